@@ -1,0 +1,81 @@
+//! The device's parameters, and their limits.
+
+const MAX_CORES: u64 = 1024;
+const MAX_LOCAL_MEMORY: u64 = 256 << 20;
+
+/// What the lanes that an instruction may leave agnostic hold afterwards.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Agnostic {
+    #[default]
+    Keep,
+    Ones,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    /// How many cores each group has. Cores are numbered through the groups in order.
+    pub groups: Vec<u64>,
+    /// Bits in a vector register.
+    pub vlen: u64,
+    /// Bytes of scratchpad on each core.
+    pub local_memory: u64,
+    /// A transfer's addresses, strides and length are multiples of this.
+    pub dma_alignment: u64,
+    pub seed: u64,
+    pub agnostic: Agnostic,
+    /// Whether to use the host's SIMD and floating-point units. The results are the same either way.
+    pub host_arithmetic: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            groups: vec![1],
+            vlen: 256,
+            local_memory: 256 << 10,
+            dma_alignment: 1,
+            seed: 0,
+            agnostic: Agnostic::Keep,
+            host_arithmetic: true,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ConfigError {
+    #[error("`cores` is {0}, but a device has 1 to {MAX_CORES} cores")]
+    Cores(u64),
+    #[error("a group in `cores` has a count of 0, but each needs at least one core")]
+    EmptyGroup,
+    #[error("`vlen` is {0}, but must be a power of two from 128 to 16384 bits")]
+    Vlen(u64),
+    #[error("`local_memory` is {0} bytes, but the limit is {MAX_LOCAL_MEMORY}")]
+    LocalMemory(u64),
+    #[error("`dma_alignment` is {0}, but must be a power of two")]
+    DmaAlignment(u64),
+    #[error(
+        "the KS_LOCAL variables take {needed} bytes, but a core has {available}: shrink them or raise `local_memory`"
+    )]
+    LocalsDoNotFit { needed: u64, available: u64 },
+    #[error("the program leaves no room in the address space for {0}")]
+    NoRoom(&'static str),
+}
+
+impl Config {
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        let cores = self.groups.iter().fold(0u64, |sum, &count| sum.saturating_add(count));
+        if !(1..=MAX_CORES).contains(&cores) {
+            Err(ConfigError::Cores(cores))
+        } else if self.groups.contains(&0) {
+            Err(ConfigError::EmptyGroup)
+        } else if !self.vlen.is_power_of_two() || !(128..=16384).contains(&self.vlen) {
+            Err(ConfigError::Vlen(self.vlen))
+        } else if self.local_memory > MAX_LOCAL_MEMORY {
+            Err(ConfigError::LocalMemory(self.local_memory))
+        } else if !self.dma_alignment.is_power_of_two() {
+            Err(ConfigError::DmaAlignment(self.dma_alignment))
+        } else {
+            Ok(())
+        }
+    }
+}

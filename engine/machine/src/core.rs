@@ -1,0 +1,105 @@
+//! One core's architectural state. It knows nothing of memory or of the other cores.
+
+use crate::float::Float;
+use crate::isa::vector::VectorUnit;
+use crate::simd::{Host, Simd};
+use crate::{Config, CoreId, Xlen};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Not part of the current launch.
+    Idle,
+    Ready,
+    /// A waiting core's pc stays on the call that waits.
+    AtBarrier,
+    AtFlag(u8),
+    Done,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Core {
+    /// Sign-extended on RV32.
+    x: [u64; 32],
+    /// Narrower floats are NaN-boxed.
+    pub f: [u64; 32],
+    /// While a block runs, `pc` and `retired` are those of its first instruction.
+    pub pc: u64,
+    pub retired: u64,
+    pub fflags: u8,
+    pub frm: u8,
+    pub v: VectorUnit,
+    /// The address of the last load-reserved, until something else may have written memory.
+    pub reservation: Option<u64>,
+    pub status: Status,
+    pub id: CoreId,
+    /// The index of the core's group.
+    pub group: u32,
+    pub xlen: Xlen,
+    pub host: Host,
+}
+
+impl Core {
+    pub fn new(id: CoreId, group: u32, xlen: Xlen, config: &Config) -> Self {
+        Self {
+            x: [0; 32],
+            f: [0; 32],
+            pc: 0,
+            retired: 0,
+            fflags: 0,
+            frm: 0,
+            v: VectorUnit::new(config),
+            reservation: None,
+            status: Status::Idle,
+            id,
+            group,
+            xlen,
+            host: Host(Simd::detect().filter(|_| config.host_arithmetic)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn x(&self, register: u8) -> u64 {
+        self.x[register as usize % 32]
+    }
+
+    /// The register as an address or a size.
+    #[inline(always)]
+    pub fn x_unsigned(&self, register: u8) -> u64 {
+        self.xlen.unsigned(self.x(register))
+    }
+
+    #[inline(always)]
+    pub fn set_x(&mut self, register: u8, value: u64) {
+        self.set_x_as(self.xlen, register, value);
+    }
+
+    /// As `set_x`, for callers that know the width at compile time.
+    #[inline(always)]
+    pub fn set_x_as(&mut self, xlen: Xlen, register: u8, value: u64) {
+        self.x[register as usize % 32] = xlen.signed(value);
+        self.x[0] = 0;
+    }
+
+    /// The low `width` bits of a register, or `nan` if they are not boxed.
+    #[inline(always)]
+    pub fn unboxed(&self, register: u8, width: u32, nan: u64) -> u64 {
+        let bits = self.f[register as usize % 32];
+        if bits & boxing(width) == boxing(width) { bits & !boxing(width) } else { nan }
+    }
+
+    #[inline(always)]
+    pub fn float<F: Float>(&self, register: u8) -> F {
+        F::truncated(self.unboxed(register, F::WIDTH, F::FORMAT.canonical_nan()))
+    }
+
+    #[inline(always)]
+    pub fn set_float<F: Float>(&mut self, register: u8, value: F) {
+        self.f[register as usize % 32] = value.extended() | boxing(F::WIDTH);
+    }
+}
+
+/// The ones above a float of this width.
+#[inline(always)]
+pub(crate) const fn boxing(width: u32) -> u64 {
+    !(u64::MAX >> (64 - width))
+}

@@ -1,0 +1,146 @@
+//! Reads what the machine needs from an ELF: its segments and a few addresses.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
+use object::{Architecture, Endianness, FileKind, Object, ObjectSection, ObjectSymbol, elf};
+
+use crate::{Address, Region, RegionKind, Xlen};
+
+/// The section in which `kscript cc` puts the `KS_LOCAL` variables.
+const LOCAL_SECTION: &str = ".ks_local";
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ImageError {
+    #[error("it is not an ELF file")]
+    NotElf,
+    #[error("it is an ELF for {0}, not for RISC-V")]
+    OtherArchitecture(String),
+    #[error("it is big-endian, but the device is little-endian")]
+    BigEndian,
+    #[error("it is an object file: link it first, for example with `kscript cc`")]
+    NotLinked,
+    #[error("it is dynamically linked or position-independent: relink it with `-static`")]
+    Dynamic,
+    #[error("the ELF is damaged: {0}")]
+    Damaged(String),
+}
+
+impl From<object::Error> for ImageError {
+    fn from(error: object::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+pub(crate) struct Segment {
+    pub region: Region,
+    /// Where the file holds the first bytes. The rest are zeros.
+    pub contents: Range<usize>,
+}
+
+/// The first contents of each thread's own variables.
+#[derive(Clone, PartialEq)]
+pub(crate) struct ThreadLocal {
+    pub template: Arc<[u8]>,
+    pub size: u64,
+    pub align: u64,
+}
+
+pub(crate) struct Locals {
+    pub start: Address,
+    /// With the gaps between the variables, and without.
+    pub span: u64,
+    pub used: u64,
+}
+
+pub struct Image {
+    pub xlen: Xlen,
+    /// `None` if the entry point is not code, as in a kernel without `main`.
+    pub entry: Option<Address>,
+    /// The widest float, in bytes, that the ABI passes in a float register.
+    pub float_abi_bytes: u64,
+    pub(crate) bytes: Arc<[u8]>,
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) locals: Option<Locals>,
+    pub(crate) thread_local: Option<ThreadLocal>,
+    pub(crate) global_pointer: u64,
+}
+
+impl Image {
+    pub fn parse(bytes: Arc<[u8]>) -> Result<Self, ImageError> {
+        match FileKind::parse(&*bytes) {
+            Ok(FileKind::Elf32) => Self::read::<elf::FileHeader32<Endianness>>(&bytes, Xlen::Rv32),
+            Ok(FileKind::Elf64) => Self::read::<elf::FileHeader64<Endianness>>(&bytes, Xlen::Rv64),
+            _ => Err(ImageError::NotElf),
+        }
+    }
+
+    fn read<Header: FileHeader<Endian = Endianness>>(bytes: &Arc<[u8]>, xlen: Xlen) -> Result<Self, ImageError> {
+        let file = ElfFile::<Header>::parse(&**bytes)?;
+        let (endian, header) = (file.endian(), file.elf_header());
+        match file.architecture() {
+            Architecture::Riscv32 | Architecture::Riscv64 => {}
+            Architecture::Unknown => return Err(ImageError::OtherArchitecture("an unknown processor".into())),
+            other => return Err(ImageError::OtherArchitecture(format!("{other:?}"))),
+        }
+        let interpreted = file.elf_program_headers().iter().any(|segment| segment.p_type(endian) == elf::PT_INTERP);
+        match header.e_type(endian) {
+            _ if !file.is_little_endian() => return Err(ImageError::BigEndian),
+            elf::ET_REL => return Err(ImageError::NotLinked),
+            kind if kind != elf::ET_EXEC || interpreted => return Err(ImageError::Dynamic),
+            _ => {}
+        }
+
+        let locals = file.section_by_name(LOCAL_SECTION).filter(|section| section.size() > 0).map(|section| {
+            let variables = file.symbols().filter(|symbol| symbol.section_index() == Some(section.index()));
+            let used = variables.fold(0u64, |sum, symbol| sum.saturating_add(symbol.size()));
+            Locals { start: Address(section.address()), span: section.size(), used }
+        });
+        let (mut segments, mut thread_local) = (Vec::new(), None);
+        for segment in file.elf_program_headers() {
+            let (start, size): (u64, u64) = (segment.p_vaddr(endian).into(), segment.p_memsz(endian).into());
+            let kind = segment.p_type(endian);
+            let is_local = locals.as_ref().is_some_and(|locals| locals.start.0 == start);
+            if size == 0 || is_local || (kind != elf::PT_LOAD && kind != elf::PT_TLS) {
+                continue;
+            }
+            let damaged = |what| ImageError::Damaged(format!("the segment at {start:#x} {what}"));
+            let data = segment.data(endian, &**bytes).map_err(|_| damaged("reaches past the end of the file"))?;
+            if data.len() as u64 > size || start.checked_add(size).is_none_or(|end| xlen.unsigned(end - 1) != end - 1) {
+                return Err(damaged("has an impossible size"));
+            }
+            if kind == elf::PT_TLS {
+                thread_local = Some(ThreadLocal { template: data.into(), size, align: segment.p_align(endian).into() });
+                continue;
+            }
+            let flags = segment.p_flags(endian).0;
+            let kind = RegionKind::Segment { write: flags & elf::PF_W.0 != 0, execute: flags & elf::PF_X.0 != 0 };
+            let offset = if data.is_empty() { 0 } else { segment.file_range(endian).0 as usize };
+            segments.push(Segment {
+                region: Region { start: Address(start), size, kind },
+                contents: offset..offset + data.len(),
+            });
+        }
+        segments.sort_by_key(|segment| segment.region.start);
+        if let Some(pair) = segments.windows(2).find(|pair| pair[0].region.end() > pair[1].region.start) {
+            return Err(ImageError::Damaged(format!("two segments overlap at {}", pair[1].region.start)));
+        }
+
+        let entry = Address(file.entry());
+        let runs = |Segment { region, .. }: &Segment| {
+            matches!(region.kind, RegionKind::Segment { execute: true, .. })
+                && (region.start..region.end()).contains(&entry)
+        };
+        Ok(Self {
+            xlen,
+            entry: segments.iter().any(runs).then_some(entry),
+            float_abi_bytes: [0, 4, 8, 16][(header.e_flags(endian).0 >> 1 & 3) as usize],
+            bytes: bytes.clone(),
+            segments,
+            locals,
+            thread_local,
+            global_pointer: file.symbol_by_name("__global_pointer$").map_or(0, |symbol| symbol.address()),
+        })
+    }
+}

@@ -1,0 +1,193 @@
+//! Everything that comes from outside the guest. It all goes through [`Machine::apply`], which logs it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::core::Core;
+use crate::dma::Engines;
+use crate::services::Synchronisation;
+use crate::{Address, CoreId, Fault, Machine, Region, RegionKind, Register, Status, Time};
+
+/// The psABI's alignment of the stack pointer.
+const STACK_ALIGN: u64 = 16;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// Adds a buffer of zeros to global memory.
+    Buffer {
+        name: Arc<str>,
+        start: Address,
+        size: u64,
+    },
+    Write {
+        core: CoreId,
+        address: Address,
+        bytes: Arc<Vec<u8>>,
+    },
+    Register {
+        core: CoreId,
+        register: Register,
+        value: u64,
+    },
+    /// Writes vector registers from the start of this one on.
+    Vector {
+        core: CoreId,
+        register: u8,
+        bytes: Arc<Vec<u8>>,
+    },
+    Launch(Arc<Launch>),
+    /// Runs one core outside the schedule.
+    Alone {
+        core: CoreId,
+        instructions: u64,
+    },
+    /// Tries a core's next instruction, which faults. A vector access keeps the elements before the fault.
+    Attempt {
+        core: CoreId,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Logged {
+    pub time: Time,
+    pub input: Input,
+}
+
+/// Starts `entry` on a run of cores, with fresh registers and local memory. The other cores are idle.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Launch {
+    pub cores: Range<u32>,
+    pub entry: Address,
+    pub registers: Vec<(Register, u64)>,
+    /// What each core finds at its stack pointer.
+    pub stack: Vec<u8>,
+    /// The registers, and the words of `stack` by their offsets, that hold an offset into `stack`.
+    /// Each core gets the address of that place in its own copy.
+    pub pointer_registers: Vec<Register>,
+    pub pointer_words: Vec<usize>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InputError {
+    #[error(transparent)]
+    Memory(#[from] Fault),
+    #[error("the register `{0}` cannot be written")]
+    Register(Register),
+    #[error("{0} bytes from v{1} reach past v31")]
+    PastLastVector(usize, u8),
+    #[error("the memory at {0} is already in use")]
+    Occupied(Address),
+    #[error("the arguments and thread-local variables do not fit on a core's stack")]
+    StackTooSmall,
+}
+
+impl Machine {
+    /// The address that a launched function returns to. Nothing can be mapped there.
+    pub fn return_address(&self) -> Address {
+        Address(self.xlen.unsigned(u64::MAX - 1))
+    }
+
+    /// An input that is refused is not logged.
+    pub fn apply(&mut self, input: Input) -> Result<(), InputError> {
+        let time = self.state.time;
+        match &input {
+            Input::Buffer { name, start, size } => {
+                let placed =
+                    self.memory.map(Region { start: *start, size: *size, kind: RegionKind::Buffer(name.clone()) });
+                placed.then_some(()).ok_or(InputError::Occupied(*start))?;
+            }
+            Input::Write { core, address, bytes } => {
+                self.memory.poke(*core, address.0, bytes)?;
+                let reservation = self.state.cores[self.state.last_to_run.index()].reservation;
+                if reservation.is_some_and(|at| at < address.0 + bytes.len() as u64 && address.0 < at + 8) {
+                    self.state.drop_reservation();
+                }
+                self.attend(Address(0), false);
+            }
+            Input::Register { core, register, value } => {
+                set_register(&mut self.state.cores[core.index()], *register, *value)?
+            }
+            Input::Vector { core, register, bytes } => {
+                let unit = &mut self.state.cores[core.index()].v;
+                let start = unit.offset(*register);
+                if start + bytes.len() > unit.registers().len() {
+                    return Err(InputError::PastLastVector(bytes.len(), *register));
+                }
+                unit.bytes[start..][..bytes.len()].copy_from_slice(bytes);
+            }
+            Input::Launch(launch) => self.launch(launch)?,
+            Input::Alone { core, instructions } => self.repeat_alone(*core, *instructions),
+            Input::Attempt { core } => self.repeat_attempt(*core),
+        }
+        self.log.push(Logged { time, input });
+        self.settle();
+        Ok(())
+    }
+
+    fn launch(&mut self, launch: &Launch) -> Result<(), InputError> {
+        let (size, align) = self.thread_local.as_ref().map_or((0, 1), |block| (block.size, block.align));
+        let (align, stack) = (align.max(STACK_ALIGN), &self.stacks[0]);
+        if size.saturating_add(align).saturating_add(launch.stack.len() as u64) > (stack.end - stack.start) / 2 {
+            return Err(InputError::StackTooSmall);
+        }
+        for index in 0..self.state.cores.len() {
+            let old = &self.state.cores[index];
+            let mut core = Core::new(old.id, old.group, self.xlen, &self.config);
+            if launch.cores.contains(&core.id.0) {
+                let top = self.stacks[index].end - size;
+                self.ready(&mut core, launch, top - top % align)?;
+            }
+            self.state.cores[index] = core;
+        }
+        self.state.dma = Engines::new(self.state.cores.len());
+        self.state.sync = Synchronisation::default();
+        self.state.exit_code = None;
+        self.state.launched = launch.cores.clone();
+        self.state.scheduler.start(CoreId(launch.cores.start), launch.cores.len() as u32);
+        self.events.clear();
+        self.reported.fill(None);
+        Ok(())
+    }
+
+    /// Lays out the top of a core's stack, with its thread-local variables from `thread_pointer` up.
+    fn ready(&mut self, core: &mut Core, launch: &Launch, thread_pointer: u64) -> Result<(), InputError> {
+        self.memory.clear_local(core.id);
+        if let Some(block) = &self.thread_local {
+            let mut bytes = block.template.to_vec();
+            bytes.resize(block.size as usize, 0);
+            self.memory.poke(core.id, thread_pointer, &bytes)?;
+        }
+        let sp = (thread_pointer - launch.stack.len() as u64) & !(STACK_ALIGN - 1);
+        let (mut stack, width) = (launch.stack.clone(), self.xlen.bytes());
+        for &at in &launch.pointer_words {
+            let mut word = [0; 8];
+            word[..width].copy_from_slice(&stack[at..at + width]);
+            stack[at..at + width].copy_from_slice(&(sp + u64::from_le_bytes(word)).to_le_bytes()[..width]);
+        }
+        self.memory.poke(core.id, sp, &stack)?;
+        for (register, value) in [(1, self.return_address().0), (2, sp), (3, self.global_pointer), (4, thread_pointer)]
+        {
+            core.set_x(register, value);
+        }
+        for &(register, value) in &launch.registers {
+            set_register(
+                core,
+                register,
+                if launch.pointer_registers.contains(&register) { sp + value } else { value },
+            )?;
+        }
+        (core.pc, core.status) = (launch.entry.0, Status::Ready);
+        Ok(())
+    }
+}
+
+fn set_register(core: &mut Core, register: Register, value: u64) -> Result<(), InputError> {
+    match register {
+        Register::Pc => core.pc = core.xlen.unsigned(value) & !1,
+        Register::X(n @ 1..32) => core.set_x(n, value),
+        Register::F(n @ 0..32) => core.f[usize::from(n)] = value,
+        Register::Csr(number) => core.set_csr(number, value).ok_or(InputError::Register(register))?,
+        _ => return Err(InputError::Register(register)),
+    }
+    Ok(())
+}

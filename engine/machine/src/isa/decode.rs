@@ -1,0 +1,151 @@
+//! From an instruction word to its row and operands, and on to an [`Op`] that is ready to run.
+
+use std::cell::Cell;
+
+use super::row::Meaning;
+use super::vector::{self, Plan};
+use super::{Flow, Immediate, Row, compressed, table};
+use crate::core::Core;
+use crate::memory::Memory;
+use crate::{Fault, Xlen};
+
+/// Why an instruction does not simply pass on to the next.
+pub(crate) enum Exit {
+    Jump(u64),
+    /// The instruction retired, but touched a watch or decoded code.
+    Attention,
+    Call,
+    Break,
+    Fault(Box<Fault>),
+}
+
+impl From<Box<Fault>> for Exit {
+    fn from(fault: Box<Fault>) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+pub(crate) type Step = Result<(), Exit>;
+pub(crate) type Handler = fn(&mut Core, &mut Memory, &Op) -> Step;
+
+impl Memory {
+    /// How an instruction that accessed memory ends.
+    #[inline(always)]
+    pub(super) fn finish(&self) -> Step {
+        if self.needs_attention { Err(Exit::Attention) } else { Ok(()) }
+    }
+}
+
+/// An instruction's row and the contents of its fields.
+#[derive(Clone, Copy)]
+pub struct Decoded {
+    pub row: &'static Row,
+    pub rd: u8,
+    pub rs1: u8,
+    pub rs2: u8,
+    pub immediate: i32,
+    /// 2 or 4 bytes.
+    pub length: u8,
+    /// The 32-bit form.
+    pub word: u32,
+}
+
+/// The length in bytes of the instruction that starts with these bits.
+pub fn length(low_bits: u16) -> u8 {
+    if low_bits & 3 == 3 { 4 } else { 2 }
+}
+
+/// Decodes the instruction in the low bits of `bits`.
+pub fn decode(xlen: Xlen, bits: u32) -> Option<Decoded> {
+    let length = length(bits as u16);
+    let word = if length == 2 { compressed::expand(xlen, bits as u16)? } else { bits };
+    let row = table(xlen).find(word)?;
+    let field = |low: u32, width: u32| (word >> low & ((1 << width) - 1)) as i32;
+    let sign = word as i32 >> 31;
+    let immediate = match row.form.immediate {
+        Immediate::None => 0,
+        Immediate::I => word as i32 >> 20,
+        Immediate::S => sign << 11 | field(25, 6) << 5 | field(7, 5),
+        Immediate::B => sign << 12 | field(7, 1) << 11 | field(25, 6) << 5 | field(8, 4) << 1,
+        Immediate::U => word as i32 & !0xfff,
+        Immediate::J => sign << 20 | field(12, 8) << 12 | field(20, 1) << 11 | field(21, 10) << 1,
+        Immediate::Signed5 => field(15, 5) << 27 >> 27,
+        Immediate::Unsigned5 => field(15, 5),
+        Immediate::Unsigned6 => field(26, 1) << 5 | field(15, 5),
+    };
+    let register = |low| field(low, 5) as u8;
+    Some(Decoded { row, rd: register(7), rs1: register(15), rs2: register(20), immediate, length, word })
+}
+
+/// The instruction as assembly, or `None` if it belongs to no known extension.
+pub fn disassemble(xlen: Xlen, pc: u64, bits: u32) -> Option<String> {
+    let isa = if xlen == Xlen::Rv32 { disc_v::Isa::Rv32 } else { disc_v::Isa::Rv64 };
+    let instruction = disc_v::decode(isa, pc, bits.into());
+    (!instruction.is_illegal()).then(|| instruction.to_string())
+}
+
+/// A decoded instruction at its address.
+pub(crate) struct Op {
+    pub run: Handler,
+    pub pc: u64,
+    pub immediate: i32,
+    pub rd: u8,
+    pub rs1: u8,
+    pub rs2: u8,
+    pub length: u8,
+    /// The 32-bit form, or the bits as they are if no row matches.
+    pub word: u32,
+    /// The rounding mode, or 0 if there is none.
+    pub rounding: u8,
+    /// Whether `v0` says which lanes are active.
+    pub masked: bool,
+    /// The position in its block.
+    pub index: u8,
+    pub ends_block: bool,
+    pub row: &'static Row,
+    pub plan: Cell<Plan>,
+}
+
+impl Op {
+    pub fn new(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
+        let Some(Decoded { row, rd, rs1, rs2, immediate, length, word }) = decode(xlen, bits) else {
+            const NOP: u32 = 0x13;
+            let length = length(bits as u16);
+            return Self { run: unknown, word: bits, length, ends_block: true, ..Self::new(xlen, pc, NOP, index) };
+        };
+        let run = match row.meaning {
+            Meaning::Scalar(run) => run,
+            Meaning::Vector { .. } => vector::enter,
+        };
+        let rounding = if row.form.rounds { (word >> 12 & 7) as u8 } else { 0 };
+        let masked = word >> 25 & 1 == 0 && !matches!(row.flow, Flow::Carry | Flow::Merge);
+        let ends_block = matches!(row.flow, Flow::Jump | Flow::System);
+        let plan = Cell::new(Plan::NONE);
+        Self { run, pc, immediate, rd, rs1, rs2, length, word, rounding, masked, index, ends_block, row, plan }
+    }
+
+    #[inline(always)]
+    pub fn immediate(&self) -> u64 {
+        i64::from(self.immediate) as u64
+    }
+
+    #[inline(always)]
+    pub fn next_pc(&self) -> u64 {
+        self.pc.wrapping_add(self.length.into())
+    }
+
+    #[cold]
+    pub fn illegal(&self, core: &Core, reason: &'static str) -> Exit {
+        let text = disassemble(core.xlen, self.pc, self.word).unwrap_or_else(|| self.row.name.clone());
+        Exit::Fault(Box::new(Fault::Illegal { text, reason }))
+    }
+}
+
+fn unknown(core: &mut Core, _: &mut Memory, op: &Op) -> Step {
+    let fault = match disassemble(core.xlen, op.pc, op.word) {
+        _ if op.word == 0 => Fault::Illegal { text: "unimp".into(), reason: "the program trapped, or ran into zeros" },
+        Some(text) => Fault::Unsupported { text },
+        None => Fault::Illegal { text: format!("{:#x}", op.word), reason: "no known extension has this encoding" },
+    };
+    Err(Exit::Fault(Box::new(fault)))
+}

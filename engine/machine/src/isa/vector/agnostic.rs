@@ -1,0 +1,57 @@
+//! Fills the lanes that an instruction left agnostic with ones. Kernels always leave them as they were.
+
+use super::legal::Group;
+use crate::core::Core;
+use crate::isa::{Flow, Op, Operand};
+
+/// What the instruction may overwrite, but which decides its agnostic lanes.
+pub(super) struct Before {
+    mask: Vec<u8>,
+    first_lane: usize,
+    has_body: bool,
+    /// Where the tail starts, if not at `vl`.
+    tail: Option<usize>,
+}
+
+impl Before {
+    pub fn note(core: &Core, op: &Op) -> Self {
+        let (unit, form) = (&core.v, op.row.form);
+        let loads_mask = op.row.flow == Flow::Load && form.rd == Operand::Mask;
+        let tail = match (op.row.flow, form.rd) {
+            (_, Operand::First(_)) => Some(1),
+            (Flow::Compress, _) => Some((0..unit.vl).filter(|&lane| unit.bit(op.rs1, lane)).count()),
+            _ => loads_mask.then(|| unit.vl.next_multiple_of(8)),
+        };
+        let untouched = super::permute::lanes_below_slide(core, op);
+        Self {
+            mask: if op.masked && tail.is_none() { unit.bytes[..unit.vlenb].to_vec() } else { Vec::new() },
+            first_lane: unit.vstart.max(untouched),
+            has_body: unit.vstart < if loads_mask { unit.vl.div_ceil(8) } else { unit.vl },
+            tail,
+        }
+    }
+
+    pub fn fill(&self, core: &mut Core, op: &Op) {
+        let unit = &mut core.v;
+        let Some(group) = Group::result(op, unit.vtype) else { return };
+        if !self.has_body || op.row.flow == Flow::Store || matches!(op.row.form.rd, Operand::Whole(..)) {
+            return;
+        }
+        let bits = 1 << (group.eew + 3);
+        for register in (0..group.fields).map(|field| group.first + field * group.registers()) {
+            if unit.vtype.mask_agnostic() && !self.mask.is_empty() {
+                for lane in (self.first_lane..unit.vl).filter(|lane| self.mask[lane / 8] >> (lane % 8) & 1 == 0) {
+                    unit.set_sized(bits, register, lane, u64::MAX);
+                }
+            }
+            // A mask's tail is agnostic whatever `vtype` says.
+            if unit.vtype.tail_agnostic() || bits == 1 {
+                let tail = self.tail.unwrap_or(unit.vl) * bits as usize;
+                (tail..tail.next_multiple_of(8)).for_each(|bit| unit.set_bit(register, bit, true));
+                let (start, end) =
+                    (unit.offset(register) + tail.div_ceil(8), unit.offset(register + group.registers()));
+                unit.bytes[start..end].fill(0xff);
+            }
+        }
+    }
+}

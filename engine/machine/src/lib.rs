@@ -1,0 +1,38 @@
+//! The simulated accelerator: cores, memory, DMA, the scheduler, the loader and guest services.
+//!
+//! It knows no DWARF and no script. A run is a function of the [`Image`], the [`Config`] and the
+//! logged [`Input`]s; breakpoints and watchpoints only decide where [`Machine::run`] pauses.
+
+mod blocks;
+mod config;
+mod core;
+mod csr;
+mod dma;
+mod fault;
+mod float;
+mod image;
+mod input;
+pub mod isa;
+mod lane;
+mod machine;
+mod memory;
+mod register;
+mod run;
+mod scheduler;
+mod services;
+mod simd;
+mod state;
+mod types;
+
+pub use crate::core::Status;
+pub use config::{Agnostic, Config, ConfigError};
+pub use fault::{Access, Fault};
+pub use image::{Image, ImageError};
+pub use input::{Input, InputError, Launch, Logged};
+pub use isa::vector::{LaneKind, VectorShape};
+pub use machine::{Machine, Snapshot};
+pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
+pub use register::Register;
+pub use run::{Event, Run};
+pub use services::{Assertion, Dump, Output};
+pub use types::{Address, CoreId, Time, Xlen};

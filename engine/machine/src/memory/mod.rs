@@ -1,0 +1,290 @@
+//! Memory as instructions reach it: a [`Space`] behind a cache of page pointers.
+//!
+//! A page is cached only if an access to it needs nothing but the copy. Pages with a watchpoint or
+//! with decoded code stay out, so their accesses take the slow path and no other access pays.
+#![allow(unsafe_code)]
+
+mod pages;
+mod space;
+mod watch;
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) use pages::{PAGE_BITS, PAGE_SIZE};
+pub(crate) use space::Space;
+pub use space::{Region, RegionKind};
+pub use watch::{Watch, WatchHit, WatchId};
+
+use crate::lane::Lane;
+use crate::{Access, Address, CoreId, Fault};
+use space::pieces;
+use watch::Watches;
+
+const SLOTS: usize = 1024;
+
+/// `host` points to the page whose number is in `read` or `write`, and is unique if it is in `write`.
+/// Whatever moves, drops or shares a page empties its slot first.
+#[derive(Clone, Copy)]
+struct Slot {
+    read: u64,
+    write: u64,
+    host: *mut u8,
+}
+
+const EMPTY: Slot = Slot { read: u64::MAX, write: u64::MAX, host: std::ptr::null_mut() };
+
+pub(crate) struct Memory {
+    slots: [Slot; SLOTS],
+    /// Set when an access touched a watch or decoded code, so the run loop has work to do.
+    pub needs_attention: bool,
+    space: Space,
+    /// Whose local memory the guest's accesses reach.
+    core: CoreId,
+    local_slots: Vec<usize>,
+    watches: Watches,
+    /// For each page, the span of its bytes that has been decoded.
+    code: FxHashMap<u64, Range<u64>>,
+    /// The hits since the run loop last looked. It fills in `pc` and `by_transfer`.
+    pub hits: Vec<WatchHit>,
+    /// The span of the decoded code that was overwritten since the run loop last looked.
+    pub changed_code: Option<Range<u64>>,
+}
+
+impl Memory {
+    pub fn new(space: Space) -> Box<Self> {
+        Box::new(Self {
+            slots: [EMPTY; SLOTS],
+            needs_attention: false,
+            space,
+            core: CoreId(0),
+            local_slots: Vec::new(),
+            watches: Watches::default(),
+            code: FxHashMap::default(),
+            hits: Vec::new(),
+            changed_code: None,
+        })
+    }
+
+    pub fn regions(&self) -> &[Region] {
+        self.space.regions()
+    }
+
+    pub fn check(&self, access: Access, address: u64, size: u64) -> Result<(), Fault> {
+        self.space.check(access, address, size)
+    }
+
+    pub fn find_room(&self, within: Range<u64>, size: u64, align: u64, gap: u64) -> Option<Address> {
+        self.space.find_room(within, size, align, gap)
+    }
+
+    #[must_use]
+    pub fn map(&mut self, region: Region) -> bool {
+        self.space.map(region)
+    }
+
+    fn flush(&mut self) {
+        self.slots.fill(EMPTY);
+        self.local_slots.clear();
+    }
+
+    pub fn snapshot(&mut self) -> Space {
+        self.flush();
+        self.space.clone()
+    }
+
+    /// The caller drops all decoded code.
+    pub fn restore(&mut self, space: Space) {
+        self.flush();
+        self.space = space;
+        self.code.clear();
+    }
+
+    fn flush_local(&mut self) {
+        for slot in self.local_slots.drain(..) {
+            self.slots[slot] = EMPTY;
+        }
+    }
+
+    #[inline]
+    pub fn select(&mut self, core: CoreId) {
+        if self.core != core {
+            self.flush_local();
+            self.core = core;
+        }
+    }
+
+    pub fn clear_local(&mut self, core: CoreId) {
+        self.flush_local();
+        self.space.clear_local(core);
+    }
+
+    pub fn watch(&mut self, id: WatchId, watch: Watch) {
+        self.flush();
+        self.watches.insert(id, watch);
+    }
+
+    pub fn unwatch(&mut self, id: WatchId) {
+        self.watches.remove(id);
+    }
+
+    /// Notes that these bytes were decoded, so that a write to them is reported.
+    pub fn mark_code(&mut self, bytes: Range<u64>) {
+        for page in bytes.start >> PAGE_BITS..=(bytes.end - 1) >> PAGE_BITS {
+            self.slots[page as usize % SLOTS].write = u64::MAX;
+            self.code.entry(page).and_modify(|span| *span = hull(span, &bytes)).or_insert(bytes.clone());
+        }
+    }
+
+    /// The host's pointer to `size` bytes, if they lie in one cached page.
+    #[inline(always)]
+    fn cached(&self, access: Access, address: u64, size: usize) -> Option<*mut u8> {
+        let slot = &self.slots[(address >> PAGE_BITS) as usize % SLOTS];
+        let offset = address as usize % PAGE_SIZE;
+        let page = if access == Access::Write { slot.write } else { slot.read };
+        (page == address >> PAGE_BITS && size <= PAGE_SIZE - offset).then(|| slot.host.wrapping_add(offset))
+    }
+
+    #[inline(always)]
+    pub fn load<T: Lane>(&mut self, address: u64) -> Result<T, Box<Fault>> {
+        match self.cached(Access::Read, address, size_of::<T>()) {
+            // SAFETY: the bytes lie in one live page (see `Slot`), and any bits are a valid `T`.
+            Some(host) => Ok(unsafe { host.cast::<T>().read_unaligned() }),
+            None => self.load_slowly(address, size_of::<T>()).map(T::truncated),
+        }
+    }
+
+    #[inline(always)]
+    pub fn store<T: Lane>(&mut self, address: u64, value: T) -> Result<(), Box<Fault>> {
+        match self.cached(Access::Write, address, size_of::<T>()) {
+            // SAFETY: the bytes lie in one live page that nothing else shares (see `Slot`).
+            Some(host) => unsafe { host.cast::<T>().write_unaligned(value) },
+            None => self.store_slowly(address, size_of::<T>(), value.extended())?,
+        }
+        Ok(())
+    }
+
+    /// A guest's read. A fault leaves `bytes` unchanged.
+    #[inline(always)]
+    pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Box<Fault>> {
+        match self.cached(Access::Read, address, bytes.len()) {
+            // SAFETY: as in `load`. `bytes` is borrowed apart from `self`, so it is no guest page.
+            Some(host) => unsafe { host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) },
+            None => self.read_slowly(address, bytes)?,
+        }
+        Ok(())
+    }
+
+    /// A guest's write. If any page refuses it, none is changed.
+    #[inline(always)]
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Box<Fault>> {
+        match self.cached(Access::Write, address, bytes.len()) {
+            // SAFETY: as in `store`. `bytes` is borrowed apart from `self`, so it is no guest page.
+            Some(host) => unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
+            None => self.write_slowly(address, bytes)?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn load_slowly(&mut self, address: u64, size: usize) -> Result<u64, Box<Fault>> {
+        let mut bytes = [0; 8];
+        self.read_slowly(address, &mut bytes[..size])?;
+        Ok(u64::from_le_bytes(bytes))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn store_slowly(&mut self, address: u64, size: usize, value: u64) -> Result<(), Box<Fault>> {
+        self.write_slowly(address, &value.to_le_bytes()[..size])
+    }
+
+    #[inline(never)]
+    fn read_slowly(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Box<Fault>> {
+        self.peek(self.core, address, bytes)?;
+        self.note(Access::Read, address, bytes.len());
+        for (page, ..) in pieces(address, bytes.len()) {
+            if self.slots[page as usize % SLOTS].read != page && !self.is_watched(Access::Read, page) {
+                let host = self.space.page(self.core, page).as_ptr().cast_mut();
+                self.fill(page, Slot { read: page, host, ..EMPTY });
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn write_slowly(&mut self, address: u64, bytes: &[u8]) -> Result<(), Box<Fault>> {
+        self.space.check(Access::Write, address, bytes.len() as u64)?;
+        self.copy_in(self.core, address, bytes)?;
+        self.note(Access::Write, address, bytes.len());
+        for (page, ..) in pieces(address, bytes.len()) {
+            if !self.is_watched(Access::Write, page) && !self.code.contains_key(&page) {
+                let read = if self.is_watched(Access::Read, page) { u64::MAX } else { page };
+                let host = self.space.page_mut(self.core, page)?.as_mut_ptr();
+                self.fill(page, Slot { read, write: page, host });
+            }
+        }
+        Ok(())
+    }
+
+    fn fill(&mut self, page: u64, slot: Slot) {
+        if self.space.is_local(page) {
+            if self.local_slots.len() >= SLOTS {
+                self.flush_local();
+            }
+            self.local_slots.push(page as usize % SLOTS);
+        }
+        self.slots[page as usize % SLOTS] = slot;
+    }
+
+    fn is_watched(&self, access: Access, page: u64) -> bool {
+        self.watches.touched(access, page << PAGE_BITS, PAGE_SIZE as u64).next().is_some()
+    }
+
+    fn note(&mut self, access: Access, address: u64, size: usize) {
+        for (id, start, size) in self.watches.touched(access, address, size as u64) {
+            // Lanes and rows mostly repeat the latest hit. The run loop removes the other repeats.
+            if self.hits.last().is_none_or(|hit| (hit.id, hit.access) != (id, access)) {
+                let (core, address) = (self.core, Address(start));
+                self.hits.push(WatchHit { id, core, access, address, size, pc: Address(0), by_transfer: false });
+                self.needs_attention = true;
+            }
+        }
+    }
+
+    /// A read from outside the guest, which no watch sees.
+    pub fn peek(&self, core: CoreId, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.space.check(Access::Read, address, bytes.len() as u64)?;
+        for (page, within, part) in pieces(address, bytes.len()) {
+            bytes[part].copy_from_slice(&self.space.page(core, page)[within]);
+        }
+        Ok(())
+    }
+
+    /// A write from outside the guest, which no watch sees and which may change read-only memory.
+    pub fn poke(&mut self, core: CoreId, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+        let size = bytes.len() as u64;
+        let unmapped = |_| Fault::Unmapped { access: Access::Write, address: Address(address), size };
+        self.space.check(Access::Read, address, size).map_err(unmapped)?;
+        self.copy_in(core, address, bytes)
+    }
+
+    fn copy_in(&mut self, core: CoreId, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+        for (page, within, part) in pieces(address, bytes.len()) {
+            self.slots[page as usize % SLOTS] = EMPTY;
+            let written = address + part.start as u64..address + part.end as u64;
+            self.space.page_mut(core, page)?[within].copy_from_slice(&bytes[part]);
+            if self.code.get(&page).is_some_and(|span| span.start < written.end && written.start < span.end) {
+                self.changed_code = Some(hull(self.changed_code.as_ref().unwrap_or(&written), &written));
+                self.needs_attention = true;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn hull(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
+    a.start.min(b.start)..a.end.max(b.end)
+}

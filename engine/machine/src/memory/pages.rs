@@ -1,0 +1,59 @@
+//! Sparse storage whose clones share every page until one of them writes to it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub(crate) const PAGE_BITS: u32 = 12;
+pub(crate) const PAGE_SIZE: usize = 1 << PAGE_BITS;
+/// Pages are grouped so that a clone copies one pointer for each 512 KiB in use.
+const GROUP: usize = 128;
+
+pub(super) type Page = [u8; PAGE_SIZE];
+type Group = [Option<Arc<Page>>; GROUP];
+
+static ZEROS: Page = [0; PAGE_SIZE];
+
+#[derive(Clone, Default)]
+pub(super) struct Pages {
+    groups: FxHashMap<u64, Arc<Group>>,
+    resident: u64,
+}
+
+impl Pages {
+    /// How many pages have been written to.
+    pub fn resident(&self) -> u64 {
+        self.resident
+    }
+
+    fn find(&self, number: u64) -> Option<&Page> {
+        self.groups.get(&(number / GROUP as u64))?[number as usize % GROUP].as_deref()
+    }
+
+    pub fn is_resident(&self, number: u64) -> bool {
+        self.find(number).is_some()
+    }
+
+    pub fn get(&self, number: u64) -> &Page {
+        self.find(number).unwrap_or(&ZEROS)
+    }
+
+    /// The page, made private to this store. It may have moved.
+    pub fn get_mut(&mut self, number: u64) -> &mut Page {
+        let group = self.groups.entry(number / GROUP as u64).or_insert_with(|| Arc::new([const { None }; GROUP]));
+        Arc::make_mut(Arc::make_mut(group)[number as usize % GROUP].get_or_insert_with(|| {
+            self.resident += 1;
+            Arc::new(ZEROS)
+        }))
+    }
+}
+
+impl PartialEq for Pages {
+    fn eq(&self, other: &Self) -> bool {
+        let groups = self.groups.keys().chain(other.groups.keys());
+        groups.flat_map(|group| group * GROUP as u64..(group + 1) * GROUP as u64).all(|number| {
+            let (ours, theirs) = (self.get(number), other.get(number));
+            std::ptr::eq(ours, theirs) || ours == theirs
+        })
+    }
+}

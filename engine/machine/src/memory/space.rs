@@ -1,0 +1,173 @@
+//! The guest's address space: which regions exist, and what they hold. This is state; the caches are not.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::pages::{PAGE_BITS, PAGE_SIZE, Pages};
+use crate::{Access, Address, CoreId, Fault};
+
+/// Written pages, in all memories together.
+const MAX_RESIDENT_BYTES: u64 = 8 << 30;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RegionKind {
+    Segment {
+        write: bool,
+        execute: bool,
+    },
+    /// The scratchpad: each core sees its own.
+    Local,
+    Stack(CoreId),
+    Buffer(Arc<str>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub start: Address,
+    pub size: u64,
+    pub kind: RegionKind,
+}
+
+impl Region {
+    pub fn end(&self) -> Address {
+        self.start.offset(self.size)
+    }
+
+    fn allows(&self, access: Access) -> bool {
+        match (access, &self.kind) {
+            (Access::Read, _) => true,
+            (Access::Write, kind) => !matches!(kind, RegionKind::Segment { write: false, .. }),
+            (Access::Execute, kind) => matches!(kind, RegionKind::Segment { execute: true, .. }),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Space {
+    /// Sorted and disjoint. Protection is by page: a page allows what any region on it allows.
+    regions: Arc<Vec<Region>>,
+    global: Pages,
+    local: Vec<Pages>,
+    local_pages: Range<u64>,
+    /// The sum of the stores' own counts, kept so that a write need not add up a thousand of them.
+    resident: Resident,
+}
+
+/// Pages of zeros may or may not be resident, so the count never makes two spaces differ.
+#[derive(Clone, Copy)]
+struct Resident(u64);
+
+impl PartialEq for Resident {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Space {
+    pub fn new(cores: usize) -> Self {
+        Self {
+            regions: Arc::default(),
+            global: Pages::default(),
+            local: vec![Pages::default(); cores],
+            local_pages: 0..0,
+            resident: Resident(0),
+        }
+    }
+
+    pub fn regions(&self) -> &[Region] {
+        &self.regions
+    }
+
+    fn overlapping(&self, start: u64, end: u64) -> impl Iterator<Item = &Region> {
+        let first = self.regions.partition_point(|region| region.end().0 <= start);
+        self.regions[first..].iter().take_while(move |region| region.start.0 < end)
+    }
+
+    /// Adds a region, unless it overlaps another. Local memory shares no page with other regions.
+    #[must_use]
+    pub fn map(&mut self, region: Region) -> bool {
+        let Some(end) = region.start.0.checked_add(region.size).filter(|&end| end <= u64::MAX - PAGE_SIZE as u64)
+        else {
+            return false;
+        };
+        let pages = region.start.0 >> PAGE_BITS..end.div_ceil(PAGE_SIZE as u64);
+        let local = region.kind == RegionKind::Local;
+        let claimed = if local { pages.start << PAGE_BITS..pages.end << PAGE_BITS } else { region.start.0..end };
+        let on_local_page = pages.start < self.local_pages.end && self.local_pages.start < pages.end;
+        if on_local_page || self.overlapping(claimed.start, claimed.end).next().is_some() {
+            return false;
+        }
+        if local {
+            self.local_pages = pages;
+        }
+        let at = self.regions.partition_point(|other| other.start < region.start);
+        Arc::make_mut(&mut self.regions).insert(at, region);
+        true
+    }
+
+    /// The first aligned place in `within` for `size` bytes, at least `gap` away from every region.
+    pub fn find_room(&self, within: Range<u64>, size: u64, align: u64, gap: u64) -> Option<Address> {
+        let mut start = within.start.checked_next_multiple_of(align)?;
+        for region in self.overlapping(within.start.saturating_sub(gap), u64::MAX) {
+            if start.checked_add(size)?.checked_add(gap)? <= region.start.0 {
+                break;
+            }
+            start = start.max(region.end().0.checked_add(gap)?.checked_next_multiple_of(align)?);
+        }
+        (start.checked_add(size)? <= within.end).then_some(Address(start))
+    }
+
+    /// Whether every page of the range allows the access. The fault names the whole access.
+    pub fn check(&self, access: Access, address: u64, size: u64) -> Result<(), Fault> {
+        let unmapped = Fault::Unmapped { access, address: Address(address), size };
+        let Some(end) = address.checked_add(size) else { return Err(unmapped) };
+        let mut at = address;
+        while at < end {
+            let page = at & !(PAGE_SIZE as u64 - 1);
+            let mut regions = self.overlapping(page, page.saturating_add(PAGE_SIZE as u64)).peekable();
+            if regions.peek().is_none() {
+                return Err(unmapped);
+            }
+            let Some(region) = regions.find(|region| region.allows(access)) else {
+                return Err(Fault::Protected { access, address: Address(address), size });
+            };
+            at = region.end().0.next_multiple_of(PAGE_SIZE as u64);
+        }
+        Ok(())
+    }
+
+    pub fn is_local(&self, page: u64) -> bool {
+        self.local_pages.contains(&page)
+    }
+
+    pub(super) fn page(&self, core: CoreId, page: u64) -> &[u8; PAGE_SIZE] {
+        if self.is_local(page) { &self.local[core.index()] } else { &self.global }.get(page)
+    }
+
+    pub(super) fn page_mut(&mut self, core: CoreId, page: u64) -> Result<&mut [u8; PAGE_SIZE], Fault> {
+        let pages = if self.is_local(page) { &mut self.local[core.index()] } else { &mut self.global };
+        if !pages.is_resident(page) {
+            if self.resident.0 >= MAX_RESIDENT_BYTES >> PAGE_BITS {
+                return Err(Fault::Limit { what: "bytes of guest memory", limit: MAX_RESIDENT_BYTES });
+            }
+            self.resident.0 += 1;
+        }
+        Ok(pages.get_mut(page))
+    }
+
+    pub(super) fn clear_local(&mut self, core: CoreId) {
+        self.resident.0 -= std::mem::take(&mut self.local[core.index()]).resident();
+    }
+}
+
+/// Splits an access at page boundaries: each page's number, the bytes within it, and the bytes of the access.
+pub(super) fn pieces(address: u64, size: usize) -> impl Iterator<Item = (u64, Range<usize>, Range<usize>)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let at = address + done as u64;
+        let offset = at as usize % PAGE_SIZE;
+        let length = (size - done).min(PAGE_SIZE - offset);
+        done += length;
+        (length > 0).then(|| (at >> PAGE_BITS, offset..offset + length, done - length..done))
+    })
+}

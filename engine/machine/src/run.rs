@@ -1,0 +1,210 @@
+//! The run loop: turns, landings and the events that pause them.
+//!
+//! Between calls the machine is always settled: the transfers that are due have landed, and the
+//! next core has been chosen. So where a run is paused never changes what follows.
+
+use crate::blocks::Pause;
+use crate::dma::Transfer;
+use crate::{Address, Assertion, CoreId, Fault, Input, Logged, Machine, Status, Time, WatchHit};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Run {
+    pub until: Time,
+    /// A core to stop at, when it is about to run an instruction at which it has not been reported.
+    pub step: Option<CoreId>,
+    /// A core to run outside the schedule, while the others are held.
+    pub alone: Option<CoreId>,
+}
+
+impl Run {
+    pub fn until(time: Time) -> Self {
+        Self { until: time, step: None, alone: None }
+    }
+}
+
+/// Why [`Machine::run`] returned.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// The core is about to run an instruction that has a breakpoint.
+    Breakpoint(CoreId),
+    /// The core of [`Run::step`] is about to run its next instruction.
+    Stepped(CoreId),
+    /// The core of [`Run::step`] or [`Run::alone`] has ended, or waits while the others are held.
+    CannotRun(CoreId),
+    Watch(WatchHit),
+    /// The core has retired the `ebreak` at this address.
+    Swbrk(CoreId, Address),
+    Assert(CoreId, Assertion),
+    Fault(CoreId, Fault),
+    /// The guest printed something.
+    Output,
+    Deadlock,
+    TimeReached,
+    Done,
+}
+
+impl Machine {
+    pub fn run(&mut self, run: Run) -> Event {
+        let start = self.state.time;
+        let (event, attempted) = self.run_unlogged(run);
+        let instructions = self.state.time.0 - start.0;
+        if let Some(core) = run.alone.filter(|_| instructions > 0) {
+            self.log.push(Logged { time: start, input: Input::Alone { core, instructions } });
+        }
+        if let Some(core) = attempted {
+            self.log.push(Logged { time: self.state.time, input: Input::Attempt { core } });
+        }
+        event
+    }
+
+    /// Also gives the core whose instruction faulted part of the way through, if one did.
+    fn run_unlogged(&mut self, run: Run) -> (Event, Option<CoreId>) {
+        let mut attempted = None;
+        loop {
+            if let Some(event) = self.events.pop_front() {
+                return (event, attempted);
+            }
+            let id = match self.next_core(run) {
+                Ok(id) => id,
+                Err(event) => return (event, None),
+            };
+            let core = &self.state.cores[id.index()];
+            let passed = self.reported[id.index()] == Some((core.retired, core.pc));
+            let stepping = run.step == Some(id);
+            if stepping && !passed {
+                let event =
+                    if self.blocks.has_breakpoint(core.pc) { Event::Breakpoint(id) } else { Event::Stepped(id) };
+                self.mark_reported(id);
+                return (event, None);
+            }
+            if self.state.time >= run.until {
+                return (Event::TimeReached, None);
+            }
+            let budget = run.until.min(self.state.dma.next_landing()).0 - self.state.time.0;
+            let budget = budget.min(if run.alone.is_some() { u64::MAX } else { self.state.scheduler.slice });
+            if self.turn(id, if stepping { 1 } else { budget }, passed, run.alone.is_none()) {
+                attempted = Some(id);
+            }
+            self.settle();
+        }
+    }
+
+    fn next_core(&self, run: Run) -> Result<CoreId, Event> {
+        let current = self.state.scheduler.current;
+        if self.status(current) != Status::Ready {
+            return Err(if self.state.has_waiting_cores() { Event::Deadlock } else { Event::Done });
+        }
+        match (run.alone, run.step) {
+            (Some(id), _) if self.status(id) != Status::Ready => Err(Event::CannotRun(id)),
+            (_, Some(id)) if matches!(self.status(id), Status::Done | Status::Idle) => Err(Event::CannotRun(id)),
+            _ => Ok(run.alone.unwrap_or(current)),
+        }
+    }
+
+    /// Lets the core go on from where it is, without a report of that place.
+    pub fn mark_reported(&mut self, id: CoreId) {
+        let core = &self.state.cores[id.index()];
+        self.reported[id.index()] = Some((core.retired, core.pc));
+    }
+
+    /// Whether the core stands at a breakpoint that has not been reported.
+    pub fn has_unreported_breakpoint(&self, id: CoreId) -> bool {
+        let core = &self.state.cores[id.index()];
+        self.blocks.has_breakpoint(core.pc) && self.reported[id.index()] != Some((core.retired, core.pc))
+    }
+
+    /// Runs one core for at most `budget` instructions, and queues what happened. `true` if an instruction faulted.
+    fn turn(&mut self, id: CoreId, budget: u64, passed: bool, scheduled: bool) -> bool {
+        if self.state.last_to_run != id {
+            self.state.drop_reservation();
+            self.state.last_to_run = id;
+        }
+        self.memory.select(id);
+        let core = &mut self.state.cores[id.index()];
+        let before = core.retired;
+        let pause = self.blocks.run(core, &mut self.memory, budget, passed);
+        let (pc, mut retired) = (Address(core.pc), core.retired - before);
+        self.state.time.0 += retired;
+        let mut faulted = false;
+        match pause {
+            // The return itself is the last instruction, so there is nothing to fetch at the address.
+            _ if pc == self.return_address() => self.state.cores[id.index()].status = Status::Done,
+            Pause::Spent => {}
+            Pause::Breakpoint => {
+                self.mark_reported(id);
+                self.events.push_back(Event::Breakpoint(id));
+            }
+            Pause::Attention(at) => self.attend(Address(at), false),
+            Pause::Break(at) => self.events.push_back(Event::Swbrk(id, Address(at))),
+            Pause::Call => {
+                if self.call(id) {
+                    self.state.cores[id.index()].retired += 1;
+                    self.state.time.0 += 1;
+                    retired += 1;
+                }
+                self.attend(pc, false);
+            }
+            Pause::Fault(fault) => {
+                self.events.push_back(Event::Fault(id, *fault));
+                self.attend(pc, false);
+                faulted = true;
+            }
+        }
+        if scheduled {
+            self.state.scheduler.slice -= retired;
+        }
+        faulted
+    }
+
+    /// Deals with what memory noticed while the instruction or transfer from `pc` ran.
+    pub(crate) fn attend(&mut self, pc: Address, by_transfer: bool) {
+        if !std::mem::take(&mut self.memory.needs_attention) {
+            return;
+        }
+        if let Some(bytes) = self.memory.changed_code.take() {
+            self.blocks.forget(bytes);
+        }
+        // An instruction that both reads and writes is reported by its write.
+        self.memory.hits.sort_by_key(|hit| (hit.id, hit.access != crate::Access::Write));
+        self.memory.hits.dedup_by_key(|hit| hit.id);
+        self.events.extend(self.memory.hits.drain(..).map(|hit| Event::Watch(WatchHit { pc, by_transfer, ..hit })));
+    }
+
+    pub(crate) fn land(&mut self, mut transfers: Vec<Transfer>) {
+        self.state.scheduler.order(&mut transfers);
+        for transfer in transfers {
+            self.state.drop_reservation();
+            if let Err(fault) = transfer.land(&mut self.memory) {
+                self.events.push_back(Event::Fault(transfer.core, fault));
+            }
+            self.attend(Address(transfer.pc), true);
+        }
+    }
+
+    pub(crate) fn settle(&mut self) {
+        while self.state.dma.next_landing() <= self.state.time {
+            let due = self.state.dma.take_next();
+            self.land(due.into_iter().collect());
+        }
+        if !self.state.scheduler.choose(&self.state.cores) && !self.state.has_waiting_cores() {
+            for core in self.launched() {
+                let left_over = self.state.dma.take(core, None);
+                self.land(left_over);
+            }
+        }
+    }
+
+    pub(crate) fn repeat_alone(&mut self, core: CoreId, instructions: u64) {
+        let run = Run { alone: Some(core), ..Run::until(self.state.time.after(instructions)) };
+        while self.state.time < run.until && self.status(core) == Status::Ready {
+            if let (Event::Fault(..) | Event::Assert(..), _) = self.run_unlogged(run) {
+                break;
+            }
+        }
+    }
+
+    pub(crate) fn repeat_attempt(&mut self, core: CoreId) {
+        self.turn(core, 1, true, false);
+        self.events.clear();
+    }
+}

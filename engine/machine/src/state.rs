@@ -1,0 +1,47 @@
+//! All that decides the future, apart from memory.
+
+use crate::core::Core;
+use crate::dma::Engines;
+use crate::scheduler::Scheduler;
+use crate::services::Synchronisation;
+use crate::{Config, CoreId, Status, Time, Xlen};
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct State {
+    pub time: Time,
+    pub cores: Vec<Core>,
+    pub scheduler: Scheduler,
+    pub dma: Engines,
+    pub sync: Synchronisation,
+    /// The cores of the current launch.
+    pub launched: std::ops::Range<u32>,
+    /// The only core that may hold a load reservation.
+    pub last_to_run: CoreId,
+    pub exit_code: Option<i32>,
+}
+
+impl State {
+    pub fn new(xlen: Xlen, config: &Config) -> Self {
+        let groups = config.groups.iter().zip(0..).flat_map(|(&count, group)| (0..count).map(move |_| group));
+        let cores: Vec<_> = groups.zip(0..).map(|(group, id)| Core::new(CoreId(id), group, xlen, config)).collect();
+        Self {
+            time: Time(0),
+            scheduler: Scheduler::new(config.seed),
+            dma: Engines::new(cores.len()),
+            sync: Synchronisation::default(),
+            launched: 0..0,
+            last_to_run: CoreId(0),
+            exit_code: None,
+            cores,
+        }
+    }
+
+    pub fn has_waiting_cores(&self) -> bool {
+        self.cores.iter().any(|core| matches!(core.status, Status::AtBarrier | Status::AtFlag(_)))
+    }
+
+    /// Fails the store-conditional that the last core to run may be heading for.
+    pub fn drop_reservation(&mut self) {
+        self.cores[self.last_to_run.index()].reservation = None;
+    }
+}

@@ -1,0 +1,88 @@
+//! The small types that every layer shares.
+
+use std::fmt;
+
+/// A place in the guest's address space.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Address(pub u64);
+
+impl Address {
+    /// The address `bytes` further on, wrapping as the guest's own arithmetic does.
+    #[must_use]
+    pub fn offset(self, bytes: u64) -> Self {
+        Self(self.0.wrapping_add(bytes))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:#x}", self.0)
+    }
+}
+
+/// A core's number on the device, from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CoreId(pub u32);
+
+impl CoreId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for CoreId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The number of instructions that all cores together have retired.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(pub u64);
+
+impl Time {
+    pub const NEVER: Self = Self(u64::MAX);
+
+    #[must_use]
+    pub fn after(self, instructions: u64) -> Self {
+        Self(self.0.saturating_add(instructions))
+    }
+}
+
+/// The width of the integer registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Xlen {
+    Rv32,
+    Rv64,
+}
+
+impl Xlen {
+    pub const fn bits(self) -> u32 {
+        match self {
+            Self::Rv32 => 32,
+            Self::Rv64 => 64,
+        }
+    }
+
+    pub const fn bytes(self) -> usize {
+        self.bits() as usize / 8
+    }
+
+    /// The low XLEN bits, zero-extended: how addresses are held.
+    #[inline(always)]
+    pub const fn unsigned(self, value: u64) -> u64 {
+        match self {
+            Self::Rv32 => value as u32 as u64,
+            Self::Rv64 => value,
+        }
+    }
+
+    /// The low XLEN bits, sign-extended: how registers are held, so that comparisons serve both widths.
+    #[inline(always)]
+    pub const fn signed(self, value: u64) -> u64 {
+        match self {
+            Self::Rv32 => value as i32 as u64,
+            Self::Rv64 => value,
+        }
+    }
+}
