@@ -55,6 +55,10 @@ impl Group {
         }
     }
 
+    fn overlaps(self, other: Self) -> bool {
+        self.first < other.end() && other.first < self.end()
+    }
+
     /// Whether this result may share registers with `source`, so that lanes done in order read before they write.
     fn may_overlap(self, source: Self) -> bool {
         match self.eew.cmp(&source.eew) {
@@ -70,20 +74,36 @@ pub(super) fn check(op: &Op, vtype: Vtype) -> Result<(), &'static str> {
     let sources = [Group::of(form.rs1, op.rs1, 1, vtype), Group::of(form.rs2, op.rs2, 1, vtype)];
     let result = Group::result(op, vtype);
     sources.iter().chain([&result]).flatten().try_for_each(|group| group.check())?;
+    let reads_v0 = op.word >> 25 & 1 == 0;
+    let mask = Group::of(Operand::Mask, 0, 1, vtype).filter(|_| reads_v0);
+    if reads_two_widths(op, sources, mask, result) {
+        return Err("a register is read with two different element widths");
+    }
     let Some(result) = result.filter(|_| flow != Flow::Store && !matches!(form.rd, Operand::First(_))) else {
         return Ok(());
     };
     let exclusive = matches!(flow, Flow::Scan | Flow::SlideUp | Flow::Gather | Flow::Compress) || form.fields > 1;
-    let reads_v0 = op.word >> 25 & 1 == 0;
     if reads_v0 && result.first == 0 && (exclusive || form.rd != Operand::Mask) {
         return Err("the result overlaps the mask in v0");
     }
-    let overlapping =
-        sources.into_iter().flatten().filter(|source| source.first < result.end() && result.first < source.end());
-    for source in overlapping {
+    for source in sources.into_iter().flatten().filter(|source| source.overlaps(result)) {
         if exclusive || !result.may_overlap(source) {
             return Err("the result overlaps a source in a way that is reserved");
         }
     }
     Ok(())
+}
+
+/// The specification reserves every such encoding, but compilers do not enforce that. So the ones
+/// that QEMU lets run, which a working program may hold, run here too.
+fn reads_two_widths(op: &Op, [rs1, rs2]: [Option<Group>; 2], mask: Option<Group>, result: Option<Group>) -> bool {
+    let data = match op.row.flow {
+        Flow::Carry | Flow::Reduce | Flow::Compress => return false,
+        _ if op.row.form.rd == Operand::Mask => return false,
+        Flow::Store if rs2.is_none() => return false,
+        Flow::Store | Flow::Accumulate => result.map(|data| Group { fields: 1, ..data }),
+        _ => None,
+    };
+    let sources = || [rs1, rs2, mask, data].into_iter().flatten();
+    sources().any(|a| sources().any(|b| a.eew != b.eew && a.overlaps(b)))
 }
