@@ -8,7 +8,8 @@ use crate::isa::{Flow, Op, Operand};
 pub(super) struct Before {
     mask: Vec<u8>,
     first_lane: usize,
-    has_body: bool,
+    /// The first lane that the instruction may touch, by `vstart`.
+    start: usize,
     /// Where the tail starts, if not at `vl`.
     tail: Option<usize>,
 }
@@ -26,26 +27,29 @@ impl Before {
         Self {
             mask: if op.masked && tail.is_none() { unit.bytes[..unit.vlenb].to_vec() } else { Vec::new() },
             first_lane: unit.vstart.max(untouched),
-            has_body: unit.vstart < if loads_mask { unit.vl.div_ceil(8) } else { unit.vl },
+            start: if loads_mask { 8 * unit.vstart } else { unit.vstart },
             tail,
         }
     }
 
-    pub fn fill(&self, core: &mut Core, op: &Op) {
+    /// After a fault, only the lanes below `vstart` are done, and a retry will not come back to them.
+    pub fn fill(&self, core: &mut Core, op: &Op, faulted: bool) {
         let unit = &mut core.v;
+        let done = if faulted { unit.vstart } else { unit.vl };
         let Some(group) = Group::result(op, unit.vtype) else { return };
-        if !self.has_body || op.row.flow == Flow::Store || matches!(op.row.form.rd, Operand::Whole(..)) {
+        // With no body, not even the tail changes. A fault-only-first load may just have cut the body away.
+        if self.start >= unit.vl || op.row.flow == Flow::Store || matches!(op.row.form.rd, Operand::Whole(..)) {
             return;
         }
         let bits = 1 << (group.eew + 3);
         for register in (0..group.fields).map(|field| group.first + field * group.registers()) {
             if unit.vtype.mask_agnostic() && !self.mask.is_empty() {
-                for lane in (self.first_lane..unit.vl).filter(|lane| self.mask[lane / 8] >> (lane % 8) & 1 == 0) {
+                for lane in (self.first_lane..done).filter(|lane| self.mask[lane / 8] >> (lane % 8) & 1 == 0) {
                     unit.set_sized(bits, register, lane, u64::MAX);
                 }
             }
             // A mask's tail is agnostic whatever `vtype` says.
-            if unit.vtype.tail_agnostic() || bits == 1 {
+            if !faulted && (unit.vtype.tail_agnostic() || bits == 1) {
                 let tail = self.tail.unwrap_or(unit.vl) * bits as usize;
                 (tail..tail.next_multiple_of(8)).for_each(|bit| unit.set_bit(register, bit, true));
                 let (start, end) =

@@ -73,11 +73,12 @@ fn enter_slowly(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     }
     let before = (core.v.agnostic == Agnostic::Ones).then(|| agnostic::Before::note(core, op));
     let step = op.plan.get().run(core, memory, op);
-    if !matches!(step, Err(Exit::Fault(_))) {
+    let faulted = matches!(step, Err(Exit::Fault(_)));
+    if let Some(before) = before {
+        before.fill(core, op, faulted);
+    }
+    if !faulted {
         core.v.vstart = 0;
-        if let Some(before) = before {
-            before.fill(core, op);
-        }
     }
     step
 }
