@@ -1,0 +1,109 @@
+//! Runs cases on the machine, through its public interface alone.
+
+use std::sync::Arc;
+
+use kscript_machine::{Address, Config, CoreId, Event, Fault, Image, Input, Launch, Machine, Register, Run, Xlen};
+
+use crate::case::{CSRS, Case, DATA, DATA_SIZE, Device, End, Outcome, PC, State};
+
+const CORE: CoreId = CoreId(0);
+/// `vsetvl zero, x1, x2` and `lr.w zero, (x3)`, which set the state that no input can.
+pub const PRELUDE: [u32; 2] = [0x8020_f057, 0x1001_a02f];
+const ENTRY: u64 = PC - 0x100;
+
+pub struct Simulator {
+    machine: Machine,
+    /// The word at [`PC`]. A repeat is not written again, so that it runs with what was cached for it.
+    word: u32,
+}
+
+/// An executable of one segment, from the prelude to just past [`PC`].
+fn elf(xlen: Xlen) -> Vec<u8> {
+    let wide = |values: &[u64]| values.iter().flat_map(|value| value.to_le_bytes()[..xlen.bytes()].to_vec()).collect();
+    let halves = |values: &[u16]| values.iter().flat_map(|value| value.to_le_bytes()).collect();
+    let (class, header, segment) = if xlen == Xlen::Rv32 { (1, 52, 32) } else { (2, 64, 56) };
+    let (load, read_execute): (Vec<u8>, Vec<u8>) = (halves(&[1, 0]), halves(&[5, 0]));
+    let extent = wide(&[u64::from(header + segment), ENTRY, ENTRY, size_of_val(&PRELUDE) as u64, PC + 8 - ENTRY]);
+    let [second, third] = if xlen == Xlen::Rv32 { [extent, read_execute] } else { [read_execute, extent] };
+    [
+        vec![0x7f, b'E', b'L', b'F', class, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0],
+        halves(&[2, 243, 1, 0]),
+        wide(&[ENTRY, header.into(), 0]),
+        halves(&[0, 0, header, segment, 1, 0, 0, 0]),
+        load,
+        second,
+        third,
+        wide(&[1]),
+        PRELUDE.map(u32::to_le_bytes).concat(),
+    ]
+    .concat()
+}
+
+fn csr(name: &str) -> Register {
+    Register::named(name).unwrap()
+}
+
+impl Simulator {
+    pub fn new(device: Device, host_arithmetic: bool) -> Self {
+        let config = Config { vlen: device.vlen, agnostic: device.agnostic, host_arithmetic, ..Config::default() };
+        let mut machine = Machine::new(&Image::parse(elf(device.xlen).into()).unwrap(), config).unwrap();
+        machine.apply(Input::Buffer { name: "data".into(), start: Address(DATA), size: DATA_SIZE }).unwrap();
+        Self { machine, word: 0 }
+    }
+
+    pub fn run(&mut self, case: &Case) -> Outcome {
+        self.prepare(case);
+        let end = match self.advance(1) {
+            Event::TimeReached | Event::Done => End::Retired { next_pc: self.get(Register::Pc) },
+            Event::Fault(_, Fault::Illegal { .. } | Fault::Unsupported { .. }) => End::Illegal,
+            Event::Fault(_, Fault::Unmapped { .. }) => End::BadAddress,
+            Event::Fault(_, Fault::MisalignedAtomic { .. }) => End::Misaligned,
+            other => panic!("{:#x} ended with {other:?}", case.word),
+        };
+        assert!(
+            matches!(end, End::Retired { .. }) || self.get(Register::Pc) == PC,
+            "{:#x} faulted but moved on",
+            case.word
+        );
+        let mut memory = vec![0; case.before.memory.len()];
+        self.machine.read(CORE, Address(DATA), &mut memory).unwrap();
+        let [x, f] = [Register::X, Register::F].map(|bank| std::array::from_fn(|n| self.get(bank(n as u8))));
+        let [fcsr, vcsr, vstart, vl, vtype] = CSRS.map(|name| self.get(csr(name)));
+        let v = self.machine.vector_registers(CORE).to_vec();
+        Outcome { end, after: State { x, f, fcsr, vcsr, vstart, vl, vtype, v, memory } }
+    }
+
+    fn prepare(&mut self, case: &Case) {
+        let state = &case.before;
+        if std::mem::replace(&mut self.word, case.word) != case.word {
+            self.write(PC, &case.word.to_le_bytes());
+        }
+        self.write(DATA, &state.memory);
+        let registers = (1..).map(Register::X).zip([state.vl, state.vtype, case.reserved]).collect();
+        let launch = Launch { cores: 0..1, entry: Address(ENTRY), registers, ..Launch::default() };
+        self.machine.apply(Input::Launch(launch.into())).unwrap();
+        assert_eq!(self.advance(PRELUDE.len() as u64), Event::TimeReached);
+
+        let x = (0..).map(Register::X).zip(state.x).skip(1);
+        let f = (0..).map(Register::F).zip(state.f);
+        let others = [("fcsr", state.fcsr), ("vcsr", state.vcsr), ("vstart", state.vstart), ("pc", PC)];
+        for (register, value) in x.chain(f).chain(others.map(|(name, value)| (csr(name), value))) {
+            self.machine.apply(Input::Register { core: CORE, register, value }).unwrap();
+        }
+        self.machine.apply(Input::Vector { core: CORE, register: 0, bytes: Arc::new(state.v.clone()) }).unwrap();
+    }
+
+    fn advance(&mut self, instructions: u64) -> Event {
+        self.machine.run(Run::until(self.machine.time().after(instructions)))
+    }
+
+    fn get(&self, register: Register) -> u64 {
+        self.machine.register(CORE, register).unwrap()
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) {
+        self.machine
+            .apply(Input::Write { core: CORE, address: Address(address), bytes: Arc::new(bytes.to_vec()) })
+            .unwrap();
+    }
+}
