@@ -73,9 +73,9 @@ pub fn of_row(device: Device, row: &'static Row) -> Vec<Case> {
         _ if matches!(row.flow, Flow::Configure | Flow::Csr) => 1200,
         (true, _) if uses_memory(row) => 96,
         (true, false) => 160,
-        (true, true) => 320,
+        (true, true) => 480,
         (false, false) => 256,
-        (false, true) => 1200,
+        (false, true) => 2000,
     };
     let mut cases = Vec::new();
     for run in 0..count / RUN {
@@ -228,7 +228,8 @@ impl Generator {
     }
 
     fn temper(&mut self) -> Temper {
-        self.random.pick(&[Temper::Whole, Temper::Ordinary, Temper::Wild, Temper::Wild, Temper::Wild])
+        use Temper::{Close, Ordinary, Tiny, Whole, Wild};
+        self.random.pick(&[Whole, Ordinary, Close, Tiny, Wild, Wild, Wild])
     }
 
     /// Nearly always with the ones above it that a narrow float needs.

@@ -19,6 +19,10 @@ pub enum Temper {
     Whole,
     /// Numbers that at most raise the inexact flag.
     Ordinary,
+    /// Results a hair from halfway or from exact, which rounding twice or dropping low bits gets wrong.
+    Close,
+    /// Results within a last place of the smallest normal number, where underflow depends on the rounding.
+    Tiny,
     Wild,
 }
 
@@ -131,7 +135,13 @@ impl Random {
         let fraction = if self.one_in(3) { self.next() & ones(format.1) } else { self.ragged(format.1) };
         let exponent = match (temper, self.below(8)) {
             (Temper::Whole, _) => return sign | format.encode(self.below(12) as f64),
-            (Temper::Ordinary, _) | (_, 0) => self.around_zero(3) as i32,
+            (Temper::Close, _) => return sign | self.close(format),
+            (Temper::Tiny, 0..4) => {
+                let narrow = self.no_wider_than(format);
+                let within = (2u64 << (format.1 - narrow.1)) - 1;
+                return sign | (format.compose(1 - narrow.bias(), 0) - (self.next() & within));
+            }
+            (Temper::Ordinary | Temper::Tiny, _) | (_, 0) => self.around_zero(3) as i32,
             (_, 1 | 2) => {
                 let (infinity, normal, quiet) = (format.infinity(), 1 << format.1, 1 << (format.1 - 1));
                 let nans = [infinity | quiet, infinity | quiet | fraction, infinity | (fraction >> 1).max(1)];
@@ -147,10 +157,25 @@ impl Random {
         sign | format.compose(exponent, fraction)
     }
 
+    fn no_wider_than(&mut self, format: Format) -> Format {
+        let other = self.pick(&[format, format, HALF, SINGLE]);
+        if other.bits() < format.bits() { other } else { format }
+    }
+
+    fn close(&mut self, format: Format) -> u64 {
+        let fraction = match format.1 - self.no_wider_than(format).1 {
+            // Half of the odd numbers times 1.5 are ties.
+            0 if self.one_in(2) => 1 << (format.1 - 1),
+            // Almost a square.
+            0 => (2 << (format.1 / 2)) + 1 - 2 * self.below(4),
+            lost => ((self.next() | 1) << (lost - 1)).wrapping_add(self.around_zero(1)),
+        };
+        format.compose(self.pick(&[2, 4, 6]), fraction & ones(format.1))
+    }
+
     /// Near where this format, or a narrower one, overflows or underflows.
     fn extreme_exponent(&mut self, format: Format) -> i32 {
-        let other = self.pick(&[format, format, HALF, SINGLE]);
-        let format = if other.bits() < format.bits() { other } else { format };
+        let format = self.no_wider_than(format);
         let subnormal = -format.bias() - self.below(u64::from(format.1) + 2) as i32;
         self.pick(&[format.bias(), format.bias(), -format.bias(), -format.bias(), subnormal])
             + self.pick(&[0, 0, 1, -1])
@@ -158,12 +183,20 @@ impl Random {
 
     /// A second operand that cancels `a`, makes a tie with it, or takes a product or quotient to an end of the range.
     pub fn partner(&mut self, format: Format, temper: Temper, a: f64) -> u64 {
-        if temper != Temper::Wild || self.one_in(2) {
-            return self.float(format, temper);
-        }
-        let end = format.value(self.pick(&[1, 1 << format.1, 1 << format.1, format.infinity() - 1]));
+        let [least, normal, most] = [1, 1 << format.1, format.infinity() - 1].map(|bits| format.value(bits));
         let last_place = f64::from_bits(a.to_bits() & DOUBLE.infinity()) / (1u64 << format.1) as f64;
-        let value = self.pick(&[a, a, last_place / 2.0, last_place / 4.0, end / a, a / end, end - a.abs()]);
+        let value = match temper {
+            Temper::Close => {
+                let any = format.value(format.compose(0, self.next() & ones(format.1)));
+                self.pick(&[any, 2.0 * least])
+            }
+            Temper::Tiny => self.pick(&[normal / a, normal / a, a / normal, 0.0]),
+            Temper::Wild if self.one_in(2) => {
+                let end = self.pick(&[least, normal, most]);
+                self.pick(&[a, a, last_place / 2.0, last_place / 4.0, end / a, a / end, end - a.abs()])
+            }
+            _ => return self.float(format, temper),
+        };
         let bits = format.encode(if value.is_nan() { 0.0 } else { value }) ^ (self.below(2) * format.sign());
         bits.wrapping_add(self.pick(&[0, 0, 1, u64::MAX])) & ones(format.bits())
     }
