@@ -21,10 +21,11 @@ const MAX_LENGTH: usize = 64;
 const MAX_DECODED: usize = 4 << 20;
 const RECENT: usize = 4096;
 
+#[derive(Clone)]
 struct Block {
     start: u64,
     breakpoint: bool,
-    ops: Box<[Op]>,
+    ops: Rc<[Op]>,
 }
 
 impl Block {
@@ -48,8 +49,8 @@ pub(crate) enum Pause {
 
 pub(crate) struct Blocks {
     /// Each block, under the page in which all its instructions start.
-    pages: FxHashMap<u64, FxHashMap<u64, Rc<Block>>>,
-    recent: Box<[Option<Rc<Block>>; RECENT]>,
+    pages: FxHashMap<u64, FxHashMap<u64, Block>>,
+    recent: Box<[Option<Block>; RECENT]>,
     decoded: usize,
     breakpoints: BTreeSet<u64>,
 }
@@ -93,9 +94,10 @@ impl Blocks {
     }
 
     /// Runs at most `budget` instructions. With `passed`, a breakpoint on the first is ignored.
+    #[inline(never)]
     pub fn run(&mut self, core: &mut Core, memory: &mut Memory, budget: u64, passed: bool) -> Pause {
         let (mut left, mut pc) = (budget, core.pc);
-        let pause = 'blocks: loop {
+        let pause = loop {
             if left == 0 {
                 break Pause::Spent;
             }
@@ -110,27 +112,26 @@ impl Blocks {
                 break Pause::Breakpoint;
             }
             let ops = &block.ops[..block.ops.len().min(left as usize)];
-            for op in ops {
-                let Err(exit) = (op.run)(core, memory, op) else { continue };
-                let retired = u64::from(op.index) + u64::from(!matches!(exit, Exit::Call | Exit::Fault(_)));
-                core.retired += retired;
-                left -= retired;
-                let pause;
-                (pc, pause) = match exit {
-                    Exit::Jump(target) => {
-                        pc = target;
-                        continue 'blocks;
-                    }
-                    Exit::Attention => (op.next_pc(), Pause::Attention(op.pc)),
-                    Exit::Break => (op.next_pc(), Pause::Break(op.pc)),
-                    Exit::Call => (op.pc, Pause::Call),
-                    Exit::Fault(fault) => (op.pc, Pause::Fault(fault)),
-                };
-                break 'blocks pause;
+            let step = (ops[0].run)(core, memory, &ops[0], &ops[1..]);
+            let last = usize::from(core.exited_at.0);
+            let (retires, pause) = match step {
+                Err(Exit::Jump(target)) => {
+                    (pc, left) = (target, left - (last as u64 + 1));
+                    core.retired += last as u64 + 1;
+                    continue;
+                }
+                Ok(()) => (true, None),
+                Err(Exit::Attention) => (true, Some(Pause::Attention(ops[last].pc))),
+                Err(Exit::Break) => (true, Some(Pause::Break(ops[last].pc))),
+                Err(Exit::Call) => (false, Some(Pause::Call)),
+                Err(Exit::Fault(fault)) => (false, Some(Pause::Fault(fault))),
+            };
+            pc = if retires { ops[last].next_pc() } else { ops[last].pc };
+            core.retired += last as u64 + u64::from(retires);
+            left -= last as u64 + u64::from(retires);
+            if let Some(pause) = pause {
+                break pause;
             }
-            core.retired += ops.len() as u64;
-            left -= ops.len() as u64;
-            pc = ops.last().map_or(pc, Op::next_pc);
         };
         core.pc = pc;
         pause
@@ -142,7 +143,7 @@ impl Blocks {
         let block = match self.pages.get(&(pc >> PAGE_BITS)).and_then(|blocks| blocks.get(&pc)) {
             Some(block) => block.clone(),
             None => {
-                let block = Rc::new(self.decode(core, memory, pc)?);
+                let block = self.decode(core, memory, pc)?;
                 if self.decoded > MAX_DECODED {
                     self.clear();
                 }

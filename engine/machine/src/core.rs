@@ -2,7 +2,8 @@
 
 use crate::float::Float;
 use crate::isa::vector::VectorUnit;
-use crate::simd::{Host, Simd};
+use crate::simd::Simd;
+use crate::types::Incidental;
 use crate::{Config, CoreId, Xlen};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +36,9 @@ pub(crate) struct Core {
     /// The index of the core's group.
     pub group: u32,
     pub xlen: Xlen,
-    pub host: Host,
+    pub host: Incidental<Option<Simd>>,
+    /// Which instruction of its block ran last.
+    pub exited_at: Incidental<u8>,
 }
 
 impl Core {
@@ -53,7 +56,8 @@ impl Core {
             id,
             group,
             xlen,
-            host: Host(Simd::detect().filter(|_| config.host_arithmetic)),
+            host: Incidental(Simd::detect().filter(|_| config.host_arithmetic)),
+ exited_at: Incidental(0),
         }
     }
 

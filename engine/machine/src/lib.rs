@@ -33,6 +33,6 @@ pub use isa::vector::{LaneKind, VectorShape};
 pub use machine::{Machine, Snapshot};
 pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
 pub use register::Register;
-pub use run::{Event, Run};
+pub use run::{Event, Follow, Run};
 pub use services::{Assertion, Dump, Output};
 pub use types::{Address, CoreId, Time, Xlen};

@@ -10,15 +10,26 @@ use crate::{Address, Assertion, CoreId, Fault, Input, Logged, Machine, Status, T
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
     pub until: Time,
-    /// A core to stop at, when it is about to run an instruction at which it has not been reported.
-    pub step: Option<CoreId>,
-    /// A core to run outside the schedule, while the others are held.
-    pub alone: Option<CoreId>,
+    pub follow: Option<Follow>,
+}
+
+/// A core to attend to. The run also pauses if it ends.
+#[derive(Clone, Copy, Debug)]
+pub struct Follow {
+    pub core: CoreId,
+    /// Pause when it is about to run an instruction at which it has not been reported.
+    pub step: bool,
+    /// Run it outside the schedule, while the others are held.
+    pub alone: bool,
 }
 
 impl Run {
     pub fn until(time: Time) -> Self {
-        Self { until: time, step: None, alone: None }
+        Self { until: time, follow: None }
+    }
+
+    fn alone(self) -> Option<CoreId> {
+        self.follow.filter(|follow| follow.alone).map(|follow| follow.core)
     }
 }
 
@@ -27,9 +38,9 @@ impl Run {
 pub enum Event {
     /// The core is about to run an instruction that has a breakpoint.
     Breakpoint(CoreId),
-    /// The core of [`Run::step`] is about to run its next instruction.
+    /// The followed core is about to run its next instruction.
     Stepped(CoreId),
-    /// The core of [`Run::step`] or [`Run::alone`] has ended, or waits while the others are held.
+    /// The followed core has ended, or waits while the others are held.
     CannotRun(CoreId),
     Watch(WatchHit),
     /// The core has retired the `ebreak` at this address.
@@ -48,7 +59,7 @@ impl Machine {
         let start = self.state.time;
         let (event, attempted) = self.run_unlogged(run);
         let instructions = self.state.time.0 - start.0;
-        if let Some(core) = run.alone.filter(|_| instructions > 0) {
+        if let Some(core) = run.alone().filter(|_| instructions > 0) {
             self.log.push(Logged { time: start, input: Input::Alone { core, instructions } });
         }
         if let Some(core) = attempted {
@@ -70,7 +81,7 @@ impl Machine {
             };
             let core = &self.state.cores[id.index()];
             let passed = self.reported[id.index()] == Some((core.retired, core.pc));
-            let stepping = run.step == Some(id);
+            let stepping = run.follow.is_some_and(|follow| follow.step && follow.core == id);
             if stepping && !passed {
                 let event =
                     if self.blocks.has_breakpoint(core.pc) { Event::Breakpoint(id) } else { Event::Stepped(id) };
@@ -81,8 +92,8 @@ impl Machine {
                 return (Event::TimeReached, None);
             }
             let budget = run.until.min(self.state.dma.next_landing()).0 - self.state.time.0;
-            let budget = budget.min(if run.alone.is_some() { u64::MAX } else { self.state.scheduler.slice });
-            if self.turn(id, if stepping { 1 } else { budget }, passed, run.alone.is_none()) {
+            let budget = budget.min(if run.alone().is_some() { u64::MAX } else { self.state.scheduler.slice });
+            if self.turn(id, if stepping { 1 } else { budget }, passed, run.alone().is_none()) {
                 attempted = Some(id);
             }
             self.settle();
@@ -94,23 +105,31 @@ impl Machine {
         if self.status(current) != Status::Ready {
             return Err(if self.state.has_waiting_cores() { Event::Deadlock } else { Event::Done });
         }
-        match (run.alone, run.step) {
-            (Some(id), _) if self.status(id) != Status::Ready => Err(Event::CannotRun(id)),
-            (_, Some(id)) if matches!(self.status(id), Status::Done | Status::Idle) => Err(Event::CannotRun(id)),
-            _ => Ok(run.alone.unwrap_or(current)),
+        let Some(Follow { core, alone, .. }) = run.follow else { return Ok(current) };
+        match self.status(core) {
+            Status::Done | Status::Idle => Err(Event::CannotRun(core)),
+            _ if !alone => Ok(current),
+            Status::Ready => Ok(core),
+            _ => Err(Event::CannotRun(core)),
         }
     }
 
-    /// Lets the core go on from where it is, without a report of that place.
-    pub fn mark_reported(&mut self, id: CoreId) {
+    fn mark_reported(&mut self, id: CoreId) {
         let core = &self.state.cores[id.index()];
         self.reported[id.index()] = Some((core.retired, core.pc));
     }
 
-    /// Whether the core stands at a breakpoint that has not been reported.
-    pub fn has_unreported_breakpoint(&self, id: CoreId) -> bool {
+    /// Lets a step leave the core's present place without a report of it. That is refused, with `false`,
+    /// if a breakpoint there has yet to be reported.
+    pub fn pass(&mut self, id: CoreId) -> bool {
         let core = &self.state.cores[id.index()];
-        self.blocks.has_breakpoint(core.pc) && self.reported[id.index()] != Some((core.retired, core.pc))
+        let owed = core.status == Status::Ready
+            && self.blocks.has_breakpoint(core.pc)
+            && self.reported[id.index()] != Some((core.retired, core.pc));
+        if !owed {
+            self.mark_reported(id);
+        }
+        !owed
     }
 
     /// Runs one core for at most `budget` instructions, and queues what happened. `true` if an instruction faulted.
@@ -195,7 +214,8 @@ impl Machine {
     }
 
     pub(crate) fn repeat_alone(&mut self, core: CoreId, instructions: u64) {
-        let run = Run { alone: Some(core), ..Run::until(self.state.time.after(instructions)) };
+        let run =
+            Run { until: self.state.time.after(instructions), follow: Some(Follow { core, step: false, alone: true }) };
         while self.state.time < run.until && self.status(core) == Status::Ready {
             if let (Event::Fault(..) | Event::Assert(..), _) = self.run_unlogged(run) {
                 break;

@@ -5,16 +5,6 @@
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Simd(());
 
-/// The choice is no part of the guest's state, so it never makes two states differ.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Host(pub Option<Simd>);
-
-impl PartialEq for Host {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
 #[cfg(target_arch = "x86_64")]
 impl Simd {
     pub fn detect() -> Option<Self> {

@@ -86,3 +86,13 @@ impl Xlen {
         }
     }
 }
+
+/// A part of the state that the guest cannot tell, so that it never makes two states differ.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Incidental<T>(pub T);
+
+impl<T> PartialEq for Incidental<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}

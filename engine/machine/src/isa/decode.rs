@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::row::Meaning;
+use super::thread::{Threaded, threaded};
 use super::vector::{self, Plan};
 use super::{Flow, Immediate, Row, compressed, table};
 use crate::core::Core;
@@ -86,7 +87,7 @@ pub fn disassemble(xlen: Xlen, pc: u64, bits: u32) -> Option<String> {
 
 /// A decoded instruction at its address.
 pub(crate) struct Op {
-    pub run: Handler,
+    pub run: Threaded,
     pub pc: u64,
     pub immediate: i32,
     pub rd: u8,
@@ -111,11 +112,11 @@ impl Op {
         let Some(Decoded { row, rd, rs1, rs2, immediate, length, word }) = decode(xlen, bits) else {
             const NOP: u32 = 0x13;
             let length = length(bits as u16);
-            return Self { run: unknown, word: bits, length, ends_block: true, ..Self::new(xlen, pc, NOP, index) };
+            return Self { run: threaded(unknown), word: bits, length, ends_block: true, ..Self::new(xlen, pc, NOP, index) };
         };
         let run = match row.meaning {
             Meaning::Scalar(run) => run,
-            Meaning::Vector { .. } => vector::enter,
+            Meaning::Vector { .. } => threaded(vector::enter),
         };
         let rounding = if row.form.rounds { (word >> 12 & 7) as u8 } else { 0 };
         let masked = word >> 25 & 1 == 0 && !matches!(row.flow, Flow::Carry | Flow::Merge);

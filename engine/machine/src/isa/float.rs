@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Operand::{F as FReg, None, X};
-use super::{Encoding, Flow, Form, Immediate, Op, Operand, Step, Table};
+use super::{Encoding, Flow, Form, Immediate, Op, Operand, Step, Table, access};
 use crate::Xlen;
 use crate::core::Core;
 use crate::float::{Exact, Float, Format, Quick, Rounding};
@@ -178,15 +178,12 @@ fn moves<F: Float>(table: &mut Table, xlen: Xlen) {
     let (size, width) = (if s == 's' { 'w' } else { s }, F::WIDTH.ilog2() - 3);
     let form = unary(FReg, X).with(Immediate::I).moving(size_of::<F>());
     table.scalar(format!("fl{size}"), Encoding::opcode(0x07).funct3(width), form, Flow::Load, |core, memory, op| {
-        core.set_float::<F>(op.rd, memory.load(core.xlen.unsigned(core.x(op.rs1).wrapping_add(op.immediate())))?);
-        memory.finish()
+        access::load(core.xlen, core, memory, op, |core, value: F| core.set_float(op.rd, value))
     });
     // Stores and moves take the low bits as they are, boxed or not.
     let form = Form::new(None, X, FReg).with(Immediate::S).moving(size_of::<F>());
     table.scalar(format!("fs{size}"), Encoding::opcode(0x27).funct3(width), form, Flow::Store, |core, memory, op| {
-        let address = core.xlen.unsigned(core.x(op.rs1).wrapping_add(op.immediate()));
-        memory.store(address, F::truncated(core.f[usize::from(op.rs2) % 32]))?;
-        memory.finish()
+        access::store(core.xlen, core, memory, op, F::truncated(core.f[usize::from(op.rs2) % 32]))
     });
     let form = unary(FReg, None).with(Immediate::Unsigned5);
     table.scalar(format!("fli.{s}"), op_fp::<F>(0x1e).funct3(0).rs2(1), form, Flow::Copy, |core, _, op| {

@@ -3,7 +3,7 @@
 //! A formula sees registers as sign-extended 64-bit values, and its result is cut back to XLEN.
 
 use super::Operand::{None, X};
-use super::{Encoding, Exit, Flow, Form, Immediate, Table, xlen_of};
+use super::{Encoding, Exit, Flow, Form, Immediate, Table, access, xlen_of};
 use crate::lane::Lane;
 
 const fn op(funct7: u32, funct3: u32) -> Encoding {
@@ -257,16 +257,13 @@ fn control<const XLEN: u32>(table: &mut Table) {
 fn load<const XLEN: u32, T: Lane>(table: &mut Table, name: &str, funct3: u32) {
     let form = Form::new(X, X, None).with(Immediate::I).moving(size_of::<T>());
     table.scalar(name, Encoding::opcode(0x03).funct3(funct3), form, Flow::Load, |core, memory, op| {
-        let value: T = memory.load(unsigned::<XLEN>(core.x(op.rs1).wrapping_add(op.immediate())))?;
-        core.set_x_as(xlen_of(XLEN), op.rd, value.extended());
-        memory.finish()
+        access::load(xlen_of(XLEN), core, memory, op, |core, value: T| core.set_x_as(xlen_of(XLEN), op.rd, value.extended()))
     });
 }
 
 fn store<const XLEN: u32, T: Lane>(table: &mut Table, name: &str, funct3: u32) {
     let form = Form::new(None, X, X).with(Immediate::S).moving(size_of::<T>());
     table.scalar(name, Encoding::opcode(0x23).funct3(funct3), form, Flow::Store, |core, memory, op| {
-        memory.store(unsigned::<XLEN>(core.x(op.rs1).wrapping_add(op.immediate())), T::truncated(core.x(op.rs2)))?;
-        memory.finish()
+        access::store(xlen_of(XLEN), core, memory, op, T::truncated(core.x(op.rs2)))
     });
 }

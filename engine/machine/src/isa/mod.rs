@@ -4,6 +4,7 @@
 //! meaning. The decoder, the legality rules, the debugger's view of calls and the differential test
 //! all read it. A compressed instruction is expanded to the row that it stands for.
 
+mod access;
 mod atomic;
 mod compressed;
 mod decode;
@@ -11,6 +12,7 @@ mod float;
 mod integer;
 mod row;
 mod system;
+mod thread;
 pub(crate) mod vector;
 
 use std::sync::LazyLock;
@@ -20,6 +22,8 @@ pub(crate) use decode::{Exit, Handler, Op, Step};
 pub use row::{Encoding, Flow, Form, Immediate, Operand, Row, Width};
 
 use crate::Xlen;
+use crate::core::Core;
+use crate::memory::Memory;
 
 pub struct Table {
     rows: Vec<Row>,
@@ -69,8 +73,15 @@ impl Table {
         self.rows.push(row);
     }
 
-    fn scalar(&mut self, name: impl Into<String>, encoding: Encoding, form: Form, flow: Flow, run: Handler) {
-        self.push(Row { name: name.into(), encoding, form, flow, meaning: row::Meaning::Scalar(run) });
+    fn scalar(
+        &mut self,
+        name: impl Into<String>,
+        encoding: Encoding,
+        form: Form,
+        flow: Flow,
+        handler: impl Fn(&mut Core, &mut Memory, &Op) -> Step + Copy + 'static,
+    ) {
+        self.push(Row { name: name.into(), encoding, form, flow, meaning: row::Meaning::Scalar(thread::threaded(handler)) });
     }
 
     fn find(&self, word: u32) -> Option<&Row> {

@@ -1,6 +1,7 @@
 //! What the table says about one instruction.
 
 use super::Handler;
+use super::thread::Threaded;
 use super::vector::LaneKind;
 
 pub struct Row {
@@ -13,7 +14,7 @@ pub struct Row {
 }
 
 pub(crate) enum Meaning {
-    Scalar(Handler),
+    Scalar(Threaded),
     /// A handler for each element width that is legal, from 8 to 64 bits.
     Vector {
         kernels: [Option<Handler>; 4],

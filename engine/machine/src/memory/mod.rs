@@ -147,29 +147,34 @@ impl Memory {
     }
 
     #[inline(always)]
+    pub fn load_cached<T: Lane>(&self, address: u64) -> Option<T> {
+        // SAFETY: the bytes lie in one live page (see `Slot`), and any bits are a valid `T`.
+        self.cached(Access::Read, address, size_of::<T>()).map(|host| unsafe { host.cast::<T>().read_unaligned() })
+    }
+
+    /// `false` if nothing was stored.
+    #[inline(always)]
+    pub fn store_cached<T: Lane>(&mut self, address: u64, value: T) -> bool {
+        let host = self.cached(Access::Write, address, size_of::<T>());
+        // SAFETY: the bytes lie in one live page that nothing else shares (see `Slot`).
+        host.map(|host| unsafe { host.cast::<T>().write_unaligned(value) }).is_some()
+    }
+
+    #[inline(always)]
     pub fn load<T: Lane>(&mut self, address: u64) -> Result<T, Box<Fault>> {
-        match self.cached(Access::Read, address, size_of::<T>()) {
-            // SAFETY: the bytes lie in one live page (see `Slot`), and any bits are a valid `T`.
-            Some(host) => Ok(unsafe { host.cast::<T>().read_unaligned() }),
-            None => self.load_slowly(address, size_of::<T>()).map(T::truncated),
-        }
+        self.load_cached(address).map_or_else(|| self.load_slowly(address, size_of::<T>()).map(T::truncated), Ok)
     }
 
     #[inline(always)]
     pub fn store<T: Lane>(&mut self, address: u64, value: T) -> Result<(), Box<Fault>> {
-        match self.cached(Access::Write, address, size_of::<T>()) {
-            // SAFETY: the bytes lie in one live page that nothing else shares (see `Slot`).
-            Some(host) => unsafe { host.cast::<T>().write_unaligned(value) },
-            None => self.store_slowly(address, size_of::<T>(), value.extended())?,
-        }
-        Ok(())
+        if self.store_cached(address, value) { Ok(()) } else { self.store_slowly(address, size_of::<T>(), value.extended()) }
     }
 
     /// A guest's read. A fault leaves `bytes` unchanged.
     #[inline(always)]
     pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Box<Fault>> {
         match self.cached(Access::Read, address, bytes.len()) {
-            // SAFETY: as in `load`. `bytes` is borrowed apart from `self`, so it is no guest page.
+            // SAFETY: as in `load_cached`. `bytes` is borrowed apart from `self`, so it is no guest page.
             Some(host) => unsafe { host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) },
             None => self.read_slowly(address, bytes)?,
         }
@@ -180,7 +185,7 @@ impl Memory {
     #[inline(always)]
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Box<Fault>> {
         match self.cached(Access::Write, address, bytes.len()) {
-            // SAFETY: as in `store`. `bytes` is borrowed apart from `self`, so it is no guest page.
+            // SAFETY: as in `store_cached`. `bytes` is borrowed apart from `self`, so it is no guest page.
             Some(host) => unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
             None => self.write_slowly(address, bytes)?,
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::pages::{PAGE_BITS, PAGE_SIZE, Pages};
+use crate::types::Incidental;
 use crate::{Access, Address, CoreId, Fault};
 
 /// Written pages, in all memories together.
@@ -50,17 +51,7 @@ pub(crate) struct Space {
     local: Vec<Pages>,
     local_pages: Range<u64>,
     /// The sum of the stores' own counts, kept so that a write need not add up a thousand of them.
-    resident: Resident,
-}
-
-/// Pages of zeros may or may not be resident, so the count never makes two spaces differ.
-#[derive(Clone, Copy)]
-struct Resident(u64);
-
-impl PartialEq for Resident {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
+    resident: Incidental<u64>,
 }
 
 impl Space {
@@ -70,7 +61,7 @@ impl Space {
             global: Pages::default(),
             local: vec![Pages::default(); cores],
             local_pages: 0..0,
-            resident: Resident(0),
+            resident: Incidental(0),
         }
     }
 

@@ -50,6 +50,7 @@ impl Plan {
     }
 }
 
+#[inline(always)]
 pub(crate) fn enter(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     let (plan, unit) = (op.plan.get(), &core.v);
     let usual = (plan.vtype == unit.vtype) & (unit.vstart == 0) & (unit.agnostic == Agnostic::Keep) & (core.frm <= 4);

@@ -1,0 +1,118 @@
+//! Loading a program, and the script's own surroundings.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use kscript_debugger::{Agnostic, Config, Debugger, Options};
+
+use crate::Session;
+use crate::convert::{Several, conversion};
+use crate::error::{Error, usage};
+use crate::value::Value;
+
+options! {
+    /// The device, and how source is built for it.
+    struct LoadOptions = "load options" {
+        /// A count from 1 to 1024, or a list of groups. The default is 1.
+        cores: Cores,
+        /// Bits in a vector register: a power of two from 128 to 16384. The default is 256.
+        vlen: u64,
+        /// Bytes of local memory on each core. The default is 256 KiB.
+        local_memory: u64,
+        /// A transfer faults unless its addresses, strides and length are multiples of this. The default is 1.
+        dma_alignment: u64,
+        /// The schedule. The default, 0, is round robin and lands each transfer as late as is legal.
+        seed: u64,
+        /// What agnostic vector lanes hold: `"keep"`, the default, or `"ones"`.
+        agnostic: Agnostic,
+        /// Instructions after which a launch stops. Resuming then allows as many again.
+        budget: u64,
+        /// Compiler flags, when the file is source.
+        flags: Vec<String>,
+    }
+}
+
+options! {
+    /// Cores of one type. Core numbers run through the groups in order.
+    struct GroupOptions = "group" {
+        /// The name that `launch` and `cores` know it by.
+        r#type: String,
+        /// How many cores it has.
+        count: u64,
+    }
+}
+
+pub(super) struct Cores {
+    names: Vec<String>,
+    counts: Vec<u64>,
+}
+
+conversion!(Cores = "integer or list of group", from "a count or a list of groups" {
+    count @ Value::Number(_) => Cores { names: Vec::new(), counts: vec![u64::from_value(count)?] },
+    groups @ Value::List(_) => {
+        let complete = |group: GroupOptions| group.r#type.zip(group.count).map_or_else(|| usage!("each group needs a `type` and a `count`"), Ok);
+        let (names, counts) = Vec::from_value(groups)?.into_iter().map(complete).collect::<Result<_, Error>>()?;
+        Cores { names, counts }
+    },
+});
+conversion!(Agnostic = "string", from "\"keep\" or \"ones\"" {
+    Value::Text(name) if name == "keep" => Agnostic::Keep,
+    Value::Text(name) if name == "ones" => Agnostic::Ones,
+});
+
+impl From<LoadOptions> for Options {
+    fn from(options: LoadOptions) -> Self {
+        let default = Config::default();
+        let (group_names, groups) = options.cores.map(|cores| (cores.names, cores.counts)).unzip();
+        Self {
+            device: Config {
+                groups: groups.unwrap_or(default.groups),
+                vlen: options.vlen.unwrap_or(default.vlen),
+                local_memory: options.local_memory.unwrap_or(default.local_memory),
+                dma_alignment: options.dma_alignment.unwrap_or(default.dma_alignment),
+                seed: options.seed.unwrap_or(default.seed),
+                agnostic: options.agnostic.unwrap_or(default.agnostic),
+                ..default
+            },
+            group_names: group_names.unwrap_or_default(),
+            budget: options.budget,
+            flags: options.flags.into_iter().flatten().map(Into::into).collect(),
+        }
+    }
+}
+
+functions! { FUNCTIONS, (host);
+    /// A debugger on a fresh device. `file` is an ELF, or one or more C, C++ or assembly sources, which are built first.
+    fn load(file: Several<String>, options: Option<LoadOptions>) -> Session {
+        let files: Vec<_> = file.0.into_iter().map(PathBuf::from).collect();
+        let debugger = Debugger::load(&files, options.unwrap_or_default().into())?;
+        _ = std::io::stderr().write_all(debugger.warnings().as_bytes());
+        Ok(Session::new(debugger))
+    }
+
+    /// A path beside the script. Other paths are relative to the working directory.
+    fn here(path: String) -> String {
+        Ok(host.script.parent().unwrap_or(&host.script).join(path).to_string_lossy().into_owned())
+    }
+
+    /// The arguments that follow the script on the command line.
+    fn args() -> Vec<String> {
+        Ok(host.arguments.clone())
+    }
+
+    /// Raises an error with the message if `ok` is false or nothing.
+    fn assert(ok: Value, message: Option<Value>) -> () {
+        match (ok, message) {
+            (Value::Nil | Value::Boolean(false), None) => usage!("assertion failed"),
+            (Value::Nil | Value::Boolean(false), Some(Value::Text(message))) => usage!("assertion failed: {message}"),
+            (Value::Nil | Value::Boolean(false), Some(other)) => usage!("assertion failed: {}", super::reports::json(host, other)?),
+            _ => Ok(()),
+        }
+    }
+
+    /// Ends the script, with an exit code from 0, the default, to 255. It cannot be caught.
+    fn exit(code: Option<u64>) -> () {
+        let code = code.unwrap_or(0);
+        u8::try_from(code).map_or_else(|_| usage!("an exit code is 0 to 255, not {code}"), |code| Err(Error::Exit(code)))
+    }
+}

@@ -1,0 +1,59 @@
+//! Every function, method, option and result that scripts have.
+
+mod breakpoints;
+mod buffers;
+mod loading;
+mod looking;
+mod reports;
+mod running;
+mod tensors;
+
+use kscript_debugger::suggestion;
+
+use crate::declare::{Function, Table};
+use crate::error::{Error, usage};
+use crate::object::Class;
+
+/// The functions of `ks`, or the methods and fields of a class, in the order of the reference.
+pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Function> + Clone {
+    let lists: &[&[Function]] = match class {
+        None => &[loading::FUNCTIONS, tensors::FUNCTIONS, reports::FUNCTIONS],
+        Some(Class::Debugger) => &[buffers::DEBUGGER, running::DEBUGGER, breakpoints::DEBUGGER, looking::DEBUGGER],
+        Some(Class::Tensor) => &[tensors::TENSOR],
+        Some(Class::Buffer) => &[buffers::BUFFER],
+        Some(Class::Breakpoint) => &[breakpoints::BREAKPOINT],
+        Some(Class::Frame) => &[looking::FRAME],
+        Some(Class::Value) => &[looking::VALUE],
+    };
+    lists.iter().copied().flatten()
+}
+
+pub(crate) const TABLES: &[Table] = &[
+    loading::LoadOptions::TABLE,
+    loading::GroupOptions::TABLE,
+    buffers::PlacementOptions::TABLE,
+    running::LaunchOptions::TABLE,
+    running::StepOptions::TABLE,
+    breakpoints::BreakOptions::TABLE,
+    breakpoints::WatchOptions::TABLE,
+    tensors::CompareOptions::TABLE,
+    reports::JsonOptions::TABLE,
+    running::StopRecord::TABLE,
+    running::AccessRecord::TABLE,
+    looking::CoreRecord::TABLE,
+    tensors::ComparisonRecord::TABLE,
+];
+
+/// The error for a name that is none of the members.
+pub(crate) fn unknown<T>(class: Option<Class>, name: &str) -> Result<T, Error> {
+    let hint = match class {
+        Some(Class::Tensor | Class::Buffer) if name.parse::<f64>().is_ok() => {
+            ": read an element with the tensor's `get`".to_owned()
+        }
+        _ => suggestion(name, members(class).map(Function::name)),
+    };
+    match class {
+        Some(class) => usage!("a {} has no `{name}`{hint}", class.name()),
+        None => usage!("`ks` has no `{name}`{hint}"),
+    }
+}

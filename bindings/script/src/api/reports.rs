@@ -1,0 +1,97 @@
+//! What reports are made of: templates, JSON and files.
+
+use std::path::Path;
+
+use kscript_debugger::{DType, Number};
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, UndefinedBehavior};
+
+use crate::convert::{Bytes, IntoValue};
+use crate::declare::Host;
+use crate::error::{Error, Result, usage};
+use crate::object::{Class, Object};
+use crate::value::Value;
+
+type Json = serde_json::Value;
+
+options! {
+    /// How JSON is laid out.
+    struct JsonOptions = "json options" {
+        /// Indent it, with one item to a line.
+        pretty: bool,
+    }
+}
+
+/// An object is a table of its fields. Fields and entries that hold nothing are left out, as Lua leaves them out.
+pub(super) fn json(host: &Host, value: Value) -> Result<Json> {
+    Ok(match value {
+        Value::Nil => Json::Null,
+        Value::Boolean(value) => value.into(),
+        Value::Number(Number::Integer(value)) => value.into(),
+        Value::Number(Number::Float(value)) if value.is_finite() => value.into(),
+        Value::Number(Number::Float(value)) => value.to_string().replace("inf", "Infinity").into(),
+        Value::Text(text) => text.into(),
+        Value::Bytes(bytes) => String::from_utf8_lossy(&bytes).into(),
+        Value::List(items) => items.into_iter().map(|item| json(host, item)).collect::<Result<_>>()?,
+        Value::Table(entries) => {
+            let present = entries.into_iter().filter(|(_, value)| !matches!(value, Value::Nil));
+            Json::Object(present.map(|(key, value)| Ok((key.to_string(), json(host, value)?))).collect::<Result<_>>()?)
+        }
+        Value::Object(object) if object.class() != Class::Debugger => {
+            let fields = super::members(Some(object.class())).filter(|member| member.is_field);
+            let entries =
+                fields.map(|field| Ok((field.name().into(), field.call(host, &mut [Value::Object(object.clone())])?)));
+            let mut table = json(host, Value::Table(entries.collect::<Result<_>>()?))?;
+            if let Object::Tensor(cell) = object {
+                let tensor = cell.tensor.borrow();
+                let element = |number| match number {
+                    Number::Integer(bits) if tensor.dtype() == DType::U64 => Ok((bits as u64).into()),
+                    number => json(host, number.into_value()),
+                };
+                table["values"] = tensor.elements().map(element).collect::<Result<_>>()?;
+            }
+            table
+        }
+        other => return usage!("{} is not data", other.describe()),
+    })
+}
+
+fn render(name: &str, source: &str, data: &Json) -> std::result::Result<String, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().keep_trailing_newline(true).build()?);
+    environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+    environment.set_debug(true);
+    environment.render_named_str(name, source, minijinja::value::Serde(data))
+}
+
+functions! { FUNCTIONS, (host);
+    /// Fills in a Jinja template: a file or, if it has a line break, `{{` or `{%`, the template itself. A file named
+    /// `.html` or `.xml` escapes what it prints. Printing a name that `data` lacks is an error.
+    fn render(template: String, data: Option<Value>) -> String {
+        let is_text = ["\n", "{{", "{%"].iter().any(|sign| template.contains(sign));
+        let (name, source) = match is_text {
+            true => ("template", template.clone()),
+            false => (&*template, std::fs::read_to_string(&template).or_else(|cause| usage!("cannot read the template `{template}`: {cause}"))?),
+        };
+        let data = match data {
+            Some(Value::List(items)) if items.is_empty() => Json::Null,
+            None => Json::Null,
+            Some(data @ (Value::Table(_) | Value::Object(_))) => json(host, data)?,
+            Some(other) => return Err(Error::expected("a table as the template's data", &other)),
+        };
+        let data = if data.is_null() { Json::Object(Default::default()) } else { data };
+        render(name, source.trim_start_matches('\u{feff}'), &data).or_else(|error| usage!("{error}"))
+    }
+
+    /// A value as JSON, with sorted keys. A tensor has its elements under `values`. JSON has no NaN or infinity, so
+    /// those are the strings `NaN`, `Infinity` and `-Infinity`.
+    fn json(value: Value, options: Option<JsonOptions>) -> String {
+        let json = json(host, value)?;
+        Ok(if options.unwrap_or_default().pretty == Some(true) { format!("{json:#}") } else { json.to_string() })
+    }
+
+    /// Writes a file, and the folders on the way. An interruption leaves the old file whole.
+    fn write_file(path: String, text: Bytes) -> () {
+        crate::write_whole(Path::new(&path), &text.0).or_else(|cause| usage!("cannot write `{path}`: {cause}"))
+    }
+}

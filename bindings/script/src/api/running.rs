@@ -1,0 +1,159 @@
+//! Launching, resuming and stepping.
+
+use kscript_debugger::{Access, Address, Data, Frame, Motion, Stop, Stride, Touch};
+
+use crate::Session;
+use crate::convert::FromValue;
+use crate::error::Result;
+use crate::value::Value;
+
+options! {
+    /// Which cores run a launch.
+    struct LaunchOptions = "launch options" {
+        /// The type of one group. By default, every core runs it.
+        r#type: String,
+    }
+}
+
+options! {
+    /// What the other cores do during a step.
+    struct StepOptions = "step options" {
+        /// Hold them. By default they keep to the schedule, and may stop the step with a breakpoint of their own.
+        alone: bool,
+    }
+}
+
+record! {
+    /// Why and where a run stopped. The place is the innermost frame outside `kscript.h` and its runtime.
+    struct StopRecord = "stop" {
+        /// `start`, `breakpoint`, `watchpoint`, `step`, `swbrk`, `assert`, `fault`, `deadlock`, `budget` or `done`.
+        reason: String,
+        /// One line that says what happened.
+        message: String,
+        /// As `dbg:time()`.
+        time: u64,
+        /// The core, which now has the focus.
+        core: u64,
+        /// The function. Like the file, the line and the pc, it is missing once the core has ended.
+        func: Option<String>,
+        /// The source file, as the compiler was given it.
+        file: Option<String>,
+        /// After a watchpoint or `swbrk()`, the line of the instruction that has just run.
+        line: Option<u64>,
+        /// The core's next instruction.
+        pc: Option<Address>,
+        /// The `id` of the breakpoint or watchpoint that stopped the run.
+        breakpoint: Option<u64>,
+        /// What a watchpoint saw.
+        access: Option<AccessRecord>,
+        /// At the end of a program, its exit code.
+        exit_code: Option<i64>,
+        /// At the end of a launch, what the function returned on the first core. After `finish`, what the frame returned.
+        result: Option<Data>,
+    }
+}
+
+record! {
+    /// The first part of an instruction's or a transfer's access that lay in the watched memory.
+    struct AccessRecord = "access" {
+        /// `read` or `write`.
+        kind: String,
+        /// Where it starts.
+        address: Address,
+        /// Its bytes.
+        size: u64,
+        /// Whether a transfer made it.
+        dma: bool,
+        /// The file of the instruction, or of the call that started the transfer.
+        file: Option<String>,
+        /// The line in that file.
+        line: Option<u64>,
+    }
+}
+
+/// A frame's function, file and line.
+pub(super) fn place(frame: Option<&Frame>) -> (Option<String>, Option<String>, Option<u64>) {
+    let text = |part: fn(&Frame) -> Option<&str>| frame.and_then(part).map(str::to_owned);
+    (text(Frame::function), text(Frame::file), frame.and_then(Frame::line).map(u64::from))
+}
+
+impl From<Stop> for StopRecord {
+    fn from(stop: Stop) -> Self {
+        let (func, file, line) = place(stop.place.as_ref());
+        let access = stop.touch.map(|Touch { access, address, size, by_transfer, file, line }| {
+            let kind = if access == Access::Write { "write" } else { "read" }.to_owned();
+            AccessRecord { kind, address, size, dma: by_transfer, file, line: line.map(u64::from) }
+        });
+        Self {
+            reason: stop.reason.name().to_owned(),
+            message: stop.message,
+            time: stop.time.0,
+            core: stop.core.0.into(),
+            func,
+            file,
+            line,
+            pc: stop.pc,
+            breakpoint: stop.breakpoint.map(|id| id.0.into()),
+            access,
+            exit_code: stop.exit_code.map(i64::from),
+            result: stop.result,
+        }
+    }
+}
+
+fn step(dbg: &Session, stride: Stride, options: Option<StepOptions>) -> Result<StopRecord> {
+    dbg.go(Motion::Step { stride, alone: options.unwrap_or_default().alone.unwrap_or(false) }).map(Into::into)
+}
+
+functions! { DEBUGGER, (host, dbg: Session);
+    /// Readies a function on every core, stopped before its first instruction. `args` is a list of buffers, numbers, and
+    /// tables for structs. A table, list or string that is given for a pointer is first copied to global memory.
+    fn launch(func: String, args: Option<Value>, options: Option<LaunchOptions>) -> StopRecord {
+        // A function without arguments needs no empty list before its options.
+        let (args, options) = match args {
+            Some(Value::Table(entries)) if options.is_none() && entries.iter().all(|(key, _)| &**key == "type") => {
+                (None, Some(LaunchOptions::from_value(Value::Table(entries))?))
+            }
+            args => (args, options),
+        };
+        let args = args.map_or(Ok(Vec::new()), Vec::from_value).map_err(|error| error.within(|| format!("the arguments of `{func}`")))?;
+        let args = super::buffers::for_program(&dbg, args)?;
+        Ok(dbg.debugger().launch(&func, &args, options.unwrap_or_default().r#type.as_deref())?.into())
+    }
+
+    /// Runs to the next stop. With no launch, it starts every core at the ELF's entry point.
+    fn resume() -> StopRecord {
+        dbg.go(Motion::Resume).map(Into::into)
+    }
+
+    /// Runs until the focused core starts another line, entering calls of functions that have source.
+    fn step(options: Option<StepOptions>) -> StopRecord {
+        step(&dbg, Stride::Into, options)
+    }
+
+    /// As `step`, but over calls.
+    fn next(options: Option<StepOptions>) -> StopRecord {
+        step(&dbg, Stride::Over, options)
+    }
+
+    /// Runs until the focused core's function has returned.
+    fn finish(options: Option<StepOptions>) -> StopRecord {
+        step(&dbg, Stride::Out, options)
+    }
+
+    /// Runs until the focused core has run one instruction.
+    fn step_instruction(options: Option<StepOptions>) -> StopRecord {
+        step(&dbg, Stride::Instruction, options)
+    }
+
+    /// Goes back to just before the launch's first instruction, memory and output included. Breakpoints stay, and count
+    /// their hits from 0 again.
+    fn restart() -> StopRecord {
+        Ok(dbg.debugger().restart()?.into())
+    }
+
+    /// The number of instructions that all cores together have run.
+    fn time() -> u64 {
+        Ok(dbg.debugger().time().0)
+    }
+}

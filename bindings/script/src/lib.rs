@@ -1,0 +1,25 @@
+//! The script API, declared once in [`api`], and its adapters for Lua and Rhai.
+//!
+//! The declaration knows neither language: it takes and gives a [`value::Value`]. An adapter only
+//! converts values and reports errors, so a new function needs no change in either.
+
+#[macro_use]
+mod declare;
+mod api;
+mod convert;
+mod error;
+mod failure;
+mod files;
+mod lua;
+mod object;
+mod reference;
+mod rhai;
+mod script;
+mod session;
+mod value;
+
+pub use failure::Failure;
+pub use files::write_whole;
+pub use reference::{function_names, reference};
+pub use script::{Ending, Script};
+pub use session::Session;

@@ -1,0 +1,143 @@
+//! The Lua adapter: sets up an interpreter with the API, and runs a script in it.
+
+mod errors;
+mod values;
+
+use std::any::Any;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use mlua::{Function as LuaFunction, Lua, MultiValue, Table, Value as LuaValue};
+
+use crate::declare::{Function, Host};
+use crate::error::{Error, Result, usage};
+use crate::object::{Class, Object};
+use crate::value::Value;
+use crate::{Ending, Failure, Session, api};
+
+/// What the adapter's Rust functions share.
+struct Adapter {
+    host: Host,
+    /// By class.
+    metatables: OnceCell<Vec<Table>>,
+    /// The script's functions that Rust may call, held weakly. See [`values`].
+    callbacks: Table,
+    callbacks_made: Cell<i64>,
+    /// Bytes that objects have taken outside Lua's heap since its last collection.
+    weight: Cell<usize>,
+    xpcall: LuaFunction,
+    handler: OnceCell<LuaFunction>,
+    /// The latest error, with where it was first raised.
+    noted: RefCell<Option<(LuaValue, Failure)>>,
+    exit_code: Cell<Option<u8>>,
+}
+
+/// A failure of the interpreter itself, such as running out of memory.
+fn internal(error: mlua::Error) -> Error {
+    Error::Usage(error.to_string())
+}
+
+impl Adapter {
+    fn call(
+        self: &Rc<Self>,
+        lua: &Lua,
+        class: Option<Class>,
+        function: &Function,
+        arguments: MultiValue,
+    ) -> Result<LuaValue> {
+        let receiver =
+            arguments.front().and_then(LuaValue::as_table).filter(|_| class == Some(Class::Debugger)).cloned();
+        let mut values = arguments
+            .iter()
+            .map(|argument| self.import(lua, argument, receiver.as_ref(), 0))
+            .collect::<Result<Vec<_>>>()?;
+        if let Some(class) =
+            class.filter(|&class| !matches!(values.first(), Some(Value::Object(object)) if object.class() == class))
+        {
+            return usage!(
+                "call `{0}` with a colon, as in `{1}:{2}`",
+                function.name(),
+                class.variable(),
+                function.signature()
+            );
+        }
+        self.export(lua, function.call(&self.host, &mut values)?).map_err(internal)
+    }
+
+    /// What the prelude needs to know about `ks` or a class.
+    fn describe(self: &Rc<Self>, lua: &Lua, class: Option<Class>) -> mlua::Result<Table> {
+        let members = lua.create_table()?;
+        for function in api::members(class) {
+            let adapter = self.clone();
+            let call =
+                lua.create_function(move |lua, arguments| match adapter.call(lua, class, function, arguments) {
+                    Ok(result) => Ok((true, result, 0)),
+                    Err(error) => adapter.raise(lua, error).map(|(value, level)| (false, value, level)),
+                })?;
+            let member = lua.create_table_from([("call", call)])?;
+            member.set("name", function.name())?;
+            member.set("is_field", function.is_field)?;
+            members.push(member)?;
+        }
+        let unknown = move |_: &Lua, key: mlua::LuaString| {
+            Ok(api::unknown::<()>(class, &key.to_string_lossy()).err().map(|error| error.to_string()))
+        };
+        let owner = lua.create_table_from([("members", members)])?;
+        owner.set("name", class.map(Class::name))?;
+        owner.set("unknown", lua.create_function(unknown)?)?;
+        Ok(owner)
+    }
+
+    fn install(lua: &Lua, host: Host) -> mlua::Result<Rc<Self>> {
+        let callbacks = lua.create_table()?;
+        callbacks.set_metatable(Some(lua.create_table_from([("__mode", "v")])?))?;
+        let package: Table = lua.globals().get("package")?;
+        let beside = host.script.with_file_name("?.lua");
+        package.set("path", format!("{};{}", beside.display(), package.get::<String>("path")?))?;
+        let adapter = Rc::new(Self {
+            host,
+            metatables: OnceCell::new(),
+            callbacks,
+            callbacks_made: Cell::new(0),
+            weight: Cell::new(0),
+            xpcall: lua.globals().get("xpcall")?,
+            handler: OnceCell::new(),
+            noted: RefCell::new(None),
+            exit_code: Cell::new(None),
+        });
+
+        let shared = adapter.clone();
+        _ = adapter.handler.set(lua.create_function(move |lua, error| Ok(shared.note(lua, error)))?);
+        let shared = adapter.clone();
+        let is_exiting = lua.create_function(move |_, ()| Ok(shared.exit_code.get().is_some()))?;
+        let describe =
+            lua.create_function(|_, object: Table| Ok(values::object(&object).map(|object| object.to_string())))?;
+        let traceback = lua.create_function(|lua, (message, level): (Option<String>, usize)| {
+            lua.traceback(message.as_deref(), level)
+        })?;
+        let classes =
+            Class::ALL.iter().map(|&class| adapter.describe(lua, Some(class))).collect::<mlua::Result<Vec<_>>>()?;
+        let prelude = lua.load(include_str!("prelude.lua")).set_name("=kscript");
+        _ = adapter.metatables.set(prelude.call((
+            adapter.describe(lua, None)?,
+            classes,
+            describe,
+            is_exiting,
+            traceback,
+        ))?);
+        Ok(adapter)
+    }
+}
+
+pub(crate) fn run(host: Host, text: &str, dbg: Option<Session>) -> std::result::Result<Box<dyn Any>, Ending> {
+    let (lua, file) = (Lua::new(), host.script.to_string_lossy().into_owned());
+    let adapter = Adapter::install(&lua, host).map_err(internal)?;
+    if let Some(session) = dbg {
+        let dbg = adapter.export(&lua, Value::Object(Object::Debugger(session))).map_err(internal)?;
+        // The registry keeps its callbacks alive, whatever the script does with the variable.
+        lua.set_named_registry_value("dbg", &dbg).and_then(|()| lua.globals().set("dbg", dbg)).map_err(internal)?;
+    }
+    let chunk = lua.load(text).set_name(format!("@{file}")).set_mode(mlua::chunk::ChunkMode::Text).into_function();
+    adapter.protected(&chunk.map_err(|error| Ending::Failed(errors::syntax(file, error)))?, ())?;
+    Ok(Box::new(lua))
+}

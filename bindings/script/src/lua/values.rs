@@ -1,0 +1,139 @@
+//! Between Lua's values and the API's.
+//!
+//! An object is a table with its class's metatable, which holds the Rust handle under a key that
+//! scripts cannot make. A callback is held strongly only by the debugger's own table, so a debugger
+//! whose callbacks refer to it can still be collected.
+
+use std::rc::Rc;
+
+use kscript_debugger::Number;
+use mlua::{AnyUserData, Function, LightUserData, Lua, Table, Value as LuaValue, WeakLua};
+
+use super::{Adapter, internal};
+use crate::error::{Error, Result, usage};
+use crate::object::Object;
+use crate::value::{Callback, MAX_DEPTH, Value};
+
+/// Lua's collector cannot see how large objects are, so it is run whenever they have taken this much more.
+const COLLECT_AFTER: usize = 128 << 20;
+
+struct Handle(Object);
+
+impl mlua::UserData for Handle {}
+
+fn key() -> LightUserData {
+    static KEY: u8 = 0;
+    LightUserData(std::ptr::from_ref(&KEY).cast_mut().cast())
+}
+
+pub(super) fn object(table: &Table) -> Option<Object> {
+    table.raw_get::<Option<AnyUserData>>(key()).ok()??.borrow_scoped(|handle: &Handle| handle.0.clone()).ok()
+}
+
+struct LuaCallback {
+    adapter: Rc<Adapter>,
+    lua: WeakLua,
+    number: i64,
+}
+
+impl Callback for LuaCallback {
+    fn call(&self, argument: Value) -> Result<Value> {
+        let Some(lua) = self.lua.try_upgrade() else { return usage!("the script that made this callback has ended") };
+        let function: Function = self.adapter.callbacks.raw_get(self.number).map_err(internal)?;
+        match self.adapter.protected(&function, self.adapter.export(&lua, argument).map_err(internal)?)? {
+            // No caller wants a table, and one that contains itself should not be an error.
+            LuaValue::Table(_) => Ok(Value::Table(Vec::new())),
+            result => self.adapter.import(&lua, &result, None, 0),
+        }
+    }
+}
+
+impl Adapter {
+    /// `keeper` keeps the functions in the value alive after the call.
+    pub(super) fn import(
+        self: &Rc<Self>,
+        lua: &Lua,
+        value: &LuaValue,
+        keeper: Option<&Table>,
+        depth: usize,
+    ) -> Result<Value> {
+        Ok(match value {
+            LuaValue::Nil => Value::Nil,
+            LuaValue::Boolean(value) => Value::Boolean(*value),
+            LuaValue::Integer(value) => Value::Number(Number::Integer(*value)),
+            LuaValue::Number(value) => Value::Number(Number::Float(*value)),
+            LuaValue::String(text) => Value::from_bytes(text.as_bytes().to_vec()),
+            LuaValue::Function(function) => {
+                let number = self.callbacks_made.replace(self.callbacks_made.get() + 1);
+                self.callbacks.raw_set(number, function).map_err(internal)?;
+                keeper.map_or(Ok(()), |keeper| keeper.raw_set(function, true)).map_err(internal)?;
+                Value::Function(Rc::new(LuaCallback { adapter: self.clone(), lua: lua.weak(), number }))
+            }
+            LuaValue::Table(table) => match object(table) {
+                Some(object) => Value::Object(object),
+                None if depth == MAX_DEPTH => return Err(Error::too_deep()),
+                None => self.import_table(lua, table, keeper, depth + 1)?,
+            },
+            other => return usage!("kscript cannot take a Lua {}", other.type_name()),
+        })
+    }
+
+    fn import_table(self: &Rc<Self>, lua: &Lua, table: &Table, keeper: Option<&Table>, depth: usize) -> Result<Value> {
+        let (mut numbered, mut named) = (Vec::new(), Vec::<(Rc<str>, Value)>::new());
+        for entry in table.pairs::<LuaValue, LuaValue>() {
+            let (key, value) = entry.map_err(internal)?;
+            let value = self.import(lua, &value, keeper, depth)?;
+            match key {
+                LuaValue::Integer(index) => numbered.push((index, value)),
+                LuaValue::String(name) => named.push((name.to_string_lossy().into(), value)),
+                LuaValue::Number(number) => named.push((number.to_string().into(), value)),
+                other => return usage!("kscript cannot take a table that has a {} as a key", other.type_name()),
+            }
+        }
+        numbered.sort_by_key(|(index, _)| *index);
+        if named.is_empty() && numbered.iter().zip(1..).all(|((index, _), expected)| *index == expected) {
+            return Ok(Value::List(numbered.into_iter().map(|(_, value)| value).collect()));
+        }
+        // The order of `pairs` varies between runs.
+        named.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(Value::Table(
+            numbered.into_iter().map(|(index, value)| (index.to_string().into(), value)).chain(named).collect(),
+        ))
+    }
+
+    pub(super) fn export(&self, lua: &Lua, value: Value) -> mlua::Result<LuaValue> {
+        Ok(match value {
+            Value::Nil | Value::Function(_) => LuaValue::Nil,
+            Value::Boolean(value) => LuaValue::Boolean(value),
+            Value::Number(Number::Integer(value)) => LuaValue::Integer(value),
+            Value::Number(Number::Float(value)) => LuaValue::Number(value),
+            Value::Text(text) => LuaValue::String(lua.create_string(text)?),
+            Value::Bytes(bytes) => LuaValue::String(lua.create_string(bytes)?),
+            Value::List(items) => {
+                let list = lua.create_table_with_capacity(items.len(), 0)?;
+                items
+                    .into_iter()
+                    .zip(1..)
+                    .try_for_each(|(item, index)| list.raw_set(index, self.export(lua, item)?))?;
+                LuaValue::Table(list)
+            }
+            Value::Table(entries) => {
+                let table = lua.create_table_with_capacity(0, entries.len())?;
+                entries.into_iter().try_for_each(|(key, value)| table.raw_set(&*key, self.export(lua, value)?))?;
+                LuaValue::Table(table)
+            }
+            Value::Object(object) => {
+                self.weight.set(self.weight.get().saturating_add(object.weight()));
+                if self.weight.get() > COLLECT_AFTER.max(lua.used_memory()) {
+                    self.weight.set(0);
+                    lua.gc_collect()?;
+                }
+                let metatable = self.metatables.get().map(|metatables| metatables[object.class() as usize].clone());
+                let table = lua.create_table_with_capacity(0, 1)?;
+                table.raw_set(key(), lua.create_userdata(Handle(object))?)?;
+                table.set_metatable(metatable)?;
+                LuaValue::Table(table)
+            }
+        })
+    }
+}

@@ -1,0 +1,276 @@
+//! The Rhai adapter: sets up an engine with the API, and runs a script in it.
+
+use std::any::{Any, TypeId};
+use std::cell::{Cell, OnceCell};
+use std::io::Write;
+use std::rc::{Rc, Weak};
+
+use kscript_debugger::Number;
+use rhai::module_resolvers::FileModuleResolver;
+use rhai::{AST, Dynamic, Engine, EvalAltResult, FnPtr, FuncRegistration, Module, NativeCallContext, RhaiFunc, Scope};
+
+use crate::declare::{Function, Host};
+use crate::error::{Error, Result, usage};
+use crate::failure::Position;
+use crate::object::{Class, Object};
+use crate::value::{Callback, MAX_DEPTH, Value};
+use crate::{Ending, Failure, Session, api};
+
+type Raised = Box<EvalAltResult>;
+
+/// Each function is registered for up to this many arguments, so that a wrong count gets the API's own message.
+const MAX_ARGUMENTS: usize = 6;
+/// For Rhai's own calls, for expressions, and for callbacks within callbacks.
+const MAX_CALL_DEPTH: usize = 1000;
+const MAX_EXPRESSION_DEPTH: usize = 256;
+const MAX_CALLBACK_DEPTH: usize = 16;
+
+struct Adapter {
+    host: Host,
+    engine: OnceCell<Engine>,
+    ast: OnceCell<AST>,
+    callback_depth: Cell<usize>,
+}
+
+struct RhaiCallback {
+    adapter: Weak<Adapter>,
+    function: FnPtr,
+}
+
+impl Callback for RhaiCallback {
+    fn call(&self, argument: Value) -> Result<Value> {
+        let adapter = self.adapter.upgrade();
+        let Some((adapter, engine, ast)) =
+            adapter.as_ref().and_then(|adapter| Some((adapter, adapter.engine.get()?, adapter.ast.get()?)))
+        else {
+            return usage!("the script that made this callback has ended");
+        };
+        let depth = adapter.callback_depth.get();
+        if depth == MAX_CALLBACK_DEPTH {
+            return usage!("callbacks nest more than {MAX_CALLBACK_DEPTH} deep");
+        }
+        adapter.callback_depth.set(depth + 1);
+        let result = match self.function.call::<Dynamic>(engine, ast, (export(argument),)) {
+            // As in Lua, a callback need not name an argument that it does not use.
+            Err(error) if matches!(&*error, EvalAltResult::ErrorFunctionNotFound(name, _) if name.starts_with(self.function.fn_name())) => {
+                self.function.call(engine, ast, ()).map_err(|_| error)
+            }
+            result => result,
+        };
+        adapter.callback_depth.set(depth);
+        adapter.import(result.map_err(|error| adapter.caught(error))?, 0)
+    }
+}
+
+fn export(value: Value) -> Dynamic {
+    match value {
+        Value::Nil | Value::Function(_) => Dynamic::UNIT,
+        Value::Boolean(value) => value.into(),
+        Value::Number(Number::Integer(value)) => value.into(),
+        Value::Number(Number::Float(value)) => value.into(),
+        Value::Text(text) => text.into(),
+        Value::Bytes(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        Value::List(items) => Dynamic::from_array(items.into_iter().map(export).collect()),
+        // Lua cannot hold nothing under a key, so neither language does.
+        Value::Table(entries) => {
+            let present = entries.into_iter().filter(|(_, value)| !matches!(value, Value::Nil));
+            Dynamic::from_map(present.map(|(key, value)| ((&*key).into(), export(value))).collect())
+        }
+        Value::Object(object) => Dynamic::from(object),
+    }
+}
+
+fn raise(error: Error, position: rhai::Position) -> Raised {
+    match error {
+        Error::Exit(code) => EvalAltResult::ErrorTerminated(Dynamic::from(Exit(code)), position).into(),
+        Error::Raised(raised, failure) => match raised.downcast::<EvalAltResult>() {
+            Ok(raised) => EvalAltResult::ErrorInFunctionCall(String::new(), String::new(), raised, position).into(),
+            Err(_) => EvalAltResult::ErrorRuntime(failure.message.into(), position).into(),
+        },
+        other => EvalAltResult::ErrorRuntime(other.to_string().into(), position).into(),
+    }
+}
+
+#[derive(Clone)]
+struct Exit(u8);
+
+impl Adapter {
+    fn import(self: &Rc<Self>, value: Dynamic, depth: usize) -> Result<Value> {
+        if depth > MAX_DEPTH {
+            return Err(Error::too_deep());
+        }
+        let value = value.flatten();
+        Ok(match value.type_id() {
+            id if id == TypeId::of::<Object>() => Value::Object(value.cast()),
+            _ if value.is_unit() => Value::Nil,
+            _ if value.is_bool() => Value::Boolean(value.cast()),
+            _ if value.is_int() => Value::Number(Number::Integer(value.cast())),
+            _ if value.is_float() => Value::Number(Number::Float(value.cast())),
+            _ if value.is_string() || value.is_char() => Value::Text(value.to_string()),
+            _ if value.is_blob() => Value::from_bytes(value.cast()),
+            _ if value.is_fnptr() => {
+                Value::Function(Rc::new(RhaiCallback { adapter: Rc::downgrade(self), function: value.cast() }))
+            }
+            _ if value.is_array() => Value::List(
+                value
+                    .cast::<rhai::Array>()
+                    .into_iter()
+                    .map(|item| self.import(item, depth + 1))
+                    .collect::<Result<_>>()?,
+            ),
+            _ if value.is_map() => {
+                let entries = value.cast::<rhai::Map>().into_iter();
+                Value::Table(
+                    entries
+                        .map(|(key, item)| Ok((key.as_str().into(), self.import(item, depth + 1)?)))
+                        .collect::<Result<_>>()?,
+                )
+            }
+            _ => return usage!("kscript cannot take a Rhai {}", value.type_name()),
+        })
+    }
+
+    /// An error from the script, with the place where it began and the calls that led there.
+    fn caught(&self, error: Raised) -> Error {
+        let (mut inner, mut trace, mut file) = (&*error, Vec::new(), self.host.script.to_string_lossy().into_owned());
+        loop {
+            trace.extend(inner.position().line().map(|line| Position { file: file.clone(), line }));
+            (inner, file) = match inner {
+                EvalAltResult::ErrorInModule(path, cause, _) => (cause, self.module_file(path)),
+                EvalAltResult::ErrorInFunctionCall(_, source, cause, _) if !source.is_empty() => {
+                    (cause, self.module_file(source))
+                }
+                EvalAltResult::ErrorInFunctionCall(_, _, cause, _) => (cause, file),
+                _ => break,
+            };
+        }
+        trace.reverse();
+        let message = match inner {
+            EvalAltResult::ErrorTerminated(exit, _) if exit.is::<Exit>() => {
+                return Error::Exit(exit.clone_cast::<Exit>().0);
+            }
+            EvalAltResult::ErrorRuntime(value, _) => value.to_string(),
+            other => explain(other),
+        };
+        Error::Raised(error, Box::new(Failure { message, trace }))
+    }
+
+    fn module_file(&self, path: &str) -> String {
+        self.host.script.with_file_name(path).with_extension("rhai").to_string_lossy().into_owned()
+    }
+
+    fn call(self: &Rc<Self>, function: &Function, arguments: &mut [&mut Dynamic]) -> Result<Value> {
+        let mut values =
+            arguments.iter().map(|argument| self.import(argument.flatten_clone(), 0)).collect::<Result<Vec<_>>>()?;
+        function.call(&self.host, &mut values)
+    }
+}
+
+/// Rhai's own error without its position, or the API's if a name of the API was mistyped.
+fn explain(error: &EvalAltResult) -> String {
+    let text = error.to_string();
+    let text = text.strip_suffix(&format!(" ({})", error.position())).unwrap_or(&text);
+    let every_member = || Class::ALL.iter().flat_map(|&class| api::members(Some(class))).map(Function::name);
+    let mistyped = match error {
+        EvalAltResult::ErrorFunctionNotFound(signature, _) => {
+            signature.split_once(" (").and_then(|(name, types)| match name.strip_prefix("ks::") {
+                Some(name) => api::unknown::<()>(None, name).err().map(|error| error.to_string()),
+                None => types.starts_with(OBJECT).then(|| {
+                    format!("this object has no method `{name}`{}", kscript_debugger::suggestion(name, every_member()))
+                }),
+            })
+        }
+        EvalAltResult::ErrorVariableNotFound(name, _) if name == "ks" => {
+            Some("in Rhai, `ks` is a module: write `ks::load(...)`".to_owned())
+        }
+        _ => None,
+    };
+    mistyped.unwrap_or_else(|| text.to_owned())
+}
+
+/// What `type_of` says of every object of the API.
+const OBJECT: &str = "kscript object";
+
+fn native(
+    adapter: &Rc<Adapter>,
+    run: impl Fn(&Rc<Adapter>, &mut [&mut Dynamic]) -> Result<Value> + 'static,
+) -> RhaiFunc {
+    let adapter = Rc::downgrade(adapter);
+    let func = Rc::new(move |context: Option<NativeCallContext>, arguments: &mut [&mut Dynamic]| {
+        let result = adapter.upgrade().map_or(Ok(Value::Nil), |adapter| run(&adapter, arguments));
+        result
+            .map(export)
+            .map_err(|error| raise(error, context.map_or(rhai::Position::NONE, |context| context.call_position())))
+    });
+    RhaiFunc::Method { func, has_context: true, is_pure: true, is_volatile: true }
+}
+
+/// The member of this name of the first argument's class.
+fn member(arguments: &[&mut Dynamic], name: &str, is_field: bool) -> Result<&'static Function> {
+    let class = arguments[0].read_lock::<Object>().map(|object| object.class());
+    match api::members(class).find(|member| member.name() == name) {
+        Some(member) if member.is_field == is_field => Ok(member),
+        Some(member) if is_field => usage!("`{name}` is a method: call it as `{}`", member.signature()),
+        Some(_) => usage!("`{name}` is a field, so it takes no parentheses"),
+        None => api::unknown(class, name),
+    }
+}
+
+fn engine(adapter: &Rc<Adapter>) -> Engine {
+    let (mut ks, mut methods) = (Module::new(), Module::new());
+    let (any, object) = (TypeId::of::<Dynamic>(), TypeId::of::<Object>());
+    for count in 0..=MAX_ARGUMENTS {
+        for function in api::members(None) {
+            let run = native(adapter, |adapter, arguments| adapter.call(function, arguments));
+            FuncRegistration::new(function.name()).set_into_module_raw(&mut ks, vec![any; count], run);
+        }
+        for name in Class::ALL.iter().flat_map(|&class| api::members(Some(class))).map(Function::name) {
+            let run = native(adapter, |adapter, arguments| adapter.call(member(arguments, name, false)?, arguments));
+            FuncRegistration::new(name).set_into_module_raw(
+                &mut methods,
+                [vec![object], vec![any; count]].concat(),
+                run,
+            );
+        }
+    }
+    // Rhai turns a property that has no getter into an index, so this one function serves every field.
+    let field = native(adapter, |adapter, arguments| {
+        adapter.call(member(arguments, &arguments[1].to_string(), true)?, &mut arguments[..1])
+    });
+    FuncRegistration::new_index_getter().set_into_module_raw(&mut methods, [object, any], field);
+
+    let mut engine = Engine::new();
+    engine
+        .register_type_with_name::<Object>(OBJECT)
+        .register_static_module("ks", ks.into())
+        .register_global_module(methods.into());
+    engine
+        .register_fn("to_string", |object: &mut Object| object.to_string())
+        .register_fn("to_debug", |object: &mut Object| object.to_string());
+    engine.set_max_call_levels(MAX_CALL_DEPTH).set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH);
+    engine.set_module_resolver(FileModuleResolver::new_with_path(adapter.host.script.with_file_name("")));
+    engine.on_print(|text| _ = writeln!(std::io::stdout(), "{text}"));
+    engine.on_debug(|text, _, _| _ = writeln!(std::io::stderr(), "{text}"));
+    // A closure that captures a debugger shares the variable, which `dbg.resume()` would keep locked while the
+    // closure runs. Handing out a copy of the handle leaves the variable free.
+    #[allow(deprecated)]
+    engine.on_var(|name, _, context| {
+        let shared = context.scope().get(name).filter(|value| value.is_shared());
+        let object = shared.and_then(|value| Some(value.read_lock::<Object>()?.clone()));
+        Ok(object.filter(|object| object.class() == Class::Debugger).map(Dynamic::from))
+    });
+    engine
+}
+
+pub(crate) fn run(host: Host, text: &str, dbg: Option<Session>) -> std::result::Result<Box<dyn Any>, Ending> {
+    let adapter =
+        Rc::new(Adapter { host, engine: OnceCell::new(), ast: OnceCell::new(), callback_depth: Cell::new(0) });
+    let engine = adapter.engine.get_or_init(|| engine(&adapter));
+    let ast = engine.compile(text).map_err(|error| adapter.caught(error.into()))?;
+    let mut scope = Scope::new();
+    if let Some(session) = dbg {
+        scope.push("dbg", Object::Debugger(session));
+    }
+    engine.run_ast_with_scope(&mut scope, adapter.ast.get_or_init(|| ast)).map_err(|error| adapter.caught(error))?;
+    Ok(Box::new(adapter))
+}

@@ -1,0 +1,63 @@
+//! Runs a script file in the language that its name says.
+
+use std::any::Any;
+use std::path::{Path, PathBuf};
+
+use crate::declare::Host;
+use crate::error::Error;
+use crate::{Failure, Session};
+
+/// A script that has run to its end. Its callbacks work for as long as this is kept.
+pub struct Script {
+    _interpreter: Box<dyn Any>,
+}
+
+/// How a script ended, if not by reaching its end.
+#[derive(Debug, thiserror::Error)]
+pub enum Ending {
+    #[error("cannot read the script `{}`: {cause}", .path.display())]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("`{}` is not a script: its name must end in .lua or .rhai", .0.display())]
+    NotAScript(PathBuf),
+    /// The debugger refused a call that no script made.
+    #[error(transparent)]
+    Refused(Box<kscript_debugger::Error>),
+    #[error("{0}")]
+    Failed(Failure),
+    #[error("the script exited with code {0}")]
+    Exit(u8),
+}
+
+impl From<Error> for Ending {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Debugger(error) => Self::Refused(error),
+            Error::Usage(message) => Self::Failed(Failure { message, trace: Vec::new() }),
+            Error::Raised(_, failure) => Self::Failed(*failure),
+            Error::Exit(code) => Self::Exit(code),
+        }
+    }
+}
+
+impl Script {
+    /// With a session, the script finds it as `dbg`.
+    pub fn run(path: &Path, arguments: Vec<String>, dbg: Option<Session>) -> Result<Self, Ending> {
+        let run = match path
+            .extension()
+            .map(|extension| extension.to_ascii_lowercase())
+            .as_ref()
+            .and_then(|extension| extension.to_str())
+        {
+            Some("lua") => crate::lua::run,
+            Some("rhai") => crate::rhai::run,
+            _ => return Err(Ending::NotAScript(path.to_owned())),
+        };
+        let text =
+            std::fs::read_to_string(path).map_err(|cause| Ending::Unreadable { path: path.to_owned(), cause })?;
+        let text = text.trim_start_matches('\u{feff}');
+        // A `#!` line is dropped, but not its line break, so that lines keep their numbers.
+        let text = if text.starts_with("#!") { text.trim_start_matches(|letter| letter != '\n') } else { text };
+        run(Host { script: path.to_owned(), arguments }, text, dbg)
+            .map(|interpreter| Self { _interpreter: interpreter })
+    }
+}

@@ -1,0 +1,71 @@
+//! A script's value, in neither language's terms.
+
+use std::rc::Rc;
+
+use kscript_debugger::{Data, Number};
+
+use crate::error::Result;
+use crate::object::Object;
+
+/// How deeply lists and tables may nest. It also ends a table that contains itself.
+pub(crate) const MAX_DEPTH: usize = 64;
+
+/// One of the script's own functions.
+pub(crate) trait Callback {
+    fn call(&self, argument: Value) -> Result<Value>;
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Value {
+    #[default]
+    Nil,
+    Boolean(bool),
+    Number(Number),
+    Text(String),
+    /// A string that is not UTF-8, which only Lua can hold as it is.
+    Bytes(Vec<u8>),
+    /// Lua's empty table is an empty list.
+    List(Vec<Value>),
+    Table(Vec<(Rc<str>, Value)>),
+    Function(Rc<dyn Callback>),
+    Object(Object),
+}
+
+impl Value {
+    pub fn from_bytes(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
+    }
+
+    /// For messages.
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Nil => "nothing".to_owned(),
+            Self::Boolean(value) => format!("the boolean {value}"),
+            Self::Number(number) => format!("the number {number}"),
+            Self::Text(text) if text.len() <= 40 => format!("the string {text:?}"),
+            Self::Text(_) => "a string".to_owned(),
+            Self::Bytes(_) => "a string that is not UTF-8".to_owned(),
+            Self::List(_) => "a list".to_owned(),
+            Self::Table(fields) if fields.iter().all(|(key, _)| key.parse::<i64>().is_ok()) && !fields.is_empty() => {
+                "a table whose keys do not run from 1 without a gap".to_owned()
+            }
+            Self::Table(_) => "a table".to_owned(),
+            Self::Function(_) => "a function".to_owned(),
+            Self::Object(object) => format!("a {}", object.class().name()),
+        }
+    }
+}
+
+impl From<Data> for Value {
+    fn from(data: Data) -> Self {
+        match data {
+            Data::Missing => Self::Nil,
+            Data::Boolean(value) => Self::Boolean(value),
+            Data::Number(number) => Self::Number(number),
+            Data::Address(address) => Self::Number(Number::Integer(address as i64)),
+            Data::Text(text) => Self::Text(text),
+            Data::List(items) => Self::List(items.into_iter().map(Self::from).collect()),
+            Data::Record(members) => Self::Table(members.into_iter().map(|(name, data)| (name, data.into())).collect()),
+        }
+    }
+}

@@ -1,0 +1,321 @@
+//! Breakpoints and watchpoints: where they are, and which hits count.
+
+use std::rc::Rc;
+
+use kscript_machine::{Address, CoreId, RegionKind, Watch, WatchId};
+use kscript_symbols::register::SP;
+use kscript_symbols::{Context, Expression, Kind, Scope};
+use rustc_hash::FxHashMap;
+
+use crate::error::refuse;
+use crate::frames::Activation;
+use crate::{Buffer, Debugger, Error, Result};
+
+/// Counts from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BreakpointId(pub u32);
+
+pub enum Where<'a> {
+    /// `file:line`, a function, or `*` and an expression.
+    Named(&'a str),
+    Address(Address),
+}
+
+pub enum Watched<'a> {
+    Expression(&'a str),
+    Buffer(&'a Buffer),
+    Range(Address, u64),
+}
+
+/// Which hits count, and what then happens. The tests are made in this order.
+#[derive(Clone, Debug, Default)]
+pub struct Trigger {
+    /// Empty for every core.
+    pub cores: Vec<CoreId>,
+    pub condition: Option<String>,
+    /// How many counted hits pass before the first is acted on.
+    pub ignore: u64,
+    /// Whether it is deleted once a hit has been acted on.
+    pub once: bool,
+    /// Whether the user is asked if the run should stop.
+    pub has_callback: bool,
+}
+
+pub struct Breakpoint {
+    /// What the user asked for.
+    pub what: String,
+    pub hits: u64,
+    pub is_enabled: bool,
+    pub is_deleted: bool,
+    pub(crate) trigger: Trigger,
+    kind: Placed,
+}
+
+enum Placed {
+    /// Each address, with the condition as compiled there.
+    Code(Vec<(Address, Option<Rc<Expression>>)>),
+    Memory {
+        watch: Watch,
+        owner: Option<Owner>,
+    },
+}
+
+/// The call whose stack holds a watched variable. Once that has returned, the memory is another's.
+#[derive(Clone, Copy, PartialEq)]
+struct Owner {
+    core: CoreId,
+    cfa: u64,
+    function: u64,
+    /// Where the watch was set, if that was in this call. Its condition then sees the names that were seen there.
+    scope: Option<Scope>,
+}
+
+impl Breakpoint {
+    pub fn addresses(&self) -> Vec<Address> {
+        match &self.kind {
+            Placed::Code(sites) => sites.iter().map(|(address, _)| *address).collect(),
+            Placed::Memory { watch, .. } => vec![watch.start],
+        }
+    }
+}
+
+pub(crate) type Candidates = Rc<[(BreakpointId, Option<Rc<Expression>>)]>;
+
+#[derive(Default)]
+pub(crate) struct Breakpoints {
+    all: Vec<Breakpoint>,
+    /// The enabled breakpoints at each address, oldest first.
+    pub at: FxHashMap<Address, Candidates>,
+    /// The one that a step has set for itself.
+    temporary: Option<Address>,
+}
+
+impl Breakpoints {
+    fn get_mut(&mut self, id: BreakpointId) -> &mut Breakpoint {
+        &mut self.all[id.0 as usize - 1]
+    }
+
+    pub fn reset_counts(&mut self) {
+        self.all.iter_mut().for_each(|breakpoint| breakpoint.hits = 0);
+    }
+}
+
+impl Debugger {
+    pub fn breakpoint(&self, id: BreakpointId) -> &Breakpoint {
+        &self.breakpoints.all[id.0 as usize - 1]
+    }
+
+    fn resolve(&mut self, place: &Where) -> Result<Vec<u64>> {
+        let address = match place {
+            Where::Address(address) => address.0,
+            Where::Named(text) => {
+                match text.trim().rsplit_once(':').map(|(file, line)| (file.trim(), line.trim().parse())) {
+                    Some((file, Ok(line))) => return Ok(self.symbols.line_sites(file, line)?),
+                    Some((file, Err(_))) if !file.ends_with(':') => {
+                        return refuse!("`{text}` is not a place: write `file:line`, a function or an address");
+                    }
+                    _ if text.trim().starts_with("0x") || text.trim().starts_with('*') => {
+                        self.address(&crate::At::Expression(text.trim().trim_start_matches('*').to_owned()))?.0
+                    }
+                    _ if text.trim().parse::<u32>().is_ok() => {
+                        return refuse!("line {text} needs its file, as in `kernel.c:{text}`");
+                    }
+                    _ => return Ok(self.symbols.function_sites(text.trim())?),
+                }
+            }
+        };
+        let is_executable = matches!(self.region_at(Address(address)), Some(RegionKind::Segment { execute: true, .. }));
+        if address % 2 != 0 || !(is_executable || self.symbols.is_code(address)) {
+            return refuse!("there is no instruction at {address:#x}; a line is written `file:line`");
+        }
+        Ok(vec![address])
+    }
+
+    fn compile_condition(&mut self, scope: Scope, text: &str) -> Result<Rc<Expression>> {
+        let condition = self.compile(scope, text)?;
+        match condition.ty().dtype() {
+            _ if condition.assigns() => refuse!("the condition `{text}` assigns: to compare, write `==`"),
+            None => refuse!("the condition `{text}` is a `{}`, which is neither true nor false", condition.ty().name),
+            Some(_) => Ok(condition),
+        }
+    }
+
+    pub fn add_breakpoint(&mut self, place: Where, trigger: Trigger) -> Result<BreakpointId> {
+        let mut sites = Vec::new();
+        for pc in self.resolve(&place)? {
+            let condition =
+                trigger.condition.as_ref().map(|text| self.compile_condition(Scope::at(pc), text)).transpose()?;
+            sites.push((Address(pc), condition));
+        }
+        let what = match place {
+            Where::Named(text) => text.to_owned(),
+            Where::Address(address) => address.to_string(),
+        };
+        self.add(what, trigger, Placed::Code(sites))
+    }
+
+    pub fn add_watchpoint(
+        &mut self,
+        watched: Watched,
+        reads: bool,
+        writes: bool,
+        trigger: Trigger,
+    ) -> Result<BreakpointId> {
+        let frame = self.focused_frame()?;
+        let (what, start, size) = match watched {
+            Watched::Buffer(buffer) => (buffer.name.to_string(), buffer.address, buffer.span),
+            Watched::Range(start, size) => (start.to_string(), start, size),
+            Watched::Expression(text) => {
+                let mut handle = self.value(frame.as_ref(), text)?;
+                // `&x` and `p + 1` are not in memory themselves, so they mean what they point at.
+                if self.space(&handle).is_none() && matches!(handle.value.ty.kind, Kind::Pointer { .. }) {
+                    handle = self.value(frame.as_ref(), &format!("*({text})"))?;
+                }
+                let Some(start) = handle.address() else {
+                    return refuse!("`{text}` is not in memory, so it cannot be watched");
+                };
+                let bit_field_size = handle.value.place.bit_field_size();
+                (text.to_owned(), start, bit_field_size.map_or_else(|| self.size(&handle), Ok)?)
+            }
+        };
+        if size == 0 {
+            return refuse!("`{what}` has no bytes to watch");
+        }
+        self.check_mapped(start, size).map_err(|error| error.within(format!("cannot watch `{what}`")))?;
+        let mut owner = None;
+        if let Some(&RegionKind::Stack(core)) = self.region_at(start)
+            && let Some((level, _, found)) = self.find_call(core, |call| call.cfa > start.0)?
+        {
+            let scope = frame.filter(|frame| frame.core == core && frame.level == level).map(|frame| frame.scope);
+            owner = Some(Owner { scope, ..found });
+        }
+        // Names can be judged now only if the frame is known. Otherwise they are those of whichever frame hits.
+        if let Some(text) = &trigger.condition {
+            match (
+                owner.and_then(|owner| owner.scope),
+                self.compile_condition(owner.and_then(|owner| owner.scope).unwrap_or(Scope::GLOBAL), text),
+            ) {
+                (Some(_), Err(error)) | (None, Err(error @ Error::Refused(_))) => return Err(error),
+                _ => {}
+            }
+        }
+        self.add(what, trigger, Placed::Memory { watch: Watch { start, size, reads, writes }, owner })
+    }
+
+    /// The innermost of a core's calls for which `wanted` holds, with its level.
+    fn find_call(
+        &mut self,
+        core: CoreId,
+        wanted: impl Fn(&Owner) -> bool,
+    ) -> Result<Option<(usize, Activation, Owner)>> {
+        let mut level = 0;
+        while let Some(activation) = self.activation(core, level)? {
+            let cfa = match self.activation(core, level + 1)? {
+                Some(caller) => self.context(core, &caller).register(SP)?,
+                // The outermost call has the rest of the stack.
+                None => Some(u64::MAX),
+            };
+            let function = self.symbols.symbol_at(activation.lookup_pc()).map_or(0, |symbol| symbol.address);
+            if let Some(call) = cfa.map(|cfa| Owner { core, cfa, function, scope: None }).filter(&wanted) {
+                return Ok(Some((level, activation, call)));
+            }
+            level += 1;
+        }
+        Ok(None)
+    }
+
+    fn add(&mut self, what: String, trigger: Trigger, kind: Placed) -> Result<BreakpointId> {
+        self.breakpoints.all.push(Breakpoint { what, hits: 0, is_enabled: false, is_deleted: false, trigger, kind });
+        let id = BreakpointId(self.breakpoints.all.len() as u32);
+        self.enable(id, true).map(|()| id)
+    }
+
+    pub fn enable(&mut self, id: BreakpointId, enabled: bool) -> Result<()> {
+        let breakpoint = self.breakpoints.get_mut(id);
+        if breakpoint.is_deleted && enabled {
+            return refuse!("breakpoint {} was deleted", id.0);
+        }
+        breakpoint.is_enabled = enabled;
+        match &breakpoint.kind {
+            Placed::Memory { watch, .. } => self.target.set_watch(WatchId(id.0), enabled.then_some(*watch)),
+            Placed::Code(sites) => sites.clone().into_iter().try_for_each(|(address, condition)| {
+                let mut here = self.breakpoints.at.remove(&address).map_or_else(Vec::new, |here| here.to_vec());
+                here.retain(|(other, _)| *other != id);
+                here.extend(enabled.then_some((id, condition)));
+                here.sort_by_key(|(id, _)| id.0);
+                self.breakpoints.at.extend((!here.is_empty()).then(|| (address, here.into())));
+                self.refresh(address)
+            }),
+        }
+    }
+
+    pub fn delete(&mut self, id: BreakpointId) -> Result<()> {
+        self.breakpoints.get_mut(id).is_deleted = true;
+        self.enable(id, false)
+    }
+
+    pub(crate) fn set_temporary(&mut self, address: Option<Address>) -> Result<()> {
+        let old = std::mem::replace(&mut self.breakpoints.temporary, address);
+        [old, address].into_iter().flatten().try_for_each(|address| self.refresh(address))
+    }
+
+    fn refresh(&mut self, address: Address) -> Result<()> {
+        self.target.set_breakpoint(
+            address,
+            self.breakpoints.at.contains_key(&address) || self.breakpoints.temporary == Some(address),
+        )
+    }
+
+    /// Counts a hit if it passes the tests, and says whether it is to be acted on.
+    #[inline]
+    pub(crate) fn takes_hit(
+        &mut self,
+        id: BreakpointId,
+        core: CoreId,
+        pc: Address,
+        condition: Option<&Expression>,
+    ) -> Result<bool> {
+        let breakpoint = self.breakpoint(id);
+        if !breakpoint.is_enabled || !(breakpoint.trigger.cores.is_empty() || breakpoint.trigger.cores.contains(&core))
+        {
+            return Ok(false);
+        }
+        let holds = match (&breakpoint.kind, condition) {
+            (Placed::Memory { owner, .. }, _) => self.watch_applies(*owner, breakpoint.trigger.condition.clone(), core),
+            (_, Some(condition)) => {
+                self.inspect(core, &Activation::innermost(pc.0), |inspector| condition.test(inspector))
+            }
+            _ => Ok(true),
+        };
+        if !holds
+            .map_err(|error| error.within(format!("the condition of `{}`, on core {core}", self.breakpoint(id).what)))?
+        {
+            return Ok(false);
+        }
+        let breakpoint = self.breakpoints.get_mut(id);
+        breakpoint.hits += 1;
+        let acts = breakpoint.hits > breakpoint.trigger.ignore;
+        if acts && breakpoint.trigger.once {
+            self.delete(id)?;
+        }
+        Ok(acts)
+    }
+
+    fn watch_applies(&mut self, owner: Option<Owner>, condition: Option<String>, core: CoreId) -> Result<bool> {
+        if let Some(owner) = owner {
+            let Some((_, activation, _)) =
+                self.find_call(owner.core, |call| Owner { scope: owner.scope, ..*call } == owner)?
+            else {
+                return Ok(false);
+            };
+            if let Some((scope, text)) = owner.scope.zip(condition.as_ref()) {
+                let condition = self.compile_condition(Scope { pc: activation.lookup_pc(), ..scope }, text)?;
+                return self.inspect(owner.core, &activation, |inspector| condition.test(inspector));
+            }
+        }
+        let Some(text) = condition else { return Ok(true) };
+        let frame = self.place(core)?;
+        self.compile_condition(frame.as_ref().map_or(Scope::GLOBAL, |frame| frame.scope), &text)?;
+        self.with_expression(frame.as_ref(), &text, Expression::test)
+    }
+}

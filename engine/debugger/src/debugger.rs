@@ -1,0 +1,134 @@
+//! The debugger's state, and its view of the cores.
+
+use std::io::Write;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use kscript_machine::{Address, CoreId, Dump, Machine, Status, Time};
+use kscript_symbols::Symbols;
+
+use crate::breakpoints::Breakpoints;
+use crate::frames::Frames;
+use crate::inspect::Expressions;
+use crate::launch::Launched;
+use crate::motion::Running;
+use crate::target::Target;
+use crate::{Error, Frame, Result};
+
+pub struct Debugger {
+    pub(crate) target: Box<dyn Target>,
+    pub(crate) symbols: Rc<Symbols>,
+    pub(crate) program: Program,
+    pub(crate) groups: Vec<Group>,
+    pub(crate) budget: Option<u64>,
+
+    pub(crate) focus: CoreId,
+    pub(crate) breakpoints: Breakpoints,
+    pub(crate) launched: Option<Launched>,
+    /// Set from the start of a motion to its stop, and so during its callbacks.
+    pub(crate) running: Option<Running>,
+    /// Where standard output and standard error go as they are printed, if they are not kept.
+    pub(crate) streams: Option<[Box<dyn Write>; 2]>,
+
+    pub(crate) frames: Frames,
+    pub(crate) expressions: Expressions,
+}
+
+/// What the debugger keeps about the loaded file, beyond its symbols.
+pub(crate) struct Program {
+    pub entry: Option<Address>,
+    /// Where relative source paths start from.
+    pub folder: PathBuf,
+    /// The code of the header's runtime, which is never given as the place of a stop.
+    pub runtime: Range<u64>,
+    pub warnings: String,
+}
+
+pub(crate) struct Group {
+    pub name: Rc<str>,
+    pub cores: Range<u32>,
+}
+
+pub struct Core {
+    pub id: CoreId,
+    /// The name of its group.
+    pub group: Rc<str>,
+    pub status: Status,
+    /// `None` if it is idle or done.
+    pub place: Option<Frame>,
+}
+
+impl Debugger {
+    pub fn machine(&self, purpose: &'static str) -> Result<&Machine> {
+        self.target.simulator().ok_or(Error::NeedsSimulator(purpose))
+    }
+
+    pub fn machine_mut(&mut self, purpose: &'static str) -> Result<&mut Machine> {
+        self.target.simulator_mut().ok_or(Error::NeedsSimulator(purpose))
+    }
+
+    /// What the compiler said, if the program was built from source.
+    pub fn warnings(&self) -> &str {
+        &self.program.warnings
+    }
+
+    pub fn time(&self) -> Time {
+        self.target.time()
+    }
+
+    pub fn core(&self, number: i64) -> Result<CoreId> {
+        let count = self.target.core_count();
+        u32::try_from(number)
+            .ok()
+            .filter(|&id| id < count)
+            .map(CoreId)
+            .ok_or(Error::NoCore { core: number, last: count - 1 })
+    }
+
+    pub fn cores(&mut self) -> Result<Vec<Core>> {
+        let members: Vec<_> = self
+            .groups
+            .iter()
+            .flat_map(|group| group.cores.clone().map(|id| (CoreId(id), group.name.clone())))
+            .collect();
+        members
+            .into_iter()
+            .map(|(id, group)| Ok(Core { id, group, status: self.target.status(id), place: self.place(id)? }))
+            .collect()
+    }
+
+    pub fn focus(&self) -> CoreId {
+        self.focus
+    }
+
+    pub fn set_focus(&mut self, core: CoreId) {
+        self.focus = core;
+    }
+
+    /// From now on, the program's output goes to these as it is printed, and is not kept.
+    pub fn pass_output(&mut self, stdout: Box<dyn Write>, stderr: Box<dyn Write>) {
+        self.streams = Some([stdout, stderr]);
+    }
+
+    pub(crate) fn drain_output(&mut self) -> Result<()> {
+        let Some((streams, machine)) = self.streams.as_mut().zip(self.target.simulator_mut()) else { return Ok(()) };
+        let output = machine.output_mut();
+        for (stream, bytes) in streams.iter_mut().zip([&mut output.stdout, &mut output.stderr]) {
+            stream.write_all(&std::mem::take(bytes)).and_then(|()| stream.flush()).map_err(Error::Output)?;
+        }
+        Ok(())
+    }
+
+    pub fn stdout(&self) -> Result<&[u8]> {
+        Ok(&self.machine("the program's output")?.output().stdout)
+    }
+
+    pub fn stderr(&self) -> Result<&[u8]> {
+        Ok(&self.machine("the program's output")?.output().stderr)
+    }
+
+    pub fn dumps(&self) -> Result<&[Dump]> {
+        Ok(self.machine("a dump")?.output().dumps())
+    }
+}

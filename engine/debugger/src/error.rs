@@ -1,0 +1,59 @@
+//! A user's mistakes. What a guest does wrong is a [`crate::Stop`], never an error.
+
+use std::path::PathBuf;
+
+use kscript_machine::{ConfigError, Fault, ImageError, InputError};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read `{}`: {cause}", .path.display())]
+    Read { path: PathBuf, cause: std::io::Error },
+    #[error("cannot load `{}`: {cause}", .path.display())]
+    Image { path: PathBuf, cause: ImageError },
+    #[error("cannot load `{}`: {why}", .path.display())]
+    Files { path: PathBuf, why: &'static str },
+    #[error(transparent)]
+    Build(#[from] kscript_sdk::Error),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Symbols(#[from] kscript_symbols::Error),
+    #[error(transparent)]
+    Memory(#[from] Fault),
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error("cannot pass on the program's output: {0}")]
+    Output(std::io::Error),
+
+    #[error("there is no core {core}: the cores are 0 to {last}")]
+    NoCore { core: i64, last: u32 },
+    #[error("the program has no entry point, such as `main`: launch one of its functions from a script")]
+    NoEntry,
+    #[error("`{name}({parameters})` takes {wanted}, but got {given}")]
+    ArgumentCount { name: String, parameters: String, wanted: String, given: usize },
+    /// Says which argument, element or breakpoint another error is about.
+    #[error("{what}: {cause}")]
+    In { what: String, cause: Box<Error> },
+    #[error("a callback cannot run, launch or restart the program: return true to stop, and do it then")]
+    InCallback,
+    #[error("this frame is from an earlier stop, and the program has moved on since")]
+    StaleFrame,
+    #[error("{0} needs the simulator")]
+    NeedsSimulator(&'static str),
+    /// A request that is well formed, but cannot be met in this state or with these values.
+    #[error("{0}")]
+    Refused(String),
+}
+
+impl Error {
+    pub fn within(self, what: impl Into<String>) -> Self {
+        Self::In { what: what.into(), cause: Box::new(self) }
+    }
+}
+
+macro_rules! refuse {
+    ($($message:tt)*) => { Err($crate::Error::Refused(format!($($message)*))) };
+}
+pub(crate) use refuse;

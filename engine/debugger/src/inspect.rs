@@ -1,0 +1,205 @@
+//! Looking at a stopped program, and changing it: expressions, variables and memory.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use kscript_machine::{Address, CoreId, RegionKind};
+use kscript_symbols::{Expression, Inspector, Scope, Value};
+use rustc_hash::FxHashMap;
+
+use crate::frames::Activation;
+use crate::{DType, Data, Debugger, Frame, Result, Tensor, registers, tensor};
+
+/// A script that builds its expressions' text may never repeat one, so the cache starts again at this size.
+const MAX_CACHED: usize = 10_000;
+
+/// An address, or an expression that names one.
+#[derive(Clone, Debug)]
+pub enum At {
+    Address(Address),
+    Expression(String),
+}
+
+/// A value that is read only when asked, with the core and frame that it was found in.
+#[derive(Clone)]
+pub struct Handle {
+    pub name: String,
+    pub(crate) value: Value,
+    core: CoreId,
+    frame: Option<Frame>,
+}
+
+impl Handle {
+    pub fn type_name(&self) -> &str {
+        &self.value.ty.name
+    }
+
+    pub fn address(&self) -> Option<Address> {
+        self.value.place.address().map(Address)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Expressions {
+    compiled: FxHashMap<Scope, FxHashMap<String, Rc<Expression>>>,
+    count: usize,
+}
+
+impl Debugger {
+    pub(crate) fn compile(&mut self, scope: Scope, text: &str) -> Result<Rc<Expression>> {
+        if let Some(known) = self.expressions.compiled.get(&scope).and_then(|known| known.get(text)) {
+            return Ok(known.clone());
+        }
+        let expression = Rc::new(Expression::compile(&self.symbols, scope, text, &registers::dwarf_number)?);
+        if self.expressions.count == MAX_CACHED {
+            self.expressions = Expressions::default();
+        }
+        self.expressions.count += 1;
+        self.expressions.compiled.entry(scope).or_default().insert(text.to_owned(), expression.clone());
+        Ok(expression)
+    }
+
+    pub(crate) fn inspect<T>(
+        &mut self,
+        core: CoreId,
+        activation: &Activation,
+        work: impl FnOnce(&mut Inspector) -> kscript_symbols::Result<T>,
+    ) -> Result<T> {
+        let context = &mut self.context(core, activation);
+        Ok(work(&mut Inspector { symbols: context.symbols, context })?)
+    }
+
+    /// A frame, or with `None` the core's globals and registers alone.
+    fn enter(&mut self, core: CoreId, frame: Option<&Frame>) -> Result<(Scope, Activation)> {
+        Ok(match frame {
+            Some(frame) => (frame.scope, self.activation_of(frame)?),
+            None => (Scope::GLOBAL, self.innermost(core)?),
+        })
+    }
+
+    /// The frame that the debugger's own calls use.
+    pub fn focused_frame(&mut self) -> Result<Option<Frame>> {
+        self.place(self.focus)
+    }
+
+    pub(crate) fn with_expression<T>(
+        &mut self,
+        frame: Option<&Frame>,
+        text: &str,
+        work: impl FnOnce(&Expression, &mut Inspector) -> kscript_symbols::Result<T>,
+    ) -> Result<T> {
+        let core = frame.map_or(self.focus, |frame| frame.core);
+        let (scope, activation) = self.enter(core, frame)?;
+        let expression = self.compile(scope, text)?;
+        if expression.assigns() {
+            self.frames.forget_stacks();
+        }
+        self.inspect(core, &activation, |inspector| work(&expression, inspector))
+    }
+
+    pub fn evaluate(&mut self, frame: Option<&Frame>, text: &str) -> Result<Data> {
+        self.with_expression(frame, text, Expression::data)
+    }
+
+    pub fn value(&mut self, frame: Option<&Frame>, text: &str) -> Result<Handle> {
+        let value = self.with_expression(frame, text, Expression::value)?;
+        Ok(Handle {
+            name: text.to_owned(),
+            value,
+            core: frame.map_or(self.focus, |frame| frame.core),
+            frame: frame.cloned(),
+        })
+    }
+
+    /// The variables that can be read here. One that cannot is left out, and evaluating it says why.
+    pub fn locals(&mut self, frame: Option<&Frame>) -> Result<Vec<(Rc<str>, Data)>> {
+        let (scope, _) = self.enter(self.focus, frame)?;
+        let names = self.symbols.locals(&scope).into_iter();
+        Ok(names.filter_map(|name| self.evaluate(frame, &name).ok().map(|data| (name, data))).collect())
+    }
+
+    /// A value of fixed size outside the stacks outlives its frame.
+    fn with_handle<T>(
+        &mut self,
+        handle: &Handle,
+        work: impl FnOnce(&mut Inspector) -> kscript_symbols::Result<T>,
+    ) -> Result<T> {
+        let outlives =
+            handle.value.ty.fixed_size().is_some() && !matches!(self.space(handle), Some("stack" | "register"));
+        let (_, activation) = self.enter(handle.core, handle.frame.as_ref().filter(|_| !outlives))?;
+        self.inspect(handle.core, &activation, work)
+    }
+
+    pub fn data(&mut self, handle: &Handle) -> Result<Data> {
+        self.with_handle(handle, |inspector| inspector.data(&handle.value))
+    }
+
+    pub fn size(&mut self, handle: &Handle) -> Result<u64> {
+        self.with_handle(handle, |inspector| inspector.size_of(&handle.value.ty))
+    }
+
+    pub fn children(&mut self, handle: &Handle) -> Result<Vec<Handle>> {
+        let children = self.with_handle(handle, |inspector| inspector.children(&handle.value))?;
+        Ok(children
+            .into_iter()
+            .map(|(name, value)| Handle { name, value, core: handle.core, frame: handle.frame.clone() })
+            .collect())
+    }
+
+    /// `global`, `local`, `stack` or `register`. A result, or a value at a wild address, is in none.
+    pub fn space(&self, handle: &Handle) -> Option<&'static str> {
+        let Some(address) = handle.address() else { return handle.value.place.is_in_register().then_some("register") };
+        self.region_at(address).map(|kind| match kind {
+            RegionKind::Local => "local",
+            RegionKind::Stack(_) => "stack",
+            RegionKind::Segment { .. } | RegionKind::Buffer(_) => "global",
+        })
+    }
+
+    pub(crate) fn region_at(&self, address: Address) -> Option<&RegionKind> {
+        let regions = self.target.simulator()?.regions();
+        let region = regions.get(regions.partition_point(|region| region.end() <= address))?;
+        (region.start <= address).then_some(&region.kind)
+    }
+
+    /// Values of one of the program's types, one after another.
+    pub fn pack(&mut self, type_name: &str, items: &[Data]) -> Result<Tensor> {
+        let scope = self.focused_frame()?.map_or(Scope::GLOBAL, |frame| frame.scope);
+        let ty = self.symbols.parse_type(scope, type_name)?;
+        Ok(Tensor::from_bytes(DType::U8, self.encode_all(&ty, items)?.into()))
+    }
+
+    pub(crate) fn address(&mut self, at: &At) -> Result<Address> {
+        match at {
+            At::Address(address) => Ok(*address),
+            At::Expression(text) => {
+                let frame = self.focused_frame()?;
+                let address = self.with_expression(frame.as_ref(), text, Expression::address)?;
+                Ok(Address(self.target.xlen().unsigned(address)))
+            }
+        }
+    }
+
+    /// Refuses a wild range before anything is allocated for it.
+    pub(crate) fn check_mapped(&self, address: Address, size: u64) -> Result<()> {
+        Ok(self.target.simulator().map_or(Ok(()), |machine| machine.check_mapped(address, size))?)
+    }
+
+    pub fn read(&mut self, at: &At, dtype: DType, shape: Vec<usize>) -> Result<Tensor> {
+        let address = self.address(at)?;
+        self.check_mapped(address, tensor::size(dtype, &shape)? as u64)?;
+        let mut tensor = Tensor::zeros(dtype, shape)?;
+        self.target.read(self.focus, address, tensor.bytes_mut())?;
+        Ok(tensor)
+    }
+
+    pub fn write(&mut self, at: &At, tensor: &Tensor) -> Result<()> {
+        let address = self.address(at)?;
+        self.write_bytes(self.focus, address, tensor.bytes().clone())
+    }
+
+    pub(crate) fn write_bytes(&mut self, core: CoreId, address: Address, bytes: Arc<Vec<u8>>) -> Result<()> {
+        self.frames.forget_stacks();
+        self.target.write(core, address, bytes)
+    }
+}

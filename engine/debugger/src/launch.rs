@@ -1,0 +1,237 @@
+//! Starting a function or the whole program, and starting it again.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use kscript_machine::{Address, CoreId, Event, Input, Launch, Register, Run, Snapshot, Time};
+use kscript_symbols::abi::{Part, Passing, Slot};
+use kscript_symbols::{Kind, Signature, Type, suggestion};
+
+use crate::context::register_numbered;
+use crate::error::refuse;
+use crate::{Data, Debugger, Error, Number, Result, Stop};
+
+const A0: u8 = 10;
+
+pub(crate) struct Launched {
+    pub name: String,
+    pub first_core: CoreId,
+    pub signature: Option<Signature>,
+    /// Where the first core was told to put a result that is too large for registers.
+    pub result_buffer: Option<u64>,
+    /// When the budget runs out.
+    pub deadline: Time,
+    /// The device as it was before the launch's first instruction, once it has been run.
+    pub start: Option<Snapshot>,
+}
+
+impl Debugger {
+    /// Readies a function on every core, or on one group, stopped before its first instruction.
+    pub fn launch(&mut self, function: &str, arguments: &[Data], group: Option<&str>) -> Result<Stop> {
+        self.check_not_running()?;
+        let entry = Address(self.symbols.entry_of(function)?);
+        let cores = group.map_or(Ok(0..self.target.core_count()), |name| self.group(name))?;
+        let mut launch = Launch { cores, entry, ..Launch::default() };
+        let signature = self.symbols.signature(entry.0)?;
+        let returns_by_reference = match &signature {
+            Some(signature) => self.pass_typed(signature, arguments, &mut launch)?,
+            None => pass_untyped(function, arguments, &mut launch).map(|()| false)?,
+        };
+        if let Some(waiting) = self.launched.as_ref().filter(|launched| launched.start.is_none()) {
+            return refuse!("the launch of `{}` has not run yet: resume it before the next", waiting.name);
+        }
+        if self.launched.is_none() {
+            self.construct()?;
+        }
+        self.begin(function, launch, signature, returns_by_reference)
+    }
+
+    fn group(&self, name: &str) -> Result<Range<u32>> {
+        let names: Vec<_> = self.groups.iter().map(|group| &*group.name).collect();
+        match self.groups.iter().find(|group| *group.name == *name) {
+            Some(group) => Ok(group.cores.clone()),
+            None => refuse!("no core has the type `{name}`, only `{}`{}", names.join("`, `"), suggestion(name, &names)),
+        }
+    }
+
+    /// Starts every core at the entry point.
+    pub(crate) fn launch_program(&mut self) -> Result<Stop> {
+        let entry = self.program.entry.ok_or(Error::NoEntry)?;
+        // Linux's start-up stack, with no arguments, environment or auxiliary values.
+        let stack = vec![0; 5 * self.target.xlen().bytes()];
+        self.begin(
+            "the program",
+            Launch { cores: 0..self.target.core_count(), entry, stack, ..Launch::default() },
+            None,
+            false,
+        )
+    }
+
+    fn begin(
+        &mut self,
+        name: &str,
+        launch: Launch,
+        signature: Option<Signature>,
+        returns_by_reference: bool,
+    ) -> Result<Stop> {
+        let first_core = CoreId(launch.cores.start);
+        self.machine_mut("a launch")?.apply(Input::Launch(launch.into()))?;
+        let result_buffer =
+            returns_by_reference.then(|| self.target.register(first_core, Register::X(A0))).transpose()?;
+        let deadline = self.new_deadline();
+        self.launched =
+            Some(Launched { name: name.to_owned(), first_core, signature, result_buffer, deadline, start: None });
+        self.stop_at_start()
+    }
+
+    pub(crate) fn new_deadline(&self) -> Time {
+        self.budget.map_or(Time::NEVER, |budget| self.time().after(budget))
+    }
+
+    /// Runs the program's constructors on core 0, unseen by breakpoints.
+    fn construct(&mut self) -> Result<()> {
+        let has_constructors = self.symbols.section(".init_array").is_some_and(|section| !section.is_empty());
+        let Some(symbol) = self.symbols.symbol(kscript_sdk::CONSTRUCT).filter(|_| has_constructors) else {
+            return Ok(());
+        };
+        let launch = Launch { cores: 0..1, entry: Address(symbol.address), ..Launch::default() };
+        self.machine_mut("a launch")?.apply(Input::Launch(launch.into()))?;
+        let run = Run::until(self.new_deadline());
+        loop {
+            self.frames.forget();
+            match self.target.run(run)? {
+                Event::Done => return Ok(()),
+                Event::Output => self.drain_output()?,
+                Event::Breakpoint(_) | Event::Watch(_) | Event::Swbrk(..) => {}
+                event => return refuse!("the program's constructors failed: {}", self.stop_for(event)?.message),
+            }
+        }
+    }
+
+    /// Goes back to the start of the launch. Breakpoints stay, and count their hits from 0 again.
+    pub fn restart(&mut self) -> Result<Stop> {
+        self.check_not_running()?;
+        let Some(launched) = &mut self.launched else { return self.launch_program() };
+        if let Some(start) = launched.start.take() {
+            let machine = self.target.simulator_mut().ok_or(Error::NeedsSimulator("restarting"))?;
+            // The script still holds the buffers that it has made since, so they stay, as they were made.
+            let mut newest = Address(0)..Address(0);
+            for logged in machine.restore(&start) {
+                match &logged.input {
+                    Input::Buffer { start, size, .. } => newest = *start..start.offset(*size),
+                    Input::Write { address, .. } if newest.contains(address) => {}
+                    _ => continue,
+                }
+                machine.apply(logged.input)?;
+            }
+        }
+        let deadline = self.new_deadline();
+        self.launched.iter_mut().for_each(|launched| launched.deadline = deadline);
+        self.breakpoints.reset_counts();
+        self.stop_at_start()
+    }
+
+    /// Also says whether the result comes back by reference.
+    fn pass_typed(&mut self, signature: &Signature, arguments: &[Data], launch: &mut Launch) -> Result<bool> {
+        let count = signature.parameters.len();
+        if arguments.len() != count {
+            let declared = |(name, ty): &(_, std::rc::Rc<Type>)| {
+                format!("{}{}{name}", ty.name, if ty.name.ends_with('*') { "" } else { " " })
+            };
+            return Err(Error::ArgumentCount {
+                name: signature.name.to_string(),
+                parameters: signature.parameters.iter().map(declared).collect::<Vec<_>>().join(", "),
+                wanted: if count == 1 { "1 argument".to_owned() } else { format!("{count} arguments") },
+                given: arguments.len(),
+            });
+        }
+        let layout = self.symbols.call_layout(signature)?;
+        launch.stack.resize(layout.stack_size as usize, 0);
+        if layout.result.by_reference {
+            let bytes = self.symbols.encode(&signature.result, &Data::List(Vec::new()))?;
+            self.place_argument(&signature.result, &bytes, &layout.result, launch);
+        }
+        for (index, ((name, ty), data)) in signature.parameters.iter().zip(arguments).enumerate() {
+            let what = format!("argument {} of `{}`, `{name}`", index + 1, signature.name);
+            let bytes = self.encode_argument(name, ty, data).map_err(|error| error.within(what))?;
+            self.place_argument(ty, &bytes, &layout.arguments[index], launch);
+        }
+        Ok(layout.result.by_reference)
+    }
+
+    /// What a pointer is given in place of an address goes into global memory.
+    fn encode_argument(&mut self, name: &str, ty: &Type, data: &Data) -> Result<Vec<u8>> {
+        let Kind::Pointer { target, is_reference, .. } = &ty.kind else { return Ok(self.symbols.encode(ty, data)?) };
+        let is_record = matches!(target.kind, Kind::Record { .. });
+        let pointee = match data {
+            Data::Text(text) if target.fixed_size() == Some(1) => [text.as_bytes(), &[0]].concat(),
+            Data::List(items) if !is_record || matches!(items.first(), Some(Data::List(_) | Data::Record(_))) => {
+                self.encode_all(target, items)?
+            }
+            Data::List(_) | Data::Record(_) => self.symbols.encode(target, data)?,
+            Data::Number(_) | Data::Boolean(_) if *is_reference => self.symbols.encode(target, data)?,
+            _ => return Ok(self.symbols.encode(ty, data)?),
+        };
+        let address = self.allocate(name, pointee.len() as u64, 64)?;
+        self.write_bytes(self.focus, address, Arc::new(pointee))?;
+        Ok(self.symbols.encode(ty, &Data::Address(address.0))?)
+    }
+
+    pub(crate) fn encode_all(&self, ty: &Type, items: &[Data]) -> Result<Vec<u8>> {
+        let encode = |(index, item)| {
+            self.symbols.encode(ty, item).map_err(|error| Error::from(error).within(format!("element {index}")))
+        };
+        Ok(items.iter().enumerate().map(encode).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn place_argument(&self, ty: &Type, bytes: &[u8], passing: &Passing, launch: &mut Launch) {
+        for &Part { offset, size, slot } in &passing.parts {
+            let mut value = [0; 8];
+            if passing.by_reference {
+                // Each core gets its own copy, since the callee may change it.
+                launch.stack.resize(launch.stack.len().next_multiple_of(16), 0);
+                value = (launch.stack.len() as u64).to_le_bytes();
+                launch.stack.extend_from_slice(bytes);
+            } else {
+                value
+                    .iter_mut()
+                    .zip(bytes.iter().skip(offset as usize).take(size as usize))
+                    .for_each(|(to, from)| *to = *from);
+            }
+            let mut value = u64::from_le_bytes(value);
+            let whole = ty.dtype().filter(|dtype| !dtype.is_float() && dtype.size() as u64 == size);
+            value = whole.map_or(value, |dtype| self.symbols.widen(dtype, value));
+            match slot {
+                Slot::Stack(at) => {
+                    let width = self.target.xlen().bytes();
+                    launch.stack[at as usize..][..width].copy_from_slice(&value.to_le_bytes()[..width]);
+                    launch.pointer_words.extend(passing.by_reference.then_some(at as usize));
+                }
+                Slot::Register(number) => {
+                    let register = register_numbered(number).unwrap_or(Register::X(0));
+                    let boxing =
+                        if matches!(register, Register::F(_)) { u64::MAX.unbounded_shl(8 * size as u32) } else { 0 };
+                    launch.registers.push((register, value | boxing));
+                    launch.pointer_registers.extend(passing.by_reference.then_some(register));
+                }
+            }
+        }
+    }
+}
+
+/// Without a signature, only integers and addresses can be placed.
+fn pass_untyped(function: &str, arguments: &[Data], launch: &mut Launch) -> Result<()> {
+    for (index, argument) in arguments.iter().enumerate() {
+        let value = match argument {
+            Data::Number(Number::Integer(value)) if index < 8 => *value as u64,
+            Data::Address(address) if index < 8 => *address,
+            _ => {
+                return refuse!(
+                    "`{function}` has no debug information, so it can be given only integers and buffers, and at most 8: build it with -g"
+                );
+            }
+        };
+        launch.registers.push((Register::X(A0 + index as u8), value));
+    }
+    Ok(())
+}

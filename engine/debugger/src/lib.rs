@@ -1,0 +1,38 @@
+//! The debugger: joins a target to a program's symbols, with launches, breakpoints, stepping and tensors.
+//!
+//! It knows no script language, terminal or protocol. It never calls back into its user: a run
+//! returns [`Progress::Callback`], and goes on once that has been answered.
+
+mod breakpoints;
+mod buffers;
+mod compare;
+mod context;
+mod debugger;
+mod epilogue;
+mod error;
+mod explain;
+mod frames;
+mod inspect;
+mod launch;
+mod load;
+mod motion;
+mod registers;
+mod stepping;
+mod stop;
+mod target;
+mod tensor;
+
+pub use breakpoints::{Breakpoint, BreakpointId, Trigger, Watched, Where};
+pub use buffers::{Buffer, BufferOptions, Contents};
+pub use compare::{Comparison, Tolerance, compare};
+pub use debugger::{Core, Debugger};
+pub use error::{Error, Result};
+pub use frames::Frame;
+pub use inspect::{At, Handle};
+pub use kscript_machine::{Access, Address, Agnostic, Config, CoreId, Dump, Machine, Status, Time};
+pub use kscript_symbols::{DType, Data, Number, suggestion};
+pub use load::Options;
+pub use motion::{Motion, Progress};
+pub use stepping::Stride;
+pub use stop::{Reason, Stop, Touch, printable};
+pub use tensor::Tensor;

@@ -1,0 +1,108 @@
+//! From files to a debugger on a fresh device, and back to the sources.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use kscript_machine::{Config, CoreId, Image, Machine};
+use kscript_sdk::{Build, RUNTIME_SECTION, is_source};
+use kscript_symbols::Symbols;
+
+use crate::debugger::{Group, Program};
+use crate::error::refuse;
+use crate::{Debugger, Error, Result};
+
+const MAX_FILE_SIZE: u64 = 2 << 30;
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub device: Config,
+    /// A name for each of the device's groups, or none at all.
+    pub group_names: Vec<String>,
+    /// The instructions that a launch may run before it stops.
+    pub budget: Option<u64>,
+    /// For the compiler.
+    pub flags: Vec<OsString>,
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let failed = |cause| Error::Read { path: path.to_owned(), cause };
+    let metadata = std::fs::metadata(path).map_err(failed)?;
+    let why = match () {
+        () if metadata.is_dir() => "it is a folder",
+        () if !metadata.is_file() => "it is not a regular file",
+        () if metadata.len() > MAX_FILE_SIZE => "it is larger than the limit of 2 GiB",
+        () => return std::fs::read(path).map_err(failed),
+    };
+    Err(Error::Files { path: path.to_owned(), why })
+}
+
+/// The ELF's bytes, and the compiler's warnings.
+fn obtain(files: &[PathBuf], flags: &[OsString]) -> Result<(Vec<u8>, String)> {
+    match (files, files.iter().find(|file| !is_source(file))) {
+        ([], _) => refuse!("there is no file to load"),
+        (_, None) => {
+            let built = kscript_sdk::compile_cached(&Build { sources: files.to_vec(), flags: flags.to_vec() })?;
+            Ok((built.elf, built.warnings))
+        }
+        ([elf], _) if flags.is_empty() => Ok((read(elf)?, String::new())),
+        ([elf], _) => {
+            Err(Error::Files { path: elf.clone(), why: "`flags` are for the compiler, and this is not source" })
+        }
+        (_, Some(other)) => {
+            Err(Error::Files { path: other.clone(), why: "several files must all be C, C++ or assembly source" })
+        }
+    }
+}
+
+impl Debugger {
+    /// `files` is one ELF, or sources to build.
+    pub fn load(files: &[PathBuf], options: Options) -> Result<Self> {
+        let names = &options.group_names;
+        if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
+            return refuse!("two groups in `cores` have the type `{name}`");
+        }
+        let (bytes, warnings) = obtain(files, &options.flags)?;
+        let (bytes, path): (Arc<[u8]>, _) = (bytes.into(), &files[0]);
+        let image = Image::parse(bytes.clone()).map_err(|cause| Error::Image { path: path.clone(), cause })?;
+        let machine = Machine::new(&image, options.device.clone())?;
+        let symbols = Symbols::read(&bytes, image.float_abi_bytes)
+            .map_err(|error| Error::from(error).within(format!("cannot load `{}`", path.display())))?;
+
+        let mut groups: Vec<Group> = Vec::new();
+        for (index, &count) in options.device.groups.iter().enumerate() {
+            let first = groups.last().map_or(0, |group| group.cores.end);
+            groups.push(Group {
+                name: names.get(index).map_or("default", String::as_str).into(),
+                cores: first..first + count as u32,
+            });
+        }
+        let folder = path.parent().unwrap_or(path).to_owned();
+        let runtime = symbols.section(RUNTIME_SECTION).unwrap_or_default();
+        Ok(Self {
+            target: Box::new(machine),
+            symbols: Rc::new(symbols),
+            program: Program { entry: image.entry, folder, runtime, warnings },
+            groups,
+            budget: options.budget,
+            focus: CoreId(0),
+            breakpoints: Default::default(),
+            launched: None,
+            running: None,
+            streams: None,
+            frames: Default::default(),
+            expressions: Default::default(),
+        })
+    }
+
+    /// The lines of one of the program's source files. It is sought where it was compiled, and then beside the ELF.
+    pub fn source(&self, file: &str) -> Result<Vec<String>> {
+        let file = self.symbols.source_file(file)?;
+        let folder = &self.program.folder;
+        let places =
+            [folder.join(&file.path), file.path.clone(), folder.join(file.path.file_name().unwrap_or_default())];
+        let bytes = read(places.iter().find(|place| place.is_file()).unwrap_or(&places[0]))?;
+        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect())
+    }
+}

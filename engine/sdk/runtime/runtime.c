@@ -1,0 +1,111 @@
+// What a kernel needs beyond the header: the functions that compilers call on their own, and output.
+// Each is weak, so a program can bring its own. The debugger knows this code by its section, and
+// reports a stop in it at the caller's line.
+#include <kscript.h>
+#include <stdarg.h>
+
+#define RUNTIME __attribute__((weak, section(".ks_runtime")))
+
+enum { LINUX_EXIT = 93, LINUX_EXIT_GROUP = 94 };
+
+RUNTIME int vprintf(const char *format, va_list arguments) {
+  return (int)ks__call4(KS__PRINTF, (long)format, (long)arguments, 0, 0);
+}
+
+RUNTIME int printf(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  int length = vprintf(format, arguments);
+  va_end(arguments);
+  return length;
+}
+
+RUNTIME int puts(const char *text) { return printf("%s\n", text); }
+
+RUNTIME int putchar(int character) {
+  printf("%c", character);
+  return (unsigned char)character;
+}
+
+// The C library's <assert.h> calls this.
+RUNTIME void __assert_fail(const char *condition, const char *file, unsigned line, const char *function) {
+  ks__assert_failed(condition);
+}
+
+RUNTIME void abort(void) { ks__assert_failed("abort() was called"); }
+
+RUNTIME void exit(int code) {
+  for (;;) ks__call1(LINUX_EXIT_GROUP, code);
+}
+
+RUNTIME void *memmove(void *to, const void *from, size_t size) {
+  unsigned char *out = to;
+  const unsigned char *in = from;
+  if ((uintptr_t)out - (uintptr_t)in >= size) {
+    for (size_t i = 0; i < size; i++) out[i] = in[i];
+  } else {
+    while (size--) out[size] = in[size];
+  }
+  return to;
+}
+
+RUNTIME void *memcpy(void *restrict to, const void *restrict from, size_t size) {
+  typedef unsigned long __attribute__((may_alias, aligned(1))) word;
+  size_t done = 0;
+  for (; size - done >= sizeof(word); done += sizeof(word)) *(word *)((char *)to + done) = *(const word *)((const char *)from + done);
+  for (; done < size; done++) ((char *)to)[done] = ((const char *)from)[done];
+  return to;
+}
+
+RUNTIME void *memset(void *to, int value, size_t size) {
+  typedef unsigned long __attribute__((may_alias, aligned(1))) word;
+  size_t done = 0;
+  for (; size - done >= sizeof(word); done += sizeof(word)) *(word *)((char *)to + done) = (unsigned char)value * (~0ul / 255);
+  for (; done < size; done++) ((char *)to)[done] = (char)value;
+  return to;
+}
+
+RUNTIME int memcmp(const void *left, const void *right, size_t size) {
+  const unsigned char *a = left, *b = right;
+  for (size_t i = 0; i < size; i++)
+    if (a[i] != b[i]) return a[i] - b[i];
+  return 0;
+}
+
+RUNTIME int bcmp(const void *left, const void *right, size_t size) { return memcmp(left, right, size); }
+
+RUNTIME size_t strlen(const char *text) {
+  size_t length = 0;
+  while (text[length]) length++;
+  return length;
+}
+
+// Static objects are never destroyed, since global memory outlives each launch.
+__attribute__((weak)) void *__dso_handle;
+RUNTIME int __cxa_atexit(void (*destructor)(void *), void *object, void *module) { return 0; }
+
+extern void (*const __init_array_start[])(void), (*const __init_array_end[])(void);
+
+// The debugger launches this on core 0 before the first kernel, if there are constructors.
+RUNTIME void __ks_construct(void) {
+  for (void (*const *constructor)(void) = __init_array_start; constructor != __init_array_end; constructor++) (*constructor)();
+}
+
+#ifdef KS_CALL_MAIN
+int main(int count, char **arguments);
+
+RUNTIME void _start(void) {
+  char *no_arguments[] = {NULL};
+  if (ks_core_id() == 0) __ks_construct();
+  if (__init_array_end - __init_array_start > 0) ks_barrier();
+  ks__call1(LINUX_EXIT, main(0, no_arguments));
+}
+#endif
+
+// Stands in for a function that nothing defines.
+#define KS_UNDEFINED(number, name)                  \
+  RUNTIME void undefined_##number(void) __asm__(name); \
+  void undefined_##number(void) {                   \
+    for (;;) ks__call1(KS__UNDEFINED, (long)name);  \
+  }
+#include "undefined.inc"

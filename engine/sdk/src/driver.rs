@@ -1,0 +1,206 @@
+//! Compiles each source, then links them with the runtime.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+use tempfile::TempDir;
+
+use crate::layout::Objects;
+use crate::{Build, Built, Error, HEADER, clang};
+
+pub(crate) const FILES: [(&str, &str); 2] =
+    [(HEADER, include_str!("../include/kscript.h")), ("runtime.c", include_str!("../runtime/runtime.c"))];
+
+const TARGET: [&str; 7] = [
+    "--target=riscv64-unknown-linux-gnu",
+    "-march=rv64gcv_zfh_zvfh",
+    "-mcmodel=medany",
+    "-fno-pic",
+    // Together these give each variable a section of its own, for the gaps.
+    "-fdata-sections",
+    "-msmall-data-limit=0",
+    // One list of flags serves compiling and linking, C and C++.
+    "-Wno-unused-command-line-argument",
+];
+const DEFAULTS: [&str; 5] = ["-g", "-O0", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
+
+const LIBRARY_HINT: &str =
+    "note: the C and C++ libraries' headers need a cross library (on Debian, `g++-riscv64-linux-gnu`)\n";
+const LINKER_HINT: &str = "note: linking needs lld, of clang's version (on Debian, `lld-19`)\n";
+
+/// A build, with what the cache needs to know about it.
+pub(crate) struct Outcome {
+    pub built: Built,
+    /// The files that were read, or `None` if installing a library would change the result.
+    pub inputs: Option<Vec<PathBuf>>,
+}
+
+pub fn compile(build: &Build) -> Result<Built, Error> {
+    Ok(compile_with(&clang::find()?, build)?.built)
+}
+
+/// Runs clang once for the device, on this terminal, for flags such as `-c`, `-S` and `-E` that stop before linking.
+pub fn run_clang(arguments: &[OsString]) -> Result<ExitStatus, Error> {
+    let clang = clang::find()?;
+    let status = Driver::new(&clang, arguments)?.command().status();
+    status.map_err(|cause| Error::Spawn { program: clang, cause })
+}
+
+pub(crate) fn compile_with(clang: &Path, build: &Build) -> Result<Outcome, Error> {
+    let mut driver = Driver::new(clang, &build.flags)?;
+    let mut objects = Objects::default();
+    for source in &build.sources {
+        let name = driver.compile(source)?;
+        objects.add(&name, &fs::read(driver.path(&name))?);
+    }
+    let undefined = match driver.link(&objects, &[]) {
+        Err(Error::Failed(complaint)) => {
+            let names = complaint.lines().filter_map(|line| Some(line.split_once("undefined symbol: ")?.1));
+            let functions: Vec<_> = names.filter(|name| objects.calls(name)).map(str::to_owned).collect();
+            if functions.is_empty() {
+                let hint = if complaint.contains("invalid linker name") { LINKER_HINT } else { "" };
+                return Err(Error::Failed(complaint + hint));
+            }
+            driver.link(&objects, &functions)?;
+            functions
+        }
+        other => other.map(|()| Vec::new())?,
+    };
+    for name in &undefined {
+        driver.warnings += &format!("warning: the function `{name}` is undefined, so a call of it will fault\n");
+    }
+    driver.inputs.retain(|path| !path.starts_with(driver.scratch.path()));
+    let built = Built { elf: fs::read(driver.path("program.elf"))?, warnings: driver.warnings };
+    Ok(Outcome { built, inputs: undefined.is_empty().then_some(driver.inputs) })
+}
+
+struct Driver<'a> {
+    clang: &'a Path,
+    flags: &'a [OsString],
+    scratch: TempDir,
+    /// Whether a C library for the target is installed.
+    has_library: bool,
+    objects: Vec<PathBuf>,
+    inputs: Vec<PathBuf>,
+    warnings: String,
+}
+
+impl<'a> Driver<'a> {
+    fn new(clang: &'a Path, flags: &'a [OsString]) -> Result<Self, Error> {
+        let scratch = tempfile::tempdir()?;
+        for (name, text) in FILES {
+            fs::write(scratch.path().join(name), text)?;
+        }
+        let mut driver = Self {
+            clang,
+            flags,
+            scratch,
+            has_library: true,
+            objects: Vec::new(),
+            inputs: Vec::new(),
+            warnings: String::new(),
+        };
+        let library = clang::run(driver.target().arg("-print-file-name=libc.a"))?.stdout;
+        let is_rv32 = flags.iter().any(|flag| starts_with(flag, "-march=rv32"));
+        driver.has_library = library.contains("riscv64") && !is_rv32;
+        Ok(driver)
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    /// Clang with what the runtime shares with the user's code.
+    fn target(&self) -> Command {
+        let mut command = Command::new(self.clang);
+        let mut map = OsString::from("-ffile-prefix-map=");
+        map.extend([self.scratch.path().as_os_str(), OsStr::new("=kscript")]);
+        command.args(TARGET).arg(map).arg("-isystem").arg(self.scratch.path());
+        // Without this, clang falls back on the host's own headers.
+        command.args((!self.has_library).then_some("-nostdlibinc"));
+        command
+    }
+
+    fn command(&self) -> Command {
+        let mut command = self.target();
+        command.args(DEFAULTS).args(self.flags);
+        command
+    }
+
+    /// Runs a command that writes the file `deps`.
+    fn run(&mut self, command: &mut Command) -> Result<(), Error> {
+        let deps = self.path("deps");
+        // Plain assembly has no preprocessor, and so writes none.
+        fs::write(&deps, "")?;
+        self.warnings += &clang::run(command)?.stderr;
+        self.inputs.extend(clang::prerequisites(&String::from_utf8_lossy(&fs::read(deps)?)));
+        Ok(())
+    }
+
+    /// Gives the object's file name.
+    fn compile(&mut self, source: &Path) -> Result<String, Error> {
+        fs::File::open(source).map_err(|cause| Error::Source { path: source.to_owned(), cause })?;
+        let name = format!("ks{}.o", self.objects.len());
+        let mut command = self.command();
+        command.arg("-MD").arg("-MF").arg(self.path("deps")).arg("-c").arg("-o").arg(self.path(&name));
+        // A name that starts with a dash would be read as a flag.
+        command.arg(if starts_with(source.as_os_str(), "-") { Path::new(".").join(source) } else { source.to_owned() });
+        self.run(&mut command).map_err(|error| match error {
+            Error::Failed(text) if !self.has_library && text.contains("' file not found") => {
+                Error::Failed(text + LIBRARY_HINT)
+            }
+            other => other,
+        })?;
+        self.inputs.push(source.to_owned());
+        self.objects.push(self.path(&name));
+        Ok(name)
+    }
+
+    fn link(&mut self, objects: &Objects, undefined: &[String]) -> Result<(), Error> {
+        let stubs = undefined.iter().enumerate().map(|(number, name)| format!("KS_UNDEFINED({number}, {name:?})\n"));
+        fs::write(self.path("undefined.inc"), stubs.collect::<String>())?;
+        let calls_main = objects.defines("main") && !objects.defines("_start");
+        let mut runtime = self.target();
+        runtime.args(self.flags.iter().filter(|flag| starts_with(flag, "-march=") || starts_with(flag, "-mabi=")));
+        // Plain scalar code that keeps its frames, so that it never changes `vl` and is always in a backtrace.
+        runtime.args([
+            "-O1",
+            "-ffreestanding",
+            "-fno-optimize-sibling-calls",
+            "-fasynchronous-unwind-tables",
+            "-c",
+            "-o",
+        ]);
+        runtime.arg(self.path("runtime.o")).arg(self.path("runtime.c")).args(calls_main.then_some("-DKS_CALL_MAIN"));
+        clang::run(&mut runtime)?;
+
+        let mut command = self.target();
+        command.args(["-nostdlib", "-static", "-fuse-ld=lld", "-Wl,--no-demangle,--error-limit=0,--build-id=none"]);
+        command.args((!calls_main && !objects.defines("_start")).then_some("-Wl,--entry=0"));
+        if !self
+            .flags
+            .iter()
+            .any(|flag| starts_with(flag, "-T") || starts_with(flag, "-Wl,-T") || starts_with(flag, "-Wl,--script"))
+        {
+            fs::write(self.path("layout.ld"), objects.linker_script())?;
+            command.arg("-T").arg(self.path("layout.ld"));
+        }
+        command.args(["-Xlinker", "--dependency-file", "-Xlinker"]).arg(self.path("deps"));
+        command
+            .args(&self.objects)
+            .arg(self.path("runtime.o"))
+            .args(self.flags)
+            .arg("-o")
+            .arg(self.path("program.elf"));
+        if self.has_library && !self.flags.iter().any(|flag| flag == "-nostdlib") {
+            command.args(["-lm", "-lc", "-lgcc"]);
+        }
+        self.run(&mut command)
+    }
+}
+
+fn starts_with(flag: &OsStr, prefix: &str) -> bool {
+    flag.as_encoded_bytes().starts_with(prefix.as_bytes())
+}

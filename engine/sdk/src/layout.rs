@@ -1,0 +1,85 @@
+//! Reads the compiled objects, and writes the linker script that puts a gap around each of their variables.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, elf};
+
+/// An overrun of up to this many bytes reaches no other variable.
+const GAP: u64 = 64;
+/// Within the 2 GiB that code can address from where lld puts it.
+const LOCAL_MEMORY: u64 = 0x4000_0000;
+const LOCAL_PREFIX: &str = ".bss.ks_local.";
+
+#[derive(Default)]
+pub(crate) struct Objects {
+    /// Each section's file name and its own.
+    sections: Vec<(String, String)>,
+    defined: BTreeSet<String>,
+    called: BTreeSet<String>,
+}
+
+impl Objects {
+    /// What is no ELF, such as bitcode for link-time optimisation, adds nothing.
+    pub fn add(&mut self, file_name: &str, bytes: &[u8]) {
+        let Ok(file) = object::File::parse(bytes) else { return };
+        let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
+        self.defined.extend(defined.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())));
+        for section in file.sections() {
+            self.sections.extend(section.name().ok().map(|name| (file_name.to_owned(), name.to_owned())));
+            self.called.extend(section.relocations().filter_map(|(_, relocation)| {
+                match (relocation.flags(), relocation.target()) {
+                    (
+                        RelocationFlags::Elf { r_type: elf::R_RISCV_CALL | elf::R_RISCV_CALL_PLT | elf::R_RISCV_JAL },
+                        RelocationTarget::Symbol(index),
+                    ) => Some(file.symbol_by_index(index).ok()?.name().ok()?.to_owned()),
+                    _ => None,
+                }
+            }));
+        }
+    }
+
+    pub fn defines(&self, symbol: &str) -> bool {
+        self.defined.contains(symbol)
+    }
+
+    pub fn calls(&self, symbol: &str) -> bool {
+        self.called.contains(symbol)
+    }
+
+    /// Each matching section, with a gap on both sides.
+    fn spaced(&self, align: u64, wanted: impl Fn(&str) -> bool) -> String {
+        let mut commands = String::new();
+        for (file, section) in self.sections.iter().filter(|(_, section)| wanted(section)) {
+            _ = writeln!(commands, "    . = ALIGN(. + {GAP}, {align}); */{file}(\"{section}\")");
+        }
+        if !commands.is_empty() {
+            _ = writeln!(commands, "    . += {GAP};");
+        }
+        commands
+    }
+
+    /// It amends lld's own layout, and does not replace it.
+    pub fn linker_script(&self) -> String {
+        let is_shared = |name: &str| {
+            [".rodata.str", ".rodata.cst", ".data.rel.ro", LOCAL_PREFIX].iter().any(|prefix| name.starts_with(prefix))
+        };
+        let mut script = String::new();
+        let locals = self.spaced(GAP, |name| name.starts_with(LOCAL_PREFIX));
+        // A load address of its own keeps it out of the segment of `.bss`.
+        if !locals.is_empty() {
+            _ = writeln!(
+                script,
+                "SECTIONS {{\n  .ks_local {LOCAL_MEMORY:#x} (NOLOAD) : AT({LOCAL_MEMORY:#x}) {{\n{locals}  }}\n}} INSERT AFTER .bss;"
+            );
+        }
+        // The rest of each section is placed by lld's own rules, which find the same output section.
+        for output in [".rodata", ".data", ".bss"] {
+            let variables = self.spaced(1, |name| name.starts_with(&format!("{output}.")) && !is_shared(name));
+            if !variables.is_empty() {
+                _ = writeln!(script, "OVERWRITE_SECTIONS {{\n  {output} : {{\n{variables}  }}\n}}");
+            }
+        }
+        script
+    }
+}

@@ -1,0 +1,54 @@
+//! What can go wrong in asking about a program.
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error("the debug information is damaged: {0}")]
+    Damaged(String),
+    /// `hint` is empty, or starts with its own punctuation.
+    #[error("there is no {what} `{name}`{hint}")]
+    Unknown { what: &'static str, name: String, hint: String },
+    #[error("there is no code at {file}:{line}{nearest}")]
+    NoCode { file: String, line: u32, nearest: String },
+    /// A mistake in an expression's text. `column` counts characters from 0.
+    #[error("{message}\n    {text}\n    {:column$}^", "")]
+    Expression { message: String, text: String, column: usize },
+    #[error("`{name}` is not available here: {why}")]
+    Unavailable { name: String, why: &'static str },
+    /// The target could not read or write memory or a register.
+    #[error("{0}")]
+    Access(String),
+    /// An operation that the value does not allow, such as a division by zero.
+    #[error("{0}")]
+    Value(String),
+}
+
+impl From<gimli::Error> for Error {
+    fn from(error: gimli::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+impl From<object::Error> for Error {
+    fn from(error: object::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+/// "; did you mean `x`?" for the nearest of the candidates, or nothing if none is near.
+pub fn suggestion<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> String {
+    let (wanted, length) = (name.to_lowercase(), name.chars().count());
+    let near = candidates.into_iter().filter_map(|candidate| {
+        let known = candidate.as_ref().to_lowercase();
+        let extends = length.min(known.len()) >= 3 && (known.starts_with(&wanted) || wanted.starts_with(&known));
+        // The lengths bound the distance, which spares comparing with most of a large program's names.
+        if !extends && known.chars().count().abs_diff(length) > length.div_ceil(3) {
+            return None;
+        }
+        let distance = strsim::osa_distance(&wanted, &known);
+        (extends || (distance <= length.div_ceil(3) && distance < length))
+            .then(|| (distance, candidate.as_ref().to_owned()))
+    });
+    near.min().map_or_else(String::new, |(_, nearest)| format!("; did you mean `{nearest}`?"))
+}

@@ -1,0 +1,235 @@
+//! C's rules for the type of each operation, and the conversions that they imply.
+
+use std::rc::Rc;
+
+use super::arithmetic::Operator;
+use super::{Node, Op};
+use crate::types::Length;
+use crate::{DType, Error, Kind, Result, Symbols, Type};
+
+fn refuse<T>(node: &Node, why: &str) -> Result<T> {
+    Err(Error::Value(format!("a `{}` {why}", node.ty.name)))
+}
+
+fn boolean() -> Rc<Type> {
+    Type::new("bool", Kind::Boolean)
+}
+
+fn constant(dtype: DType, scalar: u64) -> Node {
+    Node { ty: Type::number(dtype), op: Op::Constant(scalar) }
+}
+
+fn converted(node: Node, ty: Rc<Type>) -> Node {
+    let same =
+        node.ty.dtype() == ty.dtype() && matches!(node.ty.kind, Kind::Number(_)) && matches!(ty.kind, Kind::Number(_));
+    if same && !node.has_place() { Node { ty, op: node.op } } else { Node { ty, op: Op::Convert(node.into()) } }
+}
+
+/// As an operand of type `dtype`, which costs nothing at a stop if it has that type already.
+fn operand(node: Node, dtype: DType) -> Box<Node> {
+    Box::new(if node.ty.dtype() == Some(dtype) { node } else { converted(node, Type::number(dtype)) })
+}
+
+fn operation(operator: Operator, dtype: DType, left: Node, right: Node) -> Node {
+    let ty = if operator.compares() { boolean() } else { Type::number(dtype) };
+    Node { ty, op: Op::Binary(operator, operand(left, dtype), operand(right, dtype)) }
+}
+
+/// The integer promotions. Small floats are computed as `float`.
+fn promoted(node: &Node) -> Result<DType> {
+    let is_narrow_field = matches!(node.op, Op::Member { bits: Some((_, ..32)), .. });
+    match node.ty.dtype() {
+        None => refuse(node, "is not a number"),
+        Some(dtype) if dtype.is_float() => Ok(if dtype.size() < 4 { DType::F32 } else { dtype }),
+        Some(dtype) => Ok(if dtype.size() < 4 || is_narrow_field { DType::I32 } else { dtype }),
+    }
+}
+
+/// The usual arithmetic conversions.
+fn common(left: &Node, right: &Node) -> Result<DType> {
+    let rank = |dtype: &DType| (dtype.is_float(), dtype.size(), !dtype.is_signed());
+    Ok(std::cmp::max_by_key(promoted(left)?, promoted(right)?, rank))
+}
+
+fn whole(node: &Node) -> Result<DType> {
+    match promoted(node)? {
+        dtype if dtype.is_float() => refuse(node, "is not an integer"),
+        dtype => Ok(dtype),
+    }
+}
+
+fn target(node: &Node) -> Option<Rc<Type>> {
+    if let Kind::Pointer { target, .. } = &node.ty.kind { Some(target.clone()) } else { None }
+}
+
+impl Symbols {
+    /// A reference stands for what it refers to.
+    pub(super) fn referent(&self, node: Node) -> Node {
+        match &node.ty.kind {
+            Kind::Pointer { target, is_reference: true, .. } => {
+                Node { ty: target.clone(), op: Op::Dereference(node.into()) }
+            }
+            _ => node,
+        }
+    }
+
+    /// An array or a function, used as a value, is a pointer.
+    fn decayed(&self, node: Node) -> Node {
+        let target = match &node.ty.kind {
+            Kind::Array { element, .. } => element.clone(),
+            Kind::Function => node.ty.clone(),
+            _ => return node,
+        };
+        Node { ty: self.pointer_to(target, "*"), op: Op::AddressOf(node.into()) }
+    }
+
+    pub(super) fn size_of(&self, ty: Rc<Type>) -> Node {
+        let op = ty.fixed_size().map_or(Op::SizeOf(ty), Op::Constant);
+        Node { ty: Type::new("size_t", Kind::Number(self.address_dtype())), op }
+    }
+
+    pub(super) fn cast(&self, node: Node, ty: Rc<Type>) -> Result<Node> {
+        if ty.dtype().is_none() {
+            // GDB's extension: the same bytes, seen as an array or a struct.
+            let is_aggregate = matches!(ty.kind, Kind::Array { .. } | Kind::Record { .. });
+            return match is_aggregate && node.has_place() {
+                true => Ok(Node { ty, op: Op::Member { record: node.into(), offset: 0, bits: None } }),
+                false => refuse(&node, &format!("cannot become a `{}`", ty.name)),
+            };
+        }
+        let node = self.decayed(node);
+        promoted(&node)?;
+        Ok(converted(node, ty))
+    }
+
+    pub(super) fn unary(&self, sign: &str, node: Node) -> Result<Node> {
+        if sign == "&" {
+            return match node.has_place() {
+                true => Ok(Node { ty: self.pointer_to(node.ty.clone(), "*"), op: Op::AddressOf(node.into()) }),
+                false => Err(Error::Value("only a variable, or a part of one, has an address".into())),
+            };
+        }
+        if sign == "*" && matches!(node.ty.kind, Kind::Array { .. }) {
+            return self.index(node, constant(DType::I32, 0));
+        }
+        let node = self.decayed(node);
+        match (sign, target(&node)) {
+            ("*", Some(ty)) if matches!(ty.kind, Kind::Void) => refuse(&node, "points at no type: cast it first"),
+            ("*", Some(ty)) => Ok(Node { ty, op: Op::Dereference(node.into()) }),
+            ("*", None) => refuse(&node, "is not a pointer"),
+            ("!", _) => self.binary(Operator::Equal, node, constant(DType::I32, 0)),
+            ("~", _) => Ok(operation(Operator::Xor, whole(&node)?, node, constant(DType::I32, u64::MAX))),
+            // Multiplying, unlike subtracting from zero, also turns a zero's sign.
+            _ => Ok(operation(
+                Operator::Multiply,
+                promoted(&node)?,
+                node,
+                constant(DType::I32, if sign == "-" { u64::MAX } else { 1 }),
+            )),
+        }
+    }
+
+    pub(super) fn binary(&self, operator: Operator, left: Node, right: Node) -> Result<Node> {
+        let (left, right, address) = (self.decayed(left), self.decayed(right), self.address_dtype());
+        match (operator, target(&left), target(&right)) {
+            (Operator::Subtract, Some(element), Some(_)) => {
+                let signed = if address == DType::U32 { DType::I32 } else { DType::I64 };
+                Ok(operation(
+                    Operator::Divide,
+                    signed,
+                    operation(operator, address, left, right),
+                    self.size_of(element),
+                ))
+            }
+            (Operator::Add, None, Some(_)) => self.binary(operator, right, left),
+            (Operator::Add | Operator::Subtract, Some(element), None) => {
+                whole(&right)?;
+                let (ty, bytes) =
+                    (left.ty.clone(), operation(Operator::Multiply, address, right, self.size_of(element)));
+                Ok(Node { ty, ..operation(operator, address, left, bytes) })
+            }
+            (Operator::ShiftLeft | Operator::ShiftRight, ..) => {
+                whole(&right)?;
+                Ok(operation(operator, whole(&left)?, left, right))
+            }
+            _ => {
+                if matches!(operator, Operator::Remainder | Operator::And | Operator::Or | Operator::Xor) {
+                    whole(&left).and(whole(&right))?;
+                }
+                Ok(operation(operator, common(&left, &right)?, left, right))
+            }
+        }
+    }
+
+    pub(super) fn logical(&self, both: bool, left: Node, right: Node) -> Result<Node> {
+        let (right, decided) =
+            (self.cast(right, boolean())?.into(), Box::new(Node { ty: boolean(), op: Op::Constant((!both).into()) }));
+        let (then, otherwise) = if both { (right, decided) } else { (decided, right) };
+        Ok(Node { ty: boolean(), op: Op::Choice { condition: self.cast(left, boolean())?.into(), then, otherwise } })
+    }
+
+    pub(super) fn choice(&self, condition: Node, then: Node, otherwise: Node) -> Result<Node> {
+        let (then, otherwise) = (self.decayed(then), self.decayed(otherwise));
+        let dtype = common(&then, &otherwise)?;
+        let ty = match (&then.ty.kind, &otherwise.ty.kind) {
+            (Kind::Pointer { .. }, _) | (Kind::Boolean, Kind::Boolean) => then.ty.clone(),
+            (_, Kind::Pointer { .. }) => otherwise.ty.clone(),
+            _ => Type::number(dtype),
+        };
+        let (then, otherwise) = (converted(then, ty.clone()).into(), converted(otherwise, ty.clone()).into());
+        Ok(Node { ty, op: Op::Choice { condition: self.cast(condition, boolean())?.into(), then, otherwise } })
+    }
+
+    pub(super) fn assign(&self, left: Node, right: Node) -> Result<Node> {
+        if !left.has_place() {
+            return Err(Error::Value("only a variable, a part of one or a register can be assigned to".into()));
+        }
+        if left.ty.dtype().is_none() {
+            return refuse(&left, "cannot be assigned to as a whole: assign to its parts");
+        }
+        let ty = if matches!(left.ty.kind, Kind::FloatRegister) { Type::number(DType::F64) } else { left.ty.clone() };
+        let right = self.cast(right, ty.clone())?;
+        Ok(Node { ty, op: Op::Assign(left.into(), right.into()) })
+    }
+
+    pub(super) fn index(&self, base: Node, index: Node) -> Result<Node> {
+        whole(&index)?;
+        let ty = match &base.ty.kind {
+            Kind::Array { element, .. } => element.clone(),
+            Kind::Mask(_) => boolean(),
+            Kind::Pointer { .. } => return self.unary("*", self.binary(Operator::Add, base, index)?),
+            _ => return refuse(&base, "is no array, vector or pointer"),
+        };
+        Ok(Node { ty, op: Op::Element { array: base.into(), index: index.into() } })
+    }
+
+    /// `.` and `->` are the same, as in GDB.
+    pub(super) fn member_of(&self, base: Node, name: &str) -> Result<Node> {
+        let record = if target(&base).is_some() || matches!(base.ty.kind, Kind::Array { .. }) {
+            self.unary("*", base)?
+        } else {
+            base
+        };
+        if !matches!(record.ty.kind, Kind::Record { .. }) {
+            return refuse(&record, "has no members");
+        }
+        let field = self.field(&record.ty, name)?;
+        Ok(self.referent(Node {
+            ty: field.ty,
+            op: Op::Member { record: record.into(), offset: field.offset, bits: field.bits },
+        }))
+    }
+
+    pub(super) fn repeat(&self, first: Node, count: Node) -> Result<Node> {
+        whole(&count)?;
+        if !first.has_place() {
+            return Err(Error::Value("`@` needs an element in memory on its left, as in `p[0]@8`".into()));
+        }
+        let length =
+            if let Op::Constant(count) = count.op { Length::Fixed(count) } else { Length::Expression(Rc::new(count)) };
+        Ok(Node {
+            ty: Type::array(first.ty.clone(), length),
+            op: Op::Member { record: first.into(), offset: 0, bits: None },
+        })
+    }
+}

@@ -1,0 +1,165 @@
+//! Where a value is kept, and how a stopped frame is reached.
+
+use std::rc::Rc;
+
+use crate::{Error, Result};
+
+/// The psABI's DWARF register numbers.
+pub mod register {
+    pub const RA: u16 = 1;
+    pub const SP: u16 = 2;
+    pub const TP: u16 = 4;
+    pub const F0: u16 = 32;
+    pub const V0: u16 = 96;
+    pub const CSR0: u16 = 4096;
+    pub const VLENB: u16 = CSR0 + 0xc22;
+    /// DWARF has no number for it.
+    pub const PC: u16 = u16::MAX;
+
+    pub fn is_vector(number: u16) -> bool {
+        (V0..V0 + 32).contains(&number)
+    }
+}
+
+/// One frame of one stopped core. Registers go by their DWARF numbers.
+pub trait Context {
+    /// `None` if the frame is an outer one and the register was not saved.
+    fn register(&mut self, number: u16) -> Result<Option<u64>>;
+    fn set_register(&mut self, number: u16, value: u64) -> Result<()>;
+    /// Bytes from the start of vector register `first` on, reaching into those after it. `false` as for `None` above.
+    fn read_vectors(&mut self, first: u16, offset: u64, bytes: &mut [u8]) -> Result<bool>;
+    fn write_vectors(&mut self, first: u16, offset: u64, bytes: &[u8]) -> Result<()>;
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<()>;
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<()>;
+    /// The canonical frame address.
+    fn cfa(&mut self) -> Result<u64>;
+    /// The address by which the frame's variables are located.
+    fn pc(&self) -> u64;
+}
+
+pub(crate) const OPTIMISED_OUT: &str = "it was optimised out";
+pub(crate) const NOT_SAVED: &str = "it was in a register that a later call overwrote";
+
+#[derive(Clone, Debug)]
+pub(crate) enum Storage {
+    Memory,
+    Register(u16),
+    /// A result, or a constant that the compiler kept nowhere.
+    Bits(u64),
+    Bytes(Rc<[u8]>),
+    /// Parts in order, each with its size.
+    Pieces(Rc<[(u64, Place)]>),
+    Missing(&'static str),
+}
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub(crate) storage: Storage,
+    /// Bytes into the storage. In memory, that is the address.
+    pub(crate) offset: u64,
+    /// For a bit-field or a mask's lane: its first bit, and its width.
+    pub(crate) bits: Option<(u8, u8)>,
+}
+
+impl From<Storage> for Place {
+    #[inline]
+    fn from(storage: Storage) -> Self {
+        Self { storage, offset: 0, bits: None }
+    }
+}
+
+/// The name is filled in by the expression that asked.
+pub(crate) fn unavailable(why: &'static str) -> Error {
+    Error::Unavailable { name: String::new(), why }
+}
+
+impl Place {
+    #[inline]
+    pub fn memory(address: u64) -> Self {
+        Self { offset: address, ..Storage::Memory.into() }
+    }
+
+    pub fn address(&self) -> Option<u64> {
+        matches!(self.storage, Storage::Memory).then_some(self.offset)
+    }
+
+    /// The bytes that hold a bit-field.
+    pub fn bit_field_size(&self) -> Option<u64> {
+        self.bits.map(|(first, width)| u64::from(first + width).div_ceil(8))
+    }
+
+    pub fn is_in_register(&self) -> bool {
+        match &self.storage {
+            Storage::Pieces(pieces) => pieces.iter().any(|(_, piece)| piece.is_in_register()),
+            other => matches!(other, Storage::Register(_)),
+        }
+    }
+
+    pub(crate) fn part(&self, offset: u64, bits: Option<(u8, u8)>) -> Self {
+        Self { storage: self.storage.clone(), offset: self.offset.wrapping_add(offset), bits }
+    }
+
+    fn within<'a>(&self, source: &'a [u8], length: usize) -> Result<&'a [u8]> {
+        let part = source.get(self.offset as usize..).and_then(|rest| rest.get(..length));
+        part.ok_or_else(|| Error::Value("that lies outside the value, which is not in memory".into()))
+    }
+
+    /// For each piece that holds some of `length` bytes here: where they start in it, and which they are.
+    fn spans(&self, pieces: &[(u64, Place)], length: usize) -> Vec<(Place, std::ops::Range<usize>)> {
+        let (mut skip, mut done, mut spans) = (self.offset, 0, Vec::new());
+        for (size, piece) in pieces.iter().chain([&(u64::MAX, Storage::Missing(OPTIMISED_OUT).into())]) {
+            let taken = size.saturating_sub(skip).min((length - done) as u64) as usize;
+            spans.extend((taken > 0).then(|| (piece.part(skip, None), done..done + taken)));
+            (skip, done) = (skip.saturating_sub(*size), done + taken);
+        }
+        spans
+    }
+
+    pub(crate) fn read(&self, context: &mut dyn Context, bytes: &mut [u8]) -> Result<()> {
+        match &self.storage {
+            Storage::Memory => context.read(self.offset, bytes)?,
+            Storage::Register(number) if register::is_vector(*number) => {
+                context
+                    .read_vectors(*number, self.offset, bytes)?
+                    .then_some(())
+                    .ok_or_else(|| unavailable(NOT_SAVED))?;
+            }
+            Storage::Register(number) => {
+                let bits = context.register(*number)?.ok_or_else(|| unavailable(NOT_SAVED))?;
+                bytes.copy_from_slice(self.within(&bits.to_le_bytes(), bytes.len())?);
+            }
+            Storage::Bits(bits) => bytes.copy_from_slice(self.within(&bits.to_le_bytes(), bytes.len())?),
+            Storage::Bytes(source) => bytes.copy_from_slice(self.within(source, bytes.len())?),
+            Storage::Pieces(pieces) => {
+                self.spans(pieces, bytes.len())
+                    .into_iter()
+                    .try_for_each(|(piece, span)| piece.read(context, &mut bytes[span]))?;
+            }
+            Storage::Missing(why) => return Err(unavailable(why)),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn write(&self, context: &mut dyn Context, bytes: &[u8]) -> Result<()> {
+        match &self.storage {
+            Storage::Memory => context.write(self.offset, bytes),
+            Storage::Register(number) if register::is_vector(*number) => {
+                context.write_vectors(*number, self.offset, bytes)
+            }
+            Storage::Register(number) => {
+                let mut bits = context.register(*number)?.ok_or_else(|| unavailable(NOT_SAVED))?.to_le_bytes();
+                self.within(&bits, bytes.len())?;
+                bits[self.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+                context.set_register(*number, u64::from_le_bytes(bits))
+            }
+            Storage::Pieces(pieces) => self
+                .spans(pieces, bytes.len())
+                .into_iter()
+                .try_for_each(|(piece, span)| piece.write(context, &bytes[span])),
+            Storage::Bits(_) | Storage::Bytes(_) => {
+                Err(Error::Value("it is a constant here, so it cannot be changed".into()))
+            }
+            Storage::Missing(why) => Err(unavailable(why)),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Opens an ELF, and finds the compilation units. Each is read only when something in it is asked for.
+
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+use std::rc::Rc;
+
+use gimli::{AttributeValue, DwAt, Reader as _, UnitOffset, UnitRef};
+use object::{Object, ObjectSection};
+use rustc_hash::FxHashMap;
+
+use crate::elf::{self, Section, Symbol};
+use crate::lines::LineTable;
+use crate::unit::Contents;
+use crate::unwind::Unwinder;
+use crate::{Error, Reader, Result, Type};
+
+pub(crate) type Entry = gimli::DebuggingInformationEntry<Reader>;
+pub(crate) type Attribute = AttributeValue<Reader>;
+
+/// Names one debugging information entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Die {
+    pub unit: usize,
+    pub offset: UnitOffset,
+}
+
+pub(crate) struct Unit {
+    raw: gimli::Unit<Reader>,
+    contents: OnceCell<Result<Contents>>,
+    lines: OnceCell<Result<LineTable>>,
+}
+
+pub struct Symbols {
+    /// Bytes in an address.
+    pub(crate) address_size: u64,
+    pub(crate) float_abi_size: u64,
+    dwarf: gimli::Dwarf<Reader>,
+    units: Vec<Unit>,
+    /// Each unit's code, sorted.
+    unit_ranges: Vec<(Range<u64>, usize)>,
+    sections: Vec<Section>,
+    pub(crate) table: Vec<Symbol>,
+    pub(crate) unwinder: Unwinder,
+    pub(crate) types: RefCell<FxHashMap<Die, Rc<Type>>>,
+}
+
+impl Symbols {
+    /// `float_abi_size` is the widest float, in bytes, that the program passes in a float register.
+    pub fn read(elf: &[u8], float_abi_size: u64) -> Result<Self> {
+        let file = object::File::parse(elf)?;
+        let section = |name: &str| -> Result<Reader> {
+            let bytes = file.section_by_name(name).map(|section| section.uncompressed_data()).transpose()?;
+            Ok(Reader::new(Rc::from(&*bytes.unwrap_or_default()), gimli::LittleEndian))
+        };
+        let address_size = if file.is_64() { 8 } else { 4 };
+        let eh_frame_address = file.section_by_name(".eh_frame").map_or(0, |section| section.address());
+        let mut symbols = Self {
+            address_size,
+            float_abi_size,
+            dwarf: gimli::Dwarf::load(|id| section(id.name()))?,
+            units: Vec::new(),
+            unit_ranges: Vec::new(),
+            sections: elf::sections(&file),
+            table: elf::symbols(&file),
+            unwinder: Unwinder::new(
+                section(".debug_frame")?,
+                section(".eh_frame")?,
+                eh_frame_address,
+                address_size as u8,
+            ),
+            types: RefCell::default(),
+        };
+        let mut headers = symbols.dwarf.units();
+        while let Some(header) = headers.next()? {
+            let raw = symbols.dwarf.unit(header)?;
+            let ranges = symbols.live_ranges(symbols.dwarf.unit_ranges(&raw)?)?;
+            symbols.unit_ranges.extend(ranges.into_iter().map(|range| (range, symbols.units.len())));
+            symbols.units.push(Unit { raw, contents: OnceCell::new(), lines: OnceCell::new() });
+        }
+        symbols.unit_ranges.sort_by_key(|(range, _)| range.start);
+        Ok(symbols)
+    }
+
+    pub fn has_debug_info(&self) -> bool {
+        !self.units.is_empty()
+    }
+
+    pub fn section(&self, name: &str) -> Option<Range<u64>> {
+        self.sections.iter().find(|section| section.name == name).map(|section| section.range.clone())
+    }
+
+    pub fn is_code(&self, address: u64) -> bool {
+        self.sections.iter().any(|section| section.is_code && section.range.contains(&address))
+    }
+
+    /// The function or variable that holds this address.
+    pub fn symbol_at(&self, address: u64) -> Option<&Symbol> {
+        let section = self.sections.iter().find(|section| section.range.contains(&address))?;
+        let before = &self.table[..self.table.partition_point(|symbol| symbol.address <= address)];
+        let mut near = before
+            .iter()
+            .rev()
+            .take_while(|symbol| symbol.address >= section.range.start)
+            .filter(|symbol| !symbol.is_thread_local);
+        // A label of hand-written code has no size, and reaches to the next symbol.
+        let label = near.clone().next().filter(|symbol| symbol.size == 0 && symbol.is_code);
+        near.find(|symbol| symbol.size > 0).filter(|symbol| address - symbol.address < symbol.size).or(label)
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<&Symbol> {
+        self.table.iter().find(|symbol| *symbol.name == *name || *symbol.mangled == *name)
+    }
+
+    /// Leaves out the code that the linker discarded, whose debug information it keeps.
+    pub(crate) fn live_ranges(&self, mut ranges: gimli::RangeIter<Reader>) -> Result<Vec<Range<u64>>> {
+        let mut live = Vec::new();
+        while let Some(range) = ranges.next()? {
+            live.extend((range.begin < range.end && self.is_code(range.begin)).then_some(range.begin..range.end));
+        }
+        Ok(live)
+    }
+
+    pub(crate) fn unit_count(&self) -> usize {
+        self.units.len()
+    }
+
+    pub(crate) fn unit_at(&self, pc: u64) -> Option<usize> {
+        let (range, unit) =
+            self.unit_ranges[..self.unit_ranges.partition_point(|(range, _)| range.start <= pc)].last()?;
+        range.contains(&pc).then_some(*unit)
+    }
+
+    pub(crate) fn unit(&self, unit: usize) -> UnitRef<'_, Reader> {
+        self.units[unit].raw.unit_ref(&self.dwarf)
+    }
+
+    pub(crate) fn contents(&self, unit: usize) -> Result<&Contents> {
+        self.units[unit].contents.get_or_init(|| Contents::read(self, unit)).as_ref().map_err(Error::clone)
+    }
+
+    pub(crate) fn lines(&self, unit: usize) -> Result<&LineTable> {
+        self.units[unit].lines.get_or_init(|| LineTable::read(self, unit)).as_ref().map_err(Error::clone)
+    }
+
+    pub(crate) fn entry(&self, die: Die) -> Result<Entry> {
+        Ok(self.unit(die.unit).entry(die.offset)?)
+    }
+
+    /// The entry that an attribute of an entry in `unit` refers to.
+    pub(crate) fn follow(&self, unit: usize, reference: Attribute) -> Option<Die> {
+        match reference {
+            AttributeValue::UnitRef(offset) => Some(Die { unit, offset }),
+            AttributeValue::DebugInfoRef(offset) => {
+                let unit = self.units.partition_point(|unit| unit.raw.header.offset().0 <= offset.0).checked_sub(1)?;
+                Some(Die { unit, offset: offset.to_unit_offset(&self.units[unit].raw.header)? })
+            }
+            _ => None,
+        }
+    }
+
+    /// An attribute of the entry, or of the declaration or abstract entry that it completes, with the unit that holds it.
+    pub(crate) fn inherited(&self, unit: usize, entry: &Entry, name: DwAt) -> Option<(usize, Attribute)> {
+        let (mut unit, mut entry) = (unit, std::borrow::Cow::Borrowed(entry));
+        // A chain is an instance, its abstract form and that one's declaration. Only damage makes it longer.
+        for _ in 0..4 {
+            if let Some(value) = entry.attr_value(name) {
+                return Some((unit, value));
+            }
+            let origin =
+                entry.attr_value(gimli::DW_AT_abstract_origin).or_else(|| entry.attr_value(gimli::DW_AT_specification));
+            let die = self.follow(unit, origin?)?;
+            (unit, entry) = (die.unit, std::borrow::Cow::Owned(self.entry(die).ok()?));
+        }
+        None
+    }
+
+    pub(crate) fn text(&self, unit: usize, value: Attribute) -> Option<String> {
+        Some(self.unit(unit).attr_string(value).ok()?.to_string_lossy().ok()?.into_owned())
+    }
+
+    pub(crate) fn name_of(&self, unit: usize, entry: &Entry) -> Option<String> {
+        self.inherited(unit, entry, gimli::DW_AT_name).and_then(|(unit, name)| self.text(unit, name))
+    }
+
+    pub(crate) fn type_die(&self, unit: usize, entry: &Entry) -> Option<Die> {
+        self.inherited(unit, entry, gimli::DW_AT_type).and_then(|(unit, reference)| self.follow(unit, reference))
+    }
+
+    pub(crate) fn children(&self, die: Die) -> Result<Vec<Entry>> {
+        let unit = self.unit(die.unit);
+        let mut tree = unit.entries_tree(Some(die.offset))?;
+        let (mut nodes, mut children) = (tree.root()?.children(), Vec::new());
+        while let Some(node) = nodes.next()? {
+            children.push(node.entry().clone());
+        }
+        Ok(children)
+    }
+}
+
+pub(crate) fn number(entry: &Entry, name: DwAt) -> Option<u64> {
+    entry.attr(name)?.udata_value()
+}
+
+/// A constant's bits, whether it is stored signed or not.
+pub(crate) fn constant(value: &Attribute) -> Option<u64> {
+    value.udata_value().or_else(|| Some(value.sdata_value()? as u64))
+}

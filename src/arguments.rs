@@ -1,0 +1,116 @@
+//! The commands and their flags.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use kscript_debugger::{Agnostic, Config, Options, suggestion};
+
+use crate::Failure;
+
+/// A scriptable debugger for RISC-V vector kernels.
+///
+/// Give it a .lua or .rhai script to run, or one of the commands.
+#[derive(Parser)]
+#[command(
+    version,
+    override_usage = "kscript <SCRIPT> [ARG]...\n       kscript <COMMAND> ...",
+    arg_required_else_help = true
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a program, passing on its output and exit code
+    Run(Program),
+    /// Build C, C++ or assembly for the device
+    #[command(override_usage = "kscript cc <SOURCE>... -o <ELF> [CLANG_FLAG]...")]
+    Cc(Build),
+    #[command(external_subcommand)]
+    Script(Vec<OsString>),
+}
+
+#[derive(Args)]
+pub struct Program {
+    /// An ELF, or sources to build first
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub device: Device,
+    /// A script that first gets the debugger as `dbg`, to add buffers, breakpoints or a launch
+    #[arg(long, value_name = "SCRIPT")]
+    pub setup: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Lanes {
+    Keep,
+    Ones,
+}
+
+/// The options of `ks.load`.
+#[derive(Args)]
+pub struct Device {
+    /// The number of cores
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    cores: u64,
+    /// Bits in a vector register
+    #[arg(long, value_name = "BITS", default_value_t = Config::default().vlen)]
+    vlen: u64,
+    /// The schedule; 0 is round robin
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Stop after this many instructions
+    #[arg(long, value_name = "N")]
+    budget: Option<u64>,
+    /// Each core's local memory
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().local_memory)]
+    local_memory: u64,
+    /// What a transfer's addresses, strides and length must be multiples of
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().dma_alignment)]
+    dma_alignment: u64,
+    /// What agnostic vector lanes hold
+    #[arg(long, value_enum, default_value = "keep")]
+    agnostic: Lanes,
+    /// A compiler flag, when FILE is source; may be repeated
+    #[arg(long = "flag", value_name = "CLANG_FLAG", allow_hyphen_values = true)]
+    flags: Vec<OsString>,
+}
+
+impl From<Device> for Options {
+    fn from(Device { cores, vlen, seed, budget, local_memory, dma_alignment, agnostic, flags }: Device) -> Self {
+        let agnostic = if matches!(agnostic, Lanes::Ones) { Agnostic::Ones } else { Agnostic::Keep };
+        let device =
+            Config { groups: vec![cores], vlen, local_memory, dma_alignment, seed, agnostic, ..Config::default() };
+        Self { device, group_names: Vec::new(), budget, flags }
+    }
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// The sources, `-o ELF`, and flags for clang, which follow the defaults: -g -O0 -march=rv64gcv_zfh_zvfh
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "ARG")]
+    pub words: Vec<OsString>,
+}
+
+/// The script and its arguments, from a command line that names no command.
+pub fn script(words: Vec<OsString>) -> Result<(PathBuf, Vec<String>), Failure> {
+    let mut words = words.into_iter();
+    let script = PathBuf::from(words.next().unwrap_or_default());
+    let name = script.to_string_lossy();
+    if script.extension().is_none() && !script.exists() {
+        let command = Arguments::command();
+        let hint = suggestion(&name, command.get_subcommands().map(clap::Command::get_name));
+        return Err(Failure::Usage(format!("there is no command or script `{name}`{hint}")));
+    }
+    if kscript_sdk::is_source(&script) || script.extension().is_some_and(|extension| extension == "elf") {
+        return Err(Failure::Usage(format!("`{name}` is a program, not a script: use `kscript run {name}`")));
+    }
+    let text = |word: OsString| {
+        word.into_string().map_err(|word| Failure::Usage(format!("the argument {word:?} is not UTF-8")))
+    };
+    words.map(text).collect::<Result<_, _>>().map(|arguments| (script.clone(), arguments))
+}

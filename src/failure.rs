@@ -1,0 +1,37 @@
+//! What ends a command early, and the exit code for each.
+
+use kscript_script::Ending;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("{0}")]
+    Usage(String),
+    #[error(transparent)]
+    Debugger(#[from] kscript_debugger::Error),
+    #[error(transparent)]
+    Build(#[from] kscript_sdk::Error),
+    #[error(transparent)]
+    Script(#[from] Ending),
+    /// The program faulted, or stopped in another way that no script was there to handle.
+    #[error("{0}")]
+    Guest(String),
+}
+
+impl Failure {
+    pub fn code(&self) -> u8 {
+        match self {
+            Self::Script(Ending::Exit(code)) => *code,
+            Self::Script(Ending::Failed(_)) | Self::Guest(_) => 1,
+            _ => 2,
+        }
+    }
+
+    /// For standard error.
+    pub fn text(&self) -> Option<String> {
+        match self {
+            Self::Script(Ending::Exit(_)) => None,
+            Self::Script(Ending::Failed(failure)) => Some(failure.to_string()),
+            _ => Some(format!("error: {self}")),
+        }
+    }
+}

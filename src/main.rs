@@ -1,0 +1,47 @@
+//! The command line: arguments in, exit code out.
+
+mod arguments;
+mod cc;
+mod failure;
+mod run;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+use kscript_script::Script;
+
+use arguments::{Arguments, Command};
+use failure::Failure;
+
+/// Scripts, expressions and types recurse, each to a limit that this stack holds even in a debug build.
+const STACK_SIZE: usize = 512 << 20;
+
+fn execute(command: Command) -> Result<u8, Failure> {
+    match command {
+        Command::Run(program) => run::run(program),
+        Command::Cc(build) => cc::cc(build),
+        Command::Script(words) => {
+            let (script, arguments) = arguments::script(words)?;
+            Script::run(&script, arguments, None)?;
+            Ok(0)
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let Arguments { command } = Arguments::parse();
+    let report = |failure: Failure| {
+        if let Some(text) = failure.text() {
+            _ = writeln!(std::io::stderr(), "{text}");
+        }
+        failure.code()
+    };
+    let worker =
+        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || execute(command).unwrap_or_else(report));
+    match worker.map(std::thread::JoinHandle::join) {
+        Ok(Ok(code)) => code.into(),
+        Ok(Err(panic)) => std::panic::resume_unwind(panic),
+        Err(cause) => report(Failure::Usage(format!("cannot start: {cause}"))).into(),
+    }
+}

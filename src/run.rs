@@ -1,0 +1,43 @@
+//! `kscript run`.
+
+use std::fmt::Write as _;
+use std::io::{Write, stderr, stdout};
+
+use kscript_debugger::{Debugger, Reason, Stop, printable};
+use kscript_script::{Script, Session};
+
+use crate::Failure;
+use crate::arguments::Program;
+
+/// How much of a backtrace is shown.
+const MAX_FRAMES: usize = 20;
+
+pub fn run(program: Program) -> Result<u8, Failure> {
+    let mut debugger = Debugger::load(&program.files, program.device.into())?;
+    _ = stderr().write_all(debugger.warnings().as_bytes());
+    debugger.pass_output(Box::new(stdout()), Box::new(stderr()));
+    let session = Session::new(debugger);
+    let _setup = program.setup.map(|script| Script::run(&script, Vec::new(), Some(session.clone()))).transpose()?;
+    match session.resume()? {
+        Stop { reason: Reason::Done, exit_code, .. } => Ok(exit_code.unwrap_or(0) as u8),
+        stop => Err(Failure::Guest(report(&mut session.debugger(), &stop)?)),
+    }
+}
+
+/// The stop's message, its source line if that can be read, and the backtrace.
+fn report(debugger: &mut Debugger, stop: &Stop) -> Result<String, Failure> {
+    let mut text = stop.message.clone();
+    if let Some((file, line)) = stop.place.as_ref().and_then(|place| place.file().zip(place.line()))
+        && let Some(source) = debugger.source(file).ok().as_ref().and_then(|lines| lines.get(line as usize - 1))
+    {
+        _ = write!(text, "\n{line:>5} | {}", printable(&source.replace('\t', "    ")));
+    }
+    let frames = debugger.backtrace()?;
+    for (index, frame) in frames.iter().enumerate().take(MAX_FRAMES) {
+        _ = write!(text, "\n  #{index} {}", printable(&frame.to_string()));
+    }
+    if frames.len() > MAX_FRAMES {
+        text += "\n  ...";
+    }
+    Ok(text)
+}
