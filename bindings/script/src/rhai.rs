@@ -1,4 +1,6 @@
 //! The Rhai adapter: sets up an engine with the API, and runs a script in it.
+// Rhai marks `on_var` and stored contexts as deprecated to say that they may change, not that they will go.
+#![allow(deprecated)]
 
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell};
@@ -7,7 +9,10 @@ use std::rc::{Rc, Weak};
 
 use kscript_debugger::Number;
 use rhai::module_resolvers::FileModuleResolver;
-use rhai::{AST, Dynamic, Engine, EvalAltResult, FnPtr, FuncRegistration, Module, NativeCallContext, RhaiFunc, Scope};
+use rhai::{
+    Dynamic, Engine, EvalAltResult, FnPtr, FuncRegistration, Module, NativeCallContext, NativeCallContextStore,
+    RhaiFunc, Scope,
+};
 
 use crate::declare::{Function, Host};
 use crate::error::{Error, Result, usage};
@@ -28,37 +33,38 @@ const MAX_CALLBACK_DEPTH: usize = 16;
 struct Adapter {
     host: Host,
     engine: OnceCell<Engine>,
-    ast: OnceCell<AST>,
     callback_depth: Cell<usize>,
 }
 
 struct RhaiCallback {
     adapter: Weak<Adapter>,
     function: FnPtr,
+    /// The script's functions, constants and imports, as they were where it was handed over.
+    context: NativeCallContextStore,
 }
 
 impl Callback for RhaiCallback {
     fn call(&self, argument: Value) -> Result<Value> {
         let adapter = self.adapter.upgrade();
-        let Some((adapter, engine, ast)) =
-            adapter.as_ref().and_then(|adapter| Some((adapter, adapter.engine.get()?, adapter.ast.get()?)))
+        let Some((adapter, engine)) = adapter.as_ref().and_then(|adapter| Some((adapter, adapter.engine.get()?)))
         else {
             return usage!("the script that made this callback has ended");
         };
+        let context = self.context.create_context(engine);
         let depth = adapter.callback_depth.get();
         if depth == MAX_CALLBACK_DEPTH {
             return usage!("callbacks nest more than {MAX_CALLBACK_DEPTH} deep");
         }
         adapter.callback_depth.set(depth + 1);
-        let result = match self.function.call::<Dynamic>(engine, ast, (export(argument),)) {
+        let result = match self.function.call_raw(&context, None, [export(argument)]) {
             // As in Lua, a callback need not name an argument that it does not use.
             Err(error) if matches!(&*error, EvalAltResult::ErrorFunctionNotFound(name, _) if name.starts_with(self.function.fn_name())) => {
-                self.function.call(engine, ast, ()).map_err(|_| error)
+                self.function.call_raw(&context, None, []).map_err(|_| error)
             }
             result => result,
         };
         adapter.callback_depth.set(depth);
-        adapter.import(result.map_err(|error| adapter.caught(error))?, 0)
+        adapter.import(&context, result.map_err(|error| adapter.caught(error))?, 0)
     }
 }
 
@@ -95,7 +101,7 @@ fn raise(error: Error, position: rhai::Position) -> Raised {
 struct Exit(u8);
 
 impl Adapter {
-    fn import(self: &Rc<Self>, value: Dynamic, depth: usize) -> Result<Value> {
+    fn import(self: &Rc<Self>, context: &NativeCallContext, value: Dynamic, depth: usize) -> Result<Value> {
         if depth > MAX_DEPTH {
             return Err(Error::too_deep());
         }
@@ -108,21 +114,23 @@ impl Adapter {
             _ if value.is_float() => Value::Number(Number::Float(value.cast())),
             _ if value.is_string() || value.is_char() => Value::Text(value.to_string()),
             _ if value.is_blob() => Value::from_bytes(value.cast()),
-            _ if value.is_fnptr() => {
-                Value::Function(Rc::new(RhaiCallback { adapter: Rc::downgrade(self), function: value.cast() }))
-            }
+            _ if value.is_fnptr() => Value::Function(Rc::new(RhaiCallback {
+                adapter: Rc::downgrade(self),
+                function: value.cast(),
+                context: context.store_data(),
+            })),
             _ if value.is_array() => Value::List(
                 value
                     .cast::<rhai::Array>()
                     .into_iter()
-                    .map(|item| self.import(item, depth + 1))
+                    .map(|item| self.import(context, item, depth + 1))
                     .collect::<Result<_>>()?,
             ),
             _ if value.is_map() => {
                 let entries = value.cast::<rhai::Map>().into_iter();
                 Value::Table(
                     entries
-                        .map(|(key, item)| Ok((key.as_str().into(), self.import(item, depth + 1)?)))
+                        .map(|(key, item)| Ok((key.as_str().into(), self.import(context, item, depth + 1)?)))
                         .collect::<Result<_>>()?,
                 )
             }
@@ -145,6 +153,7 @@ impl Adapter {
             };
         }
         trace.reverse();
+        trace.dedup();
         let message = match inner {
             EvalAltResult::ErrorTerminated(exit, _) if exit.is::<Exit>() => {
                 return Error::Exit(exit.clone_cast::<Exit>().0);
@@ -159,9 +168,16 @@ impl Adapter {
         self.host.script.with_file_name(path).with_extension("rhai").to_string_lossy().into_owned()
     }
 
-    fn call(self: &Rc<Self>, function: &Function, arguments: &mut [&mut Dynamic]) -> Result<Value> {
-        let mut values =
-            arguments.iter().map(|argument| self.import(argument.flatten_clone(), 0)).collect::<Result<Vec<_>>>()?;
+    fn call(
+        self: &Rc<Self>,
+        context: &NativeCallContext,
+        function: &Function,
+        arguments: &mut [&mut Dynamic],
+    ) -> Result<Value> {
+        let mut values = arguments
+            .iter()
+            .map(|argument| self.import(context, argument.flatten_clone(), 0))
+            .collect::<Result<Vec<_>>>()?;
         function.call(&self.host, &mut values)
     }
 }
@@ -193,14 +209,12 @@ const OBJECT: &str = "kscript object";
 
 fn native(
     adapter: &Rc<Adapter>,
-    run: impl Fn(&Rc<Adapter>, &mut [&mut Dynamic]) -> Result<Value> + 'static,
+    run: impl Fn(&Rc<Adapter>, &NativeCallContext, &mut [&mut Dynamic]) -> Result<Value> + 'static,
 ) -> RhaiFunc {
     let adapter = Rc::downgrade(adapter);
     let func = Rc::new(move |context: Option<NativeCallContext>, arguments: &mut [&mut Dynamic]| {
-        let result = adapter.upgrade().map_or(Ok(Value::Nil), |adapter| run(&adapter, arguments));
-        result
-            .map(export)
-            .map_err(|error| raise(error, context.map_or(rhai::Position::NONE, |context| context.call_position())))
+        let Some((adapter, context)) = adapter.upgrade().zip(context) else { return Ok(Dynamic::UNIT) };
+        run(&adapter, &context, arguments).map(export).map_err(|error| raise(error, context.call_position()))
     });
     RhaiFunc::Method { func, has_context: true, is_pure: true, is_volatile: true }
 }
@@ -221,11 +235,13 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
     let (any, object) = (TypeId::of::<Dynamic>(), TypeId::of::<Object>());
     for count in 0..=MAX_ARGUMENTS {
         for function in api::members(None) {
-            let run = native(adapter, |adapter, arguments| adapter.call(function, arguments));
+            let run = native(adapter, |adapter, context, arguments| adapter.call(context, function, arguments));
             FuncRegistration::new(function.name()).set_into_module_raw(&mut ks, vec![any; count], run);
         }
         for name in Class::ALL.iter().flat_map(|&class| api::members(Some(class))).map(Function::name) {
-            let run = native(adapter, |adapter, arguments| adapter.call(member(arguments, name, false)?, arguments));
+            let run = native(adapter, |adapter, context, arguments| {
+                adapter.call(context, member(arguments, name, false)?, arguments)
+            });
             FuncRegistration::new(name).set_into_module_raw(
                 &mut methods,
                 [vec![object], vec![any; count]].concat(),
@@ -234,8 +250,8 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
         }
     }
     // Rhai turns a property that has no getter into an index, so this one function serves every field.
-    let field = native(adapter, |adapter, arguments| {
-        adapter.call(member(arguments, &arguments[1].to_string(), true)?, &mut arguments[..1])
+    let field = native(adapter, |adapter, context, arguments| {
+        adapter.call(context, member(arguments, &arguments[1].to_string(), true)?, &mut arguments[..1])
     });
     FuncRegistration::new_index_getter().set_into_module_raw(&mut methods, [object, any], field);
 
@@ -253,7 +269,6 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
     engine.on_debug(|text, _, _| _ = writeln!(std::io::stderr(), "{text}"));
     // A closure that captures a debugger shares the variable, which `dbg.resume()` would keep locked while the
     // closure runs. Handing out a copy of the handle leaves the variable free.
-    #[allow(deprecated)]
     engine.on_var(|name, _, context| {
         let shared = context.scope().get(name).filter(|value| value.is_shared());
         let object = shared.and_then(|value| Some(value.read_lock::<Object>()?.clone()));
@@ -263,14 +278,13 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
 }
 
 pub(crate) fn run(host: Host, text: &str, dbg: Option<Session>) -> std::result::Result<Box<dyn Any>, Ending> {
-    let adapter =
-        Rc::new(Adapter { host, engine: OnceCell::new(), ast: OnceCell::new(), callback_depth: Cell::new(0) });
+    let adapter = Rc::new(Adapter { host, engine: OnceCell::new(), callback_depth: Cell::new(0) });
     let engine = adapter.engine.get_or_init(|| engine(&adapter));
     let ast = engine.compile(text).map_err(|error| adapter.caught(error.into()))?;
     let mut scope = Scope::new();
     if let Some(session) = dbg {
         scope.push("dbg", Object::Debugger(session));
     }
-    engine.run_ast_with_scope(&mut scope, adapter.ast.get_or_init(|| ast)).map_err(|error| adapter.caught(error))?;
+    engine.run_ast_with_scope(&mut scope, &ast).map_err(|error| adapter.caught(error))?;
     Ok(Box::new(adapter))
 }

@@ -11,9 +11,10 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::core::Core;
-use crate::isa::{self, Exit, Op};
+use crate::isa::{self, Exit, Flow, Immediate, Op, Step};
 use crate::memory::{Memory, PAGE_BITS};
-use crate::{Access, Fault};
+use crate::translate::{Translation, gains_from_translation};
+use crate::{Access, Fault, Translate};
 
 /// A slice may end anywhere and start a new block there, so this bounds how often an instruction is decoded.
 const MAX_LENGTH: usize = 64;
@@ -21,16 +22,33 @@ const MAX_LENGTH: usize = 64;
 const MAX_DECODED: usize = 4 << 20;
 const RECENT: usize = 4096;
 
+/// A translation costs about as much as this many runs of its first block.
+const HOT: u32 = 2000;
+/// The most blocks in one translation.
+const MAX_TRANSLATED: usize = 24;
+
 #[derive(Clone)]
 struct Block {
     start: u64,
     breakpoint: bool,
+    /// Runs to go until it is translated, or 0 if it never will be.
+    countdown: u32,
     ops: Rc<[Op]>,
+    translation: Option<Rc<Translation>>,
+}
+
+fn span(ops: &[Op]) -> Range<u64> {
+    ops[0].pc..ops[ops.len() - 1].next_pc()
 }
 
 impl Block {
-    fn end(&self) -> u64 {
-        self.ops.last().map_or(self.start, Op::next_pc)
+    /// Its own instructions, and those of the other blocks in its translation.
+    fn parts(&self) -> &[Rc<[Op]>] {
+        self.translation.as_ref().map_or(std::slice::from_ref(&self.ops), |translation| translation.blocks())
+    }
+
+    fn weight(&self) -> usize {
+        self.parts().iter().map(|ops| ops.len()).sum()
     }
 }
 
@@ -47,12 +65,28 @@ pub(crate) enum Pause {
     Fault(Box<Fault>),
 }
 
+impl Pause {
+    /// For the last instruction that a block ran: the next pc, whether it retires, and whether the run pauses there.
+    #[inline(never)]
+    fn after(step: Step, op: &Op) -> (u64, bool, Option<Self>) {
+        match step {
+            Ok(()) => (op.next_pc(), true, None),
+            Err(Exit::Jump(target)) => (target, true, None),
+            Err(Exit::Attention) => (op.next_pc(), true, Some(Self::Attention(op.pc))),
+            Err(Exit::Break) => (op.next_pc(), true, Some(Self::Break(op.pc))),
+            Err(Exit::Call) => (op.pc, false, Some(Self::Call)),
+            Err(Exit::Fault(fault)) => (op.pc, false, Some(Self::Fault(fault))),
+        }
+    }
+}
+
 pub(crate) struct Blocks {
     /// Each block, under the page in which all its instructions start.
     pages: FxHashMap<u64, FxHashMap<u64, Block>>,
     recent: Box<[Option<Block>; RECENT]>,
     decoded: usize,
     breakpoints: BTreeSet<u64>,
+    translate: Translate,
 }
 
 fn slot(pc: u64) -> usize {
@@ -60,9 +94,9 @@ fn slot(pc: u64) -> usize {
 }
 
 impl Blocks {
-    pub fn new() -> Self {
+    pub fn new(translate: Translate) -> Self {
         let recent = Box::new([const { None }; RECENT]);
-        Self { pages: FxHashMap::default(), recent, decoded: 0, breakpoints: BTreeSet::new() }
+        Self { pages: FxHashMap::default(), recent, decoded: 0, breakpoints: BTreeSet::new(), translate }
     }
 
     pub fn set_breakpoint(&mut self, address: u64, present: bool) {
@@ -80,9 +114,11 @@ impl Blocks {
         // A block's last instruction may reach into the next page.
         let pages = bytes.start.saturating_sub(3) >> PAGE_BITS..=(bytes.end - 1) >> PAGE_BITS;
         for (_, blocks) in self.pages.iter_mut().filter(|(page, _)| pages.contains(page)) {
-            for (start, block) in blocks.extract_if(|_, block| block.start < bytes.end && bytes.start < block.end()) {
+            for (start, block) in blocks.extract_if(|_, block| {
+                block.parts().iter().map(|ops| span(ops)).any(|span| span.start < bytes.end && bytes.start < span.end)
+            }) {
                 self.recent[slot(start)] = None;
-                self.decoded -= block.ops.len();
+                self.decoded -= block.weight();
             }
         }
     }
@@ -97,12 +133,14 @@ impl Blocks {
     #[inline(never)]
     pub fn run(&mut self, core: &mut Core, memory: &mut Memory, budget: u64, passed: bool) -> Pause {
         let (mut left, mut pc) = (budget, core.pc);
+        // Whether translated code has just left the next instruction to the interpreter.
+        let mut declined = false;
         let pause = loop {
             if left == 0 {
                 break Pause::Spent;
             }
-            let block = match &self.recent[slot(pc)] {
-                Some(block) if block.start == pc => block,
+            let block = match &mut self.recent[slot(pc)] {
+                Some(block) if block.start == pc && block.countdown != 1 => block,
                 _ => match self.fetch(core, memory, pc) {
                     Ok(()) => continue,
                     Err(fault) => break Pause::Fault(fault),
@@ -111,24 +149,25 @@ impl Blocks {
             if block.breakpoint && !(passed && left == budget) {
                 break Pause::Breakpoint;
             }
-            let ops = &block.ops[..block.ops.len().min(left as usize)];
-            let step = (ops[0].run)(core, memory, &ops[0], &ops[1..]);
-            let last = usize::from(core.exited_at.0);
-            let (retires, pause) = match step {
-                Err(Exit::Jump(target)) => {
-                    (pc, left) = (target, left - (last as u64 + 1));
-                    core.retired += last as u64 + 1;
-                    continue;
+            let (step, last) = match &block.translation {
+                Some(translation) if !std::mem::take(&mut declined) => {
+                    let (outcome, exit) = translation.run(core, memory, left);
+                    (pc, left, declined) = (outcome.pc, outcome.left, outcome.declined && exit.is_none());
+                    let Some((exit, op)) = exit else { continue };
+                    (Err(exit), op)
                 }
-                Ok(()) => (true, None),
-                Err(Exit::Attention) => (true, Some(Pause::Attention(ops[last].pc))),
-                Err(Exit::Break) => (true, Some(Pause::Break(ops[last].pc))),
-                Err(Exit::Call) => (false, Some(Pause::Call)),
-                Err(Exit::Fault(fault)) => (false, Some(Pause::Fault(fault))),
+                _ => {
+                    (declined, block.countdown) = (false, block.countdown.saturating_sub(1));
+                    let ops = &block.ops[..block.ops.len().min(left as usize)];
+                    ((ops[0].run)(core, memory, &ops[0], &ops[1..]), &ops[usize::from(core.exited_at.0)])
+                }
             };
-            pc = if retires { ops[last].next_pc() } else { ops[last].pc };
-            core.retired += last as u64 + u64::from(retires);
-            left -= last as u64 + u64::from(retires);
+            let (next, retires, pause) = match step {
+                Err(Exit::Jump(target)) => (target, true, None),
+                other => Pause::after(other, last),
+            };
+            let retired = u64::from(last.index) + u64::from(retires);
+            (pc, left, core.retired) = (next, left - retired, core.retired + retired);
             if let Some(pause) = pause {
                 break pause;
             }
@@ -137,24 +176,44 @@ impl Blocks {
         pause
     }
 
-    /// Puts the block that starts at `pc` among the recent ones.
+    /// Puts the block that starts at `pc` among the recent ones, translated if its time has come.
     #[cold]
     fn fetch(&mut self, core: &Core, memory: &mut Memory, pc: u64) -> Result<(), Box<Fault>> {
-        let block = match self.pages.get(&(pc >> PAGE_BITS)).and_then(|blocks| blocks.get(&pc)) {
-            Some(block) => block.clone(),
-            None => {
-                let block = self.decode(core, memory, pc)?;
-                if self.decoded > MAX_DECODED {
-                    self.clear();
-                }
-                self.decoded += block.ops.len();
-                memory.mark_code(pc..block.end());
-                self.pages.entry(pc >> PAGE_BITS).or_default().insert(pc, block.clone());
-                block
-            }
-        };
+        if self.decoded > MAX_DECODED {
+            self.clear();
+        }
+        let known = self.pages.get(&(pc >> PAGE_BITS)).and_then(|blocks| blocks.get(&pc)).cloned();
+        let mut block = known.clone().map_or_else(|| self.decode(core, memory, pc), Ok)?;
+        let recent = self.recent[slot(pc)].as_ref().filter(|recent| recent.start == pc);
+        let is_due = recent.unwrap_or(&block).countdown == 1;
+        if is_due {
+            (block.countdown, block.translation) = (0, self.translate(core, memory, &block).map(Rc::new));
+        }
+        if is_due || known.is_none() {
+            self.decoded = self.decoded + block.weight() - known.map_or(0, |old| old.weight());
+            block.parts().iter().for_each(|ops| memory.mark_code(span(ops)));
+            self.pages.entry(pc >> PAGE_BITS).or_default().insert(pc, block.clone());
+        }
         self.recent[slot(pc)] = Some(block);
         Ok(())
+    }
+
+    /// Translates the blocks of this page, without a breakpoint, that `entry` leads to by direct jumps, nearest first.
+    fn translate(&self, core: &Core, memory: &Memory, entry: &Block) -> Option<Translation> {
+        let is_wanted = |ops: &Rc<[Op]>| self.translate == Translate::Always || gains_from_translation(ops);
+        let (mut region, mut next) = (vec![Some(entry.ops.clone()).filter(is_wanted)?], 0);
+        while let Some(ops) = region.get(next).cloned() {
+            let is_direct = |op: &&Op| op.row.flow == Flow::Branch || op.row.form.immediate == Immediate::J;
+            let targets = ops.iter().filter(is_direct).map(|op| op.pc.wrapping_add(op.immediate()));
+            for pc in targets.chain(ops.last().filter(|last| !last.ends_block).map(Op::next_pc)) {
+                let is_new = region.len() < MAX_TRANSLATED && region.iter().all(|ops| ops[0].pc != pc);
+                if is_new && pc >> PAGE_BITS == entry.start >> PAGE_BITS && !self.has_breakpoint(pc) {
+                    region.extend(self.decode(core, memory, pc).ok().map(|block| block.ops).filter(is_wanted));
+                }
+            }
+            next += 1;
+        }
+        Translation::new(region)
     }
 
     fn decode(&self, core: &Core, memory: &Memory, start: u64) -> Result<Block, Fault> {
@@ -176,6 +235,12 @@ impl Blocks {
                 _ => break,
             }
         }
-        Ok(Block { start, breakpoint: self.has_breakpoint(start), ops: ops.into() })
+        let breakpoint = self.has_breakpoint(start);
+        let countdown = match self.translate {
+            Translate::Hot if !breakpoint => HOT,
+            Translate::Always if !breakpoint => 1,
+            _ => 0,
+        };
+        Ok(Block { start, breakpoint, countdown, ops: ops.into(), translation: None })
     }
 }

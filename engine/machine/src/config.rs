@@ -11,6 +11,15 @@ pub enum Agnostic {
     Ones,
 }
 
+/// Which code is translated to host code, where the host allows. The results are the same either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Translate {
+    Never,
+    #[default]
+    Hot,
+    Always,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     /// How many cores each group has. Cores are numbered through the groups in order.
@@ -25,6 +34,7 @@ pub struct Config {
     pub agnostic: Agnostic,
     /// Whether to use the host's SIMD and floating-point units. The results are the same either way.
     pub host_arithmetic: bool,
+    pub translate: Translate,
 }
 
 impl Default for Config {
@@ -37,6 +47,7 @@ impl Default for Config {
             seed: 0,
             agnostic: Agnostic::Keep,
             host_arithmetic: true,
+            translate: Translate::Hot,
         }
     }
 }

@@ -17,10 +17,23 @@ pub enum Status {
     Done,
 }
 
+/// Where results for `x0` go, so that no instruction has to test for it.
+pub(crate) const DISCARD: u8 = 32;
+
+/// Sign-extended on RV32. The second half makes any six bits a valid index.
+#[derive(Clone)]
+#[repr(transparent)]
+struct Integers([u64; 64]);
+
+impl PartialEq for Integers {
+    fn eq(&self, other: &Self) -> bool {
+        self.0[..32] == other.0[..32]
+    }
+}
+
 #[derive(Clone, PartialEq)]
 pub(crate) struct Core {
-    /// Sign-extended on RV32.
-    x: [u64; 32],
+    x: Integers,
     /// Narrower floats are NaN-boxed.
     pub f: [u64; 32],
     /// While a block runs, `pc` and `retired` are those of its first instruction.
@@ -42,9 +55,13 @@ pub(crate) struct Core {
 }
 
 impl Core {
+    /// For translated code.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    pub const X_OFFSET: usize = std::mem::offset_of!(Self, x);
+
     pub fn new(id: CoreId, group: u32, xlen: Xlen, config: &Config) -> Self {
         Self {
-            x: [0; 32],
+            x: Integers([0; 64]),
             f: [0; 32],
             pc: 0,
             retired: 0,
@@ -57,13 +74,13 @@ impl Core {
             group,
             xlen,
             host: Incidental(Simd::detect().filter(|_| config.host_arithmetic)),
- exited_at: Incidental(0),
+            exited_at: Incidental(0),
         }
     }
 
     #[inline(always)]
     pub fn x(&self, register: u8) -> u64 {
-        self.x[register as usize % 32]
+        self.x.0[register as usize % 64]
     }
 
     /// The register as an address or a size.
@@ -80,8 +97,8 @@ impl Core {
     /// As `set_x`, for callers that know the width at compile time.
     #[inline(always)]
     pub fn set_x_as(&mut self, xlen: Xlen, register: u8, value: u64) {
-        self.x[register as usize % 32] = xlen.signed(value);
-        self.x[0] = 0;
+        debug_assert_ne!(register, 0);
+        self.x.0[register as usize % 64] = xlen.signed(value);
     }
 
     /// The low `width` bits of a register, or `nan` if they are not boxed.

@@ -22,10 +22,11 @@ mod scheduler;
 mod services;
 mod simd;
 mod state;
+mod translate;
 mod types;
 
 pub use crate::core::Status;
-pub use config::{Agnostic, Config, ConfigError};
+pub use config::{Agnostic, Config, ConfigError, Translate};
 pub use fault::{Access, Fault};
 pub use image::{Image, ImageError};
 pub use input::{Input, InputError, Launch, Logged};

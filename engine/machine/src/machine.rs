@@ -9,7 +9,7 @@ use crate::memory::{Memory, PAGE_SIZE, Space};
 use crate::state::State;
 use crate::{
     Address, Config, ConfigError, CoreId, Event, Fault, Image, Logged, Output, Region, RegionKind, Register, Status,
-    Time, VectorShape, Watch, WatchId, Xlen,
+    Time, Translate, VectorShape, Watch, WatchId, Xlen,
 };
 
 /// Unmapped bytes around each stack and buffer, so that a large overrun faults instead of reaching the next.
@@ -108,7 +108,7 @@ impl Machine {
             memory,
             output: Output::default(),
             log: Vec::new(),
-            blocks: Blocks::new(),
+            blocks: Blocks::new(if image.xlen == Xlen::Rv64 { config.translate } else { Translate::Never }),
             events: VecDeque::new(),
             config,
         })

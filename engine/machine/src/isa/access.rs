@@ -12,10 +12,9 @@ fn address(xlen: Xlen, core: &Core, op: &Op) -> u64 {
     xlen.unsigned(core.x(op.rs1).wrapping_add(op.immediate()))
 }
 
-#[cold]
-#[inline(never)]
-fn slowly(memory: &mut Memory, op: &Op, access: impl FnOnce(&mut Memory) -> Result<(), Box<Fault>>) -> Exit {
-    match access(memory) {
+#[inline(always)]
+fn leave(memory: &Memory, op: &Op, done: Result<(), Box<Fault>>) -> Exit {
+    match done {
         Err(fault) => Exit::Fault(fault),
         Ok(()) if memory.needs_attention => Exit::Attention,
         Ok(()) => Exit::Jump(op.next_pc()),
@@ -23,11 +22,21 @@ fn slowly(memory: &mut Memory, op: &Op, access: impl FnOnce(&mut Memory) -> Resu
 }
 
 #[inline(always)]
-pub(super) fn load<T: Lane>(xlen: Xlen, core: &mut Core, memory: &mut Memory, op: &Op, set: impl FnOnce(&mut Core, T)) -> Step {
+pub(super) fn load<T: Lane>(
+    xlen: Xlen,
+    core: &mut Core,
+    memory: &mut Memory,
+    op: &Op,
+    set: impl FnOnce(&mut Core, u8, T),
+) -> Step {
     let address = address(xlen, core, op);
     match memory.load_cached(address) {
-        Some(value) => set(core, value),
-        None => return Err(slowly(memory, op, move |memory| memory.load(address).map(|value| set(core, value)))),
+        Some(value) => set(core, op.rd, value),
+        None => {
+            std::hint::cold_path();
+            let done = memory.load(address).map(|value| set(core, op.rd, value));
+            return Err(leave(memory, op, done));
+        }
     }
     Ok(())
 }
@@ -35,5 +44,10 @@ pub(super) fn load<T: Lane>(xlen: Xlen, core: &mut Core, memory: &mut Memory, op
 #[inline(always)]
 pub(super) fn store<T: Lane>(xlen: Xlen, core: &Core, memory: &mut Memory, op: &Op, value: T) -> Step {
     let address = address(xlen, core, op);
-    if memory.store_cached(address, value) { Ok(()) } else { Err(slowly(memory, op, move |memory| memory.store(address, value))) }
+    if memory.store_cached(address, value) {
+        return Ok(());
+    }
+    std::hint::cold_path();
+    let done = memory.store(address, value);
+    Err(leave(memory, op, done))
 }

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use super::row::Meaning;
 use super::thread::{Threaded, threaded};
 use super::vector::{self, Plan};
-use super::{Flow, Immediate, Row, compressed, table};
-use crate::core::Core;
+use super::{Flow, Immediate, Operand, Row, compressed, table};
+use crate::core::{Core, DISCARD};
 use crate::memory::Memory;
 use crate::{Fault, Xlen};
 
@@ -90,6 +90,7 @@ pub(crate) struct Op {
     pub run: Threaded,
     pub pc: u64,
     pub immediate: i32,
+    /// A result for `x0` goes to [`DISCARD`].
     pub rd: u8,
     pub rs1: u8,
     pub rs2: u8,
@@ -110,9 +111,16 @@ pub(crate) struct Op {
 impl Op {
     pub fn new(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
         let Some(Decoded { row, rd, rs1, rs2, immediate, length, word }) = decode(xlen, bits) else {
-            const NOP: u32 = 0x13;
+            // A row with no operands stands in for the one that it lacks.
+            const FENCE: u32 = 0x0f;
             let length = length(bits as u16);
-            return Self { run: threaded(unknown), word: bits, length, ends_block: true, ..Self::new(xlen, pc, NOP, index) };
+            return Self {
+                run: threaded(unknown),
+                word: bits,
+                length,
+                ends_block: true,
+                ..Self::new(xlen, pc, FENCE, index)
+            };
         };
         let run = match row.meaning {
             Meaning::Scalar(run) => run,
@@ -121,6 +129,7 @@ impl Op {
         let rounding = if row.form.rounds { (word >> 12 & 7) as u8 } else { 0 };
         let masked = word >> 25 & 1 == 0 && !matches!(row.flow, Flow::Carry | Flow::Merge);
         let ends_block = matches!(row.flow, Flow::Jump | Flow::System);
+        let rd = if rd == 0 && row.form.rd == Operand::X { DISCARD } else { rd };
         let plan = Cell::new(Plan::NONE);
         Self { run, pc, immediate, rd, rs1, rs2, length, word, rounding, masked, index, ends_block, row, plan }
     }

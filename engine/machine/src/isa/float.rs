@@ -178,7 +178,7 @@ fn moves<F: Float>(table: &mut Table, xlen: Xlen) {
     let (size, width) = (if s == 's' { 'w' } else { s }, F::WIDTH.ilog2() - 3);
     let form = unary(FReg, X).with(Immediate::I).moving(size_of::<F>());
     table.scalar(format!("fl{size}"), Encoding::opcode(0x07).funct3(width), form, Flow::Load, |core, memory, op| {
-        access::load(core.xlen, core, memory, op, |core, value: F| core.set_float(op.rd, value))
+        access::load(core.xlen, core, memory, op, Core::set_float::<F>)
     });
     // Stores and moves take the low bits as they are, boxed or not.
     let form = Form::new(None, X, FReg).with(Immediate::S).moving(size_of::<F>());

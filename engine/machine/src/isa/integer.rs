@@ -257,7 +257,9 @@ fn control<const XLEN: u32>(table: &mut Table) {
 fn load<const XLEN: u32, T: Lane>(table: &mut Table, name: &str, funct3: u32) {
     let form = Form::new(X, X, None).with(Immediate::I).moving(size_of::<T>());
     table.scalar(name, Encoding::opcode(0x03).funct3(funct3), form, Flow::Load, |core, memory, op| {
-        access::load(xlen_of(XLEN), core, memory, op, |core, value: T| core.set_x_as(xlen_of(XLEN), op.rd, value.extended()))
+        access::load(xlen_of(XLEN), core, memory, op, |core, rd, value: T| {
+            core.set_x_as(xlen_of(XLEN), rd, value.extended())
+        })
     });
 }
 

@@ -81,7 +81,13 @@ impl Table {
         flow: Flow,
         handler: impl Fn(&mut Core, &mut Memory, &Op) -> Step + Copy + 'static,
     ) {
-        self.push(Row { name: name.into(), encoding, form, flow, meaning: row::Meaning::Scalar(thread::threaded(handler)) });
+        self.push(Row {
+            name: name.into(),
+            encoding,
+            form,
+            flow,
+            meaning: row::Meaning::Scalar(thread::threaded(handler)),
+        });
     }
 
     fn find(&self, word: u32) -> Option<&Row> {

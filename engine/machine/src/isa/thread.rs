@@ -1,7 +1,7 @@
 //! Threaded dispatch: each instruction's handler jumps straight to the next one's.
 //!
-//! Against a loop that calls each handler, this halves the cost of a simple instruction. Nothing
-//! relies on the jumps being tail calls, since a block is too short to overflow the host's stack.
+//! That is about a third faster than a loop of calls. Nothing relies on the jumps being tail
+//! calls, since a block is too short to overflow the host's stack.
 #![allow(unsafe_code)]
 
 use super::{Op, Step};
@@ -16,12 +16,11 @@ pub(super) fn threaded<H: Fn(&mut Core, &mut Memory, &Op) -> Step + Copy + 'stat
     |core, memory, op, rest| {
         // SAFETY: `H` has no bytes and is `Copy`, and the caller had one, so this is a copy of that.
         let handler: H = unsafe { std::mem::zeroed() };
-        match (handler(core, memory, op), rest) {
-            (Ok(()), [next, rest @ ..]) => (next.run)(core, memory, next, rest),
-            (step, _) => {
-                core.exited_at.0 = op.index;
-                step
-            }
+        let step = handler(core, memory, op);
+        if let (Ok(()), [next, rest @ ..]) = (&step, rest) {
+            return (next.run)(core, memory, next, rest);
         }
+        core.exited_at.0 = op.index;
+        step
     }
 }

@@ -27,6 +27,7 @@ const SLOTS: usize = 1024;
 /// `host` points to the page whose number is in `read` or `write`, and is unique if it is in `write`.
 /// Whatever moves, drops or shares a page empties its slot first.
 #[derive(Clone, Copy)]
+#[repr(C, align(32))]
 struct Slot {
     read: u64,
     write: u64,
@@ -34,6 +35,20 @@ struct Slot {
 }
 
 const EMPTY: Slot = Slot { read: u64::MAX, write: u64::MAX, host: std::ptr::null_mut() };
+
+/// Where translated code finds the slots' fields, from the start of a [`Memory`].
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod layout {
+    use std::mem::offset_of;
+
+    use super::{Memory, SLOTS, Slot};
+
+    pub const SLOT_BITS: u32 = size_of::<Slot>().ilog2();
+    pub const SLOT_MASK: usize = (SLOTS - 1) << SLOT_BITS;
+    pub const READ: usize = offset_of!(Memory, slots) + offset_of!(Slot, read);
+    pub const WRITE: usize = offset_of!(Memory, slots) + offset_of!(Slot, write);
+    pub const HOST: usize = offset_of!(Memory, slots) + offset_of!(Slot, host);
+}
 
 pub(crate) struct Memory {
     slots: [Slot; SLOTS],
@@ -141,9 +156,10 @@ impl Memory {
     #[inline(always)]
     fn cached(&self, access: Access, address: u64, size: usize) -> Option<*mut u8> {
         let slot = &self.slots[(address >> PAGE_BITS) as usize % SLOTS];
-        let offset = address as usize % PAGE_SIZE;
         let page = if access == Access::Write { slot.write } else { slot.read };
-        (page == address >> PAGE_BITS && size <= PAGE_SIZE - offset).then(|| slot.host.wrapping_add(offset))
+        // An access that reaches into the next page ends in one that belongs to another slot.
+        let ends_here = page == address.wrapping_add((size as u64).wrapping_sub(1)) >> PAGE_BITS;
+        (ends_here && (1..=PAGE_SIZE).contains(&size)).then(|| slot.host.wrapping_add(address as usize % PAGE_SIZE))
     }
 
     #[inline(always)]
@@ -167,7 +183,11 @@ impl Memory {
 
     #[inline(always)]
     pub fn store<T: Lane>(&mut self, address: u64, value: T) -> Result<(), Box<Fault>> {
-        if self.store_cached(address, value) { Ok(()) } else { self.store_slowly(address, size_of::<T>(), value.extended()) }
+        if self.store_cached(address, value) {
+            Ok(())
+        } else {
+            self.store_slowly(address, size_of::<T>(), value.extended())
+        }
     }
 
     /// A guest's read. A fault leaves `bytes` unchanged.

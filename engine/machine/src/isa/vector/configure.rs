@@ -1,7 +1,7 @@
 //! The rows that set `vl` and `vtype`.
 
 use super::unit::Vtype;
-use crate::core::Core;
+use crate::core::{Core, DISCARD};
 use crate::isa::Operand::{None, X};
 use crate::isa::{Encoding, Flow, Form, Immediate, Op, Step, Table};
 
@@ -22,7 +22,7 @@ pub(super) fn declare(table: &mut Table) {
 #[inline(always)]
 fn requested(core: &Core, op: &Op) -> u64 {
     match (op.rs1, op.rd) {
-        (0, 0) => core.v.vl as u64,
+        (0, DISCARD) => core.v.vl as u64,
         (0, _) => u64::MAX,
         _ => core.x(op.rs1),
     }
