@@ -41,7 +41,7 @@ pub enum Input {
         core: CoreId,
         instructions: u64,
     },
-    /// Tries a core's next instruction, which faults. A vector access keeps the elements before the fault.
+    /// Tries a core's next instruction, which fails. A vector access keeps the elements before the fault.
     Attempt {
         core: CoreId,
     },
@@ -105,7 +105,11 @@ impl Machine {
                 self.attend(Address(0), false);
             }
             Input::Register { core, register, value } => {
-                set_register(&mut self.state.cores[core.index()], *register, *value)?
+                let (end, core) = (self.return_address().0, &mut self.state.cores[core.index()]);
+                set_register(core, *register, *value)?;
+                if core.pc == end && core.status == Status::Ready {
+                    core.status = Status::Done;
+                }
             }
             Input::Vector { core, register, bytes } => {
                 let unit = &mut self.state.cores[core.index()].v;

@@ -68,7 +68,7 @@ impl Machine {
         event
     }
 
-    /// Also gives the core whose instruction faulted part of the way through, if one did.
+    /// Also gives the core whose instruction was tried and failed, if one did.
     fn run_unlogged(&mut self, run: Run) -> (Event, Option<CoreId>) {
         let mut attempted = None;
         loop {
@@ -82,14 +82,15 @@ impl Machine {
             let core = &self.state.cores[id.index()];
             let passed = self.reported[id.index()] == Some((core.retired, core.pc));
             let stepping = run.follow.is_some_and(|follow| follow.step && follow.core == id);
-            if stepping && !passed {
+            if self.state.time >= run.until && (passed || !stepping) {
+                return (Event::TimeReached, None);
+            }
+            // A turn ends the last core's reservation, so one that would run nothing must not begin.
+            if !passed && (stepping || self.blocks.has_breakpoint(core.pc)) {
                 let event =
                     if self.blocks.has_breakpoint(core.pc) { Event::Breakpoint(id) } else { Event::Stepped(id) };
                 self.mark_reported(id);
                 return (event, None);
-            }
-            if self.state.time >= run.until {
-                return (Event::TimeReached, None);
             }
             let budget = run.until.min(self.state.dma.next_landing()).0 - self.state.time.0;
             let budget = budget.min(if run.alone().is_some() { u64::MAX } else { self.state.scheduler.slice });
@@ -132,7 +133,7 @@ impl Machine {
         !owed
     }
 
-    /// Runs one core for at most `budget` instructions, and queues what happened. `true` if an instruction faulted.
+    /// Runs one core for at most `budget` instructions, and queues what happened. `true` if an instruction failed.
     fn turn(&mut self, id: CoreId, budget: u64, passed: bool, scheduled: bool) -> bool {
         if self.state.last_to_run != id {
             self.state.drop_reservation();
@@ -156,7 +157,8 @@ impl Machine {
             Pause::Attention(at) => self.attend(Address(at), false),
             Pause::Break(at) => self.events.push_back(Event::Swbrk(id, Address(at))),
             Pause::Call => {
-                if self.call(id) {
+                faulted = !self.call(id);
+                if !faulted {
                     self.state.cores[id.index()].retired += 1;
                     self.state.time.0 += 1;
                     retired += 1;

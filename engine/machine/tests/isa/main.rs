@@ -15,6 +15,7 @@ mod faults;
 mod generate;
 mod qemu;
 mod simulator;
+mod translation;
 mod values;
 
 use std::collections::BTreeMap;

@@ -18,13 +18,13 @@ pub struct Simulator {
 }
 
 /// An executable of one segment, from the prelude to just past [`PC`].
-fn elf(xlen: Xlen) -> Vec<u8> {
+pub fn elf(xlen: Xlen, writable: bool) -> Vec<u8> {
     let wide = |values: &[u64]| values.iter().flat_map(|value| value.to_le_bytes()[..xlen.bytes()].to_vec()).collect();
     let halves = |values: &[u16]| values.iter().flat_map(|value| value.to_le_bytes()).collect();
     let (class, header, segment) = if xlen == Xlen::Rv32 { (1, 52, 32) } else { (2, 64, 56) };
-    let (load, read_execute): (Vec<u8>, Vec<u8>) = (halves(&[1, 0]), halves(&[5, 0]));
+    let (load, permissions): (Vec<u8>, Vec<u8>) = (halves(&[1, 0]), halves(&[if writable { 7 } else { 5 }, 0]));
     let extent = wide(&[u64::from(header + segment), ENTRY, ENTRY, size_of_val(&PRELUDE) as u64, PC + 8 - ENTRY]);
-    let [second, third] = if xlen == Xlen::Rv32 { [extent, read_execute] } else { [read_execute, extent] };
+    let [second, third] = if xlen == Xlen::Rv32 { [extent, permissions] } else { [permissions, extent] };
     [
         vec![0x7f, b'E', b'L', b'F', class, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0],
         halves(&[2, 243, 1, 0]),
@@ -46,7 +46,7 @@ fn csr(name: &str) -> Register {
 impl Simulator {
     pub fn new(device: Device, host_arithmetic: bool) -> Self {
         let config = Config { vlen: device.vlen, agnostic: device.agnostic, host_arithmetic, ..Config::default() };
-        let mut machine = Machine::new(&Image::parse(elf(device.xlen).into()).unwrap(), config).unwrap();
+        let mut machine = Machine::new(&Image::parse(elf(device.xlen, false).into()).unwrap(), config).unwrap();
         machine.apply(Input::Buffer { name: "data".into(), start: Address(DATA), size: DATA_SIZE }).unwrap();
         Self { machine, word: 0 }
     }

@@ -1,0 +1,5 @@
+let dbg = ks::load(ks::args()[0]);
+let last = parse_int(ks::args()[1]);
+dbg.breakpoint("visit", |hit| hit.evaluate("index") == last);
+dbg.resume();
+print(`stopped at ${dbg.evaluate("index")}`);

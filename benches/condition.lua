@@ -1,0 +1,5 @@
+local elf, last = table.unpack(ks.args())
+local dbg = ks.load(elf)
+dbg:breakpoint("visit", { condition = "index == " .. last })
+dbg:resume()
+print("stopped at " .. dbg:evaluate("index"))

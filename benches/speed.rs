@@ -1,0 +1,156 @@
+//! Times kscript beside its peers, as whole processes and in one run. See the book's page on performance.
+//!
+//! `cargo bench --bench speed -- [COMMAND]...`, where each command is a further peer that takes an ELF last.
+
+mod workloads;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use workloads::{HOT_BREAKPOINT, QEMU_CPU, SCALAR, VECTOR, build};
+
+const RUNS: usize = 5;
+const KSCRIPT: &str = env!("CARGO_BIN_EXE_kscript");
+/// The calls of `visit` in `hot_breakpoint` at scale 1.
+const HITS: u32 = 20_000;
+
+fn command(words: &[&str]) -> Command {
+    let mut command = Command::new(words[0]);
+    command.args(&words[1..]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    command
+}
+
+/// Seconds, if the command prints what it should.
+fn time(command: &mut Command, expected: &str) -> f64 {
+    let start = Instant::now();
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let seconds = start.elapsed().as_secs_f64();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains(expected),
+        "{command:?} did not print {expected}: {output:?}"
+    );
+    seconds
+}
+
+/// Each command's median. They take turns, so that a busy moment slows them all.
+fn medians(commands: &mut [Command], expected: &str) -> Vec<f64> {
+    let rounds: Vec<Vec<_>> =
+        (0..RUNS).map(|_| commands.iter_mut().map(|command| time(command, expected)).collect()).collect();
+    let median = |index: usize| {
+        let mut times: Vec<_> = rounds.iter().map(|round| round[index]).collect();
+        times.sort_by(f64::total_cmp);
+        times[RUNS / 2]
+    };
+    (0..commands.len()).map(median).collect()
+}
+
+fn version(program: &str) -> String {
+    let output =
+        command(&[program, "--version"]).output().unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
+    String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or(program).to_owned()
+}
+
+fn programs(folder: &Path, further: &[String]) {
+    let mut runners = vec![vec!["qemu-riscv64", "-cpu", QEMU_CPU], vec![KSCRIPT, "run"]];
+    runners.extend(further.iter().map(|peer| peer.split_whitespace().collect()));
+    println!("Speed as a multiple of the first column's, with seconds. The columns are:");
+    runners.iter().for_each(|runner| println!("  {}", version(runner[0])));
+    let mut vector_means = vec![1.0; runners.len()];
+    for workload @ (name, checksum) in SCALAR.into_iter().chain(VECTOR) {
+        let elf = build(name, 1, folder);
+        let mut commands: Vec<_> =
+            runners.iter().map(|runner| command(&[runner, &[elf.to_str().unwrap()][..]].concat())).collect();
+        let times = medians(&mut commands, checksum);
+        println!(
+            "{name:16}{}",
+            times.iter().map(|time| format!("{:8.2} ({time:.2} s)", times[0] / time)).collect::<String>()
+        );
+        if VECTOR.contains(&workload) {
+            vector_means
+                .iter_mut()
+                .zip(&times)
+                .for_each(|(mean, time)| *mean *= (times[0] / time).powf(1.0 / VECTOR.len() as f64));
+        }
+    }
+    println!(
+        "{:16}{}",
+        "vector, geomean",
+        vector_means.iter().map(|mean| format!("{mean:8.2}{:9}", "")).collect::<String>()
+    );
+}
+
+/// GDB's rate on QEMU, over a tenth of the workload's hits and with its start-up taken off.
+fn gdb_rate(elf: &Path) -> f64 {
+    let socket = elf.with_extension("socket");
+    let to_hit = |index: u32| {
+        _ = std::fs::remove_file(&socket);
+        let mut qemu = command(&["qemu-riscv64", "-g"])
+            .arg(&socket)
+            .arg(elf)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        while !socket.exists() && qemu.try_wait().unwrap().is_none() {
+            std::thread::yield_now();
+        }
+        let steps = [
+            format!("target remote {}", socket.display()),
+            format!("break visit if index == {index}"),
+            "continue".into(),
+            "kill".into(),
+        ];
+        let mut gdb = command(&["gdb-multiarch", "-batch", "-nx"]);
+        let seconds = time(gdb.args(steps.iter().flat_map(|step| ["-ex", step])).arg(elf), &format!("={index})"));
+        qemu.wait().unwrap();
+        seconds
+    };
+    f64::from(HITS / 10) / (to_hit(HITS / 10) - to_hit(0))
+}
+
+fn breakpoints(folder: &Path) {
+    const SCALE: u32 = 100;
+    let (elf, last) = (build(HOT_BREAKPOINT.0, SCALE, folder), (HITS * SCALE - 1).to_string());
+    let gdb = gdb_rate(&elf);
+    println!(
+        "\nBreakpoint hits a second, and as a multiple of {} on QEMU:\n{:16}{gdb:10.0}",
+        version("gdb-multiarch"),
+        "GDB, condition"
+    );
+    let kinds = [
+        ("condition", "benches/condition.lua"),
+        ("Lua callback", "benches/callback.lua"),
+        ("Rhai callback", "benches/callback.rhai"),
+    ];
+    let mut commands = kinds.map(|(_, script)| command(&[KSCRIPT, script, elf.to_str().unwrap(), &last]));
+    for ((kind, _), seconds) in kinds.into_iter().zip(medians(&mut commands, &format!("stopped at {last}"))) {
+        let rate = f64::from(HITS * SCALE) / seconds;
+        println!("{kind:16}{rate:10.0}{:8.0}", rate / gdb);
+    }
+}
+
+fn start_up(folder: &Path) {
+    let elf = build(HOT_BREAKPOINT.0, 0, folder);
+    let words = [
+        vec!["qemu-riscv64", elf.to_str().unwrap()],
+        vec![KSCRIPT, "benches/start.lua"],
+        vec![KSCRIPT, "benches/start.rhai"],
+    ];
+    let mut commands: Vec<_> = words.iter().map(|words| command(words)).collect();
+    println!("\nStart-up, with peak memory:");
+    let names = ["QEMU, empty program", "Lua, 48 cores", "Rhai, 48 cores"];
+    for ((name, words), seconds) in names.into_iter().zip(&words).zip(medians(&mut commands, "00")) {
+        let measured = command(&["time", "-f", "%M"]).args(words).output().expect("peak memory needs GNU time");
+        let kibibytes: f64 = String::from_utf8_lossy(&measured.stderr).trim().parse().unwrap();
+        println!("{name:20}{:6.1} ms{:6.1} MB", seconds * 1e3, kibibytes * 1024.0 / 1e6);
+    }
+}
+
+fn main() {
+    let further: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let folder = tempfile::tempdir().unwrap();
+    programs(folder.path(), &further);
+    breakpoints(folder.path());
+    start_up(folder.path());
+}

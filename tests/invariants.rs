@@ -1,0 +1,242 @@
+//! The design's invariants, on a kernel whose result depends on every part of the schedule.
+
+mod common;
+
+use std::collections::BTreeSet;
+
+use kscript_debugger::{
+    Address, At, BufferOptions, Config, Contents, CoreId, DType, Data, Debugger, Machine, Motion, Number, Options,
+    Reason, Stride, Tensor, Trigger, Watched, Where,
+};
+use kscript_machine::{Event, Image, Run, Snapshot, Time, Translate};
+use proptest::prelude::*;
+use proptest::sample::select;
+
+const CORES: u32 = 4;
+const KERNELS: [&str; 2] = ["tests/kernels/mix.elf", "tests/kernels/mix_optimised.elf"];
+const RESUME: Motion = Motion::Resume;
+
+fn device(seed: u64, translate: Translate) -> Config {
+    Config { groups: vec![CORES.into()], seed, translate, ..Config::default() }
+}
+
+fn launched(kernel: &str, device: Config) -> Debugger {
+    let mut dbg = Debugger::load(&[common::root().join(kernel)], Options { device, ..Options::default() }).unwrap();
+    let tensor = Tensor::filled(DType::F32, vec![CORES as usize, 48], Number::Float(1.1)).unwrap();
+    let data = dbg.add_buffer("data", Contents::Both(tensor), BufferOptions::default()).unwrap();
+    dbg.launch("mix", &[Data::Address(data.address.0), Data::Number(Number::Integer(3))], None).unwrap();
+    dbg
+}
+
+/// The whole device, and what it printed.
+#[derive(PartialEq)]
+struct End(Snapshot, Vec<u8>);
+
+fn end(machine: &mut Machine) -> End {
+    End(machine.snapshot(), machine.output().stdout.clone())
+}
+
+fn finish(dbg: &mut Debugger) -> End {
+    loop {
+        let stop = dbg.go(RESUME).unwrap();
+        match stop.reason {
+            Reason::Done => return end(dbg.machine_mut("the test").unwrap()),
+            Reason::Breakpoint | Reason::Watchpoint => {}
+            _ => panic!("{}", stop.message),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Action {
+    Break {
+        line: u32,
+        core: Option<u32>,
+        condition: bool,
+        ignore: u64,
+        once: bool,
+    },
+    /// At the focused core's pc, which may lie between a load-reserved and its store-conditional.
+    BreakHere,
+    Watch {
+        what: &'static str,
+        reads: bool,
+        once: bool,
+    },
+    Resume,
+    Step {
+        core: u32,
+        stride: Stride,
+        times: usize,
+        alone: bool,
+    },
+    Look,
+    Write(i64),
+    Restart,
+}
+
+fn step(alone: bool) -> impl Strategy<Value = Action> {
+    let strides = select(vec![Stride::Instruction, Stride::Instruction, Stride::Into, Stride::Over, Stride::Out]);
+    (0..CORES, strides, 1..40usize).prop_map(move |(core, stride, times)| Action::Step { core, stride, times, alone })
+}
+
+fn looking() -> impl Strategy<Value = Action> {
+    prop_oneof![
+        3 => (14..48u32, prop::option::of(0..CORES), any::<bool>(), 0..3u64, any::<bool>())
+            .prop_map(|(line, core, condition, ignore, once)| Action::Break { line, core, condition, ignore, once }),
+        1 => Just(Action::BreakHere),
+        2 => (select(vec!["racy", "tickets", "tile", "tile[47]", "early", "total"]), any::<bool>(), any::<bool>())
+            .prop_map(|(what, reads, once)| Action::Watch { what, reads, once }),
+        3 => Just(Action::Resume),
+        5 => step(false),
+        2 => Just(Action::Look),
+    ]
+}
+
+fn changing() -> impl Strategy<Value = Action> {
+    prop_oneof![6 => looking(), 3 => step(true), 2 => (0..1000i64).prop_map(Action::Write), 1 => Just(Action::Restart)]
+}
+
+/// A request that does not apply, such as a breakpoint on a blank line, is refused and changes nothing.
+fn act(dbg: &mut Debugger, action: &Action) {
+    match *action {
+        Action::Break { line, core, condition, ignore, once } => {
+            let (cores, condition) =
+                (core.map(CoreId).into_iter().collect(), condition.then(|| "racy % 3 == 0".to_owned()));
+            _ = dbg.add_breakpoint(
+                Where::Named(&format!("mix.c:{line}")),
+                Trigger { cores, condition, ignore, once, has_callback: false },
+            );
+        }
+        Action::BreakHere => {
+            if let Some(frame) = dbg.focused_frame().unwrap() {
+                dbg.add_breakpoint(Where::Address(frame.pc), Trigger::default()).unwrap();
+            }
+        }
+        Action::Watch { what, reads, once } => {
+            _ = dbg.add_watchpoint(Watched::Expression(what), reads, true, Trigger { once, ..Trigger::default() })
+        }
+        Action::Resume => _ = dbg.go(RESUME).unwrap(),
+        Action::Step { core, stride, times, alone } => {
+            for _ in 0..times {
+                dbg.set_focus(CoreId(core));
+                // Alone, a larger stride could spin for ever on what a held core must do.
+                _ = dbg.go(Motion::Step { stride: if alone { Stride::Instruction } else { stride }, alone });
+            }
+        }
+        Action::Look => {
+            for core in dbg.cores().unwrap() {
+                dbg.set_focus(core.id);
+                let frames = dbg.backtrace().unwrap();
+                assert!(
+                    frames.last().is_none_or(|outermost| outermost.function() == Some("mix")),
+                    "unwound to {}",
+                    frames.last().unwrap()
+                );
+                frames.iter().for_each(|frame| _ = dbg.locals(Some(frame)).unwrap());
+                dbg.read(&At::Expression("tile".into()), DType::F32, vec![48]).unwrap();
+            }
+        }
+        Action::Write(value) => _ = dbg.evaluate(None, &format!("racy = early = {value}")).unwrap(),
+        Action::Restart => _ = dbg.restart().unwrap(),
+    }
+}
+
+/// A new machine, given nothing but the log.
+fn replay(kernel: &str, device: Config, original: &Machine) -> End {
+    let image = Image::parse(std::fs::read(common::root().join(kernel)).unwrap().into()).unwrap();
+    let mut machine = Machine::new(&image, device).unwrap();
+    let run_until = |machine: &mut Machine, time: Time| {
+        while !matches!(machine.run(Run::until(time)), Event::TimeReached | Event::Done) {}
+    };
+    for logged in original.log() {
+        run_until(&mut machine, logged.time);
+        assert_eq!(machine.time(), logged.time);
+        machine.apply(logged.input.clone()).unwrap();
+    }
+    run_until(&mut machine, original.time());
+    end(&mut machine)
+}
+
+fn translation() -> impl Strategy<Value = Translate> {
+    select(vec![Translate::Never, Translate::Hot, Translate::Always])
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 96, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn looking_never_changes_the_run(
+        kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), actions in prop::collection::vec(looking(), 1..24),
+    ) {
+        let plain = finish(&mut launched(kernel, Config { host_arithmetic: false, ..device(seed, Translate::Never) }));
+        let mut dbg = launched(kernel, device(seed, translate));
+        actions.iter().for_each(|action| act(&mut dbg, action));
+        prop_assert!(finish(&mut dbg) == plain);
+    }
+
+    #[test]
+    fn the_log_of_inputs_repeats_the_run(
+        kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), actions in prop::collection::vec(changing(), 1..24),
+    ) {
+        let mut dbg = launched(kernel, device(seed, Translate::Hot));
+        actions.iter().for_each(|action| act(&mut dbg, action));
+        let machine = dbg.machine_mut("the test").unwrap();
+        prop_assert!(replay(kernel, device(seed, translate), machine) == end(machine));
+    }
+
+    #[test]
+    fn every_hit_is_reported_once_however_the_cores_are_stepped(
+        seed in 0..8u64, actions in prop::collection::vec(prop_oneof![step(false), step(true), Just(Action::Resume)], 0..24),
+    ) {
+        let mut dbg = launched(KERNELS[0], device(seed, Translate::Hot));
+        let call = dbg.add_breakpoint(Where::Named("depth"), Trigger::default()).unwrap();
+        let store = dbg.add_watchpoint(Watched::Expression("tickets"), false, true, Trigger::default()).unwrap();
+        actions.iter().for_each(|action| act(&mut dbg, action));
+        finish(&mut dbg);
+        // Three rounds on each core, each with four calls and one ticket.
+        prop_assert_eq!([call, store].map(|id| dbg.breakpoint(id).hits), [48, 12]);
+    }
+
+    #[test]
+    fn a_damaged_elf_is_refused_or_runs_safely(damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..40)) {
+        let mut bytes = std::fs::read(common::root().join(KERNELS[1])).unwrap();
+        damage.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        if let Ok(mut dbg) = Debugger::load(&[file.path().to_owned()], Options { budget: Some(20_000), ..Options::default() }) {
+            _ = dbg.add_breakpoint(Where::Named("scale"), Trigger::default());
+            _ = dbg.launch("mix", &[Data::Address(0x4000_0000), Data::Number(Number::Integer(1))], None);
+            for motion in [RESUME, Motion::Step { stride: Stride::Over, alone: false }, RESUME] {
+                _ = dbg.go(motion);
+                dbg.backtrace().unwrap().iter().for_each(|frame| _ = dbg.locals(Some(frame)));
+            }
+            prop_assert!(dbg.time() <= Time(3 * 20_000));
+            prop_assert!(dbg.read(&At::Address(Address(u64::MAX - 3)), DType::U64, vec![1]).is_err());
+        }
+    }
+}
+
+#[test]
+fn seeds_give_different_schedules_and_restarting_gives_the_same() {
+    let outputs = (0..8).map(|seed| {
+        let mut dbg = launched(KERNELS[0], device(seed, Translate::Hot));
+        let first = finish(&mut dbg);
+        dbg.restart().unwrap();
+        assert!(finish(&mut dbg) == first);
+        first.1
+    });
+    assert_eq!(outputs.collect::<BTreeSet<_>>().len(), 8);
+}
+
+/// A seed means the same schedule on every host and in every release.
+#[test]
+fn schedules_stay_as_they_are() {
+    let run = |seed| {
+        format!(
+            "seed {seed}\n{}",
+            String::from_utf8(finish(&mut launched(KERNELS[0], device(seed, Translate::Hot))).1).unwrap()
+        )
+    };
+    insta::assert_snapshot!((0..3).map(run).collect::<String>());
+}

@@ -1,0 +1,40 @@
+//! Whole programs print what they print elsewhere.
+
+mod common;
+#[path = "../benches/workloads/mod.rs"]
+mod workloads;
+
+use std::process::Command;
+
+use common::{kscript, output, root, run};
+
+#[test]
+#[ignore = "needs clang-19, lld-19 and qemu-user"]
+fn every_workload_prints_the_checksum_that_qemu_prints() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, checksum) in workloads::SCALAR.into_iter().chain(workloads::VECTOR).chain([workloads::HOT_BREAKPOINT]) {
+        let elf = workloads::build(name, 1, folder.path());
+        assert_eq!(
+            output(Command::new("qemu-riscv64").args(["-cpu", workloads::QEMU_CPU]).arg(&elf)).trim(),
+            checksum,
+            "{name} on QEMU"
+        );
+        assert_eq!(output(kscript().arg("run").arg(&elf)).trim(), checksum, "{name}");
+    }
+}
+
+#[test]
+fn printf_prints_what_the_hosts_c_library_prints() {
+    let folder = tempfile::tempdir().unwrap();
+    let native = folder.path().join("printf");
+    output(
+        Command::new(std::env::var_os("CC").unwrap_or("cc".into()))
+            .arg("-w")
+            .arg(root().join("tests/kernels/printf.c"))
+            .arg("-o")
+            .arg(&native),
+    );
+    let (ours, theirs) = (run(kscript().args(["run", "tests/kernels/printf.elf"])), run(&mut Command::new(native)));
+    ours.stdout.lines().zip(theirs.stdout.lines()).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
+    assert_eq!(ours, theirs);
+}
