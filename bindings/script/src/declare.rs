@@ -61,6 +61,21 @@ impl Function {
         format!("{}({})", self.name(), names.join(", "))
     }
 
+    /// Refuses too many arguments.
+    #[inline]
+    pub fn check_count(&self, given: usize) -> Result<()> {
+        let most = self.parameters.len();
+        match most {
+            _ if given <= most => Ok(()),
+            0 => usage!("`{}` takes no arguments, but got {given}", self.signature()),
+            _ => usage!(
+                "`{}` takes at most {most} argument{}, but got {given}",
+                self.signature(),
+                if most == 1 { "" } else { "s" }
+            ),
+        }
+    }
+
     #[inline]
     pub fn call(&self, host: &Host, values: &mut [Value]) -> Result<Value> {
         (self.run)(host, &mut Arguments { function: self, values: values.iter_mut(), taken: 0 })
@@ -75,16 +90,7 @@ impl Arguments<'_> {
 
     #[inline]
     pub fn check_count(&self) -> Result<()> {
-        let (most, given) = (self.function.parameters.len(), self.values.len());
-        match most {
-            _ if given <= most => Ok(()),
-            0 => usage!("`{}` takes no arguments, but got {given}", self.function.signature()),
-            _ => usage!(
-                "`{}` takes at most {most} argument{}, but got {given}",
-                self.function.signature(),
-                if most == 1 { "" } else { "s" }
-            ),
-        }
+        self.function.check_count(self.values.len())
     }
 
     #[inline]

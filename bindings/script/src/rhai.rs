@@ -7,7 +7,7 @@ use std::cell::{Cell, OnceCell};
 use std::io::Write;
 use std::rc::{Rc, Weak};
 
-use kscript_debugger::Number;
+use kscript_debugger::{Number, suggestion};
 use rhai::module_resolvers::FileModuleResolver;
 use rhai::{
     Dynamic, Engine, EvalAltResult, FnPtr, FuncRegistration, Module, NativeCallContext, NativeCallContextStore,
@@ -56,14 +56,16 @@ impl Callback for RhaiCallback {
             return usage!("callbacks nest more than {MAX_CALLBACK_DEPTH} deep");
         }
         adapter.callback_depth.set(depth + 1);
-        let result = match self.function.call_raw(&context, None, [export(argument)]) {
-            // As in Lua, a callback need not name an argument that it does not use.
-            Err(error) if matches!(&*error, EvalAltResult::ErrorFunctionNotFound(name, _) if name.starts_with(self.function.fn_name())) => {
-                self.function.call_raw(&context, None, []).map_err(|_| error)
-            }
-            result => result,
-        };
+        let does_not_fit = |result: &std::result::Result<Dynamic, Raised>| matches!(result.as_ref().map_err(|error| &**error), Err(EvalAltResult::ErrorFunctionNotFound(name, _)) if name.starts_with(self.function.fn_name()));
+        let mut result = self.function.call_raw(&context, None, [export(argument)]);
+        // As in Lua, a callback need not name an argument that it does not use.
+        if does_not_fit(&result) {
+            result = self.function.call_raw(&context, None, []);
+        }
         adapter.callback_depth.set(depth);
+        if does_not_fit(&result) {
+            return usage!("a callback must be a function of the script that takes one argument, or none");
+        }
         adapter.import(&context, result.map_err(|error| adapter.caught(error))?, 0)
     }
 }
@@ -117,7 +119,8 @@ impl Adapter {
             _ if value.is_fnptr() => Value::Function(Rc::new(RhaiCallback {
                 adapter: Rc::downgrade(self),
                 function: value.cast(),
-                context: context.store_data(),
+                // It is called from wherever the script then is, and not from here.
+                context: NativeCallContextStore { pos: rhai::Position::NONE, ..context.store_data() },
             })),
             _ if value.is_array() => Value::List(
                 value
@@ -186,22 +189,44 @@ impl Adapter {
 fn explain(error: &EvalAltResult) -> String {
     let text = error.to_string();
     let text = text.strip_suffix(&format!(" ({})", error.position())).unwrap_or(&text);
-    let every_member = || Class::ALL.iter().flat_map(|&class| api::members(Some(class))).map(Function::name);
     let mistyped = match error {
         EvalAltResult::ErrorFunctionNotFound(signature, _) => {
-            signature.split_once(" (").and_then(|(name, types)| match name.strip_prefix("ks::") {
-                Some(name) => api::unknown::<()>(None, name).err().map(|error| error.to_string()),
-                None => types.starts_with(OBJECT).then(|| {
-                    format!("this object has no method `{name}`{}", kscript_debugger::suggestion(name, every_member()))
-                }),
-            })
+            signature.split_once(" (").and_then(|(name, types)| explain_call(name, types))
         }
+        // A setter of our own would also be called to write back a field that a method was called on.
+        EvalAltResult::ErrorDotExpr(message, _) if message.contains("setter") && message.contains(OBJECT) => {
+            message.split('\'').nth(1).map(|name| format!("`{name}` of this object cannot be set"))
+        }
+        EvalAltResult::ErrorIndexingType(types, _) if types.starts_with(OBJECT) => {
+            Some("this object cannot be indexed: change an element with a tensor's `set`".to_owned())
+        }
+        EvalAltResult::ErrorDataRace(..) => Some(format!(
+            "{text}: a callback uses a variable that is locked while a method of it runs; \
+             keep the debugger in a variable of its own"
+        )),
         EvalAltResult::ErrorVariableNotFound(name, _) if name == "ks" => {
             Some("in Rhai, `ks` is a module: write `ks::load(...)`".to_owned())
         }
         _ => None,
     };
     mistyped.unwrap_or_else(|| text.to_owned())
+}
+
+/// For a call that fits no registered function: its name is unknown, or it has more than [`MAX_ARGUMENTS`].
+fn explain_call(name: &str, types: &str) -> Option<String> {
+    let (given, methods) = (types.split(", ").count(), Class::ALL.iter().flat_map(|&class| api::members(Some(class))));
+    let error = match name.strip_prefix("ks::") {
+        Some(name) => match api::members(None).find(|function| function.name() == name) {
+            Some(function) => function.check_count(given),
+            None => api::unknown(None, name),
+        },
+        None if !types.starts_with(OBJECT) => return None,
+        None => match methods.clone().find(|method| method.name() == name) {
+            Some(method) => method.check_count(given - 1),
+            None => usage!("this object has no method `{name}`{}", suggestion(name, methods.map(Function::name))),
+        },
+    };
+    error.err().map(|error| error.to_string())
 }
 
 /// What `type_of` says of every object of the API.

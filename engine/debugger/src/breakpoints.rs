@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use kscript_machine::{Address, CoreId, RegionKind, Watch, WatchId};
+use kscript_symbols::Error::Syntax;
 use kscript_symbols::register::SP;
 use kscript_symbols::{Context, Expression, Kind, Scope};
 use rustc_hash::FxHashMap;
@@ -195,7 +196,9 @@ impl Debugger {
                 owner.and_then(|owner| owner.scope),
                 self.compile_condition(owner.and_then(|owner| owner.scope).unwrap_or(Scope::GLOBAL), text),
             ) {
-                (Some(_), Err(error)) | (None, Err(error @ Error::Refused(_))) => return Err(error),
+                (Some(_), Err(error)) | (None, Err(error @ (Error::Refused(_) | Error::Symbols(Syntax { .. })))) => {
+                    return Err(error);
+                }
                 _ => {}
             }
         }

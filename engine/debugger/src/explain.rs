@@ -2,7 +2,7 @@
 
 use kscript_machine::{Address, CoreId, Fault, Region, RegionKind, Status};
 
-use crate::{Debugger, Result};
+use crate::{Debugger, Error, Result};
 
 /// An address within this distance of a region is taken for an overrun of it.
 const NEAR: u64 = 1 << 20;
@@ -23,6 +23,18 @@ impl Debugger {
             Some(hint) => format!("{fault} ({hint})"),
             None => fault.to_string(),
         }
+    }
+
+    /// A name may be unknown only because the core is in no function.
+    pub(crate) fn explain_no_frame(&self, core: CoreId, error: Error) -> Error {
+        let why = match self.target.status(core) {
+            _ if !matches!(error, Error::Symbols(kscript_symbols::Error::Expression { .. })) => return error,
+            Status::Idle if self.launched.is_none() => "nothing has been launched".to_owned(),
+            Status::Idle => format!("core {core} is not part of this launch"),
+            Status::Done => format!("core {core} has finished"),
+            _ => return error,
+        };
+        error.within(format!("{why}, so only globals are in scope"))
     }
 
     fn explain_address(&self, core: CoreId, address: Address) -> Option<String> {

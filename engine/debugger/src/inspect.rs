@@ -90,7 +90,7 @@ impl Debugger {
     ) -> Result<T> {
         let core = frame.map_or(self.focus, |frame| frame.core);
         let (scope, activation) = self.enter(core, frame)?;
-        let expression = self.compile(scope, text)?;
+        let expression = self.compile(scope, text).map_err(|error| self.explain_no_frame(core, error))?;
         if expression.assigns() {
             self.frames.forget_stacks();
         }

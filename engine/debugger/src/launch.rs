@@ -162,12 +162,15 @@ impl Debugger {
     /// What a pointer is given in place of an address goes into global memory.
     fn encode_argument(&mut self, name: &str, ty: &Type, data: &Data) -> Result<Vec<u8>> {
         let Kind::Pointer { target, is_reference, .. } = &ty.kind else { return Ok(self.symbols.encode(ty, data)?) };
-        let is_record = matches!(target.kind, Kind::Record { .. });
+        // A list is many values, unless it can only be the members or elements of one.
+        let is_many = |items: &[Data]| match target.kind {
+            _ if *is_reference => false,
+            Kind::Record { .. } | Kind::Array { .. } => matches!(items.first(), Some(Data::List(_) | Data::Record(_))),
+            _ => true,
+        };
         let pointee = match data {
             Data::Text(text) if target.fixed_size() == Some(1) => [text.as_bytes(), &[0]].concat(),
-            Data::List(items) if !is_record || matches!(items.first(), Some(Data::List(_) | Data::Record(_))) => {
-                self.encode_all(target, items)?
-            }
+            Data::List(items) if is_many(items) => self.encode_all(target, items)?,
             Data::List(_) | Data::Record(_) => self.symbols.encode(target, data)?,
             Data::Number(_) | Data::Boolean(_) if *is_reference => self.symbols.encode(target, data)?,
             _ => return Ok(self.symbols.encode(ty, data)?),

@@ -14,6 +14,9 @@ pub enum Error {
     /// A mistake in an expression's text. `column` counts characters from 0.
     #[error("{message}\n    {text}\n    {:column$}^", "")]
     Expression { message: String, text: String, column: usize },
+    /// The same, for a mistake that is one in every scope.
+    #[error("{message}\n    {text}\n    {:column$}^", "")]
+    Syntax { message: String, text: String, column: usize },
     #[error("`{name}` is not available here: {why}")]
     Unavailable { name: String, why: &'static str },
     /// The target could not read or write memory or a register.

@@ -71,7 +71,7 @@ functions! { FUNCTIONS, (host);
         let is_text = ["\n", "{{", "{%"].iter().any(|sign| template.contains(sign));
         let (name, source) = match is_text {
             true => ("template", template.clone()),
-            false => (&*template, std::fs::read_to_string(&template).or_else(|cause| usage!("cannot read the template `{template}`: {cause}"))?),
+            false => (&*template, std::fs::read_to_string(&template).map_err(|cause| Error::Usage(format!("cannot read the template `{template}`: {cause}")))?),
         };
         let data = match data {
             Some(Value::List(items)) if items.is_empty() => Json::Null,
@@ -80,7 +80,7 @@ functions! { FUNCTIONS, (host);
             Some(other) => return Err(Error::expected("a table as the template's data", &other)),
         };
         let data = if data.is_null() { Json::Object(Default::default()) } else { data };
-        render(name, source.trim_start_matches('\u{feff}'), &data).or_else(|error| usage!("{error}"))
+        render(name, source.trim_start_matches('\u{feff}'), &data).map_err(|error| Error::Usage(error.to_string()))
     }
 
     /// A value as JSON, with sorted keys. A tensor has its elements under `values`. JSON has no NaN or infinity, so
@@ -92,6 +92,6 @@ functions! { FUNCTIONS, (host);
 
     /// Writes a file, and the folders on the way. An interruption leaves the old file whole.
     fn write_file(path: String, text: Bytes) -> () {
-        crate::write_whole(Path::new(&path), &text.0).or_else(|cause| usage!("cannot write `{path}`: {cause}"))
+        crate::write_whole(Path::new(&path), &text.0).map_err(|cause| Error::Usage(format!("cannot write `{path}`: {cause}")))
     }
 }

@@ -32,16 +32,25 @@ pub(super) struct Parser<'a> {
     nesting: usize,
 }
 
+/// The text to show and the column of a byte, with one column for each character, tabs and line breaks included.
+fn point_at(text: &str, at: usize) -> (String, usize) {
+    (text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect(), text[..at].chars().count())
+}
+
 fn mistake(text: &str, at: usize, message: String) -> Error {
-    // One column for each character, whatever the text has in the way of tabs and line breaks.
-    let shown = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
-    Error::Expression { message, text: shown, column: text[..at].chars().count() }
+    let (text, column) = point_at(text, at);
+    Error::Expression { message, text, column }
+}
+
+fn bad_syntax(text: &str, at: usize, message: String) -> Error {
+    let (text, column) = point_at(text, at);
+    Error::Syntax { message, text, column }
 }
 
 impl<'a> Parser<'a> {
     pub fn new(symbols: &'a Symbols, scope: Scope, text: &'a str, registers: &'a RegisterNames) -> Result<Self> {
         let long = if symbols.address_size == 4 { DType::I32 } else { DType::I64 };
-        let tokens = lexer::tokens(text, long).map_err(|(at, message)| mistake(text, at, message))?;
+        let tokens = lexer::tokens(text, long).map_err(|(at, message)| bad_syntax(text, at, message))?;
         Ok(Self { symbols, scope, registers, assigns: false, text, tokens, position: 0, nesting: 0 })
     }
 
@@ -64,7 +73,7 @@ impl<'a> Parser<'a> {
     }
 
     pub fn expected<T>(&self, what: &str) -> Result<T> {
-        self.at(self.position, Err(Error::Value(format!("expected {what}"))))
+        Err(bad_syntax(self.text, self.tokens[self.position].0, format!("expected {what}")))
     }
 
     pub fn expect(&mut self, sign: &'static str) -> Result<()> {
