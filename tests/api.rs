@@ -33,6 +33,7 @@ macro_rules! pairs {
 
 pairs! {
     tensors,
+    tensor_files,
     launches,
     breakpoints,
     watchpoints,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::error::refuse;
 use crate::{DType, Number, Result};
 
-const MAX_BYTES: usize = 4 << 30;
+pub(crate) const MAX_BYTES: usize = 4 << 30;
 const MAX_DIMENSIONS: usize = 32;
 /// How many elements are shown.
 const SHOWN: usize = 64;
@@ -101,6 +101,18 @@ impl Tensor {
 
     pub fn elements(&self) -> impl ExactSizeIterator<Item = Number> {
         self.bytes.chunks_exact(self.dtype.size()).map(|element| self.dtype.read(element))
+    }
+
+    pub(crate) fn reshape(self, shape: Vec<usize>) -> Result<Self> {
+        match size(self.dtype, &shape)? / self.dtype.size() {
+            count if count == self.count() => Ok(Self { shape, ..self }),
+            count => refuse!(
+                "the shape {shape:?} has {count} elements, but there are {}, as {}{:?}",
+                self.count(),
+                self.dtype,
+                self.shape
+            ),
+        }
     }
 
     /// The same bytes as another dtype. The last dimension changes to fit.

@@ -6,6 +6,7 @@ mod loading;
 mod looking;
 mod reports;
 mod running;
+mod tensor_files;
 mod tensors;
 
 use kscript_debugger::suggestion;
@@ -17,9 +18,9 @@ use crate::object::Class;
 /// The functions of `ks`, or the methods and fields of a class, in the order of the reference.
 pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Function> + Clone {
     let lists: &[&[Function]] = match class {
-        None => &[loading::FUNCTIONS, tensors::FUNCTIONS, reports::FUNCTIONS],
+        None => &[loading::FUNCTIONS, tensors::FUNCTIONS, tensor_files::FUNCTIONS, reports::FUNCTIONS],
         Some(Class::Debugger) => &[buffers::DEBUGGER, running::DEBUGGER, breakpoints::DEBUGGER, looking::DEBUGGER],
-        Some(Class::Tensor) => &[tensors::TENSOR],
+        Some(Class::Tensor) => &[tensors::TENSOR, tensor_files::TENSOR],
         Some(Class::Buffer) => &[buffers::BUFFER],
         Some(Class::Breakpoint) => &[breakpoints::BREAKPOINT],
         Some(Class::Frame) => &[looking::FRAME],
@@ -37,6 +38,8 @@ pub(crate) const TABLES: &[Table] = &[
     breakpoints::BreakOptions::TABLE,
     breakpoints::WatchOptions::TABLE,
     tensors::CompareOptions::TABLE,
+    tensor_files::FileOptions::TABLE,
+    tensor_files::RandomOptions::TABLE,
     reports::JsonOptions::TABLE,
     running::StopRecord::TABLE,
     running::AccessRecord::TABLE,
