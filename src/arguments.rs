@@ -29,6 +29,8 @@ pub enum Command {
     /// Build C, C++ or assembly for the device
     #[command(override_usage = "kscript cc <SOURCE>... -o <ELF> [CLANG_FLAG]...")]
     Cc(Build),
+    /// Print kscript.h, for an editor or for the CPU twin
+    Header,
     #[command(external_subcommand)]
     Script(Vec<OsString>),
 }

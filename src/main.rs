@@ -21,6 +21,12 @@ fn execute(command: Command) -> Result<u8, Failure> {
     match command {
         Command::Run(program) => run::run(program),
         Command::Cc(build) => cc::cc(build),
+        Command::Header => match std::io::stdout().write_all(kscript_sdk::HEADER_TEXT.as_bytes()) {
+            Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+                Err(Failure::Usage(format!("cannot write the header: {cause}")))
+            }
+            _ => Ok(0),
+        },
         Command::Script(words) => {
             let (script, arguments) = arguments::script(words)?;
             Script::run(&script, arguments, None)?;

@@ -11,7 +11,7 @@ use crate::layout::Objects;
 use crate::{Build, Built, Error, HEADER, clang};
 
 pub(crate) const FILES: [(&str, &str); 2] =
-    [(HEADER, include_str!("../include/kscript.h")), ("runtime.c", include_str!("../runtime/runtime.c"))];
+    [(HEADER, crate::HEADER_TEXT), ("runtime.c", include_str!("../runtime/runtime.c"))];
 
 const TARGET: [&str; 7] = [
     "--target=riscv64-unknown-linux-gnu",

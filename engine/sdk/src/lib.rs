@@ -19,6 +19,8 @@ pub const RUNTIME_SECTION: &str = ".ks_runtime";
 pub const CONSTRUCT: &str = "__ks_construct";
 /// The header's file name.
 pub const HEADER: &str = "kscript.h";
+/// The header itself.
+pub const HEADER_TEXT: &str = include_str!("../include/kscript.h");
 
 #[derive(Clone, Debug, Default)]
 pub struct Build {

@@ -1,0 +1,5 @@
+local dbg = ks.load(ks.here("totals.elf"), { cores = 4 })
+local x = dbg:input("x", ks.tensor("i32", { 32 }, function(i) return i + 1 end))
+dbg:launch("totals", { x, dbg:output("z", "i32", { 32 }) })
+assert(dbg:resume().reason == "done")
+print((dbg:stdout():gsub("\n$", "")))
