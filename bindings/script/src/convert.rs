@@ -98,7 +98,7 @@ conversion!(u64 = "integer", from "an integer that is not negative" {
 conversion!(Address = "integer", into | address | address.0.into_value());
 conversion!(At = "integer or string", from "an address, an expression or a buffer" {
     Value::Text(text) => At::Expression(text),
-    Value::Object(Object::Buffer(buffer)) => At::Address(buffer.item.address),
+    Value::Object(Object::Buffer(buffer)) => At::Buffer(buffer.item.address, buffer.item.span),
     number @ Value::Number(_) => At::Address(Address(i64::from_value(number)? as u64)),
 });
 conversion!(DType = "dtype", from "a dtype such as \"f32\"" {

@@ -5,6 +5,12 @@ use std::path::Path;
 
 /// Makes the folders on the way. A link is followed, and what is no regular file, such as a pipe, is written directly.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    // When these are redirected they lead to a regular file, which must not be replaced.
+    match path.to_str() {
+        Some("/dev/stdout") => return io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+        Some("/dev/stderr") => return io::stderr().write_all(bytes),
+        _ => {}
+    }
     let old = std::fs::metadata(path).ok();
     if old.as_ref().is_some_and(|old| !old.is_file()) {
         return std::fs::write(path, bytes);

@@ -8,7 +8,6 @@ use std::io::Write;
 use std::rc::{Rc, Weak};
 
 use kscript_debugger::{Number, suggestion};
-use rhai::module_resolvers::FileModuleResolver;
 use rhai::{
     Dynamic, Engine, EvalAltResult, FnPtr, FuncRegistration, Module, NativeCallContext, NativeCallContextStore,
     RhaiFunc, Scope,
@@ -229,6 +228,27 @@ fn explain_call(name: &str, types: &str) -> Option<String> {
     error.err().map(|error| error.to_string())
 }
 
+/// Finds modules beside this script, and reads them as scripts are read.
+struct Beside(std::path::PathBuf);
+
+impl rhai::ModuleResolver for Beside {
+    fn resolve(
+        &self,
+        engine: &Engine,
+        _: Option<&str>,
+        path: &str,
+        position: rhai::Position,
+    ) -> std::result::Result<Rc<Module>, Raised> {
+        let text = crate::script::read(&self.0.with_file_name(path).with_extension("rhai"));
+        let text = text.map_err(|_| EvalAltResult::ErrorModuleNotFound(path.to_owned(), position))?;
+        let module = engine
+            .compile(text)
+            .map_err(Raised::from)
+            .and_then(|mut ast| Module::eval_ast_as_new(Scope::new(), ast.set_source(path), engine));
+        Ok(module.map_err(|cause| EvalAltResult::ErrorInModule(path.to_owned(), cause, position))?.into())
+    }
+}
+
 /// What `type_of` says of every object of the API.
 const OBJECT: &str = "kscript object";
 
@@ -289,7 +309,7 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
         .register_fn("to_string", |object: &mut Object| object.to_string())
         .register_fn("to_debug", |object: &mut Object| object.to_string());
     engine.set_max_call_levels(MAX_CALL_DEPTH).set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH);
-    engine.set_module_resolver(FileModuleResolver::new_with_path(adapter.host.script.with_file_name("")));
+    engine.set_module_resolver(Beside(adapter.host.script.clone()));
     engine.on_print(|text| _ = writeln!(std::io::stdout(), "{text}"));
     engine.on_debug(|text, _, _| _ = writeln!(std::io::stderr(), "{text}"));
     // A closure that captures a debugger shares the variable, which `dbg.resume()` would keep locked while the

@@ -39,6 +39,13 @@ impl From<Error> for Ending {
     }
 }
 
+/// A script's text. A `#!` line is dropped, but not its line break, so that lines keep their numbers.
+pub(crate) fn read(path: &Path) -> std::io::Result<String> {
+    let text = std::fs::read_to_string(path)?;
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(if text.starts_with("#!") { text.trim_start_matches(|letter| letter != '\n') } else { text }.to_owned())
+}
+
 impl Script {
     /// With a session, the script finds it as `dbg`.
     pub fn run(path: &Path, arguments: Vec<String>, dbg: Option<Session>) -> Result<Self, Ending> {
@@ -52,12 +59,8 @@ impl Script {
             Some("rhai") => crate::rhai::run,
             _ => return Err(Ending::NotAScript(path.to_owned())),
         };
-        let text =
-            std::fs::read_to_string(path).map_err(|cause| Ending::Unreadable { path: path.to_owned(), cause })?;
-        let text = text.trim_start_matches('\u{feff}');
-        // A `#!` line is dropped, but not its line break, so that lines keep their numbers.
-        let text = if text.starts_with("#!") { text.trim_start_matches(|letter| letter != '\n') } else { text };
-        run(Host { script: path.to_owned(), arguments }, text, dbg)
+        let text = read(path).map_err(|cause| Ending::Unreadable { path: path.to_owned(), cause })?;
+        run(Host { script: path.to_owned(), arguments }, &text, dbg)
             .map(|interpreter| Self { _interpreter: interpreter })
     }
 }

@@ -173,7 +173,14 @@ impl Debugger {
                     handle = self.value(frame.as_ref(), &format!("*({text})"))?;
                 }
                 let Some(start) = handle.address() else {
-                    return refuse!("`{text}` is not in memory, so it cannot be watched");
+                    let is_entry = frame
+                        .is_some_and(|frame| self.symbols.body_at(frame.pc.0).is_some_and(|body| body != frame.pc.0));
+                    let hint = if is_entry {
+                        " yet: step once, for the function to set up its frame"
+                    } else {
+                        ", so it cannot be watched"
+                    };
+                    return refuse!("`{text}` is not in memory{hint}");
                 };
                 let bit_field_size = handle.value.place.bit_field_size();
                 (text.to_owned(), start, bit_field_size.map_or_else(|| self.size(&handle), Ok)?)

@@ -12,7 +12,7 @@ use crate::breakpoints::Breakpoints;
 use crate::frames::Frames;
 use crate::inspect::Expressions;
 use crate::launch::Launched;
-use crate::motion::Running;
+use crate::motion::{Hit, Running};
 use crate::target::Target;
 use crate::{Error, Frame, Result};
 
@@ -28,6 +28,8 @@ pub struct Debugger {
     pub(crate) launched: Option<Launched>,
     /// Set from the start of a motion to its stop, and so during its callbacks.
     pub(crate) running: Option<Running>,
+    /// A hit that an error cut short. Its other breakpoints get it when the run goes on.
+    pub(crate) unweighed: Option<Hit>,
     /// Where standard output and standard error go as they are printed, if they are not kept.
     pub(crate) streams: Option<[Box<dyn Write>; 2]>,
 

@@ -8,7 +8,7 @@ use kscript_symbols::{Caller, Context, Scope};
 use rustc_hash::FxHashMap;
 
 use crate::context::FrameContext;
-use crate::{Debugger, Error, Result, epilogue};
+use crate::{Debugger, Error, Result, Touch, epilogue};
 
 /// A backtrace ends here, however deep the recursion went.
 const MAX_DEPTH: usize = 10_000;
@@ -47,6 +47,8 @@ impl Activation {
 pub struct Frame {
     pub core: CoreId,
     pub pc: Address,
+    /// In a watchpoint's callback, the access.
+    pub touch: Option<Rc<Touch>>,
     pub(crate) scope: Scope,
     /// Which of the core's activations it is in.
     pub(crate) level: usize,
@@ -69,6 +71,12 @@ impl Frame {
 
     pub fn line(&self) -> Option<u32> {
         self.place().line
+    }
+
+    /// Whether only the moment tells the two apart.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let key = |frame: &Self| (frame.core, frame.pc, frame.scope, frame.level);
+        key(self) == key(other) && self.touch.is_none() && other.touch.is_none()
     }
 
     /// Whether its code was inlined into the next frame's.
@@ -204,7 +212,15 @@ impl Debugger {
             .entry(scope.source_pc)
             .or_insert_with(|| self.symbols.frames_at(scope.source_pc).into())
             .clone();
-        Frame { core, pc: Address(activation.pc), scope, level, places, generation: self.frames.generation }
+        Frame {
+            core,
+            pc: Address(activation.pc),
+            touch: None,
+            scope,
+            level,
+            places,
+            generation: self.frames.generation,
+        }
     }
 
     /// The first frame of the core for which `wanted` holds.

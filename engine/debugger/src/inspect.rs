@@ -7,6 +7,7 @@ use kscript_machine::{Address, CoreId, RegionKind};
 use kscript_symbols::{Expression, Inspector, Scope, Value};
 use rustc_hash::FxHashMap;
 
+use crate::error::refuse;
 use crate::frames::Activation;
 use crate::{DType, Data, Debugger, Frame, Result, Tensor, registers, tensor};
 
@@ -18,6 +19,8 @@ const MAX_CACHED: usize = 10_000;
 pub enum At {
     Address(Address),
     Expression(String),
+    /// A buffer's start and its size, which an access must keep within.
+    Buffer(Address, u64),
 }
 
 /// A value that is read only when asked, with the core and frame that it was found in.
@@ -171,7 +174,7 @@ impl Debugger {
 
     pub(crate) fn address(&mut self, at: &At) -> Result<Address> {
         match at {
-            At::Address(address) => Ok(*address),
+            At::Address(address) | At::Buffer(address, _) => Ok(*address),
             At::Expression(text) => {
                 let frame = self.focused_frame()?;
                 let address = self.with_expression(frame.as_ref(), text, Expression::address)?;
@@ -185,16 +188,30 @@ impl Debugger {
         Ok(self.target.simulator().map_or(Ok(()), |machine| machine.check_mapped(address, size))?)
     }
 
-    pub fn read(&mut self, at: &At, dtype: DType, shape: Vec<usize>) -> Result<Tensor> {
+    /// The address, once it is known that so many bytes are there.
+    fn reach(&mut self, at: &At, size: u64) -> Result<Address> {
         let address = self.address(at)?;
-        self.check_mapped(address, tensor::size(dtype, &shape)? as u64)?;
+        match (at, self.check_mapped(address, size).is_ok()) {
+            (At::Buffer(_, span), _) if size > *span => refuse!("{size} bytes do not fit the buffer, which has {span}"),
+            (At::Expression(text), false)
+                if self.address(&At::Expression(format!("&({text})"))).is_ok_and(|own| own != address) =>
+            {
+                refuse!("`{text}` holds {address}, where {size} bytes are not mapped; its own address is `&{text}`")
+            }
+            (_, false) => refuse!("{size} bytes at {address} are not all in mapped memory"),
+            _ => Ok(address),
+        }
+    }
+
+    pub fn read(&mut self, at: &At, dtype: DType, shape: Vec<usize>) -> Result<Tensor> {
+        let address = self.reach(at, tensor::size(dtype, &shape)? as u64)?;
         let mut tensor = Tensor::zeros(dtype, shape)?;
         self.target.read(self.focus, address, tensor.bytes_mut())?;
         Ok(tensor)
     }
 
     pub fn write(&mut self, at: &At, tensor: &Tensor) -> Result<()> {
-        let address = self.address(at)?;
+        let address = self.reach(at, tensor.bytes().len() as u64)?;
         self.write_bytes(self.focus, address, tensor.bytes().clone())
     }
 

@@ -23,6 +23,8 @@ pub(crate) struct Launched {
     pub deadline: Time,
     /// The device as it was before the launch's first instruction, once it has been run.
     pub start: Option<Snapshot>,
+    /// Whether it has ever been run, restarted since or not.
+    pub has_run: bool,
 }
 
 impl Debugger {
@@ -37,7 +39,7 @@ impl Debugger {
             Some(signature) => self.pass_typed(signature, arguments, &mut launch)?,
             None => pass_untyped(function, arguments, &mut launch).map(|()| false)?,
         };
-        if let Some(waiting) = self.launched.as_ref().filter(|launched| launched.start.is_none()) {
+        if let Some(waiting) = self.launched.as_ref().filter(|launched| !launched.has_run) {
             return refuse!("the launch of `{}` has not run yet: resume it before the next", waiting.name);
         }
         if self.launched.is_none() {
@@ -79,8 +81,15 @@ impl Debugger {
         let result_buffer =
             returns_by_reference.then(|| self.target.register(first_core, Register::X(A0))).transpose()?;
         let deadline = self.new_deadline();
-        self.launched =
-            Some(Launched { name: name.to_owned(), first_core, signature, result_buffer, deadline, start: None });
+        self.launched = Some(Launched {
+            name: name.to_owned(),
+            first_core,
+            signature,
+            result_buffer,
+            deadline,
+            start: None,
+            has_run: false,
+        });
         self.stop_at_start()
     }
 

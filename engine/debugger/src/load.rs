@@ -90,6 +90,7 @@ impl Debugger {
             breakpoints: Default::default(),
             launched: None,
             running: None,
+            unweighed: None,
             streams: None,
             frames: Default::default(),
             expressions: Default::default(),

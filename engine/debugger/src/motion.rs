@@ -31,10 +31,12 @@ pub(crate) struct Running {
 }
 
 /// One core at one moment, with the breakpoints that may want it.
-struct Hit {
+pub(crate) struct Hit {
     core: CoreId,
     pc: Address,
     watch: Option<WatchHit>,
+    /// Whether the core has just come to an instruction, which may end a step.
+    arrives: bool,
     candidates: Candidates,
     next: usize,
     /// The first that wants to stop. The others still count the hit and have their callbacks.
@@ -55,13 +57,14 @@ impl Debugger {
             self.focus = focus;
         }
         if let Some((launched, machine)) = self.launched.as_mut().zip(self.target.simulator_mut()) {
+            launched.has_run = true;
             launched.start.get_or_insert_with(|| machine.snapshot());
         }
         let stepper = match motion {
             Motion::Resume => None,
             Motion::Step { stride, alone } => Some(Stepper::new(self, stride, alone)?),
         };
-        self.running = Some(Running { stepper, hit: None, focus: self.focus });
+        self.running = Some(Running { stepper, hit: self.unweighed.take(), focus: self.focus });
         self.advance(false)
     }
 
@@ -75,14 +78,19 @@ impl Debugger {
         let progress = self.run(&mut running);
         match progress {
             Ok(Progress::Callback(..)) => self.running = Some(running),
-            _ => self.set_temporary(None)?,
+            Ok(Progress::Stopped(_)) => self.set_temporary(None)?,
+            Err(_) => {
+                self.running = Some(running);
+                self.abandon()?;
+            }
         }
         progress
     }
 
     /// Ends the motion where it is, after a callback has failed.
     pub fn abandon(&mut self) -> Result<()> {
-        self.running = None;
+        let hit = self.running.take().and_then(|running| running.hit);
+        self.unweighed = hit.map(|hit| Hit { arrives: false, ..hit });
         self.set_temporary(None)
     }
 
@@ -109,7 +117,7 @@ impl Debugger {
                 if let Some(id) = hit.stopper {
                     return stopped(self.stop_at_breakpoint(id, hit.core, hit.watch)?);
                 }
-                arrived = hit.watch.is_none().then_some(hit.core);
+                arrived = hit.arrives.then_some(hit.core);
                 running.hit = None;
             } else {
                 self.frames.forget();
@@ -118,7 +126,15 @@ impl Debugger {
                         let pc = Address(self.target.register(core, Register::Pc)?);
                         match self.breakpoints.at.get(&pc).cloned() {
                             Some(candidates) => {
-                                running.hit = Some(Hit { core, pc, watch: None, candidates, next: 0, stopper: None })
+                                running.hit = Some(Hit {
+                                    core,
+                                    pc,
+                                    watch: None,
+                                    arrives: true,
+                                    candidates,
+                                    next: 0,
+                                    stopper: None,
+                                })
                             }
                             None => arrived = Some(core),
                         }
@@ -126,7 +142,15 @@ impl Debugger {
                     Event::Watch(watch @ WatchHit { id, core, pc, by_transfer, .. }) => {
                         self.frames.anchor = (!by_transfer).then_some((core, pc));
                         let candidates = [(BreakpointId(id.0), None)].into();
-                        running.hit = Some(Hit { core, pc, watch: Some(watch), candidates, next: 0, stopper: None });
+                        running.hit = Some(Hit {
+                            core,
+                            pc,
+                            watch: Some(watch),
+                            arrives: false,
+                            candidates,
+                            next: 0,
+                            stopper: None,
+                        });
                     }
                     Event::Stepped(core) => arrived = Some(core),
                     Event::Output => self.drain_output()?,
@@ -157,7 +181,10 @@ impl Debugger {
             }
             if self.breakpoint(*id).trigger.has_callback {
                 self.focus = hit.core;
-                return Ok(Some(Progress::Callback(*id, self.place_or_end(hit.core)?)));
+                let touch = hit.watch.map(|watch| self.touch(watch)).transpose()?.map(Into::into);
+                let mut frame = self.place_or_end(hit.core)?;
+                frame.touch = touch;
+                return Ok(Some(Progress::Callback(*id, frame)));
             }
             hit.stopper.get_or_insert(*id);
         }

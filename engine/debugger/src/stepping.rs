@@ -165,7 +165,7 @@ impl Stepper {
         if self.stride == Stride::Over && here.depth > self.position.depth {
             here = position(debugger, pc, here.depth - self.position.depth);
         }
-        let Some(row) = debugger.symbols.line_at(pc).filter(|_| here.line.is_some() && here != self.position) else {
+        let Some(row) = debugger.symbols.line_at(pc).filter(|row| row.number != 0 && here != self.position) else {
             return false;
         };
         // A jump into the middle of a line goes on to that line's end.

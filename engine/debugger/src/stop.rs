@@ -90,11 +90,23 @@ impl Debugger {
 
     pub(crate) fn stop_at_start(&mut self) -> Result<Stop> {
         self.frames.forget();
+        self.unweighed = None;
         let (name, core) = self
             .launched
             .as_ref()
             .map_or_else(Default::default, |launched| (launched.name.clone(), launched.first_core));
         self.stop(Reason::Start, core, &format!("{name} is ready to run"))
+    }
+
+    pub(crate) fn touch(
+        &mut self,
+        WatchHit { core, access, address, size, pc, by_transfer, .. }: WatchHit,
+    ) -> Result<Touch> {
+        let (file, line) = match by_transfer {
+            true => self.symbols.line_at(pc.0).map(|line| (line.file.name.clone(), line.number)).unzip(),
+            false => self.place(core)?.and_then(|place| place.file().map(str::to_owned).zip(place.line())).unzip(),
+        };
+        Ok(Touch { access, address, size, by_transfer, file, line })
     }
 
     pub(crate) fn stop_at_breakpoint(
@@ -103,25 +115,21 @@ impl Debugger {
         core: CoreId,
         watch: Option<WatchHit>,
     ) -> Result<Stop> {
-        let Some(WatchHit { access, address, size, pc, by_transfer, .. }) = watch else {
+        let Some(watch) = watch else {
             return Ok(Stop {
                 breakpoint: Some(id),
                 ..self.stop(Reason::Breakpoint, core, &format!("breakpoint {}", id.0))?
             });
         };
-        let (file, line) = match by_transfer {
-            true => self.symbols.line_at(pc.0).map(|line| (line.file.name.clone(), line.number)).unzip(),
-            false => self.place(core)?.and_then(|place| place.file().map(str::to_owned).zip(place.line())).unzip(),
-        };
-        let agent = match file.as_ref().zip(line) {
-            _ if !by_transfer => String::new(),
+        let touch = self.touch(watch)?;
+        let agent = match touch.file.as_ref().zip(touch.line) {
+            _ if !touch.by_transfer => String::new(),
             Some((file, line)) => format!(" by the transfer from {file}:{line}"),
-            None => format!(" by the transfer from {pc}"),
+            None => format!(" by the transfer from {}", watch.pc),
         };
-        let verb = if access == Access::Write { "written" } else { "read" };
+        let verb = if touch.access == Access::Write { "written" } else { "read" };
         let what = format!("watchpoint {}: `{}` was {verb}{agent}", id.0, self.breakpoint(id).what);
-        let touch = Some(Touch { access, address, size, by_transfer, file, line });
-        Ok(Stop { breakpoint: Some(id), touch, ..self.stop(Reason::Watchpoint, core, &what)? })
+        Ok(Stop { breakpoint: Some(id), touch: Some(touch), ..self.stop(Reason::Watchpoint, core, &what)? })
     }
 
     /// For the events that always stop.

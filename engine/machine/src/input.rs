@@ -82,9 +82,10 @@ pub enum InputError {
 }
 
 impl Machine {
-    /// The address that a launched function returns to. Nothing can be mapped there.
+    /// The address that a launched function returns to. Nothing can be mapped there, and no likely
+    /// overwrite of a saved `ra` gives it.
     pub fn return_address(&self) -> Address {
-        Address(self.xlen.unsigned(u64::MAX - 1))
+        Address(self.xlen.unsigned(0xffff_ffff_ffff_f5a6))
     }
 
     /// An input that is refused is not logged.

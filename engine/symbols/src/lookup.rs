@@ -33,12 +33,12 @@ impl Symbols {
 
     /// Innermost first. There is always at least one.
     pub fn frames_at(&self, pc: u64) -> Vec<Frame> {
-        let line = self.line_at(pc);
-        let mut frame = Frame {
-            function: None,
-            line: line.as_ref().map(|line| line.number).filter(|&number| number != 0),
-            file: line.map(|line| line.file),
-        };
+        // Code that belongs to no line is shown with the line before it.
+        let start = self.function_at(pc).map_or(pc, |function| function.entry);
+        let earlier = |line: &Line| self.line_at(line.code.start.checked_sub(1).filter(|&before| before >= start)?);
+        let line = std::iter::successors(self.line_at(pc), earlier).find(|line| line.number != 0);
+        let mut frame =
+            Frame { function: None, line: line.as_ref().map(|line| line.number), file: line.map(|line| line.file) };
         let mut frames = Vec::new();
         for block in self.function_at(pc).map(|function| function.path(pc)).unwrap_or_default().into_iter().rev() {
             if block.name.is_some() {

@@ -114,7 +114,7 @@ functions! { DEBUGGER, (host, dbg: Session);
     fn breakpoint(r#where: At, how: Option<How<BreakOptions>>) -> BreakpointRef {
         let place = match &r#where {
             At::Expression(text) => Where::Named(text),
-            At::Address(address) => Where::Address(*address),
+            At::Address(address) | At::Buffer(address, _) => Where::Address(*address),
         };
         add(&dbg, how.map(|how| how.0).unwrap_or_default(), |debugger, trigger| debugger.add_breakpoint(place, trigger))
     }

@@ -100,8 +100,12 @@ functions! { FUNCTIONS, (host);
         Ok(host.arguments.clone())
     }
 
-    /// Raises an error with the message if `ok` is false or nothing.
+    /// Raises an error with the message if `ok` is false, nothing, or a comparison that is not `ok`.
     fn assert(ok: Value, message: Option<Value>) -> () {
+        let ok = match &ok {
+            Value::Table(fields) if let Some((_, verdict)) = fields.iter().find(|(key, _)| &**key == "ok") => verdict.clone(),
+            _ => ok,
+        };
         match (ok, message) {
             (Value::Nil | Value::Boolean(false), None) => usage!("assertion failed"),
             (Value::Nil | Value::Boolean(false), Some(Value::Text(message))) => usage!("assertion failed: {message}"),

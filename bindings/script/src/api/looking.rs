@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use kscript_debugger::{Address, At, Core, DType, Data, Debugger, Frame, Number, Status, Tensor};
 
-use super::running::place;
+use super::running::{AccessRecord, place};
 use crate::Session;
 use crate::convert::{Bytes, Shape};
 use crate::error::{Result, usage};
@@ -175,6 +175,9 @@ functions! { FRAME, (host, this: FrameRef);
 
     /// Its next instruction.
     let pc() -> Address { Ok(this.item.pc) }
+
+    /// In a watchpoint's callback, what it saw.
+    let access() -> Option<AccessRecord> { Ok(this.item.touch.as_deref().cloned().map(Into::into)) }
 
     /// As the debugger's, in this frame. It is an error once the program has moved on.
     fn evaluate(expr: String) -> Data {

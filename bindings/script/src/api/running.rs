@@ -77,13 +77,17 @@ pub(super) fn place(frame: Option<&Frame>) -> (Option<String>, Option<String>, O
     (text(Frame::function), text(Frame::file), frame.and_then(Frame::line).map(u64::from))
 }
 
+impl From<Touch> for AccessRecord {
+    fn from(Touch { access, address, size, by_transfer, file, line }: Touch) -> Self {
+        let kind = if access == Access::Write { "write" } else { "read" }.to_owned();
+        Self { kind, address, size, dma: by_transfer, file, line: line.map(u64::from) }
+    }
+}
+
 impl From<Stop> for StopRecord {
     fn from(stop: Stop) -> Self {
         let (func, file, line) = place(stop.place.as_ref());
-        let access = stop.touch.map(|Touch { access, address, size, by_transfer, file, line }| {
-            let kind = if access == Access::Write { "write" } else { "read" }.to_owned();
-            AccessRecord { kind, address, size, dma: by_transfer, file, line: line.map(u64::from) }
-        });
+        let access = stop.touch.map(AccessRecord::from);
         Self {
             reason: stop.reason.name().to_owned(),
             message: stop.message,
@@ -108,6 +112,7 @@ fn step(dbg: &Session, stride: Stride, options: Option<StepOptions>) -> Result<S
 functions! { DEBUGGER, (host, dbg: Session);
     /// Readies a function on every core, stopped before its first instruction. `args` is a list of buffers, numbers, and
     /// tables for structs. A table, list or string that is given for a pointer is first copied to global memory.
+    /// It abandons an earlier launch that is under way, with its transfers, but refuses to replace one that has not run.
     fn launch(func: String, args: Option<Value>, options: Option<LaunchOptions>) -> StopRecord {
         // A function without arguments needs no empty list before its options.
         let (args, options) = match args {

@@ -23,6 +23,8 @@ struct Adapter {
     /// The script's functions that Rust may call, held weakly. See [`values`].
     callbacks: Table,
     callbacks_made: Cell<i64>,
+    /// The object that the latest callback got as its frame, and the handle in it.
+    last_hit: RefCell<Option<(Table, mlua::AnyUserData)>>,
     /// Bytes that objects have taken outside Lua's heap since its last collection.
     weight: Cell<usize>,
     xpcall: LuaFunction,
@@ -99,6 +101,7 @@ impl Adapter {
             metatables: OnceCell::new(),
             callbacks,
             callbacks_made: Cell::new(0),
+            last_hit: RefCell::new(None),
             weight: Cell::new(0),
             xpcall: lua.globals().get("xpcall")?,
             handler: OnceCell::new(),

@@ -47,6 +47,7 @@ for index, class in ipairs(classes) do
     __name = class.name,
     __metatable = class.name,
     __tostring = describe,
+    __len = function(object) return object.count end,
     __index = function(object, key)
       local method = methods[key]
       if method then return method end

@@ -40,7 +40,7 @@ impl Callback for LuaCallback {
     fn call(&self, argument: Value) -> Result<Value> {
         let Some(lua) = self.lua.try_upgrade() else { return usage!("the script that made this callback has ended") };
         let function: Function = self.adapter.callbacks.raw_get(self.number).map_err(internal)?;
-        match self.adapter.protected(&function, self.adapter.export(&lua, argument).map_err(internal)?)? {
+        match self.adapter.protected(&function, self.adapter.export_argument(&lua, argument).map_err(internal)?)? {
             // No caller wants a table, and one that contains itself should not be an error.
             LuaValue::Table(_) => Ok(Value::Table(Vec::new())),
             result => self.adapter.import(&lua, &result, None, 0),
@@ -99,6 +99,29 @@ impl Adapter {
         Ok(Value::Table(
             numbered.into_iter().map(|(index, value)| (index.to_string().into(), value)).chain(named).collect(),
         ))
+    }
+
+    /// Making an object costs more than the rest of a hit. Hits at one place differ in nothing that a script could
+    /// have kept, so they share one.
+    fn export_argument(&self, lua: &Lua, value: Value) -> mlua::Result<LuaValue> {
+        let Value::Object(Object::Frame(frame)) = value else { return self.export(lua, value) };
+        let renew = |handle: &mut Handle| match &mut handle.0 {
+            Object::Frame(old) if old.session.is(&frame.session) && old.item.is_like(&frame.item) => {
+                *old = frame.clone();
+                true
+            }
+            _ => false,
+        };
+        if let Some((object, handle)) = &*self.last_hit.borrow()
+            && handle.borrow_mut_scoped(renew)?
+        {
+            return Ok(LuaValue::Table(object.clone()));
+        }
+        let object = self.export(lua, Value::Object(Object::Frame(frame)))?;
+        self.last_hit.replace(
+            object.as_table().map(|table| table.raw_get(key()).map(|handle| (table.clone(), handle))).transpose()?,
+        );
+        Ok(object)
     }
 
     pub(super) fn export(&self, lua: &Lua, value: Value) -> mlua::Result<LuaValue> {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::arithmetic::Operator;
 use super::{Node, Op};
-use crate::types::Length;
+use crate::types::{Count, Length};
 use crate::{DType, Error, Kind, Result, Symbols, Type};
 
 fn refuse<T>(node: &Node, why: &str) -> Result<T> {
@@ -39,6 +39,9 @@ fn operation(operator: Operator, dtype: DType, left: Node, right: Node) -> Node 
 fn promoted(node: &Node) -> Result<DType> {
     let is_narrow_field = matches!(node.op, Op::Member { bits: Some((_, ..32)), .. });
     match node.ty.dtype() {
+        None if matches!(node.ty.kind, Kind::Array { .. } | Kind::Mask(_)) => {
+            refuse(node, "is not a number: choose a lane, as in `[0]`")
+        }
         None => refuse(node, "is not a number"),
         Some(dtype) if dtype.is_float() => Ok(if dtype.size() < 4 { DType::F32 } else { dtype }),
         Some(dtype) => Ok(if dtype.size() < 4 || is_narrow_field { DType::I32 } else { dtype }),
@@ -76,6 +79,8 @@ impl Symbols {
     /// An array or a function, used as a value, is a pointer.
     fn decayed(&self, node: Node) -> Node {
         let target = match &node.ty.kind {
+            // A vector is a value in C, not an array.
+            Kind::Array { count: Count(Length::Lanes(_)), .. } => return node,
             Kind::Array { element, .. } => element.clone(),
             Kind::Function => node.ty.clone(),
             _ => return node,
