@@ -39,7 +39,9 @@ end
 
 local function say(text, ...) print(text:format(...)) end
 
-local function show(place) say("    %s:%d: %s", place.file, place.line, dbg:source(place.file, place.line):match("%S.*")) end
+local function show(place)
+  say("    %s:%d: %s", place.file, place.line, dbg:source(place.file, place.line):match("%S.*"))
+end
 
 -- 1. Compare with a reference, and take the first wrong pixel.
 resume_to("done")
@@ -80,7 +82,8 @@ local first_phase = dbg:evaluate("phase")
 resume_to("done")
 
 say("Its accumulator after each tap:\n    %s", table.concat(sums, " "))
-if sums[#sums] ~= full_sum(y, x) then return say("The sum should end at %d: look at the arithmetic.", full_sum(y, x)) end
+local right = full_sum(y, x)
+if sums[#sums] ~= right then return say("The sum should end at %d: look at the arithmetic.", right) end
 if not store then return say("The sum is right, but it is never stored.") end
 say("The sum ends right, at %d. The store fires on tap %d of 0 to 24, with the sum at %d and phase at %d:",
   sums[#sums], store.locals.tap, store.locals.sum[lane + 1], store.locals.phase)

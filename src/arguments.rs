@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use kscript_debugger::{Agnostic, Config, Options, suggestion};
+use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Options, Stdin, suggestion};
 
 use crate::Failure;
 
@@ -45,12 +45,39 @@ pub struct Program {
     /// A script that first gets the debugger as `dbg`, to add buffers, breakpoints or a launch
     #[arg(long, value_name = "SCRIPT")]
     pub setup: Option<PathBuf>,
+    /// The program's arguments
+    #[arg(last = true, value_name = "ARG")]
+    pub arguments: Vec<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Lanes {
     Keep,
     Ones,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Granted {
+    Largest,
+    Smallest,
+}
+
+/// `NAME=ADDRESS,SIZE[,per-core]`.
+fn region(text: &str) -> Result<BoardRegion, String> {
+    let number = |text: &str| {
+        text.strip_prefix("0x")
+            .map_or(text.parse(), |digits| u64::from_str_radix(digits, 16))
+            .map_err(|cause| format!("`{text}`: {cause}"))
+    };
+    match text.split_once('=').map(|(name, rest)| (name, rest.split(',').collect::<Vec<_>>())) {
+        Some((name, parts)) if let [start, size] | [start, size, "per-core"] = parts[..] => Ok(BoardRegion {
+            name: name.to_owned(),
+            start: Address(number(start)?),
+            size: number(size)?,
+            per_core: parts.len() == 3,
+        }),
+        _ => Err("write NAME=ADDRESS,SIZE or NAME=ADDRESS,SIZE,per-core".to_owned()),
+    }
 }
 
 /// The options of `ks.load`.
@@ -80,14 +107,51 @@ pub struct Device {
     /// A compiler flag, when FILE is source; may be repeated
     #[arg(long = "flag", value_name = "CLANG_FLAG", allow_hyphen_values = true)]
     flags: Vec<OsString>,
+    /// Which vl a request of less than twice VLMAX gets
+    #[arg(long, value_enum, default_value = "largest")]
+    vl: Granted,
+    /// One of the program's variables; may be repeated
+    #[arg(long, alias = "env", value_name = "NAME=VALUE")]
+    environment: Vec<String>,
+    /// A folder that the program may read and write; may be repeated
+    #[arg(long = "mount", alias = "mounts", value_name = "FOLDER")]
+    mounts: Vec<PathBuf>,
+    /// A region of a board's memory; may be repeated
+    #[arg(long, value_name = "NAME=ADDRESS,SIZE[,per-core]", value_parser = region)]
+    memory: Vec<BoardRegion>,
 }
 
 impl From<Device> for Options {
-    fn from(Device { cores, vlen, seed, budget, local_memory, dma_alignment, agnostic, flags }: Device) -> Self {
+    fn from(
+        Device {
+            cores,
+            vlen,
+            seed,
+            budget,
+            local_memory,
+            dma_alignment,
+            agnostic,
+            flags,
+            vl,
+            environment,
+            mounts,
+            memory,
+        }: Device,
+    ) -> Self {
         let agnostic = if matches!(agnostic, Lanes::Ones) { Agnostic::Ones } else { Agnostic::Keep };
-        let device =
-            Config { groups: vec![cores], vlen, local_memory, dma_alignment, seed, agnostic, ..Config::default() };
-        Self { device, group_names: Vec::new(), budget, flags }
+        let device = Config {
+            groups: vec![cores],
+            vlen,
+            local_memory,
+            dma_alignment,
+            seed,
+            agnostic,
+            smallest_vl: matches!(vl, Granted::Smallest),
+            memory,
+            ..Config::default()
+        };
+        let mounts = mounts.into_iter().map(|folder| (folder.clone(), folder)).collect();
+        Self { device, budget, flags, environment, mounts, stdin: Stdin::Inherited, ..Self::default() }
     }
 }
 

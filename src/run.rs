@@ -1,9 +1,9 @@
 //! `kscript run`.
 
 use std::fmt::Write as _;
-use std::io::{Write, stderr, stdout};
+use std::io::{stderr, stdout};
 
-use kscript_debugger::{Debugger, Reason, Stop, printable};
+use kscript_debugger::{Debugger, Options, Reason, Stop, printable};
 use kscript_script::{Script, Session};
 
 use crate::Failure;
@@ -13,10 +13,11 @@ use crate::arguments::Program;
 const MAX_FRAMES: usize = 20;
 
 pub fn run(program: Program) -> Result<u8, Failure> {
-    let mut debugger = Debugger::load(&program.files, program.device.into())?;
-    _ = stderr().write_all(debugger.warnings().as_bytes());
+    let mut debugger =
+        Debugger::load(&program.files, Options { arguments: program.arguments, ..program.device.into() })?;
     debugger.pass_output(Box::new(stdout()), Box::new(stderr()));
     let session = Session::new(debugger);
+    session.pass_warnings();
     let _setup = program.setup.map(|script| Script::run(&script, Vec::new(), Some(session.clone()))).transpose()?;
     match session.resume()? {
         Stop { reason: Reason::Done, exit_code, .. } => Ok(exit_code.unwrap_or(0) as u8),

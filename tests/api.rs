@@ -42,6 +42,7 @@ pairs! {
     vectors,
     stops,
     reports,
+    boards,
     #[ignore = "needs clang and lld"]
     sources,
 }

@@ -61,7 +61,7 @@ fn the_cache_notices_sources_headers_and_flags() {
     project.write("main.c", &source.replace("SIZE *", "SIZE +"));
     assert_eq!(printed_and_built("-DSCALE=1"), "6 built");
     for entry in fs::read_dir(project.0.path().join("cache")).unwrap().map(|entry| entry.unwrap().path()) {
-        fs::write(&entry, &fs::read(&entry).unwrap().split_last().unwrap().1).unwrap();
+        fs::write(&entry, fs::read(&entry).unwrap().split_last().unwrap().1).unwrap();
     }
     assert_eq!(printed_and_built("-DSCALE=1"), "6 built");
     assert_eq!(printed_and_built("-DSCALE=1"), "6 cached");

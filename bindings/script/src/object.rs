@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
-use kscript_debugger::{BreakpointId, Buffer, Dump, Frame, Handle, Tensor, printable};
+use kscript_debugger::{BreakpointId, Buffer, Dump, Effect, Frame, Handle, HookCall, Tensor, printable};
 
 use crate::Session;
 use crate::convert::{FromValue, IntoValue, Typed};
@@ -23,6 +23,13 @@ pub(crate) struct TensorCell {
     pub dump: Option<Dump>,
 }
 
+pub(crate) struct Hooked {
+    pub call: HookCall,
+    /// What the hook has asked for. `None` once it has returned.
+    pub effects: RefCell<Option<Vec<Effect>>>,
+}
+
+pub(crate) type HookRef = Rc<Owned<Hooked>>;
 pub(crate) type TensorRef = Rc<TensorCell>;
 pub(crate) type BufferRef = Rc<Owned<Buffer>>;
 pub(crate) type BreakpointRef = Rc<Owned<BreakpointId>>;
@@ -95,6 +102,7 @@ classes! {
     Breakpoint(BreakpointRef) = "breakpoint" as "breakpoint",
     Frame(FrameRef) = "frame" as "frame",
     Value(ValueRef) = "value" as "value",
+    Hook(HookRef) = "hook" as "hook",
 }
 
 impl Object {
@@ -122,6 +130,7 @@ impl fmt::Display for Object {
                 format!("breakpoint {} at {}", owned.item.0, owned.session.debugger().breakpoint(owned.item).what)
             }
             Self::Frame(frame) => frame.item.to_string(),
+            Self::Hook(hook) => format!("hook at {} on core {}", hook.item.call.pc, hook.item.call.core),
             Self::Value(value) => format!("{}: {}", value.item.name, value.item.type_name()),
         }))
     }

@@ -23,7 +23,7 @@ use crate::{Ending, Failure, Session, api};
 type Raised = Box<EvalAltResult>;
 
 /// Each function is registered for up to this many arguments, so that a wrong count gets the API's own message.
-const MAX_ARGUMENTS: usize = 6;
+const MAX_ARGUMENTS: usize = 7;
 /// For Rhai's own calls, for expressions, and for callbacks within callbacks.
 const MAX_CALL_DEPTH: usize = 1000;
 const MAX_EXPRESSION_DEPTH: usize = 256;

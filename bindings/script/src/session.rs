@@ -1,14 +1,16 @@
 //! A debugger together with the script's callbacks, which run only while the debugger is not borrowed.
 
 use std::cell::{RefCell, RefMut};
+use std::io::Write;
 use std::rc::Rc;
 
-use kscript_debugger::{BreakpointId, Debugger, Motion, Progress, Stop};
+use kscript_debugger::{Answer, BreakpointId, Debugger, HookAccess, HookCall, HookId, Motion, Progress, Stop};
 use rustc_hash::FxHashMap;
 
 use crate::Ending;
+use crate::convert::FromValue;
 use crate::error::Result;
-use crate::object::{Object, Owned};
+use crate::object::{Hooked, Object, Owned};
 use crate::value::{Callback, Value};
 
 #[derive(Clone)]
@@ -17,11 +19,15 @@ pub struct Session(Rc<Shared>);
 struct Shared {
     debugger: RefCell<Debugger>,
     callbacks: RefCell<FxHashMap<BreakpointId, Rc<dyn Callback>>>,
+    hooks: RefCell<FxHashMap<HookId, Port>>,
 }
+
+/// What reads or runs, and what writes.
+type Port = [Option<Rc<dyn Callback>>; 2];
 
 impl Session {
     pub fn new(debugger: Debugger) -> Self {
-        Self(Rc::new(Shared { debugger: debugger.into(), callbacks: RefCell::default() }))
+        Self(Rc::new(Shared { debugger: debugger.into(), callbacks: RefCell::default(), hooks: RefCell::default() }))
     }
 
     pub fn debugger(&self) -> RefMut<'_, Debugger> {
@@ -49,22 +55,48 @@ impl Session {
         Ok(self.go(Motion::Resume)?)
     }
 
+    pub(crate) fn set_hook(&self, id: HookId, read: Option<Rc<dyn Callback>>, write: Option<Rc<dyn Callback>>) {
+        self.0.hooks.borrow_mut().insert(id, [read, write]);
+    }
+
+    /// Prints what the compiler and the device have had to say.
+    pub fn pass_warnings(&self) {
+        _ = std::io::stderr().write_all(self.debugger().take_warnings().as_bytes());
+    }
+
     pub(crate) fn go(&self, motion: Motion) -> Result<Stop> {
         let mut progress = self.debugger().start(motion)?;
         loop {
-            let (id, frame) = match progress {
-                Progress::Stopped(stop) => return Ok(*stop),
-                Progress::Callback(id, frame) => (id, frame),
+            let stops = match progress {
+                Progress::Stopped(stop) => {
+                    self.pass_warnings();
+                    return Ok(*stop);
+                }
+                Progress::Callback(id, frame) => {
+                    let callback = self.0.callbacks.borrow().get(&id).cloned();
+                    let answer = callback.map(|callback| callback.call(Value::Object(Object::Frame(self.own(frame)))));
+                    answer.transpose().map(|answer| matches!(answer, Some(Value::Boolean(true))))
+                }
+                Progress::Hook(call) => self.play(call).map(|()| false),
             };
-            let callback = self.0.callbacks.borrow().get(&id).cloned();
-            let answer =
-                callback.map(|callback| callback.call(Value::Object(Object::Frame(self.own(frame))))).transpose();
-            progress = match answer {
-                Ok(answer) => self.debugger().advance(matches!(answer, Some(Value::Boolean(true))))?,
+            progress = match stops {
+                Ok(stops) => self.debugger().advance(stops)?,
                 Err(error) => {
                     return self.debugger().abandon().map_or_else(|failed| Err(failed.into()), |()| Err(error));
                 }
             };
         }
+    }
+
+    fn play(&self, call: HookCall) -> Result<()> {
+        let writes = matches!(call.access, HookAccess::Write { .. });
+        let callback = self.0.hooks.borrow().get(&call.id).and_then(|port| port[usize::from(writes)].clone());
+        let hook = self.own(Hooked { call, effects: Some(Vec::new()).into() });
+        let result =
+            callback.map_or(Ok(Value::Nil), |callback| callback.call(Value::Object(Object::Hook(hook.clone()))));
+        let effects = hook.item.effects.take().unwrap_or_default();
+        let value = Option::from_value(result.map(|result| if writes { Value::Nil } else { result })?);
+        let value = value.map_err(|error| error.within(|| format!("the result of the hook at {}", call.pc)))?;
+        Ok(self.debugger().answer_hook(&call, Answer { value, effects, ..Answer::default() })?)
     }
 }

@@ -125,7 +125,10 @@ impl Debugger {
                 }
             }
         };
-        let is_executable = matches!(self.region_at(Address(address)), Some(RegionKind::Segment { execute: true, .. }));
+        let is_executable = matches!(
+            self.region_at(Address(address)),
+            Some(RegionKind::Segment { execute: true, .. } | RegionKind::Mapping { execute: true, .. })
+        );
         if address % 2 != 0 || !(is_executable || self.symbols.is_code(address)) {
             return refuse!("there is no instruction at {address:#x}; a line is written `file:line`");
         }

@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use kscript_machine::{Address, CoreId, Dump, Machine, Status, Time};
+use kscript_machine::{CoreId, Dump, Image, Machine, Status, Time};
 use kscript_symbols::Symbols;
 
 use crate::breakpoints::Breakpoints;
 use crate::frames::Frames;
+use crate::host::Host;
 use crate::inspect::Expressions;
 use crate::launch::Launched;
 use crate::motion::{Hit, Running};
@@ -22,6 +23,8 @@ pub struct Debugger {
     pub(crate) program: Program,
     pub(crate) groups: Vec<Group>,
     pub(crate) budget: Option<u64>,
+    pub(crate) host: Host,
+    pub(crate) warnings: String,
 
     pub(crate) focus: CoreId,
     pub(crate) breakpoints: Breakpoints,
@@ -39,12 +42,16 @@ pub struct Debugger {
 
 /// What the debugger keeps about the loaded file, beyond its symbols.
 pub(crate) struct Program {
-    pub entry: Option<Address>,
+    pub image: Image,
+    /// With the program's name first.
+    pub arguments: Vec<String>,
+    pub environment: Vec<String>,
+    /// What [`kscript_machine::Launch::library`] needs, once the C library has started up.
+    pub library: Option<(u64, u64)>,
     /// Where relative source paths start from.
     pub folder: PathBuf,
     /// The code of the header's runtime, which is never given as the place of a stop.
     pub runtime: Range<u64>,
-    pub warnings: String,
 }
 
 pub(crate) struct Group {
@@ -70,9 +77,23 @@ impl Debugger {
         self.target.simulator_mut().ok_or(Error::NeedsSimulator(purpose))
     }
 
-    /// What the compiler said, if the program was built from source.
-    pub fn warnings(&self) -> &str {
-        &self.program.warnings
+    /// What the compiler and the device have had to say since this was last called, ready to print.
+    pub fn take_warnings(&mut self) -> String {
+        std::mem::take(&mut self.warnings)
+    }
+
+    pub(crate) fn warn(&mut self, text: &str) -> Result<()> {
+        let line = format!("warning: {}\n", crate::printable(text));
+        match &mut self.streams {
+            Some([_, stderr]) => stderr.write_all(line.as_bytes()).map_err(Error::Output)?,
+            None => self.warnings += &line,
+        }
+        Ok(())
+    }
+
+    /// The cores that the device was made with, as against a program's threads.
+    pub(crate) fn device_cores(&self) -> Range<u32> {
+        0..self.groups.last().map_or(0, |group| group.cores.end)
     }
 
     pub fn time(&self) -> Time {
@@ -89,15 +110,16 @@ impl Debugger {
     }
 
     pub fn cores(&mut self) -> Result<Vec<Core>> {
-        let members: Vec<_> = self
-            .groups
-            .iter()
-            .flat_map(|group| group.cores.clone().map(|id| (CoreId(id), group.name.clone())))
-            .collect();
-        members
-            .into_iter()
-            .map(|(id, group)| Ok(Core { id, group, status: self.target.status(id), place: self.place(id)? }))
-            .collect()
+        let count = self.target.core_count();
+        let core = |id| {
+            let group = self
+                .groups
+                .iter()
+                .find(|group| group.cores.contains(&id))
+                .map_or_else(|| "thread".into(), |group| group.name.clone());
+            Ok(Core { id: CoreId(id), group, status: self.target.status(CoreId(id)), place: self.place(CoreId(id))? })
+        };
+        (0..count).map(core).collect()
     }
 
     pub fn focus(&self) -> CoreId {

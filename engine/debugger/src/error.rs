@@ -14,6 +14,8 @@ pub enum Error {
     Image { path: PathBuf, cause: ImageError },
     #[error("cannot load `{}`: {why}", .path.display())]
     Files { path: PathBuf, why: &'static str },
+    #[error("cannot mount `{}`: {cause}", .path.display())]
+    Mount { path: PathBuf, cause: std::io::Error },
     #[error(transparent)]
     Build(#[from] kscript_sdk::Error),
     #[error(transparent)]

@@ -59,7 +59,7 @@ impl Debugger {
             RegionKind::Buffer(name) => format!("the buffer `{name}`"),
             RegionKind::Stack(owner) => format!("core {owner}'s stack"),
             RegionKind::Local => "local memory".to_owned(),
-            RegionKind::Segment { .. } => return None,
+            RegionKind::Segment { .. } | RegionKind::Mapping { .. } => return None,
         };
         Some(match () {
             () if address < region.start => format!("{} bytes before {name}", distance(&region)),
@@ -86,6 +86,7 @@ impl Debugger {
             match status {
                 Status::AtBarrier => format!("{} {waits} for the barrier at {place}", list(cores)),
                 Status::AtFlag(flag) => format!("{} {waits} for flag {flag} at {place}", list(cores)),
+                Status::AtFutex(address) => format!("{} {waits} on the futex {address} at {place}", list(cores)),
                 _ => format!("{} {has} finished", list(cores)),
             }
         };

@@ -8,7 +8,7 @@ use kscript_symbols::{Caller, Context, Scope};
 use rustc_hash::FxHashMap;
 
 use crate::context::FrameContext;
-use crate::{Debugger, Error, Result, Touch, epilogue};
+use crate::{Debugger, Error, Result, Touch, epilogue, prologue};
 
 /// A backtrace ends here, however deep the recursion went.
 const MAX_DEPTH: usize = 10_000;
@@ -109,6 +109,8 @@ pub(crate) struct Frames {
     generation: u64,
     /// The instruction that a core stopped just after, which is then shown as its place.
     pub anchor: Option<(CoreId, Address)>,
+    /// The core that is at a breakpoint or at the end of a step.
+    pub asked_for: Option<CoreId>,
     stacks: FxHashMap<CoreId, Vec<Activation>>,
     places: FxHashMap<u64, Rc<[kscript_symbols::Frame]>>,
 }
@@ -118,7 +120,7 @@ impl Frames {
     #[inline]
     pub fn forget(&mut self) {
         self.generation += 1;
-        self.anchor = None;
+        (self.anchor, self.asked_for) = (None, None);
         self.forget_stacks();
     }
 
@@ -132,7 +134,7 @@ impl Frames {
 }
 
 /// The registers that the psABI has a call preserve, with `gp` and `tp`, which nothing changes.
-fn is_preserved(number: usize) -> bool {
+pub(crate) fn is_preserved(number: usize) -> bool {
     matches!(number, 0 | 3 | 4) || matches!(number % usize::from(F0), 8 | 9 | 18..=27)
 }
 
@@ -171,9 +173,12 @@ impl Debugger {
         let context = &mut self.context(core, callee);
         let sp = context.register(SP).ok()??;
         let leaving = if is_innermost { epilogue::caller(context, xlen) } else { None };
-        let caller = match leaving.or_else(|| symbols.caller(context).ok()?) {
+        let described = leaving.or_else(|| symbols.caller(context).ok()?);
+        let caller = match described
+            .or_else(|| prologue::caller(context, xlen, symbols.symbol_at(callee.lookup_pc())?.address))
+        {
             Some(caller) => caller,
-            // Code with no rules, or a wild jump, is taken for a leaf if `ra` leads out of it.
+            // Code with no frame, or a wild jump, is taken for a leaf if `ra` leads out of it.
             None => {
                 let start = |pc| symbols.symbol_at(pc).map(|symbol| symbol.address);
                 let leads_out = is_innermost && start(context.register(RA).ok()??) != start(callee.pc);
@@ -250,11 +255,15 @@ impl Debugger {
     }
 
     /// Where a core is, as its author sees it: the innermost frame in code, outside the header and its runtime.
+    /// A library without source counts as the header does, except where a core was asked to stop in it.
     pub fn place(&mut self, core: CoreId) -> Result<Option<Frame>> {
+        let is_anywhere = self.frames.asked_for == Some(core) || !self.symbols.has_debug_info();
         let runtime = self.program.runtime.clone();
         let is_own = |frame: &Frame| {
             let in_header = frame.file().is_some_and(|file| file.rsplit('/').next() == Some(kscript_sdk::HEADER));
-            frame.function().or(frame.file()).is_some() && !in_header && !runtime.contains(&frame.scope.source_pc)
+            frame.file().or(frame.function().filter(|_| is_anywhere)).is_some()
+                && !in_header
+                && !runtime.contains(&frame.scope.source_pc)
         };
         self.find_frame(core, is_own)?.map_or_else(|| self.find_frame(core, |_| true), |frame| Ok(Some(frame)))
     }

@@ -155,7 +155,7 @@ impl Debugger {
         self.region_at(address).map(|kind| match kind {
             RegionKind::Local => "local",
             RegionKind::Stack(_) => "stack",
-            RegionKind::Segment { .. } | RegionKind::Buffer(_) => "global",
+            RegionKind::Segment { .. } | RegionKind::Mapping { .. } | RegionKind::Buffer(_) => "global",
         })
     }
 

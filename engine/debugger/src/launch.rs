@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kscript_machine::{Address, CoreId, Event, Input, Launch, Register, Run, Snapshot, Time};
+use kscript_machine::{Address, CoreId, Input, Launch, Register, Snapshot, Time};
 use kscript_symbols::abi::{Part, Passing, Slot};
 use kscript_symbols::{Kind, Signature, Type, suggestion};
 
@@ -32,7 +32,7 @@ impl Debugger {
     pub fn launch(&mut self, function: &str, arguments: &[Data], group: Option<&str>) -> Result<Stop> {
         self.check_not_running()?;
         let entry = Address(self.symbols.entry_of(function)?);
-        let cores = group.map_or(Ok(0..self.target.core_count()), |name| self.group(name))?;
+        let cores = group.map_or(Ok(self.device_cores()), |name| self.group(name))?;
         let mut launch = Launch { cores, entry, ..Launch::default() };
         let signature = self.symbols.signature(entry.0)?;
         let returns_by_reference = match &signature {
@@ -43,8 +43,9 @@ impl Debugger {
             return refuse!("the launch of `{}` has not run yet: resume it before the next", waiting.name);
         }
         if self.launched.is_none() {
-            self.construct()?;
+            self.start_up()?;
         }
+        launch.library = self.program.library;
         self.begin(function, launch, signature, returns_by_reference)
     }
 
@@ -56,17 +57,16 @@ impl Debugger {
         }
     }
 
-    /// Starts every core at the entry point.
+    pub(crate) fn program_launch(&self) -> Option<Launch> {
+        self.program.image.program_launch(self.device_cores().end, &self.program.arguments, &self.program.environment)
+    }
+
+    /// Starts at the entry point.
     pub(crate) fn launch_program(&mut self) -> Result<Stop> {
-        let entry = self.program.entry.ok_or(Error::NoEntry)?;
-        // Linux's start-up stack, with no arguments, environment or auxiliary values.
-        let stack = vec![0; 5 * self.target.xlen().bytes()];
-        self.begin(
-            "the program",
-            Launch { cores: 0..self.target.core_count(), entry, stack, ..Launch::default() },
-            None,
-            false,
-        )
+        // The runtime's own `main` only lets a kernel's C library start up.
+        let is_kernel = self.symbols.symbol("main").is_some_and(|main| self.program.runtime.contains(&main.address));
+        let launch = self.program_launch().filter(|_| !is_kernel).ok_or(Error::NoEntry)?;
+        self.begin("the program", launch, None, false)
     }
 
     fn begin(
@@ -97,38 +97,19 @@ impl Debugger {
         self.budget.map_or(Time::NEVER, |budget| self.time().after(budget))
     }
 
-    /// Runs the program's constructors on core 0, unseen by breakpoints.
-    fn construct(&mut self) -> Result<()> {
-        let has_constructors = self.symbols.section(".init_array").is_some_and(|section| !section.is_empty());
-        let Some(symbol) = self.symbols.symbol(kscript_sdk::CONSTRUCT).filter(|_| has_constructors) else {
-            return Ok(());
-        };
-        let launch = Launch { cores: 0..1, entry: Address(symbol.address), ..Launch::default() };
-        self.machine_mut("a launch")?.apply(Input::Launch(launch.into()))?;
-        let run = Run::until(self.new_deadline());
-        loop {
-            self.frames.forget();
-            match self.target.run(run)? {
-                Event::Done => return Ok(()),
-                Event::Output => self.drain_output()?,
-                Event::Breakpoint(_) | Event::Watch(_) | Event::Swbrk(..) => {}
-                event => return refuse!("the program's constructors failed: {}", self.stop_for(event)?.message),
-            }
-        }
-    }
-
     /// Goes back to the start of the launch. Breakpoints stay, and count their hits from 0 again.
     pub fn restart(&mut self) -> Result<Stop> {
         self.check_not_running()?;
         let Some(launched) = &mut self.launched else { return self.launch_program() };
         if let Some(start) = launched.start.take() {
             let machine = self.target.simulator_mut().ok_or(Error::NeedsSimulator("restarting"))?;
-            // The script still holds the buffers that it has made since, so they stay, as they were made.
+            // The script still holds the buffers and hooks that it has made since, so they stay, as they were made.
             let mut newest = Address(0)..Address(0);
             for logged in machine.restore(&start) {
                 match &logged.input {
                     Input::Buffer { start, size, .. } => newest = *start..start.offset(*size),
                     Input::Write { address, .. } if newest.contains(address) => {}
+                    Input::Hook(_) => {}
                     _ => continue,
                 }
                 machine.apply(logged.input)?;

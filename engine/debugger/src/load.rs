@@ -11,11 +11,12 @@ use kscript_symbols::Symbols;
 
 use crate::debugger::{Group, Program};
 use crate::error::refuse;
-use crate::{Debugger, Error, Result};
+use crate::host::Host;
+use crate::{Debugger, Error, Result, Stdin};
 
 const MAX_FILE_SIZE: u64 = 2 << 30;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Default)]
 pub struct Options {
     pub device: Config,
     /// A name for each of the device's groups, or none at all.
@@ -24,6 +25,12 @@ pub struct Options {
     pub budget: Option<u64>,
     /// For the compiler.
     pub flags: Vec<OsString>,
+    /// For a program: what follows its name, and its variables as `NAME=value`.
+    pub arguments: Vec<String>,
+    pub environment: Vec<String>,
+    /// Each is a path in the guest, and the host's folder that appears there.
+    pub mounts: Vec<(PathBuf, PathBuf)>,
+    pub stdin: Stdin,
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
@@ -78,12 +85,15 @@ impl Debugger {
                 cores: first..first + count as u32,
             });
         }
+        let arguments = [vec![path.to_string_lossy().into_owned()], options.arguments].concat();
         let folder = path.parent().unwrap_or(path).to_owned();
         let runtime = symbols.section(RUNTIME_SECTION).unwrap_or_default();
         Ok(Self {
             target: Box::new(machine),
             symbols: Rc::new(symbols),
-            program: Program { entry: image.entry, folder, runtime, warnings },
+            program: Program { image, arguments, environment: options.environment, library: None, folder, runtime },
+            host: Host::new(&options.mounts, options.stdin)?,
+            warnings,
             groups,
             budget: options.budget,
             focus: CoreId(0),

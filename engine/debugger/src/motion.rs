@@ -1,10 +1,10 @@
 //! Runs the target to the next stop, weighing each hit on the way.
 
-use kscript_machine::{Address, CoreId, Event, Register, Run, Time, WatchHit};
+use kscript_machine::{Address, CoreId, Event, Register, Request, Run, Time, WatchHit};
 
 use crate::breakpoints::Candidates;
 use crate::stepping::{Stepper, Stride};
-use crate::{BreakpointId, Debugger, Error, Frame, Result, Stop};
+use crate::{BreakpointId, Debugger, Error, Frame, HookCall, HookId, Result, Stop};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Motion {
@@ -20,6 +20,8 @@ pub enum Progress {
     Stopped(Box<Stop>),
     /// The breakpoint's callback is due. Answer with [`Debugger::advance`].
     Callback(BreakpointId, Frame),
+    /// Answer with [`Debugger::answer_hook`], and then advance.
+    Hook(HookCall),
 }
 
 pub(crate) struct Running {
@@ -77,7 +79,7 @@ impl Debugger {
         }
         let progress = self.run(&mut running);
         match progress {
-            Ok(Progress::Callback(..)) => self.running = Some(running),
+            Ok(Progress::Callback(..) | Progress::Hook(_)) => self.running = Some(running),
             Ok(Progress::Stopped(_)) => self.set_temporary(None)?,
             Err(_) => {
                 self.running = Some(running);
@@ -94,13 +96,16 @@ impl Debugger {
         self.set_temporary(None)
     }
 
-    /// For a user that has no callbacks.
+    /// For a user that has no callbacks. A hook reads as 0 and does nothing.
     pub fn go(&mut self, motion: Motion) -> Result<Stop> {
         let mut progress = self.start(motion)?;
         loop {
             match progress {
                 Progress::Stopped(stop) => return Ok(*stop),
                 Progress::Callback(..) => progress = self.advance(true)?,
+                Progress::Hook(call) => {
+                    progress = self.answer_hook(&call, Default::default()).and_then(|()| self.advance(false))?
+                }
             }
         }
     }
@@ -123,6 +128,7 @@ impl Debugger {
                 self.frames.forget();
                 match self.target.run(Run { until, follow: running.stepper.as_ref().map(Stepper::follow) })? {
                     Event::Breakpoint(core) => {
+                        self.frames.asked_for = Some(core);
                         let pc = Address(self.target.register(core, Register::Pc)?);
                         match self.breakpoints.at.get(&pc).cloned() {
                             Some(candidates) => {
@@ -152,8 +158,15 @@ impl Debugger {
                             stopper: None,
                         });
                     }
-                    Event::Stepped(core) => arrived = Some(core),
+                    Event::Stepped(core) => (arrived, self.frames.asked_for) = (Some(core), Some(core)),
                     Event::Output => self.drain_output()?,
+                    Event::Warning(text) => self.warn(&text)?,
+                    Event::Request(core, Request::File(request)) => self.answer_file(core, &request)?,
+                    Event::Request(core, Request::Hook(index, access)) => {
+                        self.focus = core;
+                        let pc = Address(self.target.register(core, Register::Pc)?);
+                        return Ok(Progress::Hook(HookCall { id: HookId(index), core, pc, access }));
+                    }
                     event => {
                         let mut stop = self.stop_for(event)?;
                         if let Some(stepper) = &running.stepper {

@@ -164,7 +164,12 @@ impl Debugger {
                 )
             }
             Event::Done => self.stop_at_end(),
-            Event::Breakpoint(_) | Event::Stepped(_) | Event::Watch(_) | Event::Output => {
+            Event::Breakpoint(_)
+            | Event::Stepped(_)
+            | Event::Watch(_)
+            | Event::Output
+            | Event::Warning(_)
+            | Event::Request(..) => {
                 unreachable!("the run loop weighs these first")
             }
         }

@@ -11,10 +11,10 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use crate::core::Core;
-use crate::isa::{self, Exit, Flow, Immediate, Op, Step};
+use crate::isa::{self, Encoding, Exit, Flow, Immediate, Op, Step};
 use crate::memory::{Memory, PAGE_BITS};
 use crate::translate::{Translation, gains_from_translation};
-use crate::{Access, Fault, Translate};
+use crate::{Fault, Translate};
 
 /// A slice may end anywhere and start a new block there, so this bounds how often an instruction is decoded.
 const MAX_LENGTH: usize = 64;
@@ -58,9 +58,7 @@ pub(crate) enum Pause {
     Breakpoint,
     /// The instruction at this address retired, and touched a watch or decoded code.
     Attention(u64),
-    /// The `ebreak` at this address retired.
-    Break(u64),
-    /// The next instruction is an `ecall`.
+    /// The machine must serve the next instruction.
     Call,
     Fault(Box<Fault>),
 }
@@ -73,7 +71,6 @@ impl Pause {
             Ok(()) => (op.next_pc(), true, None),
             Err(Exit::Jump(target)) => (target, true, None),
             Err(Exit::Attention) => (op.next_pc(), true, Some(Self::Attention(op.pc))),
-            Err(Exit::Break) => (op.next_pc(), true, Some(Self::Break(op.pc))),
             Err(Exit::Call) => (op.pc, false, Some(Self::Call)),
             Err(Exit::Fault(fault)) => (op.pc, false, Some(Self::Fault(fault))),
         }
@@ -87,6 +84,7 @@ pub(crate) struct Blocks {
     decoded: usize,
     breakpoints: BTreeSet<u64>,
     translate: Translate,
+    hooked: Vec<Encoding>,
 }
 
 fn slot(pc: u64) -> usize {
@@ -96,7 +94,14 @@ fn slot(pc: u64) -> usize {
 impl Blocks {
     pub fn new(translate: Translate) -> Self {
         let recent = Box::new([const { None }; RECENT]);
-        Self { pages: FxHashMap::default(), recent, decoded: 0, breakpoints: BTreeSet::new(), translate }
+        Self {
+            pages: FxHashMap::default(),
+            recent,
+            decoded: 0,
+            breakpoints: BTreeSet::new(),
+            translate,
+            hooked: Vec::new(),
+        }
     }
 
     pub fn set_breakpoint(&mut self, address: u64, present: bool) {
@@ -123,7 +128,13 @@ impl Blocks {
         }
     }
 
-    pub fn clear(&mut self) {
+    /// Drops all decoded code, and from now on leaves these instructions to the machine.
+    pub fn reset(&mut self, hooked: Vec<Encoding>) {
+        self.hooked = hooked;
+        self.clear();
+    }
+
+    fn clear(&mut self) {
         self.pages.clear();
         self.recent.fill(None);
         self.decoded = 0;
@@ -217,15 +228,10 @@ impl Blocks {
     }
 
     fn decode(&self, core: &Core, memory: &Memory, start: u64) -> Result<Block, Fault> {
-        let half = |address: u64| {
-            let mut bytes = [0; 2];
-            memory.check(Access::Execute, address, 2)?;
-            memory.peek(core.id, address, &mut bytes).map(|()| u16::from_le_bytes(bytes))
-        };
         let op = |pc: u64, index: usize| {
-            let low = half(pc)?;
-            let high = if isa::length(low) == 4 { half(pc + 2)? } else { 0 };
-            Ok::<_, Fault>(Op::new(core.xlen, pc, u32::from(high) << 16 | u32::from(low), index as u8))
+            let bits = isa::fetch(memory, core.id, pc)?;
+            let new = if self.hooked.iter().any(|encoding| encoding.matches(bits)) { Op::hooked } else { Op::new };
+            Ok::<_, Fault>(new(core.xlen, pc, bits, index as u8))
         };
         let mut ops = vec![op(start, 0)?];
         while let Some(last) = ops.last().filter(|last| !last.ends_block && ops.len() < MAX_LENGTH) {

@@ -20,6 +20,16 @@ pub enum Translate {
     Always,
 }
 
+/// One range of a board's memory map.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BoardRegion {
+    pub name: String,
+    pub start: crate::Address,
+    pub size: u64,
+    /// Whether each core has its own, like local memory.
+    pub per_core: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     /// How many cores each group has. Cores are numbered through the groups in order.
@@ -32,6 +42,10 @@ pub struct Config {
     pub dma_alignment: u64,
     pub seed: u64,
     pub agnostic: Agnostic,
+    /// Whether `vl` is the smallest that the specification allows for the request, and not the largest.
+    pub smallest_vl: bool,
+    /// In place of the RAM that a bare-metal program otherwise finds beyond its last segment.
+    pub memory: Vec<BoardRegion>,
     /// Whether to use the host's SIMD and floating-point units. The results are the same either way.
     pub host_arithmetic: bool,
     pub translate: Translate,
@@ -46,6 +60,8 @@ impl Default for Config {
             dma_alignment: 1,
             seed: 0,
             agnostic: Agnostic::Keep,
+            smallest_vl: false,
+            memory: Vec::new(),
             host_arithmetic: true,
             translate: Translate::Hot,
         }
@@ -68,6 +84,10 @@ pub enum ConfigError {
         "the KS_LOCAL variables take {needed} bytes, but a core has {available}: shrink them or raise `local_memory`"
     )]
     LocalsDoNotFit { needed: u64, available: u64 },
+    #[error("the program was built for a VLEN of at least {needed}, but the device has {available}: raise `vlen`")]
+    VlenTooSmall { needed: u64, available: u64 },
+    #[error("the region `{0}` of `memory` is empty, shares a page with another, or lies outside the address space")]
+    Region(String),
     #[error("the program leaves no room in the address space for {0}")]
     NoRoom(&'static str),
 }

@@ -1,10 +1,12 @@
 //! One core's architectural state. It knows nothing of memory or of the other cores.
 
+use std::collections::BTreeMap;
+
 use crate::float::Float;
 use crate::isa::vector::VectorUnit;
 use crate::simd::Simd;
 use crate::types::Incidental;
-use crate::{Config, CoreId, Xlen};
+use crate::{Address, Answer, Config, CoreId, Xlen};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -14,7 +16,15 @@ pub enum Status {
     /// A waiting core's pc stays on the call that waits.
     AtBarrier,
     AtFlag(u8),
+    AtFutex(Address),
+    Asleep,
     Done,
+}
+
+impl Status {
+    pub fn is_waiting(self) -> bool {
+        !matches!(self, Self::Idle | Self::Ready | Self::Done)
+    }
 }
 
 /// Where results for `x0` go, so that no instruction has to test for it.
@@ -44,7 +54,13 @@ pub(crate) struct Core {
     pub v: VectorUnit,
     /// The address of the last load-reserved, until something else may have written memory.
     pub reservation: Option<u64>,
+    /// The machine-mode CSRs that have been written.
+    pub machine: BTreeMap<u16, u64>,
     pub status: Status,
+    /// Where it goes on when it is woken.
+    pub resume_at: Incidental<u64>,
+    /// What its next instruction has been told so far.
+    pub answers: Vec<Answer>,
     pub id: CoreId,
     /// The index of the core's group.
     pub group: u32,
@@ -69,13 +85,20 @@ impl Core {
             frm: 0,
             v: VectorUnit::new(config),
             reservation: None,
+            machine: BTreeMap::new(),
             status: Status::Idle,
+            resume_at: Incidental(0),
+            answers: Vec::new(),
             id,
             group,
             xlen,
             host: Incidental(Simd::detect().filter(|_| config.host_arithmetic)),
             exited_at: Incidental(0),
         }
+    }
+
+    pub fn wake(&mut self) {
+        (self.pc, self.status) = (self.resume_at.0, Status::Ready);
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! The control and status registers.
 
+use crate::Xlen;
 use crate::core::Core;
 
 pub(crate) const FFLAGS: u16 = 0x001;
@@ -16,10 +17,54 @@ pub(crate) const VL: u16 = 0xc20;
 pub(crate) const VTYPE: u16 = 0xc21;
 pub(crate) const VLENB: u16 = 0xc22;
 pub(crate) const MHARTID: u16 = 0xf14;
-/// On RV32, the upper halves of the counters.
-const COUNTERS_HIGH: std::ops::RangeInclusive<u16> = 0xc80..=0xc82;
+pub(crate) const MSTATUS: u16 = 0x300;
+const MISA: u16 = 0x301;
+const MTVEC: u16 = 0x305;
+pub(crate) const MEPC: u16 = 0x341;
+pub(crate) const MCAUSE: u16 = 0x342;
+pub(crate) const MTVAL: u16 = 0x343;
+const MCYCLE: u16 = 0xb00;
+const MINSTRET: u16 = 0xb02;
+/// On RV32, what sets a counter's upper half apart.
+const HIGH: u16 = 0x80;
+/// The bits of `mstatus` that can be written: the interrupt enables, and the state of the float and vector units.
+const STATUS_BITS: u64 = 0x6688;
+/// There is only machine mode, so that is always the mode before a trap.
+const PREVIOUS_MODE: u64 = 0x1800;
 
-pub(crate) const NAMES: [(&str, u16); 14] = [
+/// Those that keep what is written and do nothing more: delegation, interrupts, counter control, trap state, `satp` and PMP.
+fn is_plain(number: u16) -> bool {
+    matches!(number, 0x180 | 0x302..=0x304 | 0x306 | 0x30a | 0x320 | 0x340..=0x344 | 0x3a0..=0x3ef)
+}
+
+/// Those that are always zero: the performance counters with their events, and the identifiers.
+fn is_zero(number: u16, xlen: Xlen) -> bool {
+    let number = if xlen == Xlen::Rv32 && matches!(number >> 8, 0xb | 0xc) { number & !HIGH } else { number };
+    matches!(number, 0x323..=0x33f | 0xb03..=0xb1f | 0xc03..=0xc1f | 0xf11..=0xf13 | 0xf15)
+        || (xlen == Xlen::Rv32 && matches!(number, 0x310 | 0x31a))
+}
+
+/// The counter that a number names, by the machine-mode number that writes it, and how far up its bits are.
+fn counter(number: u16, xlen: Xlen) -> Option<(u16, u32)> {
+    let shift = if number & HIGH == 0 { 0 } else { (xlen == Xlen::Rv32).then_some(32)? };
+    match number & !HIGH {
+        CYCLE | MCYCLE => Some((MCYCLE, shift)),
+        INSTRET | MINSTRET => Some((MINSTRET, shift)),
+        TIME => Some((TIME, shift)),
+        _ => None,
+    }
+}
+
+pub(crate) const NAMES: [(&str, u16); 23] = [
+    ("mstatus", MSTATUS),
+    ("misa", MISA),
+    ("mtvec", MTVEC),
+    ("mscratch", 0x340),
+    ("mepc", MEPC),
+    ("mcause", MCAUSE),
+    ("mtval", MTVAL),
+    ("mcycle", MCYCLE),
+    ("minstret", MINSTRET),
     ("fflags", FFLAGS),
     ("frm", FRM),
     ("fcsr", FCSR),
@@ -37,6 +82,15 @@ pub(crate) const NAMES: [(&str, u16); 14] = [
 ];
 
 impl Core {
+    pub fn stored_csr(&self, number: u16) -> u64 {
+        self.machine.get(&number).copied().unwrap_or(0)
+    }
+
+    /// The handler's address, once one has been set.
+    pub fn trap_vector(&self) -> Option<u64> {
+        self.machine.get(&MTVEC).map(|vector| vector & !3)
+    }
+
     /// `retired` is the core's instruction count, which also serves as its clock.
     pub fn csr(&self, number: u16, retired: u64) -> Option<u64> {
         Some(match number {
@@ -47,19 +101,32 @@ impl Core {
             VXSAT => self.v.vxsat.into(),
             VXRM => self.v.vxrm.into(),
             VCSR => u64::from(self.v.vxrm << 1) | u64::from(self.v.vxsat),
-            CYCLE | TIME | INSTRET => retired,
-            _ if COUNTERS_HIGH.contains(&number) && self.xlen.bits() == 32 => retired >> 32,
             VL => self.v.vl as u64,
             VTYPE => self.v.vtype.bits(self.xlen),
             VLENB => self.v.vlenb as u64,
             MHARTID => self.id.0.into(),
+            MISA => {
+                "IMAFDCBV".bytes().map(|letter| 1 << (letter - b'A')).sum::<u64>()
+                    | (self.xlen.bytes() as u64 / 4) << (self.xlen.bits() - 2)
+            }
+            MSTATUS => {
+                let status = self.stored_csr(MSTATUS);
+                let is_dirty = status >> 9 & 3 == 3 || status >> 13 & 3 == 3;
+                status | PREVIOUS_MODE | u64::from(is_dirty) << (self.xlen.bits() - 1)
+            }
+            _ if number == MTVEC || is_plain(number) => self.stored_csr(number),
+            _ if is_zero(number, self.xlen) => 0,
+            // What is stored for a counter is its distance from the instruction count.
+            _ if let Some((counter, shift)) = counter(number, self.xlen) => {
+                retired.wrapping_add(self.stored_csr(counter)) >> shift
+            }
             _ => return None,
         })
     }
 
-    /// `None` if the register does not exist or is read-only.
-    pub fn set_csr(&mut self, number: u16, value: u64) -> Option<()> {
-        let low = value as u8;
+    /// `None` if the register does not exist or is read-only. `retired` is the count at which the new value is read.
+    pub fn set_csr(&mut self, number: u16, value: u64, retired: u64) -> Option<()> {
+        let (low, value) = (value as u8, self.xlen.unsigned(value));
         match number {
             FFLAGS => self.fflags = low & 31,
             FRM => self.frm = low & 7,
@@ -68,6 +135,15 @@ impl Core {
             VXSAT => self.v.vxsat = low & 1 != 0,
             VXRM => self.v.vxrm = low & 3,
             VCSR => (self.v.vxrm, self.v.vxsat) = (low >> 1 & 3, low & 1 != 0),
+            0xc00.. => return None,
+            MSTATUS => _ = self.machine.insert(number, value & STATUS_BITS),
+            MEPC => _ = self.machine.insert(number, value & !1),
+            _ if number == MTVEC || is_plain(number) => _ = self.machine.insert(number, value),
+            _ if number == MISA || is_zero(number, self.xlen) => {}
+            _ if let Some((counter, shift)) = counter(number, self.xlen) => {
+                let kept = retired.wrapping_add(self.stored_csr(counter)) & !(self.xlen.unsigned(u64::MAX) << shift);
+                self.machine.insert(counter, (kept | value << shift).wrapping_sub(retired));
+            }
             _ => return None,
         }
         Some(())

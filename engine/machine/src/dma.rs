@@ -80,6 +80,10 @@ impl Engines {
         Self { in_flight: vec![Vec::new(); cores], timed: BTreeSet::new(), started: 0 }
     }
 
+    pub fn grow(&mut self, cores: usize) {
+        self.in_flight.resize(cores, Vec::new());
+    }
+
     pub fn has_room(&self, core: CoreId) -> Result<(), Fault> {
         if self.in_flight[core.index()].len() < MAX_IN_FLIGHT {
             Ok(())

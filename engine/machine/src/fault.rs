@@ -33,8 +33,12 @@ pub enum Fault {
     Unsupported { text: String },
     #[error("illegal instruction `{text}`: {reason}")]
     Illegal { text: String, reason: &'static str },
-    #[error("system call {0} is not supported")]
-    UnknownCall(u64),
+    #[error("{interface} {number:#x} is not supported")]
+    UnknownCall { interface: &'static str, number: u64 },
+    #[error("the peripheral at {0} takes only scalar loads and stores")]
+    Peripheral(Address),
+    #[error("the program raised signal {0}{name}", name = if *.0 == 6 { ", as `abort` does" } else { "" })]
+    Signal(u64),
     #[error("call of `{0}`, which was undefined when the program was linked")]
     UndefinedFunction(String),
     #[error("{what} {value} is out of range: it must be 0 to {last}")]
@@ -71,5 +75,9 @@ fn describe(access: Access, address: Address, size: u64) -> String {
 }
 
 fn refusal(access: Access) -> &'static str {
-    if access == Access::Execute { "not code" } else { "read-only" }
+    match access {
+        Access::Read => "protected",
+        Access::Write => "read-only",
+        Access::Execute => "not code",
+    }
 }

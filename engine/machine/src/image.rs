@@ -6,10 +6,13 @@ use std::sync::Arc;
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Architecture, Endianness, FileKind, Object, ObjectSection, ObjectSymbol, elf};
 
+use crate::services::Htif;
 use crate::{Address, Region, RegionKind, Xlen};
 
 /// The section in which `kscript cc` puts the `KS_LOCAL` variables.
 const LOCAL_SECTION: &str = ".ks_local";
+/// The section in which it puts its runtime.
+const RUNTIME_SECTION: &str = ".ks_runtime";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ImageError {
@@ -37,6 +40,19 @@ pub(crate) struct Segment {
     pub region: Region,
     /// Where the file holds the first bytes. The rest are zeros.
     pub contents: Range<usize>,
+    /// `p_paddr`.
+    pub load_address: u64,
+}
+
+/// What a program expects of the machine around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// It has the C library's start-up code, and starts as one thread.
+    Linux,
+    /// `kscript cc` built it, with no start-up code of its own.
+    Kernel,
+    /// It brings its own start-up code, and takes memory to be plain RAM.
+    Bare,
 }
 
 /// The first contents of each thread's own variables.
@@ -65,9 +81,25 @@ pub struct Image {
     pub(crate) locals: Option<Locals>,
     pub(crate) thread_local: Option<ThreadLocal>,
     pub(crate) global_pointer: u64,
+    pub(crate) kind: Kind,
+    /// Their address, the size of one, and their count.
+    pub(crate) program_headers: [u64; 3],
+    pub(crate) least_vlen: u64,
+    pub(crate) htif: Option<Htif>,
+}
+
+/// The largest `zvl…b` in the architecture string among the ELF's attributes.
+fn least_vlen(attributes: &[u8]) -> u64 {
+    let text = String::from_utf8_lossy(attributes);
+    text.split("_zvl").skip(1).filter_map(|rest| rest.split('b').next()?.parse().ok()).max().unwrap_or(0)
 }
 
 impl Image {
+    /// Whether it has a C library whose start-up code must run before any other.
+    pub fn has_c_library(&self) -> bool {
+        self.kind == Kind::Linux
+    }
+
     pub fn parse(bytes: Arc<[u8]>) -> Result<Self, ImageError> {
         match FileKind::parse(&*bytes) {
             Ok(FileKind::Elf32) => Self::read::<elf::FileHeader32<Endianness>>(&bytes, Xlen::Rv32),
@@ -120,6 +152,7 @@ impl Image {
             segments.push(Segment {
                 region: Region { start: Address(start), size, kind },
                 contents: offset..offset + data.len(),
+                load_address: segment.p_paddr(endian).into(),
             });
         }
         segments.sort_by_key(|segment| segment.region.start);
@@ -132,15 +165,40 @@ impl Image {
             matches!(region.kind, RegionKind::Segment { execute: true, .. })
                 && (region.start..region.end()).contains(&entry)
         };
+        let entry = segments.iter().any(runs).then_some(entry);
+        let symbol =
+            |name| file.symbol_by_name(name).filter(|symbol| !symbol.is_undefined()).map(|symbol| symbol.address());
+        let runtime = file
+            .section_by_name(RUNTIME_SECTION)
+            .map(|section| section.address()..section.address().saturating_add(section.size()));
+        let kind = match runtime {
+            _ if symbol("__libc_start_main").is_some() || file.section_by_name(".note.ABI-tag").is_some() => {
+                Kind::Linux
+            }
+            Some(runtime) if entry.is_none_or(|entry| runtime.contains(&entry.0)) => Kind::Kernel,
+            _ => Kind::Bare,
+        };
+        let headers_at: u64 = header.e_phoff(endian).into();
+        let headers = segments.iter().find(|segment| segment.contents.contains(&(headers_at as usize)));
+        let headers = headers.map_or(0, |segment| segment.region.start.0 + headers_at - segment.contents.start as u64);
         Ok(Self {
             xlen,
-            entry: segments.iter().any(runs).then_some(entry),
+            entry,
+            kind,
+            program_headers: [headers, header.e_phentsize(endian).into(), file.elf_program_headers().len() as u64],
+            least_vlen: file
+                .section_by_name(".riscv.attributes")
+                .and_then(|section| section.data().ok())
+                .map_or(0, least_vlen),
+            htif: symbol("tohost")
+                .filter(|tohost| tohost.checked_add(8).is_some())
+                .map(|tohost| Htif { tohost, fromhost: symbol("fromhost") }),
             float_abi_bytes: [0, 4, 8, 16][(header.e_flags(endian).0 >> 1 & 3) as usize],
             bytes: bytes.clone(),
             segments,
             locals,
             thread_local,
-            global_pointer: file.symbol_by_name("__global_pointer$").map_or(0, |symbol| symbol.address()),
+            global_pointer: symbol("__global_pointer$").unwrap_or(0),
         })
     }
 }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use crate::core::Core;
 use crate::dma::Engines;
 use crate::services::Synchronisation;
-use crate::{Address, CoreId, Fault, Machine, Region, RegionKind, Register, Status, Time};
+use crate::{Address, Answer, CoreId, Fault, Hook, Machine, Region, RegionKind, Register, Status, Time};
 
 /// The psABI's alignment of the stack pointer.
 const STACK_ALIGN: u64 = 16;
+/// More than glibc's or musl's.
+const THREAD_RECORD: u64 = 4096;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
@@ -36,6 +38,13 @@ pub enum Input {
         bytes: Arc<Vec<u8>>,
     },
     Launch(Arc<Launch>),
+    Hook(Hook),
+    /// For the request of the instruction at `pc`. It is dropped if the core has been moved from there.
+    Answer {
+        core: CoreId,
+        pc: Address,
+        answer: Answer,
+    },
     /// Runs one core outside the schedule.
     Alone {
         core: CoreId,
@@ -65,6 +74,10 @@ pub struct Launch {
     /// Each core gets the address of that place in its own copy.
     pub pointer_registers: Vec<Register>,
     pub pointer_words: Vec<usize>,
+    /// Set when a whole program starts. It is what semihosting gives, and each core then has its id in `a0`.
+    pub command_line: Option<String>,
+    /// Set once a C library has started up on core 0: the thread pointer that it chose, and how much of the stack it still uses.
+    pub library: Option<(u64, u64)>,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -121,6 +134,17 @@ impl Machine {
                 unit.bytes[start..][..bytes.len()].copy_from_slice(bytes);
             }
             Input::Launch(launch) => self.launch(launch)?,
+            Input::Hook(hook) => {
+                if let Hook::Peripheral { start, size } = hook {
+                    self.memory.hide(start.0..start.0.saturating_add(*size));
+                }
+                self.state.hooks.push(*hook);
+                self.reset_decoded_code();
+            }
+            Input::Answer { core, pc, answer } => {
+                let core = &mut self.state.cores[core.index()];
+                core.answers.extend((core.pc == pc.0).then(|| answer.clone()));
+            }
             Input::Alone { core, instructions } => self.repeat_alone(*core, *instructions),
             Input::Attempt { core } => self.repeat_attempt(*core),
         }
@@ -132,18 +156,25 @@ impl Machine {
     fn launch(&mut self, launch: &Launch) -> Result<(), InputError> {
         let (size, align) = self.thread_local.as_ref().map_or((0, 1), |block| (block.size, block.align));
         let (align, stack) = (align.max(STACK_ALIGN), &self.stacks[0]);
-        if size.saturating_add(align).saturating_add(launch.stack.len() as u64) > (stack.end - stack.start) / 2 {
+        let (own_pointer, in_use) = launch.library.unzip();
+        let needed =
+            [size, align, launch.stack.len() as u64, in_use.unwrap_or(0)].into_iter().fold(0, u64::saturating_add);
+        if needed > (stack.end - stack.start) / 2 {
             return Err(InputError::StackTooSmall);
         }
         for index in 0..self.state.cores.len() {
             let old = &self.state.cores[index];
             let mut core = Core::new(old.id, old.group, self.xlen, &self.config);
-            if launch.cores.contains(&core.id.0) {
-                let top = self.stacks[index].end - size;
+            if let Some(stack) = self.stacks.get(index).filter(|_| launch.cores.contains(&core.id.0)) {
+                let top = stack.end - in_use.unwrap_or(0) - size;
                 self.ready(&mut core, launch, top - top % align)?;
+                own_pointer.filter(|_| index == 0).into_iter().for_each(|pointer| core.set_x(4, pointer));
             }
             self.state.cores[index] = core;
         }
+        self.state.process.end_threads();
+        self.state.command_due = None;
+        launch.command_line.iter().for_each(|line| self.state.process.command_line.clone_from(line));
         self.state.dma = Engines::new(self.state.cores.len());
         self.state.sync = Synchronisation::default();
         self.state.exit_code = None;
@@ -157,12 +188,16 @@ impl Machine {
     /// Lays out the top of a core's stack, with its thread-local variables from `thread_pointer` up.
     fn ready(&mut self, core: &mut Core, launch: &Launch, thread_pointer: u64) -> Result<(), InputError> {
         self.memory.clear_local(core.id);
+        self.local_contents.iter().try_for_each(|(address, bytes)| self.memory.poke(core.id, *address, bytes))?;
         if let Some(block) = &self.thread_local {
             let mut bytes = block.template.to_vec();
             bytes.resize(block.size as usize, 0);
             self.memory.poke(core.id, thread_pointer, &bytes)?;
         }
-        let sp = (thread_pointer - launch.stack.len() as u64) & !(STACK_ALIGN - 1);
+        // A C library keeps its record of the thread just below the thread pointer.
+        let record = if launch.library.is_some() { THREAD_RECORD } else { 0 };
+        self.memory.poke(core.id, thread_pointer - record, &vec![0; record as usize])?;
+        let sp = (thread_pointer - record - launch.stack.len() as u64) & !(STACK_ALIGN - 1);
         let (mut stack, width) = (launch.stack.clone(), self.xlen.bytes());
         for &at in &launch.pointer_words {
             let mut word = [0; 8];
@@ -173,6 +208,9 @@ impl Machine {
         for (register, value) in [(1, self.return_address().0), (2, sp), (3, self.global_pointer), (4, thread_pointer)]
         {
             core.set_x(register, value);
+        }
+        if launch.command_line.is_some() {
+            core.set_x(10, core.id.0.into());
         }
         for &(register, value) in &launch.registers {
             set_register(
@@ -188,10 +226,10 @@ impl Machine {
 
 fn set_register(core: &mut Core, register: Register, value: u64) -> Result<(), InputError> {
     match register {
-        Register::Pc => core.pc = core.xlen.unsigned(value) & !1,
+        Register::Pc => (core.pc, core.answers) = (core.xlen.unsigned(value) & !1, Vec::new()),
         Register::X(n @ 1..32) => core.set_x(n, value),
         Register::F(n @ 0..32) => core.f[usize::from(n)] = value,
-        Register::Csr(number) => core.set_csr(number, value).ok_or(InputError::Register(register))?,
+        Register::Csr(number) => core.set_csr(number, value, core.retired).ok_or(InputError::Register(register))?,
         _ => return Err(InputError::Register(register)),
     }
     Ok(())

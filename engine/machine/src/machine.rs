@@ -6,41 +6,23 @@ use std::ops::Range;
 use crate::blocks::Blocks;
 use crate::image::ThreadLocal;
 use crate::memory::{Memory, PAGE_SIZE, Space};
+use crate::placement::{self, GAP, Layout, LocalContents};
+use crate::services::{Htif, TOHOST};
 use crate::state::State;
 use crate::{
-    Address, Config, ConfigError, CoreId, Event, Fault, Image, Logged, Output, Region, RegionKind, Register, Status,
-    Time, Translate, VectorShape, Watch, WatchId, Xlen,
+    Address, Config, ConfigError, CoreId, Event, Fault, Image, Logged, Output, Region, Register, Status, Time,
+    Translate, VectorShape, Watch, WatchId, Xlen,
 };
-
-/// Unmapped bytes around each stack and buffer, so that a large overrun faults instead of reaching the next.
-const GAP: u64 = 64 << 10;
-
-/// Where the machine puts what the ELF does not place. On RV64 that is above 4 GiB, so that a pointer cut to 32 bits faults.
-struct Layout {
-    buffers: Range<u64>,
-    stacks: Range<u64>,
-    stack_size: u64,
-}
-
-impl Layout {
-    fn of(xlen: Xlen) -> Self {
-        match xlen {
-            Xlen::Rv32 => {
-                Self { buffers: 0x5000_0000..0xfff0_0000, stacks: 0xb000_0000..0xfff0_0000, stack_size: 1 << 20 }
-            }
-            Xlen::Rv64 => {
-                Self { buffers: 0x10_0000_0000..1 << 40, stacks: 0x7f_0000_0000..1 << 40, stack_size: 8 << 20 }
-            }
-        }
-    }
-}
 
 pub struct Machine {
     pub(crate) config: Config,
     pub(crate) xlen: Xlen,
     pub(crate) global_pointer: u64,
     pub(crate) thread_local: Option<ThreadLocal>,
+    /// One for each core that the device was made with. A thread brings its own.
     pub(crate) stacks: Vec<Range<u64>>,
+    pub(crate) local_contents: LocalContents,
+    pub(crate) htif: Option<Htif>,
 
     pub(crate) state: State,
     pub(crate) memory: Box<Memory>,
@@ -48,6 +30,8 @@ pub struct Machine {
     pub(crate) log: Vec<Logged>,
 
     pub(crate) blocks: Blocks,
+    /// How many of its answers the instruction that is being served has taken.
+    pub(crate) answers_used: usize,
     /// What has happened but has not been reported yet.
     pub(crate) events: VecDeque<Event>,
     /// For each core, the instruction count and pc at which it was last reported, so that it can go on from there.
@@ -73,32 +57,20 @@ impl PartialEq for Snapshot {
 impl Machine {
     pub fn new(image: &Image, config: Config) -> Result<Self, ConfigError> {
         config.validate()?;
+        if image.least_vlen > config.vlen {
+            return Err(ConfigError::VlenTooSmall { needed: image.least_vlen, available: config.vlen });
+        }
         let state = State::new(image.xlen, &config);
         let mut memory = Memory::new(Space::new(state.cores.len()));
-        for segment in &image.segments {
-            let placed = memory.map(segment.region.clone())
-                && memory.poke(CoreId(0), segment.region.start.0, &image.bytes[segment.contents.clone()]).is_ok();
-            placed.then_some(()).ok_or(ConfigError::NoRoom("its own segments"))?;
-        }
-        if let Some(locals) = &image.locals {
-            if locals.used > config.local_memory {
-                return Err(ConfigError::LocalsDoNotFit { needed: locals.used, available: config.local_memory });
-            }
-            // The gaps between variables are kscript's doing, so they do not count against the device's size.
-            let size = locals.span.saturating_add(config.local_memory - locals.used);
-            let placed = memory.map(Region { start: locals.start, size, kind: RegionKind::Local });
-            placed.then_some(()).ok_or(ConfigError::NoRoom("local memory"))?;
-        }
-        let Layout { stacks: mut room, stack_size, .. } = Layout::of(image.xlen);
-        let mut stacks = Vec::new();
-        for core in &state.cores {
-            let start = memory.find_room(room.clone(), stack_size, PAGE_SIZE as u64, GAP);
-            let start =
-                start.filter(|&start| memory.map(Region { start, size: stack_size, kind: RegionKind::Stack(core.id) }));
-            room.start = start.ok_or(ConfigError::NoRoom("the stacks"))?.0 + stack_size;
-            stacks.push(room.start - stack_size..room.start);
+        let local_contents = placement::place_program(&mut memory, image, &config)?;
+        let stacks = placement::place_stacks(&mut memory, image.xlen, state.cores.len() as u32)?;
+        if let Some(Htif { tohost, .. }) = image.htif {
+            memory.watch(TOHOST, Watch { start: Address(tohost), size: 8, reads: false, writes: true });
         }
         Ok(Self {
+            local_contents,
+            htif: image.htif,
+            answers_used: 0,
             xlen: image.xlen,
             global_pointer: image.global_pointer,
             thread_local: image.thread_local.clone(),
@@ -114,6 +86,22 @@ impl Machine {
         })
     }
 
+    pub(crate) fn layout(&self) -> Layout {
+        Layout::of(self.xlen)
+    }
+
+    /// Brings what is kept for each core up to date with the cores that there are.
+    pub(crate) fn fit_to_cores(&mut self) {
+        let cores = self.state.cores.len();
+        self.state.dma.grow(cores);
+        self.memory.grow(cores);
+        self.reported.resize(cores, None);
+    }
+
+    pub(crate) fn reset_decoded_code(&mut self) {
+        self.blocks.reset(self.state.hooks.iter().flat_map(|hook| hook.encodings()).collect());
+    }
+
     pub fn xlen(&self) -> Xlen {
         self.xlen
     }
@@ -122,6 +110,7 @@ impl Machine {
         self.state.time
     }
 
+    /// Threads that have ended are counted too.
     pub fn core_count(&self) -> u32 {
         self.state.cores.len() as u32
     }
@@ -129,6 +118,15 @@ impl Machine {
     /// The cores of the current launch. There are none before the first.
     pub fn launched(&self) -> impl Iterator<Item = CoreId> + use<> {
         self.state.launched.clone().map(CoreId)
+    }
+
+    pub fn hook_count(&self) -> usize {
+        self.state.hooks.len()
+    }
+
+    /// For one of the cores that the device was made with.
+    pub fn stack_top(&self, core: CoreId) -> Address {
+        Address(self.stacks[core.index()].end)
     }
 
     /// The core whose turn it is, or was last.
@@ -186,7 +184,7 @@ impl Machine {
 
     /// A place for a new buffer, away from everything else.
     pub fn room_for_buffer(&self, size: u64, align: u64) -> Option<Address> {
-        let room = Layout::of(self.xlen).buffers;
+        let room = self.layout().buffers;
         let page = self.memory.find_room(room, size.checked_add(align)?, align.max(PAGE_SIZE as u64), GAP)?;
         // A buffer is aligned no better than was asked, so that a kernel that assumes more is found out.
         Some(if align < PAGE_SIZE as u64 { page.offset(align) } else { page })
@@ -210,7 +208,9 @@ impl Machine {
         self.blocks.set_breakpoint(address.0, present);
     }
 
+    /// Id 0 is the machine's own.
     pub fn set_watch(&mut self, id: WatchId, watch: Option<Watch>) {
+        assert_ne!(id, TOHOST);
         match watch {
             Some(watch) => self.memory.watch(id, watch),
             None => self.memory.unwatch(id),
@@ -230,7 +230,8 @@ impl Machine {
     pub fn restore(&mut self, snapshot: &Snapshot) -> Vec<Logged> {
         self.state = snapshot.state.clone();
         self.memory.restore(snapshot.space.clone());
-        self.blocks.clear();
+        self.fit_to_cores();
+        self.reset_decoded_code();
         self.events.clear();
         self.reported.fill(None);
         self.output.truncate(snapshot.output);

@@ -5,7 +5,8 @@
 
 use crate::blocks::Pause;
 use crate::dma::Transfer;
-use crate::{Address, Assertion, CoreId, Fault, Input, Logged, Machine, Status, Time, WatchHit};
+use crate::services::{Service, TOHOST};
+use crate::{Address, Assertion, CoreId, Fault, Input, Logged, Machine, Request, Status, Time, WatchHit};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
@@ -49,6 +50,9 @@ pub enum Event {
     Fault(CoreId, Fault),
     /// The guest printed something.
     Output,
+    Warning(String),
+    /// The core's next instruction needs an [`Input::Answer`].
+    Request(CoreId, Request),
     Deadlock,
     TimeReached,
     Done,
@@ -85,14 +89,13 @@ impl Machine {
             if self.state.time >= run.until && (passed || !stepping) {
                 return (Event::TimeReached, None);
             }
-            // A turn ends the last core's reservation, so one that would run nothing must not begin.
-            if !passed && (stepping || self.blocks.has_breakpoint(core.pc)) {
+            if stepping && !passed {
                 let event =
                     if self.blocks.has_breakpoint(core.pc) { Event::Breakpoint(id) } else { Event::Stepped(id) };
                 self.mark_reported(id);
                 return (event, None);
             }
-            let budget = run.until.min(self.state.dma.next_landing()).0 - self.state.time.0;
+            let budget = run.until.min(self.state.next_due()).0 - self.state.time.0;
             let budget = budget.min(if run.alone().is_some() { u64::MAX } else { self.state.scheduler.slice });
             if self.turn(id, if stepping { 1 } else { budget }, passed, run.alone().is_none()) {
                 attempted = Some(id);
@@ -135,17 +138,13 @@ impl Machine {
 
     /// Runs one core for at most `budget` instructions, and queues what happened. `true` if an instruction failed.
     fn turn(&mut self, id: CoreId, budget: u64, passed: bool, scheduled: bool) -> bool {
-        if self.state.last_to_run != id {
-            self.state.drop_reservation();
-            self.state.last_to_run = id;
-        }
         self.memory.select(id);
         let core = &mut self.state.cores[id.index()];
         let before = core.retired;
         let pause = self.blocks.run(core, &mut self.memory, budget, passed);
         let (pc, mut retired) = (Address(core.pc), core.retired - before);
         self.state.time.0 += retired;
-        let mut faulted = false;
+        let mut service = None;
         match pause {
             // The return itself is the last instruction, so there is nothing to fetch at the address.
             _ if pc == self.return_address() => self.state.cores[id.index()].status = Status::Done,
@@ -155,26 +154,29 @@ impl Machine {
                 self.events.push_back(Event::Breakpoint(id));
             }
             Pause::Attention(at) => self.attend(Address(at), false),
-            Pause::Break(at) => self.events.push_back(Event::Swbrk(id, Address(at))),
-            Pause::Call => {
-                faulted = !self.call(id);
-                if !faulted {
-                    self.state.cores[id.index()].retired += 1;
-                    self.state.time.0 += 1;
-                    retired += 1;
-                }
-                self.attend(pc, false);
+            Pause::Call => service = Some(self.serve(id, None)),
+            Pause::Fault(fault) => service = Some(self.serve(id, Some(*fault))),
+        }
+        match service {
+            Some(Service::Retired) => {
+                self.state.cores[id.index()].retired += 1;
+                self.state.time.0 += 1;
+                retired += 1;
             }
-            Pause::Fault(fault) => {
-                self.events.push_back(Event::Fault(id, *fault));
-                self.attend(pc, false);
-                faulted = true;
-            }
+            // What it read in order to ask, it will read again.
+            Some(Service::Asked) => self.memory.hits.clear(),
+            _ => {}
+        }
+        self.attend(pc, false);
+        // A turn that only paused has left no trace.
+        if retired > 0 && self.state.last_to_run != id {
+            self.state.drop_reservation();
+            self.state.last_to_run = id;
         }
         if scheduled {
-            self.state.scheduler.slice -= retired;
+            self.state.scheduler.slice = self.state.scheduler.slice.saturating_sub(retired);
         }
-        faulted
+        service == Some(Service::Failed)
     }
 
     /// Deals with what memory noticed while the instruction or transfer from `pc` ran.
@@ -188,12 +190,18 @@ impl Machine {
         // An instruction that both reads and writes is reported by its write.
         self.memory.hits.sort_by_key(|hit| (hit.id, hit.access != crate::Access::Write));
         self.memory.hits.dedup_by_key(|hit| hit.id);
-        self.events.extend(self.memory.hits.drain(..).map(|hit| Event::Watch(WatchHit { pc, by_transfer, ..hit })));
+        for hit in std::mem::take(&mut self.memory.hits) {
+            match hit.id {
+                TOHOST => self.tohost_written(hit.core, hit.address.0 + hit.size),
+                _ => self.events.push_back(Event::Watch(WatchHit { pc, by_transfer, ..hit })),
+            }
+        }
     }
 
     pub(crate) fn land(&mut self, mut transfers: Vec<Transfer>) {
         self.state.scheduler.order(&mut transfers);
         for transfer in transfers {
+            self.state.cores[self.memory.selected().index()].reservation = None;
             self.state.drop_reservation();
             if let Err(fault) = transfer.land(&mut self.memory) {
                 self.events.push_back(Event::Fault(transfer.core, fault));
@@ -203,15 +211,37 @@ impl Machine {
     }
 
     pub(crate) fn settle(&mut self) {
-        while self.state.dma.next_landing() <= self.state.time {
-            let due = self.state.dma.take_next();
-            self.land(due.into_iter().collect());
+        while self.state.next_due() <= self.state.time {
+            if self.state.dma.next_landing() <= self.state.time {
+                let due = self.state.dma.take_next();
+                self.land(due.into_iter().collect());
+            } else if self.state.next_alarm() <= self.state.time {
+                self.state.ring_alarm();
+            } else {
+                self.serve_tohost();
+            }
         }
-        if !self.state.scheduler.choose(&self.state.cores) && !self.state.has_waiting_cores() {
+        // Once one core has exited, one that is found parked in a spin at the end of its turn is over too.
+        let current = &self.state.cores[self.state.scheduler.current.index()];
+        if self.state.scheduler.slice == 0
+            && self.state.exit_code.is_some()
+            && self.jumps_to(current.id, current.pc, current.pc)
+        {
+            self.state.cores[self.state.scheduler.current.index()].status = Status::Done;
+        }
+        while !self.state.scheduler.choose(&self.state.cores) {
+            if self.state.ring_alarm() {
+                continue;
+            }
+            self.serve_tohost();
+            if self.state.has_waiting_cores() {
+                return;
+            }
             for core in self.launched() {
                 let left_over = self.state.dma.take(core, None);
                 self.land(left_over);
             }
+            return;
         }
     }
 
@@ -219,7 +249,7 @@ impl Machine {
         let run =
             Run { until: self.state.time.after(instructions), follow: Some(Follow { core, step: false, alone: true }) };
         while self.state.time < run.until && self.status(core) == Status::Ready {
-            if let (Event::Fault(..) | Event::Assert(..), _) = self.run_unlogged(run) {
+            if let (Event::Fault(..) | Event::Assert(..) | Event::Request(..), _) = self.run_unlogged(run) {
                 break;
             }
         }

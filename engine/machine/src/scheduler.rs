@@ -9,10 +9,14 @@ const ROUND_ROBIN_SLICE: u64 = 4096;
 const STARVED_SHARE: u64 = 64;
 
 /// SplitMix64. It is spelled out so that a seed means the same schedule in every release.
-#[derive(Clone, PartialEq)]
-struct Random(u64);
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Random(u64);
 
 impl Random {
+    pub fn bytes(&mut self, count: usize) -> Vec<u8> {
+        (0..count).map(|_| self.below(256) as u8).collect()
+    }
+
     fn below(&mut self, bound: u64) -> u64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let z = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);

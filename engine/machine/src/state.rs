@@ -3,8 +3,8 @@
 use crate::core::Core;
 use crate::dma::Engines;
 use crate::scheduler::Scheduler;
-use crate::services::Synchronisation;
-use crate::{Config, CoreId, Status, Time, Xlen};
+use crate::services::{Process, Synchronisation};
+use crate::{Config, CoreId, Hook, Time, Xlen};
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct State {
@@ -18,6 +18,10 @@ pub(crate) struct State {
     /// The only core that may hold a load reservation.
     pub last_to_run: CoreId,
     pub exit_code: Option<i32>,
+    pub process: Process,
+    pub hooks: Vec<Hook>,
+    /// When the command in `tohost` is served, and whose it is.
+    pub command_due: Option<(Time, CoreId)>,
 }
 
 impl State {
@@ -32,12 +36,28 @@ impl State {
             launched: 0..0,
             last_to_run: CoreId(0),
             exit_code: None,
+            process: Process::default(),
+            hooks: Vec::new(),
+            command_due: None,
             cores,
         }
     }
 
     pub fn has_waiting_cores(&self) -> bool {
-        self.cores.iter().any(|core| matches!(core.status, Status::AtBarrier | Status::AtFlag(_)))
+        self.cores.iter().any(|core| core.status.is_waiting())
+    }
+
+    /// Ends the core's turn after its present instruction.
+    pub fn give_way(&mut self, core: CoreId) {
+        if self.scheduler.current == core {
+            self.scheduler.slice = 0;
+        }
+    }
+
+    /// The next time at which something happens by itself.
+    #[inline]
+    pub fn next_due(&self) -> Time {
+        self.dma.next_landing().min(self.next_alarm()).min(self.command_due.map_or(Time::NEVER, |(time, _)| time))
     }
 
     /// Fails the store-conditional that the last core to run may be heading for.

@@ -1,6 +1,6 @@
 // What a kernel needs beyond the header: the functions that compilers call on their own, and output.
 // Each is weak, so a program can bring its own. The debugger knows this code by its section, and
-// reports a stop in it at the caller's line.
+// reports a stop in it at the caller's line. The driver defines the KS_ macro of each part that it wants.
 #include <kscript.h>
 #include <stdarg.h>
 
@@ -8,6 +8,7 @@
 
 enum { LINUX_EXIT = 93, LINUX_EXIT_GROUP = 94 };
 
+#ifdef KS_OUTPUT
 RUNTIME int vprintf(const char *format, va_list arguments) {
   return (int)ks__call4(KS__PRINTF, (long)format, (long)arguments, 0, 0);
 }
@@ -31,7 +32,9 @@ RUNTIME int putchar(int character) {
 RUNTIME void __assert_fail(const char *condition, const char *file, unsigned line, const char *function) {
   ks__assert_failed(condition);
 }
+#endif
 
+#ifdef KS_BARE
 RUNTIME void abort(void) { ks__assert_failed("abort() was called"); }
 
 RUNTIME void exit(int code) {
@@ -90,16 +93,27 @@ extern void (*const __init_array_start[])(void), (*const __init_array_end[])(voi
 RUNTIME void __ks_construct(void) {
   for (void (*const *constructor)(void) = __init_array_start; constructor != __init_array_end; constructor++) (*constructor)();
 }
+#endif
 
-#ifdef KS_CALL_MAIN
-int main(int count, char **arguments);
+#ifdef KS_START
+int main(int count, char **arguments, char **environment);
 
-RUNTIME void _start(void) {
-  char *no_arguments[] = {NULL};
+RUNTIME void __ks_start(long *stack) {
   if (ks_core_id() == 0) __ks_construct();
   if (__init_array_end - __init_array_start > 0) ks_barrier();
-  ks__call1(LINUX_EXIT, main(0, no_arguments));
+  ks__call1(LINUX_EXIT, main(stack[0], (char **)stack + 1, (char **)stack + stack[0] + 2));
 }
+
+RUNTIME __attribute__((naked)) void _start(void) { __asm__("mv a0, sp\n tail __ks_start"); }
+#endif
+
+#ifdef KS_MAIN
+// A kernel never exits, so nothing would flush the library's buffer. The debugger stops the start-up code at `main`.
+extern void *stdout;
+void setbuf(void *stream, char *buffer);
+RUNTIME __attribute__((constructor(101))) void __ks_unbuffer(void) { setbuf(stdout, NULL); }
+
+RUNTIME int main(void) { return 0; }
 #endif
 
 // Stands in for a function that nothing defines.

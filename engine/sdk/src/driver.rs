@@ -24,7 +24,9 @@ const TARGET: [&str; 7] = [
     // One list of flags serves compiling and linking, C and C++.
     "-Wno-unused-command-line-argument",
 ];
-const DEFAULTS: [&str; 5] = ["-g", "-O0", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
+const DEFAULTS: [&str; 2] = ["-g", "-O0"];
+/// What C++ must do without when it has no library.
+const NO_SUPPORT: [&str; 3] = ["-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
 
 const LIBRARY_HINT: &str =
     "note: the C and C++ libraries' headers need a cross library (on Debian, `g++-riscv64-linux-gnu`)\n";
@@ -55,25 +57,30 @@ pub(crate) fn compile_with(clang: &Path, build: &Build) -> Result<Outcome, Error
         let name = driver.compile(source)?;
         objects.add(&name, &fs::read(driver.path(&name))?);
     }
-    let undefined = match driver.link(&objects, &[]) {
-        Err(Error::Failed(complaint)) => {
-            let names = complaint.lines().filter_map(|line| Some(line.split_once("undefined symbol: ")?.1));
-            let functions: Vec<_> = names.filter(|name| objects.calls(name)).map(str::to_owned).collect();
-            if functions.is_empty() {
-                let hint = if complaint.contains("invalid linker name") { LINKER_HINT } else { "" };
-                return Err(Error::Failed(complaint + hint));
-            }
-            driver.link(&objects, &functions)?;
-            functions
-        }
-        other => other.map(|()| Vec::new())?,
-    };
+    let undefined = driver.link_as_needed(&objects)?;
     for name in &undefined {
         driver.warnings += &format!("warning: the function `{name}` is undefined, so a call of it will fault\n");
     }
     driver.inputs.retain(|path| !path.starts_with(driver.scratch.path()));
     let built = Built { elf: fs::read(driver.path("program.elf"))?, warnings: driver.warnings };
     Ok(Outcome { built, inputs: undefined.is_empty().then_some(driver.inputs) })
+}
+
+/// What is linked with the user's code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Support {
+    /// The runtime alone.
+    Runtime,
+    /// The runtime's output, and the C library for the rest. A stand-in `main` lets that start up.
+    LibraryForKernel,
+    /// The C library alone, as in any static Linux program.
+    Library,
+}
+
+/// The symbols that a failed link lacked.
+fn lacking(linked: &Result<(), Error>) -> Vec<String> {
+    let Err(Error::Failed(complaint)) = linked else { return Vec::new() };
+    complaint.lines().filter_map(|line| Some(line.split_once("undefined symbol: ")?.1.to_owned())).collect()
 }
 
 struct Driver<'a> {
@@ -125,7 +132,7 @@ impl<'a> Driver<'a> {
 
     fn command(&self) -> Command {
         let mut command = self.target();
-        command.args(DEFAULTS).args(self.flags);
+        command.args(DEFAULTS).args(if self.may_use_library() { &[][..] } else { &NO_SUPPORT }).args(self.flags);
         command
     }
 
@@ -158,10 +165,42 @@ impl<'a> Driver<'a> {
         Ok(name)
     }
 
-    fn link(&mut self, objects: &Objects, undefined: &[String]) -> Result<(), Error> {
+    fn may_use_library(&self) -> bool {
+        self.has_library
+            && !self.flags.iter().any(|flag| flag == "-nostdlib" || flag == "-ffreestanding" || flag == "-nostartfiles")
+    }
+
+    /// A kernel gets the C library only if it needs it. Gives the functions that nothing defines.
+    fn link_as_needed(&mut self, objects: &Objects) -> Result<Vec<String>, Error> {
+        let is_hosted = self.may_use_library() && !objects.defines("_start");
+        let mut support = if is_hosted && objects.defines("main") { Support::Library } else { Support::Runtime };
+        let mut linked = self.link(objects, support, &[]);
+        if is_hosted && support == Support::Runtime && !lacking(&linked).is_empty() {
+            let with_library = self.link(objects, Support::LibraryForKernel, &[]);
+            if lacking(&with_library) != lacking(&linked) {
+                (support, linked) = (Support::LibraryForKernel, with_library);
+            }
+        }
+        let functions: Vec<_> = lacking(&linked).into_iter().filter(|name| objects.calls(name)).collect();
+        match if functions.is_empty() { linked } else { self.link(objects, support, &functions) } {
+            Err(Error::Failed(complaint)) if complaint.contains("invalid linker name") => {
+                Err(Error::Failed(complaint + LINKER_HINT))
+            }
+            other => other.map(|()| functions),
+        }
+    }
+
+    fn link(&mut self, objects: &Objects, support: Support, undefined: &[String]) -> Result<(), Error> {
         let stubs = undefined.iter().enumerate().map(|(number, name)| format!("KS_UNDEFINED({number}, {name:?})\n"));
         fs::write(self.path("undefined.inc"), stubs.collect::<String>())?;
-        let calls_main = objects.defines("main") && !objects.defines("_start");
+        let is_bare = support == Support::Runtime;
+        let calls_main = is_bare && objects.defines("main") && !objects.defines("_start");
+        let parts = [
+            ("-DKS_START", calls_main),
+            ("-DKS_BARE", is_bare),
+            ("-DKS_OUTPUT", support != Support::Library),
+            ("-DKS_MAIN", support == Support::LibraryForKernel),
+        ];
         let mut runtime = self.target();
         runtime.args(self.flags.iter().filter(|flag| starts_with(flag, "-march=") || starts_with(flag, "-mabi=")));
         // Plain scalar code that keeps its frames, so that it never changes `vl` and is always in a backtrace.
@@ -173,12 +212,19 @@ impl<'a> Driver<'a> {
             "-c",
             "-o",
         ]);
-        runtime.arg(self.path("runtime.o")).arg(self.path("runtime.c")).args(calls_main.then_some("-DKS_CALL_MAIN"));
+        runtime
+            .arg(self.path("runtime.o"))
+            .arg(self.path("runtime.c"))
+            .args(parts.iter().filter(|(_, wanted)| *wanted).map(|(flag, _)| flag));
         clang::run(&mut runtime)?;
 
         let mut command = self.target();
-        command.args(["-nostdlib", "-static", "-fuse-ld=lld", "-Wl,--no-demangle,--error-limit=0,--build-id=none"]);
-        command.args((!calls_main && !objects.defines("_start")).then_some("-Wl,--entry=0"));
+        command.args(is_bare.then_some("-nostdlib")).args([
+            "-static",
+            "-fuse-ld=lld",
+            "-Wl,--no-demangle,--error-limit=0,--build-id=none",
+        ]);
+        command.args((is_bare && !calls_main && !objects.defines("_start")).then_some("-Wl,--entry=0"));
         if !self
             .flags
             .iter()
@@ -194,8 +240,10 @@ impl<'a> Driver<'a> {
             .args(self.flags)
             .arg("-o")
             .arg(self.path("program.elf"));
-        if self.has_library && !self.flags.iter().any(|flag| flag == "-nostdlib") {
-            command.args(["-lm", "-lc", "-lgcc"]);
+        if !is_bare {
+            command.args(objects.needs_cpp_library().then_some("-lstdc++")).arg("-lm");
+        } else if self.has_library && !self.flags.iter().any(|flag| flag == "-nostdlib") {
+            command.arg("-lgcc");
         }
         self.run(&mut command)
     }

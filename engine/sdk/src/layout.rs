@@ -17,6 +17,7 @@ pub(crate) struct Objects {
     sections: Vec<(String, String)>,
     defined: BTreeSet<String>,
     called: BTreeSet<String>,
+    wants_cpp: bool,
 }
 
 impl Objects {
@@ -25,6 +26,9 @@ impl Objects {
         let Ok(file) = object::File::parse(bytes) else { return };
         let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
         self.defined.extend(defined.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())));
+        let mut wanted = file.symbols().filter(|symbol| symbol.is_undefined()).filter_map(|symbol| symbol.name().ok());
+        self.wants_cpp |= wanted
+            .any(|name| ["_Z", "__cxa_", "__gxx_", "__dynamic_cast"].iter().any(|prefix| name.starts_with(prefix)));
         for section in file.sections() {
             self.sections.extend(section.name().ok().map(|name| (file_name.to_owned(), name.to_owned())));
             self.called.extend(section.relocations().filter_map(|(_, relocation)| {
@@ -41,6 +45,10 @@ impl Objects {
 
     pub fn defines(&self, symbol: &str) -> bool {
         self.defined.contains(symbol)
+    }
+
+    pub fn needs_cpp_library(&self) -> bool {
+        self.wants_cpp
     }
 
     pub fn calls(&self, symbol: &str) -> bool {

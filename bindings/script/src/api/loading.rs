@@ -1,12 +1,11 @@
 //! Loading a program, and the script's own surroundings.
 
-use std::io::Write;
 use std::path::PathBuf;
 
-use kscript_debugger::{Agnostic, Config, Debugger, Options};
+use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Debugger, Options, Stdin};
 
 use crate::Session;
-use crate::convert::{Several, conversion};
+use crate::convert::{Bytes, Several, conversion};
 use crate::error::{Error, usage};
 use crate::value::Value;
 
@@ -29,6 +28,18 @@ options! {
         budget: u64,
         /// Compiler flags, when the file is source.
         flags: Vec<String>,
+        /// Which `vl` a request of less than twice VLMAX gets: `"largest"`, the default, or `"smallest"`.
+        vl: Smallest,
+        /// A program's arguments, after its name.
+        args: Vec<String>,
+        /// Its variables, by name or as a list of `NAME=value`. It has no others.
+        environment: Pairs,
+        /// The host's folders that it may read and write: a list, or a table from its own paths to the host's.
+        mounts: Pairs,
+        /// Its standard input. The default is empty.
+        stdin: Bytes,
+        /// A board's memory map, in place of the RAM beyond a bare-metal program's last segment.
+        memory: Vec<RegionOptions>,
     }
 }
 
@@ -40,6 +51,50 @@ options! {
         /// How many cores it has.
         count: u64,
     }
+}
+
+options! {
+    /// One range of a board's memory. The ELF's segments may lie in it.
+    struct RegionOptions = "region options" {
+        /// For messages.
+        name: String,
+        /// Where it starts.
+        address: i64,
+        /// Its bytes.
+        size: u64,
+        /// Give each core its own, as with local memory. It then cannot hold code.
+        per_core: bool,
+    }
+}
+
+pub(super) struct Smallest(bool);
+
+conversion!(Smallest = "string", from "\"largest\" or \"smallest\"" {
+    Value::Text(name) if name == "largest" || name == "smallest" => Smallest(name == "smallest"),
+});
+
+/// Strings, each with its key if it came from a table.
+#[derive(Default)]
+pub(super) struct Pairs(Vec<(Option<String>, String)>);
+
+conversion!(Pairs = "list or table", from "a list or a table of strings" {
+    list @ Value::List(_) => Pairs(Vec::from_value(list)?.into_iter().map(|text| (None, text)).collect()),
+    Value::Table(entries) => {
+        Pairs(entries.into_iter().map(|(key, text)| Ok((Some(key.to_string()), String::from_value(text)?))).collect::<Result<_, Error>>()?)
+    },
+});
+
+fn region(RegionOptions { name, address, size, per_core }: RegionOptions) -> Result<BoardRegion, Error> {
+    let Some((address, size)) = address.zip(size) else {
+        return usage!("each region of `memory` needs an `address` and a `size`");
+    };
+    let start = Address(address as u64);
+    Ok(BoardRegion {
+        name: name.unwrap_or_else(|| start.to_string()),
+        start,
+        size,
+        per_core: per_core.unwrap_or(false),
+    })
 }
 
 pub(super) struct Cores {
@@ -60,11 +115,15 @@ conversion!(Agnostic = "string", from "\"keep\" or \"ones\"" {
     Value::Text(name) if name == "ones" => Agnostic::Ones,
 });
 
-impl From<LoadOptions> for Options {
-    fn from(options: LoadOptions) -> Self {
+impl TryFrom<LoadOptions> for Options {
+    type Error = Error;
+
+    fn try_from(options: LoadOptions) -> Result<Self, Error> {
+        let [environment, mounts] =
+            [options.environment, options.mounts].map(|pairs| pairs.unwrap_or_default().0.into_iter());
         let default = Config::default();
         let (group_names, groups) = options.cores.map(|cores| (cores.names, cores.counts)).unzip();
-        Self {
+        Ok(Self {
             device: Config {
                 groups: groups.unwrap_or(default.groups),
                 vlen: options.vlen.unwrap_or(default.vlen),
@@ -72,12 +131,20 @@ impl From<LoadOptions> for Options {
                 dma_alignment: options.dma_alignment.unwrap_or(default.dma_alignment),
                 seed: options.seed.unwrap_or(default.seed),
                 agnostic: options.agnostic.unwrap_or(default.agnostic),
+                smallest_vl: options.vl.is_some_and(|vl| vl.0),
+                memory: options.memory.into_iter().flatten().map(region).collect::<Result<_, _>>()?,
                 ..default
             },
             group_names: group_names.unwrap_or_default(),
             budget: options.budget,
             flags: options.flags.into_iter().flatten().map(Into::into).collect(),
-        }
+            arguments: options.args.unwrap_or_default(),
+            environment: environment
+                .map(|(name, text)| name.map_or(text.clone(), |name| format!("{name}={text}")))
+                .collect(),
+            mounts: mounts.map(|(inside, folder)| (inside.unwrap_or(folder.clone()).into(), folder.into())).collect(),
+            stdin: Stdin::Bytes(options.stdin.map(|bytes| bytes.0).unwrap_or_default()),
+        })
     }
 }
 
@@ -85,9 +152,9 @@ functions! { FUNCTIONS, (host);
     /// A debugger on a fresh device. `file` is an ELF, or one or more C, C++ or assembly sources, which are built first.
     fn load(file: Several<String>, options: Option<LoadOptions>) -> Session {
         let files: Vec<_> = file.0.into_iter().map(PathBuf::from).collect();
-        let debugger = Debugger::load(&files, options.unwrap_or_default().into())?;
-        _ = std::io::stderr().write_all(debugger.warnings().as_bytes());
-        Ok(Session::new(debugger))
+        let session = Session::new(Debugger::load(&files, options.unwrap_or_default().try_into()?)?);
+        session.pass_warnings();
+        Ok(session)
     }
 
     /// A path beside the script. Other paths are relative to the working directory.

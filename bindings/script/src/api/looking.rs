@@ -17,11 +17,11 @@ record! {
     struct CoreRecord = "core" {
         /// Its number on the device.
         id: u64,
-        /// Its group's type, which is `default` if `cores` was a count.
+        /// Its group's type, which is `default` if `cores` was a count, and `thread` for a core that a program added.
         r#type: String,
         /// `idle` (not in the launch), `ready`, `waiting` or `done`.
         state: String,
-        /// `barrier` or, for example, `flag 3`.
+        /// `barrier`, `time` or, for example, `flag 3` or `futex 0x1000`.
         waits_for: Option<String>,
         /// As a stop's.
         func: Option<String>,
@@ -39,6 +39,8 @@ impl From<Core> for CoreRecord {
             Status::Ready => ("ready", None),
             Status::AtBarrier => ("waiting", Some("barrier".to_owned())),
             Status::AtFlag(flag) => ("waiting", Some(format!("flag {flag}"))),
+            Status::AtFutex(address) => ("waiting", Some(format!("futex {address}"))),
+            Status::Asleep => ("waiting", Some("time".to_owned())),
             Status::Done => ("done", None),
         };
         let (func, file, line) = place(core.place.as_ref());

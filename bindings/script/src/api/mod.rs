@@ -2,6 +2,7 @@
 
 mod breakpoints;
 mod buffers;
+mod hooks;
 mod loading;
 mod looking;
 mod reports;
@@ -19,12 +20,13 @@ use crate::object::Class;
 pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Function> + Clone {
     let lists: &[&[Function]] = match class {
         None => &[loading::FUNCTIONS, tensors::FUNCTIONS, tensor_files::FUNCTIONS, reports::FUNCTIONS],
-        Some(Class::Debugger) => &[buffers::DEBUGGER, running::DEBUGGER, breakpoints::DEBUGGER, looking::DEBUGGER],
+        Some(Class::Debugger) => &[buffers::DEBUGGER, running::DEBUGGER, breakpoints::DEBUGGER, looking::DEBUGGER, hooks::DEBUGGER],
         Some(Class::Tensor) => &[tensors::TENSOR, tensor_files::TENSOR],
         Some(Class::Buffer) => &[buffers::BUFFER],
         Some(Class::Breakpoint) => &[breakpoints::BREAKPOINT],
         Some(Class::Frame) => &[looking::FRAME],
         Some(Class::Value) => &[looking::VALUE],
+        Some(Class::Hook) => &[hooks::HOOK],
     };
     lists.iter().copied().flatten()
 }
@@ -32,11 +34,13 @@ pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Fun
 pub(crate) const TABLES: &[Table] = &[
     loading::LoadOptions::TABLE,
     loading::GroupOptions::TABLE,
+    loading::RegionOptions::TABLE,
     buffers::PlacementOptions::TABLE,
     running::LaunchOptions::TABLE,
     running::StepOptions::TABLE,
     breakpoints::BreakOptions::TABLE,
     breakpoints::WatchOptions::TABLE,
+    hooks::PortOptions::TABLE,
     tensors::CompareOptions::TABLE,
     tensor_files::FileOptions::TABLE,
     tensor_files::RandomOptions::TABLE,

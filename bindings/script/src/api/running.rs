@@ -126,7 +126,7 @@ functions! { DEBUGGER, (host, dbg: Session);
         Ok(dbg.debugger().launch(&func, &args, options.unwrap_or_default().r#type.as_deref())?.into())
     }
 
-    /// Runs to the next stop. With no launch, it starts every core at the ELF's entry point.
+    /// Runs to the next stop. With no launch, it starts the program at its entry point.
     fn resume() -> StopRecord {
         dbg.go(Motion::Resume).map(Into::into)
     }

@@ -8,15 +8,15 @@ use super::vector::{self, Plan};
 use super::{Flow, Immediate, Operand, Row, compressed, table};
 use crate::core::{Core, DISCARD};
 use crate::memory::Memory;
-use crate::{Fault, Xlen};
+use crate::{Access, CoreId, Fault, Xlen};
 
 /// Why an instruction does not simply pass on to the next.
 pub(crate) enum Exit {
     Jump(u64),
     /// The instruction retired, but touched a watch or decoded code.
     Attention,
+    /// The machine serves the instruction.
     Call,
-    Break,
     Fault(Box<Fault>),
 }
 
@@ -54,6 +54,17 @@ pub struct Decoded {
 /// The length in bytes of the instruction that starts with these bits.
 pub fn length(low_bits: u16) -> u8 {
     if low_bits & 3 == 3 { 4 } else { 2 }
+}
+
+/// The instruction at `pc`, in the low bits.
+pub(crate) fn fetch(memory: &Memory, core: CoreId, pc: u64) -> Result<u32, Fault> {
+    let half = |address: u64| {
+        let mut bytes = [0; 2];
+        memory.check(Access::Execute, address, 2)?;
+        memory.peek(core, address, &mut bytes).map(|()| u16::from_le_bytes(bytes))
+    };
+    let low = half(pc)?;
+    Ok(u32::from(low) | if length(low) == 4 { u32::from(half(pc + 2)?) << 16 } else { 0 })
 }
 
 /// Decodes the instruction in the low bits of `bits`.
@@ -109,18 +120,20 @@ pub(crate) struct Op {
 }
 
 impl Op {
+    /// An instruction that a hook has taken over.
+    pub fn hooked(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
+        Self::opaque(xlen, pc, bits, index, threaded(|_, _, _| Err(Exit::Call)))
+    }
+
+    /// A row with no operands stands in for the one that it lacks.
+    fn opaque(xlen: Xlen, pc: u64, bits: u32, index: u8, run: Threaded) -> Self {
+        const FENCE: u32 = 0x0f;
+        Self { run, word: bits, length: length(bits as u16), ends_block: true, ..Self::new(xlen, pc, FENCE, index) }
+    }
+
     pub fn new(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
         let Some(Decoded { row, rd, rs1, rs2, immediate, length, word }) = decode(xlen, bits) else {
-            // A row with no operands stands in for the one that it lacks.
-            const FENCE: u32 = 0x0f;
-            let length = length(bits as u16);
-            return Self {
-                run: threaded(unknown),
-                word: bits,
-                length,
-                ends_block: true,
-                ..Self::new(xlen, pc, FENCE, index)
-            };
+            return Self::opaque(xlen, pc, bits, index, threaded(unknown));
         };
         let run = match row.meaning {
             Meaning::Scalar(run) => run,

@@ -18,7 +18,7 @@ pub(crate) mod vector;
 use std::sync::LazyLock;
 
 pub use decode::{Decoded, decode, disassemble, length};
-pub(crate) use decode::{Exit, Handler, Op, Step};
+pub(crate) use decode::{Exit, Handler, Op, Step, fetch};
 pub use row::{Encoding, Flow, Form, Immediate, Operand, Row, Width};
 
 use crate::Xlen;

@@ -10,8 +10,9 @@ pub(super) fn declare(table: &mut Table) {
     table.scalar("fence", Encoding::opcode(0x0f).funct3(0), bare, Flow::Fence, |_, _, _| Ok(()));
     table.scalar("fence.i", Encoding::opcode(0x0f).funct3(1), bare, Flow::Fence, |_, _, _| Ok(()));
     let exactly = |bits| Encoding { mask: u32::MAX, bits };
-    table.scalar("ecall", exactly(0x0000_0073), bare, Flow::System, |_, _, _| Err(Exit::Call));
-    table.scalar("ebreak", exactly(0x0010_0073), bare, Flow::System, |_, _, _| Err(Exit::Break));
+    for (name, bits) in [("ecall", 0x0000_0073), ("ebreak", 0x0010_0073), ("mret", 0x3020_0073), ("wfi", 0x1050_0073)] {
+        table.scalar(name, exactly(bits), bare, Flow::System, |_, _, _| Err(Exit::Call));
+    }
 
     macro_rules! rows {
         (|$old:ident, $operand:ident| $($name:literal $funct3:literal, $always_writes:literal: $new:expr;)*) => {$(
@@ -39,7 +40,7 @@ fn access(core: &mut Core, op: &Op, always_writes: bool, new: impl FnOnce(u64) -
     let number = (op.word >> 20) as u16;
     let retired = core.retired + u64::from(op.index);
     let old = core.csr(number, retired).ok_or_else(|| op.illegal(core, "the device has no such CSR"))?;
-    if (always_writes || op.rs1 != 0) && core.set_csr(number, new(old)).is_none() {
+    if (always_writes || op.rs1 != 0) && core.set_csr(number, new(old), retired + 1).is_none() {
         return Err(op.illegal(core, "the CSR is read-only"));
     }
     core.set_x(op.rd, old);

@@ -13,7 +13,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 pub(crate) use pages::{PAGE_BITS, PAGE_SIZE};
-pub(crate) use space::Space;
+pub(crate) use space::{MAX_RESIDENT_BYTES, Space};
 pub use space::{Region, RegionKind};
 pub use watch::{Watch, WatchHit, WatchId};
 
@@ -99,6 +99,65 @@ impl Memory {
         self.space.map(region)
     }
 
+    pub fn map_gaps(&mut self, range: Range<u64>, kind: &RegionKind) {
+        self.space.map_gaps(range, kind);
+    }
+
+    pub fn unmap(&mut self, pages: Range<u64>) {
+        if !pages.is_empty() {
+            self.invalidate(&pages);
+            self.space.cut(&pages).into_iter().for_each(|part| self.space.release(part.start.0..part.end().0));
+        }
+    }
+
+    pub fn protect(&mut self, pages: Range<u64>, kind: RegionKind) {
+        self.invalidate(&pages);
+        self.space.cut(&pages).into_iter().for_each(|part| _ = self.space.map(Region { kind: kind.clone(), ..part }));
+    }
+
+    /// Returns what the program mapped here to zeros.
+    pub fn zero(&mut self, pages: Range<u64>) {
+        self.invalidate(&pages);
+        for part in self.space.cut(&pages) {
+            if matches!(part.kind, RegionKind::Mapping { .. }) {
+                self.space.release(part.start.0..part.end().0);
+            }
+            _ = self.space.map(part);
+        }
+    }
+
+    /// Makes every access to these bytes fault, for a peripheral.
+    pub fn hide(&mut self, bytes: Range<u64>) {
+        self.flush();
+        self.space.hidden.push(bytes);
+    }
+
+    pub fn is_local(&self, address: u64) -> bool {
+        self.space.is_local(address >> PAGE_BITS)
+    }
+
+    pub fn grow(&mut self, cores: usize) {
+        self.space.grow(cores);
+    }
+
+    pub fn selected(&self) -> CoreId {
+        self.core
+    }
+
+    /// What is cached about these pages no longer holds.
+    fn invalidate(&mut self, bytes: &Range<u64>) {
+        let pages = bytes.start >> PAGE_BITS..bytes.end.div_ceil(PAGE_SIZE as u64);
+        pages.clone().take(SLOTS).for_each(|page| self.slots[page as usize % SLOTS] = EMPTY);
+        if self.code.keys().any(|page| pages.contains(page)) {
+            self.note_changed_code(bytes);
+        }
+    }
+
+    fn note_changed_code(&mut self, bytes: &Range<u64>) {
+        self.changed_code = Some(hull(self.changed_code.as_ref().unwrap_or(bytes), bytes));
+        self.needs_attention = true;
+    }
+
     fn flush(&mut self) {
         self.slots.fill(EMPTY);
         self.local_slots.clear();
@@ -112,7 +171,7 @@ impl Memory {
     /// The caller drops all decoded code.
     pub fn restore(&mut self, space: Space) {
         self.flush();
-        self.space = space;
+        (self.space, self.core) = (space, CoreId(0));
         self.code.clear();
     }
 
@@ -231,7 +290,7 @@ impl Memory {
         self.peek(self.core, address, bytes)?;
         self.note(Access::Read, address, bytes.len());
         for (page, ..) in pieces(address, bytes.len()) {
-            if self.slots[page as usize % SLOTS].read != page && !self.is_watched(Access::Read, page) {
+            if self.slots[page as usize % SLOTS].read != page && !self.needs_slow_path(Access::Read, page) {
                 let host = self.space.page(self.core, page).as_ptr().cast_mut();
                 self.fill(page, Slot { read: page, host, ..EMPTY });
             }
@@ -245,8 +304,8 @@ impl Memory {
         self.copy_in(self.core, address, bytes)?;
         self.note(Access::Write, address, bytes.len());
         for (page, ..) in pieces(address, bytes.len()) {
-            if !self.is_watched(Access::Write, page) && !self.code.contains_key(&page) {
-                let read = if self.is_watched(Access::Read, page) { u64::MAX } else { page };
+            if !self.needs_slow_path(Access::Write, page) && !self.code.contains_key(&page) {
+                let read = if self.needs_slow_path(Access::Read, page) { u64::MAX } else { page };
                 let host = self.space.page_mut(self.core, page)?.as_mut_ptr();
                 self.fill(page, Slot { read, write: page, host });
             }
@@ -264,8 +323,10 @@ impl Memory {
         self.slots[page as usize % SLOTS] = slot;
     }
 
-    fn is_watched(&self, access: Access, page: u64) -> bool {
-        self.watches.touched(access, page << PAGE_BITS, PAGE_SIZE as u64).next().is_some()
+    fn needs_slow_path(&self, access: Access, page: u64) -> bool {
+        let start = page << PAGE_BITS;
+        self.watches.touched(access, start, PAGE_SIZE as u64).next().is_some()
+            || self.space.is_hidden(start, start + PAGE_SIZE as u64)
     }
 
     fn note(&mut self, access: Access, address: u64, size: usize) {
@@ -302,8 +363,7 @@ impl Memory {
             let written = address + part.start as u64..address + part.end as u64;
             self.space.page_mut(core, page)?[within].copy_from_slice(&bytes[part]);
             if self.code.get(&page).is_some_and(|span| span.start < written.end && written.start < span.end) {
-                self.changed_code = Some(hull(self.changed_code.as_ref().unwrap_or(&written), &written));
-                self.needs_attention = true;
+                self.note_changed_code(&written);
             }
         }
         Ok(())

@@ -38,6 +38,26 @@ impl Pages {
         self.find(number).unwrap_or(&ZEROS)
     }
 
+    /// Drops these pages, and gives how many of them were resident.
+    pub fn release(&mut self, pages: std::ops::Range<u64>) -> u64 {
+        let (before, groups) = (self.resident, pages.start / GROUP as u64..pages.end.div_ceil(GROUP as u64));
+        let is_vast = groups.end - groups.start > self.groups.len() as u64;
+        let candidates: Vec<_> = if is_vast {
+            self.groups.keys().copied().filter(|group| groups.contains(group)).collect()
+        } else {
+            groups.collect()
+        };
+        for number in candidates {
+            let Some(group) = self.groups.get_mut(&number).map(Arc::make_mut) else { continue };
+            let inside = group.iter_mut().zip(number * GROUP as u64..).filter(|(_, page)| pages.contains(page));
+            self.resident -= inside.filter_map(|(page, _)| page.take()).count() as u64;
+            if group.iter().all(Option::is_none) {
+                self.groups.remove(&number);
+            }
+        }
+        before - self.resident
+    }
+
     /// The page, made private to this store. It may have moved.
     pub fn get_mut(&mut self, number: u64) -> &mut Page {
         let group = self.groups.entry(number / GROUP as u64).or_insert_with(|| Arc::new([const { None }; GROUP]));

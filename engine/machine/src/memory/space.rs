@@ -8,7 +8,7 @@ use crate::types::Incidental;
 use crate::{Access, Address, CoreId, Fault};
 
 /// Written pages, in all memories together.
-const MAX_RESIDENT_BYTES: u64 = 8 << 30;
+pub(crate) const MAX_RESIDENT_BYTES: u64 = 8 << 30;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RegionKind {
@@ -20,6 +20,12 @@ pub enum RegionKind {
     Local,
     Stack(CoreId),
     Buffer(Arc<str>),
+    /// What a Linux program asked for. Neighbours of one kind merge.
+    Mapping {
+        read: bool,
+        write: bool,
+        execute: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,11 +41,12 @@ impl Region {
     }
 
     fn allows(&self, access: Access) -> bool {
-        match (access, &self.kind) {
-            (Access::Read, _) => true,
-            (Access::Write, kind) => !matches!(kind, RegionKind::Segment { write: false, .. }),
-            (Access::Execute, kind) => matches!(kind, RegionKind::Segment { execute: true, .. }),
-        }
+        let [read, write, execute] = match self.kind {
+            RegionKind::Segment { write, execute } => [true, write, execute],
+            RegionKind::Mapping { read, write, execute } => [read, write, execute],
+            _ => [true, true, false],
+        };
+        [read, write, execute][access as usize]
     }
 }
 
@@ -49,7 +56,9 @@ pub(crate) struct Space {
     regions: Arc<Vec<Region>>,
     global: Pages,
     local: Vec<Pages>,
-    local_pages: Range<u64>,
+    local_pages: Vec<Range<u64>>,
+    /// The bytes that peripherals hide.
+    pub(super) hidden: Vec<Range<u64>>,
     /// The sum of the stores' own counts, kept so that a write need not add up a thousand of them.
     resident: Incidental<u64>,
 }
@@ -60,7 +69,8 @@ impl Space {
             regions: Arc::default(),
             global: Pages::default(),
             local: vec![Pages::default(); cores],
-            local_pages: 0..0,
+            local_pages: Vec::new(),
+            hidden: Vec::new(),
             resident: Incidental(0),
         }
     }
@@ -84,16 +94,78 @@ impl Space {
         let pages = region.start.0 >> PAGE_BITS..end.div_ceil(PAGE_SIZE as u64);
         let local = region.kind == RegionKind::Local;
         let claimed = if local { pages.start << PAGE_BITS..pages.end << PAGE_BITS } else { region.start.0..end };
-        let on_local_page = pages.start < self.local_pages.end && self.local_pages.start < pages.end;
+        let on_local_page = self.local_pages.iter().any(|local| pages.start < local.end && local.start < pages.end);
         if on_local_page || self.overlapping(claimed.start, claimed.end).next().is_some() {
             return false;
         }
         if local {
-            self.local_pages = pages;
+            self.local_pages.push(pages);
         }
         let at = self.regions.partition_point(|other| other.start < region.start);
-        Arc::make_mut(&mut self.regions).insert(at, region);
+        let regions = Arc::make_mut(&mut self.regions);
+        regions.insert(at, region);
+        for second in [at + 1, at].into_iter().filter(|&second| second > 0) {
+            if let Some([a, b]) = regions.get_mut(second - 1..=second)
+                && matches!(a.kind, RegionKind::Mapping { .. })
+                && (a.end(), &a.kind) == (b.start, &b.kind)
+            {
+                a.size += b.size;
+                regions.remove(second);
+            }
+        }
         true
+    }
+
+    /// Maps the parts of the range that nothing else has.
+    pub fn map_gaps(&mut self, range: Range<u64>, kind: &RegionKind) {
+        let on_pages = |region: &Region| match region.kind {
+            RegionKind::Local => {
+                (region.start.0 & !(PAGE_SIZE as u64 - 1), region.end().0.next_multiple_of(PAGE_SIZE as u64))
+            }
+            _ => (region.start.0, region.end().0),
+        };
+        let taken: Vec<_> = self.overlapping(range.start, range.end).map(on_pages).collect();
+        let mut start = range.start;
+        for (from, to) in taken.into_iter().chain([(range.end, range.end)]) {
+            if start < from {
+                _ = self.map(Region { start: Address(start), size: from - start, kind: kind.clone() });
+            }
+            start = to;
+        }
+    }
+
+    /// Takes the range out of the program's own regions, and gives the parts. The script's buffers, the stacks and local memory stay.
+    pub(super) fn cut(&mut self, range: &Range<u64>) -> Vec<Region> {
+        let first = self.regions.partition_point(|region| region.end().0 <= range.start);
+        let count = self.overlapping(range.start, range.end).count();
+        let (mut kept, mut taken) = (Vec::new(), Vec::new());
+        for region in &self.regions[first..first + count] {
+            let part = |start: u64, end: u64| {
+                (start < end).then(|| Region { start: Address(start), size: end - start, kind: region.kind.clone() })
+            };
+            let (start, end) = (region.start.0, region.end().0);
+            if matches!(region.kind, RegionKind::Segment { .. } | RegionKind::Mapping { .. }) {
+                kept.extend([part(start, range.start), part(range.end, end)].into_iter().flatten());
+                taken.extend(part(start.max(range.start), end.min(range.end)));
+            } else {
+                kept.push(region.clone());
+            }
+        }
+        Arc::make_mut(&mut self.regions).splice(first..first + count, kept);
+        taken
+    }
+
+    /// Lets go of the global pages that the range touches, which then read as zeros.
+    pub(super) fn release(&mut self, range: Range<u64>) {
+        self.resident.0 -= self.global.release(range.start >> PAGE_BITS..range.end.div_ceil(PAGE_SIZE as u64));
+    }
+
+    pub(super) fn grow(&mut self, cores: usize) {
+        self.local.resize(cores, Pages::default());
+    }
+
+    pub(super) fn is_hidden(&self, start: u64, end: u64) -> bool {
+        self.hidden.iter().any(|hidden| hidden.start < end && start < hidden.end)
     }
 
     /// The first aligned place in `within` for `size` bytes, at least `gap` away from every region.
@@ -111,7 +183,9 @@ impl Space {
     /// Whether every page of the range allows the access. The fault names the whole access.
     pub fn check(&self, access: Access, address: u64, size: u64) -> Result<(), Fault> {
         let unmapped = Fault::Unmapped { access, address: Address(address), size };
-        let Some(end) = address.checked_add(size) else { return Err(unmapped) };
+        let Some(end) = address.checked_add(size).filter(|&end| !self.is_hidden(address, end)) else {
+            return Err(unmapped);
+        };
         let mut at = address;
         while at < end {
             let page = at & !(PAGE_SIZE as u64 - 1);
@@ -128,7 +202,7 @@ impl Space {
     }
 
     pub fn is_local(&self, page: u64) -> bool {
-        self.local_pages.contains(&page)
+        self.local_pages.iter().any(|pages| pages.contains(&page))
     }
 
     pub(super) fn page(&self, core: CoreId, page: u64) -> &[u8; PAGE_SIZE] {

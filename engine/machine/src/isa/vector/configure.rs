@@ -32,7 +32,10 @@ fn requested(core: &Core, op: &Op) -> u64 {
 fn configure(core: &mut Core, op: &Op, requested: u64, vtype: u64) -> Step {
     let unit = &mut core.v;
     unit.vtype = Vtype::new(vtype);
-    unit.vl = if unit.vtype == Vtype::ILLEGAL { 0 } else { requested.min(unit.vlmax() as u64) as usize };
+    let vlmax = if unit.vtype == Vtype::ILLEGAL { 0 } else { unit.vlmax() as u64 };
+    // Between one and two times VLMAX, the specification allows anything from half the request up.
+    let offered = if unit.smallest_vl && requested > vlmax { requested.div_ceil(2) } else { requested };
+    unit.vl = offered.min(vlmax) as usize;
     unit.vstart = 0;
     core.set_x(op.rd, core.v.vl as u64);
     Ok(())

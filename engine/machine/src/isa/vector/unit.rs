@@ -81,6 +81,7 @@ pub(crate) struct VectorUnit {
     pub vxrm: u8,
     pub vxsat: bool,
     pub agnostic: Agnostic,
+    pub smallest_vl: bool,
     /// For each register, when a group starting there was last written, and how. The last entry
     /// takes the instructions that write no vector register.
     pub written: [(u64, Option<VectorShape>); 33],
@@ -105,6 +106,7 @@ impl VectorUnit {
             vxrm: 0,
             vxsat: false,
             agnostic: config.agnostic,
+            smallest_vl: config.smallest_vl,
             written: [(0, None); 33],
         }
     }

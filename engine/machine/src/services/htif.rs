@@ -1,0 +1,64 @@
+//! Spike's host interface: a program writes a command to `tohost`, and is answered in `fromhost`.
+
+use super::Served;
+use super::errno::ENOSYS;
+use crate::{CoreId, Event, Fault, Machine, WatchId};
+
+/// The watch by which the machine itself notices a command.
+pub(crate) const TOHOST: WatchId = WatchId(0);
+/// RV32 writes a command's low word first, and to exit may never write the high one. This long after, it is taken as it is.
+const PATIENCE: u64 = 1 << 16;
+const WRITE: u64 = 64;
+const EXIT: u64 = 93;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Htif {
+    pub tohost: u64,
+    pub fromhost: Option<u64>,
+}
+
+impl Machine {
+    /// `end` is just past the bytes of `tohost` that were written.
+    pub(crate) fn tohost_written(&mut self, core: CoreId, end: u64) {
+        let is_whole = self.htif.is_some_and(|htif| end == htif.tohost + 8);
+        self.state.command_due = Some((self.state.time.after(if is_whole { 0 } else { PATIENCE }), core));
+    }
+
+    pub(crate) fn serve_tohost(&mut self) {
+        let Some(((_, core), htif)) = self.state.command_due.take().zip(self.htif) else { return };
+        self.memory.select(core);
+        if let Err(super::Unserved::Fault(fault)) = self.command(core, htif) {
+            self.events.push_back(Event::Fault(core, fault));
+        }
+        self.attend(crate::Address(self.state.cores[core.index()].pc), false);
+    }
+
+    fn command(&mut self, core: CoreId, Htif { tohost, fromhost }: Htif) -> Served<()> {
+        let mut bytes = [0; 8];
+        self.memory.peek(core, tohost, &mut bytes)?;
+        let command = u64::from_le_bytes(bytes);
+        let payload = command & ((1 << 48) - 1);
+        match (command >> 48, payload & 1) {
+            _ if command == 0 => return Ok(()),
+            (0, 1) => _ = self.exit_all((payload >> 1).min(255)),
+            (0, _) => {
+                let result = match self.read_fields(payload, 8)? {
+                    [WRITE, stream @ (1 | 2), text, size] => {
+                        self.read_bytes(text, size).and_then(|text| self.print(stream == 2, &text))?
+                    }
+                    [EXIT, code, ..] => {
+                        self.exit_all(code);
+                        0
+                    }
+                    [number, ..] => self.unknown_call(number).map(|()| -ENOSYS as u64)?,
+                };
+                self.write_fields(payload, 8, &[result])?;
+                fromhost.map_or(Ok(()), |fromhost| self.memory.poke(core, fromhost, &1u64.to_le_bytes()))?;
+            }
+            // The console is device 1, and its command 1 writes a character.
+            (0x0101, _) => _ = self.print(false, &[payload as u8])?,
+            _ => return Err(Fault::UnknownCall { interface: "the `tohost` command", number: command }.into()),
+        }
+        Ok(self.memory.poke(core, tohost, &[0; 8])?)
+    }
+}

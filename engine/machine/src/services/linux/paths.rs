@@ -1,0 +1,209 @@
+//! The calls that name a file or describe one. Files have no owners, links or times, so that runs repeat.
+
+use syscalls::riscv64::Sysno;
+
+use super::descriptors::Kind;
+use super::files::Outcome;
+use super::{EPOCH, USER_ID};
+use crate::services::errno::{EBADF, EINVAL, EMFILE, ENOENT, ENOTDIR, ERANGE};
+use crate::services::{FileRequest, Served, name};
+use crate::{CoreId, Machine};
+
+const AT_WORKING_DIRECTORY: i32 = -100;
+const AT_REMOVEDIR: u64 = 0x200;
+const AT_EMPTY_PATH: u64 = 0x1000;
+const FOLDER: u64 = 0o040_755;
+const FILE: u64 = 0o100_644;
+const DEVICE: u64 = 0o020_666;
+/// The first pseudo-terminal. glibc then writes each line as it ends, so a stop shows all that was printed.
+const TERMINAL: u64 = 136 << 8;
+
+pub(in crate::services) struct Description {
+    pub size: u64,
+    mode: u64,
+    device: u64,
+    inode: u64,
+}
+
+fn device(path: &str) -> Option<Kind> {
+    match path {
+        "/dev/null" => Some(Kind::Fixed(b"")),
+        "/dev/random" | "/dev/urandom" => Some(Kind::Random),
+        "/dev/stdin" => Some(Kind::Stdin),
+        "/dev/stdout" => Some(Kind::Stdout),
+        "/dev/stderr" => Some(Kind::Stderr),
+        _ => None,
+    }
+}
+
+fn on_host(path: &str, (size, kind): (u64, std::sync::Arc<Vec<u8>>)) -> Description {
+    let inode = path.bytes().fold(0u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())) | 1;
+    Description { size, mode: if kind.first() == Some(&1) { FOLDER } else { FILE }, device: 0, inode: inode.into() }
+}
+
+/// Unwraps an [`Outcome`]'s value, or else gives its error to the guest.
+macro_rules! or_fail {
+    ($outcome:expr) => {
+        match $outcome? {
+            Ok(value) => value,
+            Err(error) => return Ok(Some(error)),
+        }
+    };
+}
+
+impl Machine {
+    /// The path at `address`, joined to the folder that it is relative to.
+    fn path(&mut self, folder: u64, address: u64) -> Outcome<String> {
+        let path = name(&mut self.memory, address)?;
+        let base = match self.state.process.files.get(folder).map(|file| &file.kind) {
+            _ if path.is_empty() => Err(-ENOENT),
+            _ if path.starts_with('/') => Ok(String::new()),
+            Some(Kind::Host { path, .. }) => Ok(path.clone()),
+            _ if folder as i32 == AT_WORKING_DIRECTORY => Ok(self.state.process.directory.clone()),
+            other => Err(other.map_or(-EBADF, |_| -ENOTDIR)),
+        };
+        Ok(base.map(|base| if base.is_empty() { path } else { format!("{base}/{path}") }))
+    }
+
+    pub(super) fn path_call(&mut self, id: CoreId, call: Sysno, [a, b, c, d, e, _]: [u64; 6]) -> Served<Option<i64>> {
+        use Sysno::*;
+        let request = match call {
+            mkdirat => FileRequest::MakeFolder(or_fail!(self.path(a, b))),
+            unlinkat => FileRequest::Remove { path: or_fail!(self.path(a, b)), is_folder: c & AT_REMOVEDIR != 0 },
+            renameat2 => FileRequest::Rename { from: or_fail!(self.path(a, b)), to: or_fail!(self.path(c, d)) },
+            openat => {
+                let path = or_fail!(self.path(a, b));
+                return self.open(id, path, c as u32).map(Some);
+            }
+            faccessat => return Ok(Some(self.describe_at(id, a, b, 0)?.map_or_else(|error| error, |_| 0))),
+            fstat | newfstatat | statx => {
+                let (address, file) = match call {
+                    fstat => (b, or_fail!(self.describe(id, a))),
+                    newfstatat => (c, or_fail!(self.describe_at(id, a, b, d))),
+                    _ => (e, or_fail!(self.describe_at(id, a, b, c))),
+                };
+                return self.write_fields(address, 8, &file.fields(call == statx)).map(|()| Some(0));
+            }
+            getdents64 => return self.list(id, a, b, c),
+            getcwd => {
+                let (_, path) =
+                    or_fail!(self.ask_bytes(id, FileRequest::Resolve(self.state.process.directory.clone())));
+                let path = [&path[..], &[0]].concat();
+                return Ok(Some(if path.len() as u64 > b {
+                    -ERANGE
+                } else {
+                    self.memory.write(a, &path).map(|()| path.len() as i64)?
+                }));
+            }
+            chdir => {
+                if or_fail!(self.describe_at(id, AT_WORKING_DIRECTORY as u64, a, 0)).mode != FOLDER {
+                    return Ok(Some(-ENOTDIR));
+                }
+                let path = or_fail!(self.path(AT_WORKING_DIRECTORY as u64, a));
+                let (_, path) = or_fail!(self.ask_bytes(id, FileRequest::Resolve(path)));
+                self.state.process.directory = String::from_utf8_lossy(&path).into_owned();
+                return Ok(Some(0));
+            }
+            _ => return Ok(None),
+        };
+        self.ask_file(id, request).map(Some)
+    }
+
+    pub(in crate::services) fn open(&mut self, id: CoreId, path: String, flags: u32) -> Served<i64> {
+        let kind = match device(&path) {
+            _ if self.state.process.files.lowest_free(0).is_none() => Err(-EMFILE),
+            Some(kind) => Ok(kind),
+            None => self
+                .ask_bytes(id, FileRequest::Open { path: path.clone(), flags })?
+                .map(|(handle, _)| Kind::Host { handle, path }),
+        };
+        Ok(kind.map_or_else(|error| error, |kind| self.state.process.files.add(kind, flags)))
+    }
+
+    pub(in crate::services) fn describe(&mut self, id: CoreId, fd: u64) -> Outcome<Description> {
+        match self.state.process.files.get(fd).map(|file| file.kind.clone()) {
+            None => Ok(Err(-EBADF)),
+            Some(Kind::Host { handle, path }) => {
+                Ok(self.ask_bytes(id, FileRequest::Describe(handle))?.map(|found| on_host(&path, found)))
+            }
+            Some(kind) => Ok(Ok(Description::of_device(&kind))),
+        }
+    }
+
+    pub(super) fn describe_at(&mut self, id: CoreId, folder: u64, address: u64, flags: u64) -> Outcome<Description> {
+        match self.path(folder, address)? {
+            Err(error) if error == -ENOENT && flags & AT_EMPTY_PATH != 0 => self.describe(id, folder),
+            Err(error) => Ok(Err(error)),
+            Ok(path) if let Some(kind) = device(&path) => Ok(Ok(Description::of_device(&kind))),
+            Ok(path) => {
+                Ok(self.ask_bytes(id, FileRequest::DescribePath(path.clone()))?.map(|found| on_host(&path, found)))
+            }
+        }
+    }
+
+    fn list(&mut self, id: CoreId, fd: u64, address: u64, room: u64) -> Served<Option<i64>> {
+        let Some(folder) = self.state.process.files.get(fd).cloned() else { return Ok(Some(-EBADF)) };
+        let Kind::Host { path, .. } = folder.kind else { return Ok(Some(-ENOTDIR)) };
+        let (_, listing) = or_fail!(self.ask_bytes(id, FileRequest::List(path)));
+        let (mut records, mut position, mut rest) = (Vec::new(), 0, &listing[..]);
+        while let Some((&is_folder, after)) = rest.split_first() {
+            let name;
+            (name, rest) = after.split_at(after.iter().position(|&byte| byte == 0).map_or(after.len(), |end| end + 1));
+            let length = (19 + name.len()).next_multiple_of(8);
+            if position >= folder.position {
+                if (records.len() + length) as u64 > room {
+                    if records.is_empty() {
+                        return Ok(Some(-EINVAL));
+                    }
+                    break;
+                }
+                let next = (position + 1).to_le_bytes();
+                records.extend(
+                    [&next[..], &next, &(length as u16).to_le_bytes(), &[if is_folder == 1 { 4 } else { 8 }], name]
+                        .concat(),
+                );
+                records.resize(records.len().next_multiple_of(8), 0);
+            }
+            position += 1;
+        }
+        self.memory.write(address, &records)?;
+        self.state.process.files.get(fd).into_iter().for_each(|folder| folder.position = folder.position.max(position));
+        Ok(Some(records.len() as i64))
+    }
+}
+
+impl Description {
+    fn of_device(kind: &Kind) -> Self {
+        let size = if let Kind::Fixed(bytes) = kind { bytes.len() as u64 } else { 0 };
+        Self { size, mode: DEVICE, device: if *kind == Kind::Stdout { TERMINAL } else { 0 }, inode: 1 }
+    }
+
+    /// `struct statx` or `struct stat`, in words of eight bytes.
+    fn fields(&self, extended: bool) -> Vec<u64> {
+        let Self { size, mode, device, inode } = *self;
+        let (user, blocks) = (USER_ID as u64, size.div_ceil(512));
+        if extended {
+            let known = [0x7ff | 4096 << 32, 0, 1 | user << 32, user | mode << 32, inode, size, blocks, 0];
+            [&known[..], &[EPOCH, 0].repeat(4), &[device >> 8], &[0; 15]].concat()
+        } else {
+            vec![
+                0,
+                inode,
+                mode | 1 << 32,
+                user | user << 32,
+                device,
+                0,
+                size,
+                4096,
+                blocks,
+                EPOCH,
+                0,
+                EPOCH,
+                0,
+                EPOCH,
+                0,
+                0,
+            ]
+        }
+    }
+}
