@@ -43,6 +43,7 @@ pairs! {
     stops,
     reports,
     boards,
+    pitfalls,
     #[ignore = "needs clang and lld"]
     sources,
 }

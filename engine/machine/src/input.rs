@@ -173,7 +173,7 @@ impl Machine {
             self.state.cores[index] = core;
         }
         self.state.process.end_threads();
-        self.state.command_due = None;
+        self.state.command = None;
         launch.command_line.iter().for_each(|line| self.state.process.command_line.clone_from(line));
         self.state.dma = Engines::new(self.state.cores.len());
         self.state.sync = Synchronisation::default();

@@ -192,7 +192,7 @@ impl Machine {
         self.memory.hits.dedup_by_key(|hit| hit.id);
         for hit in std::mem::take(&mut self.memory.hits) {
             match hit.id {
-                TOHOST => self.tohost_written(hit.core, hit.address.0 + hit.size),
+                TOHOST => self.tohost_written(hit),
                 _ => self.events.push_back(Event::Watch(WatchHit { pc, by_transfer, ..hit })),
             }
         }

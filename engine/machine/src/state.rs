@@ -3,7 +3,7 @@
 use crate::core::Core;
 use crate::dma::Engines;
 use crate::scheduler::Scheduler;
-use crate::services::{Process, Synchronisation};
+use crate::services::{Command, Process, Synchronisation};
 use crate::{Config, CoreId, Hook, Time, Xlen};
 
 #[derive(Clone, PartialEq)]
@@ -20,8 +20,7 @@ pub(crate) struct State {
     pub exit_code: Option<i32>,
     pub process: Process,
     pub hooks: Vec<Hook>,
-    /// When the command in `tohost` is served, and whose it is.
-    pub command_due: Option<(Time, CoreId)>,
+    pub command: Option<Command>,
 }
 
 impl State {
@@ -38,7 +37,7 @@ impl State {
             exit_code: None,
             process: Process::default(),
             hooks: Vec::new(),
-            command_due: None,
+            command: None,
             cores,
         }
     }
@@ -57,7 +56,7 @@ impl State {
     /// The next time at which something happens by itself.
     #[inline]
     pub fn next_due(&self) -> Time {
-        self.dma.next_landing().min(self.next_alarm()).min(self.command_due.map_or(Time::NEVER, |(time, _)| time))
+        self.dma.next_landing().min(self.next_alarm()).min(self.command.map_or(Time::NEVER, |command| command.due))
     }
 
     /// Fails the store-conditional that the last core to run may be heading for.

@@ -20,7 +20,9 @@ use crate::object::Class;
 pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Function> + Clone {
     let lists: &[&[Function]] = match class {
         None => &[loading::FUNCTIONS, tensors::FUNCTIONS, tensor_files::FUNCTIONS, reports::FUNCTIONS],
-        Some(Class::Debugger) => &[buffers::DEBUGGER, running::DEBUGGER, breakpoints::DEBUGGER, looking::DEBUGGER, hooks::DEBUGGER],
+        Some(Class::Debugger) => {
+            &[buffers::DEBUGGER, running::DEBUGGER, breakpoints::DEBUGGER, looking::DEBUGGER, hooks::DEBUGGER]
+        }
         Some(Class::Tensor) => &[tensors::TENSOR, tensor_files::TENSOR],
         Some(Class::Buffer) => &[buffers::BUFFER],
         Some(Class::Breakpoint) => &[breakpoints::BREAKPOINT],

@@ -2,11 +2,12 @@
 
 use super::Served;
 use super::errno::ENOSYS;
-use crate::{CoreId, Event, Fault, Machine, WatchId};
+use crate::{CoreId, Event, Fault, Machine, Time, WatchHit, WatchId};
 
 /// The watch by which the machine itself notices a command.
 pub(crate) const TOHOST: WatchId = WatchId(0);
-/// RV32 writes a command's low word first, and to exit may never write the high one. This long after, it is taken as it is.
+/// RV32 writes a command's words one at a time, in either order, and to exit may write only the low one. This
+/// long after a part, the command is taken as it is.
 const PATIENCE: u64 = 1 << 16;
 const WRITE: u64 = 64;
 const EXIT: u64 = 93;
@@ -17,15 +18,25 @@ pub(crate) struct Htif {
     pub fromhost: Option<u64>,
 }
 
+/// What is in `tohost` and has not been served.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Command {
+    pub due: Time,
+    core: CoreId,
+    /// A bit for each byte.
+    written: u8,
+}
+
 impl Machine {
-    /// `end` is just past the bytes of `tohost` that were written.
-    pub(crate) fn tohost_written(&mut self, core: CoreId, end: u64) {
-        let is_whole = self.htif.is_some_and(|htif| end == htif.tohost + 8);
-        self.state.command_due = Some((self.state.time.after(if is_whole { 0 } else { PATIENCE }), core));
+    pub(crate) fn tohost_written(&mut self, hit: WatchHit) {
+        let first = hit.address.0 - self.htif.map_or(0, |htif| htif.tohost);
+        let written = self.state.command.map_or(0, |command| command.written) | (u8::MAX >> (8 - hit.size)) << first;
+        let due = self.state.time.after(if written == u8::MAX { 0 } else { PATIENCE });
+        self.state.command = Some(Command { due, core: hit.core, written });
     }
 
     pub(crate) fn serve_tohost(&mut self) {
-        let Some(((_, core), htif)) = self.state.command_due.take().zip(self.htif) else { return };
+        let Some((Command { core, .. }, htif)) = self.state.command.take().zip(self.htif) else { return };
         self.memory.select(core);
         if let Err(super::Unserved::Fault(fault)) = self.command(core, htif) {
             self.events.push_back(Event::Fault(core, fault));

@@ -15,7 +15,7 @@ mod traps;
 
 pub use device::Effect;
 pub use hooks::Hook;
-pub(crate) use htif::{Htif, TOHOST};
+pub(crate) use htif::{Command, Htif, TOHOST};
 pub(crate) use linux::Process;
 pub use output::{Dump, Output};
 pub use request::{Answer, FileRequest, HookAccess, Request, errno, open};
