@@ -25,7 +25,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a program, passing on its output and exit code
-    Run(Program),
+    Run(Box<Program>),
     /// Build C, C++ or assembly for the device
     #[command(override_usage = "kscript cc <SOURCE>... -o <ELF> [CLANG_FLAG]...")]
     Cc(Build),

@@ -19,7 +19,7 @@ const STACK_SIZE: usize = 512 << 20;
 
 fn execute(command: Command) -> Result<u8, Failure> {
     match command {
-        Command::Run(program) => run::run(program),
+        Command::Run(program) => run::run(*program),
         Command::Cc(build) => cc::cc(build),
         Command::Header => match std::io::stdout().write_all(kscript_sdk::HEADER_TEXT.as_bytes()) {
             Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {

@@ -92,6 +92,14 @@ fn a_picolibc_program_runs_by_semihosting() {
         let compiler =
             format!("riscv64-unknown-elf-gcc --specs=picolibc.specs --oslib=semihost --crt0=semihost -O2 {target}");
         let elf = folder.build(&compiler, &program("semihosted.c"));
+        // Without its RAM, the program faults, and so does its handler.
+        let lost = folder.run(kscript().arg("run").arg(&elf).args([
+            "--memory",
+            "flash=0x10000000,0x100000",
+            "--budget",
+            "1000000",
+        ]));
+        assert!(lost.code == 1 && lost.stderr.contains("where no memory is mapped"), "{lost:?}");
         let stdout = format!("copied from flash {width} 1.414214 last\na file\n1\n");
         assert_eq!(
             folder.run(kscript().arg("run").arg(elf).args(["--mount", ".", "--", "last"])),
@@ -208,4 +216,18 @@ fn a_kernels_c_library_starts_up_before_the_first_launch() {
         folder.run(kscript().arg(folder.write("gelu.lua", script))).stdout,
         "2.0 1.9281 0.96403.0 2.9852 0.9951"
     );
+}
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn start_up_code_reaches_hooks_and_a_restart_finds_its_files_open() {
+    let folder = Folder::new();
+    let kernel = "#include <kscript.h>\n#include <fcntl.h>\n#include <unistd.h>\nint fd;\n\
+        __attribute__((constructor)) void early(void) { *(volatile char *)0x10000000 = 'u'; fd = open(\"input\", O_RDONLY); }\n\
+        KS_KERNEL int first(void) { char letter = 0; read(fd, &letter, 1); close(fd); return letter; }";
+    folder.write("first.c", kernel);
+    let script = "local dbg = ks.load('first.c', { mounts = { '.' } })\n\
+        dbg:peripheral(0x10000000, 1, { write = function(hook) hook:output(hook.value) end })\n\
+        dbg:launch('first') io.write(dbg:stdout()) for _ = 1, 3 do io.write(string.char(dbg:resume().result)) dbg:restart() end";
+    assert_eq!(folder.run(kscript().arg(folder.write("first.lua", script))).stdout, "usss");
 }

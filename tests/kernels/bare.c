@@ -1,6 +1,6 @@
 // A bare-metal program with its own start-up code: traps, counters, code that changes itself, and `tohost`.
 // build: bare.elf -Wl,--image-base=0x80000000 -mno-relax
-// build: bare32.elf -Wl,--image-base=0x80000000 -mno-relax -march=rv32gc
+// build: bare32.elf -Wl,-T,bare.ld -mno-relax -march=rv32gc
 #include <stdint.h>
 
 #define READ(csr) ({ long value; __asm__ volatile("csrr %0, " #csr : "=r"(value)); value; })
@@ -23,8 +23,9 @@ __attribute__((interrupt("machine"), aligned(4))) static void on_trap(void) {
 
 static void put(char letter) {
   tohost = 0x0101ull << 48 | (uint8_t)letter;
-  while (tohost) {
+  while (tohost || !fromhost) {
   }
+  fromhost = 0;
 }
 
 static void show(unsigned long number) {

@@ -6,6 +6,7 @@
 #include <fenv.h>
 #include <math.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -74,6 +75,13 @@ static void files(void) {
   lseek(copy, 8, SEEK_SET);
   printf("%ld %d %.5s\n", (long)status.st_size, S_ISREG(status.st_mode), read(fd, line, 5) == 5 ? line : "short");
   printf("%.3s\n", (char *)mmap(NULL, 14, PROT_READ, MAP_PRIVATE, fd, 0));
+  char *late = mmap(NULL, 14, PROT_NONE, MAP_PRIVATE, fd, 0);
+  mprotect(late, 14, PROT_READ);
+  madvise(late, 14, MADV_DONTNEED);
+  struct stat same, other;
+  stat("./made/../made/second", &same), stat("input", &other);
+  printf("%.3s %d %d %d\n", late, same.st_ino == status.st_ino, other.st_ino == status.st_ino, open("input/", O_RDONLY));
+  printf("%d %d\n", fchmod(fd, 0600), truncate("made/second", 2) ? -1 : (int)lseek(fd, 0, SEEK_END));
   DIR *folder = opendir("made");
   for (struct dirent *entry; (entry = readdir(folder));)
     if (entry->d_name[0] != '.') puts(entry->d_name);
@@ -97,6 +105,8 @@ int main(int count, char **arguments) {
   usleep(20000);
   clock_gettime(CLOCK_MONOTONIC, &after);
   printf("%d\n", (after.tv_sec - before.tv_sec) * 1000000000 + after.tv_nsec - before.tv_nsec >= 20000000);
+  signal(SIGUSR1, SIG_IGN);
+  printf("%d\n", raise(SIGUSR1));
   atexit(at_exit);
   if (!setjmp(back)) longjmp(back, 1);
   fputs("to standard error\n", stderr);

@@ -88,6 +88,15 @@ impl Session {
         }
     }
 
+    /// Runs what must come before the first launch.
+    pub(crate) fn start_up(&self) -> Result<()> {
+        loop {
+            let Some(call) = self.debugger().start_up()? else { return Ok(()) };
+            self.play(call)
+                .or_else(|error| self.debugger().abandon().map_or_else(|failed| Err(failed.into()), |()| Err(error)))?;
+        }
+    }
+
     fn play(&self, call: HookCall) -> Result<()> {
         let writes = matches!(call.access, HookAccess::Write { .. });
         let callback = self.0.hooks.borrow().get(&call.id).and_then(|port| port[usize::from(writes)].clone());

@@ -28,6 +28,7 @@ pub struct Debugger {
 
     pub(crate) focus: CoreId,
     pub(crate) breakpoints: Breakpoints,
+    pub(crate) start_up: crate::start_up::StartUp,
     pub(crate) launched: Option<Launched>,
     /// Set from the start of a motion to its stop, and so during its callbacks.
     pub(crate) running: Option<Running>,

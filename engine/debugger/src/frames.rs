@@ -260,7 +260,9 @@ impl Debugger {
         let is_anywhere = self.frames.asked_for == Some(core) || !self.symbols.has_debug_info();
         let runtime = self.program.runtime.clone();
         let is_own = |frame: &Frame| {
-            let in_header = frame.file().is_some_and(|file| file.rsplit('/').next() == Some(kscript_sdk::HEADER));
+            let in_header = frame.file().is_some_and(|file| {
+                file.strip_suffix(kscript_sdk::HEADER).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+            });
             frame.file().or(frame.function().filter(|_| is_anywhere)).is_some()
                 && !in_header
                 && !runtime.contains(&frame.scope.source_pc)

@@ -57,8 +57,15 @@ impl Debugger {
         Ok(Some(self.target.register(call.core, Register::X((word >> low_bit & 31) as u8))? as i64))
     }
 
+    /// Also moves the focus to the core.
+    pub(crate) fn hook_call(&mut self, core: CoreId, id: HookId, access: HookAccess) -> Result<HookCall> {
+        self.focus = core;
+        Ok(HookCall { id, core, pc: Address(self.target.register(core, Register::Pc)?), access })
+    }
+
     /// Follow it with [`Self::advance`].
     pub fn answer_hook(&mut self, call: &HookCall, answer: Answer) -> Result<()> {
+        self.leave_start_up_hook();
         Ok(self.machine_mut("a hook")?.apply(Input::Answer { core: call.core, pc: call.pc, answer })?)
     }
 

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
-use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use cap_std::fs::{Dir, File, OpenOptions};
 use kscript_machine::{Answer, FileRequest, errno, open};
 use rustc_hash::FxHashMap;
 
@@ -28,9 +28,14 @@ pub(crate) struct Host {
     working_directory: PathBuf,
     /// Each with its absolute path in the guest.
     mounts: Vec<(PathBuf, Dir)>,
-    /// `None` for a folder.
-    files: FxHashMap<u64, Option<File>>,
+    /// Each with its number among `identities`. `None` for a folder.
+    files: FxHashMap<u64, (Option<File>, u64)>,
     opened: u64,
+    /// The handles up to this one are older than the launch. Closing one is put off, since a restart needs it again.
+    older: u64,
+    closed: Vec<u64>,
+    /// Files are numbered as they are first seen, so that the host's own numbers never show.
+    identities: FxHashMap<PathBuf, u64>,
     /// All that has been read, so that a restart reads the same.
     input: Vec<u8>,
     has_more_input: bool,
@@ -52,8 +57,8 @@ fn number(error: &io::Error) -> i64 {
     }
 }
 
-fn described(metadata: &Metadata) -> (u64, Vec<u8>) {
-    (if metadata.is_dir() { 0 } else { metadata.len() }, vec![metadata.is_dir().into()])
+fn described(size: Option<u64>, identity: u64) -> (u64, Vec<u8>) {
+    (size.unwrap_or(0), [&[size.is_none().into()], &identity.to_le_bytes()[..]].concat())
 }
 
 impl Host {
@@ -66,6 +71,9 @@ impl Host {
             mounts: Vec::new(),
             files: FxHashMap::default(),
             opened: 0,
+            older: 0,
+            closed: Vec::new(),
+            identities: FxHashMap::default(),
             input,
             has_more_input,
             refused: None,
@@ -77,6 +85,29 @@ impl Host {
         }
         host.mounts.sort_by_key(|(inside, _)| std::cmp::Reverse(inside.components().count()));
         Ok(host)
+    }
+
+    /// A launch is about to run its first instruction.
+    pub fn begin_launch(&mut self) {
+        self.closed.drain(..).for_each(|handle| _ = self.files.remove(&handle));
+        self.older = self.opened;
+    }
+
+    pub fn restart(&mut self) {
+        self.closed.clear();
+        self.files.retain(|&handle, _| handle <= self.older);
+    }
+
+    fn identity(&mut self, path: &str) -> io::Result<u64> {
+        let (folder, within) = self.locate(path)?;
+        let mount = self
+            .absolute(path)
+            .ancestors()
+            .nth(within.components().count() - 1)
+            .map(Path::to_owned)
+            .unwrap_or_default();
+        let (real, next) = (self.absolute(mount.join(folder.canonicalize(within)?)), self.identities.len() as u64 + 2);
+        Ok(*self.identities.entry(real).or_insert(next))
     }
 
     fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
@@ -101,7 +132,7 @@ impl Host {
     }
 
     fn file(&mut self, handle: u64) -> io::Result<&mut File> {
-        self.files.get_mut(&handle).ok_or(ErrorKind::Other)?.as_mut().ok_or_else(|| ErrorKind::IsADirectory.into())
+        self.files.get_mut(&handle).ok_or(ErrorKind::Other)?.0.as_mut().ok_or_else(|| ErrorKind::IsADirectory.into())
     }
 
     pub fn answer(&mut self, request: &FileRequest) -> Answer {
@@ -123,6 +154,7 @@ impl Host {
                 bytes.extend(self.input.iter().skip(offset as usize).take(size as usize));
             }
             FileRequest::Open { ref path, flags } => return self.open(path, flags).map(|handle| (handle, bytes)),
+            FileRequest::Close(handle) if handle <= self.older => self.closed.push(handle),
             FileRequest::Close(handle) => _ = self.files.remove(&handle),
             FileRequest::Read { handle, offset, size } => {
                 let file = self.file(handle)?;
@@ -134,10 +166,16 @@ impl Host {
                 return file.write_all(written).map(|()| (start + written.len() as u64, bytes));
             }
             FileRequest::Truncate { handle, size } => self.file(handle)?.set_len(size)?,
-            FileRequest::Describe(handle) if matches!(self.files.get(&handle), Some(None)) => bytes.push(1),
-            FileRequest::Describe(handle) => return Ok(described(&self.file(handle)?.metadata()?)),
+            FileRequest::Describe(handle) => {
+                let (file, identity) = self.files.get(&handle).ok_or(ErrorKind::Other)?;
+                return Ok(described(
+                    file.as_ref().map(File::metadata).transpose()?.map(|found| found.len()),
+                    *identity,
+                ));
+            }
             FileRequest::DescribePath(ref path) => {
-                return Ok(described(&self.locate(path).and_then(|(folder, path)| folder.metadata(path))?));
+                let found = self.locate(path).and_then(|(folder, path)| folder.metadata(path))?;
+                return Ok(described((!found.is_dir()).then(|| found.len()), self.identity(path)?));
             }
             FileRequest::List(ref path) => {
                 let mut entries = vec![(".".into(), true), ("..".into(), true)];
@@ -171,19 +209,21 @@ impl Host {
         if self.locate(path).is_err() && !SYSTEM_FOLDERS.iter().any(|folder| absolute.starts_with(folder)) {
             self.refused.get_or_insert(path.into());
         }
-        let (folder, path) = self.locate(path)?;
+        let (name, (folder, path)) = (path, self.locate(path)?);
         let (access, has) = (flags & open::ACCESS, |flag| flags & flag != 0);
         let file = match folder.metadata(&path).map(|found| (found.is_dir(), found.is_file())) {
             Ok((true, _)) if access == open::READ_ONLY => None,
             Ok((true, _)) => return Err(ErrorKind::IsADirectory.into()),
             // A pipe or a device could block for ever.
             Ok((_, false)) => return Err(ErrorKind::PermissionDenied.into()),
-            found if has(open::DIRECTORY) => return Err(found.err().unwrap_or(ErrorKind::NotADirectory.into())),
+            found if has(open::DIRECTORY) || name.ends_with('/') => {
+                return Err(found.err().unwrap_or(ErrorKind::NotADirectory.into()));
+            }
             _ => {
                 let mut options = OpenOptions::new();
                 options
                     .read(access != open::WRITE_ONLY)
-                    .write(access != open::READ_ONLY || has(open::CREATE))
+                    .write(access != open::READ_ONLY || has(open::CREATE | open::TRUNCATE))
                     .truncate(has(open::TRUNCATE));
                 Some(folder.open_with(
                     path,
@@ -192,7 +232,8 @@ impl Host {
             }
         };
         self.opened += 1;
-        self.files.insert(self.opened, file);
+        let identity = self.identity(name)?;
+        self.files.insert(self.opened, (file, identity));
         Ok(self.opened)
     }
 }

@@ -28,7 +28,8 @@ pub(crate) struct Launched {
 }
 
 impl Debugger {
-    /// Readies a function on every core, or on one group, stopped before its first instruction.
+    /// Readies a function on every core, or on one group, stopped before its first instruction. A user with hooks
+    /// goes through [`Self::start_up`] first.
     pub fn launch(&mut self, function: &str, arguments: &[Data], group: Option<&str>) -> Result<Stop> {
         self.check_not_running()?;
         let entry = Address(self.symbols.entry_of(function)?);
@@ -42,8 +43,8 @@ impl Debugger {
         if let Some(waiting) = self.launched.as_ref().filter(|launched| !launched.has_run) {
             return refuse!("the launch of `{}` has not run yet: resume it before the next", waiting.name);
         }
-        if self.launched.is_none() {
-            self.start_up()?;
+        while let Some(call) = self.start_up()? {
+            self.answer_hook(&call, Default::default())?;
         }
         launch.library = self.program.library;
         self.begin(function, launch, signature, returns_by_reference)
@@ -77,6 +78,7 @@ impl Debugger {
         returns_by_reference: bool,
     ) -> Result<Stop> {
         let first_core = CoreId(launch.cores.start);
+        self.start_up = crate::start_up::StartUp::Over;
         self.machine_mut("a launch")?.apply(Input::Launch(launch.into()))?;
         let result_buffer =
             returns_by_reference.then(|| self.target.register(first_core, Register::X(A0))).transpose()?;
@@ -103,6 +105,7 @@ impl Debugger {
         let Some(launched) = &mut self.launched else { return self.launch_program() };
         if let Some(start) = launched.start.take() {
             let machine = self.target.simulator_mut().ok_or(Error::NeedsSimulator("restarting"))?;
+            self.host.restart();
             // The script still holds the buffers and hooks that it has made since, so they stay, as they were made.
             let mut newest = Address(0)..Address(0);
             for logged in machine.restore(&start) {

@@ -98,6 +98,7 @@ impl Debugger {
             budget: options.budget,
             focus: CoreId(0),
             breakpoints: Default::default(),
+            start_up: crate::start_up::StartUp::Due,
             launched: None,
             running: None,
             unweighed: None,

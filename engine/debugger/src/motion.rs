@@ -3,6 +3,7 @@
 use kscript_machine::{Address, CoreId, Event, Register, Request, Run, Time, WatchHit};
 
 use crate::breakpoints::Candidates;
+use crate::start_up::StartUp;
 use crate::stepping::{Stepper, Stride};
 use crate::{BreakpointId, Debugger, Error, Frame, HookCall, HookId, Result, Stop};
 
@@ -47,7 +48,11 @@ pub(crate) struct Hit {
 
 impl Debugger {
     pub(crate) fn check_not_running(&self) -> Result<()> {
-        if self.running.is_some() { Err(Error::InCallback) } else { Ok(()) }
+        if self.running.is_some() || matches!(self.start_up, StartUp::Running { in_hook: true, .. }) {
+            Err(Error::InCallback)
+        } else {
+            Ok(())
+        }
     }
 
     /// With no launch, this starts the program at its entry point.
@@ -60,7 +65,10 @@ impl Debugger {
         }
         if let Some((launched, machine)) = self.launched.as_mut().zip(self.target.simulator_mut()) {
             launched.has_run = true;
-            launched.start.get_or_insert_with(|| machine.snapshot());
+            launched.start.get_or_insert_with(|| {
+                self.host.begin_launch();
+                machine.snapshot()
+            });
         }
         let stepper = match motion {
             Motion::Resume => None,
@@ -91,6 +99,7 @@ impl Debugger {
 
     /// Ends the motion where it is, after a callback has failed.
     pub fn abandon(&mut self) -> Result<()> {
+        self.leave_start_up_hook();
         let hit = self.running.take().and_then(|running| running.hit);
         self.unweighed = hit.map(|hit| Hit { arrives: false, ..hit });
         self.set_temporary(None)
@@ -163,9 +172,7 @@ impl Debugger {
                     Event::Warning(text) => self.warn(&text)?,
                     Event::Request(core, Request::File(request)) => self.answer_file(core, &request)?,
                     Event::Request(core, Request::Hook(index, access)) => {
-                        self.focus = core;
-                        let pc = Address(self.target.register(core, Register::Pc)?);
-                        return Ok(Progress::Hook(HookCall { id: HookId(index), core, pc, access }));
+                        return self.hook_call(core, HookId(index), access).map(Progress::Hook);
                     }
                     event => {
                         let mut stop = self.stop_for(event)?;

@@ -88,6 +88,8 @@ pub enum ConfigError {
     VlenTooSmall { needed: u64, available: u64 },
     #[error("the region `{0}` of `memory` is empty, shares a page with another, or lies outside the address space")]
     Region(String),
+    #[error("the entry point lies in a `per_core` region of `memory`, which cannot hold code")]
+    CodePerCore,
     #[error("the program leaves no room in the address space for {0}")]
     NoRoom(&'static str),
 }

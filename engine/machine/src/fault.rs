@@ -37,7 +37,7 @@ pub enum Fault {
     UnknownCall { interface: &'static str, number: u64 },
     #[error("the peripheral at {0} takes only scalar loads and stores")]
     Peripheral(Address),
-    #[error("the program raised signal {0}{name}", name = if *.0 == 6 { ", as `abort` does" } else { "" })]
+    #[error("the program raised signal {0}{name}", name = sender(*.0))]
     Signal(u64),
     #[error("call of `{0}`, which was undefined when the program was linked")]
     UndefinedFunction(String),
@@ -71,6 +71,14 @@ fn describe(access: Access, address: Address, size: u64) -> String {
         (Access::Execute, _) => format!("jump to {address}"),
         (_, 1) => format!("{access} of 1 byte at {address}"),
         _ => format!("{access} of {size} bytes at {address}"),
+    }
+}
+
+fn sender(signal: u64) -> &'static str {
+    match signal {
+        6 => ", as `abort` does",
+        32 | 33 => ", as `pthread_cancel` does, but no signal is ever delivered",
+        _ => ", but no signal is ever delivered",
     }
 }
 

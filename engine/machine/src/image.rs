@@ -72,7 +72,7 @@ pub(crate) struct Locals {
 
 pub struct Image {
     pub xlen: Xlen,
-    /// `None` if the entry point is not code, as in a kernel without `main`.
+    /// `None` if the entry point is in no segment, as in a kernel without `main`.
     pub entry: Option<Address>,
     /// The widest float, in bytes, that the ABI passes in a float register.
     pub float_abi_bytes: u64,
@@ -161,26 +161,28 @@ impl Image {
         }
 
         let entry = Address(file.entry());
-        let runs = |Segment { region, .. }: &Segment| {
-            matches!(region.kind, RegionKind::Segment { execute: true, .. })
-                && (region.start..region.end()).contains(&entry)
-        };
-        let entry = segments.iter().any(runs).then_some(entry);
+        // Linker scripts for bare metal often leave a segment's permissions unset, so they do not count here.
+        let entry = segments
+            .iter()
+            .any(|Segment { region, .. }| (region.start..region.end()).contains(&entry))
+            .then_some(entry);
         let symbol =
             |name| file.symbol_by_name(name).filter(|symbol| !symbol.is_undefined()).map(|symbol| symbol.address());
         let runtime = file
             .section_by_name(RUNTIME_SECTION)
             .map(|section| section.address()..section.address().saturating_add(section.size()));
+        let headers_at: u64 = header.e_phoff(endian).into();
+        let headers = segments.iter().find(|segment| segment.contents.contains(&(headers_at as usize)));
+        let headers = headers.map_or(0, |segment| segment.region.start.0 + headers_at - segment.contents.start as u64);
         let kind = match runtime {
+            // Stripped, musl leaves no mark. But a C library reads the program headers, which firmware does not load.
+            None if file.symbols().next().is_none() && headers != 0 => Kind::Linux,
             _ if symbol("__libc_start_main").is_some() || file.section_by_name(".note.ABI-tag").is_some() => {
                 Kind::Linux
             }
             Some(runtime) if entry.is_none_or(|entry| runtime.contains(&entry.0)) => Kind::Kernel,
             _ => Kind::Bare,
         };
-        let headers_at: u64 = header.e_phoff(endian).into();
-        let headers = segments.iter().find(|segment| segment.contents.contains(&(headers_at as usize)));
-        let headers = headers.map_or(0, |segment| segment.region.start.0 + headers_at - segment.contents.start as u64);
         Ok(Self {
             xlen,
             entry,

@@ -72,6 +72,9 @@ pub(crate) fn place_program(memory: &mut Memory, image: &Image, config: &Config)
             top = top.max(start.saturating_add(size));
         }
     }
+    if image.entry.is_some_and(|entry| memory.is_local(entry.0)) {
+        return Err(ConfigError::CodePerCore);
+    }
     if is_bare && config.memory.is_empty() {
         memory.map_gaps(top..top.saturating_add(RAM).min(image.xlen.unsigned(u64::MAX) - GAP), &ANYTHING);
     }

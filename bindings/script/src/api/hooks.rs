@@ -80,7 +80,7 @@ functions! { HOOK, (host, this: HookRef);
     /// For an instruction, its bits.
     let word() -> Option<u64> { Ok(match this.item.call.access { HookAccess::Execute { word } => Some(word.into()), _ => None }) }
 
-    /// For an instruction, what the integer register in its `rs1` field holds.
+    /// For an instruction, what the integer register in its `rs1` field holds. On RV32 it is never negative.
     let rs1() -> Option<i64> { Ok(this.session.debugger().hook_operand(&this.item.call, 15)?) }
 
     /// The same for `rs2`.

@@ -123,6 +123,7 @@ functions! { DEBUGGER, (host, dbg: Session);
         };
         let args = args.map_or(Ok(Vec::new()), Vec::from_value).map_err(|error| error.within(|| format!("the arguments of `{func}`")))?;
         let args = super::buffers::for_program(&dbg, args)?;
+        dbg.start_up()?;
         Ok(dbg.debugger().launch(&func, &args, options.unwrap_or_default().r#type.as_deref())?.into())
     }
 

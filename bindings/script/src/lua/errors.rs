@@ -1,6 +1,6 @@
 //! Lua's errors: where one was raised, and how it passes through Rust unchanged.
 
-use mlua::{Function, IntoLuaMulti, Lua, Value as LuaValue};
+use mlua::{IntoLuaMulti, Lua, Value as LuaValue};
 
 use super::{Adapter, internal};
 use crate::Failure;
@@ -63,10 +63,10 @@ impl Adapter {
         error
     }
 
-    /// Calls one of the script's functions, and gives its first result.
-    pub(super) fn protected(&self, function: &Function, argument: impl IntoLuaMulti) -> Result<LuaValue> {
-        let (ok, result): (bool, LuaValue) =
-            self.xpcall.call((function, self.handler.get(), argument)).map_err(internal)?;
+    /// Calls one of the script's registered functions, and gives its first result.
+    pub(super) fn protected(&self, function: i64, argument: impl IntoLuaMulti) -> Result<LuaValue> {
+        let Some(invoke) = self.invoke.get() else { unreachable!("the prelude runs first") };
+        let (ok, result): (bool, LuaValue) = invoke.call((function, argument)).map_err(internal)?;
         if let Some(code) = self.exit_code.get() {
             return Err(Error::Exit(code));
         }

@@ -23,12 +23,11 @@ struct Adapter {
     /// The script's functions that Rust may call, held weakly. See [`values`].
     callbacks: Table,
     callbacks_made: Cell<i64>,
-    /// The object that the latest callback got as its frame, and the handle in it.
-    last_hit: RefCell<Option<(Table, mlua::AnyUserData)>>,
+    last_hit: RefCell<Option<values::LastHit>>,
     /// Bytes that objects have taken outside Lua's heap since its last collection.
     weight: Cell<usize>,
-    xpcall: LuaFunction,
-    handler: OnceCell<LuaFunction>,
+    /// The prelude's protected call of a callback.
+    invoke: OnceCell<LuaFunction>,
     /// The latest error, with where it was first raised.
     noted: RefCell<Option<(LuaValue, Failure)>>,
     exit_code: Cell<Option<u8>>,
@@ -47,12 +46,11 @@ impl Adapter {
         function: &Function,
         arguments: MultiValue,
     ) -> Result<LuaValue> {
-        let receiver =
-            arguments.front().and_then(LuaValue::as_table).filter(|_| class == Some(Class::Debugger)).cloned();
-        let mut values = arguments
-            .iter()
-            .map(|argument| self.import(lua, argument, receiver.as_ref(), 0))
-            .collect::<Result<Vec<_>>>()?;
+        let receiver = arguments.front().and_then(LuaValue::as_table).filter(|_| class == Some(Class::Debugger));
+        let mut values = Vec::with_capacity(arguments.len());
+        for argument in &arguments {
+            values.push(self.import(lua, argument, receiver, 0)?);
+        }
         if let Some(class) =
             class.filter(|&class| !matches!(values.first(), Some(Value::Object(object)) if object.class() == class))
         {
@@ -103,14 +101,13 @@ impl Adapter {
             callbacks_made: Cell::new(0),
             last_hit: RefCell::new(None),
             weight: Cell::new(0),
-            xpcall: lua.globals().get("xpcall")?,
-            handler: OnceCell::new(),
+            invoke: OnceCell::new(),
             noted: RefCell::new(None),
             exit_code: Cell::new(None),
         });
 
         let shared = adapter.clone();
-        _ = adapter.handler.set(lua.create_function(move |lua, error| Ok(shared.note(lua, error)))?);
+        let handler = lua.create_function(move |lua, error| Ok(shared.note(lua, error)))?;
         let shared = adapter.clone();
         let is_exiting = lua.create_function(move |_, ()| Ok(shared.exit_code.get().is_some()))?;
         let describe =
@@ -121,13 +118,16 @@ impl Adapter {
         let classes =
             Class::ALL.iter().map(|&class| adapter.describe(lua, Some(class))).collect::<mlua::Result<Vec<_>>>()?;
         let prelude = lua.load(include_str!("prelude.lua")).set_name("=kscript");
-        _ = adapter.metatables.set(prelude.call((
+        let (metatables, invoke) = prelude.call((
             adapter.describe(lua, None)?,
             classes,
             describe,
             is_exiting,
             traceback,
-        ))?);
+            &adapter.callbacks,
+            handler,
+        ))?;
+        _ = (adapter.metatables.set(metatables), adapter.invoke.set(invoke));
         Ok(adapter)
     }
 }
@@ -141,6 +141,7 @@ pub(crate) fn run(host: Host, text: &str, dbg: Option<Session>) -> std::result::
         lua.set_named_registry_value("dbg", &dbg).and_then(|()| lua.globals().set("dbg", dbg)).map_err(internal)?;
     }
     let chunk = lua.load(text).set_name(format!("@{file}")).set_mode(mlua::chunk::ChunkMode::Text).into_function();
-    adapter.protected(&chunk.map_err(|error| Ending::Failed(errors::syntax(file, error)))?, ())?;
+    let chunk = chunk.map_err(|error| Ending::Failed(errors::syntax(file, error)))?;
+    adapter.protected(adapter.register(&chunk)?, ())?;
     Ok(Box::new(lua))
 }

@@ -13,8 +13,10 @@
 
 ---@type Owner, Owner[], fun(object: table): string, fun(): boolean, fun(message: string?, level: integer): string
 local functions, classes, describe, is_exiting, traceback = ...
+---@type table<integer, function>, fun(error: any): any
+local callbacks, handler = select(6, ...)
 
-local error, tostring = error, tostring
+local error, tostring, xpcall = error, tostring, xpcall
 
 ---@param call fun(...): boolean, any, integer?
 ---@return function
@@ -89,4 +91,4 @@ globals.debug = {
 -- A script that draws random inputs draws the same ones in every run.
 math.randomseed(0)
 
-return metatables
+return metatables, function(number, ...) return xpcall(callbacks[number], handler, ...) end

@@ -4,10 +4,11 @@
 //! scripts cannot make. A callback is held strongly only by the debugger's own table, so a debugger
 //! whose callbacks refer to it can still be collected.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use kscript_debugger::Number;
-use mlua::{AnyUserData, Function, LightUserData, Lua, Table, Value as LuaValue, WeakLua};
+use mlua::{AnyUserData, LightUserData, Lua, Table, Value as LuaValue, WeakLua};
 
 use super::{Adapter, internal};
 use crate::error::{Error, Result, usage};
@@ -17,17 +18,29 @@ use crate::value::{Callback, MAX_DEPTH, Value};
 /// Lua's collector cannot see how large objects are, so it is run whenever they have taken this much more.
 const COLLECT_AFTER: usize = 128 << 20;
 
-struct Handle(Object);
+#[derive(Clone)]
+pub(super) struct Handle(Rc<RefCell<Object>>);
 
 impl mlua::UserData for Handle {}
+
+/// The object that the latest callback got as its frame.
+pub(super) struct LastHit {
+    table: Table,
+    identity: *const std::ffi::c_void,
+    handle: Handle,
+}
 
 fn key() -> LightUserData {
     static KEY: u8 = 0;
     LightUserData(std::ptr::from_ref(&KEY).cast_mut().cast())
 }
 
+fn handle(table: &Table) -> Option<Handle> {
+    table.raw_get::<Option<AnyUserData>>(key()).ok()??.borrow_scoped(Handle::clone).ok()
+}
+
 pub(super) fn object(table: &Table) -> Option<Object> {
-    table.raw_get::<Option<AnyUserData>>(key()).ok()??.borrow_scoped(|handle: &Handle| handle.0.clone()).ok()
+    handle(table).map(|handle| handle.0.borrow().clone())
 }
 
 struct LuaCallback {
@@ -39,8 +52,8 @@ struct LuaCallback {
 impl Callback for LuaCallback {
     fn call(&self, argument: Value) -> Result<Value> {
         let Some(lua) = self.lua.try_upgrade() else { return usage!("the script that made this callback has ended") };
-        let function: Function = self.adapter.callbacks.raw_get(self.number).map_err(internal)?;
-        match self.adapter.protected(&function, self.adapter.export_argument(&lua, argument).map_err(internal)?)? {
+        let argument = self.adapter.export_argument(&lua, argument).map_err(internal)?;
+        match self.adapter.protected(self.number, argument)? {
             // No caller wants a table, and one that contains itself should not be an error.
             LuaValue::Table(_) => Ok(Value::Table(Vec::new())),
             result => self.adapter.import(&lua, &result, None, 0),
@@ -49,6 +62,12 @@ impl Callback for LuaCallback {
 }
 
 impl Adapter {
+    /// The number by which [`Self::protected`] calls a function, for as long as something else keeps that alive.
+    pub(super) fn register(&self, function: &mlua::Function) -> Result<i64> {
+        let number = self.callbacks_made.replace(self.callbacks_made.get() + 1);
+        self.callbacks.raw_set(number, function).map(|()| number).map_err(internal)
+    }
+
     /// `keeper` keeps the functions in the value alive after the call.
     pub(super) fn import(
         self: &Rc<Self>,
@@ -64,12 +83,11 @@ impl Adapter {
             LuaValue::Number(value) => Value::Number(Number::Float(*value)),
             LuaValue::String(text) => Value::from_bytes(text.as_bytes().to_vec()),
             LuaValue::Function(function) => {
-                let number = self.callbacks_made.replace(self.callbacks_made.get() + 1);
-                self.callbacks.raw_set(number, function).map_err(internal)?;
+                let number = self.register(function)?;
                 keeper.map_or(Ok(()), |keeper| keeper.raw_set(function, true)).map_err(internal)?;
                 Value::Function(Rc::new(LuaCallback { adapter: self.clone(), lua: lua.weak(), number }))
             }
-            LuaValue::Table(table) => match object(table) {
+            LuaValue::Table(table) => match self.object(table) {
                 Some(object) => Value::Object(object),
                 None if depth == MAX_DEPTH => return Err(Error::too_deep()),
                 None => self.import_table(lua, table, keeper, depth + 1)?,
@@ -105,23 +123,28 @@ impl Adapter {
     /// have kept, so they share one.
     fn export_argument(&self, lua: &Lua, value: Value) -> mlua::Result<LuaValue> {
         let Value::Object(Object::Frame(frame)) = value else { return self.export(lua, value) };
-        let renew = |handle: &mut Handle| match &mut handle.0 {
-            Object::Frame(old) if old.session.is(&frame.session) && old.item.is_like(&frame.item) => {
-                *old = frame.clone();
-                true
-            }
-            _ => false,
-        };
-        if let Some((object, handle)) = &*self.last_hit.borrow()
-            && handle.borrow_mut_scoped(renew)?
+        if let Some(LastHit { table, handle, .. }) = &*self.last_hit.borrow()
+            && let Object::Frame(old) = &mut *handle.0.borrow_mut()
+            && old.session.is(&frame.session)
+            && old.item.is_like(&frame.item)
         {
-            return Ok(LuaValue::Table(object.clone()));
+            *old = frame;
+            return Ok(LuaValue::Table(table.clone()));
         }
         let object = self.export(lua, Value::Object(Object::Frame(frame)))?;
-        self.last_hit.replace(
-            object.as_table().map(|table| table.raw_get(key()).map(|handle| (table.clone(), handle))).transpose()?,
-        );
+        let last = |table: &Table| {
+            Some(LastHit { table: table.clone(), identity: table.to_pointer(), handle: handle(table)? })
+        };
+        self.last_hit.replace(object.as_table().and_then(last));
         Ok(object)
+    }
+
+    /// As [`object`], but without a lookup for the frame that a callback has just been given.
+    fn object(&self, table: &Table) -> Option<Object> {
+        match &*self.last_hit.borrow() {
+            Some(last) if last.identity == table.to_pointer() => Some(last.handle.0.borrow().clone()),
+            _ => object(table),
+        }
     }
 
     pub(super) fn export(&self, lua: &Lua, value: Value) -> mlua::Result<LuaValue> {
@@ -153,7 +176,7 @@ impl Adapter {
                 }
                 let metatable = self.metatables.get().map(|metatables| metatables[object.class() as usize].clone());
                 let table = lua.create_table_with_capacity(0, 1)?;
-                table.raw_set(key(), lua.create_userdata(Handle(object))?)?;
+                table.raw_set(key(), lua.create_userdata(Handle(Rc::new(object.into())))?)?;
                 table.set_metatable(metatable)?;
                 LuaValue::Table(table)
             }

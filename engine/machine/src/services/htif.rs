@@ -49,6 +49,9 @@ impl Machine {
         self.memory.peek(core, tohost, &mut bytes)?;
         let command = u64::from_le_bytes(bytes);
         let payload = command & ((1 << 48) - 1);
+        let answer = |machine: &mut Self, value: u64| {
+            fromhost.map_or(Ok(()), |fromhost| machine.memory.poke(core, fromhost, &value.to_le_bytes()))
+        };
         match (command >> 48, payload & 1) {
             _ if command == 0 => return Ok(()),
             (0, 1) => _ = self.exit_all((payload >> 1).min(255)),
@@ -64,10 +67,13 @@ impl Machine {
                     [number, ..] => self.unknown_call(number).map(|()| -ENOSYS as u64)?,
                 };
                 self.write_fields(payload, 8, &[result])?;
-                fromhost.map_or(Ok(()), |fromhost| self.memory.poke(core, fromhost, &1u64.to_le_bytes()))?;
+                answer(self, 1)?;
             }
             // The console is device 1, and its command 1 writes a character.
-            (0x0101, _) => _ = self.print(false, &[payload as u8])?,
+            (0x0101, _) => {
+                self.print(false, &[payload as u8])?;
+                answer(self, command & !payload | 0x100 | payload & 0xff)?;
+            }
             _ => return Err(Fault::UnknownCall { interface: "the `tohost` command", number: command }.into()),
         }
         Ok(self.memory.poke(core, tohost, &[0; 8])?)

@@ -13,6 +13,7 @@ pub mod errno {
     pub const EAGAIN: i64 = 11;
     pub const ENOMEM: i64 = 12;
     pub const EACCES: i64 = 13;
+    pub const EFAULT: i64 = 14;
     pub const EEXIST: i64 = 17;
     pub const ENOTDIR: i64 = 20;
     pub const EISDIR: i64 = 21;
@@ -77,10 +78,10 @@ pub enum FileRequest {
         handle: u64,
         size: u64,
     },
-    /// The file's size, and one byte that is 1 for a folder.
+    /// The file's size. The bytes are one that is 1 for a folder, and eight that tell it from other files.
     Describe(u64),
     DescribePath(String),
-    /// For each entry in order of name: a byte as for `Describe`, the name, and a zero.
+    /// For each entry in order of name: the first byte of `Describe`, the name, and a zero.
     List(String),
     /// The absolute path.
     Resolve(String),

@@ -6,15 +6,25 @@ use crate::isa::{self, Flow, Immediate};
 use crate::{Access, CoreId, Fault, Machine, Status};
 
 pub(super) const MACHINE_CALL: u64 = 11;
+/// The bytes in which a handler saves the registers.
+const OPENING: u64 = 256;
 const MIE: u64 = 1 << 3;
 const MPIE: u64 = 1 << 7;
 
 impl Machine {
-    /// A fault at the handler's first instruction would repeat for ever, so it is reported.
+    /// A fault in the handler's opening that has just caused a trap itself would repeat for ever, so it is reported.
     pub(super) fn trap_on(&mut self, id: CoreId, bits: u32, fault: Fault) -> Served<After> {
         let core = &self.state.cores[id.index()];
         let (cause, value) = match fault {
-            _ if core.trap_vector().is_none_or(|vector| vector == core.pc) => return Err(fault.into()),
+            _ if core.trap_vector().is_none_or(|vector| {
+                core.pc.wrapping_sub(vector) < OPENING
+                    && core.stored_csr(MEPC) == core.pc
+                    && core.stored_csr(MCAUSE) != 0
+                    && core.stored_csr(MSTATUS) & MPIE == 0
+            }) =>
+            {
+                return Err(fault.into());
+            }
             Fault::Unmapped { access, address, .. } | Fault::Protected { access, address, .. } => match access {
                 Access::Execute => (1, address.0),
                 Access::Read => (5, address.0),

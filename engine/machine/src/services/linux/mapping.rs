@@ -36,6 +36,11 @@ impl Machine {
         self.memory.map(Region { start: Address(pages.start), size: pages.end - pages.start, kind })
     }
 
+    /// Drops the file mappings that these pages now replace.
+    fn forget_files(&mut self, pages: &Range<u64>) {
+        self.state.process.file_pages.retain(|file| file.end <= pages.start || pages.end <= file.start);
+    }
+
     /// Gives the new break, or the old one if it cannot move.
     pub(super) fn move_break(&mut self, wanted: u64) -> u64 {
         let segments = self.memory.regions().iter().filter(|region| matches!(region.kind, RegionKind::Segment { .. }));
@@ -58,7 +63,7 @@ impl Machine {
         id: CoreId,
         [hint, size, protection, flags, fd, offset]: [u64; 6],
     ) -> Served<i64> {
-        let mut contents = Default::default();
+        let mut contents = std::sync::Arc::<Vec<u8>>::default();
         if flags & MAP_ANONYMOUS == 0 {
             // A copy could not pass writes on to the file.
             if (flags & MAP_SHARED != 0 && protection & 2 != 0) || size > MAX_FILE_MAPPING {
@@ -82,11 +87,14 @@ impl Machine {
         if flags & MAP_FIXED != 0 {
             self.memory.unmap(pages.clone());
         }
-        if !self.add_mapping(&pages, kind(protection)) {
+        if !self.add_mapping(&pages, kind(if contents.is_empty() { protection } else { 1 })) {
             return Ok(-EEXIST);
         }
-        if protection & 7 != 0 {
+        self.forget_files(&pages);
+        if !contents.is_empty() {
             self.memory.poke(id, pages.start, &contents)?;
+            self.memory.protect(pages.clone(), kind(protection));
+            self.state.process.file_pages.push(pages.clone());
         }
         Ok(pages.start as i64)
     }
@@ -98,7 +106,17 @@ impl Machine {
         match call {
             Sysno::munmap => self.memory.unmap(pages),
             Sysno::mprotect => self.memory.protect(pages, kind(argument)),
-            _ if argument == MADV_DONTNEED => self.memory.zero(pages),
+            // A file's pages would be read again, so they keep their contents.
+            _ if argument == MADV_DONTNEED
+                && !self
+                    .state
+                    .process
+                    .file_pages
+                    .iter()
+                    .any(|file| file.start < pages.end && pages.start < file.end) =>
+            {
+                self.memory.zero(pages)
+            }
             _ => {}
         }
         0

@@ -15,7 +15,7 @@ use syscalls::riscv64::Sysno;
 pub(super) use clock::{EPOCH, NANOSECONDS};
 pub(super) use descriptors::Kind;
 
-use super::errno::{EINVAL, ENOENT, ENOMEM, ENOSYS, ENOTTY, ESRCH};
+use super::errno::{EFAULT, EINVAL, ENOENT, ENOMEM, ENOSYS, ENOTTY, ESRCH};
 use super::{After, Served};
 use crate::scheduler::Random;
 use crate::{CoreId, Event, Fault, Machine, Xlen};
@@ -39,6 +39,10 @@ pub(crate) struct Process {
     /// The same for every seed, so that a sweep changes nothing but the schedule.
     random: Random,
     warned: BTreeSet<u64>,
+    /// The signals that are set to `SIG_IGN`.
+    ignored: BTreeSet<u64>,
+    /// The pages that were filled from files.
+    file_pages: Vec<std::ops::Range<u64>>,
     /// For semihosting.
     pub command_line: String,
     pub(super) last_error: i64,
@@ -81,7 +85,9 @@ impl Machine {
                 .map(|()| 0)?,
             kill | tkill | tgkill => match if call == tgkill { c } else { b } {
                 _ if call != tkill && a != 0 && a as i64 != PROCESS_ID => -ESRCH,
-                0 => 0,
+                // These are ignored unless they are handled: no signal, and those for a child, going on, urgent data and a window.
+                0 | 17 | 18 | 23 | 28 => 0,
+                signal if self.state.process.ignored.contains(&signal) => 0,
                 signal => return Err(Fault::Signal(signal).into()),
             },
 
@@ -114,16 +120,18 @@ impl Machine {
             }
             prlimit64 | getrlimit => self.resource_limit(if call == getrlimit { (a, b) } else { (b, d) })?,
 
+            rt_sigaction => self.signal_action(a, b, c)?,
             // No signal is ever delivered, so there is nothing to set up, and nothing was set before.
-            rt_sigaction | rt_sigprocmask if c != 0 => {
-                self.write_fields(c, 8, &[0; 3][..if call == rt_sigaction { 3 } else { 1 }]).map(|()| 0)?
-            }
-            rt_sigaction | rt_sigprocmask | sigaltstack | set_robust_list | sched_setaffinity | setrlimit => 0,
+            rt_sigprocmask if c != 0 => self.write_fields(c, 8, &[0]).map(|()| 0)?,
+            rt_sigprocmask | sigaltstack | set_robust_list | sched_setaffinity | setrlimit => 0,
             // Nothing is cached, reordered or paged out.
             riscv_flush_icache | membarrier | fsync | fdatasync | msync | mlock | munlock | fadvise64 | flock => 0,
+            // Files have no owners, permissions or times.
+            fchmod | fchmodat | fchown | fchownat | utimensat => 0,
             // C libraries try these and manage without, so they get no warning.
-            rseq | clone3 | riscv_hwprobe | faccessat2 => -ENOSYS,
-            mremap => -ENOMEM,
+            rseq | clone3 | riscv_hwprobe | faccessat2 | sendfile | copy_file_range => -ENOSYS,
+            // Nothing can grow or move, so `realloc` copies. musl finds the stack's end by the other error.
+            mremap => self.memory.check(crate::Access::Read, a, b).map_or(-EFAULT, |()| -ENOMEM),
             ioctl => -ENOTTY,
             readlinkat => self.describe_at(id, a, b, 0)?.map_or(-ENOENT, |_| -EINVAL),
             _ => match self.file_call(id, call, args)? {
@@ -147,6 +155,29 @@ impl Machine {
                 .push_back(Event::Warning(format!("system call {number}{name} is not supported, and returns ENOSYS")));
         }
         Ok(())
+    }
+
+    /// Only whether a signal is ignored is kept. An action is a handler, flags, and a mask of 64 bits.
+    fn signal_action(&mut self, signal: u64, new: u64, old: u64) -> Served<i64> {
+        const SIG_IGN: u64 = 1;
+        let width = self.xlen.bytes();
+        if !(1..=64).contains(&signal) {
+            return Ok(-EINVAL);
+        }
+        let handler = if new == 0 { None } else { Some(self.read_fields(new, width)?) };
+        if old != 0 {
+            self.write_fields(
+                old,
+                width,
+                &[self.state.process.ignored.contains(&signal).into(), 0, 0, 0][..2 + 8 / width],
+            )?;
+        }
+        match handler {
+            Some([SIG_IGN]) => _ = self.state.process.ignored.insert(signal),
+            Some(_) => _ = self.state.process.ignored.remove(&signal),
+            None => {}
+        }
+        Ok(0)
     }
 
     fn random_bytes(&mut self, address: u64, size: u64) -> Served<i64> {

@@ -36,9 +36,9 @@ fn device(path: &str) -> Option<Kind> {
     }
 }
 
-fn on_host(path: &str, (size, kind): (u64, std::sync::Arc<Vec<u8>>)) -> Description {
-    let inode = path.bytes().fold(0u32, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())) | 1;
-    Description { size, mode: if kind.first() == Some(&1) { FOLDER } else { FILE }, device: 0, inode: inode.into() }
+fn on_host((size, kind): (u64, std::sync::Arc<Vec<u8>>)) -> Description {
+    let inode = kind.last_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
+    Description { size, mode: if kind.first() == Some(&1) { FOLDER } else { FILE }, device: 0, inode }
 }
 
 /// Unwraps an [`Outcome`]'s value, or else gives its error to the guest.
@@ -74,6 +74,16 @@ impl Machine {
             openat => {
                 let path = or_fail!(self.path(a, b));
                 return self.open(id, path, c as u32).map(Some);
+            }
+            truncate => {
+                let path = or_fail!(self.path(AT_WORKING_DIRECTORY as u64, a));
+                let (handle, _) =
+                    or_fail!(self.ask_bytes(id, FileRequest::Open { path, flags: crate::services::open::WRITE_ONLY }));
+                let result = self.ask_file(
+                    id,
+                    FileRequest::Truncate { handle, size: if self.xlen.bits() == 32 { b | c << 32 } else { b } },
+                )?;
+                return self.ask_file(id, FileRequest::Close(handle)).map(|_| Some(result));
             }
             faccessat => return Ok(Some(self.describe_at(id, a, b, 0)?.map_or_else(|error| error, |_| 0))),
             fstat | newfstatat | statx => {
@@ -123,9 +133,7 @@ impl Machine {
     pub(in crate::services) fn describe(&mut self, id: CoreId, fd: u64) -> Outcome<Description> {
         match self.state.process.files.get(fd).map(|file| file.kind.clone()) {
             None => Ok(Err(-EBADF)),
-            Some(Kind::Host { handle, path }) => {
-                Ok(self.ask_bytes(id, FileRequest::Describe(handle))?.map(|found| on_host(&path, found)))
-            }
+            Some(Kind::Host { handle, .. }) => Ok(self.ask_bytes(id, FileRequest::Describe(handle))?.map(on_host)),
             Some(kind) => Ok(Ok(Description::of_device(&kind))),
         }
     }
@@ -135,9 +143,7 @@ impl Machine {
             Err(error) if error == -ENOENT && flags & AT_EMPTY_PATH != 0 => self.describe(id, folder),
             Err(error) => Ok(Err(error)),
             Ok(path) if let Some(kind) = device(&path) => Ok(Ok(Description::of_device(&kind))),
-            Ok(path) => {
-                Ok(self.ask_bytes(id, FileRequest::DescribePath(path.clone()))?.map(|found| on_host(&path, found)))
-            }
+            Ok(path) => Ok(self.ask_bytes(id, FileRequest::DescribePath(path))?.map(on_host)),
         }
     }
 
