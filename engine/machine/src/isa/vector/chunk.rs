@@ -33,6 +33,13 @@ const fn all_lanes<const N: usize>() -> u32 {
     u32::MAX >> (32 - N)
 }
 
+/// A chunk's bytes. The registers take far less than 4 GiB, and saying so leaves one comparison to check the bounds.
+#[inline(always)]
+fn span<T, const N: usize>(register: usize, lane: usize) -> Range<usize> {
+    let start = (register + lane * size_of::<T>()) as u32 as usize;
+    start..start + size_of::<[T; N]>()
+}
+
 impl<T: Lane> Element for T {
     const SIZE: u32 = T::WIDTH;
 
@@ -48,12 +55,12 @@ impl<T: Lane> Element for T {
 
     #[inline(always)]
     fn load<const N: usize>(bytes: &[u8], register: usize, lane: usize) -> [Self; N] {
-        bytemuck::pod_read_unaligned(&bytes[register + lane * size_of::<T>()..][..size_of::<[T; N]>()])
+        bytemuck::pod_read_unaligned(&bytes[span::<T, N>(register, lane)])
     }
 
     #[inline(always)]
     fn store<const N: usize>(bytes: &mut [u8], register: usize, lane: usize, new: [Self; N], active: u32) {
-        let place = &mut bytes[register + lane * size_of::<T>()..][..size_of::<[T; N]>()];
+        let place = &mut bytes[span::<T, N>(register, lane)];
         if active == all_lanes::<N>() {
             place.copy_from_slice(bytemuck::bytes_of(&new));
         } else {
@@ -176,11 +183,9 @@ pub(super) fn run<A: Element, B: Element, D: Element, const N: usize>(
         None => (unit.offset(op.rs1), usize::MAX),
     };
     let (masked, reads_v0) = (op.masked, reads_v0(op));
-    let mut lane = 0;
+    let (mut lane, mut bytes) = (0, &mut *core.v.bytes);
     while lane < vl {
-        let bytes = &mut *core.v.bytes;
         let v0 = if reads_v0 { u32::load::<1>(bytes, 0, lane / 32)[0] >> (lane % 32) } else { 0 };
-        let body = all_lanes::<N>() >> N.saturating_sub(vl - lane);
         let (a, b) = (A::load::<N>(bytes, a_at, lane), B::load::<N>(bytes, b_at, lane & b_advances));
         let mut d = D::load::<N>(bytes, d_at, lane);
         let mut doubt = false;
@@ -191,7 +196,11 @@ pub(super) fn run<A: Element, B: Element, D: Element, const N: usize>(
         }
         if doubt {
             fallback.run_with(core, op, lane..vl.min(lane + N), scalar);
+            bytes = &mut core.v.bytes;
+        } else if lane + N <= vl && !masked {
+            D::store(bytes, d_at, lane, d, all_lanes::<N>());
         } else {
+            let body = all_lanes::<N>() >> N.saturating_sub(vl - lane);
             D::store(bytes, d_at, lane, d, if masked { body & v0 } else { body });
         }
         lane += N;

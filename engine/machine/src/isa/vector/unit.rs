@@ -1,5 +1,7 @@
 //! A core's vector registers and their control state.
 
+use aligned_vec::{ABox, AVec, ConstAlign};
+
 use crate::lane::Lane;
 use crate::{Agnostic, Config, Xlen};
 
@@ -61,6 +63,7 @@ pub enum LaneKind {
 
 /// How an instruction saw the register group that it wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(align(8))]
 pub struct VectorShape {
     pub kind: LaneKind,
     pub element_bytes: u8,
@@ -73,7 +76,8 @@ pub struct VectorShape {
 #[derive(Clone)]
 pub(crate) struct VectorUnit {
     /// The 32 registers, then room for a last chunk to overhang, then the scratch chunk.
-    pub bytes: Box<[u8]>,
+    /// It is aligned so that no chunk straddles two of the host's cache lines.
+    pub bytes: ABox<[u8], ConstAlign<CHUNK_SPAN>>,
     pub vlenb: usize,
     pub vl: usize,
     pub vstart: usize,
@@ -98,7 +102,7 @@ impl VectorUnit {
     pub fn new(config: &Config) -> Self {
         let vlenb = config.vlen as usize / 8;
         Self {
-            bytes: vec![0; 32 * vlenb + 2 * CHUNK_SPAN].into(),
+            bytes: AVec::from_slice(CHUNK_SPAN, &vec![0; 32 * vlenb + 2 * CHUNK_SPAN]).into_boxed_slice(),
             vlenb,
             vl: 0,
             vstart: 0,
