@@ -13,7 +13,7 @@ use std::time::SystemTime;
 use sha2::{Digest, Sha256};
 
 use crate::driver::{self, Outcome};
-use crate::{Build, Built, Error, clang};
+use crate::{Build, Built, Error};
 
 /// Files above this size, which are libraries and compilers, are known by their size and time.
 const MAX_HASHED: u64 = 1 << 20;
@@ -22,7 +22,7 @@ const VARIABLES: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "
 
 /// As [`crate::compile`]. A cache that cannot be read or written only costs time.
 pub fn compile_cached(build: &Build) -> Result<Built, Error> {
-    let clang = clang::find()?;
+    let clang = driver::clang_for(build)?;
     let folder =
         std::env::var_os("KSCRIPT_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("kscript")));
     let entry = folder.map(|folder| folder.join(key(&clang, build)));

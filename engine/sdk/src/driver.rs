@@ -39,8 +39,16 @@ pub(crate) struct Outcome {
     pub inputs: Option<Vec<PathBuf>>,
 }
 
+/// Finds the compiler. An unreadable source is reported first, whether or not there is one.
+pub(crate) fn clang_for(build: &Build) -> Result<PathBuf, Error> {
+    for source in &build.sources {
+        fs::File::open(source).map_err(|cause| Error::Source { path: source.to_owned(), cause })?;
+    }
+    clang::find()
+}
+
 pub fn compile(build: &Build) -> Result<Built, Error> {
-    Ok(compile_with(&clang::find()?, build)?.built)
+    Ok(compile_with(&clang_for(build)?, build)?.built)
 }
 
 /// Runs clang once for the device, on this terminal, for flags such as `-c`, `-S` and `-E` that stop before linking.
@@ -148,7 +156,6 @@ impl<'a> Driver<'a> {
 
     /// Gives the object's file name.
     fn compile(&mut self, source: &Path) -> Result<String, Error> {
-        fs::File::open(source).map_err(|cause| Error::Source { path: source.to_owned(), cause })?;
         let name = format!("ks{}.o", self.objects.len());
         let mut command = self.command();
         command.arg("-MD").arg("-MF").arg(self.path("deps")).arg("-c").arg("-o").arg(self.path(&name));
