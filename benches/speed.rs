@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use workloads::{HOT_BREAKPOINT, QEMU_CPU, SCALAR, VECTOR, build};
+use workloads::{FURTHER, HOT_BREAKPOINT, QEMU_CPU, SCALAR, VECTOR, build};
 
 const RUNS: usize = 5;
 const KSCRIPT: &str = env!("CARGO_BIN_EXE_kscript");
@@ -57,7 +57,7 @@ fn programs(folder: &Path, further: &[String]) {
     println!("Speed as a multiple of the first column's, with seconds. The columns are:");
     runners.iter().for_each(|runner| println!("  {}", version(runner[0])));
     let mut vector_means = vec![1.0; runners.len()];
-    for workload @ (name, checksum) in SCALAR.into_iter().chain(VECTOR) {
+    for workload @ (name, checksum) in SCALAR.into_iter().chain(VECTOR).chain(FURTHER) {
         let elf = build(name, 1, folder);
         let mut commands: Vec<_> =
             runners.iter().map(|runner| command(&[runner, &[elf.to_str().unwrap()][..]].concat())).collect();

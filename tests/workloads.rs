@@ -12,7 +12,12 @@ use common::{kscript, output, root, run};
 #[ignore = "needs clang-19, lld-19 and qemu-user"]
 fn every_workload_prints_the_checksum_that_qemu_prints() {
     let folder = tempfile::tempdir().unwrap();
-    for (name, checksum) in workloads::SCALAR.into_iter().chain(workloads::VECTOR).chain([workloads::HOT_BREAKPOINT]) {
+    for (name, checksum) in workloads::SCALAR
+        .into_iter()
+        .chain(workloads::VECTOR)
+        .chain(workloads::FURTHER)
+        .chain([workloads::HOT_BREAKPOINT])
+    {
         let elf = workloads::build(name, 1, folder.path());
         assert_eq!(
             output(Command::new("qemu-riscv64").args(["-cpu", workloads::QEMU_CPU]).arg(&elf)).trim(),

@@ -11,10 +11,12 @@ pub const VECTOR: [(&str, &str); 4] = [
     ("vector_softmax", "79a45a612b7f3239"),
     ("vector_dot8", "d7bdd3915e016310"),
 ];
+/// Kinds of code that the mean of the vector workloads leaves out.
+pub const FURTHER: [(&str, &str); 2] = [("vector_masks", "ea12698d7afbea41"), ("vector_half", "9e35ce98528f8e4e")];
 pub const HOT_BREAKPOINT: (&str, &str) = ("hot_breakpoint", "964a9c051aed26f0");
 
 /// kscript's default device.
-pub const QEMU_CPU: &str = "rv64,v=true,vlen=256,vext_spec=v1.0";
+pub const QEMU_CPU: &str = "rv64,v=true,Zfh=true,vlen=256,vext_spec=v1.0";
 
 /// With plain clang, so that the ELF owes nothing to kscript. `scale` multiplies the work.
 pub fn build(name: &str, scale: u32, folder: &Path) -> PathBuf {
@@ -23,7 +25,7 @@ pub fn build(name: &str, scale: u32, folder: &Path) -> PathBuf {
     let mut clang = Command::new("clang-19");
     clang.args([
         "--target=riscv64-unknown-elf",
-        "-march=rv64gcv",
+        if name == "vector_half" { "-march=rv64gcv_zfh_zvfh" } else { "-march=rv64gcv" },
         "-mcmodel=medany",
         "-O2",
         "-g",

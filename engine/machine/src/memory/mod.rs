@@ -222,17 +222,26 @@ impl Memory {
     }
 
     #[inline(always)]
+    pub fn cached_bytes(&self, address: u64, size: usize) -> Option<&[u8]> {
+        // SAFETY: the bytes lie in one live page (see `Slot`), which cannot change while `self` is borrowed.
+        self.cached(Access::Read, address, size).map(|host| unsafe { std::slice::from_raw_parts(host, size) })
+    }
+
+    #[inline(always)]
+    pub fn cached_mut(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        // SAFETY: the bytes lie in one live page that nothing else shares (see `Slot`).
+        self.cached(Access::Write, address, size).map(|host| unsafe { std::slice::from_raw_parts_mut(host, size) })
+    }
+
+    #[inline(always)]
     pub fn load_cached<T: Lane>(&self, address: u64) -> Option<T> {
-        // SAFETY: the bytes lie in one live page (see `Slot`), and any bits are a valid `T`.
-        self.cached(Access::Read, address, size_of::<T>()).map(|host| unsafe { host.cast::<T>().read_unaligned() })
+        self.cached_bytes(address, size_of::<T>()).map(bytemuck::pod_read_unaligned)
     }
 
     /// `false` if nothing was stored.
     #[inline(always)]
     pub fn store_cached<T: Lane>(&mut self, address: u64, value: T) -> bool {
-        let host = self.cached(Access::Write, address, size_of::<T>());
-        // SAFETY: the bytes lie in one live page that nothing else shares (see `Slot`).
-        host.map(|host| unsafe { host.cast::<T>().write_unaligned(value) }).is_some()
+        self.cached_mut(address, size_of::<T>()).map(|to| to.copy_from_slice(bytemuck::bytes_of(&value))).is_some()
     }
 
     #[inline(always)]
@@ -252,9 +261,8 @@ impl Memory {
     /// A guest's read. A fault leaves `bytes` unchanged.
     #[inline(always)]
     pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Box<Fault>> {
-        match self.cached(Access::Read, address, bytes.len()) {
-            // SAFETY: as in `load_cached`. `bytes` is borrowed apart from `self`, so it is no guest page.
-            Some(host) => unsafe { host.copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) },
+        match self.cached_bytes(address, bytes.len()) {
+            Some(from) => bytes.copy_from_slice(from),
             None => self.read_slowly(address, bytes)?,
         }
         Ok(())
@@ -263,9 +271,8 @@ impl Memory {
     /// A guest's write. If any page refuses it, none is changed.
     #[inline(always)]
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Box<Fault>> {
-        match self.cached(Access::Write, address, bytes.len()) {
-            // SAFETY: as in `store_cached`. `bytes` is borrowed apart from `self`, so it is no guest page.
-            Some(host) => unsafe { host.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) },
+        match self.cached_mut(address, bytes.len()) {
+            Some(to) => to.copy_from_slice(bytes),
             None => self.write_slowly(address, bytes)?,
         }
         Ok(())

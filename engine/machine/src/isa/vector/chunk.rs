@@ -12,6 +12,9 @@ use crate::float::{Exact, Format, Rounding};
 use crate::isa::{Op, Step};
 use crate::lane::Lane;
 
+/// The bytes of one chunk of lanes at SEW, which is one AVX2 register.
+pub(super) const CHUNK: usize = 32;
+
 /// What a formula takes or gives: a lane, a mask bit, or `()` for an operand that it lacks.
 pub(super) trait Element: Copy {
     const SIZE: u32;
@@ -31,6 +34,18 @@ pub(super) trait Element: Copy {
 
 const fn all_lanes<const N: usize>() -> u32 {
     u32::MAX >> (32 - N)
+}
+
+/// Which of the chunk's lanes, from `lane` on, are below `vl`.
+#[inline(always)]
+pub(super) fn body_lanes<const N: usize>(lane: usize, vl: usize) -> u32 {
+    all_lanes::<N>() >> N.saturating_sub(vl - lane)
+}
+
+/// The bits of `v0` for the chunk that starts at `lane`.
+#[inline(always)]
+pub(super) fn mask_bits(registers: &[u8], lane: usize) -> u32 {
+    u32::load::<1>(registers, 0, lane / 32)[0] >> (lane % 32)
 }
 
 /// A chunk's bytes. The registers take far less than 4 GiB, and saying so leaves one comparison to check the bounds.
@@ -185,7 +200,7 @@ pub(super) fn run<A: Element, B: Element, D: Element, const N: usize>(
     let (masked, reads_v0) = (op.masked, reads_v0(op));
     let (mut lane, mut bytes) = (0, &mut *core.v.bytes);
     while lane < vl {
-        let v0 = if reads_v0 { u32::load::<1>(bytes, 0, lane / 32)[0] >> (lane % 32) } else { 0 };
+        let v0 = if reads_v0 { mask_bits(bytes, lane) } else { 0 };
         let (a, b) = (A::load::<N>(bytes, a_at, lane), B::load::<N>(bytes, b_at, lane & b_advances));
         let mut d = D::load::<N>(bytes, d_at, lane);
         let mut doubt = false;
@@ -200,7 +215,7 @@ pub(super) fn run<A: Element, B: Element, D: Element, const N: usize>(
         } else if lane + N <= vl && !masked {
             D::store(bytes, d_at, lane, d, all_lanes::<N>());
         } else {
-            let body = all_lanes::<N>() >> N.saturating_sub(vl - lane);
+            let body = body_lanes::<N>(lane, vl);
             D::store(bytes, d_at, lane, d, if masked { body & v0 } else { body });
         }
         lane += N;

@@ -81,7 +81,7 @@ macro_rules! kernel {
 
     (@chunks $core:ident, $op:ident, $arithmetic:expr, $doubt:expr,
      |$e:ident, $a:ident: $A:ty, $b:ident: $B:ty, $d:ident: $D:ty, $v0:ident| $result:expr) => {
-        $crate::isa::vector::chunk::run::<$A, $B, $D, { 32 / size_of::<U>() }>(
+        $crate::isa::vector::chunk::run::<$A, $B, $D, { $crate::isa::vector::chunk::CHUNK / size_of::<U>() }>(
             $core,
             $op,
             &LANE,

@@ -1,8 +1,12 @@
 //! The vector loads and stores.
 //!
-//! A contiguous access is checked once and copied in bulk. Any other, and a contiguous one that
-//! would fault, goes element by element and leaves `vstart` at the element that faulted.
+//! A contiguous access is checked once and copied in bulk or, under a mask, blended a chunk at a time.
+//! Any other, and a contiguous one that would fault, goes element by element and leaves `vstart` at
+//! the element that faulted.
 
+use std::ops::Range;
+
+use super::chunk::{CHUNK, Element, body_lanes, mask_bits};
 use super::legal::Group;
 use super::{Kernels, LANES, LaneKind};
 use crate::Xlen;
@@ -27,18 +31,27 @@ fn direction<const STORE: bool>(table: &mut Table, xlen: Xlen) {
         Encoding::opcode(opcode).funct3(width).with(26, 3, mop).with(29, 3, u32::from(fields) - 1)
     };
 
-    let contiguous = for_widths!([8 16 32 64] |core, memory, op| contiguous::<U, STORE>(core, memory, op, core.v.vl));
+    let contiguous = for_widths!([8 16 32 64] |core, memory, op| match core.host.0 {
+        Some(simd) if op.masked && op.row.form.fields == 1 && core.v.vstart == 0 => {
+            simd.run(core, memory, #[inline(always)] |core, memory| {
+                blend::<U, STORE, { CHUNK / size_of::<U>() }>(core, memory, op)
+            })
+        }
+        _ => contiguous::<U, STORE>(core, memory, op, core.v.vl),
+    });
     let whole = for_widths!([8 16 32 64] |core, memory, op| {
         let lanes = (1 + (op.word >> 29) as usize) * core.v.vlenb / size_of::<U>();
         self::contiguous::<U, STORE>(core, memory, op, lanes)
     });
     let strided = for_widths!([8 16 32 64] |core, memory, op| {
         let stride = core.x(op.rs2);
-        elements::<U, STORE>(core, memory, op, core.v.vl, |_, lane| stride.wrapping_mul(lane as u64))
+        elements::<U, STORE>(core, memory, op, core.v.vstart..core.v.vl, |_, lane| stride.wrapping_mul(lane as u64))?;
+        memory.finish()
     });
     let indexed = for_widths!([8 16 32 64] |core, memory, op| {
         let bits = 8 << (op.word >> 12 & 3);
-        elements::<U, STORE>(core, memory, op, core.v.vl, |core, lane| core.v.get_sized(bits, op.rs2, lane))
+        elements::<U, STORE>(core, memory, op, core.v.vstart..core.v.vl, |core, lane| core.v.get_sized(bits, op.rs2, lane))?;
+        memory.finish()
     });
     let first_only = for_widths!([8 16 32 64] |core, memory, op| fault_only_first::<U>(core, memory, op));
 
@@ -80,7 +93,31 @@ fn contiguous<T: Lane, const STORE: bool>(core: &mut Core, memory: &mut Memory, 
         }
     }
     let stride = usize::from(fields) * size_of::<T>();
-    elements::<T, STORE>(core, memory, op, lanes, |_, lane| (lane * stride) as u64)
+    elements::<T, STORE>(core, memory, op, core.v.vstart..lanes, |_, lane| (lane * stride) as u64)?;
+    memory.finish()
+}
+
+/// A masked contiguous access, `N` lanes at a time. Any byte of a cached page may be touched unseen,
+/// so there the inactive lanes are read too, and a store writes them back as they were.
+#[inline(always)]
+fn blend<T: Lane, const STORE: bool, const N: usize>(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
+    let (base, at, vl) = (core.x(op.rs1), core.v.offset(op.rd), core.v.vl);
+    for lane in (0..vl).step_by(N) {
+        let address = core.xlen.unsigned(base.wrapping_add((lane * size_of::<T>()) as u64));
+        let active = body_lanes::<N>(lane, vl) & mask_bits(&core.v.bytes, lane);
+        let registers = &mut *core.v.bytes;
+        let done = if STORE {
+            memory.cached_mut(address, CHUNK).map(|to| T::store(to, 0, 0, T::load::<N>(registers, at, lane), active))
+        } else {
+            memory
+                .cached_bytes(address, CHUNK)
+                .map(|from| T::store(registers, at, lane, T::load::<N>(from, 0, 0), active))
+        };
+        if done.is_none() {
+            elements::<T, STORE>(core, memory, op, lane..vl.min(lane + N), |_, lane| (lane * size_of::<T>()) as u64)?;
+        }
+    }
+    memory.finish()
 }
 
 /// `offset` gives a lane's distance from the base address.
@@ -89,12 +126,12 @@ fn elements<T: Lane, const STORE: bool>(
     core: &mut Core,
     memory: &mut Memory,
     op: &Op,
-    lanes: usize,
+    lanes: Range<usize>,
     offset: impl Fn(&Core, usize) -> u64,
 ) -> Step {
     let (base, fields) = (core.x(op.rs1), op.row.form.fields);
     let registers = Group::result(op, core.v.vtype).map_or(1, Group::registers);
-    for lane in core.v.vstart..lanes {
+    for lane in lanes {
         if !core.v.is_active(op.masked, lane) {
             continue;
         }
@@ -110,7 +147,7 @@ fn elements<T: Lane, const STORE: bool>(
             done.inspect_err(|_| core.v.vstart = lane)?;
         }
     }
-    memory.finish()
+    Ok(())
 }
 
 /// A fault past lane 0 shortens `vl` instead.

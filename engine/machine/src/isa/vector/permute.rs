@@ -1,5 +1,7 @@
 //! The rows that move elements between lanes, or between a vector and a scalar register.
 
+use std::ops::Range;
+
 use super::chunk::scalar;
 use super::{Kernels, LANES, LaneKind, SEW, Space, VectorUnit, immediate_for};
 use crate::core::Core;
@@ -22,6 +24,20 @@ pub(super) fn fill<T: Lane>(
         }
     }
     Ok(())
+}
+
+/// Copies lanes of `vs2` from `from` on into the lanes `to`, in one move, if nothing masks or resumes
+/// the instruction. Gives the first lane that is left for [`fill`].
+#[inline(always)]
+fn slide<T: Lane>(core: &mut Core, op: &Op, from: usize, to: Range<usize>) -> usize {
+    let unit = &mut core.v;
+    if op.masked || unit.vstart != 0 || core.host.0.is_none() || to.is_empty() {
+        return to.start;
+    }
+    let (source, target) =
+        (unit.offset(op.rs2) + from * size_of::<T>(), unit.offset(op.rd) + to.start * size_of::<T>());
+    unit.bytes.copy_within(source..source + to.len() * size_of::<T>(), target);
+    to.end
 }
 
 /// A slide's distance or a gather's index, if it is a scalar. Any that is past VLMAX means the same.
@@ -64,24 +80,31 @@ pub(super) fn declare(table: &mut Table) {
 fn slides(table: &mut Table) {
     let up = for_widths!([8 16 32 64] |core, _, op| {
         let by = lanes_below_slide(core, op);
-        fill::<U>(&mut core.v, op, by, |unit, lane| unit.get(op.rs2, lane - by))
+        let left = slide::<U>(core, op, 0, by..core.v.vl);
+        fill::<U>(&mut core.v, op, left, |unit, lane| unit.get(op.rs2, lane - by))
     });
     family(table, "vslideup", Space::Integer, SLIDE_UP, "xi", Flow::SlideUp, up);
     let down = for_widths!([8 16 32 64] |core, _, op| {
         let by = distance(core, op).unwrap_or(0);
-        fill::<U>(&mut core.v, op, 0, |unit, lane| source(unit, op, (lane + by) as u64))
+        let left = slide::<U>(core, op, by, 0..core.v.vl.min(core.v.vlmax() - by));
+        fill::<U>(&mut core.v, op, left, |unit, lane| source(unit, op, (lane + by) as u64))
     });
     family(table, "vslidedown", Space::Integer, SLIDE_UP + 1, "xi", Flow::SlideDown, down);
 
     let up = for_widths!([8 16 32 64] |core, _, op| {
         let new = U::truncated(scalar(core, op, U::BITS).unwrap_or(0));
+        if slide::<U>(core, op, 0, 1..core.v.vl) > 1 {
+            core.v.set(op.rd, 0, new);
+            return Ok(());
+        }
         fill(&mut core.v, op, 0, |unit, lane| if lane == 0 { new } else { unit.get(op.rs2, lane - 1) })
     });
     family(table, "vslide1up", Space::Multiply, SLIDE_UP, "x", Flow::SlideUp, up);
     family(table, "vfslide1up", Space::Float, SLIDE_UP, "f", Flow::SlideUp, for_floats(up));
     let down = for_widths!([8 16 32 64] |core, _, op| {
         let new = U::truncated(scalar(core, op, U::BITS).unwrap_or(0));
-        fill(&mut core.v, op, 0, |unit, lane| if lane + 1 == unit.vl { new } else { unit.get(op.rs2, lane + 1) })
+        let left = slide::<U>(core, op, 1, 0..core.v.vl.saturating_sub(1));
+        fill(&mut core.v, op, left, |unit, lane| if lane + 1 == unit.vl { new } else { unit.get(op.rs2, lane + 1) })
     });
     family(table, "vslide1down", Space::Multiply, SLIDE_UP + 1, "x", Flow::SlideDown, down);
     family(table, "vfslide1down", Space::Float, SLIDE_UP + 1, "f", Flow::SlideDown, for_floats(down));
