@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use common::{Ran, kscript, output, root, run};
+use common::{Ran, kscript, output, qemu10, root, run};
 use tempfile::TempDir;
 
 /// A working folder, with `input` in it for the programs to read.
@@ -45,10 +45,14 @@ fn program(name: &str) -> PathBuf {
     root().join("tests/programs").join(name)
 }
 
-fn check_against_qemu(source: &str, gcc: &str, seeds: std::ops::Range<u32>) {
-    let qemu =
-        Path::new(&std::env::var_os("QEMU10_DIR").expect("source .ci/tools for QEMU10_DIR")).join("qemu-riscv64");
-    for compiler in ["kscript cc -O0", "kscript cc -O3 -march=rv64gcv_zba_zbb_zbs", gcc] {
+/// Clang and `gcc`, with glibc.
+fn glibc(gcc: &str) -> [&str; 3] {
+    ["kscript cc -O0", "kscript cc -O3 -march=rv64gcv_zba_zbb_zbs", gcc]
+}
+
+fn check_against_qemu(source: &str, compilers: &[&str], seeds: std::ops::Range<u32>) {
+    for compiler in compilers {
+        let qemu = qemu10(if compiler.contains("riscv32") { "qemu-riscv32" } else { "qemu-riscv64" });
         let folder = Folder::new();
         let elf = folder.build(compiler, &program(source));
         let expected = folder.run(
@@ -69,19 +73,29 @@ fn check_against_qemu(source: &str, gcc: &str, seeds: std::ops::Range<u32>) {
 #[test]
 #[ignore = "needs clang-19, g++-riscv64-linux-gnu and QEMU 10"]
 fn a_c_program_prints_what_it_prints_under_qemu() {
-    check_against_qemu("library.c", "riscv64-linux-gnu-gcc -O2", 0..1);
+    check_against_qemu("library.c", &glibc("riscv64-linux-gnu-gcc -O2"), 0..1);
 }
 
 #[test]
 #[ignore = "needs clang-19, g++-riscv64-linux-gnu and QEMU 10"]
 fn a_cpp_program_prints_what_it_prints_under_qemu() {
-    check_against_qemu("classes.cpp", "riscv64-linux-gnu-g++ -O2", 0..1);
+    check_against_qemu("classes.cpp", &glibc("riscv64-linux-gnu-g++ -O2"), 0..1);
 }
 
 #[test]
 #[ignore = "needs clang-19, g++-riscv64-linux-gnu and QEMU 10"]
 fn a_threaded_program_prints_what_it_prints_under_qemu_on_any_seed() {
-    check_against_qemu("threads.cpp", "riscv64-linux-gnu-g++ -O2", 0..6);
+    check_against_qemu("threads.cpp", &glibc("riscv64-linux-gnu-g++ -O2"), 0..6);
+}
+
+#[test]
+#[ignore = "needs zig and QEMU 10"]
+fn musl_programs_print_what_they_print_under_qemu() {
+    let c = ["zig cc -O2 -target riscv64-linux-musl", "zig cc -O2 -target riscv32-linux-musl"];
+    check_against_qemu("library.c", &c, 0..1);
+    let cpp = ["zig c++ -O2 -w -target riscv64-linux-musl"];
+    check_against_qemu("classes.cpp", &cpp, 0..1);
+    check_against_qemu("threads.cpp", &cpp, 0..6);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub fn root() -> &'static Path {
@@ -14,6 +14,11 @@ pub fn kscript() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kscript"));
     command.current_dir(root()).env("KSCRIPT_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
     command
+}
+
+/// One of QEMU 10's programs.
+pub fn qemu10(name: &str) -> PathBuf {
+    Path::new(&std::env::var_os("QEMU10_DIR").expect("source .ci/tools for QEMU10_DIR")).join(name)
 }
 
 #[derive(Debug, PartialEq, Eq)]
