@@ -4,7 +4,7 @@
 
 mod workloads;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -147,10 +147,47 @@ fn start_up(folder: &Path) {
     }
 }
 
+/// A C++ program with at least 50 MB of DWARF, and the bytes of that.
+fn large_program(folder: &Path) -> (PathBuf, u64) {
+    let (unit, elf) = (folder.join("unit.o"), folder.join("large.elf"));
+    let compiler = || command(&["riscv64-linux-gnu-g++", "-g", "-static"]);
+    time(compiler().args(["-c", "benches/workloads/large_unit.cpp", "-o"]).arg(&unit), "");
+    let mut copies = 8;
+    loop {
+        time(compiler().args(vec![&unit; copies]).args(["benches/workloads/large_main.cpp", "-o"]).arg(&elf), "");
+        let sections =
+            String::from_utf8(command(&["riscv64-linux-gnu-size", "-A"]).arg(&elf).output().unwrap().stdout).unwrap();
+        let sizes = sections.lines().filter(|line| line.starts_with(".debug_"));
+        match sizes.map(|line| line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()).sum() {
+            bytes @ 50_000_000.. => return (elf, bytes),
+            bytes => copies = copies * 52_000_000 / bytes as usize + 1,
+        }
+    }
+}
+
+fn first_breakpoint(folder: &Path) {
+    const PLACE: &str = "large_main.cpp:6";
+    let (elf, bytes) = large_program(folder);
+    let (elf, gdb_break) = (elf.to_str().unwrap(), format!("break {PLACE}"));
+    let mut commands = [
+        command(&["gdb-multiarch", "-batch", "-nx", "-ex", &gdb_break, elf]),
+        command(&[KSCRIPT, "benches/first_breakpoint.lua", elf, PLACE]),
+    ];
+    let times = medians(&mut commands, "Breakpoint 1 at 0x");
+    println!(
+        "\nTo the first breakpoint by line, with {:.0} MB of DWARF, and as a multiple of GDB's speed:",
+        bytes as f64 / 1e6
+    );
+    for (name, seconds) in ["GDB", "kscript"].into_iter().zip(&times) {
+        println!("{name:20}{:6.0} ms{:6.1}", seconds * 1e3, times[0] / seconds);
+    }
+}
+
 fn main() {
     let further: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let folder = tempfile::tempdir().unwrap();
     programs(folder.path(), &further);
     breakpoints(folder.path());
     start_up(folder.path());
+    first_breakpoint(folder.path());
 }

@@ -10,22 +10,33 @@ use crate::Failure;
 
 /// A scriptable debugger for RISC-V vector kernels.
 ///
-/// Give it a .lua or .rhai script to run, or one of the commands.
+/// Give it a .lua or .rhai script to run, or one of the commands. With neither, it opens the Lua console.
 #[derive(Parser)]
 #[command(
     version,
-    override_usage = "kscript <SCRIPT> [ARG]...\n       kscript <COMMAND> ...",
-    arg_required_else_help = true
+    override_usage = "kscript <SCRIPT> [ARG]...\n       kscript [-i <SCRIPT> [ARG]...]\n       kscript <COMMAND> ...",
+    args_conflicts_with_subcommands = true
 )]
 pub struct Arguments {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    /// Open the console after running a script
+    #[arg(short, long, value_name = "SCRIPT", num_args = 1.., allow_hyphen_values = true)]
+    pub interactive: Option<Vec<OsString>>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a program, passing on its output and exit code
     Run(Box<Program>),
+    /// Open the console on a program
+    Debug {
+        #[command(flatten)]
+        program: Box<Program>,
+        /// A file for the program to read as its standard input
+        #[arg(long, value_name = "FILE")]
+        stdin: Option<PathBuf>,
+    },
     /// Build C, C++ or assembly for the device
     #[command(override_usage = "kscript cc <SOURCE>... -o <ELF> [CLANG_FLAG]...")]
     Cc(Build),
@@ -80,6 +91,10 @@ fn region(text: &str) -> Result<BoardRegion, String> {
     }
 }
 
+fn moved(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    text.split_once('=').map(|(from, to)| (from.into(), to.into())).ok_or("write FROM=TO")
+}
+
 /// The options of `ks.load`.
 #[derive(Args)]
 pub struct Device {
@@ -119,6 +134,9 @@ pub struct Device {
     /// A region of a board's memory; may be repeated
     #[arg(long, value_name = "NAME=ADDRESS,SIZE[,per-core]", value_parser = region)]
     memory: Vec<BoardRegion>,
+    /// A folder as the compiler knew it, and where its sources are now; may be repeated
+    #[arg(long, value_name = "FROM=TO", value_parser = moved)]
+    source_map: Vec<(PathBuf, PathBuf)>,
 }
 
 impl From<Device> for Options {
@@ -136,6 +154,7 @@ impl From<Device> for Options {
             environment,
             mounts,
             memory,
+            source_map,
         }: Device,
     ) -> Self {
         let agnostic = if matches!(agnostic, Lanes::Ones) { Agnostic::Ones } else { Agnostic::Keep };
@@ -151,7 +170,7 @@ impl From<Device> for Options {
             ..Config::default()
         };
         let mounts = mounts.into_iter().map(|folder| (folder.clone(), folder)).collect();
-        Self { device, budget, flags, environment, mounts, stdin: Stdin::Inherited, ..Self::default() }
+        Self { device, budget, flags, environment, mounts, source_map, stdin: Stdin::Inherited, ..Self::default() }
     }
 }
 
@@ -173,7 +192,9 @@ pub fn script(words: Vec<OsString>) -> Result<(PathBuf, Vec<String>), Failure> {
         return Err(Failure::Usage(format!("there is no command or script `{name}`{hint}")));
     }
     if kscript_sdk::is_source(&script) || script.extension().is_some_and(|extension| extension == "elf") {
-        return Err(Failure::Usage(format!("`{name}` is a program, not a script: use `kscript run {name}`")));
+        return Err(Failure::Usage(format!(
+            "`{name}` is a program, not a script: use `kscript run {name}` or `kscript debug {name}`"
+        )));
     }
     let text = |word: OsString| {
         word.into_string().map_err(|word| Failure::Usage(format!("the argument {word:?} is not UTF-8")))

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cc;
+mod console;
 mod failure;
 mod run;
 
@@ -17,9 +18,13 @@ use failure::Failure;
 /// Scripts, expressions and types recurse, each to a limit that this stack holds even in a debug build.
 const STACK_SIZE: usize = 512 << 20;
 
-fn execute(command: Command) -> Result<u8, Failure> {
+fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure> {
+    let Some(command) = command else {
+        return console::open(interactive.map(arguments::script).transpose()?, None);
+    };
     match command {
         Command::Run(program) => run::run(*program),
+        Command::Debug { program, stdin } => console::debug(*program, stdin),
         Command::Cc(build) => cc::cc(build),
         Command::Header => match std::io::stdout().write_all(kscript_sdk::HEADER_TEXT.as_bytes()) {
             Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
@@ -36,7 +41,7 @@ fn execute(command: Command) -> Result<u8, Failure> {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command } = Arguments::parse();
+    let arguments = Arguments::parse();
     let report = |failure: Failure| {
         if let Some(text) = failure.text() {
             _ = writeln!(std::io::stderr(), "{text}");
@@ -44,7 +49,7 @@ fn main() -> ExitCode {
         failure.code()
     };
     let worker =
-        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || execute(command).unwrap_or_else(report));
+        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || execute(arguments).unwrap_or_else(report));
     match worker.map(std::thread::JoinHandle::join) {
         Ok(Ok(code)) => code.into(),
         Ok(Err(panic)) => std::panic::resume_unwind(panic),

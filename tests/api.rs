@@ -40,6 +40,8 @@ pairs! {
     stepping,
     expressions,
     vectors,
+    classes,
+    optimised,
     stops,
     reports,
     boards,

@@ -1,5 +1,5 @@
 // A variable of each kind, for expressions.
-// build: values.elf
+// build: values.elf -march=rv64gcv_zfh_zvfh_zvfbfmin
 #include <kscript.h>
 
 enum Colour { RED, GREEN = 5, BLUE = -2 };
@@ -46,4 +46,29 @@ KS_KERNEL long registers(long number, float real) {
                    "vfcvt.f.x.v v10, v9\n vsetivli zero, 2, e16, m1, ta, ma\n vmv.v.i v8, 7\n ebreak"
                    ::: "v0", "v8", "v9", "v10");
   return number + real;
+}
+
+static void overwrite(int depth) {
+  vint32m8_t noise = __riscv_vmv_v_x_i32m8(-1, __riscv_vsetvlmax_e32m8());
+  if (depth) overwrite(depth - 1); else swbrk();
+}
+
+// Lane i of each mask is set if i is a multiple of 3.
+#define EVERY_THIRD(type) \
+  __riscv_vmseq(__riscv_vremu(__riscv_vid_v_u##type(__riscv_vsetvlmax_e##type()), 3, __riscv_vsetvlmax_e##type()), 0, -1)
+
+KS_KERNEL void outer(const _Float16 *x) {
+  vbool64_t sparse = EVERY_THIRD(64m1);
+  vbool8_t middle = EVERY_THIRD(32m4);
+  vbool2_t dense = EVERY_THIRD(16m8);
+  vfloat16m2_t halves = __riscv_vle16_v_f16m2(x, -1);
+  vfloat16mf2x3_t triples = __riscv_vlseg3e16_v_f16mf2x3(x, -1);
+  vbfloat16m1_t brains = __riscv_vreinterpret_bf16m1(__riscv_vadd(__riscv_vid_v_u16m1(-1), 0x4300, -1));
+  overwrite(2);
+}
+
+KS_KERNEL void partial(const _Float16 *x) {
+  vfloat16m1_t five = __riscv_vfadd_tu(__riscv_vfmv_v_f_f16m1(-1, -1), __riscv_vle16_v_f16m1(x, 5), (_Float16)0.1, 5);
+  __asm__ volatile("vsetivli zero, 5, e32, m2, tu, ma\n vid.v v16\n vfcvt.f.x.v v16, v16\n vmsgt.vi v1, v16, 0\n ebreak"
+                   ::: "v1", "v16", "v17");
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use kscript_debugger::suggestion;
 
+use crate::console::{Command, Desk};
 use crate::convert::FromValue;
 use crate::error::{Error, Result, usage};
 use crate::value::Value;
@@ -13,6 +14,14 @@ use crate::value::Value;
 pub(crate) struct Host {
     pub script: PathBuf,
     pub arguments: Vec<String>,
+    /// The console that the script runs in or before, if there is one.
+    pub desk: Option<Rc<Desk>>,
+}
+
+impl Host {
+    pub fn commands(&self) -> Vec<Rc<Command>> {
+        self.desk.iter().flat_map(|desk| desk.commands()).collect()
+    }
 }
 
 /// A parameter, an option or a field of a result.

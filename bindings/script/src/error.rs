@@ -7,6 +7,9 @@ use crate::value::{MAX_DEPTH, Value};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
+/// The message with which Ctrl-C ends a script.
+pub(crate) const INTERRUPTED: &str = "interrupted";
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error(transparent)]

@@ -6,18 +6,21 @@
 #[macro_use]
 mod declare;
 mod api;
+mod console;
 mod convert;
 mod error;
 mod failure;
 mod files;
 mod lua;
 mod object;
+mod printers;
 mod reference;
 mod rhai;
 mod script;
 mod session;
 mod value;
 
+pub use console::{Completion, Console, Library};
 pub use failure::Failure;
 pub use files::write_whole;
 pub use reference::{function_names, reference};

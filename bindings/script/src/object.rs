@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
-use kscript_debugger::{BreakpointId, Buffer, Dump, Effect, Frame, Handle, HookCall, Tensor, printable};
+use kscript_debugger::{BreakpointId, Buffer, Dump, Effect, Frame, Handle, HookCall, Style, Tensor, printable};
 
 use crate::Session;
 use crate::convert::{FromValue, IntoValue, Typed};
@@ -131,7 +131,11 @@ impl fmt::Display for Object {
             }
             Self::Frame(frame) => frame.item.to_string(),
             Self::Hook(hook) => format!("hook at {} on core {}", hook.item.call.pc, hook.item.call.core),
-            Self::Value(value) => format!("{}: {}", value.item.name, value.item.type_name()),
+            Self::Value(value) => {
+                let shown = value.session.show(&value.item, Style::default()).map(|shown| shown.layout(usize::MAX));
+                let text = shown.unwrap_or_else(|error| format!("<{error}>"));
+                format!("({}) {} = {text}", value.item.type_name(), value.item.name)
+            }
         }))
     }
 }

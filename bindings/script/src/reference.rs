@@ -15,11 +15,11 @@ Calls are shown in Lua. In Rhai, `ks.load(…)` is `ks::load(…)`, `dbg:resume(
 A `?` marks what may be left out or missing.
 ";
 
-fn owners() -> impl Iterator<Item = Option<Class>> {
+pub(crate) fn owners() -> impl Iterator<Item = Option<Class>> {
     std::iter::once(None).chain(Class::ALL.iter().copied().map(Some))
 }
 
-fn prefix(owner: Option<Class>, function: &Function) -> String {
+pub(crate) fn prefix(owner: Option<Class>, function: &Function) -> String {
     owner.map_or("ks.".to_owned(), |class| format!("{}{}", class.variable(), if function.is_field { '.' } else { ':' }))
 }
 

@@ -2,7 +2,7 @@
 // Rhai marks `on_var` and stored contexts as deprecated to say that they may change, not that they will go.
 #![allow(deprecated)]
 
-use std::any::{Any, TypeId};
+use std::any::TypeId;
 use std::cell::{Cell, OnceCell};
 use std::io::Write;
 use std::rc::{Rc, Weak};
@@ -14,7 +14,7 @@ use rhai::{
 };
 
 use crate::declare::{Function, Host};
-use crate::error::{Error, Result, usage};
+use crate::error::{Error, INTERRUPTED, Result, usage};
 use crate::failure::Position;
 use crate::object::{Class, Object};
 use crate::value::{Callback, MAX_DEPTH, Value};
@@ -160,6 +160,7 @@ impl Adapter {
             EvalAltResult::ErrorTerminated(exit, _) if exit.is::<Exit>() => {
                 return Error::Exit(exit.clone_cast::<Exit>().0);
             }
+            EvalAltResult::ErrorTerminated(..) => INTERRUPTED.to_owned(),
             EvalAltResult::ErrorRuntime(value, _) => value.to_string(),
             other => explain(other),
         };
@@ -312,6 +313,9 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
     engine.set_module_resolver(Beside(adapter.host.script.clone()));
     engine.on_print(|text| _ = writeln!(std::io::stdout(), "{text}"));
     engine.on_debug(|text, _, _| _ = writeln!(std::io::stderr(), "{text}"));
+    if let Some(desk) = adapter.host.desk.clone() {
+        engine.on_progress(move |_| desk.ends_script(1).then_some(Dynamic::UNIT));
+    }
     // A closure that captures a debugger shares the variable, which `dbg.resume()` would keep locked while the
     // closure runs. Handing out a copy of the handle leaves the variable free.
     engine.on_var(|name, _, context| {
@@ -322,14 +326,21 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
     engine
 }
 
-pub(crate) fn run(host: Host, text: &str, dbg: Option<Session>) -> std::result::Result<Box<dyn Any>, Ending> {
-    let adapter = Rc::new(Adapter { host, engine: OnceCell::new(), callback_depth: Cell::new(0) });
-    let engine = adapter.engine.get_or_init(|| engine(&adapter));
-    let ast = engine.compile(text).map_err(|error| adapter.caught(error.into()))?;
-    let mut scope = Scope::new();
-    if let Some(session) = dbg {
-        scope.push("dbg", Object::Debugger(session));
+/// A script's callbacks work for as long as this is kept.
+pub(crate) struct Rhai(Rc<Adapter>);
+
+impl Rhai {
+    pub fn new(host: Host) -> Self {
+        Self(Rc::new(Adapter { host, engine: OnceCell::new(), callback_depth: Cell::new(0) }))
     }
-    engine.run_ast_with_scope(&mut scope, &ast).map_err(|error| adapter.caught(error))?;
-    Ok(Box::new(adapter))
+
+    pub fn run(&self, text: &str, dbg: Option<Session>) -> std::result::Result<(), Ending> {
+        let engine = self.0.engine.get_or_init(|| engine(&self.0));
+        let ast = engine.compile(text).map_err(|error| self.0.caught(error.into()))?;
+        let mut scope = Scope::new();
+        if let Some(session) = dbg {
+            scope.push("dbg", Object::Debugger(session));
+        }
+        Ok(engine.run_ast_with_scope(&mut scope, &ast).map_err(|error| self.0.caught(error))?)
+    }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::declare::Host;
 use crate::error::Error;
+use crate::rhai::Rhai;
 use crate::{Failure, Session};
 
 /// A script that has run to its end. Its callbacks work for as long as this is kept.
@@ -46,21 +47,34 @@ pub(crate) fn read(path: &Path) -> std::io::Result<String> {
     Ok(if text.starts_with("#!") { text.trim_start_matches(|letter| letter != '\n') } else { text }.to_owned())
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Language {
+    Lua,
+    Rhai,
+}
+
+/// A script's language and text.
+pub(crate) fn open(path: &Path) -> Result<(Language, String), Ending> {
+    let language = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
+        Some(extension) if extension == "lua" => Language::Lua,
+        Some(extension) if extension == "rhai" => Language::Rhai,
+        _ => return Err(Ending::NotAScript(path.to_owned())),
+    };
+    Ok((language, read(path).map_err(|cause| Ending::Unreadable { path: path.to_owned(), cause })?))
+}
+
 impl Script {
     /// With a session, the script finds it as `dbg`.
     pub fn run(path: &Path, arguments: Vec<String>, dbg: Option<Session>) -> Result<Self, Ending> {
-        let run = match path
-            .extension()
-            .map(|extension| extension.to_ascii_lowercase())
-            .as_ref()
-            .and_then(|extension| extension.to_str())
-        {
-            Some("lua") => crate::lua::run,
-            Some("rhai") => crate::rhai::run,
-            _ => return Err(Ending::NotAScript(path.to_owned())),
+        let (host, (language, text)) = (Host { script: path.to_owned(), arguments, desk: None }, open(path)?);
+        let interpreter: Box<dyn Any> = match language {
+            Language::Lua => crate::lua::run(host, &text, dbg)?,
+            Language::Rhai => {
+                let rhai = Rhai::new(host);
+                rhai.run(&text, dbg)?;
+                Box::new(rhai)
+            }
         };
-        let text = read(path).map_err(|cause| Ending::Unreadable { path: path.to_owned(), cause })?;
-        run(Host { script: path.to_owned(), arguments }, &text, dbg)
-            .map(|interpreter| Self { _interpreter: interpreter })
+        Ok(Self { _interpreter: interpreter })
     }
 }

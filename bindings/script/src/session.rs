@@ -9,8 +9,9 @@ use rustc_hash::FxHashMap;
 
 use crate::Ending;
 use crate::convert::FromValue;
-use crate::error::Result;
+use crate::error::{INTERRUPTED, Result, usage};
 use crate::object::{Hooked, Object, Owned};
+use crate::printers::Printers;
 use crate::value::{Callback, Value};
 
 #[derive(Clone)]
@@ -20,6 +21,7 @@ struct Shared {
     debugger: RefCell<Debugger>,
     callbacks: RefCell<FxHashMap<BreakpointId, Rc<dyn Callback>>>,
     hooks: RefCell<FxHashMap<HookId, Port>>,
+    printers: RefCell<Printers>,
 }
 
 /// What reads or runs, and what writes.
@@ -27,11 +29,20 @@ type Port = [Option<Rc<dyn Callback>>; 2];
 
 impl Session {
     pub fn new(debugger: Debugger) -> Self {
-        Self(Rc::new(Shared { debugger: debugger.into(), callbacks: RefCell::default(), hooks: RefCell::default() }))
+        Self(Rc::new(Shared {
+            debugger: debugger.into(),
+            callbacks: RefCell::default(),
+            hooks: RefCell::default(),
+            printers: RefCell::default(),
+        }))
     }
 
     pub fn debugger(&self) -> RefMut<'_, Debugger> {
         self.0.debugger.borrow_mut()
+    }
+
+    pub(crate) fn printers(&self) -> RefMut<'_, Printers> {
+        self.0.printers.borrow_mut()
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
@@ -65,6 +76,10 @@ impl Session {
     }
 
     pub(crate) fn go(&self, motion: Motion) -> Result<Stop> {
+        // The run that Ctrl-C stopped has said so, and a script that runs on in a loop must end too.
+        if self.debugger().is_interrupted() {
+            return usage!("{INTERRUPTED}");
+        }
         let mut progress = self.debugger().start(motion)?;
         loop {
             let stops = match progress {

@@ -12,7 +12,15 @@ pub(crate) const MAX_DEPTH: usize = 64;
 
 /// One of the script's own functions.
 pub(crate) trait Callback {
+    /// For a caller that wants no list or table, which may then come back empty.
     fn call(&self, argument: Value) -> Result<Value>;
+
+    fn call_for_data(&self, argument: Value) -> Result<Value> {
+        self.call(argument)
+    }
+
+    /// Keeps it alive for as long as its script, though no debugger holds it.
+    fn keep(&self) {}
 }
 
 #[derive(Clone, Default)]
@@ -64,6 +72,7 @@ impl From<Data> for Value {
             Data::Number(number) => Self::Number(number),
             Data::Address(address) => Self::Number(Number::Integer(address as i64)),
             Data::Text(text) => Self::Text(text),
+            Data::Bytes(bytes) => Self::from_bytes(bytes),
             Data::List(items) => Self::List(items.into_iter().map(Self::from).collect()),
             Data::Record(members) => Self::Table(members.into_iter().map(|(name, data)| (name, data.into())).collect()),
         }

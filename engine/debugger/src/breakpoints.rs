@@ -9,7 +9,7 @@ use kscript_symbols::{Context, Expression, Kind, Scope};
 use rustc_hash::FxHashMap;
 
 use crate::error::refuse;
-use crate::frames::Activation;
+use crate::unwind::Activation;
 use crate::{Buffer, Debugger, Error, Result};
 
 /// Counts from 1.
@@ -48,13 +48,13 @@ pub struct Breakpoint {
     pub hits: u64,
     pub is_enabled: bool,
     pub is_deleted: bool,
-    pub(crate) trigger: Trigger,
+    pub trigger: Trigger,
     kind: Placed,
 }
 
 enum Placed {
-    /// Each address, with the condition as compiled there.
-    Code(Vec<(Address, Option<Rc<Expression>>)>),
+    /// Each place, with the condition as compiled there.
+    Code(Vec<(Scope, Option<Rc<Expression>>)>),
     Memory {
         watch: Watch,
         owner: Option<Owner>,
@@ -71,24 +71,47 @@ struct Owner {
     scope: Option<Scope>,
 }
 
+/// One of a breakpoint's places.
+pub struct Site {
+    pub address: Address,
+    pub function: Option<Rc<str>>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+}
+
 impl Breakpoint {
+    /// For a watchpoint, whether it sees reads and whether it sees writes.
+    pub fn accesses(&self) -> Option<(bool, bool)> {
+        if let Placed::Memory { watch, .. } = &self.kind { Some((watch.reads, watch.writes)) } else { None }
+    }
+
     pub fn addresses(&self) -> Vec<Address> {
         match &self.kind {
-            Placed::Code(sites) => sites.iter().map(|(address, _)| *address).collect(),
+            Placed::Code(sites) => sites.iter().map(|(scope, _)| Address(scope.pc)).collect(),
             Placed::Memory { watch, .. } => vec![watch.start],
         }
     }
 }
 
-pub(crate) type Candidates = Rc<[(BreakpointId, Option<Rc<Expression>>)]>;
+/// A breakpoint at one of its addresses.
+#[derive(Clone)]
+pub(crate) struct Candidate {
+    pub id: BreakpointId,
+    pub condition: Option<Rc<Expression>>,
+    /// How many inlined calls at that address it comes before.
+    pub unentered: usize,
+}
+
+pub(crate) type Candidates = Rc<[Candidate]>;
 
 #[derive(Default)]
 pub(crate) struct Breakpoints {
     all: Vec<Breakpoint>,
     /// The enabled breakpoints at each address, oldest first.
     pub at: FxHashMap<Address, Candidates>,
-    /// The one that a step has set for itself.
-    temporary: Option<Address>,
+    /// Those that a step has set for itself.
+    temporary: Vec<Address>,
 }
 
 impl Breakpoints {
@@ -106,12 +129,32 @@ impl Debugger {
         &self.breakpoints.all[id.0 as usize - 1]
     }
 
-    fn resolve(&mut self, place: &Where) -> Result<Vec<u64>> {
+    /// Those that have not been deleted.
+    pub fn breakpoints(&self) -> Vec<BreakpointId> {
+        (1..)
+            .zip(&self.breakpoints.all)
+            .filter(|(_, known)| !known.is_deleted)
+            .map(|(id, _)| BreakpointId(id))
+            .collect()
+    }
+
+    pub fn sites(&mut self, id: BreakpointId) -> Vec<Site> {
+        let Placed::Code(sites) = &self.breakpoint(id).kind else { return Vec::new() };
+        let site = |(scope, _): (Scope, _)| {
+            let kscript_symbols::Frame { function, file, line, column, .. } =
+                self.symbols.frames_at(scope.pc).swap_remove(scope.inlined);
+            Site { address: Address(scope.pc), function, file: file.map(|file| file.name.clone()), line, column }
+        };
+        sites.iter().cloned().map(site).collect()
+    }
+
+    /// At least one place.
+    pub(crate) fn resolve(&mut self, place: &Where) -> Result<Vec<Scope>> {
         let address = match place {
             Where::Address(address) => address.0,
             Where::Named(text) => {
                 match text.trim().rsplit_once(':').map(|(file, line)| (file.trim(), line.trim().parse())) {
-                    Some((file, Ok(line))) => return Ok(self.symbols.line_sites(file, line)?),
+                    Some((file, Ok(line))) => return Ok(self.symbols.line_sites(&self.compiled_name(file), line)?),
                     Some((file, Err(_))) if !file.ends_with(':') => {
                         return refuse!("`{text}` is not a place: write `file:line`, a function or an address");
                     }
@@ -132,7 +175,7 @@ impl Debugger {
         if address % 2 != 0 || !(is_executable || self.symbols.is_code(address)) {
             return refuse!("there is no instruction at {address:#x}; a line is written `file:line`");
         }
-        Ok(vec![address])
+        Ok(vec![Scope::at(address)])
     }
 
     fn compile_condition(&mut self, scope: Scope, text: &str) -> Result<Rc<Expression>> {
@@ -145,11 +188,20 @@ impl Debugger {
     }
 
     pub fn add_breakpoint(&mut self, place: Where, trigger: Trigger) -> Result<BreakpointId> {
-        let mut sites = Vec::new();
-        for pc in self.resolve(&place)? {
-            let condition =
-                trigger.condition.as_ref().map(|text| self.compile_condition(Scope::at(pc), text)).transpose()?;
-            sites.push((Address(pc), condition));
+        let (mut sites, mut failures) = (Vec::new(), Vec::new());
+        for scope in self.resolve(&place)? {
+            match trigger.condition.as_ref().map(|text| self.compile_condition(scope, text)).transpose() {
+                Ok(condition) => sites.push((scope, condition)),
+                Err(error) => failures.push((scope, error)),
+            }
+        }
+        // The copies of a template, and what an optimiser left of an inlined call, need not have the same variables.
+        for (scope, error) in failures {
+            if sites.is_empty() {
+                return Err(error);
+            }
+            let (place, error) = (self.code_name(Address(scope.pc)), error.to_string());
+            self.warn(&format!("the copy at {place} is left out: {}", error.lines().next().unwrap_or_default()))?;
         }
         let what = match place {
             Where::Named(text) => text.to_owned(),
@@ -223,7 +275,7 @@ impl Debugger {
     ) -> Result<Option<(usize, Activation, Owner)>> {
         let mut level = 0;
         while let Some(activation) = self.activation(core, level)? {
-            let cfa = match self.activation(core, level + 1)? {
+            let cfa = match self.real_activation(core, level + 1)? {
                 Some(caller) => self.context(core, &caller).register(SP)?,
                 // The outermost call has the rest of the stack.
                 None => Some(u64::MAX),
@@ -251,11 +303,12 @@ impl Debugger {
         breakpoint.is_enabled = enabled;
         match &breakpoint.kind {
             Placed::Memory { watch, .. } => self.target.set_watch(WatchId(id.0), enabled.then_some(*watch)),
-            Placed::Code(sites) => sites.clone().into_iter().try_for_each(|(address, condition)| {
+            Placed::Code(sites) => sites.clone().into_iter().try_for_each(|(scope, condition)| {
+                let address = Address(scope.pc);
                 let mut here = self.breakpoints.at.remove(&address).map_or_else(Vec::new, |here| here.to_vec());
-                here.retain(|(other, _)| *other != id);
-                here.extend(enabled.then_some((id, condition)));
-                here.sort_by_key(|(id, _)| id.0);
+                here.retain(|other| other.id != id);
+                here.extend(enabled.then_some(Candidate { id, condition, unentered: scope.inlined }));
+                here.sort_by_key(|candidate| candidate.id.0);
                 self.breakpoints.at.extend((!here.is_empty()).then(|| (address, here.into())));
                 self.refresh(address)
             }),
@@ -267,15 +320,15 @@ impl Debugger {
         self.enable(id, false)
     }
 
-    pub(crate) fn set_temporary(&mut self, address: Option<Address>) -> Result<()> {
-        let old = std::mem::replace(&mut self.breakpoints.temporary, address);
-        [old, address].into_iter().flatten().try_for_each(|address| self.refresh(address))
+    pub(crate) fn set_temporary(&mut self, addresses: &[Address]) -> Result<()> {
+        let old = std::mem::replace(&mut self.breakpoints.temporary, addresses.to_vec());
+        old.iter().chain(addresses).try_for_each(|&address| self.refresh(address))
     }
 
     fn refresh(&mut self, address: Address) -> Result<()> {
         self.target.set_breakpoint(
             address,
-            self.breakpoints.at.contains_key(&address) || self.breakpoints.temporary == Some(address),
+            self.breakpoints.at.contains_key(&address) || self.breakpoints.temporary.contains(&address),
         )
     }
 

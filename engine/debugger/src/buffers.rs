@@ -52,6 +52,21 @@ pub struct Buffer {
 }
 
 impl Buffer {
+    /// The coordinates of the element at or before an address, and how many bytes into or past it that is. `None` if
+    /// the address is not in the buffer, or in a copy other than this core's.
+    pub(crate) fn element_at(&self, address: Address, core: Option<CoreId>) -> Option<(Vec<u64>, u64)> {
+        let is_here = core.is_none_or(|core| core == self.core);
+        let mut rest = address.0.checked_sub(self.address.0).filter(|&offset| offset < self.span && is_here)?;
+        let mut order: Vec<_> = (0..self.shape.len()).filter(|&dimension| self.shape[dimension] > 1).collect();
+        order.sort_by_key(|&dimension| std::cmp::Reverse(self.strides[dimension]));
+        let mut coordinates = vec![0; self.shape.len()];
+        for dimension in order {
+            coordinates[dimension] = (rest / self.strides[dimension]).min(self.shape[dimension] as u64 - 1);
+            rest -= coordinates[dimension] * self.strides[dimension];
+        }
+        Some((coordinates, rest))
+    }
+
     /// The length in bytes of its contiguous runs, and the address of each in row-major order.
     fn runs(&self) -> (usize, impl Iterator<Item = Address>) {
         let (mut length, mut outer) = (self.dtype.size(), self.shape.len());
@@ -116,6 +131,7 @@ impl Debugger {
                 self.write_bytes(buffer.core, address, bytes)?;
             }
         }
+        self.buffers.push(buffer.clone());
         Ok(buffer)
     }
 
@@ -139,7 +155,7 @@ impl Debugger {
         };
         let address = match symbol {
             Some(symbol) if symbol.size != 0 && symbol.size < span => {
-                return refuse!("the buffer needs {span} bytes, but `{}` has {}", symbol.name, symbol.size);
+                return refuse!("the buffer needs {span} bytes, but `{}` has {}", symbol.name(), symbol.size);
             }
             Some(symbol) => Address(symbol.address),
             None => self.address(at)?,

@@ -6,8 +6,8 @@ use kscript_machine::{Address, CoreId, Register};
 use kscript_symbols::register::{CSR0, F0, PC, V0};
 use kscript_symbols::{Context, Error, Result, Symbols};
 
-use crate::frames::{Activation, Saved};
 use crate::target::Target;
+use crate::unwind::{Activation, Saved};
 
 pub(crate) fn register_numbered(number: u16) -> Option<Register> {
     match number {
@@ -116,6 +116,11 @@ impl Context for FrameContext<'_> {
         self.symbols
             .cfa(self)?
             .ok_or(Error::Unavailable { name: String::new(), why: "the function has no unwind information" })
+    }
+
+    fn in_caller(&mut self, work: &mut dyn FnMut(&mut dyn Context) -> Option<u64>) -> Option<u64> {
+        let activation = &self.unwind()?;
+        work(&mut FrameContext { target: self.target, symbols: self.symbols, core: self.core, activation })
     }
 
     fn pc(&self) -> u64 {

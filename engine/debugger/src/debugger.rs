@@ -1,11 +1,11 @@
 //! The debugger's state, and its view of the cores.
 
-use std::io::Write;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use kscript_machine::{CoreId, Dump, Image, Machine, Status, Time};
+use kscript_machine::{CoreId, Image, Machine, Status, Time};
 use kscript_symbols::Symbols;
 
 use crate::breakpoints::Breakpoints;
@@ -14,8 +14,10 @@ use crate::host::Host;
 use crate::inspect::Expressions;
 use crate::launch::Launched;
 use crate::motion::{Hit, Running};
+use crate::output::Streams;
+use crate::sources::Sources;
 use crate::target::Target;
-use crate::{Error, Frame, Result};
+use crate::{Buffer, Error, Frame, Result};
 
 pub struct Debugger {
     pub(crate) target: Box<dyn Target>,
@@ -34,8 +36,13 @@ pub struct Debugger {
     pub(crate) running: Option<Running>,
     /// A hit that an error cut short. Its other breakpoints get it when the run goes on.
     pub(crate) unweighed: Option<Hit>,
-    /// Where standard output and standard error go as they are printed, if they are not kept.
-    pub(crate) streams: Option<[Box<dyn Write>; 2]>,
+    pub(crate) streams: Option<Streams>,
+    /// While this is set, a run stops.
+    pub(crate) interrupt: Option<Arc<AtomicBool>>,
+    pub(crate) buffers: Vec<Buffer>,
+    pub(crate) sources: Sources,
+    /// The names of the types that the user shows, newest last.
+    pub(crate) printers: Vec<String>,
 
     pub(crate) frames: Frames,
     pub(crate) expressions: Expressions,
@@ -49,8 +56,6 @@ pub(crate) struct Program {
     pub environment: Vec<String>,
     /// What [`kscript_machine::Launch::library`] needs, once the C library has started up.
     pub library: Option<(u64, u64)>,
-    /// Where relative source paths start from.
-    pub folder: PathBuf,
     /// The code of the header's runtime, which is never given as the place of a stop.
     pub runtime: Range<u64>,
 }
@@ -76,20 +81,6 @@ impl Debugger {
 
     pub fn machine_mut(&mut self, purpose: &'static str) -> Result<&mut Machine> {
         self.target.simulator_mut().ok_or(Error::NeedsSimulator(purpose))
-    }
-
-    /// What the compiler and the device have had to say since this was last called, ready to print.
-    pub fn take_warnings(&mut self) -> String {
-        std::mem::take(&mut self.warnings)
-    }
-
-    pub(crate) fn warn(&mut self, text: &str) -> Result<()> {
-        let line = format!("warning: {}\n", crate::printable(text));
-        match &mut self.streams {
-            Some([_, stderr]) => stderr.write_all(line.as_bytes()).map_err(Error::Output)?,
-            None => self.warnings += &line,
-        }
-        Ok(())
     }
 
     /// The cores that the device was made with, as against a program's threads.
@@ -128,32 +119,15 @@ impl Debugger {
     }
 
     pub fn set_focus(&mut self, core: CoreId) {
-        self.focus = core;
+        (self.focus, self.frames.selected) = (core, None);
     }
 
-    /// From now on, the program's output goes to these as it is printed, and is not kept.
-    pub fn pass_output(&mut self, stdout: Box<dyn Write>, stderr: Box<dyn Write>) {
-        self.streams = Some([stdout, stderr]);
+    /// From now on, a run stops with [`crate::Reason::Interrupt`] while this is set. Whoever sets it also clears it.
+    pub fn stop_on(&mut self, interrupt: Arc<AtomicBool>) {
+        self.interrupt = Some(interrupt);
     }
 
-    pub(crate) fn drain_output(&mut self) -> Result<()> {
-        let Some((streams, machine)) = self.streams.as_mut().zip(self.target.simulator_mut()) else { return Ok(()) };
-        let output = machine.output_mut();
-        for (stream, bytes) in streams.iter_mut().zip([&mut output.stdout, &mut output.stderr]) {
-            stream.write_all(&std::mem::take(bytes)).and_then(|()| stream.flush()).map_err(Error::Output)?;
-        }
-        Ok(())
-    }
-
-    pub fn stdout(&self) -> Result<&[u8]> {
-        Ok(&self.machine("the program's output")?.output().stdout)
-    }
-
-    pub fn stderr(&self) -> Result<&[u8]> {
-        Ok(&self.machine("the program's output")?.output().stderr)
-    }
-
-    pub fn dumps(&self) -> Result<&[Dump]> {
-        Ok(self.machine("a dump")?.output().dumps())
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.as_ref().is_some_and(|interrupt| interrupt.load(Ordering::Relaxed))
     }
 }

@@ -14,6 +14,8 @@ pub enum Error {
     Image { path: PathBuf, cause: ImageError },
     #[error("cannot load `{}`: {why}", .path.display())]
     Files { path: PathBuf, why: &'static str },
+    #[error("there is no source at `{}`: if it has moved, give a `source_map`", .0.display())]
+    NoSource(PathBuf),
     #[error("cannot mount `{}`: {cause}", .path.display())]
     Mount { path: PathBuf, cause: std::io::Error },
     #[error(transparent)]

@@ -39,7 +39,7 @@ impl Debugger {
 
     fn explain_address(&self, core: CoreId, address: Address) -> Option<String> {
         if let Some(symbol) = self.symbols.symbol_at(address.0) {
-            return Some(format!("it starts in `{}`", symbol.name));
+            return Some(format!("it starts in `{}`", symbol.name()));
         }
         if address.0 < NULL_PAGE {
             return Some("through a null pointer".to_owned());

@@ -3,45 +3,16 @@
 use std::rc::Rc;
 
 use kscript_machine::{Address, CoreId, Register, Status};
-use kscript_symbols::register::{F0, RA, SP};
-use kscript_symbols::{Caller, Context, Scope};
+use kscript_symbols::Scope;
 use rustc_hash::FxHashMap;
 
 use crate::context::FrameContext;
-use crate::{Debugger, Error, Result, Touch, epilogue, prologue};
+use crate::error::refuse;
+use crate::unwind::Activation;
+use crate::{Debugger, Error, Result, Touch};
 
 /// A backtrace ends here, however deep the recursion went.
 const MAX_DEPTH: usize = 10_000;
-
-/// An outer frame's value of a register.
-#[derive(Clone, Copy)]
-pub(crate) enum Saved {
-    /// Still in the register.
-    Live,
-    Value(u64),
-    /// With the address that it is saved at.
-    At(u64, u64),
-    Lost,
-}
-
-/// One real call. Calls that were inlined into it share it.
-#[derive(Clone)]
-pub(crate) struct Activation {
-    pub pc: u64,
-    /// The integer and float registers. `None` in the innermost frame, where all are live.
-    pub registers: Option<Rc<[Saved; 64]>>,
-}
-
-impl Activation {
-    pub fn innermost(pc: u64) -> Self {
-        Self { pc, registers: None }
-    }
-
-    /// A return address may already belong to the next line, block or function, so a caller is looked up within its call.
-    pub fn lookup_pc(&self) -> u64 {
-        self.pc.wrapping_sub(self.registers.is_some().into())
-    }
-}
 
 #[derive(Clone)]
 pub struct Frame {
@@ -49,6 +20,10 @@ pub struct Frame {
     pub pc: Address,
     /// In a watchpoint's callback, the access.
     pub touch: Option<Rc<Touch>>,
+    /// Its place in the core's backtrace.
+    pub index: usize,
+    /// Whether it has already left by a tail call, so that nothing returns to it.
+    pub has_left: bool,
     pub(crate) scope: Scope,
     /// Which of the core's activations it is in.
     pub(crate) level: usize,
@@ -73,9 +48,13 @@ impl Frame {
         self.place().line
     }
 
+    pub fn column(&self) -> Option<u32> {
+        self.place().column
+    }
+
     /// Whether only the moment tells the two apart.
     pub fn is_like(&self, other: &Self) -> bool {
-        let key = |frame: &Self| (frame.core, frame.pc, frame.scope, frame.level);
+        let key = |frame: &Self| (frame.core, frame.pc, frame.scope, frame.level, frame.index);
         key(self) == key(other) && self.touch.is_none() && other.touch.is_none()
     }
 
@@ -109,8 +88,11 @@ pub(crate) struct Frames {
     generation: u64,
     /// The instruction that a core stopped just after, which is then shown as its place.
     pub anchor: Option<(CoreId, Address)>,
-    /// The core that is at a breakpoint or at the end of a step.
-    pub asked_for: Option<CoreId>,
+    /// The core that is at a breakpoint or at the end of a step, and how many inlined calls that start there it is
+    /// shown as not having entered yet.
+    pub asked_for: Option<(CoreId, usize)>,
+    /// The frame of the focused core that the user chose, by its index.
+    pub selected: Option<usize>,
     stacks: FxHashMap<CoreId, Vec<Activation>>,
     places: FxHashMap<u64, Rc<[kscript_symbols::Frame]>>,
 }
@@ -120,8 +102,12 @@ impl Frames {
     #[inline]
     pub fn forget(&mut self) {
         self.generation += 1;
-        (self.anchor, self.asked_for) = (None, None);
+        (self.anchor, self.asked_for, self.selected) = (None, None, None);
         self.forget_stacks();
+    }
+
+    pub fn unentered(&self, core: CoreId) -> usize {
+        self.asked_for.filter(|&(asked, _)| asked == core).map_or(0, |(_, unentered)| unentered)
     }
 
     /// Memory or a register has changed.
@@ -133,9 +119,9 @@ impl Frames {
     }
 }
 
-/// The registers that the psABI has a call preserve, with `gp` and `tp`, which nothing changes.
-pub(crate) fn is_preserved(number: usize) -> bool {
-    matches!(number, 0 | 3 | 4) || matches!(number % usize::from(F0), 8 | 9 | 18..=27)
+pub(crate) fn is_in_header(place: &kscript_symbols::Frame) -> bool {
+    let folder = place.file.as_ref().and_then(|file| file.name.strip_suffix(kscript_sdk::HEADER));
+    folder.is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
 }
 
 impl Debugger {
@@ -158,7 +144,7 @@ impl Debugger {
         }
         let mut stack = self.frames.stacks.remove(&core).unwrap_or_else(|| vec![innermost]);
         while stack.len() <= level
-            && let Some(caller) = self.unwind(core, &stack[stack.len() - 1])
+            && let Some(caller) = self.context(core, &stack[stack.len() - 1]).unwind()
         {
             stack.push(caller);
         }
@@ -167,41 +153,17 @@ impl Debugger {
         Ok(found)
     }
 
-    /// A stack that cannot be read simply ends there.
-    fn unwind(&mut self, core: CoreId, callee: &Activation) -> Option<Activation> {
-        let (symbols, xlen, is_innermost) = (self.symbols.clone(), self.target.xlen(), callee.registers.is_none());
-        let context = &mut self.context(core, callee);
-        let sp = context.register(SP).ok()??;
-        let leaving = if is_innermost { epilogue::caller(context, xlen) } else { None };
-        let described = leaving.or_else(|| symbols.caller(context).ok()?);
-        let caller = match described
-            .or_else(|| prologue::caller(context, xlen, symbols.symbol_at(callee.lookup_pc())?.address))
-        {
-            Some(caller) => caller,
-            // Code with no frame, or a wild jump, is taken for a leaf if `ra` leads out of it.
-            None => {
-                let start = |pc| symbols.symbol_at(pc).map(|symbol| symbol.address);
-                let leads_out = is_innermost && start(context.register(RA).ok()??) != start(callee.pc);
-                leads_out.then_some(Caller { cfa: sp, registers: Vec::new(), return_register: RA })?
-            }
-        };
-        let inherited = |number: usize| callee.registers.as_ref().map_or(Saved::Live, |registers| registers[number]);
-        let mut registers: [Saved; 64] =
-            std::array::from_fn(|number| if is_preserved(number) { inherited(number) } else { Saved::Lost });
-        let mut pc = context.register(caller.return_register).ok()?;
-        for &(number, value, address) in &caller.registers {
-            let saved = value
-                .map_or(Saved::Lost, |value| address.map_or(Saved::Value(value), |address| Saved::At(value, address)));
-            pc = if number == caller.return_register { value } else { pc };
-            if is_preserved(number.into()) && number < 64 {
-                registers[usize::from(number)] = saved;
-            }
+    /// The first from this level out that will be returned to.
+    pub(crate) fn real_activation(&mut self, core: CoreId, level: usize) -> Result<Option<Activation>> {
+        let mut activation = self.activation(core, level)?;
+        while let Some(caller) = activation.as_ref().and_then(|activation| activation.replaced_in.clone()) {
+            activation = Some(Rc::unwrap_or_clone(caller));
         }
-        registers[usize::from(SP)] = Saved::Value(caller.cfa);
-        let pc = pc.filter(|pc| {
-            symbols.is_code(pc.wrapping_sub(1)) && (caller.cfa > sp || (is_innermost && caller.cfa == sp))
-        })?;
-        Some(Activation { pc, registers: Some(registers.into()) })
+        Ok(activation)
+    }
+
+    pub(crate) fn places(&mut self, pc: u64) -> Rc<[kscript_symbols::Frame]> {
+        self.frames.places.entry(pc).or_insert_with(|| self.symbols.frames_at(pc).into()).clone()
     }
 
     /// The innermost frame of one activation.
@@ -211,16 +173,13 @@ impl Debugger {
             source_pc: anchor.map_or(activation.lookup_pc(), |(_, pc)| pc.0),
             ..Scope::at(activation.lookup_pc())
         };
-        let places = self
-            .frames
-            .places
-            .entry(scope.source_pc)
-            .or_insert_with(|| self.symbols.frames_at(scope.source_pc).into())
-            .clone();
+        let places = self.places(scope.source_pc);
         Frame {
             core,
             pc: Address(activation.pc),
             touch: None,
+            index: 0,
+            has_left: activation.replaced_in.is_some(),
             scope,
             level,
             places,
@@ -229,12 +188,14 @@ impl Debugger {
     }
 
     /// The first frame of the core for which `wanted` holds.
-    fn find_frame(&mut self, core: CoreId, mut wanted: impl FnMut(&Frame) -> bool) -> Result<Option<Frame>> {
-        let mut level = 0;
+    pub(crate) fn find_frame(&mut self, core: CoreId, mut wanted: impl FnMut(&Frame) -> bool) -> Result<Option<Frame>> {
+        let (mut level, mut index) = (0, 0);
         while let Some(activation) = self.activation(core, level)? {
             let mut frame = self.frame(core, level, &activation);
-            for inlined in 0..frame.places.len() {
-                frame.scope.inlined = inlined;
+            let first = if level == 0 { self.frames.unentered(core).min(frame.places.len() - 1) } else { 0 };
+            for inlined in first..frame.places.len() {
+                (frame.scope.inlined, frame.index) = (inlined, index);
+                index += 1;
                 if wanted(&frame) {
                     return Ok(Some(frame));
                 }
@@ -257,17 +218,35 @@ impl Debugger {
     /// Where a core is, as its author sees it: the innermost frame in code, outside the header and its runtime.
     /// A library without source counts as the header does, except where a core was asked to stop in it.
     pub fn place(&mut self, core: CoreId) -> Result<Option<Frame>> {
-        let is_anywhere = self.frames.asked_for == Some(core) || !self.symbols.has_debug_info();
+        let is_anywhere =
+            self.frames.asked_for.is_some_and(|(asked, _)| asked == core) || !self.symbols.has_debug_info();
         let runtime = self.program.runtime.clone();
         let is_own = |frame: &Frame| {
-            let in_header = frame.file().is_some_and(|file| {
-                file.strip_suffix(kscript_sdk::HEADER).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
-            });
             frame.file().or(frame.function().filter(|_| is_anywhere)).is_some()
-                && !in_header
+                && !is_in_header(frame.place())
                 && !runtime.contains(&frame.scope.source_pc)
         };
         self.find_frame(core, is_own)?.map_or_else(|| self.find_frame(core, |_| true), |frame| Ok(Some(frame)))
+    }
+
+    /// The frame that the debugger's own calls use.
+    pub fn focused_frame(&mut self) -> Result<Option<Frame>> {
+        match self.frames.selected {
+            Some(index) => self.find_frame(self.focus, |frame| frame.index == index),
+            None => self.place(self.focus),
+        }
+    }
+
+    /// Makes that one of the focused core's frames, until the program or the focus moves.
+    pub fn select_frame(&mut self, index: usize) -> Result<()> {
+        if self.find_frame(self.focus, |frame| frame.index == index)?.is_none() {
+            return match self.backtrace()?.len() {
+                0 => refuse!("core {} is in no function, so it has no frames", self.focus),
+                count => refuse!("there is no frame {index}: the outermost is {}", count - 1),
+            };
+        }
+        self.frames.selected = Some(index);
+        Ok(())
     }
 
     /// As [`Self::place`]. A core that has ended, whose last transfers may still land, gets a frame that sees only globals.

@@ -3,12 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kscript_machine::{Address, CoreId, RegionKind};
-use kscript_symbols::{Expression, Inspector, Scope, Value};
+use kscript_machine::{Address, CoreId, RegionKind, Register};
+use kscript_symbols::{Expression, Inspector, Kind, Scope, Value};
 use rustc_hash::FxHashMap;
 
 use crate::error::refuse;
-use crate::frames::Activation;
+use crate::unwind::Activation;
 use crate::{DType, Data, Debugger, Frame, Result, Tensor, registers, tensor};
 
 /// A script that builds its expressions' text may never repeat one, so the cache starts again at this size.
@@ -28,11 +28,15 @@ pub enum At {
 pub struct Handle {
     pub name: String,
     pub(crate) value: Value,
-    core: CoreId,
-    frame: Option<Frame>,
+    pub(crate) core: CoreId,
+    pub(crate) frame: Option<Frame>,
 }
 
 impl Handle {
+    pub(crate) fn part(&self, name: &str, value: Value) -> Self {
+        Self { name: name.to_owned(), value, core: self.core, frame: self.frame.clone() }
+    }
+
     pub fn type_name(&self) -> &str {
         &self.value.ty.name
     }
@@ -53,7 +57,13 @@ impl Debugger {
         if let Some(known) = self.expressions.compiled.get(&scope).and_then(|known| known.get(text)) {
             return Ok(known.clone());
         }
-        let expression = Rc::new(Expression::compile(&self.symbols, scope, text, &registers::dwarf_number)?);
+        let expression = Rc::new(Expression::compile(
+            &self.symbols,
+            scope,
+            text,
+            &|name| Ok((registers::dwarf_number(name)?, None)),
+            None,
+        )?);
         if self.expressions.count == MAX_CACHED {
             self.expressions = Expressions::default();
         }
@@ -80,9 +90,18 @@ impl Debugger {
         })
     }
 
-    /// The frame that the debugger's own calls use.
-    pub fn focused_frame(&mut self) -> Result<Option<Frame>> {
-        self.place(self.focus)
+    /// What a vector register means depends on how it was last written, so an expression with one is never kept.
+    fn compile_now(
+        &mut self,
+        core: CoreId,
+        scope: Scope,
+        text: &str,
+        subject: Option<&Value>,
+    ) -> Result<Rc<Expression>> {
+        if subject.is_none() && !registers::names_a_vector(text) {
+            return self.compile(scope, text);
+        }
+        Ok(Rc::new(Expression::compile(&self.symbols, scope, text, &|name| self.register_now(core, name), subject)?))
     }
 
     pub(crate) fn with_expression<T>(
@@ -93,7 +112,8 @@ impl Debugger {
     ) -> Result<T> {
         let core = frame.map_or(self.focus, |frame| frame.core);
         let (scope, activation) = self.enter(core, frame)?;
-        let expression = self.compile(scope, text).map_err(|error| self.explain_no_frame(core, error))?;
+        let expression =
+            self.compile_now(core, scope, text, None).map_err(|error| self.explain_no_frame(core, error))?;
         if expression.assigns() {
             self.frames.forget_stacks();
         }
@@ -114,21 +134,70 @@ impl Debugger {
         })
     }
 
+    /// An expression in which a value's members are in scope, and `this` points at it.
+    pub fn value_within(&mut self, subject: &Handle, text: &str) -> Result<Handle> {
+        let scope = subject.frame.as_ref().map_or(Scope::GLOBAL, |frame| frame.scope);
+        let expression = self.compile_now(subject.core, scope, text, Some(&subject.value))?;
+        if expression.assigns() {
+            self.frames.forget_stacks();
+        }
+        Ok(subject.part(text, self.with_handle(subject, |inspector| expression.value(inspector))?))
+    }
+
+    /// A frame's parameters, or else the other variables in scope, in their order. Those that cannot be read are there too.
+    pub fn variables(&mut self, frame: &Frame, parameters: bool) -> Result<Vec<Handle>> {
+        let (activation, symbols) = (self.activation_of(frame)?, self.symbols.clone());
+        let locals = symbols.locals(&frame.scope).into_iter().filter(|local| local.is_parameter == parameters);
+        let handle = |local: kscript_symbols::Variable| {
+            let expression = Expression::of_variable(&symbols, frame.scope, &local)?;
+            let value =
+                self.inspect(frame.core, &activation, |inspector| Ok(expression.value_or_absence(inspector)))?;
+            Ok(Handle { name: local.name.to_string(), value, core: frame.core, frame: Some(frame.clone()) })
+        };
+        locals.map(handle).collect()
+    }
+
     /// The variables that can be read here. One that cannot is left out, and evaluating it says why.
     pub fn locals(&mut self, frame: Option<&Frame>) -> Result<Vec<(Rc<str>, Data)>> {
         let (scope, _) = self.enter(self.focus, frame)?;
-        let names = self.symbols.locals(&scope).into_iter();
-        Ok(names.filter_map(|name| self.evaluate(frame, &name).ok().map(|data| (name, data))).collect())
+        let mut locals: Vec<(Rc<str>, Data)> = Vec::new();
+        for name in self.symbols.locals(&scope).into_iter().map(|local| local.name) {
+            if locals.iter().all(|(known, _)| *known != name) {
+                locals.extend(self.evaluate(frame, &name).ok().map(|data| (name, data)));
+            }
+        }
+        Ok(locals)
+    }
+
+    /// The names that could finish the name at the end of an expression, or the whole of a breakpoint's place.
+    pub fn complete(&mut self, text: &str, is_place: bool) -> Result<Vec<String>> {
+        let scope = self.focused_frame()?.map_or(Scope::GLOBAL, |frame| frame.scope);
+        let mut names: Vec<String> =
+            match text.rsplit_once('$').filter(|(_, name)| name.chars().all(char::is_alphanumeric)) {
+                _ if is_place => self.symbols.complete_place(text),
+                Some((_, start)) => {
+                    Register::names().map(|(name, _)| name).filter(|name| name.starts_with(start)).collect()
+                }
+                None => {
+                    let names = self.symbols.complete(scope, text, &|name| self.register_now(self.focus, name));
+                    names.iter().map(|name| name.to_string()).collect()
+                }
+            };
+        names.retain(|name| !name.contains(char::is_control));
+        names.sort();
+        names.dedup();
+        Ok(names)
     }
 
     /// A value of fixed size outside the stacks outlives its frame.
-    fn with_handle<T>(
+    pub(crate) fn with_handle<T>(
         &mut self,
         handle: &Handle,
         work: impl FnOnce(&mut Inspector) -> kscript_symbols::Result<T>,
     ) -> Result<T> {
-        let outlives =
-            handle.value.ty.fixed_size().is_some() && !matches!(self.space(handle), Some("stack" | "register"));
+        let outlives = handle.value.ty.fixed_size().is_some()
+            && handle.value.place.needs_no_frame()
+            && self.space(handle) != Some("stack");
         let (_, activation) = self.enter(handle.core, handle.frame.as_ref().filter(|_| !outlives))?;
         self.inspect(handle.core, &activation, work)
     }
@@ -143,15 +212,50 @@ impl Debugger {
 
     pub fn children(&mut self, handle: &Handle) -> Result<Vec<Handle>> {
         let children = self.with_handle(handle, |inspector| inspector.children(&handle.value))?;
-        Ok(children
-            .into_iter()
-            .map(|(name, value)| Handle { name, value, core: handle.core, frame: handle.frame.clone() })
-            .collect())
+        Ok(children.into_iter().map(|(name, value)| handle.part(&name, value)).collect())
+    }
+
+    /// A standard container's elements as an array. Anything else is given as it is.
+    pub(crate) fn contents(&mut self, handle: &Handle) -> Result<Handle> {
+        Ok(handle.part(&handle.name, self.with_handle(handle, |inspector| inspector.contents(&handle.value))?))
+    }
+
+    /// What a script can do with it, in a word.
+    pub fn kind(&self, handle: &Handle) -> &'static str {
+        match &self.symbols.contents_type(&handle.value).kind {
+            _ if self.symbols.is_string(&handle.value.ty) => "string",
+            Kind::Boolean => "boolean",
+            Kind::Number(_) | Kind::FloatRegister => "number",
+            Kind::Enum { .. } => "enum",
+            Kind::Pointer { .. } => "pointer",
+            Kind::Array { count, .. } if count.is_lanes() => "vector",
+            Kind::Mask(count) if count.is_lanes() => "mask",
+            Kind::Array { .. } | Kind::Mask(_) => "array",
+            Kind::Record { .. } | Kind::Incomplete => "record",
+            Kind::Function => "function",
+            Kind::Void | Kind::Opaque(_) => "bytes",
+        }
+    }
+
+    /// That of the number that it is, holds or points at.
+    pub fn dtype(&self, handle: &Handle) -> Option<DType> {
+        let mut ty = self.symbols.contents_type(&handle.value);
+        if let Kind::Pointer { target, .. } = &ty.kind {
+            ty = target.clone();
+        }
+        while let Kind::Array { element, .. } = &ty.kind {
+            ty = element.clone();
+        }
+        ty.dtype()
     }
 
     /// `global`, `local`, `stack` or `register`. A result, or a value at a wild address, is in none.
     pub fn space(&self, handle: &Handle) -> Option<&'static str> {
         let Some(address) = handle.address() else { return handle.value.place.is_in_register().then_some("register") };
+        self.space_at(address)
+    }
+
+    pub(crate) fn space_at(&self, address: Address) -> Option<&'static str> {
         self.region_at(address).map(|kind| match kind {
             RegionKind::Local => "local",
             RegionKind::Stack(_) => "stack",
@@ -172,7 +276,7 @@ impl Debugger {
         Ok(Tensor::from_bytes(DType::U8, self.encode_all(&ty, items)?.into()))
     }
 
-    pub(crate) fn address(&mut self, at: &At) -> Result<Address> {
+    pub fn address(&mut self, at: &At) -> Result<Address> {
         match at {
             At::Address(address) | At::Buffer(address, _) => Ok(*address),
             At::Expression(text) => {

@@ -13,18 +13,19 @@ use crate::{Data, Debugger, Error, Number, Result, Stop};
 
 const A0: u8 = 10;
 
-pub(crate) struct Launched {
+pub struct Launched {
     pub name: String,
     pub first_core: CoreId,
-    pub signature: Option<Signature>,
+    pub core_count: u32,
+    pub(crate) signature: Option<Signature>,
     /// Where the first core was told to put a result that is too large for registers.
-    pub result_buffer: Option<u64>,
+    pub(crate) result_buffer: Option<u64>,
     /// When the budget runs out.
-    pub deadline: Time,
+    pub(crate) deadline: Time,
     /// The device as it was before the launch's first instruction, once it has been run.
-    pub start: Option<Snapshot>,
+    pub(crate) start: Option<Snapshot>,
     /// Whether it has ever been run, restarted since or not.
-    pub has_run: bool,
+    pub(crate) has_run: bool,
 }
 
 impl Debugger {
@@ -48,6 +49,10 @@ impl Debugger {
         }
         launch.library = self.program.library;
         self.begin(function, launch, signature, returns_by_reference)
+    }
+
+    pub fn launched(&self) -> Option<&Launched> {
+        self.launched.as_ref()
     }
 
     fn group(&self, name: &str) -> Result<Range<u32>> {
@@ -77,7 +82,7 @@ impl Debugger {
         signature: Option<Signature>,
         returns_by_reference: bool,
     ) -> Result<Stop> {
-        let first_core = CoreId(launch.cores.start);
+        let (first_core, core_count) = (CoreId(launch.cores.start), launch.cores.len() as u32);
         self.start_up = crate::start_up::StartUp::Over;
         self.machine_mut("a launch")?.apply(Input::Launch(launch.into()))?;
         let result_buffer =
@@ -86,6 +91,7 @@ impl Debugger {
         self.launched = Some(Launched {
             name: name.to_owned(),
             first_core,
+            core_count,
             signature,
             result_buffer,
             deadline,
@@ -121,6 +127,7 @@ impl Debugger {
         let deadline = self.new_deadline();
         self.launched.iter_mut().for_each(|launched| launched.deadline = deadline);
         self.breakpoints.reset_counts();
+        self.drain_output()?;
         self.stop_at_start()
     }
 

@@ -1,4 +1,4 @@
-//! From files to a debugger on a fresh device, and back to the sources.
+//! From files to a debugger on a fresh device.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use kscript_symbols::Symbols;
 use crate::debugger::{Group, Program};
 use crate::error::refuse;
 use crate::host::Host;
+use crate::sources::Sources;
 use crate::{Debugger, Error, Result, Stdin};
 
 const MAX_FILE_SIZE: u64 = 2 << 30;
@@ -31,9 +32,11 @@ pub struct Options {
     /// Each is a path in the guest, and the host's folder that appears there.
     pub mounts: Vec<(PathBuf, PathBuf)>,
     pub stdin: Stdin,
+    /// Each is a folder as the compiler knew it, and where its sources are now.
+    pub source_map: Vec<(PathBuf, PathBuf)>,
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
     let failed = |cause| Error::Read { path: path.to_owned(), cause };
     let metadata = std::fs::metadata(path).map_err(failed)?;
     let why = match () {
@@ -70,12 +73,16 @@ impl Debugger {
         if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
             return refuse!("two groups in `cores` have the type `{name}`");
         }
-        let (bytes, warnings) = obtain(files, &options.flags)?;
+        let (bytes, mut warnings) = obtain(files, &options.flags)?;
         let (bytes, path): (Arc<[u8]>, _) = (bytes.into(), &files[0]);
         let image = Image::parse(bytes.clone()).map_err(|cause| Error::Image { path: path.clone(), cause })?;
         let machine = Machine::new(&image, options.device.clone())?;
         let symbols = Symbols::read(&bytes, image.float_abi_bytes)
             .map_err(|error| Error::from(error).within(format!("cannot load `{}`", path.display())))?;
+
+        if symbols.has_split_debug_info() {
+            warnings += "warning: the variables and types in .dwo files are not read: build without -gsplit-dwarf\n";
+        }
 
         let mut groups: Vec<Group> = Vec::new();
         for (index, &count) in options.device.groups.iter().enumerate() {
@@ -91,7 +98,7 @@ impl Debugger {
         Ok(Self {
             target: Box::new(machine),
             symbols: Rc::new(symbols),
-            program: Program { image, arguments, environment: options.environment, library: None, folder, runtime },
+            program: Program { image, arguments, environment: options.environment, library: None, runtime },
             host: Host::new(&options.mounts, options.stdin)?,
             warnings,
             groups,
@@ -103,18 +110,12 @@ impl Debugger {
             running: None,
             unweighed: None,
             streams: None,
+            interrupt: None,
+            buffers: Vec::new(),
+            sources: Sources::new(folder, options.source_map),
+            printers: Vec::new(),
             frames: Default::default(),
             expressions: Default::default(),
         })
-    }
-
-    /// The lines of one of the program's source files. It is sought where it was compiled, and then beside the ELF.
-    pub fn source(&self, file: &str) -> Result<Vec<String>> {
-        let file = self.symbols.source_file(file)?;
-        let folder = &self.program.folder;
-        let places =
-            [folder.join(&file.path), file.path.clone(), folder.join(file.path.file_name().unwrap_or_default())];
-        let bytes = read(places.iter().find(|place| place.is_file()).unwrap_or(&places[0]))?;
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect())
     }
 }

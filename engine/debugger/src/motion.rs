@@ -2,10 +2,13 @@
 
 use kscript_machine::{Address, CoreId, Event, Register, Request, Run, Time, WatchHit};
 
-use crate::breakpoints::Candidates;
+use crate::breakpoints::{Candidate, Candidates};
 use crate::start_up::StartUp;
 use crate::stepping::{Stepper, Stride};
 use crate::{BreakpointId, Debugger, Error, Frame, HookCall, HookId, Result, Stop};
+
+/// Instructions between looks at the interrupt, which is a few milliseconds of any code.
+const BETWEEN_LOOKS: u64 = 1 << 18;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Motion {
@@ -42,8 +45,8 @@ pub(crate) struct Hit {
     arrives: bool,
     candidates: Candidates,
     next: usize,
-    /// The first that wants to stop. The others still count the hit and have their callbacks.
-    stopper: Option<BreakpointId>,
+    /// The first candidate that wants to stop. The others still count the hit and have their callbacks.
+    stopper: Option<usize>,
 }
 
 impl Debugger {
@@ -72,6 +75,9 @@ impl Debugger {
         }
         let stepper = match motion {
             Motion::Resume => None,
+            Motion::Step { stride: Stride::Into, .. } if let Some(stop) = self.enter_inlined_call()? => {
+                return Ok(Progress::Stopped(stop.into()));
+            }
             Motion::Step { stride, alone } => Some(Stepper::new(self, stride, alone)?),
         };
         self.running = Some(Running { stepper, hit: self.unweighed.take(), focus: self.focus });
@@ -83,12 +89,12 @@ impl Debugger {
         let Some(mut running) = self.running.take() else { return self.start(Motion::Resume) };
         self.focus = running.focus;
         if let Some(hit) = running.hit.as_mut().filter(|_| stop) {
-            hit.stopper.get_or_insert(hit.candidates[hit.next - 1].0);
+            hit.stopper.get_or_insert(hit.next - 1);
         }
         let progress = self.run(&mut running);
         match progress {
             Ok(Progress::Callback(..) | Progress::Hook(_)) => self.running = Some(running),
-            Ok(Progress::Stopped(_)) => self.set_temporary(None)?,
+            Ok(Progress::Stopped(_)) => self.set_temporary(&[])?,
             Err(_) => {
                 self.running = Some(running);
                 self.abandon()?;
@@ -102,7 +108,7 @@ impl Debugger {
         self.leave_start_up_hook();
         let hit = self.running.take().and_then(|running| running.hit);
         self.unweighed = hit.map(|hit| Hit { arrives: false, ..hit });
-        self.set_temporary(None)
+        self.set_temporary(&[])
     }
 
     /// For a user that has no callbacks. A hook reads as 0 and does nothing.
@@ -128,16 +134,20 @@ impl Debugger {
                 if let Some(callback) = self.weigh(hit)? {
                     return Ok(callback);
                 }
-                if let Some(id) = hit.stopper {
+                if let Some(&Candidate { id, unentered, .. }) = hit.stopper.map(|stopper| &hit.candidates[stopper]) {
+                    self.frames.asked_for = hit.watch.is_none().then_some((hit.core, unentered));
                     return stopped(self.stop_at_breakpoint(id, hit.core, hit.watch)?);
                 }
                 arrived = hit.arrives.then_some(hit.core);
                 running.hit = None;
             } else {
                 self.frames.forget();
-                match self.target.run(Run { until, follow: running.stepper.as_ref().map(Stepper::follow) })? {
+                let follow = running.stepper.as_ref().map(Stepper::follow);
+                let Some(event) = self.run_target(Run { until, follow })? else {
+                    return stopped(self.stop_at_interrupt()?);
+                };
+                match event {
                     Event::Breakpoint(core) => {
-                        self.frames.asked_for = Some(core);
                         let pc = Address(self.target.register(core, Register::Pc)?);
                         match self.breakpoints.at.get(&pc).cloned() {
                             Some(candidates) => {
@@ -156,7 +166,7 @@ impl Debugger {
                     }
                     Event::Watch(watch @ WatchHit { id, core, pc, by_transfer, .. }) => {
                         self.frames.anchor = (!by_transfer).then_some((core, pc));
-                        let candidates = [(BreakpointId(id.0), None)].into();
+                        let candidates = [Candidate { id: BreakpointId(id.0), condition: None, unentered: 0 }].into();
                         running.hit = Some(Hit {
                             core,
                             pc,
@@ -167,7 +177,7 @@ impl Debugger {
                             stopper: None,
                         });
                     }
-                    Event::Stepped(core) => (arrived, self.frames.asked_for) = (Some(core), Some(core)),
+                    Event::Stepped(core) => arrived = Some(core),
                     Event::Output => self.drain_output()?,
                     Event::Warning(text) => self.warn(&text)?,
                     Event::Request(core, Request::File(request)) => self.answer_file(core, &request)?,
@@ -191,22 +201,39 @@ impl Debugger {
         }
     }
 
+    /// `None` if it was interrupted.
+    #[inline]
+    pub(crate) fn run_target(&mut self, run: Run) -> Result<Option<Event>> {
+        if self.interrupt.is_none() {
+            return self.target.run(run).map(Some);
+        }
+        while !self.is_interrupted() {
+            let until = run.until.min(self.target.time().after(BETWEEN_LOOKS));
+            match self.target.run(Run { until, ..run })? {
+                Event::TimeReached if until < run.until => {}
+                event => return Ok(Some(event)),
+            }
+        }
+        Ok(None)
+    }
+
     /// Goes through the hit's breakpoints until one has a callback.
     #[inline]
     fn weigh(&mut self, hit: &mut Hit) -> Result<Option<Progress>> {
-        while let Some((id, condition)) = hit.candidates.get(hit.next) {
+        while let Some(Candidate { id, condition, unentered }) = hit.candidates.get(hit.next) {
             hit.next += 1;
+            self.frames.asked_for = hit.watch.is_none().then_some((hit.core, *unentered));
             if !self.takes_hit(*id, hit.core, hit.pc, condition.as_deref()).inspect_err(|_| self.focus = hit.core)? {
                 continue;
             }
             if self.breakpoint(*id).trigger.has_callback {
-                self.focus = hit.core;
+                self.set_focus(hit.core);
                 let touch = hit.watch.map(|watch| self.touch(watch)).transpose()?.map(Into::into);
                 let mut frame = self.place_or_end(hit.core)?;
                 frame.touch = touch;
                 return Ok(Some(Progress::Callback(*id, frame)));
             }
-            hit.stopper.get_or_insert(*id);
+            hit.stopper.get_or_insert(hit.next - 1);
         }
         Ok(None)
     }

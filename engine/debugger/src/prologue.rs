@@ -8,7 +8,7 @@ use kscript_symbols::register::{RA, SP};
 use kscript_symbols::{Caller, Context};
 
 use crate::epilogue::instruction_at;
-use crate::frames::is_preserved;
+use crate::unwind::is_preserved;
 
 /// A compiler may put the set-up after a function's quick ways out, but not this far in.
 const MAX_LENGTH: usize = 256;

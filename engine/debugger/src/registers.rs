@@ -1,15 +1,29 @@
 //! The focused core's registers, by name.
 
-use kscript_machine::{LaneKind, Register, VectorShape};
-use kscript_symbols::{Expression, suggestion};
+use kscript_machine::{CoreId, LaneKind, Register, VectorShape};
+use kscript_symbols::{Expression, Group, Kind, suggestion};
 
 use crate::context::number_of;
 use crate::error::refuse;
-use crate::{DType, Data, Debugger, Error, Number, Result, Tensor};
+use crate::{DType, Data, Debugger, Error, Handle, Number, Result, Tensor};
 
 /// The register's DWARF number, or a hint at what was meant.
 pub(crate) fn dwarf_number(name: &str) -> std::result::Result<u16, String> {
     Register::named(name).map(number_of).ok_or_else(|| suggestion(name, Register::names().map(|(name, _)| name)))
+}
+
+pub(crate) fn names_a_vector(text: &str) -> bool {
+    text.split('$').skip(1).any(|name| matches!(name.as_bytes(), [b'v', b'0'..=b'9', ..]))
+}
+
+/// `None` for a mask.
+fn dtype_of(VectorShape { kind, element_bytes, .. }: VectorShape) -> Option<DType> {
+    match kind {
+        LaneKind::Mask => None,
+        LaneKind::Brain => Some(DType::Bf16),
+        LaneKind::Float => DType::float(element_bytes.into()),
+        LaneKind::Signed | LaneKind::Unsigned => DType::integer(element_bytes.into(), kind == LaneKind::Signed),
+    }
 }
 
 fn named(name: &str) -> Result<Register> {
@@ -37,6 +51,42 @@ fn vector(name: &str) -> Result<u8> {
 }
 
 impl Debugger {
+    fn vlenb(&self, core: CoreId) -> Option<u64> {
+        self.target.simulator()?.register(core, Register::VLENB)
+    }
+
+    /// How a vector register was last written. One that never was holds bytes.
+    fn shape(&self, core: CoreId, register: u8, vlenb: u64) -> VectorShape {
+        let bytes =
+            VectorShape { kind: LaneKind::Unsigned, element_bytes: 1, registers: 1, groups: 1, lanes: vlenb as u16 };
+        self.target.simulator().and_then(|machine| machine.vector_shape(core, register)).unwrap_or(bytes)
+    }
+
+    /// As [`dwarf_number`], with a vector register's group as it is now.
+    pub(crate) fn register_now(&self, core: CoreId, name: &str) -> std::result::Result<(u16, Option<Group>), String> {
+        let group = vector(name).ok().zip(self.vlenb(core)).map(|(register, vlenb)| {
+            let shape = self.shape(core, register, vlenb);
+            Group {
+                dtype: dtype_of(shape),
+                lanes: u64::from(shape.lanes) * 8 / vlenb,
+                registers: shape.registers.into(),
+            }
+        });
+        Ok((dwarf_number(name)?, group))
+    }
+
+    /// The core's `vl`, if that speaks of this vector: `vtype` gives as many lanes as it has, and no call has been
+    /// made since its frame last set them.
+    pub fn live_lanes(&mut self, vector: &Handle) -> Result<Option<u64>> {
+        let (Kind::Array { count, .. } | Kind::Mask(count)) = &vector.value.ty.kind else { return Ok(None) };
+        if !count.is_lanes() || vector.frame.as_ref().is_some_and(|frame| frame.level > 0) {
+            return Ok(None);
+        }
+        let lanes = self.with_handle(vector, |inspector| inspector.count(count))?;
+        let length = self.target.simulator().and_then(|machine| machine.vector_length(vector.core));
+        Ok(length.filter(|&(_, vlmax)| vlmax == lanes).map(|(vl, _)| vl))
+    }
+
     /// A float register gives the float that it holds, at whichever width.
     pub fn register(&mut self, name: &str) -> Result<Data> {
         self.with_expression(None, &format!("${}", scalar(name)?), Expression::data)
@@ -65,20 +115,11 @@ impl Debugger {
     /// The group that starts at this register, as it was last written. A mask has a 0 or a 1 for each lane.
     pub fn vector(&mut self, name: &str, dtype: Option<DType>) -> Result<Tensor> {
         let first = vector(name)?;
-        let shape = self.target.simulator().and_then(|machine| machine.vector_shape(self.focus, first));
-        let all = self.target.vectors(self.focus)?;
-        let vlenb = all.len() / 32;
-        let unwritten =
-            VectorShape { kind: LaneKind::Unsigned, element_bytes: 1, registers: 1, groups: 1, lanes: vlenb as u16 };
-        let VectorShape { kind, element_bytes, registers, lanes, .. } = shape.unwrap_or(unwritten);
-        let group = &all[usize::from(first) * vlenb..][..usize::from(registers) * vlenb];
-        let (lanes, size) = (usize::from(lanes), u64::from(element_bytes));
-        let written = match kind {
-            LaneKind::Mask => None,
-            LaneKind::Brain => Some(DType::Bf16),
-            LaneKind::Float => DType::float(size),
-            LaneKind::Signed | LaneKind::Unsigned => DType::integer(size, kind == LaneKind::Signed),
-        };
+        let vlenb = self.target.vectors(self.focus)?.len() / 32;
+        let shape = self.shape(self.focus, first, vlenb as u64);
+        let group =
+            &self.target.vectors(self.focus)?[usize::from(first) * vlenb..][..usize::from(shape.registers) * vlenb];
+        let (lanes, written) = (usize::from(shape.lanes), dtype_of(shape));
         Ok(match (dtype, written) {
             (Some(dtype), _) => Tensor::from_bytes(dtype, group.to_vec().into()),
             (_, Some(dtype)) => Tensor::from_bytes(dtype, group[..lanes * dtype.size()].to_vec().into()),

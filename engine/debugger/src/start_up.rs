@@ -25,9 +25,9 @@ impl Debugger {
             self.start_up = self.begin_start_up()?;
         }
         let StartUp::Running { main, run, .. } = self.start_up else { return Ok(None) };
-        self.set_temporary(main)?;
+        self.set_temporary(main.as_slice())?;
         let call = self.run_quietly(run, main);
-        self.set_temporary(None)?;
+        self.set_temporary(&[])?;
         self.start_up = match call {
             Ok(Some(_)) => StartUp::Running { main, run, in_hook: true },
             Ok(None) => StartUp::Over,
@@ -66,7 +66,9 @@ impl Debugger {
     fn run_quietly(&mut self, run: Run, until: Option<Address>) -> Result<Option<HookCall>> {
         loop {
             self.frames.forget();
-            let event = self.target.run(run)?;
+            let Some(event) = self.run_target(run)? else {
+                return refuse!("the program's start-up code was interrupted");
+            };
             let pc = Address(self.target.register(CoreId(0), Register::Pc)?);
             match event {
                 Event::Done if until.is_none() => return Ok(None),

@@ -1,14 +1,24 @@
-//! Decides when a step is over. It needs only single steps, one breakpoint and reads.
+//! Decides when a step is over. It needs only single steps, breakpoints and reads.
+//!
+//! A line's step ends where GDB's does, since that is what people expect of optimised code. So it stops before an
+//! inlined call as it does before any other, and stepping into that call then runs nothing.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use kscript_machine::isa::Flow;
 use kscript_machine::{Address, CoreId, Follow, Register, Status};
 use kscript_symbols::register::SP;
-use kscript_symbols::{Context, Signature, SourceFile};
+use kscript_symbols::{Context, Frame, Signature, SourceFile};
 
 use crate::error::refuse;
+use crate::frames::is_in_header;
 use crate::{Debugger, Reason, Result, Stop, epilogue};
+
+/// Every handler of a C++ exception starts by calling this.
+const CATCH: &str = "__cxa_begin_catch";
+/// The function that makes the jump: glibc's, and else that of musl, newlib and picolibc.
+const LONG_JUMPS: [&str; 2] = ["__longjmp", "longjmp"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stride {
@@ -21,6 +31,14 @@ pub enum Stride {
     Out,
 }
 
+/// The end of a call: this address with the stack no deeper than this, which tells recursive calls apart.
+#[derive(Clone, Copy)]
+struct Back {
+    pc: u64,
+    sp: u64,
+    ends_step: bool,
+}
+
 /// What the core was last told to do.
 #[derive(Clone, Copy)]
 enum Leg {
@@ -28,8 +46,7 @@ enum Leg {
     Single(Jump),
     /// First report the breakpoint where it stands.
     Owed,
-    /// Reach this address with the stack no deeper than this, which tells recursive calls apart.
-    To { pc: u64, sp: u64, ends_step: bool },
+    To(Back),
     /// Run to its end.
     End,
 }
@@ -43,11 +60,15 @@ enum Jump {
     Other,
 }
 
-/// A line, and how many inlined calls deep it is.
-#[derive(Clone, Default, PartialEq)]
+type Line = Option<(Rc<SourceFile>, u32)>;
+
+/// What is being stepped over.
+#[derive(Default)]
 struct Position {
-    line: Option<(Rc<SourceFile>, u32)>,
-    depth: usize,
+    line: Line,
+    /// The function and the inlined calls, outermost first. Empty once the function has returned.
+    copies: Vec<(usize, usize)>,
+    code: Range<u64>,
 }
 
 pub(crate) struct Stepper {
@@ -56,15 +77,68 @@ pub(crate) struct Stepper {
     alone: bool,
     leg: Leg,
     position: Position,
+    /// The prologue of the function that has just been entered.
+    prologue: Option<Range<u64>>,
+    /// Where an exception is caught and where a long jump is made. Either may skip a call's return.
+    exits: [Option<u64>; 2],
+    /// While a long jump is being followed, the return that it may skip.
+    skipping: Option<Back>,
     /// The function that is being finished, for its result.
     finishing: Option<Signature>,
 }
 
+fn line_of(frame: &Frame) -> Line {
+    frame.file.clone().zip(frame.line)
+}
+
+fn copies(frames: &[Frame]) -> Vec<(usize, usize)> {
+    frames.iter().rev().map(|frame| frame.copy).collect()
+}
+
+/// How many of the innermost frames are calls that start here.
+fn starting(frames: &[Frame]) -> usize {
+    frames.iter().take_while(|frame| frame.starts_here).count()
+}
+
+/// How many of the innermost frames are the header's code, which counts as part of the line that uses it.
+fn in_header(frames: &[Frame]) -> usize {
+    frames[..frames.len() - 1].iter().take_while(|frame| is_in_header(frame)).count()
+}
+
+impl Debugger {
+    /// If the focused core is shown just before an inlined call, shows it in that call.
+    pub(crate) fn enter_inlined_call(&mut self) -> Result<Option<Stop>> {
+        let (core, unentered) = (self.focus, self.frames.unentered(self.focus));
+        let pc = self.target.register(core, Register::Pc)?;
+        if unentered <= in_header(&self.places(pc)) {
+            return Ok(None);
+        }
+        self.frames.forget();
+        self.frames.asked_for = Some((core, unentered - 1));
+        self.stop(Reason::Step, core, "stepped").map(Some)
+    }
+}
+
 impl Stepper {
     pub fn new(debugger: &mut Debugger, stride: Stride, alone: bool) -> Result<Self> {
-        let core = debugger.focus;
-        let mut stepper = Self { core, stride, alone, leg: Leg::End, position: Position::default(), finishing: None };
-        let Some(frame) = debugger.place(core)? else {
+        let (core, address) = (debugger.focus, |name: &str| debugger.symbols.symbol(name).map(|symbol| symbol.address));
+        let mut stepper = Self {
+            core,
+            stride,
+            alone,
+            leg: Leg::End,
+            position: Position::default(),
+            prologue: None,
+            exits: if stride == Stride::Instruction {
+                [None; 2]
+            } else {
+                [address(CATCH), LONG_JUMPS.into_iter().find_map(address)]
+            },
+            skipping: None,
+            finishing: None,
+        };
+        let Some(frame) = (if stride == Stride::Out { debugger.focused_frame()? } else { debugger.place(core)? })
+        else {
             let is_over = (0..debugger.target.core_count())
                 .all(|id| matches!(debugger.target.status(CoreId(id)), Status::Done | Status::Idle));
             let state = if debugger.target.status(core) == Status::Idle {
@@ -77,21 +151,23 @@ impl Stepper {
         if matches!(stride, Stride::Into | Stride::Over) && !debugger.symbols.has_debug_info() {
             return refuse!("the program has no line information: build it with -g, or step by instruction");
         }
-        stepper.position = position(debugger, frame.scope.source_pc, frame.scope.inlined);
+        let frames = &debugger.places(frame.scope.source_pc)[frame.scope.inlined..];
+        let code = debugger.symbols.line_at(frame.scope.source_pc).map(|row| row.code).unwrap_or_default();
+        stepper.position = Position { line: line_of(&frames[0]), copies: copies(frames), code };
         let finishes_call = stride == Stride::Out && !frame.is_inlined();
         if finishes_call {
             stepper.finishing = debugger.symbols.signature(frame.scope.pc)?;
         }
         // From within the runtime, a line's step first goes back to the frame that was shown.
         let level = if stride == Stride::Instruction { 0 } else { frame.level + usize::from(finishes_call) };
-        if level == 0 && frame.scope.source_pc != frame.scope.pc && matches!(stride, Stride::Into | Stride::Over) {
+        if level == 0 && frame.scope.source_pc != frame.scope.pc && stride != Stride::Instruction {
             // The stop was shown at the instruction just run, so the next line may start right here.
             stepper.leg = Leg::Single(Jump::None);
         } else if level == 0 {
             stepper.single(debugger)?;
-        } else if let Some(outer) = debugger.activation(core, level)? {
+        } else if let Some(outer) = debugger.real_activation(core, level)? {
             let sp = debugger.context(core, &outer).register(SP)?.unwrap_or(0);
-            stepper.head_for(debugger, outer.pc, sp, finishes_call)?;
+            stepper.head_for(debugger, Back { pc: outer.pc, sp, ends_step: finishes_call })?;
         }
         Ok(stepper)
     }
@@ -102,7 +178,7 @@ impl Stepper {
 
     fn single(&mut self, debugger: &mut Debugger) -> Result<()> {
         const LINKS: [u8; 2] = [1, 5];
-        debugger.set_temporary(None)?;
+        debugger.set_temporary(&[])?;
         let (activation, xlen) = (debugger.innermost(self.core)?, debugger.target.xlen());
         let instruction = epilogue::instruction_at(&mut debugger.context(self.core, &activation), xlen, activation.pc);
         let jump = match instruction.filter(|instruction| instruction.row.flow == Flow::Jump) {
@@ -115,67 +191,134 @@ impl Stepper {
         Ok(())
     }
 
-    fn head_for(&mut self, debugger: &mut Debugger, pc: u64, sp: u64, ends_step: bool) -> Result<()> {
-        self.leg = Leg::To { pc, sp, ends_step };
-        debugger.set_temporary(Some(Address(pc)))
+    fn head_for(&mut self, debugger: &mut Debugger, back: Back) -> Result<()> {
+        self.leg = Leg::To(back);
+        debugger.set_temporary(&self.exits.into_iter().flatten().chain([back.pc]).map(Address).collect::<Vec<_>>())
     }
 
     /// The core is about to run an instruction. Gives the stop if the step is over, and otherwise sets the next leg.
     pub fn arrive(&mut self, debugger: &mut Debugger) -> Result<Option<Stop>> {
         let mut read = |register| debugger.target.register(self.core, register);
         let (pc, sp, ra) = (read(Register::Pc)?, read(Register::SP)?, read(Register::RA)?);
-        let is_entry = || debugger.symbols.symbol_at(pc).is_some_and(|symbol| symbol.address == pc && symbol.size > 0);
-        let is_over = match self.leg {
-            Leg::End => return Ok(None),
-            Leg::To { pc: wanted, sp: floor, .. } if pc != wanted || sp < floor => return Ok(None),
-            Leg::Owed => false,
-            Leg::To { ends_step: true, .. } => true,
-            Leg::Single(_) if self.stride == Stride::Instruction => true,
-            Leg::Single(Jump::Call(back)) => return self.enter(debugger, pc, back, sp),
-            // A tail call returns straight to this function's caller.
-            Leg::Single(Jump::Other) if is_entry() => return self.enter(debugger, pc, ra, sp),
-            Leg::Single(Jump::Return) | Leg::To { .. } => {
-                let call = position(debugger, pc.wrapping_sub(1), 0);
-                let has_left = matches!(self.leg, Leg::Single(_));
-                if has_left || call.depth <= self.position.depth {
-                    self.position = call;
-                }
-                (has_left && self.stride == Stride::Out) || self.is_at_new_line(debugger, pc)
-            }
-            Leg::Single(_) => self.is_at_new_line(debugger, pc),
+        let frames = debugger.places(pc);
+        let is_entry = || {
+            debugger.symbols.symbol_at(pc).is_some_and(|symbol| symbol.address == pc && symbol.size > 0)
+                // GCC gives the rare half of a function a symbol of its own.
+                && (frames[0].file.is_none() || self.position.copies.first() != copies(&frames).first())
         };
-        if is_over { self.stop(debugger).map(Some) } else { self.single(debugger).map(|()| None) }
+        let unentered = match (self.leg, self.skipping) {
+            (Leg::End, _) => return Ok(None),
+            (Leg::Owed, _) => None,
+            (Leg::Single(Jump::Return), Some(back)) => {
+                self.skipping = None;
+                if sp < back.sp {
+                    return self.head_for(debugger, back).map(|()| None);
+                }
+                self.skip_return(debugger, pc)
+            }
+            (_, Some(_)) => None,
+            (Leg::To(back), _) if pc != back.pc || sp < back.sp => {
+                if self.exits[0] == Some(pc) && sp >= back.sp {
+                    (self.finishing, self.position) = (None, Position::default());
+                    self.head_for(debugger, Back { pc: ra, sp, ..back })?;
+                } else if self.exits[1] == Some(pc) {
+                    self.skipping = Some(back);
+                    self.single(debugger)?;
+                }
+                return Ok(None);
+            }
+            (Leg::To(Back { ends_step: true, .. }), _) => Some(starting(&frames)),
+            (Leg::Single(_), _) if self.stride == Stride::Instruction => Some(0),
+            (Leg::Single(Jump::Call(back)), _) => return self.enter(debugger, pc, back, sp),
+            // A tail call returns straight to this function's caller.
+            (Leg::Single(Jump::Other), _) if is_entry() => {
+                self.position.copies.clear();
+                return self.enter(debugger, pc, ra, sp);
+            }
+            (Leg::Single(Jump::Return), _) => {
+                (self.position.copies, self.prologue) = (Vec::new(), None);
+                self.judge(debugger, pc)
+            }
+            (Leg::Single(_) | Leg::To(_), _) => self.judge(debugger, pc),
+        };
+        match unentered {
+            Some(unentered) => self.stop(debugger, unentered).map(Some),
+            None => self.single(debugger).map(|()| None),
+        }
+    }
+
+    /// The call that was being waited for will never return.
+    fn skip_return(&mut self, debugger: &mut Debugger, pc: u64) -> Option<usize> {
+        (self.finishing, self.position) = (None, Position::default());
+        self.judge(debugger, pc)
     }
 
     fn enter(&mut self, debugger: &mut Debugger, pc: u64, back: u64, sp: u64) -> Result<Option<Stop>> {
-        let has_source = debugger.symbols.line_at(pc).is_some_and(|line| !line.file.matches(kscript_sdk::HEADER));
-        match debugger.symbols.body_at(pc).unwrap_or(pc) {
-            _ if self.stride != Stride::Into || !has_source => self.head_for(debugger, back, sp, false)?,
-            body if body == pc => return self.stop(debugger).map(Some),
-            body => self.head_for(debugger, body, 0, true)?,
+        let frames = debugger.places(pc);
+        let has_source = frames.last().is_some_and(|function| function.file.is_some() && !is_in_header(function));
+        if self.stride != Stride::Into || !has_source || self.prologue.is_some() {
+            return self.head_for(debugger, Back { pc: back, sp, ends_step: false }).map(|()| None);
         }
-        Ok(None)
+        let outermost = &frames[frames.len() - 1..];
+        self.position = Position { line: line_of(&outermost[0]), copies: copies(outermost), code: 0..0 };
+        let is_tail_call = matches!(self.leg, Leg::Single(Jump::Other));
+        self.prologue = Some(pc..debugger.symbols.first_statement(pc).filter(|_| !is_tail_call).unwrap_or(pc));
+        match self.judge(debugger, pc) {
+            Some(unentered) => self.stop(debugger, unentered).map(Some),
+            None => self.single(debugger).map(|()| None),
+        }
     }
 
-    fn is_at_new_line(&mut self, debugger: &Debugger, pc: u64) -> bool {
-        let mut here = position(debugger, pc, 0);
+    /// If the step ends here, how many inlined calls that start here it has not entered.
+    fn judge(&mut self, debugger: &mut Debugger, pc: u64) -> Option<usize> {
+        let frames = debugger.places(pc);
+        let (header, starting) = (in_header(&frames), starting(&frames));
+        match self.prologue.take() {
+            Some(prologue) if prologue.end == pc => return Some(starting),
+            Some(prologue) if prologue.contains(&pc) => {
+                self.prologue = Some(prologue);
+                return None;
+            }
+            _ => {}
+        }
+        let (position, unentered) = (&self.position, header + self::starting(&frames[header..]));
         if self.stride == Stride::Out {
-            return here.depth < self.position.depth;
+            return (position.copies.is_empty() || !copies(&frames).starts_with(&position.copies)).then_some(starting);
         }
-        if self.stride == Stride::Over && here.depth > self.position.depth {
-            here = position(debugger, pc, here.depth - self.position.depth);
+        let (shown, here) = (&frames[unentered], copies(&frames[unentered..]));
+        let is_same_frame = here == position.copies;
+        if position.code.contains(&pc) && !position.copies.is_empty() {
+            return None;
         }
-        let Some(row) = debugger.symbols.line_at(pc).filter(|row| row.number != 0 && here != self.position) else {
-            return false;
-        };
+        if is_same_frame && unentered > header {
+            return match self.stride {
+                _ if line_of(shown) != position.line => Some(unentered),
+                Stride::Into => Some(unentered - 1),
+                _ => None,
+            };
+        }
+        if !is_same_frame && !position.copies.is_empty() && here.starts_with(&position.copies) {
+            return (self.stride == Stride::Into).then_some(unentered);
+        }
+        // Code without lines, such as a library's that called back, is run through.
+        let row = debugger.symbols.line_at(pc).filter(|row| row.number != 0 && !is_in_header(&frames[header]))?;
+        let line = line_of(&frames[header]);
+        if row.code.start == pc && line != position.line {
+            if row.is_statement {
+                return Some(unentered);
+            }
+            // This is only a stray piece of a line, whose start is still to be stopped at.
+            let line = self.position.line.take().filter(|_| is_same_frame);
+            self.position = Position { line, copies: here, code: row.code };
+            return None;
+        }
         // A jump into the middle of a line goes on to that line's end.
-        if row.code.start != pc {
-            self.position = here;
-        }
-        row.code.start == pc && row.is_statement
+        self.position = Position { line, copies: here, code: row.code };
+        None
     }
 
-    fn stop(&self, debugger: &mut Debugger) -> Result<Stop> {
+    fn stop(&self, debugger: &mut Debugger, unentered: usize) -> Result<Stop> {
+        debugger.frames.asked_for = Some((self.core, unentered));
         let mut stop = debugger.stop(Reason::Step, self.core, "stepped")?;
         self.add_result(debugger, &mut stop)?;
         Ok(stop)
@@ -193,11 +336,4 @@ impl Stepper {
         let has_returned = matches!(self.leg, Leg::End) && debugger.has_returned(self.core)?;
         if has_returned && stop.reason == Reason::Step { self.add_result(debugger, stop) } else { Ok(()) }
     }
-}
-
-/// The position at `pc`, leaving out this many of the innermost inlined calls.
-fn position(debugger: &Debugger, pc: u64, skipped: usize) -> Position {
-    let frames = debugger.symbols.frames_at(pc);
-    let line = frames.get(skipped).and_then(|frame| frame.file.clone().zip(frame.line));
-    Position { line, depth: frames.len().saturating_sub(skipped) }
 }

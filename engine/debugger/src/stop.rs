@@ -16,13 +16,25 @@ pub enum Reason {
     Fault,
     Deadlock,
     Budget,
+    Interrupt,
     Done,
 }
 
 impl Reason {
     pub fn name(self) -> &'static str {
-        ["start", "breakpoint", "watchpoint", "step", "swbrk", "assert", "fault", "deadlock", "budget", "done"]
-            [self as usize]
+        [
+            "start",
+            "breakpoint",
+            "watchpoint",
+            "step",
+            "swbrk",
+            "assert",
+            "fault",
+            "deadlock",
+            "budget",
+            "interrupt",
+            "done",
+        ][self as usize]
     }
 }
 
@@ -64,7 +76,7 @@ pub fn printable(text: &str) -> String {
 impl Debugger {
     /// Also moves the focus to the core.
     pub(crate) fn stop(&mut self, reason: Reason, core: CoreId, what: &str) -> Result<Stop> {
-        self.focus = core;
+        self.set_focus(core);
         let place = self.place(core)?;
         let pc = place.is_some().then(|| self.target.register(core, Register::Pc)).transpose()?.map(Address);
         let message = match &place {
@@ -96,6 +108,14 @@ impl Debugger {
             .as_ref()
             .map_or_else(Default::default, |launched| (launched.name.clone(), launched.first_core));
         self.stop(Reason::Start, core, &format!("{name} is ready to run"))
+    }
+
+    fn running_core(&self) -> CoreId {
+        self.target.simulator().map_or(self.focus, |machine| machine.current_core())
+    }
+
+    pub(crate) fn stop_at_interrupt(&mut self) -> Result<Stop> {
+        self.stop(Reason::Interrupt, self.running_core(), "interrupted")
     }
 
     pub(crate) fn touch(
@@ -156,7 +176,7 @@ impl Debugger {
             Event::TimeReached => {
                 let deadline = self.new_deadline();
                 self.launched.iter_mut().for_each(|launched| launched.deadline = deadline);
-                let core = self.target.simulator().map_or(self.focus, |machine| machine.current_core());
+                let core = self.running_core();
                 self.stop(
                     Reason::Budget,
                     core,

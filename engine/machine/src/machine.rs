@@ -166,6 +166,11 @@ impl Machine {
         self.state.cores[core.index()].v.shape(register % 32)
     }
 
+    /// `vl` and VLMAX, if `vtype` is set.
+    pub fn vector_length(&self, core: CoreId) -> Option<(u64, u64)> {
+        self.state.cores[core.index()].v.length()
+    }
+
     /// Reads memory as `core` sees it.
     #[inline]
     pub fn read(&self, core: CoreId, address: Address, bytes: &mut [u8]) -> Result<(), Fault> {

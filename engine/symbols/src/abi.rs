@@ -122,6 +122,19 @@ impl Symbols {
         }
     }
 
+    /// Whether it, or a part of it, cannot be copied as bytes.
+    fn needs_address(&self, ty: &Type, depth: usize) -> Result<bool> {
+        match &ty.kind {
+            _ if depth > MAX_DEPTH => Err(too_deep()),
+            Kind::Array { element, .. } => self.needs_address(element, depth + 1),
+            Kind::Record { by_reference, .. } => self
+                .fields(ty)?
+                .iter()
+                .try_fold(*by_reference, |needs, field| Ok(needs || self.needs_address(&field.ty, depth + 1)?)),
+            _ => Ok(false),
+        }
+    }
+
     /// Adds a value's scalars, and says whether it is a struct of at most two that float registers could hold.
     fn flatten(&self, ty: &Type, offset: u64, depth: usize, leaves: &mut Vec<Leaf>) -> Result<bool> {
         let mut all = |parts: Vec<(Rc<Type>, u64)>| {
@@ -133,8 +146,8 @@ impl Symbols {
             _ if depth > MAX_DEPTH => Err(too_deep()),
             Kind::Record { is_union: false, .. } => {
                 let fields = self.fields(ty)?;
-                Ok(fields.iter().all(|field| field.bits.is_none_or(|(first, _)| first == 0))
-                    && all(fields.into_iter().map(|field| (field.ty, field.offset)).collect())?)
+                Ok(fields.iter().all(|field| field.route.bits.is_none_or(|(first, _)| first == 0))
+                    && all(fields.into_iter().map(|field| (field.ty, field.route.offset)).collect())?)
             }
             Kind::Array { element, count: Count(Length::Fixed(count @ ..=2)) } => {
                 all((0..*count).map(|index| (element.clone(), index * element.fixed_size().unwrap_or(0))).collect())
@@ -166,8 +179,8 @@ impl Allocator<'_> {
         let size = ty
             .fixed_size()
             .ok_or_else(|| Error::Value(format!("a `{}` cannot be passed to or from a launch", ty.name)))?;
-        let mut leaves = Vec::new();
-        if self.symbols.flatten(ty, 0, 0, &mut leaves)? {
+        let (mut leaves, by_reference) = (Vec::new(), self.symbols.needs_address(ty, 0)?);
+        if !by_reference && self.symbols.flatten(ty, 0, 0, &mut leaves)? {
             let floats = leaves.iter().filter(|&&(.., is_float)| is_float).count() as u16;
             let fits = leaves.iter().all(|&(_, size, is_float)| size <= if is_float { flen } else { xlen });
             let integers = leaves.len() as u16 - floats;
@@ -186,7 +199,7 @@ impl Allocator<'_> {
                 return Ok(Passing { parts: leaves.into_iter().map(part).collect(), by_reference: false });
             }
         }
-        if size > 2 * xlen {
+        if by_reference || size > 2 * xlen {
             return Ok(Passing { parts: vec![self.integer(0, xlen)], by_reference: true });
         }
         if self.integers == ARGUMENT_REGISTERS {

@@ -13,6 +13,8 @@ pub enum Data {
     Address(u64),
     /// Only ever given to the program: an enumerator's name, or the contents of a character array.
     Text(String),
+    /// The contents of a C++ string.
+    Bytes(Vec<u8>),
     List(Vec<Data>),
     Record(Vec<(Rc<str>, Data)>),
 }
@@ -25,7 +27,7 @@ impl Data {
             Self::Boolean(_) => "a boolean",
             Self::Number(_) => "a number",
             Self::Address(_) => "a buffer",
-            Self::Text(_) => "a string",
+            Self::Text(_) | Self::Bytes(_) => "a string",
             Self::List(_) => "a list",
             Self::Record(_) => "a table",
         }

@@ -1,20 +1,37 @@
 //! The ELF's own symbol table, which serves where there is no DWARF.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
+use crate::spelling;
+
 #[derive(Clone, Debug)]
 pub struct Symbol {
-    /// Demangled, without parameters.
-    pub name: Rc<str>,
+    /// A large C++ program takes seconds to demangle, so each name waits until it is needed.
+    demangled: OnceCell<Rc<str>>,
     pub address: u64,
     pub size: u64,
     pub is_code: bool,
     /// Whether `address` is an offset from the thread pointer.
     pub is_thread_local: bool,
     pub(crate) mangled: Rc<str>,
+}
+
+impl Symbol {
+    /// Demangled, without parameters.
+    pub fn name(&self) -> &Rc<str> {
+        self.demangled.get_or_init(|| demangle(&self.mangled).map_or_else(|| self.mangled.clone(), Rc::from))
+    }
+
+    /// Whether `test` holds for its name, which is not demangled unless it could be `wanted`.
+    pub(crate) fn answers_to(&self, wanted: &str, test: fn(&str, &str) -> bool) -> bool {
+        let stem = spelling::stem(wanted).trim_start_matches('~');
+        *self.mangled == *wanted
+            || ((stem.starts_with("operator") || self.mangled.contains(stem)) && test(self.name(), wanted))
+    }
 }
 
 pub(crate) struct Section {
@@ -25,25 +42,7 @@ pub(crate) struct Section {
 
 pub(crate) fn demangle(name: &str) -> Option<String> {
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with("_Z"))?.demangle_with_options(&options).ok()
-}
-
-/// Whether `name` is `wanted` with, at most, more scopes before it and template arguments after it.
-pub(crate) fn is_called(name: &str, wanted: &str) -> bool {
-    let ends_in_scope =
-        |name: &str| name.strip_suffix(wanted).is_some_and(|scopes| scopes.is_empty() || scopes.ends_with("::"));
-    ends_in_scope(name) || (name.contains('<') && ends_in_scope(&without_template_arguments(name)))
-}
-
-fn without_template_arguments(name: &str) -> String {
-    let mut depth = 0usize;
-    let outside = |&letter: &char| {
-        depth += usize::from(letter == '<');
-        let outside = depth == 0;
-        depth = depth.saturating_sub(usize::from(letter == '>'));
-        outside
-    };
-    name.chars().filter(outside).collect()
+    name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok())??.demangle_with_options(&options).ok()
 }
 
 /// The sections that take up memory.
@@ -70,17 +69,18 @@ pub(crate) fn symbols(file: &object::File) -> Vec<Symbol> {
                 .ok()
                 .filter(|name| !name.is_empty() && !name.starts_with('$') && !name.starts_with(".L"))?;
             let section = file.section_by_index(symbol.section_index()?).ok()?;
-            let mangled: Rc<str> = name.into();
             Some(Symbol {
-                name: demangle(name).map_or_else(|| mangled.clone(), Rc::from),
+                demangled: OnceCell::new(),
                 address: symbol.address(),
                 size: symbol.size(),
                 is_code: section.kind() == SectionKind::Text && symbol.kind() != SymbolKind::Data,
                 is_thread_local: symbol.kind() == SymbolKind::Tls,
-                mangled,
+                mangled: name.into(),
             })
         })
         .collect();
-    symbols.sort_by_key(|symbol| (symbol.address, symbol.size > 0, !symbol.name.starts_with('_')));
+    symbols.sort_by_key(|symbol| {
+        (symbol.address, symbol.size > 0, symbol.mangled.starts_with("_Z") || !symbol.mangled.starts_with('_'))
+    });
     symbols
 }

@@ -67,16 +67,20 @@ impl Symbols {
         }
     }
 
-    fn encode_field(&self, field: &crate::types::Field, data: &Data, record: &mut [u8], depth: usize) -> Result<()> {
-        let encoded = match field.bits {
-            None => part(record, field.offset, field.ty.fixed_size().unwrap_or(0))
+    fn encode_field(&self, field: &crate::members::Field, data: &Data, record: &mut [u8], depth: usize) -> Result<()> {
+        let encoded = match field.route.bits {
+            None => part(record, field.route.offset, field.ty.fixed_size().unwrap_or(0))
                 .and_then(|bytes| self.encode_into(&field.ty, data, bytes, depth + 1)),
             Some((first, width)) => scalar(&field.ty, data).and_then(|(dtype, bits)| {
                 let kept = bits << (64 - width);
                 if bits != if dtype.is_signed() { (kept as i64 >> (64 - width)) as u64 } else { kept >> (64 - width) } {
                     return Err(Error::Value(format!("{} does not fit {width} bits", bits as i64)));
                 }
-                insert_bits(part(record, field.offset, u64::from(first + width).div_ceil(8))?, (first, width), bits);
+                insert_bits(
+                    part(record, field.route.offset, u64::from(first + width).div_ceil(8))?,
+                    (first, width),
+                    bits,
+                );
                 Ok(())
             }),
         };

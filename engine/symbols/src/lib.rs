@@ -3,6 +3,7 @@
 //! It knows no simulator. A stopped frame is reached through [`Context`], and addresses are plain numbers.
 
 pub mod abi;
+mod calls;
 mod data;
 mod dtype;
 mod elf;
@@ -12,26 +13,36 @@ mod expression;
 mod lines;
 mod location;
 mod lookup;
+mod members;
+mod parts;
 mod place;
 mod read_type;
+mod scopes;
 mod sites;
+mod spelling;
+mod stack_machine;
 mod symbols;
+mod text;
 mod types;
 mod unit;
 mod unwind;
 mod value;
+mod variables;
 
 pub use data::Data;
 pub use dtype::{DType, Number};
 pub use elf::Symbol;
 pub use error::{Error, Result, suggestion};
-pub use expression::{Expression, Scope};
+pub use expression::{Expression, Group, RegisterNames, Scope};
 pub use lines::{Line, SourceFile};
 pub use lookup::{Frame, Signature};
-pub use place::{Context, Place, register};
+pub use place::{Context, OPTIMISED_OUT, Place, register};
+pub use spelling::is_called;
 pub use symbols::Symbols;
+pub use text::{Base, quoted};
 pub use types::{Kind, Type};
 pub use unwind::Caller;
 pub use value::{Inspector, Value};
+pub use variables::Variable;
 
 type Reader = gimli::EndianRcSlice<gimli::LittleEndian>;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use gimli::Reader as _;
 
+use crate::symbols::is_assembly;
 use crate::{Result, Symbols};
 
 #[derive(Debug, PartialEq, Eq)]
@@ -19,6 +20,10 @@ pub struct SourceFile {
 impl SourceFile {
     /// Whether one path ends in the other, so that a user can say more or less than the compiler did.
     pub fn matches(&self, wanted: &str) -> bool {
+        // This spares taking apart the paths of a large program's many headers.
+        if !wanted.rsplit('/').next().is_some_and(|last| self.name.ends_with(last)) {
+            return false;
+        }
         let wanted = tidy(Path::new(wanted));
         wanted.file_name().is_some()
             && (self.path.ends_with(&wanted) || wanted.ends_with(&self.path) || Path::new(&self.name) == wanted)
@@ -54,8 +59,6 @@ pub struct Line {
 
 #[derive(Default)]
 pub(crate) struct LineTable {
-    /// By the index that the unit's entries use.
-    pub files: Vec<Option<Rc<SourceFile>>>,
     /// Sorted by address. Where several start at one address, all but the last are empty.
     pub rows: Vec<Line>,
 }
@@ -84,16 +87,17 @@ pub(crate) fn files(symbols: &Symbols, unit: usize) -> Vec<Option<Rc<SourceFile>
 impl LineTable {
     pub fn read(symbols: &Symbols, unit: usize) -> Result<Self> {
         let Some(program) = symbols.unit(unit).line_program.clone() else { return Ok(Self::default()) };
-        let mut table = Self { files: files(symbols, unit), rows: Vec::new() };
+        let mut table = Self::default();
         let (mut rows, mut sequence) = (program.rows(), Vec::<Line>::new());
         while let Some((_, row)) = rows.next_row()? {
             if let Some(previous) = sequence.last_mut() {
                 previous.code.end = row.address();
             }
             if row.end_sequence() {
-                let is_live = sequence.first().is_some_and(|first| symbols.is_code(first.code.start));
+                let code = sequence.first().map_or(0..0, |first| first.code.start..row.address());
+                let is_live = symbols.is_live(&code, || is_assembly(symbols.unit(unit)));
                 table.rows.extend(sequence.drain(..).filter(|_| is_live));
-            } else if let Some(file) = table.file(row.file_index()) {
+            } else if let Some(file) = symbols.file(unit, row.file_index()) {
                 sequence.push(Line {
                     file,
                     number: row.line().map_or(0, |line| line.get() as u32),
@@ -107,10 +111,6 @@ impl LineTable {
         }
         table.rows.sort_by_key(|row| (row.code.start, !row.code.is_empty()));
         Ok(table)
-    }
-
-    pub fn file(&self, index: u64) -> Option<Rc<SourceFile>> {
-        self.files.get(index as usize)?.clone()
     }
 
     /// The rows that start in the range.

@@ -1,18 +1,14 @@
 //! A variable's DWARF location, chosen once for an address and then evaluated at each stop there.
 
-use std::rc::Rc;
-
-use gimli::{AttributeValue, EvaluationResult, Location, Operation, Reader as _};
+use gimli::{AttributeValue, Operation, Reader as _};
 
 use crate::abi::Passing;
-use crate::place::{NOT_SAVED, OPTIMISED_OUT, Storage, unavailable};
+use crate::place::{NOT_SAVED, OPTIMISED_OUT, Storage};
+use crate::stack_machine::Program;
 use crate::symbols::{Attribute, Die, constant};
-use crate::{Context, Error, Place, Reader, Result, Symbols, register};
+use crate::{Context, Error, Place, Reader, Result, Symbols};
 
 type Dwarf = gimli::Expression<Reader>;
-
-/// Far more steps than any compiler's expression takes.
-const MAX_STEPS: u32 = 10_000;
 
 /// The common locations are spelled out, so that a condition pays for no expression evaluator.
 #[derive(Clone)]
@@ -47,6 +43,12 @@ impl Symbols {
                 Some((_, AttributeValue::Block(bytes))) => {
                     Locator::Fixed(Storage::Bytes(bytes.to_slice()?.into()).into())
                 }
+                Some((_, AttributeValue::Data16(bits))) => {
+                    Locator::Fixed(Storage::Bytes(bits.to_le_bytes().into()).into())
+                }
+                Some((unit, value)) if let Ok(text) = self.unit(unit).attr_string(value.clone()) => {
+                    Locator::Fixed(Storage::Bytes([&*text, &[0]].concat().into()).into())
+                }
                 Some((_, value)) => {
                     constant(&value).map_or(missing(OPTIMISED_OUT), |bits| Locator::Fixed(Storage::Bits(bits).into()))
                 }
@@ -59,7 +61,7 @@ impl Symbols {
         };
         let function = self.function_at(pc).filter(|_| holds_throughout && needs_frame(&expression));
         if let Some(function) = function {
-            let mut parameters = function.variables.iter().filter(|variable| variable.is_parameter);
+            let mut parameters = self.parameters(function);
             if let Some(index) =
                 parameters.position(|parameter| parameter.die == variable).filter(|_| pc == function.entry)
                 && let Some(Ok(mut call)) = self.signature(pc)?.map(|signature| self.call_layout(&signature))
@@ -81,8 +83,10 @@ impl Symbols {
             return Ok(Some(expression));
         }
         let Some(mut list) = self.unit(unit).attr_locations(location)? else { return Ok(None) };
+        // GCC gives an argument an empty range if it is there only before the function's first instruction.
+        let is_entry = self.function_at(pc).is_some_and(|function| function.entry == pc);
         while let Some(entry) = list.next()? {
-            if (entry.range.begin..entry.range.end).contains(&pc) {
+            if (entry.range.begin..entry.range.end).contains(&pc) || (is_entry && entry.range.begin == pc) {
                 return Ok(Some(entry.data));
             }
         }
@@ -102,14 +106,17 @@ impl Symbols {
             });
         }
         let mut operations = expression.clone().operations(self.unit(unit).encoding());
-        let only = operations.next()?.filter(|_| matches!(operations.next(), Ok(None)));
+        let only = operations.next().ok().flatten().filter(|_| matches!(operations.next(), Ok(None)));
+        // The linker leaves a variable that it discarded at address 0.
+        let fixed = |address| match address == 0 && self.symbol_at(0).is_none_or(|symbol| symbol.is_code) {
+            true => missing(OPTIMISED_OUT),
+            false => Locator::Fixed(Place::memory(address)),
+        };
         Ok(match (only, frame_base) {
             _ if expression.0.is_empty() => missing(OPTIMISED_OUT),
             (Some(Operation::Register { register }), _) => Locator::Fixed(Storage::Register(register.0).into()),
-            (Some(Operation::Address { address }), _) => Locator::Fixed(Place::memory(address)),
-            (Some(Operation::AddressIndex { index }), _) => {
-                Locator::Fixed(Place::memory(self.unit(unit).address(index)?))
-            }
+            (Some(Operation::Address { address }), _) => fixed(address),
+            (Some(Operation::AddressIndex { index }), _) => fixed(self.unit(unit).address(index)?),
             (Some(Operation::RegisterOffset { register, offset, .. }), _) => Locator::Relative(register.0, offset),
             (Some(Operation::CallFrameCFA), _) => Locator::FromCfa(0),
             (Some(Operation::FrameOffset { offset }), Some(Locator::Relative(base, from))) => {
@@ -133,89 +140,12 @@ impl Symbols {
             Locator::FromCfa(offset) => at(context.cfa()?, *offset),
             Locator::Argument(passing) => self.place_of(passing, context)?,
             Locator::General { unit, expression, frame_base } => {
-                let evaluation = expression.clone().evaluation(self.unit(*unit).encoding());
-                match self.evaluate(evaluation, Some(*unit), frame_base.as_deref(), context) {
-                    Err(Error::Unavailable { why, .. }) => Storage::Missing(why).into(),
+                let program = Program { frame_base: frame_base.as_deref(), ..self.program(*unit, expression) };
+                match self.evaluate(&program, context) {
+                    Err(Error::Damaged(_)) => Storage::Missing("its location is in a form that cannot be read").into(),
                     other => other?,
                 }
             }
         })
-    }
-
-    /// Runs a DWARF expression. One that computes a number gives it as a place in memory.
-    pub(crate) fn evaluate(
-        &self,
-        mut evaluation: gimli::Evaluation<Reader>,
-        unit: Option<usize>,
-        frame_base: Option<&Locator>,
-        context: &mut dyn Context,
-    ) -> Result<Place> {
-        evaluation.set_max_iterations(MAX_STEPS);
-        let value_type = |offset: gimli::UnitOffset| -> Result<gimli::ValueType> {
-            let Some(unit) = unit.filter(|_| offset.0 != 0) else { return Ok(gimli::ValueType::Generic) };
-            gimli::ValueType::from_entry(&self.entry(Die { unit, offset })?)?.ok_or_else(|| unavailable(OPTIMISED_OUT))
-        };
-        let typed = |bits: u64, offset| -> Result<gimli::Value> {
-            Ok(match value_type(offset)? {
-                gimli::ValueType::F32 => gimli::Value::F32(f32::from_bits(bits as u32)),
-                gimli::ValueType::F64 => gimli::Value::F64(f64::from_bits(bits)),
-                other => gimli::Value::from_u64(other, bits)?,
-            })
-        };
-        let mut need = evaluation.evaluate()?;
-        loop {
-            need = match (need, unit, frame_base) {
-                (EvaluationResult::Complete, ..) => return assemble(evaluation.result()),
-                (EvaluationResult::RequiresRegister { register, base_type }, ..) => {
-                    let bits = context.register(register.0)?.ok_or_else(|| unavailable(NOT_SAVED))?;
-                    evaluation.resume_with_register(typed(bits, base_type)?)?
-                }
-                (EvaluationResult::RequiresMemory { address, size: size @ ..=8, base_type, .. }, ..) => {
-                    let mut bytes = [0; 8];
-                    context.read(address, &mut bytes[..size.into()])?;
-                    evaluation.resume_with_memory(typed(u64::from_le_bytes(bytes), base_type)?)?
-                }
-                (EvaluationResult::RequiresFrameBase, _, Some(base)) => evaluation.resume_with_frame_base(
-                    self.locate(base, context)?.address().ok_or_else(|| unavailable(NOT_SAVED))?,
-                )?,
-                (EvaluationResult::RequiresCallFrameCfa, ..) => {
-                    evaluation.resume_with_call_frame_cfa(context.cfa()?)?
-                }
-                (EvaluationResult::RequiresRelocatedAddress(address), ..) => {
-                    evaluation.resume_with_relocated_address(address)?
-                }
-                (EvaluationResult::RequiresIndexedAddress { index, .. }, Some(unit), _) => {
-                    evaluation.resume_with_indexed_address(self.unit(unit).address(index)?)?
-                }
-                (EvaluationResult::RequiresBaseType(offset), ..) => {
-                    evaluation.resume_with_base_type(value_type(offset)?)?
-                }
-                _ => return Err(unavailable(OPTIMISED_OUT)),
-            };
-        }
-    }
-}
-
-fn assemble(pieces: Vec<gimli::Piece<Reader>>) -> Result<Place> {
-    let place = |piece: &gimli::Piece<Reader>| -> Result<Place> {
-        Ok(match &piece.location {
-            _ if piece.bit_offset.is_some_and(|offset| offset != 0) => Storage::Missing(OPTIMISED_OUT).into(),
-            Location::Address { address } => Place::memory(*address),
-            Location::Register { register } if register.0 != register::PC => Storage::Register(register.0).into(),
-            Location::Value { value: gimli::Value::F32(value) } => Storage::Bits(value.to_bits().into()).into(),
-            Location::Value { value: gimli::Value::F64(value) } => Storage::Bits(value.to_bits()).into(),
-            Location::Value { value } => Storage::Bits(value.to_u64(u64::MAX)?).into(),
-            Location::Bytes { value } => Storage::Bytes(value.to_slice()?.into()).into(),
-            _ => Storage::Missing(OPTIMISED_OUT).into(),
-        })
-    };
-    match &pieces[..] {
-        [whole] if whole.size_in_bits.is_none() => place(whole),
-        _ => {
-            // From the first piece that is no whole number of bytes on, the rest count as optimised out.
-            let sized =
-                pieces.iter().map_while(|piece| Some((piece.size_in_bits.filter(|bits| bits % 8 == 0)? / 8, piece)));
-            Ok(Storage::Pieces(sized.map(|(size, piece)| Ok((size, place(piece)?))).collect::<Result<Rc<_>>>()?).into())
-        }
     }
 }

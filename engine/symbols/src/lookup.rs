@@ -1,11 +1,10 @@
-//! What is at an address, and what a name means there.
+//! What is at an address, and which function or file a name means.
 
 use std::rc::Rc;
 
-use crate::elf::is_called;
-use crate::symbols::Die;
-use crate::unit::{Block, Contents, Variable};
-use crate::{Error, Line, Result, Scope, SourceFile, Symbols, Type, suggestion};
+use crate::spelling::{is_called, is_same};
+use crate::unit::Block;
+use crate::{Error, Kind, Line, Result, Scope, SourceFile, Symbols, Type, suggestion};
 
 /// One function's part in an address: its own code, or a call that was inlined there.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +12,11 @@ pub struct Frame {
     pub function: Option<Rc<str>>,
     pub file: Option<Rc<SourceFile>>,
     pub line: Option<u32>,
+    pub column: Option<u32>,
+    /// Tells the copies of a function apart.
+    pub copy: (usize, usize),
+    /// Whether it is an inlined call that control may be entering at this address.
+    pub starts_here: bool,
 }
 
 pub struct Signature {
@@ -37,18 +41,30 @@ impl Symbols {
         let start = self.function_at(pc).map_or(pc, |function| function.entry);
         let earlier = |line: &Line| self.line_at(line.code.start.checked_sub(1).filter(|&before| before >= start)?);
         let line = std::iter::successors(self.line_at(pc), earlier).find(|line| line.number != 0);
-        let mut frame =
-            Frame { function: None, line: line.as_ref().map(|line| line.number), file: line.map(|line| line.file) };
+        let mut frame = Frame {
+            line: line.as_ref().map(|line| line.number),
+            column: line.as_ref().map(|line| line.column).filter(|&column| column != 0),
+            file: line.map(|line| line.file),
+            ..Frame::default()
+        };
         let mut frames = Vec::new();
-        for block in self.function_at(pc).map(|function| function.path(pc)).unwrap_or_default().into_iter().rev() {
-            if block.name.is_some() {
-                let file = block.call.and_then(|(file, _)| self.lines(block.die.unit).ok()?.file(file));
-                let caller = Frame { function: None, file, line: block.call.map(|(_, line)| line) };
-                frames.push(Frame { function: block.name.clone(), ..std::mem::replace(&mut frame, caller) });
-            }
+        let path = self.function_at(pc).map(|function| function.path(pc)).unwrap_or_default();
+        for (depth, block) in path.into_iter().enumerate().rev().filter(|(_, block)| block.is_frame) {
+            let caller = Frame {
+                file: block.call.and_then(|call| self.file(block.die.unit, call.file)),
+                line: block.call.map(|call| call.line).filter(|&line| line != 0),
+                column: block.call.map(|call| call.column).filter(|&column| column != 0),
+                ..Frame::default()
+            };
+            frames.push(Frame {
+                function: Some(self.full_name(block.die)),
+                copy: (block.die.unit, block.die.offset.0),
+                starts_here: depth > 0 && (block.entry == pc || !block.contains(pc.wrapping_sub(1))),
+                ..std::mem::replace(&mut frame, caller)
+            });
         }
         if frames.is_empty() {
-            frames.push(Frame { function: self.symbol_at(pc).map(|symbol| symbol.name.clone()), ..frame });
+            frames.push(Frame { function: self.symbol_at(pc).map(|symbol| symbol.name().clone()), ..frame });
         }
         frames
     }
@@ -58,53 +74,12 @@ impl Symbols {
         let Some(function) = self.function_at(scope.source_pc) else { return Vec::new() };
         let mut path = function.path(scope.source_pc);
         path.reverse();
-        path.split_inclusive(|block| block.name.is_some()).nth(scope.inlined).unwrap_or_default().to_vec()
-    }
-
-    /// The names of the parameters and variables that a frame can see, outermost first, each once.
-    pub fn locals(&self, scope: &Scope) -> Vec<Rc<str>> {
-        let mut names: Vec<Rc<str>> = Vec::new();
-        for variable in self.blocks_of(scope).into_iter().rev().flat_map(|block| &block.variables) {
-            if !variable.is_artificial && !variable.name.is_empty() && !names.contains(&variable.name) {
-                names.push(variable.name.clone());
-            }
-        }
-        names
-    }
-
-    /// Every unit's contents, those of the unit at `pc` first.
-    pub(crate) fn all_contents(&self, pc: Option<u64>) -> impl Iterator<Item = &Contents> + Clone {
-        let near = pc.and_then(|pc| self.unit_at(pc));
-        let units = near.into_iter().chain((0..self.unit_count()).filter(move |&unit| Some(unit) != near));
-        units.filter_map(|unit| self.contents(unit).ok())
-    }
-
-    /// Something with exactly this name or, failing that, with this name in some scope.
-    fn find<'a, T: 'a>(
-        &'a self,
-        name: &str,
-        pc: Option<u64>,
-        list: fn(&Contents) -> &[T],
-        name_of: fn(&T) -> &str,
-    ) -> Option<&'a T> {
-        let mut all = self.all_contents(pc).flat_map(list);
-        all.clone().find(|item| name_of(item) == name).or_else(|| all.find(|item| is_called(name_of(item), name)))
-    }
-
-    pub(crate) fn global(&self, name: &str, pc: Option<u64>) -> Option<&Variable> {
-        self.find(name, pc, |contents| &contents.globals, |variable| &variable.name)
-    }
-
-    pub(crate) fn enumerator(&self, name: &str, pc: Option<u64>) -> Option<(Die, u64)> {
-        self.find(name, pc, |contents| &contents.enumerators, |item| &item.0).map(|&(_, die, value)| (die, value))
-    }
-
-    pub(crate) fn type_named(&self, name: &str, pc: Option<u64>) -> Option<Die> {
-        self.find(name, pc, |contents| &contents.types, |item| &item.0).map(|&(_, die)| die)
+        path.split_inclusive(|block| block.is_frame).nth(scope.inlined).unwrap_or_default().to_vec()
     }
 
     pub(crate) fn unknown_function(&self, name: &str) -> Error {
-        let names = self.table.iter().filter(|symbol| symbol.is_code).map(|symbol| &symbol.name);
+        let names = self.table.iter().filter(|symbol| symbol.is_code).map(|symbol| symbol.name());
+        let names = names.flat_map(|name| [&**name, crate::spelling::stem(name)]);
         let hint = match self.symbol(name) {
             Some(_) => ": that is a variable".to_owned(),
             None => suggestion(name, names),
@@ -115,10 +90,9 @@ impl Symbols {
     /// Where a call of this function goes.
     pub fn entry_of(&self, name: &str) -> Result<u64> {
         let code = self.table.iter().filter(|symbol| symbol.is_code);
-        let mut found: Vec<_> =
-            code.clone().filter(|symbol| *symbol.name == *name || *symbol.mangled == *name).collect();
+        let mut found: Vec<_> = code.clone().filter(|symbol| symbol.answers_to(name, is_same)).collect();
         if found.is_empty() {
-            found = code.filter(|symbol| is_called(&symbol.name, name)).collect();
+            found = code.filter(|symbol| symbol.answers_to(name, is_called)).collect();
         }
         found.dedup_by_key(|symbol| symbol.address);
         match found[..] {
@@ -135,29 +109,60 @@ impl Symbols {
     /// The signature of the function whose own code holds `pc`, if it has debug information.
     pub fn signature(&self, pc: u64) -> Result<Option<Signature>> {
         let Some(function) = self.function_at(pc) else { return Ok(None) };
-        let parameters = function.variables.iter().filter(|variable| variable.is_parameter);
+        let (name, parameters) = (self.full_name(function.die), self.parameters(function));
+        // An optimiser that sees every caller may drop a result that none of them uses.
+        let convention = self.entry(function.die)?.attr_value(gimli::DW_AT_calling_convention);
+        let is_rewritten = convention == Some(gimli::AttributeValue::CallingConvention(gimli::DW_CC_nocall))
+            || self.symbol_at(pc).is_some_and(|symbol| symbol.mangled.contains(".isra"));
         Ok(Some(Signature {
-            name: function.name.clone().unwrap_or_default(),
+            name,
             entry: function.entry,
             parameters: parameters
                 .map(|parameter| Ok((parameter.name.clone(), self.type_of(parameter.die)?)))
                 .collect::<Result<_>>()?,
-            result: self.type_of(function.die)?,
+            result: if is_rewritten { Type::new("void", Kind::Void) } else { self.type_of(function.die)? },
         }))
+    }
+
+    /// Every unit's, so most come more than once.
+    pub(crate) fn source_files(&self) -> impl Iterator<Item = &Rc<SourceFile>> + Clone {
+        (0..self.unit_count()).flat_map(|unit| self.files(unit)).flatten()
     }
 
     /// The file that a name from a stop or a user means.
     pub fn source_file(&self, name: &str) -> Result<Rc<SourceFile>> {
-        let files: Vec<_> = (0..self.unit_count()).flat_map(|unit| crate::lines::files(self, unit)).flatten().collect();
-        let found =
-            files.iter().find(|file| file.name == name).or_else(|| files.iter().find(|file| file.matches(name)));
+        let mut files = self.source_files();
+        let found = files.clone().find(|file| file.name == name).or_else(|| files.find(|file| file.matches(name)));
         found.cloned().ok_or_else(|| {
             let last = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
             let hint = match self.has_debug_info() {
-                true => suggestion(&last(name), files.iter().map(|file| last(&file.name))),
+                true => suggestion(&last(name), self.source_files().map(|file| last(&file.name))),
                 false => ": it has no debug information, so build it with -g".to_owned(),
             };
             Error::Unknown { what: "source file", name: name.to_owned(), hint: format!(" in the program{hint}") }
         })
+    }
+
+    /// The functions and the source files that start with `text`, with their scopes or folders or without.
+    pub fn complete_place(&self, text: &str) -> Vec<String> {
+        let stem = crate::spelling::stem(text);
+        let symbols = self.table.iter().filter(|symbol| symbol.is_code && symbol.mangled.contains(stem));
+        let functions = self.all_contents(None).flat_map(|contents| &contents.functions);
+        let inlined =
+            functions.flat_map(|function| &function.children).flat_map(Block::all).filter(|block| block.is_frame);
+        let names = symbols.map(|symbol| symbol.name().clone()).chain(inlined.map(|block| self.full_name(block.die)));
+        let mut found = Vec::new();
+        // Nobody types a lambda's name.
+        for name in names.filter(|name| !name.contains('{')) {
+            let parts: Vec<_> = crate::spelling::parts(&name).into_iter().map(crate::spelling::bare).collect();
+            found.extend(
+                (0..parts.len()).map(|skipped| parts[skipped..].join("::")).find(|name| name.starts_with(text)),
+            );
+        }
+        for file in self.source_files() {
+            let names = [file.name.rsplit('/').next().unwrap_or_default(), &file.name];
+            found.extend(names.into_iter().find(|name| name.starts_with(text)).map(|name| format!("{name}:")));
+        }
+        found
     }
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::symbols::Die;
 use crate::{Error, Result};
 
 /// The psABI's DWARF register numbers.
@@ -35,10 +36,13 @@ pub trait Context {
     fn cfa(&mut self) -> Result<u64>;
     /// The address by which the frame's variables are located.
     fn pc(&self) -> u64;
+    /// Calls `work` in the frame that called this one, if that can be found.
+    fn in_caller(&mut self, work: &mut dyn FnMut(&mut dyn Context) -> Option<u64>) -> Option<u64>;
 }
 
-pub(crate) const OPTIMISED_OUT: &str = "it was optimised out";
+pub const OPTIMISED_OUT: &str = "it was optimised out";
 pub(crate) const NOT_SAVED: &str = "it was in a register that a later call overwrote";
+const IMPLICIT: &str = "it was optimised out, though what it points at may be there";
 
 #[derive(Clone, Debug)]
 pub(crate) enum Storage {
@@ -49,6 +53,8 @@ pub(crate) enum Storage {
     Bytes(Rc<[u8]>),
     /// Parts in order, each with its size.
     Pieces(Rc<[(u64, Place)]>),
+    /// A pointer that was optimised away, though what it points at was not: so many bytes into this variable.
+    Implicit(Die, i64),
     Missing(&'static str),
 }
 
@@ -79,13 +85,46 @@ impl Place {
         Self { offset: address, ..Storage::Memory.into() }
     }
 
+    pub(crate) fn missing(why: &'static str) -> Self {
+        Storage::Missing(why).into()
+    }
+
     pub fn address(&self) -> Option<u64> {
         matches!(self.storage, Storage::Memory).then_some(self.offset)
+    }
+
+    /// What an expression gave that computes a number, and not a location.
+    pub(crate) fn number(&self, context: &mut dyn Context) -> Option<u64> {
+        match self.storage {
+            Storage::Memory => Some(self.offset),
+            Storage::Bits(bits) => Some(bits),
+            Storage::Register(number) => context.register(number).ok()?,
+            _ => None,
+        }
+    }
+
+    /// What a pointer here would point at, if it was optimised away.
+    pub(crate) fn implicit(&self) -> Option<(Die, i64)> {
+        match &self.storage {
+            Storage::Implicit(die, offset) => Some((*die, *offset)),
+            Storage::Pieces(pieces) => self.spans(pieces, 1).first()?.0.implicit(),
+            _ => None,
+        }
     }
 
     /// The bytes that hold a bit-field.
     pub fn bit_field_size(&self) -> Option<u64> {
         self.bits.map(|(first, width)| u64::from(first + width).div_ceil(8))
+    }
+
+    /// Whether it can be read without the frame that it was found in.
+    pub fn needs_no_frame(&self) -> bool {
+        matches!(self.storage, Storage::Memory | Storage::Bits(_) | Storage::Bytes(_))
+    }
+
+    /// Why none of it can be read, if that is so.
+    pub fn absence(&self) -> Option<&'static str> {
+        if let Storage::Missing(why) = self.storage { Some(why) } else { None }
     }
 
     pub fn is_in_register(&self) -> bool {
@@ -135,6 +174,7 @@ impl Place {
                     .into_iter()
                     .try_for_each(|(piece, span)| piece.read(context, &mut bytes[span]))?;
             }
+            Storage::Implicit(..) => return Err(unavailable(IMPLICIT)),
             Storage::Missing(why) => return Err(unavailable(why)),
         }
         Ok(())
@@ -159,6 +199,7 @@ impl Place {
             Storage::Bits(_) | Storage::Bytes(_) => {
                 Err(Error::Value("it is a constant here, so it cannot be changed".into()))
             }
+            Storage::Implicit(..) => Err(unavailable(IMPLICIT)),
             Storage::Missing(why) => Err(unavailable(why)),
         }
     }

@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use gimli::AttributeValue;
 
+use crate::members::Member;
 use crate::symbols::{Die, Entry, constant, number};
-use crate::types::{Count, Lazy, Length, MAX_DEPTH, Member, too_deep};
-use crate::{DType, Kind, Result, Symbols, Type};
+use crate::types::{Count, Length, MAX_DEPTH, too_deep};
+use crate::{DType, Kind, Result, Symbols, Type, scopes, spelling};
 
 impl Symbols {
     /// The type of a variable or a member, or the type that a function returns.
@@ -32,10 +33,13 @@ impl Symbols {
     }
 
     fn read_new_type(&self, die: Die, entry: &Entry, depth: usize) -> Result<Rc<Type>> {
+        if let Some(whole) = entry.attr_value(gimli::DW_AT_signature).and_then(|link| self.follow(die.unit, link)) {
+            return self.read_type(whole, depth + 1);
+        }
         let inner = || self.inner_type(die.unit, entry, depth);
         let name = self.name_of(die.unit, entry);
         let size = number(entry, gimli::DW_AT_byte_size).unwrap_or(0);
-        let named = |kind| Type::new(name.as_deref().unwrap_or("(anonymous)"), kind);
+        let named = |kind| Type::new(self.full_name(die), kind);
         let qualified = |word: &str| {
             let inner = inner()?;
             let name = if inner.name.ends_with('*') {
@@ -43,13 +47,14 @@ impl Symbols {
             } else {
                 format!("{word} {}", inner.name)
             };
-            Ok(Type::new(name, inner.kind.clone()))
+            Ok(inner.renamed(name))
         };
         Ok(match entry.tag() {
             gimli::DW_TAG_base_type => named(base_kind(entry, name.as_deref(), size)),
             gimli::DW_TAG_typedef => {
                 let inner = inner()?;
-                named(name.as_deref().and_then(|name| vector_kind(name, &inner)).unwrap_or_else(|| inner.kind.clone()))
+                name.and_then(|name| vector_kind(&name, &inner))
+                    .map_or_else(|| inner.renamed(self.full_name(die)), named)
             }
             gimli::DW_TAG_const_type => return qualified("const"),
             gimli::DW_TAG_volatile_type => return qualified("volatile"),
@@ -58,7 +63,21 @@ impl Symbols {
             gimli::DW_TAG_pointer_type => self.pointer_to(inner()?, "*"),
             gimli::DW_TAG_reference_type => self.pointer_to(inner()?, "&"),
             gimli::DW_TAG_rvalue_reference_type => self.pointer_to(inner()?, "&&"),
-            gimli::DW_TAG_subroutine_type => Type::new(format!("{} ()", inner()?.name), Kind::Function),
+            gimli::DW_TAG_subroutine_type => {
+                let parameter = |entry: &Entry| match entry.tag() {
+                    gimli::DW_TAG_unspecified_parameters => Ok("...".into()),
+                    _ => self.inner_type(die.unit, entry, depth).map(|ty| ty.name.clone()),
+                };
+                let parameters = self.children(die)?.iter().map(parameter).collect::<Result<Vec<_>>>()?;
+                Type::new(format!("{} ({})", inner()?.name, parameters.join(", ")), Kind::Function)
+            }
+            // A pointer to a data member is its offset, and one to a method is two words.
+            gimli::DW_TAG_ptr_to_member_type => {
+                let (inner, word) = (inner()?, DType::integer(self.address_size, true).unwrap_or(DType::I64));
+                let is_method = matches!(inner.kind, Kind::Function);
+                let kind = if is_method { Kind::Opaque(2 * self.address_size) } else { Kind::Number(word) };
+                Type::new(format!("{} ::*", inner.name), kind)
+            }
             gimli::DW_TAG_array_type => {
                 let dimensions = self.children(die)?;
                 if depth + dimensions.len() > MAX_DEPTH {
@@ -77,22 +96,53 @@ impl Symbols {
                 named(Kind::Enum { dtype, variants: self.children(die)?.iter().filter_map(variant).collect() })
             }
             gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type => {
-                let defined = name
-                    .as_deref()
-                    .filter(|_| entry.has_attr(gimli::DW_AT_declaration))
-                    .and_then(|name| self.type_named(name, None));
-                // In C the name may be that of a typedef which leads back to this very declaration.
-                if let Some(other) =
-                    defined.filter(|&other| self.entry(other).is_ok_and(|other| other.tag() == entry.tag()))
-                {
-                    return self.read_type(other, depth + 1);
+                if entry.has_attr(gimli::DW_AT_declaration) {
+                    return self.declared_record(die, depth);
                 }
-                let members = self.children(die)?.iter().filter_map(|child| self.member(die.unit, child)).collect();
-                named(Kind::Record { size, members, is_union: entry.tag() == gimli::DW_TAG_union_type })
+                let children = self.children(die)?;
+                let kind = Kind::Record {
+                    size,
+                    members: children.iter().filter_map(|child| self.member(die.unit, child)).collect(),
+                    is_union: entry.tag() == gimli::DW_TAG_union_type,
+                    by_reference: self.passes_by_reference(die.unit, entry, &children),
+                };
+                Rc::new(Type { record: Some(die), ..Rc::unwrap_or_clone(named(kind)) })
             }
             gimli::DW_TAG_unspecified_type => named(Kind::Number(self.address_dtype())),
             _ => named(Kind::Opaque(size)),
         })
+    }
+
+    /// Another unit may define it.
+    fn declared_record(&self, die: Die, depth: usize) -> Result<Rc<Type>> {
+        let name = self.full_name(die);
+        let is_definition = |other: &&crate::unit::Named| {
+            // In C the name may be that of a typedef which leads back to this very declaration.
+            spelling::bare(&other.name) == spelling::stem(&name)
+                && self.entry(other.die).is_ok_and(|entry| entry.tag() != gimli::DW_TAG_typedef)
+                && spelling::is_same(&self.full_name(other.die), &name)
+        };
+        let kind = match self.string_size(die) {
+            Some(size) => Kind::Record { size, members: [].into(), is_union: false, by_reference: true },
+            None => match self.all_contents(None).flat_map(scopes::TYPES).find(is_definition) {
+                Some(definition) => return self.read_type(definition.die, depth + 1),
+                None => Kind::Incomplete,
+            },
+        };
+        Ok(Rc::new(Type { record: Some(die), ..Rc::unwrap_or_clone(Type::new(name, kind)) }))
+    }
+
+    /// Clang says so. With GCC, a destructor or a virtual function of the class's own is the sign.
+    fn passes_by_reference(&self, unit: usize, record: &Entry, children: &[Entry]) -> bool {
+        let is_special = |child: &Entry| {
+            let is_written = !child.has_attr(gimli::DW_AT_artificial) && !child.has_attr(gimli::DW_AT_defaulted);
+            child.has_attr(gimli::DW_AT_virtuality)
+                || (is_written && self.name_of(unit, child).is_some_and(|name| name.starts_with('~')))
+        };
+        match record.attr_value(gimli::DW_AT_calling_convention) {
+            Some(AttributeValue::CallingConvention(convention)) => convention == gimli::DW_CC_pass_by_reference,
+            _ => children.iter().any(is_special),
+        }
     }
 
     fn length(&self, unit: usize, dimension: &Entry) -> Length {
@@ -101,37 +151,11 @@ impl Symbols {
             Some((AttributeValue::Exprloc(expression), add)) => Length::Computed { unit, expression, add },
             Some((bound, add)) => match (constant(&bound), self.follow(unit, bound)) {
                 (Some(bound), _) => Length::Fixed(bound.wrapping_add(add)),
-                (_, Some(variable)) if add == 0 => Length::Variable(variable),
+                (_, Some(variable)) => Length::Variable(variable, add),
                 _ => Length::Fixed(0),
             },
             None => Length::Fixed(0),
         }
-    }
-
-    /// `None` for what takes no room in the record, and for a virtual base, whose place is found at run time.
-    fn member(&self, unit: usize, entry: &Entry) -> Option<Member> {
-        if !matches!(entry.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance)
-            || entry.has_attr(gimli::DW_AT_declaration)
-        {
-            return None;
-        }
-        let offset = entry.attr(gimli::DW_AT_data_member_location).map_or(Some(0), gimli::Attribute::udata_value)?;
-        let (name, ty) = (self.name_of(unit, entry).map(Rc::from), Lazy::Unread(Die { unit, offset: entry.offset() }));
-        let Some(width) = number(entry, gimli::DW_AT_bit_size) else {
-            return Some(Member { name, ty, offset, bits: None });
-        };
-        let first_bit = number(entry, gimli::DW_AT_data_bit_offset).or_else(|| {
-            // Before DWARF 5, the offset counts down from the top of a storage unit.
-            let (unit_size, from_top) =
-                (number(entry, gimli::DW_AT_byte_size)?, constant(&entry.attr_value(gimli::DW_AT_bit_offset)?)?);
-            Some(offset.wrapping_add(unit_size).wrapping_mul(8).wrapping_sub(from_top).wrapping_sub(width))
-        })?;
-        (1..=64).contains(&width).then_some(Member {
-            name,
-            ty,
-            offset: first_bit / 8,
-            bits: Some(((first_bit % 8) as u8, width as u8)),
-        })
     }
 }
 
@@ -142,6 +166,10 @@ fn base_kind(entry: &Entry, name: Option<&str>, size: u64) -> Kind {
     let dtype = match encoding {
         gimli::DW_ATE_boolean if size == 1 => return Kind::Boolean,
         gimli::DW_ATE_float if name == Some("__bf16") => Some(DType::Bf16),
+        gimli::DW_ATE_complex_float if let Some(part) = DType::float(size / 2) => {
+            let members = [("real", 0), ("imag", size / 2)].map(|(name, at)| Member::new(name, Type::number(part), at));
+            return Kind::Record { size, members: members.into(), is_union: false, by_reference: false };
+        }
         gimli::DW_ATE_float => DType::float(size),
         gimli::DW_ATE_signed | gimli::DW_ATE_signed_char => DType::integer(size, true),
         gimli::DW_ATE_unsigned | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF => DType::integer(size, false),

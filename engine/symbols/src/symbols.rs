@@ -1,6 +1,6 @@
 //! Opens an ELF, and finds the compilation units. Each is read only when something in it is asked for.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -12,10 +12,13 @@ use crate::elf::{self, Section, Symbol};
 use crate::lines::LineTable;
 use crate::unit::Contents;
 use crate::unwind::Unwinder;
-use crate::{Error, Reader, Result, Type};
+use crate::{Error, Reader, Result, SourceFile, Type, spelling};
 
 pub(crate) type Entry = gimli::DebuggingInformationEntry<Reader>;
 pub(crate) type Attribute = AttributeValue<Reader>;
+
+/// A chain is an instance, a clone, its abstract form and that one's declaration. Only damage makes it longer.
+const MAX_ORIGINS: usize = 6;
 
 /// Names one debugging information entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +30,7 @@ pub(crate) struct Die {
 pub(crate) struct Unit {
     raw: gimli::Unit<Reader>,
     contents: OnceCell<Result<Contents>>,
+    files: OnceCell<Vec<Option<Rc<SourceFile>>>>,
     lines: OnceCell<Result<LineTable>>,
 }
 
@@ -35,13 +39,19 @@ pub struct Symbols {
     pub(crate) address_size: u64,
     pub(crate) float_abi_size: u64,
     dwarf: gimli::Dwarf<Reader>,
+    /// Those of `.debug_info` in their order there, and then those of `.debug_types`.
     units: Vec<Unit>,
+    /// The types that have a unit of their own.
+    signatures: FxHashMap<gimli::DebugTypeSignature, Die>,
     /// Each unit's code, sorted.
     unit_ranges: Vec<(Range<u64>, usize)>,
     sections: Vec<Section>,
     pub(crate) table: Vec<Symbol>,
     pub(crate) unwinder: Unwinder,
     pub(crate) types: RefCell<FxHashMap<Die, Rc<Type>>>,
+    pub(crate) names: RefCell<FxHashMap<Die, Rc<str>>>,
+    /// How many callers out an entry value is being sought.
+    pub(crate) entry_depth: Cell<u32>,
 }
 
 impl Symbols {
@@ -59,6 +69,7 @@ impl Symbols {
             float_abi_size,
             dwarf: gimli::Dwarf::load(|id| section(id.name()))?,
             units: Vec::new(),
+            signatures: FxHashMap::default(),
             unit_ranges: Vec::new(),
             sections: elf::sections(&file),
             table: elf::symbols(&file),
@@ -69,13 +80,18 @@ impl Symbols {
                 address_size as u8,
             ),
             types: RefCell::default(),
+            names: RefCell::default(),
+            entry_depth: Cell::new(0),
         };
-        let mut headers = symbols.dwarf.units();
-        while let Some(header) = headers.next()? {
+        let (mut headers, mut type_headers) = (symbols.dwarf.units(), symbols.dwarf.type_units());
+        while let Some(header) = headers.next()?.map_or_else(|| type_headers.next(), |header| Ok(Some(header)))? {
+            if let gimli::UnitType::Type { type_signature, type_offset } = header.type_() {
+                symbols.signatures.insert(type_signature, Die { unit: symbols.units.len(), offset: type_offset });
+            }
             let raw = symbols.dwarf.unit(header)?;
-            let ranges = symbols.live_ranges(symbols.dwarf.unit_ranges(&raw)?)?;
+            let ranges = symbols.live_ranges(raw.unit_ref(&symbols.dwarf), symbols.dwarf.unit_ranges(&raw)?)?;
             symbols.unit_ranges.extend(ranges.into_iter().map(|range| (range, symbols.units.len())));
-            symbols.units.push(Unit { raw, contents: OnceCell::new(), lines: OnceCell::new() });
+            symbols.units.push(Unit { raw, contents: OnceCell::new(), files: OnceCell::new(), lines: OnceCell::new() });
         }
         symbols.unit_ranges.sort_by_key(|(range, _)| range.start);
         Ok(symbols)
@@ -83,6 +99,11 @@ impl Symbols {
 
     pub fn has_debug_info(&self) -> bool {
         !self.units.is_empty()
+    }
+
+    /// Whether some of it was left in `.dwo` files, which are not read.
+    pub fn has_split_debug_info(&self) -> bool {
+        self.units.iter().any(|unit| unit.raw.dwo_id.is_some())
     }
 
     pub fn section(&self, name: &str) -> Option<Range<u64>> {
@@ -108,16 +129,38 @@ impl Symbols {
     }
 
     pub fn symbol(&self, name: &str) -> Option<&Symbol> {
-        self.table.iter().find(|symbol| *symbol.name == *name || *symbol.mangled == *name)
+        self.table.iter().find(|symbol| symbol.answers_to(name, spelling::is_same))
     }
 
-    /// Leaves out the code that the linker discarded, whose debug information it keeps.
-    pub(crate) fn live_ranges(&self, mut ranges: gimli::RangeIter<Reader>) -> Result<Vec<Range<u64>>> {
+    /// The linker keeps the debug information of code that it discards, and moves it to address 0. Where live code
+    /// is there too, only the symbols tell them apart.
+    pub(crate) fn is_live(&self, code: &Range<u64>, is_assembly: impl FnOnce() -> bool) -> bool {
+        let mut functions = self.table.iter().filter(|symbol| symbol.is_code && symbol.size > 0).peekable();
+        match code.start {
+            _ if code.is_empty() || !self.is_code(code.start) => false,
+            0 if functions.peek().is_some_and(|first| first.address == 0) => {
+                functions.any(|symbol| symbol.address.wrapping_add(symbol.size) == code.end)
+            }
+            0 => is_assembly(),
+            _ => true,
+        }
+    }
+
+    pub(crate) fn live_ranges(
+        &self,
+        unit: UnitRef<Reader>,
+        mut ranges: gimli::RangeIter<Reader>,
+    ) -> Result<Vec<Range<u64>>> {
         let mut live = Vec::new();
         while let Some(range) = ranges.next()? {
-            live.extend((range.begin < range.end && self.is_code(range.begin)).then_some(range.begin..range.end));
+            live.extend(Some(range.begin..range.end).filter(|code| self.is_live(code, || is_assembly(unit))));
         }
         Ok(live)
+    }
+
+    /// The compiler and, with GCC, its flags.
+    pub(crate) fn producer(&self, unit: usize) -> Option<String> {
+        self.text(unit, root(self.unit(unit))?.attr_value(gimli::DW_AT_producer)?)
     }
 
     pub(crate) fn unit_count(&self) -> usize {
@@ -138,6 +181,15 @@ impl Symbols {
         self.units[unit].contents.get_or_init(|| Contents::read(self, unit)).as_ref().map_err(Error::clone)
     }
 
+    /// By the index that the unit's entries use.
+    pub(crate) fn files(&self, unit: usize) -> &[Option<Rc<SourceFile>>] {
+        self.units[unit].files.get_or_init(|| crate::lines::files(self, unit))
+    }
+
+    pub(crate) fn file(&self, unit: usize, index: u64) -> Option<Rc<SourceFile>> {
+        self.files(unit).get(index as usize)?.clone()
+    }
+
     pub(crate) fn lines(&self, unit: usize) -> Result<&LineTable> {
         self.units[unit].lines.get_or_init(|| LineTable::read(self, unit)).as_ref().map_err(Error::clone)
     }
@@ -151,24 +203,36 @@ impl Symbols {
         match reference {
             AttributeValue::UnitRef(offset) => Some(Die { unit, offset }),
             AttributeValue::DebugInfoRef(offset) => {
-                let unit = self.units.partition_point(|unit| unit.raw.header.offset().0 <= offset.0).checked_sub(1)?;
+                let unit = self
+                    .units
+                    .partition_point(|unit| unit.raw.header.debug_info_offset().is_some_and(|start| start <= offset))
+                    .checked_sub(1)?;
                 Some(Die { unit, offset: offset.to_unit_offset(&self.units[unit].raw.header)? })
             }
+            AttributeValue::DebugTypesRef(signature) => self.signatures.get(&signature).copied(),
             _ => None,
         }
+    }
+
+    /// The declaration, the abstract entry or the type in a unit of its own that an entry stands for.
+    pub(crate) fn origin(&self, unit: usize, entry: &Entry) -> Option<Die> {
+        let links = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_signature];
+        self.follow(unit, links.into_iter().find_map(|link| entry.attr_value(link))?)
+    }
+
+    /// The entry, its origin, and so on to its declaration.
+    pub(crate) fn origins(&self, die: Die) -> impl Iterator<Item = Die> {
+        std::iter::successors(Some(die), |&die| self.origin(die.unit, &self.entry(die).ok()?)).take(MAX_ORIGINS)
     }
 
     /// An attribute of the entry, or of the declaration or abstract entry that it completes, with the unit that holds it.
     pub(crate) fn inherited(&self, unit: usize, entry: &Entry, name: DwAt) -> Option<(usize, Attribute)> {
         let (mut unit, mut entry) = (unit, std::borrow::Cow::Borrowed(entry));
-        // A chain is an instance, its abstract form and that one's declaration. Only damage makes it longer.
-        for _ in 0..4 {
+        for _ in 0..MAX_ORIGINS {
             if let Some(value) = entry.attr_value(name) {
                 return Some((unit, value));
             }
-            let origin =
-                entry.attr_value(gimli::DW_AT_abstract_origin).or_else(|| entry.attr_value(gimli::DW_AT_specification));
-            let die = self.follow(unit, origin?)?;
+            let die = self.origin(unit, &entry)?;
             (unit, entry) = (die.unit, std::borrow::Cow::Owned(self.entry(die).ok()?));
         }
         None
@@ -195,6 +259,15 @@ impl Symbols {
         }
         Ok(children)
     }
+}
+
+fn root(unit: UnitRef<Reader>) -> Option<Entry> {
+    unit.entry(unit.header.root_offset()).ok()
+}
+
+pub(crate) fn is_assembly(unit: UnitRef<Reader>) -> bool {
+    let language = root(unit).and_then(|root| root.attr_value(gimli::DW_AT_language));
+    language == Some(AttributeValue::Language(gimli::DW_LANG_Mips_Assembler))
 }
 
 pub(crate) fn number(entry: &Entry, name: DwAt) -> Option<u64> {

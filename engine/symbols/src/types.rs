@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use crate::expression::Node;
+use crate::members::Member;
 use crate::symbols::Die;
-use crate::{DType, Error, Result, Symbols};
+use crate::{DType, Error, Symbols};
 
 /// How deeply types may contain one another.
 pub(crate) const MAX_DEPTH: usize = 100;
@@ -12,7 +13,11 @@ pub(crate) const MAX_DEPTH: usize = 100;
 #[derive(Clone)]
 pub struct Type {
     pub name: Rc<str>,
+    /// The name behind its typedefs and qualifiers.
+    pub plain: Rc<str>,
     pub kind: Kind,
+    /// The entry of a struct, class or union.
+    pub(crate) record: Option<Die>,
 }
 
 #[derive(Clone)]
@@ -39,7 +44,11 @@ pub enum Kind {
         size: u64,
         members: Rc<[Member]>,
         is_union: bool,
+        /// C++ cannot copy it as bytes, so a call passes its address.
+        by_reference: bool,
     },
+    /// A struct or class that the debug information only names.
+    Incomplete,
     Function,
     /// Known only as bytes, like `long double`.
     Opaque(u64),
@@ -50,13 +59,20 @@ pub enum Kind {
 #[derive(Clone)]
 pub struct Count(pub(crate) Length);
 
+impl Count {
+    /// Whether it counts the lanes of a vector.
+    pub fn is_lanes(&self) -> bool {
+        matches!(self.0, Length::Lanes(_))
+    }
+}
+
 #[derive(Clone)]
 pub(crate) enum Length {
     Fixed(u64),
     /// So many lanes for each 64 bits of a vector register.
     Lanes(u64),
-    /// A variable holds it.
-    Variable(Die),
+    /// A variable holds it, less the amount to add.
+    Variable(Die, u64),
     /// A DWARF expression in this unit computes it, less the amount to add.
     Computed {
         unit: usize,
@@ -67,34 +83,24 @@ pub(crate) enum Length {
     Expression(Rc<Node>),
 }
 
-/// A member's type is read when it is used, since it may lead back to the record.
-#[derive(Clone)]
-pub(crate) enum Lazy {
-    Unread(Die),
-    Ready(Rc<Type>),
-}
-
-#[derive(Clone)]
-pub struct Member {
-    /// `None` for a base class, or an anonymous struct or union, whose members count as the record's own.
-    pub(crate) name: Option<Rc<str>>,
-    pub(crate) ty: Lazy,
-    pub(crate) offset: u64,
-    /// A bit-field's first bit within the byte at `offset`, and its width.
-    pub(crate) bits: Option<(u8, u8)>,
-}
-
-/// A member with its type read, and its offset from the outermost record.
-pub(crate) struct Field {
-    pub name: Rc<str>,
-    pub ty: Rc<Type>,
-    pub offset: u64,
-    pub bits: Option<(u8, u8)>,
-}
-
 impl Type {
     pub(crate) fn new(name: impl Into<Rc<str>>, kind: Kind) -> Rc<Self> {
-        Rc::new(Self { name: name.into(), kind })
+        let name = name.into();
+        Rc::new(Self { plain: name.clone(), name, kind, record: None })
+    }
+
+    /// The same type under a typedef or a qualifier.
+    pub(crate) fn renamed(&self, name: impl Into<Rc<str>>) -> Rc<Self> {
+        Rc::new(Self { name: name.into(), ..self.clone() })
+    }
+
+    pub(crate) fn boolean() -> Rc<Self> {
+        Self::new("bool", Kind::Boolean)
+    }
+
+    /// Only a plain `char` is text: `int8_t` and `uint8_t` are numbers.
+    pub fn is_character(&self) -> bool {
+        matches!(&*self.plain, "char" | "char8_t")
     }
 
     pub fn number(dtype: DType) -> Rc<Self> {
@@ -137,7 +143,7 @@ impl Type {
     pub fn fixed_size(&self) -> Option<u64> {
         match &self.kind {
             Kind::Array { element, count: Count(Length::Fixed(count)) } => element.fixed_size()?.checked_mul(*count),
-            Kind::Array { .. } | Kind::Mask(_) => None,
+            Kind::Array { .. } | Kind::Mask(_) | Kind::Incomplete => None,
             Kind::Record { size, .. } | Kind::Opaque(size) => Some(*size),
             // As GNU C has it, for arithmetic on such pointers.
             Kind::Void | Kind::Function => Some(1),
@@ -153,7 +159,7 @@ impl Symbols {
     }
 
     pub(crate) fn pointer_to(&self, target: Rc<Type>, sign: &str) -> Rc<Type> {
-        let name = match (&target.kind, target.name.find(['[', '('])) {
+        let name = match (&target.kind, target.name.find(['[', '(']).filter(|_| target.name == target.plain)) {
             (Kind::Array { .. } | Kind::Function, Some(at)) => {
                 format!("{} ({sign}){}", target.name[..at].trim_end(), &target.name[at..])
             }
@@ -163,46 +169,8 @@ impl Symbols {
         Type::new(name, Kind::Pointer { dtype: self.address_dtype(), target, is_reference: sign != "*" })
     }
 
-    pub(crate) fn member_type(&self, member: &Member) -> Result<Rc<Type>> {
-        match &member.ty {
-            Lazy::Unread(die) => self.type_of(*die),
-            Lazy::Ready(ty) => Ok(ty.clone()),
-        }
-    }
-
-    /// A record's named members in order, with those of its bases and anonymous members in their places.
-    pub(crate) fn fields(&self, record: &Type) -> Result<Vec<Field>> {
-        let mut fields = Vec::new();
-        self.add_fields(record, 0, 0, &mut fields)?;
-        Ok(fields)
-    }
-
-    fn add_fields(&self, record: &Type, start: u64, depth: usize, fields: &mut Vec<Field>) -> Result<()> {
-        let Kind::Record { members, .. } = &record.kind else { return Ok(()) };
-        if depth > MAX_DEPTH {
-            return Err(too_deep());
-        }
-        for member in members.iter() {
-            let (ty, offset) = (self.member_type(member)?, start.wrapping_add(member.offset));
-            match &member.name {
-                Some(name) => fields.push(Field { name: name.clone(), ty, offset, bits: member.bits }),
-                None => self.add_fields(&ty, offset, depth + 1, fields)?,
-            }
-        }
-        Ok(())
-    }
-
-    /// A member by name. A derived class's hides its base's.
-    pub(crate) fn field(&self, record: &Type, name: &str) -> Result<Field> {
-        let mut fields = self.fields(record)?;
-        match fields.iter().rposition(|field| *field.name == *name) {
-            Some(index) => Ok(fields.swap_remove(index)),
-            None => {
-                let hint =
-                    format!(" in `{}`{}", record.name, crate::suggestion(name, fields.iter().map(|field| &field.name)));
-                Err(Error::Unknown { what: "member", name: name.to_owned(), hint })
-            }
-        }
+    pub(crate) fn void_pointer(&self) -> Rc<Type> {
+        self.pointer_to(Type::new("void", Kind::Void), "*")
     }
 }
 

@@ -1,34 +1,37 @@
-//! One compilation unit's functions, scopes, variables and type names.
+//! An index of one compilation unit: its functions and their blocks, its calls, and what has a name in it.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use gimli::{AttributeValue, EntriesTreeNode};
+use gimli::{AttributeValue, EntriesTreeNode, UnitOffset};
+use rustc_hash::FxHashMap;
 
-use crate::symbols::{Die, Entry, constant, number};
-use crate::{Error, Reader, Result, Symbols, elf};
+use crate::symbols::{Die, Entry, number};
+use crate::variables::Variable;
+use crate::{Error, Reader, Result, Symbols};
 
 /// How deeply entries may nest.
 const MAX_DEPTH: usize = 200;
 
-pub(crate) struct Variable {
-    pub name: Rc<str>,
-    pub die: Die,
-    pub is_parameter: bool,
-    /// Made up by the compiler, like the length of a variable-length array.
-    pub is_artificial: bool,
+/// Where an inlined call is written.
+#[derive(Clone, Copy)]
+pub(crate) struct CallPlace {
+    pub file: u64,
+    pub line: u32,
+    pub column: u32,
 }
 
 /// A function, an inlined call or a block.
 pub(crate) struct Block {
     pub die: Die,
-    /// The function's name with its scopes. `None` for a plain block.
-    pub name: Option<Rc<str>>,
+    /// False for a plain block.
+    pub is_frame: bool,
     pub ranges: Vec<Range<u64>>,
     pub entry: u64,
-    /// For an inlined call, its file's index and its line.
-    pub call: Option<(u64, u32)>,
-    pub variables: Vec<Variable>,
+    pub call: Option<CallPlace>,
+    /// See [`Symbols::variables`].
+    pub variables: OnceCell<Vec<Variable>>,
     pub children: Vec<Block>,
 }
 
@@ -48,28 +51,49 @@ impl Block {
     }
 }
 
+/// An entry with its own name, which has no scopes.
+pub(crate) struct Named {
+    pub name: Rc<str>,
+    pub die: Die,
+    /// Declared within a function.
+    pub is_local: bool,
+}
+
+pub(crate) struct Call {
+    /// The address after it.
+    pub end: u64,
+    pub die: Die,
+    pub is_tail: bool,
+    pub target: OnceCell<Option<u64>>,
+}
+
 #[derive(Default)]
 pub(crate) struct Contents {
     pub functions: Vec<Block>,
     /// Each function's code, sorted.
     by_address: Vec<(Range<u64>, usize)>,
-    pub globals: Vec<Variable>,
-    pub types: Vec<(Rc<str>, Die)>,
-    /// Each with its enumeration and its value.
-    pub enumerators: Vec<(Rc<str>, Die, u64)>,
+    /// With the static members of classes, and the static variables of functions.
+    pub globals: Vec<Named>,
+    pub types: Vec<Named>,
+    pub enumerators: Vec<Named>,
+    /// Sorted by address.
+    pub calls: Vec<Call>,
+    /// The namespace, type or function that each of those is declared in, if any.
+    pub parents: FxHashMap<UnitOffset, UnitOffset>,
 }
 
 impl Contents {
     pub fn read(symbols: &Symbols, unit: usize) -> Result<Self> {
         let mut walk = Walk { symbols, unit, contents: Self::default() };
         let raw = symbols.unit(unit);
-        walk.children(raw.entries_tree(None)?.root()?, "", None, 0)?;
+        walk.children(raw.entries_tree(None)?.root()?, None, None, 0)?;
         let mut contents = walk.contents;
         let functions = contents.functions.iter().enumerate();
         contents.by_address = functions
             .flat_map(|(index, function)| function.ranges.iter().map(move |range| (range.clone(), index)))
             .collect();
         contents.by_address.sort_by_key(|(range, _)| range.start);
+        contents.calls.sort_by_key(|call| call.end);
         Ok(contents)
     }
 
@@ -86,12 +110,19 @@ struct Walk<'a> {
     contents: Contents,
 }
 
+/// Whether a variable has one address for the whole run.
+fn is_static(entry: &Entry) -> bool {
+    let Some(AttributeValue::Exprloc(location)) = entry.attr_value(gimli::DW_AT_location) else { return false };
+    location.0.first().is_some_and(|&first| first == gimli::DW_OP_addr.0 || first == gimli::DW_OP_addrx.0)
+        && location.0.last() != Some(&gimli::DW_OP_stack_value.0)
+}
+
 impl Walk<'_> {
-    /// `prefix` is the enclosing namespaces and classes, and `block` the enclosing code, if any.
+    /// `parent` is the enclosing namespace, type or function, and `block` the enclosing code, if any.
     fn children(
         &mut self,
         node: EntriesTreeNode<Reader>,
-        prefix: &str,
+        parent: Option<UnitOffset>,
         mut block: Option<&mut Block>,
         depth: usize,
     ) -> Result<()> {
@@ -100,112 +131,87 @@ impl Walk<'_> {
         }
         let mut children = node.children();
         while let Some(child) = children.next()? {
-            let entry = child.entry();
-            let die = Die { unit: self.unit, offset: entry.offset() };
+            let (entry, offset) = (child.entry(), child.entry().offset());
+            let (die, is_defined) = (Die { unit: self.unit, offset }, !entry.has_attr(gimli::DW_AT_declaration));
+            let (symbols, is_local) = (self.symbols, block.is_some());
+            let named = || Some(Named { name: symbols.name_of(die.unit, entry)?.into(), die, is_local });
             match entry.tag() {
-                gimli::DW_TAG_subprogram | gimli::DW_TAG_inlined_subroutine | gimli::DW_TAG_lexical_block => {
-                    let is_function = entry.tag() == gimli::DW_TAG_subprogram;
-                    let mut inner = self.block(die, entry)?;
-                    self.children(child, prefix, Some(&mut inner), depth + 1)?;
-                    match &mut block {
-                        _ if inner.ranges.is_empty() => {}
-                        Some(outer) if !is_function => outer.children.push(inner),
-                        _ => self.contents.functions.push(inner),
-                    }
+                gimli::DW_TAG_subprogram => {
+                    let mut function = self.block(die, entry, true)?;
+                    self.children(child, Some(offset), Some(&mut function), depth + 1)?;
+                    self.contents.functions.extend((!function.ranges.is_empty()).then_some(function));
                 }
-                gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => {
-                    self.variable(die, entry, prefix, block.as_deref_mut())
+                gimli::DW_TAG_inlined_subroutine | gimli::DW_TAG_lexical_block => {
+                    let Some(outer) = &mut block else { continue };
+                    let mut inner = self.block(die, entry, !outer.ranges.is_empty())?;
+                    // GCC gives no code to a block whose own is all gone, but what it holds may have some.
+                    let holder = if inner.ranges.is_empty() && !inner.is_frame { &mut **outer } else { &mut inner };
+                    self.children(child, parent, Some(holder), depth + 1)?;
+                    outer.children.extend((!inner.ranges.is_empty()).then_some(inner));
+                    continue;
                 }
-                gimli::DW_TAG_enumeration_type => self.enumeration(die, entry, prefix)?,
-                gimli::DW_TAG_typedef | gimli::DW_TAG_base_type => self.named_type(die, entry, prefix),
+                gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => {
+                    let is_live = block.as_ref().is_some_and(|block| !block.ranges.is_empty());
+                    self.contents.calls.extend(self.call(die, entry).filter(|_| is_live));
+                    continue;
+                }
+                gimli::DW_TAG_variable if is_local && !is_static(entry) => continue,
+                gimli::DW_TAG_member if is_defined => continue,
+                gimli::DW_TAG_variable | gimli::DW_TAG_member => {
+                    self.contents
+                        .globals
+                        .extend(named().filter(|_| is_defined || entry.has_attr(gimli::DW_AT_const_value)));
+                }
+                gimli::DW_TAG_enumerator => self.contents.enumerators.extend(named()),
+                gimli::DW_TAG_typedef | gimli::DW_TAG_base_type => self.contents.types.extend(named()),
+                gimli::DW_TAG_namespace => self.children(child, Some(offset), None, depth + 1)?,
                 gimli::DW_TAG_structure_type
                 | gimli::DW_TAG_class_type
                 | gimli::DW_TAG_union_type
-                | gimli::DW_TAG_namespace => {
-                    if entry.tag() != gimli::DW_TAG_namespace {
-                        self.named_type(die, entry, prefix);
-                    }
-                    let name = self.symbols.name_of(self.unit, entry);
-                    self.children(
-                        child,
-                        &name.map_or_else(|| prefix.to_owned(), |name| format!("{prefix}{name}::")),
-                        None,
-                        depth + 1,
-                    )?;
+                | gimli::DW_TAG_enumeration_type => {
+                    self.contents.types.extend(is_defined.then(named).flatten());
+                    self.children(child, Some(offset), None, depth + 1)?;
                 }
-                _ => {}
+                _ => continue,
             }
+            self.contents.parents.extend(parent.map(|parent| (offset, parent)));
         }
         Ok(())
     }
 
-    /// The name with its scopes, which only the linkage name has when a definition stands apart from its declaration.
-    fn full_name(&self, entry: &Entry, prefix: &str) -> Option<Rc<str>> {
-        let linkage = self.symbols.inherited(self.unit, entry, gimli::DW_AT_linkage_name);
-        let demangled = linkage.and_then(|(unit, name)| elf::demangle(&self.symbols.text(unit, name)?));
-        demangled.or_else(|| Some(format!("{prefix}{}", self.symbols.name_of(self.unit, entry)?))).map(Rc::from)
+    fn address(&self, entry: &Entry, name: gimli::DwAt) -> Option<u64> {
+        self.symbols.unit(self.unit).attr_address(entry.attr_value(name)?).ok()?
     }
 
-    fn block(&self, die: Die, entry: &Entry) -> Result<Block> {
+    fn block(&self, die: Die, entry: &Entry, may_be_live: bool) -> Result<Block> {
         let raw = self.symbols.unit(self.unit);
-        let ranges = self.symbols.live_ranges(raw.die_ranges(entry)?)?;
-        let is_named = !ranges.is_empty() && entry.tag() != gimli::DW_TAG_lexical_block;
-        let stated = entry.attr_value(gimli::DW_AT_entry_pc).and_then(|address| raw.attr_address(address).ok()?);
-        let file = match entry.attr_value(gimli::DW_AT_call_file) {
-            Some(AttributeValue::FileIndex(index)) => Some(index),
+        let ranges = if may_be_live { self.symbols.live_ranges(raw, raw.die_ranges(entry)?)? } else { Vec::new() };
+        let count = |name| number(entry, name).unwrap_or(0) as u32;
+        let call = match entry.attr_value(gimli::DW_AT_call_file) {
+            Some(AttributeValue::FileIndex(file)) => {
+                Some(CallPlace { file, line: count(gimli::DW_AT_call_line), column: count(gimli::DW_AT_call_column) })
+            }
             _ => None,
         };
+        // GCC may state an entry at which the call has no instruction.
+        let stated =
+            self.address(entry, gimli::DW_AT_entry_pc).filter(|pc| ranges.iter().any(|code| code.contains(pc)));
         Ok(Block {
             die,
-            name: is_named.then(|| self.full_name(entry, "").unwrap_or_else(|| "?".into())),
+            is_frame: entry.tag() != gimli::DW_TAG_lexical_block,
             entry: stated.or(ranges.first().map(|range| range.start)).unwrap_or(0),
             ranges,
-            call: file.map(|file| (file, number(entry, gimli::DW_AT_call_line).unwrap_or(0) as u32)),
-            variables: Vec::new(),
+            call,
+            variables: OnceCell::new(),
             children: Vec::new(),
         })
     }
 
-    fn variable(&mut self, die: Die, entry: &Entry, prefix: &str, block: Option<&mut Block>) {
-        let is_parameter = entry.tag() == gimli::DW_TAG_formal_parameter;
-        let only_declared = entry.has_attr(gimli::DW_AT_declaration) && !entry.has_attr(gimli::DW_AT_const_value);
-        if only_declared || block.as_ref().is_some_and(|block| block.ranges.is_empty()) {
-            return;
-        }
-        let name = if block.is_some() {
-            self.symbols.name_of(self.unit, entry).map(Rc::from)
-        } else {
-            self.full_name(entry, prefix)
-        };
-        // A parameter without a name still takes its place in a call.
-        let Some(name) = name.or_else(|| is_parameter.then(|| "".into())) else { return };
-        let is_artificial =
-            *name != *"this" && self.symbols.inherited(self.unit, entry, gimli::DW_AT_artificial).is_some();
-        block.map_or(&mut self.contents.globals, |block| &mut block.variables).push(Variable {
-            name,
-            die,
-            is_parameter,
-            is_artificial,
-        });
-    }
-
-    fn named_type(&mut self, die: Die, entry: &Entry, prefix: &str) {
-        if let Some(name) = self.symbols.name_of(self.unit, entry).filter(|_| !entry.has_attr(gimli::DW_AT_declaration))
-        {
-            self.contents.types.push((format!("{prefix}{name}").into(), die));
-        }
-    }
-
-    fn enumeration(&mut self, die: Die, entry: &Entry, prefix: &str) -> Result<()> {
-        self.named_type(die, entry, prefix);
-        let scope = self.symbols.name_of(self.unit, entry).map_or_else(String::new, |name| name + "::");
-        let scope = if entry.has_attr(gimli::DW_AT_enum_class) { &scope } else { "" };
-        for child in self.symbols.children(die)? {
-            let value = child.attr_value(gimli::DW_AT_const_value).and_then(|value| constant(&value));
-            if let Some((name, value)) = self.symbols.name_of(self.unit, &child).zip(value) {
-                self.contents.enumerators.push((format!("{prefix}{scope}{name}").into(), die, value));
-            }
-        }
-        Ok(())
+    fn call(&self, die: Die, entry: &Entry) -> Option<Call> {
+        let end = self.address(entry, gimli::DW_AT_call_return_pc).or_else(|| self.address(entry, gimli::DW_AT_low_pc));
+        // For a tail call clang gives the jump itself, and any address just past its start will do.
+        let end = end.or_else(|| Some(self.address(entry, gimli::DW_AT_call_pc)?.wrapping_add(1)))?;
+        let is_tail = entry.has_attr(gimli::DW_AT_call_tail_call) || entry.has_attr(gimli::DW_AT_GNU_tail_call);
+        Some(Call { end, die, is_tail, target: OnceCell::new() })
     }
 }

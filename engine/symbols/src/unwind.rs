@@ -8,6 +8,7 @@ use gimli::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::stack_machine::Program;
 use crate::{Context, Error, Reader, Result, Symbols};
 
 /// What a frame did to its caller's registers.
@@ -59,19 +60,22 @@ impl Unwinder {
         }
     }
 
-    fn descriptions(&self) -> &[Description] {
+    fn descriptions(&self, symbols: &Symbols) -> &[Description] {
         self.descriptions.get_or_init(|| {
             let mut found = Vec::new();
             self.list(&self.eh_frame, true, &mut found);
             self.list(&self.debug_frame, false, &mut found);
+            found.retain(|Description { entry, .. }| {
+                symbols.is_live(&(entry.initial_address()..entry.end_address()), || false)
+            });
             found.sort_by_key(|description| description.entry.initial_address());
             found
         })
     }
 
-    fn rules(&self, pc: u64) -> Option<Rc<Rules>> {
+    fn rules(&self, symbols: &Symbols, pc: u64) -> Option<Rc<Rules>> {
         let read = || {
-            let descriptions = self.descriptions();
+            let descriptions = self.descriptions(symbols);
             let description =
                 descriptions.partition_point(|found| found.entry.initial_address() <= pc).checked_sub(1)?;
             let (Description { entry, in_eh_frame }, mut context) =
@@ -94,24 +98,22 @@ impl Symbols {
         cfa: Option<u64>,
         context: &mut dyn Context,
     ) -> Result<u64> {
-        let Description { entry, in_eh_frame } = &self.unwinder.descriptions()[rules.description];
+        let Description { entry, in_eh_frame } = &self.unwinder.descriptions(self)[rules.description];
         let expression = if *in_eh_frame {
             expression.get(&self.unwinder.eh_frame)
         } else {
             expression.get(&self.unwinder.debug_frame)
         };
-        let mut evaluation = expression?.evaluation(entry.cie().encoding());
-        if let Some(cfa) = cfa {
-            evaluation.set_initial_value(cfa);
-        }
-        self.evaluate(evaluation, None, None, context)?
+        let program =
+            Program { code: expression?, encoding: entry.cie().encoding(), unit: None, frame_base: None, input: cfa };
+        self.evaluate(&program, context)?
             .address()
             .ok_or_else(|| Error::Damaged("an unwind rule gives no address".into()))
     }
 
     /// The canonical frame address, or `None` if nothing describes the code at the frame's pc.
     pub fn cfa(&self, context: &mut dyn Context) -> Result<Option<u64>> {
-        let Some(rules) = self.unwinder.rules(context.pc()) else { return Ok(None) };
+        let Some(rules) = self.unwinder.rules(self, context.pc()) else { return Ok(None) };
         Ok(match rules.row.cfa() {
             CfaRule::RegisterAndOffset { register, offset } => {
                 context.register(register.0)?.map(|base| base.wrapping_add_signed(*offset))
@@ -121,8 +123,11 @@ impl Symbols {
     }
 
     pub fn caller(&self, context: &mut dyn Context) -> Result<Option<Caller>> {
-        let (Some(cfa), Some(rules)) = (self.cfa(context)?, self.unwinder.rules(context.pc())) else { return Ok(None) };
-        let return_register = self.unwinder.descriptions()[rules.description].entry.cie().return_address_register().0;
+        let (Some(cfa), Some(rules)) = (self.cfa(context)?, self.unwinder.rules(self, context.pc())) else {
+            return Ok(None);
+        };
+        let return_register =
+            self.unwinder.descriptions(self)[rules.description].entry.cie().return_address_register().0;
         let mut caller = Caller { cfa, registers: Vec::new(), return_register };
         for (number, rule) in rules.row.registers().filter(|(number, _)| number.0 < crate::register::V0) {
             let (value, address) = match rule {

@@ -9,6 +9,9 @@ use crate::{Context, DType, Data, Error, Kind, Number, Place, Result, Symbols, T
 /// The most elements that one value is unpacked into. Tensors are the way to read more.
 const MAX_ELEMENTS: u64 = 1 << 22;
 
+pub(crate) const INCOMPLETE: &str =
+    "the debug information only names its type; clang's -fstandalone-debug describes all";
+
 /// Nothing is read until it is asked for.
 #[derive(Clone)]
 pub struct Value {
@@ -23,20 +26,20 @@ pub struct Inspector<'a> {
 }
 
 impl Inspector<'_> {
-    pub(crate) fn count(&mut self, Count(length): &Count) -> Result<u64> {
+    pub fn count(&mut self, Count(length): &Count) -> Result<u64> {
         match length {
             Length::Fixed(count) => Ok(*count),
             Length::Lanes(lanes) => {
                 Ok(self.context.register(register::VLENB)?.ok_or_else(|| unavailable(NOT_SAVED))? / 8 * lanes)
             }
-            Length::Variable(die) => {
+            Length::Variable(die, add) => {
                 let place = self.symbols.locate(&self.symbols.locator(*die, self.context.pc())?, self.context)?;
-                self.load(&*self.symbols.type_of(*die)?, &place)
+                Ok(self.load(&*self.symbols.type_of(*die)?, &place)?.wrapping_add(*add))
             }
             Length::Computed { unit, expression, add } => {
                 let locator = self.symbols.compile_location(*unit, expression.clone(), Some(self.context.pc()))?;
-                let bound =
-                    self.symbols.locate(&locator, self.context)?.address().ok_or_else(|| unavailable(NOT_SAVED))?;
+                let bound = self.symbols.locate(&locator, self.context)?.number(self.context);
+                let bound = bound.ok_or_else(|| unavailable("its length was optimised out"))?;
                 Ok(bound.wrapping_add(*add))
             }
             Length::Expression(count) => self.scalar(count),
@@ -98,12 +101,13 @@ impl Inspector<'_> {
         }
     }
 
-    pub(crate) fn element(&mut self, array: &Value, index: u64) -> Result<Value> {
+    pub fn element(&mut self, array: &Value, index: u64) -> Result<Value> {
         let (Kind::Array { count, .. } | Kind::Mask(count)) = &array.ty.kind else {
             return Err(Error::Value(format!("a `{}` has no elements", array.ty.name)));
         };
         // C lets an index leave an array in memory. Past a vector's last lane there is nothing to see.
         if matches!(count.0, Length::Lanes(_)) && !array.place.is_in_register()
+            || matches!(count.0, Length::Expression(_))
             || matches!(array.place.storage, Storage::Pieces(_))
         {
             let count = self.count(count)?;
@@ -120,10 +124,7 @@ impl Inspector<'_> {
                 place.offset = self.symbols.address_dtype().wrap(place.offset);
                 Value { ty: element.clone(), place }
             }
-            _ => Value {
-                ty: Type::new("bool", Kind::Boolean),
-                place: array.place.part(index / 8, Some(((index % 8) as u8, 1))),
-            },
+            _ => Value { ty: Type::boolean(), place: array.place.part(index / 8, Some(((index % 8) as u8, 1))) },
         })
     }
 
@@ -137,27 +138,33 @@ impl Inspector<'_> {
         }
     }
 
+    /// What a pointer or a reference leads to.
+    pub fn pointee(&mut self, pointer: &Value) -> Result<Value> {
+        let Kind::Pointer { target, .. } = &pointer.ty.kind else {
+            return Err(Error::Value(format!("a `{}` is not a pointer", pointer.ty.name)));
+        };
+        let place = match pointer.place.implicit() {
+            Some((variable, offset)) => {
+                let locator =
+                    self.symbols.locator(self.symbols.instance_of(variable, self.context.pc()), self.context.pc())?;
+                self.symbols.locate(&locator, self.context)?.part(offset as u64, None)
+            }
+            None => Place::memory(self.load(&pointer.ty, &pointer.place)?),
+        };
+        Ok(Value { ty: target.clone(), place })
+    }
+
     /// The members, the elements, or what a pointer points at, each with the text that selects it.
     pub fn children(&mut self, value: &Value) -> Result<Vec<(String, Value)>> {
+        let value = &self.contents(value)?;
         match &value.ty.kind {
             Kind::Array { count, .. } | Kind::Mask(count) => (0..self.length(&value.ty, count)?)
                 .map(|index| Ok((format!("[{index}]"), self.element(value, index)?)))
                 .collect(),
-            Kind::Pointer { target, .. } if !matches!(target.kind, Kind::Void | Kind::Function) => Ok(vec![(
-                "*".to_owned(),
-                Value { ty: target.clone(), place: Place::memory(self.load(&value.ty, &value.place)?) },
-            )]),
-            _ => {
-                let fields = self.symbols.fields(&value.ty)?.into_iter();
-                Ok(fields
-                    .map(|field| {
-                        (
-                            field.name.to_string(),
-                            Value { place: value.place.part(field.offset, field.bits), ty: field.ty },
-                        )
-                    })
-                    .collect())
+            Kind::Pointer { target, .. } if !matches!(target.kind, Kind::Void | Kind::Function) => {
+                Ok(vec![("*".to_owned(), self.pointee(value)?)])
             }
+            _ => Ok(self.members(value)?.into_iter().map(|(name, member)| (name.to_string(), member)).collect()),
         }
     }
 
@@ -182,7 +189,13 @@ impl Inspector<'_> {
                 other => other,
             }
         };
+        let (is_string, value) = (self.symbols.is_string(&value.ty), &self.contents(value)?);
         Ok(match &value.ty.kind {
+            Kind::Array { count, .. } if is_string => {
+                let mut bytes = vec![0; self.length(&value.ty, count)? as usize];
+                value.place.read(self.context, &mut bytes)?;
+                Data::Bytes(bytes)
+            }
             Kind::Array { count, .. } | Kind::Mask(count) => {
                 let mut elements = Vec::new();
                 for index in 0..self.length(&value.ty, count)? {
@@ -192,15 +205,10 @@ impl Inspector<'_> {
                 Data::List(elements)
             }
             Kind::Record { .. } => {
-                let fields = self.symbols.fields(&value.ty)?.into_iter();
-                let members = fields.map(|field| {
-                    Ok((
-                        field.name,
-                        part(self, &Value { place: value.place.part(field.offset, field.bits), ty: field.ty })?,
-                    ))
-                });
+                let members = self.members(value)?.into_iter().map(|(name, member)| Ok((name, part(self, &member)?)));
                 Data::Record(members.collect::<Result<_>>()?)
             }
+            Kind::Incomplete => return Err(unavailable(INCOMPLETE)),
             Kind::Opaque(size) => {
                 let ty = Type::array(Type::number(DType::U8), Length::Fixed(*size));
                 self.unpack(&Value { ty, place: value.place.clone() }, depth, allowance)?

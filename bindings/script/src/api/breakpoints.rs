@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kscript_debugger::{Address, At, BreakpointId, Debugger, Trigger, Watched, Where};
+use kscript_debugger::{Address, At, BreakpointId, Debugger, Site, Trigger, Watched, Where};
 
 use crate::Session;
 use crate::convert::{FromValue, Several, Typed, conversion};
@@ -83,6 +83,29 @@ conversion!(Subject = "string, buffer or integer", from "an expression, a buffer
     at @ (Value::Text(_) | Value::Number(_)) => Subject::At(At::from_value(at)?),
 });
 
+record! {
+    /// One of a breakpoint's places.
+    struct SiteRecord = "site" {
+        /// Its instruction.
+        address: Address,
+        /// As a frame's there.
+        func: Option<String>,
+        /// As a frame's there.
+        file: Option<String>,
+        /// As a frame's there. In optimised code it may be a later line that starts at the same instruction.
+        line: Option<u64>,
+        /// As a frame's there.
+        column: Option<u64>,
+    }
+}
+
+pub(super) fn place(at: &At) -> Where<'_> {
+    match at {
+        At::Expression(text) => Where::Named(text),
+        At::Address(address) | At::Buffer(address, _) => Where::Address(*address),
+    }
+}
+
 fn add(
     dbg: &Session,
     options: BreakOptions,
@@ -106,17 +129,14 @@ fn add(
     };
     let id = place(&mut dbg.debugger(), trigger)?;
     dbg.set_callback(id, on_hit);
+    dbg.pass_warnings();
     Ok(dbg.own(id))
 }
 
 functions! { DEBUGGER, (host, dbg: Session);
     /// Stops before `"file:line"`, a function's first statement or an address.
     fn breakpoint(r#where: At, how: Option<How<BreakOptions>>) -> BreakpointRef {
-        let place = match &r#where {
-            At::Expression(text) => Where::Named(text),
-            At::Address(address) | At::Buffer(address, _) => Where::Address(*address),
-        };
-        add(&dbg, how.map(|how| how.0).unwrap_or_default(), |debugger, trigger| debugger.add_breakpoint(place, trigger))
+        add(&dbg, how.map(|how| how.0).unwrap_or_default(), |debugger, trigger| debugger.add_breakpoint(place(&r#where), trigger))
     }
 
     /// Stops after an instruction or a transfer has accessed an expression's memory or a buffer, even if the value is
@@ -134,11 +154,36 @@ functions! { DEBUGGER, (host, dbg: Session);
         let options = BreakOptions { core, condition, ignore, once, on_hit };
         add(&dbg, options, |debugger, trigger| debugger.add_watchpoint(watched, reads, writes, trigger))
     }
+
+    /// The breakpoints and watchpoints that have not been deleted.
+    fn breakpoints() -> Vec<BreakpointRef> {
+        Ok(dbg.debugger().breakpoints().into_iter().map(|id| dbg.own(id)).collect())
+    }
 }
 
 functions! { BREAKPOINT, (host, this: BreakpointRef);
     /// Its number, from 1. Watchpoints are numbered along with breakpoints.
     let id() -> u64 { Ok(this.item.0.into()) }
+
+    /// The place or the expression, as it was given.
+    let what() -> String { Ok(this.session.debugger().breakpoint(this.item).what.clone()) }
+
+    /// For a watchpoint, `write`, `read` or `any`.
+    let access() -> Option<String> {
+        let name = |(reads, writes): (bool, bool)| if !reads { "write" } else if writes { "any" } else { "read" }.to_owned();
+        Ok(this.session.debugger().breakpoint(this.item).accesses().map(name))
+    }
+
+    /// As it was given.
+    let condition() -> Option<String> { Ok(this.session.debugger().breakpoint(this.item).trigger.condition.clone()) }
+
+    /// The cores that it is limited to. The list is empty if it is for all.
+    let cores() -> Vec<u64> {
+        Ok(this.session.debugger().breakpoint(this.item).trigger.cores.iter().map(|core| core.0.into()).collect())
+    }
+
+    /// As it was given.
+    let once() -> bool { Ok(this.session.debugger().breakpoint(this.item).trigger.once) }
 
     /// How often it was reached with its condition true.
     let hits() -> u64 { Ok(this.session.debugger().breakpoint(this.item).hits) }
@@ -148,6 +193,14 @@ functions! { BREAKPOINT, (host, this: BreakpointRef);
 
     /// Where it is: one address for each copy of its line or function, or the start of the watched memory.
     let addresses() -> Vec<Address> { Ok(this.session.debugger().breakpoint(this.item).addresses()) }
+
+    /// The same places in the source. A watchpoint has none.
+    fn sites() -> Vec<SiteRecord> {
+        let record = |Site { address, function, file, line, column }| {
+            SiteRecord { address, func: function.map(|name| name.to_string()), file, line: line.map(u64::from), column: column.map(u64::from) }
+        };
+        Ok(this.session.debugger().sites(this.item).into_iter().map(record).collect())
+    }
 
     /// Turns it on again.
     fn enable() -> () {

@@ -40,6 +40,8 @@ options! {
         stdin: Bytes,
         /// A board's memory map, in place of the RAM beyond a bare-metal program's last segment.
         memory: Vec<RegionOptions>,
+        /// For sources that have moved: a table from folders as the compiler knew them to where they are now.
+        source_map: Pairs,
     }
 }
 
@@ -144,6 +146,16 @@ impl TryFrom<LoadOptions> for Options {
                 .collect(),
             mounts: mounts.map(|(inside, folder)| (inside.unwrap_or(folder.clone()).into(), folder.into())).collect(),
             stdin: Stdin::Bytes(options.stdin.map(|bytes| bytes.0).unwrap_or_default()),
+            source_map: options
+                .source_map
+                .unwrap_or_default()
+                .0
+                .into_iter()
+                .map(|(from, to)| match from {
+                    Some(from) => Ok((from.into(), to.into())),
+                    None => usage!("`source_map` is a table, from the compiler's folder to the one here"),
+                })
+                .collect::<Result<_, _>>()?,
         })
     }
 }
@@ -154,6 +166,7 @@ functions! { FUNCTIONS, (host);
         let files: Vec<_> = file.0.into_iter().map(PathBuf::from).collect();
         let session = Session::new(Debugger::load(&files, options.unwrap_or_default().try_into()?)?);
         session.pass_warnings();
+        host.desk.iter().for_each(|desk| desk.loaded(&session));
         Ok(session)
     }
 

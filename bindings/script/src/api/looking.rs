@@ -1,16 +1,16 @@
-//! Cores, frames, variables, memory, registers and output.
+//! Cores, variables, memory, registers and output.
 
 use std::rc::Rc;
 
 use kscript_debugger::{Address, At, Core, DType, Data, Debugger, Frame, Number, Status, Tensor};
 
-use super::running::{AccessRecord, place};
+use super::running::place;
 use crate::Session;
 use crate::convert::{Bytes, Shape};
-use crate::error::{Result, usage};
-use crate::object::{FrameRef, TensorCell, TensorRef, ValueRef};
+use crate::error::Result;
+use crate::object::{TensorCell, TensorRef, ValueRef};
 
-type Locals = Vec<(Rc<str>, Data)>;
+pub(super) type Locals = Vec<(Rc<str>, Data)>;
 
 record! {
     /// One core, and where it is.
@@ -75,18 +75,14 @@ functions! { DEBUGGER, (host, dbg: Session);
     /// does a callback while it runs.
     fn focus(core: Option<i64>) -> u64 {
         let mut debugger = dbg.debugger();
-        let core = core.map_or(Ok(debugger.focus()), |core| debugger.core(core))?;
-        debugger.set_focus(core);
-        Ok(core.0.into())
+        if let Some(core) = core.map(|core| debugger.core(core)).transpose()? {
+            debugger.set_focus(core);
+        }
+        Ok(debugger.focus().0.into())
     }
 
-    /// The focused core's frames, innermost first, inlined ones included.
-    fn backtrace() -> Vec<FrameRef> {
-        Ok(dbg.debugger().backtrace()?.into_iter().map(|frame| dbg.own(frame)).collect())
-    }
-
-    /// A C expression as plain data: a number, a boolean, a list (arrays, vectors and masks), a table (structs) or an
-    /// address (pointers). `$a0` is a register, and an assignment writes.
+    /// A C or C++ expression as plain data: a number, a boolean, a list (arrays, vectors, masks and standard
+    /// containers), a string (`std::string`), a table (structs) or an address (pointers). `$a0` is a register, and an assignment writes.
     fn evaluate(expr: String) -> Data {
         in_focus(&dbg, |debugger, frame| debugger.evaluate(frame, &expr))
     }
@@ -101,8 +97,13 @@ functions! { DEBUGGER, (host, dbg: Session);
         in_focus(&dbg, Debugger::locals)
     }
 
-    /// Reads `count` elements, or a shape of them. An expression gives a pointer's or an integer's value, and otherwise
-    /// its own address. Local memory is the focused core's.
+    /// The address that an expression names: a pointer's or an integer's value, that of a container's elements, and
+    /// otherwise its own.
+    fn address(expr: String) -> Address {
+        Ok(dbg.debugger().address(&At::Expression(expr))?)
+    }
+
+    /// Reads `count` elements, or a shape of them. An expression means its `address`. Local memory is the focused core's.
     fn read(address: At, dtype: DType, count: Shape) -> Tensor {
         Ok(dbg.debugger().read(&address, dtype, count.0)?)
     }
@@ -150,75 +151,5 @@ functions! { DEBUGGER, (host, dbg: Session);
             let tensor = Tensor::from_bytes(DType::named(dump.dtype)?, dump.bytes.clone()).into();
             Ok(Rc::new(TensorCell { tensor, dump: Some(dump) }))
         }).collect()
-    }
-
-    /// The text of a source line. The file is sought where it was compiled, and then beside the ELF.
-    fn source(file: String, line: u64) -> String {
-        let mut lines = dbg.debugger().source(&file)?;
-        match line as usize {
-            line if (1..=lines.len()).contains(&line) => Ok(lines.swap_remove(line - 1)),
-            _ => usage!("`{file}` has no line {line}: it has {}", lines.len()),
-        }
-    }
-}
-
-functions! { FRAME, (host, this: FrameRef);
-    /// The core that it is on.
-    let core() -> u64 { Ok(this.item.core.0.into()) }
-
-    /// Its function.
-    let func() -> Option<String> { Ok(this.item.function().map(str::to_owned)) }
-
-    /// Its source file.
-    let file() -> Option<String> { Ok(this.item.file().map(str::to_owned)) }
-
-    /// Its line. In an outer frame, that of the call.
-    let line() -> Option<u64> { Ok(this.item.line().map(u64::from)) }
-
-    /// Its next instruction.
-    let pc() -> Address { Ok(this.item.pc) }
-
-    /// In a watchpoint's callback, what it saw.
-    let access() -> Option<AccessRecord> { Ok(this.item.touch.as_deref().cloned().map(Into::into)) }
-
-    /// As the debugger's, in this frame. It is an error once the program has moved on.
-    fn evaluate(expr: String) -> Data {
-        Ok(this.session.debugger().evaluate(Some(&this.item), &expr)?)
-    }
-
-    /// As the debugger's, in this frame.
-    fn value(expr: String) -> ValueRef {
-        let handle = this.session.debugger().value(Some(&this.item), &expr)?;
-        Ok(this.session.own(handle))
-    }
-
-    /// As the debugger's, in this frame.
-    fn locals() -> Locals {
-        Ok(this.session.debugger().locals(Some(&this.item))?)
-    }
-}
-
-functions! { VALUE, (host, this: ValueRef);
-    /// The expression, or for a child its member's name, `[index]` or `*`.
-    let name() -> String { Ok(this.item.name.clone()) }
-
-    /// The name of its type.
-    let r#type() -> String { Ok(this.item.type_name().to_owned()) }
-
-    /// Where it is, if it is in memory.
-    let address() -> Option<Address> { Ok(this.item.address()) }
-
-    /// `global`, `local`, `stack` or `register`. A computed result has none.
-    let space() -> Option<String> { Ok(this.session.debugger().space(&this.item).map(str::to_owned)) }
-
-    /// Reads it now, as `evaluate` would. One on a stack or in a register can be read only until the program moves on.
-    fn get() -> Data {
-        Ok(this.session.debugger().data(&this.item)?)
-    }
-
-    /// Its members, its elements, or what it points at.
-    fn children() -> Vec<ValueRef> {
-        let children = this.session.debugger().children(&this.item)?;
-        Ok(children.into_iter().map(|child| this.session.own(child)).collect())
     }
 }

@@ -2,6 +2,8 @@
 
 mod breakpoints;
 mod buffers;
+mod console;
+mod frames;
 mod hooks;
 mod loading;
 mod looking;
@@ -9,6 +11,7 @@ mod reports;
 mod running;
 mod tensor_files;
 mod tensors;
+mod values;
 
 use kscript_debugger::suggestion;
 
@@ -19,15 +22,24 @@ use crate::object::Class;
 /// The functions of `ks`, or the methods and fields of a class, in the order of the reference.
 pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Function> + Clone {
     let lists: &[&[Function]] = match class {
-        None => &[loading::FUNCTIONS, tensors::FUNCTIONS, tensor_files::FUNCTIONS, reports::FUNCTIONS],
-        Some(Class::Debugger) => {
-            &[buffers::DEBUGGER, running::DEBUGGER, breakpoints::DEBUGGER, looking::DEBUGGER, hooks::DEBUGGER]
+        None => {
+            &[loading::FUNCTIONS, tensors::FUNCTIONS, tensor_files::FUNCTIONS, reports::FUNCTIONS, console::FUNCTIONS]
         }
+        Some(Class::Debugger) => &[
+            buffers::DEBUGGER,
+            running::DEBUGGER,
+            breakpoints::DEBUGGER,
+            frames::DEBUGGER,
+            looking::DEBUGGER,
+            values::DEBUGGER,
+            hooks::DEBUGGER,
+            console::DEBUGGER,
+        ],
         Some(Class::Tensor) => &[tensors::TENSOR, tensor_files::TENSOR],
         Some(Class::Buffer) => &[buffers::BUFFER],
         Some(Class::Breakpoint) => &[breakpoints::BREAKPOINT],
-        Some(Class::Frame) => &[looking::FRAME],
-        Some(Class::Value) => &[looking::VALUE],
+        Some(Class::Frame) => &[frames::FRAME],
+        Some(Class::Value) => &[values::VALUE],
         Some(Class::Hook) => &[hooks::HOOK],
     };
     lists.iter().copied().flatten()
@@ -47,9 +59,15 @@ pub(crate) const TABLES: &[Table] = &[
     tensor_files::FileOptions::TABLE,
     tensor_files::RandomOptions::TABLE,
     reports::JsonOptions::TABLE,
+    values::FormatOptions::TABLE,
+    console::CommandOptions::TABLE,
+    running::LaunchRecord::TABLE,
     running::StopRecord::TABLE,
     running::AccessRecord::TABLE,
     looking::CoreRecord::TABLE,
+    breakpoints::SiteRecord::TABLE,
+    frames::InstructionRecord::TABLE,
+    values::TargetRecord::TABLE,
     tensors::ComparisonRecord::TABLE,
 ];
 

@@ -1,6 +1,6 @@
 //! Launching, resuming and stepping.
 
-use kscript_debugger::{Access, Address, Data, Frame, Motion, Stop, Stride, Touch};
+use kscript_debugger::{Access, Address, Data, Frame, Launched, Motion, Stop, Stride, Touch};
 
 use crate::Session;
 use crate::convert::FromValue;
@@ -26,7 +26,7 @@ options! {
 record! {
     /// Why and where a run stopped. The place is the innermost frame outside `kscript.h` and its runtime.
     struct StopRecord = "stop" {
-        /// `start`, `breakpoint`, `watchpoint`, `step`, `swbrk`, `assert`, `fault`, `deadlock`, `budget` or `done`.
+        /// `start`, `breakpoint`, `watchpoint`, `step`, `swbrk`, `assert`, `fault`, `deadlock`, `budget`, `interrupt` or `done`.
         reason: String,
         /// One line that says what happened.
         message: String,
@@ -68,6 +68,18 @@ record! {
         file: Option<String>,
         /// The line in that file.
         line: Option<u64>,
+    }
+}
+
+record! {
+    /// What is being run.
+    struct LaunchRecord = "launch" {
+        /// The function, or `the program`.
+        name: String,
+        /// The first of its cores.
+        first: u64,
+        /// How many it started on.
+        count: u64,
     }
 }
 
@@ -127,6 +139,12 @@ functions! { DEBUGGER, (host, dbg: Session);
         Ok(dbg.debugger().launch(&func, &args, options.unwrap_or_default().r#type.as_deref())?.into())
     }
 
+    /// The latest launch, if there has been one.
+    fn launched() -> Option<LaunchRecord> {
+        let record = |launch: &Launched| LaunchRecord { name: launch.name.clone(), first: launch.first_core.0.into(), count: launch.core_count.into() };
+        Ok(dbg.debugger().launched().map(record))
+    }
+
     /// Runs to the next stop. With no launch, it starts the program at its entry point.
     fn resume() -> StopRecord {
         dbg.go(Motion::Resume).map(Into::into)
@@ -142,7 +160,7 @@ functions! { DEBUGGER, (host, dbg: Session);
         step(&dbg, Stride::Over, options)
     }
 
-    /// Runs until the focused core's function has returned.
+    /// Runs until the frame's function has returned.
     fn finish(options: Option<StepOptions>) -> StopRecord {
         step(&dbg, Stride::Out, options)
     }

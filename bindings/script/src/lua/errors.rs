@@ -4,12 +4,15 @@ use mlua::{IntoLuaMulti, Lua, Value as LuaValue};
 
 use super::{Adapter, internal};
 use crate::Failure;
-use crate::error::{Error, Result};
+use crate::error::{Error, INTERRUPTED, Result};
 use crate::failure::{MAX_TRACE, Position};
 
 /// Lua's levels for `error`: no position, and that of the caller of the prelude's wrapper.
 const AS_IT_IS: i64 = 0;
 const AT_THE_CALLER: i64 = 2;
+
+/// What Lua calls the console's input and its library, whose line numbers mean nothing to a user.
+pub(super) const UNNAMED: &str = "console";
 
 /// Splits off the `name:line: ` that Lua puts before a message.
 fn split_position(message: &str) -> Option<(&str, usize, &str)> {
@@ -55,6 +58,8 @@ impl Adapter {
             let blamed = stack.iter().position(|(short, position)| short == name && position.line == line);
             if let Some(blamed) = blamed {
                 stack.drain(..blamed);
+            }
+            if blamed.is_some() || name == UNNAMED {
                 message = rest.to_owned();
             }
         }
@@ -78,6 +83,8 @@ impl Adapter {
             self.noted.borrow().as_ref().filter(|(noted, _)| *noted == result).map(|(_, failure)| failure.clone());
         let failure =
             noted.unwrap_or_else(|| Failure { message: result.to_string().unwrap_or_default(), trace: Vec::new() });
+        let failure =
+            if self.is_interrupted.get() { Failure { message: INTERRUPTED.to_owned(), ..failure } } else { failure };
         Err(Error::Raised(Box::new(result), Box::new(failure)))
     }
 

@@ -1,6 +1,7 @@
 //! The Lua adapter: sets up an interpreter with the API, and runs a script in it.
 
 mod errors;
+mod prompt;
 mod values;
 
 use std::any::Any;
@@ -8,6 +9,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use mlua::{Function as LuaFunction, Lua, MultiValue, Table, Value as LuaValue};
+
+pub(crate) use prompt::Prompt;
 
 use crate::declare::{Function, Host};
 use crate::error::{Error, Result, usage};
@@ -31,6 +34,12 @@ struct Adapter {
     /// The latest error, with where it was first raised.
     noted: RefCell<Option<(LuaValue, Failure)>>,
     exit_code: Cell<Option<u8>>,
+    /// Set while the script is being unwound after Ctrl-C.
+    is_interrupted: Cell<bool>,
+    /// The callbacks that no debugger holds.
+    kept: RefCell<Vec<LuaFunction>>,
+    /// In a console, the debugger that was loaded last, until it becomes `dbg`.
+    last_debugger: RefCell<Option<Table>>,
 }
 
 /// A failure of the interpreter itself, such as running out of memory.
@@ -104,12 +113,16 @@ impl Adapter {
             invoke: OnceCell::new(),
             noted: RefCell::new(None),
             exit_code: Cell::new(None),
+            is_interrupted: Cell::new(false),
+            kept: RefCell::default(),
+            last_debugger: RefCell::new(None),
         });
 
         let shared = adapter.clone();
         let handler = lua.create_function(move |lua, error| Ok(shared.note(lua, error)))?;
         let shared = adapter.clone();
-        let is_exiting = lua.create_function(move |_, ()| Ok(shared.exit_code.get().is_some()))?;
+        let is_exiting =
+            lua.create_function(move |_, ()| Ok(shared.exit_code.get().is_some() || shared.is_interrupted.get()))?;
         let describe =
             lua.create_function(|_, object: Table| Ok(values::object(&object).map(|object| object.to_string())))?;
         let traceback = lua.create_function(|lua, (message, level): (Option<String>, usize)| {
@@ -130,18 +143,27 @@ impl Adapter {
         _ = (adapter.metatables.set(metatables), adapter.invoke.set(invoke));
         Ok(adapter)
     }
+
+    fn set_dbg(&self, lua: &Lua, dbg: LuaValue) -> Result<()> {
+        // The registry keeps its callbacks alive, whatever the script does with the variable.
+        lua.set_named_registry_value("dbg", &dbg).and_then(|()| lua.globals().set("dbg", dbg)).map_err(internal)
+    }
+
+    fn run_script(&self, lua: &Lua, text: &str) -> std::result::Result<(), Ending> {
+        let file = self.host.script.to_string_lossy().into_owned();
+        let chunk = lua.load(text).set_name(format!("@{file}")).set_mode(mlua::chunk::ChunkMode::Text).into_function();
+        let chunk = chunk.map_err(|error| Ending::Failed(errors::syntax(file, error)))?;
+        self.protected(self.register(&chunk)?, ())?;
+        Ok(())
+    }
 }
 
 pub(crate) fn run(host: Host, text: &str, dbg: Option<Session>) -> std::result::Result<Box<dyn Any>, Ending> {
-    let (lua, file) = (Lua::new(), host.script.to_string_lossy().into_owned());
+    let lua = Lua::new();
     let adapter = Adapter::install(&lua, host).map_err(internal)?;
     if let Some(session) = dbg {
-        let dbg = adapter.export(&lua, Value::Object(Object::Debugger(session))).map_err(internal)?;
-        // The registry keeps its callbacks alive, whatever the script does with the variable.
-        lua.set_named_registry_value("dbg", &dbg).and_then(|()| lua.globals().set("dbg", dbg)).map_err(internal)?;
+        adapter.set_dbg(&lua, adapter.export(&lua, Value::Object(Object::Debugger(session))).map_err(internal)?)?;
     }
-    let chunk = lua.load(text).set_name(format!("@{file}")).set_mode(mlua::chunk::ChunkMode::Text).into_function();
-    let chunk = chunk.map_err(|error| Ending::Failed(errors::syntax(file, error)))?;
-    adapter.protected(adapter.register(&chunk)?, ())?;
+    adapter.run_script(&lua, text)?;
     Ok(Box::new(lua))
 }

@@ -67,7 +67,7 @@ for index, class in ipairs(classes) do
   }
 end
 
----Passes on a protected call's results, unless what it caught was `ks.exit`.
+---Passes on a protected call's results, unless what it caught was `ks.exit` or Ctrl-C.
 local function unless_exiting(...)
   if is_exiting() then error("the script has exited", 0) end
   return ...

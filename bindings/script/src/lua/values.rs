@@ -12,7 +12,7 @@ use mlua::{AnyUserData, LightUserData, Lua, Table, Value as LuaValue, WeakLua};
 
 use super::{Adapter, internal};
 use crate::error::{Error, Result, usage};
-use crate::object::Object;
+use crate::object::{Class, Object};
 use crate::value::{Callback, MAX_DEPTH, Value};
 
 /// Lua's collector cannot see how large objects are, so it is run whenever they have taken this much more.
@@ -49,15 +49,29 @@ struct LuaCallback {
     number: i64,
 }
 
-impl Callback for LuaCallback {
-    fn call(&self, argument: Value) -> Result<Value> {
+impl LuaCallback {
+    fn invoke(&self, argument: Value, wants_tables: bool) -> Result<Value> {
         let Some(lua) = self.lua.try_upgrade() else { return usage!("the script that made this callback has ended") };
         let argument = self.adapter.export_argument(&lua, argument).map_err(internal)?;
         match self.adapter.protected(self.number, argument)? {
-            // No caller wants a table, and one that contains itself should not be an error.
-            LuaValue::Table(_) => Ok(Value::Table(Vec::new())),
+            // One that contains itself should be no error where nobody wants it.
+            LuaValue::Table(_) if !wants_tables => Ok(Value::Table(Vec::new())),
             result => self.adapter.import(&lua, &result, None, 0),
         }
+    }
+}
+
+impl Callback for LuaCallback {
+    fn call(&self, argument: Value) -> Result<Value> {
+        self.invoke(argument, false)
+    }
+
+    fn call_for_data(&self, argument: Value) -> Result<Value> {
+        self.invoke(argument, true)
+    }
+
+    fn keep(&self) {
+        self.adapter.kept.borrow_mut().extend(self.adapter.callbacks.raw_get::<mlua::Function>(self.number));
     }
 }
 
@@ -176,6 +190,9 @@ impl Adapter {
                 }
                 let metatable = self.metatables.get().map(|metatables| metatables[object.class() as usize].clone());
                 let table = lua.create_table_with_capacity(0, 1)?;
+                if object.class() == Class::Debugger && self.host.desk.is_some() {
+                    self.last_debugger.replace(Some(table.clone()));
+                }
                 table.raw_set(key(), lua.create_userdata(Handle(Rc::new(object.into())))?)?;
                 table.set_metatable(metatable)?;
                 LuaValue::Table(table)

@@ -9,8 +9,15 @@ impl Inspector<'_> {
     pub(super) fn place(&mut self, node: &Node) -> Result<Place> {
         match &node.op {
             Op::Variable(_, locator) => self.symbols.locate(locator, self.context),
-            Op::Dereference(pointer) => Ok(Place::memory(self.scalar(pointer)?)),
-            Op::Member { record, offset, bits } => Ok(self.place(record)?.part(*offset, *bits)),
+            Op::Dereference(pointer) => match self.scalar(pointer) {
+                Err(lost @ Error::Unavailable { .. }) if pointer.has_place() => {
+                    let pointer = Value { ty: pointer.ty.clone(), place: self.place(pointer)? };
+                    self.pointee(&pointer).map(|pointee| pointee.place).map_err(|_| lost)
+                }
+                address => address.map(Place::memory),
+            },
+            Op::Member { record, route } => self.place(record).and_then(|record| self.follow(record, route)),
+            Op::Shared(inner) => self.place(inner),
             Op::Element { array, index } => {
                 let (array, index) = (Value { ty: array.ty.clone(), place: self.place(array)? }, self.scalar(index)?);
                 Ok(self.element(&array, index)?.place)
@@ -29,6 +36,11 @@ impl Inspector<'_> {
             Op::Choice { condition, then, otherwise } => {
                 let chosen = if self.scalar(condition)? != 0 { then } else { otherwise };
                 self.scalar(chosen)
+            }
+            Op::Shared(inner) => self.scalar(inner),
+            Op::Both { first, second, gives_first } => {
+                let both = [self.scalar(first)?, self.scalar(second)?];
+                Ok(both[usize::from(!gives_first)])
             }
             Op::SizeOf(ty) => self.size_of(ty),
             Op::AddressOf(inner) => match self.place(inner)? {
@@ -57,6 +69,7 @@ fn variable(node: &Node) -> String {
     match &node.op {
         Op::Variable(name, _) => name.to_string(),
         Op::Member { record: whole, .. } | Op::Element { array: whole, .. } => variable(whole),
+        Op::Shared(inner) => variable(inner),
         _ => String::new(),
     }
 }

@@ -16,6 +16,8 @@ const SIGNS: [&str; 44] = [
 pub(super) enum Token<'a> {
     Name(&'a str),
     Register(&'a str),
+    /// A file, or a name that is no identifier, in single quotes.
+    Quoted(&'a str),
     /// As `Inspector::load` would give it.
     Number(DType, u64),
     Sign(&'static str),
@@ -48,7 +50,15 @@ pub(super) fn tokens(text: &str, long: DType) -> Result<Vec<(usize, Token<'_>)>,
                 )
             }
             '$' => (word(1), Token::Register(&rest[1..word(1)])),
-            '\'' => character(rest).ok_or_else(|| (at, "this is not a valid character constant".to_owned()))?,
+            '\'' => character(rest)
+                .or_else(|| quoted(rest))
+                .ok_or_else(|| (at, "this is not a valid character constant".to_owned()))?,
+            '"' => {
+                return Err((
+                    at,
+                    "an expression has no strings: compare characters, as in `name[0] == 'a'`".to_owned(),
+                ));
+            }
             _ if first.is_alphabetic() || first == '_' => match &rest[..word(0)] {
                 "and" => (3, Token::Sign("&&")),
                 "or" => (2, Token::Sign("||")),
@@ -108,11 +118,22 @@ fn number(text: &str, long: DType) -> Option<Token<'static>> {
     [DType::I32, DType::U32, DType::I64, DType::U64].into_iter().find(allowed).map(|dtype| Token::Number(dtype, value))
 }
 
+fn quoted(text: &str) -> Option<(usize, Token<'_>)> {
+    let (inner, _) =
+        text[1..].split_once('\'').filter(|(inner, _)| inner.chars().count() > 1 && !inner.starts_with('\\'))?;
+    Some((inner.len() + 2, Token::Quoted(inner)))
+}
+
 fn character(text: &str) -> Option<(usize, Token<'static>)> {
     let (length, value) = match text.as_bytes() {
-        [_, b'\\', escaped, b'\'', ..] => {
-            let index = b"0abtnvfr\\'\"".iter().position(|known| known == escaped)?;
-            (4, [0, 7, 8, 9, 10, 11, 12, 13, b'\\', b'\'', b'"'][index])
+        [_, b'\\', escaped, b'\'', ..] if !escaped.is_ascii_digit() => {
+            let index = b"abtnvfr\\'\"".iter().position(|known| known == escaped)?;
+            (4, [7, 8, 9, 10, 11, 12, 13, b'\\', b'\'', b'"'][index])
+        }
+        [_, b'\\', ..] => {
+            let (code, _) = text[2..].split_once('\'')?;
+            let (digits, radix) = code.strip_prefix('x').map_or((code, 8), |digits| (digits, 16));
+            (code.len() + 3, u8::from_str_radix(digits, radix).ok()?)
         }
         [_, plain, b'\'', ..] if plain.is_ascii() && *plain != b'\\' => (3, *plain),
         _ => return None,

@@ -2,6 +2,7 @@
 //! types checked, and can then be evaluated at every stop there.
 
 mod arithmetic;
+mod containers;
 mod evaluate;
 mod lexer;
 mod names;
@@ -12,8 +13,9 @@ mod typing;
 use std::rc::Rc;
 
 use crate::location::Locator;
+use crate::members::Route;
 use crate::place::Storage;
-use crate::{Data, Error, Inspector, Kind, Result, Symbols, Type, Value};
+use crate::{DType, Data, Error, Inspector, Kind, Result, Symbols, Type, Value, Variable};
 use arithmetic::Operator;
 use parser::Parser;
 
@@ -48,13 +50,14 @@ enum Op {
     Dereference(Box<Node>),
     Member {
         record: Box<Node>,
-        offset: u64,
-        bits: Option<(u8, u8)>,
+        route: Route,
     },
     Element {
         array: Box<Node>,
         index: Box<Node>,
     },
+    /// One that several others are built on. It has a place if that one does.
+    Shared(Rc<Node>),
     // These give a scalar.
     Constant(u64),
     SizeOf(Rc<Type>),
@@ -68,11 +71,44 @@ enum Op {
         otherwise: Box<Node>,
     },
     Assign(Box<Node>, Box<Node>),
+    /// Evaluates both in order, and gives the first or the second.
+    Both {
+        first: Box<Node>,
+        second: Box<Node>,
+        gives_first: bool,
+    },
 }
 
 impl Node {
     fn has_place(&self) -> bool {
-        matches!(self.op, Op::Variable(..) | Op::Dereference(_) | Op::Member { .. } | Op::Element { .. })
+        match &self.op {
+            Op::Shared(inner) => inner.has_place(),
+            op => matches!(op, Op::Variable(..) | Op::Dereference(_) | Op::Member { .. } | Op::Element { .. }),
+        }
+    }
+
+    /// Whether finding its place changes the program, so that it must not be done twice.
+    fn assigns(&self) -> bool {
+        match &self.op {
+            Op::Assign(..) => true,
+            Op::Variable(..) | Op::Constant(_) | Op::SizeOf(_) => false,
+            Op::Shared(inner) => inner.assigns(),
+            Op::Dereference(inner) | Op::AddressOf(inner) | Op::Convert(inner) | Op::Member { record: inner, .. } => {
+                inner.assigns()
+            }
+            Op::Element { array: first, index: second }
+            | Op::Binary(_, first, second)
+            | Op::Both { first, second, .. } => first.assigns() || second.assigns(),
+            Op::Choice { condition, then, otherwise } => condition.assigns() || then.assigns() || otherwise.assigns(),
+        }
+    }
+
+    fn shared(node: &Rc<Node>) -> Self {
+        Self { ty: node.ty.clone(), op: Op::Shared(node.clone()) }
+    }
+
+    fn of(value: &Value) -> Self {
+        Self { ty: value.ty.clone(), op: Op::Variable("".into(), Locator::Fixed(value.place.clone())) }
     }
 }
 
@@ -83,11 +119,26 @@ pub struct Expression {
 }
 
 impl Expression {
-    /// `registers` gives the DWARF number for the name after a `$`, or else a hint for the error.
-    pub fn compile(symbols: &Symbols, scope: Scope, text: &str, registers: &RegisterNames) -> Result<Self> {
+    /// With a `subject`, its members are in scope, and `this` points at it.
+    pub fn compile(
+        symbols: &Symbols,
+        scope: Scope,
+        text: &str,
+        registers: &RegisterNames,
+        subject: Option<&Value>,
+    ) -> Result<Self> {
         let mut parser = Parser::new(symbols, scope, text, registers)?;
+        if let Some(subject) = subject {
+            parser = parser.within(Rc::new(symbols.referent(Node::of(subject))));
+        }
         let root = parser.whole_expression()?;
         Ok(Self { text: text.into(), root, assigns: parser.assigns })
+    }
+
+    /// One of [`Symbols::locals`], which a name may not reach because another variable hides it.
+    pub fn of_variable(symbols: &Symbols, scope: Scope, variable: &Variable) -> Result<Self> {
+        let root = symbols.variable(variable.name.clone(), variable.die, scope.pc)?;
+        Ok(Self { text: variable.name.clone(), root, assigns: false })
     }
 
     pub fn ty(&self) -> &Rc<Type> {
@@ -119,6 +170,14 @@ impl Expression {
         Ok(Value { ty, place: self.named(place)? })
     }
 
+    /// For a list of variables, in which one that cannot be found must not hide the others.
+    pub fn value_or_absence(&self, inspector: &mut Inspector) -> Value {
+        self.value(inspector).unwrap_or_else(|error| {
+            let why = if let Error::Unavailable { why, .. } = error { why } else { "its place cannot be read" };
+            Value { ty: self.root.ty.clone(), place: crate::Place::missing(why) }
+        })
+    }
+
     pub fn data(&self, inspector: &mut Inspector) -> Result<Data> {
         let data = match self.root.ty.dtype() {
             Some(_) => inspector.scalar(&self.root).map(|scalar| crate::value::plain(&self.root.ty, scalar)),
@@ -144,16 +203,50 @@ impl Expression {
         {
             return self.named(inspector.scalar(&self.root));
         }
-        self.value(inspector)?
+        let value = self.value(inspector)?;
+        inspector
+            .contents(&value)?
             .place
             .address()
             .ok_or_else(|| Error::Value(format!("`{}` is not in memory, so it has no address", self.text)))
     }
 }
 
-pub type RegisterNames = dyn Fn(&str) -> std::result::Result<u16, String>;
+/// How a group of vector registers was last written.
+#[derive(Clone, Copy)]
+pub struct Group {
+    /// `None` for a mask.
+    pub dtype: Option<DType>,
+    /// For each 64 bits of one register.
+    pub lanes: u64,
+    pub registers: u64,
+}
+
+/// For the name after a `$`: its DWARF number and, if that is known and may be relied on, a vector register's group.
+/// Otherwise a hint for the error.
+pub type RegisterNames<'a> = dyn Fn(&str) -> std::result::Result<(u16, Option<Group>), String> + 'a;
 
 impl Symbols {
+    /// The names that could finish the name at the end of an expression's text.
+    pub fn complete(&self, scope: Scope, text: &str, registers: &RegisterNames) -> Vec<Rc<str>> {
+        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+        let (before, word) = text.split_at(text.trim_end_matches(is_word).len());
+        let parser = |span: std::ops::Range<usize>| Parser::new(self, scope, &text[span], registers).ok();
+        let members = |record: &str| {
+            // The longest tail that is an expression by itself, short of an operator between two values.
+            let starts =
+                record.char_indices().rev().take_while(|&(_, letter)| is_word(letter) || "[]()$.->:*".contains(letter));
+            let node = starts.filter_map(|(at, _)| parser(at..record.len())?.whole_postfix().ok()).last()?;
+            let ty = if let Kind::Pointer { target, .. } = &node.ty.kind { target } else { &node.ty };
+            Some(self.fields(ty).ok()?.into_iter().filter(|field| field.is_written()).map(|field| field.name).collect())
+        };
+        let names: Option<Vec<_>> = match before.strip_suffix('.').or(before.strip_suffix("->")) {
+            Some(record) => members(record),
+            None => parser(0..0).map(|parser| parser.names_in_scope()),
+        };
+        names.into_iter().flatten().filter(|name| name.starts_with(word)).collect()
+    }
+
     /// The type that a name such as `struct Tile`, `float` or `uint8_t[4]` means.
     pub fn parse_type(&self, scope: Scope, text: &str) -> Result<Rc<Type>> {
         Parser::new(self, scope, text, &|_| Err(String::new()))?.whole_type()

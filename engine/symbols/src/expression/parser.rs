@@ -1,7 +1,10 @@
 //! The grammar. Each rule hands its parts to `typing` at once, so a mistake points at its own place.
 
+use std::rc::Rc;
+
 use super::arithmetic::Operator;
 use super::lexer::{self, Token};
+use super::typing::constant;
 use super::{Node, Op, RegisterNames, Scope};
 use crate::{DType, Error, Result, Symbols, Type};
 
@@ -24,8 +27,12 @@ const MAX_NESTING: usize = 64;
 pub(super) struct Parser<'a> {
     pub symbols: &'a Symbols,
     pub scope: Scope,
-    pub registers: &'a RegisterNames,
+    pub registers: &'a RegisterNames<'a>,
     pub assigns: bool,
+    /// The value whose members are in scope, in place of the frame's variables.
+    pub subject: Option<Rc<Node>>,
+    /// Whether the text is kscript's own, which none of the program's globals or types may change the meaning of.
+    pub is_sealed: bool,
     text: &'a str,
     tokens: Vec<(usize, Token<'a>)>,
     pub position: usize,
@@ -48,10 +55,25 @@ fn bad_syntax(text: &str, at: usize, message: String) -> Error {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(symbols: &'a Symbols, scope: Scope, text: &'a str, registers: &'a RegisterNames) -> Result<Self> {
+    pub fn new(symbols: &'a Symbols, scope: Scope, text: &'a str, registers: &'a RegisterNames<'a>) -> Result<Self> {
         let long = if symbols.address_size == 4 { DType::I32 } else { DType::I64 };
         let tokens = lexer::tokens(text, long).map_err(|(at, message)| bad_syntax(text, at, message))?;
-        Ok(Self { symbols, scope, registers, assigns: false, text, tokens, position: 0, nesting: 0 })
+        Ok(Self {
+            symbols,
+            scope,
+            registers,
+            assigns: false,
+            subject: None,
+            is_sealed: false,
+            text,
+            tokens,
+            position: 0,
+            nesting: 0,
+        })
+    }
+
+    pub fn within(self, subject: Rc<Node>) -> Self {
+        Self { subject: Some(subject), ..self }
     }
 
     pub fn peek(&self) -> Token<'a> {
@@ -81,8 +103,14 @@ impl<'a> Parser<'a> {
     }
 
     pub fn whole_expression(&mut self) -> Result<Node> {
-        let node = self.assignment()?;
+        let node = self.sequence()?;
         if self.peek() == Token::End { Ok(node) } else { self.expected("an operator or the end") }
+    }
+
+    /// A value with no operator before it or after it.
+    pub fn whole_postfix(&mut self) -> Result<Node> {
+        let node = self.postfix()?;
+        if self.peek() == Token::End { Ok(node) } else { self.expected("the end") }
     }
 
     fn nested(&mut self, rule: fn(&mut Self) -> Result<Node>) -> Result<Node> {
@@ -95,8 +123,34 @@ impl<'a> Parser<'a> {
         node
     }
 
+    fn sequence(&mut self) -> Result<Node> {
+        let mut node = self.assignment()?;
+        while let (token, true) = (self.position, self.eat(",")) {
+            let second = self.assignment()?;
+            node = self.at(token, self.symbols.both(node, second, false))?;
+        }
+        Ok(node)
+    }
+
+    /// `a += b`. It gives the old value for `a++` and `a--`.
+    fn update(&mut self, operator: Operator, left: Node, right: Node, gives_old: bool) -> Result<Node> {
+        if left.assigns() {
+            return Err(Error::Value("what is assigned to cannot itself assign".into()));
+        }
+        self.assigns = true;
+        let left = Rc::new(left);
+        let new =
+            self.symbols.assign(Node::shared(&left), self.symbols.binary(operator, Node::shared(&left), right)?)?;
+        if gives_old { self.symbols.both(Node::shared(&left), new, true) } else { Ok(new) }
+    }
+
+    fn count(&mut self, token: usize, sign: &str, node: Node, gives_old: bool) -> Result<Node> {
+        let operator = if sign == "++" { Operator::Add } else { Operator::Subtract };
+        let counted = self.update(operator, node, constant(DType::I32, 1), gives_old);
+        self.at(token, counted)
+    }
+
     fn assignment(&mut self) -> Result<Node> {
-        let start = self.position;
         let left = self.binary(0)?;
         let token = self.position;
         if self.eat("?") {
@@ -108,13 +162,10 @@ impl<'a> Parser<'a> {
         let Token::Sign(sign) = self.peek() else { return Ok(left) };
         let Some(operator) = sign.strip_suffix('=') else { return Ok(left) };
         self.position += 1;
-        let mut right = self.nested(Self::assignment)?;
+        let right = self.nested(Self::assignment)?;
         if let Some(operator) = Operator::named(operator) {
-            // `a += b` is `a = a + b`, with `a` read again from its text.
-            let end = std::mem::replace(&mut self.position, start);
-            let old = self.binary(0)?;
-            self.position = end;
-            right = self.at(token, self.symbols.binary(operator, old, right))?;
+            let updated = self.update(operator, left, right, false);
+            return self.at(token, updated);
         }
         self.assigns = true;
         self.at(token, self.symbols.assign(left, right))
@@ -140,7 +191,7 @@ impl<'a> Parser<'a> {
     }
 
     /// A type in parentheses, if that is what comes next.
-    fn bracketed_type(&mut self) -> Result<Option<std::rc::Rc<Type>>> {
+    fn bracketed_type(&mut self) -> Result<Option<Rc<Type>>> {
         let start = self.position;
         if self.eat("(")
             && let Some(ty) = self.type_name()?
@@ -170,6 +221,11 @@ impl<'a> Parser<'a> {
                 let operand = self.nested(Self::unary)?;
                 self.at(token, self.symbols.unary(sign, operand))
             }
+            Token::Sign(sign @ ("++" | "--")) => {
+                self.position += 1;
+                let operand = self.nested(Self::unary)?;
+                self.count(token, sign, operand, false)
+            }
             _ => self.postfix(),
         }
     }
@@ -183,9 +239,16 @@ impl<'a> Parser<'a> {
                 self.expect("]")?;
                 self.at(token, self.symbols.index(node, index))?
             } else if self.eat(".") || self.eat("->") {
-                let Token::Name(name) = self.peek() else { return self.expected("a member's name") };
+                let Token::Name(_) = self.peek() else { return self.expected("a member's name") };
+                let name = self.scoped_name()?;
+                let member = match self.eat("(") {
+                    true => self.symbols.method(node, &name).and_then(|result| self.expect(")").map(|()| result)),
+                    false => self.symbols.member_of(node, &name, &self.scope),
+                };
+                self.at(token + 1, member)?
+            } else if let Token::Sign(sign @ ("++" | "--")) = self.peek() {
                 self.position += 1;
-                self.at(token + 1, self.symbols.member_of(node, name))?
+                self.count(token, sign, node, true)?
             } else if self.peek() == Token::Sign("(") {
                 return self.at(token, Err(Error::Value("an expression cannot call a function".into())));
             } else {
@@ -194,15 +257,81 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// A name with its scopes, such as `tiles::count`.
+    /// A name with its scopes, such as `::tiles::count` or `Tile<float, 4>::size`.
     pub fn scoped_name(&mut self) -> Result<String> {
-        let mut parts = Vec::new();
-        while parts.is_empty() || self.eat("::") {
-            let Token::Name(part) = self.peek() else { return self.expected("a name") };
+        let start = self.tokens[self.position].0;
+        self.eat("::");
+        loop {
+            let Token::Name(_) = self.peek() else { return self.expected("a name") };
             self.position += 1;
-            parts.push(part);
+            match self.after_template_arguments() {
+                Some(after) if self.tokens[after].1 == Token::Sign("::") => self.position = after,
+                _ => {}
+            }
+            if !self.eat("::") {
+                return Ok(self.text_from(start));
+            }
         }
-        Ok(parts.join("::"))
+    }
+
+    /// From a byte up to the next token.
+    fn text_from(&self, start: usize) -> String {
+        self.text[start..self.tokens[self.position].0].split("::").map(str::trim).collect::<Vec<_>>().join("::")
+    }
+
+    /// If what comes next could be template arguments, the token after them.
+    fn after_template_arguments(&self) -> Option<usize> {
+        let mut depth = 0;
+        for (index, (_, token)) in self.tokens.iter().enumerate().skip(self.position) {
+            depth += match token {
+                Token::Sign("<") => 1,
+                Token::Sign(">") => -1,
+                Token::Sign(">>") => -2,
+                Token::Sign("::" | "," | "*" | "&" | "-") | Token::Name(_) | Token::Number(..) => 0,
+                _ => return None,
+            };
+            if depth <= 0 {
+                return (depth == 0 && index > self.position).then_some(index + 1);
+            }
+        }
+        None
+    }
+
+    /// A type's name may also end in template arguments.
+    pub fn name_of_type(&mut self) -> Result<String> {
+        let start = self.tokens[self.position].0;
+        self.scoped_name()?;
+        self.position = self.after_template_arguments().unwrap_or(self.position);
+        Ok(self.text_from(start))
+    }
+
+    /// `static_cast<T>(x)` and its like.
+    fn named_cast(&mut self, name: &str) -> Result<Node> {
+        let token = self.position;
+        self.position += 1;
+        self.expect("<")?;
+        // The `>` that ends the cast may be half of a `>>`.
+        if let Some(last) = (self.position..self.tokens.len() - 1).find(|&at| self.tokens[at + 1].1 == Token::Sign("("))
+            && let (at, Token::Sign(">>")) = self.tokens[last]
+        {
+            self.tokens.splice(last..=last, [(at, Token::Sign(">")), (at + 1, Token::Sign(">"))]);
+        }
+        let Some(ty) = self.type_name()? else { return self.missing_type() };
+        self.expect(">").and_then(|()| self.expect("("))?;
+        let operand = self.nested(Self::sequence)?;
+        self.expect(")")?;
+        self.at(
+            token,
+            if name == "reinterpret_cast" {
+                self.symbols.reinterpret(operand, ty)
+            } else {
+                self.symbols.cast(operand, ty)
+            },
+        )
+    }
+
+    fn named_value(&self, name: &str) -> Result<Node> {
+        self.resolve(name)?.ok_or_else(|| self.unknown_variable(name))
     }
 
     fn primary(&mut self) -> Result<Node> {
@@ -214,19 +343,21 @@ impl<'a> Parser<'a> {
             }
             Token::Register(name) => {
                 self.position += 1;
-                self.at(token, self.register(name))
+                self.at(token, self.register(name, self.peek() == Token::Sign(".")))
             }
+            Token::Name(name @ ("static_cast" | "reinterpret_cast" | "const_cast")) => self.named_cast(name),
             Token::Name(_) | Token::Sign("::") => {
-                let is_global = self.eat("::");
                 let name = self.scoped_name()?;
-                self.at(
-                    token,
-                    self.resolve(&name, is_global).and_then(|node| node.ok_or_else(|| self.unknown_variable(&name))),
-                )
+                self.at(token, self.named_value(&name))
+            }
+            Token::Quoted(text) => {
+                self.position += 1;
+                let name = self.eat("::").then(|| self.scoped_name()).transpose()?;
+                self.at(token, name.map_or_else(|| self.named_value(text), |name| self.resolve_in_file(text, &name)))
             }
             Token::Sign("(") => {
                 self.position += 1;
-                let inner = self.nested(Self::assignment)?;
+                let inner = self.nested(Self::sequence)?;
                 self.expect(")")?;
                 Ok(inner)
             }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::lexer::Token;
 use super::parser::Parser;
+use crate::scopes::TYPES;
 use crate::types::{Length, MAX_DEPTH};
 use crate::{DType, Error, Kind, Result, Type, suggestion};
 
@@ -21,8 +22,15 @@ impl Parser<'_> {
         }
     }
 
+    pub fn missing_type<T>(&self) -> Result<T> {
+        match self.peek() {
+            Token::Name(name) => self.at(self.position, Err(self.unknown_type(name))),
+            _ => self.expected("a type"),
+        }
+    }
+
     fn unknown_type(&self, name: &str) -> Error {
-        let known = self.symbols.all_contents(None).flat_map(|contents| &contents.types).map(|(name, _)| name);
+        let known = self.symbols.all_contents(None).flat_map(|contents| &contents.types).map(|known| &known.name);
         let hint = match suggestion(name, known) {
             hint if hint.is_empty() => " (the compiler keeps only the types that the program uses)".to_owned(),
             hint => hint,
@@ -48,6 +56,9 @@ impl Parser<'_> {
         while self.position - start < MAX_DEPTH && self.eat("*") {
             ty = self.symbols.pointer_to(ty, "*");
             self.skip_qualifiers();
+        }
+        if self.eat("&") {
+            return Ok(Some(self.symbols.pointer_to(ty, "&")));
         }
         let before = self.position;
         let points_to_array = self.eat("(") && self.eat("*") && self.eat(")");
@@ -79,15 +90,33 @@ impl Parser<'_> {
         let Token::Name(first) = self.peek() else { return Ok(None) };
         let is_tagged = matches!(first, "struct" | "union" | "enum" | "class");
         self.position += usize::from(is_tagged);
-        let (token, name) = (self.position, self.scoped_name()?);
-        // A variable hides a type of the same name.
-        if !is_tagged && self.resolve(&name, false)?.is_some() {
+        let (token, name) = (self.position, self.name_of_type()?);
+        let standard = self.standard(&name).map(|dtype| Type::new(&*name, Kind::Number(dtype)));
+        if self.is_sealed {
+            return Ok(standard);
+        }
+        // A variable hides a type of the same name, and in `(a < b > c)` there are no template arguments.
+        let is_value = |name| {
+            self.resolve(name).is_ok_and(|node| node.is_some_and(|node| !matches!(node.ty.kind, Kind::Function)))
+        };
+        if !is_tagged && standard.is_none() && (is_value(&name) || is_value(first))
+            || standard.is_some() && self.symbols.local(&self.scope, &name).is_some()
+        {
             return Ok(None);
         }
-        match self.symbols.type_named(&name, Some(self.scope.source_pc)) {
+        if let Some(argument) =
+            self.symbols.template_parameter(gimli::DW_TAG_template_type_parameter, &name, &self.scope)
+        {
+            return self.symbols.type_of(argument).map(Some);
+        }
+        let found = match standard {
+            Some(_) => self.symbols.find_near(TYPES, &name, &self.scope, None),
+            None => self.at(token, self.symbols.find(TYPES, &name, &self.scope))?,
+        };
+        match found {
             Some(die) => self.symbols.read_type(die, 0).map(Some),
             None if is_tagged => self.at(token, Err(self.unknown_type(&name))),
-            None => Ok(self.standard(&name).map(|dtype| Type::new(name, Kind::Number(dtype)))),
+            None => Ok(standard),
         }
     }
 

@@ -4,18 +4,15 @@ use std::rc::Rc;
 
 use super::arithmetic::Operator;
 use super::{Node, Op};
+use crate::members::Route;
 use crate::types::{Count, Length};
-use crate::{DType, Error, Kind, Result, Symbols, Type};
+use crate::{DType, Error, Kind, Result, Scope, Symbols, Type};
 
 fn refuse<T>(node: &Node, why: &str) -> Result<T> {
     Err(Error::Value(format!("a `{}` {why}", node.ty.name)))
 }
 
-fn boolean() -> Rc<Type> {
-    Type::new("bool", Kind::Boolean)
-}
-
-fn constant(dtype: DType, scalar: u64) -> Node {
+pub(super) fn constant(dtype: DType, scalar: u64) -> Node {
     Node { ty: Type::number(dtype), op: Op::Constant(scalar) }
 }
 
@@ -31,13 +28,13 @@ fn operand(node: Node, dtype: DType) -> Box<Node> {
 }
 
 fn operation(operator: Operator, dtype: DType, left: Node, right: Node) -> Node {
-    let ty = if operator.compares() { boolean() } else { Type::number(dtype) };
+    let ty = if operator.compares() { Type::boolean() } else { Type::number(dtype) };
     Node { ty, op: Op::Binary(operator, operand(left, dtype), operand(right, dtype)) }
 }
 
 /// The integer promotions. Small floats are computed as `float`.
 fn promoted(node: &Node) -> Result<DType> {
-    let is_narrow_field = matches!(node.op, Op::Member { bits: Some((_, ..32)), .. });
+    let is_narrow_field = matches!(node.op, Op::Member { route: Route { bits: Some((_, ..32)), .. }, .. });
     match node.ty.dtype() {
         None if matches!(node.ty.kind, Kind::Array { .. } | Kind::Mask(_)) => {
             refuse(node, "is not a number: choose a lane, as in `[0]`")
@@ -94,17 +91,82 @@ impl Symbols {
     }
 
     pub(super) fn cast(&self, node: Node, ty: Rc<Type>) -> Result<Node> {
+        if let Kind::Pointer { target, is_reference: true, .. } = &ty.kind {
+            let pointer = self.cast(self.unary("&", node)?, self.pointer_to(target.clone(), "*"))?;
+            return self.unary("*", pointer);
+        }
+        if let Some((from, Kind::Pointer { target: to, .. })) = target(&node).map(|from| (from, &ty.kind))
+            && let Some(moved) =
+                self.base(&from, to)?.map(|route| (route, true)).or(self.base(to, &from)?.map(|route| (route, false)))
+        {
+            return self.cast_between_classes(node, ty, moved);
+        }
         if ty.dtype().is_none() {
+            let route = self.base(&node.ty, &ty)?.unwrap_or_default();
             // GDB's extension: the same bytes, seen as an array or a struct.
             let is_aggregate = matches!(ty.kind, Kind::Array { .. } | Kind::Record { .. });
             return match is_aggregate && node.has_place() {
-                true => Ok(Node { ty, op: Op::Member { record: node.into(), offset: 0, bits: None } }),
+                true => Ok(Node { ty, op: Op::Member { record: node.into(), route } }),
                 false => refuse(&node, &format!("cannot become a `{}`", ty.name)),
             };
         }
         let node = self.decayed(node);
         promoted(&node)?;
         Ok(converted(node, ty))
+    }
+
+    /// As `reinterpret_cast`, which moves no pointer.
+    pub(super) fn reinterpret(&self, node: Node, ty: Rc<Type>) -> Result<Node> {
+        let node = if target(&node).is_some() { converted(node, self.void_pointer()) } else { node };
+        self.cast(node, ty)
+    }
+
+    /// A base need not lie at the start of its class, so the pointer moves, unless it is null.
+    fn cast_between_classes(&self, node: Node, ty: Rc<Type>, (mut route, to_base): (Route, bool)) -> Result<Node> {
+        if !to_base && !route.through.is_empty() {
+            return refuse(&node, &format!("points at a virtual base, so it cannot become a `{}`", ty.name));
+        }
+        route.offset = if to_base { route.offset } else { route.offset.wrapping_neg() };
+        let pointer = Rc::new(node);
+        let part = Node {
+            ty: pointer.ty.clone(),
+            op: Op::Member { record: self.unary("*", Node::shared(&pointer))?.into(), route },
+        };
+        let moved = Node { ty: ty.clone(), op: Op::AddressOf(part.into()) };
+        self.choice(Node::shared(&pointer), moved, Node { ty, op: Op::Constant(0) })
+    }
+
+    pub(super) fn both(&self, first: Node, second: Node, gives_first: bool) -> Result<Node> {
+        let (first, second) = (self.decayed(first), self.decayed(second));
+        promoted(&first).and(promoted(&second))?;
+        let ty = if gives_first { first.ty.clone() } else { second.ty.clone() };
+        Ok(Node { ty, op: Op::Both { first: first.into(), second: second.into(), gives_first } })
+    }
+
+    /// The methods of a standard container that only look.
+    pub(super) fn method(&self, container: Node, name: &str) -> Result<Node> {
+        let container = if target(&container).is_some() { self.unary("*", container)? } else { container };
+        let is_class = container.ty.record.is_some();
+        let contents = self.opened(container);
+        let count = match &contents.ty.kind {
+            Kind::Array { count: Count(Length::Expression(count)), .. }
+            | Kind::Mask(Count(Length::Expression(count)))
+                if is_class =>
+            {
+                converted(Node::shared(count), Type::new("size_t", Kind::Number(self.address_dtype())))
+            }
+            _ => return Err(Error::Value("an expression cannot call a function".into())),
+        };
+        match name {
+            "size" | "length" => Ok(count),
+            "empty" => self.unary("!", count),
+            "data" | "c_str" => Ok(self.decayed(contents)),
+            "front" => self.index(contents, constant(DType::I32, 0)),
+            "back" => self.index(contents, self.binary(Operator::Subtract, count, constant(DType::I32, 1))?),
+            _ => Err(Error::Value(
+                "of a container's methods, an expression has only `size`, `empty`, `data`, `front` and `back`".into(),
+            )),
+        }
     }
 
     pub(super) fn unary(&self, sign: &str, node: Node) -> Result<Node> {
@@ -167,10 +229,15 @@ impl Symbols {
     }
 
     pub(super) fn logical(&self, both: bool, left: Node, right: Node) -> Result<Node> {
-        let (right, decided) =
-            (self.cast(right, boolean())?.into(), Box::new(Node { ty: boolean(), op: Op::Constant((!both).into()) }));
+        let (right, decided) = (
+            self.cast(right, Type::boolean())?.into(),
+            Box::new(Node { ty: Type::boolean(), op: Op::Constant((!both).into()) }),
+        );
         let (then, otherwise) = if both { (right, decided) } else { (decided, right) };
-        Ok(Node { ty: boolean(), op: Op::Choice { condition: self.cast(left, boolean())?.into(), then, otherwise } })
+        Ok(Node {
+            ty: Type::boolean(),
+            op: Op::Choice { condition: self.cast(left, Type::boolean())?.into(), then, otherwise },
+        })
     }
 
     pub(super) fn choice(&self, condition: Node, then: Node, otherwise: Node) -> Result<Node> {
@@ -182,7 +249,7 @@ impl Symbols {
             _ => Type::number(dtype),
         };
         let (then, otherwise) = (converted(then, ty.clone()).into(), converted(otherwise, ty.clone()).into());
-        Ok(Node { ty, op: Op::Choice { condition: self.cast(condition, boolean())?.into(), then, otherwise } })
+        Ok(Node { ty, op: Op::Choice { condition: self.cast(condition, Type::boolean())?.into(), then, otherwise } })
     }
 
     pub(super) fn assign(&self, left: Node, right: Node) -> Result<Node> {
@@ -199,9 +266,13 @@ impl Symbols {
 
     pub(super) fn index(&self, base: Node, index: Node) -> Result<Node> {
         whole(&index)?;
+        let base = self.opened(base);
         let ty = match &base.ty.kind {
             Kind::Array { element, .. } => element.clone(),
-            Kind::Mask(_) => boolean(),
+            Kind::Mask(_) => Type::boolean(),
+            Kind::Record { .. } if base.ty.record.is_none() && base.ty.fixed_size() == Some(0) => {
+                return refuse(&base, "has no one type here: give its lanes one, as in `$v8.f32[0]`");
+            }
             Kind::Pointer { .. } => return self.unary("*", self.binary(Operator::Add, base, index)?),
             _ => return refuse(&base, "is no array, vector or pointer"),
         };
@@ -209,20 +280,24 @@ impl Symbols {
     }
 
     /// `.` and `->` are the same, as in GDB.
-    pub(super) fn member_of(&self, base: Node, name: &str) -> Result<Node> {
+    pub(super) fn member_of(&self, base: Node, name: &str, scope: &Scope) -> Result<Node> {
         let record = if target(&base).is_some() || matches!(base.ty.kind, Kind::Array { .. }) {
             self.unary("*", base)?
         } else {
             base
         };
-        if !matches!(record.ty.kind, Kind::Record { .. }) {
-            return refuse(&record, "has no members");
+        match record.ty.kind {
+            Kind::Record { .. } => {}
+            Kind::Incomplete => return refuse(&record, &format!("has no known members: {}", crate::value::INCOMPLETE)),
+            _ => return refuse(&record, "has no members"),
+        }
+        if self.find_field(&record.ty, name)?.is_none()
+            && let Some(shared) = self.static_member(&record.ty, name, scope)?
+        {
+            return Ok(shared);
         }
         let field = self.field(&record.ty, name)?;
-        Ok(self.referent(Node {
-            ty: field.ty,
-            op: Op::Member { record: record.into(), offset: field.offset, bits: field.bits },
-        }))
+        Ok(self.referent(Node { ty: field.ty, op: Op::Member { record: record.into(), route: field.route } }))
     }
 
     pub(super) fn repeat(&self, first: Node, count: Node) -> Result<Node> {
@@ -234,7 +309,7 @@ impl Symbols {
             if let Op::Constant(count) = count.op { Length::Fixed(count) } else { Length::Expression(Rc::new(count)) };
         Ok(Node {
             ty: Type::array(first.ty.clone(), length),
-            op: Op::Member { record: first.into(), offset: 0, bits: None },
+            op: Op::Member { record: first.into(), route: Route::default() },
         })
     }
 }

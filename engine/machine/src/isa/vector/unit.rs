@@ -135,6 +135,11 @@ impl VectorUnit {
         (self.vlenb << 3) >> (3 + self.vtype.sew() - self.vtype.lmul())
     }
 
+    /// `vl` and VLMAX, if `vtype` is set.
+    pub fn length(&self) -> Option<(u64, u64)> {
+        (self.vtype != Vtype::ILLEGAL).then(|| (self.vl as u64, self.vlmax() as u64))
+    }
+
     #[inline(always)]
     pub(super) fn get<T: Lane>(&self, register: u8, lane: usize) -> T {
         let at = self.offset(register) + lane * size_of::<T>();

@@ -1,0 +1,160 @@
+//! The console: one input at a time, which is a command or Lua. It knows no terminal.
+
+mod complete;
+mod desk;
+pub(crate) mod help;
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use kscript_debugger::suggestion;
+
+pub use complete::Completion;
+pub(crate) use desk::{Command, Desk};
+
+use crate::declare::Host;
+use crate::error::{Result, usage};
+use crate::lua::Prompt;
+use crate::rhai::Rhai;
+use crate::script::{self, Language};
+use crate::value::Value;
+use crate::{Ending, Session};
+
+/// Lua modules, each with its name. The first adds the commands, and gives the function that runs an input's chunk
+/// and prints its results.
+pub type Library = &'static [(&'static str, &'static str)];
+
+pub struct Console {
+    desk: Rc<Desk>,
+    prompt: Prompt,
+    script: PathBuf,
+    /// For a Rhai script before the console, and its callbacks afterwards.
+    rhai: Rhai,
+}
+
+fn is_word(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+/// The first word, and what follows it.
+fn split(input: &str) -> (&str, &str) {
+    let input = input.trim_start();
+    input.split_at(input.len() - input.trim_start_matches(is_word).len())
+}
+
+impl Console {
+    /// Whoever sets `interrupt` stops what is running. `script` is the one that [`Self::run_script`] runs, if any.
+    pub fn new(
+        library: Library,
+        interrupt: Arc<AtomicBool>,
+        script: &Path,
+        arguments: Vec<String>,
+    ) -> std::result::Result<Self, Ending> {
+        let desk = Desk::new(interrupt);
+        let host = || Host { script: script.to_owned(), arguments: arguments.clone(), desk: Some(desk.clone()) };
+        Ok(Self { prompt: Prompt::new(host(), library)?, rhai: Rhai::new(host()), script: script.to_owned(), desk })
+    }
+
+    /// Makes a session `dbg`.
+    pub fn adopt(&self, session: &Session) -> std::result::Result<(), Ending> {
+        self.desk.loaded(session);
+        Ok(self.settle()?)
+    }
+
+    /// What it defines, and the debugger that it loaded last, stay even if it fails.
+    pub fn run_script(&self) -> std::result::Result<(), Ending> {
+        let ran = match script::open(&self.script)? {
+            (Language::Lua, text) => self.prompt.run_script(&text),
+            (Language::Rhai, text) => self.rhai.run(&text, self.prompt.session("dbg")),
+        };
+        self.settle()?;
+        ran
+    }
+
+    /// To be called before the first input.
+    pub fn open(&self) {
+        self.desk.open(self.prompt.session("dbg"));
+    }
+
+    fn settle(&self) -> Result<()> {
+        self.prompt.settle(self.desk.settle())
+    }
+
+    /// The command that an input is, with the text after its name. A name that is also one of Lua's variables means
+    /// that variable where only Lua would be written so, as in `b + 1`, `x.shape` or `print(3)`.
+    fn command<'a>(&self, input: &'a str) -> Option<(Rc<Command>, &'a str)> {
+        let (name, after) = split(input);
+        let (command, rest) = (self.desk.command(name)?, after.trim());
+        let sign = &rest[..rest.len() - rest.trim_start_matches(|letter| "+-*/%^&|~<>=.".contains(letter)).len()];
+        let is_lua = match self.prompt.global(name) {
+            _ if (rest.starts_with('=') && !rest.starts_with("==")) || rest.starts_with(',') => true,
+            None => false,
+            Some(is_function) if rest.is_empty() => !is_function && command.usage.starts_with(char::is_alphabetic),
+            Some(true) if rest.starts_with(['(', '{', '"']) => true,
+            Some(false) if after.starts_with(['.', ':', '[']) => true,
+            Some(_) => {
+                let is_operator =
+                    (!sign.is_empty() && rest[sign.len()..].starts_with(' ')) || matches!(split(rest).0, "and" | "or");
+                (is_operator || !after.starts_with(char::is_whitespace)) && self.prompt.is_lua(input)
+            }
+        };
+        (!is_lua).then_some((command, rest))
+    }
+
+    /// Where a command's name ends, if the input is a command.
+    pub fn command_end(&self, input: &str) -> Option<usize> {
+        self.command(input).map(|_| input.len() - split(input).1.len())
+    }
+
+    /// What an empty line after this input means.
+    pub fn repetition<'a>(&self, input: &'a str) -> Option<&'a str> {
+        self.command(input).filter(|(command, _)| command.repeats).map(|_| split(input).0)
+    }
+
+    /// Whether it is the start of some Lua that goes on in the next line.
+    pub fn is_unfinished(&self, input: &str) -> bool {
+        self.command(input).is_none() && self.prompt.is_unfinished(input)
+    }
+
+    pub fn execute(&self, input: &str) -> std::result::Result<(), Ending> {
+        self.settle()?;
+        let ran = match self.command(input) {
+            Some((command, rest)) => command.run.call(Value::Text(rest.to_owned())).map(drop),
+            None => self.check_not_mistyped(input).and_then(|()| self.prompt.execute(input)),
+        };
+        self.settle()?;
+        Ok(ran?)
+    }
+
+    /// Lua would call a mistyped command `nil`, or a syntax error.
+    fn check_not_mistyped(&self, input: &str) -> Result<()> {
+        const KEYWORDS: [&str; 14] = [
+            "do", "false", "for", "function", "goto", "if", "local", "nil", "not", "repeat", "return", "true", "while",
+            "end",
+        ];
+        let (name, rest) = split(input);
+        let looks_like_command = rest.trim().is_empty()
+            || (rest.starts_with(' ') && !split(rest).0.is_empty() && !self.prompt.is_lua(input));
+        if !name.starts_with(char::is_alphabetic)
+            || KEYWORDS.contains(&name)
+            || self.prompt.global(name).is_some()
+            || !looks_like_command
+        {
+            return Ok(());
+        }
+        let is_variable = self.prompt.session("dbg").is_some_and(|dbg| {
+            let mut debugger = dbg.debugger();
+            debugger.focused_frame().is_ok_and(|frame| debugger.value(frame.as_ref(), name).is_ok())
+        });
+        let commands = self.desk.commands().into_iter().flat_map(|command| command.names.clone());
+        match suggestion(name, commands.chain(self.prompt.members("", false))) {
+            _ if is_variable => usage!("`{name}` is the program's, not Lua's: print it with `p {}`", input.trim()),
+            hint if hint.is_empty() => {
+                usage!("there is no command or Lua variable `{name}`: `help` lists the commands")
+            }
+            hint => usage!("there is no command or Lua variable `{name}`{hint}"),
+        }
+    }
+}

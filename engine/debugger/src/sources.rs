@@ -1,0 +1,68 @@
+//! Finds the program's source files on this machine.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Debugger, Error, Result, load};
+
+pub(crate) struct Sources {
+    /// The ELF's, where relative paths start from.
+    folder: PathBuf,
+    /// Each is a folder as the compiler knew it, and where it is now.
+    map: Vec<(PathBuf, PathBuf)>,
+}
+
+/// The debug information's paths have no `./`.
+fn undotted(path: &Path) -> &Path {
+    path.strip_prefix(".").unwrap_or(path)
+}
+
+impl Sources {
+    pub fn new(folder: PathBuf, map: Vec<(PathBuf, PathBuf)>) -> Self {
+        Self { folder, map }
+    }
+
+    /// Where the map puts a file, the longest match first.
+    fn mapped(&self, path: &Path) -> Vec<PathBuf> {
+        let moved = |(from, to): &(PathBuf, PathBuf)| {
+            let rest = path.strip_prefix(undotted(from)).ok().filter(|rest| rest.is_relative())?;
+            Some((rest.components().count(), to.join(rest)))
+        };
+        let mut found: Vec<_> = self.map.iter().rev().filter_map(moved).collect();
+        found.sort_by_key(|(unmatched, _)| *unmatched);
+        found.into_iter().map(|(_, path)| path).collect()
+    }
+}
+
+impl Debugger {
+    pub fn map_sources(&mut self, from: PathBuf, to: PathBuf) {
+        self.sources.map.push((from, to));
+    }
+
+    /// The name by which the debug information knows a file, which the user may have given as it is here.
+    pub(crate) fn compiled_name(&self, file: &str) -> String {
+        let here = |path: &Path| std::path::absolute(Path::new(".").join(path)).ok();
+        let back = |(from, to): &(PathBuf, PathBuf)| {
+            let name = from.join(here(file.as_ref())?.strip_prefix(here(to)?).ok()?).to_str()?.to_owned();
+            self.symbols.source_file(&name).is_ok().then_some(name)
+        };
+        self.sources.map.iter().rev().find_map(back).unwrap_or_else(|| file.to_owned())
+    }
+
+    /// The lines of one of the program's source files. It is sought through the map, where it was compiled, and
+    /// then beside the ELF.
+    pub fn source(&self, file: &str) -> Result<Vec<String>> {
+        let (file, folder) = (self.symbols.source_file(&self.compiled_name(file))?, &self.sources.folder);
+        let mut places = self.sources.mapped(&file.path);
+        places.extend([
+            folder.join(&file.path),
+            file.path.clone(),
+            folder.join(file.path.file_name().unwrap_or_default()),
+        ]);
+        let bytes = match places.iter().find(|place| place.is_file()) {
+            Some(place) => load::read(place)?,
+            None if file.matches(kscript_sdk::HEADER) => kscript_sdk::HEADER_TEXT.into(),
+            None => return Err(Error::NoSource(places.swap_remove(0))),
+        };
+        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect())
+    }
+}

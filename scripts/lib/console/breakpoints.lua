@@ -1,0 +1,138 @@
+-- The commands that set, list and remove breakpoints and watchpoints.
+
+local common = require("kscript.console.common")
+local view = require("kscript.console.view")
+local say = common.say
+
+local breakpoints = {}
+
+---How many of a breakpoint's places are listed.
+local MAX_SITES = 8
+
+---Splits `if CONDITION` and `core LIST` off, in either order.
+---@param text string
+---@return string what, table options
+local function split(text)
+  local options = {}
+  text = " " .. text
+  ---@param before string
+  ---@return string
+  local function without_cores(before)
+    local rest, cores = before:match("^(.*)%scores?%s+(%d[%d,%s-]*)$")
+    if rest then options.core = common.numbers(cores) end
+    return rest or before
+  end
+  text = without_cores(text)
+  local what, condition = text:match("^(.-)%sif%f[^%w_]%s*(.*)$")
+  options.condition = condition
+  return without_cores(what or text):match("^%s*(.-)%s*$"), options
+end
+
+---A line alone is in the file that is being listed or run, and no place at all is where the frame is.
+---@param text string
+---@return string|integer
+function breakpoints.place(text)
+  if text == "" then return common.frame().pc end
+  if not text:find("^%d+$") then return text end
+  local frame = common.debugger():frame()
+  local file = view.listed and view.listed.file or frame and frame.file
+  return file and file .. ":" .. text or text
+end
+
+---@param site table
+---@return string
+local function described(site)
+  local position = view.position(site)
+  return ("%s%saddress 0x%x"):format(
+    site.func and "in " .. site.func .. (position and " " or ", ") or "",
+    position and "at " .. position .. ", " or "",
+    site.address
+  )
+end
+
+---@param once boolean
+---@return fun(text: string)
+local function set(once)
+  return function(text)
+    local what, options = split(text)
+    options.once = once
+    local point = common.debugger():breakpoint(breakpoints.place(what), options)
+    local title, sites = (once and "Temporary breakpoint " or "Breakpoint ") .. point.id, point:sites()
+    if #sites == 1 then return say("%s %s", title, described(sites[1])) end
+    say("%s in %d places:", title, #sites)
+    for index = 1, math.min(#sites, MAX_SITES) do say("  %s", described(sites[index])) end
+    if #sites > MAX_SITES then say("  and %d more", #sites - MAX_SITES) end
+  end
+end
+
+---@param access string
+---@return fun(text: string)
+local function watch(access)
+  return function(text)
+    local what, options = split(text)
+    options.access = access
+    local point = common.debugger():watch(common.required(what, "watch EXPR"), options)
+    say("Watchpoint %d on %s, address 0x%x", point.id, what, point.addresses[1])
+  end
+end
+
+---Calls a method of the breakpoints with these numbers, or of all.
+---@param method string
+---@return fun(text: string)
+local function each(method)
+  return function(text)
+    local chosen, by_id = common.debugger():breakpoints(), {}
+    for _, point in ipairs(chosen) do by_id[point.id] = point end
+    if text ~= "" then
+      chosen = {}
+      for index, id in ipairs(common.numbers(text)) do
+        chosen[index] = by_id[id] or common.fail("there is no breakpoint %d", id)
+      end
+    end
+    for _, point in ipairs(chosen) do point[method](point) end
+  end
+end
+
+function breakpoints.list()
+  local rows = { { "Id", "Kind", "Hits", "What" } }
+  for _, point in ipairs(common.debugger():breakpoints()) do
+    local kind = point.access and "watch " .. point.access or point.once and "tbreak" or "break"
+    local what, cores = point.what, point.cores
+    table.sort(cores)
+    if point.condition then what = what .. " if " .. point.condition end
+    if #cores > 0 then what = what .. " core " .. common.ranges(cores) end
+    if #point.addresses > 1 then what = ("%s (%d places)"):format(what, #point.addresses) end
+    rows[#rows + 1] = { tostring(point.id), kind .. (point.enabled and "" or ", off"), tostring(point.hits), what }
+  end
+  if #rows == 1 then say("There are no breakpoints.") else common.table(rows) end
+end
+
+ks.command({ "b", "break" }, {
+  usage = "PLACE",
+  help = "Set a breakpoint. The place is `file:line`, a line, a function or `*address`. After it may come "
+    .. "`if CONDITION` and `core LIST`, as in `b add.c:55 if tile == 3 core 0-3,7`.",
+  run = set(false),
+  complete = common.complete_place,
+})
+
+ks.command({ "tbreak", "tb" }, {
+  usage = "PLACE",
+  help = "Set a breakpoint for one stop. It is written as for `b`.",
+  run = set(true),
+  complete = common.complete_place,
+})
+
+for _, kind in ipairs({ { "watch", "write", "write" }, { "rwatch", "read", "read" }, { "awatch", "any", "access" } }) do
+  ks.command(kind[1], {
+    usage = "EXPR",
+    help = ("Stop after each %s, by DMA too. It takes `if` and `core` as `b` does."):format(kind[3]),
+    run = watch(kind[2]),
+    complete = common.complete_expression,
+  })
+end
+
+ks.command({ "delete", "d" }, { usage = "[IDS]", help = "Delete these breakpoints, or all.", run = each("delete") })
+ks.command("disable", { usage = "[IDS]", help = "Turn these breakpoints off, or all.", run = each("disable") })
+ks.command("enable", { usage = "[IDS]", help = "Turn them on again.", run = each("enable") })
+
+return breakpoints

@@ -1,0 +1,37 @@
+-- The console's commands, each a thin use of the script API. They are built into the binary.
+-- This module gives the function that runs an input's Lua and prints its values.
+
+local common = require("kscript.console.common")
+local printing = require("kscript.console.print")
+
+require("kscript.console.breakpoints")
+require("kscript.console.running")
+require("kscript.console.looking")
+require("kscript.console.memory")
+
+ks.command({ "help", "h" }, {
+  usage = "[TOPIC]",
+  help = "List the commands, or explain a command, function or class.",
+  run = function(topic) common.say("%s", ks.help(topic)) end,
+})
+
+ks.command("apropos", {
+  usage = "WORDS",
+  help = "Search the commands and the script API.",
+  run = function(words)
+    local lines = ks.apropos(common.required(words, "apropos WORDS"))
+    common.say("%s", #lines > 0 and table.concat(lines, "\n") or ("Nothing mentions `%s`."):format(words))
+  end,
+})
+
+ks.command({ "q", "quit", "exit" }, { help = "Leave.", run = function() ks.exit() end })
+
+---@param chunk fun(): ...
+---@param input string
+return function(chunk, input)
+  local results = table.pack(chunk())
+  -- The API's calls give nil where they have nothing to give.
+  if results.n == 1 and results[1] == nil and input:find("%)%s*$") then return end
+  for index = 1, results.n do results[index] = printing.result(results[index]) end
+  if results.n > 0 then common.say("%s", table.concat(results, "\t", 1, results.n)) end
+end

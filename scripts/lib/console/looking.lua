@@ -1,0 +1,220 @@
+-- The commands that show cores, frames, variables, registers and code.
+
+local breakpoints = require("kscript.console.breakpoints")
+local common = require("kscript.console.common")
+local view = require("kscript.console.view")
+local say = common.say
+
+---How many frames `bt`, and how many lines `list`, show by default.
+local FRAMES, LINES = 50, 10
+
+---@param index integer
+local function select_frame(index)
+  local frame = common.debugger():frame(index)
+  view.frame(frame)
+  view.place(frame, 0)
+end
+
+local info = { breakpoints = breakpoints.list }
+
+function info.cores()
+  local dbg = common.debugger()
+  local groups, by_key = {}, {}
+  for _, core in ipairs(dbg:cores()) do
+    local position = view.position(core)
+    local row = {
+      core.type,
+      core.waits_for and "waits for " .. core.waits_for or core.state,
+      (core.func or "") .. (position and " at " .. position or ""),
+    }
+    local key = table.concat(row, "\0")
+    if not by_key[key] then
+      by_key[key] = { row = row, ids = {} }
+      groups[#groups + 1] = by_key[key]
+    end
+    table.insert(by_key[key].ids, core.id)
+    if core.id == dbg:focus() then by_key[key].mark = "*" end
+  end
+  local rows = { { "", "Cores", "Type", "State", "Place" } }
+  for _, group in ipairs(groups) do
+    rows[#rows + 1] = { group.mark or "", common.ranges(group.ids), table.unpack(group.row) }
+  end
+  common.table(rows)
+end
+
+---@param values table[]
+---@param none string
+local function list_values(values, none)
+  for _, value in ipairs(values) do say("%s = %s", value.name, value:format()) end
+  if #values == 0 then say(none) end
+end
+
+function info.args() list_values(common.frame():arguments(), "There are no arguments.") end
+
+function info.locals()
+  local values, variables = common.frame():arguments(), common.frame():variables()
+  list_values(table.move(variables, 1, #variables, #values + 1, values), "There are no locals.")
+end
+
+---@param prefix string
+---@param count integer
+---@return string
+local function numbered(prefix, count)
+  local names = {}
+  for number = 0, count - 1 do names[#names + 1] = prefix .. number end
+  return table.concat(names, " ") .. " "
+end
+
+local REGISTER_SETS = {
+  integer = "pc ra sp gp tp " .. numbered("a", 8) .. numbered("s", 12) .. numbered("t", 7) .. "vl vtype",
+  float = numbered("fa", 8) .. numbered("fs", 12) .. numbered("ft", 12) .. "fcsr",
+  vector = "vl vtype vstart vcsr " .. numbered("v", 32),
+}
+REGISTER_SETS.all = table.concat({ REGISTER_SETS.integer, REGISTER_SETS.float, numbered("v", 32) }, " ")
+
+---@param vtype integer
+---@return string
+local function decoded(vtype)
+  if vtype < 0 or vtype > 0xff then return "not set" end
+  local grouping = ({ [0] = "m1", "m2", "m4", "m8", "reserved", "mf8", "mf4", "mf2" })[vtype & 7]
+  local tail, mask = vtype & 0x40 ~= 0 and "ta" or "tu", vtype & 0x80 ~= 0 and "ma" or "mu"
+  return ("e%d, %s, %s, %s"):format(8 << (vtype >> 3 & 7), grouping, tail, mask)
+end
+
+---@param text string
+function info.registers(text)
+  local rows = {}
+  text = (text == "" and "integer" or text):gsub("%$", ""):gsub("%w+", REGISTER_SETS)
+  for name in text:gmatch("[^,%s]+") do
+    local value = common.debugger():value("$" .. name)
+    local bits, meaning = value:format({ base = 16 }), value:format({ width = math.maxinteger })
+    if value.kind == "vector" or value.kind == "mask" then
+      bits = value.type
+    elseif bits:find("^<") then
+      bits, meaning = "<not saved>", ""
+    elseif value.kind == "pointer" then
+      bits, meaning = bits:match("^(%S+) ?(.*)$")
+    elseif name == "vtype" then
+      meaning = decoded(value:get())
+    end
+    rows[#rows + 1] = { name, bits, meaning }
+  end
+  common.table(rows)
+end
+
+local SUBJECTS = { "args", "breakpoints", "cores", "locals", "registers" }
+
+ks.command({ "info", "i" }, {
+  usage = "SUBJECT",
+  help = "Show `cores`, `locals`, `args`, `registers` or `breakpoints`. Cores at the same place share a row. "
+    .. "After `registers` may come names, `float`, `vector` or `all`.",
+  run = function(text)
+    local word, rest = text:match("^(%S*)%s*(.*)$")
+    word = ({ threads = "cores", watchpoints = "breakpoints" })[word] or word
+    for _, subject in ipairs(SUBJECTS) do
+      if word ~= "" and subject:sub(1, #word) == word then return info[subject](rest) end
+    end
+    common.fail("after `info` comes one of %s", table.concat(SUBJECTS, ", "))
+  end,
+  complete = function(text) return text:find("%s") and {} or SUBJECTS end,
+})
+
+ks.command({ "core", "thread" }, {
+  usage = "[N]",
+  help = "Look at another core, or show the focused one.",
+  run = function(text)
+    local dbg = common.debugger()
+    if text ~= "" then dbg:focus(common.count(text)) end
+    local core, frame = dbg:cores()[dbg:focus() + 1], dbg:frame()
+    say("%s %s", view.core(), core.waits_for and "waits for " .. core.waits_for or "is " .. core.state)
+    if not frame then return end
+    view.frame(frame)
+    view.place(frame)
+  end,
+})
+
+ks.command({ "bt", "backtrace", "where" }, {
+  usage = "[COUNT]",
+  help = "Show the focused core's frames.",
+  run = function(text)
+    common.frame()
+    local frames, count = common.debugger():backtrace(), common.count(text, FRAMES)
+    for index = 1, math.min(count, #frames) do view.frame(frames[index]) end
+    if #frames > count then say("... %d more, which `bt %d` shows", #frames - count, #frames) end
+  end,
+})
+
+ks.command("up", {
+  usage = "[COUNT]",
+  help = "Look at the frame's caller.",
+  repeats = true,
+  run = function(text)
+    local index, last = common.frame().index, #common.debugger():backtrace() - 1
+    if index == last then common.fail("this is the outermost frame") end
+    select_frame(math.min(index + common.count(text, 1), last))
+  end,
+})
+
+ks.command("down", {
+  usage = "[COUNT]",
+  help = "Look at the frame that it called.",
+  repeats = true,
+  run = function(text)
+    local index = common.frame().index
+    if index == 0 then common.fail("this is the innermost frame") end
+    select_frame(math.max(index - common.count(text, 1), 0))
+  end,
+})
+
+ks.command({ "frame", "f" }, {
+  usage = "[N]",
+  help = "Look at a frame by its number, or show the present one.",
+  run = function(text) select_frame(common.count(text, common.frame().index)) end,
+})
+
+---@param text string
+---@return string file, integer line
+local function source_place(text)
+  local dbg = common.debugger()
+  local place = text == "" and dbg:frame()
+  if not place then
+    if text == "" then text = dbg:launched() and dbg:launched().name:gsub("^the program$", "main") or "main" end
+    text = tostring(breakpoints.place(text))
+    local file, line = text:match("^(.+):(%d+)$")
+    if file then return file, common.count(line) end
+    if text:find("%.%w+$") and pcall(dbg.source_lines, dbg, text) then return text, 1 end
+    place = dbg:disassemble(text, 1)[1]
+  end
+  if not place.line then common.fail("%s has no source: try `disassemble`", place.func or "this code") end
+  return place.file, place.line
+end
+
+ks.command({ "list", "l" }, {
+  usage = "[PLACE]",
+  help = "Show source around a place, or go on from the last. `list FIRST,LAST` shows a range.",
+  repeats = true,
+  run = function(text)
+    local from, last = text:match("^(.-)%s*,%s*(%d+)$")
+    local file, first
+    if text == "" and view.listed then
+      file, first = view.listed.file, view.listed.line
+    else
+      file, first = source_place(from or text)
+      if not last then first = math.max(first - LINES // 2, 1) end
+    end
+    last = last and common.count(last) or first + LINES - 1
+    local count = view.source(file, first, last)
+    if first > count then common.fail("`%s` ends at line %d", file, count) end
+    view.listed = { file = file, line = last + 1 }
+  end,
+  complete = common.complete_place,
+})
+
+ks.command({ "disassemble", "disas" }, {
+  usage = "[PLACE]",
+  help = "Show a function as assembly.",
+  run = function(text)
+    view.assembly(common.debugger():disassemble(text ~= "" and breakpoints.place(text:gsub("^%$", "*$")) or nil))
+  end,
+  complete = common.complete_place,
+})

@@ -1,0 +1,45 @@
+//! `kscript`, `kscript -i SCRIPT` and `kscript debug FILE`.
+
+use std::path::PathBuf;
+
+use kscript_debugger::{Debugger, Options, Stdin};
+use kscript_script::{Console, Ending, Library, Session};
+use kscript_terminal::Terminal;
+
+use crate::Failure;
+use crate::arguments::Program;
+
+macro_rules! library {
+    ($($name:literal),*) => {
+        &[$((concat!("kscript.console.", $name), include_str!(concat!("../scripts/lib/console/", $name, ".lua")))),*]
+    };
+}
+
+const LIBRARY: Library = library!("init", "breakpoints", "looking", "memory", "running", "view", "print", "common");
+
+fn broken(cause: std::io::Error) -> Failure {
+    Failure::Usage(format!("cannot read the console's input: {cause}"))
+}
+
+/// `dbg` is there for the script too.
+pub fn open(script: Option<(PathBuf, Vec<String>)>, dbg: Option<Session>) -> Result<u8, Failure> {
+    let (mut terminal, has_script) = (Terminal::new().map_err(broken)?, script.is_some());
+    let (script, arguments) = script.unwrap_or_default();
+    let console = Console::new(LIBRARY, terminal.interrupt(), &script, arguments)?;
+    dbg.map(|session| console.adopt(&session)).transpose()?;
+    match has_script.then(|| console.run_script()) {
+        Some(Err(ending @ (Ending::Unreadable { .. } | Ending::NotAScript(_)))) => Err(ending.into()),
+        // What a script did before it failed is worth a look, so the console opens all the same.
+        ran => ran.and_then(|ran| terminal.report(ran)).map_or_else(|| terminal.converse(&console).map_err(broken), Ok),
+    }
+}
+
+/// The console has the standard input, so the program reads a file or nothing.
+pub fn debug(program: Program, stdin: Option<PathBuf>) -> Result<u8, Failure> {
+    let read = |path: PathBuf| std::fs::read(&path).map_err(|cause| kscript_debugger::Error::Read { path, cause });
+    let stdin = Stdin::Bytes(stdin.map(read).transpose()?.unwrap_or_default());
+    let options = Options { arguments: program.arguments, stdin, ..program.device.into() };
+    let session = Session::new(Debugger::load(&program.files, options)?);
+    session.pass_warnings();
+    open(program.setup.map(|script| (script, Vec::new())), Some(session))
+}

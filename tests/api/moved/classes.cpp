@@ -1,0 +1,1 @@
+// Stands for a source that has moved since it was compiled.
