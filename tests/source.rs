@@ -117,9 +117,118 @@ fn sources_are_found_through_the_map() {
 fn without_dwarf_there_are_symbols_addresses_and_assembly() {
     let source = "int table[2] = {7, 8};\nnamespace ns { int get(int i) { return table[i]; } }\nint main() { return ns::get(1); }";
     let folder = build("riscv64-linux-gnu-g++ -static -Wl,--strip-debug", &[("a.cpp", source)]);
-    let input = "b get\nr\n--\ndbg:frame().func, dbg:backtrace()[2].func, dbg:evaluate('$a0')\np (int[2])table\n\
+    let input = "b get\nr\n--\ndbg:frame().func, dbg:backtrace()[2].func, dbg:evaluate('$a0')\np (int[2])table\np (int)table\n\
         dbg:disassemble()[1].text:match('^addi%s+sp'), dbg:finish().func, dbg:evaluate('$a0')\n";
-    assert_eq!(answers(&folder, input).replace(' ', ""), "ns::get\tmain\t1\n(int[2]){7,8}\naddisp\tmain\t8\n");
-    let refused = debug(&folder, &[], "b get\nr\nn\nb a.cpp:2\np i\n");
+    assert_eq!(answers(&folder, input).replace(' ', ""), "ns::get\tmain\t1\n(int[2]){7,8}\n(int)7\naddisp\tmain\t8\n");
+    let refused = debug(&folder, &[], "b get\nr\nn\nb a.cpp:2\np i\np table[1]\np table == 7\n");
+    assert_eq!(refused.stderr.matches("of unknown type` needs a cast").count(), 2, "{refused:?}");
     assert_eq!(refused.stderr.matches("build it with -g").count(), 3, "{refused:?}");
+}
+
+/// Compares what inputs print, after those before the line `--`, on the program that these sources build.
+fn check(compiler: &str, sources: &[(&str, &str)], input: &str, expected: &str) {
+    assert_eq!(answers(&build(compiler, sources), input), expected, "{compiler}");
+}
+
+const BOTH: [&str; 2] = ["kscript cc", "riscv64-linux-gnu-g++ -g -static"];
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn a_thread_local_is_not_taken_for_another_of_its_name() {
+    let sources = [
+        ("a.cpp", "static __thread int own = 1, mixed = 2; int b();\nint main() { return own++ + mixed++ + b(); }"),
+        (
+            "b.cpp",
+            "static __thread int own = 3; static int mixed = 4, tcache = 5; __thread int shared = 6;\n\
+            int b() { static __thread int inner = 7; return own++ + mixed++ + tcache++ + shared++ + inner++; }",
+        ),
+    ];
+    let input = "b b\nr\n--\np own * 10000 + mixed * 1000 + tcache * 100 + shared * 10 + inner\np 'a.cpp'::own\n";
+    BOTH.into_iter().for_each(|compiler| check(compiler, &sources, input, "(int) 34567\n(int) 2\n"));
+}
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn repeated_bases_and_smart_pointers_give_their_own_members() {
+    let source = "#include <memory>\nstruct A { int a; }; struct B : A {}; struct C : A {}; struct D : B, C { char c = -3; };\n\
+        int main() { auto d = std::make_unique<D>(); d->B::a = 1, d->C::a = 2; auto s = std::make_shared<int>(9);\n return *s; }";
+    let input = "b a.cpp:4\nr\n--\np *d\np d->C::a + *s + (s.get() != 0)\nselect(2, pcall(dbg.evaluate, dbg, 'd->a')):match('`a`[^\\n]*')\n";
+    let expected = "(D) {B::A::a = 1, C::A::a = 2, c = -3 '\\375'}\n(int) 12\n`a` could be `B::A::a` or `C::A::a`\n";
+    for compiler in BOTH.into_iter().chain(["zig c++ -w -g -O2 -Xclang -O0 -target riscv64-linux-musl"]) {
+        check(&format!("{compiler} -fsigned-char"), &[("a.cpp", source)], input, expected);
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn finish_shows_a_result_by_its_type() {
+    let source = "#include <riscv_vector.h>\nstruct Pair { char c; double d; }; struct Large { long l[3]; };\n\
+        unsigned long most() { return ~0ul; }\nPair pair() { return {'a', 0.1}; }\nLarge large() { return {}; }\n\
+        vuint64m1_t ids() { return __riscv_vid_v_u64m1(4); }\nfloat half(vuint64m1_t) { return 0.5f; }\n\
+        int main() { most(), pair(), large(), half(ids()); }";
+    let input = "for _, name in ipairs({ 'most', 'pair', 'large', 'ids', 'half' }) do dbg:breakpoint(name) end\n--\n\
+        for _ = 1, 5 do dbg:resume() print(dbg:finish().result ~= nil, dbg:returned():format()) end\n";
+    let expected = "true\t18446744073709551615\ntrue\t{c = 97 'a', d = 0.1}\n\
+        false\t<not available: it is in memory whose address the call does not keep>\ntrue\t{0, 1, 2, 3}\ntrue\t0.5\n";
+    check("kscript cc", &[("a.cpp", source)], input, expected);
+}
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn a_spilled_variable_is_never_read_from_the_callers_frame() {
+    let source = "volatile long g;\n__attribute__((noinline)) void sink(long v) { g = v; }\n\
+        #define SPILL for (int i = 0; i < 2; i++) { __asm__ volatile(\"\" ::: \"s0\", \"s1\", \"s2\", \"s3\", \"s4\", \"s5\", \"s6\", \
+        \"s7\", \"s8\", \"s9\", \"s10\", \"s11\"); sink(x); }\n\
+        __attribute__((noinline)) long returns(long x) { SPILL\n return 0; }\n\
+        __attribute__((noinline)) void jumps(long x) { SPILL\n sink(11); }\n\
+        int main(void) { volatile long pad[32]; for (int i = 0; i < 32; i++) pad[i] = 777; jumps(g + 11); return returns(g); }";
+    let input = "b main\nr\n--\nseen = {}\n\
+        while dbg:step_instruction().pc do local x = dbg:locals().x if x then seen[x] = true end end\nseen\n";
+    for flags in ["-O2", "-Os -gdwarf-4", "-O2 -fno-omit-frame-pointer"] {
+        check(&format!("kscript cc -nostdlib {flags}"), &[("a.c", source)], input, "{ [11] = true }\n");
+    }
+}
+
+#[test]
+#[ignore = "needs g++-riscv64-linux-gnu"]
+fn entry_values_are_followed_through_many_callers() {
+    let callers: String = (1..12)
+        .map(|n| format!("__attribute__((noipa)) void f{n}(long a, long b) {{ f{}((a * b + a) ^ b, (a | b) * b - a); sink = 1; }}\n", n - 1))
+        .collect();
+    let source = format!(
+        "volatile long sink;\n__attribute__((noipa)) void stop(void) {{}}\n\
+         __attribute__((noipa)) void f0(long a, long b) {{ stop(); sink = 1; }}\n{callers}int main(void) {{ f11(3, 5); sink = 1; }}"
+    );
+    let next = |(a, b): (i64, i64), _| (a.wrapping_mul(b).wrapping_add(a) ^ b, (a | b).wrapping_mul(b).wrapping_sub(a));
+    let (a, b) = (1..12).fold((3, 5), next);
+    let input = "b stop\nr\n--\ndbg:frame(1):evaluate('a'), dbg:evaluate('b')\n";
+    check("riscv64-linux-gnu-gcc -g -O2 -static", &[("a.c", &source)], input, &format!("{a}\t{b}\n"));
+}
+
+#[test]
+#[ignore = "needs clang-19 and lld-19"]
+fn printers_share_one_limit_and_an_elf_cannot_have_any_file_printed() {
+    let source = "struct Node { struct Node *left, *right; } nodes[40];\n#line 1 \"secret.txt\"\n\
+        int main(void) { for (int i = 1; i < 40; i++) nodes[i].left = nodes[i].right = nodes + i - 1;\n return 0; }";
+    let folder = build("kscript cc -nostdlib", &[("a.c", source)]);
+    fs::write(folder.path().join("secret.txt"), "hidden\nhidden\n").unwrap();
+    let input = "b secret.txt:2\nr\ndbg:printer('Node', function(node) return { node:value('*left'), node:value('*right') } end)\n\
+        text = dbg:value('nodes[39]'):format({ width = 1 << 30 })\n#text < 100000, text:find('{...}', 1, true) ~= nil\n";
+    let printed = debug(&folder, &[], input).stdout;
+    assert!(
+        !printed.contains("hidden") && printed.contains("not named like source") && printed.ends_with("true\ttrue\n"),
+        "{printed}"
+    );
+}
+
+#[test]
+#[ignore = "needs clang-19 and lld-19"]
+fn local_memory_stays_local_under_link_time_optimisation() {
+    let source = "#include <kscript.h>\nKS_LOCAL volatile int mine;\n\
+        KS_KERNEL void k(int *out) { mine = ks_core_id(); ks_barrier(); out[ks_core_id()] = mine; }";
+    let input = "dbg = ks.load('program.elf', { cores = 3 })\nout = dbg:output('out', 'i32', 3)\n\
+        _ = dbg:launch('k', { out }), dbg:resume()\n--\nout:read():list()\n";
+    for flag in ["-flto", "-flto=thin"] {
+        check(&format!("kscript cc -O2 {flag}"), &[("a.c", source)], input, "{ 0, 1, 2 }\n");
+    }
 }

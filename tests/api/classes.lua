@@ -9,8 +9,8 @@ for _, value in ipairs(frame:variables()) do
   t.show(value.name, { value.type, value.kind, value.dtype or "", value:size(), value:format() })
 end
 for _, text in ipairs({
-  "count", "outer::count", "inner::count", "alone", "twice", "both.side", "both.Left::side", "base->top",
-  "both.made + Both::LIMIT", "(Right *)&both == base", "static_cast<Both *>(base)->own", "(Right)both",
+  "count", "outer::count", "inner::count", "alone", "twice", "both.side", "both.Left::side", "both.Right::top",
+  "base->top", "both.made + Both::LIMIT", "(Right *)&both == base", "static_cast<Both *>(base)->own", "(Right)both",
   "reinterpret_cast<Both *>(base) == &both", "objects::calls", "'classes.cpp'::count", "Order::Rows",
   "sizeof(Tile<float, 3>)", "calls++, ++calls", "both.sid", "name[0] == \"a\"",
 }) do
@@ -28,7 +28,7 @@ end)
 dbg:printer("Tile", function(value) return "a tile of " .. value:evaluate("N") end)
 t.show("printed", { dbg:value("matrix"):format(), dbg:value("matrix"):format({ raw = true, width = 20 }) })
 t.show("template", { dbg:value("reals"):format(), dbg:value("*x@12"):format({ base = 16, limit = 2 }) })
-t.show("complete", { dbg:complete("1 + both.si"), dbg:complete("ma"), dbg:complete("Both::a", "place") })
+t.show("complete", { dbg:complete("1 + both.ow"), dbg:complete("ma"), dbg:complete("Both::a", "place") })
 
 dbg:breakpoint("outer::inner::read")
 dbg:breakpoint("classes.cpp:31")

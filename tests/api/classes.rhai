@@ -9,8 +9,8 @@ for value in frame.variables() {
     t::show(value.name, [value.type, value.kind, value.dtype ?? "", value.size(), value.format()]);
 }
 for text in [
-    "count", "outer::count", "inner::count", "alone", "twice", "both.side", "both.Left::side", "base->top",
-    "both.made + Both::LIMIT", "(Right *)&both == base", "static_cast<Both *>(base)->own", "(Right)both",
+    "count", "outer::count", "inner::count", "alone", "twice", "both.side", "both.Left::side", "both.Right::top",
+    "base->top", "both.made + Both::LIMIT", "(Right *)&both == base", "static_cast<Both *>(base)->own", "(Right)both",
     "reinterpret_cast<Both *>(base) == &both", "objects::calls", "'classes.cpp'::count", "Order::Rows",
     "sizeof(Tile<float, 3>)", "calls++, ++calls", "both.sid", "name[0] == \"a\"",
 ] {
@@ -26,7 +26,7 @@ dbg.printer("Matrix", |value| #{ cells: value.value("*data@rows * columns"), row
 dbg.printer("Tile", |value| `a tile of ${value.evaluate("N")}`);
 t::show("printed", [dbg.value("matrix").format(), dbg.value("matrix").format(#{ raw: true, width: 20 })]);
 t::show("template", [dbg.value("reals").format(), dbg.value("*x@12").format(#{ base: 16, limit: 2 })]);
-t::show("complete", [dbg.complete("1 + both.si"), dbg.complete("ma"), dbg.complete("Both::a", "place")]);
+t::show("complete", [dbg.complete("1 + both.ow"), dbg.complete("ma"), dbg.complete("Both::a", "place")]);
 
 dbg.breakpoint("outer::inner::read");
 dbg.breakpoint("classes.cpp:31");

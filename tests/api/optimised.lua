@@ -36,6 +36,7 @@ dbg:resume()
 frames("after a tail call")
 t.attempt("gone", function() return dbg:backtrace()[2]:evaluate("value") end)
 t.stop("finish", dbg:finish())
+t.show("returned", dbg:returned():format())
 t.show("left", #dbg:breakpoints())
 for _, instruction in ipairs(dbg:disassemble("note")) do t.show("note", { instruction.offset, instruction.line }) end
 
@@ -47,7 +48,7 @@ dbg:launch("partial", { dbg:input("x", ks.tensor("f16", 8, function(i) return i 
 dbg:resume()
 for _, name in ipairs({ "five", "$v16", "$v1", "$v16.u16" }) do
   local value = dbg:value(name)
-  t.show(name, { value.type, value:vl() or "no vl", value:format() })
+  t.show(name, { value.type, value:vl() or "no vl", value:absent() or "there", value:format() })
 end
 
 ks.command("nothing", { usage = "X", help = "Not here.", repeats = false, run = print, complete = print })

@@ -35,6 +35,7 @@ dbg.resume();
 frames.call("after a tail call");
 t::attempt("gone", || dbg.backtrace()[1].evaluate("value"));
 t::stop("finish", dbg.finish());
+t::show("returned", dbg.returned().format());
 t::show("left", dbg.breakpoints().len());
 for instruction in dbg.disassemble("note") { t::show("note", [instruction.offset, instruction.line]); }
 
@@ -46,7 +47,7 @@ dbg.launch("partial", [dbg.input("x", ks::tensor("f16", 8, |i| i))]);
 dbg.resume();
 for name in ["five", "$v16", "$v1", "$v16.u16"] {
     let value = dbg.value(name);
-    t::show(name, [value.type, value.vl() ?? "no vl", value.format()]);
+    t::show(name, [value.type, value.vl() ?? "no vl", value.absent() ?? "there", value.format()]);
 }
 
 ks::command("nothing", #{ usage: "X", help: "Not here.", repeats: false, run: |text| (), complete: |text| [] });

@@ -113,6 +113,7 @@ fn ctrl_c_stops_a_kernel_or_a_script_and_loses_nothing() {
         ("c", "spinning \\u{1b}[2J", "stopped: interrupted"),
         ("print('a' .. 1) while true do pcall(function() while true do end end) end", "a1", "error: interrupted"),
         ("print('b' .. 2) coroutine.wrap(function() while true do end end)()", "b2", "error: interrupted"),
+        ("print('e' .. 5) while true do ks.tensor('f32', 4000000, 1) end", "e5", "error: interrupted"),
         ("print('c' .. 3) while true do dbg:resume() end", "c3", "error: interrupted"),
         (
             "before = dbg:time() print('d' .. 4) dbg:watch('sink', function() while true do end end) dbg:resume()",
@@ -129,7 +130,7 @@ fn ctrl_c_stops_a_kernel_or_a_script_and_loses_nothing() {
         tmux.waits(&[], |screen| screen.contains(answer) && screen.ends_with("(kscript)"));
         tmux.asks("p count + outer::count", "(int) 3");
     }
-    tmux.asks("delete", "delete");
+    tmux.asks("delete", "Deleted 1");
     tmux.asks("dbg:step_instruction() and dbg:time() > before", "true");
     // At the prompt it only drops the line.
     tmux.types("p oops");

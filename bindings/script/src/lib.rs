@@ -20,7 +20,7 @@ mod script;
 mod session;
 mod value;
 
-pub use console::{Completion, Console, Library};
+pub use console::{Completion, Console, LUA_KEYWORDS, Library, is_word};
 pub use failure::Failure;
 pub use files::write_whole;
 pub use reference::{function_names, reference};

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kscript_debugger::{Handle, Shown, Style};
+use kscript_debugger::{Allowance, Handle, Shown, Style};
 
 use crate::Session;
 use crate::error::{Result, usage};
@@ -11,14 +11,13 @@ use crate::value::{Callback, Value};
 
 /// The columns that a value is laid out in, by default.
 pub(crate) const WIDTH: usize = 80;
-/// How deeply printers may lead to one another.
-const MAX_DEPTH: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Printers {
     /// By the debugger's number for each.
     all: Vec<Rc<dyn Callback>>,
-    depth: usize,
+    /// Set while a value is being shown, since its printers may show others.
+    allowance: Option<Allowance>,
 }
 
 impl Session {
@@ -28,28 +27,26 @@ impl Session {
     }
 
     pub(crate) fn show(&self, handle: &Handle, style: Style) -> Result<Shown> {
-        let mut shown = self.debugger().show(handle, style)?;
-        shown.customise(&mut |printer, handle| {
-            let (show, depth) = {
-                let printers = self.printers();
-                (printers.all[printer].clone(), printers.depth)
-            };
-            if depth == MAX_DEPTH {
-                return usage!(
-                    "the printer of `{}` leads back to itself: show the value with `raw`",
-                    handle.type_name()
-                );
-            }
-            self.printers().depth = depth + 1;
-            let given = show.call_for_data(Value::Object(Object::Value(self.own(handle.clone()))));
-            let shown = given.and_then(|given| match given {
-                Value::Nil => self.show(handle, Style { is_raw: true, ..style }),
+        let is_outermost = self.printers().allowance.is_none();
+        let shown = self.show_part(handle, style, true);
+        self.printers().allowance.take_if(|_| is_outermost);
+        shown
+    }
+
+    fn show_part(&self, handle: &Handle, style: Style, asks_printer: bool) -> Result<Shown> {
+        let mut allowance = self.printers().allowance.unwrap_or(Allowance::new(style));
+        let mut shown = self.debugger().show(handle, style, &mut allowance, asks_printer)?;
+        self.printers().allowance = Some(Allowance { depth: allowance.depth.saturating_sub(1), ..allowance });
+        let customised = shown.customise(&mut |printer, handle| {
+            let show = self.printers().all[printer].clone();
+            match show.call_for_data(Value::Object(Object::Value(self.own(handle.clone()))))? {
+                Value::Nil => self.show_part(handle, style, false),
+                Value::Object(Object::Value(own)) if own.item.is_same(handle) => self.show_part(handle, style, false),
                 given => self.convert(given, style),
-            });
-            self.printers().depth = depth;
-            shown
-        })?;
-        Ok(shown)
+            }
+        });
+        self.printers().allowance.iter_mut().for_each(|left| left.depth = allowance.depth);
+        customised.map(|()| shown)
     }
 
     /// What a printer gave.

@@ -1,9 +1,6 @@
 //! Colours an input, with the terminal's own palette so that it suits any background.
 
-const KEYWORDS: [&str; 22] = [
-    "and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if", "in", "local", "nil",
-    "not", "or", "repeat", "return", "then", "true", "until", "while",
-];
+use kscript_script::{LUA_KEYWORDS, is_word};
 
 const BOLD: u8 = 1;
 const FAINT: u8 = 2;
@@ -14,7 +11,7 @@ const CYAN: u8 = 36;
 /// The length and the style of the token that the text starts with.
 fn token(text: &str, is_lua: bool) -> (usize, Option<u8>) {
     let through = |end: &str| text.find(end).map_or(text.len(), |at| at + end.len());
-    let word = text.len() - text.trim_start_matches(|letter: char| letter.is_alphanumeric() || letter == '_').len();
+    let word = text.len() - text.trim_start_matches(is_word).len();
     match text.chars().next() {
         _ if is_lua && text.starts_with("--[[") => (through("]]"), Some(FAINT)),
         _ if is_lua && text.starts_with("--") => (text.find('\n').unwrap_or(text.len()), Some(FAINT)),
@@ -29,7 +26,7 @@ fn token(text: &str, is_lua: bool) -> (usize, Option<u8>) {
             (text[1..].find(closes).map_or(text.len(), |at| at + 2), Some(GREEN))
         }
         Some('0'..='9') => (word, Some(CYAN)),
-        _ if word > 0 => (word, KEYWORDS.contains(&&text[..word]).then_some(MAGENTA)),
+        _ if word > 0 => (word, LUA_KEYWORDS.contains(&&text[..word]).then_some(MAGENTA)),
         other => (other.map_or(0, char::len_utf8), None),
     }
 }

@@ -10,17 +10,11 @@ use rustc_hash::FxHashMap;
 
 use crate::error::refuse;
 use crate::unwind::Activation;
-use crate::{Buffer, Debugger, Error, Result};
+use crate::{Buffer, Debugger, Error, Result, Where};
 
 /// Counts from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BreakpointId(pub u32);
-
-pub enum Where<'a> {
-    /// `file:line`, a function, or `*` and an expression.
-    Named(&'a str),
-    Address(Address),
-}
 
 pub enum Watched<'a> {
     Expression(&'a str),
@@ -146,36 +140,6 @@ impl Debugger {
             Site { address: Address(scope.pc), function, file: file.map(|file| file.name.clone()), line, column }
         };
         sites.iter().cloned().map(site).collect()
-    }
-
-    /// At least one place.
-    pub(crate) fn resolve(&mut self, place: &Where) -> Result<Vec<Scope>> {
-        let address = match place {
-            Where::Address(address) => address.0,
-            Where::Named(text) => {
-                match text.trim().rsplit_once(':').map(|(file, line)| (file.trim(), line.trim().parse())) {
-                    Some((file, Ok(line))) => return Ok(self.symbols.line_sites(&self.compiled_name(file), line)?),
-                    Some((file, Err(_))) if !file.ends_with(':') => {
-                        return refuse!("`{text}` is not a place: write `file:line`, a function or an address");
-                    }
-                    _ if text.trim().starts_with("0x") || text.trim().starts_with('*') => {
-                        self.address(&crate::At::Expression(text.trim().trim_start_matches('*').to_owned()))?.0
-                    }
-                    _ if text.trim().parse::<u32>().is_ok() => {
-                        return refuse!("line {text} needs its file, as in `kernel.c:{text}`");
-                    }
-                    _ => return Ok(self.symbols.function_sites(text.trim())?),
-                }
-            }
-        };
-        let is_executable = matches!(
-            self.region_at(Address(address)),
-            Some(RegionKind::Segment { execute: true, .. } | RegionKind::Mapping { execute: true, .. })
-        );
-        if address % 2 != 0 || !(is_executable || self.symbols.is_code(address)) {
-            return refuse!("there is no instruction at {address:#x}; a line is written `file:line`");
-        }
-        Ok(vec![Scope::at(address)])
     }
 
     fn compile_condition(&mut self, scope: Scope, text: &str) -> Result<Rc<Expression>> {

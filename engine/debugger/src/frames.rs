@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::context::FrameContext;
 use crate::error::refuse;
 use crate::unwind::Activation;
-use crate::{Debugger, Error, Result, Touch};
+use crate::{Debugger, Error, Handle, Result, Touch};
 
 /// A backtrace ends here, however deep the recursion went.
 const MAX_DEPTH: usize = 10_000;
@@ -93,6 +93,7 @@ pub(crate) struct Frames {
     pub asked_for: Option<(CoreId, usize)>,
     /// The frame of the focused core that the user chose, by its index.
     pub selected: Option<usize>,
+    pub returned: Option<Handle>,
     stacks: FxHashMap<CoreId, Vec<Activation>>,
     places: FxHashMap<u64, Rc<[kscript_symbols::Frame]>>,
 }
@@ -103,6 +104,7 @@ impl Frames {
     pub fn forget(&mut self) {
         self.generation += 1;
         (self.anchor, self.asked_for, self.selected) = (None, None, None);
+        self.returned = None;
         self.forget_stacks();
     }
 
@@ -242,6 +244,9 @@ impl Debugger {
         if self.find_frame(self.focus, |frame| frame.index == index)?.is_none() {
             return match self.backtrace()?.len() {
                 0 => refuse!("core {} is in no function, so it has no frames", self.focus),
+                count @ MAX_DEPTH.. => {
+                    refuse!("only the innermost {MAX_DEPTH} calls are read, which end at frame {}", count - 1)
+                }
                 count => refuse!("there is no frame {index}: the outermost is {}", count - 1),
             };
         }

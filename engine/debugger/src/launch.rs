@@ -14,7 +14,8 @@ use crate::{Data, Debugger, Error, Number, Result, Stop};
 const A0: u8 = 10;
 
 pub struct Launched {
-    pub name: String,
+    /// `None` for the whole program.
+    pub function: Option<String>,
     pub first_core: CoreId,
     pub core_count: u32,
     pub(crate) signature: Option<Signature>,
@@ -26,6 +27,13 @@ pub struct Launched {
     pub(crate) start: Option<Snapshot>,
     /// Whether it has ever been run, restarted since or not.
     pub(crate) has_run: bool,
+}
+
+impl Launched {
+    /// For messages.
+    pub(crate) fn name(&self) -> &str {
+        self.function.as_deref().unwrap_or("the program")
+    }
 }
 
 impl Debugger {
@@ -42,13 +50,13 @@ impl Debugger {
             None => pass_untyped(function, arguments, &mut launch).map(|()| false)?,
         };
         if let Some(waiting) = self.launched.as_ref().filter(|launched| !launched.has_run) {
-            return refuse!("the launch of `{}` has not run yet: resume it before the next", waiting.name);
+            return refuse!("the launch of `{}` has not run yet: resume it before the next", waiting.name());
         }
         while let Some(call) = self.start_up()? {
             self.answer_hook(&call, Default::default())?;
         }
         launch.library = self.program.library;
-        self.begin(function, launch, signature, returns_by_reference)
+        self.begin(Some(function), launch, signature, returns_by_reference)
     }
 
     pub fn launched(&self) -> Option<&Launched> {
@@ -72,12 +80,12 @@ impl Debugger {
         // The runtime's own `main` only lets a kernel's C library start up.
         let is_kernel = self.symbols.symbol("main").is_some_and(|main| self.program.runtime.contains(&main.address));
         let launch = self.program_launch().filter(|_| !is_kernel).ok_or(Error::NoEntry)?;
-        self.begin("the program", launch, None, false)
+        self.begin(None, launch, None, false)
     }
 
     fn begin(
         &mut self,
-        name: &str,
+        function: Option<&str>,
         launch: Launch,
         signature: Option<Signature>,
         returns_by_reference: bool,
@@ -89,7 +97,7 @@ impl Debugger {
             returns_by_reference.then(|| self.target.register(first_core, Register::X(A0))).transpose()?;
         let deadline = self.new_deadline();
         self.launched = Some(Launched {
-            name: name.to_owned(),
+            function: function.map(str::to_owned),
             first_core,
             core_count,
             signature,

@@ -26,12 +26,14 @@ struct Item<'a> {
     index: Option<usize>,
     before: String,
     shown: &'a Shown,
+    /// That on one line.
+    flat: String,
     after: String,
 }
 
 impl Item<'_> {
-    fn text(&self, layout: impl FnOnce(&Shown) -> String) -> String {
-        format!("{}{}{}", self.before, layout(self.shown), self.after)
+    fn around(&self, text: &str) -> String {
+        format!("{}{text}{}", self.before, self.after)
     }
 }
 
@@ -51,17 +53,18 @@ impl Shown {
     }
 
     /// The parts, and what stands for those that are left out.
-    fn items(&self) -> (Vec<Item<'_>>, Option<String>) {
+    fn items<'a>(&'a self) -> (Vec<Item<'a>>, Option<String>) {
         let (first, count, tail) = match self {
             Self::Elements { first, count, tail } => (first, count, tail),
             Self::Members(members) => {
-                let item = |(name, shown)| Item {
+                let item = |(name, shown): &'a (String, Self)| Item {
                     index: None,
                     before: format!("{} = ", printable(name)),
                     shown,
+                    flat: shown.flat(),
                     after: String::new(),
                 };
-                return (members.iter().map(|(name, shown)| item((name.as_str(), shown))).collect(), None);
+                return (members.iter().map(item).collect(), None);
             }
             _ => return (Vec::new(), None),
         };
@@ -73,6 +76,7 @@ impl Shown {
                 index: Some(index),
                 before: if Some(index) == *tail { "<beyond vl> ".to_owned() } else { String::new() },
                 shown: &first[index],
+                flat: texts[index].1.clone(),
                 after: if is_folded { format!(" <{} times>", run.len()) } else { String::new() },
             }));
         }
@@ -87,7 +91,7 @@ impl Shown {
             Self::Custom(_, handle) => return printable(handle.type_name()),
             _ => self.items(),
         };
-        format!("{{{}}}", items.iter().map(|item| item.text(Self::flat)).chain(rest).collect::<Vec<_>>().join(", "))
+        format!("{{{}}}", items.iter().map(|item| item.around(&item.flat)).chain(rest).collect::<Vec<_>>().join(", "))
     }
 
     /// On one line if it fits the width. Otherwise each member has a line, and elements fill lines that start
@@ -107,7 +111,7 @@ impl Shown {
         for item in &items {
             let label = item.index.map_or_else(String::new, |index| format!("[{index:>digits$}] "));
             let text =
-                item.text(|shown| shown.indented(width, inner, inner + label.len() + columns(&item.before))) + ",";
+                item.around(&item.shown.indented(width, inner, inner + label.len() + columns(&item.before))) + ",";
             match lines.last_mut().filter(|_| item.index.is_some() && matches!(item.shown, Self::Text(_))) {
                 Some(line) if columns(line) + 1 + columns(&text) <= width => *line += &format!(" {text}"),
                 _ => lines.push(format!("{:inner$}{label}{text}", "")),

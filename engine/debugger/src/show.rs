@@ -26,11 +26,25 @@ impl Default for Style {
     }
 }
 
+/// What is left for one value and for all that its printers lead to.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub parts: u64,
+    pub depth: usize,
+}
+
+impl Allowance {
+    pub fn new(style: Style) -> Self {
+        Self { parts: style.limit.max(Style::default().limit).saturating_mul(PARTS_PER_LIMIT), depth: MAX_DEPTH }
+    }
+}
+
 struct Reader<'a> {
     debugger: &'a mut Debugger,
     style: Style,
-    /// How many more parts may be read.
-    allowance: u64,
+    allowance: &'a mut Allowance,
+    /// Whether the value itself, as against its parts, is left to a printer.
+    asks_printer: bool,
 }
 
 impl Debugger {
@@ -46,15 +60,43 @@ impl Debugger {
     }
 
     /// What cannot be read says why, in its place.
-    pub fn show(&mut self, handle: &Handle, style: Style) -> Result<Shown> {
-        let allowance = style.limit.max(Style::default().limit).saturating_mul(PARTS_PER_LIMIT);
-        Reader { debugger: self, style, allowance }.part(handle, 0)
+    pub fn show(
+        &mut self,
+        handle: &Handle,
+        style: Style,
+        allowance: &mut Allowance,
+        asks_printer: bool,
+    ) -> Result<Shown> {
+        Reader { debugger: self, style, allowance, asks_printer }.part(handle, 0)
+    }
+
+    /// Why a value cannot be read at all, if it cannot.
+    pub fn absence(&mut self, handle: &Handle) -> Result<Option<String>> {
+        let read =
+            if handle.value.ty.dtype().is_some() { self.data(handle).map(drop) } else { self.check_present(handle) };
+        match read {
+            Err(Error::Symbols(Unavailable { why, .. })) => Ok(Some(why.to_owned())),
+            Err(Error::Symbols(error @ Access(_))) => Ok(Some(error.to_string())),
+            other => other.map(|()| None),
+        }
+    }
+
+    /// A record that is not there at all is one error, and not one for each member.
+    fn check_present(&self, handle: &Handle) -> Result<()> {
+        let ty = &handle.value.ty;
+        match (handle.value.place.absence(), handle.address()) {
+            (Some(why), _) => Err(Unavailable { name: String::new(), why }.into()),
+            (_, Some(address)) if ty.fixed_size() > Some(0) && !matches!(ty.kind, Kind::Function) => {
+                Ok(self.check_mapped(address, 1).map_err(|_| Access(format!("nothing is mapped at {address}")))?)
+            }
+            _ => Ok(()),
+        }
     }
 }
 
 impl Reader<'_> {
     fn part(&mut self, handle: &Handle, depth: usize) -> Result<Shown> {
-        self.allowance = self.allowance.saturating_sub(1);
+        self.allowance.parts = self.allowance.parts.saturating_sub(1);
         let why = match self.value(handle, depth) {
             Err(Error::Symbols(Unavailable { why: OPTIMISED_OUT, .. })) => "optimised out".to_owned(),
             Err(Error::Symbols(Unavailable { why, .. })) => format!("not available: {why}"),
@@ -68,17 +110,12 @@ impl Reader<'_> {
 
     fn value(&mut self, handle: &Handle, depth: usize) -> Result<Shown> {
         let (ty, style) = (&handle.value.ty, self.style);
-        if let Some(why) = handle.value.place.absence() {
-            return Err(Unavailable { name: String::new(), why }.into());
-        }
-        // A record that is not there at all is one error, and not one for each member.
-        if let Some(address) =
-            handle.address().filter(|_| ty.fixed_size() > Some(0) && !matches!(ty.kind, Kind::Function))
+        self.debugger.check_present(handle)?;
+        let is_spent = depth >= self.allowance.depth || self.allowance.parts == 0;
+        if let Some(printer) =
+            self.debugger.printer_for(ty).filter(|_| !style.is_raw && (self.asks_printer || depth > 0))
         {
-            self.debugger.check_mapped(address, 1).map_err(|_| Access(format!("nothing is mapped at {address}")))?;
-        }
-        if let Some(printer) = self.debugger.printer_for(ty).filter(|_| !style.is_raw) {
-            return Ok(Shown::Custom(printer, handle.clone()));
+            return Ok(if is_spent { Shown::Text("{...}".to_owned()) } else { Shown::Custom(printer, handle.clone()) });
         }
         let is_string = self.debugger.symbols.is_string(ty);
         let handle = &if style.is_raw { handle.clone() } else { self.debugger.contents(handle)? };
@@ -88,9 +125,7 @@ impl Reader<'_> {
             {
                 self.characters(handle, is_string)
             }
-            Kind::Array { .. } | Kind::Mask(_) | Kind::Record { .. } if depth > MAX_DEPTH || self.allowance == 0 => {
-                Ok(Shown::Text("{...}".to_owned()))
-            }
+            Kind::Array { .. } | Kind::Mask(_) | Kind::Record { .. } if is_spent => Ok(Shown::Text("{...}".to_owned())),
             Kind::Array { .. } | Kind::Mask(_) => self.elements(handle, depth),
             Kind::Record { .. } => {
                 let members = self.debugger.with_handle(handle, |inspector| inspector.members(&handle.value))?;
@@ -130,7 +165,7 @@ impl Reader<'_> {
 
     fn elements(&mut self, array: &Handle, depth: usize) -> Result<Shown> {
         let (count, mut first) = (self.count(array)?, Vec::new());
-        while (first.len() as u64) < count.min(self.style.limit) && self.allowance > 0 {
+        while (first.len() as u64) < count.min(self.style.limit) && self.allowance.parts > 0 {
             let element = self.element(array, first.len() as u64)?;
             first.push(self.part(&element, depth + 1)?);
         }
@@ -147,9 +182,15 @@ impl Reader<'_> {
                 bytes.push(byte as u8);
             }
         }
-        let is_cut = count > bytes.len() as u64 && (is_string || bytes.last() != Some(&0));
+        let is_cut = count > bytes.len() as u64 && (is_string || !self.is_zero_from(array, bytes.len() as u64, count));
         while !is_string && bytes.pop_if(|last| *last == 0).is_some() {}
         Ok(Shown::Text(quoted(&bytes, '"') + if is_cut { "..." } else { "" }))
+    }
+
+    fn is_zero_from(&mut self, array: &Handle, first: u64, count: u64) -> bool {
+        let mut rest = vec![1; (count - first).min(1 << 20) as usize];
+        let read = array.address().map(|start| self.debugger.target.read(array.core, start.offset(first), &mut rest));
+        read.is_some() && first + rest.len() as u64 == count && rest.iter().all(|&byte| byte == 0)
     }
 
     fn pointer(&mut self, pointer: &Handle, target: &Type) -> Result<Shown> {

@@ -2,13 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::error::refuse;
 use crate::{Debugger, Error, Result, load};
+
+const MAX_SIZE: u64 = 64 << 20;
+const EXTENSIONS: &str =
+    "c cc cpp cxx c++ cp h hh hpp hxx h++ inc inl ipp tcc tpp def in i ii s sx asm cl cu cuh rs zig y l";
 
 pub(crate) struct Sources {
     /// The ELF's, where relative paths start from.
     folder: PathBuf,
     /// Each is a folder as the compiler knew it, and where it is now.
     map: Vec<(PathBuf, PathBuf)>,
+}
+
+/// An ELF may name any file as its source, and must not be able to have a secret printed. C++'s headers have no extension.
+fn is_like_source(path: &Path) -> bool {
+    match path.extension() {
+        Some(extension) => EXTENSIONS.split(' ').any(|known| extension.eq_ignore_ascii_case(known)),
+        None => path.iter().any(|folder| folder == "include"),
+    }
 }
 
 /// The debug information's paths have no `./`.
@@ -53,12 +66,18 @@ impl Debugger {
     pub fn source(&self, file: &str) -> Result<Vec<String>> {
         let (file, folder) = (self.symbols.source_file(&self.compiled_name(file))?, &self.sources.folder);
         let mut places = self.sources.mapped(&file.path);
+        if places.is_empty() && !is_like_source(&file.path) {
+            return refuse!("`{}` is not named like source, so it is read only through a `source_map`", file.name);
+        }
         places.extend([
             folder.join(&file.path),
             file.path.clone(),
             folder.join(file.path.file_name().unwrap_or_default()),
         ]);
         let bytes = match places.iter().find(|place| place.is_file()) {
+            Some(place) if place.metadata().is_ok_and(|about| about.len() > MAX_SIZE) => {
+                return refuse!("`{}` is larger than the limit of 64 MiB for source", place.display());
+            }
             Some(place) => load::read(place)?,
             None if file.matches(kscript_sdk::HEADER) => kscript_sdk::HEADER_TEXT.into(),
             None => return Err(Error::NoSource(places.swap_remove(0))),

@@ -326,7 +326,7 @@ impl Stepper {
 
     fn add_result(&self, debugger: &mut Debugger, stop: &mut Stop) -> Result<()> {
         if let Some(signature) = &self.finishing {
-            stop.result = stop.result.take().or(debugger.returned(self.core, signature, None)?);
+            stop.result = stop.result.take().or(debugger.read_result(self.core, signature, None)?);
         }
         Ok(())
     }

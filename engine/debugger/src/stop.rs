@@ -3,7 +3,7 @@
 use kscript_machine::{Access, Address, CoreId, Event, Register, Status, Time, WatchHit};
 use kscript_symbols::Signature;
 
-use crate::{BreakpointId, Data, Debugger, Frame, Result};
+use crate::{BreakpointId, Data, Debugger, Frame, Handle, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -55,6 +55,8 @@ pub struct Stop {
     pub reason: Reason,
     /// One line, safe to print.
     pub message: String,
+    /// The same without the place and the core.
+    pub detail: String,
     pub time: Time,
     pub core: CoreId,
     /// The core's own, even where `place` is an outer frame. `None` once the core has ended.
@@ -89,6 +91,7 @@ impl Debugger {
         Ok(Stop {
             reason,
             message,
+            detail: printable(what),
             time,
             core,
             pc,
@@ -106,7 +109,7 @@ impl Debugger {
         let (name, core) = self
             .launched
             .as_ref()
-            .map_or_else(Default::default, |launched| (launched.name.clone(), launched.first_core));
+            .map_or_else(Default::default, |launched| (launched.name().to_owned(), launched.first_core));
         self.stop(Reason::Start, core, &format!("{name} is ready to run"))
     }
 
@@ -199,12 +202,12 @@ impl Debugger {
         let exit_code = self.target.simulator().and_then(|machine| machine.exit_code());
         let Some(launched) = self.launched.take() else { return self.stop(Reason::Done, self.focus, "done") };
         let result = match (&launched.signature, self.has_returned(launched.first_core)) {
-            (Some(signature), Ok(true)) => self.returned(launched.first_core, signature, launched.result_buffer),
+            (Some(signature), Ok(true)) => self.read_result(launched.first_core, signature, launched.result_buffer),
             _ => Ok(None),
         };
         let what = exit_code.map_or_else(
-            || format!("{} is done", launched.name),
-            |code| format!("{} exited with code {code}", launched.name),
+            || format!("{} is done", launched.name()),
+            |code| format!("{} exited with code {code}", launched.name()),
         );
         let stop = self.stop(Reason::Done, launched.first_core, &what);
         self.launched = Some(launched);
@@ -217,21 +220,22 @@ impl Debugger {
         Ok(self.target.simulator().is_some_and(|machine| machine.return_address() == pc))
     }
 
-    /// A result that cannot be read, such as a vector's, is left out.
-    pub(crate) fn returned(
+    /// A result that cannot be read is left out.
+    pub(crate) fn read_result(
         &mut self,
         core: CoreId,
         signature: &Signature,
         buffer: Option<u64>,
     ) -> Result<Option<Data>> {
         let activation = self.innermost(core)?;
-        let result = self.inspect(core, &activation, |inspector| {
-            inspector
-                .symbols
-                .returned(signature, buffer, inspector.context)?
-                .map(|value| inspector.data(&value))
-                .transpose()
-        });
-        Ok(result.ok().flatten())
+        let value =
+            self.inspect(core, &activation, |inspector| inspector.returned(&signature.result, buffer)).ok().flatten();
+        self.frames.returned = value.map(|value| Handle { name: signature.name.to_string(), value, core, frame: None });
+        Ok(self.returned().and_then(|handle| self.data(&handle).ok()))
+    }
+
+    /// What a function returned at this stop.
+    pub fn returned(&self) -> Option<Handle> {
+        self.frames.returned.clone()
     }
 }

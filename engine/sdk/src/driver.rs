@@ -61,9 +61,10 @@ pub fn run_clang(arguments: &[OsString]) -> Result<ExitStatus, Error> {
 pub(crate) fn compile_with(clang: &Path, build: &Build) -> Result<Outcome, Error> {
     let mut driver = Driver::new(clang, &build.flags)?;
     let mut objects = Objects::default();
-    for source in &build.sources {
-        let name = driver.compile(source)?;
-        objects.add(&name, &fs::read(driver.path(&name))?);
+    build.sources.iter().try_for_each(|source| driver.compile(source))?;
+    driver.optimise_together()?;
+    for path in &driver.objects {
+        objects.add(&path.file_name().unwrap_or_default().to_string_lossy(), &fs::read(path)?);
     }
     let undefined = driver.link_as_needed(&objects)?;
     for name in &undefined {
@@ -154,8 +155,7 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    /// Gives the object's file name.
-    fn compile(&mut self, source: &Path) -> Result<String, Error> {
+    fn compile(&mut self, source: &Path) -> Result<(), Error> {
         let name = format!("ks{}.o", self.objects.len());
         let mut command = self.command();
         command.arg("-MD").arg("-MF").arg(self.path("deps")).arg("-c").arg("-o").arg(self.path(&name));
@@ -169,7 +169,21 @@ impl<'a> Driver<'a> {
         })?;
         self.inputs.push(source.to_owned());
         self.objects.push(self.path(&name));
-        Ok(name)
+        Ok(())
+    }
+
+    /// With `-flto` the objects are bitcode, which has no sections to lay out. This makes one real object of them.
+    fn optimise_together(&mut self) -> Result<(), Error> {
+        if !self.flags.iter().any(|flag| starts_with(flag, "-flto")) {
+            return Ok(());
+        }
+        let (mut command, whole) = (self.target(), self.path("whole.o"));
+        let is_for_code =
+            |flag: &&OsString| ["-flto", "-O", "-march=", "-mabi=", "-g"].iter().any(|kind| starts_with(flag, kind));
+        command.args(self.flags.iter().filter(is_for_code)).args(["-r", "-nostdlib", "-static", "-fuse-ld=lld"]);
+        self.warnings += &clang::run(command.args(&self.objects).arg("-o").arg(&whole))?.stderr;
+        self.objects = vec![whole];
+        Ok(())
     }
 
     fn may_use_library(&self) -> bool {

@@ -21,7 +21,7 @@ pub(crate) struct Objects {
 }
 
 impl Objects {
-    /// What is no ELF, such as bitcode for link-time optimisation, adds nothing.
+    /// What is no ELF adds nothing, and is left for the linker to complain about.
     pub fn add(&mut self, file_name: &str, bytes: &[u8]) {
         let Ok(file) = object::File::parse(bytes) else { return };
         let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::place::{OPTIMISED_OUT, Storage, unavailable};
 use crate::types::{Count, Length, MAX_DEPTH, too_deep};
-use crate::{Context, Error, Kind, Place, Result, Signature, Symbols, Type, Value, register};
+use crate::{Context, Error, Inspector, Kind, Place, Result, Signature, Symbols, Type, Value, register};
 
 const ARGUMENT_REGISTERS: u16 = 8;
 const A0: u16 = 10;
@@ -51,31 +51,15 @@ struct Allocator<'a> {
 
 impl Symbols {
     pub fn call_layout(&self, signature: &Signature) -> Result<CallLayout> {
-        let fresh = || Allocator { symbols: self, integers: 0, floats: 0, stack: 0 };
-        let result = if matches!(signature.result.kind, Kind::Void) {
-            Passing::default()
-        } else {
-            fresh().pass(&signature.result)?
-        };
-        let mut allocator = Allocator { integers: result.by_reference.into(), ..fresh() };
+        let result = self.result_passing(&signature.result)?;
+        let mut allocator = Allocator { symbols: self, integers: result.by_reference.into(), floats: 0, stack: 0 };
         let arguments = signature.parameters.iter().map(|(_, ty)| allocator.pass(ty)).collect::<Result<_>>()?;
         Ok(CallLayout { arguments, result, stack_size: allocator.stack })
     }
 
-    /// What a function has just returned. `buffer` is the address that it was given for a large result.
-    pub fn returned(
-        &self,
-        signature: &Signature,
-        buffer: Option<u64>,
-        context: &mut dyn Context,
-    ) -> Result<Option<Value>> {
-        let result = self.call_layout(signature)?.result;
-        let place = match result.by_reference {
-            _ if result.parts.is_empty() => None,
-            true => buffer.map(Place::memory),
-            false => Some(self.place_of(&result, context)?),
-        };
-        Ok(place.map(|place| Value { ty: signature.result.clone(), place }))
+    fn result_passing(&self, result: &Type) -> Result<Passing> {
+        let mut allocator = Allocator { symbols: self, integers: 0, floats: 0, stack: 0 };
+        if matches!(result.kind, Kind::Void) { Ok(Passing::default()) } else { allocator.pass(result) }
     }
 
     pub(crate) fn place_of(&self, passing: &Passing, context: &mut dyn Context) -> Result<Place> {
@@ -159,6 +143,38 @@ impl Symbols {
                 Ok(ty.dtype().is_some() && leaves.len() <= 2)
             }
         }
+    }
+}
+
+impl Inspector<'_> {
+    /// What a function has just returned, copied out of any registers. `buffer` is the address that it was given for a
+    /// large result.
+    pub fn returned(&mut self, ty: &Rc<Type>, buffer: Option<u64>) -> Result<Option<Value>> {
+        let place = match &ty.kind {
+            Kind::Void => return Ok(None),
+            Kind::Mask(_) => Storage::Register(register::V0).into(),
+            Kind::Array { .. } if ty.fixed_size().is_none() => Storage::Register(register::V0 + 8).into(),
+            _ => match self.symbols.result_passing(ty)? {
+                Passing { by_reference: true, .. } => {
+                    buffer.map_or(Place::missing("it is in memory whose address the call does not keep"), Place::memory)
+                }
+                passing => self.symbols.place_of(&passing, self.context)?,
+            },
+        };
+        let value = Value { ty: ty.clone(), place };
+        if !value.place.is_in_register() {
+            return Ok(Some(value));
+        }
+        // The fields of a tuple each start a register, however little of it they fill.
+        let (size, vlenb) = (self.size_of(ty)?, self.context.register(register::VLENB)?.unwrap_or(0));
+        let field = if let Kind::Array { element, .. } = &ty.kind { self.size_of(element)? } else { 0 };
+        let is_tuple =
+            matches!(&ty.kind, Kind::Array { element, .. } if element.dtype().is_none()) && (1..vlenb).contains(&field);
+        let at = |byte: u64| if is_tuple { byte / field * vlenb + byte % field } else { byte };
+        // Padding is in no register.
+        let mut bytes = vec![0; size.min(8 * vlenb.max(2)) as usize];
+        bytes.chunks_mut(1).zip(0..).for_each(|(to, byte)| _ = value.place.part(at(byte), None).read(self.context, to));
+        Ok(Some(Value { place: Storage::Bytes(bytes.into()).into(), ..value }))
     }
 }
 

@@ -9,6 +9,8 @@ use crate::{Context, Reader, Result, Symbols};
 
 /// A caller may in turn pass on its own entry value. This bounds how far out that is followed.
 const MAX_CALLERS: u32 = 12;
+/// And this, how many values are found on the way.
+const MAX_FOUND: usize = 256;
 /// And this, how many functions a chain of tail calls is followed through.
 const MAX_TAIL_CALLS: usize = 64;
 
@@ -17,6 +19,14 @@ pub(crate) enum Argument {
     Register(u16),
     /// One that GCC no longer passes at all.
     Parameter(Die),
+}
+
+/// The search for one entry value. Each caller may use several of its own, so without a memory it would be exponential.
+#[derive(Default)]
+pub(crate) struct Search {
+    /// How many callers out it is.
+    depth: u32,
+    found: Vec<(u32, Argument, Option<u64>)>,
 }
 
 fn either(entry: &Entry, standard: DwAt, gnu: DwAt) -> Option<AttributeValue<Reader>> {
@@ -39,14 +49,27 @@ impl Symbols {
     }
 
     pub(crate) fn entry_value(&self, argument: Argument, context: &mut dyn Context) -> Result<u64> {
-        let depth = self.entry_depth.get();
-        let function =
-            self.function_at(context.pc()).filter(|function| depth < MAX_CALLERS && !self.may_reenter(function));
-        let function = function.ok_or_else(|| unavailable(OPTIMISED_OUT))?;
-        self.entry_depth.set(depth + 1);
+        let (depth, gone) = (self.search.borrow().depth, || unavailable(OPTIMISED_OUT));
+        if let Some(&(.., known)) =
+            self.search.borrow().found.iter().find(|found| (found.0, found.1) == (depth, argument))
+        {
+            return known.ok_or_else(gone);
+        }
+        let may_go_on = depth < MAX_CALLERS && self.search.borrow().found.len() < MAX_FOUND;
+        let function = self
+            .function_at(context.pc())
+            .filter(|function| may_go_on && !self.may_reenter(function))
+            .ok_or_else(gone)?;
+        self.search.borrow_mut().depth = depth + 1;
         let value = context.in_caller(&mut |caller| self.passed(argument, function, caller));
-        self.entry_depth.set(depth);
-        value.ok_or_else(|| unavailable(OPTIMISED_OUT))
+        let mut search = self.search.borrow_mut();
+        search.depth = depth;
+        if depth == 0 {
+            search.found.clear()
+        } else {
+            search.found.push((depth, argument, value))
+        }
+        value.ok_or_else(gone)
     }
 
     fn passed(&self, argument: Argument, callee: &Block, caller: &mut dyn Context) -> Option<u64> {
@@ -88,6 +111,12 @@ impl Symbols {
             .iter()
             .flat_map(move |code| &calls[after(code.start)..after(code.end)])
             .filter(|call| call.is_tail)
+    }
+
+    /// Whether `pc` is in the one or two instructions of a tail call.
+    pub(crate) fn is_tail_call(&self, pc: u64) -> bool {
+        let mut calls = self.function_at(pc).into_iter().flat_map(|function| self.tail_calls_in(function));
+        calls.any(|call| call.end.abs_diff(pc) <= 8)
     }
 
     /// The tail calls that led from the call before `back` to the function at `pc`, each as the address after it.

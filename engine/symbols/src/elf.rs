@@ -18,6 +18,8 @@ pub struct Symbol {
     /// Whether `address` is an offset from the thread pointer.
     pub is_thread_local: bool,
     pub(crate) mangled: Rc<str>,
+    /// For one that is local to a file, that file without its folder.
+    pub(crate) file: Option<Rc<str>>,
 }
 
 impl Symbol {
@@ -59,10 +61,15 @@ pub(crate) fn sections(file: &object::File) -> Vec<Section> {
 
 /// Sorted by address. Among those at one address, the best name for it comes last.
 pub(crate) fn symbols(file: &object::File) -> Vec<Symbol> {
+    let mut source: Option<Rc<str>> = None;
     let mut symbols: Vec<_> = file
         .symbols()
-        .filter(|symbol| !matches!(symbol.kind(), SymbolKind::File | SymbolKind::Section))
+        .filter(|symbol| symbol.kind() != SymbolKind::Section)
         .filter_map(|symbol| {
+            if symbol.kind() == SymbolKind::File {
+                source = symbol.name().ok().and_then(|name| name.rsplit('/').next()).map(Rc::from);
+                return None;
+            }
             // Mapping symbols and the assembler's local labels name nothing that a user wrote.
             let name = symbol
                 .name()
@@ -76,6 +83,7 @@ pub(crate) fn symbols(file: &object::File) -> Vec<Symbol> {
                 is_code: section.kind() == SectionKind::Text && symbol.kind() != SymbolKind::Data,
                 is_thread_local: symbol.kind() == SymbolKind::Tls,
                 mangled: name.into(),
+                file: source.clone().filter(|_| symbol.is_local()),
             })
         })
         .collect();

@@ -23,6 +23,7 @@ mod spelling;
 mod stack_machine;
 mod symbols;
 mod text;
+mod thread_local;
 mod types;
 mod unit;
 mod unwind;

@@ -124,6 +124,10 @@ impl LineTable {
         // Of the rows that share an address, the last statement says best what is about to run.
         let sharing = self.within(&(last.code.start..last.code.start + 1));
         let best = sharing.iter().rfind(|row| row.is_statement && row.number != 0).unwrap_or(last);
-        Some(Line { code: last.code.clone(), ..best.clone() })
+        Some(Line {
+            code: last.code.clone(),
+            begins_epilogue: sharing.iter().any(|row| row.begins_epilogue),
+            ..best.clone()
+        })
     }
 }

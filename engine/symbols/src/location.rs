@@ -71,11 +71,28 @@ impl Symbols {
             if (function.entry..self.prologue_end(function)).contains(&pc) {
                 return Ok(missing("its function is still setting up its frame"));
             }
-            if self.line_at(pc).is_some_and(|line| line.begins_epilogue && pc > line.code.start) {
-                return Ok(missing("its function is already taking down its frame"));
-            }
+        }
+        if self.uses_stack(variable.unit, &expression) && self.is_leaving(pc) {
+            return Ok(missing("its function is already taking down its frame"));
         }
         self.compile_location(variable.unit, expression, Some(pc))
+    }
+
+    fn uses_stack(&self, unit: usize, expression: &Dwarf) -> bool {
+        let mut operations = expression.clone().operations(self.unit(unit).encoding());
+        std::iter::from_fn(|| operations.next().ok()?).any(|operation| match operation {
+            Operation::RegisterOffset { register, .. } => register.0 == crate::register::SP,
+            other => matches!(other, Operation::FrameOffset { .. }),
+        })
+    }
+
+    /// Clang's locations on the stack run on to the return, though the frame is given back before that. A tail call
+    /// may have a row of its own after the epilogue's.
+    fn is_leaving(&self, pc: u64) -> bool {
+        let Some(row) = self.line_at(pc) else { return false };
+        let follows_epilogue =
+            || self.line_at(row.code.start.wrapping_sub(1)).is_some_and(|before| before.begins_epilogue);
+        (row.begins_epilogue && pc > row.code.start) || (self.is_tail_call(pc) && follows_epilogue())
     }
 
     fn expression_at(&self, unit: usize, location: Attribute, pc: u64) -> Result<Option<Dwarf>> {

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use crate::place::unavailable;
 use crate::spelling::{is_called, is_same, parts, stem};
 use crate::stack_machine::Program;
@@ -49,8 +51,8 @@ pub(crate) struct Field {
     pub name: Rc<str>,
     pub ty: Rc<Type>,
     pub route: Route,
-    /// The class that declares it.
-    owner: Rc<str>,
+    /// The record, and then each base on the way to the class that declares it.
+    owners: Vec<Rc<str>>,
 }
 
 /// All that a record holds, with what its bases and anonymous members hold in their places.
@@ -58,6 +60,8 @@ pub(crate) struct Field {
 struct Layout {
     fields: Vec<Field>,
     bases: Vec<Field>,
+    /// Whether a virtual base is there once for each way to it.
+    repeats_shared: bool,
 }
 
 impl Member {
@@ -67,6 +71,16 @@ impl Member {
 }
 
 impl Field {
+    /// Whether they are one member of one virtual base.
+    fn is_shared_with(&self, other: &Self) -> bool {
+        let key = |field: &Self| (field.route.through.is_empty(), field.route.offset, field.owners.last().cloned());
+        !self.route.through.is_empty() && key(self) == key(other)
+    }
+
+    fn in_full(&self) -> String {
+        self.owners[1..].iter().map(|base| stem(base)).chain([&*self.name]).collect::<Vec<_>>().join("::")
+    }
+
     /// False for the pointer to the table of virtual functions.
     pub fn is_written(&self) -> bool {
         !self.name.starts_with("_vptr")
@@ -101,13 +115,20 @@ impl Symbols {
         (1..=64).contains(&width).then_some(Member { offset: first_bit / 8, bits, ..member })
     }
 
-    fn layout(&self, record: &Type) -> Result<Layout> {
-        let mut layout = Layout::default();
-        self.lay_out(record, &record.plain, &Route::default(), 0, &mut layout)?;
+    fn layout(&self, record: &Type, repeats_shared: bool) -> Result<Layout> {
+        let mut layout = Layout { repeats_shared, ..Layout::default() };
+        self.lay_out(record, std::slice::from_ref(&record.plain), &Route::default(), 0, &mut layout)?;
         Ok(layout)
     }
 
-    fn lay_out(&self, record: &Type, owner: &Rc<str>, start: &Route, depth: usize, layout: &mut Layout) -> Result<()> {
+    fn lay_out(
+        &self,
+        record: &Type,
+        owners: &[Rc<str>],
+        start: &Route,
+        depth: usize,
+        layout: &mut Layout,
+    ) -> Result<()> {
         let Kind::Record { members, .. } = &record.kind else { return Ok(()) };
         // Damage can make a few entries inherit from one another many times over.
         if depth > MAX_DEPTH || layout.bases.len() > MAX_DEPTH * MAX_DEPTH {
@@ -127,62 +148,74 @@ impl Symbols {
                 name: name.clone(),
                 ty: ty.clone(),
                 route: route.clone(),
-                owner: owner.clone(),
+                owners: owners.to_vec(),
             };
             let is_shared =
                 |base: &Field| base.name == ty.plain && base.route.offset == 0 && !base.route.through.is_empty();
             match &member.name {
                 Some(name) => layout.fields.push(field(name)),
-                None if member.finder.is_some() && layout.bases.iter().any(is_shared) => {}
+                None if member.finder.is_some() && !layout.repeats_shared && layout.bases.iter().any(is_shared) => {}
                 None => {
                     layout.bases.push(field(&ty.plain));
-                    let owner = if ty.plain.ends_with("{unnamed}") { owner } else { &ty.plain };
-                    self.lay_out(&ty, owner, &route, depth + 1, layout)?;
+                    let base = Some(ty.plain.clone()).filter(|name| !name.ends_with("{unnamed}"));
+                    self.lay_out(&ty, &[owners, base.as_slice()].concat(), &route, depth + 1, layout)?;
                 }
             }
         }
         Ok(())
     }
 
-    /// A record's named members in order. One that a later one hides has its class before its name.
+    /// A record's named members in order. One that its name alone does not reach has its bases before it.
     pub(crate) fn fields(&self, record: &Type) -> Result<Vec<Field>> {
-        let (mut fields, mut seen) = (self.layout(record)?.fields, rustc_hash::FxHashSet::default());
-        for field in fields.iter_mut().rev() {
-            if !seen.insert(field.name.clone()) && field.is_written() {
-                field.name = format!("{}::{}", stem(&field.owner), field.name).into();
+        let mut fields = self.layout(record, false)?.fields;
+        let mut depths: FxHashMap<Rc<str>, Vec<usize>> = FxHashMap::default();
+        fields.iter().for_each(|field| depths.entry(field.name.clone()).or_default().push(field.owners.len()));
+        for field in fields.iter_mut().filter(|field| field.is_written() && field.owners.len() > 1) {
+            if depths[&field.name].iter().filter(|&&depth| depth <= field.owners.len()).nth(1).is_some() {
+                field.name = field.in_full().into();
             }
         }
         Ok(fields)
     }
 
-    /// A member by name, which may have its class before it. A derived class's hides its base's.
+    /// A member by name, which may have classes before it. A derived class's hides its base's.
     pub(crate) fn find_field(&self, record: &Type, name: &str) -> Result<Option<Field>> {
-        let (layout, own) = (self.layout(record)?, parts(name).pop().unwrap_or(name));
-        let Some(class) = name.strip_suffix(own).and_then(|class| class.strip_suffix("::")) else {
-            return Ok(layout.fields.into_iter().rfind(|field| *field.name == *name));
+        let mut classes = parts(name);
+        let own = classes.pop().unwrap_or(name);
+        let mut found = self.layout(record, !classes.is_empty())?.fields;
+        let is_within = |field: &Field, class: &str| {
+            field.owners.iter().any(|owner| parts(owner).iter().any(|part| is_called(part, class)))
         };
-        let is_wanted = |field: &Field| *field.name == *own && is_called(&field.owner, class);
-        Ok(layout.fields.into_iter().rfind(is_wanted))
+        found.retain(|field| *field.name == *own && classes.iter().all(|class| is_within(field, class)));
+        found.sort_by_key(|field| field.owners.len());
+        if let [first, second, ..] = &found[..]
+            && first.owners.len() == second.owners.len()
+            && !first.is_shared_with(second)
+        {
+            return Err(Error::Value(format!("`{name}` could be `{}` or `{}`", first.in_full(), second.in_full())));
+        }
+        Ok(found.into_iter().next())
     }
 
     pub(crate) fn field(&self, record: &Type, name: &str) -> Result<Field> {
         self.find_field(record, name)?.ok_or_else(|| {
             let fields = self.fields(record).unwrap_or_default();
-            let hint = format!(" in `{}`{}", record.name, suggestion(name, fields.iter().map(|field| &field.name)));
+            let hint =
+                format!(" in `{}`{}", record.name, suggestion(name, fields.iter().map(|field| stem(&field.name))));
             Error::Unknown { what: "member", name: name.to_owned(), hint }
         })
     }
 
     /// The way to a record's base of this type.
     pub(crate) fn base(&self, record: &Type, base: &Type) -> Result<Option<Route>> {
-        let mut bases = self.layout(record)?.bases.into_iter();
+        let mut bases = self.layout(record, false)?.bases.into_iter();
         Ok(bases.find(|known| base.record.is_some() && is_same(&known.name, &base.plain)).map(|base| base.route))
     }
 
     /// The names of the record and then of its bases, in which its static members are sought.
     pub(crate) fn lineage(&self, record: &Type) -> Result<Vec<Rc<str>>> {
         Ok(std::iter::once(record.plain.clone())
-            .chain(self.layout(record)?.bases.into_iter().map(|base| base.name))
+            .chain(self.layout(record, false)?.bases.into_iter().map(|base| base.name))
             .collect())
     }
 }

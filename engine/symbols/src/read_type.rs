@@ -69,7 +69,10 @@ impl Symbols {
                     _ => self.inner_type(die.unit, entry, depth).map(|ty| ty.name.clone()),
                 };
                 let parameters = self.children(die)?.iter().map(parameter).collect::<Result<Vec<_>>>()?;
-                Type::new(format!("{} ({})", inner()?.name, parameters.join(", ")), Kind::Function)
+                // Types of functions that take one another would have names that double at each step.
+                let is_short = parameters.iter().map(|name| name.len()).sum::<usize>() < 1000;
+                let parameters = if is_short { parameters.join(", ") } else { "...".to_owned() };
+                Type::new(format!("{} ({parameters})", inner()?.name), Kind::Function)
             }
             // A pointer to a data member is its offset, and one to a method is two words.
             gimli::DW_TAG_ptr_to_member_type => {

@@ -1,6 +1,6 @@
 //! Opens an ELF, and finds the compilation units. Each is read only when something in it is asked for.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -50,8 +50,7 @@ pub struct Symbols {
     pub(crate) unwinder: Unwinder,
     pub(crate) types: RefCell<FxHashMap<Die, Rc<Type>>>,
     pub(crate) names: RefCell<FxHashMap<Die, Rc<str>>>,
-    /// How many callers out an entry value is being sought.
-    pub(crate) entry_depth: Cell<u32>,
+    pub(crate) search: RefCell<crate::calls::Search>,
 }
 
 impl Symbols {
@@ -81,7 +80,7 @@ impl Symbols {
             ),
             types: RefCell::default(),
             names: RefCell::default(),
-            entry_depth: Cell::new(0),
+            search: RefCell::default(),
         };
         let (mut headers, mut type_headers) = (symbols.dwarf.units(), symbols.dwarf.type_units());
         while let Some(header) = headers.next()?.map_or_else(|| type_headers.next(), |header| Ok(Some(header)))? {

@@ -114,7 +114,7 @@ impl Inspector<'_> {
             _ if base != Base::Ten => base.show(bits.into()),
             Kind::Boolean if scalar <= 1 => (scalar == 1).to_string(),
             Kind::Enum { variants, .. } if let Some(name) = enumerator(variants, scalar) => name,
-            _ if ty.is_character() => format!("{scalar} {}", quoted(&[scalar as u8], '\'')),
+            _ if ty.is_character() => format!("{} {}", scalar as i64, quoted(&[scalar as u8], '\'')),
             _ if dtype.is_float() => float(dtype, f64::from_bits(scalar)),
             _ if dtype.is_signed() => (scalar as i64).to_string(),
             _ => scalar.to_string(),

@@ -10,6 +10,9 @@ use crate::{DType, Error, Symbols};
 /// How deeply types may contain one another.
 pub(crate) const MAX_DEPTH: usize = 100;
 
+/// The name of the bytes of a variable that has only a symbol.
+pub(crate) const UNTYPED: &str = "variable of unknown type";
+
 #[derive(Clone)]
 pub struct Type {
     pub name: Rc<str>,

@@ -180,22 +180,20 @@ impl Inspector<'_> {
         if depth > MAX_DEPTH {
             return Err(too_deep());
         }
+        let (is_string, value) = (self.symbols.is_string(&value.ty), &self.contents(value)?);
+        if let (Kind::Array { count, .. }, true) = (&value.ty.kind, is_string) {
+            let length = self.length(&value.ty, count)?;
+            let mut bytes = spend(allowance, length).map(|()| vec![0; length as usize])?;
+            return value.place.read(self.context, &mut bytes).map(|()| Data::Bytes(bytes));
+        }
         let mut part = |inspector: &mut Self, part: &Value| {
-            *allowance = allowance
-                .checked_sub(1)
-                .ok_or_else(|| Error::Value(format!("the value has more than {MAX_ELEMENTS} elements")))?;
+            spend(allowance, 1)?;
             match inspector.unpack(part, depth + 1, allowance) {
                 Err(Error::Unavailable { .. }) => Ok(Data::Missing),
                 other => other,
             }
         };
-        let (is_string, value) = (self.symbols.is_string(&value.ty), &self.contents(value)?);
         Ok(match &value.ty.kind {
-            Kind::Array { count, .. } if is_string => {
-                let mut bytes = vec![0; self.length(&value.ty, count)? as usize];
-                value.place.read(self.context, &mut bytes)?;
-                Data::Bytes(bytes)
-            }
             Kind::Array { count, .. } | Kind::Mask(count) => {
                 let mut elements = Vec::new();
                 for index in 0..self.length(&value.ty, count)? {
@@ -217,6 +215,12 @@ impl Inspector<'_> {
             _ => plain(&value.ty, self.load(&value.ty, &value.place)?),
         })
     }
+}
+
+fn spend(allowance: &mut u64, elements: u64) -> Result<()> {
+    let left = allowance.checked_sub(elements);
+    *allowance = left.ok_or_else(|| Error::Value(format!("the value has more than {MAX_ELEMENTS} elements")))?;
+    Ok(())
 }
 
 /// A scalar, as `load` gives it, as plain data.

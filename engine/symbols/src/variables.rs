@@ -38,12 +38,14 @@ impl Symbols {
 
     fn declared(&self, parent: Die) -> Vec<Variable> {
         let mut variables = Vec::new();
-        for entry in self.children(parent).unwrap_or_default() {
+        let children = |offset| self.children(Die { offset, ..parent }).unwrap_or_default();
+        let unpacked = children(parent.offset).into_iter().flat_map(|entry| match entry.tag() {
+            gimli::DW_TAG_GNU_formal_parameter_pack => children(entry.offset()),
+            _ => vec![entry],
+        });
+        for entry in unpacked {
             let (die, is_parameter) =
                 (Die { offset: entry.offset(), ..parent }, entry.tag() == gimli::DW_TAG_formal_parameter);
-            if entry.tag() == gimli::DW_TAG_GNU_formal_parameter_pack {
-                variables.extend(self.declared(die));
-            }
             if !is_parameter && (entry.tag() != gimli::DW_TAG_variable || entry.has_attr(gimli::DW_AT_declaration)) {
                 continue;
             }

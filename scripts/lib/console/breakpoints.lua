@@ -18,7 +18,7 @@ local function split(text)
   ---@param before string
   ---@return string
   local function without_cores(before)
-    local rest, cores = before:match("^(.*)%scores?%s+(%d[%d,%s-]*)$")
+    local rest, cores = before:gsub("%sthread(%s+%d)", " core%1"):match("^(.*)%scores?%s+(%d[%d,%s-]*)$")
     if rest then options.core = common.numbers(cores) end
     return rest or before
   end
@@ -28,14 +28,17 @@ local function split(text)
   return without_cores(what or text):match("^%s*(.-)%s*$"), options
 end
 
----A line alone is in the file that is being listed or run, and no place at all is where the frame is.
+---A line alone is in the file that is being listed or run, `+2` counts from the frame's, and no place is the frame's.
 ---@param text string
 ---@return string|integer
 function breakpoints.place(text)
   if text == "" then return common.frame().pc end
+  if text:find("^[+-]%d+$") and common.frame().line then
+    return common.frame().file .. ":" .. common.frame().line + tonumber(text)
+  end
   if not text:find("^%d+$") then return text end
-  local frame = common.debugger():frame()
-  local file = view.listed and view.listed.file or frame and frame.file
+  local ok, here = pcall(view.here)
+  local file = common.notes().listed and common.notes().listed.file or ok and here.file
   return file and file .. ":" .. text or text
 end
 
@@ -69,7 +72,8 @@ end
 ---@return fun(text: string)
 local function watch(access)
   return function(text)
-    local what, options = split(text)
+    -- Every watch is on the location, so GDB's flag for that changes nothing.
+    local what, options = split((text:gsub("^%-l%s+", ""):gsub("^%-location%s+", "")))
     options.access = access
     local point = common.debugger():watch(common.required(what, "watch EXPR"), options)
     say("Watchpoint %d on %s, address 0x%x", point.id, what, point.addresses[1])
@@ -89,7 +93,12 @@ local function each(method)
         chosen[index] = by_id[id] or common.fail("there is no breakpoint %d", id)
       end
     end
-    for _, point in ipairs(chosen) do point[method](point) end
+    local ids = {}
+    for index, point in ipairs(chosen) do
+      point[method](point)
+      ids[index] = point.id
+    end
+    if text == "" and #ids > 0 then say("%sd %s", (method:gsub("^.", string.upper)), common.ranges(ids)) end
   end
 end
 

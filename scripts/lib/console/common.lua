@@ -2,10 +2,13 @@
 
 local common = {}
 
+---@type table<table, table>
+local notes = setmetatable({}, { __mode = "k" })
+
 ---@param character string
 ---@return string
 local function escaped(character)
-  return (character:gsub(".", function(byte) return ("\\%03o"):format(byte:byte()) end))
+  return ("\\u{%x}"):format(character:byte(-1))
 end
 
 ---Prints a line. The program's text in it cannot drive the terminal.
@@ -38,6 +41,14 @@ function common.frame()
   if not dbg:launched() then common.fail("the program has not started: run it with `r`") end
   local core = dbg:cores()[dbg:focus() + 1]
   common.fail("core %d is %s, so it has no frames", core.id, core.state)
+end
+
+---What the console remembers about `dbg`, such as where `list` goes on.
+---@return table
+function common.notes()
+  local dbg = common.debugger()
+  notes[dbg] = notes[dbg] or { displays = {} }
+  return notes[dbg]
 end
 
 ---@param text string

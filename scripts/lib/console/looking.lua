@@ -7,6 +7,8 @@ local say = common.say
 
 ---How many frames `bt`, and how many lines `list`, show by default.
 local FRAMES, LINES = 50, 10
+---A backtrace ends here, however deep the calls go.
+local MAX_FRAMES = 10000
 
 ---@param index integer
 local function select_frame(index)
@@ -90,10 +92,10 @@ function info.registers(text)
     local bits, meaning = value:format({ base = 16 }), value:format({ width = math.maxinteger })
     if value.kind == "vector" or value.kind == "mask" then
       bits = value.type
-    elseif bits:find("^<") then
+    elseif value:absent() then
       bits, meaning = "<not saved>", ""
     elseif value.kind == "pointer" then
-      bits, meaning = bits:match("^(%S+) ?(.*)$")
+      bits, meaning = ("0x%x"):format(value:get()), (value:target() or {}).text or ""
     elseif name == "vtype" then
       meaning = decoded(value:get())
     end
@@ -135,12 +137,21 @@ ks.command({ "core", "thread" }, {
 
 ks.command({ "bt", "backtrace", "where" }, {
   usage = "[COUNT]",
-  help = "Show the focused core's frames.",
+  help = "Show the focused core's frames. `bt -2` shows the outermost two, and `bt full` their variables too.",
   run = function(text)
     common.frame()
-    local frames, count = common.debugger():backtrace(), common.count(text, FRAMES)
-    for index = 1, math.min(count, #frames) do view.frame(frames[index]) end
-    if #frames > count then say("... %d more, which `bt %d` shows", #frames - count, #frames) end
+    local rest, is_full = text:gsub("%s*%-?full%s*", "")
+    local sign, digits = rest:match("^(%-?)(.*)$")
+    local frames, count = common.debugger():backtrace(), common.count(digits, FRAMES)
+    local first = sign == "" and 1 or math.max(#frames - count + 1, 1)
+    for index = first, math.min(first + count - 1, #frames) do
+      view.frame(frames[index])
+      for _, value in ipairs(is_full > 0 and frames[index]:variables() or {}) do
+        say("    %s = %s", value.name, (value:format():gsub("\n", "\n    ")))
+      end
+    end
+    if #frames >= first + count then say("... %d more, which `bt %d` shows", #frames - count, #frames) end
+    if #frames >= MAX_FRAMES then say("Only the innermost %d calls are read.", MAX_FRAMES) end
   end,
 })
 
@@ -176,9 +187,8 @@ ks.command({ "frame", "f" }, {
 ---@return string file, integer line
 local function source_place(text)
   local dbg = common.debugger()
-  local place = text == "" and dbg:frame()
+  local place = text == "" and view.here()
   if not place then
-    if text == "" then text = dbg:launched() and dbg:launched().name:gsub("^the program$", "main") or "main" end
     text = tostring(breakpoints.place(text))
     local file, line = text:match("^(.+):(%d+)$")
     if file then return file, common.count(line) end
@@ -195,9 +205,10 @@ ks.command({ "list", "l" }, {
   repeats = true,
   run = function(text)
     local from, last = text:match("^(.-)%s*,%s*(%d+)$")
+    local notes = common.notes()
     local file, first
-    if text == "" and view.listed then
-      file, first = view.listed.file, view.listed.line
+    if text == "" and notes.listed then
+      file, first = notes.listed.file, notes.listed.line
     else
       file, first = source_place(from or text)
       if not last then first = math.max(first - LINES // 2, 1) end
@@ -205,7 +216,7 @@ ks.command({ "list", "l" }, {
     last = last and common.count(last) or first + LINES - 1
     local count = view.source(file, first, last)
     if first > count then common.fail("`%s` ends at line %d", file, count) end
-    view.listed = { file = file, line = last + 1 }
+    notes.listed = { file = file, line = last + 1 }
   end,
   complete = common.complete_place,
 })

@@ -21,34 +21,90 @@ local function split(text)
   return count ~= "" and common.count(count) or nil, letters, rest
 end
 
-ks.command({ "p", "print" }, {
+---For `p/d`, `p/u`, `p/c` and `p/a`: a whole number, an enumerator or a character as another type.
+---@param value table
+---@param letter string
+---@return table value
+local function recast(value, letter)
+  local number = value.kind ~= "array" and value.dtype and not value.dtype:find("f") and not value:absent()
+    and value.kind ~= "vector" and value.kind ~= "string" and value:get()
+  if type(number) ~= "number" then return value end
+  local bits = 8 * value:size()
+  local types = { d = C_TYPES["i" .. bits], u = C_TYPES["u" .. bits], c = "char", a = "void *" }
+  return common.debugger():value(("(%s)0x%x"):format(types[letter], number))
+end
+
+---@param text string
+local function print_value(text)
+  local limit, letters, expression = split(text)
+  local unknown = letters:match("[^xotrducafs]")
+  if unknown then common.fail("after `p/` come a count and x, o, t, d, u, c, a or r, but not `%s`", unknown) end
+  local value = common.debugger():value(common.required(expression, "p EXPR"))
+  if letters:find("[duca]") then value = recast(value, letters:match("[duca]")) end
+  local options = { limit = limit, raw = letters:find("r") ~= nil, base = BASES[letters:match("[xot]")] }
+  say("(%s) %s", value.type, value:format(options))
+end
+
+ks.command({ "p", "print", "call" }, {
   usage = "EXPR",
-  help = "Print a C or C++ expression. `p/x`, `p/o` and `p/t` choose a base, `p/r` shows raw members, and "
-    .. "`p/1000` up to that many elements. `p n = 3` assigns.",
+  help = "Print a C or C++ expression. `p/x`, `p/o` and `p/t` choose a base, `p/d`, `p/u`, `p/c` and `p/a` a type, "
+    .. "`p/r` shows raw members, and `p/1000` up to that many elements.",
+  run = print_value,
+  complete = common.complete_expression,
+})
+
+ks.command("set", {
+  usage = "EXPR = VALUE",
+  help = "Assign to a variable, memory or a register.",
   run = function(text)
-    local limit, letters, expression = split(text)
-    local options = { limit = limit }
-    for letter in letters:gmatch(".") do
-      if letter == "r" then
-        options.raw = true
-      else
-        options.base = BASES[letter] or common.fail("after `p/` come a count and x, d, o, t or r, but not `%s`", letter)
-      end
-    end
-    local value = common.debugger():value(common.required(expression, "p EXPR"))
-    say("(%s) %s", value.type, value:format(options))
+    if not text:find("=") then common.fail("write `set EXPR = VALUE`: the console has no settings") end
+    common.debugger():value((text:gsub("^var%s+", ""):gsub("^variable%s+", "")))
   end,
   complete = common.complete_expression,
 })
 
-ks.command({ "whatis", "ptype" }, {
+ks.command("display", {
   usage = "EXPR",
-  help = "Show an expression's type, size and place.",
+  help = "Print an expression at every stop at which it is in scope.",
   run = function(text)
-    local value = common.debugger():value(common.required(text, "whatis EXPR"))
-    local place = value.address and (", at 0x%x"):format(value.address) or ""
-    say("%s, %d bytes%s%s", value.type, value:size(), place, value.space and (" (%s)"):format(value.space) or "")
+    say("%s = %s", text, common.debugger():value(common.required(text, "display EXPR")):format())
+    table.insert(common.notes().displays, text)
   end,
+  complete = common.complete_expression,
+})
+
+ks.command("undisplay", { help = "Stop printing those.", run = function() common.notes().displays = {} end })
+
+---@param with_members boolean
+---@return fun(text: string)
+local function describe(with_members)
+  return function(text)
+    local dbg = common.debugger()
+    local is_type, value = pcall(dbg.value, dbg, ("*(%s *)0"):format(common.required(text, "whatis EXPR")))
+    if not is_type then value = dbg:value(text) end
+    local place = value.address and (", at 0x%x"):format(value.address) or ""
+    if value.space then place = ("%s (%s)"):format(place, value.space) end
+    say("%s%s%s", value.type, value.kind == "function" and "" or (", %d bytes"):format(value:size()),
+      is_type and "" or place)
+    if with_members and value.kind == "pointer" and not is_type then value = value:children()[1] or value end
+    for _, member in ipairs(with_members and value.kind == "record" and value:children() or {}) do
+      local offset = member.address and value.address and ("+%d"):format(member.address - value.address) or ""
+      say("  %-6s %s %s", offset, member.type, member.name)
+    end
+  end
+end
+
+ks.command("whatis", {
+  usage = "EXPR",
+  help = "Show the type, size and place of an expression, or the size of a type.",
+  run = describe(false),
+  complete = common.complete_expression,
+})
+
+ks.command("ptype", {
+  usage = "EXPR",
+  help = "The same, with the members and their offsets.",
+  run = describe(true),
   complete = common.complete_expression,
 })
 
@@ -99,16 +155,29 @@ local function dump(address, count, dtype, base)
   end
 end
 
+---@param address integer
+---@param count integer
+local function strings(address, count)
+  local dbg = common.debugger()
+  for index = 1, count do
+    say("%s", dbg:value(("(char *)0x%x"):format(address)):format())
+    while index < count and dbg:read(address, "u8", 1):get(0) ~= 0 do address = address + 1 end
+    address = address + 1
+  end
+end
+
 ks.command("x", {
   usage = "ADDRESS",
   help = "Print memory. `x/16f16 tile` takes a count and a dtype, and GDB's letters work too, as in `x/4xw`, `x/s` "
     .. "and `x/8i`. The default is eight of the pointer's own elements.",
   run = function(text)
     local dbg, count, letters, expression = common.debugger(), split(text)
-    local address = dbg:address(common.required(expression, "x/COUNT ADDRESS"))
+    local value = dbg:value(common.required(expression, "x/COUNT ADDRESS"))
+    -- A number or a pointer is read from the one evaluation, since `x p++` must move `p` once.
+    local is_scalar = value.kind == "pointer" or (value.kind == "number" and not value.dtype:find("f"))
+    local address = is_scalar and value:get() or dbg:address(expression)
     if letters == "i" then return view.assembly(dbg:disassemble(address, count or 1)) end
-    if letters == "s" then return say("%s", dbg:value(("(char *)0x%x"):format(address)):format()) end
-    local value = dbg:value(expression)
+    if letters == "s" then return strings(address, count or 1) end
     local own = value.kind ~= "number" and value.dtype
     dump(address, count or 8, element(letters == "" and not own and "x" or letters, own or "u32"))
   end,

@@ -10,10 +10,6 @@ local CONTEXT = 3
 ---An argument that is longer than this is left to `p`.
 local MAX_ARGUMENT = 48
 
----Where `list` goes on.
----@type { file: string, line: integer }?
-view.listed = nil
-
 ---@param place { file: string?, line: integer?, column: integer? }
 ---@return string?
 function view.position(place)
@@ -26,7 +22,7 @@ end
 local function argument(value)
   local ok, text = pcall(value.format, value, { width = math.maxinteger })
   if not ok then text = "<its printer failed>" end
-  if text:find("^<not available") then text = "<not available>" end
+  if #text > MAX_ARGUMENT and value:absent() then text = "<not available>" end
   if #text > MAX_ARGUMENT then text = value.kind == "pointer" and text:match("^%S+") or "..." end
   return value.name .. "=" .. text
 end
@@ -79,7 +75,7 @@ end
 ---@param frame table
 ---@param context integer?
 function view.place(frame, context)
-  context, view.listed = context or CONTEXT, nil
+  context, common.notes().listed = context or CONTEXT, nil
   if frame.line then
     local ok, why = pcall(view.source, frame.file, frame.line - context, frame.line + context)
     if ok then return end
@@ -94,7 +90,7 @@ end
 function view.core()
   local dbg = common.debugger()
   local core, launch = dbg:cores()[dbg:focus() + 1], dbg:launched()
-  local kernel = launch and launch.name ~= "the program" and ("Kernel %s, core"):format(launch.name) or "Core"
+  local kernel = launch and launch.func and ("Kernel %s, core"):format(launch.func) or "Core"
   return ("%s %d%s"):format(kernel, core.id, core.type ~= "default" and (" (%s)"):format(core.type) or "")
 end
 
@@ -110,14 +106,37 @@ local function watched(stop)
   end
 end
 
+---What a function has just returned, and the expressions of `display`.
+function view.values()
+  local dbg = common.debugger()
+  local returned = dbg:returned()
+  if returned then say("Returned (%s) %s", returned.type, returned:format()) end
+  for _, text in ipairs(dbg:frame() and common.notes().displays or {}) do
+    local ok, value = pcall(dbg.value, dbg, text)
+    if ok then say("%s = %s", text, value:format()) end
+  end
+end
+
 ---@param stop table
 function view.stop(stop)
   local frame = common.debugger():frame()
-  if stop.reason == "done" or not frame then return say("%s", (stop.message:gsub("^the ", "The "))) end
-  say("%s stopped: %s", view.core(), (stop.message:gsub("^.-: core %d+: ", "")))
-  if stop.access then watched(stop) end
-  view.frame(frame)
-  view.place(frame)
+  if stop.reason == "done" or not frame then
+    say("%s", stop.message)
+  else
+    say("%s stopped: %s", view.core(), stop.detail)
+    if stop.access then watched(stop) end
+    view.frame(frame)
+    view.place(frame)
+  end
+  view.values()
+end
+
+---Where the frame is or, before the run, where that starts.
+---@return { file: string?, line: integer?, func: string? }
+function view.here()
+  local dbg = common.debugger()
+  local launch = dbg:launched()
+  return dbg:frame() or dbg:disassemble(launch and launch.func or "main", 1)[1]
 end
 
 return view

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::Session;
-use crate::console::{Command, help};
+use crate::console::{Command, help, is_word};
 use crate::convert::{Several, conversion};
 use crate::error::usage;
 use crate::value::{Callback, Value};
@@ -36,10 +36,8 @@ functions! { FUNCTIONS, (host);
     fn command(name: Several<String>, how: CommandHow) -> () {
         let CommandOptions { run, usage, help, complete, repeats } = how.0;
         let Some(run) = run else { return usage!("a command needs a function to `run`") };
-        let is_word = |name: &String| {
-            name.starts_with(char::is_alphabetic) && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
-        };
-        if name.0.is_empty() || !name.0.iter().all(is_word) {
+        let is_name = |name: &String| name.starts_with(char::is_alphabetic) && name.chars().all(is_word);
+        if name.0.is_empty() || !name.0.iter().all(is_name) {
             return usage!("a command's name is one word that starts with a letter");
         }
         let (usage, help, repeats) = (usage.unwrap_or_default(), help.unwrap_or_default(), repeats.unwrap_or(false));

@@ -5,6 +5,7 @@ use kscript_debugger::{Access, Address, Data, Frame, Launched, Motion, Stop, Str
 use crate::Session;
 use crate::convert::FromValue;
 use crate::error::Result;
+use crate::object::ValueRef;
 use crate::value::Value;
 
 options! {
@@ -30,6 +31,8 @@ record! {
         reason: String,
         /// One line that says what happened.
         message: String,
+        /// The same without the place and the core.
+        detail: String,
         /// As `dbg:time()`.
         time: u64,
         /// The core, which now has the focus.
@@ -48,7 +51,8 @@ record! {
         access: Option<AccessRecord>,
         /// At the end of a program, its exit code.
         exit_code: Option<i64>,
-        /// At the end of a launch, what the function returned on the first core. After `finish`, what the frame returned.
+        /// At the end of a launch, what the function returned on the first core. After `finish`, what the frame returned,
+        /// unless that is a struct too large for registers.
         result: Option<Data>,
     }
 }
@@ -74,8 +78,8 @@ record! {
 record! {
     /// What is being run.
     struct LaunchRecord = "launch" {
-        /// The function, or `the program`.
-        name: String,
+        /// The function. It is missing for a program that was started at its entry point.
+        func: Option<String>,
         /// The first of its cores.
         first: u64,
         /// How many it started on.
@@ -103,6 +107,7 @@ impl From<Stop> for StopRecord {
         Self {
             reason: stop.reason.name().to_owned(),
             message: stop.message,
+            detail: stop.detail,
             time: stop.time.0,
             core: stop.core.0.into(),
             func,
@@ -141,7 +146,7 @@ functions! { DEBUGGER, (host, dbg: Session);
 
     /// The latest launch, if there has been one.
     fn launched() -> Option<LaunchRecord> {
-        let record = |launch: &Launched| LaunchRecord { name: launch.name.clone(), first: launch.first_core.0.into(), count: launch.core_count.into() };
+        let record = |launch: &Launched| LaunchRecord { func: launch.function.clone(), first: launch.first_core.0.into(), count: launch.core_count.into() };
         Ok(dbg.debugger().launched().map(record))
     }
 
@@ -163,6 +168,11 @@ functions! { DEBUGGER, (host, dbg: Session);
     /// Runs until the frame's function has returned.
     fn finish(options: Option<StepOptions>) -> StopRecord {
         step(&dbg, Stride::Out, options)
+    }
+
+    /// The stop's `result` as a value, with its type. It is missing unless this stop is such a return.
+    fn returned() -> Option<ValueRef> {
+        Ok(dbg.debugger().returned().map(|handle| dbg.own(handle)))
     }
 
     /// Runs until the focused core has run one instruction.

@@ -47,7 +47,8 @@ conversion!(Base = "integer", from "2, 8, 10 or 16" {
 
 functions! { DEBUGGER, (host, dbg: Session);
     /// Shows values of a type in the script's own way. The name may leave out namespaces and template arguments. `show`
-    /// gets the value, and gives text, another value, or a list or table of those. The newest printer wins.
+    /// gets the value, and gives text, another value, or a list or table of those. If it gives nothing, the value is shown
+    /// as usual. The newest printer wins.
     fn printer(r#type: String, show: Rc<dyn Callback>) -> () {
         dbg.add_printer(&r#type, show);
         Ok(())
@@ -94,6 +95,11 @@ functions! { VALUE, (host, this: ValueRef);
     fn evaluate(expr: String) -> Data {
         let mut debugger = this.session.debugger();
         Ok(debugger.value_within(&this.item, &expr).and_then(|handle| debugger.data(&handle))?)
+    }
+
+    /// Why it cannot be read here, such as `it was optimised out`. It is missing if at least a part of it may be.
+    fn absent() -> Option<String> {
+        Ok(this.session.debugger().absence(&this.item)?)
     }
 
     /// Its bytes, as `sizeof` counts them.

@@ -5,14 +5,15 @@ use std::io::{self, Write};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use kscript_debugger::printable;
 
 use crate::Session;
 use crate::value::Callback;
 
-/// After Ctrl-C a script may take this many more steps, in which a run can stop and that stop be printed.
-const GRACE: u64 = 200_000;
+/// After Ctrl-C a script may go on until either is spent, so that a run can stop and that stop be printed.
+const GRACE: (u64, Duration) = (200_000, Duration::from_millis(500));
 
 pub(crate) struct Command {
     pub names: Vec<String>,
@@ -26,7 +27,8 @@ pub(crate) struct Command {
 pub(crate) struct Desk {
     commands: RefCell<Vec<Rc<Command>>>,
     interrupt: Arc<AtomicBool>,
-    steps_since_interrupt: Cell<u64>,
+    /// A script's steps since Ctrl-C was first noticed, and when that was.
+    noticed: Cell<Option<(u64, Instant)>>,
     /// The debugger that was loaded last, until it becomes `dbg`.
     loaded: RefCell<Option<Session>>,
     /// False while the script before the console runs, which prints what it would print alone.
@@ -68,7 +70,7 @@ fn echo(session: &Session) {
 impl Desk {
     pub fn new(interrupt: Arc<AtomicBool>) -> Rc<Self> {
         let (commands, loaded) = Default::default();
-        Rc::new(Self { commands, interrupt, steps_since_interrupt: Cell::new(0), loaded, is_open: Cell::new(false) })
+        Rc::new(Self { commands, interrupt, noticed: Cell::new(None), loaded, is_open: Cell::new(false) })
     }
 
     pub fn add(&self, command: Command) {
@@ -99,7 +101,7 @@ impl Desk {
     /// Forgets any Ctrl-C, and gives the debugger that was loaded since the last call, if one was.
     pub fn settle(&self) -> Option<Session> {
         self.interrupt.store(false, Ordering::Relaxed);
-        self.steps_since_interrupt.set(0);
+        self.noticed.set(None);
         self.loaded.take()
     }
 
@@ -111,9 +113,11 @@ impl Desk {
 
     /// Counts a script's steps, and says whether Ctrl-C should now end it.
     pub fn ends_script(&self, steps: u64) -> bool {
-        if self.interrupt.load(Ordering::Relaxed) {
-            self.steps_since_interrupt.update(|taken| taken + steps);
+        if !self.interrupt.load(Ordering::Relaxed) {
+            return false;
         }
-        self.steps_since_interrupt.get() > GRACE
+        let (taken, since) = self.noticed.get().unwrap_or((0, Instant::now()));
+        self.noticed.set(Some((taken + steps, since)));
+        taken > GRACE.0 || since.elapsed() > GRACE.1
     }
 }

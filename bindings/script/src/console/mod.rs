@@ -34,7 +34,13 @@ pub struct Console {
     rhai: Rhai,
 }
 
-fn is_word(letter: char) -> bool {
+pub const LUA_KEYWORDS: [&str; 22] = [
+    "and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if", "in", "local", "nil",
+    "not", "or", "repeat", "return", "then", "true", "until", "while",
+];
+
+/// Whether it may be in a name.
+pub fn is_word(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
 }
 
@@ -83,7 +89,7 @@ impl Console {
     }
 
     /// The command that an input is, with the text after its name. A name that is also one of Lua's variables means
-    /// that variable where only Lua would be written so, as in `b + 1`, `x.shape` or `print(3)`.
+    /// that variable where only Lua would be written so, as in `b`, `b + 1`, `x.shape` or `print(3)`.
     fn command<'a>(&self, input: &'a str) -> Option<(Rc<Command>, &'a str)> {
         let (name, after) = split(input);
         let (command, rest) = (self.desk.command(name)?, after.trim());
@@ -91,7 +97,7 @@ impl Console {
         let is_lua = match self.prompt.global(name) {
             _ if (rest.starts_with('=') && !rest.starts_with("==")) || rest.starts_with(',') => true,
             None => false,
-            Some(is_function) if rest.is_empty() => !is_function && command.usage.starts_with(char::is_alphabetic),
+            Some(is_function) if rest.is_empty() => !is_function,
             Some(true) if rest.starts_with(['(', '{', '"']) => true,
             Some(false) if after.starts_with(['.', ':', '[']) => true,
             Some(_) => {
@@ -130,15 +136,12 @@ impl Console {
 
     /// Lua would call a mistyped command `nil`, or a syntax error.
     fn check_not_mistyped(&self, input: &str) -> Result<()> {
-        const KEYWORDS: [&str; 14] = [
-            "do", "false", "for", "function", "goto", "if", "local", "nil", "not", "repeat", "return", "true", "while",
-            "end",
-        ];
         let (name, rest) = split(input);
         let looks_like_command = rest.trim().is_empty()
+            || rest.starts_with(" \"")
             || (rest.starts_with(' ') && !split(rest).0.is_empty() && !self.prompt.is_lua(input));
         if !name.starts_with(char::is_alphabetic)
-            || KEYWORDS.contains(&name)
+            || LUA_KEYWORDS.contains(&name)
             || self.prompt.global(name).is_some()
             || !looks_like_command
         {
@@ -149,7 +152,8 @@ impl Console {
             debugger.focused_frame().is_ok_and(|frame| debugger.value(frame.as_ref(), name).is_ok())
         });
         let commands = self.desk.commands().into_iter().flat_map(|command| command.names.clone());
-        match suggestion(name, commands.chain(self.prompt.members("", false))) {
+        let variables = if rest.trim().is_empty() { self.prompt.members("", false) } else { Vec::new() };
+        match suggestion(name, commands.chain(variables).filter(|known| known.len() > 2)) {
             _ if is_variable => usage!("`{name}` is the program's, not Lua's: print it with `p {}`", input.trim()),
             hint if hint.is_empty() => {
                 usage!("there is no command or Lua variable `{name}`: `help` lists the commands")

@@ -13,7 +13,7 @@ use mlua::{Function as LuaFunction, Lua, MultiValue, Table, Value as LuaValue};
 pub(crate) use prompt::Prompt;
 
 use crate::declare::{Function, Host};
-use crate::error::{Error, Result, usage};
+use crate::error::{Error, INTERRUPTED, Result, usage};
 use crate::object::{Class, Object};
 use crate::value::Value;
 use crate::{Ending, Failure, Session, api};
@@ -55,6 +55,10 @@ impl Adapter {
         function: &Function,
         arguments: MultiValue,
     ) -> Result<LuaValue> {
+        if self.host.desk.as_ref().is_some_and(|desk| desk.ends_script(0)) {
+            self.is_interrupted.set(true);
+            return usage!("{INTERRUPTED}");
+        }
         let receiver = arguments.front().and_then(LuaValue::as_table).filter(|_| class == Some(Class::Debugger));
         let mut values = Vec::with_capacity(arguments.len());
         for argument in &arguments {

@@ -38,6 +38,15 @@ const LAYOUTS: &[(&str, &str, &str, &str)] = &[
     ),
 ];
 
+/// The smart pointers, each with an expression for the plain one.
+const POINTERS: &[(&str, &str, &str)] = &[
+    ("std", "unique_ptr", "_M_t._M_t._M_head_impl"),
+    ("std", "shared_ptr", "_M_ptr"),
+    ("__1", "unique_ptr", "__ptr_"),
+    ("__1", "unique_ptr", "__ptr_.__value_"),
+    ("__1", "shared_ptr", "__ptr_"),
+];
+
 fn is_of_char(name: &str) -> bool {
     name.starts_with("std::basic_string<char,") || name.starts_with("std::basic_string_view<char,")
 }
@@ -65,12 +74,18 @@ impl Symbols {
         ty.record.is_some() && is_of_char(&ty.plain)
     }
 
+    /// A smart pointer as the plain one. Anything else comes back as it is.
+    pub(super) fn unwrapped(&self, node: Node) -> Node {
+        let is_smart = ["std::unique_ptr<", "std::shared_ptr<"].iter().any(|name| node.ty.plain.starts_with(name));
+        if is_smart { self.opened(node) } else { node }
+    }
+
     /// The type of [`Inspector::contents`].
     pub fn contents_type(&self, value: &Value) -> Rc<Type> {
         self.opened(Node::of(value)).ty
     }
 
-    /// A container's elements as an array. Anything else comes back as it is.
+    /// A container's elements as an array, or a smart pointer as the plain one. Anything else comes back as it is.
     pub(super) fn opened(&self, node: Node) -> Node {
         let Some((namespace, name)) = node.ty.record.and_then(|record| self.standard_class(record)) else {
             return node;
@@ -82,6 +97,11 @@ impl Symbols {
             parser.is_sealed = true;
             parser.whole_expression().ok()
         };
+        let is_pointer = |node: &Node| matches!(node.ty.kind, Kind::Pointer { .. });
+        let pointers = POINTERS.iter().filter(|row| (row.0, row.1) == (&namespace, &name));
+        if let Some(pointer) = pointers.into_iter().find_map(|row| compile(row.2).filter(is_pointer)) {
+            return pointer;
+        }
         let rows = LAYOUTS.iter().filter(|row| (row.0, row.1) == (&namespace, &name));
         let Some((first, count)) = rows.into_iter().find_map(|&(.., first, count)| compile(first).zip(compile(count)))
         else {
@@ -100,7 +120,7 @@ impl Symbols {
 }
 
 impl Inspector<'_> {
-    /// A container's elements as an array. Anything else comes back as it is.
+    /// A container's elements as an array, or a smart pointer as the plain one. Anything else comes back as it is.
     pub fn contents(&mut self, value: &Value) -> Result<Value> {
         if value.ty.record.is_none() {
             return Ok(value.clone());

@@ -2,6 +2,8 @@
 //! types checked, and can then be evaluated at every stop there.
 
 mod arithmetic;
+mod brackets;
+mod casts;
 mod containers;
 mod evaluate;
 mod lexer;

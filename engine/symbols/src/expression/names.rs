@@ -7,36 +7,20 @@ use super::{Group, Node, Op};
 use crate::location::Locator;
 use crate::members::Member;
 use crate::place::Storage;
-use crate::scopes::{ENUMERATORS, GLOBALS};
+use crate::scopes::{ENUMERATORS, GLOBALS, TYPES};
 use crate::spelling::stem;
 use crate::symbols::{Die, constant};
-use crate::types::{Count, Length};
+use crate::types::{Count, Length, UNTYPED};
 use crate::{DType, Error, Kind, Place, Result, Scope, Symbols, Type, register, suggestion};
 
 impl Symbols {
     pub(super) fn variable(&self, name: Rc<str>, die: Die, pc: u64) -> Result<Node> {
-        let locator = self.thread_local(die).map_or_else(|| self.locator(die, pc), Ok)?;
+        let locator = self.thread_local(die, pc).map_or_else(|| self.locator(die, pc), Ok)?;
         Ok(self.referent(Node { ty: self.type_of(die)?, op: Op::Variable(name, locator) }))
     }
 
     fn global(&self, die: Die, scope: &Scope) -> Result<Node> {
         self.variable(self.full_name(die), die, scope.pc)
-    }
-
-    /// Compilers describe these in several ways or not at all, but the symbol is always right.
-    fn thread_local(&self, die: Die) -> Option<Locator> {
-        let entry = self.entry(die).ok()?;
-        let is_global = self.contents(die.unit).ok()?.globals.iter().any(|global| global.die == die);
-        let location = entry.attr(gimli::DW_AT_location).and_then(gimli::Attribute::exprloc_value);
-        let says_so = location.is_some_and(|location| {
-            [gimli::DW_OP_form_tls_address.0, gimli::DW_OP_GNU_push_tls_address.0]
-                .iter()
-                .any(|last| location.0.last() == Some(last))
-        });
-        let name = self.linkage_name(die).unwrap_or_else(|| self.full_name(die).to_string());
-        let mut symbols = self.table.iter().filter(|symbol| symbol.is_thread_local && (is_global || says_so));
-        let symbol = symbols.find(|symbol| *symbol.mangled == *name || **symbol.name() == *name)?;
-        Some(Locator::Relative(register::TP, symbol.address as i64))
     }
 
     /// A static member or a template's argument, of the class or of a base.
@@ -51,7 +35,11 @@ impl Symbols {
                 return self.global(member, scope).map(Some);
             }
         }
-        Ok(None)
+        // One that the program never uses is only declared.
+        let declared = [gimli::DW_TAG_variable, gimli::DW_TAG_member]
+            .into_iter()
+            .find_map(|tag| self.child_named(class, tag, name));
+        declared.map(|member| self.variable(name.into(), member, scope.pc)).transpose()
     }
 
     fn enumerator(&self, die: Die) -> Result<Option<Node>> {
@@ -136,11 +124,17 @@ impl Parser<'_> {
         if let Some(enumerator) = symbols.find(ENUMERATORS, name, scope)? {
             return symbols.enumerator(enumerator);
         }
+        if let Some((class, member)) = name.rsplit_once("::").filter(|(class, _)| !class.is_empty())
+            && let Ok(Some(class)) = symbols.find(TYPES, class, scope)
+            && let Some(member) = symbols.static_member(&*symbols.read_type(class, 0)?, member, scope)?
+        {
+            return Ok(Some(member));
+        }
         let name = name.trim_start_matches("::");
         let function = || symbols.symbol_at(symbols.entry_of(name).ok()?);
         let Some(symbol) = symbols.symbol(name).or_else(function) else { return Ok(None) };
         let ty = match symbols.signature(symbol.address)? {
-            _ if !symbol.is_code => Type::array(Type::number(DType::U8), Length::Fixed(symbol.size)),
+            _ if !symbol.is_code => Type::array(Type::number(DType::U8), Length::Fixed(symbol.size)).renamed(UNTYPED),
             Some(signature) => {
                 let parameters: Vec<_> = signature.parameters.iter().map(|(_, ty)| &*ty.name).collect();
                 Type::new(format!("{} ({})", signature.result.name, parameters.join(", ")), Kind::Function)
@@ -213,7 +207,7 @@ impl Parser<'_> {
             }
             (_, Some(Group { dtype: Some(dtype), lanes, registers })) if !as_any => lanes_of(dtype, lanes, registers),
             _ if register::is_vector(number) => vector_register(group.map_or(1, |group| group.registers)),
-            (register::F0..register::V0, _) => Type::new("double", Kind::FloatRegister),
+            (register::F0..register::V0, _) => Type::new("float register", Kind::FloatRegister),
             (register::PC | register::RA | register::SP, _) => self.symbols.void_pointer(),
             _ => Type::number(if self.symbols.address_size == 4 { DType::I32 } else { DType::I64 }),
         };

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use super::arithmetic::Operator;
 use super::{Node, Op};
 use crate::members::Route;
-use crate::types::{Count, Length};
+use crate::types::{Count, Length, UNTYPED};
 use crate::{DType, Error, Kind, Result, Scope, Symbols, Type};
 
-fn refuse<T>(node: &Node, why: &str) -> Result<T> {
+pub(super) fn refuse<T>(node: &Node, why: &str) -> Result<T> {
     Err(Error::Value(format!("a `{}` {why}", node.ty.name)))
 }
 
@@ -16,7 +16,7 @@ pub(super) fn constant(dtype: DType, scalar: u64) -> Node {
     Node { ty: Type::number(dtype), op: Op::Constant(scalar) }
 }
 
-fn converted(node: Node, ty: Rc<Type>) -> Node {
+pub(super) fn converted(node: Node, ty: Rc<Type>) -> Node {
     let same =
         node.ty.dtype() == ty.dtype() && matches!(node.ty.kind, Kind::Number(_)) && matches!(ty.kind, Kind::Number(_));
     if same && !node.has_place() { Node { ty, op: node.op } } else { Node { ty, op: Op::Convert(node.into()) } }
@@ -32,9 +32,18 @@ fn operation(operator: Operator, dtype: DType, left: Node, right: Node) -> Node 
     Node { ty, op: Op::Binary(operator, operand(left, dtype), operand(right, dtype)) }
 }
 
+/// Nothing says whether such a variable is a number, a pointer or an array, and a guess would give a plausible wrong value.
+pub(super) fn check_typed(node: &Node) -> Result<()> {
+    match *node.ty.name == *UNTYPED {
+        true => refuse(node, "needs a cast, as in `(int)count`, `(float[8])table` or `*(char **)&name`"),
+        false => Ok(()),
+    }
+}
+
 /// The integer promotions. Small floats are computed as `float`.
-fn promoted(node: &Node) -> Result<DType> {
+pub(super) fn promoted(node: &Node) -> Result<DType> {
     let is_narrow_field = matches!(node.op, Op::Member { route: Route { bits: Some((_, ..32)), .. }, .. });
+    check_typed(node)?;
     match node.ty.dtype() {
         None if matches!(node.ty.kind, Kind::Array { .. } | Kind::Mask(_)) => {
             refuse(node, "is not a number: choose a lane, as in `[0]`")
@@ -58,7 +67,7 @@ fn whole(node: &Node) -> Result<DType> {
     }
 }
 
-fn target(node: &Node) -> Option<Rc<Type>> {
+pub(super) fn target(node: &Node) -> Option<Rc<Type>> {
     if let Kind::Pointer { target, .. } = &node.ty.kind { Some(target.clone()) } else { None }
 }
 
@@ -74,8 +83,10 @@ impl Symbols {
     }
 
     /// An array or a function, used as a value, is a pointer.
-    fn decayed(&self, node: Node) -> Node {
+    pub(super) fn decayed(&self, node: Node) -> Node {
+        let node = self.unwrapped(node);
         let target = match &node.ty.kind {
+            _ if check_typed(&node).is_err() => return node,
             // A vector is a value in C, not an array.
             Kind::Array { count: Count(Length::Lanes(_)), .. } => return node,
             Kind::Array { element, .. } => element.clone(),
@@ -88,52 +99,6 @@ impl Symbols {
     pub(super) fn size_of(&self, ty: Rc<Type>) -> Node {
         let op = ty.fixed_size().map_or(Op::SizeOf(ty), Op::Constant);
         Node { ty: Type::new("size_t", Kind::Number(self.address_dtype())), op }
-    }
-
-    pub(super) fn cast(&self, node: Node, ty: Rc<Type>) -> Result<Node> {
-        if let Kind::Pointer { target, is_reference: true, .. } = &ty.kind {
-            let pointer = self.cast(self.unary("&", node)?, self.pointer_to(target.clone(), "*"))?;
-            return self.unary("*", pointer);
-        }
-        if let Some((from, Kind::Pointer { target: to, .. })) = target(&node).map(|from| (from, &ty.kind))
-            && let Some(moved) =
-                self.base(&from, to)?.map(|route| (route, true)).or(self.base(to, &from)?.map(|route| (route, false)))
-        {
-            return self.cast_between_classes(node, ty, moved);
-        }
-        if ty.dtype().is_none() {
-            let route = self.base(&node.ty, &ty)?.unwrap_or_default();
-            // GDB's extension: the same bytes, seen as an array or a struct.
-            let is_aggregate = matches!(ty.kind, Kind::Array { .. } | Kind::Record { .. });
-            return match is_aggregate && node.has_place() {
-                true => Ok(Node { ty, op: Op::Member { record: node.into(), route } }),
-                false => refuse(&node, &format!("cannot become a `{}`", ty.name)),
-            };
-        }
-        let node = self.decayed(node);
-        promoted(&node)?;
-        Ok(converted(node, ty))
-    }
-
-    /// As `reinterpret_cast`, which moves no pointer.
-    pub(super) fn reinterpret(&self, node: Node, ty: Rc<Type>) -> Result<Node> {
-        let node = if target(&node).is_some() { converted(node, self.void_pointer()) } else { node };
-        self.cast(node, ty)
-    }
-
-    /// A base need not lie at the start of its class, so the pointer moves, unless it is null.
-    fn cast_between_classes(&self, node: Node, ty: Rc<Type>, (mut route, to_base): (Route, bool)) -> Result<Node> {
-        if !to_base && !route.through.is_empty() {
-            return refuse(&node, &format!("points at a virtual base, so it cannot become a `{}`", ty.name));
-        }
-        route.offset = if to_base { route.offset } else { route.offset.wrapping_neg() };
-        let pointer = Rc::new(node);
-        let part = Node {
-            ty: pointer.ty.clone(),
-            op: Op::Member { record: self.unary("*", Node::shared(&pointer))?.into(), route },
-        };
-        let moved = Node { ty: ty.clone(), op: Op::AddressOf(part.into()) };
-        self.choice(Node::shared(&pointer), moved, Node { ty, op: Op::Constant(0) })
     }
 
     pub(super) fn both(&self, first: Node, second: Node, gives_first: bool) -> Result<Node> {
@@ -149,6 +114,7 @@ impl Symbols {
         let is_class = container.ty.record.is_some();
         let contents = self.opened(container);
         let count = match &contents.ty.kind {
+            Kind::Pointer { .. } if name == "get" => return Ok(contents),
             Kind::Array { count: Count(Length::Expression(count)), .. }
             | Kind::Mask(Count(Length::Expression(count)))
                 if is_class =>
@@ -266,6 +232,7 @@ impl Symbols {
 
     pub(super) fn index(&self, base: Node, index: Node) -> Result<Node> {
         whole(&index)?;
+        check_typed(&base)?;
         let base = self.opened(base);
         let ty = match &base.ty.kind {
             Kind::Array { element, .. } => element.clone(),
@@ -281,6 +248,8 @@ impl Symbols {
 
     /// `.` and `->` are the same, as in GDB.
     pub(super) fn member_of(&self, base: Node, name: &str, scope: &Scope) -> Result<Node> {
+        let is_own = self.find_field(&base.ty, name)?.is_some();
+        let base = if is_own { base } else { self.unwrapped(base) };
         let record = if target(&base).is_some() || matches!(base.ty.kind, Kind::Array { .. }) {
             self.unary("*", base)?
         } else {
