@@ -37,6 +37,8 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         stdin: Option<PathBuf>,
     },
+    /// Run scripts' test cases
+    Test(crate::test::Tests),
     /// Build C, C++ or assembly for the device
     #[command(override_usage = "kscript cc <SOURCE>... -o <ELF> [CLANG_FLAG]...")]
     Cc(Build),

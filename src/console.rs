@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kscript_debugger::{Debugger, Options, Stdin};
-use kscript_script::{Console, Ending, Library, Session};
+use kscript_script::{Console, Ending, Library, Opening, Session};
 use kscript_terminal::Terminal;
 
 use crate::Failure;
@@ -22,15 +22,14 @@ fn broken(cause: std::io::Error) -> Failure {
 }
 
 /// `dbg` is there for the script too.
-pub fn open(script: Option<(PathBuf, Vec<String>)>, dbg: Option<Session>) -> Result<u8, Failure> {
-    let (mut terminal, has_script) = (Terminal::new().map_err(broken)?, script.is_some());
-    let (script, arguments) = script.unwrap_or_default();
-    let console = Console::new(LIBRARY, terminal.interrupt(), &script, arguments)?;
+pub fn open(opening: Opening, dbg: Option<Session>) -> Result<u8, Failure> {
+    let mut terminal = Terminal::new().map_err(broken)?;
+    let console = Console::new(LIBRARY, terminal.interrupt(), opening)?;
     dbg.map(|session| console.adopt(&session)).transpose()?;
-    match has_script.then(|| console.run_script()) {
-        Some(Err(ending @ (Ending::Unreadable { .. } | Ending::NotAScript(_)))) => Err(ending.into()),
+    match console.run_opening() {
+        Err(ending @ (Ending::Unreadable { .. } | Ending::NotAScript(_))) => Err(ending.into()),
         // What a script did before it failed is worth a look, so the console opens all the same.
-        ran => ran.and_then(|ran| terminal.report(ran)).map_or_else(|| terminal.converse(&console).map_err(broken), Ok),
+        ran => terminal.report(ran).map_or_else(|| terminal.converse(&console).map_err(broken), Ok),
     }
 }
 
@@ -41,5 +40,5 @@ pub fn debug(program: Program, stdin: Option<PathBuf>) -> Result<u8, Failure> {
     let options = Options { arguments: program.arguments, stdin, ..program.device.into() };
     let session = Session::new(Debugger::load(&program.files, options)?);
     session.pass_warnings();
-    open(program.setup.map(|script| (script, Vec::new())), Some(session))
+    open(program.setup.map_or(Opening::Nothing, |script| Opening::Script(script, Vec::new())), Some(session))
 }

@@ -12,6 +12,8 @@ pub enum Failure {
     Build(#[from] kscript_sdk::Error),
     #[error(transparent)]
     Script(#[from] Ending),
+    #[error(transparent)]
+    Runner(#[from] kscript_runner::Error),
     /// The program faulted, or stopped in another way that no script was there to handle.
     #[error("{0}")]
     Guest(String),
@@ -22,6 +24,7 @@ impl Failure {
         match self {
             Self::Script(Ending::Exit(code)) => *code,
             Self::Script(Ending::Failed(_)) | Self::Guest(_) => 1,
+            Self::Runner(kscript_runner::Error::NoTest | kscript_runner::Error::NoCase { .. }) => 1,
             _ => 2,
         }
     }

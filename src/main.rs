@@ -5,26 +5,30 @@ mod cc;
 mod console;
 mod failure;
 mod run;
+mod test;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
-use kscript_script::Script;
+use kscript_runner::STACK_SIZE;
+use kscript_script::{Opening, Script};
 
 use arguments::{Arguments, Command};
 use failure::Failure;
 
-/// Scripts, expressions and types recurse, each to a limit that this stack holds even in a debug build.
-const STACK_SIZE: usize = 512 << 20;
-
 fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure> {
     let Some(command) = command else {
-        return console::open(interactive.map(arguments::script).transpose()?, None);
+        let script = interactive.map(arguments::script).transpose()?;
+        return console::open(
+            script.map_or(Opening::Nothing, |(script, arguments)| Opening::Script(script, arguments)),
+            None,
+        );
     };
     match command {
         Command::Run(program) => run::run(*program),
         Command::Debug { program, stdin } => console::debug(*program, stdin),
+        Command::Test(tests) => test::test(tests),
         Command::Cc(build) => cc::cc(build),
         Command::Header => match std::io::stdout().write_all(kscript_sdk::HEADER_TEXT.as_bytes()) {
             Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {

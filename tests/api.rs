@@ -42,6 +42,7 @@ pairs! {
     vectors,
     classes,
     optimised,
+    testing,
     stops,
     reports,
     boards,

@@ -1,28 +1,13 @@
 //! The forms in which the API is declared. Each gives both the code that runs and its entry in the reference.
 
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use kscript_debugger::suggestion;
 
-use crate::console::{Command, Desk};
 use crate::convert::FromValue;
 use crate::error::{Error, Result, usage};
+use crate::host::Host;
 use crate::value::Value;
-
-/// What a function knows about the script that calls it.
-pub(crate) struct Host {
-    pub script: PathBuf,
-    pub arguments: Vec<String>,
-    /// The console that the script runs in or before, if there is one.
-    pub desk: Option<Rc<Desk>>,
-}
-
-impl Host {
-    pub fn commands(&self) -> Vec<Rc<Command>> {
-        self.desk.iter().flat_map(|desk| desk.commands()).collect()
-    }
-}
 
 /// A parameter, an option or a field of a result.
 pub(crate) struct Item {

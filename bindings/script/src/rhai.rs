@@ -4,7 +4,6 @@
 
 use std::any::TypeId;
 use std::cell::{Cell, OnceCell};
-use std::io::Write;
 use std::rc::{Rc, Weak};
 
 use kscript_debugger::{Number, suggestion};
@@ -13,10 +12,12 @@ use rhai::{
     RhaiFunc, Scope,
 };
 
-use crate::declare::{Function, Host};
+use crate::declare::Function;
 use crate::error::{Error, INTERRUPTED, Result, usage};
 use crate::failure::Position;
+use crate::host::Host;
 use crate::object::{Class, Object};
+use crate::printed::{self, Stream};
 use crate::value::{Callback, MAX_DEPTH, Value};
 use crate::{Ending, Failure, Session, api};
 
@@ -311,10 +312,10 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
         .register_fn("to_debug", |object: &mut Object| object.to_string());
     engine.set_max_call_levels(MAX_CALL_DEPTH).set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH);
     engine.set_module_resolver(Beside(adapter.host.script.clone()));
-    engine.on_print(|text| _ = writeln!(std::io::stdout(), "{text}"));
-    engine.on_debug(|text, _, _| _ = writeln!(std::io::stderr(), "{text}"));
-    if let Some(desk) = adapter.host.desk.clone() {
-        engine.on_progress(move |_| desk.ends_script(1).then_some(Dynamic::UNIT));
+    engine.on_print(|text| printed::write(Stream::Output, format!("{text}\n").as_bytes()));
+    engine.on_debug(|text, _, _| printed::write(Stream::Error, format!("{text}\n").as_bytes()));
+    if let Some(interrupt) = adapter.host.interrupt.clone() {
+        engine.on_progress(move |_| interrupt.ends_script(1).then_some(Dynamic::UNIT));
     }
     // A closure that captures a debugger shares the variable, which `dbg.resume()` would keep locked while the
     // closure runs. Handing out a copy of the handle leaves the variable free.

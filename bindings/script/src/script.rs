@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::path::{Path, PathBuf};
 
-use crate::declare::Host;
 use crate::error::Error;
+use crate::host::Host;
 use crate::rhai::Rhai;
 use crate::{Failure, Session};
 
@@ -66,7 +66,11 @@ pub(crate) fn open(path: &Path) -> Result<(Language, String), Ending> {
 impl Script {
     /// With a session, the script finds it as `dbg`.
     pub fn run(path: &Path, arguments: Vec<String>, dbg: Option<Session>) -> Result<Self, Ending> {
-        let (host, (language, text)) = (Host { script: path.to_owned(), arguments, desk: None }, open(path)?);
+        Self::run_under(Host { script: path.to_owned(), arguments, ..Host::default() }, dbg)
+    }
+
+    pub(crate) fn run_under(host: Host, dbg: Option<Session>) -> Result<Self, Ending> {
+        let (language, text) = open(&host.script)?;
         let interpreter: Box<dyn Any> = match language {
             Language::Lua => crate::lua::run(host, &text, dbg)?,
             Language::Rhai => {

@@ -1,8 +1,7 @@
 //! A debugger together with the script's callbacks, which run only while the debugger is not borrowed.
 
 use std::cell::{RefCell, RefMut};
-use std::io::Write;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use kscript_debugger::{Answer, BreakpointId, Debugger, HookAccess, HookCall, HookId, Motion, Progress, Stop};
 use rustc_hash::FxHashMap;
@@ -11,7 +10,9 @@ use crate::Ending;
 use crate::convert::FromValue;
 use crate::error::{INTERRUPTED, Result, usage};
 use crate::object::{Hooked, Object, Owned};
+use crate::printed::{self, Stream};
 use crate::printers::Printers;
+use crate::testing::Judge;
 use crate::value::{Callback, Value};
 
 #[derive(Clone)]
@@ -22,6 +23,18 @@ struct Shared {
     callbacks: RefCell<FxHashMap<BreakpointId, Rc<dyn Callback>>>,
     hooks: RefCell<FxHashMap<HookId, Port>>,
     printers: RefCell<Printers>,
+    judge: RefCell<Judge>,
+}
+
+/// Drops a session's callbacks when it is dropped. They may hold the session, which would then never be freed.
+pub(crate) struct Lease(Weak<Shared>);
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(shared) = self.0.upgrade() {
+            drop((shared.callbacks.take(), shared.hooks.take(), shared.printers.take()));
+        }
+    }
 }
 
 /// What reads or runs, and what writes.
@@ -34,6 +47,7 @@ impl Session {
             callbacks: RefCell::default(),
             hooks: RefCell::default(),
             printers: RefCell::default(),
+            judge: RefCell::default(),
         }))
     }
 
@@ -43,6 +57,14 @@ impl Session {
 
     pub(crate) fn printers(&self) -> RefMut<'_, Printers> {
         self.0.printers.borrow_mut()
+    }
+
+    pub(crate) fn judge(&self) -> RefMut<'_, Judge> {
+        self.0.judge.borrow_mut()
+    }
+
+    pub(crate) fn lease(&self) -> Lease {
+        Lease(Rc::downgrade(&self.0))
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {
@@ -72,7 +94,7 @@ impl Session {
 
     /// Prints what the compiler and the device have had to say.
     pub fn pass_warnings(&self) {
-        _ = std::io::stderr().write_all(self.debugger().take_warnings().as_bytes());
+        printed::write(Stream::Error, self.debugger().take_warnings().as_bytes());
     }
 
     pub(crate) fn go(&self, motion: Motion) -> Result<Stop> {
@@ -85,7 +107,7 @@ impl Session {
             let stops = match progress {
                 Progress::Stopped(stop) => {
                     self.pass_warnings();
-                    return Ok(*stop);
+                    return self.judge().weigh(&mut self.debugger(), &stop).map(|()| *stop);
                 }
                 Progress::Callback(id, frame) => {
                     let callback = self.0.callbacks.borrow().get(&id).cloned();

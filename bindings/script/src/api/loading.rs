@@ -166,7 +166,7 @@ functions! { FUNCTIONS, (host);
         let files: Vec<_> = file.0.into_iter().map(PathBuf::from).collect();
         let session = Session::new(Debugger::load(&files, options.unwrap_or_default().try_into()?)?);
         session.pass_warnings();
-        host.desk.iter().for_each(|desk| desk.loaded(&session));
+        host.adopt(&session);
         Ok(session)
     }
 

@@ -11,6 +11,7 @@ mod reports;
 mod running;
 mod tensor_files;
 mod tensors;
+mod testing;
 mod values;
 
 use kscript_debugger::suggestion;
@@ -22,9 +23,14 @@ use crate::object::Class;
 /// The functions of `ks`, or the methods and fields of a class, in the order of the reference.
 pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Function> + Clone {
     let lists: &[&[Function]] = match class {
-        None => {
-            &[loading::FUNCTIONS, tensors::FUNCTIONS, tensor_files::FUNCTIONS, reports::FUNCTIONS, console::FUNCTIONS]
-        }
+        None => &[
+            loading::FUNCTIONS,
+            tensors::FUNCTIONS,
+            tensor_files::FUNCTIONS,
+            testing::FUNCTIONS,
+            reports::FUNCTIONS,
+            console::FUNCTIONS,
+        ],
         Some(Class::Debugger) => &[
             buffers::DEBUGGER,
             running::DEBUGGER,
@@ -33,6 +39,7 @@ pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Fun
             looking::DEBUGGER,
             values::DEBUGGER,
             hooks::DEBUGGER,
+            testing::DEBUGGER,
             console::DEBUGGER,
         ],
         Some(Class::Tensor) => &[tensors::TENSOR, tensor_files::TENSOR],

@@ -7,8 +7,8 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
 
 use crate::convert::{Bytes, IntoValue};
-use crate::declare::Host;
 use crate::error::{Error, Result, usage};
+use crate::host::Host;
 use crate::object::{Class, Object};
 use crate::value::Value;
 

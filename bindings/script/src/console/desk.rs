@@ -3,17 +3,11 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, Write};
 use std::rc::Rc;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
 use kscript_debugger::printable;
 
 use crate::Session;
 use crate::value::Callback;
-
-/// After Ctrl-C a script may go on until either is spent, so that a run can stop and that stop be printed.
-const GRACE: (u64, Duration) = (200_000, Duration::from_millis(500));
 
 pub(crate) struct Command {
     pub names: Vec<String>,
@@ -24,11 +18,9 @@ pub(crate) struct Command {
     pub repeats: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Desk {
     commands: RefCell<Vec<Rc<Command>>>,
-    interrupt: Arc<AtomicBool>,
-    /// A script's steps since Ctrl-C was first noticed, and when that was.
-    noticed: Cell<Option<(u64, Instant)>>,
     /// The debugger that was loaded last, until it becomes `dbg`.
     loaded: RefCell<Option<Session>>,
     /// False while the script before the console runs, which prints what it would print alone.
@@ -68,11 +60,6 @@ fn echo(session: &Session) {
 }
 
 impl Desk {
-    pub fn new(interrupt: Arc<AtomicBool>) -> Rc<Self> {
-        let (commands, loaded) = Default::default();
-        Rc::new(Self { commands, interrupt, noticed: Cell::new(None), loaded, is_open: Cell::new(false) })
-    }
-
     pub fn add(&self, command: Command) {
         [Some(&command.run), command.complete.as_ref()].into_iter().flatten().for_each(|callback| callback.keep());
         self.commands.borrow_mut().push(Rc::new(command));
@@ -91,17 +78,14 @@ impl Desk {
     }
 
     pub fn loaded(&self, session: &Session) {
-        session.debugger().stop_on(self.interrupt.clone());
         if self.is_open.get() {
             echo(session);
         }
         self.loaded.replace(Some(session.clone()));
     }
 
-    /// Forgets any Ctrl-C, and gives the debugger that was loaded since the last call, if one was.
-    pub fn settle(&self) -> Option<Session> {
-        self.interrupt.store(false, Ordering::Relaxed);
-        self.noticed.set(None);
+    /// The debugger that was loaded since the last call, if one was.
+    pub fn take_loaded(&self) -> Option<Session> {
         self.loaded.take()
     }
 
@@ -109,15 +93,5 @@ impl Desk {
     pub fn open(&self, dbg: Option<Session>) {
         self.is_open.set(true);
         dbg.iter().for_each(echo);
-    }
-
-    /// Counts a script's steps, and says whether Ctrl-C should now end it.
-    pub fn ends_script(&self, steps: u64) -> bool {
-        if !self.interrupt.load(Ordering::Relaxed) {
-            return false;
-        }
-        let (taken, since) = self.noticed.get().unwrap_or((0, Instant::now()));
-        self.noticed.set(Some((taken + steps, since)));
-        taken > GRACE.0 || since.elapsed() > GRACE.1
     }
 }

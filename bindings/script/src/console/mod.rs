@@ -4,7 +4,7 @@ mod complete;
 mod desk;
 pub(crate) mod help;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,11 +14,13 @@ use kscript_debugger::suggestion;
 pub use complete::Completion;
 pub(crate) use desk::{Command, Desk};
 
-use crate::declare::Host;
 use crate::error::{Result, usage};
+use crate::host::Host;
+use crate::interrupt::Interrupt;
 use crate::lua::Prompt;
 use crate::rhai::Rhai;
 use crate::script::{self, Language};
+use crate::testing::{Case, Trial};
 use crate::value::Value;
 use crate::{Ending, Session};
 
@@ -26,10 +28,20 @@ use crate::{Ending, Session};
 /// and prints its results.
 pub type Library = &'static [(&'static str, &'static str)];
 
+/// What runs before the first input.
+pub enum Opening {
+    Nothing,
+    /// With its arguments.
+    Script(PathBuf, Vec<String>),
+    Case(Case),
+}
+
 pub struct Console {
     desk: Rc<Desk>,
     prompt: Prompt,
-    script: PathBuf,
+    host: Host,
+    /// The test case that is run after the script, if any.
+    case: Option<Case>,
     /// For a Rhai script before the console, and its callbacks afterwards.
     rhai: Rhai,
 }
@@ -51,30 +63,36 @@ fn split(input: &str) -> (&str, &str) {
 }
 
 impl Console {
-    /// Whoever sets `interrupt` stops what is running. `script` is the one that [`Self::run_script`] runs, if any.
-    pub fn new(
-        library: Library,
-        interrupt: Arc<AtomicBool>,
-        script: &Path,
-        arguments: Vec<String>,
-    ) -> std::result::Result<Self, Ending> {
-        let desk = Desk::new(interrupt);
-        let host = || Host { script: script.to_owned(), arguments: arguments.clone(), desk: Some(desk.clone()) };
-        Ok(Self { prompt: Prompt::new(host(), library)?, rhai: Rhai::new(host()), script: script.to_owned(), desk })
+    /// Whoever sets `interrupt` stops what is running.
+    pub fn new(library: Library, interrupt: Arc<AtomicBool>, opening: Opening) -> std::result::Result<Self, Ending> {
+        let (script, arguments, case) = match opening {
+            Opening::Nothing => Default::default(),
+            Opening::Script(script, arguments) => (script, arguments, None),
+            Opening::Case(case) => (case.file.clone(), Vec::new(), Some(case)),
+        };
+        let (desk, interrupt, trial) =
+            (Rc::<Desk>::default(), Some(Interrupt::new(interrupt)), case.as_ref().map(|_| Trial::new(false)));
+        let host = Host { script, arguments, interrupt, desk: Some(desk.clone()), trial };
+        Ok(Self { prompt: Prompt::new(host.clone(), library)?, rhai: Rhai::new(host.clone()), host, case, desk })
     }
 
     /// Makes a session `dbg`.
     pub fn adopt(&self, session: &Session) -> std::result::Result<(), Ending> {
-        self.desk.loaded(session);
+        self.host.adopt(session);
         Ok(self.settle()?)
     }
 
     /// What it defines, and the debugger that it loaded last, stay even if it fails.
-    pub fn run_script(&self) -> std::result::Result<(), Ending> {
-        let ran = match script::open(&self.script)? {
+    pub fn run_opening(&self) -> std::result::Result<(), Ending> {
+        if self.host.script.as_os_str().is_empty() {
+            return Ok(());
+        }
+        let ran = match script::open(&self.host.script)? {
             (Language::Lua, text) => self.prompt.run_script(&text),
             (Language::Rhai, text) => self.rhai.run(&text, self.prompt.session("dbg")),
         };
+        let ran =
+            ran.and_then(|()| self.host.trial.iter().zip(&self.case).try_for_each(|(trial, case)| trial.run(case)));
         self.settle()?;
         ran
     }
@@ -85,7 +103,8 @@ impl Console {
     }
 
     fn settle(&self) -> Result<()> {
-        self.prompt.settle(self.desk.settle())
+        self.host.interrupt.iter().for_each(|interrupt| interrupt.clear());
+        self.prompt.settle(self.desk.take_loaded())
     }
 
     /// The command that an input is, with the text after its name. A name that is also one of Lua's variables means

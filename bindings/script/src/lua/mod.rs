@@ -8,15 +8,20 @@ use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use mlua::{Function as LuaFunction, Lua, MultiValue, Table, Value as LuaValue};
+use mlua::{Function as LuaFunction, HookTriggers, Lua, MultiValue, Table, Value as LuaValue, VmState};
 
 pub(crate) use prompt::Prompt;
 
-use crate::declare::{Function, Host};
+use crate::declare::Function;
 use crate::error::{Error, INTERRUPTED, Result, usage};
+use crate::host::Host;
 use crate::object::{Class, Object};
+use crate::printed::{self, Stream};
 use crate::value::Value;
 use crate::{Ending, Failure, Session, api};
+
+/// Lua's instructions between looks at the interrupt.
+const BETWEEN_LOOKS: u32 = 1000;
 
 /// What the adapter's Rust functions share.
 struct Adapter {
@@ -55,7 +60,7 @@ impl Adapter {
         function: &Function,
         arguments: MultiValue,
     ) -> Result<LuaValue> {
-        if self.host.desk.as_ref().is_some_and(|desk| desk.ends_script(0)) {
+        if self.host.ends_script(0) {
             self.is_interrupted.set(true);
             return usage!("{INTERRUPTED}");
         }
@@ -145,6 +150,23 @@ impl Adapter {
             handler,
         ))?;
         _ = (adapter.metatables.set(metatables), adapter.invoke.set(invoke));
+        if printed::is_kept() {
+            let keep = lua.create_function(|_, text: mlua::LuaString| {
+                printed::write(Stream::Output, &text.as_bytes());
+                Ok(())
+            })?;
+            lua.load(include_str!("kept.lua")).set_name("=kscript").call::<()>(keep)?;
+        }
+        if adapter.host.interrupt.is_some() {
+            let shared = adapter.clone();
+            lua.set_global_hook(HookTriggers::new().every_nth_instruction(BETWEEN_LOOKS), move |_, _| {
+                if !shared.host.ends_script(BETWEEN_LOOKS.into()) {
+                    return Ok(VmState::Continue);
+                }
+                shared.is_interrupted.set(true);
+                Err(mlua::Error::runtime(INTERRUPTED))
+            })?;
+        }
         Ok(adapter)
     }
 

@@ -2,19 +2,16 @@
 
 use std::rc::Rc;
 
-use mlua::{Function, HookTriggers, Lua, Table, Value as LuaValue, VmState};
+use mlua::{Function, Lua, Table, Value as LuaValue};
 
 use super::errors::{self, UNNAMED};
 use super::{Adapter, internal, values};
 use crate::console::Library;
-use crate::declare::Host;
-use crate::error::{Error, INTERRUPTED, Result};
+use crate::error::{Error, Result};
+use crate::host::Host;
 use crate::object::{Class, Object};
 use crate::value::Value;
 use crate::{Ending, Session, api};
-
-/// Lua's instructions between looks at the interrupt.
-const BETWEEN_LOOKS: u32 = 1000;
 
 pub(crate) struct Prompt {
     lua: Lua,
@@ -32,14 +29,6 @@ impl Prompt {
             for (name, text) in library {
                 preload.set(*name, lua.load(*text).set_name(format!("={UNNAMED}")).into_function()?)?;
             }
-            let shared = adapter.clone();
-            lua.set_global_hook(HookTriggers::new().every_nth_instruction(BETWEEN_LOOKS), move |_, _| {
-                if !shared.host.desk.as_ref().is_some_and(|desk| desk.ends_script(BETWEEN_LOOKS.into())) {
-                    return Ok(VmState::Continue);
-                }
-                shared.is_interrupted.set(true);
-                Err(mlua::Error::runtime(INTERRUPTED))
-            })?;
             lua.globals().get::<Function>("require")?.call(library[0].0)
         };
         Ok(Self { show: start().map_err(internal)?, lua, adapter })

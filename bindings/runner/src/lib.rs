@@ -1,0 +1,116 @@
+//! `kscript test`: finds the cases, runs them on workers and reports in one order. It knows no script language.
+
+mod discover;
+mod pool;
+pub mod reports;
+mod store;
+mod verdict;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use kscript_debugger::suggestion;
+use kscript_script::testing::{self, Case, Problem};
+pub use pool::Pool;
+use store::Store;
+pub use verdict::Verdict;
+
+/// Scripts, expressions and types recurse, each to a limit that this stack holds even in a debug build.
+pub const STACK_SIZE: usize = 512 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot read `{}`: {cause}", .path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("`{}` is not a script: its name must end in .lua or .rhai", .0.display())]
+    NotAScript(PathBuf),
+    #[error("cannot start so many workers: {0}")]
+    Workers(io::Error),
+    #[error("no test was found: a script declares one with `ks.test`")]
+    NoTest,
+    #[error("no case is called `{name}`{hint}")]
+    NoCase { name: String, hint: String },
+}
+
+/// The `index`th of `count` parts, from 1.
+#[derive(Clone, Copy)]
+pub struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+pub struct Plan {
+    pub cases: Vec<Case>,
+    /// The scripts that failed before their cases could be listed. Every shard reports them.
+    pub broken: Vec<Verdict>,
+    pool: Pool,
+    updates: bool,
+}
+
+impl Plan {
+    /// With `names`, only the tests or cases that are called so.
+    pub fn new(paths: &[PathBuf], names: &[String], shard: Shard, pool: Pool, updates: bool) -> Result<Self, Error> {
+        let (mut cases, mut broken) = (Vec::new(), Vec::new());
+        let list = |file: &PathBuf, interrupt| testing::list(file, interrupt, updates);
+        pool.run(
+            &discover::scripts(paths)?,
+            list,
+            || (),
+            |file, pool::Done { result: (listed, result), time, is_overdue }| {
+                let verdict = Verdict::new(file.clone(), None, pool::Done { result, time, is_overdue }, pool.limit);
+                if verdict.problem.is_some() { broken.push(verdict) } else { cases.extend(listed) }
+            },
+        )?;
+        let is_called = |case: &Case, name: &String| case.name == *name || case.test == *name;
+        if broken.is_empty() {
+            if cases.is_empty() {
+                return Err(Error::NoTest);
+            }
+            if let Some(name) = names.iter().find(|name| !cases.iter().any(|case| is_called(case, name))) {
+                let hint = suggestion(name, cases.iter().flat_map(|case| [&case.test, &case.name]));
+                return Err(Error::NoCase { name: name.clone(), hint });
+            }
+        }
+        cases.retain(|case| names.is_empty() || names.iter().any(|name| is_called(case, name)));
+        // Dealt in turn, so that each shard gets its share of a test's slow cases.
+        let cases = cases.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
+        Ok(Self { cases, broken, pool, updates })
+    }
+
+    /// Prints each verdict and then a summary.
+    pub fn run(self) -> Result<Vec<Verdict>, Error> {
+        let Self { cases, broken: mut verdicts, pool, updates } = self;
+        // It is drawn only on a terminal.
+        let style =
+            ProgressStyle::with_template("{wide_bar} {pos}/{len}").unwrap_or_else(|_| ProgressStyle::default_bar());
+        let bar = ProgressBar::new(cases.len() as u64).with_style(style);
+        let print = |text: &str| bar.suspend(|| _ = io::stdout().write_all(text.as_bytes()));
+        verdicts.iter().for_each(|verdict| print(&verdict.text()));
+        let mut store = Store::default();
+        pool.run(
+            &cases,
+            |case, interrupt| testing::run(case, interrupt, updates),
+            || bar.inc(1),
+            |case, mut done| {
+                let snapshots = std::mem::take(&mut done.result.snapshots);
+                let mut verdict = Verdict::new(case.file.clone(), Some(case.clone()), done, pool.limit);
+                if verdict.problem.is_none() {
+                    verdict.problem =
+                        snapshots.into_iter().find_map(|snapshot| store.put(case, snapshot).err()).map(Problem::new);
+                }
+                print(&verdict.text());
+                verdicts.push(verdict);
+            },
+        )?;
+        bar.finish_and_clear();
+        let failed = verdicts.iter().filter(|verdict| verdict.problem.is_some()).count();
+        let written = if updates {
+            format!(", {} snapshot{} written", store.written, if store.written == 1 { "" } else { "s" })
+        } else {
+            String::new()
+        };
+        print(&format!("{} passed, {failed} failed{written}\n", verdicts.len() - failed));
+        Ok(verdicts)
+    }
+}

@@ -1,0 +1,59 @@
+//! What became of one case, and how a person is told.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kscript_debugger::printable;
+use kscript_script::testing::{Case, Outcome, Problem};
+
+use crate::pool::Done;
+
+pub struct Verdict {
+    pub file: PathBuf,
+    /// `None` for a script that failed before its cases could be listed.
+    pub case: Option<Case>,
+    pub problem: Option<Problem>,
+    pub output: String,
+    pub time: Duration,
+}
+
+/// Line by line, with control characters spelled out.
+pub(crate) fn tamed(text: &str) -> impl Iterator<Item = String> {
+    text.lines().map(|line| line.split('\t').map(printable).collect::<Vec<_>>().join("\t"))
+}
+
+impl Verdict {
+    pub(crate) fn new(file: PathBuf, case: Option<Case>, done: Done<Outcome>, limit: Duration) -> Self {
+        let Done { result: Outcome { mut problem, output, .. }, time, is_overdue } = done;
+        if is_overdue {
+            let mut late = Problem::new(format!("it did not end within the time limit of {} s", limit.as_secs_f64()));
+            late.text.extend(problem.map(|there| format!("\n{}", there.text)));
+            problem = Some(late);
+        }
+        Self { file, case, problem, output, time }
+    }
+
+    pub fn name(&self) -> &str {
+        self.case.as_ref().map_or("(the script)", |case| &case.name)
+    }
+
+    /// What opens this very run in the console.
+    pub fn command(&self) -> Option<String> {
+        let (case, file) = (self.case.as_ref()?, self.file.to_string_lossy());
+        let file = if file.starts_with('-') { format!("./{file}") } else { file.into_owned() };
+        shlex::try_join(["kscript", "test", &file, "--debug", "--case", &case.name]).ok()
+    }
+
+    /// It holds no time, so that it is the same in every run.
+    pub(crate) fn text(&self) -> String {
+        let mark = if self.problem.is_some() { "FAIL" } else { "ok  " };
+        let mut text = printable(&format!("{mark} {}: {}", self.file.display(), self.name())) + "\n";
+        if let Some(problem) = &self.problem {
+            let output = tamed(&self.output).map(|line| format!("> {line}"));
+            let command = self.command().map(|command| format!("to look at it: {}", printable(&command)));
+            output.chain(tamed(&problem.text)).chain(command).for_each(|line| _ = writeln!(text, "     {line}"));
+        }
+        text
+    }
+}

@@ -1,0 +1,37 @@
+//! What a function of the API knows about the script that calls it.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use crate::Session;
+use crate::console::{Command, Desk};
+use crate::interrupt::Interrupt;
+use crate::testing::Trial;
+
+#[derive(Clone, Default)]
+pub(crate) struct Host {
+    pub script: PathBuf,
+    pub arguments: Vec<String>,
+    pub interrupt: Option<Rc<Interrupt>>,
+    /// The console that the script runs in or before, if there is one.
+    pub desk: Option<Rc<Desk>>,
+    /// Set under `kscript test`.
+    pub trial: Option<Rc<Trial>>,
+}
+
+impl Host {
+    pub fn commands(&self) -> Vec<Rc<Command>> {
+        self.desk.iter().flat_map(|desk| desk.commands()).collect()
+    }
+
+    pub fn ends_script(&self, steps: u64) -> bool {
+        self.interrupt.as_ref().is_some_and(|interrupt| interrupt.ends_script(steps))
+    }
+
+    /// Makes a new debugger known to whatever the script runs under.
+    pub fn adopt(&self, session: &Session) {
+        self.interrupt.iter().for_each(|interrupt| session.debugger().stop_on(interrupt.flag.clone()));
+        self.desk.iter().for_each(|desk| desk.loaded(session));
+        self.trial.iter().for_each(|trial| trial.adopt(session));
+    }
+}

@@ -1,0 +1,36 @@
+//! Where a script's text goes. A test case's is kept, since several run at once.
+
+use std::cell::RefCell;
+use std::io::{self, Write};
+
+/// What a case prints beyond this is dropped.
+const MAX_KEPT: usize = 1 << 20;
+
+thread_local! {
+    static KEPT: RefCell<Option<Vec<u8>>> = const { RefCell::new(None) };
+}
+
+pub(crate) enum Stream {
+    Output,
+    Error,
+}
+
+pub(crate) fn write(stream: Stream, bytes: &[u8]) {
+    KEPT.with_borrow_mut(|kept| match (kept, stream) {
+        (Some(kept), _) => kept.extend(bytes.iter().take(MAX_KEPT - kept.len())),
+        (None, Stream::Output) => _ = io::stdout().write_all(bytes),
+        (None, Stream::Error) => _ = io::stderr().write_all(bytes),
+    });
+}
+
+pub(crate) fn is_kept() -> bool {
+    KEPT.with_borrow(Option::is_some)
+}
+
+/// Keeps what this thread's scripts print during `work`.
+pub(crate) fn keep<T>(work: impl FnOnce() -> T) -> (T, String) {
+    KEPT.set(Some(Vec::new()));
+    let (result, kept) = (work(), KEPT.take().unwrap_or_default());
+    let cut = if kept.len() == MAX_KEPT { "\n(the output is cut at 1 MiB)\n" } else { "" };
+    (result, String::from_utf8_lossy(&kept).into_owned() + cut)
+}

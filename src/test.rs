@@ -1,0 +1,77 @@
+//! `kscript test`.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Args;
+use kscript_runner::{Plan, Pool, Shard, reports};
+use kscript_script::{Opening, write_whole};
+
+use crate::Failure;
+
+#[derive(Args)]
+pub struct Tests {
+    /// Scripts, or folders in which to find those that call ks.test
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+    /// Only this test, or this one case of it; may be repeated
+    #[arg(long = "case", value_name = "NAME", allow_hyphen_values = true)]
+    cases: Vec<String>,
+    /// How many cases run at once; the default is one for each processor
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// Only this part of the cases, such as 2/8
+    #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
+    shard: Shard,
+    /// The time limit of each case
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
+    timeout: Duration,
+    /// Write the snapshots that are missing or differ
+    #[arg(long)]
+    update: bool,
+    /// Run one case, and open the console where it fails or ends
+    #[arg(long, conflicts_with_all = ["update", "junit", "json"])]
+    debug: bool,
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// Write the results as JSON
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+fn shard(text: &str) -> Result<Shard, &'static str> {
+    match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
+        Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => Ok(Shard { index, count }),
+        _ => Err("write I/N, with I from 1 to N"),
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let limit = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    limit.filter(|limit| !limit.is_zero()).ok_or("give a number of seconds above 0")
+}
+
+fn save(path: &Path, text: Result<String, impl std::fmt::Display>) -> Result<(), Failure> {
+    let failed = |cause: &dyn std::fmt::Display| Failure::Usage(format!("cannot write `{}`: {cause}", path.display()));
+    write_whole(path, text.map_err(|cause| failed(&cause))?.as_bytes()).map_err(|cause| failed(&cause))
+}
+
+pub fn test(tests: Tests) -> Result<u8, Failure> {
+    let workers = tests.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+    let mut plan =
+        Plan::new(&tests.paths, &tests.cases, tests.shard, Pool { workers, limit: tests.timeout }, tests.update)?;
+    if tests.debug && plan.broken.is_empty() {
+        return match plan.cases.len() {
+            1 => crate::console::open(Opening::Case(plan.cases.remove(0)), None),
+            count => {
+                Err(Failure::Usage(format!("`--debug` opens one case, but there are {count}: choose it with `--case`")))
+            }
+        };
+    }
+    let verdicts = plan.run()?;
+    tests.junit.map(|path| save(&path, reports::junit(&verdicts))).transpose()?;
+    tests.json.map(|path| save(&path, Ok::<_, String>(reports::json(&verdicts)))).transpose()?;
+    Ok(verdicts.iter().any(|verdict| verdict.problem.is_some()).into())
+}
