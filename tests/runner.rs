@@ -84,6 +84,12 @@ fn the_shards_together_run_each_case_once() {
 }
 
 #[test]
+fn a_test_is_found_wherever_in_its_line_it_is() {
+    let folder = project(&[("a.lua", "local flag = '--fast' ks.test(flag, function() end)")]);
+    assert_eq!(test(&folder, &[]).stdout, "ok   a.lua: --fast\n1 passed, 0 failed\n");
+}
+
+#[test]
 #[cfg(unix)]
 fn each_failure_prints_a_command_that_reopens_it() {
     let folder = usual();

@@ -14,8 +14,8 @@ fn is_script(path: &Path) -> bool {
 fn mentions_tests(path: &Path) -> Result<bool, Error> {
     let bytes = std::fs::read(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
     let is_call = |line: &str| {
-        let code = line.split("--").next().unwrap_or_default();
-        !line.trim_start().starts_with("//") && (code.contains("ks.test") || code.contains("ks::test"))
+        let is_comment = line.trim_start().starts_with("--") || line.trim_start().starts_with("//");
+        !is_comment && (line.contains("ks.test") || line.contains("ks::test"))
     };
     Ok(String::from_utf8_lossy(&bytes).lines().any(is_call))
 }
