@@ -31,7 +31,7 @@ pub struct Tests {
     #[arg(long)]
     update: bool,
     /// Run one case, and open the console where it fails or ends
-    #[arg(long, conflicts_with_all = ["update", "junit", "json"])]
+    #[arg(long, conflicts_with_all = ["update", "junit", "json", "timeout"])]
     debug: bool,
     /// Write the results as JUnit XML
     #[arg(long, value_name = "FILE")]

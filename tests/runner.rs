@@ -110,7 +110,7 @@ fn each_failure_prints_a_command_that_reopens_it() {
 #[test]
 fn a_case_that_hangs_fails_at_its_time_limit_and_the_others_run() {
     let lua = "ks.test('kernel', function() local dbg = ks.load('classes.elf') dbg:launch('spin') dbg:resume() end)\n\
-        ks.test('script', function() while true do pcall(function() while true do end end) end end)";
+        ks.test('script', function() local function spin() while true do end end while true do xpcall(spin, spin) end end)";
     let folder = project(&[
         ("a.lua", lua),
         ("b.rhai", "ks::test(\"loop\", || { loop {} });"),
@@ -198,4 +198,40 @@ fn junit_is_read_back_by_pythons_parser() {
     let read = output(Command::new("python3").current_dir(&folder).args(["-c", reader]));
     let expected = [verdicts(&ran), vec![r"'a    128\n\\u{1b}[2J</script>1\n\\u{0}'"]].concat();
     assert_eq!(read.lines().collect::<Vec<_>>(), expected);
+}
+
+#[test]
+#[cfg(unix)]
+fn no_failing_test_is_passed_over() {
+    let top = "local dbg = ks.load('classes.elf', { budget = 9 }) dbg:launch('spin') pcall(dbg.resume, dbg) ks.test('t', print)";
+    let folder = project(&[
+        ("t/block.lua", "--[[ note ]] ks.test('t', error)"),
+        ("t/exit.rhai", r#"ks::test("a", || ()); exit(1); ks::test("b", || { throw "b" });"#),
+        ("t/helper.lua", "return function(name, run) ks.test(name, run) end"),
+        ("t/loop.rhai", r#"for n in [1, 2] { let get = || n; ks::test(`n${n}`, || ks::assert(get.call() == 2)); }"#),
+        ("t/top.lua", top),
+        ("t/uses.lua", "require('helper')('t', error)"),
+        ("real/a.lua", "ks.test('t', error)"),
+    ]);
+    for (target, link) in [("../real", "t/link"), (".", "t/round"), ("nowhere", "t/stale")] {
+        std::os::unix::fs::symlink(target, folder.path().join(link)).unwrap();
+    }
+    let expected = [
+        "FAIL t/exit.rhai: (the script)",
+        "FAIL t/block.lua: t",
+        "FAIL t/link/a.lua: t",
+        "FAIL t/loop.rhai: n1",
+        "ok   t/loop.rhai: n2",
+        "FAIL t/top.lua: t",
+        "FAIL t/uses.lua: t",
+    ];
+    assert_eq!(verdicts(&test(&folder, &["t"])), expected);
+    assert_eq!(test(&folder, &["t/helper.lua", "real"]).stderr, "warning: `t/helper.lua` declares no test\n");
+}
+
+#[test]
+fn a_case_that_fails_writes_no_snapshot() {
+    let folder = project(&[("a.lua", "ks.test('t', function() ks.snapshot('s', 1) ks.snapshot('s', 2) end)")]);
+    assert!(test(&folder, &["--update"]).stdout.ends_with("1 failed, 0 snapshots written\n"));
+    assert!(!folder.path().join("snapshots").exists());
 }

@@ -1,44 +1,80 @@
 //! Finds the scripts that have tests.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Error;
 
+struct Script {
+    path: PathBuf,
+    /// Without the lines that are all comment.
+    lines: Vec<String>,
+    is_chosen: bool,
+}
+
 fn is_script(path: &Path) -> bool {
     path.extension().is_some_and(|end| end.eq_ignore_ascii_case("lua") || end.eq_ignore_ascii_case("rhai"))
 }
 
-/// Running a script is the only way to list its cases, and one that is no test may do anything.
-fn mentions_tests(path: &Path) -> Result<bool, Error> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
-    let is_call = |line: &str| {
-        let is_comment = line.trim_start().starts_with("--") || line.trim_start().starts_with("//");
-        !is_comment && (line.contains("ks.test") || line.contains("ks::test"))
-    };
-    Ok(String::from_utf8_lossy(&bytes).lines().any(is_call))
+impl Script {
+    /// Running a script is the only way to list its cases, and one that is no test may do anything.
+    fn read(path: &Path, is_named: bool) -> Result<Self, Error> {
+        let bytes = std::fs::read(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
+        let is_code = |line: &&str| !(line.starts_with("//") || line.starts_with("--") && !line.contains(']'));
+        let lines: Vec<_> =
+            String::from_utf8_lossy(&bytes).lines().map(str::trim).filter(is_code).map(str::to_owned).collect();
+        let is_chosen = is_named || lines.iter().any(|line| line.contains("ks.test") || line.contains("ks::test"));
+        Ok(Self { path: path.to_owned(), lines, is_chosen })
+    }
+
+    fn uses(&self, module: &Self) -> bool {
+        let name = module.path.file_stem().unwrap_or_default().to_string_lossy();
+        let names_it = |line: &&String| line.split(['"', '\'', '.', '/']).any(|word| word == name);
+        self.lines.iter().filter(names_it).any(|line| line.contains("require") || line.contains("import"))
+    }
 }
 
-/// Each file that is named, and each script under a folder that calls `ks.test`, by name and only once.
+/// Each file that is named, and each script under a folder that mentions `ks.test` or uses a module that does.
+/// They are in the order of their names, and each is there once.
 pub(crate) fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
-    let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
     let is_shown = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    for entry in paths.iter().flat_map(|path| WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_shown))
-    {
-        let entry = entry.map_err(|error| Error::Read {
-            path: error.path().map(Path::to_owned).unwrap_or_default(),
-            cause: error.into_io_error().unwrap_or_else(|| std::io::Error::other("its links form a loop")),
-        })?;
-        let path = entry.path().strip_prefix(".").unwrap_or(entry.path());
-        let is_wanted = match entry.depth() {
-            _ if entry.path().is_dir() => false,
-            0 if !is_script(path) => return Err(Error::NotAScript(path.to_owned())),
-            depth => depth == 0 || (is_script(path) && mentions_tests(path)?),
+    let walk = |path| WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown);
+    let mut all = Vec::new();
+    for entry in paths.iter().flat_map(walk) {
+        let entry = match entry {
+            Ok(entry) => entry,
+            // A link that leads back up, or nowhere, hides no script.
+            Err(error) if error.loop_ancestor().is_some() => continue,
+            Err(error) if error.depth() > 0 && error.path().is_some_and(|path| !path.exists() && !is_script(path)) => {
+                continue;
+            }
+            Err(error) => {
+                return Err(Error::Read {
+                    path: error.path().map(Path::to_owned).unwrap_or_default(),
+                    cause: error.into(),
+                });
+            }
         };
-        found.extend(
-            (is_wanted && seen.insert(path.canonicalize().unwrap_or(path.to_owned()))).then(|| path.to_owned()),
-        );
+        let (path, is_named) = (entry.path().strip_prefix(".").unwrap_or(entry.path()), entry.depth() == 0);
+        match is_script(path) {
+            _ if entry.file_type().is_dir() => {}
+            true => all.push(Script::read(path, is_named)?),
+            false if is_named => return Err(Error::NotAScript(path.to_owned())),
+            false => {}
+        }
     }
-    Ok(found)
+    let mut modules: Vec<_> = (0..all.len()).filter(|&index| all[index].is_chosen).collect();
+    while let Some(module) = modules.pop() {
+        for user in 0..all.len() {
+            if !all[user].is_chosen && all[user].uses(&all[module]) {
+                all[user].is_chosen = true;
+                modules.push(user);
+            }
+        }
+    }
+    let mut seen = HashSet::new();
+    let chosen = all.into_iter().filter(|script| script.is_chosen).map(|script| script.path);
+    Ok(chosen.filter(|path| seen.insert(path.canonicalize().unwrap_or(path.clone()))).collect())
 }

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use kscript_debugger::suggestion;
+use kscript_debugger::{printable, suggestion};
 use kscript_script::testing::{self, Case, Problem};
 pub use pool::Pool;
 use store::Store;
@@ -59,6 +59,9 @@ impl Plan {
             || (),
             |file, pool::Done { result: (listed, result), time, is_overdue }| {
                 let verdict = Verdict::new(file.clone(), None, pool::Done { result, time, is_overdue }, pool.limit);
+                if listed.is_empty() && verdict.problem.is_none() && paths.contains(file) {
+                    _ = writeln!(io::stderr(), "warning: `{}` declares no test", printable(&file.to_string_lossy()));
+                }
                 if verdict.problem.is_some() { broken.push(verdict) } else { cases.extend(listed) }
             },
         )?;
@@ -96,8 +99,7 @@ impl Plan {
                 let snapshots = std::mem::take(&mut done.result.snapshots);
                 let mut verdict = Verdict::new(case.file.clone(), Some(case.clone()), done, pool.limit);
                 if verdict.problem.is_none() {
-                    verdict.problem =
-                        snapshots.into_iter().find_map(|snapshot| store.put(case, snapshot).err()).map(Problem::new);
+                    verdict.problem = store.put(case, snapshots).err().map(Problem::new);
                 }
                 print(&verdict.text());
                 verdicts.push(verdict);

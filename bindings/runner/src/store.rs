@@ -14,18 +14,26 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    pub fn put(&mut self, case: &Case, Snapshot { path, text, is_changed }: Snapshot) -> Result<(), String> {
-        match self.first.get(&path) {
-            Some((first, _)) if *first == text => return Ok(()),
-            Some((_, other)) => return Err(format!("`{other}` has already given `{}` another value", path.display())),
-            None if is_changed => {
+    /// Writes none of a case's snapshots if one of them is in conflict.
+    pub fn put(&mut self, case: &Case, snapshots: Vec<Snapshot>) -> Result<(), String> {
+        for (index, Snapshot { path, text, .. }) in snapshots.iter().enumerate() {
+            let own = snapshots[..index]
+                .iter()
+                .find(|earlier| earlier.path == *path)
+                .map(|earlier| (&earlier.text, &case.name));
+            let first = self.first.get(path).map(|(text, name)| (text, name)).or(own);
+            if let Some((_, other)) = first.filter(|(first, _)| *first != text) {
+                return Err(format!("`{other}` has already given `{}` another value", path.display()));
+            }
+        }
+        for Snapshot { path, text, is_changed } in snapshots {
+            if is_changed && !self.first.contains_key(&path) {
                 write_whole(&path, text.as_bytes())
                     .map_err(|cause| format!("cannot write `{}`: {cause}", path.display()))?;
                 self.written += 1;
             }
-            None => {}
+            self.first.entry(path).or_insert((text, case.name.clone()));
         }
-        self.first.insert(path, (text, case.name.clone()));
         Ok(())
     }
 }

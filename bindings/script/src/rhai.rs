@@ -29,6 +29,8 @@ const MAX_ARGUMENTS: usize = 7;
 const MAX_CALL_DEPTH: usize = 1000;
 const MAX_EXPRESSION_DEPTH: usize = 256;
 const MAX_CALLBACK_DEPTH: usize = 16;
+/// A closure may capture itself.
+const MAX_CAPTURE_DEPTH: usize = 4;
 
 struct Adapter {
     host: Host,
@@ -43,7 +45,29 @@ struct RhaiCallback {
     context: NativeCallContextStore,
 }
 
+/// Adds the variables that a closure shares, and those of the closures in them, each with its value now.
+fn captures(function: &FnPtr, depth: usize, found: &mut Vec<(Dynamic, Dynamic)>) {
+    for variable in function.iter_curry().filter(|variable| variable.is_shared() && !variable.is_locked()) {
+        let value = variable.flatten_clone();
+        if let Some(inner) = value.read_lock::<FnPtr>().filter(|_| depth < MAX_CAPTURE_DEPTH) {
+            captures(&inner, depth + 1, found);
+        }
+        found.push((variable.clone(), value));
+    }
+}
+
 impl Callback for RhaiCallback {
+    /// All the passes of a `for` share one variable.
+    fn remember(&self) -> Box<dyn Fn()> {
+        let mut found = Vec::new();
+        captures(&self.function, 0, &mut found);
+        Box::new(move || {
+            for (mut variable, value) in found.clone() {
+                variable.write_lock::<Dynamic>().into_iter().for_each(|mut shared| *shared = value.clone());
+            }
+        })
+    }
+
     fn call(&self, argument: Value) -> Result<Value> {
         let adapter = self.adapter.upgrade();
         let Some((adapter, engine)) = adapter.as_ref().and_then(|adapter| Some((adapter, adapter.engine.get()?)))
@@ -314,6 +338,11 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
     engine.set_module_resolver(Beside(adapter.host.script.clone()));
     engine.on_print(|text| printed::write(Stream::Output, format!("{text}\n").as_bytes()));
     engine.on_debug(|text, _, _| printed::write(Stream::Error, format!("{text}\n").as_bytes()));
+    if adapter.host.trial.is_some() {
+        // Rhai's own would end the script as a success, without the tests that follow.
+        let refuse = || -> std::result::Result<(), Raised> { Err("a script with tests cannot `exit`".into()) };
+        engine.register_fn("exit", refuse).register_fn("exit", move |_: Dynamic| refuse());
+    }
     if let Some(interrupt) = adapter.host.interrupt.clone() {
         engine.on_progress(move |_| interrupt.ends_script(1).then_some(Dynamic::UNIT));
     }

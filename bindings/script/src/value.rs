@@ -21,6 +21,11 @@ pub(crate) trait Callback {
 
     /// Keeps it alive for as long as its script, though no debugger holds it.
     fn keep(&self) {}
+
+    /// Gives what puts the variables that it captured back as they are now, where a loop would overwrite them.
+    fn remember(&self) -> Box<dyn Fn()> {
+        Box::new(|| ())
+    }
 }
 
 #[derive(Clone, Default)]

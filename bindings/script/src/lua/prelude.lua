@@ -80,7 +80,15 @@ local function exitable(protected)
 end
 
 local globals = _G
-globals.ks, globals.pcall, globals.xpcall = ks, exitable(pcall), exitable(xpcall)
+globals.ks, globals.pcall = ks, exitable(pcall)
+-- Nothing could interrupt a handler that ran for an interrupt.
+globals.xpcall = exitable(function(work, on_error, ...)
+  if type(on_error) ~= "function" then return xpcall(work, on_error, ...) end
+  return xpcall(work, function(raised)
+    if is_exiting() then return raised end
+    return on_error(raised)
+  end, ...)
+end)
 globals.coroutine.resume = exitable(coroutine.resume)
 globals.debug = {
   traceback = function(message, level)

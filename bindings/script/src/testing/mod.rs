@@ -63,6 +63,8 @@ struct Test {
     name: String,
     axes: Vec<Axis>,
     run: Rc<dyn Callback>,
+    /// Puts back what `run` captured, as it was when the test was declared.
+    restore: Box<dyn Fn()>,
 }
 
 /// One run of a script under the test runner.
@@ -71,6 +73,8 @@ pub(crate) struct Trial {
     tests: RefCell<Vec<Test>>,
     /// Whether a case's own function is running.
     is_running: Cell<bool>,
+    /// Whether it has ended, after which a console may stop as it likes.
+    is_over: Cell<bool>,
     /// The first stop that failed the case.
     mishap: RefCell<Option<String>>,
     updates: bool,
@@ -130,7 +134,7 @@ impl Trial {
             }
         }
         run.keep();
-        let test = Test { name, axes, run };
+        let test = Test { name, axes, restore: run.remember(), run };
         if test.count() > MAX_CASES {
             return usage!("the matrix has more than {MAX_CASES} combinations");
         }
@@ -141,6 +145,7 @@ impl Trial {
     /// Once the script has run.
     pub fn run(&self, case: &Case) -> std::result::Result<(), Ending> {
         let call = |test: &Test| {
+            (test.restore)();
             let chosen =
                 test.choose(case.combination).into_iter().map(|(name, (_, value))| (name.clone(), value.clone()));
             (test.run.clone(), Value::Table(chosen.collect()))
@@ -154,6 +159,7 @@ impl Trial {
         self.is_running.set(true);
         let ran = run.call(parameters);
         self.is_running.set(false);
+        self.is_over.set(true);
         match (ran, self.mishap.take()) {
             (Err(error @ Error::Raised(..)), Some(mishap)) if error.to_string().contains(&mishap) => Err(error.into()),
             (_, Some(mishap)) => Err(Error::Usage(mishap).into()),
