@@ -1,15 +1,14 @@
 //! Which variable, and which part of it, is at an address.
 
 use crate::location::Locator;
-use crate::spelling::stem;
+use crate::spelling::{stem, variable_stems};
 use crate::types::MAX_DEPTH;
 use crate::{Inspector, Kind, Symbol, Symbols, Type, Value};
 
 impl Symbols {
     /// The variable that a symbol stands for, if the debug information has it. The unit at `pc` is searched first.
     pub fn variable_of(&self, symbol: &Symbol, pc: u64) -> Option<Value> {
-        // A function's static variable is `function.name` with clang, and `name.0` with GCC.
-        let names: Vec<_> = stem(symbol.name()).split('.').collect();
+        let names = variable_stems(symbol.name());
         let globals = self.all_contents(Some(pc)).flat_map(|contents| &contents.globals);
         globals.filter(|global| names.contains(&stem(&global.name))).find_map(|global| {
             match self.locator(global.die, pc) {

@@ -47,13 +47,23 @@ pub(crate) fn stem(name: &str) -> &str {
     bare(parts(name).pop().unwrap_or(name))
 }
 
+/// The stems of the variables that a symbol may stand for. A function's static variable is `function.name` with clang,
+/// and `name.0` with GCC.
+pub(crate) fn variable_stems(symbol: &str) -> Vec<&str> {
+    stem(symbol).split('.').collect()
+}
+
+pub(crate) fn is_word(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
 /// Compilers differ in their spaces, and clang writes `4UL` where GCC and people write `4`.
 fn essence(name: &str) -> impl Iterator<Item = char> {
     let (mut in_number, mut in_word) = (false, false);
     name.chars().filter(move |&letter| {
         let is_suffix = in_number && matches!(letter, 'u' | 'U' | 'l' | 'L');
         in_number = is_suffix || (letter.is_ascii_digit() && (in_number || !in_word));
-        in_word = letter.is_alphanumeric() || letter == '_';
+        in_word = is_word(letter);
         !is_suffix && letter != ' '
     })
 }

@@ -1,6 +1,7 @@
 //! Cuts an expression into tokens.
 
 use crate::DType;
+use crate::spelling::is_word;
 
 /// Also bounds how deeply an expression can nest.
 const MAX_TOKENS: usize = 1000;
@@ -32,11 +33,7 @@ pub(super) fn tokens(text: &str, long: DType) -> Result<Vec<(usize, Token<'_>)>,
     let (mut tokens, mut rest) = (Vec::new(), text.trim_start());
     while let Some(first) = rest.chars().next() {
         let at = text.len() - rest.len();
-        let word = |from: usize| {
-            from + rest[from..]
-                .find(|letter: char| !letter.is_alphanumeric() && letter != '_')
-                .unwrap_or(rest.len() - from)
-        };
+        let word = |from: usize| from + rest[from..].find(|letter| !is_word(letter)).unwrap_or(rest.len() - from);
         let (length, token) = match first {
             _ if tokens.len() == MAX_TOKENS => {
                 return Err((at, format!("an expression has at most {MAX_TOKENS} tokens")));

@@ -17,6 +17,7 @@ use std::rc::Rc;
 use crate::location::Locator;
 use crate::members::Route;
 use crate::place::Storage;
+use crate::spelling::is_word;
 use crate::{DType, Data, Error, Inspector, Kind, Result, Symbols, Type, Value, Variable};
 use arithmetic::Operator;
 use parser::Parser;
@@ -231,7 +232,6 @@ pub type RegisterNames<'a> = dyn Fn(&str) -> std::result::Result<(u16, Option<Gr
 impl Symbols {
     /// The names that could finish the name at the end of an expression's text.
     pub fn complete(&self, scope: Scope, text: &str, registers: &RegisterNames) -> Vec<Rc<str>> {
-        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let (before, word) = text.split_at(text.trim_end_matches(is_word).len());
         let parser = |span: std::ops::Range<usize>| Parser::new(self, scope, &text[span], registers).ok();
         let members = |record: &str| {
