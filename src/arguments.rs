@@ -44,6 +44,8 @@ pub enum Command {
     Cc(Build),
     /// Print kscript.h, for an editor or for the CPU twin
     Header,
+    /// Copy the script and templates of the HTML and Markdown reports into a folder, to change them
+    Templates { folder: PathBuf },
     #[command(external_subcommand)]
     Script(Vec<OsString>),
 }

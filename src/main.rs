@@ -4,6 +4,7 @@ mod arguments;
 mod cc;
 mod console;
 mod failure;
+mod report;
 mod run;
 mod test;
 
@@ -29,6 +30,7 @@ fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure>
         Command::Run(program) => run::run(*program),
         Command::Debug { program, stdin } => console::debug(*program, stdin),
         Command::Test(tests) => test::test(tests),
+        Command::Templates { folder } => report::copy(&folder).map(|()| 0),
         Command::Cc(build) => cc::cc(build),
         Command::Header => match std::io::stdout().write_all(kscript_sdk::HEADER_TEXT.as_bytes()) {
             Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {

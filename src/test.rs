@@ -1,14 +1,15 @@
 //! `kscript test`.
 
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use kscript_runner::{Plan, Pool, Shard, reports};
-use kscript_script::{Opening, write_whole};
+use kscript_script::Opening;
 
 use crate::Failure;
+use crate::report::{Format, render, save};
 
 #[derive(Args)]
 pub struct Tests {
@@ -31,7 +32,7 @@ pub struct Tests {
     #[arg(long)]
     update: bool,
     /// Run one case, and open the console where it fails or ends
-    #[arg(long, conflicts_with_all = ["update", "junit", "json", "timeout"])]
+    #[arg(long, conflicts_with_all = ["update", "junit", "json", "sarif", "html", "markdown", "timeout"])]
     debug: bool,
     /// Write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
@@ -39,6 +40,15 @@ pub struct Tests {
     /// Write the results as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Write the findings and failures as SARIF 2.1.0, for code scanning
+    #[arg(long, value_name = "FILE")]
+    sarif: Option<PathBuf>,
+    /// Write a report as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write a report as Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
 }
 
 fn shard(text: &str) -> Result<Shard, &'static str> {
@@ -51,11 +61,6 @@ fn shard(text: &str) -> Result<Shard, &'static str> {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let limit = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     limit.filter(|limit| !limit.is_zero()).ok_or("give a number of seconds above 0")
-}
-
-fn save(path: &Path, text: Result<String, impl std::fmt::Display>) -> Result<(), Failure> {
-    let failed = |cause: &dyn std::fmt::Display| Failure::Usage(format!("cannot write `{}`: {cause}", path.display()));
-    write_whole(path, text.map_err(|cause| failed(&cause))?.as_bytes()).map_err(|cause| failed(&cause))
 }
 
 pub fn test(tests: Tests) -> Result<u8, Failure> {
@@ -73,5 +78,8 @@ pub fn test(tests: Tests) -> Result<u8, Failure> {
     let verdicts = plan.run()?;
     tests.junit.map(|path| save(&path, reports::junit(&verdicts))).transpose()?;
     tests.json.map(|path| save(&path, Ok::<_, String>(reports::json(&verdicts)))).transpose()?;
+    tests.sarif.map(|path| save(&path, Ok::<_, String>(reports::sarif(&verdicts)))).transpose()?;
+    tests.html.map(|path| save(&path, render(&reports::json(&verdicts), Format::Html))).transpose()?;
+    tests.markdown.map(|path| save(&path, render(&reports::json(&verdicts), Format::Markdown))).transpose()?;
     Ok(verdicts.iter().any(|verdict| verdict.problem.is_some()).into())
 }

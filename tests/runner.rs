@@ -226,7 +226,9 @@ fn no_failing_test_is_passed_over() {
         "FAIL t/uses.lua: t",
     ];
     assert_eq!(verdicts(&test(&folder, &["t"])), expected);
-    assert_eq!(test(&folder, &["t/helper.lua", "real"]).stderr, "warning: `t/helper.lua` declares no test\n");
+    for named in ["t/helper.lua", "./t/helper.lua"] {
+        assert_eq!(test(&folder, &[named, "real"]).stderr, "warning: `t/helper.lua` declares no test\n");
+    }
 }
 
 #[test]

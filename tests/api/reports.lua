@@ -9,6 +9,10 @@ local page = ks.args()[1] .. "/new/page.html"
 ks.write_file(page, "old")
 ks.write_file(page, "<p>{{ name }}</p>")
 print(ks.render(page, data))
+local file = ks.args()[1] .. "/data.json"
+ks.write_file(file, '\u{feff}{ "list": [1, 2.0, "é", true], "none": null, "wide": 18446744073709551615 }')
+t.show("read back", ks.read_json(file))
+t.attempt("no JSON", function() return ks.read_json(ks.here("t.lua")) end)
 t.attempt("undefined name", function() return ks.render("{{ nme }}", data) end)
 t.attempt("a function", function() return ks.json(function() return 1 end) end)
 t.show("here", ks.here("x.elf"))

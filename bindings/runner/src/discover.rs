@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use kscript_script::Ending;
+use kscript_script::testing::is_script;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Error;
@@ -14,8 +16,9 @@ struct Script {
     is_chosen: bool,
 }
 
-fn is_script(path: &Path) -> bool {
-    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("lua") || end.eq_ignore_ascii_case("rhai"))
+/// The same for every name of one file.
+pub(crate) fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 impl Script {
@@ -61,7 +64,7 @@ pub(crate) fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
         match is_script(path) {
             _ if entry.file_type().is_dir() => {}
             true => all.push(Script::read(path, is_named)?),
-            false if is_named => return Err(Error::NotAScript(path.to_owned())),
+            false if is_named => return Err(Ending::NotAScript(path.to_owned()).into()),
             false => {}
         }
     }
@@ -76,5 +79,5 @@ pub(crate) fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
     }
     let mut seen = HashSet::new();
     let chosen = all.into_iter().filter(|script| script.is_chosen).map(|script| script.path);
-    Ok(chosen.filter(|path| seen.insert(path.canonicalize().unwrap_or(path.clone()))).collect())
+    Ok(chosen.filter(|path| seen.insert(real(path))).collect())
 }

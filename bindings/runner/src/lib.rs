@@ -1,14 +1,18 @@
 //! `kscript test`: finds the cases, runs them on workers and reports in one order. It knows no script language.
 
 mod discover;
+pub mod findings;
+mod gallery;
 mod pool;
 pub mod reports;
+pub mod sarif;
 mod store;
 mod verdict;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use gallery::Gallery;
 use indicatif::{ProgressBar, ProgressStyle};
 use kscript_debugger::{printable, suggestion};
 use kscript_script::testing::{self, Case, Problem};
@@ -23,8 +27,8 @@ pub const STACK_SIZE: usize = 512 << 20;
 pub enum Error {
     #[error("cannot read `{}`: {cause}", .path.display())]
     Read { path: PathBuf, cause: io::Error },
-    #[error("`{}` is not a script: its name must end in .lua or .rhai", .0.display())]
-    NotAScript(PathBuf),
+    #[error(transparent)]
+    Script(#[from] kscript_script::Ending),
     #[error("cannot start so many workers: {0}")]
     Workers(io::Error),
     #[error("no test was found: a script declares one with `ks.test`")]
@@ -52,14 +56,15 @@ impl Plan {
     /// With `names`, only the tests or cases that are called so.
     pub fn new(paths: &[PathBuf], names: &[String], shard: Shard, pool: Pool, updates: bool) -> Result<Self, Error> {
         let (mut cases, mut broken) = (Vec::new(), Vec::new());
+        let named: Vec<_> = paths.iter().map(|path| discover::real(path)).collect();
         let list = |file: &PathBuf, interrupt| testing::list(file, interrupt, updates);
         pool.run(
             &discover::scripts(paths)?,
             list,
             || (),
-            |file, pool::Done { result: (listed, result), time, is_overdue }| {
-                let verdict = Verdict::new(file.clone(), None, pool::Done { result, time, is_overdue }, pool.limit);
-                if listed.is_empty() && verdict.problem.is_none() && paths.contains(file) {
+            |file, (listed, outcome), timing| {
+                let verdict = Verdict::new(file.clone(), None, outcome, timing);
+                if listed.is_empty() && verdict.problem.is_none() && named.contains(&discover::real(file)) {
                     _ = writeln!(io::stderr(), "warning: `{}` declares no test", printable(&file.to_string_lossy()));
                 }
                 if verdict.problem.is_some() { broken.push(verdict) } else { cases.extend(listed) }
@@ -90,14 +95,15 @@ impl Plan {
         let bar = ProgressBar::new(cases.len() as u64).with_style(style);
         let print = |text: &str| bar.suspend(|| _ = io::stdout().write_all(text.as_bytes()));
         verdicts.iter().for_each(|verdict| print(&verdict.text()));
-        let mut store = Store::default();
+        let (mut store, mut gallery) = (Store::default(), Gallery::default());
         pool.run(
             &cases,
             |case, interrupt| testing::run(case, interrupt, updates),
             || bar.inc(1),
-            |case, mut done| {
-                let snapshots = std::mem::take(&mut done.result.snapshots);
-                let mut verdict = Verdict::new(case.file.clone(), Some(case.clone()), done, pool.limit);
+            |case, mut outcome, timing| {
+                let snapshots = std::mem::take(&mut outcome.snapshots);
+                gallery.admit(case, &mut outcome.comparisons);
+                let mut verdict = Verdict::new(case.file.clone(), Some(case.clone()), outcome, timing);
                 if verdict.problem.is_none() {
                     verdict.problem = store.put(case, snapshots).err().map(Problem::new);
                 }

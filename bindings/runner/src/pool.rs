@@ -15,16 +15,16 @@ pub struct Pool {
     pub limit: Duration,
 }
 
-pub(crate) struct Done<T> {
-    pub result: T,
+pub(crate) struct Timing {
     pub time: Duration,
-    pub is_overdue: bool,
+    /// The limit, if the job ran into it.
+    pub exceeded: Option<Duration>,
 }
 
 enum Event<T> {
     /// With the flag that ends it.
     Started(usize, Arc<AtomicBool>),
-    Finished(usize, Done<T>),
+    Finished(usize, T, Timing),
 }
 
 impl Pool {
@@ -34,7 +34,7 @@ impl Pool {
         jobs: &[J],
         work: impl Fn(&J, Arc<AtomicBool>) -> T + Sync,
         finished: impl Fn(),
-        mut deliver: impl FnMut(&J, Done<T>),
+        mut deliver: impl FnMut(&J, T, Timing),
     ) -> Result<(), Error> {
         let ((offer, waiting), (tell, events)) = (unbounded(), unbounded());
         (0..jobs.len()).for_each(|index| _ = offer.send(index));
@@ -46,8 +46,8 @@ impl Pool {
                         let (start, flag) = (Instant::now(), Arc::<AtomicBool>::default());
                         _ = tell.send(Event::Started(index, flag.clone()));
                         let result = work(&jobs[index], flag.clone());
-                        let done = Done { result, time: start.elapsed(), is_overdue: flag.load(Ordering::Relaxed) };
-                        _ = tell.send(Event::Finished(index, done));
+                        let exceeded = flag.load(Ordering::Relaxed).then_some(self.limit);
+                        _ = tell.send(Event::Finished(index, result, Timing { time: start.elapsed(), exceeded }));
                     }
                 };
                 if let Err(cause) = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, worker) {
@@ -66,16 +66,16 @@ impl Pool {
                 let left = running.values().map(|(start, _)| self.limit.saturating_sub(start.elapsed())).min();
                 match events.recv_timeout(left.unwrap_or(self.limit)) {
                     Ok(Event::Started(index, flag)) => _ = running.insert(index, (Instant::now(), flag)),
-                    Ok(Event::Finished(index, done)) => {
+                    Ok(Event::Finished(index, result, timing)) => {
                         running.remove(&index);
-                        early.insert(index, done);
+                        early.insert(index, (result, timing));
                         finished();
                     }
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => return Ok(()),
                 }
-                while let Some(done) = early.remove(&next) {
-                    deliver(&jobs[next], done);
+                while let Some((result, timing)) = early.remove(&next) {
+                    deliver(&jobs[next], result, timing);
                     next += 1;
                 }
             }

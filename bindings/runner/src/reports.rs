@@ -3,8 +3,8 @@
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde_json::json;
 
-use crate::Verdict;
 use crate::verdict::tamed;
+use crate::{Verdict, findings};
 
 /// XML cannot hold most control characters, even escaped, nor these two. The crate would drop tabs.
 fn for_xml(text: &str) -> String {
@@ -47,10 +47,18 @@ pub fn json(verdicts: &[Verdict]) -> String {
             "parameters": verdict.case.as_ref().map(|case| case.parameters.clone()).unwrap_or_default(),
             "ok": verdict.problem.is_none(),
             "message": verdict.problem.as_ref().map(|problem| &problem.message),
+            "text": verdict.problem.as_ref().map(|problem| &problem.text),
             "output": verdict.output,
+            "findings": verdict.findings,
+            "comparisons": verdict.comparisons,
             "seconds": verdict.time.as_secs_f64(),
             "command": verdict.command(),
         })
     };
-    format!("{:#}\n", json!({ "version": 1, "cases": verdicts.iter().map(case).collect::<Vec<_>>() }))
+    let (cases, findings): (Vec<_>, _) = (verdicts.iter().map(case).collect(), findings::found(verdicts));
+    format!("{:#}\n", json!({ "version": 1, "cases": cases, "findings": findings }))
+}
+
+pub fn sarif(verdicts: &[Verdict]) -> String {
+    crate::sarif::log(&[findings::found(verdicts), findings::other_failures(verdicts)].concat())
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use kscript_debugger::printable;
 use kscript_script::testing::{Case, Outcome, Problem};
+use serde_json::Value as Json;
 
-use crate::pool::Done;
+use crate::pool::Timing;
 
 pub struct Verdict {
     pub file: PathBuf,
@@ -15,6 +16,8 @@ pub struct Verdict {
     pub case: Option<Case>,
     pub problem: Option<Problem>,
     pub output: String,
+    pub findings: Vec<Json>,
+    pub comparisons: Vec<Json>,
     pub time: Duration,
 }
 
@@ -24,14 +27,15 @@ pub(crate) fn tamed(text: &str) -> impl Iterator<Item = String> {
 }
 
 impl Verdict {
-    pub(crate) fn new(file: PathBuf, case: Option<Case>, done: Done<Outcome>, limit: Duration) -> Self {
-        let Done { result: Outcome { mut problem, output, .. }, time, is_overdue } = done;
-        if is_overdue {
+    pub(crate) fn new(file: PathBuf, case: Option<Case>, outcome: Outcome, timing: Timing) -> Self {
+        let Outcome { mut problem, output, findings, comparisons, .. } = outcome;
+        if let Some(limit) = timing.exceeded {
             let mut late = Problem::new(format!("it did not end within the time limit of {} s", limit.as_secs_f64()));
-            late.text.extend(problem.map(|there| format!("\n{}", there.text)));
+            late.text.extend(problem.as_ref().map(|there| format!("\n{}", there.text)));
+            late.place = problem.and_then(|there| there.place);
             problem = Some(late);
         }
-        Self { file, case, problem, output, time }
+        Self { file, case, problem, output, findings, comparisons, time: timing.time }
     }
 
     pub fn name(&self) -> &str {

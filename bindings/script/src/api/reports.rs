@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kscript_debugger::{DType, Number};
+use kscript_debugger::{DType, Number, Tensor};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
 
@@ -44,16 +44,36 @@ pub(super) fn json(host: &Host, value: Value) -> Result<Json> {
             let mut table = json(host, Value::Table(entries.collect::<Result<_>>()?))?;
             if let Object::Tensor(cell) = object {
                 let tensor = cell.tensor.borrow();
-                let element = |number| match number {
-                    Number::Integer(bits) if tensor.dtype() == DType::U64 => Ok((bits as u64).into()),
-                    number => json(host, number.into_value()),
-                };
-                table["values"] = tensor.elements().map(element).collect::<Result<_>>()?;
+                table["values"] =
+                    (0..tensor.count()).map(|index| element(host, &tensor, index)).collect::<Result<_>>()?;
             }
             table
         }
         other => return usage!("{} is not data", other.describe()),
     })
+}
+
+pub(super) fn element(host: &Host, tensor: &Tensor, index: usize) -> Result<Json> {
+    match tensor.get(index) {
+        Number::Integer(bits) if tensor.dtype() == DType::U64 => Ok((bits as u64).into()),
+        number => json(host, number.into_value()),
+    }
+}
+
+fn value(json: Json) -> Value {
+    match json {
+        Json::Null => Value::Nil,
+        Json::Bool(value) => Value::Boolean(value),
+        Json::Number(number) => match number.as_i64().or(number.as_u64().map(u64::cast_signed)) {
+            Some(integer) => integer.into_value(),
+            None => number.as_f64().into_value(),
+        },
+        Json::String(text) => Value::Text(text),
+        Json::Array(items) => Value::List(items.into_iter().map(value).collect()),
+        Json::Object(entries) => {
+            Value::Table(entries.into_iter().map(|(key, item)| (key.into(), value(item))).collect())
+        }
+    }
 }
 
 fn render(name: &str, source: &str, data: &Json) -> std::result::Result<String, minijinja::Error> {
@@ -88,6 +108,13 @@ functions! { FUNCTIONS, (host);
     fn json(value: Value, options: Option<JsonOptions>) -> String {
         let json = json(host, value)?;
         Ok(if options.unwrap_or_default().pretty == Some(true) { format!("{json:#}") } else { json.to_string() })
+    }
+
+    /// A JSON file as plain data. `null` is nothing, and an integer above 2^63 - 1 wraps, as a `u64` element does.
+    fn read_json(path: String) -> Value {
+        let failed = |cause: &dyn std::fmt::Display| Error::Usage(format!("cannot read `{path}` as JSON: {cause}"));
+        let text = std::fs::read_to_string(&path).map_err(|cause| failed(&cause))?;
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map(value).map_err(|cause| failed(&cause))
     }
 
     /// Writes a file, and the folders on the way. An interruption leaves the old file whole.

@@ -4,9 +4,11 @@ use std::rc::Rc;
 
 use kscript_debugger::{DType, Number, Tensor, Tolerance, compare};
 
+use super::reports::{element, json};
 use crate::convert::{Elements, FromValue, IntoValue, Shape, conversion};
 use crate::error::{Result, usage};
 use crate::object::TensorRef;
+use crate::testing::Mismatch;
 use crate::value::{Callback, Value};
 
 pub(super) enum Init {
@@ -89,9 +91,18 @@ functions! { FUNCTIONS, (host);
     /// Compares element by element, across dtypes. NaN equals NaN. The shapes must match, unless one is flat.
     fn compare(actual: Elements, expected: Elements, options: Option<CompareOptions>) -> ComparisonRecord {
         let CompareOptions { rtol, atol } = options.unwrap_or_default();
-        let found = compare(&actual.0, &expected.0, Tolerance { relative: rtol.unwrap_or(0.0), absolute: atol.unwrap_or(0.0) })?;
+        let (actual, expected) = (actual.0, expected.0);
+        let tolerance = Tolerance { relative: rtol.unwrap_or(0.0), absolute: atol.unwrap_or(0.0) };
+        let found = compare(&actual, &expected, tolerance)?;
         let (mismatches, first) = (found.mismatches as u64, found.first.map(|index| index as u64));
-        Ok(ComparisonRecord { ok: mismatches == 0, mismatches, first, max_error: found.max_error })
+        let record = || ComparisonRecord { ok: mismatches == 0, mismatches, first, max_error: found.max_error };
+        if let Some((trial, first)) = host.trial.as_ref().zip(found.first) {
+            let mut summary = json(host, record().into_value())?;
+            summary["actual"] = element(host, &actual, first)?;
+            summary["expected"] = element(host, &expected, first)?;
+            trial.note(Mismatch { summary, actual, expected, tolerance });
+        }
+        Ok(record())
     }
 }
 

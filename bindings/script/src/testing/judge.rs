@@ -33,7 +33,7 @@ impl Judge {
     /// The error ends the case at the stop, where `--debug` then finds it. Catching the error does not save the case.
     pub fn weigh(&self, debugger: &mut Debugger, stop: &Stop) -> Result<()> {
         let is_failing = FAILING.contains(&stop.reason) || stop.reason == Reason::Interrupt;
-        let Some(trial) = self.trial.upgrade().filter(|trial| is_failing && !trial.is_over.get()) else {
+        let Some(trial) = self.trial.upgrade().filter(|trial| is_failing && !trial.is_over()) else {
             return Ok(());
         };
         for (_, place) in self.allowed.iter().filter(|(reason, _)| *reason == stop.reason) {

@@ -4,6 +4,7 @@
 //! and a result does not depend on the order, the workers or the shard.
 
 mod judge;
+mod pictures;
 pub(crate) mod snapshot;
 
 use std::cell::{Cell, RefCell};
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub(crate) use judge::Judge;
+pub(crate) use pictures::Mismatch;
 use serde_json::{Map, Value as Json};
 pub use snapshot::Snapshot;
 
@@ -21,10 +23,12 @@ use crate::host::Host;
 use crate::interrupt::Interrupt;
 use crate::session::Lease;
 use crate::value::{Callback, Value};
-use crate::{Ending, Script, Session, printed};
+use crate::{Ending, Script, Session, printed, script};
 
 /// In one matrix.
 const MAX_CASES: usize = 100_000;
+/// For each case. The last are kept, since it is those that end it.
+const MAX_MISMATCHES: usize = 4;
 
 #[derive(Clone)]
 pub struct Case {
@@ -43,6 +47,8 @@ pub struct Problem {
     pub message: String,
     /// With the script's line.
     pub text: String,
+    /// The script and the line at which it was raised.
+    pub place: Option<(String, usize)>,
 }
 
 pub struct Outcome {
@@ -51,6 +57,10 @@ pub struct Outcome {
     pub output: String,
     /// With `update`, what it would store.
     pub snapshots: Vec<Snapshot>,
+    /// As `--json` gives them, the allowed ones too.
+    pub findings: Vec<Json>,
+    /// If it failed, its last comparisons that were not ok, with their pictures.
+    pub comparisons: Vec<Json>,
 }
 
 /// One parameter of a matrix. Each value comes with how reports give it.
@@ -67,18 +77,26 @@ struct Test {
     restore: Box<dyn Fn()>,
 }
 
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    SetUp,
+    /// The case's own function is running.
+    Running,
+    Over,
+}
+
 /// One run of a script under the test runner.
 #[derive(Default)]
 pub(crate) struct Trial {
     tests: RefCell<Vec<Test>>,
-    /// Whether a case's own function is running.
-    is_running: Cell<bool>,
-    /// Whether it has ended, after which a console may stop as it likes.
-    is_over: Cell<bool>,
+    stage: Cell<Stage>,
     /// The first stop that failed the case.
     mishap: RefCell<Option<String>>,
     updates: bool,
     snapshots: RefCell<Vec<Snapshot>>,
+    findings: RefCell<Vec<Json>>,
+    mismatches: RefCell<Vec<Mismatch>>,
     leases: RefCell<Vec<Lease>>,
 }
 
@@ -91,22 +109,18 @@ impl Test {
         self.axes.iter().fold(1, |count, axis| count.saturating_mul(axis.choices.len()))
     }
 
-    /// The last axis changes fastest.
-    fn choose(&self, mut combination: usize) -> Vec<(&Rc<str>, &(Json, Value))> {
-        let mut chosen = Vec::new();
+    /// With the table that its function gets. The last axis changes fastest.
+    fn case(&self, file: &Path, combination: usize) -> (Case, Value) {
+        let (mut chosen, mut rest) = (Vec::new(), combination);
         for axis in self.axes.iter().rev() {
-            chosen.insert(0, (&axis.name, &axis.choices[combination % axis.choices.len()]));
-            combination /= axis.choices.len();
+            chosen.insert(0, (&axis.name, &axis.choices[rest % axis.choices.len()]));
+            rest /= axis.choices.len();
         }
-        chosen
-    }
-
-    fn case(&self, file: &Path, combination: usize) -> Case {
-        let chosen = self.choose(combination);
         let labels: Vec<_> = chosen.iter().map(|(name, (json, _))| format!("{name}={}", label(json))).collect();
         let name = if labels.is_empty() { self.name.clone() } else { format!("{}[{}]", self.name, labels.join(",")) };
-        let parameters = chosen.into_iter().map(|(name, (json, _))| (name.to_string(), json.clone())).collect();
-        Case { file: file.to_owned(), test: self.name.clone(), name, parameters, combination }
+        let parameters = chosen.iter().map(|(name, (json, _))| (name.to_string(), json.clone())).collect();
+        let table = Value::Table(chosen.into_iter().map(|(name, (_, value))| (name.clone(), value.clone())).collect());
+        (Case { file: file.to_owned(), test: self.name.clone(), name, parameters, combination }, table)
     }
 }
 
@@ -120,8 +134,21 @@ impl Trial {
         self.leases.borrow_mut().push(session.lease());
     }
 
+    /// Once the case has ended, a console may stop as it likes.
+    fn is_over(&self) -> bool {
+        self.stage.get() == Stage::Over
+    }
+
+    pub fn note(&self, mismatch: Mismatch) {
+        let mut kept = self.mismatches.borrow_mut();
+        if kept.len() == MAX_MISMATCHES {
+            kept.remove(0);
+        }
+        kept.push(mismatch);
+    }
+
     pub fn add(&self, name: String, axes: Vec<Axis>, run: Rc<dyn Callback>) -> Result<()> {
-        if self.is_running.get() {
+        if self.stage.get() == Stage::Running {
             return usage!("a test cannot be declared within another");
         }
         if name.trim().is_empty() || self.tests.borrow().iter().any(|test| test.name == name) {
@@ -145,21 +172,19 @@ impl Trial {
     /// Once the script has run.
     pub fn run(&self, case: &Case) -> std::result::Result<(), Ending> {
         let call = |test: &Test| {
+            let (declared, parameters) = test.case(&case.file, case.combination);
             (test.restore)();
-            let chosen =
-                test.choose(case.combination).into_iter().map(|(name, (_, value))| (name.clone(), value.clone()));
-            (test.run.clone(), Value::Table(chosen.collect()))
+            (declared.name == case.name).then(|| (test.run.clone(), parameters))
         };
-        let is_it = |test: &&Test| test.name == case.test && test.case(&case.file, case.combination).name == case.name;
-        let Some((run, parameters)) = self.tests.borrow().iter().find(is_it).map(call) else {
+        let Some((run, parameters)) = self.tests.borrow().iter().find(|test| test.name == case.test).and_then(call)
+        else {
             return Err(
                 Error::Usage("the script does not declare the same cases each time that it runs".to_owned()).into()
             );
         };
-        self.is_running.set(true);
+        self.stage.set(Stage::Running);
         let ran = run.call(parameters);
-        self.is_running.set(false);
-        self.is_over.set(true);
+        self.stage.set(Stage::Over);
         match (ran, self.mishap.take()) {
             (Err(error @ Error::Raised(..)), Some(mishap)) if error.to_string().contains(&mishap) => Err(error.into()),
             (_, Some(mishap)) => Err(Error::Usage(mishap).into()),
@@ -171,7 +196,10 @@ impl Trial {
 impl From<Ending> for Problem {
     fn from(ending: Ending) -> Self {
         match ending {
-            Ending::Failed(failure) => Self { text: failure.to_string(), message: failure.message },
+            Ending::Failed(failure) => {
+                let place = failure.trace.first().map(|place| (place.file.clone(), place.line));
+                Self { text: failure.to_string(), message: failure.message, place }
+            }
             other => Self::new(other.to_string()),
         }
     }
@@ -179,7 +207,7 @@ impl From<Ending> for Problem {
 
 impl Problem {
     pub fn new(message: String) -> Self {
-        Self { text: format!("error: {message}"), message }
+        Self { text: format!("error: {message}"), message, place: None }
     }
 }
 
@@ -201,14 +229,20 @@ fn under_trial<T>(
     // The callbacks lead back to the trial, and a sweep must not keep every case's devices.
     drop((trial.tests.take(), trial.leases.take()));
     let (given, problem) = result.map_or_else(|ending| (None, Some(ending.into())), |given| (Some(given), None));
-    (given, Outcome { problem, output, snapshots: trial.snapshots.take() })
+    let comparisons = trial.mismatches.take().into_iter().filter(|_| given.is_none()).map(Mismatch::drawn).collect();
+    let (snapshots, findings) = (trial.snapshots.take(), trial.findings.take());
+    (given, Outcome { problem, output, snapshots, findings, comparisons })
+}
+
+pub fn is_script(path: &Path) -> bool {
+    !matches!(script::open(path), Err(Ending::NotAScript(_)))
 }
 
 /// A script's cases, in its order. There are none if it failed. Setting `interrupt` ends it.
 pub fn list(file: &Path, interrupt: Arc<AtomicBool>, updates: bool) -> (Vec<Case>, Outcome) {
     let (cases, outcome) = under_trial(file, interrupt, updates, |trial| {
         let tests = trial.tests.borrow();
-        Ok(tests.iter().flat_map(|test| (0..test.count()).map(|combination| test.case(file, combination))).collect())
+        Ok(tests.iter().flat_map(|test| (0..test.count()).map(|combination| test.case(file, combination).0)).collect())
     });
     (cases.unwrap_or_default(), outcome)
 }
