@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Options, Stdin, suggestion};
+use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Kind, Kinds, Options, Stdin, suggestion};
 
 use crate::Failure;
 
@@ -37,6 +37,8 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         stdin: Option<PathBuf>,
     },
+    /// Run a program with every check on, over lists of devices and seeds
+    Check(Box<crate::check::Check>),
     /// Run scripts' test cases
     Test(crate::test::Tests),
     /// Build C, C++ or assembly for the device
@@ -99,21 +101,33 @@ fn moved(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
     text.split_once('=').map(|(from, to)| (from.into(), to.into())).ok_or("write FROM=TO")
 }
 
+fn kinds(text: &str) -> Result<Kinds, String> {
+    let names = Kind::NAMED.map(|(_, name)| name);
+    let kind = |name| Kind::named(name).ok_or_else(|| format!("`{name}` is none of {}{}", names.join(", "), suggestion(name, names)));
+    if text == "true" { Ok(Kinds::ALL) } else { text.split(',').map(str::trim).map(kind).collect() }
+}
+
 /// The options of `ks.load`.
 #[derive(Args)]
 pub struct Device {
-    /// The number of cores
-    #[arg(long, value_name = "N", default_value_t = 1)]
-    cores: u64,
-    /// Bits in a vector register
-    #[arg(long, value_name = "BITS", default_value_t = Config::default().vlen)]
-    vlen: u64,
+    /// The number of cores; `check` takes a list, such as 1,4
+    #[arg(long, value_name = "N", default_value = "1", value_delimiter = ',')]
+    cores: Vec<u64>,
+    /// Bits in a vector register; `check` takes a list
+    #[arg(long, value_name = "BITS", default_values_t = [Config::default().vlen], value_delimiter = ',')]
+    vlen: Vec<u64>,
     /// The schedule; 0 is round robin
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Stop after this many instructions
     #[arg(long, value_name = "N")]
     budget: Option<u64>,
+    /// Turn the checks on, or with a list only those
+    #[arg(long, value_name = "KINDS", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = kinds)]
+    checks: Option<Kinds>,
+    /// Stop at each new finding; it turns the checks on
+    #[arg(long)]
+    stop_on_finding: bool,
     /// Each core's local memory
     #[arg(long, value_name = "BYTES", default_value_t = Config::default().local_memory)]
     local_memory: u64,
@@ -143,38 +157,46 @@ pub struct Device {
     source_map: Vec<(PathBuf, PathBuf)>,
 }
 
-impl From<Device> for Options {
-    fn from(
-        Device {
-            cores,
-            vlen,
-            seed,
-            budget,
-            local_memory,
-            dma_alignment,
-            agnostic,
-            flags,
-            vl,
-            environment,
-            mounts,
-            memory,
-            source_map,
-        }: Device,
-    ) -> Self {
-        let agnostic = if matches!(agnostic, Lanes::Ones) { Agnostic::Ones } else { Agnostic::Keep };
+impl Device {
+    /// The counts of cores and the VLENs, each once.
+    pub fn sweep(&self) -> (Vec<u64>, Vec<u64>) {
+        let once = |values: &[u64]| values.iter().enumerate().filter(|(index, value)| !values[..*index].contains(value)).map(|(_, value)| *value).collect();
+        (once(&self.cores), once(&self.vlen))
+    }
+
+    /// For a command that makes one run.
+    pub fn single(self) -> Result<Options, Failure> {
+        match self.cores.len() * self.vlen.len() {
+            1 => Ok(self.options()),
+            _ => Err(Failure::Usage("only `kscript check` takes a list for `--cores` or `--vlen`".to_owned())),
+        }
+    }
+
+    /// With the first of each list.
+    pub fn options(self) -> Options {
         let device = Config {
-            groups: vec![cores],
-            vlen,
-            local_memory,
-            dma_alignment,
-            seed,
-            agnostic,
-            smallest_vl: matches!(vl, Granted::Smallest),
-            memory,
+            groups: vec![self.cores[0]],
+            vlen: self.vlen[0],
+            local_memory: self.local_memory,
+            dma_alignment: self.dma_alignment,
+            seed: self.seed,
+            agnostic: if matches!(self.agnostic, Lanes::Ones) { Agnostic::Ones } else { Agnostic::Keep },
+            smallest_vl: matches!(self.vl, Granted::Smallest),
+            memory: self.memory,
             ..Config::default()
         };
-        let mounts = mounts.into_iter().map(|folder| (folder.clone(), folder)).collect();
-        Self { device, budget, flags, environment, mounts, source_map, stdin: Stdin::Inherited, ..Self::default() }
+        Options {
+            device,
+            budget: self.budget,
+            checks: self.checks.or(self.stop_on_finding.then_some(Kinds::ALL)).unwrap_or_default(),
+            stop_on_finding: self.stop_on_finding,
+            flags: self.flags,
+            environment: self.environment,
+            mounts: self.mounts.into_iter().map(|folder| (folder.clone(), folder)).collect(),
+            source_map: self.source_map,
+            stdin: Stdin::Inherited,
+            ..Options::default()
+        }
     }
 }
 

@@ -33,11 +33,14 @@ pub fn open(opening: Opening, dbg: Option<Session>) -> Result<u8, Failure> {
     }
 }
 
-/// The console has the standard input, so the program reads a file or nothing.
-pub fn debug(program: Program, stdin: Option<PathBuf>) -> Result<u8, Failure> {
+/// A program's standard input, where it cannot have kscript's own.
+pub fn input(file: Option<PathBuf>) -> Result<Stdin, Failure> {
     let read = |path: PathBuf| std::fs::read(&path).map_err(|cause| kscript_debugger::Error::Read { path, cause });
-    let stdin = Stdin::Bytes(stdin.map(read).transpose()?.unwrap_or_default());
-    let options = Options { arguments: program.arguments, stdin, ..program.device.into() };
+    Ok(Stdin::Bytes(file.map(read).transpose()?.unwrap_or_default()))
+}
+
+pub fn debug(program: Program, stdin: Option<PathBuf>) -> Result<u8, Failure> {
+    let options = Options { arguments: program.arguments, stdin: input(stdin)?, ..program.device.single()? };
     let session = Session::new(Debugger::load(&program.files, options)?);
     session.pass_warnings();
     open(program.setup.map_or(Opening::Nothing, |script| Opening::Script(script, Vec::new())), Some(session))

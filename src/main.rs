@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cc;
+mod check;
 mod console;
 mod failure;
 mod report;
@@ -29,6 +30,7 @@ fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure>
     match command {
         Command::Run(program) => run::run(*program),
         Command::Debug { program, stdin } => console::debug(*program, stdin),
+        Command::Check(check) => check::check(*check),
         Command::Test(tests) => test::test(tests),
         Command::Templates { folder } => report::copy(&folder).map(|()| 0),
         Command::Cc(build) => cc::cc(build),

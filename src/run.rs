@@ -1,7 +1,7 @@
 //! `kscript run`.
 
 use std::fmt::Write as _;
-use std::io::{stderr, stdout};
+use std::io::{Write, stderr, stdout};
 
 use kscript_debugger::{Debugger, Options, Reason, Stop, printable};
 use kscript_script::{Script, Session};
@@ -14,12 +14,20 @@ const MAX_FRAMES: usize = 20;
 
 pub fn run(program: Program) -> Result<u8, Failure> {
     let mut debugger =
-        Debugger::load(&program.files, Options { arguments: program.arguments, ..program.device.into() })?;
+        Debugger::load(&program.files, Options { arguments: program.arguments, ..program.device.single()? })?;
     debugger.pass_output(Box::new(stdout()), Box::new(stderr()));
     let session = Session::new(debugger);
     session.pass_warnings();
+    if session.debugger().hides_tails() {
+        session.warn_of_tails();
+    }
     let _setup = program.setup.map(|script| Script::run(&script, Vec::new(), Some(session.clone()))).transpose()?;
-    match session.resume()? {
+    let stop = session.resume()?;
+    let mut findings = session.debugger().findings()?;
+    findings.retain(|finding| finding.allowed.is_none());
+    findings.iter().for_each(|finding| _ = writeln!(stderr(), "{}", finding.text()));
+    match stop {
+        _ if !findings.is_empty() && (stop.reason == Reason::Done || stop.finding.is_some()) => Ok(1),
         Stop { reason: Reason::Done, exit_code, .. } => Ok(exit_code.unwrap_or(0) as u8),
         stop => Err(Failure::Guest(report(&mut session.debugger(), &stop)?)),
     }

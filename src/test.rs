@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use kscript_runner::{Plan, Pool, Shard, reports};
+use kscript_runner::{Plan, Pool, Shard};
 use kscript_script::Opening;
 
 use crate::Failure;
-use crate::report::{Format, render, save};
+use crate::report::Reports;
 
 #[derive(Args)]
 pub struct Tests {
@@ -19,36 +19,36 @@ pub struct Tests {
     /// Only this test, or this one case of it; may be repeated
     #[arg(long = "case", value_name = "NAME", allow_hyphen_values = true)]
     cases: Vec<String>,
-    /// How many cases run at once; the default is one for each processor
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZero<usize>>,
+    #[command(flatten)]
+    workers: Workers,
     /// Only this part of the cases, such as 2/8
     #[arg(long, value_name = "I/N", default_value = "1/1", value_parser = shard)]
     shard: Shard,
-    /// The time limit of each case
-    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
-    timeout: Duration,
     /// Write the snapshots that are missing or differ
     #[arg(long)]
     update: bool,
     /// Run one case, and open the console where it fails or ends
     #[arg(long, conflicts_with_all = ["update", "junit", "json", "sarif", "html", "markdown", "timeout"])]
     debug: bool,
-    /// Write the results as JUnit XML
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Write the results as JSON
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
-    /// Write the findings and failures as SARIF 2.1.0, for code scanning
-    #[arg(long, value_name = "FILE")]
-    sarif: Option<PathBuf>,
-    /// Write a report as one HTML file
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
-    /// Write a report as Markdown
-    #[arg(long, value_name = "FILE")]
-    markdown: Option<PathBuf>,
+    #[command(flatten)]
+    reports: Reports,
+}
+
+#[derive(Args)]
+pub struct Workers {
+    /// How many cases run at once; the default is one for each processor
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// The time limit of each case
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
+    timeout: Duration,
+}
+
+impl Workers {
+    pub fn pool(&self, is_parallel_by_default: bool) -> Pool {
+        let processors = std::thread::available_parallelism().ok().filter(|_| is_parallel_by_default);
+        Pool { workers: self.jobs.or(processors).map_or(1, NonZero::get), limit: self.timeout }
+    }
 }
 
 fn shard(text: &str) -> Result<Shard, &'static str> {
@@ -64,9 +64,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn test(tests: Tests) -> Result<u8, Failure> {
-    let workers = tests.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
-    let mut plan =
-        Plan::new(&tests.paths, &tests.cases, tests.shard, Pool { workers, limit: tests.timeout }, tests.update)?;
+    let mut plan = Plan::new(&tests.paths, &tests.cases, tests.shard, tests.workers.pool(true), tests.update)?;
     if tests.debug && plan.broken.is_empty() {
         return match plan.cases.len() {
             1 => crate::console::open(Opening::Case(plan.cases.remove(0)), None),
@@ -75,11 +73,5 @@ pub fn test(tests: Tests) -> Result<u8, Failure> {
             }
         };
     }
-    let verdicts = plan.run()?;
-    tests.junit.map(|path| save(&path, reports::junit(&verdicts))).transpose()?;
-    tests.json.map(|path| save(&path, Ok::<_, String>(reports::json(&verdicts)))).transpose()?;
-    tests.sarif.map(|path| save(&path, Ok::<_, String>(reports::sarif(&verdicts)))).transpose()?;
-    tests.html.map(|path| save(&path, render(&reports::json(&verdicts), Format::Html))).transpose()?;
-    tests.markdown.map(|path| save(&path, render(&reports::json(&verdicts), Format::Markdown))).transpose()?;
-    Ok(verdicts.iter().any(|verdict| verdict.problem.is_some()).into())
+    tests.reports.write(&plan.run()?)
 }

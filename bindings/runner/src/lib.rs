@@ -1,12 +1,13 @@
-//! `kscript test`: finds the cases, runs them on workers and reports in one order. It knows no script language.
+//! `kscript test` and `kscript check`: runs cases on workers, and reports in one order. It knows no script language.
 
 mod discover;
-pub mod findings;
+mod findings;
 mod gallery;
 mod pool;
 pub mod reports;
-pub mod sarif;
+mod sarif;
 mod store;
+mod sweep;
 mod verdict;
 
 use std::io::{self, Write};
@@ -18,6 +19,7 @@ use kscript_debugger::{printable, suggestion};
 use kscript_script::testing::{self, Case, Problem};
 pub use pool::Pool;
 use store::Store;
+pub use sweep::{Run, sweep};
 pub use verdict::Verdict;
 
 /// Scripts, expressions and types recurse, each to a limit that this stack holds even in a debug build.
@@ -29,6 +31,8 @@ pub enum Error {
     Read { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Script(#[from] kscript_script::Ending),
+    #[error("{0}")]
+    Refused(String),
     #[error("cannot start so many workers: {0}")]
     Workers(io::Error),
     #[error("no test was found: a script declares one with `ks.test`")]
@@ -50,6 +54,12 @@ pub struct Plan {
     pub broken: Vec<Verdict>,
     pool: Pool,
     updates: bool,
+}
+
+/// It is drawn only on a terminal.
+fn progress(count: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len}").unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(count as u64).with_style(style)
 }
 
 impl Plan {
@@ -89,10 +99,7 @@ impl Plan {
     /// Prints each verdict and then a summary.
     pub fn run(self) -> Result<Vec<Verdict>, Error> {
         let Self { cases, broken: mut verdicts, pool, updates } = self;
-        // It is drawn only on a terminal.
-        let style =
-            ProgressStyle::with_template("{wide_bar} {pos}/{len}").unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = ProgressBar::new(cases.len() as u64).with_style(style);
+        let bar = progress(cases.len());
         let print = |text: &str| bar.suspend(|| _ = io::stdout().write_all(text.as_bytes()));
         verdicts.iter().for_each(|verdict| print(&verdict.text()));
         let (mut store, mut gallery) = (Store::default(), Gallery::default());

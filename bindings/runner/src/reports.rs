@@ -21,7 +21,7 @@ pub fn junit(verdicts: &[Verdict]) -> Result<String, quick_junit::SerializeError
             if let Some(problem) = &verdict.problem {
                 status = TestCaseStatus::non_success(NonSuccessKind::Failure);
                 let command =
-                    verdict.command().map(|command| format!("\nto look at it: {command}")).unwrap_or_default();
+                    verdict.command.as_ref().map(|command| format!("\nto look at it: {command}")).unwrap_or_default();
                 status
                     .set_message(for_xml(&problem.message))
                     .set_description(for_xml(&format!("{}{command}", problem.text)));
@@ -52,7 +52,7 @@ pub fn json(verdicts: &[Verdict]) -> String {
             "findings": verdict.findings,
             "comparisons": verdict.comparisons,
             "seconds": verdict.time.as_secs_f64(),
-            "command": verdict.command(),
+            "command": verdict.command,
         })
     };
     let (cases, findings): (Vec<_>, _) = (verdicts.iter().map(case).collect(), findings::found(verdicts));

@@ -1,7 +1,7 @@
 //! What became of one case, and how a person is told.
 
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kscript_debugger::printable;
@@ -19,6 +19,8 @@ pub struct Verdict {
     pub findings: Vec<Json>,
     pub comparisons: Vec<Json>,
     pub time: Duration,
+    /// What opens this very run in the console.
+    pub command: Option<String>,
 }
 
 /// Line by line, with control characters spelled out.
@@ -35,18 +37,13 @@ impl Verdict {
             late.place = problem.and_then(|there| there.place);
             problem = Some(late);
         }
-        Self { file, case, problem, output, findings, comparisons, time: timing.time }
+        let script = Path::new(if file.to_string_lossy().starts_with('-') { "." } else { "" }).join(&file);
+        let command = |case: &Case| shlex::try_join(["kscript", "test", &script.to_string_lossy(), "--debug", "--case", &case.name]).ok();
+        Self { command: case.as_ref().and_then(command), file, case, problem, output, findings, comparisons, time: timing.time }
     }
 
     pub fn name(&self) -> &str {
         self.case.as_ref().map_or("(the script)", |case| &case.name)
-    }
-
-    /// What opens this very run in the console.
-    pub fn command(&self) -> Option<String> {
-        let (case, file) = (self.case.as_ref()?, self.file.to_string_lossy());
-        let file = if file.starts_with('-') { format!("./{file}") } else { file.into_owned() };
-        shlex::try_join(["kscript", "test", &file, "--debug", "--case", &case.name]).ok()
     }
 
     /// It holds no time, so that it is the same in every run.
@@ -55,7 +52,7 @@ impl Verdict {
         let mut text = printable(&format!("{mark} {}: {}", self.file.display(), self.name())) + "\n";
         if let Some(problem) = &self.problem {
             let output = tamed(&self.output).map(|line| format!("> {line}"));
-            let command = self.command().map(|command| format!("to look at it: {}", printable(&command)));
+            let command = self.command.as_ref().map(|command| format!("to look at it: {}", printable(command)));
             output.chain(tamed(&problem.text)).chain(command).for_each(|line| _ = writeln!(text, "     {line}"));
         }
         text

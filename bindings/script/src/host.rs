@@ -1,5 +1,6 @@
 //! What a function of the API knows about the script that calls it.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -17,6 +18,8 @@ pub(crate) struct Host {
     pub desk: Option<Rc<Desk>>,
     /// Set under `kscript test`.
     pub trial: Option<Rc<Trial>>,
+    /// Whether the script has been told what -O0 hides.
+    pub knows_of_tails: Rc<Cell<bool>>,
 }
 
 impl Host {
@@ -32,6 +35,6 @@ impl Host {
     pub fn adopt(&self, session: &Session) {
         self.interrupt.iter().for_each(|interrupt| session.debugger().stop_on(interrupt.flag.clone()));
         self.desk.iter().for_each(|desk| desk.loaded(session));
-        self.trial.iter().for_each(|trial| trial.adopt(session));
+        self.trial.iter().for_each(|trial| trial.adopt(session, self.desk.is_some()));
     }
 }

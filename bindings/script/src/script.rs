@@ -53,13 +53,16 @@ pub(crate) enum Language {
     Rhai,
 }
 
+impl Language {
+    pub fn of(path: &Path) -> Option<Self> {
+        let extension = path.extension()?;
+        [("lua", Self::Lua), ("rhai", Self::Rhai)].into_iter().find(|(name, _)| extension.eq_ignore_ascii_case(name)).map(|(_, language)| language)
+    }
+}
+
 /// A script's language and text.
 pub(crate) fn open(path: &Path) -> Result<(Language, String), Ending> {
-    let language = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
-        Some(extension) if extension == "lua" => Language::Lua,
-        Some(extension) if extension == "rhai" => Language::Rhai,
-        _ => return Err(Ending::NotAScript(path.to_owned())),
-    };
+    let language = Language::of(path).ok_or_else(|| Ending::NotAScript(path.to_owned()))?;
     Ok((language, read(path).map_err(|cause| Ending::Unreadable { path: path.to_owned(), cause })?))
 }
 

@@ -97,6 +97,11 @@ impl Session {
         printed::write(Stream::Error, self.debugger().take_warnings().as_bytes());
     }
 
+    pub fn warn_of_tails(&self) {
+        let words = "note: at -O0 clang keeps every vector's tail, which hides tail-agnostic bugs: check at -O2 as well\n";
+        printed::write(Stream::Error, words.as_bytes());
+    }
+
     pub(crate) fn go(&self, motion: Motion) -> Result<Stop> {
         // The run that Ctrl-C stopped has said so, and a script that runs on in a loop must end too.
         if self.debugger().is_interrupted() {
@@ -107,7 +112,11 @@ impl Session {
             let stops = match progress {
                 Progress::Stopped(stop) => {
                     self.pass_warnings();
-                    return self.judge().weigh(&mut self.debugger(), &stop).map(|()| *stop);
+                    if self.judge().weigh(self, &stop)? {
+                        return Ok(*stop);
+                    }
+                    progress = self.debugger().start(Motion::Resume)?;
+                    continue;
                 }
                 Progress::Callback(id, frame) => {
                     let callback = self.0.callbacks.borrow().get(&id).cloned();

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use kscript_analysis::Purpose;
 use kscript_machine::{Address, CoreId, Input};
 
 use crate::error::refuse;
@@ -48,10 +49,23 @@ pub struct Buffer {
     /// In bytes.
     strides: Vec<u64>,
     /// Whose copy it is, if it is in local memory.
-    core: CoreId,
+    pub(crate) core: CoreId,
+    pub(crate) is_input: bool,
 }
 
 impl Buffer {
+    pub(crate) fn bytes(&self) -> std::ops::Range<u64> {
+        self.address.0..self.address.0 + self.span
+    }
+
+    /// The length and the stride in bytes of each dimension that has several elements, the smallest stride first.
+    pub(crate) fn dimensions(&self) -> Vec<(u64, u64)> {
+        let all = self.shape.iter().zip(&self.strides).map(|(&length, &stride)| (length as u64, stride));
+        let mut dimensions: Vec<_> = all.filter(|&(length, _)| length > 1).collect();
+        dimensions.sort_by_key(|&(_, stride)| stride);
+        dimensions
+    }
+
     /// The coordinates of the element at or before an address, and how many bytes into or past it that is. `None` if
     /// the address is not in the buffer, or in a copy other than this core's.
     pub(crate) fn element_at(&self, address: Address, core: Option<CoreId>) -> Option<(Vec<u64>, u64)> {
@@ -113,16 +127,18 @@ fn lay_out(dtype: DType, shape: &[usize], strides: Option<Vec<u64>>) -> Result<(
 
 impl Debugger {
     pub fn add_buffer(&mut self, name: &str, contents: Contents, options: BufferOptions) -> Result<Buffer> {
-        let (dtype, shape, tensor) = match contents {
-            Contents::Input(tensor) | Contents::Both(tensor) => (tensor.dtype(), tensor.shape().to_vec(), Some(tensor)),
-            Contents::Output(dtype, shape) => (dtype, shape, None),
+        let (purpose, dtype, shape, tensor) = match contents {
+            Contents::Input(tensor) => (Purpose::Input, tensor.dtype(), tensor.shape().to_vec(), Some(tensor)),
+            Contents::Both(tensor) => (Purpose::Both, tensor.dtype(), tensor.shape().to_vec(), Some(tensor)),
+            Contents::Output(dtype, shape) => (Purpose::Output, dtype, shape, None),
         };
         let (strides, span) = lay_out(dtype, &shape, options.strides)?;
         let address = match &options.at {
             Some(at) => self.existing(at, span)?,
             None => self.allocate(name, span.saturating_add(options.slack), options.align)?,
         };
-        let buffer = Buffer { name: name.into(), address, dtype, shape, span, strides, core: self.focus };
+        let buffer = Buffer { name: name.into(), address, dtype, shape, span, strides, core: self.focus, is_input: purpose == Purpose::Input };
+        self.note_buffer(&buffer, purpose, options.slack, options.at.is_some())?;
         if let Some(tensor) = tensor {
             let (length, addresses) = buffer.runs();
             for (address, run) in addresses.zip(tensor.bytes().chunks(length)) {
@@ -162,6 +178,11 @@ impl Debugger {
         };
         self.check_mapped(address, span)?;
         Ok(address)
+    }
+
+    /// Those that the kernel may write.
+    pub fn outputs(&self) -> Vec<Buffer> {
+        self.buffers.iter().filter(|buffer| !buffer.is_input).cloned().collect()
     }
 
     pub fn read_buffer(&mut self, buffer: &Buffer) -> Result<Tensor> {

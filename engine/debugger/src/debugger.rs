@@ -9,6 +9,7 @@ use kscript_machine::{CoreId, Image, Machine, Status, Time};
 use kscript_symbols::Symbols;
 
 use crate::breakpoints::Breakpoints;
+use crate::checks::{Checks, Exceptions};
 use crate::frames::Frames;
 use crate::host::Host;
 use crate::inspect::Expressions;
@@ -40,6 +41,8 @@ pub struct Debugger {
     /// While this is set, a run stops.
     pub(crate) interrupt: Option<Arc<AtomicBool>>,
     pub(crate) buffers: Vec<Buffer>,
+    pub(crate) checks: Option<Checks>,
+    pub(crate) exceptions: Exceptions,
     pub(crate) sources: Sources,
     /// The names of the types that the user shows, newest last.
     pub(crate) printers: Vec<String>,
@@ -58,6 +61,8 @@ pub(crate) struct Program {
     pub library: Option<(u64, u64)>,
     /// The code of the header's runtime, which is never given as the place of a stop.
     pub runtime: Range<u64>,
+    /// Whether it is vector source that was built here without optimisation.
+    pub hides_tails: bool,
 }
 
 pub(crate) struct Group {
@@ -86,6 +91,11 @@ impl Debugger {
     /// The cores that the device was made with, as against a program's threads.
     pub(crate) fn device_cores(&self) -> Range<u32> {
         0..self.groups.last().map_or(0, |group| group.cores.end)
+    }
+
+    /// Whether the compiler has kept every vector's tail, so that the checks cannot see one that is agnostic.
+    pub fn hides_tails(&self) -> bool {
+        self.program.hides_tails
     }
 
     pub fn time(&self) -> Time {

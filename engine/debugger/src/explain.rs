@@ -37,7 +37,7 @@ impl Debugger {
         error.within(format!("{why}, so only globals are in scope"))
     }
 
-    fn explain_address(&self, core: CoreId, address: Address) -> Option<String> {
+    pub(crate) fn explain_address(&self, core: CoreId, address: Address) -> Option<String> {
         if let Some(symbol) = self.symbols.symbol_at(address.0) {
             return Some(format!("it starts in `{}`", symbol.name()));
         }
@@ -74,19 +74,24 @@ impl Debugger {
     pub(crate) fn explain_deadlock(&mut self) -> Result<(CoreId, String)> {
         let mut groups: Vec<(Status, String, Vec<CoreId>)> = Vec::new();
         for core in self.cores()?.into_iter().filter(|core| core.status != Status::Idle) {
-            let place = core.place.map_or_else(String::new, |place| place.location());
+            let mut place = core.place.map_or_else(String::new, |place| place.location());
+            if core.status == Status::Ready {
+                let polled = self.polled_by(core.id).map(|address| self.what_is_at(core.id, address, None).text.unwrap_or(address.to_string()));
+                place = polled.map_or(format!("at {place}"), |name| format!("on `{name}` at {place}"));
+            }
             match groups.iter_mut().find(|(status, at, _)| (*status, at) == (core.status, &place)) {
                 Some((.., cores)) => cores.push(core.id),
                 None => groups.push((core.status, place, vec![core.id])),
             }
         }
-        groups.sort_by_key(|(status, ..)| *status == Status::Done);
+        groups.sort_by_key(|(status, place, _)| (*status == Status::Done, place.starts_with("at ")));
         let describe = |(status, place, cores): &(Status, String, Vec<CoreId>)| {
-            let (waits, has) = if cores.len() == 1 { ("waits", "has") } else { ("wait", "have") };
+            let (waits, spins, has) = if cores.len() == 1 { ("waits", "spins", "has") } else { ("wait", "spin", "have") };
             match status {
                 Status::AtBarrier => format!("{} {waits} for the barrier at {place}", list(cores)),
                 Status::AtFlag(flag) => format!("{} {waits} for flag {flag} at {place}", list(cores)),
                 Status::AtFutex(address) => format!("{} {waits} on the futex {address} at {place}", list(cores)),
+                Status::Ready => format!("{} {spins} {place}", list(cores)),
                 _ => format!("{} {has} finished", list(cores)),
             }
         };

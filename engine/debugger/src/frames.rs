@@ -32,7 +32,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    fn place(&self) -> &kscript_symbols::Frame {
+    pub(crate) fn place(&self) -> &kscript_symbols::Frame {
         &self.places[self.scope.inlined]
     }
 

@@ -12,6 +12,7 @@ use crate::{Error, Result};
 /// C libraries look for settings here and manage without, so those get no warning.
 const SYSTEM_FOLDERS: [&str; 5] = ["/proc", "/sys", "/etc", "/usr", "/dev"];
 
+#[derive(Clone)]
 pub enum Stdin {
     Bytes(Vec<u8>),
     /// kscript's own, read as the program asks for it.

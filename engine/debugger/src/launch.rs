@@ -56,7 +56,9 @@ impl Debugger {
             self.answer_hook(&call, Default::default())?;
         }
         launch.library = self.program.library;
-        self.begin(Some(function), launch, signature, returns_by_reference)
+        let stop = self.begin(Some(function), launch, signature.clone(), returns_by_reference)?;
+        signature.map(|signature| self.note_launch(&signature, arguments)).transpose()?;
+        Ok(stop)
     }
 
     pub fn launched(&self) -> Option<&Launched> {
@@ -95,6 +97,7 @@ impl Debugger {
         self.machine_mut("a launch")?.apply(Input::Launch(launch.into()))?;
         let result_buffer =
             returns_by_reference.then(|| self.target.register(first_core, Register::X(A0))).transpose()?;
+        self.checks.iter_mut().for_each(|checks| checks.begin_launch());
         let deadline = self.new_deadline();
         self.launched = Some(Launched {
             function: function.map(str::to_owned),
@@ -126,11 +129,12 @@ impl Debugger {
                 match &logged.input {
                     Input::Buffer { start, size, .. } => newest = *start..start.offset(*size),
                     Input::Write { address, .. } if newest.contains(address) => {}
-                    Input::Hook(_) => {}
+                    Input::Hook(_) | Input::Note(_) => {}
                     _ => continue,
                 }
                 machine.apply(logged.input)?;
             }
+            self.restart_checks()?;
         }
         let deadline = self.new_deadline();
         self.launched.iter_mut().for_each(|launched| launched.deadline = deadline);

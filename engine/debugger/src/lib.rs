@@ -5,6 +5,7 @@
 
 mod breakpoints;
 mod buffers;
+mod checks;
 mod compare;
 mod context;
 mod debugger;
@@ -39,6 +40,7 @@ mod unwind;
 
 pub use breakpoints::{Breakpoint, BreakpointId, Site, Trigger, Watched};
 pub use buffers::{Buffer, BufferOptions, Contents};
+pub use checks::{Caller, Finding, Spot};
 pub use compare::{Comparison, Tolerance, compare};
 pub use debugger::{Core, Debugger};
 pub use disassembly::Instruction;
@@ -49,6 +51,7 @@ pub use handles::Handle;
 pub use hooks::{HookCall, HookId};
 pub use host::Stdin;
 pub use inspect::At;
+pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_machine::{
     Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, HookAccess, Machine, Status, Time,
 };

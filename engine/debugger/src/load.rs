@@ -9,21 +9,24 @@ use kscript_machine::{Config, CoreId, Image, Machine};
 use kscript_sdk::{Build, RUNTIME_SECTION, is_source};
 use kscript_symbols::Symbols;
 
+use crate::checks::{Checks, describe};
 use crate::debugger::{Group, Program};
 use crate::error::refuse;
 use crate::host::Host;
 use crate::sources::Sources;
-use crate::{Debugger, Error, Result, Stdin};
+use crate::{Debugger, Error, Kind, Kinds, Result, Stdin};
 
 const MAX_FILE_SIZE: u64 = 2 << 30;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     pub device: Config,
     /// A name for each of the device's groups, or none at all.
     pub group_names: Vec<String>,
     /// The instructions that a launch may run before it stops.
     pub budget: Option<u64>,
+    pub checks: Kinds,
+    pub stop_on_finding: bool,
     /// For the compiler.
     pub flags: Vec<OsString>,
     /// For a program: what follows its name, and its variables as `NAME=value`.
@@ -76,7 +79,7 @@ impl Debugger {
         let (bytes, mut warnings) = obtain(files, &options.flags)?;
         let (bytes, path): (Arc<[u8]>, _) = (bytes.into(), &files[0]);
         let image = Image::parse(bytes.clone()).map_err(|cause| Error::Image { path: path.clone(), cause })?;
-        let machine = Machine::new(&image, options.device.clone())?;
+        let mut machine = Machine::new(&image, options.device.clone())?;
         let symbols = Symbols::read(&bytes, image.float_abi_bytes)
             .map_err(|error| Error::from(error).within(format!("cannot load `{}`", path.display())))?;
 
@@ -95,10 +98,22 @@ impl Debugger {
         let arguments = [vec![path.to_string_lossy().into_owned()], options.arguments].concat();
         let folder = path.parent().unwrap_or(path).to_owned();
         let runtime = symbols.section(RUNTIME_SECTION).unwrap_or_default();
+        let mut wanted = options.checks;
+        if !wanted.is_empty() && image.has_c_library() && symbols.entries().next().is_none() {
+            warnings += "warning: the program is stripped, so its C library cannot be told from its own code: the heap, undefined values and races are not checked\n";
+            wanted = wanted.without(Kind::Uninitialized).without(Kind::Race);
+        }
+        let checks = (!wanted.is_empty()).then(|| Checks::new(describe(&bytes, &image, &symbols, &runtime), wanted, options.stop_on_finding));
+        checks.iter().for_each(|checks| checks.attach(&mut machine));
+        let level = options.flags.iter().rfind(|flag| flag.as_encoded_bytes().starts_with(b"-O"));
+        let hides_tails = wanted.has(Kind::Uninitialized)
+            && is_source(path)
+            && level.is_none_or(|level| level == "-O0")
+            && bytes.windows(6).any(|name| name == b"__rvv_");
         Ok(Self {
             target: Box::new(machine),
             symbols: Rc::new(symbols),
-            program: Program { image, arguments, environment: options.environment, library: None, runtime },
+            program: Program { image, arguments, environment: options.environment, library: None, runtime, hides_tails },
             host: Host::new(&options.mounts, options.stdin)?,
             warnings,
             groups,
@@ -112,6 +127,8 @@ impl Debugger {
             streams: None,
             interrupt: None,
             buffers: Vec::new(),
+            checks,
+            exceptions: Default::default(),
             sources: Sources::new(folder, options.source_map),
             printers: Vec::new(),
             frames: Default::default(),

@@ -91,7 +91,10 @@ impl Debugger {
         if let Some(hit) = running.hit.as_mut().filter(|_| stop) {
             hit.stopper.get_or_insert(hit.next - 1);
         }
-        let progress = self.run(&mut running);
+        let mut progress = self.run(&mut running);
+        if let Ok(Progress::Stopped(stop)) = &mut progress {
+            progress = self.check_stop(stop).and(progress);
+        }
         match progress {
             Ok(Progress::Callback(..) | Progress::Hook(_)) => self.running = Some(running),
             Ok(Progress::Stopped(_)) => self.set_temporary(&[])?,
@@ -180,6 +183,12 @@ impl Debugger {
                     Event::Stepped(core) => arrived = Some(core),
                     Event::Output => self.drain_output()?,
                     Event::Warning(text) => self.warn(&text)?,
+                    Event::Noticed => {
+                        if let Some(stop) = self.stop_at_finding()? {
+                            return stopped(stop);
+                        }
+                    }
+                    Event::Done if let Some(stop) = self.check_outputs().and_then(|()| self.stop_at_finding())? => return stopped(stop),
                     Event::Request(core, Request::File(request)) => self.answer_file(core, &request)?,
                     Event::Request(core, Request::Hook(index, access)) => {
                         return self.hook_call(core, HookId(index), access).map(Progress::Hook);

@@ -1,7 +1,7 @@
 //! What a place in the code, as a user writes it, means.
 
 use kscript_machine::{Address, RegionKind};
-use kscript_symbols::{Scope, is_called};
+use kscript_symbols::Scope;
 
 use crate::error::refuse;
 use crate::{Debugger, Result};
@@ -13,32 +13,13 @@ pub enum Where<'a> {
 }
 
 /// Without GDB's quotes, and without parameters, so that it stands for every overload.
-fn function_name(text: &str) -> &str {
+pub(crate) fn function_name(text: &str) -> &str {
     let name = text.trim().trim_matches('\'');
     let parameters = name.rfind('(').filter(|&at| name.ends_with(')') && !name[..at].ends_with("operator"));
     name[..parameters.unwrap_or(name.len())].trim_end()
 }
 
 impl Debugger {
-    /// Whether one of the focused core's frames is in this function, file or `file:line`, which the program must have.
-    pub fn is_within(&mut self, place: &str) -> Result<bool> {
-        let (frames, place) = (self.backtrace()?, place.trim());
-        let (file, line) = match place.rsplit_once(':').map(|(file, line)| (file, line.parse::<u32>())) {
-            Some((file, Ok(line))) => (file, Some(line)),
-            _ => (place, None),
-        };
-        match self.symbols.source_file(&self.compiled_name(file)) {
-            Ok(file) => Ok(frames
-                .iter()
-                .any(|frame| frame.file() == Some(&file.name) && (line.is_none() || frame.line() == line))),
-            Err(unknown) if line.is_some() || place.contains('.') => Err(unknown.into()),
-            Err(_) => {
-                self.symbols.function_sites(function_name(place))?;
-                Ok(frames.iter().filter_map(|frame| frame.function()).any(|name| is_called(name, function_name(place))))
-            }
-        }
-    }
-
     /// At least one place.
     pub(crate) fn resolve(&mut self, place: &Where) -> Result<Vec<Scope>> {
         let address = match place {

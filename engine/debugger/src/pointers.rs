@@ -1,7 +1,7 @@
 //! What a pointer points at: its memory space, and the buffer or variable and the element.
 
 use kscript_machine::{Address, CoreId, RegionKind};
-use kscript_symbols::{Expression, Kind, Type};
+use kscript_symbols::{Expression, Kind, Sharing, Type};
 
 use crate::unwind::Activation;
 use crate::{Data, Debugger, Handle, Result};
@@ -21,6 +21,7 @@ pub struct Pointee {
     pub index: Option<u64>,
     /// The name with what selects the part, such as `x[1][64]`.
     pub text: Option<String>,
+    pub(crate) sharing: Sharing,
 }
 
 impl std::fmt::Display for Pointee {
@@ -34,7 +35,7 @@ impl std::fmt::Display for Pointee {
 }
 
 fn named(name: &str, (path, index): (String, Option<u64>)) -> Pointee {
-    Pointee { space: None, name: Some(name.to_owned()), index, text: Some(format!("{name}{path}")) }
+    Pointee { space: None, name: Some(name.to_owned()), index, text: Some(format!("{name}{path}")), sharing: Sharing::Plain }
 }
 
 fn plus(offset: u64) -> String {
@@ -46,16 +47,20 @@ impl Debugger {
     pub fn pointee(&mut self, pointer: &Handle) -> Result<Option<Pointee>> {
         let Kind::Pointer { target, .. } = &pointer.value.ty.kind else { return Ok(None) };
         let Data::Address(address @ 1..) = self.data(pointer)? else { return Ok(None) };
-        let (address, core) = (Address(address), pointer.core);
+        Ok(Some(self.what_is_at(pointer.core, Address(address), Some(target))))
+    }
+
+    /// As a core sees it. With no type `wanted`, the name leads to a scalar.
+    pub(crate) fn what_is_at(&mut self, core: CoreId, address: Address, wanted: Option<&Type>) -> Pointee {
         let space = if self.symbols.is_code(address.0) { Some("code") } else { self.space_at(address) };
         let found = match self.region_at(address) {
-            Some(&RegionKind::Stack(owner)) => self.in_stack(owner, core, address, target),
+            Some(&RegionKind::Stack(owner)) => self.in_stack(owner, core, address, wanted),
             _ => self
                 .in_buffer(address, (space == Some("local")).then_some(core))
-                .or_else(|| self.in_symbol(core, address, target))
+                .or_else(|| self.in_symbol(core, address, wanted))
                 .or_else(|| self.past_buffer(address)),
         };
-        Ok(Some(Pointee { space, ..found.unwrap_or_default() }))
+        Pointee { space, ..found.unwrap_or_default() }
     }
 
     fn in_buffer(&self, address: Address, core: Option<CoreId>) -> Option<Pointee> {
@@ -75,27 +80,29 @@ impl Debugger {
         Some(Pointee { text: Some(format!("{text} of {}", buffer.name)), ..Pointee::default() })
     }
 
-    fn in_symbol(&mut self, core: CoreId, address: Address, wanted: &Type) -> Option<Pointee> {
+    fn in_symbol(&mut self, core: CoreId, address: Address, wanted: Option<&Type>) -> Option<Pointee> {
         let (symbols, activation) = (self.symbols.clone(), self.innermost(core).ok()?);
         let symbol = symbols.symbol_at(address.0)?;
         let variable = (!symbol.is_code).then(|| symbols.variable_of(symbol, activation.pc)).flatten();
-        let path = variable.and_then(|variable| self.path(core, &activation, &variable, address, wanted));
-        Some(named(symbol.name(), path.unwrap_or_else(|| (plus(address.0 - symbol.address), None))))
+        let described = variable.and_then(|variable| self.in_variable(core, &activation, symbol.name(), &variable, address, wanted));
+        described.or_else(|| Some(named(symbol.name(), (plus(address.0 - symbol.address), None))))
     }
 
-    fn path(
+    fn in_variable(
         &mut self,
         core: CoreId,
         activation: &Activation,
+        name: &str,
         variable: &kscript_symbols::Value,
         address: Address,
-        wanted: &Type,
-    ) -> Option<(String, Option<u64>)> {
-        self.inspect(core, activation, |inspector| Ok(inspector.path_to(variable, address.0, wanted))).ok()?
+        wanted: Option<&Type>,
+    ) -> Option<Pointee> {
+        let path = self.inspect(core, activation, |inspector| Ok(inspector.path_to(variable, address.0, wanted))).ok()??;
+        Some(Pointee { sharing: self.symbols.sharing_at(&variable.ty, address.0 - variable.place.address()?), ..named(name, path) })
     }
 
     /// From the outermost frame in, so that a variable is found before a reference to it.
-    fn in_stack(&mut self, owner: CoreId, asker: CoreId, address: Address, wanted: &Type) -> Option<Pointee> {
+    fn in_stack(&mut self, owner: CoreId, asker: CoreId, address: Address, wanted: Option<&Type>) -> Option<Pointee> {
         let mut frames = Vec::new();
         _ = self.find_frame(owner, |frame| {
             frames.push(frame.clone());
@@ -107,7 +114,7 @@ impl Debugger {
             symbols.locals(&frame.scope).iter().find_map(|local| {
                 let expression = Expression::of_variable(&symbols, frame.scope, local).ok()?;
                 let variable = self.inspect(owner, &activation, |inspector| expression.value(inspector)).ok()?;
-                Some(named(&local.name, self.path(owner, &activation, &variable, address, wanted)?))
+                self.in_variable(owner, &activation, &local.name, &variable, address, wanted)
             })
         });
         let mut found = found.unwrap_or_default();

@@ -64,6 +64,11 @@ impl Debugger {
     /// The lines of one of the program's source files. It is sought through the map, where it was compiled, and
     /// then beside the ELF.
     pub fn source(&self, file: &str) -> Result<Vec<String>> {
+        Ok(self.find_source(file)?.1)
+    }
+
+    /// The same, with where it was found.
+    pub(crate) fn find_source(&self, file: &str) -> Result<(PathBuf, Vec<String>)> {
         let (file, folder) = (self.symbols.source_file(&self.compiled_name(file))?, &self.sources.folder);
         let mut places = self.sources.mapped(&file.path);
         if places.is_empty() && !is_like_source(&file.path) {
@@ -74,14 +79,14 @@ impl Debugger {
             file.path.clone(),
             folder.join(file.path.file_name().unwrap_or_default()),
         ]);
-        let bytes = match places.iter().find(|place| place.is_file()) {
+        let (path, bytes) = match places.iter().find(|place| place.is_file()) {
             Some(place) if place.metadata().is_ok_and(|about| about.len() > MAX_SIZE) => {
                 return refuse!("`{}` is larger than the limit of 64 MiB for source", place.display());
             }
-            Some(place) => load::read(place)?,
-            None if file.matches(kscript_sdk::HEADER) => kscript_sdk::HEADER_TEXT.into(),
+            Some(place) => (place.clone(), load::read(place)?),
+            None if file.matches(kscript_sdk::HEADER) => (file.path.clone(), kscript_sdk::HEADER_TEXT.into()),
             None => return Err(Error::NoSource(places.swap_remove(0))),
         };
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect())
+        Ok((path, String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect()))
     }
 }

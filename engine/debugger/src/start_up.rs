@@ -73,7 +73,7 @@ impl Debugger {
             match event {
                 Event::Done if until.is_none() => return Ok(None),
                 Event::Breakpoint(_) if until == Some(pc) => return Ok(None),
-                Event::Breakpoint(_) | Event::Watch(_) | Event::Swbrk(..) => {}
+                Event::Breakpoint(_) | Event::Watch(_) | Event::Swbrk(..) | Event::Noticed => {}
                 Event::Output => self.drain_output()?,
                 Event::Warning(text) => self.warn(&text)?,
                 Event::Request(core, Request::File(request)) => self.answer_file(core, &request)?,

@@ -3,7 +3,7 @@
 use kscript_machine::{Access, Address, CoreId, Event, Register, Status, Time, WatchHit};
 use kscript_symbols::Signature;
 
-use crate::{BreakpointId, Data, Debugger, Frame, Handle, Result};
+use crate::{BreakpointId, Data, Debugger, Finding, Frame, Handle, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
@@ -14,6 +14,7 @@ pub enum Reason {
     Swbrk,
     Assert,
     Fault,
+    Finding,
     Deadlock,
     Budget,
     Interrupt,
@@ -30,6 +31,7 @@ impl Reason {
             "swbrk",
             "assert",
             "fault",
+            "finding",
             "deadlock",
             "budget",
             "interrupt",
@@ -64,6 +66,8 @@ pub struct Stop {
     pub place: Option<Frame>,
     pub breakpoint: Option<BreakpointId>,
     pub touch: Option<Touch>,
+    /// What it stopped for or, after a fault or a deadlock, what the checks make of that.
+    pub finding: Option<Box<Finding>>,
     pub exit_code: Option<i32>,
     pub result: Option<Data>,
 }
@@ -98,6 +102,7 @@ impl Debugger {
             place,
             breakpoint: None,
             touch: None,
+            finding: None,
             exit_code: None,
             result: None,
         })
@@ -191,6 +196,7 @@ impl Debugger {
             | Event::Stepped(_)
             | Event::Watch(_)
             | Event::Output
+            | Event::Noticed
             | Event::Warning(_)
             | Event::Request(..) => {
                 unreachable!("the run loop weighs these first")

@@ -14,7 +14,8 @@ use crate::core::Core;
 use crate::isa::{self, Encoding, Exit, Flow, Immediate, Op, Step};
 use crate::memory::{Memory, PAGE_BITS};
 use crate::translate::{Translation, gains_from_translation};
-use crate::{Fault, Translate};
+use crate::observe::{Instructions, Then, View};
+use crate::{Fault, Time, Translate};
 
 /// A slice may end anywhere and start a new block there, so this bounds how often an instruction is decoded.
 const MAX_LENGTH: usize = 64;
@@ -61,6 +62,8 @@ pub(crate) enum Pause {
     /// The machine must serve the next instruction.
     Call,
     Fault(Box<Fault>),
+    /// The observer asked for it.
+    Noticed,
 }
 
 impl Pause {
@@ -87,6 +90,7 @@ pub(crate) struct Blocks {
     hooked: Vec<Encoding>,
 }
 
+#[inline]
 fn slot(pc: u64) -> usize {
     (pc >> 1) as usize % RECENT
 }
@@ -179,6 +183,63 @@ impl Blocks {
             };
             let retired = u64::from(last.index) + u64::from(retires);
             (pc, left, core.retired) = (next, left - retired, core.retired + retired);
+            if let Some(pause) = pause {
+                break pause;
+            }
+        };
+        core.pc = pc;
+        pause
+    }
+
+    /// As `run`, but one instruction at a time and never translated.
+    #[inline]
+    pub fn run_observed(
+        &mut self,
+        core: &mut Core,
+        memory: &mut Memory,
+        budget: u64,
+        passed: bool,
+        start: Time,
+        observer: &mut impl Instructions,
+    ) -> Pause {
+        let (mut done, mut pc) = (0, core.pc);
+        let pause = loop {
+            if done == budget {
+                break Pause::Spent;
+            }
+            let Some(block) = self.recent[slot(pc)].as_ref().filter(|block| block.start == pc) else {
+                match self.fetch(core, memory, pc) {
+                    Ok(()) => continue,
+                    Err(fault) => break Pause::Fault(fault),
+                }
+            };
+            if block.breakpoint && !(passed && done == 0) {
+                break Pause::Breakpoint;
+            }
+            let (entered, mut pause) = (done, None);
+            for op in &block.ops[..block.ops.len().min((budget - done) as usize)] {
+                let time = Time(start.0 + done);
+                let then = observer.before(&View { op, time, core, memory });
+                if then == Then::Pause {
+                    pause = Some(Pause::Noticed);
+                    break;
+                }
+                let step = (op.run)(core, memory, op, &[]);
+                let (goes_on, retires);
+                (goes_on, (pc, retires, pause)) = match step {
+                    Ok(()) => (true, (op.next_pc(), true, None)),
+                    Err(Exit::Jump(target)) => (false, (target, true, None)),
+                    other => (false, Pause::after(other, op)),
+                };
+                done += u64::from(retires);
+                if retires && then == Then::Look {
+                    observer.after(&View { op, time, core, memory });
+                }
+                if !goes_on {
+                    break;
+                }
+            }
+            core.retired += done - entered;
             if let Some(pause) = pause {
                 break pause;
             }

@@ -10,7 +10,7 @@ const MAX_ROWS: u64 = 1 << 24;
 const MAX_BYTES: u64 = 1 << 32;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Transfer {
+pub struct Transfer {
     pub core: CoreId,
     /// The call that started it.
     pub pc: u64,
@@ -25,13 +25,13 @@ pub(crate) struct Transfer {
 
 impl Transfer {
     /// Each row's destination and source.
-    fn each_row(&self) -> impl Iterator<Item = (u64, u64)> {
+    pub fn each_row(&self) -> impl Iterator<Item = (u64, u64)> {
         let at = |start: u64, stride: u64, row: u64| start.wrapping_add(stride.wrapping_mul(row));
         let rows = if self.row_bytes == 0 { 0 } else { self.rows };
         (0..rows).map(move |row| (at(self.to, self.to_stride, row), at(self.from, self.from_stride, row)))
     }
 
-    pub fn check(&self, memory: &Memory, alignment: u64) -> Result<(), Fault> {
+    pub(crate) fn check(&self, memory: &Memory, alignment: u64) -> Result<(), Fault> {
         let strides = [("destination stride", self.to_stride), ("source stride", self.from_stride)];
         let parts = [("destination", self.to), ("source", self.from), ("length", self.row_bytes)];
         let mut parts = parts.into_iter().chain(strides.into_iter().filter(|_| self.rows > 1));
@@ -53,7 +53,7 @@ impl Transfer {
     }
 
     /// Copies the rows in order. Each is read whole before it is written.
-    pub fn land(&self, memory: &mut Memory) -> Result<(), Fault> {
+    pub(crate) fn land(&self, memory: &mut Memory) -> Result<(), Fault> {
         memory.select(self.core);
         let mut row = Vec::new();
         for (to, from) in self.each_row() {

@@ -100,6 +100,14 @@ impl Image {
         self.kind == Kind::Linux
     }
 
+    /// The memory that the ELF gives a value to, where it runs and where it is loaded.
+    pub fn extents(&self) -> impl Iterator<Item = Range<u64>> {
+        let places = |segment: &Segment| {
+            [(segment.region.start.0, segment.region.size), (segment.load_address, segment.contents.len() as u64)]
+        };
+        self.segments.iter().flat_map(places).map(|(start, size)| start..start.saturating_add(size))
+    }
+
     pub fn parse(bytes: Arc<[u8]>) -> Result<Self, ImageError> {
         match FileKind::parse(&*bytes) {
             Ok(FileKind::Elf32) => Self::read::<elf::FileHeader32<Endianness>>(&bytes, Xlen::Rv32),

@@ -1,10 +1,12 @@
 //! Everything that comes from outside the guest. It all goes through [`Machine::apply`], which logs it.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
 use crate::core::Core;
 use crate::dma::Engines;
+use crate::observe::News;
 use crate::services::Synchronisation;
 use crate::{Address, Answer, CoreId, Fault, Hook, Machine, Region, RegionKind, Register, Status, Time};
 
@@ -54,6 +56,17 @@ pub enum Input {
     Attempt {
         core: CoreId,
     },
+    /// For the observer alone.
+    Note(Note),
+}
+
+#[derive(Clone, Debug)]
+pub struct Note(pub Arc<dyn Any + Send + Sync>);
+
+impl PartialEq for Note {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -147,7 +160,9 @@ impl Machine {
             }
             Input::Alone { core, instructions } => self.repeat_alone(*core, *instructions),
             Input::Attempt { core } => self.repeat_attempt(*core),
+            Input::Note(_) => {}
         }
+        self.show(News::Input(&input));
         self.log.push(Logged { time, input });
         self.settle();
         Ok(())

@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::blocks::Blocks;
 use crate::image::ThreadLocal;
 use crate::memory::{Memory, PAGE_SIZE, Space};
+use crate::observe::{Happening, Observer};
 use crate::placement::{self, GAP, Layout, LocalContents};
 use crate::services::{Htif, TOHOST};
 use crate::state::State;
@@ -36,6 +37,9 @@ pub struct Machine {
     pub(crate) events: VecDeque<Event>,
     /// For each core, the instruction count and pc at which it was last reported, so that it can go on from there.
     pub(crate) reported: Vec<Option<(u64, u64)>>,
+    pub(crate) observer: Option<Box<dyn Observer>>,
+    /// What the observer has yet to be shown.
+    pub(crate) happenings: Vec<Happening>,
 }
 
 /// The whole device at one moment. It shares its pages with the machine until either changes them.
@@ -82,6 +86,8 @@ impl Machine {
             log: Vec::new(),
             blocks: Blocks::new(if image.xlen == Xlen::Rv64 { config.translate } else { Translate::Never }),
             events: VecDeque::new(),
+            observer: None,
+            happenings: Vec::new(),
             config,
         })
     }
@@ -231,13 +237,15 @@ impl Machine {
         }
     }
 
-    /// Goes back to an earlier moment of this run, and returns the inputs since. Breakpoints and watches stay.
+    /// Goes back to an earlier moment of this run, and returns the inputs since. Breakpoints and watches stay, but
+    /// an observer does not, since it has seen what is now undone.
     pub fn restore(&mut self, snapshot: &Snapshot) -> Vec<Logged> {
         self.state = snapshot.state.clone();
         self.memory.restore(snapshot.space.clone());
         self.fit_to_cores();
         self.reset_decoded_code();
         self.events.clear();
+        self.observer = None;
         self.reported.fill(None);
         self.output.truncate(snapshot.output);
         self.log.split_off(snapshot.log.min(self.log.len()))

@@ -5,6 +5,7 @@
 
 use crate::blocks::Pause;
 use crate::dma::Transfer;
+use crate::observe::Turn;
 use crate::services::{Service, TOHOST};
 use crate::{Address, Assertion, CoreId, Fault, Input, Logged, Machine, Request, Status, Time, WatchHit};
 
@@ -53,6 +54,8 @@ pub enum Event {
     Warning(String),
     /// The core's next instruction needs an [`Input::Answer`].
     Request(CoreId, Request),
+    /// The observer has something to tell.
+    Noticed,
     Deadlock,
     TimeReached,
     Done,
@@ -141,7 +144,11 @@ impl Machine {
         self.memory.select(id);
         let core = &mut self.state.cores[id.index()];
         let before = core.retired;
-        let pause = self.blocks.run(core, &mut self.memory, budget, passed);
+        let (blocks, memory, time) = (&mut self.blocks, &mut *self.memory, self.state.time);
+        let pause = match &mut self.observer {
+            None => blocks.run(core, memory, budget, passed),
+            Some(observer) => observer.turn(Turn { blocks, core, memory, time, budget, passed }).0,
+        };
         let (pc, mut retired) = (Address(core.pc), core.retired - before);
         self.state.time.0 += retired;
         let mut service = None;
@@ -149,6 +156,7 @@ impl Machine {
             // The return itself is the last instruction, so there is nothing to fetch at the address.
             _ if pc == self.return_address() => self.state.cores[id.index()].status = Status::Done,
             Pause::Spent => {}
+            Pause::Noticed => self.events.push_back(Event::Noticed),
             Pause::Breakpoint => {
                 self.mark_reported(id);
                 self.events.push_back(Event::Breakpoint(id));
@@ -176,6 +184,8 @@ impl Machine {
         if scheduled {
             self.state.scheduler.slice = self.state.scheduler.slice.saturating_sub(retired);
         }
+        let has_retired = service.map_or(retired > 0, |service| service == Service::Retired);
+        self.show_turn(id, pc.0, Time(self.state.time.0 - u64::from(has_retired)));
         service == Some(Service::Failed)
     }
 
@@ -221,11 +231,11 @@ impl Machine {
                 self.serve_tohost();
             }
         }
-        // Once one core has exited, one that is found parked in a spin at the end of its turn is over too.
+        // Once one core has ended, one that is found parked in a spin at the end of its turn is over too.
         let current = &self.state.cores[self.state.scheduler.current.index()];
         if self.state.scheduler.slice == 0
-            && self.state.exit_code.is_some()
             && self.jumps_to(current.id, current.pc, current.pc)
+            && self.launched().any(|core| self.status(core) == Status::Done)
         {
             self.state.cores[self.state.scheduler.current.index()].status = Status::Done;
         }
@@ -249,8 +259,10 @@ impl Machine {
         let run =
             Run { until: self.state.time.after(instructions), follow: Some(Follow { core, step: false, alone: true }) };
         while self.state.time < run.until && self.status(core) == Status::Ready {
-            if let (Event::Fault(..) | Event::Assert(..) | Event::Request(..), _) = self.run_unlogged(run) {
-                break;
+            match self.run_unlogged(run).0 {
+                Event::Fault(..) | Event::Assert(..) | Event::Request(..) => break,
+                event @ Event::Watch(_) if self.state.time >= run.until => self.events.push_front(event),
+                _ => {}
             }
         }
     }

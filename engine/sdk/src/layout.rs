@@ -2,14 +2,24 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::ops::Range;
 
 use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, elf};
 
 /// An overrun of up to this many bytes reaches no other variable.
 const GAP: u64 = 64;
+/// With a number, it names the start of each gap. Debuggers pass over names that start with `$`.
+const GAP_SYMBOL: &str = "$gap.";
 /// Within the 2 GiB that code can address from where lld puts it.
 const LOCAL_MEMORY: u64 = 0x4000_0000;
 const LOCAL_PREFIX: &str = ".bss.ks_local.";
+
+/// The unused bytes around the variables of an ELF that was built here.
+pub fn gaps(elf: &[u8]) -> Vec<Range<u64>> {
+    let Ok(file) = object::File::parse(elf) else { return Vec::new() };
+    let starts = file.symbols().filter(|symbol| symbol.name_bytes().is_ok_and(|name| name.starts_with(GAP_SYMBOL.as_bytes())));
+    starts.map(|symbol| symbol.address()..symbol.address().saturating_add(GAP)).collect()
+}
 
 #[derive(Default)]
 pub(crate) struct Objects {
@@ -56,13 +66,17 @@ impl Objects {
     }
 
     /// Each matching section, with a gap on both sides.
-    fn spaced(&self, align: u64, wanted: impl Fn(&str) -> bool) -> String {
+    fn spaced(&self, align: u64, gaps: &mut usize, wanted: impl Fn(&str) -> bool) -> String {
         let mut commands = String::new();
+        let mut gap = |align| {
+            *gaps += 1;
+            format!("HIDDEN(\"{GAP_SYMBOL}{gaps}\" = .); . = ALIGN(. + {GAP}, {align});")
+        };
         for (file, section) in self.sections.iter().filter(|(_, section)| wanted(section)) {
-            _ = writeln!(commands, "    . = ALIGN(. + {GAP}, {align}); */{file}(\"{section}\")");
+            _ = writeln!(commands, "    {} */{file}(\"{section}\")", gap(align));
         }
         if !commands.is_empty() {
-            _ = writeln!(commands, "    . += {GAP};");
+            _ = writeln!(commands, "    {}", gap(1));
         }
         commands
     }
@@ -72,8 +86,8 @@ impl Objects {
         let is_shared = |name: &str| {
             [".rodata.str", ".rodata.cst", ".data.rel.ro", LOCAL_PREFIX].iter().any(|prefix| name.starts_with(prefix))
         };
-        let mut script = String::new();
-        let locals = self.spaced(GAP, |name| name.starts_with(LOCAL_PREFIX));
+        let (mut script, mut gaps) = (String::new(), 0);
+        let locals = self.spaced(GAP, &mut gaps, |name| name.starts_with(LOCAL_PREFIX));
         // A load address of its own keeps it out of the segment of `.bss`.
         if !locals.is_empty() {
             _ = writeln!(
@@ -83,7 +97,7 @@ impl Objects {
         }
         // The rest of each section is placed by lld's own rules, which find the same output section.
         for output in [".rodata", ".data", ".bss"] {
-            let variables = self.spaced(1, |name| name.starts_with(&format!("{output}.")) && !is_shared(name));
+            let variables = self.spaced(1, &mut gaps, |name| name.starts_with(&format!("{output}.")) && !is_shared(name));
             if !variables.is_empty() {
                 _ = writeln!(script, "OVERWRITE_SECTIONS {{\n  {output} : {{\n{variables}  }}\n}}");
             }

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use cache::compile_cached;
 pub use driver::{compile, run_clang};
+pub use layout::gaps;
 
 /// The section that holds the runtime's code.
 pub const RUNTIME_SECTION: &str = ".ks_runtime";

@@ -41,7 +41,7 @@ pub use place::{Context, OPTIMISED_OUT, Place, register};
 pub use spelling::is_called;
 pub use symbols::Symbols;
 pub use text::{Base, quoted};
-pub use types::{Kind, Type};
+pub use types::{Kind, Sharing, Type};
 pub use unwind::Caller;
 pub use value::{Inspector, Value};
 pub use variables::Variable;

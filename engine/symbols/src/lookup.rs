@@ -19,6 +19,7 @@ pub struct Frame {
     pub starts_here: bool,
 }
 
+#[derive(Clone)]
 pub struct Signature {
     pub name: Rc<str>,
     pub entry: u64,

@@ -1,9 +1,11 @@
 //! Which variable, and which part of it, is at an address.
 
+use std::rc::Rc;
+
 use crate::location::Locator;
 use crate::spelling::{stem, variable_stems};
 use crate::types::MAX_DEPTH;
-use crate::{Inspector, Kind, Symbol, Symbols, Type, Value};
+use crate::{Inspector, Kind, Sharing, Symbol, Symbols, Type, Value};
 
 impl Symbols {
     /// The variable that a symbol stands for, if the debug information has it. The unit at `pc` is searched first.
@@ -21,16 +23,44 @@ impl Symbols {
     }
 }
 
+impl Symbols {
+    /// The types that hold the byte at an offset, outermost first. In a union, that is the first member that reaches it.
+    fn holders(&self, ty: &Rc<Type>, offset: u64) -> impl Iterator<Item = Rc<Type>> {
+        let inner = |(ty, offset): &(Rc<Type>, u64)| match &ty.kind {
+            Kind::Array { element, .. } => Some((element.clone(), offset.checked_rem(element.fixed_size()?)?)),
+            Kind::Record { .. } => self.fields(ty).ok()?.into_iter().find_map(|field| {
+                let within = offset.checked_sub(field.route.offset).filter(|_| field.route.bits.is_none())?;
+                (within < field.ty.fixed_size()?).then_some((field.ty, within))
+            }),
+            _ => None,
+        };
+        std::iter::successors(Some((ty.clone(), offset)), inner).map(|(ty, _)| ty).take(MAX_DEPTH)
+    }
+
+    pub fn sharing_at(&self, ty: &Rc<Type>, offset: u64) -> Sharing {
+        let of = |ty: Rc<Type>| if ty.plain.starts_with("std::atomic") { Sharing::Atomic } else { ty.sharing };
+        self.holders(ty, offset).map(of).max().unwrap_or_default()
+    }
+
+    /// Whether a value that is all set may still have undefined bits there: in padding, a bit-field or a union.
+    pub fn may_be_padding(&self, ty: &Rc<Type>, offset: u64) -> bool {
+        let holders: Vec<_> = self.holders(ty, offset).collect();
+        matches!(holders.last().map(|ty| &ty.kind), Some(Kind::Record { .. }))
+            || holders.iter().any(|ty| matches!(ty.kind, Kind::Record { is_union: true, .. }))
+    }
+}
+
 impl Inspector<'_> {
     /// The indices and members, such as `[2].rows[0]`, that lead from a variable to the `wanted` at an address in it.
-    /// If it is an array, also the flat index of the element. `None` if the address is outside it.
-    pub fn path_to(&mut self, variable: &Value, address: u64, wanted: &Type) -> Option<(String, Option<u64>)> {
+    /// With nothing wanted, they lead to a scalar. If it is an array, also the flat index of the element. `None` if the address is outside it.
+    pub fn path_to(&mut self, variable: &Value, address: u64, wanted: Option<&Type>) -> Option<(String, Option<u64>)> {
         let offset = self.offset_in(variable, address)?;
         let (mut part, mut path) = (variable.clone(), String::new());
         let (mut index, mut in_member) = (None, false);
         for _ in 0..MAX_DEPTH {
             let within = address - part.place.address()?;
-            if within == 0 && (part.ty.plain == wanted.plain || (offset == 0 && matches!(wanted.kind, Kind::Void))) {
+            let is_wanted = |wanted: &Type| part.ty.plain == wanted.plain || (offset == 0 && matches!(wanted.kind, Kind::Void));
+            if wanted.map_or(part.ty.dtype().is_some(), |wanted| within == 0 && is_wanted(wanted)) {
                 break;
             }
             if part.ty.plain.starts_with("std::array<") {

@@ -7,7 +7,7 @@ use gimli::AttributeValue;
 use crate::members::Member;
 use crate::symbols::{Die, Entry, constant, number};
 use crate::types::{Count, Length, MAX_DEPTH, too_deep};
-use crate::{DType, Kind, Result, Symbols, Type, scopes, spelling};
+use crate::{Sharing, DType, Kind, Result, Symbols, Type, scopes, spelling};
 
 impl Symbols {
     /// The type of a variable or a member, or the type that a function returns.
@@ -47,7 +47,12 @@ impl Symbols {
             } else {
                 format!("{word} {}", inner.name)
             };
-            Ok(inner.renamed(name))
+            let sharing = match word {
+                "_Atomic" => Sharing::Atomic,
+                "volatile" => Sharing::Volatile,
+                _ => Sharing::Plain,
+            };
+            Ok(Rc::new(Type { name: name.into(), sharing: sharing.max(inner.sharing), ..Type::clone(&inner) }))
         };
         Ok(match entry.tag() {
             gimli::DW_TAG_base_type => named(base_kind(entry, name.as_deref(), size)),

@@ -131,6 +131,20 @@ impl Symbols {
         self.table.iter().find(|symbol| symbol.answers_to(name, spelling::is_same))
     }
 
+    /// Each function's name as the linker has it, and its entry.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.table.iter().filter(|symbol| symbol.is_code).map(|symbol| (&*symbol.mangled, symbol.address))
+    }
+
+    /// The code that has debug information, in order, each part with the path that it was compiled from.
+    pub fn described_code(&self) -> impl Iterator<Item = (Range<u64>, String)> {
+        self.unit_ranges.iter().map(|(code, unit)| {
+            let raw = &self.units[*unit].raw;
+            let parts = [&raw.comp_dir, &raw.name].map(|part| String::from_utf8_lossy(part.as_deref().unwrap_or_default()));
+            (code.clone(), parts.join("/"))
+        })
+    }
+
     /// The linker keeps the debug information of code that it discards, and moves it to address 0. Where live code
     /// is there too, only the symbols tell them apart.
     pub(crate) fn is_live(&self, code: &Range<u64>, is_assembly: impl FnOnce() -> bool) -> bool {

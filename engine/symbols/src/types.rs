@@ -19,8 +19,18 @@ pub struct Type {
     /// The name behind its typedefs and qualifiers.
     pub plain: Rc<str>,
     pub kind: Kind,
+    pub sharing: Sharing,
     /// The entry of a struct, class or union.
     pub(crate) record: Option<Die>,
+}
+
+/// What a type's qualifiers say about other cores.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sharing {
+    #[default]
+    Plain,
+    Volatile,
+    Atomic,
 }
 
 #[derive(Clone)]
@@ -89,7 +99,7 @@ pub(crate) enum Length {
 impl Type {
     pub(crate) fn new(name: impl Into<Rc<str>>, kind: Kind) -> Rc<Self> {
         let name = name.into();
-        Rc::new(Self { plain: name.clone(), name, kind, record: None })
+        Rc::new(Self { plain: name.clone(), name, kind, sharing: Sharing::Plain, record: None })
     }
 
     /// The same type under a typedef or a qualifier.

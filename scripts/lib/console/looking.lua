@@ -121,6 +121,15 @@ ks.command({ "info", "i" }, {
   complete = function(text) return text:find("%s") and {} or SUBJECTS end,
 })
 
+ks.command("findings", {
+  help = "Show what the checks have found so far.",
+  run = function()
+    local findings = common.debugger():findings()
+    for _, finding in ipairs(findings) do common.say("%s", finding.text) end
+    if #findings == 0 then common.say("There is no finding.") end
+  end,
+})
+
 ks.command({ "core", "thread" }, {
   usage = "[N]",
   help = "Look at another core, or show the focused one.",

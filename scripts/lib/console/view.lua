@@ -128,6 +128,8 @@ function view.stop(stop)
     view.frame(frame)
     view.place(frame)
   end
+  local other = stop.finding and stop.finding.other
+  if other and other.line then say("See %s: %s:%d, on core %d", other.message, other.file, other.line, other.core) end
   view.values()
 end
 

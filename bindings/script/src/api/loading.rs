@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Debugger, Options, Stdin};
+use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Debugger, Kinds, Options, Stdin};
 
 use crate::Session;
 use crate::convert::{Bytes, Several, conversion};
@@ -24,6 +24,10 @@ options! {
         seed: u64,
         /// What agnostic vector lanes hold: `"keep"`, the default, or `"ones"`.
         agnostic: Agnostic,
+        /// `true`, or a list of the kinds of [finding](checks.md) to look for. The default is `false`, and in a test `true`.
+        checks: Kinds,
+        /// Stop at each new finding. They are collected either way. It turns `checks` on unless that is given.
+        stop_on_finding: bool,
         /// Instructions after which a launch stops. Resuming then allows as many again.
         budget: u64,
         /// Compiler flags, when the file is source.
@@ -139,6 +143,8 @@ impl TryFrom<LoadOptions> for Options {
             },
             group_names: group_names.unwrap_or_default(),
             budget: options.budget,
+            checks: options.checks.or((options.stop_on_finding == Some(true)).then_some(Kinds::ALL)).unwrap_or_default(),
+            stop_on_finding: options.stop_on_finding.unwrap_or(false),
             flags: options.flags.into_iter().flatten().map(Into::into).collect(),
             arguments: options.args.unwrap_or_default(),
             environment: environment
@@ -164,7 +170,12 @@ functions! { FUNCTIONS, (host);
     /// A debugger on a fresh device. `file` is an ELF, or one or more C, C++ or assembly sources, which are built first.
     fn load(file: Several<String>, options: Option<LoadOptions>) -> Session {
         let files: Vec<_> = file.0.into_iter().map(PathBuf::from).collect();
-        let session = Session::new(Debugger::load(&files, options.unwrap_or_default().try_into()?)?);
+        let mut options = options.unwrap_or_default();
+        options.checks = options.checks.or(host.trial.as_ref().filter(|trial| trial.is_running()).map(|_| Kinds::ALL));
+        let session = Session::new(Debugger::load(&files, options.try_into()?)?);
+        if session.debugger().hides_tails() && !host.knows_of_tails.replace(true) {
+            session.warn_of_tails();
+        }
         session.pass_warnings();
         host.adopt(&session);
         Ok(session)

@@ -3,6 +3,7 @@
 mod breakpoints;
 mod buffers;
 mod console;
+mod findings;
 mod frames;
 mod hooks;
 mod loading;
@@ -14,6 +15,7 @@ mod tensors;
 mod testing;
 mod values;
 
+pub(crate) use findings::finding_json;
 use kscript_debugger::suggestion;
 
 use crate::declare::{Function, Table};
@@ -39,7 +41,7 @@ pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Fun
             looking::DEBUGGER,
             values::DEBUGGER,
             hooks::DEBUGGER,
-            testing::DEBUGGER,
+            findings::DEBUGGER,
             console::DEBUGGER,
         ],
         Some(Class::Tensor) => &[tensors::TENSOR, tensor_files::TENSOR],
@@ -68,9 +70,13 @@ pub(crate) const TABLES: &[Table] = &[
     reports::JsonOptions::TABLE,
     values::FormatOptions::TABLE,
     console::CommandOptions::TABLE,
+    findings::FindingOptions::TABLE,
     running::LaunchRecord::TABLE,
     running::StopRecord::TABLE,
     running::AccessRecord::TABLE,
+    findings::FindingRecord::TABLE,
+    findings::CallerRecord::TABLE,
+    findings::ExcerptRecord::TABLE,
     looking::CoreRecord::TABLE,
     breakpoints::SiteRecord::TABLE,
     frames::InstructionRecord::TABLE,

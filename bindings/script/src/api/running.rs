@@ -2,6 +2,7 @@
 
 use kscript_debugger::{Access, Address, Data, Frame, Launched, Motion, Stop, Stride, Touch};
 
+use super::findings::FindingRecord;
 use crate::Session;
 use crate::convert::FromValue;
 use crate::error::Result;
@@ -27,7 +28,7 @@ options! {
 record! {
     /// Why and where a run stopped. The place is the innermost frame outside `kscript.h` and its runtime.
     struct StopRecord = "stop" {
-        /// `start`, `breakpoint`, `watchpoint`, `step`, `swbrk`, `assert`, `fault`, `deadlock`, `budget`, `interrupt` or `done`.
+        /// `start`, `breakpoint`, `watchpoint`, `step`, `swbrk`, `assert`, `fault`, `finding`, `deadlock`, `budget`, `interrupt` or `done`.
         reason: String,
         /// One line that says what happened.
         message: String,
@@ -37,7 +38,7 @@ record! {
         time: u64,
         /// The core, which now has the focus.
         core: u64,
-        /// The function. Like the file, the line and the pc, it is missing once the core has ended.
+        /// The function. Like the file, the line and the pc, it is missing once the core has ended, unless a finding gives it.
         func: Option<String>,
         /// The source file, as the compiler was given it.
         file: Option<String>,
@@ -49,6 +50,8 @@ record! {
         breakpoint: Option<u64>,
         /// What a watchpoint saw.
         access: Option<AccessRecord>,
+        /// What it stopped for or, after a fault or a deadlock, what the checks make of that.
+        finding: Option<FindingRecord>,
         /// At the end of a program, its exit code.
         exit_code: Option<i64>,
         /// At the end of a launch, what the function returned on the first core. After `finish`, what the frame returned,
@@ -102,7 +105,10 @@ impl From<Touch> for AccessRecord {
 
 impl From<Stop> for StopRecord {
     fn from(stop: Stop) -> Self {
-        let (func, file, line) = place(stop.place.as_ref());
+        let (func, file, line) = match stop.finding.as_ref().filter(|_| stop.place.is_none()) {
+            Some(finding) => Some(finding.place.frame()).map(|at| (at.function, at.file, at.line.map(u64::from))).unwrap_or_default(),
+            None => place(stop.place.as_ref()),
+        };
         let access = stop.touch.map(AccessRecord::from);
         Self {
             reason: stop.reason.name().to_owned(),
@@ -116,6 +122,7 @@ impl From<Stop> for StopRecord {
             pc: stop.pc,
             breakpoint: stop.breakpoint.map(|id| id.0.into()),
             access,
+            finding: stop.finding.as_deref().map(Into::into),
             exit_code: stop.exit_code.map(i64::from),
             result: stop.result,
         }

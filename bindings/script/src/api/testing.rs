@@ -1,9 +1,8 @@
-//! Test cases, snapshots, and the stops that a test intends.
+//! Test cases and snapshots.
 
 use std::rc::Rc;
 
 use super::reports::json;
-use crate::Session;
 use crate::convert::FromValue;
 use crate::error::usage;
 use crate::testing::{Axis, snapshot};
@@ -36,16 +35,5 @@ functions! { FUNCTIONS, (host);
             other => format!("{:#}", json(host, other)?),
         };
         snapshot::check(host, &name, &text)
-    }
-}
-
-functions! { DEBUGGER, (host, dbg: Session);
-    /// From now on, an `assert`, `fault`, `deadlock` or `budget` stop does not fail a test if a frame of its core is in
-    /// this function, file or `file:line`. A place of `"*"` is anywhere. The reason is for whoever reads the test.
-    fn allow(kind: String, r#where: String, reason: String) -> () {
-        if reason.trim().is_empty() {
-            return usage!("give the reason why this is allowed");
-        }
-        dbg.judge().allow(&mut dbg.debugger(), &kind, r#where)
     }
 }

@@ -115,7 +115,7 @@ functions! { VALUE, (host, this: ValueRef);
 
     /// For a pointer that is not null, what it points at.
     fn target() -> Option<TargetRecord> {
-        let record = |Pointee { space, name, index, text }| TargetRecord { space: space.map(str::to_owned), name, index, text };
+        let record = |Pointee { space, name, index, text, .. }| TargetRecord { space: space.map(str::to_owned), name, index, text };
         Ok(this.session.debugger().pointee(&this.item)?.map(record))
     }
 

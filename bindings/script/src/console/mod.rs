@@ -72,7 +72,7 @@ impl Console {
         };
         let (desk, interrupt, trial) =
             (Rc::<Desk>::default(), Some(Interrupt::new(interrupt)), case.as_ref().map(|_| Trial::new(false)));
-        let host = Host { script, arguments, interrupt, desk: Some(desk.clone()), trial };
+        let host = Host { script, arguments, interrupt, desk: Some(desk.clone()), trial, ..Host::default() };
         Ok(Self { prompt: Prompt::new(host.clone(), library)?, rhai: Rhai::new(host.clone()), host, case, desk })
     }
 

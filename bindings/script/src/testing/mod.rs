@@ -3,6 +3,7 @@
 //! Each case gets an interpreter of its own, which runs the whole script first. So no case can see what another did,
 //! and a result does not depend on the order, the workers or the shard.
 
+mod check;
 mod judge;
 mod pictures;
 pub(crate) mod snapshot;
@@ -13,11 +14,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub use check::{Results, check};
 pub(crate) use judge::Judge;
 pub(crate) use pictures::Mismatch;
 use serde_json::{Map, Value as Json};
 pub use snapshot::Snapshot;
 
+use crate::api::finding_json;
 use crate::error::{Error, Result, usage};
 use crate::host::Host;
 use crate::interrupt::Interrupt;
@@ -95,7 +98,8 @@ pub(crate) struct Trial {
     mishap: RefCell<Option<String>>,
     updates: bool,
     snapshots: RefCell<Vec<Snapshot>>,
-    findings: RefCell<Vec<Json>>,
+    /// The debuggers that have findings, which a later `allow` may still accept.
+    suspects: RefCell<Vec<Session>>,
     mismatches: RefCell<Vec<Mismatch>>,
     leases: RefCell<Vec<Lease>>,
 }
@@ -116,11 +120,9 @@ impl Test {
             chosen.insert(0, (&axis.name, &axis.choices[rest % axis.choices.len()]));
             rest /= axis.choices.len();
         }
-        let labels: Vec<_> = chosen.iter().map(|(name, (json, _))| format!("{name}={}", label(json))).collect();
-        let name = if labels.is_empty() { self.name.clone() } else { format!("{}[{}]", self.name, labels.join(",")) };
         let parameters = chosen.iter().map(|(name, (json, _))| (name.to_string(), json.clone())).collect();
         let table = Value::Table(chosen.into_iter().map(|(name, (_, value))| (name.clone(), value.clone())).collect());
-        (Case { file: file.to_owned(), test: self.name.clone(), name, parameters, combination }, table)
+        (Case { combination, ..Case::new(file.to_owned(), &self.name, parameters) }, table)
     }
 }
 
@@ -129,9 +131,17 @@ impl Trial {
         Rc::new(Self { updates, ..Self::default() })
     }
 
-    pub fn adopt(self: &Rc<Self>, session: &Session) {
-        session.judge().trial = Rc::downgrade(self);
+    pub fn adopt(self: &Rc<Self>, session: &Session, has_console: bool) {
+        let is_debugging = has_console && !session.debugger().stops_on_finding();
+        *session.judge() = Judge { trial: Rc::downgrade(self), is_debugging };
+        if is_debugging {
+            session.debugger().set_stop_on_finding(true);
+        }
         self.leases.borrow_mut().push(session.lease());
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.stage.get() == Stage::Running
     }
 
     /// Once the case has ended, a console may stop as it likes.
@@ -148,7 +158,7 @@ impl Trial {
     }
 
     pub fn add(&self, name: String, axes: Vec<Axis>, run: Rc<dyn Callback>) -> Result<()> {
-        if self.stage.get() == Stage::Running {
+        if self.is_running() {
             return usage!("a test cannot be declared within another");
         }
         if name.trim().is_empty() || self.tests.borrow().iter().any(|test| test.name == name) {
@@ -188,8 +198,19 @@ impl Trial {
         match (ran, self.mishap.take()) {
             (Err(error @ Error::Raised(..)), Some(mishap)) if error.to_string().contains(&mishap) => Err(error.into()),
             (_, Some(mishap)) => Err(Error::Usage(mishap).into()),
+            (Ok(_), None) if let Some(finding) = self.findings().iter().find(|finding| finding.allowed.is_none()) => {
+                Err(Error::Usage(finding.summary()).into())
+            }
             (ran, None) => Ok(ran.map(drop)?),
         }
+    }
+}
+
+impl Case {
+    pub fn new(file: PathBuf, test: &str, parameters: Map<String, Json>) -> Self {
+        let labels: Vec<_> = parameters.iter().map(|(name, json)| format!("{name}={}", label(json))).collect();
+        let name = if labels.is_empty() { test.to_owned() } else { format!("{test}[{}]", labels.join(",")) };
+        Self { file, test: test.to_owned(), name, parameters, combination: 0 }
     }
 }
 
@@ -227,15 +248,17 @@ fn under_trial<T>(
     };
     let (result, output) = printed::keep(|| Script::run_under(host, None).and_then(|_script| work(&trial)));
     // The callbacks lead back to the trial, and a sweep must not keep every case's devices.
-    drop((trial.tests.take(), trial.leases.take()));
+    let findings = trial.findings();
+    drop((trial.tests.take(), trial.leases.take(), trial.suspects.take()));
     let (given, problem) = result.map_or_else(|ending| (None, Some(ending.into())), |given| (Some(given), None));
     let comparisons = trial.mismatches.take().into_iter().filter(|_| given.is_none()).map(Mismatch::drawn).collect();
-    let (snapshots, findings) = (trial.snapshots.take(), trial.findings.take());
+    let problem = problem.and_then(|problem| judge::with_findings(Some(problem), &findings));
+    let (snapshots, findings) = (trial.snapshots.take(), findings.iter().map(finding_json).collect());
     (given, Outcome { problem, output, snapshots, findings, comparisons })
 }
 
 pub fn is_script(path: &Path) -> bool {
-    !matches!(script::open(path), Err(Ending::NotAScript(_)))
+    script::Language::of(path).is_some()
 }
 
 /// A script's cases, in its order. There are none if it failed. Setting `interrupt` ends it.

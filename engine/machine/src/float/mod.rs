@@ -10,7 +10,8 @@ mod soft;
 
 pub(crate) use exact::Exact;
 pub(crate) use quick::Quick;
-pub(crate) use soft::{Format, Rounding};
+pub use soft::Format;
+pub(crate) use soft::Rounding;
 
 use crate::lane::Lane;
 use quick::HostFloat;

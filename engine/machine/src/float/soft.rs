@@ -49,7 +49,7 @@ impl Rounding {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Format {
+pub struct Format {
     pub exponent_bits: u32,
     pub fraction_bits: u32,
 }
@@ -87,6 +87,17 @@ impl Finite {
 }
 
 impl Format {
+    /// Of a float in the low bits.
+    #[inline(always)]
+    pub fn is_finite(self, bits: u64) -> bool {
+        let exponent = ((1 << self.exponent_bits) - 1) << self.fraction_bits;
+        bits & exponent != exponent
+    }
+
+    pub fn bytes(self) -> usize {
+        (1 + self.exponent_bits + self.fraction_bits) as usize / 8
+    }
+
     pub const HALF: Self = Self { exponent_bits: 5, fraction_bits: 10 };
     pub const BRAIN: Self = Self { exponent_bits: 8, fraction_bits: 7 };
     pub const SINGLE: Self = Self { exponent_bits: 8, fraction_bits: 23 };

@@ -97,8 +97,8 @@ pub fn disassemble(xlen: Xlen, pc: u64, bits: u32) -> Option<String> {
 }
 
 /// A decoded instruction at its address.
-pub(crate) struct Op {
-    pub run: Threaded,
+pub struct Op {
+    pub(crate) run: Threaded,
     pub pc: u64,
     pub immediate: i32,
     /// A result for `x0` goes to [`DISCARD`].
@@ -116,12 +116,12 @@ pub(crate) struct Op {
     pub index: u8,
     pub ends_block: bool,
     pub row: &'static Row,
-    pub plan: Cell<Plan>,
+    pub(crate) plan: Cell<Plan>,
 }
 
 impl Op {
     /// An instruction that a hook has taken over.
-    pub fn hooked(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
+    pub(crate) fn hooked(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
         Self::opaque(xlen, pc, bits, index, threaded(|_, _, _| Err(Exit::Call)))
     }
 
@@ -131,7 +131,7 @@ impl Op {
         Self { run, word: bits, length: length(bits as u16), ends_block: true, ..Self::new(xlen, pc, FENCE, index) }
     }
 
-    pub fn new(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
+    pub(crate) fn new(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
         let Some(Decoded { row, rd, rs1, rs2, immediate, length, word }) = decode(xlen, bits) else {
             return Self::opaque(xlen, pc, bits, index, threaded(unknown));
         };
@@ -147,6 +147,12 @@ impl Op {
         Self { run, pc, immediate, rd, rs1, rs2, length, word, rounding, masked, index, ends_block, row, plan }
     }
 
+    /// Whether a hook has it, or no row does. Its `row` then says nothing about it.
+    #[inline(always)]
+    pub fn is_opaque(&self) -> bool {
+        self.ends_block && self.row.flow == Flow::Fence
+    }
+
     #[inline(always)]
     pub fn immediate(&self) -> u64 {
         i64::from(self.immediate) as u64
@@ -158,7 +164,7 @@ impl Op {
     }
 
     #[cold]
-    pub fn illegal(&self, core: &Core, reason: &'static str) -> Exit {
+    pub(crate) fn illegal(&self, core: &Core, reason: &'static str) -> Exit {
         let text = disassemble(core.xlen, self.pc, self.word).unwrap_or_else(|| self.row.name.clone());
         Exit::Fault(Box::new(Fault::Illegal { text, reason }))
     }

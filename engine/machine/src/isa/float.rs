@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Operand::{F as FReg, None, X};
-use super::{Encoding, Flow, Form, Immediate, Op, Operand, Step, Table, access};
+use super::{Encoding, Floats, Flow, Form, Immediate, Op, Operand, Step, Table, access};
 use crate::Xlen;
 use crate::core::Core;
 use crate::float::{Exact, Float, Format, Quick, Rounding};
@@ -95,6 +95,20 @@ fn naming<F: Float>() -> (char, u32) {
 
 fn op_fp<F: Float>(funct5: u32) -> Encoding {
     Encoding::opcode(0x53).with(27, 5, funct5).with(25, 2, naming::<F>().1)
+}
+
+/// The `fmt` field names the result's format, and a conversion has its source's in `rs2`.
+pub(super) fn formats(encoding: Encoding, form: Form, flow: Flow) -> Floats {
+    let named = |fmt: u32| [Format::SINGLE, Format::DOUBLE, Format::HALF, Format::HALF][fmt as usize & 3];
+    let (fmt, converts) = (named(encoding.bits >> 25), encoding.bits & 0xf800_007f == 0x4000_0053);
+    let (source, result) = match encoding.bits >> 20 & 31 {
+        from @ 0..=2 if converts => (named(from), fmt),
+        6 if converts => (Format::BRAIN, fmt),
+        8 if converts => (Format::SINGLE, Format::BRAIN),
+        _ => (fmt, fmt),
+    };
+    let of = |operand, format| (operand == FReg && matches!(flow, Flow::Float | Flow::Compare)).then_some(format);
+    Floats { source: of(form.rs1, source), result: of(form.rd, result) }
 }
 
 const fn unary(rd: Operand, rs1: Operand) -> Form {

@@ -17,9 +17,9 @@ pub(crate) mod vector;
 
 use std::sync::LazyLock;
 
-pub use decode::{Decoded, decode, disassemble, length};
-pub(crate) use decode::{Exit, Handler, Op, Step, fetch};
-pub use row::{Encoding, Flow, Form, Immediate, Operand, Row, Width};
+pub use decode::{Decoded, Op, decode, disassemble, length};
+pub(crate) use decode::{Exit, Handler, Step, fetch};
+pub use row::{Encoding, Floats, Flow, Form, Immediate, Operand, Row, Width};
 
 use crate::Xlen;
 use crate::core::Core;
@@ -86,6 +86,7 @@ impl Table {
             encoding,
             form,
             flow,
+            floats: float::formats(encoding, form, flow),
             meaning: row::Meaning::Scalar(thread::threaded(handler)),
         });
     }

@@ -3,6 +3,7 @@
 use super::Handler;
 use super::thread::Threaded;
 use super::vector::LaneKind;
+use crate::float::Format;
 
 pub struct Row {
     /// As the specification spells it.
@@ -10,7 +11,23 @@ pub struct Row {
     pub encoding: Encoding,
     pub form: Form,
     pub flow: Flow,
+    pub floats: Floats,
     pub(crate) meaning: Meaning,
+}
+
+impl Row {
+    #[inline(always)]
+    pub fn is_vector(&self) -> bool {
+        matches!(self.meaning, Meaning::Vector { .. })
+    }
+}
+
+/// What an instruction that computes with floats takes its sources and its result for. Moves have neither.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Floats {
+    /// A vector operand's width says which format is meant by [`Format::SINGLE`].
+    pub source: Option<Format>,
+    pub result: Option<Format>,
 }
 
 pub(crate) enum Meaning {

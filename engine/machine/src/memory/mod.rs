@@ -65,6 +65,8 @@ pub(crate) struct Memory {
     pub hits: Vec<WatchHit>,
     /// The span of the decoded code that was overwritten since the run loop last looked.
     pub changed_code: Option<Range<u64>>,
+    /// While it is open, no page is cached and every access is noted.
+    journal: Option<Vec<(Access, Range<u64>)>>,
 }
 
 impl Memory {
@@ -79,6 +81,7 @@ impl Memory {
             code: FxHashMap::default(),
             hits: Vec::new(),
             changed_code: None,
+            journal: None,
         })
     }
 
@@ -197,6 +200,15 @@ impl Memory {
     pub fn watch(&mut self, id: WatchId, watch: Watch) {
         self.flush();
         self.watches.insert(id, watch);
+    }
+
+    pub fn open_journal(&mut self) {
+        self.flush();
+        self.journal = Some(Vec::new());
+    }
+
+    pub fn close_journal(&mut self) -> Vec<(Access, Range<u64>)> {
+        self.journal.take().unwrap_or_default()
     }
 
     pub fn unwatch(&mut self, id: WatchId) {
@@ -332,11 +344,19 @@ impl Memory {
 
     fn needs_slow_path(&self, access: Access, page: u64) -> bool {
         let start = page << PAGE_BITS;
-        self.watches.touched(access, start, PAGE_SIZE as u64).next().is_some()
+        self.journal.is_some()
+            || self.watches.touched(access, start, PAGE_SIZE as u64).next().is_some()
             || self.space.is_hidden(start, start + PAGE_SIZE as u64)
     }
 
     fn note(&mut self, access: Access, address: u64, size: usize) {
+        if let Some(journal) = &mut self.journal {
+            match journal.last_mut() {
+                // A string is read a byte at a time.
+                Some((last, bytes)) if (*last, bytes.end, size) == (access, address, 1) => bytes.end += 1,
+                _ => journal.push((access, address..address + size as u64)),
+            }
+        }
         for (id, start, size) in self.watches.touched(access, address, size as u64) {
             // Lanes and rows mostly repeat the latest hit. The run loop removes the other repeats.
             if self.hits.last().is_none_or(|hit| (hit.id, hit.access) != (id, access)) {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{A0, After, Assertion, Dump, Served, Unserved, name, printf};
 use crate::dma::Transfer;
+use crate::observe::Happening;
 use crate::{CoreId, Fault, Machine};
 
 /// The numbers in `a7`, which the ELFs already built have fixed.
@@ -40,6 +41,18 @@ impl Effect {
     }
 }
 
+pub(crate) fn deciding_arguments(number: u64) -> u8 {
+    match number {
+        DMA => 7,
+        DMA_WAIT | SIGNAL | WAIT => 1,
+        _ => 0,
+    }
+}
+
+pub(crate) fn is_query(number: u64) -> bool {
+    (CORE_ID..=CORE_TYPE).contains(&number)
+}
+
 fn at_most(last: u8, what: &'static str, value: i64) -> Result<u8, Fault> {
     u8::try_from(value).ok().filter(|&value| value <= last).ok_or(Fault::OutOfRange { what, value, last: last.into() })
 }
@@ -68,12 +81,16 @@ impl Machine {
                     CORE_ID => (id.0 - self.state.launched.start).into(),
                     CORE_COUNT => self.state.launched.len() as u64,
                     CORE_TYPE => core.group.into(),
-                    PRINTF => printf::format(&mut self.memory, self.xlen, first, second)
-                        .map(|text| self.print(false, &text))??,
+                    PRINTF => self.with_journal(|machine| {
+                        let text = printf::format(&mut machine.memory, machine.xlen, first, second)?;
+                        machine.print(false, &text)
+                    })?,
                     ASSERT => return Err(Unserved::Assert(Assertion { text: name(&mut self.memory, first)? })),
-                    DUMP => self.dump(id, args).map(|()| 0)?,
-                    // Marks are for observers; the device does nothing with them.
-                    TRACE => 0,
+                    DUMP => self.with_journal(|machine| machine.dump(id, args)).map(|()| 0)?,
+                    TRACE => {
+                        self.tell(Happening::Mark { starts: first != 0, id: signed(2) });
+                        0
+                    }
                     _ => return Err(Fault::UndefinedFunction(name(&mut self.memory, first)?).into()),
                 };
                 return Ok(self.returning(id, value));
@@ -100,16 +117,30 @@ impl Machine {
                 };
                 transfer.check(&self.memory, self.config.dma_alignment)?;
                 self.state.dma.has_room(id)?;
+                self.tell(Happening::Transfer(transfer.clone()));
                 self.state.dma.start(transfer, self.state.scheduler.landing(self.state.time));
             }
             Effect::DmaWait(tag) => {
-                let transfers = self.state.dma.take(id, Some(at_most(31, "DMA tag", tag)?));
+                let tag = at_most(31, "DMA tag", tag)?;
+                self.tell(Happening::Awaited { tag });
+                let transfers = self.state.dma.take(id, Some(tag));
                 self.land(transfers);
             }
-            Effect::Signal(flag) => self.state.signal(at_most(255, "flag", flag)?),
+            Effect::Signal(flag) => {
+                let flag = at_most(255, "flag", flag)?;
+                self.tell(Happening::Signal(flag));
+                self.state.signal(flag);
+            }
             Effect::Print(ref bytes) => _ = self.print(false, bytes)?,
-            Effect::Wait(flag) => return Ok(self.state.wait(id, at_most(255, "flag", flag)?)),
-            Effect::Barrier => return Ok(self.state.barrier()),
+            Effect::Wait(flag) => {
+                let flag = at_most(255, "flag", flag)?;
+                self.tell(Happening::Wait(flag));
+                return Ok(self.state.wait(id, flag));
+            }
+            Effect::Barrier => {
+                self.tell(Happening::Barrier);
+                return Ok(self.state.barrier());
+            }
             Effect::Exit(code) => return Ok(self.exit_all(code.into())),
         }
         Ok(After::Next)
@@ -123,6 +154,7 @@ impl Machine {
             KINDS.get(kind as usize).copied().filter(|name| !name.is_empty()).ok_or(Fault::DumpType(kind as i64))?;
         let label = name(&mut self.memory, label)?;
         let bytes = self.read_bytes(data, count.saturating_mul(1 << (kind & 3)))?.into();
+        self.tell(Happening::Printed);
         Ok(self.output.dump(Dump { label, core, time: self.state.time, dtype, bytes })?)
     }
 }

@@ -38,10 +38,12 @@ impl Machine {
     pub(crate) fn serve_tohost(&mut self) {
         let Some((Command { core, .. }, htif)) = self.state.command.take().zip(self.htif) else { return };
         self.memory.select(core);
-        if let Err(super::Unserved::Fault(fault)) = self.command(core, htif) {
+        if let Err(super::Unserved::Fault(fault)) = self.with_journal(|machine| machine.command(core, htif)) {
             self.events.push_back(Event::Fault(core, fault));
         }
-        self.attend(crate::Address(self.state.cores[core.index()].pc), false);
+        let pc = self.state.cores[core.index()].pc;
+        self.attend(crate::Address(pc), false);
+        self.show_turn(core, pc, self.state.time);
     }
 
     fn command(&mut self, core: CoreId, Htif { tohost, fromhost }: Htif) -> Served<()> {

@@ -14,6 +14,7 @@ mod sync;
 mod traps;
 
 pub use device::Effect;
+pub(crate) use device::{deciding_arguments, is_query};
 pub use hooks::Hook;
 pub(crate) use htif::{Command, Htif, TOHOST};
 pub(crate) use linux::Process;
@@ -23,6 +24,7 @@ pub(crate) use sync::Synchronisation;
 
 use crate::isa;
 use crate::memory::Memory;
+use crate::observe::Happening;
 use crate::{Access, Address, CoreId, Event, Fault, Machine, Status};
 
 const A0: u8 = 10;
@@ -95,6 +97,9 @@ impl Machine {
         if service != Service::Asked {
             core.answers.clear();
         }
+        if let Some(Event::Fault(_, fault)) = &event {
+            self.tell(Happening::Fault(fault.clone()));
+        }
         self.events.extend(event);
         service
     }
@@ -105,8 +110,8 @@ impl Machine {
         match isa::decode(self.xlen, bits).map_or("", |decoded| &decoded.row.name) {
             "ecall" if device::NUMBERS.contains(&number) => self.device_call(id, number),
             "ecall" if core.trap_vector().is_some() => Ok(self.trap(id, traps::MACHINE_CALL, 0)),
-            "ecall" => self.linux_call(id, number),
-            "ebreak" if self.is_semihosting(id, pc) => self.semihosting_call(id),
+            "ecall" => self.with_journal(|machine| machine.linux_call(id, number)),
+            "ebreak" if self.is_semihosting(id, pc) => self.with_journal(|machine| machine.semihosting_call(id)),
             "ebreak" => {
                 self.events.push_back(Event::Swbrk(id, Address(pc)));
                 Ok(After::Next)
@@ -167,6 +172,7 @@ impl Machine {
 
     fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Served<u64> {
         self.output.print(to_stderr, bytes)?;
+        self.tell(Happening::Printed);
         self.events.push_back(Event::Output);
         Ok(bytes.len() as u64)
     }

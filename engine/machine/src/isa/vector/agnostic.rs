@@ -1,11 +1,14 @@
-//! Fills the lanes that an instruction left agnostic with ones. Kernels always leave them as they were.
+//! The lanes that an instruction leaves agnostic. Kernels always leave them as they were.
 
+use std::ops::Range;
+
+use super::VectorUnit;
 use super::legal::Group;
 use crate::core::Core;
 use crate::isa::{Flow, Op, Operand};
 
 /// What the instruction may overwrite, but which decides its agnostic lanes.
-pub(super) struct Before {
+pub(crate) struct Before {
     mask: Vec<u8>,
     first_lane: usize,
     /// The first lane that the instruction may touch, by `vstart`.
@@ -15,6 +18,7 @@ pub(super) struct Before {
 }
 
 impl Before {
+    #[inline]
     pub fn note(core: &Core, op: &Op) -> Self {
         let (unit, form) = (&core.v, op.row.form);
         let loads_mask = op.row.flow == Flow::Load && form.rd == Operand::Mask;
@@ -33,8 +37,8 @@ impl Before {
     }
 
     /// After a fault, only the lanes below `vstart` are done, and a retry will not come back to them.
-    pub fn fill(&self, core: &mut Core, op: &Op, faulted: bool) {
-        let unit = &mut core.v;
+    #[inline]
+    pub fn each(&self, unit: &VectorUnit, op: &Op, faulted: bool, mut visit: impl FnMut(Range<usize>, bool)) {
         let done = if faulted { unit.vstart } else { unit.vl };
         let Some(group) = Group::result(op, unit.vtype) else { return };
         // With no body, not even the tail changes. A fault-only-first load may just have cut the body away.
@@ -43,19 +47,27 @@ impl Before {
         }
         let bits = 1 << (group.eew + 3);
         for register in (0..group.fields).map(|field| group.first + field * group.registers()) {
+            let (start, end) = (8 * unit.offset(register), 8 * unit.offset(register + group.registers()));
             if unit.vtype.mask_agnostic() && !self.mask.is_empty() {
                 for lane in (self.first_lane..done).filter(|lane| self.mask[lane / 8] >> (lane % 8) & 1 == 0) {
-                    unit.set_sized(bits, register, lane, u64::MAX);
+                    visit(start + lane * bits..start + (lane + 1) * bits, false);
                 }
             }
+            let tail = start + self.tail.unwrap_or(unit.vl) * bits..end;
             // A mask's tail is agnostic whatever `vtype` says.
-            if !faulted && (unit.vtype.tail_agnostic() || bits == 1) {
-                let tail = self.tail.unwrap_or(unit.vl) * bits as usize;
-                (tail..tail.next_multiple_of(8)).for_each(|bit| unit.set_bit(register, bit, true));
-                let (start, end) =
-                    (unit.offset(register) + tail.div_ceil(8), unit.offset(register + group.registers()));
-                unit.bytes[start..end].fill(0xff);
+            if !faulted && !tail.is_empty() && (unit.vtype.tail_agnostic() || bits == 1) {
+                visit(tail, true);
             }
         }
+    }
+
+    pub fn fill(&self, core: &mut Core, op: &Op, faulted: bool) {
+        let mut bytes = std::mem::replace(&mut core.v.bytes, aligned_vec::AVec::new(0).into_boxed_slice());
+        self.each(&core.v, op, faulted, |bits, _| {
+            let whole = bits.start.next_multiple_of(8).min(bits.end);
+            (bits.start..whole).chain((bits.end / 8 * 8).max(whole)..bits.end).for_each(|bit| bytes[bit / 8] |= 1 << (bit % 8));
+            bytes[whole / 8..bits.end / 8].fill(0xff);
+        });
+        core.v.bytes = bytes;
     }
 }

@@ -57,15 +57,20 @@ pub(crate) fn enter(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     if usual { plan.run(core, memory, op) } else { enter_slowly(core, memory, op) }
 }
 
+/// Brings the instruction's plan up to date, or says why it is illegal.
+#[inline]
+pub(super) fn plan(core: &Core, op: &Op) -> Result<(), &'static str> {
+    if op.plan.get().vtype != core.v.vtype {
+        let Meaning::Vector { kernels, result, .. } = op.row.meaning else { return Err("it is not a vector instruction") };
+        op.plan.set(Plan::new(core, op, kernels, result)?);
+    }
+    Ok(())
+}
+
 #[inline(never)]
 fn enter_slowly(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
-    let Meaning::Vector { kernels, result, uses_float } = op.row.meaning else {
-        unreachable!("only vector rows are decoded to `enter`")
-    };
-    if op.plan.get().vtype != core.v.vtype {
-        op.plan.set(Plan::new(core, op, kernels, result).map_err(|reason| op.illegal(core, reason))?);
-    }
-    if uses_float && Rounding::decode(core.frm).is_none() {
+    plan(core, op).map_err(|reason| op.illegal(core, reason))?;
+    if matches!(op.row.meaning, Meaning::Vector { uses_float: true, .. }) && Rounding::decode(core.frm).is_none() {
         return Err(op.illegal(core, RESERVED_ROUNDING));
     }
     let reads_earlier_lanes = matches!(op.row.flow, Flow::Reduce | Flow::Scan | Flow::Compress);

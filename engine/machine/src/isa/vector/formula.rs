@@ -149,7 +149,7 @@ pub(super) fn declared(name: &str) -> (Operand, LaneKind) {
 
 impl Family {
     pub fn declare(self, table: &mut Table) {
-        let [(rs2, _), (second, _), (rd, kind)] = self.types.map(declared);
+        let [(rs2, source_kind), (second, _), (rd, kind)] = self.types.map(declared);
         for suffix in self.suffixes.split(' ') {
             let with_v0 = suffix.ends_with('m');
             let source = suffix.trim_end_matches('m').chars().last().filter(|_| self.selector.is_none()).unwrap_or('v');
@@ -171,6 +171,7 @@ impl Family {
                 form.immediate = Immediate::Unsigned6;
             }
             table.vector(format!("{}.{suffix}", self.name), encoding, form, self.flow, self.kernels, kind);
+            table.computing(source_kind, kind);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The vector extension. A row states its operands and a kernel for each element width; what all
 //! rows share (legality, `vstart`, agnostic lanes) happens once, in [`enter`].
 
-mod agnostic;
+pub(crate) mod agnostic;
 mod chunk;
 mod configure;
 mod entry;
@@ -13,17 +13,21 @@ mod integer;
 mod legal;
 mod mask;
 mod memory;
+mod operands;
 mod permute;
 mod reduce;
 mod unit;
 
 pub(crate) use entry::{Plan, enter};
+pub(crate) use operands::operands;
+pub use operands::{Lanes, Operands};
 pub(crate) use unit::VectorUnit;
 pub use unit::{LaneKind, VectorShape};
 
 use super::row::Meaning;
-use super::{Encoding, Flow, Form, Handler, Immediate, Operand, Row, Table, Width};
+use super::{Encoding, Floats, Flow, Form, Handler, Immediate, Operand, Row, Table, Width};
 use crate::Xlen;
+use crate::float::Format;
 
 const SEW: Width = Width::Scaled(0);
 const LANES: Operand = Operand::Lanes(SEW);
@@ -76,7 +80,20 @@ impl Table {
     ) {
         let uses_float = encoding.bits & 0x307f == 0x1057;
         let meaning = Meaning::Vector { kernels, result, uses_float };
-        self.push(Row { name: name.into(), encoding, form, flow, meaning });
+        self.push(Row { name: name.into(), encoding, form, flow, floats: Floats::default(), meaning });
+    }
+
+    /// Says what the row that was declared last computes with.
+    fn computing(&mut self, source: LaneKind, result: LaneKind) {
+        let format = |kind| match kind {
+            LaneKind::Float => Some(Format::SINGLE),
+            LaneKind::Brain => Some(Format::BRAIN),
+            _ => None,
+        };
+        let computes = |row: &&mut Row| !matches!(row.flow, Flow::Copy | Flow::Bitwise | Flow::Merge);
+        if let Some(row) = self.rows.last_mut().filter(computes) {
+            row.floats = Floats { source: format(source), result: format(result) };
+        }
     }
 }
 

@@ -85,6 +85,7 @@ fn row(table: &mut Table, name: &str, space: Space, funct6: u32, result: &str, k
     let (Operand::Lanes(width), kind) = declared(result) else { unreachable!("a reduction gives a number") };
     let form = Form::new(Operand::First(width), Operand::First(width), LANES);
     table.vector(format!("{name}.vs"), space.vector(funct6), form, Flow::Reduce, kernels, kind);
+    table.computing(kind, kind);
 }
 
 pub(super) fn declare(table: &mut Table) {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use syscalls::riscv64::Sysno;
 
 use crate::memory::PAGE_SIZE;
+use crate::observe::Happening;
 use crate::services::Served;
 use crate::services::errno::{EEXIST, EINVAL, ENOMEM};
 use crate::{Address, CoreId, Machine, Region, RegionKind, Xlen};
@@ -55,6 +56,9 @@ impl Machine {
                 true
             }
         };
+        if moves {
+            self.tell(if wanted > end { Happening::Mapped(end..wanted) } else { Happening::Unmapped(wanted..end) });
+        }
         self.state.process.heap.insert(start..if moves { wanted } else { end }).end
     }
 
@@ -91,6 +95,7 @@ impl Machine {
             return Ok(-EEXIST);
         }
         self.forget_files(&pages);
+        self.tell(Happening::Mapped(pages.clone()));
         if !contents.is_empty() {
             self.memory.poke(id, pages.start, &contents)?;
             self.memory.protect(pages.clone(), kind(protection));
@@ -104,7 +109,10 @@ impl Machine {
             return if size == 0 && call != Sysno::munmap { 0 } else { -EINVAL };
         };
         match call {
-            Sysno::munmap => self.memory.unmap(pages),
+            Sysno::munmap => {
+                self.tell(Happening::Unmapped(pages.clone()));
+                self.memory.unmap(pages);
+            }
             Sysno::mprotect => self.memory.protect(pages, kind(argument)),
             // A file's pages would be read again, so they keep their contents.
             _ if argument == MADV_DONTNEED
@@ -115,6 +123,7 @@ impl Machine {
                     .iter()
                     .any(|file| file.start < pages.end && pages.start < file.end) =>
             {
+                self.tell(Happening::Mapped(pages.clone()));
                 self.memory.zero(pages)
             }
             _ => {}

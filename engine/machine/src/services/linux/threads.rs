@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{PROCESS_ID, Process};
+use crate::observe::Happening;
 use crate::services::errno::{EAGAIN, EINVAL, ENOSYS, ETIMEDOUT};
 use crate::services::{A0, After, Served};
 use crate::state::State;
@@ -130,6 +131,7 @@ impl Machine {
         }
         self.state.launched.end += 1;
         self.fit_to_cores();
+        self.tell(Happening::Spawned(next));
         Ok(thread_id(next))
     }
 

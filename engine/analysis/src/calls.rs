@@ -1,0 +1,160 @@
+//! Follows each core's calls, to know whose code is running and for whom, and its stack pointer.
+
+use std::ops::Range;
+
+use kscript_machine::isa::{Flow, Immediate};
+use kscript_machine::observe::{Format, View};
+
+use crate::heap::Request;
+use crate::shade::NON_FINITE;
+use crate::shadow::mark;
+use crate::{Checker, Role, Use};
+
+const RA: u8 = 1;
+pub(crate) const SP: u8 = 2;
+/// Calls that never return, as in a threaded interpreter, must not take unbounded memory.
+const MAX_DEPTH: usize = 1 << 20;
+/// On a stack that the program made itself, a larger step is taken for a move to another stack.
+const MAX_FRAME: u64 = 1 << 20;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    /// At the call.
+    sp: u64,
+    /// The last few calls from the user's code, hashed.
+    sites: u64,
+    pub is_own: bool,
+    /// Whether its accesses are the user's: its own code's, or those of a `memcpy` that it called.
+    pub is_visible: bool,
+    pub is_in_allocator: bool,
+    /// Whether its locks order nothing.
+    pub is_muffled: bool,
+    pub is_scanning: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Calls {
+    top: Call,
+    outer: Vec<Call>,
+    /// What the allocator has been asked for, with the depth of that call.
+    pub request: Option<(usize, Request)>,
+    /// The stack that the machine gave the core.
+    stack: Range<u64>,
+    /// The instruction after one that put the upper half of an address into `sp`.
+    half_loaded: u64,
+}
+
+impl Calls {
+    pub fn new(is_own: bool, stack: Range<u64>) -> Self {
+        let top = Call { sp: u64::MAX, sites: 0, is_own, is_visible: is_own, is_in_allocator: false, is_muffled: false, is_scanning: false };
+        Self { top, outer: Vec::new(), request: None, stack, half_loaded: 0 }
+    }
+
+    #[inline(always)]
+    pub fn top(&self) -> &Call {
+        &self.top
+    }
+
+    /// Tells apart the places that a user would. All of a library's call is one.
+    pub fn place(&self, pc: u64) -> u64 {
+        self.top.sites.rotate_left(32) ^ if self.top.is_own { pc } else { 0 }
+    }
+}
+
+impl Checker {
+    #[inline]
+    pub(crate) fn jump(&mut self, view: &View) {
+        let (op, calls) = (view.op, &mut self.thread.calls);
+        let is_direct = op.row.form.immediate == Immediate::J;
+        let target = if is_direct { view.xlen().unsigned(op.pc.wrapping_add(op.immediate())) } else { view.address() & !1 };
+        let sp = view.xlen().unsigned(view.x(SP));
+        if op.rd == RA {
+            if calls.outer.len() < MAX_DEPTH {
+                calls.outer.push(calls.top);
+            }
+            let site = op.pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 43;
+            let sites = if calls.top.is_own { calls.top.sites << 21 ^ site } else { calls.top.sites };
+            calls.top = Call { sp, sites, ..calls.top };
+        } else if !is_direct && op.rs1 == RA {
+            // An exception or a `longjmp` returns from many calls at once.
+            while calls.top.sp <= sp && let Some(caller) = calls.outer.pop() {
+                if std::mem::replace(&mut calls.top, caller).sp == sp {
+                    break;
+                }
+            }
+            if let Some((_, request)) = calls.request.take_if(|(depth, _)| *depth > calls.outer.len()) {
+                self.end_request(view, request);
+            }
+            // A switch of stacks returns to a call that was not followed.
+            if self.program.is_own(target) && !self.thread.calls.top.is_own {
+                self.enter(view, target, false);
+            }
+            return;
+        }
+        self.enter(view, target, true);
+    }
+
+    #[inline]
+    fn enter(&mut self, view: &View, target: u64, may_be_entry: bool) {
+        let (calls, is_own) = (&mut self.thread.calls, self.program.is_own(target));
+        let (role, top) = (self.program.roles.get(&target).filter(|_| may_be_entry), &mut calls.top);
+        let caller = *top;
+        if is_own != top.is_own && !top.is_in_allocator {
+            (top.is_own, top.is_visible, top.is_muffled, top.is_scanning) = (is_own, is_own, false, false);
+        }
+        match role.filter(|_| !caller.is_in_allocator) {
+            None => {}
+            Some(&Role::Allocator { job, first }) => {
+                let request = self.begin_request(view, job, first);
+                let calls = &mut self.thread.calls;
+                calls.request = Some((calls.outer.len(), request));
+                calls.top = Call { is_in_allocator: true, is_muffled: true, is_visible: false, ..calls.top };
+            }
+            Some(&role @ (Role::Move | Role::Scan)) => (top.is_visible, top.is_scanning) = (caller.is_visible, role == Role::Scan),
+            Some(&Role::Stream { format }) => {
+                top.is_muffled = !is_own;
+                format.into_iter().for_each(|format| self.check_printed(view, format));
+            }
+        }
+    }
+
+    /// Looks for a NaN among the doubles that a `printf` gets in registers.
+    fn check_printed(&mut self, view: &View, format: u8) {
+        let is_suspect = |register: &u8| self.thread.scalars[usize::from(*register)].bits[NON_FINITE] != 0;
+        if !(format + 1..18).any(|register| is_suspect(&register)) {
+            return;
+        }
+        let text = (view.x(format)..).map_while(|at| view.peek(at, 1).filter(|&byte| byte != 0)).take(1 << 16);
+        let text: Vec<_> = text.map(|byte| byte as u8).collect();
+        let (mut rest, mut register) = (text.iter(), format + 1);
+        while rest.any(|&byte| byte == b'%') && register < 18 {
+            let stars = |byte: &&u8| register += u8::from(**byte == b'*' && register < 18);
+            match rest.by_ref().inspect(stars).find(|byte| !b"0123456789.*-+ #'hljztL".contains(byte)) {
+                Some(b'%') => continue,
+                Some(letter) if b"aefg".contains(&letter.to_ascii_lowercase()) && register < 18 => {
+                    let shade = self.thread.scalars[usize::from(register)];
+                    if shade.bits[NON_FINITE] != 0 && !Format::DOUBLE.is_finite(view.x(register)) {
+                        self.report_use(NON_FINITE, Use::Printed, shade.origins[NON_FINITE]);
+                    }
+                }
+                _ => {}
+            }
+            register += 1;
+        }
+    }
+
+    /// A new frame holds nothing. Start-up code and a switch of stacks also write `sp`, and make none.
+    #[inline]
+    pub(crate) fn moved_stack(&mut self, view: &View, old: u64) {
+        let (op, calls, new) = (view.op, &mut self.thread.calls, view.xlen().unsigned(view.x(SP)));
+        if op.row.flow == Flow::Copy {
+            calls.half_loaded = op.next_pc();
+        }
+        let is_on_given_stack = calls.stack.start <= new && old <= calls.stack.end;
+        let is_step = op.rs1 == SP && op.pc != calls.half_loaded && op.row.flow != Flow::Copy;
+        let is_by_constant = op.row.form.immediate == Immediate::I;
+        if new < old && (is_on_given_stack || is_step && old - new <= MAX_FRAME && (is_by_constant || !calls.outer.is_empty())) {
+            self.shadow.edit(new..old, mark::SUSPECT | mark::FLAG, mark::FRESH);
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The observer itself: the state of all the checks, and how a launch and a script's inputs change it.
+
+use std::ops::Range;
+
+use kscript_machine::observe::{Observer, News, Paused, Scratch, Turn};
+use kscript_machine::{Address, CoreId, Event, Hook, Input, Launch, Machine, RegionKind, Register, Status};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::buffers::Buffers;
+use crate::calls::Calls;
+use crate::heap::Heap;
+use crate::race::Races;
+use crate::report::Reports;
+use crate::scalar::{F0, Stash};
+use crate::shade::{Shade, Shades, UNDEFINED};
+use crate::shadow::{Shadow, mark, span, whole_pages};
+use crate::spin::Spins;
+use crate::{Block, Kind, Kinds, Moment, Note, Problem, Program, Report};
+
+pub struct Checker {
+    pub(crate) program: Program,
+    pub(crate) reports: Reports,
+    pub(crate) shadow: Shadow,
+    pub(crate) races: Races,
+    pub(crate) heap: Heap,
+    pub(crate) buffers: Buffers,
+    pub(crate) spins: Spins,
+    pub(crate) scratch: Scratch,
+    pub(crate) stash: Stash,
+    /// The instruction that is being checked.
+    pub(crate) now: Moment,
+    pub(crate) pc: u64,
+    /// The state of the core in `now`. The others' wait in `parked`.
+    pub(crate) thread: Box<Thread>,
+    pub(crate) parked: FxHashMap<CoreId, Box<Thread>>,
+    /// The births whose undefined values have been reported.
+    pub(crate) blamed: FxHashSet<Moment>,
+    /// The bytes of all the vector registers.
+    pub(crate) vector_bytes: usize,
+}
+
+/// What is known about one core.
+#[derive(Clone)]
+pub(crate) struct Thread {
+    /// The integer registers, and from [`F0`] on the float ones.
+    pub scalars: [Shade; 128],
+    /// Made when they are first used.
+    pub vectors: [Option<Shades>; 2],
+    pub calls: Calls,
+    /// For each id, how many trace ranges are open, with the start of the first and its pc.
+    pub ranges: FxHashMap<i64, (u64, Moment, u64)>,
+    /// Its transfers that have not been waited for: the start, its pc, the destination and the tag.
+    pub transfers: Vec<(Moment, u64, u64, u8)>,
+}
+
+impl Thread {
+    pub fn new(calls: Calls) -> Box<Self> {
+        let (scalars, ranges) = ([Shade::default(); 128], FxHashMap::default());
+        Box::new(Self { scalars, vectors: [None, None], calls, ranges, transfers: Vec::new() })
+    }
+}
+
+impl Checker {
+    /// For a machine that has not run yet.
+    pub fn new(machine: &Machine, program: Program, wanted: Kinds) -> Self {
+        let bytes = |region: &kscript_machine::Region| region.start.0..region.end().0;
+        let local = machine.regions().iter().filter(|region| region.kind == RegionKind::Local);
+        let mut shadow = Shadow::new(local.map(|region| whole_pages(&bytes(region))).collect());
+        machine.regions().iter().for_each(|region| shadow.map(whole_pages(&bytes(region)), Some(0)));
+        // A scratchpad and a board's RAM hold nothing, except where the ELF says so.
+        for region in machine.regions().iter().filter(|region| !matches!(region.kind, RegionKind::Stack(_))) {
+            shadow.map(bytes(region), Some(mark::FRESH));
+        }
+        let mapped = |bytes: &&Range<u64>| machine.check_mapped(Address(bytes.start), bytes.end - bytes.start).is_ok();
+        program.extents.iter().filter(mapped).for_each(|bytes| shadow.map(bytes.clone(), Some(0)));
+        for region in machine.regions() {
+            if matches!(region.kind, RegionKind::Segment { write: false, .. }) {
+                shadow.map(bytes(region), Some(mark::NO_WRITE));
+            }
+        }
+        program.gaps.iter().filter(mapped).for_each(|bytes| shadow.map(bytes.clone(), Some(mark::NO_ACCESS)));
+        Self {
+            reports: Reports::new(wanted),
+            shadow,
+            races: Races::new(wanted.has(Kind::Race) || wanted.has(Kind::DmaRace)),
+            heap: Heap::default(),
+            buffers: Buffers::default(),
+            spins: Spins::default(),
+            scratch: Scratch::new(machine),
+            stash: Stash::default(),
+            now: Moment::default(),
+            pc: 0,
+            thread: Thread::new(Calls::new(true, 0..0)),
+            parked: FxHashMap::default(),
+            blamed: FxHashSet::default(),
+            vector_bytes: machine.vector_registers(CoreId(0)).len(),
+            program,
+        }
+    }
+
+    pub fn reports(&self) -> &[Report] {
+        &self.reports.all
+    }
+
+    /// Whether each new report pauses the run with [`Event::Noticed`].
+    pub fn pause_at_reports(&mut self, pauses: bool) {
+        (self.reports.pauses, self.reports.is_due) = (pauses, false);
+    }
+
+    /// The limits that have been reached, in words.
+    pub fn shortfalls(&self) -> impl Iterator<Item = &'static str> {
+        let all = [
+            (self.reports.is_full(), "there are too many different findings, so no more are kept"),
+            (self.shadow.is_full(), "the program has touched 8 GiB, and the rest of its memory is not checked"),
+            (self.races.has_forgotten, "the race check ran out of room and forgot earlier accesses, so it may miss a race"),
+        ];
+        all.into_iter().filter(|(is_reached, _)| *is_reached).map(|(_, words)| words)
+    }
+
+    pub(crate) fn select(&mut self, core: CoreId) {
+        if self.now.core != core {
+            let next = self.parked.remove(&core).unwrap_or_else(|| Thread::new(Calls::new(true, 0..0)));
+            self.parked.insert(self.now.core, std::mem::replace(&mut self.thread, next));
+            (self.now.core, self.shadow.core) = (core, core);
+        }
+        self.races.select(core);
+    }
+
+    /// Reports the present instruction. `also` tells apart problems that it may have with different partners.
+    #[cold]
+    pub(crate) fn report(&mut self, kind: Kind, also: u64, problem: Problem, block: Option<Block>) {
+        self.reports.add(kind, [self.thread.calls.place(self.pc), also], self.now, problem, block);
+    }
+
+    fn take_input(&mut self, machine: &Machine, input: &Input) {
+        self.spins.give_up(machine.time());
+        match input {
+            Input::Buffer { start, size, .. } => {
+                self.shadow.map(whole_pages(&span(start.0, *size)), Some(mark::NO_ACCESS));
+                self.shadow.map(span(start.0, *size), Some(0));
+            }
+            Input::Write { core, address, bytes } => {
+                self.select(*core);
+                self.shadow.edit(span(address.0, bytes.len() as u64), mark::SUSPECT, 0);
+            }
+            Input::Register { core, register, .. } => {
+                self.select(*core);
+                match *register {
+                    Register::X(number) => self.thread.scalars[usize::from(number)] = Shade::default(),
+                    Register::F(number) => self.thread.scalars[F0 + usize::from(number)] = Shade::default(),
+                    _ => {}
+                }
+            }
+            Input::Vector { core, register, bytes } => {
+                self.select(*core);
+                let start = usize::from(*register) * self.vector_bytes / 32;
+                self.vectors(UNDEFINED);
+                for shades in self.thread.vectors.iter_mut().flatten() {
+                    shades.fill(8 * start..8 * (start + bytes.len()), None);
+                }
+            }
+            Input::Launch(launch) => self.launch(machine, launch),
+            Input::Hook(Hook::Peripheral { start, size }) => self.shadow.map(span(start.0, *size), Some(mark::PERIPHERAL)),
+            Input::Note(note) => note.0.downcast_ref::<Note>().into_iter().for_each(|note| self.take_note(note)),
+            Input::Hook(_) | Input::Answer { .. } | Input::Alone { .. } | Input::Attempt { .. } => {}
+        }
+    }
+
+    fn launch(&mut self, machine: &Machine, launch: &Launch) {
+        self.shadow.drop_local_pages();
+        self.races.launch(&mut self.shadow, launch.cores.clone());
+        self.parked.clear();
+        for core in machine.launched().filter(|&core| machine.status(core) == Status::Ready) {
+            self.select(core);
+            let (sp, top) = (machine.register(core, Register::SP).unwrap_or(0), machine.stack_top(core).0);
+            let bottom = machine.regions().iter().find(|region| region.kind == RegionKind::Stack(core));
+            self.thread = Thread::new(Calls::new(self.program.is_own(launch.entry.0), bottom.map_or(sp, |stack| stack.start.0)..top));
+            self.shadow.edit(sp..top, mark::SUSPECT, 0);
+        }
+        self.begin_buffers(machine, launch);
+    }
+}
+
+impl Observer for Checker {
+    fn turn(&mut self, turn: Turn) -> Paused {
+        self.select(turn.core());
+        turn.run(self)
+    }
+
+    fn notice(&mut self, machine: &Machine, news: News) -> Option<Event> {
+        match news {
+            News::Input(input) => self.take_input(machine, input),
+            News::Turn { core, pc, time, happenings } => {
+                self.select(core);
+                (self.now.time, self.pc) = (time, pc);
+                self.after_turn(machine, happenings);
+                if self.reports.wanted.has(Kind::Deadlock) && self.spins.is_deadlock(machine) {
+                    return Some(Event::Deadlock);
+                }
+            }
+        }
+        std::mem::take(&mut self.reports.is_due).then_some(Event::Noticed)
+    }
+}

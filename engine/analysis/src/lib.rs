@@ -1,0 +1,27 @@
+//! The checks: one observer of the machine, which reports addresses and moments.
+//!
+//! It knows no DWARF and writes no messages. It is told which code is the user's, and the rest it sees for itself.
+
+mod access;
+mod buffers;
+mod calls;
+mod checker;
+mod heap;
+mod numeric;
+mod program;
+mod race;
+mod report;
+mod scalar;
+mod services;
+mod shade;
+mod shadow;
+mod spin;
+mod vector;
+mod vector_memory;
+
+pub use buffers::{Buffer, Note, Purpose, Unwritten};
+pub use checker::Checker;
+pub use heap::Block;
+pub use program::{Program, Role};
+pub use report::{Kind, Kinds, Moment, Problem, Report, Side, Style, Use};
+pub use shade::{Cause, Origin};

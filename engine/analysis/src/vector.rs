@@ -1,0 +1,148 @@
+//! Carries shades through the vector instructions that touch no memory.
+
+use kscript_machine::isa::{Flow, Operand};
+use kscript_machine::observe::{Lanes, Operands, Then, View};
+
+use crate::scalar::{TRIALS, result_slot, slot, value};
+use crate::shade::{NON_FINITE, Shades, UNDEFINED};
+use crate::{Cause, Checker, Origin};
+
+#[inline(always)]
+pub(crate) fn is_active(view: &View, lane: usize) -> bool {
+    !view.op.masked || view.vectors()[lane / 8] >> (lane % 8) & 1 != 0
+}
+
+impl Checker {
+    /// A launch starts with every vector register undefined.
+    #[inline(always)]
+    pub(crate) fn vectors(&mut self, plane: usize) -> &mut Shades {
+        let bytes = self.vector_bytes;
+        self.thread.vectors[plane].get_or_insert_with(|| Shades::new(bytes, if plane == UNDEFINED { 0xff } else { 0 }))
+    }
+
+    #[inline(never)]
+    pub(crate) fn vector(&mut self, view: &View) -> Then {
+        let (row, Some(operands)) = (view.op.row, view.operands()) else { return Then::Run };
+        if matches!(row.flow, Flow::Load | Flow::Store) {
+            self.vector_access(view, &operands);
+            if self.reports.is_due {
+                return self.pause();
+            }
+        } else {
+            self.carry(view, &operands, UNDEFINED);
+            let has_scalar = self.thread.scalars[slot(row.form.rs1, view.op.rs1)].bits[NON_FINITE] != 0;
+            if row.floats.result.is_none() && (has_scalar || self.thread.vectors[NON_FINITE].is_some()) {
+                self.carry(view, &operands, NON_FINITE);
+            } else {
+                self.thread.scalars[result_slot(view.op)].bits[NON_FINITE] = 0;
+            }
+        }
+        let (now, pc, shades) = (self.now, self.pc, self.vectors(UNDEFINED));
+        view.each_agnostic(|bits, is_tail| {
+            shades.fill(bits, Some(Origin::new(if is_tail { Cause::Tail } else { Cause::MaskedOff }, now, pc)));
+        });
+        let rest = operands.rd.bits().end..operands.rd.bits().end.next_multiple_of(shades.bits.len() / 4);
+        if !rest.is_empty() && row.flow != Flow::Store && shades.origin(rest.start / 8) == Origin::default() && shades.any(rest.start..rest.start + 1) {
+            shades.fill(rest, Some(Origin::new(Cause::Rest, now, pc)));
+        }
+        if row.floats.result.is_some() { self.vector_float(view, &operands) } else { Then::Run }
+    }
+
+    #[inline(always)]
+    fn carry(&mut self, view: &View, operands: &Operands, plane: usize) {
+        let (op, flow, result) = (view.op, view.op.row.flow, operands.rd);
+        let scalar = self.thread.scalars[slot(op.row.form.rs1, op.rs1)].bits[plane];
+        let shades = self.vectors(plane);
+        // A comparison with a NaN is no NaN, and nor is a whole number that is made from one.
+        let ends = plane == NON_FINITE && (flow == Flow::Compare || op.row.floats.source.is_some());
+        let is_clean = ends
+            || scalar == 0
+                && !(shades.any(operands.rs2.bits()) || shades.any(operands.rs1.bits()) || shades.any(operands.v0.bits()));
+        let keeps_lanes = op.masked && flow != Flow::Reduce || matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress);
+        match () {
+            () if is_clean && !keeps_lanes => shades.fill(result.bits(), None),
+            () if is_clean && !shades.any(result.bits()) => {}
+            () if is_clean && !matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress) => {
+                (0..result.count).filter(|&lane| is_active(view, lane)).for_each(|lane| shades.fill(result.lane(lane), None));
+            }
+            () if op.row.floats != Default::default() || flow == Flow::Compare => return self.by_lane(view, operands, plane),
+            () => return self.by_trial(view, operands, plane),
+        }
+        self.thread.scalars[result_slot(op)].bits[plane] = 0;
+    }
+
+    /// A lane is suspect as a whole if any bit that it is made from is.
+    #[inline(never)]
+    fn by_lane(&mut self, view: &View, operands: &Operands, plane: usize) {
+        let (op, result) = (view.op, operands.rd);
+        let scalar = self.thread.scalars[slot(op.row.form.rs1, op.rs1)];
+        let scalar = (scalar.bits[plane] << (64 - view.element_bits()) != 0).then_some(scalar.origins[plane]);
+        let shades = self.vectors(plane);
+        let of = |shades: &Shades, lanes: Lanes, lane| (lane < lanes.count).then(|| shades.first(lanes.lane(lane)))?;
+        let of_element = |shades: &Shades, lane| {
+            of(shades, operands.v0, lane).or_else(|| is_active(view, lane).then(|| of(shades, operands.rs2, lane))?)
+        };
+        if op.row.flow == Flow::Reduce {
+            let origin = of(shades, operands.rs1, 0).or_else(|| (0..operands.rs2.count).find_map(|lane| of_element(shades, lane)));
+            return shades.fill(result.bits(), origin);
+        }
+        for lane in 0..result.count {
+            let origin = of_element(shades, lane);
+            if origin.is_some() || is_active(view, lane) {
+                let own = (op.row.flow == Flow::Accumulate).then(|| of(shades, result, lane)).flatten();
+                let origin = own.or(origin).or(of(shades, operands.rs1, lane)).or(scalar);
+                shades.fill(result.lane(lane), origin);
+            }
+        }
+    }
+
+    /// Runs the instruction with other values in the suspect bits, and sees which bits of the result change.
+    #[inline(never)]
+    fn by_trial(&mut self, view: &View, operands: &Operands, plane: usize) {
+        let (op, result) = (view.op, operands.rd);
+        let first = slot(op.row.form.rs1, op.rs1);
+        let (scalar, shade) = (value(view, first), self.thread.scalars[first]);
+        self.vectors(plane);
+        let Some(shades) = &mut self.thread.vectors[plane] else { return };
+        let origin = origin_of(view, operands, shades).unwrap_or(shade.origins[plane]);
+        let actual = self.scratch.vector(view, operands, scalar, |_| ());
+        let expected = self.scratch.vectors()[result.bytes()].to_vec();
+        let (mut varying, mut varying_scalar) = (vec![0; expected.len()], 0);
+        let is_copy = op.row.flow == Flow::Copy && !op.masked;
+        for trial in TRIALS.into_iter().take(if is_copy { 2 } else { TRIALS.len() }) {
+            let scalar = scalar & !shade.bits[plane] | trial & shade.bits[plane];
+            varying_scalar |= actual
+                ^ self.scratch.vector(view, operands, scalar, |registers| {
+                    for lanes in operands.all() {
+                        // Each register gets its own pattern, so that the difference of two is not always 0.
+                        let pattern = trial.rotate_left(8 * (lanes.start / (self.vector_bytes / 4)) as u32).to_le_bytes();
+                        for at in lanes.bytes() {
+                            registers[at] = registers[at] & !shades.bits[at] | pattern[at % 8] & shades.bits[at];
+                        }
+                    }
+                });
+            let tried = &self.scratch.vectors()[result.bytes()];
+            varying.iter_mut().zip(expected.iter().zip(tried)).for_each(|(all, (a, b))| *all |= a ^ b);
+        }
+        if matches!(op.row.flow, Flow::Arithmetic | Flow::Accumulate) && plane == UNDEFINED {
+            // As with a scalar, a bit that no trial changed within a sum is not to be trusted.
+            varying.iter_mut().filter(|bits| bits.count_ones() > 5).for_each(|bits| *bits = 0xff);
+        }
+        shades.put(result.start / 8, &varying, origin);
+        if matches!(op.row.form.rd, Operand::X | Operand::F) {
+            let shade = &mut self.thread.scalars[result_slot(op)];
+            (shade.bits[plane], shade.origins[plane]) = (varying_scalar, origin);
+        }
+    }
+}
+
+/// That of a lane that the instruction uses, if there is a suspect one, and otherwise that of any.
+fn origin_of(view: &View, operands: &Operands, shades: &Shades) -> Option<Origin> {
+    let used = |lanes: Lanes| {
+        let is_used = |lane: &usize| operands.v0.count == 0 || *lane < operands.v0.count && is_active(view, *lane);
+        (0..lanes.count).filter(is_used).find_map(|lane| shades.first(lanes.lane(lane)))
+    };
+    let suspect = || operands.all().into_iter().filter(|lanes| shades.any(lanes.bits()));
+    let is_read = |lanes: &Lanes| view.op.row.flow == Flow::Accumulate || lanes.start != operands.rd.start || lanes.start == operands.rs2.start;
+    suspect().filter(is_read).find_map(used).or_else(|| suspect().find_map(|lanes| shades.first(lanes.bits())))
+}

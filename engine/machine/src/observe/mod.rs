@@ -1,0 +1,144 @@
+//! What an observer sees: each instruction before it runs, and what the device does besides.
+//!
+//! An observer is no part of the state, and can change nothing. It can only pause the run.
+
+mod scratch;
+mod view;
+
+use std::any::Any;
+use std::ops::Range;
+
+pub use scratch::Scratch;
+pub use view::View;
+
+pub use crate::dma::Transfer;
+pub use crate::float::Format;
+pub use crate::isa::Op;
+pub use crate::isa::vector::{Lanes, Operands};
+
+use crate::blocks::{Blocks, Pause};
+use crate::core::Core;
+use crate::memory::Memory;
+use crate::{Access, CoreId, Event, Fault, Input, Machine, Time};
+
+pub trait Observer: Any {
+    /// Calls [`Turn::run`], which is then compiled for the observer's own type.
+    fn turn(&mut self, turn: Turn) -> Paused;
+
+    /// Gets what happened at the end of a turn, in order, or an input. It may give an event to pause the run with.
+    fn notice(&mut self, machine: &Machine, news: News) -> Option<Event>;
+}
+
+pub trait Instructions {
+    /// An instruction that pauses, faults or asks for an answer is shown again when it is retried.
+    fn before(&mut self, view: &View) -> Then;
+
+    fn after(&mut self, view: &View);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Then {
+    Run,
+    /// Run it and, if it retires, show the result.
+    Look,
+    Pause,
+}
+
+pub enum News<'a> {
+    Input(&'a Input),
+    /// The turn's last instruction was at `pc` and ran at `time`, or is there now if it did not retire.
+    Turn { core: CoreId, pc: u64, time: Time, happenings: &'a [Happening] },
+}
+
+/// What the machine did for an instruction that it served.
+#[derive(Clone, Debug)]
+pub enum Happening {
+    Touched { access: Access, bytes: Range<u64> },
+    /// What was read for it has been printed or dumped.
+    Printed,
+    /// These bytes are new, or zeros again.
+    Mapped(Range<u64>),
+    Unmapped(Range<u64>),
+    Transfer(Transfer),
+    Awaited { tag: u8 },
+    Barrier,
+    Signal(u8),
+    Wait(u8),
+    Spawned(CoreId),
+    Mark { starts: bool, id: i64 },
+    Fault(Fault),
+}
+
+pub struct Turn<'a> {
+    pub(crate) blocks: &'a mut Blocks,
+    pub(crate) core: &'a mut Core,
+    pub(crate) memory: &'a mut Memory,
+    pub(crate) time: Time,
+    pub(crate) budget: u64,
+    pub(crate) passed: bool,
+}
+
+pub struct Paused(pub(crate) Pause);
+
+impl Turn<'_> {
+    pub fn core(&self) -> CoreId {
+        self.core.id
+    }
+
+    #[inline]
+    pub fn run(self, observer: &mut impl Instructions) -> Paused {
+        let Self { blocks, core, memory, time, budget, passed } = self;
+        Paused(blocks.run_observed(core, memory, budget, passed, time, observer))
+    }
+}
+
+impl Machine {
+    /// It should have seen the run so far: see [`crate::Replay`].
+    pub fn set_observer(&mut self, observer: Option<Box<dyn Observer>>) -> Option<Box<dyn Observer>> {
+        std::mem::replace(&mut self.observer, observer)
+    }
+
+    pub fn observer<T: Observer>(&self) -> Option<&T> {
+        (self.observer.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    pub fn observer_mut<T: Observer>(&mut self) -> Option<&mut T> {
+        (self.observer.as_deref_mut()? as &mut dyn Any).downcast_mut()
+    }
+
+    /// Whether something will happen without any core's doing.
+    pub fn has_something_due(&self) -> bool {
+        self.state.next_due() != Time::NEVER
+    }
+
+    pub(crate) fn tell(&mut self, happening: Happening) {
+        self.happenings.extend(self.observer.is_some().then_some(happening));
+    }
+
+    /// Does a service's work, noting the memory that it touches.
+    pub(crate) fn with_journal<T, E>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+        if self.observer.is_none() {
+            return work(self);
+        }
+        self.memory.open_journal();
+        let result = work(self);
+        let touched = self.memory.close_journal().into_iter().filter(|_| result.is_ok());
+        self.happenings.extend(touched.map(|(access, bytes)| Happening::Touched { access, bytes }));
+        result
+    }
+
+    pub(crate) fn show(&mut self, news: News) {
+        if let Some(mut observer) = self.observer.take() {
+            let event = observer.notice(self, news);
+            self.events.extend(event);
+            self.observer = Some(observer);
+        }
+    }
+
+    pub(crate) fn show_turn(&mut self, core: CoreId, pc: u64, time: Time) {
+        if self.observer.is_some() {
+            let happenings = std::mem::take(&mut self.happenings);
+            self.show(News::Turn { core, pc, time, happenings: &happenings });
+        }
+    }
+}

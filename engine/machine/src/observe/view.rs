@@ -1,0 +1,86 @@
+//! One instruction on one core, as an observer sees it.
+
+use std::ops::Range;
+
+use super::{Op, Operands};
+use crate::core::Core;
+use crate::isa::vector::{self, agnostic};
+use crate::memory::Memory;
+use crate::{Time, Xlen};
+
+pub struct View<'a> {
+    pub op: &'a Op,
+    /// The instructions that ran before it.
+    pub time: Time,
+    pub(crate) core: &'a Core,
+    pub(crate) memory: &'a Memory,
+}
+
+impl View<'_> {
+    #[inline(always)]
+    pub fn xlen(&self) -> Xlen {
+        self.core.xlen
+    }
+
+    /// Sign-extended on RV32.
+    #[inline(always)]
+    pub fn x(&self, register: u8) -> u64 {
+        self.core.x(register)
+    }
+
+    #[inline(always)]
+    pub fn f(&self, register: u8) -> u64 {
+        self.core.f[usize::from(register) % 32]
+    }
+
+    /// All 32, one after another.
+    #[inline(always)]
+    pub fn vectors(&self) -> &[u8] {
+        self.core.v.registers()
+    }
+
+    /// SEW.
+    pub fn element_bits(&self) -> usize {
+        8 << self.core.v.vtype.sew()
+    }
+
+    /// That of a scalar access, or the base of a vector one.
+    #[inline(always)]
+    pub fn address(&self) -> u64 {
+        self.xlen().unsigned(self.x(self.op.rs1).wrapping_add(self.op.immediate()))
+    }
+
+    /// Whether a store-conditional would succeed.
+    pub fn is_reserved(&self) -> bool {
+        self.core.reservation == Some(self.address())
+    }
+
+    /// Up to eight bytes of memory, if they are mapped.
+    pub fn peek(&self, address: u64, size: usize) -> Option<u64> {
+        let mut bytes = [0; 8];
+        self.memory.peek(self.core.id, address, &mut bytes[..size]).ok().map(|()| u64::from_le_bytes(bytes))
+    }
+
+    /// For one of the header's calls that decide something, how many registers from `a0` on it reads.
+    pub fn deciding_arguments(&self) -> u8 {
+        crate::services::deciding_arguments(self.x(17))
+    }
+
+    /// Whether an `ecall` only gives up the turn, or asks what never changes.
+    pub fn is_idle_call(&self) -> bool {
+        crate::services::is_query(self.x(17)) || self.x(17) == syscalls::riscv64::Sysno::sched_yield as u64
+    }
+
+    /// `None` if it is no vector instruction, or an illegal one.
+    #[inline]
+    pub fn operands(&self) -> Option<Operands> {
+        vector::operands(self.core, self.op)
+    }
+
+    /// Each run of bits, counted through all the registers, that a legal vector instruction will leave agnostic.
+    /// Those of a tail come with `true`.
+    #[inline]
+    pub fn each_agnostic(&self, visit: impl FnMut(Range<usize>, bool)) {
+        agnostic::Before::note(self.core, self.op).each(&self.core.v, self.op, false, visit);
+    }
+}

@@ -1,0 +1,5 @@
+//! The checks.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod kernels;
