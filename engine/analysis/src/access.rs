@@ -113,7 +113,7 @@ impl Checker {
                 }
                 for plane in PLANES {
                     if let Some(shades) = page.shades[plane].as_ref().filter(|_| marks & mark::SHADED[plane] != 0) {
-                        strip.bits[plane][index] = shades.bits[at];
+                        strip.bits[plane][index] = shades.bytes()[at];
                         strip.origins[plane].get_or_insert(shades.origin(at));
                     }
                 }
@@ -145,7 +145,7 @@ impl Checker {
                 let shades = page.shades[plane].get_or_insert_with(|| Shades::new(PAGE, 0));
                 // Only a byte's mark says whether its bits still count.
                 let stale = (within.start & !7..within.start).filter(|&at| page.marks[at] & mark::SHADED[plane] == 0);
-                stale.for_each(|at| shades.bits[at] = 0);
+                stale.for_each(|at| shades.fill(8 * at..8 * at + 8, None));
                 shades.put(within.start, bits, origin);
                 for ((address, marks), _) in (start..).zip(&mut page.marks[within]).zip(bits).filter(|(_, bits)| **bits != 0) {
                     let is_wrong = || plane == UNDEFINED || self.buffers.is_non_finite(address, bytes.start, data);
@@ -164,7 +164,7 @@ impl Checker {
     pub(crate) fn report_use(&mut self, plane: usize, usage: Use, origin: Origin) {
         if plane == NON_FINITE {
             // Its place is where it was made.
-            return self.reports.add(Kind::Numeric, [origin.address, 0], self.now, Problem::NonFinite { usage, origin }, None);
+            return self.reports.add(Kind::Numeric, [origin.address, 0], [self.now; 2], Problem::NonFinite { usage, origin }, None);
         }
         let calls = self.thread.calls.top();
         // What a library has formatted from an undefined value comes out later, at another place.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use kscript_machine::Time;
 use kscript_machine::isa::{Flow, Immediate};
 use kscript_machine::observe::{Format, View};
 
@@ -30,6 +31,8 @@ pub(crate) struct Call {
     /// Whether its locks order nothing.
     pub is_muffled: bool,
     pub is_scanning: bool,
+    /// When the user's code left for a library by a tail call, which took its frame off the stack.
+    pub left: Option<Time>,
 }
 
 #[derive(Clone)]
@@ -46,7 +49,7 @@ pub(crate) struct Calls {
 
 impl Calls {
     pub fn new(is_own: bool, stack: Range<u64>) -> Self {
-        let top = Call { sp: u64::MAX, sites: 0, is_own, is_visible: is_own, is_in_allocator: false, is_muffled: false, is_scanning: false };
+        let top = Call { sp: u64::MAX, sites: 0, is_own, is_visible: is_own, is_in_allocator: false, is_muffled: false, is_scanning: false, left: None };
         Self { top, outer: Vec::new(), request: None, stack, half_loaded: 0 }
     }
 
@@ -101,6 +104,7 @@ impl Checker {
         let caller = *top;
         if is_own != top.is_own && !top.is_in_allocator {
             (top.is_own, top.is_visible, top.is_muffled, top.is_scanning) = (is_own, is_own, false, false);
+            top.left = (!is_own && view.op.rd != RA).then_some(view.time);
         }
         match role.filter(|_| !caller.is_in_allocator) {
             None => {}

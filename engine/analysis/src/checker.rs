@@ -10,11 +10,13 @@ use crate::buffers::Buffers;
 use crate::calls::Calls;
 use crate::heap::Heap;
 use crate::race::Races;
+use crate::registers::{Scalars, slot_of};
 use crate::report::Reports;
-use crate::scalar::{F0, Stash};
-use crate::shade::{Shade, Shades, UNDEFINED};
+use crate::scalar::Stash;
+use crate::shade::{Shades, UNDEFINED};
 use crate::shadow::{Shadow, mark, span, whole_pages};
 use crate::spin::Spins;
+use crate::vector::Layout;
 use crate::{Block, Kind, Kinds, Moment, Note, Problem, Program, Report};
 
 pub struct Checker {
@@ -27,6 +29,7 @@ pub struct Checker {
     pub(crate) spins: Spins,
     pub(crate) scratch: Scratch,
     pub(crate) stash: Stash,
+    pub(crate) layouts: Vec<Option<Layout>>,
     /// The instruction that is being checked.
     pub(crate) now: Moment,
     pub(crate) pc: u64,
@@ -42,8 +45,7 @@ pub struct Checker {
 /// What is known about one core.
 #[derive(Clone)]
 pub(crate) struct Thread {
-    /// The integer registers, and from [`F0`] on the float ones.
-    pub scalars: [Shade; 128],
+    pub scalars: Scalars,
     /// Made when they are first used.
     pub vectors: [Option<Shades>; 2],
     pub calls: Calls,
@@ -55,7 +57,7 @@ pub(crate) struct Thread {
 
 impl Thread {
     pub fn new(calls: Calls) -> Box<Self> {
-        let (scalars, ranges) = ([Shade::default(); 128], FxHashMap::default());
+        let (scalars, ranges) = (Scalars::new(), FxHashMap::default());
         Box::new(Self { scalars, vectors: [None, None], calls, ranges, transfers: Vec::new() })
     }
 }
@@ -88,6 +90,7 @@ impl Checker {
             spins: Spins::default(),
             scratch: Scratch::new(machine),
             stash: Stash::default(),
+            layouts: Vec::new(),
             now: Moment::default(),
             pc: 0,
             thread: Thread::new(Calls::new(true, 0..0)),
@@ -129,7 +132,8 @@ impl Checker {
     /// Reports the present instruction. `also` tells apart problems that it may have with different partners.
     #[cold]
     pub(crate) fn report(&mut self, kind: Kind, also: u64, problem: Problem, block: Option<Block>) {
-        self.reports.add(kind, [self.thread.calls.place(self.pc), also], self.now, problem, block);
+        let shown = Moment { time: self.thread.calls.top().left.unwrap_or(self.now.time), ..self.now };
+        self.reports.add(kind, [self.thread.calls.place(self.pc), also], [self.now, shown], problem, block);
     }
 
     fn take_input(&mut self, machine: &Machine, input: &Input) {
@@ -145,11 +149,7 @@ impl Checker {
             }
             Input::Register { core, register, .. } => {
                 self.select(*core);
-                match *register {
-                    Register::X(number) => self.thread.scalars[usize::from(number)] = Shade::default(),
-                    Register::F(number) => self.thread.scalars[F0 + usize::from(number)] = Shade::default(),
-                    _ => {}
-                }
+                self.thread.scalars.clear(slot_of(*register));
             }
             Input::Vector { core, register, bytes } => {
                 self.select(*core);

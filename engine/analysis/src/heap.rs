@@ -7,11 +7,10 @@ use kscript_machine::Access;
 use kscript_machine::observe::View;
 
 use crate::program::Job;
-use crate::shade::Shade;
+use crate::registers::A0;
 use crate::shadow::{mark, span};
 use crate::{Checker, Kind, Moment, Problem, Style};
 
-const A0: u8 = 10;
 /// A library's allocator keeps its own records beside each block. This much on each side is out of bounds, unless
 /// another block is there.
 const MARGIN: u64 = 16;
@@ -95,7 +94,7 @@ impl Checker {
 
     pub(crate) fn end_request(&mut self, view: &View, Request { job, arguments, at, old, has_margins }: Request) {
         let ([first, second, third], result) = (arguments, view.xlen().unsigned(view.x(A0)));
-        self.thread.scalars[usize::from(A0)] = Shade::default();
+        self.thread.scalars.clear(A0.into());
         let (start, size) = match job {
             Job::Malloc => (result, first),
             Job::Calloc => (result, first.saturating_mul(second)),

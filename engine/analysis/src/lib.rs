@@ -10,6 +10,7 @@ mod heap;
 mod numeric;
 mod program;
 mod race;
+mod registers;
 mod report;
 mod scalar;
 mod services;

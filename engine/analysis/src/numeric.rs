@@ -5,7 +5,7 @@ use std::ops::Range;
 use kscript_machine::isa::{Flow, Operand};
 use kscript_machine::observe::{Format, Lanes, Operands, Then, View};
 
-use crate::scalar::{F0, result_slot, slot, value};
+use crate::registers::{result_slot, slot, value};
 use crate::shade::{NON_FINITE, UNDEFINED, number};
 use crate::{Cause, Checker, Kind, Origin};
 
@@ -49,10 +49,9 @@ impl Checker {
             sources.iter().map(|&slot| &scalars[slot]).find(|shade| shade.bits[plane] & read != 0).map(|shade| shade.origins[plane])
         };
         let (undefined, inherited) = (suspect(UNDEFINED), suspect(NON_FINITE));
-        let result = &mut scalars[result_slot(op)];
-        result.bits = [0; 2];
+        scalars.clear(result_slot(op));
         if let Some(origin) = undefined {
-            (result.bits[UNDEFINED], result.origins[UNDEFINED]) = (floats.result.map_or(u64::MAX, all_of), origin);
+            scalars.set_plane(result_slot(op), UNDEFINED, floats.result.map_or(u64::MAX, all_of), origin);
             return Then::Run;
         }
         (self.stash.values, self.stash.inherited) = (sources.map(|slot| value(view, slot)), inherited);
@@ -65,8 +64,7 @@ impl Checker {
         let Some(format) = floats.result.filter(|format| !format.is_finite(bits)) else { return };
         let were_finite = floats.source.is_none_or(|source| self.stash.values.iter().all(|&value| source.is_finite(value)));
         if let Some(origin) = self.stash.inherited.or_else(|| were_finite.then(|| self.birth(format, bits))) {
-            let result = &mut self.thread.scalars[F0 + usize::from(view.op.rd)];
-            (result.bits[NON_FINITE], result.origins[NON_FINITE]) = (all_of(format), origin);
+            self.thread.scalars.set_plane(result_slot(view.op), NON_FINITE, all_of(format), origin);
         }
     }
 
@@ -102,7 +100,7 @@ impl Checker {
             (bits.start / 8..bits.end.div_ceil(8)).rfold(0, |value, at| value << 8 | u64::from(*byte(at)))
         };
         let is_active = |lane: &usize| operands.v0.count == 0 || was(operands.v0.lane(*lane)) >> (lane % 8) & 1 != 0;
-        let scalar = (op.row.form.rs1 == Operand::F).then(|| self.thread.scalars[F0 + usize::from(op.rs1)]);
+        let scalar = (op.row.form.rs1 == Operand::F).then(|| self.thread.scalars[slot(Operand::F, op.rs1)]);
         let scalar_format = sized(op.row.floats.source.unwrap_or(format), Lanes { width: view.element_bits(), ..result });
         let is_reduction = op.row.flow == Flow::Reduce;
         for lane in (0..result.count).filter(|lane| is_reduction || is_active(lane)) {

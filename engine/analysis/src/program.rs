@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::registers::A0;
+
 #[derive(Clone, Default)]
 pub struct Program {
     /// The user's code, sorted and disjoint. The rest is the C library's or the runtime's.
@@ -41,8 +43,6 @@ pub enum Job {
     UsableSize,
     Upkeep,
 }
-
-const A0: u8 = 10;
 
 impl Role {
     pub fn of(name: &str) -> Option<Self> {

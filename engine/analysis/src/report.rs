@@ -147,6 +147,8 @@ pub struct Report {
     pub problem: Problem,
     /// When it was first seen.
     pub at: Moment,
+    /// The same or, after a tail call of a library, the last moment with the caller on the stack.
+    pub shown: Moment,
     /// The heap block that it is about.
     pub block: Option<Block>,
     /// The instructions that had it.
@@ -173,13 +175,13 @@ impl Reports {
     }
 
     /// Reports with the same kind and `place` are one.
-    pub fn add(&mut self, kind: Kind, place: [u64; 2], at: Moment, problem: Problem, block: Option<Block>) {
+    pub fn add(&mut self, kind: Kind, place: [u64; 2], [at, shown]: [Moment; 2], problem: Problem, block: Option<Block>) {
         if let Some(known) = self.by_place.get(&(kind, place)).map(|&index| &mut self.all[index]) {
             let is_new_transfer = matches!(problem, Problem::Pending { .. });
             known.count += u64::from(std::mem::replace(&mut known.latest, at.time) != at.time || is_new_transfer);
         } else if self.wanted.has(kind) && !self.is_full() {
             self.by_place.insert((kind, place), self.all.len());
-            self.all.push(Report { kind, problem, at, block, count: 1, latest: at.time });
+            self.all.push(Report { kind, problem, at, shown, block, count: 1, latest: at.time });
             self.is_due = self.pauses;
         }
     }

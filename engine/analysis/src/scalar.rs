@@ -2,23 +2,16 @@
 //!
 //! An instruction that is reported may be paused and shown again, so its checks come before any change to a register's shade.
 
-use kscript_machine::Access;
+use kscript_machine::{Access, Time};
 use kscript_machine::isa::{Flow, Operand};
-use kscript_machine::observe::{Instructions, Op, Operands, Then, View};
+use kscript_machine::observe::{Instructions, Operands, Then, View};
 
 use crate::access::Strip;
 use crate::calls::SP;
+use crate::registers::{A0, NONE, result_slot, slot, value};
 use crate::shade::{NON_FINITE, PLANES, Shade, UNDEFINED, number};
 use crate::shadow::{PAGE, mark, span};
 use crate::{Checker, Style, Use};
-
-/// Where the float registers start among the scalars.
-pub(crate) const F0: usize = 64;
-/// Stands for no register. Nothing writes it.
-const NONE: usize = 0;
-/// Takes the results that go nowhere.
-const DISCARD: usize = 32;
-const A0: usize = 10;
 
 /// What an instruction may overwrite, but which is needed once it has run.
 #[derive(Default)]
@@ -27,28 +20,6 @@ pub(crate) struct Stash {
     pub inherited: Option<crate::Origin>,
     pub operands: Option<Operands>,
     pub result: Vec<u8>,
-}
-
-#[inline(always)]
-pub(crate) fn slot(operand: Operand, register: u8) -> usize {
-    match operand {
-        Operand::X => usize::from(register) % 64,
-        Operand::F => F0 + usize::from(register) % 32,
-        _ => NONE,
-    }
-}
-
-#[inline(always)]
-pub(crate) fn value(view: &View, slot: usize) -> u64 {
-    if slot >= F0 { view.f((slot - F0) as u8) } else { view.x(slot as u8) }
-}
-
-#[inline(always)]
-pub(crate) fn result_slot(op: &Op) -> usize {
-    match slot(op.row.form.rd, op.rd) {
-        NONE => DISCARD,
-        slot => slot,
-    }
 }
 
 #[inline(always)]
@@ -71,55 +42,13 @@ pub(crate) const TRIALS: [u64; 7] = [
 impl Instructions for Checker {
     #[inline(always)]
     fn before(&mut self, view: &View) -> Then {
-        if self.reports.is_due {
-            return self.pause();
-        }
-        let op = view.op;
-        (self.now.time, self.pc) = (view.time, op.pc);
-        if view.time >= self.spins.due {
-            self.spins.look(view, self.now.core);
-        }
-        if op.row.is_vector() {
-            return self.vector(view);
-        }
-        let form = &op.row.form;
-        let sources = [slot(form.rs1, op.rs1), slot(form.rs2, op.rs2)];
-        let is_clean = self.thread.scalars[sources[0]].is_clean() & self.thread.scalars[sources[1]].is_clean();
-        match op.row.flow {
-            Flow::Load => self.load(view),
-            Flow::Store => self.store(view, sources[1]),
-            Flow::Branch if is_clean => Then::Run,
-            Flow::Branch => {
-                if self.varying(view, sources, UNDEFINED) != 0 {
-                    self.need(sources, Use::Branch);
-                }
-                self.go_on()
-            }
-            Flow::Jump => {
-                self.need([sources[0]], Use::Address);
-                if self.reports.is_due {
-                    return self.pause();
-                }
-                self.jump(view);
-                self.thread.scalars[result_slot(op)].bits = [0; 2];
-                Then::Run
-            }
-            Flow::Float => self.float(view, sources),
-            Flow::Atomic => self.atomic(view, sources[1]),
-            Flow::Fence | Flow::System | Flow::Csr | Flow::Configure => self.control(view, sources),
-            _ => {
-                if is_clean {
-                    self.thread.scalars[result_slot(op)].bits = [0; 2];
-                } else {
-                    self.compute(view, sources);
-                }
-                if op.rd != SP || form.rd != Operand::X {
-                    return Then::Run;
-                }
-                self.stash.values[0] = view.xlen().unsigned(view.x(SP));
-                Then::Look
-            }
-        }
+        let is_access = view.op.row.form.bytes != 0 && view.op.row.flow != Flow::Atomic;
+        if is_access && self.skips_plain(view.time) && self.is_unmarked(view) { Then::Run } else { self.attend(view) }
+    }
+
+    #[inline(always)]
+    fn skips_plain(&self, time: Time) -> bool {
+        !self.reports.is_due & (time < self.spins.due) & self.thread.scalars.are_clean()
     }
 
     #[inline(always)]
@@ -133,6 +62,51 @@ impl Instructions for Checker {
 }
 
 impl Checker {
+    #[inline(never)]
+    fn attend(&mut self, view: &View) -> Then {
+        if self.reports.is_due {
+            return self.pause();
+        }
+        let op = view.op;
+        (self.now.time, self.pc) = (view.time, op.pc);
+        if view.time >= self.spins.due {
+            self.spins.look(view, self.now.core);
+        }
+        if op.row.is_vector() {
+            return self.vector(view);
+        }
+        let (form, scalars) = (&op.row.form, &mut self.thread.scalars);
+        let sources = [slot(form.rs1, op.rs1), slot(form.rs2, op.rs2)];
+        let is_clean = scalars[sources[0]].is_clean() & scalars[sources[1]].is_clean();
+        match op.row.flow {
+            Flow::Load => self.load(view),
+            Flow::Store => self.store(view, sources[1]),
+            Flow::Branch => {
+                if !is_clean && self.varying(view, sources, UNDEFINED) != 0 {
+                    self.need(sources, Use::Branch);
+                }
+                self.go_on()
+            }
+            Flow::Jump => {
+                self.need([sources[0]], Use::Address);
+                if self.reports.is_due {
+                    return self.pause();
+                }
+                self.jump(view);
+                self.thread.scalars.clear(result_slot(op));
+                Then::Run
+            }
+            Flow::Float => self.float(view, sources),
+            Flow::Atomic => self.atomic(view, sources[1]),
+            Flow::Fence | Flow::System | Flow::Csr | Flow::Configure => self.control(view, sources),
+            _ => {
+                if is_clean { scalars.clear(result_slot(op)) } else { self.compute(view, sources) }
+                self.stash.values[0] = view.xlen().unsigned(view.x(SP));
+                if op.rd == SP && form.rd == Operand::X { Then::Look } else { Then::Run }
+            }
+        }
+    }
+
     #[cold]
     pub(crate) fn pause(&mut self) -> Then {
         self.reports.is_due = false;
@@ -148,10 +122,9 @@ impl Checker {
     #[inline(always)]
     pub(crate) fn need(&mut self, slots: impl IntoIterator<Item = usize>, usage: Use) {
         for slot in slots {
-            let shade = &mut self.thread.scalars[slot];
-            if shade.bits[UNDEFINED] != 0 {
-                let origin = shade.origins[UNDEFINED];
-                shade.bits[UNDEFINED] = 0;
+            if self.thread.scalars[slot].bits[UNDEFINED] != 0 {
+                let origin = self.thread.scalars[slot].origins[UNDEFINED];
+                self.thread.scalars.set_plane(slot, UNDEFINED, 0, origin);
                 self.report_use(UNDEFINED, usage, origin);
             }
         }
@@ -194,43 +167,48 @@ impl Checker {
                 _ => self.varying(view, sources, plane),
             };
         }
-        self.thread.scalars[result_slot(view.op)] = result;
+        self.thread.scalars.set(result_slot(view.op), result);
     }
 
     fn control(&mut self, view: &View, sources: [usize; 2]) -> Then {
         let op = view.op;
         match op.row.flow {
-            _ if op.is_opaque() => self.thread.scalars[op.word as usize >> 7 & 31].bits = [0; 2],
+            _ if op.is_opaque() => self.thread.scalars.clear(op.word as usize >> 7 & 31),
             Flow::Fence if !self.thread.calls.top().is_muffled => self.races.fence(op.word, view.time),
             Flow::Configure => self.need(sources, Use::Length),
             Flow::System if op.row.name == "ecall" => {
-                self.need(A0..A0 + usize::from(view.deciding_arguments()), Use::Argument);
-                self.thread.scalars[A0].bits = [0; 2];
+                self.need((A0..A0 + view.deciding_arguments()).map(usize::from), Use::Argument);
+                self.thread.scalars.clear(A0.into());
             }
             _ => {}
         }
-        self.thread.scalars[result_slot(op)].bits = [0; 2];
+        self.thread.scalars.clear(result_slot(op));
         self.go_on()
+    }
+
+    /// Whether a scalar access is to plain defined memory, and cannot race.
+    #[inline(always)]
+    fn is_unmarked(&mut self, view: &View) -> bool {
+        let (address, size) = (view.address(), usize::from(view.op.row.form.bytes));
+        let harmless = if view.op.row.flow == Flow::Load { mark::NO_WRITE } else { 0 } | mark::OUTPUT | mark::FLAG;
+        let Some(page) = self.shadow.page(address) else { return true };
+        let marks = u64::from_le_bytes(*page.marks[address as usize % PAGE..].first_chunk().unwrap_or(&[0; 8]));
+        (marks & low(size) & u64::from_le_bytes([!harmless; 8]) == 0) & (address & (size as u64 - 1) == 0) & !self.races.wants(page)
     }
 
     /// Checks a scalar access, and gives its marks.
     #[inline(always)]
     fn reach(&mut self, view: &View, access: Access) -> u8 {
-        self.need([usize::from(view.op.rs1) % 32], Use::Address);
-        let (address, size) = (view.address(), usize::from(view.op.row.form.bytes));
+        self.need([usize::from(view.op.rs1)], Use::Address);
+        let (address, size) = (view.address(), u64::from(view.op.row.form.bytes));
         let Some(page) = self.shadow.page(address) else { return 0 };
-        let word = u64::from_le_bytes(*page.marks[address as usize % PAGE..].first_chunk().unwrap_or(&[0; 8])) & low(size);
-        let is_aligned = address & (size as u64 - 1) == 0;
-        if word == 0 && is_aligned && !self.races.is_busy {
+        let (at, is_aligned, bytes) = (address as usize % PAGE, address & (size - 1) == 0, span(address, size));
+        let is_flag = page.marks[at] & mark::FLAG != 0;
+        // A string function may read the rest of the word in which its string ends, by bytes too.
+        let is_good = |marks: &u8| marks & (mark::NO_READ | mark::FRESH) == 0;
+        if self.thread.calls.top().is_scanning && access == Access::Read && !is_good(&page.marks[at]) && page.marks[at & !7..at].iter().any(is_good) {
             return 0;
         }
-        let is_flag = word as u8 & mark::FLAG != 0;
-        self.reach_slowly(view, access, is_aligned, is_flag)
-    }
-
-    #[inline(never)]
-    fn reach_slowly(&mut self, view: &View, access: Access, is_aligned: bool, is_flag: bool) -> u8 {
-        let bytes = span(view.address(), view.op.row.form.bytes.into());
         let style = match () {
             () if !is_aligned => Style::Bulk,
             () if !self.thread.calls.top().is_muffled && self.races.is_released(view, access) => {
@@ -241,7 +219,7 @@ impl Checker {
             () => Style::Word,
         };
         // An aligned word cannot fault if its first byte does not, so string functions read whole ones.
-        let is_word = bytes.end - bytes.start == view.xlen().bytes() as u64 && view.op.row.form.rd == Operand::X;
+        let is_word = size == view.xlen().bytes() as u64 && view.op.row.form.rd == Operand::X;
         self.touch(self.side(access, style), bytes, is_aligned && is_word)
     }
 
@@ -252,9 +230,10 @@ impl Checker {
             return self.pause();
         }
         if marks & (mark::SUSPECT | mark::NO_READ) == 0 {
-            self.thread.scalars[result_slot(view.op)].bits = [0; 2];
+            self.thread.scalars.clear(result_slot(view.op));
         } else {
-            self.thread.scalars[result_slot(view.op)] = self.loaded(view);
+            let shade = self.loaded(view);
+            self.thread.scalars.set(result_slot(view.op), shade);
         }
         Then::Run
     }
@@ -305,12 +284,14 @@ impl Checker {
         self.need([usize::from(op.rs1)], Use::Address);
         let bytes = span(view.address(), op.row.form.bytes.into());
         if kind == CONDITIONAL && !view.is_reserved() {
-            self.thread.scalars[result_slot(op)].bits = [0; 2];
+            self.thread.scalars.clear(result_slot(op));
             return self.go_on();
         }
         let access = if kind == RESERVE { Access::Read } else { Access::Write };
         if !self.thread.calls.top().is_muffled {
-            self.races.atomic(&mut self.shadow, bytes.start, op.word, kind != RESERVE);
+            // GCC 12 leaves the fence off some of the library's own releases.
+            let ordering = if self.thread.calls.top().is_own { op.word >> 25 & 3 } else { 3 };
+            self.races.atomic(&mut self.shadow, bytes.start, ordering, kind != RESERVE);
         }
         let marks = self.touch(self.side(access, Style::Atomic), bytes.clone(), false);
         self.races.end_atomic();
@@ -326,7 +307,7 @@ impl Checker {
         if kind != RESERVE {
             self.store_shade(view, marks, new, value(view, source));
         }
-        self.thread.scalars[result_slot(op)] = old;
+        self.thread.scalars.set(result_slot(op), old);
         Then::Run
     }
 }

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use kscript_machine::observe::{Happening, Transfer};
-use kscript_machine::{Access, Address, CoreId, Fault, Machine, RegionKind, Register, Status};
+use kscript_machine::{Access, Address, CoreId, Fault, Machine, RegionKind, Status};
 
 use crate::access::strips;
 use crate::calls::Calls;
 use crate::checker::Thread;
-use crate::scalar::F0;
+use crate::registers::slot_of;
 use crate::shade::{NON_FINITE, UNDEFINED};
 use crate::shadow::{mark, span};
 use crate::{Checker, Kind, Problem, Side, Style, Use};
@@ -95,7 +95,7 @@ impl Checker {
 
     fn spawn(&mut self, child: CoreId) {
         let mut thread = Thread::new(Calls::new(self.program.is_own(self.pc), 0..0));
-        thread.scalars = self.thread.scalars;
+        thread.scalars = self.thread.scalars.clone();
         self.parked.insert(child, thread);
         self.races.spawn(child);
     }
@@ -138,18 +138,17 @@ impl Checker {
     fn end(&mut self, machine: &Machine) {
         let thread = std::mem::replace(&mut self.thread, Thread::new(Calls::new(true, 0..0)));
         for (started, pc, to, tag) in thread.transfers {
-            self.reports.add(Kind::DmaPending, [pc, 0], self.now, Problem::Pending { started, to, tag }, None);
+            self.reports.add(Kind::DmaPending, [pc, 0], [self.now; 2], Problem::Pending { started, to, tag }, None);
         }
         let mut ranges: Vec<_> = thread.ranges.into_iter().collect();
         ranges.sort_by_key(|(_, (_, started, _))| started.time);
         for (id, (_, started, pc)) in ranges {
-            self.reports.add(Kind::UnpairedTrace, [pc, 1], self.now, Problem::Unpaired { id, started: Some(started) }, None);
+            self.reports.add(Kind::UnpairedTrace, [pc, 1], [self.now; 2], Problem::Unpaired { id, started: Some(started) }, None);
         }
         // A script gets the result of the launch's first core.
         let has_returned = self.pc == machine.return_address().0 && machine.launched().next() == Some(self.now.core);
         if let Some((register, size, format)) = self.buffers.result.filter(|_| has_returned) {
-            let (Register::X(number) | Register::F(number)) = register else { return };
-            let shade = thread.scalars[usize::from(number) + if matches!(register, Register::F(_)) { F0 } else { 0 }];
+            let shade = thread.scalars[slot_of(register)];
             let value = machine.register(self.now.core, register).unwrap_or(0);
             if shade.bits[UNDEFINED] << (64 - 8 * size) != 0 {
                 self.report_use(UNDEFINED, Use::Result, shade.origins[UNDEFINED]);

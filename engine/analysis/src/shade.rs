@@ -13,9 +13,6 @@ pub(crate) const UNDEFINED: usize = 0;
 pub(crate) const NON_FINITE: usize = 1;
 pub(crate) const PLANES: [usize; 2] = [UNDEFINED, NON_FINITE];
 
-/// The bytes that share one origin, which is that of the first suspect one among them.
-const GRAIN: usize = 8;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     /// A vector register that nothing has written since the launch.
@@ -71,71 +68,85 @@ impl Shade {
     }
 }
 
-/// One plane of a page or of the vector registers.
+/// One plane of a page or of the vector registers. Each word has one origin, that of its first suspect bit.
 #[derive(Clone)]
 pub(crate) struct Shades {
-    pub bits: Box<[u8]>,
+    words: Box<[u64]>,
     origins: Box<[Origin]>,
 }
 
-/// The bytes that hold a run of bits, and which bits of the first and of the last belong to it.
+/// The first and the last word of a run of bits that is not empty, each with the bits that belong to the run.
 #[inline(always)]
-fn ends(bits: &Range<usize>) -> (Range<usize>, u8, u8) {
-    (bits.start / 8..bits.end.div_ceil(8), 0xff << (bits.start % 8), 0xff >> (bits.end.wrapping_neg() % 8))
+fn ends(bits: &Range<usize>) -> [(usize, u64); 2] {
+    [(bits.start / 64, u64::MAX << (bits.start % 64)), ((bits.end - 1) / 64, u64::MAX >> (bits.end.wrapping_neg() % 64))]
 }
 
 impl Shades {
-    pub fn new(bytes: usize, bits: u8) -> Self {
-        Self { bits: vec![bits; bytes].into(), origins: vec![Origin::default(); bytes / GRAIN].into() }
+    pub fn new(bytes: usize, bits: u64) -> Self {
+        Self { words: vec![bits; bytes / 8].into(), origins: vec![Origin::default(); bytes / 8].into() }
     }
 
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.words)
+    }
+
+    #[inline(always)]
     pub fn origin(&self, byte: usize) -> Origin {
-        self.origins[byte / GRAIN]
+        self.origins[byte / 8]
     }
 
-    #[inline]
-    fn is_preceded(&self, byte: usize) -> bool {
-        self.bits[byte / GRAIN * GRAIN..byte].iter().any(|&bits| bits != 0)
-    }
-
-    #[inline]
-    pub fn any(&self, bits: Range<usize>) -> bool {
-        let (bytes, first, last) = ends(&bits);
-        match &self.bits[bytes] {
-            _ if bits.is_empty() => false,
-            [only] => only & first & last != 0,
-            all if first & last == 0xff => union(all) != 0,
-            all => all[0] & first | union(&all[1..all.len() - 1]) | all[all.len() - 1] & last != 0,
+    /// The word of the first suspect bit.
+    #[inline(always)]
+    fn find(&self, bits: Range<usize>) -> Option<usize> {
+        if bits.is_empty() {
+            return None;
         }
+        let [(mut at, mut mask), (last, last_mask)] = ends(&bits);
+        while at < last {
+            if self.words[at] & mask != 0 {
+                return Some(at);
+            }
+            (at, mask) = (at + 1, u64::MAX);
+        }
+        (self.words[last] & mask & last_mask != 0).then_some(last)
+    }
+
+    #[inline(always)]
+    pub fn any(&self, bits: Range<usize>) -> bool {
+        self.find(bits).is_some()
     }
 
     /// The origin of the first suspect bit.
+    #[inline]
     pub fn first(&self, bits: Range<usize>) -> Option<Origin> {
-        let is_suspect = |byte: &usize| self.any(bits.start.max(8 * byte)..bits.end.min(8 * byte + 8));
-        self.any(bits.clone()).then(|| ends(&bits).0.find(is_suspect))?.map(|byte| self.origin(byte))
+        self.find(bits).map(|word| self.origins[word])
     }
 
     /// Makes the bits suspect, or with no origin clean.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, bits: Range<usize>, origin: Option<Origin>) {
         if bits.is_empty() {
             return;
         }
-        let ((bytes, first, last), value) = (ends(&bits), if origin.is_some() { 0xff } else { 0 });
-        let kept = [(bytes.start, !first), (bytes.end - 1, !last)].map(|(at, kept)| (at, kept, self.bits[at] & kept));
-        self.bits[bytes.clone()].fill(value);
-        kept.into_iter().for_each(|(at, kept, old)| self.bits[at] = self.bits[at] & !kept | old);
-        if let Some(origin) = origin {
-            let first = bytes.start / GRAIN + usize::from(self.is_preceded(bytes.start));
-            self.origins[first..bytes.end.div_ceil(GRAIN)].fill(origin);
+        let [(first, mut mask), (last, last_mask)] = ends(&bits);
+        for at in first..last + 1 {
+            let (earlier, word) = (!mask, &mut self.words[at]);
+            mask &= if at == last { last_mask } else { u64::MAX };
+            match origin {
+                Some(origin) if *word & earlier == 0 => (*word, self.origins[at]) = (*word | mask, origin),
+                Some(_) => *word |= mask,
+                None => *word &= !mask,
+            }
+            mask = u64::MAX;
         }
     }
 
     pub fn put(&mut self, at: usize, bits: &[u8], origin: Origin) {
-        self.bits[at..at + bits.len()].copy_from_slice(bits);
-        let taken = self.is_preceded(at).then_some(at / GRAIN);
-        for (byte, _) in (at..).zip(bits).filter(|&(byte, bits)| *bits != 0 && Some(byte / GRAIN) != taken) {
-            self.origins[byte / GRAIN] = origin;
+        bytemuck::cast_slice_mut(&mut self.words)[at..at + bits.len()].copy_from_slice(bits);
+        let taken = self.any(at / 8 * 64..8 * at).then_some(at / 8);
+        for (byte, _) in (at..).zip(bits).filter(|&(byte, bits)| *bits != 0 && Some(byte / 8) != taken) {
+            self.origins[byte / 8] = origin;
         }
     }
 }

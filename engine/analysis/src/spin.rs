@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Checker;
 use crate::calls::SP;
-use crate::scalar::{slot, value};
+use crate::registers::{slot, value};
 
 /// Instructions from one look to the next.
 const REST: u64 = 20_000;

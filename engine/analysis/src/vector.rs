@@ -1,9 +1,12 @@
 //! Carries shades through the vector instructions that touch no memory.
 
-use kscript_machine::isa::{Flow, Operand};
-use kscript_machine::observe::{Lanes, Operands, Then, View};
+use std::ops::Range;
 
-use crate::scalar::{TRIALS, result_slot, slot, value};
+use kscript_machine::isa::Flow;
+use kscript_machine::observe::{Lanes, Operands, Then, View, mask_runs};
+
+use crate::registers::{result_slot, slot, value};
+use crate::scalar::TRIALS;
 use crate::shade::{NON_FINITE, Shades, UNDEFINED};
 use crate::{Cause, Checker, Origin};
 
@@ -12,40 +15,107 @@ pub(crate) fn is_active(view: &View, lane: usize) -> bool {
     !view.op.masked || view.vectors()[lane / 8] >> (lane % 8) & 1 != 0
 }
 
+const LAYOUTS: usize = 256;
+
+/// Where an instruction's operands are under the `vtype` and `vl` that it last ran with.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    key: u64,
+    operands: Operands,
+    /// Its agnostic bits, if they are one tail that no register's value decides.
+    tail: Option<Range<usize>>,
+    /// What follows its result in the same register.
+    rest: Range<usize>,
+}
+
+impl Layout {
+    #[cold]
+    fn of(view: &View, key: u64) -> Option<Self> {
+        let (operands, row, mut tail) = (view.operands()?, view.op.row, 0..0);
+        view.each_agnostic(|bits, _| tail = bits);
+        let tail = (!view.op.masked && row.flow != Flow::Compress && row.form.fields == 1).then_some(tail);
+        let end = if row.flow == Flow::Store { 0 } else { operands.rd.bits().end };
+        Some(Self { key, operands, tail, rest: end..end.next_multiple_of(view.vectors().len() / 4) })
+    }
+}
+
+/// The runs of lanes whose bit in `v0` is `wanted`.
+fn runs<'a>(view: &'a View, count: usize, wanted: bool) -> impl Iterator<Item = Range<usize>> + 'a {
+    mask_runs(view.vectors(), 0..count, wanted)
+}
+
+/// The runs of lanes that are not masked off.
+pub(crate) fn active<'a>(view: &'a View, count: usize) -> impl Iterator<Item = Range<usize>> + 'a {
+    let masked = runs(view, if view.op.masked { count } else { 0 }, true);
+    (!view.op.masked).then_some(0..count).into_iter().chain(masked)
+}
+
+/// Whether the lanes that a mask leaves of an operand have a suspect bit. `is_second` is for a merge.
+#[inline(always)]
+fn reads_suspect(view: &View, shades: &Shades, lanes: Lanes, is_second: bool) -> bool {
+    shades.any(lanes.bits()) && uses_suspect(view, shades, lanes, is_second)
+}
+
+#[inline(never)]
+fn uses_suspect(view: &View, shades: &Shades, lanes: Lanes, is_second: bool) -> bool {
+    match view.op.row.flow {
+        Flow::Merge => runs(view, lanes.count, is_second).any(|run| shades.any(lanes.of(run))),
+        Flow::Copy | Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Accumulate | Flow::Compare | Flow::Float => {
+            active(view, lanes.count).any(|run| shades.any(lanes.of(run)))
+        }
+        _ => true,
+    }
+}
+
 impl Checker {
     /// A launch starts with every vector register undefined.
     #[inline(always)]
     pub(crate) fn vectors(&mut self, plane: usize) -> &mut Shades {
         let bytes = self.vector_bytes;
-        self.thread.vectors[plane].get_or_insert_with(|| Shades::new(bytes, if plane == UNDEFINED { 0xff } else { 0 }))
+        self.thread.vectors[plane].get_or_insert_with(|| Shades::new(bytes, if plane == UNDEFINED { u64::MAX } else { 0 }))
     }
 
     #[inline(never)]
     pub(crate) fn vector(&mut self, view: &View) -> Then {
-        let (row, Some(operands)) = (view.op.row, view.operands()) else { return Then::Run };
+        // It is out of `self` while the instruction is checked.
+        let mut known = std::mem::take(&mut self.layouts);
+        known.resize(LAYOUTS, None);
+        let (key, layout) = (view.layout_key(), &mut known[(view.op.pc >> 2) as usize % LAYOUTS]);
+        if layout.as_ref().is_none_or(|layout| layout.key != key) {
+            *layout = Layout::of(view, key);
+        }
+        let then = layout.as_ref().map_or(Then::Run, |layout| self.check_vector(view, layout));
+        self.layouts = known;
+        then
+    }
+
+    #[inline(always)]
+    fn check_vector(&mut self, view: &View, Layout { operands, tail, rest, .. }: &Layout) -> Then {
+        let row = view.op.row;
         if matches!(row.flow, Flow::Load | Flow::Store) {
-            self.vector_access(view, &operands);
+            self.vector_access(view, operands);
             if self.reports.is_due {
                 return self.pause();
             }
         } else {
-            self.carry(view, &operands, UNDEFINED);
+            self.carry(view, operands, UNDEFINED);
             let has_scalar = self.thread.scalars[slot(row.form.rs1, view.op.rs1)].bits[NON_FINITE] != 0;
             if row.floats.result.is_none() && (has_scalar || self.thread.vectors[NON_FINITE].is_some()) {
-                self.carry(view, &operands, NON_FINITE);
+                self.carry(view, operands, NON_FINITE);
             } else {
-                self.thread.scalars[result_slot(view.op)].bits[NON_FINITE] = 0;
+                self.thread.scalars.set_plane(result_slot(view.op), NON_FINITE, 0, Origin::default());
             }
         }
         let (now, pc, shades) = (self.now, self.pc, self.vectors(UNDEFINED));
-        view.each_agnostic(|bits, is_tail| {
-            shades.fill(bits, Some(Origin::new(if is_tail { Cause::Tail } else { Cause::MaskedOff }, now, pc)));
-        });
-        let rest = operands.rd.bits().end..operands.rd.bits().end.next_multiple_of(shades.bits.len() / 4);
-        if !rest.is_empty() && row.flow != Flow::Store && shades.origin(rest.start / 8) == Origin::default() && shades.any(rest.start..rest.start + 1) {
-            shades.fill(rest, Some(Origin::new(Cause::Rest, now, pc)));
+        let mut leave = |bits, is_tail| shades.fill(bits, Some(Origin::new(if is_tail { Cause::Tail } else { Cause::MaskedOff }, now, pc)));
+        match tail {
+            Some(tail) => leave(tail.clone(), true),
+            None => view.each_agnostic(leave),
         }
-        if row.floats.result.is_some() { self.vector_float(view, &operands) } else { Then::Run }
+        if !rest.is_empty() && shades.origin(rest.start / 8) == Origin::default() && shades.any(rest.start..rest.start + 1) {
+            shades.fill(rest.clone(), Some(Origin::new(Cause::Rest, now, pc)));
+        }
+        if row.floats.result.is_some() { self.vector_float(view, operands) } else { Then::Run }
     }
 
     #[inline(always)]
@@ -56,19 +126,18 @@ impl Checker {
         // A comparison with a NaN is no NaN, and nor is a whole number that is made from one.
         let ends = plane == NON_FINITE && (flow == Flow::Compare || op.row.floats.source.is_some());
         let is_clean = ends
-            || scalar == 0
-                && !(shades.any(operands.rs2.bits()) || shades.any(operands.rs1.bits()) || shades.any(operands.v0.bits()));
+            || scalar == 0 && !(shades.any(operands.v0.bits()) || reads_suspect(view, shades, operands.rs2, false) || reads_suspect(view, shades, operands.rs1, true));
         let keeps_lanes = op.masked && flow != Flow::Reduce || matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress);
         match () {
             () if is_clean && !keeps_lanes => shades.fill(result.bits(), None),
             () if is_clean && !shades.any(result.bits()) => {}
             () if is_clean && !matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress) => {
-                (0..result.count).filter(|&lane| is_active(view, lane)).for_each(|lane| shades.fill(result.lane(lane), None));
+                active(view, result.count).for_each(|run| shades.fill(result.of(run), None));
             }
             () if op.row.floats != Default::default() || flow == Flow::Compare => return self.by_lane(view, operands, plane),
             () => return self.by_trial(view, operands, plane),
         }
-        self.thread.scalars[result_slot(op)].bits[plane] = 0;
+        self.thread.scalars.set_plane(result_slot(op), plane, 0, Origin::default());
     }
 
     /// A lane is suspect as a whole if any bit that it is made from is.
@@ -117,7 +186,7 @@ impl Checker {
                         // Each register gets its own pattern, so that the difference of two is not always 0.
                         let pattern = trial.rotate_left(8 * (lanes.start / (self.vector_bytes / 4)) as u32).to_le_bytes();
                         for at in lanes.bytes() {
-                            registers[at] = registers[at] & !shades.bits[at] | pattern[at % 8] & shades.bits[at];
+                            registers[at] = registers[at] & !shades.bytes()[at] | pattern[at % 8] & shades.bytes()[at];
                         }
                     }
                 });
@@ -129,10 +198,7 @@ impl Checker {
             varying.iter_mut().filter(|bits| bits.count_ones() > 5).for_each(|bits| *bits = 0xff);
         }
         shades.put(result.start / 8, &varying, origin);
-        if matches!(op.row.form.rd, Operand::X | Operand::F) {
-            let shade = &mut self.thread.scalars[result_slot(op)];
-            (shade.bits[plane], shade.origins[plane]) = (varying_scalar, origin);
-        }
+        self.thread.scalars.set_plane(result_slot(op), plane, varying_scalar, origin);
     }
 }
 

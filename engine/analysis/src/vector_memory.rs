@@ -9,7 +9,7 @@ use kscript_machine::observe::{Operands, View};
 use crate::access::{Strip, strips};
 use crate::shade::{PLANES, UNDEFINED, number};
 use crate::shadow::{mark, span};
-use crate::vector::is_active;
+use crate::vector::active;
 use crate::{Checker, Kind, Problem, Side, Style, Use};
 
 impl Checker {
@@ -29,22 +29,17 @@ impl Checker {
         // A fault-only-first load may run past the end after its first element.
         let is_tentative = form.rs2 == Operand::None && op.rs2 == 0x10;
         if form.rs2 == Operand::None && fields == 1 {
-            let mut lane = 0;
-            while lane < data.count {
-                let run = if op.masked { (lane..data.count).take_while(|&lane| is_active(view, lane)).count() } else { data.count };
-                let (address, at) = (base.wrapping_add((lane * size) as u64), data.start / 8 + lane * size);
-                let checked = if is_tentative { usize::from(lane == 0) * size } else { run * size };
-                if run > 0 {
-                    self.move_lanes(view, side, address, at..at + run * size, size, checked);
-                }
-                lane += run.max(1);
+            for run in active(view, data.count) {
+                let (address, bits) = (base.wrapping_add((run.start * size) as u64), data.of(run.clone()));
+                let checked = if is_tentative { usize::from(run.start == 0) } else { run.len() };
+                self.move_lanes(view, side, address, bits.start / 8..bits.end / 8, size, checked * size);
             }
             return;
         }
         if form.rs2 == Operand::X {
             self.need([usize::from(op.rs2)], Use::Address);
         }
-        for lane in (0..data.count).filter(|&lane| is_active(view, lane)) {
+        for lane in active(view, data.count).flatten() {
             let offset = match form.rs2 {
                 Operand::None => (lane * fields * size) as u64,
                 Operand::X => view.x(op.rs2).wrapping_mul(lane as u64),
@@ -108,7 +103,7 @@ impl Checker {
             let (mut strip, at) = (Strip::CLEAN, registers.start + offset as usize);
             for plane in PLANES {
                 if let Some(shades) = &self.thread.vectors[plane] {
-                    strip.bits[plane][..length].copy_from_slice(&shades.bits[at..at + length]);
+                    strip.bits[plane][..length].copy_from_slice(&shades.bytes()[at..at + length]);
                     strip.origins[plane] = shades.first(8 * at..8 * (at + length));
                 }
             }

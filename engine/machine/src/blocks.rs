@@ -34,6 +34,8 @@ struct Block {
     breakpoint: bool,
     /// Runs to go until it is translated, or 0 if it never will be.
     countdown: u32,
+    /// A bit for each instruction that an observer may skip.
+    plain: u64,
     ops: Rc<[Op]>,
     translation: Option<Rc<Translation>>,
 }
@@ -191,7 +193,7 @@ impl Blocks {
         pause
     }
 
-    /// As `run`, but one instruction at a time and never translated.
+    /// As `run`, but with an observer between the instructions, and never translated.
     #[inline]
     pub fn run_observed(
         &mut self,
@@ -216,30 +218,34 @@ impl Blocks {
             if block.breakpoint && !(passed && done == 0) {
                 break Pause::Breakpoint;
             }
-            let (entered, mut pause) = (done, None);
-            for op in &block.ops[..block.ops.len().min((budget - done) as usize)] {
-                let time = Time(start.0 + done);
-                let then = observer.before(&View { op, time, core, memory });
-                if then == Then::Pause {
-                    pause = Some(Pause::Noticed);
-                    break;
-                }
-                let step = (op.run)(core, memory, op, &[]);
-                let (goes_on, retires);
-                (goes_on, (pc, retires, pause)) = match step {
-                    Ok(()) => (true, (op.next_pc(), true, None)),
-                    Err(Exit::Jump(target)) => (false, (target, true, None)),
-                    other => (false, Pause::after(other, op)),
+            let (ops, mut at) = (&block.ops[..block.ops.len().min((budget - done) as usize)], 0);
+            let (step, last) = loop {
+                let (op, time) = (&ops[at], Time(start.0 + done + at as u64));
+                let is_skipped = block.plain >> at & 1 != 0 && observer.skips_plain(time);
+                let then = if is_skipped { Then::Run } else { observer.before(&View { op, time, core, memory }) };
+                let plain = match then {
+                    Then::Pause => {
+                        (core.pc, core.retired) = (op.pc, core.retired + at as u64);
+                        return Pause::Noticed;
+                    }
+                    Then::Run if observer.skips_plain(time) => (block.plain >> at >> 1).trailing_ones() as usize,
+                    _ => 0,
                 };
-                done += u64::from(retires);
-                if retires && then == Then::Look {
+                let step = (op.run)(core, memory, op, &ops[at + 1..ops.len().min(at + 1 + plain)]);
+                if then == Then::Look && step.is_ok() {
                     observer.after(&View { op, time, core, memory });
                 }
-                if !goes_on {
-                    break;
+                at = usize::from(core.exited_at.0) + 1;
+                if step.is_err() || at == ops.len() {
+                    break (step, &ops[at - 1]);
                 }
-            }
-            core.retired += done - entered;
+            };
+            let (next, retires, pause) = match step {
+                Err(Exit::Jump(target)) => (target, true, None),
+                other => Pause::after(other, last),
+            };
+            let retired = u64::from(last.index) + u64::from(retires);
+            (pc, done, core.retired) = (next, done + retired, core.retired + retired);
             if let Some(pause) = pause {
                 break pause;
             }
@@ -308,6 +314,7 @@ impl Blocks {
             Translate::Always if !breakpoint => 1,
             _ => 0,
         };
-        Ok(Block { start, breakpoint, countdown, ops: ops.into(), translation: None })
+        let plain = ops.iter().rfold(0, |plain, op| plain << 1 | u64::from(op.is_plain()));
+        Ok(Block { start, breakpoint, countdown, plain, ops: ops.into(), translation: None })
     }
 }

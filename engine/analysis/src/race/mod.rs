@@ -128,12 +128,12 @@ impl Races {
         self.select(self.core);
     }
 
-    /// Does an atomic's ordering. Follow it with its access, and then with [`Self::end_atomic`].
-    pub fn atomic(&mut self, shadow: &mut Shadow, address: u64, word: u32, writes: bool) {
+    /// Does what an atomic's `aq` and `rl` bits say. Follow it with its access, and then with [`Self::end_atomic`].
+    pub fn atomic(&mut self, shadow: &mut Shadow, address: u64, ordering: u32, writes: bool) {
         let Some(page) = shadow.page(address).filter(|_| self.is_shared) else { return };
         let history = self.histories.get(page.histories.as_ref().map_or(0, |numbers| numbers[address as usize % PAGE]));
         let found = published(history).cloned();
-        let (agent, acquires, releases) = (&mut self.agents[self.core.index()], word >> 26 & 1 != 0, word >> 25 & 1 != 0);
+        let (agent, acquires, releases) = (&mut self.agents[self.core.index()], ordering & 2 != 0, ordering & 1 != 0);
         agent.fenced = None;
         found.iter().for_each(|found| if acquires { &mut agent.clock } else { &mut agent.seen }.join(found));
         // A read-modify-write keeps what the earlier writes passed on.
@@ -198,7 +198,7 @@ impl Races {
         let (side, agent, history) = (record.side, &mut self.agents[self.core.index()], self.histories.get(number));
         let (writes, mut has_raced) = (side.access == Access::Write, false);
         if !writes && !is_muffled && let Some(clock) = published(history) {
-            agent.seen.join(clock);
+            if side.style == Style::Hidden { &mut agent.clock } else { &mut agent.seen }.join(clock);
         }
         let mut new = std::mem::take(&mut self.building);
         for entry @ Entry(old) in history {

@@ -91,7 +91,11 @@ impl Finding {
 
     /// Whether they are repeats of one kind at one place. A race is the same from either side.
     pub(super) fn is_same(&self, other: &Self) -> bool {
-        let places = |finding: &Self| finding.spots().map(Spot::location).collect::<Vec<_>>();
+        let place = |spot: &Spot| match spot.frame() {
+            Caller { line: None, function: Some(function), .. } => function,
+            frame => frame.location(),
+        };
+        let places = |finding: &Self| finding.spots().map(place).collect::<Vec<_>>();
         let (ours, theirs) = (places(self), places(other));
         self.kind == other.kind
             && match self.kind {
@@ -118,7 +122,8 @@ impl Finding {
             let snippet = Snippet::source(text).path(printable(&frame.file.unwrap_or_default())).line_start(line as usize);
             group = group.element(snippet.annotation(kind.span(code).label(label)));
         }
-        let callers = self.place.stack.iter().skip(self.place.own + 1).filter(|caller| caller.line.is_some()).take(MAX_CALLERS);
+        let is_shown = |caller: &&Caller| caller.line.is_some() && !caller.function.as_ref().is_some_and(|name| name.contains("libc_start"));
+        let callers = self.place.stack.iter().skip(self.place.own + 1).filter(is_shown).take(MAX_CALLERS);
         notes.extend(callers.map(|caller| format!("called from {}", caller.location())));
         Renderer::plain().render(&[group.elements(notes.into_iter().map(|note| Level::NOTE.message(note)))])
     }

@@ -30,9 +30,9 @@ fn questions(report: &Report, rival: Option<Moment>) -> [Option<Question>; 3] {
     let about = |at, address| Some(Question { at, address: Some((address, report.block)) });
     let (allocated, freed) = (report.block.map(|block| block.allocated.into()), report.block.and_then(|block| block.freed).map(Into::into));
     match report.problem {
-        Problem::Forbidden { address, .. } if report.kind == Kind::UseAfterFree => [about(report.at, address), freed, allocated],
-        Problem::Forbidden { address, .. } | Problem::Misaligned { address, .. } => [about(report.at, address), allocated, None],
-        Problem::FreedAgain => [Some(report.at.into()), freed, allocated],
+        Problem::Forbidden { address, .. } if report.kind == Kind::UseAfterFree => [about(report.shown, address), freed, allocated],
+        Problem::Forbidden { address, .. } | Problem::Misaligned { address, .. } => [about(report.shown, address), allocated, None],
+        Problem::FreedAgain => [Some(report.shown.into()), freed, allocated],
         Problem::Undefined { usage, origin } | Problem::NonFinite { usage, origin } => {
             let address = if let Use::Output(address) = usage { Some((address, None)) } else { None };
             let born = match origin.cause() {
@@ -40,12 +40,12 @@ fn questions(report: &Report, rival: Option<Moment>) -> [Option<Question>; 3] {
                 Cause::Unwritten | Cause::PastEnd => about(origin.moment(), origin.address),
                 _ => Some(origin.moment().into()),
             };
-            [Some(Question { at: report.at, address }), born, allocated]
+            [Some(Question { at: report.shown, address }), born, allocated]
         }
-        Problem::Race { address, .. } => [about(report.at, address), rival.and_then(|rival| about(rival, address)), None],
-        Problem::Pending { started, to, .. } => [about(started, to), Some(report.at.into()), None],
-        Problem::Unpaired { started: Some(started), .. } => [Some(started.into()), Some(report.at.into()), None],
-        Problem::Fault(_) | Problem::Unpaired { .. } => [Some(report.at.into()), None, None],
+        Problem::Race { address, .. } => [about(report.shown, address), rival.and_then(|rival| about(rival, address)), None],
+        Problem::Pending { started, to, .. } => [about(started, to), Some(report.shown.into()), None],
+        Problem::Unpaired { started: Some(started), .. } => [Some(started.into()), Some(report.shown.into()), None],
+        Problem::Fault(_) | Problem::Unpaired { .. } => [Some(report.shown.into()), None, None],
     }
 }
 

@@ -11,8 +11,8 @@ use kscript_symbols::{Kind, Signature, Symbols};
 use crate::{Buffer, DType, Data, Debugger, Result};
 
 /// Folders that mean a library's source, where it has debug information.
-const LIBRARIES: [&str; 12] =
-    ["musl", "glibc", "libc", "picolibc", "newlib", "libcxx", "libcxxabi", "libstdc++-v3", "libunwind", "libgcc", "libgomp", "compiler_rt"];
+const LIBRARIES: [&str; 14] =
+    ["musl", "glibc", "libc", "picolibc", "newlib", "libcxx", "libcxxabi", "libstdc++-v3", "libunwind", "libgcc", "libgomp", "compiler_rt", "zig", "ziglang"];
 /// A larger struct is not searched for padding.
 const MAX_RECORD: u64 = 1 << 14;
 

@@ -147,6 +147,13 @@ impl Op {
         Self { run, pc, immediate, rd, rs1, rs2, length, word, rounding, masked, index, ends_block, row, plan }
     }
 
+    /// See [`crate::observe::Instructions::skips_plain`].
+    pub(crate) fn is_plain(&self) -> bool {
+        let moves_stack = self.row.form.rd == Operand::X && self.rd == 2;
+        let computes = matches!(self.row.flow, Flow::Copy | Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Compare);
+        (computes || matches!(self.row.flow, Flow::Branch | Flow::Configure)) && !moves_stack && !self.row.is_vector()
+    }
+
     /// Whether a hook has it, or no row does. Its `row` then says nothing about it.
     #[inline(always)]
     pub fn is_opaque(&self) -> bool {

@@ -14,7 +14,7 @@ pub use view::View;
 pub use crate::dma::Transfer;
 pub use crate::float::Format;
 pub use crate::isa::Op;
-pub use crate::isa::vector::{Lanes, Operands};
+pub use crate::isa::vector::{Lanes, Operands, mask_runs};
 
 use crate::blocks::{Blocks, Pause};
 use crate::core::Core;
@@ -34,12 +34,16 @@ pub trait Instructions {
     fn before(&mut self, view: &View) -> Then;
 
     fn after(&mut self, view: &View);
+
+    /// Whether it can do without the plain instructions that come next: branches, `vsetvl`, and scalar work that touches no
+    /// memory, does no float arithmetic and leaves `sp` alone. They then run at the interpreter's full speed.
+    fn skips_plain(&self, time: Time) -> bool;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Then {
     Run,
-    /// Run it and, if it retires, show the result.
+    /// Run it and show the result. It must touch no memory.
     Look,
     Pause,
 }

@@ -71,6 +71,13 @@ impl View<'_> {
         crate::services::is_query(self.x(17)) || self.x(17) == syscalls::riscv64::Sysno::sched_yield as u64
     }
 
+    /// It is the same wherever a vector instruction's operands and tail are.
+    #[inline(always)]
+    pub fn layout_key(&self) -> u64 {
+        let unit = &self.core.v;
+        u64::from(self.op.word) << 32 | u64::from(unit.vstart >= unit.vl) << 31 | (unit.vl as u64) << 9 | unit.vtype.code()
+    }
+
     /// `None` if it is no vector instruction, or an illegal one.
     #[inline]
     pub fn operands(&self) -> Option<Operands> {

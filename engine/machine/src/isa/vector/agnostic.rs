@@ -49,8 +49,8 @@ impl Before {
         for register in (0..group.fields).map(|field| group.first + field * group.registers()) {
             let (start, end) = (8 * unit.offset(register), 8 * unit.offset(register + group.registers()));
             if unit.vtype.mask_agnostic() && !self.mask.is_empty() {
-                for lane in (self.first_lane..done).filter(|lane| self.mask[lane / 8] >> (lane % 8) & 1 == 0) {
-                    visit(start + lane * bits..start + (lane + 1) * bits, false);
+                for lanes in super::mask_runs(&self.mask, self.first_lane..done, false) {
+                    visit(start + lanes.start * bits..start + lanes.end * bits, false);
                 }
             }
             let tail = start + self.tail.unwrap_or(unit.vl) * bits..end;

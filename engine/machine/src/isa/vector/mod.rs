@@ -20,7 +20,7 @@ mod unit;
 
 pub(crate) use entry::{Plan, enter};
 pub(crate) use operands::operands;
-pub use operands::{Lanes, Operands};
+pub use operands::{Lanes, Operands, mask_runs};
 pub(crate) use unit::VectorUnit;
 pub use unit::{LaneKind, VectorShape};
 

@@ -19,7 +19,12 @@ pub struct Lanes {
 impl Lanes {
     #[inline]
     pub fn lane(self, lane: usize) -> Range<usize> {
-        self.start + lane * self.width..self.start + (lane + 1) * self.width
+        self.of(lane..lane + 1)
+    }
+
+    #[inline]
+    pub fn of(self, lanes: Range<usize>) -> Range<usize> {
+        self.start + lanes.start * self.width..self.start + lanes.end * self.width
     }
 
     #[inline]
@@ -85,5 +90,26 @@ pub(crate) fn operands(core: &Core, op: &Op) -> Option<Operands> {
             1 => 0,
             _ => Group::result(op, unit.vtype).map_or(0, |group| usize::from(group.registers()) * vlen),
         },
+    })
+}
+
+/// Among these lanes, the runs whose bit in a mask is `wanted`. The mask has whole words.
+#[inline]
+pub fn mask_runs(mask: &[u8], lanes: Range<usize>, wanted: bool) -> impl Iterator<Item = Range<usize>> {
+    let next = move |mut lane: usize, wanted: bool| {
+        while lane < lanes.end {
+            let word = u64::from_le_bytes(mask.as_chunks().0[lane / 64]);
+            match if wanted { word } else { !word } >> (lane % 64) {
+                0 => lane = (lane + 1).next_multiple_of(64),
+                rest => return lanes.end.min(lane + rest.trailing_zeros() as usize),
+            }
+        }
+        lanes.end
+    };
+    let mut lane = lanes.start;
+    std::iter::from_fn(move || {
+        let start = next(lane, wanted);
+        lane = next(start, !wanted);
+        (start < lane).then_some(start..lane)
     })
 }

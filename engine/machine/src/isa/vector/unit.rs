@@ -28,6 +28,12 @@ impl Vtype {
         if self == Self::ILLEGAL { 1 << (xlen.bits() - 1) } else { self.0.into() }
     }
 
+    /// Nine bits that tell it from any other.
+    #[inline(always)]
+    pub fn code(self) -> u64 {
+        self.0.into()
+    }
+
     /// The logarithm of an element's bytes.
     #[inline(always)]
     pub fn sew(self) -> i32 {
