@@ -2,48 +2,17 @@
 //!
 //! `cargo bench --bench speed -- [COMMAND]...`, where each command is a further peer that takes an ELF last.
 
+mod timing;
 mod workloads;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Stdio;
 
+use timing::{KSCRIPT, command, medians, megabytes, time};
 use workloads::{FURTHER, HOT_BREAKPOINT, QEMU_CPU, SCALAR, VECTOR, build};
 
-const RUNS: usize = 5;
-const KSCRIPT: &str = env!("CARGO_BIN_EXE_kscript");
 /// The calls of `visit` in `hot_breakpoint` at scale 1.
 const HITS: u32 = 20_000;
-
-fn command(words: &[&str]) -> Command {
-    let mut command = Command::new(words[0]);
-    command.args(&words[1..]).current_dir(env!("CARGO_MANIFEST_DIR"));
-    command
-}
-
-/// Seconds, if the command prints what it should.
-fn time(command: &mut Command, expected: &str) -> f64 {
-    let start = Instant::now();
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    let seconds = start.elapsed().as_secs_f64();
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains(expected),
-        "{command:?} did not print {expected}: {output:?}"
-    );
-    seconds
-}
-
-/// Each command's median. They take turns, so that a busy moment slows them all.
-fn medians(commands: &mut [Command], expected: &str) -> Vec<f64> {
-    let rounds: Vec<Vec<_>> =
-        (0..RUNS).map(|_| commands.iter_mut().map(|command| time(command, expected)).collect()).collect();
-    let median = |index: usize| {
-        let mut times: Vec<_> = rounds.iter().map(|round| round[index]).collect();
-        times.sort_by(f64::total_cmp);
-        times[RUNS / 2]
-    };
-    (0..commands.len()).map(median).collect()
-}
 
 fn version(program: &str) -> String {
     let output =
@@ -52,10 +21,11 @@ fn version(program: &str) -> String {
 }
 
 fn programs(folder: &Path, further: &[String]) {
-    let mut runners = vec![vec!["qemu-riscv64", "-cpu", QEMU_CPU], vec![KSCRIPT, "run"]];
+    let mut runners =
+        vec![vec!["qemu-riscv64", "-cpu", QEMU_CPU], vec![KSCRIPT, "run"], vec![KSCRIPT, "run", "--checks"]];
     runners.extend(further.iter().map(|peer| peer.split_whitespace().collect()));
     println!("Speed as a multiple of the first column's, with seconds. The columns are:");
-    runners.iter().for_each(|runner| println!("  {}", version(runner[0])));
+    runners.iter().for_each(|runner| println!("  {} {}", version(runner[0]), runner[1..].join(" ")));
     let mut vector_means = vec![1.0; runners.len()];
     for workload @ (name, checksum) in SCALAR.into_iter().chain(VECTOR).chain(FURTHER) {
         let elf = build(name, 1, folder);
@@ -130,6 +100,37 @@ fn breakpoints(folder: &Path) {
     }
 }
 
+/// The kernel touches three buffers of one size.
+fn checks_at_scale() {
+    println!(
+        "\nWith every check on: seconds, as a multiple of those with none, and peak memory as a multiple of the data:"
+    );
+    for (cores, elements) in
+        ["1", "64"].into_iter().flat_map(|cores| [1 << 20, 10 << 20].map(|elements| (cores, elements)))
+    {
+        let count = elements.to_string();
+        let words = ["true", "false"].map(|checks| [KSCRIPT, "benches/scale.lua", cores, &count, checks]);
+        let (times, peak) = (medians(&mut words.map(|words| command(&words)), "done 0"), megabytes(&words[0]));
+        let data = f64::from(3 * 4 * elements) / 1e6;
+        println!(
+            "{cores:>3} cores, {data:4.0} MB{:8.2} s{:6.1}{peak:8.0} MB{:6.1}",
+            times[0],
+            times[0] / times[1],
+            peak / data
+        );
+    }
+    let times = medians(
+        &mut ["1", "2"].map(|jobs| command(&[KSCRIPT, "test", "benches/sweep.lua", "--jobs", jobs])),
+        " 0 failed",
+    );
+    println!(
+        "A sweep takes {:.2} s on one worker and {:.2} s on two: {:.2} times as fast",
+        times[0],
+        times[1],
+        times[0] / times[1]
+    );
+}
+
 fn start_up(folder: &Path) {
     let elf = build(HOT_BREAKPOINT.0, 0, folder);
     let words = [
@@ -141,9 +142,7 @@ fn start_up(folder: &Path) {
     println!("\nStart-up, with peak memory:");
     let names = ["QEMU, empty program", "Lua, 48 cores", "Rhai, 48 cores"];
     for ((name, words), seconds) in names.into_iter().zip(&words).zip(medians(&mut commands, "00")) {
-        let measured = command(&["time", "-f", "%M"]).args(words).output().expect("peak memory needs GNU time");
-        let kibibytes: f64 = String::from_utf8_lossy(&measured.stderr).trim().parse().unwrap();
-        println!("{name:20}{:6.1} ms{:6.1} MB", seconds * 1e3, kibibytes * 1024.0 / 1e6);
+        println!("{name:20}{:6.1} ms{:6.1} MB", seconds * 1e3, megabytes(words));
     }
 }
 
@@ -187,6 +186,7 @@ fn main() {
     let further: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let folder = tempfile::tempdir().unwrap();
     programs(folder.path(), &further);
+    checks_at_scale();
     breakpoints(folder.path());
     start_up(folder.path());
     first_breakpoint(folder.path());

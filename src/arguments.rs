@@ -103,7 +103,9 @@ fn moved(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
 
 fn kinds(text: &str) -> Result<Kinds, String> {
     let names = Kind::NAMED.map(|(_, name)| name);
-    let kind = |name| Kind::named(name).ok_or_else(|| format!("`{name}` is none of {}{}", names.join(", "), suggestion(name, names)));
+    let kind = |name| {
+        Kind::named(name).ok_or_else(|| format!("`{name}` is none of {}{}", names.join(", "), suggestion(name, names)))
+    };
     if text == "true" { Ok(Kinds::ALL) } else { text.split(',').map(str::trim).map(kind).collect() }
 }
 
@@ -160,7 +162,14 @@ pub struct Device {
 impl Device {
     /// The counts of cores and the VLENs, each once.
     pub fn sweep(&self) -> (Vec<u64>, Vec<u64>) {
-        let once = |values: &[u64]| values.iter().enumerate().filter(|(index, value)| !values[..*index].contains(value)).map(|(_, value)| *value).collect();
+        let once = |values: &[u64]| {
+            values
+                .iter()
+                .enumerate()
+                .filter(|(index, value)| !values[..*index].contains(value))
+                .map(|(_, value)| *value)
+                .collect()
+        };
         (once(&self.cores), once(&self.vlen))
     }
 

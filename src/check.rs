@@ -12,8 +12,20 @@ use crate::test::Workers;
 
 const MAX_RUNS: usize = 100_000;
 /// The flags that say what to sweep or how to report it, which the console does not take.
-const OWN_FLAGS: [&str; 12] =
-    ["--cores", "--vlen", "--seed", "--seeds", "--jobs", "-j", "--timeout", "--json", "--junit", "--sarif", "--html", "--markdown"];
+const OWN_FLAGS: [&str; 12] = [
+    "--cores",
+    "--vlen",
+    "--seed",
+    "--seeds",
+    "--jobs",
+    "-j",
+    "--timeout",
+    "--json",
+    "--junit",
+    "--sarif",
+    "--html",
+    "--markdown",
+];
 
 #[derive(Args)]
 pub struct Check {
@@ -48,11 +60,13 @@ fn shared_words() -> (Vec<String>, Vec<String>) {
 pub fn check(Check { program, seeds, stdin, workers, reports }: Check) -> Result<u8, Failure> {
     let Program { files, device, setup, arguments } = program;
     let (cores, vlens) = device.sweep();
-    let mut base = Options { arguments, stdin: crate::console::input(stdin)?, stop_on_finding: false, ..device.options() };
+    let mut base =
+        Options { arguments, stdin: crate::console::input(stdin)?, stop_on_finding: false, ..device.options() };
     if base.checks.is_empty() {
         base.checks = Kinds::ALL;
     }
-    let is_open = files.iter().all(|file| kscript_sdk::is_source(file)) && !base.flags.iter().any(|flag| flag.as_encoded_bytes().starts_with(b"-O"));
+    let is_open = files.iter().all(|file| kscript_sdk::is_source(file))
+        && !base.flags.iter().any(|flag| flag.as_encoded_bytes().starts_with(b"-O"));
     let levels: &[_] = if is_open { &[Some("-O0"), Some("-O2")] } else { &[None] };
     if [cores.len(), vlens.len(), levels.len()].into_iter().fold(seeds as usize, usize::saturating_mul) > MAX_RUNS {
         return Err(Failure::Usage(format!("the sweep has more than {MAX_RUNS} runs")));
@@ -65,8 +79,12 @@ pub fn check(Check { program, seeds, stdin, workers, reports }: Check) -> Result
             (options.device.groups, options.device.vlen, options.device.seed) = (vec![count], vlen, seed);
             options.flags.extend(level.map(Into::into));
             let axes = [("cores", count, cores.len() > 1), ("vlen", vlen, vlens.len() > 1), ("seed", seed, seeds > 1)];
-            let swept = axes.iter().filter(|(.., varies)| *varies).map(|&(name, value, _)| (name.to_owned(), Json::from(value)));
-            let parameters: Map<_, _> = swept.chain(level.map(|level| ("level".to_owned(), level[1..].into()))).collect();
+            let swept = axes
+                .iter()
+                .filter(|(.., varies)| *varies)
+                .map(|&(name, value, _)| (name.to_owned(), Json::from(value)));
+            let parameters: Map<_, _> =
+                swept.chain(level.map(|level| ("level".to_owned(), level[1..].into()))).collect();
             let own = axes.iter().flat_map(|(name, value, _)| [format!("--{name}"), value.to_string()]);
             let own = own.chain(level.iter().flat_map(|level| ["--flag".to_owned(), level.to_string()]));
             let start = ["kscript", "debug"].map(str::to_owned).into_iter().chain(words.clone());

@@ -43,6 +43,7 @@ pairs! {
     classes,
     optimised,
     testing,
+    findings,
     stops,
     reports,
     boards,

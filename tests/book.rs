@@ -36,7 +36,9 @@ fn every_example_prints_what_the_book_shows() {
 /// So that the test above runs all the code that the book shows.
 #[test]
 fn scripts_and_kernels_in_the_book_are_included_from_files() {
-    for page in fs::read_dir(root().join("book/src")).unwrap().map(|entry| entry.unwrap().path()) {
+    let files =
+        ["book/src", "book/src/checks"].into_iter().flat_map(|folder| fs::read_dir(root().join(folder)).unwrap());
+    for page in files.map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
         let text = fs::read_to_string(&page).unwrap();
         for (fence, first) in
             text.lines().zip(text.lines().skip(1)).filter(|(fence, _)| ["```lua", "```rhai", "```c"].contains(fence))

@@ -5,8 +5,8 @@ mod common;
 use std::collections::BTreeSet;
 
 use kscript_debugger::{
-    Address, Allowance, At, BufferOptions, Config, Contents, CoreId, DType, Data, Debugger, Machine, Motion, Number,
-    Options, Reason, Stride, Style, Tensor, Trigger, Watched, Where,
+    Address, Allowance, At, BufferOptions, Config, Contents, CoreId, DType, Data, Debugger, Finding, Kinds, Machine,
+    Motion, Number, Options, Reason, Stride, Style, Tensor, Trigger, Watched, Where,
 };
 use kscript_machine::{Event, Image, Run, Snapshot, Time, Translate};
 use proptest::prelude::*;
@@ -21,7 +21,11 @@ fn device(seed: u64, translate: Translate) -> Config {
 }
 
 fn launched(kernel: &str, device: Config) -> Debugger {
-    let mut dbg = Debugger::load(&[common::root().join(kernel)], Options { device, ..Options::default() }).unwrap();
+    launched_with(kernel, Options { device, ..Options::default() })
+}
+
+fn launched_with(kernel: &str, options: Options) -> Debugger {
+    let mut dbg = Debugger::load(&[common::root().join(kernel)], options).unwrap();
     let tensor = Tensor::filled(DType::F32, vec![CORES as usize, 48], Number::Float(1.1)).unwrap();
     let data = dbg.add_buffer("data", Contents::Both(tensor), BufferOptions::default()).unwrap();
     dbg.launch("mix", &[Data::Address(data.address.0), Data::Number(Number::Integer(3))], None).unwrap();
@@ -41,7 +45,7 @@ fn finish(dbg: &mut Debugger) -> End {
         let stop = dbg.go(RESUME).unwrap();
         match stop.reason {
             Reason::Done => return end(dbg.machine_mut("the test").unwrap()),
-            Reason::Breakpoint | Reason::Watchpoint => {}
+            Reason::Breakpoint | Reason::Watchpoint | Reason::Finding => {}
             _ => panic!("{}", stop.message),
         }
     }
@@ -176,6 +180,31 @@ proptest! {
     }
 
     #[test]
+    fn checks_never_change_the_run_and_looking_never_changes_their_findings(
+        kernel in select(KERNELS.to_vec()), seed in 0..8u64, stop_on_finding: bool, actions in prop::collection::vec(looking(), 0..12),
+    ) {
+        let device = device(seed, Translate::Hot);
+        let checked = |stop_on_finding| Options { device: device.clone(), checks: Kinds::ALL, stop_on_finding, ..Options::default() };
+        let [mut straight, mut dbg] = [false, stop_on_finding].map(|stops| launched_with(kernel, checked(stops)));
+        actions.iter().for_each(|action| act(&mut dbg, action));
+        let plain = finish(&mut launched(kernel, device));
+        prop_assert!(finish(&mut dbg) == plain && finish(&mut straight) == plain);
+        let texts = |dbg: &mut Debugger| dbg.findings().unwrap().iter().map(Finding::text).collect::<Vec<_>>();
+        prop_assert!(!texts(&mut dbg).is_empty());
+        prop_assert_eq!(texts(&mut dbg), texts(&mut straight));
+    }
+
+    #[test]
+    fn a_finding_has_its_places_whatever_was_changed_on_the_way(seed in 0..8u64, actions in prop::collection::vec(changing(), 1..12)) {
+        let mut dbg = launched_with(KERNELS[0], Options { device: device(seed, Translate::Hot), checks: Kinds::ALL, ..Options::default() });
+        actions.iter().for_each(|action| act(&mut dbg, action));
+        finish(&mut dbg);
+        let findings = dbg.findings().unwrap();
+        let race = findings.iter().find(|finding| finding.kind.name() == "race").unwrap();
+        prop_assert!(race.message.contains("`racy`") && race.other.as_ref().unwrap().1.frame().line.is_some(), "{}", race.text());
+    }
+
+    #[test]
     fn the_log_of_inputs_repeats_the_run(
         kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), actions in prop::collection::vec(changing(), 1..24),
     ) {
@@ -199,12 +228,12 @@ proptest! {
     }
 
     #[test]
-    fn a_damaged_elf_is_refused_or_runs_safely(damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..40)) {
+    fn a_damaged_elf_is_refused_or_runs_safely(is_checked: bool, damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..40)) {
         let mut bytes = std::fs::read(common::root().join(KERNELS[1])).unwrap();
         damage.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
-        if let Ok(mut dbg) = Debugger::load(&[file.path().to_owned()], Options { budget: Some(20_000), ..Options::default() }) {
+        if let Ok(mut dbg) = Debugger::load(&[file.path().to_owned()], Options { budget: Some(20_000), checks: if is_checked { Kinds::ALL } else { Kinds::default() }, ..Options::default() }) {
             _ = dbg.add_breakpoint(Where::Named("scale"), Trigger::default());
             _ = dbg.launch("mix", &[Data::Address(0x4000_0000), Data::Number(Number::Integer(1))], None);
             for motion in [RESUME, Motion::Step { stride: Stride::Over, alone: false }, RESUME] {

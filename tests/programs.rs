@@ -65,7 +65,13 @@ fn check_against_qemu(source: &str, compilers: &[&str], seeds: std::ops::Range<u
         for seed in seeds.clone() {
             let options =
                 ["--seed", &seed.to_string(), "--mount", ".", "--env", "GREETING=hello", "--", "one", "two words"];
-            assert_eq!(folder.run(kscript().arg("run").arg(&elf).args(options)), expected, "{compiler}, seed {seed}");
+            for checks in [None, Some("--checks")] {
+                assert_eq!(
+                    folder.run(kscript().arg("run").args(checks).arg(&elf).args(options)),
+                    expected,
+                    "{compiler}, seed {seed}"
+                );
+            }
         }
     }
 }
@@ -116,7 +122,7 @@ fn a_picolibc_program_runs_by_semihosting() {
         assert!(lost.code == 1 && lost.stderr.contains("where no memory is mapped"), "{lost:?}");
         let stdout = format!("copied from flash {width} 1.414214 last\na file\n1\n");
         assert_eq!(
-            folder.run(kscript().arg("run").arg(elf).args(["--mount", ".", "--", "last"])),
+            folder.run(kscript().arg("run").arg(elf).args(["--checks", "--mount", ".", "--", "last"])),
             Ran { code: 5, stdout, stderr: String::new() }
         );
     }
@@ -125,7 +131,8 @@ fn a_picolibc_program_runs_by_semihosting() {
 #[test]
 fn a_bare_metal_program_traps_counts_and_changes_itself() {
     for (elf, seed) in ["bare.elf", "bare32.elf"].into_iter().flat_map(|elf| ["0", "1", "2"].map(|seed| (elf, seed))) {
-        let ran = run(kscript().args(["run", &format!("tests/kernels/{elf}"), "--cores", "4", "--seed", seed]));
+        let ran =
+            run(kscript().args(["run", &format!("tests/kernels/{elf}"), "--cores", "4", "--seed", seed, "--checks"]));
         assert_eq!(
             ran,
             Ran { code: 9, stdout: "11 2 7 20 5 7 7000 by proxy\n".into(), stderr: String::new() },

@@ -145,6 +145,7 @@ fn sarif_has_a_sweeps_failure_once_at_the_scripts_line() {
 #[test]
 fn a_failure_is_a_result_of_its_own_unless_a_finding_explains_it() {
     let verdict = |(file, message): (&str, &str)| Verdict {
+        command: None,
         file: file.into(),
         case: None,
         problem: Some(Problem::new(message.to_owned())),

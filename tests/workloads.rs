@@ -25,6 +25,9 @@ fn every_workload_prints_the_checksum_that_qemu_prints() {
             "{name} on QEMU"
         );
         assert_eq!(output(kscript().arg("run").arg(&elf)).trim(), checksum, "{name}");
+        // The benchmark runs them to their end with the checks on.
+        let start = run(kscript().args(["run", "--checks", "--budget", "20000000"]).arg(&elf));
+        assert!(!start.stderr.contains("error["), "{name}: {}", start.stderr);
     }
 }
 

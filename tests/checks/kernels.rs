@@ -1,40 +1,16 @@
 //! Each kernel of `bugs.c` and `quiet.c` gives the findings that its comments say, and no others.
 
-use std::collections::HashMap;
-
 use kscript_debugger::{
     BufferOptions, Config, Contents, DType, Data, Debugger, Finding, Kinds, Motion, Number, Options, Stop, Tensor,
 };
 
 use crate::common::root;
+use crate::marks::{Case as Kernel, cases};
 
 const SEEDS: u64 = 4;
 
-#[derive(Default)]
-pub struct Kernel {
-    name: String,
-    options: HashMap<String, String>,
-    kind: Option<String>,
-    /// The lines at which the finding and its other place may be.
-    places: [Vec<u32>; 2],
-}
-
-pub fn kernels(source: &str) -> Vec<Kernel> {
-    let text = std::fs::read_to_string(root().join(format!("tests/kernels/{source}.c"))).unwrap();
-    let (mut kernels, mut options) = (Vec::<Kernel>::new(), HashMap::new());
-    for (line, number) in text.lines().zip(1..) {
-        let name = line.strip_prefix("KERNEL(").or(line.strip_prefix("KS_KERNEL void "));
-        if let Some(pairs) = line.strip_prefix("//: ") {
-            options = pairs.split(' ').map(|pair| pair.split_once('=').unwrap()).map(|(a, b)| (a.into(), b.into())).collect();
-        } else if let Some(name) = name.and_then(|name| name.split(['(', ')']).next()) {
-            kernels.push(Kernel { name: name.into(), options: std::mem::take(&mut options), ..Kernel::default() });
-        } else if let Some((kernel, (_, mark))) = kernels.last_mut().zip(line.split_once(";  //").or(line.split_once("}  //"))) {
-            let (signs, kind) = mark.split_once(' ').unwrap_or((mark, ""));
-            kernel.kind = kernel.kind.take().or(Some(kind.to_owned()).filter(|kind| !kind.is_empty()));
-            kernel.places.iter_mut().zip(['!', '?']).for_each(|(lines, sign)| lines.extend(signs.contains(sign).then_some(number)));
-        }
-    }
-    kernels
+fn kernels(source: &str) -> Vec<Kernel> {
+    cases(&root().join(format!("tests/kernels/{source}.c")))
 }
 
 impl Kernel {
@@ -42,19 +18,25 @@ impl Kernel {
         self.options.get(option).map_or(default, |value| value.parse().unwrap())
     }
 
-    pub fn launch(&self, elf: &str, seed: u64, fixed: bool, options: Options) -> Debugger {
-        let (groups, vlen, dma_alignment) = (vec![self.number("cores", 1)], self.number("vlen", 256), self.number("dma_alignment", 1));
+    fn launch(&self, elf: &str, seed: u64, fixed: bool, options: Options) -> Debugger {
+        let (groups, vlen, dma_alignment) =
+            (vec![self.number("cores", 1)], self.number("vlen", 256), self.number("dma_alignment", 1));
         let device = Config { groups, vlen, dma_alignment, seed, ..Config::default() };
         let options = Options { device, budget: Some(50_000_000), ..options };
         let mut dbg = Debugger::load(&[root().join(format!("tests/kernels/{elf}.elf"))], options).unwrap();
         let mut ramp = Tensor::zeros(DType::F32, vec![100]).unwrap();
         (0..100).for_each(|index| ramp.set(index, Number::Float(index as f64)).unwrap());
-        let x = dbg.add_buffer("x", Contents::Input(ramp), BufferOptions { slack: self.number("slack", 0), ..BufferOptions::default() });
+        let x = dbg.add_buffer(
+            "x",
+            Contents::Input(ramp),
+            BufferOptions { slack: self.number("slack", 0), ..BufferOptions::default() },
+        );
         let output = match self.number("bytes", 0) {
             0 => Contents::Output(DType::F32, vec![100]),
             bytes => Contents::Output(DType::U8, vec![bytes as usize]),
         };
-        let [x, z] = [x, dbg.add_buffer("z", output, BufferOptions::default())].map(|buffer| Data::Address(buffer.unwrap().address.0));
+        let [x, z] = [x, dbg.add_buffer("z", output, BufferOptions::default())]
+            .map(|buffer| Data::Address(buffer.unwrap().address.0));
         let [n, fixed] = [100, fixed.into()].map(|number| Data::Number(Number::Integer(number)));
         dbg.launch(&self.name, &[x, z, n, fixed], None).unwrap();
         dbg
@@ -64,24 +46,6 @@ impl Kernel {
         let mut dbg = self.launch(elf, seed, fixed, Options { checks: Kinds::ALL, ..Options::default() });
         (dbg.go(Motion::Resume).unwrap(), dbg.findings().unwrap())
     }
-
-    /// What is wrong with its run, if anything.
-    fn judge(&self, elf: &str, seed: u64, fixed: bool) -> Option<String> {
-        let (stop, findings) = self.run(elf, seed, fixed);
-        let is_at = |lines: &[u32], spot: &kscript_debugger::Spot| lines.is_empty() || lines.contains(&spot.frame().line.unwrap_or(0));
-        let is_right = match (&findings[..], self.kind.as_ref().filter(|_| !fixed)) {
-            ([], None) => stop.reason.name() == "done",
-            ([finding], Some(kind)) => {
-                finding.kind.name() == kind
-                    && stop.reason.name() == self.options.get("stop").map_or("done", String::as_str)
-                    && is_at(&self.places[0], &finding.place)
-                    && finding.other.as_ref().map_or(self.places[1].is_empty(), |(_, spot)| is_at(&self.places[1], spot))
-            }
-            _ => false,
-        };
-        let texts: Vec<_> = findings.iter().map(Finding::text).collect();
-        (!is_right).then(|| format!("{} in {elf}, seed {seed}, fixed {fixed}: {}\n{}\n", self.name, stop.message, texts.join("\n")))
-    }
 }
 
 fn check(source: &str, fixed: bool) {
@@ -90,7 +54,10 @@ fn check(source: &str, fixed: bool) {
         assert_eq!(kernel.kind.is_some(), source == "bugs", "{}", kernel.name);
         let elves = [source.to_owned(), format!("{source}_optimised")];
         for elf in elves.iter().filter(|elf| kernel.options.get("only").is_none_or(|only| elf.ends_with(only))) {
-            wrong.extend((0..SEEDS).find_map(|seed| kernel.judge(elf, seed, fixed)));
+            wrong.extend((0..SEEDS).find_map(|seed| {
+                let (stop, findings) = kernel.run(elf, seed, fixed);
+                kernel.judge(fixed, &stop, &findings).map(|wrong| format!("{elf}, seed {seed}: {wrong}"))
+            }));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
@@ -123,7 +90,12 @@ fn findings_read_like_compiler_errors() {
 #[test]
 fn a_stop_is_at_the_findings_place_and_a_restart_finds_the_same() {
     for kernel in kernels("bugs").iter().filter(|kernel| !kernel.options.contains_key("only")) {
-        let mut dbg = kernel.launch("bugs", 1, false, Options { checks: Kinds::ALL, stop_on_finding: true, ..Options::default() });
+        let mut dbg = kernel.launch(
+            "bugs",
+            1,
+            false,
+            Options { checks: Kinds::ALL, stop_on_finding: true, ..Options::default() },
+        );
         let (_, expected) = kernel.run("bugs", 1, false);
         for _ in 0..2 {
             let mut stop = dbg.go(Motion::Resume).unwrap();

@@ -107,10 +107,13 @@ KERNEL(sum_starts_from_local_memory) {
 KERNEL(accumulator_loses_its_tail) {
   size_t most = __riscv_vsetvlmax_e32m1();
   vfloat32m1_t sum = __riscv_vfmv_v_f_f32m1(0, most);
-  for (size_t at = 0, vl; at < n; at += vl) {
-    vfloat32m1_t lanes = __riscv_vle32_v_f32m1(x + at, vl = __riscv_vsetvl_e32m1(n - at));
-    if (fixed) sum = __riscv_vfadd_tu(sum, sum, lanes, vl);
-    else sum = __riscv_vfadd(sum, lanes, vl);  //?
+  for (size_t at = 0, vl; fixed && at < n; at += vl) {
+    vl = __riscv_vsetvl_e32m1(n - at);
+    sum = __riscv_vfadd_tu(sum, sum, __riscv_vle32_v_f32m1(x + at, vl), vl);
+  }
+  for (size_t at = 0, vl; !fixed && at < n; at += vl) {
+    vl = __riscv_vsetvl_e32m1(n - at);
+    sum = __riscv_vfadd(sum, __riscv_vle32_v_f32m1(x + at, vl), vl);  //?
   }
   fill(z, n, 0);
   z[0] = total(sum, most);  //! uninitialized

@@ -67,7 +67,7 @@ KERNEL(new_block_is_printed) {
 
 KERNEL(nan_is_printed) {
   volatile double zero = fixed;
-  double ratio = zero / zero;  //! numeric
+  volatile double ratio = zero / zero;  //! numeric
   printf("%d %f\n", fixed, ratio);  //?
 }
 

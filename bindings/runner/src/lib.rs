@@ -1,11 +1,11 @@
 //! `kscript test` and `kscript check`: runs cases on workers, and reports in one order. It knows no script language.
 
 mod discover;
-mod findings;
+pub mod findings;
 mod gallery;
 mod pool;
 pub mod reports;
-mod sarif;
+pub mod sarif;
 mod store;
 mod sweep;
 mod verdict;

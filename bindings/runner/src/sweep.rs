@@ -39,7 +39,12 @@ fn describe(chosen: &[&Verdict], all: &[Verdict]) -> String {
         count if all.iter().filter(|verdict| shared.iter().all(|pair| has(verdict, pair))).count() == count => {
             format!("every run with {}", shared.join(" "))
         }
-        count => format!("{count} of {} runs: {}{}", all.len(), named.join("; "), if count > MAX_NAMED { "; ..." } else { "" }),
+        count => format!(
+            "{count} of {} runs: {}{}",
+            all.len(),
+            named.join("; "),
+            if count > MAX_NAMED { "; ..." } else { "" }
+        ),
     }
 }
 
@@ -67,19 +72,30 @@ fn summary(verdicts: &[Verdict], differences: &[Option<String>], compared_with: 
     let found = findings::found(verdicts);
     let failing: Vec<_> = found.iter().filter(|finding| finding.get("allowed").is_none()).collect();
     for finding in &failing {
-        let is_named = |verdict: &&Verdict| finding["cases"].as_array().into_iter().flatten().any(|case| case["name"] == verdict.name());
+        let is_named = |verdict: &&Verdict| {
+            finding["cases"].as_array().into_iter().flatten().any(|case| case["name"] == verdict.name())
+        };
         add(finding["text"].as_str().unwrap_or_default(), verdicts.iter().filter(is_named).collect());
     }
     let (mut failures, mut changes) = (IndexMap::<_, Vec<_>>::new(), IndexMap::<_, Vec<_>>::new());
     for (verdict, difference) in verdicts.iter().zip(differences) {
         let texts = verdict.findings.iter().filter_map(|finding| finding["text"].as_str());
-        let rest = verdict.problem.as_ref().map(|problem| texts.fold(problem.text.clone(), |rest, text| rest.replace(text, "")));
-        rest.filter(|rest| !rest.trim().is_empty()).into_iter().for_each(|rest| failures.entry(rest).or_default().push(verdict));
+        let rest = verdict
+            .problem
+            .as_ref()
+            .map(|problem| texts.fold(problem.text.clone(), |rest, text| rest.replace(text, "")));
+        rest.filter(|rest| !rest.trim().is_empty())
+            .into_iter()
+            .for_each(|rest| failures.entry(rest).or_default().push(verdict));
         difference.iter().for_each(|parts| changes.entry(parts).or_default().push(verdict));
     }
     failures.into_iter().for_each(|(text, runs)| add(text.trim(), runs));
     for (parts, runs) in changes {
-        let line = format!("the output changes: {parts} in {}, against {}", describe(&runs, verdicts), label(&verdicts[compared_with]));
+        let line = format!(
+            "the output changes: {parts} in {}, against {}",
+            describe(&runs, verdicts),
+            label(&verdicts[compared_with])
+        );
         lines.push(printable(&line));
     }
     let counted = |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
@@ -95,24 +111,33 @@ pub fn sweep(files: &[PathBuf], setup: Option<&Path>, runs: &[Run], pool: Pool) 
         let checked = refusal.get().is_none().then(|| testing::check(files, run.options.clone(), setup, interrupt))?;
         checked.map_err(|cause| refusal.set(cause)).ok()
     };
-    pool.run(runs, work, || bar.inc(1), |run, checked, timing| {
-        let Some((mut outcome, results)) = checked else { return };
-        if verdicts.iter().all(|earlier| !earlier.output.starts_with(&outcome.output)) {
-            bar.suspend(|| tamed(&outcome.output).for_each(|line| _ = writeln!(io::stderr(), "{line}")));
-        }
-        differences.push(first.as_ref().zip(results.as_ref()).and_then(|((_, first), results)| difference(first, results)));
-        outcome.output.extend(results.iter().flat_map(|results| results.stdout.chars().take(1 << 16)));
-        first = first.take().or(results.map(|results| (verdicts.len(), results)));
-        let case = Case::new(files[0].clone(), "check", run.parameters.clone());
-        let command = shlex::try_join(run.command.iter().map(String::as_str)).ok();
-        verdicts.push(Verdict { command, ..Verdict::new(files[0].clone(), Some(case), outcome, timing) });
-    })?;
+    pool.run(
+        runs,
+        work,
+        || bar.inc(1),
+        |run, checked, timing| {
+            let Some((mut outcome, results)) = checked else { return };
+            if verdicts.iter().all(|earlier| !earlier.output.starts_with(&outcome.output)) {
+                bar.suspend(|| tamed(&outcome.output).for_each(|line| _ = writeln!(io::stderr(), "{line}")));
+            }
+            differences.push(
+                first.as_ref().zip(results.as_ref()).and_then(|((_, first), results)| difference(first, results)),
+            );
+            outcome.output.extend(results.iter().flat_map(|results| results.stdout.chars().take(1 << 16)));
+            first = first.take().or(results.map(|results| (verdicts.len(), results)));
+            let case = Case::new(files[0].clone(), "check", run.parameters.clone());
+            let command = shlex::try_join(run.command.iter().map(String::as_str)).ok();
+            verdicts.push(Verdict { command, ..Verdict::new(files[0].clone(), Some(case), outcome, timing) });
+        },
+    )?;
     bar.finish_and_clear();
     if let Some(cause) = refusal.into_inner() {
         return Err(Error::Refused(cause));
     }
     let (index, first) = first.unwrap_or_default();
     let mut stdout = io::stdout().lock();
-    _ = tamed(&first.stdout).chain(summary(&verdicts, &differences, index)).try_for_each(|line| writeln!(stdout, "{line}"));
+    _ = tamed(&first.stdout)
+        .chain(summary(&verdicts, &differences, index))
+        .try_for_each(|line| writeln!(stdout, "{line}"));
     Ok(verdicts)
 }

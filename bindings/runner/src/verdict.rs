@@ -38,8 +38,19 @@ impl Verdict {
             problem = Some(late);
         }
         let script = Path::new(if file.to_string_lossy().starts_with('-') { "." } else { "" }).join(&file);
-        let command = |case: &Case| shlex::try_join(["kscript", "test", &script.to_string_lossy(), "--debug", "--case", &case.name]).ok();
-        Self { command: case.as_ref().and_then(command), file, case, problem, output, findings, comparisons, time: timing.time }
+        let command = |case: &Case| {
+            shlex::try_join(["kscript", "test", &script.to_string_lossy(), "--debug", "--case", &case.name]).ok()
+        };
+        Self {
+            command: case.as_ref().and_then(command),
+            file,
+            case,
+            problem,
+            output,
+            findings,
+            comparisons,
+            time: timing.time,
+        }
     }
 
     pub fn name(&self) -> &str {

@@ -56,7 +56,10 @@ pub(crate) enum Language {
 impl Language {
     pub fn of(path: &Path) -> Option<Self> {
         let extension = path.extension()?;
-        [("lua", Self::Lua), ("rhai", Self::Rhai)].into_iter().find(|(name, _)| extension.eq_ignore_ascii_case(name)).map(|(_, language)| language)
+        [("lua", Self::Lua), ("rhai", Self::Rhai)]
+            .into_iter()
+            .find(|(name, _)| extension.eq_ignore_ascii_case(name))
+            .map(|(_, language)| language)
     }
 }
 

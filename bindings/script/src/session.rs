@@ -98,7 +98,8 @@ impl Session {
     }
 
     pub fn warn_of_tails(&self) {
-        let words = "note: at -O0 clang keeps every vector's tail, which hides tail-agnostic bugs: check at -O2 as well\n";
+        let words =
+            "note: at -O0 clang keeps every vector's tail, which hides tail-agnostic bugs: check at -O2 as well\n";
         printed::write(Stream::Error, words.as_bytes());
     }
 

@@ -56,8 +56,12 @@ impl Checker {
             let Some(page) = self.shadow.page(address) else { break };
             let marks = union(&page.marks[within.clone()]);
             all |= marks;
-            let is_constant = || page.marks[within.clone()].iter().fold(marks, |every, marks| every & marks) & mark::NO_WRITE != 0;
-            if self.races.wants(page) && !(marks & mark::NO_WRITE != 0 && is_constant()) && marks & mark::PERIPHERAL == 0 {
+            let is_constant =
+                || page.marks[within.clone()].iter().fold(marks, |every, marks| every & marks) & mark::NO_WRITE != 0;
+            if self.races.wants(page)
+                && !(marks & mark::NO_WRITE != 0 && is_constant())
+                && marks & mark::PERIPHERAL == 0
+            {
                 is_reported |= self.check_order(side, address, within);
             }
         }
@@ -76,16 +80,19 @@ impl Checker {
         }
         let Side { access, style, .. } = side;
         let first = pieces(bytes).find_map(|(address, within)| match self.shadow.page(address) {
-            Some(page) => {
-                page.marks[within].iter().position(|marks| marks & forbidden(access) != 0).map(|at| (address + at as u64, true))
-            }
+            Some(page) => page.marks[within]
+                .iter()
+                .position(|marks| marks & forbidden(access) != 0)
+                .map(|at| (address + at as u64, true)),
             None => Some((address, has_faulted)),
         });
         let Some((address, true)) = first else { return false };
         let block = self.heap.near(address);
         let kind = match block {
             Some(block) if block.freed.is_some() && block.bytes().contains(&address) => Kind::UseAfterFree,
-            _ if self.shadow.marks(address).is_some_and(|marks| marks & mark::NO_READ == 0) && !self.buffers.is_margin(address) => {
+            _ if self.shadow.marks(address).is_some_and(|marks| marks & mark::NO_READ == 0)
+                && !self.buffers.is_margin(address) =>
+            {
                 Kind::ReadOnly
             }
             _ => Kind::OutOfBounds,
@@ -128,7 +135,9 @@ impl Checker {
         if marks & mark::SUSPECT != 0 {
             let now = self.now;
             if marks & mark::OUTPUT != 0 {
-                pieces(bytes.clone()).for_each(|(address, _)| self.shadow.page(address).into_iter().for_each(|page| page.filled = Some(now)));
+                pieces(bytes.clone()).for_each(|(address, _)| {
+                    self.shadow.page(address).into_iter().for_each(|page| page.filled = Some(now))
+                });
             }
             self.shadow.edit(bytes, mark::SUSPECT, 0);
         }
@@ -147,10 +156,14 @@ impl Checker {
                 let stale = (within.start & !7..within.start).filter(|&at| page.marks[at] & mark::SHADED[plane] == 0);
                 stale.for_each(|at| shades.fill(8 * at..8 * at + 8, None));
                 shades.put(within.start, bits, origin);
-                for ((address, marks), _) in (start..).zip(&mut page.marks[within]).zip(bits).filter(|(_, bits)| **bits != 0) {
+                for ((address, marks), _) in
+                    (start..).zip(&mut page.marks[within]).zip(bits).filter(|(_, bits)| **bits != 0)
+                {
                     let is_wrong = || plane == UNDEFINED || self.buffers.is_non_finite(address, bytes.start, data);
                     match *marks {
-                        marks if marks & mark::OUTPUT != 0 && is_wrong() => _ = reached.get_or_insert(Use::Output(address)),
+                        marks if marks & mark::OUTPUT != 0 && is_wrong() => {
+                            _ = reached.get_or_insert(Use::Output(address))
+                        }
                         marks if marks & mark::PERIPHERAL != 0 && plane == UNDEFINED => reached = Some(Use::Peripheral),
                         _ => *marks |= mark::SHADED[plane],
                     }
@@ -164,7 +177,13 @@ impl Checker {
     pub(crate) fn report_use(&mut self, plane: usize, usage: Use, origin: Origin) {
         if plane == NON_FINITE {
             // Its place is where it was made.
-            return self.reports.add(Kind::Numeric, [origin.address, 0], [self.now; 2], Problem::NonFinite { usage, origin }, None);
+            return self.reports.add(
+                Kind::Numeric,
+                [origin.address, 0],
+                [self.now; 2],
+                Problem::NonFinite { usage, origin },
+                None,
+            );
         }
         let calls = self.thread.calls.top();
         // What a library has formatted from an undefined value comes out later, at another place.

@@ -13,9 +13,16 @@ use crate::{Checker, Moment};
 pub enum Note {
     Buffer(Buffer),
     /// These bytes of each element are padding, which may hold anything.
-    Padding { bytes: Range<u64>, is_padding: Vec<bool> },
+    Padding {
+        bytes: Range<u64>,
+        is_padding: Vec<bool>,
+    },
     /// The launched function gives its result in this register, with this many bytes.
-    Result { register: Register, size: usize, format: Option<Format> },
+    Result {
+        register: Register,
+        size: usize,
+        format: Option<Format>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +53,8 @@ impl Buffer {
     fn runs(&self) -> impl Iterator<Item = Range<u64>> {
         let count = if self.bytes.is_empty() { 0 } else { self.outer.iter().map(|(count, _)| count).product() };
         (0..count).map(|index: u64| {
-            let place = |(at, rest): (u64, u64), &(count, stride): &(u64, u64)| (at + rest % count * stride, rest / count);
+            let place =
+                |(at, rest): (u64, u64), &(count, stride): &(u64, u64)| (at + rest % count * stride, rest / count);
             span(self.outer.iter().fold((self.bytes.start, index), place).0, self.run)
         })
     }
@@ -83,13 +91,16 @@ pub(crate) struct Buffers {
 impl Buffers {
     /// Whether it is in a buffer's slack, or between its elements.
     pub fn is_margin(&self, address: u64) -> bool {
-        let is_around = |buffer: &Buffer| (buffer.bytes.start..buffer.bytes.end.saturating_add(buffer.slack)).contains(&address);
+        let is_around =
+            |buffer: &Buffer| (buffer.bytes.start..buffer.bytes.end.saturating_add(buffer.slack)).contains(&address);
         self.all.iter().any(is_around) && !self.all.iter().any(|buffer| buffer.has(address))
     }
 
     /// Whether the element at `address` is given a NaN or an infinity, by a write of `data` from `start` on.
     pub fn is_non_finite(&self, address: u64, start: u64, data: Data) -> bool {
-        let Some((buffer, format)) = self.all.iter().rfind(|buffer| buffer.has(address)).and_then(|buffer| Some((buffer, buffer.format?))) else {
+        let Some((buffer, format)) =
+            self.all.iter().rfind(|buffer| buffer.has(address)).and_then(|buffer| Some((buffer, buffer.format?)))
+        else {
             return false;
         };
         // The sign and the exponent are in the last two bytes, so a copy of single bytes is judged by the last.
@@ -109,7 +120,8 @@ impl Checker {
                 self.buffers.all.push(buffer.clone());
             }
             Note::Padding { bytes, is_padding } => {
-                for (address, _) in bytes.clone().zip(is_padding.iter().cycle()).filter(|(_, is_padding)| **is_padding) {
+                for (address, _) in bytes.clone().zip(is_padding.iter().cycle()).filter(|(_, is_padding)| **is_padding)
+                {
                     self.shadow.edit(span(address, 1), mark::OUTPUT, 0);
                 }
             }
@@ -123,7 +135,12 @@ impl Checker {
         if buffer.is_placed {
             self.shadow.edit(slack, mark::NO_READ, 0);
             // Another buffer may lie in this one's gaps.
-            if !self.buffers.all.iter().any(|other| other.bytes.start < buffer.bytes.end && buffer.bytes.start < other.bytes.end) {
+            if !self
+                .buffers
+                .all
+                .iter()
+                .any(|other| other.bytes.start < buffer.bytes.end && buffer.bytes.start < other.bytes.end)
+            {
                 self.shadow.edit(buffer.bytes.clone(), 0, mark::NO_WRITE);
             }
         } else {
@@ -143,14 +160,20 @@ impl Checker {
         self.buffers.arguments = registers.chain(words).collect();
         self.buffers.launched = Moment { time: machine.time(), core: CoreId(launch.cores.start) };
         self.buffers.result = None;
-        let local = self.buffers.all.iter().filter(|buffer| buffer.purpose == Purpose::Output && self.shadow.is_local(buffer.bytes.start));
+        let local = self
+            .buffers
+            .all
+            .iter()
+            .filter(|buffer| buffer.purpose == Purpose::Output && self.shadow.is_local(buffer.bytes.start));
         local.cloned().collect::<Vec<_>>().iter().for_each(|buffer| self.lay_buffer(buffer));
     }
 
     /// What is left of the outputs when a launch has ended.
     pub fn unwritten(&mut self) -> Vec<Unwritten> {
         let (mut left, mut has_outputs) = (Vec::new(), false);
-        for (index, buffer) in self.buffers.all.clone().iter().enumerate().filter(|(_, buffer)| buffer.purpose != Purpose::Input) {
+        for (index, buffer) in
+            self.buffers.all.clone().iter().enumerate().filter(|(_, buffer)| buffer.purpose != Purpose::Input)
+        {
             self.select(buffer.core);
             let (gap, is_written) = self.gap_in(index, buffer);
             let is_used = is_written || self.buffers.arguments.iter().any(|argument| buffer.bytes.contains(argument));
@@ -176,7 +199,15 @@ impl Checker {
             }
             if let Some((first, last)) = marks.iter().position(is_due).zip(marks.iter().rposition(is_due)) {
                 let (first, at) = (address + first as u64, self.buffers.launched);
-                let gap = gap.get_or_insert(Unwritten { buffer: index, first, last: 0, bytes: 0, at, is_untouched: true, is_due: true });
+                let gap = gap.get_or_insert(Unwritten {
+                    buffer: index,
+                    first,
+                    last: 0,
+                    bytes: 0,
+                    at,
+                    is_untouched: true,
+                    is_due: true,
+                });
                 (gap.last, gap.bytes) = (address + last as u64, gap.bytes + count as u64);
             }
         }

@@ -49,7 +49,16 @@ pub(crate) struct Calls {
 
 impl Calls {
     pub fn new(is_own: bool, stack: Range<u64>) -> Self {
-        let top = Call { sp: u64::MAX, sites: 0, is_own, is_visible: is_own, is_in_allocator: false, is_muffled: false, is_scanning: false, left: None };
+        let top = Call {
+            sp: u64::MAX,
+            sites: 0,
+            is_own,
+            is_visible: is_own,
+            is_in_allocator: false,
+            is_muffled: false,
+            is_scanning: false,
+            left: None,
+        };
         Self { top, outer: Vec::new(), request: None, stack, half_loaded: 0 }
     }
 
@@ -69,7 +78,8 @@ impl Checker {
     pub(crate) fn jump(&mut self, view: &View) {
         let (op, calls) = (view.op, &mut self.thread.calls);
         let is_direct = op.row.form.immediate == Immediate::J;
-        let target = if is_direct { view.xlen().unsigned(op.pc.wrapping_add(op.immediate())) } else { view.address() & !1 };
+        let target =
+            if is_direct { view.xlen().unsigned(op.pc.wrapping_add(op.immediate())) } else { view.address() & !1 };
         let sp = view.xlen().unsigned(view.x(SP));
         if op.rd == RA {
             if calls.outer.len() < MAX_DEPTH {
@@ -80,7 +90,9 @@ impl Checker {
             calls.top = Call { sp, sites, ..calls.top };
         } else if !is_direct && op.rs1 == RA {
             // An exception or a `longjmp` returns from many calls at once.
-            while calls.top.sp <= sp && let Some(caller) = calls.outer.pop() {
+            while calls.top.sp <= sp
+                && let Some(caller) = calls.outer.pop()
+            {
                 if std::mem::replace(&mut calls.top, caller).sp == sp {
                     break;
                 }
@@ -114,7 +126,9 @@ impl Checker {
                 calls.request = Some((calls.outer.len(), request));
                 calls.top = Call { is_in_allocator: true, is_muffled: true, is_visible: false, ..calls.top };
             }
-            Some(&role @ (Role::Move | Role::Scan)) => (top.is_visible, top.is_scanning) = (caller.is_visible, role == Role::Scan),
+            Some(&role @ (Role::Move | Role::Scan)) => {
+                (top.is_visible, top.is_scanning) = (caller.is_visible, role == Role::Scan)
+            }
             Some(&Role::Stream { format }) => {
                 top.is_muffled = !is_own;
                 format.into_iter().for_each(|format| self.check_printed(view, format));
@@ -157,7 +171,9 @@ impl Checker {
         let is_on_given_stack = calls.stack.start <= new && old <= calls.stack.end;
         let is_step = op.rs1 == SP && op.pc != calls.half_loaded && op.row.flow != Flow::Copy;
         let is_by_constant = op.row.form.immediate == Immediate::I;
-        if new < old && (is_on_given_stack || is_step && old - new <= MAX_FRAME && (is_by_constant || !calls.outer.is_empty())) {
+        if new < old
+            && (is_on_given_stack || is_step && old - new <= MAX_FRAME && (is_by_constant || !calls.outer.is_empty()))
+        {
             self.shadow.edit(new..old, mark::SUSPECT | mark::FLAG, mark::FRESH);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kscript_machine::observe::{Observer, News, Paused, Scratch, Turn};
+use kscript_machine::observe::{News, Observer, Paused, Scratch, Turn};
 use kscript_machine::{Address, CoreId, Event, Hook, Input, Launch, Machine, RegionKind, Register, Status};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -115,7 +115,10 @@ impl Checker {
         let all = [
             (self.reports.is_full(), "there are too many different findings, so no more are kept"),
             (self.shadow.is_full(), "the program has touched 8 GiB, and the rest of its memory is not checked"),
-            (self.races.has_forgotten, "the race check ran out of room and forgot earlier accesses, so it may miss a race"),
+            (
+                self.races.has_forgotten,
+                "the race check ran out of room and forgot earlier accesses, so it may miss a race",
+            ),
         ];
         all.into_iter().filter(|(is_reached, _)| *is_reached).map(|(_, words)| words)
     }
@@ -160,7 +163,9 @@ impl Checker {
                 }
             }
             Input::Launch(launch) => self.launch(machine, launch),
-            Input::Hook(Hook::Peripheral { start, size }) => self.shadow.map(span(start.0, *size), Some(mark::PERIPHERAL)),
+            Input::Hook(Hook::Peripheral { start, size }) => {
+                self.shadow.map(span(start.0, *size), Some(mark::PERIPHERAL))
+            }
             Input::Note(note) => note.0.downcast_ref::<Note>().into_iter().for_each(|note| self.take_note(note)),
             Input::Hook(_) | Input::Answer { .. } | Input::Alone { .. } | Input::Attempt { .. } => {}
         }
@@ -174,7 +179,10 @@ impl Checker {
             self.select(core);
             let (sp, top) = (machine.register(core, Register::SP).unwrap_or(0), machine.stack_top(core).0);
             let bottom = machine.regions().iter().find(|region| region.kind == RegionKind::Stack(core));
-            self.thread = Thread::new(Calls::new(self.program.is_own(launch.entry.0), bottom.map_or(sp, |stack| stack.start.0)..top));
+            self.thread = Thread::new(Calls::new(
+                self.program.is_own(launch.entry.0),
+                bottom.map_or(sp, |stack| stack.start.0)..top,
+            ));
             self.shadow.edit(sp..top, mark::SUSPECT, 0);
         }
         self.begin_buffers(machine, launch);

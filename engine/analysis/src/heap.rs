@@ -50,7 +50,8 @@ pub(crate) struct Heap(BTreeMap<u64, Block>);
 impl Heap {
     /// The block that an address is in, or has most likely overrun.
     pub fn near(&self, address: u64) -> Option<Block> {
-        let before = self.0.range(..=address).next_back().map(|(_, block)| (address.saturating_sub(block.bytes().end), block));
+        let before =
+            self.0.range(..=address).next_back().map(|(_, block)| (address.saturating_sub(block.bytes().end), block));
         let after = self.0.range(address..).next().map(|(start, block)| (4 * (start - address), block));
         let near = before.into_iter().chain(after).filter(|(distance, _)| *distance < NEAR);
         near.min_by_key(|(distance, _)| *distance).map(|(_, block)| *block)
@@ -64,7 +65,8 @@ impl Heap {
     /// Gives the room that it has: its own bytes, and the margins up to its live neighbours.
     fn insert(&mut self, block: Block) -> Range<u64> {
         let Range { start, end } = block.bytes();
-        let covered = self.0.range(..end.max(start + 1)).rev().take_while(|(at, old)| **at >= start || old.bytes().end > start);
+        let covered =
+            self.0.range(..end.max(start + 1)).rev().take_while(|(at, old)| **at >= start || old.bytes().end > start);
         covered.map(|(at, _)| *at).collect::<Vec<_>>().iter().for_each(|at| _ = self.0.remove(at));
         let before = self.0.range(..start).next_back().map_or(0, |(_, old)| old.bytes().end);
         let after = self.0.range(start..).next().map_or(u64::MAX, |(at, _)| *at);
@@ -112,11 +114,18 @@ impl Checker {
             } else if self.heap.0.get(&old.start).is_some_and(|block| block.freed == Some(at)) {
                 let kept = if start == old.start { size } else { 0 };
                 // A block may have grown downwards, over its old place.
-                let from = if start < old.start { old.start.max(start.saturating_add(size)) } else { old.start.saturating_add(kept) };
+                let from = if start < old.start {
+                    old.start.max(start.saturating_add(size))
+                } else {
+                    old.start.saturating_add(kept)
+                };
                 self.shadow.lay(from..old.bytes().end, mark::NO_ACCESS);
             }
         }
-        if start == 0 || start.checked_add(size.max(1)).is_none() || view.peek(start + size.saturating_sub(1), 1).is_none() {
+        if start == 0
+            || start.checked_add(size.max(1)).is_none()
+            || view.peek(start + size.saturating_sub(1), 1).is_none()
+        {
             return;
         }
         let room = self.heap.insert(Block { start, size, allocated: at, freed: None });
@@ -126,7 +135,9 @@ impl Checker {
         }
         self.shadow.lay(start + kept..start + size, if job == Job::Calloc { 0 } else { mark::FRESH });
         if has_margins {
-            [room.start..start, start + size..room.end].into_iter().for_each(|margin| self.shadow.edit(margin, mark::SUSPECT, mark::NO_ACCESS));
+            [room.start..start, start + size..room.end]
+                .into_iter()
+                .for_each(|margin| self.shadow.edit(margin, mark::SUSPECT, mark::NO_ACCESS));
         }
     }
 }

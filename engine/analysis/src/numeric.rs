@@ -46,7 +46,11 @@ impl Checker {
         let (scalars, floats) = (&mut self.thread.scalars, op.row.floats);
         let read = floats.source.map_or(u64::MAX, all_of);
         let suspect = |plane: usize| {
-            sources.iter().map(|&slot| &scalars[slot]).find(|shade| shade.bits[plane] & read != 0).map(|shade| shade.origins[plane])
+            sources
+                .iter()
+                .map(|&slot| &scalars[slot])
+                .find(|shade| shade.bits[plane] & read != 0)
+                .map(|shade| shade.origins[plane])
         };
         let (undefined, inherited) = (suspect(UNDEFINED), suspect(NON_FINITE));
         scalars.clear(result_slot(op));
@@ -62,7 +66,8 @@ impl Checker {
     pub(crate) fn after_float(&mut self, view: &View) {
         let (floats, bits) = (view.op.row.floats, view.f(view.op.rd));
         let Some(format) = floats.result.filter(|format| !format.is_finite(bits)) else { return };
-        let were_finite = floats.source.is_none_or(|source| self.stash.values.iter().all(|&value| source.is_finite(value)));
+        let were_finite =
+            floats.source.is_none_or(|source| self.stash.values.iter().all(|&value| source.is_finite(value)));
         if let Some(origin) = self.stash.inherited.or_else(|| were_finite.then(|| self.birth(format, bits))) {
             self.thread.scalars.set_plane(result_slot(view.op), NON_FINITE, all_of(format), origin);
         }
@@ -101,7 +106,8 @@ impl Checker {
         };
         let is_active = |lane: &usize| operands.v0.count == 0 || was(operands.v0.lane(*lane)) >> (lane % 8) & 1 != 0;
         let scalar = (op.row.form.rs1 == Operand::F).then(|| self.thread.scalars[slot(Operand::F, op.rs1)]);
-        let scalar_format = sized(op.row.floats.source.unwrap_or(format), Lanes { width: view.element_bits(), ..result });
+        let scalar_format =
+            sized(op.row.floats.source.unwrap_or(format), Lanes { width: view.element_bits(), ..result });
         let is_reduction = op.row.flow == Flow::Reduce;
         for lane in (0..result.count).filter(|lane| is_reduction || is_active(lane)) {
             let bits = number(&view.vectors()[result.lane(lane).start / 8..][..format.bytes()]);

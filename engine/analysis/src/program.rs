@@ -59,8 +59,14 @@ impl Role {
             "posix_memalign" => Job::PosixAligned,
             "free" => Job::Free,
             "malloc_usable_size" => Job::UsableSize,
-            "malloc_arena_thread_freeres" | "malloc_trim" | "malloc_stats" | "malloc_info" | "mallinfo"
-            | "mallinfo2" | "mallopt" | "malloc_donate" => Job::Upkeep,
+            "malloc_arena_thread_freeres"
+            | "malloc_trim"
+            | "malloc_stats"
+            | "malloc_info"
+            | "mallinfo"
+            | "mallinfo2"
+            | "mallopt"
+            | "malloc_donate" => Job::Upkeep,
             _ => return Self::of_other(name, first),
         };
         Some(Self::Allocator { job, first })

@@ -97,7 +97,9 @@ pub enum Style {
     /// The library's own business, which is taken to be right.
     Hidden,
     Free,
-    Transfer { tag: u8 },
+    Transfer {
+        tag: u8,
+    },
 }
 
 /// One of the two accesses of a race.
@@ -128,17 +130,44 @@ pub enum Use {
 #[derive(Clone, Debug)]
 pub enum Problem {
     /// `address` is the first byte that it may not touch.
-    Forbidden { access: Access, address: u64, size: u64, style: Style },
+    Forbidden {
+        access: Access,
+        address: u64,
+        size: u64,
+        style: Style,
+    },
     FreedAgain,
-    Misaligned { access: Access, address: u64, size: u64 },
+    Misaligned {
+        access: Access,
+        address: u64,
+        size: u64,
+    },
     Fault(Fault),
-    Undefined { usage: Use, origin: Origin },
-    NonFinite { usage: Use, origin: Origin },
+    Undefined {
+        usage: Use,
+        origin: Origin,
+    },
+    NonFinite {
+        usage: Use,
+        origin: Origin,
+    },
     /// `has_landed` is whether the other, if it is a transfer, has been waited for.
-    Race { address: u64, this: Side, other: Side, has_landed: bool },
-    Pending { started: Moment, to: u64, tag: u8 },
+    Race {
+        address: u64,
+        this: Side,
+        other: Side,
+        has_landed: bool,
+    },
+    Pending {
+        started: Moment,
+        to: u64,
+        tag: u8,
+    },
     /// With the start, if it is the stop that is missing.
-    Unpaired { id: i64, started: Option<Moment> },
+    Unpaired {
+        id: i64,
+        started: Option<Moment>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -175,7 +204,14 @@ impl Reports {
     }
 
     /// Reports with the same kind and `place` are one.
-    pub fn add(&mut self, kind: Kind, place: [u64; 2], [at, shown]: [Moment; 2], problem: Problem, block: Option<Block>) {
+    pub fn add(
+        &mut self,
+        kind: Kind,
+        place: [u64; 2],
+        [at, shown]: [Moment; 2],
+        problem: Problem,
+        block: Option<Block>,
+    ) {
         if let Some(known) = self.by_place.get(&(kind, place)).map(|&index| &mut self.all[index]) {
             let is_new_transfer = matches!(problem, Problem::Pending { .. });
             known.count += u64::from(std::mem::replace(&mut known.latest, at.time) != at.time || is_new_transfer);

@@ -2,9 +2,9 @@
 //!
 //! An instruction that is reported may be paused and shown again, so its checks come before any change to a register's shade.
 
-use kscript_machine::{Access, Time};
 use kscript_machine::isa::{Flow, Operand};
 use kscript_machine::observe::{Instructions, Operands, Then, View};
+use kscript_machine::{Access, Time};
 
 use crate::access::Strip;
 use crate::calls::SP;
@@ -100,7 +100,11 @@ impl Checker {
             Flow::Atomic => self.atomic(view, sources[1]),
             Flow::Fence | Flow::System | Flow::Csr | Flow::Configure => self.control(view, sources),
             _ => {
-                if is_clean { scalars.clear(result_slot(op)) } else { self.compute(view, sources) }
+                if is_clean {
+                    scalars.clear(result_slot(op))
+                } else {
+                    self.compute(view, sources)
+                }
                 self.stash.values[0] = view.xlen().unsigned(view.x(SP));
                 if op.rd == SP && form.rd == Operand::X { Then::Look } else { Then::Run }
             }
@@ -133,7 +137,8 @@ impl Checker {
     /// The bits of the result that depend on the sources' suspect bits, by running the instruction on other values of those.
     #[inline(never)]
     fn varying(&mut self, view: &View, sources: [usize; 2], plane: usize) -> u64 {
-        let ([a, b], [x, y]) = (sources.map(|slot| value(view, slot)), sources.map(|slot| self.thread.scalars[slot].bits[plane]));
+        let ([a, b], [x, y]) =
+            (sources.map(|slot| value(view, slot)), sources.map(|slot| self.thread.scalars[slot].bits[plane]));
         if x | y == 0 {
             return 0;
         }
@@ -142,7 +147,9 @@ impl Checker {
         let pairs = TRIALS.into_iter().map(|p| (p, !p)).chain([(0, 0), (u64::MAX, u64::MAX)]);
         let varying = match view.op.row.flow {
             Flow::Copy | Flow::Shift if y == 0 => attempt(0, 0) | attempt(u64::MAX, 0),
-            Flow::Bitwise => [(0, 0), (0, !0), (!0, 0), (!0, !0)].into_iter().fold(0, |all, (p, q)| all | attempt(p, q)),
+            Flow::Bitwise => {
+                [(0, 0), (0, !0), (!0, 0), (!0, !0)].into_iter().fold(0, |all, (p, q)| all | attempt(p, q))
+            }
             // Two values are equal only if each takes the other's bits.
             _ => {
                 let other = if sources[1] == NONE { view.op.immediate() } else { b };
@@ -151,7 +158,11 @@ impl Checker {
         };
         // A sum can hide one bit from every trial, and no later mask must be able to pick just that one.
         let is_lost = view.op.row.flow == Flow::Arithmetic && varying.count_ones() > 24;
-        if is_lost { varying | u64::MAX >> varying.leading_zeros() & u64::MAX << varying.trailing_zeros() } else { varying }
+        if is_lost {
+            varying | u64::MAX >> varying.leading_zeros() & u64::MAX << varying.trailing_zeros()
+        } else {
+            varying
+        }
     }
 
     #[inline(never)]
@@ -159,11 +170,16 @@ impl Checker {
         let (mut result, row) = (Shade::default(), view.op.row);
         for plane in PLANES {
             let shades = sources.map(|slot| &self.thread.scalars[slot]);
-            let Some(origin) = shades.iter().find(|shade| shade.bits[plane] != 0).map(|shade| shade.origins[plane]) else { continue };
+            let Some(origin) = shades.iter().find(|shade| shade.bits[plane] != 0).map(|shade| shade.origins[plane])
+            else {
+                continue;
+            };
             result.origins[plane] = origin;
             result.bits[plane] = match row.flow {
                 Flow::Compare if plane == NON_FINITE => 0,
-                Flow::Compare if row.floats.source.is_some() => 0x3ff >> if row.form.rs2 == Operand::None { 0 } else { 9 },
+                Flow::Compare if row.floats.source.is_some() => {
+                    0x3ff >> if row.form.rs2 == Operand::None { 0 } else { 9 }
+                }
                 _ => self.varying(view, sources, plane),
             };
         }
@@ -193,7 +209,9 @@ impl Checker {
         let harmless = if view.op.row.flow == Flow::Load { mark::NO_WRITE } else { 0 } | mark::OUTPUT | mark::FLAG;
         let Some(page) = self.shadow.page(address) else { return true };
         let marks = u64::from_le_bytes(*page.marks[address as usize % PAGE..].first_chunk().unwrap_or(&[0; 8]));
-        (marks & low(size) & u64::from_le_bytes([!harmless; 8]) == 0) & (address & (size as u64 - 1) == 0) & !self.races.wants(page)
+        (marks & low(size) & u64::from_le_bytes([!harmless; 8]) == 0)
+            & (address & (size as u64 - 1) == 0)
+            & !self.races.wants(page)
     }
 
     /// Checks a scalar access, and gives its marks.
@@ -206,7 +224,11 @@ impl Checker {
         let is_flag = page.marks[at] & mark::FLAG != 0;
         // A string function may read the rest of the word in which its string ends, by bytes too.
         let is_good = |marks: &u8| marks & (mark::NO_READ | mark::FRESH) == 0;
-        if self.thread.calls.top().is_scanning && access == Access::Read && !is_good(&page.marks[at]) && page.marks[at & !7..at].iter().any(is_good) {
+        if self.thread.calls.top().is_scanning
+            && access == Access::Read
+            && !is_good(&page.marks[at])
+            && page.marks[at & !7..at].iter().any(is_good)
+        {
             return 0;
         }
         let style = match () {
@@ -271,7 +293,8 @@ impl Checker {
             strip.bits[plane][..8].copy_from_slice(&shade.bits[plane].to_le_bytes());
             strip.origins[plane] = (shade.bits[plane] & low(size) != 0).then_some(shade.origins[plane]);
         }
-        let data = |offset: u64, length: usize| value.to_le_bytes()[..size].get(offset as usize..)?.get(..length).map(number);
+        let data =
+            |offset: u64, length: usize| value.to_le_bytes()[..size].get(offset as usize..)?.get(..length).map(number);
         self.store_strip(span(view.address(), size as u64), marks, &strip, &data);
     }
 

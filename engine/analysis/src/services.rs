@@ -26,7 +26,9 @@ impl Checker {
         for happening in happenings {
             match *happening {
                 // The word that a thread's end clears is what `pthread_join` waits for.
-                Happening::Touched { ref bytes, .. } if has_ended => self.races.publish(&mut self.shadow, bytes.clone()),
+                Happening::Touched { ref bytes, .. } if has_ended => {
+                    self.races.publish(&mut self.shadow, bytes.clone())
+                }
                 Happening::Touched { access, ref bytes } => self.serve(machine, access, bytes.clone(), prints),
                 Happening::Printed => {}
                 Happening::Mapped(ref bytes) => {
@@ -54,17 +56,22 @@ impl Checker {
 
     fn serve(&mut self, machine: &Machine, access: Access, bytes: Range<u64>, prints: bool) {
         let is_for_user = self.program.is_own(self.pc) || prints && !self.program.has_library;
-        let side = Side { style: if is_for_user { Style::Bulk } else { Style::Hidden }, ..self.side(access, Style::Bulk) };
+        let side =
+            Side { style: if is_for_user { Style::Bulk } else { Style::Hidden }, ..self.side(access, Style::Bulk) };
         let marks = self.touch(side, bytes.clone(), false);
         if access == Access::Write {
             self.store_clean(bytes, marks);
         } else if prints && marks & mark::SUSPECT != 0 {
             for (offset, length) in strips(bytes.end - bytes.start) {
                 let strip = self.load_strip(span(bytes.start + offset, length as u64));
-                strip.origins[UNDEFINED].into_iter().for_each(|origin| self.report_use(UNDEFINED, Use::Printed, origin));
+                strip.origins[UNDEFINED]
+                    .into_iter()
+                    .for_each(|origin| self.report_use(UNDEFINED, Use::Printed, origin));
                 // The device's `printf` reads each double alone.
                 let value = peek(machine, self.now.core, bytes.start, 8).filter(|_| bytes.end - bytes.start == 8);
-                if let Some(origin) = strip.origins[NON_FINITE].filter(|_| value.is_some_and(|bits| !f64::from_bits(bits).is_finite())) {
+                if let Some(origin) =
+                    strip.origins[NON_FINITE].filter(|_| value.is_some_and(|bits| !f64::from_bits(bits).is_finite()))
+                {
                     self.report_use(NON_FINITE, Use::Printed, origin);
                 }
             }
@@ -108,7 +115,9 @@ impl Checker {
             (true, None) => ranges.extend(has_room.then_some((id, (1, self.now, self.pc)))),
             (false, Some((1, ..))) => _ = ranges.remove(&id),
             (false, Some((open, ..))) => *open -= 1,
-            (false, None) if has_room => self.report(Kind::UnpairedTrace, 0, Problem::Unpaired { id, started: None }, None),
+            (false, None) if has_room => {
+                self.report(Kind::UnpairedTrace, 0, Problem::Unpaired { id, started: None }, None)
+            }
             (false, None) => {}
         }
     }
@@ -124,8 +133,12 @@ impl Checker {
         };
         let kind = match *inner {
             Fault::MisalignedAtomic { .. } | Fault::MisalignedTransfer { .. } => Kind::Misaligned,
-            Fault::Unmapped { access: Access::Execute, .. } | Fault::Protected { access: Access::Execute, .. } => return,
-            Fault::Unmapped { access, address, size } if self.check_bounds(self.side(access, style), span(address.0, size), size, true) => {
+            Fault::Unmapped { access: Access::Execute, .. } | Fault::Protected { access: Access::Execute, .. } => {
+                return;
+            }
+            Fault::Unmapped { access, address, size }
+                if self.check_bounds(self.side(access, style), span(address.0, size), size, true) =>
+            {
                 return;
             }
             Fault::Protected { access: Access::Write, address, .. } if is_readable(address) => Kind::ReadOnly,
@@ -143,7 +156,13 @@ impl Checker {
         let mut ranges: Vec<_> = thread.ranges.into_iter().collect();
         ranges.sort_by_key(|(_, (_, started, _))| started.time);
         for (id, (_, started, pc)) in ranges {
-            self.reports.add(Kind::UnpairedTrace, [pc, 1], [self.now; 2], Problem::Unpaired { id, started: Some(started) }, None);
+            self.reports.add(
+                Kind::UnpairedTrace,
+                [pc, 1],
+                [self.now; 2],
+                Problem::Unpaired { id, started: Some(started) },
+                None,
+            );
         }
         // A script gets the result of the launch's first core.
         let has_returned = self.pc == machine.return_address().0 && machine.launched().next() == Some(self.now.core);

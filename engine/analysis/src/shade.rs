@@ -78,7 +78,10 @@ pub(crate) struct Shades {
 /// The first and the last word of a run of bits that is not empty, each with the bits that belong to the run.
 #[inline(always)]
 fn ends(bits: &Range<usize>) -> [(usize, u64); 2] {
-    [(bits.start / 64, u64::MAX << (bits.start % 64)), ((bits.end - 1) / 64, u64::MAX >> (bits.end.wrapping_neg() % 64))]
+    [
+        (bits.start / 64, u64::MAX << (bits.start % 64)),
+        ((bits.end - 1) / 64, u64::MAX >> (bits.end.wrapping_neg() % 64)),
+    ]
 }
 
 impl Shades {

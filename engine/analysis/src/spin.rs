@@ -117,7 +117,9 @@ impl Spins {
         if !self.trails.get(&machine.current_core()).is_some_and(|trail| trail.has_returned) {
             return false;
         }
-        let is_stuck = |core| machine.status(core) != Status::Ready || self.trails.get(&core).is_some_and(|trail| trail.has_returned);
+        let is_stuck = |core| {
+            machine.status(core) != Status::Ready || self.trails.get(&core).is_some_and(|trail| trail.has_returned)
+        };
         if !machine.launched().all(is_stuck) {
             return false;
         }

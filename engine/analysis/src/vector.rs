@@ -60,9 +60,13 @@ fn reads_suspect(view: &View, shades: &Shades, lanes: Lanes, is_second: bool) ->
 fn uses_suspect(view: &View, shades: &Shades, lanes: Lanes, is_second: bool) -> bool {
     match view.op.row.flow {
         Flow::Merge => runs(view, lanes.count, is_second).any(|run| shades.any(lanes.of(run))),
-        Flow::Copy | Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Accumulate | Flow::Compare | Flow::Float => {
-            active(view, lanes.count).any(|run| shades.any(lanes.of(run)))
-        }
+        Flow::Copy
+        | Flow::Bitwise
+        | Flow::Shift
+        | Flow::Arithmetic
+        | Flow::Accumulate
+        | Flow::Compare
+        | Flow::Float => active(view, lanes.count).any(|run| shades.any(lanes.of(run))),
         _ => true,
     }
 }
@@ -72,7 +76,8 @@ impl Checker {
     #[inline(always)]
     pub(crate) fn vectors(&mut self, plane: usize) -> &mut Shades {
         let bytes = self.vector_bytes;
-        self.thread.vectors[plane].get_or_insert_with(|| Shades::new(bytes, if plane == UNDEFINED { u64::MAX } else { 0 }))
+        self.thread.vectors[plane]
+            .get_or_insert_with(|| Shades::new(bytes, if plane == UNDEFINED { u64::MAX } else { 0 }))
     }
 
     #[inline(never)]
@@ -107,12 +112,17 @@ impl Checker {
             }
         }
         let (now, pc, shades) = (self.now, self.pc, self.vectors(UNDEFINED));
-        let mut leave = |bits, is_tail| shades.fill(bits, Some(Origin::new(if is_tail { Cause::Tail } else { Cause::MaskedOff }, now, pc)));
+        let mut leave = |bits, is_tail| {
+            shades.fill(bits, Some(Origin::new(if is_tail { Cause::Tail } else { Cause::MaskedOff }, now, pc)))
+        };
         match tail {
             Some(tail) => leave(tail.clone(), true),
             None => view.each_agnostic(leave),
         }
-        if !rest.is_empty() && shades.origin(rest.start / 8) == Origin::default() && shades.any(rest.start..rest.start + 1) {
+        if !rest.is_empty()
+            && shades.origin(rest.start / 8) == Origin::default()
+            && shades.any(rest.start..rest.start + 1)
+        {
             shades.fill(rest.clone(), Some(Origin::new(Cause::Rest, now, pc)));
         }
         if row.floats.result.is_some() { self.vector_float(view, operands) } else { Then::Run }
@@ -126,15 +136,21 @@ impl Checker {
         // A comparison with a NaN is no NaN, and nor is a whole number that is made from one.
         let ends = plane == NON_FINITE && (flow == Flow::Compare || op.row.floats.source.is_some());
         let is_clean = ends
-            || scalar == 0 && !(shades.any(operands.v0.bits()) || reads_suspect(view, shades, operands.rs2, false) || reads_suspect(view, shades, operands.rs1, true));
-        let keeps_lanes = op.masked && flow != Flow::Reduce || matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress);
+            || scalar == 0
+                && !(shades.any(operands.v0.bits())
+                    || reads_suspect(view, shades, operands.rs2, false)
+                    || reads_suspect(view, shades, operands.rs1, true));
+        let keeps_lanes =
+            op.masked && flow != Flow::Reduce || matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress);
         match () {
             () if is_clean && !keeps_lanes => shades.fill(result.bits(), None),
             () if is_clean && !shades.any(result.bits()) => {}
             () if is_clean && !matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress) => {
                 active(view, result.count).for_each(|run| shades.fill(result.of(run), None));
             }
-            () if op.row.floats != Default::default() || flow == Flow::Compare => return self.by_lane(view, operands, plane),
+            () if op.row.floats != Default::default() || flow == Flow::Compare => {
+                return self.by_lane(view, operands, plane);
+            }
             () => return self.by_trial(view, operands, plane),
         }
         self.thread.scalars.set_plane(result_slot(op), plane, 0, Origin::default());
@@ -152,7 +168,8 @@ impl Checker {
             of(shades, operands.v0, lane).or_else(|| is_active(view, lane).then(|| of(shades, operands.rs2, lane))?)
         };
         if op.row.flow == Flow::Reduce {
-            let origin = of(shades, operands.rs1, 0).or_else(|| (0..operands.rs2.count).find_map(|lane| of_element(shades, lane)));
+            let origin = of(shades, operands.rs1, 0)
+                .or_else(|| (0..operands.rs2.count).find_map(|lane| of_element(shades, lane)));
             return shades.fill(result.bits(), origin);
         }
         for lane in 0..result.count {
@@ -173,7 +190,10 @@ impl Checker {
         let (scalar, shade) = (value(view, first), self.thread.scalars[first]);
         self.vectors(plane);
         let Some(shades) = &mut self.thread.vectors[plane] else { return };
-        let origin = origin_of(view, operands, shades).unwrap_or(shade.origins[plane]);
+        let origin = (shade.bits[plane] != 0)
+            .then_some(shade.origins[plane])
+            .or_else(|| origin_of(view, operands, shades))
+            .unwrap_or_default();
         let actual = self.scratch.vector(view, operands, scalar, |_| ());
         let expected = self.scratch.vectors()[result.bytes()].to_vec();
         let (mut varying, mut varying_scalar) = (vec![0; expected.len()], 0);
@@ -184,7 +204,8 @@ impl Checker {
                 ^ self.scratch.vector(view, operands, scalar, |registers| {
                     for lanes in operands.all() {
                         // Each register gets its own pattern, so that the difference of two is not always 0.
-                        let pattern = trial.rotate_left(8 * (lanes.start / (self.vector_bytes / 4)) as u32).to_le_bytes();
+                        let pattern =
+                            trial.rotate_left(8 * (lanes.start / (self.vector_bytes / 4)) as u32).to_le_bytes();
                         for at in lanes.bytes() {
                             registers[at] = registers[at] & !shades.bytes()[at] | pattern[at % 8] & shades.bytes()[at];
                         }
@@ -209,6 +230,8 @@ fn origin_of(view: &View, operands: &Operands, shades: &Shades) -> Option<Origin
         (0..lanes.count).filter(is_used).find_map(|lane| shades.first(lanes.lane(lane)))
     };
     let suspect = || operands.all().into_iter().filter(|lanes| shades.any(lanes.bits()));
-    let is_read = |lanes: &Lanes| view.op.row.flow == Flow::Accumulate || lanes.start != operands.rd.start || lanes.start == operands.rs2.start;
+    let is_read = |lanes: &Lanes| {
+        view.op.row.flow == Flow::Accumulate || lanes.start != operands.rd.start || lanes.start == operands.rs2.start
+    };
     suspect().filter(is_read).find_map(used).or_else(|| suspect().find_map(|lanes| shades.first(lanes.bits())))
 }

@@ -20,7 +20,9 @@ impl Checker {
             return;
         }
         self.need([usize::from(op.rs1)], Use::Address);
-        if op.masked && let Some(origin) = self.vectors(UNDEFINED).first(operands.v0.bits()) {
+        if op.masked
+            && let Some(origin) = self.vectors(UNDEFINED).first(operands.v0.bits())
+        {
             self.vectors(UNDEFINED).fill(operands.v0.bits(), None);
             self.report_use(UNDEFINED, Use::Mask, origin);
         }
@@ -55,17 +57,37 @@ impl Checker {
             for field in 0..fields {
                 let address = view.xlen().unsigned(base.wrapping_add(offset).wrapping_add((field * size) as u64));
                 let at = (data.start + field * operands.field_stride) / 8 + lane * size;
-                self.move_lanes(view, side, address, at..at + size, size, if is_tentative && lane > 0 { 0 } else { size });
+                self.move_lanes(
+                    view,
+                    side,
+                    address,
+                    at..at + size,
+                    size,
+                    if is_tentative && lane > 0 { 0 } else { size },
+                );
             }
         }
     }
 
     /// Between memory and these bytes of the registers, of which only the first `checked` need be in bounds.
     #[inline(always)]
-    fn move_lanes(&mut self, view: &View, side: Side, address: u64, registers: Range<usize>, element: usize, checked: usize) {
+    fn move_lanes(
+        &mut self,
+        view: &View,
+        side: Side,
+        address: u64,
+        registers: Range<usize>,
+        element: usize,
+        checked: usize,
+    ) {
         let (bytes, bits) = (span(address, registers.len() as u64), 8 * registers.start..8 * registers.end);
         if address & (element as u64 - 1) != 0 {
-            self.report(Kind::Misaligned, 0, Problem::Misaligned { access: side.access, address, size: element as u64 }, self.heap.near(address));
+            self.report(
+                Kind::Misaligned,
+                0,
+                Problem::Misaligned { access: side.access, address, size: element as u64 },
+                self.heap.near(address),
+            );
         }
         let mut marks = self.touch(side, span(address, checked as u64), false);
         if checked < registers.len() {
@@ -77,7 +99,9 @@ impl Checker {
             self.thread.vectors.iter_mut().flatten().for_each(|shades| shades.fill(bits.clone(), None));
         } else if side.access == Access::Read {
             self.load_lanes(address, registers);
-        } else if self.vectors(UNDEFINED).any(bits.clone()) || self.thread.vectors[1].as_ref().is_some_and(|shades| shades.any(bits)) {
+        } else if self.vectors(UNDEFINED).any(bits.clone())
+            || self.thread.vectors[1].as_ref().is_some_and(|shades| shades.any(bits))
+        {
             self.store_lanes(view, address, registers, marks);
         } else {
             self.store_clean(bytes, marks);
@@ -107,7 +131,9 @@ impl Checker {
                     strip.origins[plane] = shades.first(8 * at..8 * (at + length));
                 }
             }
-            let data = |offset: u64, size: usize| view.vectors()[at..at + length].get(offset as usize..)?.get(..size).map(number);
+            let data = |offset: u64, size: usize| {
+                view.vectors()[at..at + length].get(offset as usize..)?.get(..size).map(number)
+            };
             self.store_strip(span(address.wrapping_add(offset), length as u64), marks, &strip, &data);
         }
     }

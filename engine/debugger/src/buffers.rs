@@ -137,7 +137,16 @@ impl Debugger {
             Some(at) => self.existing(at, span)?,
             None => self.allocate(name, span.saturating_add(options.slack), options.align)?,
         };
-        let buffer = Buffer { name: name.into(), address, dtype, shape, span, strides, core: self.focus, is_input: purpose == Purpose::Input };
+        let buffer = Buffer {
+            name: name.into(),
+            address,
+            dtype,
+            shape,
+            span,
+            strides,
+            core: self.focus,
+            is_input: purpose == Purpose::Input,
+        };
         self.note_buffer(&buffer, purpose, options.slack, options.at.is_some())?;
         if let Some(tensor) = tensor {
             let (length, addresses) = buffer.runs();

@@ -76,7 +76,9 @@ impl Debugger {
         for core in self.cores()?.into_iter().filter(|core| core.status != Status::Idle) {
             let mut place = core.place.map_or_else(String::new, |place| place.location());
             if core.status == Status::Ready {
-                let polled = self.polled_by(core.id).map(|address| self.what_is_at(core.id, address, None).text.unwrap_or(address.to_string()));
+                let polled = self
+                    .polled_by(core.id)
+                    .map(|address| self.what_is_at(core.id, address, None).text.unwrap_or(address.to_string()));
                 place = polled.map_or(format!("at {place}"), |name| format!("on `{name}` at {place}"));
             }
             match groups.iter_mut().find(|(status, at, _)| (*status, at) == (core.status, &place)) {
@@ -86,7 +88,8 @@ impl Debugger {
         }
         groups.sort_by_key(|(status, place, _)| (*status == Status::Done, place.starts_with("at ")));
         let describe = |(status, place, cores): &(Status, String, Vec<CoreId>)| {
-            let (waits, spins, has) = if cores.len() == 1 { ("waits", "spins", "has") } else { ("wait", "spin", "have") };
+            let (waits, spins, has) =
+                if cores.len() == 1 { ("waits", "spins", "has") } else { ("wait", "spin", "have") };
             match status {
                 Status::AtBarrier => format!("{} {waits} for the barrier at {place}", list(cores)),
                 Status::AtFlag(flag) => format!("{} {waits} for flag {flag} at {place}", list(cores)),

@@ -103,7 +103,8 @@ impl Debugger {
             warnings += "warning: the program is stripped, so its C library cannot be told from its own code: the heap, undefined values and races are not checked\n";
             wanted = wanted.without(Kind::Uninitialized).without(Kind::Race);
         }
-        let checks = (!wanted.is_empty()).then(|| Checks::new(describe(&bytes, &image, &symbols, &runtime), wanted, options.stop_on_finding));
+        let checks = (!wanted.is_empty())
+            .then(|| Checks::new(describe(&bytes, &image, &symbols, &runtime), wanted, options.stop_on_finding));
         checks.iter().for_each(|checks| checks.attach(&mut machine));
         let level = options.flags.iter().rfind(|flag| flag.as_encoded_bytes().starts_with(b"-O"));
         let hides_tails = wanted.has(Kind::Uninitialized)
@@ -113,7 +114,14 @@ impl Debugger {
         Ok(Self {
             target: Box::new(machine),
             symbols: Rc::new(symbols),
-            program: Program { image, arguments, environment: options.environment, library: None, runtime, hides_tails },
+            program: Program {
+                image,
+                arguments,
+                environment: options.environment,
+                library: None,
+                runtime,
+                hides_tails,
+            },
             host: Host::new(&options.mounts, options.stdin)?,
             warnings,
             groups,

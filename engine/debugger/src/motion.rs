@@ -188,7 +188,9 @@ impl Debugger {
                             return stopped(stop);
                         }
                     }
-                    Event::Done if let Some(stop) = self.check_outputs().and_then(|()| self.stop_at_finding())? => return stopped(stop),
+                    Event::Done if let Some(stop) = self.check_outputs().and_then(|()| self.stop_at_finding())? => {
+                        return stopped(stop);
+                    }
                     Event::Request(core, Request::File(request)) => self.answer_file(core, &request)?,
                     Event::Request(core, Request::Hook(index, access)) => {
                         return self.hook_call(core, HookId(index), access).map(Progress::Hook);

@@ -35,7 +35,13 @@ impl std::fmt::Display for Pointee {
 }
 
 fn named(name: &str, (path, index): (String, Option<u64>)) -> Pointee {
-    Pointee { space: None, name: Some(name.to_owned()), index, text: Some(format!("{name}{path}")), sharing: Sharing::Plain }
+    Pointee {
+        space: None,
+        name: Some(name.to_owned()),
+        index,
+        text: Some(format!("{name}{path}")),
+        sharing: Sharing::Plain,
+    }
 }
 
 fn plus(offset: u64) -> String {
@@ -84,7 +90,8 @@ impl Debugger {
         let (symbols, activation) = (self.symbols.clone(), self.innermost(core).ok()?);
         let symbol = symbols.symbol_at(address.0)?;
         let variable = (!symbol.is_code).then(|| symbols.variable_of(symbol, activation.pc)).flatten();
-        let described = variable.and_then(|variable| self.in_variable(core, &activation, symbol.name(), &variable, address, wanted));
+        let described = variable
+            .and_then(|variable| self.in_variable(core, &activation, symbol.name(), &variable, address, wanted));
         described.or_else(|| Some(named(symbol.name(), (plus(address.0 - symbol.address), None))))
     }
 
@@ -97,8 +104,12 @@ impl Debugger {
         address: Address,
         wanted: Option<&Type>,
     ) -> Option<Pointee> {
-        let path = self.inspect(core, activation, |inspector| Ok(inspector.path_to(variable, address.0, wanted))).ok()??;
-        Some(Pointee { sharing: self.symbols.sharing_at(&variable.ty, address.0 - variable.place.address()?), ..named(name, path) })
+        let path =
+            self.inspect(core, activation, |inspector| Ok(inspector.path_to(variable, address.0, wanted))).ok()??;
+        Some(Pointee {
+            sharing: self.symbols.sharing_at(&variable.ty, address.0 - variable.place.address()?),
+            ..named(name, path)
+        })
     }
 
     /// From the outermost frame in, so that a variable is found before a reference to it.

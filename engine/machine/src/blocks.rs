@@ -13,8 +13,8 @@ use rustc_hash::FxHashMap;
 use crate::core::Core;
 use crate::isa::{self, Encoding, Exit, Flow, Immediate, Op, Step};
 use crate::memory::{Memory, PAGE_BITS};
-use crate::translate::{Translation, gains_from_translation};
 use crate::observe::{Instructions, Then, View};
+use crate::translate::{Translation, gains_from_translation};
 use crate::{Fault, Time, Translate};
 
 /// A slice may end anywhere and start a new block there, so this bounds how often an instruction is decoded.

@@ -17,7 +17,8 @@ const LOCAL_PREFIX: &str = ".bss.ks_local.";
 /// The unused bytes around the variables of an ELF that was built here.
 pub fn gaps(elf: &[u8]) -> Vec<Range<u64>> {
     let Ok(file) = object::File::parse(elf) else { return Vec::new() };
-    let starts = file.symbols().filter(|symbol| symbol.name_bytes().is_ok_and(|name| name.starts_with(GAP_SYMBOL.as_bytes())));
+    let starts =
+        file.symbols().filter(|symbol| symbol.name_bytes().is_ok_and(|name| name.starts_with(GAP_SYMBOL.as_bytes())));
     starts.map(|symbol| symbol.address()..symbol.address().saturating_add(GAP)).collect()
 }
 
@@ -97,7 +98,8 @@ impl Objects {
         }
         // The rest of each section is placed by lld's own rules, which find the same output section.
         for output in [".rodata", ".data", ".bss"] {
-            let variables = self.spaced(1, &mut gaps, |name| name.starts_with(&format!("{output}.")) && !is_shared(name));
+            let variables =
+                self.spaced(1, &mut gaps, |name| name.starts_with(&format!("{output}.")) && !is_shared(name));
             if !variables.is_empty() {
                 _ = writeln!(script, "OVERWRITE_SECTIONS {{\n  {output} : {{\n{variables}  }}\n}}");
             }

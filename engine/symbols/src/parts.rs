@@ -59,7 +59,8 @@ impl Inspector<'_> {
         let (mut index, mut in_member) = (None, false);
         for _ in 0..MAX_DEPTH {
             let within = address - part.place.address()?;
-            let is_wanted = |wanted: &Type| part.ty.plain == wanted.plain || (offset == 0 && matches!(wanted.kind, Kind::Void));
+            let is_wanted =
+                |wanted: &Type| part.ty.plain == wanted.plain || (offset == 0 && matches!(wanted.kind, Kind::Void));
             if wanted.map_or(part.ty.dtype().is_some(), |wanted| within == 0 && is_wanted(wanted)) {
                 break;
             }

@@ -7,7 +7,7 @@ use gimli::AttributeValue;
 use crate::members::Member;
 use crate::symbols::{Die, Entry, constant, number};
 use crate::types::{Count, Length, MAX_DEPTH, too_deep};
-use crate::{Sharing, DType, Kind, Result, Symbols, Type, scopes, spelling};
+use crate::{DType, Kind, Result, Sharing, Symbols, Type, scopes, spelling};
 
 impl Symbols {
     /// The type of a variable or a member, or the type that a function returns.

@@ -140,7 +140,8 @@ impl Symbols {
     pub fn described_code(&self) -> impl Iterator<Item = (Range<u64>, String)> {
         self.unit_ranges.iter().map(|(code, unit)| {
             let raw = &self.units[*unit].raw;
-            let parts = [&raw.comp_dir, &raw.name].map(|part| String::from_utf8_lossy(part.as_deref().unwrap_or_default()));
+            let parts =
+                [&raw.comp_dir, &raw.name].map(|part| String::from_utf8_lossy(part.as_deref().unwrap_or_default()));
             (code.clone(), parts.join("/"))
         })
     }

@@ -102,7 +102,8 @@ impl IntoValue for Box<FindingRecord> {
 
 fn at(finding: &Finding, message: &str, spot: &Spot) -> FindingRecord {
     let Caller { function, file, line, column, .. } = spot.frame();
-    let caller = |Caller { function, file, line, pc, .. }| CallerRecord { func: function, file, line: line.map(u64::from), pc };
+    let caller =
+        |Caller { function, file, line, pc, .. }| CallerRecord { func: function, file, line: line.map(u64::from), pc };
     let source = |(path, line, lines): (std::path::PathBuf, u32, _)| {
         (path.to_string_lossy().into_owned(), ExcerptRecord { line: line.into(), lines })
     };

@@ -143,7 +143,10 @@ impl TryFrom<LoadOptions> for Options {
             },
             group_names: group_names.unwrap_or_default(),
             budget: options.budget,
-            checks: options.checks.or((options.stop_on_finding == Some(true)).then_some(Kinds::ALL)).unwrap_or_default(),
+            checks: options
+                .checks
+                .or((options.stop_on_finding == Some(true)).then_some(Kinds::ALL))
+                .unwrap_or_default(),
             stop_on_finding: options.stop_on_finding.unwrap_or(false),
             flags: options.flags.into_iter().flatten().map(Into::into).collect(),
             arguments: options.args.unwrap_or_default(),

@@ -106,7 +106,9 @@ impl From<Touch> for AccessRecord {
 impl From<Stop> for StopRecord {
     fn from(stop: Stop) -> Self {
         let (func, file, line) = match stop.finding.as_ref().filter(|_| stop.place.is_none()) {
-            Some(finding) => Some(finding.place.frame()).map(|at| (at.function, at.file, at.line.map(u64::from))).unwrap_or_default(),
+            Some(finding) => {
+                Some(finding.place.frame()).map(|at| (at.function, at.file, at.line.map(u64::from))).unwrap_or_default()
+            }
             None => place(stop.place.as_ref()),
         };
         let access = stop.touch.map(AccessRecord::from);

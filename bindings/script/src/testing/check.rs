@@ -45,7 +45,8 @@ fn run(session: &Session) -> Result<(Option<Problem>, Option<Results>), Ending> 
         let problem = match stop.reason {
             Reason::Done => stop.exit_code.filter(|&code| code != 0).map(|_| stop.message.clone()),
             Reason::Assert | Reason::Fault | Reason::Deadlock | Reason::Budget | Reason::Interrupt => {
-                let is_failing = stop.reason == Reason::Interrupt || session.debugger().is_mishap(&stop).map_err(refused)?;
+                let is_failing =
+                    stop.reason == Reason::Interrupt || session.debugger().is_mishap(&stop).map_err(refused)?;
                 let message = stop.finding.as_ref().map_or(stop.message.clone(), |finding| finding.summary());
                 return Ok((is_failing.then(|| Problem::new(message)), None));
             }
@@ -69,7 +70,8 @@ pub fn check(
         let (host, _lease) = (Host { interrupt: Some(Interrupt::new(interrupt)), ..Host::default() }, session.lease());
         host.adopt(&session);
         session.pass_warnings();
-        let script = setup.map(|path| Script::run_under(Host { script: path.to_owned(), ..host }, Some(session.clone())));
+        let script =
+            setup.map(|path| Script::run_under(Host { script: path.to_owned(), ..host }, Some(session.clone())));
         let (problem, results) = match script.transpose().and_then(|_script| run(&session)) {
             Ok(ran) => ran,
             Err(ending @ (Ending::Failed(_) | Ending::Exit(_))) => (Some(ending.into()), None),

@@ -171,8 +171,11 @@ impl Races {
             return false;
         }
         let (agent, address) = (self.agent(), view.address());
-        let Some(fenced) = agent.fenced else { return access == Access::Write && agent.flagged.1 == view.op.pc && view.op.pc != 0 };
-        let is_temporary = address.wrapping_sub(view.xlen().unsigned(view.x(SP))) < 4096 && view.time != fenced.after(1);
+        let Some(fenced) = agent.fenced else {
+            return access == Access::Write && agent.flagged.1 == view.op.pc && view.op.pc != 0;
+        };
+        let is_temporary =
+            address.wrapping_sub(view.xlen().unsigned(view.x(SP))) < 4096 && view.time != fenced.after(1);
         if view.time > fenced.after(RELEASE_REACH) || access == Access::Write && agent.reread == address {
             agent.fenced = None;
         } else if access == Access::Read && !is_temporary {

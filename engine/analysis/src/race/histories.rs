@@ -85,7 +85,8 @@ impl Histories {
     /// Numbers the histories that bytes still have anew, with only the records that `keeps`. `false` if they take too much.
     pub fn collect(&mut self, shadow: &mut Shadow, keeps: impl Fn(&Record) -> bool) -> bool {
         let old = std::mem::replace(self, Self::new());
-        let (mut renumbered, mut records, mut clocks) = (vec![u32::MAX; old.all.len()], FxHashSet::default(), FxHashSet::default());
+        let (mut renumbered, mut records, mut clocks) =
+            (vec![u32::MAX; old.all.len()], FxHashSet::default(), FxHashSet::default());
         let mut tracked = 0;
         for numbers in shadow.all_pages().filter_map(|page| page.histories.as_deref_mut()) {
             tracked += PAGE;

@@ -58,7 +58,9 @@ fn verdict(a: Style, b: Style) -> Verdict {
     match (a, b) {
         (Style::Transfer { .. }, _) | (_, Style::Transfer { .. }) => Verdict::Race,
         (Style::Hidden, _) | (_, Style::Hidden) | (Style::Atomic, Style::Atomic) => Verdict::Fine,
-        (Style::Word | Style::Flag | Style::Atomic, Style::Word | Style::Flag | Style::Atomic) if (a, b) != (Style::Word, Style::Word) => {
+        (Style::Word | Style::Flag | Style::Atomic, Style::Word | Style::Flag | Style::Atomic)
+            if (a, b) != (Style::Word, Style::Word) =>
+        {
             Verdict::Doubtful
         }
         _ => Verdict::Race,
@@ -109,7 +111,8 @@ impl Races {
 
     fn new_record(&mut self, side: Side, epoch: u32, publishes: Option<Rc<Clock>>) -> Rc<Record> {
         self.serials += 1;
-        self.histories.note_record(publishes.as_ref().filter(|_| self.atomic.is_some()).map_or(0, |clock| clock.bytes()));
+        self.histories
+            .note_record(publishes.as_ref().filter(|_| self.atomic.is_some()).map_or(0, |clock| clock.bytes()));
         Rc::new(Record { side, epoch: Cell::new(epoch), publishes, serial: self.serials })
     }
 
@@ -123,7 +126,8 @@ impl Races {
 
     pub fn awaited(&mut self, tag: u8) {
         let epoch = self.agents[self.core.index()].clock.of(self.core);
-        let landed = self.in_flight[self.core.index()].extract_if(.., |record| record.side.style == Style::Transfer { tag });
+        let landed =
+            self.in_flight[self.core.index()].extract_if(.., |record| record.side.style == Style::Transfer { tag });
         landed.for_each(|record| record.epoch.set(epoch));
         self.select(self.core);
     }
@@ -182,8 +186,12 @@ impl Races {
             Some((passed, _)) => passed.as_ref(),
             None => agent.released.as_ref().filter(|_| side.access == Access::Write),
         };
-        let is_same = |record: &Record| record.side == side && record.publishes.as_ref().map(Rc::as_ptr) == publishes.map(Rc::as_ptr);
-        if let Some((_, record)) = self.recent[slot].as_ref().filter(|(stamp, record)| *stamp == agent.stamp && is_same(record)) {
+        let is_same = |record: &Record| {
+            record.side == side && record.publishes.as_ref().map(Rc::as_ptr) == publishes.map(Rc::as_ptr)
+        };
+        if let Some((_, record)) =
+            self.recent[slot].as_ref().filter(|(stamp, record)| *stamp == agent.stamp && is_same(record))
+        {
             return record.clone();
         }
         let (stamp, epoch, publishes) = (agent.stamp, agent.clock.of(self.core), publishes.cloned());
@@ -194,15 +202,26 @@ impl Races {
 
     /// The history after an access, with the accesses that it races with. Where only transfers matter, it is not kept.
     #[inline(never)]
-    fn step(&mut self, number: u32, record: &Rc<Record>, is_kept: bool, is_muffled: bool, rivals: &mut Vec<Rc<Record>>) -> (u32, bool) {
+    fn step(
+        &mut self,
+        number: u32,
+        record: &Rc<Record>,
+        is_kept: bool,
+        is_muffled: bool,
+        rivals: &mut Vec<Rc<Record>>,
+    ) -> (u32, bool) {
         let (side, agent, history) = (record.side, &mut self.agents[self.core.index()], self.histories.get(number));
         let (writes, mut has_raced) = (side.access == Access::Write, false);
-        if !writes && !is_muffled && let Some(clock) = published(history) {
+        if !writes
+            && !is_muffled
+            && let Some(clock) = published(history)
+        {
             if side.style == Style::Hidden { &mut agent.clock } else { &mut agent.seen }.join(clock);
         }
         let mut new = std::mem::take(&mut self.building);
         for entry @ Entry(old) in history {
-            let is_same_transfer = side.time.is_some() && (old.side.core, old.side.time, old.side.style) == (side.core, side.time, side.style);
+            let is_same_transfer = side.time.is_some()
+                && (old.side.core, old.side.time, old.side.style) == (side.core, side.time, side.style);
             let is_ordered = old.epoch.get() <= agent.clock.of(old.side.core) || is_same_transfer;
             let old_writes = old.side.access == Access::Write;
             let stays = match verdict(old.side.style, side.style) {
@@ -291,7 +310,12 @@ impl Checker {
             let (other, has_landed) = (rival.side, rival.epoch.get() != IN_FLIGHT);
             let by_transfer = [side, other].iter().any(|side| matches!(side.style, Style::Transfer { .. }));
             let kind = if by_transfer { Kind::DmaRace } else { Kind::Race };
-            self.report(kind, other.pc, Problem::Race { address, this: side, other, has_landed }, self.heap.around(address));
+            self.report(
+                kind,
+                other.pc,
+                Problem::Race { address, this: side, other, has_landed },
+                self.heap.around(address),
+            );
         }
         has_raced
     }

@@ -28,8 +28,12 @@ impl Within {
     fn has<'a>(&self, mut stack: impl Iterator<Item = &'a Caller>) -> bool {
         match self {
             Self::Anywhere => true,
-            Self::File(file, line) => stack.any(|caller| caller.file.as_ref() == Some(file) && (line.is_none() || caller.line == *line)),
-            Self::Function(name) => stack.filter_map(|caller| caller.function.as_ref()).any(|function| is_called(function, name)),
+            Self::File(file, line) => {
+                stack.any(|caller| caller.file.as_ref() == Some(file) && (line.is_none() || caller.line == *line))
+            }
+            Self::Function(name) => {
+                stack.filter_map(|caller| caller.function.as_ref()).any(|function| is_called(function, name))
+            }
         }
     }
 }
@@ -56,11 +60,18 @@ impl Debugger {
         match self.symbols.source_file(&self.compiled_name(file)) {
             Ok(file) => Ok(Within::File(file.name.clone(), line)),
             Err(unknown) if line.is_some() || place.contains('.') => Err(unknown.into()),
-            Err(_) => Ok(self.symbols.function_sites(function_name(place)).map(|_| Within::Function(function_name(place).to_owned()))?),
+            Err(_) => Ok(self
+                .symbols
+                .function_sites(function_name(place))
+                .map(|_| Within::Function(function_name(place).to_owned()))?),
         }
     }
 
-    fn exception<'a>(&self, kinds: [Option<&str>; 2], stack: impl Iterator<Item = &'a Caller> + Clone) -> Option<String> {
+    fn exception<'a>(
+        &self,
+        kinds: [Option<&str>; 2],
+        stack: impl Iterator<Item = &'a Caller> + Clone,
+    ) -> Option<String> {
         let mut fitting = self.exceptions.0.iter().filter(|exception| kinds.contains(&Some(exception.kind)));
         fitting.find(|exception| exception.place.has(stack.clone())).map(|exception| exception.reason.clone())
     }

@@ -108,21 +108,29 @@ impl Finding {
     /// As a compiler would show it.
     pub fn text(&self) -> String {
         let times = if self.count > 1 { format!(", the first of {} times", self.count) } else { String::new() };
-        let other = self.other.iter().map(|(what, spot)| (spot, format!("{what} ({})", spot.doer()), AnnotationKind::Context));
-        let mut group = annotate_snippets::Group::with_title(Level::ERROR.primary_title(&self.message).id(self.kind.name()));
+        let other =
+            self.other.iter().map(|(what, spot)| (spot, format!("{what} ({})", spot.doer()), AnnotationKind::Context));
+        let mut group =
+            annotate_snippets::Group::with_title(Level::ERROR.primary_title(&self.message).id(self.kind.name()));
         let mut notes = Vec::new();
-        for (spot, label, kind) in std::iter::once((&self.place, self.place.doer() + &times, AnnotationKind::Primary)).chain(other) {
+        for (spot, label, kind) in
+            std::iter::once((&self.place, self.place.doer() + &times, AnnotationKind::Primary)).chain(other)
+        {
             let frame = spot.frame();
             let Some((text, line)) = spot.line_text().zip(frame.line) else {
                 notes.push(format!("{}: {label}", spot.location()));
                 continue;
             };
             let text = text.split('\t').map(printable).collect::<Vec<_>>().join("    ");
-            let code = text.len() - text.trim_start().len()..text.trim_end().len().max(text.len() - text.trim_start().len());
-            let snippet = Snippet::source(text).path(printable(&frame.file.unwrap_or_default())).line_start(line as usize);
+            let code =
+                text.len() - text.trim_start().len()..text.trim_end().len().max(text.len() - text.trim_start().len());
+            let snippet =
+                Snippet::source(text).path(printable(&frame.file.unwrap_or_default())).line_start(line as usize);
             group = group.element(snippet.annotation(kind.span(code).label(label)));
         }
-        let is_shown = |caller: &&Caller| caller.line.is_some() && !caller.function.as_ref().is_some_and(|name| name.contains("libc_start"));
+        let is_shown = |caller: &&Caller| {
+            caller.line.is_some() && !caller.function.as_ref().is_some_and(|name| name.contains("libc_start"))
+        };
         let callers = self.place.stack.iter().skip(self.place.own + 1).filter(is_shown).take(MAX_CALLERS);
         notes.extend(callers.map(|caller| format!("called from {}", caller.location())));
         Renderer::plain().render(&[group.elements(notes.into_iter().map(|note| Level::NOTE.message(note)))])

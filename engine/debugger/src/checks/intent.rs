@@ -13,8 +13,10 @@ const ATOMIC_WORDS: [&str; 7] = ["atomic", "__sync_", "read_once", "write_once",
 
 fn says_atomic(sighting: &Sighting) -> bool {
     let spot = &sighting.spot;
-    let is_in_library = spot.stack.iter().take(spot.own).filter_map(|caller| caller.file.as_ref()).any(|file| file.contains("atomic"));
-    is_in_library || code(sighting).is_some_and(|code| ATOMIC_WORDS.iter().any(|word| code.to_lowercase().contains(word)))
+    let is_in_library =
+        spot.stack.iter().take(spot.own).filter_map(|caller| caller.file.as_ref()).any(|file| file.contains("atomic"));
+    is_in_library
+        || code(sighting).is_some_and(|code| ATOMIC_WORDS.iter().any(|word| code.to_lowercase().contains(word)))
 }
 
 /// The line without its comment.
@@ -24,8 +26,12 @@ fn code(sighting: &Sighting) -> Option<&str> {
 
 /// Whether no macro or function on the line could hide an atomic.
 fn is_plain(code: &str) -> bool {
-    let callees = code.match_indices('(').filter_map(|(at, _)| code[..at].trim_end().rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').next());
-    callees.into_iter().all(|name| ["", "if", "for", "return", "sizeof", "printf", "assert"].contains(&name) || name.starts_with("ks_"))
+    let callees = code.match_indices('(').filter_map(|(at, _)| {
+        code[..at].trim_end().rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').next()
+    });
+    callees.into_iter().all(|name| {
+        ["", "if", "for", "return", "sizeof", "printf", "assert"].contains(&name) || name.starts_with("ks_")
+    })
 }
 
 fn is_scalar(side: &Side) -> bool {
@@ -50,7 +56,9 @@ pub(super) fn is_intended(sides: [(&Side, &Sighting); 2]) -> bool {
     // Where a real atomic has been, a plain access is reported only if the source leaves no doubt.
     let is_shared = sides.iter().any(|(side, _)| side.style != Style::Word);
     let is_atomic = |(side, sighting): &(&Side, &Sighting)| {
-        side.style == Style::Atomic || says_atomic(sighting) || is_shared && (sharing == Sharing::Volatile || !code(sighting).is_some_and(is_plain))
+        side.style == Style::Atomic
+            || says_atomic(sighting)
+            || is_shared && (sharing == Sharing::Volatile || !code(sighting).is_some_and(is_plain))
     };
     sharing == Sharing::Atomic || sides.iter().all(is_atomic)
 }

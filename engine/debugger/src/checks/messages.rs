@@ -28,10 +28,15 @@ fn is_transfer(side: &Side) -> bool {
 /// Where to look for a report: at its own moment, at the other place, and at a third that the message names.
 fn questions(report: &Report, rival: Option<Moment>) -> [Option<Question>; 3] {
     let about = |at, address| Some(Question { at, address: Some((address, report.block)) });
-    let (allocated, freed) = (report.block.map(|block| block.allocated.into()), report.block.and_then(|block| block.freed).map(Into::into));
+    let (allocated, freed) =
+        (report.block.map(|block| block.allocated.into()), report.block.and_then(|block| block.freed).map(Into::into));
     match report.problem {
-        Problem::Forbidden { address, .. } if report.kind == Kind::UseAfterFree => [about(report.shown, address), freed, allocated],
-        Problem::Forbidden { address, .. } | Problem::Misaligned { address, .. } => [about(report.shown, address), allocated, None],
+        Problem::Forbidden { address, .. } if report.kind == Kind::UseAfterFree => {
+            [about(report.shown, address), freed, allocated]
+        }
+        Problem::Forbidden { address, .. } | Problem::Misaligned { address, .. } => {
+            [about(report.shown, address), allocated, None]
+        }
         Problem::FreedAgain => [Some(report.shown.into()), freed, allocated],
         Problem::Undefined { usage, origin } | Problem::NonFinite { usage, origin } => {
             let address = if let Use::Output(address) = usage { Some((address, None)) } else { None };
@@ -42,7 +47,9 @@ fn questions(report: &Report, rival: Option<Moment>) -> [Option<Question>; 3] {
             };
             [Some(Question { at: report.shown, address }), born, allocated]
         }
-        Problem::Race { address, .. } => [about(report.shown, address), rival.and_then(|rival| about(rival, address)), None],
+        Problem::Race { address, .. } => {
+            [about(report.shown, address), rival.and_then(|rival| about(rival, address)), None]
+        }
         Problem::Pending { started, to, .. } => [about(started, to), Some(report.shown.into()), None],
         Problem::Unpaired { started: Some(started), .. } => [Some(started.into()), Some(report.shown.into()), None],
         Problem::Fault(_) | Problem::Unpaired { .. } => [Some(report.shown.into()), None, None],
@@ -64,7 +71,12 @@ fn consequence(usage: Use, here: &Sighting) -> String {
     .to_owned()
 }
 
-fn undefined(kind: Kind, usage: Use, origin: Origin, [here, born, allocated]: [Option<&Sighting>; 3]) -> Option<Finding> {
+fn undefined(
+    kind: Kind,
+    usage: Use,
+    origin: Origin,
+    [here, born, allocated]: [Option<&Sighting>; 3],
+) -> Option<Finding> {
     let (here, source) = (here?, born.map_or("", |born| &born.subject.text));
     let (what, why) = match origin.cause() {
         Cause::Unwritten => ("the read of it", format!("it comes from {source}, which nothing had written; set that first")),
@@ -87,13 +99,16 @@ fn undefined(kind: Kind, usage: Use, origin: Origin, [here, born, allocated]: [O
 }
 
 fn race(kind: Kind, this: Side, other: Side, has_landed: bool, here: &Sighting, there: Option<&Sighting>) -> Finding {
-    let doer = |side: Side| if is_transfer(&side) { format!("a transfer of core {}", side.core) } else { format!("core {}", side.core) };
+    let doer = |side: Side| {
+        if is_transfer(&side) { format!("a transfer of core {}", side.core) } else { format!("core {}", side.core) }
+    };
     let what = format!("{} {} {}", doer(this), verb(this.access, this.style), here.subject.text);
     let does = verb(other.access, other.style);
     let (label, why) = match other.style {
-        Style::Transfer { tag } if !has_landed && other.core == this.core => {
-            ("the transfer", format!("while its transfer with tag {tag} still {does} it: call `ks_dma_wait({tag})` first"))
-        }
+        Style::Transfer { tag } if !has_landed && other.core == this.core => (
+            "the transfer",
+            format!("while its transfer with tag {tag} still {does} it: call `ks_dma_wait({tag})` first"),
+        ),
         Style::Transfer { tag } => (
             "the transfer",
             format!(
@@ -108,7 +123,10 @@ fn race(kind: Kind, this: Side, other: Side, has_landed: bool, here: &Sighting, 
                 (_, Access::Write) => "the other write",
                 _ => "the other read",
             },
-            format!("which {} {does}, and nothing orders the two: keep them apart, or use a barrier, a flag or an atomic", doer(other)),
+            format!(
+                "which {} {does}, and nothing orders the two: keep them apart, or use a barrier, a flag or an atomic",
+                doer(other)
+            ),
         ),
     };
     let comma = if why.starts_with("which") { "," } else { "" };
@@ -122,28 +140,44 @@ impl Debugger {
             Problem::Race { address, this, other, .. } => Some((address, this, other)),
             _ => None,
         };
-        let rivals: Vec<_> = reports.iter().filter_map(|report| race_of(report).map(|(address, _, other)| (other, address, report.at.time))).collect();
+        let rivals: Vec<_> = reports
+            .iter()
+            .filter_map(|report| race_of(report).map(|(address, _, other)| (other, address, report.at.time)))
+            .collect();
         let mut times = self.date(&rivals)?.into_iter();
-        let mut rival = |report| race_of(report).and_then(|(.., other)| Some(Moment { time: times.next()??, core: other.core }));
+        let mut rival =
+            |report| race_of(report).and_then(|(.., other)| Some(Moment { time: times.next()??, core: other.core }));
         let asked: Vec<_> = reports.iter().map(|report| questions(report, rival(report))).collect();
         let sightings = self.look_back(&asked.iter().flatten().flatten().copied().collect::<Vec<_>>())?;
         let mut rest = sightings.iter();
-        let answers: Vec<_> = asked.iter().map(|three| three.map(|question| question.and_then(|_| rest.next()))).collect();
+        let answers: Vec<_> =
+            asked.iter().map(|three| three.map(|question| question.and_then(|_| rest.next()))).collect();
 
-        let sides = reports.iter().zip(&answers).map(|(report, &[here, there, _])| Some((race_of(report)?, here?, there?)));
+        let sides =
+            reports.iter().zip(&answers).map(|(report, &[here, there, _])| Some((race_of(report)?, here?, there?)));
         let sides: Vec<_> = sides.collect();
-        let polled = sides.iter().flatten().filter(|((_, this, other), here, there)| intent::is_polled([(this, here), (other, there)]));
+        let polled = sides
+            .iter()
+            .flatten()
+            .filter(|((_, this, other), here, there)| intent::is_polled([(this, here), (other, there)]));
         let Some(checks) = &mut self.checks else { return Ok(Vec::new()) };
         checks.flags.extend(polled.map(|((address, ..), ..)| address));
         let is_intended = |((address, this, other), here, there): &((u64, Side, Side), &Sighting, &Sighting)| {
-            checks.flags.contains(address) && !is_transfer(this) && !is_transfer(other) || intent::is_intended([(this, here), (other, there)])
+            checks.flags.contains(address) && !is_transfer(this) && !is_transfer(other)
+                || intent::is_intended([(this, here), (other, there)])
         };
         let intended: Vec<_> = sides.iter().map(|sides| sides.as_ref().is_some_and(is_intended)).collect();
         let all = reports.iter().zip(answers).zip(intended);
-        Ok(all.map(|((report, answers), is_intended)| self.explain_report(report, answers).filter(|_| !is_intended)).collect())
+        Ok(all
+            .map(|((report, answers), is_intended)| self.explain_report(report, answers).filter(|_| !is_intended))
+            .collect())
     }
 
-    fn explain_report(&self, report: &Report, answers @ [here, there, third]: [Option<&Sighting>; 3]) -> Option<Finding> {
+    fn explain_report(
+        &self,
+        report: &Report,
+        answers @ [here, there, third]: [Option<&Sighting>; 3],
+    ) -> Option<Finding> {
         let (kind, here) = (report.kind, here?);
         let subject = &here.subject.text;
         let born = third.map(|third| format!(" that was allocated at {}", third.spot.location())).unwrap_or_default();
@@ -153,15 +187,30 @@ impl Debugger {
                 let what = format!("{doer} {access} of {}", counted(size, "byte"));
                 let hint = self.explain_address(report.at.core, Address(address)).filter(|_| subject.starts_with("0x"));
                 match (kind, hint) {
-                    (Kind::UseAfterFree, _) => (format!("{what} reaches {subject}, in a freed block{born}: free it after its last use"), "the free"),
-                    (Kind::ReadOnly, _) if here.subject.is_input => {
-                        (format!("{what} reaches {subject}, in an input: write to an output, or make this a `buffer`"), "")
+                    (Kind::UseAfterFree, _) => (
+                        format!("{what} reaches {subject}, in a freed block{born}: free it after its last use"),
+                        "the free",
+                    ),
+                    (Kind::ReadOnly, _) if here.subject.is_input => (
+                        format!("{what} reaches {subject}, in an input: write to an output, or make this a `buffer`"),
+                        "",
+                    ),
+                    (Kind::ReadOnly, _) => {
+                        (format!("{what} reaches {subject}, which is read-only: write to a copy"), "")
                     }
-                    (Kind::ReadOnly, _) => (format!("{what} reaches {subject}, which is read-only: write to a copy"), ""),
-                    _ if here.subject.is_in_gap => (format!("{what} reaches {subject}: keep to the buffer's strides"), ""),
-                    (_, Some(hint)) if hint.contains("overflowed") => (format!("{what} at {subject}: {hint}; use smaller or fewer frames"), ""),
-                    (_, Some(hint)) => (format!("{what} at {subject}, where no memory is mapped ({hint}): check the pointer"), ""),
-                    _ => (format!("{what} reaches {subject}: limit the index or the length to what is there"), "the allocation"),
+                    _ if here.subject.is_in_gap => {
+                        (format!("{what} reaches {subject}: keep to the buffer's strides"), "")
+                    }
+                    (_, Some(hint)) if hint.contains("overflowed") => {
+                        (format!("{what} at {subject}: {hint}; use smaller or fewer frames"), "")
+                    }
+                    (_, Some(hint)) => {
+                        (format!("{what} at {subject}, where no memory is mapped ({hint}): check the pointer"), "")
+                    }
+                    _ => (
+                        format!("{what} reaches {subject}: limit the index or the length to what is there"),
+                        "the allocation",
+                    ),
                 }
             }
             Problem::FreedAgain => (format!("a block{born} is freed again: free it once"), "the first free"),
@@ -187,16 +236,23 @@ impl Debugger {
                     Cause::Nan => ("a NaN", "guard the operands, as against 0 / 0 or the root of a negative number"),
                     _ => ("an infinity", "use a wider type or scale the values, or guard against a division by zero"),
                 };
-                let message = format!("{what} is made here from finite values, and {}: {fix}", consequence(usage, here));
+                let message =
+                    format!("{what} is made here from finite values, and {}: {fix}", consequence(usage, here));
                 return Some(finding(kind, &message, &there?.spot, Some(("the place that it reaches", &here.spot))));
             }
-            Problem::Race { this, other, has_landed, .. } => return Some(race(kind, this, other, has_landed, here, there)),
-            Problem::Pending { tag, .. } => {
-                (format!("the transfer to {subject} is still in flight when its core ends: call `ks_dma_wait({tag})` first"), "the core's end")
+            Problem::Race { this, other, has_landed, .. } => {
+                return Some(race(kind, this, other, has_landed, here, there));
             }
-            Problem::Unpaired { id, started: Some(_) } => {
-                (format!("`TRACE_START({id})` has no `TRACE_STOP` on this core: add one on every path"), "the core's end")
-            }
+            Problem::Pending { tag, .. } => (
+                format!(
+                    "the transfer to {subject} is still in flight when its core ends: call `ks_dma_wait({tag})` first"
+                ),
+                "the core's end",
+            ),
+            Problem::Unpaired { id, started: Some(_) } => (
+                format!("`TRACE_START({id})` has no `TRACE_STOP` on this core: add one on every path"),
+                "the core's end",
+            ),
             Problem::Unpaired { id, started: None } => {
                 (format!("`TRACE_STOP({id})` has no `TRACE_START` on this core: add one on every path"), "")
             }
@@ -205,14 +261,22 @@ impl Debugger {
     }
 
     pub(super) fn explain_gaps(&mut self, gaps: &[Unwritten]) -> Result<Vec<Finding>> {
-        let ends = |gap: &Unwritten| [gap.first, gap.last].map(|address| Question { at: gap.at, address: Some((address, None)) });
+        let ends = |gap: &Unwritten| {
+            [gap.first, gap.last].map(|address| Question { at: gap.at, address: Some((address, None)) })
+        };
         let sightings = self.look_back(&gaps.iter().flat_map(ends).collect::<Vec<_>>())?;
         let explain = |(gap, [first, last]): (&Unwritten, &[Sighting; 2])| {
             let buffer = &self.buffers[gap.buffer];
-            let (count, total) = (gap.bytes.div_ceil(buffer.dtype.size() as u64), buffer.shape.iter().product::<usize>());
+            let (count, total) =
+                (gap.bytes.div_ceil(buffer.dtype.size() as u64), buffer.shape.iter().product::<usize>());
             let message = match count {
-                _ if gap.is_untouched => format!("nothing writes the output `{}`: store to it, or make it a `buffer`", buffer.name),
-                1 => format!("{} is never written, alone of the output's {total} elements: cover the remainder too", first.subject.text),
+                _ if gap.is_untouched => {
+                    format!("nothing writes the output `{}`: store to it, or make it a `buffer`", buffer.name)
+                }
+                1 => format!(
+                    "{} is never written, alone of the output's {total} elements: cover the remainder too",
+                    first.subject.text
+                ),
                 _ => format!(
                     "{count} of the {total} elements of the output `{}` are never written, from {} to {}: cover the remainder too",
                     buffer.name, first.subject.text, last.subject.text

@@ -73,7 +73,8 @@ impl Checks {
     }
 
     pub fn begin_launch(&mut self) {
-        self.before_launch = self.found.iter().filter(|found| !matches!(found.source, Source::Report(_))).cloned().collect();
+        self.before_launch =
+            self.found.iter().filter(|found| !matches!(found.source, Source::Report(_))).cloned().collect();
         self.ended = None;
     }
 }
@@ -97,7 +98,11 @@ impl Debugger {
 
     pub fn set_stop_on_finding(&mut self, stops: bool) {
         self.checks.iter_mut().for_each(|checks| checks.stops = stops);
-        self.target.simulator_mut().and_then(Machine::observer_mut::<Checker>).into_iter().for_each(|checker| checker.pause_at_reports(stops));
+        self.target
+            .simulator_mut()
+            .and_then(Machine::observer_mut::<Checker>)
+            .into_iter()
+            .for_each(|checker| checker.pause_at_reports(stops));
     }
 
     /// After a deadlock, the address that a core spins on.
@@ -142,15 +147,25 @@ impl Debugger {
         self.resolve_reports()?;
         let Some(checks) = &self.checks else { return Ok(None) };
         let counts = |found: &&Found| self.excuse(found).is_none();
-        let is_known = |new: &Found| checks.found.iter().filter(|old| old.is_announced).filter(counts).any(|old| old.finding.is_same(&new.finding));
-        let new = checks.found.iter().filter(|found| !found.is_announced).filter(counts).find(|new| !is_known(new)).cloned();
+        let is_known = |new: &Found| {
+            checks
+                .found
+                .iter()
+                .filter(|old| old.is_announced)
+                .filter(counts)
+                .any(|old| old.finding.is_same(&new.finding))
+        };
+        let new =
+            checks.found.iter().filter(|found| !found.is_announced).filter(counts).find(|new| !is_known(new)).cloned();
         self.checks.iter_mut().flat_map(|checks| &mut checks.found).for_each(|found| found.is_announced = true);
         Ok(new)
     }
 
     /// `None` if there is nothing to stop for.
     pub(crate) fn stop_at_finding(&mut self) -> Result<Option<Stop>> {
-        let Some(Found { finding, seen, .. }) = self.announce()?.filter(|_| self.stops_on_finding()) else { return Ok(None) };
+        let Some(Found { finding, seen, .. }) = self.announce()?.filter(|_| self.stops_on_finding()) else {
+            return Ok(None);
+        };
         // A call of the device is checked once it has run.
         let pc = self.target.register(seen.core, Register::Pc)?;
         if self.time() > seen.time && finding.spots().any(|spot| spot.time == seen.time && spot.pc.offset(4).0 == pc) {
@@ -171,7 +186,10 @@ impl Debugger {
         let now = Moment { time: stop.time, core: stop.core };
         if stop.reason == Reason::Deadlock && wanted.has(Kind::Deadlock) {
             let found = Found::new(self.deadlock_finding(stop)?, Source::Deadlock, now);
-            self.checks.iter_mut().filter(|checks| checks.found.iter().all(|old| old.seen != now || old.source != Source::Deadlock)).for_each(|checks| checks.found.push(found.clone()));
+            self.checks
+                .iter_mut()
+                .filter(|checks| checks.found.iter().all(|old| old.seen != now || old.source != Source::Deadlock))
+                .for_each(|checks| checks.found.push(found.clone()));
         }
         if matches!(stop.reason, Reason::Fault | Reason::Deadlock) {
             let all = self.checks.iter_mut().flat_map(|checks| &mut checks.found);
@@ -187,7 +205,9 @@ impl Debugger {
         let now = self.time();
         let is_due = |checks: &&mut Checks| checks.wanted.has(Kind::Unwritten) && checks.ended != Some(now);
         let Some(checks) = self.checks.as_mut().filter(is_due) else { return Ok(()) };
-        let Some(checker) = self.target.simulator_mut().and_then(Machine::observer_mut::<Checker>) else { return Ok(()) };
+        let Some(checker) = self.target.simulator_mut().and_then(Machine::observer_mut::<Checker>) else {
+            return Ok(());
+        };
         let mut gaps = checker.unwritten();
         checks.ended = Some(now);
         checks.found.retain(|found| match found.source {
@@ -196,7 +216,8 @@ impl Debugger {
         });
         gaps.retain(|gap| gap.is_due);
         for (gap, finding) in gaps.iter().zip(self.explain_gaps(&gaps)?) {
-            let found = Found::new(finding, Source::Unwritten { buffer: gap.buffer }, Moment { time: now, core: gap.at.core });
+            let found =
+                Found::new(finding, Source::Unwritten { buffer: gap.buffer }, Moment { time: now, core: gap.at.core });
             self.checks.iter_mut().for_each(|checks| checks.found.push(found.clone()));
         }
         Ok(())

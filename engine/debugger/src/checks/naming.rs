@@ -72,22 +72,36 @@ impl Debugger {
             Some(self.symbols.sharing_at(target, address.0.checked_sub(*start)?.checked_rem(target.fixed_size()?)?))
         };
         let nearest = pointers.iter().map(|(_, start, _)| *start).filter(|&start| start <= address.0).max();
-        let sharing = pointers.iter().filter(|(_, start, _)| Some(*start) == nearest).filter_map(through).fold(pointee.sharing, Sharing::max);
-        let rest = buffer.as_ref().and_then(|buffer| Some(buffer.element_at(address, None)?.1 / buffer.dtype.size() as u64));
+        let sharing = pointers
+            .iter()
+            .filter(|(_, start, _)| Some(*start) == nearest)
+            .filter_map(through)
+            .fold(pointee.sharing, Sharing::max);
+        let rest =
+            buffer.as_ref().and_then(|buffer| Some(buffer.element_at(address, None)?.1 / buffer.dtype.size() as u64));
         let text = match (block, pointee.text.filter(|_| pointee.name.is_some())) {
             (Some(block), _) => {
-                let pointer = pointers.iter().find(|(_, start, target)| *start == block.start && !matches!(target.kind, Kind::Void));
+                let pointer = pointers
+                    .iter()
+                    .find(|(_, start, target)| *start == block.start && !matches!(target.kind, Kind::Void));
                 let (name, element) = pointer.map(|(name, _, target)| (name.clone(), target.fixed_size())).unzip();
                 let title = name.as_ref().map_or("a heap block".to_owned(), |name| format!("the heap block `{name}`"));
                 Extent { name, title, bytes: block.bytes(), element: element.flatten() }.describe(address.0)
             }
             (_, Some(text)) => {
-                let (element, owner) = text.split_once(" of core ").map_or((&*text, String::new()), |(element, core)| (element, format!(" of core {core}")));
+                let (element, owner) = text
+                    .split_once(" of core ")
+                    .map_or((&*text, String::new()), |(element, core)| (element, format!(" of core {core}")));
                 let element = element.split('+').next().filter(|_| buffer.is_some()).unwrap_or(element);
                 format!("{}`{element}`{owner}", if rest > Some(0) { "the gap after " } else { "" })
             }
             _ => self.neighbour(core, address.0).map_or_else(
-                || format!("{address}{}", pointee.space.map_or_else(String::new, |space| format!(" in {space} memory"))),
+                || {
+                    format!(
+                        "{address}{}",
+                        pointee.space.map_or_else(String::new, |space| format!(" in {space} memory"))
+                    )
+                },
                 |extent| extent.describe(address.0),
             ),
         };
@@ -100,11 +114,21 @@ impl Debugger {
         let near = (1..=BEFORE).flat_map(|step| [address.wrapping_sub(step), address.wrapping_add(step)]);
         let near = near.chain((BEFORE..=PAST).map(|step| address.wrapping_sub(step)));
         let symbol = near.filter_map(|address| symbols.symbol_at(address)).find(|symbol| !symbol.is_code);
-        let buffer = self.buffers.iter().rev().filter(|buffer| distance(&buffer.bytes()) < AROUND_BUFFER).min_by_key(|buffer| distance(&buffer.bytes()));
+        let buffer = self
+            .buffers
+            .iter()
+            .rev()
+            .filter(|buffer| distance(&buffer.bytes()) < AROUND_BUFFER)
+            .min_by_key(|buffer| distance(&buffer.bytes()));
         if let Some(buffer) = buffer.filter(|buffer| symbol.is_none_or(|symbol| symbol.address == buffer.address.0)) {
             let is_dense = buffer.span == (buffer.shape.iter().product::<usize>() * buffer.dtype.size()) as u64;
             let (name, element) = (Some(buffer.name.to_string()), is_dense.then_some(buffer.dtype.size() as u64));
-            return Some(Extent { name, title: format!("the buffer `{}`", buffer.name), bytes: buffer.bytes(), element });
+            return Some(Extent {
+                name,
+                title: format!("the buffer `{}`", buffer.name),
+                bytes: buffer.bytes(),
+                element,
+            });
         }
         let symbol = symbol?;
         let variable = symbols.variable_of(symbol, self.innermost(core).ok()?.pc);
@@ -126,11 +150,17 @@ impl Debugger {
         let handles = frames.iter().flat_map(|frame| [true, false].map(|parameters| self.variables(frame, parameters)));
         let handles: Vec<_> = handles.flatten().flatten().collect();
         let pointer = |handle: &crate::Handle| match (&handle.value.ty.kind, self.data(handle)) {
-            (Kind::Pointer { target, .. }, Ok(Data::Address(start))) if bytes.contains(&start) || start == bytes.start => {
+            (Kind::Pointer { target, .. }, Ok(Data::Address(start)))
+                if bytes.contains(&start) || start == bytes.start =>
+            {
                 Some((handle.name.clone(), start, target.clone()))
             }
             _ => None,
         };
-        handles.iter().filter(|handle| matches!(handle.value.ty.kind, Kind::Pointer { .. })).filter_map(pointer).collect()
+        handles
+            .iter()
+            .filter(|handle| matches!(handle.value.ty.kind, Kind::Pointer { .. }))
+            .filter_map(pointer)
+            .collect()
     }
 }

@@ -11,8 +11,22 @@ use kscript_symbols::{Kind, Signature, Symbols};
 use crate::{Buffer, DType, Data, Debugger, Result};
 
 /// Folders that mean a library's source, where it has debug information.
-const LIBRARIES: [&str; 14] =
-    ["musl", "glibc", "libc", "picolibc", "newlib", "libcxx", "libcxxabi", "libstdc++-v3", "libunwind", "libgcc", "libgomp", "compiler_rt", "zig", "ziglang"];
+const LIBRARIES: [&str; 14] = [
+    "musl",
+    "glibc",
+    "libc",
+    "picolibc",
+    "newlib",
+    "libcxx",
+    "libcxxabi",
+    "libstdc++-v3",
+    "libunwind",
+    "libgcc",
+    "libgomp",
+    "compiler_rt",
+    "zig",
+    "ziglang",
+];
 /// A larger struct is not searched for padding.
 const MAX_RECORD: u64 = 1 << 14;
 
@@ -23,7 +37,10 @@ fn without(code: Range<u64>, hole: &Range<u64>) -> [Range<u64>; 2] {
 fn own_code(symbols: &Symbols, image: &Image) -> Vec<Range<u64>> {
     let main = symbols.symbol("main").map(|main| main.address);
     let has_main = |code: &Range<u64>| main.is_some_and(|main| code.contains(&main));
-    let is_library = |path: &str| path.split('/').any(|folder| LIBRARIES.iter().any(|name| folder.split(['-', '.']).next() == Some(name) || folder == *name));
+    let is_library = |path: &str| {
+        path.split('/')
+            .any(|folder| LIBRARIES.iter().any(|name| folder.split(['-', '.']).next() == Some(name) || folder == *name))
+    };
     let described: Vec<_> = symbols.described_code().collect();
     // The user's own folder may have any name.
     let home = described.iter().find(|(code, _)| has_main(code)).and_then(|(_, path)| Some(path.rsplit_once('/')?.0));
@@ -77,7 +94,16 @@ impl Debugger {
             outer.remove(0);
         }
         let (bytes, format) = (buffer.bytes(), format(buffer.dtype));
-        self.note(Note::Buffer(kscript_analysis::Buffer { purpose, bytes, slack, run, outer, format, is_placed, core: buffer.core }))
+        self.note(Note::Buffer(kscript_analysis::Buffer {
+            purpose,
+            bytes,
+            slack,
+            run,
+            outer,
+            format,
+            is_placed,
+            core: buffer.core,
+        }))
     }
 
     /// Once the launch is ready. Its signature says where a buffer of structs has padding, and where its result will be.
@@ -89,7 +115,8 @@ impl Debugger {
             let (Kind::Pointer { target, .. }, &Data::Address(address)) = (&ty.kind, argument) else { continue };
             let size = target.fixed_size().filter(|&size| size <= MAX_RECORD).unwrap_or(0);
             let is_padding: Vec<_> = (0..size).map(|offset| self.symbols.may_be_padding(target, offset)).collect();
-            let buffer = self.buffers.iter().rfind(|buffer| buffer.address.0 == address).filter(|_| is_padding.contains(&true));
+            let buffer =
+                self.buffers.iter().rfind(|buffer| buffer.address.0 == address).filter(|_| is_padding.contains(&true));
             buffer.map(Buffer::bytes).map(|bytes| self.note(Note::Padding { bytes, is_padding })).transpose()?;
         }
         let Some(dtype) = signature.result.dtype() else { return Ok(()) };

@@ -47,7 +47,10 @@ impl Debugger {
         unknown.sort_by_key(|&index| accesses[index].2);
         let ((mut machine, mut replay), id) = (self.past()?, |index: usize| WatchId(index as u32 + 1));
         for &index in &unknown {
-            machine.set_watch(id(index), Some(Watch { start: Address(accesses[index].1), size: 1, reads: true, writes: true }));
+            machine.set_watch(
+                id(index),
+                Some(Watch { start: Address(accesses[index].1), size: 1, reads: true, writes: true }),
+            );
         }
         for index in unknown {
             while let Some(event) = replay.advance(&mut machine, accesses[index].2) {
@@ -89,9 +92,13 @@ impl Debugger {
     /// The frame that a kernel's author would look at: outside the header, the libraries and their headers.
     pub(super) fn own_frame(&mut self, core: CoreId) -> Result<Option<Frame>> {
         let own = self.checks.as_ref().map(|checks| checks.program.own.clone());
-        let is_own_code = |frame: &Frame| own.iter().all(|own| own.iter().any(|code| code.contains(&frame.scope.source_pc)));
-        let is_system = |file: &str| file.starts_with("/usr/") || file.contains("/include/c++/") || file.contains("/libcxx/include/");
-        let is_own = |frame: &Frame| is_own_code(frame) && !is_in_header(frame.place()) && !frame.file().is_some_and(is_system);
+        let is_own_code =
+            |frame: &Frame| own.iter().all(|own| own.iter().any(|code| code.contains(&frame.scope.source_pc)));
+        let is_system = |file: &str| {
+            file.starts_with("/usr/") || file.contains("/include/c++/") || file.contains("/libcxx/include/")
+        };
+        let is_own =
+            |frame: &Frame| is_own_code(frame) && !is_in_header(frame.place()) && !frame.file().is_some_and(is_system);
         self.find_frame(core, is_own)?.map_or_else(|| self.place(core), |frame| Ok(Some(frame)))
     }
 
@@ -105,7 +112,11 @@ impl Debugger {
         let source = stack.get(own).and_then(|caller| {
             let ((path, lines), line) = (self.find_source(caller.file.as_ref()?).ok()?, caller.line?);
             let first = line.saturating_sub(CONTEXT).max(1);
-            Some((path, first, lines.into_iter().take(line.saturating_add(CONTEXT) as usize).skip(first as usize - 1).collect()))
+            Some((
+                path,
+                first,
+                lines.into_iter().take(line.saturating_add(CONTEXT) as usize).skip(first as usize - 1).collect(),
+            ))
         });
         Ok(Spot { core, time: self.time(), pc: Address(self.target.register(core, Register::Pc)?), stack, own, source })
     }

@@ -150,7 +150,8 @@ impl Op {
     /// See [`crate::observe::Instructions::skips_plain`].
     pub(crate) fn is_plain(&self) -> bool {
         let moves_stack = self.row.form.rd == Operand::X && self.rd == 2;
-        let computes = matches!(self.row.flow, Flow::Copy | Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Compare);
+        let computes =
+            matches!(self.row.flow, Flow::Copy | Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Compare);
         (computes || matches!(self.row.flow, Flow::Branch | Flow::Configure)) && !moves_stack && !self.row.is_vector()
     }
 

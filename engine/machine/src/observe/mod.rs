@@ -51,25 +51,38 @@ pub enum Then {
 pub enum News<'a> {
     Input(&'a Input),
     /// The turn's last instruction was at `pc` and ran at `time`, or is there now if it did not retire.
-    Turn { core: CoreId, pc: u64, time: Time, happenings: &'a [Happening] },
+    Turn {
+        core: CoreId,
+        pc: u64,
+        time: Time,
+        happenings: &'a [Happening],
+    },
 }
 
 /// What the machine did for an instruction that it served.
 #[derive(Clone, Debug)]
 pub enum Happening {
-    Touched { access: Access, bytes: Range<u64> },
+    Touched {
+        access: Access,
+        bytes: Range<u64>,
+    },
     /// What was read for it has been printed or dumped.
     Printed,
     /// These bytes are new, or zeros again.
     Mapped(Range<u64>),
     Unmapped(Range<u64>),
     Transfer(Transfer),
-    Awaited { tag: u8 },
+    Awaited {
+        tag: u8,
+    },
     Barrier,
     Signal(u8),
     Wait(u8),
     Spawned(CoreId),
-    Mark { starts: bool, id: i64 },
+    Mark {
+        starts: bool,
+        id: i64,
+    },
     Fault(Fault),
 }
 

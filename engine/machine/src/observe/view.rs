@@ -75,7 +75,10 @@ impl View<'_> {
     #[inline(always)]
     pub fn layout_key(&self) -> u64 {
         let unit = &self.core.v;
-        u64::from(self.op.word) << 32 | u64::from(unit.vstart >= unit.vl) << 31 | (unit.vl as u64) << 9 | unit.vtype.code()
+        u64::from(self.op.word) << 32
+            | u64::from(unit.vstart >= unit.vl) << 31
+            | (unit.vl as u64) << 9
+            | unit.vtype.code()
     }
 
     /// `None` if it is no vector instruction, or an illegal one.

@@ -65,7 +65,9 @@ impl Before {
         let mut bytes = std::mem::replace(&mut core.v.bytes, aligned_vec::AVec::new(0).into_boxed_slice());
         self.each(&core.v, op, faulted, |bits, _| {
             let whole = bits.start.next_multiple_of(8).min(bits.end);
-            (bits.start..whole).chain((bits.end / 8 * 8).max(whole)..bits.end).for_each(|bit| bytes[bit / 8] |= 1 << (bit % 8));
+            (bits.start..whole)
+                .chain((bits.end / 8 * 8).max(whole)..bits.end)
+                .for_each(|bit| bytes[bit / 8] |= 1 << (bit % 8));
             bytes[whole / 8..bits.end / 8].fill(0xff);
         });
         core.v.bytes = bytes;

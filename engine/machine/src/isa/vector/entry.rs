@@ -61,7 +61,9 @@ pub(crate) fn enter(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
 #[inline]
 pub(super) fn plan(core: &Core, op: &Op) -> Result<(), &'static str> {
     if op.plan.get().vtype != core.v.vtype {
-        let Meaning::Vector { kernels, result, .. } = op.row.meaning else { return Err("it is not a vector instruction") };
+        let Meaning::Vector { kernels, result, .. } = op.row.meaning else {
+            return Err("it is not a vector instruction");
+        };
         op.plan.set(Plan::new(core, op, kernels, result)?);
     }
     Ok(())
