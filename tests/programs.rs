@@ -212,7 +212,7 @@ fn what_a_program_cannot_do_is_named() {
     );
     let stuck =
         "#include <pthread.h>\npthread_mutex_t m;\nint main(void) { pthread_mutex_lock(&m);\npthread_mutex_lock(&m); }";
-    check(folder.run_source(stuck, &[]), 1, "deadlock: core 0 waits on the futex");
+    check(folder.run_source(stuck, &[]), 1, "deadlock: core 0 waits on `m` at program.c:4");
     check(
         folder.run_source("int main(void) {}", &["--flag", "-march=rv64gcv_zvl512b"]),
         2,

@@ -134,3 +134,18 @@ fn source_is_checked_at_both_levels_and_a_script_is_told_once_what_o0_hides() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn kernels_share_the_allocator_and_static_variables_and_are_told_of_a_missing_gap() {
+    let folder = project();
+    let source = "#include <kscript.h>\n#include <stdlib.h>\nKS_LOCAL float in[4], out[4];\n\
+        __attribute__((noinline)) static float once(const float *x) { static float first = x[1]; return first; }\n\
+        KS_KERNEL void shares(const float *x, float *z, int n, int) {\n\
+          for (int i = ks_core_id(); i < n; i += ks_core_count()) {\n\
+            volatile float *own = (float *)malloc(40 + 8 * i); *own = once(x); z[i] = *own; free((void *)own); } }";
+    fs::write(folder.path().join("shares.cpp"), source).unwrap();
+    let ran = run(&mut command(&folder, "shares", "check shares.cpp --setup setup.lua --cores 4 --seeds 6"));
+    assert_eq!(ran.stdout, "12 runs, 0 failed, 0 findings\n");
+    assert_eq!(ran.stderr.matches("`in` and `out` share one KS_LOCAL").count(), 1, "{}", ran.stderr);
+}

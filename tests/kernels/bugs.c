@@ -192,6 +192,27 @@ KERNEL(a_fence_is_no_lock) {
   fill(z, n, 0);
 }
 
+//: cores=4
+KERNEL(work_is_taken_from_a_polled_counter) {
+  for (int i; fixed && (i = atomic_fetch_add(&go, 1)) < n;) z[i] = x[i];
+  while (!fixed && ticks++ < 1) {}  //! race
+  if (!fixed) fill(z, n, 0);
+}
+
+//: cores=2
+KERNEL(plain_sum_of_an_atomic) {
+  if (!fixed || ks_core_id() == 0) counter += 1 + atomic_load_explicit(&go, memory_order_relaxed);  //! race
+  fill(z, n, 0);
+}
+
+//: cores=2
+KERNEL(counter_is_reset_with_no_barrier) {
+  if (ks_core_id() == 0) counter = 0;  //!? race
+  if (fixed) ks_barrier();
+  if (ks_core_id() == 1) __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);  //!? race
+  fill(z, n, 0);
+}
+
 //: cores=2
 KERNEL(relaxed_flag_orders_nothing) {
   if (ks_core_id() == 1) {

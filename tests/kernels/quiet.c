@@ -48,6 +48,13 @@ KS_KERNEL void struct_with_padding_is_an_output(const float *x, struct padded *o
   out[3].tag = 2, out[3].value = 0, out[3].last = 1;
 }
 
+KERNEL(word_is_moved_with_a_defined_byte_between_undefined_ones) {
+  union { long word; char bytes[8]; } mixed;
+  mixed.bytes[4] = 1;
+  __asm__("mv %0, %0; addi %0, %0, 0" : "+r"(mixed.word));
+  if (mixed.bytes[4]) fill(z, n, 0);
+}
+
 KERNEL(tile_is_partly_filled) {
   ks_dma(tile, x, 40, 0);
   ks_dma_wait(0);
@@ -100,6 +107,31 @@ KERNEL(lock_of_acquire_and_release) {
     atomic_store_explicit(&lock, 0, memory_order_release);
   }
   fill(z, n, 0);
+}
+
+atomic_flag byte_lock;
+struct { _Atomic char held; char beside[3]; } crowded;
+
+//: cores=3
+KERNEL(lock_of_one_byte) {
+  for (int round = 0; round < 10; round++) {
+    while (atomic_flag_test_and_set_explicit(&byte_lock, memory_order_acquire)) {}
+    guarded++;
+    atomic_flag_clear_explicit(&byte_lock, memory_order_release);
+    crowded.held++;
+    crowded.beside[ks_core_id()] = round;
+  }
+  fill(z, n, 0);
+}
+
+//: cores=2
+KERNEL(barrier_of_fences_is_polled_in_a_sum) {
+  shared[ks_core_id()] = 1;
+  __sync_synchronize();
+  wants[ks_core_id()] = 1;
+  for (int count = 0; count < 2;) count = wants[0] + wants[1];
+  __sync_synchronize();
+  fill(z, n, shared[1]);
 }
 
 //: cores=4

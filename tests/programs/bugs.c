@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define KERNEL(name) __attribute__((noinline)) static void name(int fixed)
 
@@ -83,6 +84,44 @@ void *count(void *which) {
   return NULL;
 }
 
+KERNEL(first_thread_ends_before_the_second_starts) {
+  void *bump(void *);
+  pthread_t first, second;
+  pthread_create(&first, NULL, bump, NULL);
+  if (fixed) pthread_join(first, NULL);
+  usleep(1000);
+  pthread_create(&second, NULL, bump, NULL);
+  pthread_join(second, NULL);
+}
+void *bump(void *unused) {
+  total++;  //! race
+  return unused;
+}
+
+KERNEL(string_has_no_end) {
+  char *volatile text = malloc(5 + fixed);  //?
+  memcpy(text, "hello", 5);
+  if (fixed) text[5] = 0;
+  total = strlen(text);  //! out-of-bounds
+}
+
+static void *hand_over(void *block) {
+  __atomic_store_n((int *)block, 1, __ATOMIC_RELEASE);
+  return NULL;
+}
+
+KERNEL(flag_is_freed_by_its_reader_and_stacks_are_used_again) {
+  for (int round = 0; round < 20; round++) {
+    pthread_t thread;
+    int *block = calloc(1, sizeof *block);
+    pthread_create(&thread, NULL, hand_over, block);
+    pthread_detach(thread);
+    while (!__atomic_load_n(block, __ATOMIC_ACQUIRE)) {}
+    free(block);
+  }
+  printf("%2$s %1$d\n", total, "by position");
+}
+
 static void *cooperate(void *which) {
   long me = (long)which / 2;
   int *own = malloc(4000);
@@ -134,4 +173,6 @@ int main(int count, char **words) {
   CASE(block_is_overrun) CASE(copy_overruns_a_block) CASE(freed_block_is_read) CASE(large_freed_block_is_read)
   CASE(moved_block_is_read) CASE(block_is_freed_again) CASE(new_block_is_printed) CASE(nan_is_printed)
   CASE(counter_has_no_lock) CASE(threads_use_the_librarys_own_means) CASE(strings_end_within_a_word)
+  CASE(first_thread_ends_before_the_second_starts) CASE(string_has_no_end)
+  CASE(flag_is_freed_by_its_reader_and_stacks_are_used_again)
 }

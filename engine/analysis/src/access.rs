@@ -44,7 +44,7 @@ impl Checker {
             _ => style,
         };
         let time = matches!(style, Style::Transfer { .. } | Style::Free).then_some(self.now.time);
-        Side { core: self.now.core, pc: self.pc, access, style, time }
+        Side { core: self.now.core, pc: self.pc, access, style, is_narrow: false, is_update: false, time }
     }
 
     /// Checks an access, and gives all the marks that its bytes have. A read that is reported has no suspect ones, so
@@ -188,7 +188,8 @@ impl Checker {
         let calls = self.thread.calls.top();
         // What a library has formatted from an undefined value comes out later, at another place.
         let is_echo = usage == Use::Printed && self.blamed.contains(&origin.moment());
-        if calls.is_in_allocator || is_echo {
+        let is_librarys = origin.cause() == Cause::Unwritten && self.thread.calls.is_librarys(origin.address);
+        if calls.is_in_allocator || is_echo || is_librarys {
             return;
         }
         if !calls.is_own && usage != Use::Printed && self.blamed.len() < 1 << 20 {

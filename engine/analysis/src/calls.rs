@@ -4,15 +4,17 @@ use std::ops::Range;
 
 use kscript_machine::Time;
 use kscript_machine::isa::{Flow, Immediate};
-use kscript_machine::observe::{Format, View};
+use kscript_machine::observe::View;
 
 use crate::heap::Request;
-use crate::shade::NON_FINITE;
+use crate::program::Scan;
 use crate::shadow::mark;
-use crate::{Checker, Role, Use};
+use crate::{Checker, Role};
 
 const RA: u8 = 1;
 pub(crate) const SP: u8 = 2;
+/// Accesses this far above `sp` are taken for those of a function's own temporaries.
+pub(crate) const TEMPORARIES: u64 = 4096;
 /// Calls that never return, as in a threaded interpreter, must not take unbounded memory.
 const MAX_DEPTH: usize = 1 << 20;
 /// On a stack that the program made itself, a larger step is taken for a move to another stack.
@@ -30,9 +32,12 @@ pub(crate) struct Call {
     pub is_in_allocator: bool,
     /// Whether its locks order nothing.
     pub is_muffled: bool,
-    pub is_scanning: bool,
+    starts_thread: bool,
+    pub scan: Option<Scan>,
     /// When the user's code left for a library by a tail call, which took its frame off the stack.
     pub left: Option<Time>,
+    /// In a library, where the user's frames begin.
+    library_top: u64,
 }
 
 #[derive(Clone)]
@@ -56,8 +61,10 @@ impl Calls {
             is_visible: is_own,
             is_in_allocator: false,
             is_muffled: false,
-            is_scanning: false,
+            starts_thread: false,
+            scan: None,
             left: None,
+            library_top: 0,
         };
         Self { top, outer: Vec::new(), request: None, stack, half_loaded: 0 }
     }
@@ -65,6 +72,11 @@ impl Calls {
     #[inline(always)]
     pub fn top(&self) -> &Call {
         &self.top
+    }
+
+    /// Whether it lies in the frames of the library call that is under way.
+    pub fn is_librarys(&self, address: u64) -> bool {
+        (self.top.library_top.saturating_sub(MAX_FRAME)..self.top.library_top).contains(&address)
     }
 
     /// Tells apart the places that a user would. All of a library's call is one.
@@ -87,7 +99,8 @@ impl Checker {
             }
             let site = op.pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 43;
             let sites = if calls.top.is_own { calls.top.sites << 21 ^ site } else { calls.top.sites };
-            calls.top = Call { sp, sites, ..calls.top };
+            let is_muffled = calls.top.is_muffled && !(calls.top.starts_thread && !is_direct && op.rs1 != RA);
+            calls.top = Call { sp, sites, is_muffled, starts_thread: false, ..calls.top };
         } else if !is_direct && op.rs1 == RA {
             // An exception or a `longjmp` returns from many calls at once.
             while calls.top.sp <= sp
@@ -115,49 +128,25 @@ impl Checker {
         let (role, top) = (self.program.roles.get(&target).filter(|_| may_be_entry), &mut calls.top);
         let caller = *top;
         if is_own != top.is_own && !top.is_in_allocator {
-            (top.is_own, top.is_visible, top.is_muffled, top.is_scanning) = (is_own, is_own, false, false);
+            (top.is_own, top.is_visible, top.is_muffled, top.scan) = (is_own, is_own, false, None);
+            top.library_top = if is_own { 0 } else { view.xlen().unsigned(view.x(SP)) };
             top.left = (!is_own && view.op.rd != RA).then_some(view.time);
         }
         match role.filter(|_| !caller.is_in_allocator) {
             None => {}
             Some(&Role::Allocator { job, first }) => {
-                let request = self.begin_request(view, job, first);
+                let request = self.begin_request(view, job, first, caller.is_own);
                 let calls = &mut self.thread.calls;
                 calls.request = Some((calls.outer.len(), request));
                 calls.top = Call { is_in_allocator: true, is_muffled: true, is_visible: false, ..calls.top };
             }
-            Some(&role @ (Role::Move | Role::Scan)) => {
-                (top.is_visible, top.is_scanning) = (caller.is_visible, role == Role::Scan)
-            }
-            Some(&Role::Stream { format }) => {
+            Some(Role::Move) => (top.is_visible, top.scan) = (caller.is_visible, None),
+            Some(&Role::Scan(scan)) => (top.is_visible, top.scan) = (caller.is_visible, Some(scan)),
+            Some(&Role::Muffled { starts }) => (top.is_muffled, top.starts_thread) = (!is_own, starts),
+            Some(&Role::Printf { format }) => {
                 top.is_muffled = !is_own;
-                format.into_iter().for_each(|format| self.check_printed(view, format));
+                self.check_printed(view, format);
             }
-        }
-    }
-
-    /// Looks for a NaN among the doubles that a `printf` gets in registers.
-    fn check_printed(&mut self, view: &View, format: u8) {
-        let is_suspect = |register: &u8| self.thread.scalars[usize::from(*register)].bits[NON_FINITE] != 0;
-        if !(format + 1..18).any(|register| is_suspect(&register)) {
-            return;
-        }
-        let text = (view.x(format)..).map_while(|at| view.peek(at, 1).filter(|&byte| byte != 0)).take(1 << 16);
-        let text: Vec<_> = text.map(|byte| byte as u8).collect();
-        let (mut rest, mut register) = (text.iter(), format + 1);
-        while rest.any(|&byte| byte == b'%') && register < 18 {
-            let stars = |byte: &&u8| register += u8::from(**byte == b'*' && register < 18);
-            match rest.by_ref().inspect(stars).find(|byte| !b"0123456789.*-+ #'hljztL".contains(byte)) {
-                Some(b'%') => continue,
-                Some(letter) if b"aefg".contains(&letter.to_ascii_lowercase()) && register < 18 => {
-                    let shade = self.thread.scalars[usize::from(register)];
-                    if shade.bits[NON_FINITE] != 0 && !Format::DOUBLE.is_finite(view.x(register)) {
-                        self.report_use(NON_FINITE, Use::Printed, shade.origins[NON_FINITE]);
-                    }
-                }
-                _ => {}
-            }
-            register += 1;
         }
     }
 

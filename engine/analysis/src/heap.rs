@@ -25,6 +25,8 @@ pub struct Block {
     pub size: u64,
     pub allocated: Moment,
     pub freed: Option<Moment>,
+    /// Whether the user's code asked for it, and not a library.
+    is_users: bool,
 }
 
 impl Block {
@@ -41,6 +43,7 @@ pub(crate) struct Request {
     /// The block that `realloc` was given.
     old: Option<Block>,
     has_margins: bool,
+    is_users: bool,
 }
 
 /// The live blocks, and the freed ones whose memory has not been used again.
@@ -50,11 +53,14 @@ pub(crate) struct Heap(BTreeMap<u64, Block>);
 impl Heap {
     /// The block that an address is in, or has most likely overrun.
     pub fn near(&self, address: u64) -> Option<Block> {
-        let before =
-            self.0.range(..=address).next_back().map(|(_, block)| (address.saturating_sub(block.bytes().end), block));
-        let after = self.0.range(address..).next().map(|(start, block)| (4 * (start - address), block));
+        let before = self
+            .0
+            .range(..=address)
+            .next_back()
+            .map(|(_, block)| (address.saturating_add(1).saturating_sub(block.bytes().end), block));
+        let after = self.0.range(address..).next().map(|(start, block)| ((start - address).saturating_mul(4), block));
         let near = before.into_iter().chain(after).filter(|(distance, _)| *distance < NEAR);
-        near.min_by_key(|(distance, _)| *distance).map(|(_, block)| *block)
+        near.min_by_key(|(distance, block)| (*distance > 0 && !block.is_users, *distance)).map(|(_, block)| *block)
     }
 
     /// The block that holds it.
@@ -76,7 +82,7 @@ impl Heap {
 }
 
 impl Checker {
-    pub(crate) fn begin_request(&mut self, view: &View, job: Job, first: u8) -> Request {
+    pub(crate) fn begin_request(&mut self, view: &View, job: Job, first: u8, is_users: bool) -> Request {
         let arguments = [0, 1, 2].map(|index| view.xlen().unsigned(view.x(first + index)));
         let mut old = self.heap.0.get(&arguments[0]).copied().filter(|_| matches!(job, Job::Free | Job::Realloc));
         if let Some(block) = old.take_if(|block| block.freed.is_some()) {
@@ -91,10 +97,14 @@ impl Checker {
                 self.shadow.lay(block.bytes(), mark::NO_ACCESS);
             }
         }
-        Request { job, arguments, at: self.now, old, has_margins: !self.thread.calls.top().is_own }
+        Request { job, arguments, at: self.now, old, has_margins: !self.thread.calls.top().is_own, is_users }
     }
 
-    pub(crate) fn end_request(&mut self, view: &View, Request { job, arguments, at, old, has_margins }: Request) {
+    pub(crate) fn end_request(
+        &mut self,
+        view: &View,
+        Request { job, arguments, at, old, has_margins, is_users }: Request,
+    ) {
         let ([first, second, third], result) = (arguments, view.xlen().unsigned(view.x(A0)));
         self.thread.scalars.clear(A0.into());
         let (start, size) = match job {
@@ -128,7 +138,7 @@ impl Checker {
         {
             return;
         }
-        let room = self.heap.insert(Block { start, size, allocated: at, freed: None });
+        let room = self.heap.insert(Block { start, size, allocated: at, freed: None, is_users });
         let kept = old.map_or(0, |old| old.size.min(size));
         if old.is_some_and(|old| old.start != start) {
             self.shadow.edit(span(start, kept), mark::NO_ACCESS, 0);

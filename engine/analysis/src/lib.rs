@@ -13,6 +13,7 @@ mod race;
 mod registers;
 mod report;
 mod scalar;
+mod scalar_memory;
 mod services;
 mod shade;
 mod shadow;

@@ -7,7 +7,7 @@ use kscript_machine::observe::{Format, Lanes, Operands, Then, View};
 
 use crate::registers::{result_slot, slot, value};
 use crate::shade::{NON_FINITE, UNDEFINED, number};
-use crate::{Cause, Checker, Kind, Origin};
+use crate::{Cause, Checker, Kind, Origin, Use};
 
 /// The format of a vector's lanes.
 fn sized(format: Format, lanes: Lanes) -> Format {
@@ -70,6 +70,31 @@ impl Checker {
             floats.source.is_none_or(|source| self.stash.values.iter().all(|&value| source.is_finite(value)));
         if let Some(origin) = self.stash.inherited.or_else(|| were_finite.then(|| self.birth(format, bits))) {
             self.thread.scalars.set_plane(result_slot(view.op), NON_FINITE, all_of(format), origin);
+        }
+    }
+
+    /// Looks for a NaN among the doubles that a `printf` gets in registers.
+    pub(crate) fn check_printed(&mut self, view: &View, format: u8) {
+        let is_suspect = |register: &u8| self.thread.scalars[usize::from(*register)].bits[NON_FINITE] != 0;
+        if !(format + 1..18).any(|register| is_suspect(&register)) {
+            return;
+        }
+        let text = (view.x(format)..).map_while(|at| view.peek(at, 1).filter(|&byte| byte != 0)).take(1 << 16);
+        let text: Vec<_> = text.map(|byte| byte as u8).collect();
+        let (mut rest, mut register) = (text.iter(), format + 1);
+        while rest.any(|&byte| byte == b'%') && register < 18 {
+            let stars = |byte: &&u8| register += u8::from(**byte == b'*' && register < 18);
+            match rest.by_ref().inspect(stars).find(|byte| !b"0123456789.*-+ #'hljztL".contains(byte)) {
+                Some(b'%') => continue,
+                Some(letter) if b"aefg".contains(&letter.to_ascii_lowercase()) && register < 18 => {
+                    let shade = self.thread.scalars[usize::from(register)];
+                    if shade.bits[NON_FINITE] != 0 && !Format::DOUBLE.is_finite(view.x(register)) {
+                        self.report_use(NON_FINITE, Use::Printed, shade.origins[NON_FINITE]);
+                    }
+                }
+                _ => {}
+            }
+            register += 1;
         }
     }
 

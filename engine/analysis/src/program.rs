@@ -27,9 +27,18 @@ pub enum Role {
     /// It copies, fills or sorts its caller's memory.
     Move,
     /// It searches or compares, perhaps a word at a time and so past the end.
-    Scan,
-    /// It takes a stream's lock, which orders nothing that a program may rely on. A `printf` has its format in this register.
-    Stream { format: Option<u8> },
+    Scan(Scan),
+    /// Its locks order nothing that a program may rely on. If it `starts` a thread, what it calls by a pointer is exempt.
+    Muffled { starts: bool },
+    /// The same for a `printf`, which has its format in this register.
+    Printf { format: u8 },
+}
+
+/// Where a search may end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scan {
+    AtZero,
+    Anywhere,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,21 +84,30 @@ impl Role {
     fn of_other(name: &str, first: u8) -> Option<Self> {
         let is_in = |names: &str| names.split(' ').any(|known| known == name);
         Some(match name {
-            _ if is_in("memcpy memmove memset mempcpy bcopy bzero wmemcpy wmemmove wmemset qsort") => Self::Move,
-            _ if is_in(SCANS) => Self::Scan,
-            "printf" => Self::Stream { format: Some(first) },
-            "fprintf" | "sprintf" | "dprintf" => Self::Stream { format: Some(first + 1) },
-            "snprintf" => Self::Stream { format: Some(first + 2) },
-            _ if is_in(STREAMS) => Self::Stream { format: None },
+            _ if is_in(MOVES) => Self::Move,
+            _ if is_in("strlen strcpy stpcpy") => Self::Scan(Scan::AtZero),
+            // The library's small atomics work on a whole word, whatever else is in it.
+            _ if is_in(SCANS)
+                || name.starts_with("libat_")
+                || name.starts_with("atomic_") && name.ends_with(['1', '2']) =>
+            {
+                Self::Scan(Scan::Anywhere)
+            }
+            "printf" => Self::Printf { format: first },
+            "fprintf" | "sprintf" | "dprintf" => Self::Printf { format: first + 1 },
+            "snprintf" => Self::Printf { format: first + 2 },
+            _ if is_in(MUFFLED) => Self::Muffled { starts: name == "start_thread" },
             _ => return None,
         })
     }
 }
 
-const SCANS: &str = "strlen strnlen strchr strchrnul strrchr strcmp strncmp strcpy stpcpy strncpy stpncpy strlcpy \
-    strcat strncat strlcat strstr strspn strcspn strpbrk strcasecmp strncasecmp memchr memrchr rawmemchr memccpy \
-    memcmp bcmp memmem wcslen wcsnlen wcschr wcscmp";
-const STREAMS: &str = "vprintf vfprintf puts fputs putchar putc fputc fwrite fflush perror";
+const MOVES: &str = "memcpy memmove memset mempcpy bcopy bzero wmemcpy wmemmove wmemset qsort read write pread pwrite";
+const SCANS: &str = "strnlen strchr strchrnul strrchr strcmp strncmp strncpy stpncpy strlcpy strcat strncat strlcat \
+    strstr strspn strcspn strpbrk strcasecmp strncasecmp memchr memrchr rawmemchr memccpy memcmp bcmp memmem wcslen \
+    wcsnlen wcschr wcscmp";
+const MUFFLED: &str = "vprintf vfprintf puts fputs putchar putc fputc fwrite fflush perror rand random \
+    pthread_create pthread_exit start_thread";
 
 impl Program {
     #[inline]

@@ -109,6 +109,10 @@ pub struct Side {
     pub pc: u64,
     pub access: Access,
     pub style: Style,
+    /// Whether it is a scalar of less than four bytes.
+    pub is_narrow: bool,
+    /// Whether it is a store to what the core has just loaded, as in `n++`.
+    pub is_update: bool,
     /// Kept for a transfer and a `free`. Any other access is the last that `pc` made to the address.
     pub time: Option<Time>,
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kscript_machine::observe::{Happening, Transfer};
-use kscript_machine::{Access, Address, CoreId, Fault, Machine, RegionKind, Status};
+use kscript_machine::{Access, Address, CoreId, Fault, Machine, RegionKind, Register, Status};
 
 use crate::access::strips;
 use crate::calls::Calls;
@@ -44,7 +44,7 @@ impl Checker {
                 Happening::Barrier => self.races.barrier(machine.launched().count()),
                 Happening::Signal(flag) => self.races.signal(flag),
                 Happening::Wait(flag) => self.races.wait(flag),
-                Happening::Spawned(child) => self.spawn(child),
+                Happening::Spawned(child) => self.spawn(machine, child),
                 Happening::Mark { starts, id } => self.mark(starts, id),
                 Happening::Fault(ref fault) => self.fault(machine, fault),
             }
@@ -55,7 +55,7 @@ impl Checker {
     }
 
     fn serve(&mut self, machine: &Machine, access: Access, bytes: Range<u64>, prints: bool) {
-        let is_for_user = self.program.is_own(self.pc) || prints && !self.program.has_library;
+        let is_for_user = self.thread.calls.top().is_visible || prints && !self.program.has_library;
         let side =
             Side { style: if is_for_user { Style::Bulk } else { Style::Hidden }, ..self.side(access, Style::Bulk) };
         let marks = self.touch(side, bytes.clone(), false);
@@ -100,7 +100,15 @@ impl Checker {
         }
     }
 
-    fn spawn(&mut self, child: CoreId) {
+    fn spawn(&mut self, machine: &Machine, child: CoreId) {
+        // The library may give it the stack of a thread that has ended, under a lock that orders nothing.
+        let sp = Address(machine.register(child, Register::SP).unwrap_or(0));
+        let stack = machine.regions().iter().find(|region| (region.start..region.end()).contains(&sp));
+        if let Some(stack) =
+            stack.filter(|stack| matches!(stack.kind, RegionKind::Mapping { .. }) && self.heap.around(sp.0).is_none())
+        {
+            self.shadow.forget(stack.start.0..stack.end().0);
+        }
         let mut thread = Thread::new(Calls::new(self.program.is_own(self.pc), 0..0));
         thread.scalars = self.thread.scalars.clone();
         self.parked.insert(child, thread);

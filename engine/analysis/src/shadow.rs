@@ -167,6 +167,21 @@ impl Shadow {
         keys.into_iter().for_each(|key| self.drop_page(key));
     }
 
+    /// Those of the global pages with these numbers that have been made.
+    fn keys_in(&self, pages: Range<u64>) -> Vec<u64> {
+        match pages.end.saturating_sub(pages.start) > self.slots.len() as u64 {
+            true => self.slots.keys().copied().filter(|key| pages.contains(key)).collect(),
+            false => pages.filter(|key| self.slots.contains_key(key)).collect(),
+        }
+    }
+
+    /// Drops the histories of these pages.
+    pub fn forget(&mut self, bytes: Range<u64>) {
+        for key in self.keys_in(bytes.start / PAGE_BYTES..bytes.end / PAGE_BYTES) {
+            self.pages[self.slots[&key]].iter_mut().for_each(|page| page.histories = None);
+        }
+    }
+
     /// Gives the bytes these marks and no history, or with `None` unmaps them. In local memory, that is for every launch.
     pub fn map(&mut self, bytes: Range<u64>, marks: Option<u8>) {
         if bytes.is_empty() {
@@ -176,13 +191,9 @@ impl Shadow {
             Some(marks) => self.ground.insert(bytes.clone(), marks),
             None => self.ground.remove(bytes.clone()),
         }
-        let inner = bytes.start.div_ceil(PAGE_BYTES)..bytes.end / PAGE_BYTES;
-        if inner.end.saturating_sub(inner.start) > self.slots.len() as u64 {
-            let keys: Vec<_> = self.slots.keys().copied().filter(|key| inner.contains(key)).collect();
-            keys.into_iter().for_each(|key| self.drop_page(key));
-        } else {
-            inner.for_each(|key| self.drop_page(key));
-        }
+        self.keys_in(bytes.start.div_ceil(PAGE_BYTES)..bytes.end / PAGE_BYTES)
+            .into_iter()
+            .for_each(|key| self.drop_page(key));
         let last = ((bytes.end - 1) / PAGE_BYTES * PAGE_BYTES).max(bytes.start)..bytes.end;
         for (address, within) in pieces(bytes).take(1).chain(pieces(last)) {
             if self.existing(address).is_some() {

@@ -8,15 +8,13 @@ use kscript_machine::{CoreId, Machine, Status, Time};
 use rustc_hash::FxHashMap;
 
 use crate::Checker;
-use crate::calls::SP;
+use crate::calls::{SP, TEMPORARIES};
 use crate::registers::{slot, value};
 
 /// Instructions from one look to the next.
 const REST: u64 = 20_000;
 /// The longest loop that is recognised is half of this.
 const MAX_STEPS: u32 = 2048;
-/// Stores this far above `sp` are a function's own temporaries. They may change, as long as they come back too.
-const FRAMES: u64 = 4096;
 
 #[derive(Default)]
 struct Trail {
@@ -88,7 +86,7 @@ impl Spins {
             *trail = Trail { steps: trail.steps, pc: op.pc, registers: registers(view).collect(), ..Trail::default() };
         }
         let (address, size) = (view.address(), usize::from(op.row.form.bytes));
-        let is_temporary = address.wrapping_sub(view.xlen().unsigned(view.x(SP))) < FRAMES;
+        let is_temporary = address.wrapping_sub(view.xlen().unsigned(view.x(SP))) < TEMPORARIES;
         let progresses = match op.row.flow {
             _ if op.row.is_vector() || op.is_opaque() => true,
             Flow::Csr => op.row.form.rd == Operand::X && op.word >> 20 != MHARTID,

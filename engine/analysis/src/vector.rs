@@ -214,10 +214,6 @@ impl Checker {
             let tried = &self.scratch.vectors()[result.bytes()];
             varying.iter_mut().zip(expected.iter().zip(tried)).for_each(|(all, (a, b))| *all |= a ^ b);
         }
-        if matches!(op.row.flow, Flow::Arithmetic | Flow::Accumulate) && plane == UNDEFINED {
-            // As with a scalar, a bit that no trial changed within a sum is not to be trusted.
-            varying.iter_mut().filter(|bits| bits.count_ones() > 5).for_each(|bits| *bits = 0xff);
-        }
         shades.put(result.start / 8, &varying, origin);
         self.thread.scalars.set_plane(result_slot(op), plane, varying_scalar, origin);
     }

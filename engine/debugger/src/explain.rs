@@ -81,19 +81,29 @@ impl Debugger {
                     .map(|address| self.what_is_at(core.id, address, None).text.unwrap_or(address.to_string()));
                 place = polled.map_or(format!("at {place}"), |name| format!("on `{name}` at {place}"));
             }
+            if let Status::AtFutex(address) = core.status {
+                let name = self.what_is_at(core.id, address, None).name;
+                place = format!(
+                    "on {} at {place}",
+                    name.map_or(format!("the futex {address}"), |name| format!("`{name}`"))
+                );
+            }
             match groups.iter_mut().find(|(status, at, _)| (*status, at) == (core.status, &place)) {
                 Some((.., cores)) => cores.push(core.id),
                 None => groups.push((core.status, place, vec![core.id])),
             }
         }
-        groups.sort_by_key(|(status, place, _)| (*status == Status::Done, place.starts_with("at ")));
+        // The first is the stop's place, so one that is only parked or joins a thread comes later.
+        groups.sort_by_key(|(status, place, _)| {
+            (*status == Status::Done, place.starts_with("at ") || place.starts_with("on the futex"))
+        });
         let describe = |(status, place, cores): &(Status, String, Vec<CoreId>)| {
             let (waits, spins, has) =
                 if cores.len() == 1 { ("waits", "spins", "has") } else { ("wait", "spin", "have") };
             match status {
                 Status::AtBarrier => format!("{} {waits} for the barrier at {place}", list(cores)),
                 Status::AtFlag(flag) => format!("{} {waits} for flag {flag} at {place}", list(cores)),
-                Status::AtFutex(address) => format!("{} {waits} on the futex {address} at {place}", list(cores)),
+                Status::AtFutex(_) => format!("{} {waits} {place}", list(cores)),
                 Status::Ready => format!("{} {spins} {place}", list(cores)),
                 _ => format!("{} {has} finished", list(cores)),
             }

@@ -57,6 +57,7 @@ impl Debugger {
         }
         launch.library = self.program.library;
         let stop = self.begin(Some(function), launch, signature.clone(), returns_by_reference)?;
+        self.share_library()?;
         signature.map(|signature| self.note_launch(&signature, arguments)).transpose()?;
         Ok(stop)
     }

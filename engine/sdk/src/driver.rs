@@ -70,6 +70,12 @@ pub(crate) fn compile_with(clang: &Path, build: &Build) -> Result<Outcome, Error
     for name in &undefined {
         driver.warnings += &format!("warning: the function `{name}` is undefined, so a call of it will fault\n");
     }
+    for names in &objects.crowded {
+        let names = names.join(" and ");
+        driver.warnings += &format!(
+            "warning: {names} share one KS_LOCAL, so the checks cannot see an overrun between them: declare each alone\n"
+        );
+    }
     driver.inputs.retain(|path| !path.starts_with(driver.scratch.path()));
     let built = Built { elf: fs::read(driver.path("program.elf"))?, warnings: driver.warnings };
     Ok(Outcome { built, inputs: undefined.is_empty().then_some(driver.inputs) })

@@ -29,6 +29,8 @@ pub(crate) struct Objects {
     defined: BTreeSet<String>,
     called: BTreeSet<String>,
     wants_cpp: bool,
+    /// The `KS_LOCAL` variables that share a section, and so have no gap between them.
+    pub crowded: Vec<Vec<String>>,
 }
 
 impl Objects {
@@ -41,6 +43,13 @@ impl Objects {
         self.wants_cpp |= wanted
             .any(|name| ["_Z", "__cxa_", "__gxx_", "__dynamic_cast"].iter().any(|prefix| name.starts_with(prefix)));
         for section in file.sections() {
+            if section.name().is_ok_and(|name| name.starts_with(LOCAL_PREFIX)) {
+                let inside = file
+                    .symbols()
+                    .filter(|symbol| symbol.section_index() == Some(section.index()) && symbol.size() > 0);
+                let names: Vec<_> = inside.filter_map(|symbol| Some(format!("`{}`", symbol.name().ok()?))).collect();
+                self.crowded.extend((names.len() > 1).then_some(names));
+            }
             self.sections.extend(section.name().ok().map(|name| (file_name.to_owned(), name.to_owned())));
             self.called.extend(section.relocations().filter_map(|(_, relocation)| {
                 match (relocation.flags(), relocation.target()) {

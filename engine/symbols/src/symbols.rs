@@ -131,9 +131,12 @@ impl Symbols {
         self.table.iter().find(|symbol| symbol.answers_to(name, spelling::is_same))
     }
 
-    /// Each function's name as the linker has it, and its entry.
-    pub fn entries(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.table.iter().filter(|symbol| symbol.is_code).map(|symbol| (&*symbol.mangled, symbol.address))
+    /// Each function's name as the linker has it, and its code, in order.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, Range<u64>)> {
+        self.table
+            .iter()
+            .filter(|symbol| symbol.is_code)
+            .map(|symbol| (&*symbol.mangled, symbol.address..symbol.address.saturating_add(symbol.size)))
     }
 
     /// The code that has debug information, in order, each part with the path that it was compiled from.

@@ -45,7 +45,7 @@ impl Hash for Entry {
 }
 
 pub(super) struct Histories {
-    /// Each has its writes first, oldest first. Number 0 is the empty one.
+    /// Each has its latest write first, and the rest in the order of their serials. Number 0 is the empty one.
     all: Vec<Rc<[Entry]>>,
     numbers: FxHashMap<Rc<[Entry]>, u32>,
     /// Roughly the bytes that have been taken since the last collection, and how many make another due.
@@ -107,4 +107,9 @@ impl Histories {
         self.allowed = ROOM + tracked / 2;
         std::mem::take(&mut self.taken) <= ROOM + tracked / 2
     }
+}
+
+/// What the latest write passes on.
+pub(super) fn published(history: &[Entry]) -> Option<&Rc<Clock>> {
+    history.first()?.0.publishes.as_ref()
 }

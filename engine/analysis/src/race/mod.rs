@@ -15,11 +15,13 @@ use kscript_machine::{Access, CoreId};
 
 use crate::shadow::{PAGE, Page, Shadow, mark, pieces};
 use crate::{Checker, Kind, Problem, Side, Style};
-use clocks::{Agent, Clock, Meetings};
-use histories::{Entry, Histories, IN_FLIGHT, Record};
+use clocks::{Agent, Clock, Meetings, joined};
+use histories::{Entry, Histories, IN_FLIGHT, Record, published};
 
 const RECENT: usize = 512;
 const KNOWN_STEPS: usize = 4096;
+
+type Stamped = (u64, Rc<Record>);
 
 pub(crate) struct Races {
     is_wanted: bool,
@@ -35,7 +37,7 @@ pub(crate) struct Races {
     /// For each core, the records of its transfers in flight, the newest last.
     in_flight: Vec<Vec<Rc<Record>>>,
     /// The record that an instruction last used, with its core's stamp then.
-    recent: Box<[Option<(u64, Rc<Record>)>; RECENT]>,
+    recent: Box<[Option<Stamped>; RECENT]>,
     /// The history that a record makes of another, where that was no race.
     steps: Box<[(u64, u32, u32); KNOWN_STEPS]>,
     /// Set during an atomic write: what it passes on, and whether that ends its core's epoch.
@@ -54,10 +56,14 @@ enum Verdict {
 }
 
 /// Of two accesses that nothing orders, of which one is a write.
-fn verdict(a: Style, b: Style) -> Verdict {
+fn verdict(first: &Side, second: &Side) -> Verdict {
+    let (a, b) = (first.style, second.style);
     match (a, b) {
         (Style::Transfer { .. }, _) | (_, Style::Transfer { .. }) => Verdict::Race,
         (Style::Hidden, _) | (_, Style::Hidden) | (Style::Atomic, Style::Atomic) => Verdict::Fine,
+        // An atomic of a byte takes in its neighbours.
+        (Style::Atomic, _) if second.is_narrow && !first.is_narrow => Verdict::Fine,
+        (_, Style::Atomic) if first.is_narrow && !second.is_narrow => Verdict::Fine,
         (Style::Word | Style::Flag | Style::Atomic, Style::Word | Style::Flag | Style::Atomic)
             if (a, b) != (Style::Word, Style::Word) =>
         {
@@ -132,41 +138,16 @@ impl Races {
         self.select(self.core);
     }
 
-    /// Does what an atomic's `aq` and `rl` bits say. Follow it with its access, and then with [`Self::end_atomic`].
-    pub fn atomic(&mut self, shadow: &mut Shadow, address: u64, ordering: u32, writes: bool) {
-        let Some(page) = shadow.page(address).filter(|_| self.is_shared) else { return };
-        let history = self.histories.get(page.histories.as_ref().map_or(0, |numbers| numbers[address as usize % PAGE]));
-        let found = published(history).cloned();
-        let (agent, acquires, releases) = (&mut self.agents[self.core.index()], ordering & 2 != 0, ordering & 1 != 0);
-        agent.fenced = None;
-        found.iter().for_each(|found| if acquires { &mut agent.clock } else { &mut agent.seen }.join(found));
-        // A read-modify-write keeps what the earlier writes passed on.
-        let own = if releases && writes { Some(Rc::new(agent.clock.clone())) } else { agent.released.clone() };
-        let both = |found: Rc<Clock>, mut own: Rc<Clock>| {
-            if found.covers(&own) {
-                return found;
-            }
-            Rc::make_mut(&mut own).join(&found);
-            own
-        };
-        let passed = match (found, own) {
-            (Some(found), Some(own)) => Some(both(found, own)),
-            (found, own) => found.or(own),
-        };
-        self.atomic = writes.then_some((passed, releases));
-    }
-
-    pub fn end_atomic(&mut self) {
-        if let Some((_, true)) = self.atomic.take() {
-            self.tick(self.core);
-        }
-    }
-
     /// A store that the system makes for a core, after all that the core has done.
     pub fn publish(&mut self, shadow: &mut Shadow, bytes: Range<u64>) {
-        let side = Side { core: self.core, pc: 0, access: Access::Write, style: Style::Hidden, time: None };
-        let clock = self.release();
-        let record = self.new_record(side, clock.of(self.core), Some(clock.into()));
+        let (core, style) = (self.core, Style::Hidden);
+        let side = Side { core, pc: 0, access: Access::Write, style, is_narrow: false, is_update: false, time: None };
+        // With musl, every thread's end clears one word.
+        let numbers = shadow.page(bytes.start).and_then(|page| page.histories.as_ref());
+        let earlier =
+            published(self.histories.get(numbers.map_or(0, |numbers| numbers[bytes.start as usize % PAGE]))).cloned();
+        let clock = earlier.into_iter().fold(Rc::new(self.release()), joined);
+        let record = self.new_record(side, clock.of(core), Some(clock));
         let number = self.histories.number(&[Entry(record)]);
         for (address, within) in pieces(bytes) {
             let Some(page) = shadow.page(address) else { return };
@@ -194,8 +175,14 @@ impl Races {
         {
             return record.clone();
         }
-        let (stamp, epoch, publishes) = (agent.stamp, agent.clock.of(self.core), publishes.cloned());
-        let record = self.new_record(side, epoch, publishes);
+        let (stamp, epoch, known) = (
+            agent.stamp,
+            agent.clock.of(self.core),
+            agent.records.get(&side).filter(|record| is_same(record)).cloned(),
+        );
+        let publishes = publishes.cloned();
+        let record = known.unwrap_or_else(|| self.new_record(side, epoch, publishes));
+        self.agent().records.insert(side, record.clone());
         self.recent[slot] = Some((stamp, record.clone()));
         record
     }
@@ -224,9 +211,11 @@ impl Races {
                 && (old.side.core, old.side.time, old.side.style) == (side.core, side.time, side.style);
             let is_ordered = old.epoch.get() <= agent.clock.of(old.side.core) || is_same_transfer;
             let old_writes = old.side.access == Access::Write;
-            let stays = match verdict(old.side.style, side.style) {
+            let stays = match verdict(&old.side, &side) {
                 _ if is_ordered => old_writes && !writes,
                 _ if !writes && !old_writes => true,
+                // A library's write is kept only for what it passes on.
+                Verdict::Fine if writes && old.side.style == Style::Hidden => false,
                 Verdict::Fine => true,
                 Verdict::Doubtful => {
                     rivals.push(old.clone());
@@ -240,8 +229,9 @@ impl Races {
             };
             new.extend(stays.then(|| entry.clone()));
         }
-        new.push(Entry(record.clone()));
-        new.sort_by_key(|Entry(record)| if record.side.access == Access::Write { 0 } else { record.serial });
+        new.insert(if writes { 0 } else { new.len() }, Entry(record.clone()));
+        let skipped = usize::from(new[0].0.side.access == Access::Write);
+        new[skipped..].sort_unstable_by_key(|Entry(record)| record.serial);
         let number = if is_kept { self.histories.number(&new) } else { number };
         new.clear();
         self.building = new;
@@ -252,7 +242,15 @@ impl Races {
     #[cold]
     fn collect(&mut self, shadow: &mut Shadow) {
         self.steps.fill((0, 0, 0));
-        if self.histories.collect(shadow, |_| true) {
+        // What every core already comes after can race with nothing more.
+        let mut clocks = self.agents.iter().filter(|agent| agent.stamp != 0).map(|agent| &agent.clock);
+        let mut known = clocks.next().cloned().unwrap_or_default();
+        clocks.for_each(|clock| known.meet(clock));
+        let matters = |record: &Record| {
+            record.epoch.get() > known.of(record.side.core)
+                || record.publishes.as_ref().is_some_and(|clock| !known.covers(clock))
+        };
+        if self.histories.collect(shadow, matters) {
             return;
         }
         self.histories.collect(shadow, |record| record.epoch.get() == IN_FLIGHT);
@@ -268,11 +266,6 @@ impl Races {
     }
 }
 
-/// What the latest write passes on.
-fn published(history: &[Entry]) -> Option<&Rc<Clock>> {
-    history.iter().take_while(|entry| entry.0.side.access == Access::Write).last()?.0.publishes.as_ref()
-}
-
 impl Checker {
     /// Adds an access within one page to its bytes' histories. `true` if it raced.
     #[inline]
@@ -282,12 +275,14 @@ impl Checker {
             races.collect(&mut self.shadow);
         }
         let Some(page) = self.shadow.page(address) else { return false };
-        let is_kept = matches!(side.style, Style::Transfer { .. }) || races.is_shared && !page.is_local;
+        // A library's reads race with no core, and nor do the writes under a lock that orders nothing.
+        let is_idle = side.style == Style::Hidden && (is_muffled || side.access == Access::Read);
+        let is_kept = matches!(side.style, Style::Transfer { .. }) || races.is_shared && !page.is_local && !is_idle;
         if !is_kept && page.histories.is_none() {
             return false;
         }
         let record = races.record(side);
-        let key = record.serial << 1 | u64::from(is_kept);
+        let key = record.serial << 2 | u64::from(is_muffled) << 1 | u64::from(is_kept);
         let (mut rivals, mut found, mut has_raced, mut at) = (Vec::new(), Vec::new(), false, address);
         for run in page.histories.get_or_insert_with(|| Box::new([0; PAGE]))[within].chunk_by_mut(|a, b| a == b) {
             let slot = (key as usize).wrapping_mul(31).wrapping_add(run[0] as usize) % KNOWN_STEPS;

@@ -58,7 +58,10 @@ impl Debugger {
             _ => (place, None),
         };
         match self.symbols.source_file(&self.compiled_name(file)) {
-            Ok(file) => Ok(Within::File(file.name.clone(), line)),
+            Ok(file) => {
+                line.map(|line| self.symbols.line_sites(&file.name, line)).transpose()?;
+                Ok(Within::File(file.name.clone(), line))
+            }
             Err(unknown) if line.is_some() || place.contains('.') => Err(unknown.into()),
             Err(_) => Ok(self
                 .symbols

@@ -3,9 +3,10 @@
 use kscript_analysis::{Cause, Kind, Moment, Origin, Problem, Report, Side, Style, Unwritten, Use};
 use kscript_machine::{Access, Address, Fault, Status};
 
+use super::intent::Race;
 use super::naming::counted;
 use super::sighting::{Question, Sighting};
-use super::{Finding, Spot, intent};
+use super::{Finding, Spot};
 use crate::{Debugger, Result, Stop, printable};
 
 fn finding(kind: Kind, message: &str, place: &Spot, other: Option<(&str, &Spot)>) -> Finding {
@@ -19,10 +20,6 @@ fn verb(access: Access, style: Style) -> &'static str {
         (_, Access::Write) => "writes",
         _ => "reads",
     }
-}
-
-fn is_transfer(side: &Side) -> bool {
-    matches!(side.style, Style::Transfer { .. })
 }
 
 /// Where to look for a report: at its own moment, at the other place, and at a third that the message names.
@@ -52,6 +49,9 @@ fn questions(report: &Report, rival: Option<Moment>) -> [Option<Question>; 3] {
         }
         Problem::Pending { started, to, .. } => [about(started, to), Some(report.shown.into()), None],
         Problem::Unpaired { started: Some(started), .. } => [Some(started.into()), Some(report.shown.into()), None],
+        Problem::Fault(ref fault) if let Some(address) = fault.address() => {
+            [about(report.shown, address.0), None, None]
+        }
         Problem::Fault(_) | Problem::Unpaired { .. } => [Some(report.shown.into()), None, None],
     }
 }
@@ -100,7 +100,11 @@ fn undefined(
 
 fn race(kind: Kind, this: Side, other: Side, has_landed: bool, here: &Sighting, there: Option<&Sighting>) -> Finding {
     let doer = |side: Side| {
-        if is_transfer(&side) { format!("a transfer of core {}", side.core) } else { format!("core {}", side.core) }
+        if matches!(side.style, Style::Transfer { .. }) {
+            format!("a transfer of core {}", side.core)
+        } else {
+            format!("core {}", side.core)
+        }
     };
     let what = format!("{} {} {}", doer(this), verb(this.access, this.style), here.subject.text);
     let does = verb(other.access, other.style);
@@ -130,7 +134,10 @@ fn race(kind: Kind, this: Side, other: Side, has_landed: bool, here: &Sighting, 
         ),
     };
     let comma = if why.starts_with("which") { "," } else { "" };
-    finding(kind, &format!("{what}{comma} {why}"), &here.spot, there.map(|there| (label, &there.spot)))
+    let may_be_relaxed =
+        [this, other].iter().all(|side| side.style == Style::Word && !side.is_update) && here.spot.source.is_none();
+    let doubt = if may_be_relaxed { " (without the source, a relaxed atomic looks like a plain access)" } else { "" };
+    finding(kind, &format!("{what}{comma} {why}{doubt}"), &here.spot, there.map(|there| (label, &there.spot)))
 }
 
 impl Debugger {
@@ -153,20 +160,11 @@ impl Debugger {
         let answers: Vec<_> =
             asked.iter().map(|three| three.map(|question| question.and_then(|_| rest.next()))).collect();
 
-        let sides =
-            reports.iter().zip(&answers).map(|(report, &[here, there, _])| Some((race_of(report)?, here?, there?)));
-        let sides: Vec<_> = sides.collect();
-        let polled = sides
-            .iter()
-            .flatten()
-            .filter(|((_, this, other), here, there)| intent::is_polled([(this, here), (other, there)]));
-        let Some(checks) = &mut self.checks else { return Ok(Vec::new()) };
-        checks.flags.extend(polled.map(|((address, ..), ..)| address));
-        let is_intended = |((address, this, other), here, there): &((u64, Side, Side), &Sighting, &Sighting)| {
-            checks.flags.contains(address) && !is_transfer(this) && !is_transfer(other)
-                || intent::is_intended([(this, here), (other, there)])
+        let race = |(report, &[here, there, _]): (_, &[_; 3])| {
+            let (address, this, other) = race_of(report)?;
+            Some(Race { address, sides: [(this, here?), (other, there?)] })
         };
-        let intended: Vec<_> = sides.iter().map(|sides| sides.as_ref().is_some_and(is_intended)).collect();
+        let intended = self.are_intended(&reports.iter().zip(&answers).map(race).collect::<Vec<_>>());
         let all = reports.iter().zip(answers).zip(intended);
         Ok(all
             .map(|((report, answers), is_intended)| self.explain_report(report, answers).filter(|_| !is_intended))
@@ -182,6 +180,9 @@ impl Debugger {
         let subject = &here.subject.text;
         let born = third.map(|third| format!(" that was allocated at {}", third.spot.location())).unwrap_or_default();
         let (message, label) = match report.problem {
+            Problem::Forbidden { .. } | Problem::Fault(_) if here.subject.is_overflow && kind == Kind::OutOfBounds => {
+                ("the stack has overflowed: use smaller or fewer frames".to_owned(), "")
+            }
             Problem::Forbidden { access, address, size, style } => {
                 let doer = if matches!(style, Style::Transfer { .. }) { "a transfer's" } else { "a" };
                 let what = format!("{doer} {access} of {}", counted(size, "byte"));
@@ -195,14 +196,14 @@ impl Debugger {
                         format!("{what} reaches {subject}, in an input: write to an output, or make this a `buffer`"),
                         "",
                     ),
+                    (Kind::ReadOnly, _) if here.subject.is_beside => {
+                        (format!("{what} reaches a constant at {}: write to a copy", Address(address)), "")
+                    }
                     (Kind::ReadOnly, _) => {
                         (format!("{what} reaches {subject}, which is read-only: write to a copy"), "")
                     }
                     _ if here.subject.is_in_gap => {
                         (format!("{what} reaches {subject}: keep to the buffer's strides"), "")
-                    }
-                    (_, Some(hint)) if hint.contains("overflowed") => {
-                        (format!("{what} at {subject}: {hint}; use smaller or fewer frames"), "")
                     }
                     (_, Some(hint)) => {
                         (format!("{what} at {subject}, where no memory is mapped ({hint}): check the pointer"), "")

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use kscript_analysis::Block;
-use kscript_machine::{Address, CoreId};
+use kscript_machine::{Address, CoreId, Register};
 use kscript_symbols::{Kind, Sharing, Type};
 
 use crate::{Data, Debugger};
@@ -14,6 +14,8 @@ const PAST: u64 = 192;
 const BEFORE: u64 = 16;
 /// The same for a buffer, which is half way to the next.
 const AROUND_BUFFER: u64 = 32 << 10;
+/// How far above a stack pointer that has left its stack an address is taken to be in its frame.
+const MAX_FRAME: u64 = 1 << 32;
 /// How many frames are searched for a pointer.
 const MAX_FRAMES: usize = 8;
 
@@ -25,6 +27,10 @@ pub(super) struct Subject {
     /// Whether it lies between a strided buffer's elements.
     pub is_in_gap: bool,
     pub is_input: bool,
+    /// Whether no variable holds it, so that the text tells of a neighbour.
+    pub is_beside: bool,
+    /// Whether it is in a frame that lies off the stack.
+    pub is_overflow: bool,
 }
 
 /// Something that holds elements.
@@ -79,6 +85,10 @@ impl Debugger {
             .fold(pointee.sharing, Sharing::max);
         let rest =
             buffer.as_ref().and_then(|buffer| Some(buffer.element_at(address, None)?.1 / buffer.dtype.size() as u64));
+        let is_beside = block.is_none() && pointee.name.is_none();
+        let sp = self.target.register(core, Register::SP).unwrap_or(0);
+        let is_off = |address| self.check_mapped(Address(address), 1).is_err();
+        let is_overflow = sp != 0 && address.0.wrapping_sub(sp) < MAX_FRAME && is_off(sp) && is_off(address.0);
         let text = match (block, pointee.text.filter(|_| pointee.name.is_some())) {
             (Some(block), _) => {
                 let pointer = pointers
@@ -105,7 +115,14 @@ impl Debugger {
                 |extent| extent.describe(address.0),
             ),
         };
-        Subject { text, sharing, is_in_gap: rest > Some(0), is_input: buffer.is_some_and(|buffer| buffer.is_input) }
+        Subject {
+            text,
+            sharing,
+            is_in_gap: rest > Some(0),
+            is_input: buffer.is_some_and(|buffer| buffer.is_input),
+            is_beside,
+            is_overflow,
+        }
     }
 
     fn neighbour(&mut self, core: CoreId, address: u64) -> Option<Extent> {

@@ -27,6 +27,22 @@ const LIBRARIES: [&str; 14] = [
     "zig",
     "ziglang",
 ];
+/// How the names of libraries' functions start.
+const PREFIXES: [&str; 13] = [
+    "_ZSt",
+    "_ZNSt",
+    "_ZNKSt",
+    "_ZNSo",
+    "_ZNSi",
+    "_ZNSs",
+    "_ZN9__gnu_cxx",
+    "_Znw",
+    "_Zdl",
+    "__",
+    "gomp_",
+    "GOMP_",
+    "libat_",
+];
 /// A larger struct is not searched for padding.
 const MAX_RECORD: u64 = 1 << 14;
 
@@ -50,10 +66,18 @@ fn own_code(symbols: &Symbols, image: &Image) -> Vec<Range<u64>> {
     if has_library && !own.is_empty() {
         return own;
     }
-    // The linker puts the user's objects before the C library, whose start-up code comes first.
+    // The linker puts the user's objects before the C library, whose start-up code comes first. The libraries in between
+    // are known by their names.
     let starts = symbols.entries().filter(|(name, _)| name.starts_with("__libc_start_"));
-    let all = 0..starts.map(|(_, entry)| entry).min().unwrap_or(u64::MAX);
-    vec![all]
+    let end = starts.map(|(_, code)| code.start).min();
+    let is_library = |name: &str| end.is_some() && PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let (mut own, mut start) = (Vec::new(), 0);
+    for (_, code) in symbols.entries().filter(|(name, code)| is_library(name) && Some(code.start) < end) {
+        own.push(start..code.start);
+        start = start.max(code.end);
+    }
+    own.push(start..end.unwrap_or(u64::MAX));
+    own
 }
 
 pub(crate) fn describe(elf: &[u8], image: &Image, symbols: &Symbols, runtime: &Range<u64>) -> Program {
@@ -63,7 +87,7 @@ pub(crate) fn describe(elf: &[u8], image: &Image, symbols: &Symbols, runtime: &R
     Program {
         own,
         has_library: image.has_c_library(),
-        roles: symbols.entries().filter_map(|(name, entry)| Some((entry, Role::of(name)?))).collect(),
+        roles: symbols.entries().filter_map(|(name, code)| Some((code.start, Role::of(name)?))).collect(),
         extents: image.extents().collect(),
         gaps: kscript_sdk::gaps(elf),
     }

@@ -22,6 +22,12 @@ impl View<'_> {
         self.core.xlen
     }
 
+    /// The instructions that its own core ran before it.
+    #[inline(always)]
+    pub fn retired(&self) -> u64 {
+        self.core.retired + u64::from(self.op.index)
+    }
+
     /// Sign-extended on RV32.
     #[inline(always)]
     pub fn x(&self, register: u8) -> u64 {

@@ -1,0 +1,172 @@
+//! The scalar loads and stores, and the atomics.
+
+use kscript_machine::Access;
+use kscript_machine::isa::{Flow, Operand};
+use kscript_machine::observe::{Then, View};
+
+use crate::access::{Strip, forbidden};
+use crate::program::Scan;
+use crate::registers::{result_slot, value};
+use crate::shade::{PLANES, Shade, UNDEFINED, number};
+use crate::shadow::{PAGE, mark, span};
+use crate::{Checker, Side, Style, Use};
+
+#[inline(always)]
+fn low(bytes: usize) -> u64 {
+    u64::MAX >> (64 - 8 * bytes)
+}
+
+impl Checker {
+    /// Whether a scalar access is to plain defined memory, and cannot race.
+    #[inline(always)]
+    pub(crate) fn is_unmarked(&mut self, view: &View) -> bool {
+        let (address, size) = (view.address(), usize::from(view.op.row.form.bytes));
+        let harmless = if view.op.row.flow == Flow::Load { mark::NO_WRITE } else { 0 } | mark::OUTPUT | mark::FLAG;
+        let Some(page) = self.shadow.page(address) else { return true };
+        let marks = u64::from_le_bytes(*page.marks[address as usize % PAGE..].first_chunk().unwrap_or(&[0; 8]));
+        (marks & low(size) & u64::from_le_bytes([!harmless; 8]) == 0)
+            & (address & (size as u64 - 1) == 0)
+            & !self.races.wants(page)
+    }
+
+    /// Checks a scalar access, and gives its marks.
+    #[inline(always)]
+    fn reach(&mut self, view: &View, access: Access) -> u8 {
+        self.need([usize::from(view.op.rs1)], Use::Address);
+        let (address, size) = (view.address(), u64::from(view.op.row.form.bytes));
+        let Some(page) = self.shadow.page(address) else { return 0 };
+        let (at, is_aligned, bytes) = (address as usize % PAGE, address & (size - 1) == 0, span(address, size));
+        let is_flag = page.marks[at] & mark::FLAG != 0;
+        if access == Access::Read && self.is_past_string(view, address) {
+            return 0;
+        }
+        let is_muffled = self.thread.calls.top().is_muffled;
+        let (is_released, is_update) =
+            if is_aligned && !is_muffled { self.races.weigh(view, access) } else { (false, false) };
+        let style = match () {
+            () if !is_aligned => Style::Bulk,
+            () if is_released => Style::Atomic,
+            () if is_flag => Style::Flag,
+            () => Style::Word,
+        };
+        // An aligned word cannot fault if its first byte does not, so string functions read whole ones.
+        let may_overhang = is_aligned
+            && access == Access::Read
+            && size == view.xlen().bytes() as u64
+            && view.op.row.form.rd == Operand::X;
+        let side = Side { is_narrow: size < 4, is_update, ..self.side(access, style) };
+        let marks = self.touch(side, bytes.clone(), may_overhang);
+        if is_released {
+            self.races.end_atomic();
+            self.shadow.edit(bytes, 0, mark::FLAG);
+        }
+        marks
+    }
+
+    /// Whether a string function is reading the rest of the word in which its string ends. That decides nothing, though
+    /// the tricks that find a zero in a word may seem to depend on it.
+    #[inline(always)]
+    fn is_past_string(&mut self, view: &View, address: u64) -> bool {
+        let Some(scan) = self.thread.calls.top().scan else { return false };
+        let is_good =
+            |at: &u64| self.shadow.marks(*at).is_some_and(|marks| marks & (mark::NO_READ | mark::SUSPECT) == 0);
+        let end = address + u64::from(view.op.row.form.bytes);
+        let Some(first_bad) = (address..end).find(|at| !is_good(at)) else { return false };
+        let mut good = (address & !7..end).filter(is_good);
+        // What lies before a string's start is shifted away.
+        good.any(|at| scan == Scan::Anywhere || at > first_bad || view.peek(at, 1) == Some(0))
+    }
+
+    #[inline(always)]
+    pub(crate) fn load(&mut self, view: &View) -> Then {
+        let marks = self.reach(view, Access::Read);
+        if self.reports.is_due {
+            return self.pause();
+        }
+        if marks & (mark::SUSPECT | mark::NO_READ) == 0 {
+            self.thread.scalars.clear(result_slot(view.op));
+        } else {
+            let shade = self.loaded(view);
+            self.thread.scalars.set(result_slot(view.op), shade);
+        }
+        Then::Run
+    }
+
+    #[inline(never)]
+    fn loaded(&mut self, view: &View) -> Shade {
+        let (row, size) = (view.op.row, usize::from(view.op.row.form.bytes));
+        let strip = self.load_strip(span(view.address(), size as u64));
+        let mut bits = strip.bits.map(|bits| number(&bits[..size]));
+        if row.form.rd == Operand::X && !row.name.ends_with('u') {
+            bits = bits.map(|bits| ((bits << (64 - 8 * size)) as i64 >> (64 - 8 * size)) as u64);
+        }
+        Shade { bits, origins: strip.origins.map(Option::unwrap_or_default) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn store(&mut self, view: &View, source: usize) -> Then {
+        let marks = self.reach(view, Access::Write);
+        if self.thread.scalars[source].is_clean() {
+            self.store_clean(span(view.address(), view.op.row.form.bytes.into()), marks);
+        } else {
+            self.store_shade(view, marks, self.thread.scalars[source], value(view, source));
+        }
+        self.go_on()
+    }
+
+    #[inline(never)]
+    fn store_shade(&mut self, view: &View, marks: u8, shade: Shade, value: u64) {
+        let (mut strip, size) = (Strip::CLEAN, usize::from(view.op.row.form.bytes));
+        for plane in PLANES {
+            strip.bits[plane][..8].copy_from_slice(&shade.bits[plane].to_le_bytes());
+            strip.origins[plane] = (shade.bits[plane] & low(size) != 0).then_some(shade.origins[plane]);
+        }
+        let data =
+            |offset: u64, length: usize| value.to_le_bytes()[..size].get(offset as usize..)?.get(..length).map(number);
+        self.store_strip(span(view.address(), size as u64), marks, &strip, &data);
+    }
+
+    #[inline(never)]
+    pub(crate) fn atomic(&mut self, view: &View, source: usize) -> Then {
+        const SWAP: u32 = 1;
+        const RESERVE: u32 = 2;
+        const CONDITIONAL: u32 = 3;
+        let (op, kind) = (view.op, view.op.word >> 27);
+        self.need([usize::from(op.rs1)], Use::Address);
+        let bytes = span(view.address(), op.row.form.bytes.into());
+        if kind == CONDITIONAL && !view.is_reserved() {
+            self.thread.scalars.clear(result_slot(op));
+            return self.go_on();
+        }
+        let access = if kind == RESERVE { Access::Read } else { Access::Write };
+        // An atomic of a byte or two is done on their whole word, which may reach past the variable.
+        let is_within = |at: &u64| self.shadow.marks(*at).is_some_and(|marks| marks & forbidden(access) == 0);
+        let (first, last) = (bytes.clone().find(is_within), bytes.clone().rfind(is_within));
+        let bytes = first.zip(last).map_or(bytes, |(first, last)| first..last + 1);
+        if !self.thread.calls.top().is_muffled {
+            // GCC 12 leaves the fence off some of the library's own releases.
+            let ordering = if self.thread.calls.top().is_own { op.word >> 25 & 3 } else { 3 };
+            self.races.atomic(&mut self.shadow, bytes.clone(), ordering, kind != RESERVE, view.retired());
+        }
+        let marks = self.touch(self.side(access, Style::Atomic), bytes.clone(), false);
+        self.races.end_atomic();
+        self.shadow.edit(bytes, 0, mark::FLAG);
+        if self.reports.is_due {
+            return self.pause();
+        }
+        let old = if kind == CONDITIONAL || marks & mark::SUSPECT == 0 || self.is_past_string(view, view.address()) {
+            Shade::default()
+        } else {
+            self.loaded(view)
+        };
+        let mut new = self.thread.scalars[source];
+        if !matches!(kind, SWAP | CONDITIONAL) && old.bits[UNDEFINED] != 0 {
+            new = old;
+        }
+        if kind != RESERVE {
+            self.store_shade(view, marks, new, value(view, source));
+        }
+        self.thread.scalars.set(result_slot(op), old);
+        Then::Run
+    }
+}
