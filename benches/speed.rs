@@ -1,6 +1,6 @@
 //! Times kscript beside its peers, as whole processes and in one run. See the book's page on performance.
 //!
-//! `cargo bench --bench speed -- [COMMAND]...`, where each command is a further peer that takes an ELF last.
+//! `cargo bench --bench speed -- [--PART]... [COMMAND]...`, where each command is a further peer that takes an ELF last.
 
 mod timing;
 mod workloads;
@@ -131,6 +131,31 @@ fn checks_at_scale() {
     );
 }
 
+fn history(folder: &Path) {
+    println!("\nTime with history, as a multiple of that with no checkpoints:");
+    for (name, checksum) in SCALAR.into_iter().chain(VECTOR) {
+        let elf = build(name, 1, folder).display().to_string();
+        let times = medians(
+            &mut [&[][..], &["--history-memory", "0"]].map(|flags| command(&[&[KSCRIPT, "run", &elf], flags].concat())),
+            checksum,
+        );
+        println!("{name:16}{:8.2}", times[0] / times[1]);
+    }
+    println!(
+        "A billion instructions: the data, that multiple, the memory beyond that with no checkpoints, the run's time,"
+    );
+    println!("the slowest reverse step, and the slowest seek and an origin as shares of the run:");
+    for elements in [1 << 13, 1 << 18, 1 << 22] {
+        let count = elements.to_string();
+        let [with, without] = ["", "0"].map(|memory| [KSCRIPT, "benches/history.lua", &count, memory]);
+        let times = medians(&mut [command(&with), command(&without)], "ran 1000000000");
+        let explore = [&with[..], &["explore"]].concat();
+        let (more, printed) = (megabytes(&explore) - megabytes(&without), command(&explore).output().unwrap().stdout);
+        let figures = String::from_utf8_lossy(&printed).lines().last().unwrap().to_owned();
+        println!("{:6.2} MB{:8.2}{more:8.0} MB{figures}", f64::from(4 * elements) / 1e6, times[0] / times[1]);
+    }
+}
+
 fn start_up(folder: &Path) {
     let elf = build(HOT_BREAKPOINT.0, 0, folder);
     let words = [
@@ -183,11 +208,20 @@ fn first_breakpoint(folder: &Path) {
 }
 
 fn main() {
-    let further: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    let arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
+    let (parts, further): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.starts_with("--"));
     let folder = tempfile::tempdir().unwrap();
-    programs(folder.path(), &further);
-    checks_at_scale();
-    breakpoints(folder.path());
-    start_up(folder.path());
-    first_breakpoint(folder.path());
+    let all = [
+        ("--programs", &(|folder: &Path| programs(folder, &further)) as &dyn Fn(&Path)),
+        ("--checks", &|_: &Path| checks_at_scale()),
+        ("--history", &history),
+        ("--breakpoints", &breakpoints),
+        ("--start-up", &start_up),
+        ("--large-program", &first_breakpoint),
+    ];
+    let names = all.map(|(name, _)| name);
+    assert!(parts.iter().all(|part| names.contains(&&**part)), "the parts are {names:?}");
+    all.iter()
+        .filter(|(name, _)| parts.is_empty() || parts.contains(&name.to_string()))
+        .for_each(|(_, run)| run(folder.path()));
 }

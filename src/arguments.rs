@@ -124,6 +124,9 @@ pub struct Device {
     /// Stop after this many instructions
     #[arg(long, value_name = "N")]
     budget: Option<u64>,
+    /// What the checkpoints for going back may take
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().history_memory)]
+    history_memory: u64,
     /// Turn the checks on, or with a list only those
     #[arg(long, value_name = "KINDS", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = kinds)]
     checks: Option<Kinds>,
@@ -192,6 +195,7 @@ impl Device {
             agnostic: if matches!(self.agnostic, Lanes::Ones) { Agnostic::Ones } else { Agnostic::Keep },
             smallest_vl: matches!(self.vl, Granted::Smallest),
             memory: self.memory,
+            history_memory: self.history_memory,
             ..Config::default()
         };
         Options {

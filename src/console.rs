@@ -3,19 +3,11 @@
 use std::path::PathBuf;
 
 use kscript_debugger::{Debugger, Options, Stdin};
-use kscript_script::{Console, Ending, Library, Opening, Session};
+use kscript_script::{Console, Ending, Opening, Session};
 use kscript_terminal::Terminal;
 
-use crate::Failure;
 use crate::arguments::Program;
-
-macro_rules! library {
-    ($($name:literal),*) => {
-        &[$((concat!("kscript.console.", $name), include_str!(concat!("../scripts/lib/console/", $name, ".lua")))),*]
-    };
-}
-
-const LIBRARY: Library = library!("init", "breakpoints", "looking", "memory", "running", "view", "print", "common");
+use crate::{Failure, library};
 
 fn broken(cause: std::io::Error) -> Failure {
     Failure::Usage(format!("cannot read the console's input: {cause}"))
@@ -24,7 +16,7 @@ fn broken(cause: std::io::Error) -> Failure {
 /// `dbg` is there for the script too.
 pub fn open(opening: Opening, dbg: Option<Session>) -> Result<u8, Failure> {
     let mut terminal = Terminal::new().map_err(broken)?;
-    let console = Console::new(LIBRARY, terminal.interrupt(), opening)?;
+    let console = Console::new(library::CONSOLE, terminal.interrupt(), opening)?;
     dbg.map(|session| console.adopt(&session)).transpose()?;
     match console.run_opening() {
         Err(ending @ (Ending::Unreadable { .. } | Ending::NotAScript(_))) => Err(ending.into()),

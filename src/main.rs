@@ -5,6 +5,7 @@ mod cc;
 mod check;
 mod console;
 mod failure;
+mod library;
 mod report;
 mod run;
 mod test;
@@ -50,6 +51,7 @@ fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure>
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    kscript_script::provide_hunts(library::HUNTS);
     let report = |failure: Failure| {
         if let Some(text) = failure.text() {
             _ = writeln!(std::io::stderr(), "{text}");

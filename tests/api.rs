@@ -38,6 +38,8 @@ pairs! {
     breakpoints,
     watchpoints,
     stepping,
+    history,
+    hunts,
     expressions,
     vectors,
     classes,

@@ -8,7 +8,7 @@ use kscript_debugger::{
     Address, Allowance, At, BufferOptions, Config, Contents, CoreId, DType, Data, Debugger, Finding, Kinds, Machine,
     Motion, Number, Options, Reason, Stride, Style, Tensor, Trigger, Watched, Where,
 };
-use kscript_machine::{Event, Image, Run, Snapshot, Time, Translate};
+use kscript_machine::{Position, Snapshot, Time, Translate};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -37,7 +37,7 @@ fn launched_with(kernel: &str, options: Options) -> Debugger {
 struct End(Snapshot, Vec<u8>);
 
 fn end(machine: &mut Machine) -> End {
-    End(machine.snapshot(), machine.output().stdout.clone())
+    End(machine.snapshot(), machine.output().printed(0).to_vec())
 }
 
 fn finish(dbg: &mut Debugger) -> End {
@@ -146,22 +146,6 @@ fn act(dbg: &mut Debugger, action: &Action) {
     }
 }
 
-/// A new machine, given nothing but the log.
-fn replay(kernel: &str, device: Config, original: &Machine) -> End {
-    let image = Image::parse(std::fs::read(common::root().join(kernel)).unwrap().into()).unwrap();
-    let mut machine = Machine::new(&image, device).unwrap();
-    let run_until = |machine: &mut Machine, time: Time| {
-        while !matches!(machine.run(Run::until(time)), Event::TimeReached | Event::Done) {}
-    };
-    for logged in original.log() {
-        run_until(&mut machine, logged.time);
-        assert_eq!(machine.time(), logged.time);
-        machine.apply(logged.input.clone()).unwrap();
-    }
-    run_until(&mut machine, original.time());
-    end(&mut machine)
-}
-
 fn translation() -> impl Strategy<Value = Translate> {
     select(vec![Translate::Never, Translate::Hot, Translate::Always])
 }
@@ -208,10 +192,14 @@ proptest! {
     fn the_log_of_inputs_repeats_the_run(
         kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), actions in prop::collection::vec(changing(), 1..24),
     ) {
-        let mut dbg = launched(kernel, device(seed, Translate::Hot));
+        let mut dbg = launched(kernel, Config { history_memory: 0, ..device(seed, translate) });
         actions.iter().for_each(|action| act(&mut dbg, action));
         let machine = dbg.machine_mut("the test").unwrap();
-        prop_assert!(replay(kernel, device(seed, translate), machine) == end(machine));
+        let (position, first) = (machine.position(), end(machine));
+        machine.seek(Position::default());
+        prop_assert_eq!(machine.time(), Time(0));
+        machine.seek(position);
+        prop_assert!(end(machine) == first);
     }
 
     #[test]

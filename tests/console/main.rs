@@ -54,6 +54,13 @@ fn check(path: &str, code: i32) {
 #[test]
 fn the_books_walk_through_is_what_happens() {
     check("book/examples/walk.session", 0);
+    check("book/examples/means.session", 0);
+    check("book/examples/means_fixed.session", 0);
+}
+
+#[test]
+fn commands_go_back_and_say_why() {
+    check("tests/console/history.session", 1);
 }
 
 #[test]

@@ -27,6 +27,7 @@ mod value;
 pub use console::{Completion, Console, LUA_KEYWORDS, Library, Opening, is_word};
 pub use failure::Failure;
 pub use files::write_whole;
+pub use lua::provide_hunts;
 pub use reference::{function_names, reference};
 pub use script::{Ending, Script};
 pub use session::Session;

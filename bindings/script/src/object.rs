@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
-use kscript_debugger::{BreakpointId, Buffer, Dump, Effect, Frame, Handle, HookCall, Style, Tensor, printable};
+use kscript_debugger::{BreakpointId, Buffer, Dump, Effect, Frame, Handle, HookCall, Step, Style, Tensor, printable};
 
 use crate::Session;
 use crate::convert::{FromValue, IntoValue, Typed};
@@ -35,6 +35,7 @@ pub(crate) type BufferRef = Rc<Owned<Buffer>>;
 pub(crate) type BreakpointRef = Rc<Owned<BreakpointId>>;
 pub(crate) type FrameRef = Rc<Owned<Frame>>;
 pub(crate) type ValueRef = Rc<Owned<Handle>>;
+pub(crate) type StepRef = Rc<Owned<Step>>;
 
 macro_rules! classes {
     ($($class:ident($type:ty) = $name:literal as $variable:literal,)*) => {
@@ -102,6 +103,7 @@ classes! {
     Breakpoint(BreakpointRef) = "breakpoint" as "breakpoint",
     Frame(FrameRef) = "frame" as "frame",
     Value(ValueRef) = "value" as "value",
+    Step(StepRef) = "step" as "step",
     Hook(HookRef) = "hook" as "hook",
 }
 
@@ -130,6 +132,12 @@ impl fmt::Display for Object {
                 format!("breakpoint {} at {}", owned.item.0, owned.session.debugger().breakpoint(owned.item).what)
             }
             Self::Frame(frame) => frame.item.to_string(),
+            Self::Step(step) => {
+                let Step { kind, name, core, place, .. } = &step.item;
+                let place =
+                    place.as_ref().map_or_else(String::new, |place| format!(" at {} on core {core}", place.location()));
+                format!("{} {name}{place}", kind.name())
+            }
             Self::Hook(hook) => format!("hook at {} on core {}", hook.item.call.pc, hook.item.call.core),
             Self::Value(value) => {
                 let shown = value.session.show(&value.item, Style::default()).map(|shown| shown.layout(usize::MAX));

@@ -94,7 +94,25 @@ impl Session {
 
     /// Prints what the compiler and the device have had to say.
     pub fn pass_warnings(&self) {
-        printed::write(Stream::Error, self.debugger().take_warnings().as_bytes());
+        let warnings = self.debugger().take_warnings();
+        if !warnings.is_empty() {
+            printed::write(Stream::Error, warnings.as_bytes());
+        }
+    }
+
+    /// For what may write to the device, which in the past drops the future and says so.
+    #[inline]
+    pub(crate) fn change<T>(&self, work: impl FnOnce(&mut Debugger) -> kscript_debugger::Result<T>) -> Result<T> {
+        let result = work(&mut self.debugger());
+        self.debugger().notice_change()?;
+        self.pass_warnings();
+        Ok(result?)
+    }
+
+    /// Keeps its callbacks for as long as their script, for a debugger that the script may have let go of.
+    pub(crate) fn keep_callbacks(&self) {
+        let (callbacks, hooks) = (self.0.callbacks.borrow(), self.0.hooks.borrow());
+        callbacks.values().chain(hooks.values().flatten().flatten()).for_each(|callback| callback.keep());
     }
 
     pub fn warn_of_tails(&self) {

@@ -167,7 +167,7 @@ impl Checker {
                 self.shadow.map(span(start.0, *size), Some(mark::PERIPHERAL))
             }
             Input::Note(note) => note.0.downcast_ref::<Note>().into_iter().for_each(|note| self.take_note(note)),
-            Input::Hook(_) | Input::Answer { .. } | Input::Alone { .. } | Input::Attempt { .. } => {}
+            Input::Hook(_) | Input::Answer { .. } => {}
         }
     }
 

@@ -1,4 +1,4 @@
-//! The checks: one observer of the machine, which reports addresses and moments.
+//! Observers of the machine, which report addresses and moments: the checks, and the tracer behind a value's origin.
 //!
 //! It knows no DWARF and writes no messages. It is told which code is the user's, and the rest it sees for itself.
 
@@ -6,6 +6,7 @@ mod access;
 mod buffers;
 mod calls;
 mod checker;
+mod flow;
 mod heap;
 mod numeric;
 mod program;
@@ -23,6 +24,7 @@ mod vector_memory;
 
 pub use buffers::{Buffer, Note, Purpose, Unwritten};
 pub use checker::Checker;
+pub use flow::{Cell, Home, Operand, Source, Tracer};
 pub use heap::Block;
 pub use program::{Program, Role};
 pub use report::{Kind, Kinds, Moment, Problem, Report, Side, Style, Use};

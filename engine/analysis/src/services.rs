@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use kscript_machine::observe::{Happening, Transfer};
+use kscript_machine::Transfer;
+use kscript_machine::observe::Happening;
 use kscript_machine::{Access, Address, CoreId, Fault, Machine, RegionKind, Register, Status};
 
 use crate::access::strips;

@@ -12,6 +12,17 @@ use crate::shadow::{mark, span};
 use crate::vector::active;
 use crate::{Checker, Kind, Problem, Side, Style, Use};
 
+#[inline(always)]
+pub(crate) fn lane_address(view: &View, operands: &Operands, lane: usize, field: usize) -> u64 {
+    let (form, size) = (&view.op.row.form, operands.rd.width / 8);
+    let offset = match form.rs2 {
+        Operand::None => (lane * usize::from(form.fields) * size) as u64,
+        Operand::X => view.x(view.op.rs2).wrapping_mul(lane as u64),
+        _ => number(&view.vectors()[operands.rs2.lane(lane).start / 8..operands.rs2.lane(lane).end / 8]),
+    };
+    view.xlen().unsigned(view.address().wrapping_add(offset).wrapping_add((field * size) as u64))
+}
+
 impl Checker {
     pub(crate) fn vector_access(&mut self, view: &View, operands: &Operands) {
         let (op, data, form) = (view.op, operands.rd, &view.op.row.form);
@@ -42,20 +53,15 @@ impl Checker {
             self.need([usize::from(op.rs2)], Use::Address);
         }
         for lane in active(view, data.count).flatten() {
-            let offset = match form.rs2 {
-                Operand::None => (lane * fields * size) as u64,
-                Operand::X => view.x(op.rs2).wrapping_mul(lane as u64),
-                _ => {
-                    let index = operands.rs2.lane(lane);
-                    if let Some(origin) = self.vectors(UNDEFINED).first(index.clone()) {
-                        self.vectors(UNDEFINED).fill(index.clone(), None);
-                        self.report_use(UNDEFINED, Use::Address, origin);
-                    }
-                    number(&view.vectors()[index.start / 8..index.end / 8])
-                }
-            };
+            let index = operands.rs2.lane(lane);
+            if operands.rs2.count > 0
+                && let Some(origin) = self.vectors(UNDEFINED).first(index.clone())
+            {
+                self.vectors(UNDEFINED).fill(index, None);
+                self.report_use(UNDEFINED, Use::Address, origin);
+            }
             for field in 0..fields {
-                let address = view.xlen().unsigned(base.wrapping_add(offset).wrapping_add((field * size) as u64));
+                let address = lane_address(view, operands, lane, field);
                 let at = (data.start + field * operands.field_stride) / 8 + lane * size;
                 self.move_lanes(
                     view,

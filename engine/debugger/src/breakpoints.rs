@@ -106,6 +106,8 @@ pub(crate) struct Breakpoints {
     pub at: FxHashMap<Address, Candidates>,
     /// Those that a step has set for itself.
     temporary: Vec<Address>,
+    /// Counts the times that one was added or enabled.
+    pub edition: u64,
 }
 
 impl Breakpoints {
@@ -260,6 +262,7 @@ impl Debugger {
     }
 
     pub fn enable(&mut self, id: BreakpointId, enabled: bool) -> Result<()> {
+        self.breakpoints.edition += u64::from(enabled);
         let breakpoint = self.breakpoints.get_mut(id);
         if breakpoint.is_deleted && enabled {
             return refuse!("breakpoint {} was deleted", id.0);
@@ -296,9 +299,8 @@ impl Debugger {
         )
     }
 
-    /// Counts a hit if it passes the tests, and says whether it is to be acted on.
     #[inline]
-    pub(crate) fn takes_hit(
+    pub(crate) fn passes_tests(
         &mut self,
         id: BreakpointId,
         core: CoreId,
@@ -317,11 +319,12 @@ impl Debugger {
             }
             _ => Ok(true),
         };
-        if !holds
-            .map_err(|error| error.within(format!("the condition of `{}`, on core {core}", self.breakpoint(id).what)))?
-        {
-            return Ok(false);
-        }
+        holds.map_err(|error| error.within(format!("the condition of `{}`, on core {core}", self.breakpoint(id).what)))
+    }
+
+    /// Counts a hit that has passed the tests, and says whether it is to be acted on.
+    #[inline]
+    pub(crate) fn count_hit(&mut self, id: BreakpointId) -> Result<bool> {
         let breakpoint = self.breakpoints.get_mut(id);
         breakpoint.hits += 1;
         let acts = breakpoint.hits > breakpoint.trigger.ignore;

@@ -81,6 +81,41 @@ impl Buffer {
         Some((coordinates, rest))
     }
 
+    /// The flat index of the element that holds an address.
+    pub(crate) fn index_at(&self, address: Address) -> Option<usize> {
+        let size = self.dtype.size() as u64;
+        if self
+            .strides
+            .iter()
+            .zip(&self.shape)
+            .rev()
+            .try_fold(size, |dense, (&stride, &length)| (stride == dense).then(|| dense * length as u64))
+            .is_some()
+        {
+            return address
+                .0
+                .checked_sub(self.address.0)
+                .filter(|&offset| offset < self.span)
+                .map(|offset| (offset / size) as usize);
+        }
+        let (coordinates, _) = self.element_at(address, None).filter(|&(_, rest)| rest < size)?;
+        Some(coordinates.iter().zip(&self.shape).fold(0, |flat, (&at, length)| flat * length + at as usize))
+    }
+
+    /// Of an element, by its flat index.
+    pub(crate) fn address_of(&self, index: usize) -> Address {
+        self.address_among(self.shape.len(), index)
+    }
+
+    /// The same for an index into the outer `dimensions` alone.
+    fn address_among(&self, dimensions: usize, mut index: usize) -> Address {
+        self.shape[..dimensions].iter().zip(&self.strides).rfold(self.address, |address, (length, stride)| {
+            let coordinate = index % length;
+            index /= length;
+            address.offset(coordinate as u64 * stride)
+        })
+    }
+
     /// The length in bytes of its contiguous runs, and the address of each in row-major order.
     fn runs(&self) -> (usize, impl Iterator<Item = Address>) {
         let (mut length, mut outer) = (self.dtype.size(), self.shape.len());
@@ -89,14 +124,7 @@ impl Buffer {
             length *= self.shape[outer];
         }
         let count = if length == 0 { 0 } else { self.shape[..outer].iter().product() };
-        let address = move |mut run: usize| {
-            self.shape[..outer].iter().zip(&self.strides).rfold(self.address, |address, (length, stride)| {
-                let coordinate = run % length;
-                run /= length;
-                address.offset(coordinate as u64 * stride)
-            })
-        };
-        (length.max(1), (0..count).map(address))
+        (length.max(1), (0..count).map(move |run| self.address_among(outer, run)))
     }
 }
 
@@ -164,6 +192,7 @@ impl Debugger {
         if !align.is_power_of_two() || align > MAX_ALIGN {
             return refuse!("`align` is {align}, but must be a power of two up to {MAX_ALIGN}");
         }
+        self.drop_future()?;
         let (machine, size) = (self.machine_mut("a buffer")?, size.max(1));
         let Some(start) = machine.room_for_buffer(size, align).filter(|_| size <= MAX_SPAN) else {
             return refuse!("the device has no room for the {size} bytes of `{name}`");

@@ -29,6 +29,16 @@ fn whole(dtype: DType, number: Number) -> Option<i128> {
 
 /// The dtypes may differ. So may the shapes, if one is flat or they differ only by dimensions of 1.
 pub fn compare(actual: &Tensor, expected: &Tensor, tolerance: Tolerance) -> Result<Comparison> {
+    compare_each(actual, expected, tolerance, |_| ())
+}
+
+/// Also gives the index of each mismatch to `visit`.
+pub fn compare_each(
+    actual: &Tensor,
+    expected: &Tensor,
+    tolerance: Tolerance,
+    mut visit: impl FnMut(usize),
+) -> Result<Comparison> {
     let [ours, theirs] =
         [actual, expected].map(|tensor| tensor.shape().iter().filter(|&&length| length != 1).collect::<Vec<_>>());
     if actual.count() != expected.count() || (ours != theirs && ours.len() > 1 && theirs.len() > 1) {
@@ -57,6 +67,7 @@ pub fn compare(actual: &Tensor, expected: &Tensor, tolerance: Tolerance) -> Resu
         if error > 0.0 && (error.is_infinite() || error > tolerance.absolute + tolerance.relative * y.abs()) {
             comparison.mismatches += 1;
             comparison.first.get_or_insert(index);
+            visit(index);
         }
     }
     Ok(comparison)

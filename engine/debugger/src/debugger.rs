@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use kscript_machine::{CoreId, Image, Machine, Status, Time};
+use kscript_machine::{CoreId, Image, Machine, Position, Status, Time, Transfer};
 use kscript_symbols::Symbols;
 
 use crate::breakpoints::Breakpoints;
@@ -32,7 +32,10 @@ pub struct Debugger {
     pub(crate) focus: CoreId,
     pub(crate) breakpoints: Breakpoints,
     pub(crate) start_up: crate::start_up::StartUp,
-    pub(crate) launched: Option<Launched>,
+    /// Up to the frontier.
+    pub(crate) launches: Vec<Launched>,
+    /// Where each change in the past was made.
+    pub(crate) changes: Vec<Position>,
     /// Set from the start of a motion to its stop, and so during its callbacks.
     pub(crate) running: Option<Running>,
     /// A hit that an error cut short. Its other breakpoints get it when the run goes on.
@@ -122,6 +125,21 @@ impl Debugger {
             Ok(Core { id: CoreId(id), group, status: self.target.status(CoreId(id)), place: self.place(CoreId(id))? })
         };
         (0..count).map(core).collect()
+    }
+
+    /// Those that have been started and have not landed, oldest first, each with the frame that started it.
+    pub fn transfers(&mut self) -> Result<Vec<(Transfer, Option<Frame>)>> {
+        let machine = self.machine("a transfer")?;
+        let mut all: Vec<_> =
+            (0..machine.core_count()).flat_map(|core| machine.transfers(CoreId(core))).cloned().collect();
+        all.sort_by_key(|transfer| transfer.started);
+        self.excursion(|debugger| {
+            let placed = |transfer: Transfer| {
+                debugger.go_to_time(transfer.started)?;
+                debugger.own_frame(transfer.core).map(|frame| (transfer, frame))
+            };
+            all.into_iter().map(placed).collect()
+        })
     }
 
     pub fn focus(&self) -> CoreId {

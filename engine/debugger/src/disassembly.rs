@@ -40,7 +40,7 @@ impl Debugger {
             Some(place) => self.resolve(&place).map(|sites| (sites[0].pc, sites[0].pc))?,
             None => match self.focused_frame()? {
                 Some(frame) => (frame.pc.0, frame.scope.pc),
-                None if self.launched.is_none() => {
+                None if self.launches.is_empty() => {
                     return refuse!("nothing has been launched: name a function or an address");
                 }
                 None => self.target.register(self.focus, Register::Pc).map(|pc| (pc, pc))?,
@@ -65,7 +65,7 @@ impl Debugger {
         Ok(instructions)
     }
 
-    fn instruction(&mut self, address: Address) -> Result<Instruction> {
+    pub(crate) fn instruction(&mut self, address: Address) -> Result<Instruction> {
         let (mut bytes, xlen) = ([0; 4], self.target.xlen());
         self.target.read(self.focus, address, &mut bytes[..2])?;
         let size = isa::length(u16::from_le_bytes([bytes[0], bytes[1]]));

@@ -40,7 +40,7 @@ pub enum Error {
     /// Says which argument, element or breakpoint another error is about.
     #[error("{what}: {cause}")]
     In { what: String, cause: Box<Error> },
-    #[error("a callback cannot run, launch or restart the program: return true to stop, and do it then")]
+    #[error("a callback cannot run, seek, launch or restart the program: return true to stop, and do it then")]
     InCallback,
     #[error("this frame is from an earlier stop, and the program has moved on since")]
     StaleFrame,

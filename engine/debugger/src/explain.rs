@@ -29,7 +29,7 @@ impl Debugger {
     pub(crate) fn explain_no_frame(&self, core: CoreId, error: Error) -> Error {
         let why = match self.target.status(core) {
             _ if !matches!(error, Error::Symbols(kscript_symbols::Error::Expression { .. })) => return error,
-            Status::Idle if self.launched.is_none() => "nothing has been launched".to_owned(),
+            Status::Idle if self.launches.is_empty() => "nothing has been launched".to_owned(),
             Status::Idle => format!("core {core} is not part of this launch"),
             Status::Done => format!("core {core} has finished"),
             _ => return error,

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kscript_machine::{Address, CoreId, Register, Status};
+use kscript_machine::{Address, CoreId, Event, Register, Status};
 use kscript_symbols::Scope;
 use rustc_hash::FxHashMap;
 
@@ -84,8 +84,10 @@ impl std::fmt::Display for Frame {
 
 #[derive(Default)]
 pub(crate) struct Frames {
-    /// Counts the times that the program has moved.
+    /// Changes whenever the program moves.
     generation: u64,
+    /// The highest so far.
+    generations: u64,
     /// The instruction that a core stopped just after, which is then shown as its place.
     pub anchor: Option<(CoreId, Address)>,
     /// The core that is at a breakpoint or at the end of a step, and how many inlined calls that start there it is
@@ -94,6 +96,8 @@ pub(crate) struct Frames {
     /// The frame of the focused core that the user chose, by its index.
     pub selected: Option<usize>,
     pub returned: Option<Handle>,
+    /// The watchpoint's hit or the `swbrk()` that the run stopped after.
+    pub after: Option<Event>,
     stacks: FxHashMap<CoreId, Vec<Activation>>,
     places: FxHashMap<u64, Rc<[kscript_symbols::Frame]>>,
 }
@@ -102,10 +106,23 @@ impl Frames {
     /// The program is about to move.
     #[inline]
     pub fn forget(&mut self) {
-        self.generation += 1;
+        self.generations += 1;
+        self.generation = self.generations;
         (self.anchor, self.asked_for, self.selected) = (None, None, None);
-        self.returned = None;
+        (self.returned, self.after) = (None, None);
         self.forget_stacks();
+    }
+
+    /// Gives what the present stop has, for [`Self::come_back`].
+    pub fn leave(&mut self) -> Self {
+        let places = std::mem::take(&mut self.places);
+        let present = std::mem::replace(self, Self { places, generations: self.generations, ..Self::default() });
+        self.forget();
+        present
+    }
+
+    pub fn come_back(&mut self, present: Self) {
+        *self = Self { places: std::mem::take(&mut self.places), generations: self.generations, ..present };
     }
 
     pub fn unentered(&self, core: CoreId) -> usize {

@@ -21,6 +21,7 @@ pub struct HookCall {
 
 impl Debugger {
     fn add_hook(&mut self, hook: Hook) -> Result<HookId> {
+        self.drop_future()?;
         let machine = self.machine_mut("a hook")?;
         machine.apply(Input::Hook(hook))?;
         Ok(HookId(machine.hook_count() - 1))
@@ -71,7 +72,7 @@ impl Debugger {
 
     pub(crate) fn answer_file(&mut self, core: CoreId, request: &FileRequest) -> Result<()> {
         let (pc, had_refused) = (Address(self.target.register(core, Register::Pc)?), self.host.refused.is_some());
-        let answer = self.host.answer(request);
+        let answer = self.host.answer(request, self.target.time());
         if let Some(path) = self.host.refused.clone().filter(|_| !had_refused) {
             self.warn(&format!("the program tried to open `{}`, which is in none of its mounts", path.display()))?;
         }

@@ -4,11 +4,13 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{Dir, File, OpenOptions};
-use kscript_machine::{Answer, FileRequest, errno, open};
+use kscript_machine::{Answer, FileRequest, Time, errno, open};
 use rustc_hash::FxHashMap;
 
 use crate::{Error, Result};
 
+/// How many of the files that the program has closed are still open.
+const KEPT_OPEN: usize = 32;
 /// C libraries look for settings here and manage without, so those get no warning.
 const SYSTEM_FOLDERS: [&str; 5] = ["/proc", "/sys", "/etc", "/usr", "/dev"];
 
@@ -29,12 +31,14 @@ pub(crate) struct Host {
     working_directory: PathBuf,
     /// Each with its absolute path in the guest.
     mounts: Vec<(PathBuf, Dir)>,
-    /// Each with its number among `identities`. `None` for a folder.
-    files: FxHashMap<u64, (Option<File>, u64)>,
+    /// Each with its number among `identities` and the time that it was opened at. `None` for a folder.
+    files: FxHashMap<u64, (Option<File>, u64, Time)>,
     opened: u64,
-    /// The handles up to this one are older than the launch. Closing one is put off, since a restart needs it again.
+    /// The handles up to this one are older than the launch.
     older: u64,
-    closed: Vec<u64>,
+    /// Closing is put off, since a change in the past needs the files again. Each has the time that it was closed at.
+    closed: Vec<(Time, u64)>,
+    now: Time,
     /// Files are numbered as they are first seen, so that the host's own numbers never show.
     identities: FxHashMap<PathBuf, u64>,
     /// All that has been read, so that a restart reads the same.
@@ -74,6 +78,7 @@ impl Host {
             opened: 0,
             older: 0,
             closed: Vec::new(),
+            now: Time(0),
             identities: FxHashMap::default(),
             input,
             has_more_input,
@@ -90,13 +95,24 @@ impl Host {
 
     /// A launch is about to run its first instruction.
     pub fn begin_launch(&mut self) {
-        self.closed.drain(..).for_each(|handle| _ = self.files.remove(&handle));
+        self.close_oldest(0);
         self.older = self.opened;
     }
 
-    pub fn restart(&mut self) {
-        self.closed.clear();
-        self.files.retain(|&handle, _| handle <= self.older);
+    /// The run from this time on is dropped.
+    pub fn go_back(&mut self, time: Time) {
+        self.closed.retain(|&(closed, _)| closed < time);
+        self.files.retain(|_, (.., opened)| *opened <= time);
+    }
+
+    /// Those up to `spared` stay open, for a restart.
+    fn close_oldest(&mut self, spared: u64) {
+        while self.closed.len() > KEPT_OPEN
+            && let Some(index) =
+                self.closed[..self.closed.len() - KEPT_OPEN].iter().position(|&(_, handle)| handle > spared)
+        {
+            self.files.remove(&self.closed.remove(index).1);
+        }
     }
 
     fn identity(&mut self, path: &str) -> io::Result<u64> {
@@ -136,7 +152,8 @@ impl Host {
         self.files.get_mut(&handle).ok_or(ErrorKind::Other)?.0.as_mut().ok_or_else(|| ErrorKind::IsADirectory.into())
     }
 
-    pub fn answer(&mut self, request: &FileRequest) -> Answer {
+    pub fn answer(&mut self, request: &FileRequest, now: Time) -> Answer {
+        self.now = now;
         let (value, bytes) = self
             .serve(request)
             .map_or_else(|error| (-number(&error), Vec::new()), |(value, bytes)| (value as i64, bytes));
@@ -155,8 +172,10 @@ impl Host {
                 bytes.extend(self.input.iter().skip(offset as usize).take(size as usize));
             }
             FileRequest::Open { ref path, flags } => return self.open(path, flags).map(|handle| (handle, bytes)),
-            FileRequest::Close(handle) if handle <= self.older => self.closed.push(handle),
-            FileRequest::Close(handle) => _ = self.files.remove(&handle),
+            FileRequest::Close(handle) => {
+                self.closed.push((self.now, handle));
+                self.close_oldest(self.older);
+            }
             FileRequest::Read { handle, offset, size } => {
                 let file = self.file(handle)?;
                 file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(size).read_to_end(&mut bytes))?;
@@ -168,7 +187,7 @@ impl Host {
             }
             FileRequest::Truncate { handle, size } => self.file(handle)?.set_len(size)?,
             FileRequest::Describe(handle) => {
-                let (file, identity) = self.files.get(&handle).ok_or(ErrorKind::Other)?;
+                let (file, identity, _) = self.files.get(&handle).ok_or(ErrorKind::Other)?;
                 return Ok(described(
                     file.as_ref().map(File::metadata).transpose()?.map(|found| found.len()),
                     *identity,
@@ -234,7 +253,7 @@ impl Host {
         };
         self.opened += 1;
         let identity = self.identity(name)?;
-        self.files.insert(self.opened, (file, identity));
+        self.files.insert(self.opened, (file, identity, self.now));
         Ok(self.opened)
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kscript_machine::{Address, CoreId, Input, Launch, Register, Snapshot, Time};
+use kscript_machine::{Address, CoreId, Input, Launch, Position, Register, Time};
 use kscript_symbols::abi::{Part, Passing, Slot};
 use kscript_symbols::{Kind, Signature, Type, suggestion};
 
@@ -13,6 +13,7 @@ use crate::{Data, Debugger, Error, Number, Result, Stop};
 
 const A0: u8 = 10;
 
+#[derive(Clone)]
 pub struct Launched {
     /// `None` for the whole program.
     pub function: Option<String>,
@@ -23,13 +24,18 @@ pub struct Launched {
     pub(crate) result_buffer: Option<u64>,
     /// When the budget runs out.
     pub(crate) deadline: Time,
-    /// The device as it was before the launch's first instruction, once it has been run.
-    pub(crate) start: Option<Snapshot>,
+    pub(crate) began: Position,
+    /// Where it was first run from, after what the script did to it before.
+    pub(crate) start: Option<Position>,
     /// Whether it has ever been run, restarted since or not.
     pub(crate) has_run: bool,
 }
 
 impl Launched {
+    pub fn time(&self) -> Time {
+        self.began.time
+    }
+
     /// For messages.
     pub(crate) fn name(&self) -> &str {
         self.function.as_deref().unwrap_or("the program")
@@ -49,7 +55,7 @@ impl Debugger {
             Some(signature) => self.pass_typed(signature, arguments, &mut launch)?,
             None => pass_untyped(function, arguments, &mut launch).map(|()| false)?,
         };
-        if let Some(waiting) = self.launched.as_ref().filter(|launched| !launched.has_run) {
+        if let Some(waiting) = self.launched().filter(|launched| !launched.has_run) {
             return refuse!("the launch of `{}` has not run yet: resume it before the next", waiting.name());
         }
         while let Some(call) = self.start_up()? {
@@ -62,8 +68,23 @@ impl Debugger {
         Ok(stop)
     }
 
+    /// How many launches there have been up to the present position.
+    #[inline]
+    pub(crate) fn launch_count(&self) -> usize {
+        let past = self.target.simulator().filter(|machine| machine.is_in_past());
+        past.map_or(self.launches.len(), |machine| {
+            self.launches.partition_point(|launch| launch.began <= machine.position())
+        })
+    }
+
+    #[inline]
     pub fn launched(&self) -> Option<&Launched> {
-        self.launched.as_ref()
+        self.launches[..self.launch_count()].last()
+    }
+
+    pub(crate) fn launched_mut(&mut self) -> Option<&mut Launched> {
+        let count = self.launch_count();
+        self.launches[..count].last_mut()
     }
 
     fn group(&self, name: &str) -> Result<Range<u32>> {
@@ -95,18 +116,22 @@ impl Debugger {
     ) -> Result<Stop> {
         let (first_core, core_count) = (CoreId(launch.cores.start), launch.cores.len() as u32);
         self.start_up = crate::start_up::StartUp::Over;
-        self.machine_mut("a launch")?.apply(Input::Launch(launch.into()))?;
+        self.drop_future()?;
+        let machine = self.machine_mut("a launch")?;
+        machine.apply(Input::Launch(launch.into()))?;
+        let began = machine.position();
         let result_buffer =
             returns_by_reference.then(|| self.target.register(first_core, Register::X(A0))).transpose()?;
         self.checks.iter_mut().for_each(|checks| checks.begin_launch());
         let deadline = self.new_deadline();
-        self.launched = Some(Launched {
+        self.launches.push(Launched {
             function: function.map(str::to_owned),
             first_core,
             core_count,
             signature,
             result_buffer,
             deadline,
+            began,
             start: None,
             has_run: false,
         });
@@ -117,31 +142,9 @@ impl Debugger {
         self.budget.map_or(Time::NEVER, |budget| self.time().after(budget))
     }
 
-    /// Goes back to the start of the launch. Breakpoints stay, and count their hits from 0 again.
-    pub fn restart(&mut self) -> Result<Stop> {
-        self.check_not_running()?;
-        let Some(launched) = &mut self.launched else { return self.launch_program() };
-        if let Some(start) = launched.start.take() {
-            let machine = self.target.simulator_mut().ok_or(Error::NeedsSimulator("restarting"))?;
-            self.host.restart();
-            // The script still holds the buffers and hooks that it has made since, so they stay, as they were made.
-            let mut newest = Address(0)..Address(0);
-            for logged in machine.restore(&start) {
-                match &logged.input {
-                    Input::Buffer { start, size, .. } => newest = *start..start.offset(*size),
-                    Input::Write { address, .. } if newest.contains(address) => {}
-                    Input::Hook(_) | Input::Note(_) => {}
-                    _ => continue,
-                }
-                machine.apply(logged.input)?;
-            }
-            self.restart_checks()?;
-        }
+    pub(crate) fn renew_budget(&mut self) {
         let deadline = self.new_deadline();
-        self.launched.iter_mut().for_each(|launched| launched.deadline = deadline);
-        self.breakpoints.reset_counts();
-        self.drain_output()?;
-        self.stop_at_start()
+        self.launched_mut().into_iter().for_each(|launched| launched.deadline = deadline);
     }
 
     /// Also says whether the result comes back by reference.

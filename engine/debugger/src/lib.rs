@@ -16,6 +16,7 @@ mod explain;
 mod formats;
 mod frames;
 mod handles;
+mod history;
 mod hooks;
 mod host;
 mod inspect;
@@ -41,19 +42,21 @@ mod unwind;
 pub use breakpoints::{Breakpoint, BreakpointId, Site, Trigger, Watched};
 pub use buffers::{Buffer, BufferOptions, Contents};
 pub use checks::{Caller, Finding, Spot};
-pub use compare::{Comparison, Tolerance, compare};
+pub use compare::{Comparison, Tolerance, compare, compare_each};
 pub use debugger::{Core, Debugger};
 pub use disassembly::Instruction;
 pub use error::{Error, Result};
 pub use formats::{ReadOptions, encode_tensor, read_tensor};
 pub use frames::Frame;
 pub use handles::Handle;
+pub use history::{Divergence, Step, StepKind};
 pub use hooks::{HookCall, HookId};
 pub use host::Stdin;
 pub use inspect::At;
 pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_machine::{
     Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, HookAccess, Machine, Status, Time,
+    Transfer,
 };
 pub use kscript_symbols::{Base, DType, Data, Number, suggestion};
 pub use launch::Launched;
@@ -66,4 +69,4 @@ pub use random::random;
 pub use show::{Allowance, Style};
 pub use stepping::Stride;
 pub use stop::{Reason, Stop, Touch, printable};
-pub use tensor::Tensor;
+pub use tensor::{Tensor, flat_index, index_of};

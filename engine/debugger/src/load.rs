@@ -105,7 +105,9 @@ impl Debugger {
         }
         let checks = (!wanted.is_empty())
             .then(|| Checks::new(describe(&bytes, &image, &symbols, &runtime), wanted, options.stop_on_finding));
-        checks.iter().for_each(|checks| checks.attach(&mut machine));
+        if let Some(checks) = &checks {
+            machine.set_observer(checks.checker(&machine));
+        }
         let level = options.flags.iter().rfind(|flag| flag.as_encoded_bytes().starts_with(b"-O"));
         let hides_tails = wanted.has(Kind::Uninitialized)
             && is_source(path)
@@ -129,7 +131,8 @@ impl Debugger {
             focus: CoreId(0),
             breakpoints: Default::default(),
             start_up: crate::start_up::StartUp::Due,
-            launched: None,
+            launches: Vec::new(),
+            changes: Vec::new(),
             running: None,
             unweighed: None,
             streams: None,

@@ -3,6 +3,7 @@
 use kscript_machine::{Address, CoreId, Event, Register, Request, Run, Time, WatchHit};
 
 use crate::breakpoints::{Candidate, Candidates};
+use crate::history::Reversal;
 use crate::start_up::StartUp;
 use crate::stepping::{Stepper, Stride};
 use crate::{BreakpointId, Debugger, Error, Frame, HookCall, HookId, Result, Stop};
@@ -18,6 +19,10 @@ pub enum Motion {
         stride: Stride,
         alone: bool,
     },
+    /// To a time, past every breakpoint. Beyond the frontier, the run goes on to it.
+    Seek(Time),
+    /// A step of the focused core backwards or, with none, to the last hit or the start of the launch.
+    Reverse(Option<Stride>),
 }
 
 pub enum Progress {
@@ -30,6 +35,9 @@ pub enum Progress {
 
 pub(crate) struct Running {
     stepper: Option<Stepper>,
+    reversal: Option<Box<Reversal>>,
+    /// Where a seek ends.
+    goal: Option<Time>,
     /// A hit whose callback is being answered.
     hit: Option<Hit>,
     /// Where the focus goes back to after a callback.
@@ -61,26 +69,42 @@ impl Debugger {
     /// With no launch, this starts the program at its entry point.
     pub fn start(&mut self, motion: Motion) -> Result<Progress> {
         self.check_not_running()?;
-        if self.launched.is_none() {
+        self.notice_change()?;
+        if self.launches.is_empty() {
             let focus = self.focus;
             self.launch_program()?;
             self.focus = focus;
         }
-        if let Some((launched, machine)) = self.launched.as_mut().zip(self.target.simulator_mut()) {
+        let position = self.target.simulator().map(|machine| machine.position());
+        if let Some(launched) = self.launched_mut() {
             launched.has_run = true;
-            launched.start.get_or_insert_with(|| {
+            if launched.start.is_none() {
+                launched.start = position;
                 self.host.begin_launch();
-                machine.snapshot()
-            });
-        }
-        let stepper = match motion {
-            Motion::Resume => None,
-            Motion::Step { stride: Stride::Into, .. } if let Some(stop) = self.enter_inlined_call()? => {
-                return Ok(Progress::Stopped(stop.into()));
             }
-            Motion::Step { stride, alone } => Some(Stepper::new(self, stride, alone)?),
+        }
+        let mut running = Running { stepper: None, reversal: None, goal: None, hit: None, focus: self.focus };
+        let shown = match motion {
+            Motion::Step { stride: Stride::Into, .. } => self.enter_inlined_call()?,
+            Motion::Reverse(Some(Stride::Into | Stride::Over)) => self.leave_inlined_call()?,
+            _ => None,
         };
-        self.running = Some(Running { stepper, hit: self.unweighed.take(), focus: self.focus });
+        match motion {
+            _ if let Some(stop) = shown => return Ok(Progress::Stopped(stop.into())),
+            Motion::Resume => {}
+            Motion::Step { stride, alone } => {
+                alone.then(|| self.drop_future()).transpose()?;
+                running.stepper = Some(Stepper::new(self, stride, alone)?);
+            }
+            Motion::Seek(time) => {
+                self.go_to_time(time)?;
+                (running.goal, self.unweighed) = (Some(time), None);
+            }
+            Motion::Reverse(stride) => {
+                (running.reversal, self.unweighed) = (Some(Reversal::new(self, stride)?.into()), None);
+            }
+        }
+        self.running = Some(Running { hit: self.unweighed.take(), ..running });
         self.advance(false)
     }
 
@@ -91,7 +115,7 @@ impl Debugger {
         if let Some(hit) = running.hit.as_mut().filter(|_| stop) {
             hit.stopper.get_or_insert(hit.next - 1);
         }
-        let mut progress = self.run(&mut running);
+        let mut progress = self.notice_change().and_then(|()| self.run(&mut running));
         if let Ok(Progress::Stopped(stop)) = &mut progress {
             progress = self.check_stop(stop).and(progress);
         }
@@ -129,7 +153,8 @@ impl Debugger {
     }
 
     fn run(&mut self, running: &mut Running) -> Result<Progress> {
-        let until = self.launched.as_ref().map_or(Time::NEVER, |launched| launched.deadline);
+        let deadline = self.launched().map_or(Time::NEVER, |launched| launched.deadline);
+        let until = running.goal.map_or(deadline, |goal| goal.min(deadline));
         let stopped = |stop| Ok(Progress::Stopped(Box::new(stop)));
         loop {
             let mut arrived = None;
@@ -146,10 +171,22 @@ impl Debugger {
             } else {
                 self.frames.forget();
                 let follow = running.stepper.as_ref().map(Stepper::follow);
-                let Some(event) = self.run_target(Run { until, follow })? else {
-                    return stopped(self.stop_at_interrupt()?);
+                let event = match &mut running.reversal {
+                    Some(reversal) => reversal.next(self)?,
+                    None => self.run_target(Run { until, follow })?,
+                };
+                let Some(event) = event else {
+                    return stopped(match &running.reversal {
+                        Some(reversal) => reversal.stop(self)?,
+                        None => self.stop_at_interrupt()?,
+                    });
                 };
                 match event {
+                    Event::Breakpoint(_) | Event::Watch(_) | Event::Swbrk(..) | Event::Noticed
+                        if running.goal.is_some() => {}
+                    Event::TimeReached if running.goal.is_some_and(|goal| goal <= self.time()) => {
+                        return stopped(self.stop_at_time()?);
+                    }
                     Event::Breakpoint(core) => {
                         let pc = Address(self.target.register(core, Register::Pc)?);
                         match self.breakpoints.at.get(&pc).cloned() {
@@ -234,7 +271,8 @@ impl Debugger {
         while let Some(Candidate { id, condition, unentered }) = hit.candidates.get(hit.next) {
             hit.next += 1;
             self.frames.asked_for = hit.watch.is_none().then_some((hit.core, *unentered));
-            if !self.takes_hit(*id, hit.core, hit.pc, condition.as_deref()).inspect_err(|_| self.focus = hit.core)? {
+            let passes = self.passes_tests(*id, hit.core, hit.pc, condition.as_deref());
+            if !passes.inspect_err(|_| self.focus = hit.core)? || !self.count_hit(*id)? {
                 continue;
             }
             if self.breakpoint(*id).trigger.has_callback {

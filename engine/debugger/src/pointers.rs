@@ -73,8 +73,7 @@ impl Debugger {
         let (buffer, (coordinates, rest)) =
             self.buffers.iter().rev().find_map(|buffer| Some((buffer, buffer.element_at(address, core)?)))?;
         let path: String = coordinates.iter().map(|coordinate| format!("[{coordinate}]")).collect();
-        let flat = coordinates.iter().zip(&buffer.shape).fold(0, |flat, (at, &length)| flat * length as u64 + at);
-        Some(named(&buffer.name, (path + &plus(rest), (rest < buffer.dtype.size() as u64).then_some(flat))))
+        Some(named(&buffer.name, (path + &plus(rest), buffer.index_at(address).map(|index| index as u64))))
     }
 
     fn past_buffer(&self, address: Address) -> Option<Pointee> {

@@ -21,7 +21,7 @@ impl Debugger {
     /// Runs it on core 0, unseen by breakpoints. If it gives a hook's call, answer that and call this again.
     pub fn start_up(&mut self) -> Result<Option<HookCall>> {
         self.check_not_running()?;
-        if matches!(self.start_up, StartUp::Due) && self.launched.is_none() {
+        if matches!(self.start_up, StartUp::Due) && self.launches.is_empty() {
             self.start_up = self.begin_start_up()?;
         }
         let StartUp::Running { main, run, .. } = self.start_up else { return Ok(None) };

@@ -13,6 +13,7 @@ use kscript_symbols::{Context, Frame, Signature, SourceFile};
 
 use crate::error::refuse;
 use crate::frames::is_in_header;
+use crate::unwind::Activation;
 use crate::{Debugger, Reason, Result, Stop, epilogue};
 
 /// Every handler of a C++ exception starts by calling this.
@@ -52,12 +53,26 @@ enum Leg {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Jump {
+pub(crate) enum Jump {
     None,
     /// With its return address.
     Call(u64),
     Return,
     Other,
+}
+
+impl Jump {
+    pub fn at(debugger: &mut Debugger, core: CoreId, pc: u64) -> Self {
+        const LINKS: [u8; 2] = [1, 5];
+        let (activation, xlen) = (Activation::innermost(pc), debugger.target.xlen());
+        let instruction = epilogue::instruction_at(&mut debugger.context(core, &activation), xlen, pc);
+        match instruction.filter(|instruction| instruction.row.flow == Flow::Jump) {
+            None => Self::None,
+            Some(jump) if LINKS.contains(&jump.rd) => Self::Call(pc + u64::from(jump.length)),
+            Some(jump) if jump.row.name == "jalr" && LINKS.contains(&jump.rs1) => Self::Return,
+            Some(_) => Self::Other,
+        }
+    }
 }
 
 type Line = Option<(Rc<SourceFile>, u32)>;
@@ -87,25 +102,32 @@ pub(crate) struct Stepper {
     finishing: Option<Signature>,
 }
 
-fn line_of(frame: &Frame) -> Line {
+pub(crate) fn line_of(frame: &Frame) -> Line {
     frame.file.clone().zip(frame.line)
 }
 
-fn copies(frames: &[Frame]) -> Vec<(usize, usize)> {
+pub(crate) fn copies(frames: &[Frame]) -> Vec<(usize, usize)> {
     frames.iter().rev().map(|frame| frame.copy).collect()
 }
 
 /// How many of the innermost frames are calls that start here.
-fn starting(frames: &[Frame]) -> usize {
+pub(crate) fn starting(frames: &[Frame]) -> usize {
     frames.iter().take_while(|frame| frame.starts_here).count()
 }
 
 /// How many of the innermost frames are the header's code, which counts as part of the line that uses it.
-fn in_header(frames: &[Frame]) -> usize {
+pub(crate) fn in_header(frames: &[Frame]) -> usize {
     frames[..frames.len() - 1].iter().take_while(|frame| is_in_header(frame)).count()
 }
 
 impl Debugger {
+    pub(crate) fn check_lines(&self, stride: Stride) -> Result<()> {
+        if matches!(stride, Stride::Into | Stride::Over) && !self.symbols.has_debug_info() {
+            return refuse!("the program has no line information: build it with -g, or step by instruction");
+        }
+        Ok(())
+    }
+
     /// If the focused core is shown just before an inlined call, shows it in that call.
     pub(crate) fn enter_inlined_call(&mut self) -> Result<Option<Stop>> {
         let (core, unentered) = (self.focus, self.frames.unentered(self.focus));
@@ -148,9 +170,7 @@ impl Stepper {
             };
             return if is_over { Ok(stepper) } else { refuse!("core {core} {state}: focus another, or resume") };
         };
-        if matches!(stride, Stride::Into | Stride::Over) && !debugger.symbols.has_debug_info() {
-            return refuse!("the program has no line information: build it with -g, or step by instruction");
-        }
+        debugger.check_lines(stride)?;
         let frames = &debugger.places(frame.scope.source_pc)[frame.scope.inlined..];
         let code = debugger.symbols.line_at(frame.scope.source_pc).map(|row| row.code).unwrap_or_default();
         stepper.position = Position { line: line_of(&frames[0]), copies: copies(frames), code };
@@ -177,16 +197,9 @@ impl Stepper {
     }
 
     fn single(&mut self, debugger: &mut Debugger) -> Result<()> {
-        const LINKS: [u8; 2] = [1, 5];
         debugger.set_temporary(&[])?;
-        let (activation, xlen) = (debugger.innermost(self.core)?, debugger.target.xlen());
-        let instruction = epilogue::instruction_at(&mut debugger.context(self.core, &activation), xlen, activation.pc);
-        let jump = match instruction.filter(|instruction| instruction.row.flow == Flow::Jump) {
-            None => Jump::None,
-            Some(jump) if LINKS.contains(&jump.rd) => Jump::Call(activation.pc + u64::from(jump.length)),
-            Some(jump) if jump.row.name == "jalr" && LINKS.contains(&jump.rs1) => Jump::Return,
-            Some(_) => Jump::Other,
-        };
+        let pc = debugger.target.register(self.core, Register::Pc)?;
+        let jump = Jump::at(debugger, self.core, pc);
         self.leg = if debugger.target.pass(self.core) { Leg::Single(jump) } else { Leg::Owed };
         Ok(())
     }

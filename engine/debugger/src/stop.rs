@@ -83,6 +83,12 @@ impl Debugger {
     /// Also moves the focus to the core.
     pub(crate) fn stop(&mut self, reason: Reason, core: CoreId, what: &str) -> Result<Stop> {
         self.set_focus(core);
+        if let Some(machine) =
+            self.target.simulator_mut().filter(|machine| machine.is_in_past() && reason != Reason::Done)
+        {
+            machine.catch_up();
+            self.frames.forget_stacks();
+        }
         let place = self.place(core)?;
         let pc = place.is_some().then(|| self.target.register(core, Register::Pc)).transpose()?.map(Address);
         let message = match &place {
@@ -111,15 +117,13 @@ impl Debugger {
     pub(crate) fn stop_at_start(&mut self) -> Result<Stop> {
         self.frames.forget();
         self.unweighed = None;
-        let (name, core) = self
-            .launched
-            .as_ref()
-            .map_or_else(Default::default, |launched| (launched.name().to_owned(), launched.first_core));
+        let (name, core) =
+            self.launched().map_or_else(Default::default, |launched| (launched.name().to_owned(), launched.first_core));
         self.stop(Reason::Start, core, &format!("{name} is ready to run"))
     }
 
     fn running_core(&self) -> CoreId {
-        self.target.simulator().map_or(self.focus, |machine| machine.current_core())
+        self.target.simulator().map_or(self.focus, |machine| machine.running_core())
     }
 
     pub(crate) fn stop_at_interrupt(&mut self) -> Result<Stop> {
@@ -150,6 +154,7 @@ impl Debugger {
             });
         };
         let touch = self.touch(watch)?;
+        self.frames.after = Some(Event::Watch(watch));
         let agent = match touch.file.as_ref().zip(touch.line) {
             _ if !touch.by_transfer => String::new(),
             Some((file, line)) => format!(" by the transfer from {file}:{line}"),
@@ -164,7 +169,7 @@ impl Debugger {
     pub(crate) fn stop_for(&mut self, event: Event) -> Result<Stop> {
         match event {
             Event::Swbrk(core, pc) => {
-                self.frames.anchor = Some((core, pc));
+                (self.frames.anchor, self.frames.after) = (Some((core, pc)), Some(event));
                 self.stop(Reason::Swbrk, core, "swbrk()")
             }
             Event::Assert(core, assertion) => {
@@ -182,8 +187,7 @@ impl Debugger {
                 self.stop(Reason::Step, core, "it waits for other cores, which are held while it steps alone")
             }
             Event::TimeReached => {
-                let deadline = self.new_deadline();
-                self.launched.iter_mut().for_each(|launched| launched.deadline = deadline);
+                self.renew_budget();
                 let core = self.running_core();
                 self.stop(
                     Reason::Budget,
@@ -192,6 +196,7 @@ impl Debugger {
                 )
             }
             Event::Done => self.stop_at_end(),
+            Event::Launched => self.stop_at_start(),
             Event::Breakpoint(_)
             | Event::Stepped(_)
             | Event::Watch(_)
@@ -206,7 +211,7 @@ impl Debugger {
 
     fn stop_at_end(&mut self) -> Result<Stop> {
         let exit_code = self.target.simulator().and_then(|machine| machine.exit_code());
-        let Some(launched) = self.launched.take() else { return self.stop(Reason::Done, self.focus, "done") };
+        let Some(launched) = self.launched().cloned() else { return self.stop(Reason::Done, self.focus, "done") };
         let result = match (&launched.signature, self.has_returned(launched.first_core)) {
             (Some(signature), Ok(true)) => self.read_result(launched.first_core, signature, launched.result_buffer),
             _ => Ok(None),
@@ -215,9 +220,8 @@ impl Debugger {
             || format!("{} is done", launched.name()),
             |code| format!("{} exited with code {code}", launched.name()),
         );
-        let stop = self.stop(Reason::Done, launched.first_core, &what);
-        self.launched = Some(launched);
-        Ok(Stop { exit_code, result: result?, ..stop? })
+        let stop = self.stop(Reason::Done, launched.first_core, &what)?;
+        Ok(Stop { exit_code, result: result?, ..stop })
     }
 
     /// Whether the core ended by returning from the launched function.

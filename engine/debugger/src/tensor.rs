@@ -30,6 +30,28 @@ pub(crate) fn size(dtype: DType, shape: &[usize]) -> Result<usize> {
     }
 }
 
+/// Checks a flat index.
+pub fn flat_index(shape: &[usize], index: i64) -> Result<usize> {
+    match (usize::try_from(index), shape.iter().product::<usize>()) {
+        (Ok(index), count) if index < count => Ok(index),
+        (_, count) => refuse!("index {index} is out of range: the tensor has {count} elements, counted from 0"),
+    }
+}
+
+/// The flat index of these coordinates.
+pub fn index_of(shape: &[usize], coordinates: &[i64]) -> Result<usize> {
+    if coordinates.len() != shape.len() {
+        return refuse!(
+            "the coordinates {coordinates:?} do not match the {} dimensions of the shape {shape:?}",
+            shape.len()
+        );
+    }
+    coordinates.iter().zip(shape).try_fold(0, |index, (&at, &length)| match usize::try_from(at) {
+        Ok(at) if at < length => Ok(index * length + at),
+        _ => refuse!("the coordinates {coordinates:?} lie outside the shape {shape:?}: each counts from 0"),
+    })
+}
+
 impl Tensor {
     pub fn zeros(dtype: DType, shape: Vec<usize>) -> Result<Self> {
         Ok(Self { dtype, bytes: vec![0; size(dtype, &shape)?].into(), shape })
@@ -66,30 +88,7 @@ impl Tensor {
         Arc::make_mut(&mut self.bytes).as_mut_slice()
     }
 
-    /// Checks a flat index.
-    pub fn flat(&self, index: i64) -> Result<usize> {
-        match usize::try_from(index) {
-            Ok(index) if index < self.count() => Ok(index),
-            _ => refuse!("index {index} is out of range: the tensor has {} elements, counted from 0", self.count()),
-        }
-    }
-
-    /// The flat index of these coordinates.
-    pub fn index(&self, coordinates: &[i64]) -> Result<usize> {
-        if coordinates.len() != self.shape.len() {
-            return refuse!(
-                "the coordinates {coordinates:?} do not match the {} dimensions of the shape {:?}",
-                self.shape.len(),
-                self.shape
-            );
-        }
-        coordinates.iter().zip(&self.shape).try_fold(0, |index, (&at, &length)| match usize::try_from(at) {
-            Ok(at) if at < length => Ok(index * length + at),
-            _ => refuse!("the coordinates {coordinates:?} lie outside the shape {:?}: each counts from 0", self.shape),
-        })
-    }
-
-    /// `index` comes from [`Self::flat`] or [`Self::index`], or is below [`Self::count`].
+    /// `index` comes from [`flat_index`] or [`index_of`], or is below [`Self::count`].
     pub fn get(&self, index: usize) -> Number {
         self.dtype.read(&self.bytes[index * self.dtype.size()..])
     }

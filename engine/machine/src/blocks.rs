@@ -116,6 +116,12 @@ impl Blocks {
         }
     }
 
+    pub fn replace_breakpoints(&mut self, new: BTreeSet<u64>) -> BTreeSet<u64> {
+        let changed: Vec<_> = self.breakpoints.symmetric_difference(&new).copied().collect();
+        changed.into_iter().for_each(|address| self.forget(address..address.saturating_add(1)));
+        std::mem::replace(&mut self.breakpoints, new)
+    }
+
     pub fn has_breakpoint(&self, address: u64) -> bool {
         self.breakpoints.contains(&address)
     }

@@ -49,6 +49,10 @@ pub struct Config {
     /// Whether to use the host's SIMD and floating-point units. The results are the same either way.
     pub host_arithmetic: bool,
     pub translate: Translate,
+    /// The bytes that checkpoints may hold. With none, every seek replays from the start.
+    pub history_memory: u64,
+    /// The instructions between checkpoints, if their cost is not to decide that. The results are the same either way.
+    pub checkpoint_interval: Option<u64>,
 }
 
 impl Default for Config {
@@ -64,6 +68,8 @@ impl Default for Config {
             memory: Vec::new(),
             host_arithmetic: true,
             translate: Translate::Hot,
+            history_memory: 192 << 20,
+            checkpoint_interval: None,
         }
     }
 }

@@ -60,7 +60,7 @@ pub(crate) struct Core {
     /// Where it goes on when it is woken.
     pub resume_at: Incidental<u64>,
     /// What its next instruction has been told so far.
-    pub answers: Vec<Answer>,
+    pub answers: Incidental<Vec<Answer>>,
     pub id: CoreId,
     /// The index of the core's group.
     pub group: u32,
@@ -88,7 +88,7 @@ impl Core {
             machine: BTreeMap::new(),
             status: Status::Idle,
             resume_at: Incidental(0),
-            answers: Vec::new(),
+            answers: Incidental(Vec::new()),
             id,
             group,
             xlen,

@@ -14,6 +14,8 @@ pub struct Transfer {
     pub core: CoreId,
     /// The call that started it.
     pub pc: u64,
+    /// The instructions that ran before that.
+    pub started: Time,
     pub tag: u8,
     pub to: u64,
     pub to_stride: u64,
@@ -29,6 +31,13 @@ impl Transfer {
         let at = |start: u64, stride: u64, row: u64| start.wrapping_add(stride.wrapping_mul(row));
         let rows = if self.row_bytes == 0 { 0 } else { self.rows };
         (0..rows).map(move |row| (at(self.to, self.to_stride, row), at(self.from, self.from_stride, row)))
+    }
+
+    /// Where the byte that it leaves at an address comes from.
+    pub fn source_of(&self, address: u64) -> Option<u64> {
+        let within =
+            |(to, from): (u64, u64)| (address.wrapping_sub(to) < self.row_bytes).then(|| from + (address - to));
+        self.each_row().filter_map(within).last()
     }
 
     pub(crate) fn check(&self, memory: &Memory, alignment: u64) -> Result<(), Fault> {
@@ -73,15 +82,20 @@ pub(crate) struct Engines {
     in_flight: Vec<Vec<(Ticket, Transfer)>>,
     timed: BTreeSet<(Ticket, CoreId)>,
     started: u64,
+    pub landed: u64,
 }
 
 impl Engines {
     pub fn new(cores: usize) -> Self {
-        Self { in_flight: vec![Vec::new(); cores], timed: BTreeSet::new(), started: 0 }
+        Self { in_flight: vec![Vec::new(); cores], timed: BTreeSet::new(), started: 0, landed: 0 }
     }
 
     pub fn grow(&mut self, cores: usize) {
         self.in_flight.resize(cores, Vec::new());
+    }
+
+    pub fn in_flight(&self, core: CoreId) -> impl Iterator<Item = &Transfer> {
+        self.in_flight[core.index()].iter().map(|(_, transfer)| transfer)
     }
 
     pub fn has_room(&self, core: CoreId) -> Result<(), Fault> {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use crate::core::Core;
 use crate::dma::Engines;
+use crate::history::Entry;
 use crate::observe::News;
 use crate::services::Synchronisation;
-use crate::{Address, Answer, CoreId, Fault, Hook, Machine, Region, RegionKind, Register, Status, Time};
+use crate::{Address, Answer, CoreId, Fault, Hook, Machine, Region, RegionKind, Register, Status};
 
 /// The psABI's alignment of the stack pointer.
 const STACK_ALIGN: u64 = 16;
@@ -47,15 +48,6 @@ pub enum Input {
         pc: Address,
         answer: Answer,
     },
-    /// Runs one core outside the schedule.
-    Alone {
-        core: CoreId,
-        instructions: u64,
-    },
-    /// Tries a core's next instruction, which fails. A vector access keeps the elements before the fault.
-    Attempt {
-        core: CoreId,
-    },
     /// For the observer alone.
     Note(Note),
 }
@@ -67,12 +59,6 @@ impl PartialEq for Note {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Logged {
-    pub time: Time,
-    pub input: Input,
 }
 
 /// Starts `entry` on a run of cores, with fresh registers and local memory. The other cores are idle.
@@ -114,10 +100,21 @@ impl Machine {
         Address(self.xlen.unsigned(0xffff_ffff_ffff_f5a6))
     }
 
-    /// An input that is refused is not logged.
+    /// An input that is refused is not logged. In the past, one drops the future, unless it is what came next there.
     pub fn apply(&mut self, input: Input) -> Result<(), InputError> {
-        let time = self.state.time;
-        match &input {
+        if matches!(self.history.due(self.time()), Some(Entry::Input(next)) if *next == input) {
+            self.repeat_entry();
+            return Ok(());
+        }
+        self.perform(&input)?;
+        self.drop_future();
+        self.history.record(self.time(), Entry::Input(input));
+        self.settle();
+        Ok(())
+    }
+
+    pub(crate) fn perform(&mut self, input: &Input) -> Result<(), InputError> {
+        match input {
             Input::Buffer { name, start, size } => {
                 let placed =
                     self.memory.map(Region { start: *start, size: *size, kind: RegionKind::Buffer(name.clone()) });
@@ -129,7 +126,7 @@ impl Machine {
                 if reservation.is_some_and(|at| at < address.0 + bytes.len() as u64 && address.0 < at + 8) {
                     self.state.drop_reservation();
                 }
-                self.attend(Address(0), false);
+                self.attend(Address(0), None);
             }
             Input::Register { core, register, value } => {
                 let (end, core) = (self.return_address().0, &mut self.state.cores[core.index()]);
@@ -156,15 +153,11 @@ impl Machine {
             }
             Input::Answer { core, pc, answer } => {
                 let core = &mut self.state.cores[core.index()];
-                core.answers.extend((core.pc == pc.0).then(|| answer.clone()));
+                core.answers.0.extend((core.pc == pc.0).then(|| answer.clone()));
             }
-            Input::Alone { core, instructions } => self.repeat_alone(*core, *instructions),
-            Input::Attempt { core } => self.repeat_attempt(*core),
             Input::Note(_) => {}
         }
-        self.show(News::Input(&input));
-        self.log.push(Logged { time, input });
-        self.settle();
+        self.show(News::Input(input));
         Ok(())
     }
 
@@ -197,6 +190,7 @@ impl Machine {
         self.state.scheduler.start(CoreId(launch.cores.start), launch.cores.len() as u32);
         self.events.clear();
         self.reported.fill(None);
+        self.history.checkpoints.hasten();
         Ok(())
     }
 
@@ -241,7 +235,7 @@ impl Machine {
 
 fn set_register(core: &mut Core, register: Register, value: u64) -> Result<(), InputError> {
     match register {
-        Register::Pc => (core.pc, core.answers) = (core.xlen.unsigned(value) & !1, Vec::new()),
+        Register::Pc => (core.pc, core.answers.0) = (core.xlen.unsigned(value) & !1, Vec::new()),
         Register::X(n @ 1..32) => core.set_x(n, value),
         Register::F(n @ 0..32) => core.f[usize::from(n)] = value,
         Register::Csr(number) => core.set_csr(number, value, core.retired).ok_or(InputError::Register(register))?,

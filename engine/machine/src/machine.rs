@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::blocks::Blocks;
+use crate::history::History;
 use crate::image::ThreadLocal;
-use crate::memory::{Memory, PAGE_SIZE, Space};
+use crate::memory::{Memory, PAGE_SIZE, Space, Watches};
 use crate::observe::{Happening, Observer};
 use crate::placement::{self, GAP, Layout, LocalContents};
 use crate::services::{Htif, TOHOST};
 use crate::state::State;
 use crate::{
-    Address, Config, ConfigError, CoreId, Event, Fault, Image, Logged, Output, Region, Register, Status, Time,
+    Address, Config, ConfigError, CoreId, Event, Fault, Image, Output, Region, Register, Status, Store, Time, Transfer,
     Translate, VectorShape, Watch, WatchId, Xlen,
 };
 
@@ -28,7 +29,7 @@ pub struct Machine {
     pub(crate) state: State,
     pub(crate) memory: Box<Memory>,
     pub(crate) output: Output,
-    pub(crate) log: Vec<Logged>,
+    pub(crate) history: History,
 
     pub(crate) blocks: Blocks,
     /// How many of its answers the instruction that is being served has taken.
@@ -37,25 +38,12 @@ pub struct Machine {
     pub(crate) events: VecDeque<Event>,
     /// For each core, the instruction count and pc at which it was last reported, so that it can go on from there.
     pub(crate) reported: Vec<Option<(u64, u64)>>,
-    pub(crate) observer: Option<Box<dyn Observer>>,
+    /// The one for the frontier, and one that is being shown the past.
+    pub(crate) observers: [Option<Box<dyn Observer>>; 2],
     /// What the observer has yet to be shown.
     pub(crate) happenings: Vec<Happening>,
-}
-
-/// The whole device at one moment. It shares its pages with the machine until either changes them.
-#[derive(Clone)]
-pub struct Snapshot {
-    state: State,
-    space: Space,
-    output: [usize; 3],
-    log: usize,
-}
-
-/// Two snapshots are equal if the guest could not tell them apart.
-impl PartialEq for Snapshot {
-    fn eq(&self, other: &Self) -> bool {
-        self.state == other.state && self.space == other.space
-    }
+    /// What [`Self::each_store`] has yet to pass on.
+    pub(crate) stores: Vec<Store>,
 }
 
 impl Machine {
@@ -68,10 +56,7 @@ impl Machine {
         let mut memory = Memory::new(Space::new(state.cores.len()));
         let local_contents = placement::place_program(&mut memory, image, &config)?;
         let stacks = placement::place_stacks(&mut memory, image.xlen, state.cores.len() as u32)?;
-        if let Some(Htif { tohost, .. }) = image.htif {
-            memory.watch(TOHOST, Watch { start: Address(tohost), size: 8, reads: false, writes: true });
-        }
-        Ok(Self {
+        let mut machine = Self {
             local_contents,
             htif: image.htif,
             answers_used: 0,
@@ -83,13 +68,25 @@ impl Machine {
             state,
             memory,
             output: Output::default(),
-            log: Vec::new(),
+            history: History::default(),
             blocks: Blocks::new(if image.xlen == Xlen::Rv64 { config.translate } else { Translate::Never }),
             events: VecDeque::new(),
-            observer: None,
+            observers: Default::default(),
+            stores: Vec::new(),
             happenings: Vec::new(),
             config,
-        })
+        };
+        machine.memory.replace_watches(machine.own_watches());
+        machine.history.checkpoints.first = Some(machine.snapshot());
+        Ok(machine)
+    }
+
+    pub(crate) fn own_watches(&self) -> Watches {
+        let mut watches = Watches::default();
+        if let Some(Htif { tohost, .. }) = self.htif {
+            watches.insert(TOHOST, Watch { start: Address(tohost), size: 8, reads: false, writes: true });
+        }
+        watches
     }
 
     pub(crate) fn layout(&self) -> Layout {
@@ -138,6 +135,15 @@ impl Machine {
     /// The core whose turn it is, or was last.
     pub fn current_core(&self) -> CoreId {
         self.state.scheduler.current
+    }
+
+    /// The same, unless this is the past and another was run alone.
+    pub fn running_core(&self) -> CoreId {
+        self.history.unscheduled(self.time()).unwrap_or(self.current_core())
+    }
+
+    pub fn agnostic(&self) -> crate::Agnostic {
+        self.config.agnostic
     }
 
     pub fn status(&self, core: CoreId) -> Status {
@@ -210,9 +216,9 @@ impl Machine {
         &mut self.output
     }
 
-    /// Every input so far. Applying each at its time to a new machine repeats the run.
-    pub fn log(&self) -> &[Logged] {
-        &self.log
+    /// Those that a core has started and that have not landed, oldest first.
+    pub fn transfers(&self, core: CoreId) -> impl Iterator<Item = &Transfer> {
+        self.state.dma.in_flight(core)
     }
 
     pub fn set_breakpoint(&mut self, address: Address, present: bool) {
@@ -226,28 +232,5 @@ impl Machine {
             Some(watch) => self.memory.watch(id, watch),
             None => self.memory.unwatch(id),
         }
-    }
-
-    pub fn snapshot(&mut self) -> Snapshot {
-        Snapshot {
-            state: self.state.clone(),
-            space: self.memory.snapshot(),
-            output: self.output.mark(),
-            log: self.log.len(),
-        }
-    }
-
-    /// Goes back to an earlier moment of this run, and returns the inputs since. Breakpoints and watches stay, but
-    /// an observer does not, since it has seen what is now undone.
-    pub fn restore(&mut self, snapshot: &Snapshot) -> Vec<Logged> {
-        self.state = snapshot.state.clone();
-        self.memory.restore(snapshot.space.clone());
-        self.fit_to_cores();
-        self.reset_decoded_code();
-        self.events.clear();
-        self.observer = None;
-        self.reported.fill(None);
-        self.output.truncate(snapshot.output);
-        self.log.split_off(snapshot.log.min(self.log.len()))
     }
 }

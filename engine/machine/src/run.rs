@@ -5,9 +5,10 @@
 
 use crate::blocks::Pause;
 use crate::dma::Transfer;
+use crate::history::Entry;
 use crate::observe::Turn;
 use crate::services::{Service, TOHOST};
-use crate::{Address, Assertion, CoreId, Fault, Input, Logged, Machine, Request, Status, Time, WatchHit};
+use crate::{Address, Assertion, CoreId, Fault, Machine, Position, Request, Status, Time, WatchHit};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
@@ -29,10 +30,6 @@ impl Run {
     pub fn until(time: Time) -> Self {
         Self { until: time, follow: None }
     }
-
-    fn alone(self) -> Option<CoreId> {
-        self.follow.filter(|follow| follow.alone).map(|follow| follow.core)
-    }
 }
 
 /// Why [`Machine::run`] returned.
@@ -52,76 +49,116 @@ pub enum Event {
     /// The guest printed something.
     Output,
     Warning(String),
-    /// The core's next instruction needs an [`Input::Answer`].
+    /// The core's next instruction needs an [`crate::Input::Answer`].
     Request(CoreId, Request),
     /// The observer has something to tell.
     Noticed,
+    /// A run in the past has come to the next launch.
+    Launched,
     Deadlock,
     TimeReached,
     Done,
 }
 
 impl Machine {
-    pub fn run(&mut self, run: Run) -> Event {
-        let start = self.state.time;
-        let (event, attempted) = self.run_unlogged(run);
-        let instructions = self.state.time.0 - start.0;
-        if let Some(core) = run.alone().filter(|_| instructions > 0) {
-            self.log.push(Logged { time: start, input: Input::Alone { core, instructions } });
+    /// In the past, it repeats the run as far as the launch's end. Running a core alone there drops the future.
+    pub fn run(&mut self, Run { until, follow }: Run) -> Event {
+        if follow.is_some_and(|follow| follow.alone) {
+            self.drop_future();
         }
-        if let Some(core) = attempted {
-            self.log.push(Logged { time: self.state.time, input: Input::Attempt { core } });
-        }
-        event
+        self.run_to(Position { time: until, entries: 0 }, follow, false)
     }
 
-    /// Also gives the core whose instruction was tried and failed, if one did.
-    fn run_unlogged(&mut self, run: Run) -> (Event, Option<CoreId>) {
-        let mut attempted = None;
+    /// Nothing but `limit` ends a `replay`.
+    pub(crate) fn run_to(&mut self, limit: Position, follow: Option<Follow>, replay: bool) -> Event {
         loop {
             if let Some(event) = self.events.pop_front() {
-                return (event, attempted);
+                return event;
             }
-            let id = match self.next_core(run) {
-                Ok(id) => id,
-                Err(event) => return (event, None),
+            let (now, is_at_limit) = (self.state.time, self.position() >= limit);
+            let has_inputs = self.history.due(now).is_some();
+            let (id, scheduled) = match self.next_core(follow.filter(|_| !replay)) {
+                _ if replay && is_at_limit => return Event::TimeReached,
+                Ok(next) => next,
+                Err(_) if replay && has_inputs => {
+                    self.repeat_inputs(limit);
+                    continue;
+                }
+                Err(event) => return if replay { Event::TimeReached } else { event },
             };
             let core = &self.state.cores[id.index()];
             let passed = self.reported[id.index()] == Some((core.retired, core.pc));
-            let stepping = run.follow.is_some_and(|follow| follow.step && follow.core == id);
-            if self.state.time >= run.until && (passed || !stepping) {
-                return (Event::TimeReached, None);
+            let stepping = follow.is_some_and(|follow| follow.step && follow.core == id);
+            if is_at_limit && (passed || !stepping) {
+                return Event::TimeReached;
             }
-            if stepping && !passed {
+            // A hit comes before the inputs at its time, as it did when they were made.
+            if !passed && (stepping || has_inputs && self.blocks.has_breakpoint(core.pc)) {
                 let event =
                     if self.blocks.has_breakpoint(core.pc) { Event::Breakpoint(id) } else { Event::Stepped(id) };
                 self.mark_reported(id);
-                return (event, None);
+                return event;
             }
-            let budget = run.until.min(self.state.next_due()).0 - self.state.time.0;
-            let budget = budget.min(if run.alone().is_some() { u64::MAX } else { self.state.scheduler.slice });
-            if self.turn(id, if stepping { 1 } else { budget }, passed, run.alone().is_none()) {
-                attempted = Some(id);
+            if has_inputs {
+                self.repeat_inputs(limit);
+                continue;
+            }
+            let is_past = self.history.is_past();
+            if !is_past && now >= self.history.checkpoints.next_look {
+                self.consider_checkpoint();
+            }
+            let end = match scheduled && self.config.checkpoint_interval.is_none() {
+                false if !is_past => self.history.checkpoints.next_look,
+                _ => self.history.horizon(now),
+            };
+            let budget = limit.time.min(end).min(self.state.next_due()).0 - now.0;
+            let budget = if scheduled { budget.min(self.state.scheduler.slice) } else { budget };
+            let has_failed = self.turn(id, if stepping { 1 } else { budget }, passed, scheduled);
+            if !is_past && !scheduled && self.state.time > now {
+                self.history.record(now, Entry::Alone(id, self.state.time));
+            }
+            if has_failed {
+                self.drop_future();
+                self.history.record(self.state.time, Entry::Attempt(id));
             }
             self.settle();
+            self.end_turn();
         }
     }
 
-    fn next_core(&self, run: Run) -> Result<CoreId, Event> {
+    fn repeat_inputs(&mut self, limit: Position) {
+        while self.events.is_empty() && self.position() < limit && self.history.due(self.state.time).is_some() {
+            self.repeat_entry();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn end_turn(&mut self) {
+        if self.history.is_past() {
+            self.events.retain(|event| !matches!(event, Event::Output | Event::Warning(_)));
+            self.notice_frontier();
+        }
+    }
+
+    /// Also says whether the schedule chose it.
+    #[inline]
+    fn next_core(&self, follow: Option<Follow>) -> Result<(CoreId, bool), Event> {
         let current = self.state.scheduler.current;
         if self.status(current) != Status::Ready {
             return Err(if self.state.has_waiting_cores() { Event::Deadlock } else { Event::Done });
         }
-        let Some(Follow { core, alone, .. }) = run.follow else { return Ok(current) };
+        let next = self.history.unscheduled(self.state.time).map_or((current, true), |core| (core, false));
+        let Some(Follow { core, alone, .. }) = follow else { return Ok(next) };
         match self.status(core) {
             Status::Done | Status::Idle => Err(Event::CannotRun(core)),
-            _ if !alone => Ok(current),
-            Status::Ready => Ok(core),
+            _ if !alone => Ok(next),
+            Status::Ready => Ok((core, false)),
             _ => Err(Event::CannotRun(core)),
         }
     }
 
-    fn mark_reported(&mut self, id: CoreId) {
+    /// A breakpoint where the core is now will not be reported.
+    pub fn mark_reported(&mut self, id: CoreId) {
         let core = &self.state.cores[id.index()];
         self.reported[id.index()] = Some((core.retired, core.pc));
     }
@@ -140,12 +177,12 @@ impl Machine {
     }
 
     /// Runs one core for at most `budget` instructions, and queues what happened. `true` if an instruction failed.
-    fn turn(&mut self, id: CoreId, budget: u64, passed: bool, scheduled: bool) -> bool {
+    pub(crate) fn turn(&mut self, id: CoreId, budget: u64, passed: bool, scheduled: bool) -> bool {
         self.memory.select(id);
         let core = &mut self.state.cores[id.index()];
         let before = core.retired;
         let (blocks, memory, time) = (&mut self.blocks, &mut *self.memory, self.state.time);
-        let pause = match &mut self.observer {
+        let pause = match &mut self.observers[usize::from(self.history.is_past())] {
             None => blocks.run(core, memory, budget, passed),
             Some(observer) => observer.turn(Turn { blocks, core, memory, time, budget, passed }).0,
         };
@@ -161,7 +198,7 @@ impl Machine {
                 self.mark_reported(id);
                 self.events.push_back(Event::Breakpoint(id));
             }
-            Pause::Attention(at) => self.attend(Address(at), false),
+            Pause::Attention(at) => self.attend(Address(at), None),
             Pause::Call => service = Some(self.serve(id, None)),
             Pause::Fault(fault) => service = Some(self.serve(id, Some(*fault))),
         }
@@ -175,7 +212,7 @@ impl Machine {
             Some(Service::Asked) => self.memory.hits.clear(),
             _ => {}
         }
-        self.attend(pc, false);
+        self.attend(pc, None);
         // A turn that only paused has left no trace.
         if retired > 0 && self.state.last_to_run != id {
             self.state.drop_reservation();
@@ -190,20 +227,21 @@ impl Machine {
     }
 
     /// Deals with what memory noticed while the instruction or transfer from `pc` ran.
-    pub(crate) fn attend(&mut self, pc: Address, by_transfer: bool) {
+    pub(crate) fn attend(&mut self, pc: Address, transfer: Option<&Transfer>) {
         if !std::mem::take(&mut self.memory.needs_attention) {
             return;
         }
         if let Some(bytes) = self.memory.changed_code.take() {
             self.blocks.forget(bytes);
         }
+        self.claim_stores(pc, transfer);
         // An instruction that both reads and writes is reported by its write.
         self.memory.hits.sort_by_key(|hit| (hit.id, hit.access != crate::Access::Write));
         self.memory.hits.dedup_by_key(|hit| hit.id);
         for hit in std::mem::take(&mut self.memory.hits) {
             match hit.id {
                 TOHOST => self.tohost_written(hit),
-                _ => self.events.push_back(Event::Watch(WatchHit { pc, by_transfer, ..hit })),
+                _ => self.events.push_back(Event::Watch(WatchHit { pc, by_transfer: transfer.is_some(), ..hit })),
             }
         }
     }
@@ -216,7 +254,8 @@ impl Machine {
             if let Err(fault) = transfer.land(&mut self.memory) {
                 self.events.push_back(Event::Fault(transfer.core, fault));
             }
-            self.attend(Address(transfer.pc), true);
+            self.state.dma.landed += 1;
+            self.attend(Address(transfer.pc), Some(&transfer));
         }
     }
 
@@ -253,22 +292,5 @@ impl Machine {
             }
             return;
         }
-    }
-
-    pub(crate) fn repeat_alone(&mut self, core: CoreId, instructions: u64) {
-        let run =
-            Run { until: self.state.time.after(instructions), follow: Some(Follow { core, step: false, alone: true }) };
-        while self.state.time < run.until && self.status(core) == Status::Ready {
-            match self.run_unlogged(run).0 {
-                Event::Fault(..) | Event::Assert(..) | Event::Request(..) => break,
-                event @ Event::Watch(_) if self.state.time >= run.until => self.events.push_front(event),
-                _ => {}
-            }
-        }
-    }
-
-    pub(crate) fn repeat_attempt(&mut self, core: CoreId) {
-        self.turn(core, 1, true, false);
-        self.events.clear();
     }
 }

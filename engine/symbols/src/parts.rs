@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::location::Locator;
 use crate::spelling::{stem, variable_stems};
 use crate::types::MAX_DEPTH;
-use crate::{Inspector, Kind, Sharing, Symbol, Symbols, Type, Value};
+use crate::{DType, Inspector, Kind, Sharing, Symbol, Symbols, Type, Value};
 
 impl Symbols {
     /// The variable that a symbol stands for, if the debug information has it. The unit at `pc` is searched first.
@@ -24,8 +24,9 @@ impl Symbols {
 }
 
 impl Symbols {
-    /// The types that hold the byte at an offset, outermost first. In a union, that is the first member that reaches it.
-    fn holders(&self, ty: &Rc<Type>, offset: u64) -> impl Iterator<Item = Rc<Type>> {
+    /// The types that hold the byte at an offset, outermost first, each with the byte's offset in it. In a union, that is
+    /// the first member that reaches it.
+    fn holders(&self, ty: &Rc<Type>, offset: u64) -> impl Iterator<Item = (Rc<Type>, u64)> {
         let inner = |(ty, offset): &(Rc<Type>, u64)| match &ty.kind {
             Kind::Array { element, .. } => Some((element.clone(), offset.checked_rem(element.fixed_size()?)?)),
             Kind::Record { .. } => self.fields(ty).ok()?.into_iter().find_map(|field| {
@@ -34,17 +35,25 @@ impl Symbols {
             }),
             _ => None,
         };
-        std::iter::successors(Some((ty.clone(), offset)), inner).map(|(ty, _)| ty).take(MAX_DEPTH)
+        std::iter::successors(Some((ty.clone(), offset)), inner).take(MAX_DEPTH)
+    }
+
+    /// The offset and dtype of the number that holds a byte, unless it is a pointer.
+    pub fn number_at(&self, ty: &Rc<Type>, offset: u64) -> Option<(u64, DType)> {
+        let (ty, within) =
+            self.holders(ty, offset).last().filter(|(ty, _)| !matches!(ty.kind, Kind::Pointer { .. }))?;
+        Some((offset - within, ty.dtype()?))
     }
 
     pub fn sharing_at(&self, ty: &Rc<Type>, offset: u64) -> Sharing {
-        let of = |ty: Rc<Type>| if ty.plain.starts_with("std::atomic") { Sharing::Atomic } else { ty.sharing };
+        let of =
+            |(ty, _): (Rc<Type>, _)| if ty.plain.starts_with("std::atomic") { Sharing::Atomic } else { ty.sharing };
         self.holders(ty, offset).map(of).max().unwrap_or_default()
     }
 
     /// Whether a value that is all set may still have undefined bits there: in padding, a bit-field or a union.
     pub fn may_be_padding(&self, ty: &Rc<Type>, offset: u64) -> bool {
-        let holders: Vec<_> = self.holders(ty, offset).collect();
+        let holders: Vec<_> = self.holders(ty, offset).map(|(ty, _)| ty).collect();
         matches!(holders.last().map(|ty| &ty.kind), Some(Kind::Record { .. }))
             || holders.iter().any(|ty| matches!(ty.kind, Kind::Record { is_union: true, .. }))
     }

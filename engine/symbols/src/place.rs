@@ -93,6 +93,18 @@ impl Place {
         matches!(self.storage, Storage::Memory).then_some(self.offset)
     }
 
+    /// The register that its first byte is in, or none for memory, that byte's offset or address, and a bit-field's first bit
+    /// and width. `None` if it is kept nowhere.
+    #[allow(clippy::type_complexity)]
+    pub fn whereabouts(&self) -> Option<(Option<u16>, u64, Option<(u8, u8)>)> {
+        match &self.storage {
+            Storage::Memory => Some((None, self.offset, self.bits)),
+            Storage::Register(number) => Some((Some(*number), self.offset, self.bits)),
+            Storage::Pieces(pieces) => self.spans(pieces, 1).first()?.0.part(0, self.bits).whereabouts(),
+            _ => None,
+        }
+    }
+
     /// What an expression gave that computes a number, and not a location.
     pub(crate) fn number(&self, context: &mut dyn Context) -> Option<u64> {
         match self.storage {

@@ -131,6 +131,11 @@ impl Symbols {
         self.table.iter().find(|symbol| symbol.answers_to(name, spelling::is_same))
     }
 
+    /// The variables that are neither on a stack nor thread-local.
+    pub fn data(&self) -> impl Iterator<Item = &Symbol> {
+        self.table.iter().filter(|symbol| !symbol.is_code && !symbol.is_thread_local && symbol.size > 0)
+    }
+
     /// Each function's name as the linker has it, and its code, in order.
     pub fn entries(&self) -> impl Iterator<Item = (&str, Range<u64>)> {
         self.table

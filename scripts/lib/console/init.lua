@@ -6,6 +6,7 @@ local printing = require("kscript.console.print")
 
 require("kscript.console.breakpoints")
 require("kscript.console.running")
+require("kscript.console.history")
 require("kscript.console.looking")
 require("kscript.console.memory")
 

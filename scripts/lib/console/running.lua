@@ -5,6 +5,8 @@ local common = require("kscript.console.common")
 local view = require("kscript.console.view")
 local say = common.say
 
+local running = {}
+
 ---@return table dbg
 local function unfinished()
   local dbg = common.debugger()
@@ -12,7 +14,7 @@ local function unfinished()
   for _, core in ipairs(dbg:cores()) do
     if core.state == "ready" or core.state == "waiting" then return dbg end
   end
-  common.fail("the run is over: start it again with `r`")
+  common.fail("the run is over: start it again with `r`, or go back with `rc` or `rs`")
 end
 
 ---One instruction or, if that is a call, the whole call.
@@ -34,10 +36,11 @@ end
 ---A step that stays in its function shows only its line, or its instruction.
 ---@param move fun(dbg: table): table
 ---@param shows "line"|"frame"|"instruction"
+---@param ready (fun(): table)? Gives the debugger if it can move that way.
 ---@return fun(text: string)
-local function step(move, shows)
+local function step(move, shows, ready)
   return function(text)
-    local dbg, stop = unfinished(), nil
+    local dbg, stop = (ready or unfinished)(), nil
     if not dbg:launched() then common.fail("the program has not started: `start` runs it to `main`") end
     local func = dbg:frame() and dbg:frame().func
     for _ = 1, math.max(common.count(text, 1), 1) do
@@ -49,6 +52,23 @@ local function step(move, shows)
     if frame.func ~= func or shows == "frame" then view.frame(frame) end
     if shows == "instruction" then view.assembly(dbg:disassemble(stop.pc, 1)) else view.place(frame, 0) end
     view.values()
+  end
+end
+
+running.step = step
+
+---With a count, the command passes the breakpoints' stops before that one.
+---@param ready fun(): table
+---@param method string
+---@return fun(text: string)
+function running.go_on(ready, method)
+  return function(text)
+    local dbg, stop = ready(), nil
+    for _ = 1, math.max(common.count(text, 1), 1) do
+      stop = dbg[method](dbg)
+      if not stop.breakpoint then break end
+    end
+    view.stop(stop)
   end
 end
 
@@ -99,14 +119,7 @@ ks.command({ "c", "continue" }, {
   usage = "[COUNT]",
   help = "Run to the next stop. With a count, pass the breakpoints' stops before that one.",
   repeats = true,
-  run = function(text)
-    local dbg, stop = unfinished(), nil
-    for _ = 1, math.max(common.count(text, 1), 1) do
-      stop = dbg:resume()
-      if not stop.breakpoint then break end
-    end
-    view.stop(stop)
-  end,
+  run = running.go_on(unfinished, "resume"),
 })
 
 for _, kind in ipairs({
@@ -123,3 +136,5 @@ ks.command({ "finish", "fin" }, {
   repeats = true,
   run = step(function(dbg) return dbg:finish() end, "frame"),
 })
+
+return running

@@ -27,7 +27,7 @@ fn add(dbg: &Session, name: &str, contents: Contents, options: Option<PlacementO
         (options.unwrap_or_default(), BufferOptions::default());
     let options =
         BufferOptions { align: align.unwrap_or(default.align), slack: slack.unwrap_or(default.slack), strides, at };
-    let buffer = dbg.debugger().add_buffer(name, contents, options)?;
+    let buffer = dbg.change(|debugger| debugger.add_buffer(name, contents, options))?;
     Ok(dbg.own(buffer))
 }
 
@@ -78,6 +78,11 @@ functions! { DEBUGGER, (host, dbg: Session);
     /// A buffer that the kernel may read and write.
     fn buffer(name: String, tensor: Tensor, options: Option<PlacementOptions>) -> BufferRef {
         add(&dbg, &name, Contents::Both(tensor), options)
+    }
+
+    /// The buffers that the kernel may write, oldest first.
+    fn outputs() -> Vec<BufferRef> {
+        Ok(dbg.debugger().outputs().into_iter().map(|buffer| dbg.own(buffer)).collect())
     }
 
     /// Values of one of the program's types, such as `"struct Tile"`, as a `u8` tensor. Members that are left out are zero.

@@ -117,12 +117,12 @@ functions! { FRAME, (host, this: FrameRef);
 
     /// As the debugger's, in this frame. It is an error once the program has moved on.
     fn evaluate(expr: String) -> Data {
-        Ok(this.session.debugger().evaluate(Some(&this.item), &expr)?)
+        this.session.change(|debugger| debugger.evaluate(Some(&this.item), &expr))
     }
 
     /// As the debugger's, in this frame.
     fn value(expr: String) -> ValueRef {
-        let handle = this.session.debugger().value(Some(&this.item), &expr)?;
+        let handle = this.session.change(|debugger| debugger.value(Some(&this.item), &expr))?;
         Ok(this.session.own(handle))
     }
 

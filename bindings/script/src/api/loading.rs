@@ -30,6 +30,8 @@ options! {
         stop_on_finding: bool,
         /// Instructions after which a launch stops. Resuming then allows as many again.
         budget: u64,
+        /// Bytes that the checkpoints for going back may take. The default is 192 MiB. With fewer, a seek replays more.
+        history_memory: u64,
         /// Compiler flags, when the file is source.
         flags: Vec<String>,
         /// Which `vl` a request of less than twice VLMAX gets: `"largest"`, the default, or `"smallest"`.
@@ -139,6 +141,7 @@ impl TryFrom<LoadOptions> for Options {
                 agnostic: options.agnostic.unwrap_or(default.agnostic),
                 smallest_vl: options.vl.is_some_and(|vl| vl.0),
                 memory: options.memory.into_iter().flatten().map(region).collect::<Result<_, _>>()?,
+                history_memory: options.history_memory.unwrap_or(default.history_memory),
                 ..default
             },
             group_names: group_names.unwrap_or_default(),

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kscript_debugger::{Address, At, Core, DType, Data, Debugger, Frame, Number, Status, Tensor};
+use kscript_debugger::{Address, At, Core, DType, Data, Debugger, Frame, Number, Status, Tensor, Transfer};
 
 use super::running::place;
 use crate::Session;
@@ -29,6 +29,41 @@ record! {
         file: Option<String>,
         /// As a stop's.
         line: Option<u64>,
+    }
+}
+
+record! {
+    /// A transfer that has been started and has not landed.
+    struct TransferRecord = "transfer" {
+        /// The core that started it.
+        core: u64,
+        /// Its tag.
+        tag: u64,
+        /// Where its first row goes.
+        to: Address,
+        /// Where that comes from.
+        from: Address,
+        /// The bytes of one row.
+        row_bytes: u64,
+        /// How many rows it has.
+        rows: u64,
+        /// Just before the call that started it.
+        time: u64,
+        /// That call's function.
+        func: Option<String>,
+        /// Its file.
+        file: Option<String>,
+        /// Its line.
+        line: Option<u64>,
+    }
+}
+
+impl From<(Transfer, Option<Frame>)> for TransferRecord {
+    fn from(
+        (Transfer { core, tag, to, from, row_bytes, rows, started, .. }, frame): (Transfer, Option<Frame>),
+    ) -> Self {
+        let ((func, file, line), [to, from]) = (place(frame.as_ref()), [to, from].map(Address));
+        Self { core: core.0.into(), tag: tag.into(), to, from, row_bytes, rows, time: started.0, func, file, line }
     }
 }
 
@@ -60,15 +95,18 @@ fn in_focus<T>(
     dbg: &Session,
     work: impl FnOnce(&mut Debugger, Option<&Frame>) -> kscript_debugger::Result<T>,
 ) -> Result<T> {
-    let mut debugger = dbg.debugger();
-    let frame = debugger.focused_frame()?;
-    Ok(work(&mut debugger, frame.as_ref())?)
+    dbg.change(|debugger| debugger.focused_frame().and_then(|frame| work(debugger, frame.as_ref())))
 }
 
 functions! { DEBUGGER, (host, dbg: Session);
     /// Every core.
     fn cores() -> Vec<CoreRecord> {
         Ok(dbg.debugger().cores()?.into_iter().map(Into::into).collect())
+    }
+
+    /// The transfers in flight, oldest first.
+    fn transfers() -> Vec<TransferRecord> {
+        Ok(dbg.debugger().transfers()?.into_iter().map(Into::into).collect())
     }
 
     /// Chooses the core that the other calls look at, and gives its number. A stop moves the focus to its core, and so
@@ -110,7 +148,7 @@ functions! { DEBUGGER, (host, dbg: Session);
 
     /// Writes a tensor's bytes. No watchpoint sees it.
     fn write(address: At, tensor: Tensor) -> () {
-        Ok(dbg.debugger().write(&address, &tensor)?)
+        dbg.change(|debugger| debugger.write(&address, &tensor))
     }
 
     /// An integer register, a CSR such as `vl`, or `pc`. A float register gives the float that it holds, at whichever width.
@@ -120,7 +158,7 @@ functions! { DEBUGGER, (host, dbg: Session);
 
     /// Writes one. A float register keeps the width of the float that it holds, unless `dtype` is given.
     fn set_register(name: String, value: Number, dtype: Option<DType>) -> () {
-        Ok(dbg.debugger().set_register(&name, value, dtype)?)
+        dbg.change(|debugger| debugger.set_register(&name, value, dtype))
     }
 
     /// The register group that starts at `name`, by default as it was last written. A load gives unsigned lanes, and a
@@ -131,7 +169,7 @@ functions! { DEBUGGER, (host, dbg: Session);
 
     /// Writes a tensor's bytes from the start of a vector register on.
     fn set_vector(name: String, tensor: Tensor) -> () {
-        Ok(dbg.debugger().set_vector(&name, &tensor)?)
+        dbg.change(|debugger| debugger.set_vector(&name, &tensor))
     }
 
     /// What the program has printed.

@@ -5,6 +5,7 @@ mod buffers;
 mod console;
 mod findings;
 mod frames;
+mod history;
 mod hooks;
 mod loading;
 mod looking;
@@ -29,6 +30,7 @@ pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Fun
             loading::FUNCTIONS,
             tensors::FUNCTIONS,
             tensor_files::FUNCTIONS,
+            history::FUNCTIONS,
             testing::FUNCTIONS,
             reports::FUNCTIONS,
             console::FUNCTIONS,
@@ -36,6 +38,7 @@ pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Fun
         Some(Class::Debugger) => &[
             buffers::DEBUGGER,
             running::DEBUGGER,
+            history::DEBUGGER,
             breakpoints::DEBUGGER,
             frames::DEBUGGER,
             looking::DEBUGGER,
@@ -45,10 +48,11 @@ pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Fun
             console::DEBUGGER,
         ],
         Some(Class::Tensor) => &[tensors::TENSOR, tensor_files::TENSOR],
-        Some(Class::Buffer) => &[buffers::BUFFER],
+        Some(Class::Buffer) => &[buffers::BUFFER, history::BUFFER],
         Some(Class::Breakpoint) => &[breakpoints::BREAKPOINT],
         Some(Class::Frame) => &[frames::FRAME],
         Some(Class::Value) => &[values::VALUE],
+        Some(Class::Step) => &[history::STEP],
         Some(Class::Hook) => &[hooks::HOOK],
     };
     lists.iter().copied().flatten()
@@ -71,13 +75,16 @@ pub(crate) const TABLES: &[Table] = &[
     values::FormatOptions::TABLE,
     console::CommandOptions::TABLE,
     findings::FindingOptions::TABLE,
+    history::DifferenceOptions::TABLE,
     running::LaunchRecord::TABLE,
     running::StopRecord::TABLE,
     running::AccessRecord::TABLE,
     findings::FindingRecord::TABLE,
     findings::CallerRecord::TABLE,
     findings::ExcerptRecord::TABLE,
+    history::DifferenceRecord::TABLE,
     looking::CoreRecord::TABLE,
+    looking::TransferRecord::TABLE,
     breakpoints::SiteRecord::TABLE,
     frames::InstructionRecord::TABLE,
     values::TargetRecord::TABLE,

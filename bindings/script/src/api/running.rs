@@ -1,6 +1,6 @@
 //! Launching, resuming and stepping.
 
-use kscript_debugger::{Access, Address, Data, Frame, Launched, Motion, Stop, Stride, Touch};
+use kscript_debugger::{Access, Address, Data, Debugger, Frame, Launched, Motion, Stop, Stride, Touch};
 
 use super::findings::FindingRecord;
 use crate::Session;
@@ -87,6 +87,8 @@ record! {
         first: u64,
         /// How many it started on.
         count: u64,
+        /// When it started.
+        time: u64,
     }
 }
 
@@ -150,12 +152,12 @@ functions! { DEBUGGER, (host, dbg: Session);
         let args = args.map_or(Ok(Vec::new()), Vec::from_value).map_err(|error| error.within(|| format!("the arguments of `{func}`")))?;
         let args = super::buffers::for_program(&dbg, args)?;
         dbg.start_up()?;
-        Ok(dbg.debugger().launch(&func, &args, options.unwrap_or_default().r#type.as_deref())?.into())
+        dbg.change(|debugger| debugger.launch(&func, &args, options.unwrap_or_default().r#type.as_deref())).map(Into::into)
     }
 
-    /// The latest launch, if there has been one.
+    /// The latest launch up to the present time, if there has been one.
     fn launched() -> Option<LaunchRecord> {
-        let record = |launch: &Launched| LaunchRecord { func: launch.function.clone(), first: launch.first_core.0.into(), count: launch.core_count.into() };
+        let record = |launch: &Launched| LaunchRecord { func: launch.function.clone(), first: launch.first_core.0.into(), count: launch.core_count.into(), time: launch.time().0 };
         Ok(dbg.debugger().launched().map(record))
     }
 
@@ -189,14 +191,9 @@ functions! { DEBUGGER, (host, dbg: Session);
         step(&dbg, Stride::Instruction, options)
     }
 
-    /// Goes back to just before the launch's first instruction, memory and output included. Breakpoints stay, and count
-    /// their hits from 0 again.
+    /// Goes back to just before the launch's first instruction, memory and output included, to run it anew. Breakpoints
+    /// stay, and count their hits from 0 again.
     fn restart() -> StopRecord {
-        Ok(dbg.debugger().restart()?.into())
-    }
-
-    /// The number of instructions that all cores together have run.
-    fn time() -> u64 {
-        Ok(dbg.debugger().time().0)
+        dbg.change(Debugger::restart).map(Into::into)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kscript_debugger::{DType, Number, Tensor, Tolerance, compare};
+use kscript_debugger::{DType, Number, Tensor, Tolerance, compare_each, flat_index, index_of};
 
 use super::reports::{element, json};
 use crate::convert::{Elements, FromValue, IntoValue, Shape, conversion};
@@ -34,10 +34,10 @@ conversion!(Index = "integer or list", from "a flat index or a list of coordinat
 });
 
 impl Index {
-    fn within(&self, tensor: &Tensor) -> Result<usize> {
+    pub fn within(&self, shape: &[usize]) -> Result<usize> {
         Ok(match self {
-            Self::Flat(index) => tensor.flat(*index)?,
-            Self::Coordinates(coordinates) => tensor.index(coordinates)?,
+            Self::Flat(index) => flat_index(shape, *index)?,
+            Self::Coordinates(coordinates) => index_of(shape, coordinates)?,
         })
     }
 }
@@ -57,6 +57,8 @@ options! {
         rtol: f64,
         /// The default is 0.
         atol: f64,
+        /// List up to this many mismatches in `indices`.
+        list: u64,
     }
 }
 
@@ -71,6 +73,8 @@ record! {
         first: Option<u64>,
         /// The largest absolute difference. It is infinite if only one of a pair is a NaN.
         max_error: f64,
+        /// With `list`, the flat indices of those that are not within the tolerance.
+        indices: Option<Vec<u64>>,
     }
 }
 
@@ -90,19 +94,21 @@ functions! { FUNCTIONS, (host);
 
     /// Compares element by element, across dtypes. NaN equals NaN. The shapes must match, unless one is flat.
     fn compare(actual: Elements, expected: Elements, options: Option<CompareOptions>) -> ComparisonRecord {
-        let CompareOptions { rtol, atol } = options.unwrap_or_default();
+        let CompareOptions { rtol, atol, list } = options.unwrap_or_default();
         let (actual, expected) = (actual.0, expected.0);
         let tolerance = Tolerance { relative: rtol.unwrap_or(0.0), absolute: atol.unwrap_or(0.0) };
-        let found = compare(&actual, &expected, tolerance)?;
+        let mut indices = Vec::new();
+        let note = |index| indices.extend((Some(indices.len() as u64) < list).then_some(index as u64));
+        let found = compare_each(&actual, &expected, tolerance, note)?;
         let (mismatches, first) = (found.mismatches as u64, found.first.map(|index| index as u64));
-        let record = || ComparisonRecord { ok: mismatches == 0, mismatches, first, max_error: found.max_error };
+        let record = |indices| ComparisonRecord { ok: mismatches == 0, mismatches, first, max_error: found.max_error, indices };
         if let Some((trial, first)) = host.trial.as_ref().zip(found.first) {
-            let mut summary = json(host, record().into_value())?;
+            let mut summary = json(host, record(None).into_value())?;
             summary["actual"] = element(host, &actual, first)?;
             summary["expected"] = element(host, &expected, first)?;
             trial.note(Mismatch { summary, actual, expected, tolerance });
         }
-        Ok(record())
+        Ok(record(list.map(|_| indices)))
     }
 }
 
@@ -128,12 +134,12 @@ functions! { TENSOR, (host, this: TensorRef);
     /// An element, by its flat index or its coordinates. Both count from 0.
     fn get(index: Index) -> Number {
         let tensor = this.tensor.borrow();
-        Ok(tensor.get(index.within(&tensor)?))
+        Ok(tensor.get(index.within(tensor.shape())?))
     }
 
     /// Changes an element.
     fn set(index: Index, value: Number) -> () {
-        let index = index.within(&this.tensor.borrow())?;
+        let index = index.within(this.tensor.borrow().shape())?;
         Ok(this.tensor.borrow_mut().set(index, value)?)
     }
 

@@ -87,14 +87,13 @@ functions! { VALUE, (host, this: ValueRef);
 
     /// An expression in which its members are in scope, and `this` points at it.
     fn value(expr: String) -> ValueRef {
-        let handle = this.session.debugger().value_within(&this.item, &expr)?;
+        let handle = this.session.change(|debugger| debugger.value_within(&this.item, &expr))?;
         Ok(this.session.own(handle))
     }
 
     /// The same, as plain data.
     fn evaluate(expr: String) -> Data {
-        let mut debugger = this.session.debugger();
-        Ok(debugger.value_within(&this.item, &expr).and_then(|handle| debugger.data(&handle))?)
+        this.session.change(|debugger| debugger.value_within(&this.item, &expr).and_then(|handle| debugger.data(&handle)))
     }
 
     /// Why it cannot be read here, such as `it was optimised out`. It is missing if at least a part of it may be.

@@ -1,6 +1,7 @@
 //! The Lua adapter: sets up an interpreter with the API, and runs a script in it.
 
 mod errors;
+mod hunts;
 mod prompt;
 mod values;
 
@@ -10,6 +11,8 @@ use std::rc::Rc;
 
 use mlua::{Function as LuaFunction, HookTriggers, Lua, MultiValue, Table, Value as LuaValue, VmState};
 
+pub(crate) use hunts::hunt;
+pub use hunts::provide_hunts;
 pub(crate) use prompt::Prompt;
 
 use crate::declare::Function;
@@ -18,7 +21,7 @@ use crate::host::Host;
 use crate::object::{Class, Object};
 use crate::printed::{self, Stream};
 use crate::value::Value;
-use crate::{Ending, Failure, Session, api};
+use crate::{Ending, Failure, Library, Session, api};
 
 /// Lua's instructions between looks at the interrupt.
 const BETWEEN_LOOKS: u32 = 1000;
@@ -50,6 +53,15 @@ struct Adapter {
 /// A failure of the interpreter itself, such as running out of memory.
 fn internal(error: mlua::Error) -> Error {
     Error::Usage(error.to_string())
+}
+
+/// Makes a library's modules available, and gives the function that the first of them gives.
+fn require(lua: &Lua, library: Library) -> mlua::Result<LuaFunction> {
+    let preload: Table = lua.globals().get::<Table>("package")?.get("preload")?;
+    for (name, text) in library {
+        preload.set(*name, lua.load(*text).set_name(format!("={}", errors::UNNAMED)).into_function()?)?;
+    }
+    lua.globals().get::<LuaFunction>("require")?.call(library[0].0)
 }
 
 impl Adapter {

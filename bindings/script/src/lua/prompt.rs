@@ -5,7 +5,7 @@ use std::rc::Rc;
 use mlua::{Function, Lua, Table, Value as LuaValue};
 
 use super::errors::{self, UNNAMED};
-use super::{Adapter, internal, values};
+use super::{Adapter, internal, require, values};
 use crate::console::Library;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -24,14 +24,7 @@ impl Prompt {
     pub fn new(host: Host, library: Library) -> Result<Self> {
         let lua = Lua::new();
         let adapter = Adapter::install(&lua, host).map_err(internal)?;
-        let start = || {
-            let preload: Table = lua.globals().get::<Table>("package")?.get("preload")?;
-            for (name, text) in library {
-                preload.set(*name, lua.load(*text).set_name(format!("={UNNAMED}")).into_function()?)?;
-            }
-            lua.globals().get::<Function>("require")?.call(library[0].0)
-        };
-        Ok(Self { show: start().map_err(internal)?, lua, adapter })
+        Ok(Self { show: require(&lua, library).map_err(internal)?, lua, adapter })
     }
 
     pub fn run_script(&self, text: &str) -> std::result::Result<(), Ending> {

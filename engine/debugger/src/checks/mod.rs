@@ -10,7 +10,7 @@ mod sighting;
 mod stops;
 
 use kscript_analysis::{Checker, Kinds, Moment, Program};
-use kscript_machine::{Address, CoreId, Machine, Time};
+use kscript_machine::{Address, CoreId, Machine, Position, Status, Time};
 
 use crate::{Debugger, Error, Reason, Result};
 use allow::Exception;
@@ -23,8 +23,8 @@ pub(crate) struct Checks {
     stops: bool,
     /// One for each place that the checker tells apart. Several may be one finding.
     found: Vec<Found>,
-    /// Those that no report stands for, as they were when the launch began.
-    before_launch: Vec<Found>,
+    /// Those that no report stands for, as they were when each launch began.
+    before_launches: Vec<Vec<Found>>,
     /// How many of the checker's reports have been looked at.
     resolved: usize,
     /// The locations that a loop polls, as against plain data.
@@ -62,20 +62,20 @@ pub(crate) struct Exceptions(Vec<Exception>);
 
 impl Checks {
     pub fn new(program: Program, wanted: Kinds, stops: bool) -> Self {
-        let (found, before_launch, flags, warned) = Default::default();
-        Self { wanted, program, stops, found, before_launch, resolved: 0, flags, ended: None, warned }
+        let (found, before_launches, flags, warned) = Default::default();
+        Self { wanted, program, stops, found, before_launches, resolved: 0, flags, ended: None, warned }
     }
 
     /// For a machine that has not run.
-    pub fn attach(&self, machine: &mut Machine) {
+    pub fn checker(&self, machine: &Machine) -> Box<Checker> {
         let mut checker = Checker::new(machine, self.program.clone(), self.wanted);
         checker.pause_at_reports(self.stops);
-        machine.set_observer(Some(Box::new(checker)));
+        checker.into()
     }
 
     pub fn begin_launch(&mut self) {
-        self.before_launch =
-            self.found.iter().filter(|found| !matches!(found.source, Source::Report(_))).cloned().collect();
+        let others = self.found.iter().filter(|found| !matches!(found.source, Source::Report(_)));
+        self.before_launches.push(others.cloned().collect());
         self.ended = None;
     }
 }
@@ -113,6 +113,7 @@ impl Debugger {
 
     /// In the order in which they were seen, with those that are allowed.
     pub fn findings(&mut self) -> Result<Vec<Finding>> {
+        self.notice_change()?;
         self.resolve_reports()?;
         let Some((checks, checker)) = self.checks.as_ref().zip(self.checker()) else { return Ok(Vec::new()) };
         let (mut found, mut findings): (Vec<_>, Vec<Finding>) = (checks.found.iter().collect(), Vec::new());
@@ -143,16 +144,21 @@ impl Debugger {
         shortfalls.into_iter().try_for_each(|words| self.warn(words))
     }
 
-    /// Once the machine has gone back to the start of the launch, a new checker sees the run up to there.
-    pub(crate) fn restart_checks(&mut self) -> Result<()> {
+    /// Once the future has been dropped, a new checker sees the run up to here.
+    pub(crate) fn rebuild_checks(&mut self) -> Result<()> {
         let Some(checks) = &mut self.checks else { return Ok(()) };
         let machine = self.target.simulator_mut().ok_or(Error::NeedsSimulator("a check"))?;
-        let (mut past, mut replay) = machine.replay(&self.program.image)?;
-        checks.attach(&mut past);
-        while replay.advance(&mut past, machine.time()).is_some() {}
-        machine.set_observer(past.set_observer(None));
+        let (now, home) = (machine.position(), machine.leave());
+        machine.seek(Position::default());
+        let checker = machine.show_past(checks.checker(machine), now);
+        machine.come_back(home);
+        checker.into_iter().for_each(|checker| machine.set_observer(checker));
+        let is_over = machine.launched().all(|core| machine.status(core) == Status::Done);
         checks.flags.clear();
-        (checks.found, checks.resolved, checks.ended) = (checks.before_launch.clone(), 0, None);
+        checks.before_launches.truncate(self.launches.len());
+        (checks.found, checks.resolved, checks.ended) =
+            (checks.before_launches.last().cloned().unwrap_or_default(), 0, None);
+        is_over.then(|| self.check_outputs()).transpose()?;
         self.announce().map(drop)
     }
 }

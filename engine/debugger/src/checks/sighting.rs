@@ -1,7 +1,7 @@
-//! Goes back to the moments that reports name, on a second machine, to see the stack and the variables there.
+//! Goes back to the moments that reports name, to see the stack and the variables there.
 
 use kscript_analysis::{Block, Moment, Side};
-use kscript_machine::{Address, CoreId, Event, Machine, Register, Replay, Time, Watch, WatchId};
+use kscript_machine::{Address, CoreId, Event, Position, Register, Time, Watch, WatchId};
 
 use super::naming::Subject;
 use super::{Caller, Spot};
@@ -33,39 +33,35 @@ pub(super) struct Sighting {
 }
 
 impl Debugger {
-    fn past(&self) -> Result<(Machine, Replay)> {
-        Ok(self.machine("a check")?.replay(&self.program.image)?)
-    }
-
     /// For each access, when its instruction last touched the address before a time.
-    pub(super) fn date(&self, accesses: &[(Side, u64, Time)]) -> Result<Vec<Option<Time>>> {
+    pub(super) fn date(&mut self, accesses: &[(Side, u64, Time)]) -> Result<Vec<Option<Time>>> {
         let mut times: Vec<_> = accesses.iter().map(|(side, ..)| side.time).collect();
         let mut unknown: Vec<_> = (0..accesses.len()).filter(|&index| times[index].is_none()).collect();
         if unknown.is_empty() {
             return Ok(times);
         }
         unknown.sort_by_key(|&index| accesses[index].2);
-        let ((mut machine, mut replay), id) = (self.past()?, |index: usize| WatchId(index as u32 + 1));
-        for &index in &unknown {
-            machine.set_watch(
-                id(index),
-                Some(Watch { start: Address(accesses[index].1), size: 1, reads: true, writes: true }),
-            );
-        }
-        for index in unknown {
-            while let Some(event) = replay.advance(&mut machine, accesses[index].2) {
-                let Event::Watch(hit) = event else { continue };
-                let index = hit.id.0 as usize - 1;
-                if (hit.core, hit.pc.0) == (accesses[index].0.core, accesses[index].0.pc) {
-                    times[index] = Some(Time(machine.time().0 - 1));
-                }
+        self.excursion(|debugger| {
+            let (machine, id) = (debugger.timeline()?, |index: usize| WatchId(index as u32 + 1));
+            machine.seek(Position::default());
+            for &index in &unknown {
+                let watch = Watch { start: Address(accesses[index].1), size: 1, reads: true, writes: true };
+                machine.set_watch(id(index), Some(watch));
             }
-            machine.set_watch(id(index), None);
-        }
-        Ok(times)
+            for index in unknown {
+                while let Some(event) = machine.replay(machine.after_inputs(accesses[index].2), None) {
+                    let Event::Watch(hit) = event else { continue };
+                    let index = hit.id.0 as usize - 1;
+                    if (hit.core, hit.pc.0) == (accesses[index].0.core, accesses[index].0.pc) {
+                        times[index] = Some(Time(machine.time().0 - 1));
+                    }
+                }
+                machine.set_watch(id(index), None);
+            }
+            Ok(times)
+        })
     }
 
-    /// Answers them all in one replay.
     pub(super) fn look_back(&mut self, questions: &[Question]) -> Result<Vec<Sighting>> {
         let mut sightings = vec![Sighting::default(); questions.len()];
         if questions.is_empty() {
@@ -73,24 +69,22 @@ impl Debugger {
         }
         let mut order: Vec<_> = (0..questions.len()).collect();
         order.sort_by_key(|&index| questions[index].at.time);
-        let (machine, mut replay) = self.past()?;
-        let present = (std::mem::replace(&mut self.target, Box::new(machine)), std::mem::take(&mut self.frames));
-        let looked = order.into_iter().try_for_each(|index| {
-            let Question { at, address } = questions[index];
-            while replay.advance(self.machine_mut("a check")?, at.time).is_some() {}
-            self.frames.forget();
-            if at.core.0 < self.target.core_count() {
-                let subject = address.map(|(address, block)| self.subject(at.core, Address(address), block));
-                sightings[index] = Sighting { spot: self.spot(at.core)?, subject: subject.unwrap_or_default() };
+        self.excursion(|debugger| {
+            for index in order {
+                let Question { at, address } = questions[index];
+                let position = debugger.timeline()?.after_inputs(at.time);
+                debugger.go_to(position)?;
+                if at.core.0 < debugger.target.core_count() {
+                    let subject = address.map(|(address, block)| debugger.subject(at.core, Address(address), block));
+                    sightings[index] = Sighting { spot: debugger.spot(at.core)?, subject: subject.unwrap_or_default() };
+                }
             }
-            Ok(())
-        });
-        (self.target, self.frames) = present;
-        looked.map(|()| sightings)
+            Ok(sightings)
+        })
     }
 
     /// The frame that a kernel's author would look at: outside the header, the libraries and their headers.
-    pub(super) fn own_frame(&mut self, core: CoreId) -> Result<Option<Frame>> {
+    pub(crate) fn own_frame(&mut self, core: CoreId) -> Result<Option<Frame>> {
         let own = self.checks.as_ref().map(|checks| checks.program.own.clone());
         let is_own_code =
             |frame: &Frame| own.iter().all(|own| own.iter().any(|code| code.contains(&frame.scope.source_pc)));

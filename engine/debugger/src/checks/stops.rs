@@ -67,8 +67,8 @@ impl Debugger {
 
     /// At the end of a launch. A later launch that fills an output takes its finding back.
     pub(crate) fn check_outputs(&mut self) -> Result<()> {
-        let now = self.time();
-        let is_due = |checks: &&mut Checks| checks.wanted.has(Kind::Unwritten) && checks.ended != Some(now);
+        let (now, is_past) = (self.time(), self.is_in_past());
+        let is_due = |checks: &&mut Checks| checks.wanted.has(Kind::Unwritten) && checks.ended != Some(now) && !is_past;
         let Some(checks) = self.checks.as_mut().filter(is_due) else { return Ok(()) };
         let Some(checker) = self.target.simulator_mut().and_then(Machine::observer_mut::<Checker>) else {
             return Ok(());

@@ -15,12 +15,12 @@ use rustc_hash::FxHashMap;
 pub(crate) use pages::{PAGE_BITS, PAGE_SIZE};
 pub(crate) use space::{MAX_RESIDENT_BYTES, Space};
 pub use space::{Region, RegionKind};
+pub(crate) use watch::Watches;
 pub use watch::{Watch, WatchHit, WatchId};
 
 use crate::lane::Lane;
 use crate::{Access, Address, CoreId, Fault};
 use space::pieces;
-use watch::Watches;
 
 const SLOTS: usize = 1024;
 
@@ -65,6 +65,8 @@ pub(crate) struct Memory {
     pub hits: Vec<WatchHit>,
     /// The span of the decoded code that was overwritten since the run loop last looked.
     pub changed_code: Option<Range<u64>>,
+    /// While it is there, it gets what is written to each watch.
+    pub written: Option<Vec<(WatchId, Address, Vec<u8>)>>,
     /// While it is open, no page is cached and every access is noted.
     journal: Option<Vec<(Access, Range<u64>)>>,
 }
@@ -81,6 +83,7 @@ impl Memory {
             code: FxHashMap::default(),
             hits: Vec::new(),
             changed_code: None,
+            written: None,
             journal: None,
         })
     }
@@ -171,11 +174,25 @@ impl Memory {
         self.space.clone()
     }
 
-    /// The caller drops all decoded code.
-    pub fn restore(&mut self, space: Space) {
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+
+    /// `false` if the caller must drop all decoded code.
+    pub fn restore(&mut self, space: Space) -> bool {
+        let keeps_code = self.code.iter().all(|(&page, span)| {
+            let (old, new) = (self.space.page(self.core, page), space.page(CoreId(0), page));
+            let part = span.start.saturating_sub(page << PAGE_BITS) as usize
+                ..PAGE_SIZE.min((span.end - (page << PAGE_BITS)) as usize);
+            (std::ptr::eq(old, new) || old[part.clone()] == new[part])
+                && space.check(Access::Execute, span.start, span.end - span.start).is_ok()
+        });
         self.flush();
         (self.space, self.core) = (space, CoreId(0));
-        self.code.clear();
+        if !keeps_code {
+            self.code.clear();
+        }
+        keeps_code
     }
 
     fn flush_local(&mut self) {
@@ -200,6 +217,11 @@ impl Memory {
     pub fn watch(&mut self, id: WatchId, watch: Watch) {
         self.flush();
         self.watches.insert(id, watch);
+    }
+
+    pub fn replace_watches(&mut self, watches: Watches) -> Watches {
+        self.flush();
+        std::mem::replace(&mut self.watches, watches)
     }
 
     pub fn open_journal(&mut self) {
@@ -322,6 +344,12 @@ impl Memory {
         self.space.check(Access::Write, address, bytes.len() as u64)?;
         self.copy_in(self.core, address, bytes)?;
         self.note(Access::Write, address, bytes.len());
+        if let Some(written) = &mut self.written {
+            let parts = self.watches.touched(Access::Write, address, bytes.len() as u64);
+            written.extend(
+                parts.map(|(id, at, size)| (id, Address(at), bytes[(at - address) as usize..][..size as usize].into())),
+            );
+        }
         for (page, ..) in pieces(address, bytes.len()) {
             if !self.needs_slow_path(Access::Write, page) && !self.code.contains_key(&page) {
                 let read = if self.needs_slow_path(Access::Read, page) { u64::MAX } else { page };

@@ -30,8 +30,27 @@ impl Pages {
         self.groups.get(&(number / GROUP as u64))?[number as usize % GROUP].as_deref()
     }
 
-    pub fn is_resident(&self, number: u64) -> bool {
-        self.find(number).is_some()
+    /// Whether a write would have to copy the page. `None` if it is not resident.
+    pub fn is_shared(&self, number: u64) -> Option<bool> {
+        let group = self.groups.get(&(number / GROUP as u64))?;
+        let page = group[number as usize % GROUP].as_ref()?;
+        Some(Arc::strong_count(group) > 1 || Arc::strong_count(page) > 1)
+    }
+
+    /// The memory that it would keep alive beside another.
+    pub fn bytes_not_in(&self, other: &Self) -> u64 {
+        let of_group = |(number, ours): (&u64, &Arc<Group>)| match other.groups.get(number) {
+            Some(theirs) if Arc::ptr_eq(ours, theirs) => 0,
+            theirs => {
+                let pointer = |group: &Group, index: usize| group[index].as_ref().map(Arc::as_ptr);
+                let is_own = |&index: &usize| {
+                    ours[index].is_some() && pointer(ours, index) != theirs.and_then(|theirs| pointer(theirs, index))
+                };
+                size_of::<Group>() + PAGE_SIZE * (0..GROUP).filter(is_own).count()
+            }
+        };
+        (self.groups.iter().map(of_group).sum::<usize>() + self.groups.capacity() * size_of::<(u64, Arc<Group>)>())
+            as u64
     }
 
     pub fn get(&self, number: u64) -> &Page {

@@ -61,6 +61,7 @@ pub(crate) struct Space {
     pub(super) hidden: Vec<Range<u64>>,
     /// The sum of the stores' own counts, kept so that a write need not add up a thousand of them.
     resident: Incidental<u64>,
+    copied: Incidental<u64>,
 }
 
 impl Space {
@@ -72,11 +73,24 @@ impl Space {
             local_pages: Vec::new(),
             hidden: Vec::new(),
             resident: Incidental(0),
+            copied: Incidental(0),
         }
     }
 
     pub fn regions(&self) -> &[Region] {
         &self.regions
+    }
+
+    /// How many pages have been copied because a snapshot shared them.
+    pub fn copied(&self) -> u64 {
+        self.copied.0
+    }
+
+    /// The memory that it would keep alive beside another.
+    pub fn bytes_not_in(&self, other: &Self) -> u64 {
+        let none = Pages::default();
+        let local = self.local.iter().zip(other.local.iter().chain(std::iter::repeat(&none)));
+        local.chain([(&self.global, &other.global)]).map(|(ours, theirs)| ours.bytes_not_in(theirs)).sum()
     }
 
     fn overlapping(&self, start: u64, end: u64) -> impl Iterator<Item = &Region> {
@@ -211,11 +225,10 @@ impl Space {
 
     pub(super) fn page_mut(&mut self, core: CoreId, page: u64) -> Result<&mut [u8; PAGE_SIZE], Fault> {
         let pages = if self.is_local(page) { &mut self.local[core.index()] } else { &mut self.global };
-        if !pages.is_resident(page) {
-            if self.resident.0 >= MAX_RESIDENT_BYTES >> PAGE_BITS {
-                return Err(Fault::Limit { what: "bytes of guest memory", limit: MAX_RESIDENT_BYTES });
-            }
-            self.resident.0 += 1;
+        match pages.is_shared(page) {
+            Some(is_shared) => self.copied.0 += u64::from(is_shared),
+            None if self.resident.0 < MAX_RESIDENT_BYTES >> PAGE_BITS => self.resident.0 += 1,
+            None => return Err(Fault::Limit { what: "bytes of guest memory", limit: MAX_RESIDENT_BYTES }),
         }
         Ok(pages.get_mut(page))
     }

@@ -33,7 +33,7 @@ pub struct WatchHit {
 }
 
 #[derive(Default)]
-pub(super) struct Watches {
+pub(crate) struct Watches {
     by_id: FxHashMap<WatchId, Watch>,
     /// Starts, by the power of two that bounds the size, which also bounds how far back to look.
     by_size: Vec<(u64, BTreeSet<(u64, WatchId)>)>,

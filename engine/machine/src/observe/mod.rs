@@ -11,7 +11,6 @@ use std::ops::Range;
 pub use scratch::Scratch;
 pub use view::View;
 
-pub use crate::dma::Transfer;
 pub use crate::float::Format;
 pub use crate::isa::Op;
 pub use crate::isa::vector::{Lanes, Operands, mask_runs};
@@ -19,7 +18,7 @@ pub use crate::isa::vector::{Lanes, Operands, mask_runs};
 use crate::blocks::{Blocks, Pause};
 use crate::core::Core;
 use crate::memory::Memory;
-use crate::{Access, CoreId, Event, Fault, Input, Machine, Time};
+use crate::{Access, CoreId, Event, Fault, Input, Machine, Position, Time, Transfer};
 
 pub trait Observer: Any {
     /// Calls [`Turn::run`], which is then compiled for the observer's own type.
@@ -102,6 +101,11 @@ impl Turn<'_> {
         self.core.id
     }
 
+    /// At full speed, for a core that is of no interest.
+    pub fn run_unobserved(self) -> Paused {
+        Paused(self.blocks.run(self.core, self.memory, self.budget, self.passed))
+    }
+
     #[inline]
     pub fn run(self, observer: &mut impl Instructions) -> Paused {
         let Self { blocks, core, memory, time, budget, passed } = self;
@@ -110,17 +114,29 @@ impl Turn<'_> {
 }
 
 impl Machine {
-    /// It should have seen the run so far: see [`crate::Replay`].
-    pub fn set_observer(&mut self, observer: Option<Box<dyn Observer>>) -> Option<Box<dyn Observer>> {
-        std::mem::replace(&mut self.observer, observer)
+    /// For the frontier. It should have seen the run up to there: see [`Self::show_past`].
+    pub fn set_observer(&mut self, observer: Box<dyn Observer>) {
+        self.observers[0] = Some(observer);
     }
 
     pub fn observer<T: Observer>(&self) -> Option<&T> {
-        (self.observer.as_deref()? as &dyn Any).downcast_ref()
+        (self.observers[0].as_deref()? as &dyn Any).downcast_ref()
     }
 
     pub fn observer_mut<T: Observer>(&mut self) -> Option<&mut T> {
-        (self.observer.as_deref_mut()? as &mut dyn Any).downcast_mut()
+        (self.observers[0].as_deref_mut()? as &mut dyn Any).downcast_mut()
+    }
+
+    /// Replays up to a position, for another observer.
+    pub fn show_past<T: Observer>(&mut self, observer: Box<T>, to: Position) -> Option<Box<T>> {
+        self.observers[1] = Some(observer);
+        while self.replay(to, None).is_some() {}
+        (self.observers[1].take()? as Box<dyn Any>).downcast().ok()
+    }
+
+    #[inline]
+    fn present_observer(&mut self) -> &mut Option<Box<dyn Observer>> {
+        &mut self.observers[usize::from(self.history.is_past())]
     }
 
     /// Whether something will happen without any core's doing.
@@ -129,12 +145,14 @@ impl Machine {
     }
 
     pub(crate) fn tell(&mut self, happening: Happening) {
-        self.happenings.extend(self.observer.is_some().then_some(happening));
+        if self.present_observer().is_some() {
+            self.happenings.push(happening);
+        }
     }
 
     /// Does a service's work, noting the memory that it touches.
     pub(crate) fn with_journal<T, E>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
-        if self.observer.is_none() {
+        if self.present_observer().is_none() {
             return work(self);
         }
         self.memory.open_journal();
@@ -145,15 +163,15 @@ impl Machine {
     }
 
     pub(crate) fn show(&mut self, news: News) {
-        if let Some(mut observer) = self.observer.take() {
+        if let Some(mut observer) = self.present_observer().take() {
             let event = observer.notice(self, news);
             self.events.extend(event);
-            self.observer = Some(observer);
+            *self.present_observer() = Some(observer);
         }
     }
 
     pub(crate) fn show_turn(&mut self, core: CoreId, pc: u64, time: Time) {
-        if self.observer.is_some() {
+        if self.present_observer().is_some() {
             let happenings = std::mem::take(&mut self.happenings);
             self.show(News::Turn { core, pc, time, happenings: &happenings });
         }

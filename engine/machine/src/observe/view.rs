@@ -72,6 +72,16 @@ impl View<'_> {
         crate::services::deciding_arguments(self.x(17))
     }
 
+    /// Whether it is an `ecall` or an `ebreak` that the machine answers in `a0`.
+    pub fn gives_result(&self) -> bool {
+        const SEMIHOSTING_ENTRY: u64 = 0x01f0_1013;
+        match self.op.row.name.as_str() {
+            "ecall" => self.core.trap_vector().is_none() || crate::services::is_device_call(self.x(17)),
+            "ebreak" => self.peek(self.op.pc.wrapping_sub(4), 4) == Some(SEMIHOSTING_ENTRY),
+            _ => false,
+        }
+    }
+
     /// Whether an `ecall` only gives up the turn, or asks what never changes.
     pub fn is_idle_call(&self) -> bool {
         crate::services::is_query(self.x(17)) || self.x(17) == syscalls::riscv64::Sysno::sched_yield as u64

@@ -8,7 +8,7 @@ use crate::observe::Happening;
 use crate::{CoreId, Fault, Machine};
 
 /// The numbers in `a7`, which the ELFs already built have fixed.
-pub(super) const NUMBERS: Range<u64> = 0x7000..0x700d;
+const NUMBERS: Range<u64> = 0x7000..0x700d;
 const CORE_ID: u64 = NUMBERS.start;
 const CORE_COUNT: u64 = CORE_ID + 1;
 const CORE_TYPE: u64 = CORE_ID + 2;
@@ -47,6 +47,10 @@ pub(crate) fn deciding_arguments(number: u64) -> u8 {
         DMA_WAIT | SIGNAL | WAIT => 1,
         _ => 0,
     }
+}
+
+pub(crate) fn is_device_call(number: u64) -> bool {
+    NUMBERS.contains(&number)
 }
 
 pub(crate) fn is_query(number: u64) -> bool {
@@ -107,6 +111,7 @@ impl Machine {
                 let transfer = Transfer {
                     core: id,
                     pc,
+                    started: self.state.time,
                     tag,
                     to,
                     to_stride: to_stride as u64,

@@ -42,7 +42,7 @@ impl Machine {
             self.events.push_back(Event::Fault(core, fault));
         }
         let pc = self.state.cores[core.index()].pc;
-        self.attend(crate::Address(pc), false);
+        self.attend(crate::Address(pc), None);
         self.show_turn(core, pc, self.state.time);
     }
 

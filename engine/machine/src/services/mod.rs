@@ -14,7 +14,7 @@ mod sync;
 mod traps;
 
 pub use device::Effect;
-pub(crate) use device::{deciding_arguments, is_query};
+pub(crate) use device::{deciding_arguments, is_device_call, is_query};
 pub use hooks::Hook;
 pub(crate) use htif::{Command, Htif, TOHOST};
 pub(crate) use linux::Process;
@@ -95,7 +95,7 @@ impl Machine {
             Err(Unserved::Request(request)) => (Service::Asked, Some(Event::Request(id, request))),
         };
         if service != Service::Asked {
-            core.answers.clear();
+            core.answers.0.clear();
         }
         if let Some(Event::Fault(_, fault)) = &event {
             self.tell(Happening::Fault(fault.clone()));
@@ -108,7 +108,7 @@ impl Machine {
         let core = &self.state.cores[id.index()];
         let (pc, number) = (core.pc, core.x(A7));
         match isa::decode(self.xlen, bits).map_or("", |decoded| &decoded.row.name) {
-            "ecall" if device::NUMBERS.contains(&number) => self.device_call(id, number),
+            "ecall" if is_device_call(number) => self.device_call(id, number),
             "ecall" if core.trap_vector().is_some() => Ok(self.trap(id, traps::MACHINE_CALL, 0)),
             "ecall" => self.with_journal(|machine| machine.linux_call(id, number)),
             "ebreak" if self.is_semihosting(id, pc) => self.with_journal(|machine| machine.semihosting_call(id)),
@@ -126,6 +126,7 @@ impl Machine {
         self.answers_used += 1;
         self.state.cores[id.index()]
             .answers
+            .0
             .get(self.answers_used - 1)
             .cloned()
             .ok_or_else(|| Unserved::Request(request.into()))

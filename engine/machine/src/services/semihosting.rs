@@ -49,7 +49,7 @@ impl Machine {
             0x07 => self.read_file(id, 0, 1, None)?.map_or(-1, |bytes| bytes.first().map_or(-1, |&byte| byte.into())),
             0x08 => self.block(id).map(|[status]| ((self.xlen.signed(status) as i64) < 0).into())?,
             0x09 => self.block(id).map(|[fd]| self.is_stream(fd).into())?,
-            0x0a => self.block(id).and_then(|[fd, position]| self.seek(id, fd, position as i64, 0))?.min(0),
+            0x0a => self.block(id).and_then(|[fd, position]| self.seek_file(id, fd, position as i64, 0))?.min(0),
             0x0c => self
                 .block(id)
                 .and_then(|[fd]| self.describe(id, fd))?

@@ -45,11 +45,11 @@ impl Machine {
                     self.write_from(id, fd, &pieces, None)?
                 }
             }
-            lseek if is_rv32 => match self.seek(id, fd, wide(c, b) as i64, e)? {
+            lseek if is_rv32 => match self.seek_file(id, fd, wide(c, b) as i64, e)? {
                 error @ ..0 => error,
                 position => self.write_fields(d, 8, &[position as u64]).map(|()| 0)?,
             },
-            lseek => self.seek(id, fd, b as i64, c)?,
+            lseek => self.seek_file(id, fd, b as i64, c)?,
             close => self.close(id, fd)?,
             dup => files.duplicate(fd, files.lowest_free(0)),
             dup3 if files.get(fd).is_none() || b >= MAX_OPEN => -EBADF,
@@ -181,7 +181,7 @@ impl Machine {
         Ok(size)
     }
 
-    pub(in crate::services) fn seek(&mut self, id: CoreId, fd: u64, offset: i64, whence: u64) -> Served<i64> {
+    pub(in crate::services) fn seek_file(&mut self, id: CoreId, fd: u64, offset: i64, whence: u64) -> Served<i64> {
         let is_stream = self.is_stream(fd);
         let from = match (whence, self.state.process.files.get(fd)) {
             (_, None) => Err(-EBADF),

@@ -1,0 +1,22 @@
+-- Runs a billion instructions over so many elements, and with `explore` then times going back.
+local count, memory, explore = table.unpack(ks.args())
+count = tonumber(count)
+local dbg = ks.load(ks.here("workloads/long.c"), { cores = 8, flags = { "-O2" }, history_memory = tonumber(memory) })
+local first = dbg:output("first", "u32", 1024)
+dbg:launch("stir_all", { dbg:buffer("state", ks.tensor("u32", count, 1)), first, count, 1 << 30 })
+
+local function seconds(work, ...)
+  local start = os.clock()
+  work(...)
+  return os.clock() - start
+end
+
+local run = seconds(dbg.seek, dbg, 1000000000)
+print("ran " .. dbg:time())
+if not explore then return end
+
+local step, seek = 0, 0
+for _ = 1, 20 do step = math.max(step, seconds(dbg.reverse_step, dbg), seconds(dbg.reverse_next, dbg)) end
+for _ = 1, 50 do seek = math.max(seek, seconds(dbg.seek, dbg, math.random(dbg:frontier()))) end
+dbg:seek(dbg:frontier())
+print(("%8.2f s%8.0f ms%8.3f%8.2f"):format(run, step * 1e3, seek / run, seconds(dbg.origin, dbg, first, 5) / run))

@@ -1,0 +1,70 @@
+-- The commands that go back in time, and `why`.
+
+local common = require("kscript.console.common")
+local report = require("kscript.hunts.report")
+local running = require("kscript.console.running")
+local view = require("kscript.console.view")
+
+---@return table dbg
+local function started()
+  local dbg = common.debugger()
+  if not dbg:launched() then common.fail("the program has not started: run it with `r`") end
+  return dbg
+end
+
+ks.command({ "rc", "reverse_continue" }, {
+  usage = "[COUNT]",
+  help = "Run backwards to the last stop, or to the start of the launch.",
+  repeats = true,
+  run = running.go_on(started, "reverse_resume"),
+})
+
+for _, kind in ipairs({
+  { { "rn", "reverse_next" }, "Go back a line, over calls.", "reverse_next", "line" },
+  { { "rs", "reverse_step" }, "Go back a line, into calls.", "reverse_step", "line" },
+  { { "rsi", "reverse_stepi" }, "Go back one instruction.", "reverse_step_instruction", "instruction" },
+  { { "rfin", "reverse_finish" }, "Go back to the frame's call.", "reverse_finish", "frame" },
+}) do
+  local run = running.step(function(dbg) return dbg[kind[3]](dbg) end, kind[4], started)
+  ks.command(kind[1], { usage = "[COUNT]", help = kind[2], repeats = true, run = run })
+end
+
+ks.command("seek", {
+  usage = "[TIME]",
+  help = "Go to a time, or to the latest with `seek end`. Alone, it says what the time is.",
+  run = function(text)
+    local dbg = started()
+    if text == "" then return common.say("Time %d of %d", dbg:time(), dbg:frontier()) end
+    view.stop(dbg:seek(text == "end" and dbg:frontier() or common.count(text)))
+  end,
+})
+
+---@param steps table[]
+local function explain(steps)
+  local out = report.new()
+  out:steps(steps, "  ")
+  local operands = steps[#steps]:operands()
+  common.notes().operands = operands
+  for index, chain in ipairs(operands) do
+    local named = chain[1]
+    for _, step in ipairs(chain) do named = named.name:find("^[$0]") and step or named end
+    local what = named.kind == "compute" and "computed" or ("from `%s`"):format(named.name)
+    local where = named.line and (" at %s:%d"):format(named.file, named.line) or ""
+    out:say("Operand #%d is %s, %s%s", index, report.number(named.value), what, where)
+  end
+  common.say("%s", out:close({}).text)
+end
+
+ks.command("why", {
+  usage = "EXPRESSION",
+  help = "Show how a number got where it is. `why #2` then follows the second operand of the step that computed it.",
+  complete = common.complete_expression,
+  run = function(text)
+    local operand = common.required(text, "why EXPRESSION"):match("^#(%d+)$")
+    local steps = operand and (common.notes().operands or {})[tonumber(operand)]
+    if operand and not steps then common.fail("the last `why` listed no operand #%s", operand) end
+    steps = steps or common.debugger():origin(text)
+    common.say("%s = %s", text, report.number(steps[1].value))
+    explain(steps)
+  end,
+})

@@ -1,0 +1,72 @@
+-- Finds the moment at which a condition on the state turns false.
+
+local common = require("kscript.console.common")
+local report = require("kscript.hunts.report")
+
+---The run is first tried at this many even steps, in case the condition does not stay false.
+local SAMPLES = 64
+
+---The transfers that are in flight at one time and have landed by the next.
+---@param dbg table
+---@param time integer
+---@return table[]
+local function landings(dbg, time)
+  local landed, later = {}, {}
+  dbg:seek(time + 1)
+  for _, transfer in ipairs(dbg:transfers()) do later[transfer.time] = true end
+  dbg:seek(time)
+  for _, transfer in ipairs(dbg:transfers()) do landed[#landed + 1] = not later[transfer.time] and transfer or nil end
+  return landed
+end
+
+---@param options table
+---@return table
+local function run(options)
+  local dbg, condition, out, core = options.dbg, options.condition, report.new(), options.core or options.dbg:focus()
+  local high = dbg:seek(options.to or math.maxinteger).time
+  local low = dbg:seek(options.from or dbg:launched().time).time
+  if low > high then common.fail("`from`, %d, lies after `to`, %d", low, high) end
+
+  ---@param time integer
+  ---@return boolean
+  local function holds(time)
+    dbg:seek(time)
+    dbg:focus(core)
+    local verdict
+    if type(condition) == "string" then verdict = dbg:evaluate(condition) else verdict = condition(dbg) end
+    if type(verdict) == "table" then verdict = verdict.ok end
+    if verdict == nil then common.fail("the `condition` gave neither true nor false at time %d", time) end
+    return verdict ~= false and verdict ~= 0
+  end
+
+  if not holds(low) then common.fail("the `condition` is already false at time %d: give a later `from`", low) end
+  local start, length, turned = low, high - low, nil
+  for sample = 1, SAMPLES do
+    local time = start + length // SAMPLES * sample + length % SAMPLES * sample // SAMPLES
+    if not holds(time) then
+      turned = time
+      break
+    end
+    low = time
+  end
+  if not turned then
+    out:say("The condition holds at the start, at the end, and at %d times between.", SAMPLES - 1)
+    return out:close({ ok = true })
+  end
+  while turned - low > 1 do
+    local middle = (low + turned) // 2
+    if holds(middle) then low = middle else turned = middle end
+  end
+
+  out:say("The condition turns false at time %d.", turned)
+  local result = { ok = false, time = turned, transfers = landings(dbg, low) }
+  for _, transfer in ipairs(result.transfers) do out:moment(dbg, transfer, "A transfer lands then. It started") end
+  result.at = out:moment(dbg, dbg:seek(low), "The instruction just before is")
+  return out:close(result)
+end
+
+---@type Hunt
+return {
+  options = { dbg = "debugger", condition = "string or function", core = "number?", from = "number?", to = "number?" },
+  run = run,
+}

@@ -1,0 +1,165 @@
+-- What the hunts and the console's `why` have in common: finishing a run, and putting moments and origins into words.
+
+local report = {}
+
+---@class Moment
+---@field time integer
+---@field core integer
+---@field func string?
+---@field file string?
+---@field line integer?
+---@field source string? The text of that line.
+---@field locals table<string, number|boolean> The numbers in scope there and in its callers. The innermost name wins.
+---@field missing string[] Those that the optimiser did not keep.
+
+---@class Report
+---@field lines string[]
+local Report = {}
+Report.__index = Report
+
+---The most variables and steps that are listed.
+local MAX_LOCALS, MAX_STEPS = 16, 24
+local NUMBERS = { number = true, boolean = true, enum = true }
+
+---@return Report
+function report.new() return setmetatable({ lines = {} }, Report) end
+
+---@param format string
+---@param ... any
+function Report:say(format, ...) self.lines[#self.lines + 1] = format:format(...):gsub(" +$", "") end
+
+---@param result table
+---@return table result With the report as its `text`.
+function Report:close(result)
+  result.text = table.concat(self.lines, "\n")
+  return result
+end
+
+---As short as tells it from its neighbours in f32, if it is one.
+---@param value number
+---@return string
+function report.number(value)
+  if math.type(value) == "integer" then return tostring(value) end
+  if value ~= value then return "NaN" end
+  local format = string.unpack("f", string.pack("f", value)) == value and "f" or "d"
+  for digits = 6, 16 do
+    local text = ("%." .. digits .. "g"):format(value)
+    if tonumber(text) and string.pack(format, tonumber(text)) == string.pack(format, value) then return text end
+  end
+  return ("%.17g"):format(value)
+end
+
+---Such as `z[2][5]`.
+---@param buffer table
+---@param index integer
+---@return string
+function report.element(buffer, index)
+  local shape, text = buffer.shape, ""
+  for dimension = #shape, 1, -1 do
+    text, index = ("[%d]%s"):format(index % shape[dimension], text), index // shape[dimension]
+  end
+  return buffer.name .. text
+end
+
+---Runs a launch to its end, or to whatever it cannot pass.
+---@param dbg table
+---@return table stop
+function report.finish(dbg) return dbg:seek(math.maxinteger) end
+
+---@param place { file: string?, line: integer?, func: string? }
+---@return string
+local function position(place)
+  return place.file and place.line and place.file .. ":" .. place.line or place.func or ""
+end
+
+---Goes to a step or a stop, and writes its place, its source and its variables after `lead`.
+---@param dbg table
+---@param place { time: integer, core: integer, func: string?, file: string?, line: integer? }
+---@param lead string
+---@return Moment
+function Report:moment(dbg, place, lead)
+  dbg:seek(place.time)
+  dbg:focus(place.core)
+  local moment = { time = place.time, core = place.core, func = place.func, file = place.file, line = place.line }
+  moment.locals, moment.missing = {}, {}
+  local shown, seen, is_reached = {}, {}, false
+  for _, frame in ipairs(dbg:backtrace()) do
+    if not is_reached and frame.func == place.func and frame.line == place.line then
+      is_reached = dbg:frame(frame.index) ~= nil
+    end
+    for _, values in ipairs(is_reached and { frame:variables(), frame:arguments() } or {}) do
+      for _, value in ipairs(values) do
+        if NUMBERS[value.kind] and not seen[value.name] then
+          if value:absent() then
+            table.insert(moment.missing, value.name)
+          else
+            moment.locals[value.name] = value:get()
+            if #shown < MAX_LOCALS then shown[#shown + 1] = value.name .. " = " .. value:format() end
+          end
+        end
+        seen[value.name] = true
+      end
+    end
+  end
+  local within = place.func and place.line and (", in %s"):format(place.func) or ""
+  self:say("%s at %s%s, on core %d, at time %d:", lead, position(place), within, place.core, place.time)
+  local has_source, text = pcall(dbg.source, dbg, place.file, place.line)
+  moment.source = has_source and text:gsub("\t", " "):match("^%s*(.-)%s*$") or nil
+  if moment.source then self:say("    %s", moment.source) end
+  if #shown > 0 then self:say("    with %s", table.concat(shown, ", ")) end
+  if #moment.missing > 0 then self:say("    (optimised out: %s)", table.concat(moment.missing, ", ")) end
+  return moment
+end
+
+---Whether a step only passes through a slot of the stack that no variable has.
+---@param step table
+---@return boolean
+local function is_spill(step)
+  return step.space == "stack" and step.name:find("^0x") ~= nil and (step.kind == "load" or step.kind == "store")
+end
+
+---One line for each step but the spills.
+---@param steps table[]
+---@param indent string
+function Report:steps(steps, indent)
+  local rows, width = {}, 0
+  for _, step in ipairs(steps) do
+    if not is_spill(step) then rows[#rows + 1], width = step, math.max(width, #position(step)) end
+  end
+  for index, step in ipairs(rows) do
+    if index < MAX_STEPS or index == #rows then
+      local what = step.kind == "compute" and (step.instruction or ""):gsub("%s+", " ") or step.name
+      local where = step.instruction and ("core %-2d time %-8d"):format(step.core, step.time) or (" "):rep(21)
+      self:say("%s%-9s %s %s  %s", indent, step.kind, where, position(step) .. (" "):rep(width - #position(step)), what)
+    elseif index == MAX_STEPS then
+      self:say("%s(%d more steps)", indent, #rows - MAX_STEPS)
+    end
+  end
+end
+
+---Says where two finished runs part, and leaves each at its own store.
+---@param bad table
+---@param good table
+---@param variables boolean?
+---@return { name: string?, actual: number?, expected: number?, at: Moment?, good_at: Moment?, steps: table[]? }
+function Report:difference(bad, good, variables)
+  local difference = bad:first_difference(good, { variables = variables })
+  if not difference then return {} end
+  local ours, theirs = difference.ours[1], difference.theirs[1]
+  local found = { name = (ours or theirs).name, steps = difference.ours }
+  found.actual, found.expected = ours and ours.value, theirs and theirs.value
+  if ours then
+    local other = theirs and "gives it " .. report.number(theirs.value) or "has no more writes to it"
+    self:say("The first write that differs gives `%s` the value %s, where the good run %s.",
+      ours.name, report.number(ours.value), other)
+    found.at = self:moment(bad, ours, "It is")
+    self:say("How that value got there:")
+    self:steps(difference.ours, "    ")
+  else
+    self:say("The first write that is missing should give `%s` the value %s.", theirs.name, report.number(theirs.value))
+  end
+  found.good_at = theirs and self:moment(good, theirs, "The good run's is")
+  return found
+end
+
+return report

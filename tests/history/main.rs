@@ -1,0 +1,21 @@
+//! Going back in time, origins and the hunts.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod hunts;
+mod origins;
+mod seeking;
+mod steps;
+
+#[test]
+fn files_callbacks_and_launches_are_not_repeated_and_a_change_says_what_it_drops() {
+    let folder = tempfile::tempdir().unwrap();
+    let ran = common::run(common::kscript().arg("tests/history/outside.lua").arg(folder.path()));
+    let [first, last, changed] = ran.stdout.split_whitespace().collect::<Vec<_>>()[..] else {
+        panic!("{}", ran.stderr)
+    };
+    let warning =
+        |at| format!("warning: the past was changed at time {at}, so the run from there to time {last} is dropped\n");
+    assert_eq!(ran.stderr, warning(first) + &warning(changed));
+}
