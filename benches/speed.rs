@@ -8,7 +8,7 @@ mod workloads;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use timing::{KSCRIPT, command, medians, megabytes, time};
+use timing::{KSCRIPT, close_ratio, command, medians, megabytes, time};
 use workloads::{FURTHER, HOT_BREAKPOINT, QEMU_CPU, SCALAR, VECTOR, build};
 
 /// The calls of `visit` in `hot_breakpoint` at scale 1.
@@ -135,24 +135,22 @@ fn history(folder: &Path) {
     println!("\nTime with history, as a multiple of that with no checkpoints:");
     for (name, checksum) in SCALAR.into_iter().chain(VECTOR) {
         let elf = build(name, 1, folder).display().to_string();
-        let times = medians(
-            &mut [&[][..], &["--history-memory", "0"]].map(|flags| command(&[&[KSCRIPT, "run", &elf], flags].concat())),
-            checksum,
-        );
-        println!("{name:16}{:8.2}", times[0] / times[1]);
+        let commands =
+            [&[][..], &["--history-memory", "0"]].map(|flags| command(&[&[KSCRIPT, "run", &elf], flags].concat()));
+        println!("{name:16}{:8.2}", close_ratio(commands, checksum));
     }
     println!(
         "A billion instructions: the data, that multiple, the memory beyond that with no checkpoints, the run's time,"
     );
     println!("the slowest reverse step, and the slowest seek and an origin as shares of the run:");
-    for elements in [1 << 13, 1 << 18, 1 << 22] {
+    for elements in [1 << 13, 1 << 19, 1 << 22] {
         let count = elements.to_string();
         let [with, without] = ["", "0"].map(|memory| [KSCRIPT, "benches/history.lua", &count, memory]);
-        let times = medians(&mut [command(&with), command(&without)], "ran 1000000000");
+        let ratio = close_ratio([command(&with), command(&without)], "ran 1000000000");
         let explore = [&with[..], &["explore"]].concat();
         let (more, printed) = (megabytes(&explore) - megabytes(&without), command(&explore).output().unwrap().stdout);
         let figures = String::from_utf8_lossy(&printed).lines().last().unwrap().to_owned();
-        println!("{:6.2} MB{:8.2}{more:8.0} MB{figures}", f64::from(4 * elements) / 1e6, times[0] / times[1]);
+        println!("{:6.2} MB{ratio:8.2}{more:8.0} MB{figures}", f64::from(4 * elements) / 1e6);
     }
 }
 

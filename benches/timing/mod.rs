@@ -24,16 +24,25 @@ pub fn time(command: &mut Command, expected: &str) -> f64 {
     seconds
 }
 
-/// Each command's median. They take turns, so that a busy moment slows them all.
+/// Each command's times, shortest first. They take turns, so that a busy moment slows them all.
+fn sorted_times(commands: &mut [Command], expected: &str, runs: usize) -> Vec<Vec<f64>> {
+    let mut all = vec![Vec::new(); commands.len()];
+    for _ in 0..runs {
+        commands.iter_mut().zip(&mut all).for_each(|(command, times)| times.push(time(command, expected)));
+    }
+    all.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
+    all
+}
+
 pub fn medians(commands: &mut [Command], expected: &str) -> Vec<f64> {
-    let rounds: Vec<Vec<_>> =
-        (0..RUNS).map(|_| commands.iter_mut().map(|command| time(command, expected)).collect()).collect();
-    let median = |index: usize| {
-        let mut times: Vec<_> = rounds.iter().map(|round| round[index]).collect();
-        times.sort_by(f64::total_cmp);
-        times[RUNS / 2]
-    };
-    (0..commands.len()).map(median).collect()
+    sorted_times(commands, expected, RUNS).iter().map(|times| times[RUNS / 2]).collect()
+}
+
+/// The first command's time as a multiple of the second's. A difference of a few percent is lost in the noise of a
+/// median, so it compares the shortest of more runs.
+pub fn close_ratio(mut commands: [Command; 2], expected: &str) -> f64 {
+    let times = sorted_times(&mut commands, expected, 3 * RUNS);
+    times[0][0] / times[1][0]
 }
 
 /// The peak memory of one run, in MB.

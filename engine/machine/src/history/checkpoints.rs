@@ -15,9 +15,9 @@ const YOUNGEST: u64 = 64;
 /// Instructions between looks at the clock.
 const BETWEEN_LOOKS: u64 = 1 << 15;
 /// A checkpoint waits this long, and longer for each page that the last one had copied and each KiB of the cores' state.
-/// Each is about twenty times what it stands for costs.
+/// Each is ten to twenty times what that costs. A page's cost is mostly the host's fault on fresh memory.
 const WAIT: Duration = Duration::from_millis(6);
-const WAIT_FOR_PAGE: Duration = Duration::from_micros(50);
+const WAIT_FOR_PAGE: Duration = Duration::from_micros(100);
 const WAIT_FOR_KIB: Duration = Duration::from_micros(10);
 /// A seek leaves checkpoints this far before its target, and at each eighth power further, for the next seek backwards.
 const NEAREST: u64 = 256;
