@@ -289,3 +289,17 @@ fn schedules_stay_as_they_are() {
     };
     insta::assert_snapshot!((0..3).map(run).collect::<String>());
 }
+
+/// An observer makes each slice a turn of its own.
+#[test]
+fn a_lone_core_ends_in_the_same_state_whether_or_not_its_slices_are_turns() {
+    for kernel in KERNELS {
+        let [mut sliced, mut whole] = [Kinds::ALL, Kinds::default()]
+            .map(|checks| launched_with(kernel, Options { checks, ..Options::default() }));
+        for time in [4095, 4096, 8192, 8193, 20_000, u64::MAX] {
+            let [a, b] = [&mut sliced, &mut whole]
+                .map(|dbg| (dbg.go(Motion::Seek(Time(time))).unwrap().time, end(dbg.machine_mut("the test").unwrap())));
+            assert!(a == b, "at {time}");
+        }
+    }
+}

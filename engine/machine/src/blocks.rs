@@ -10,11 +10,11 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::core::Core;
+use crate::core::{Core, DISCARD};
 use crate::isa::{self, Encoding, Exit, Flow, Immediate, Op, Step};
 use crate::memory::{Memory, PAGE_BITS};
 use crate::observe::{Instructions, Then, View};
-use crate::translate::{Translation, gains_from_translation};
+use crate::translate::{self, Directory, Part, Translation};
 use crate::{Fault, Time, Translate};
 
 /// A slice may end anywhere and start a new block there, so this bounds how often an instruction is decoded.
@@ -26,7 +26,7 @@ const RECENT: usize = 4096;
 /// A translation costs about as much as this many runs of its first block.
 const HOT: u32 = 2000;
 /// The most blocks in one translation.
-const MAX_TRANSLATED: usize = 24;
+const MAX_TRANSLATED: usize = 40;
 
 #[derive(Clone)]
 struct Block {
@@ -37,7 +37,8 @@ struct Block {
     /// A bit for each instruction that an observer may skip.
     plain: u64,
     ops: Rc<[Op]>,
-    translation: Option<Rc<Translation>>,
+    /// With its own place among that one's blocks.
+    translation: Option<(Rc<Translation>, usize)>,
 }
 
 fn span(ops: &[Op]) -> Range<u64> {
@@ -45,13 +46,27 @@ fn span(ops: &[Op]) -> Range<u64> {
 }
 
 impl Block {
-    /// Its own instructions, and those of the other blocks in its translation.
-    fn parts(&self) -> &[Rc<[Op]>] {
-        self.translation.as_ref().map_or(std::slice::from_ref(&self.ops), |translation| translation.blocks())
+    /// Whether it, or another block of its translation, holds any of these bytes.
+    fn depends_on(&self, bytes: &Range<u64>) -> bool {
+        let others = self.translation.iter().flat_map(|(translation, _)| translation.parts()).map(|part| &part.ops);
+        others.chain([&self.ops]).map(|ops| span(ops)).any(|span| span.start < bytes.end && bytes.start < span.end)
     }
 
-    fn weight(&self) -> usize {
-        self.parts().iter().map(|ops| ops.len()).sum()
+    /// How often it has run. One that has been translated is no longer counted, and is taken to be an inner loop.
+    fn runs(&self) -> u32 {
+        if self.translation.is_some() { 4 * HOT } else { HOT.saturating_sub(self.countdown) }
+    }
+
+    /// Where it may go on: by its branches, its jump or call, and after its end or that call's return.
+    fn successors(&self) -> impl Iterator<Item = u64> {
+        let is_direct = |op: &&Op| op.row.flow == Flow::Branch || op.row.form.immediate == Immediate::J;
+        let last = self.ops.last().filter(|last| last.row.flow != Flow::Jump || last.rd != DISCARD);
+        self.ops.iter().filter(is_direct).map(|op| op.pc.wrapping_add(op.immediate())).chain(last.map(Op::next_pc))
+    }
+
+    /// Whether it ends in a jump to a register that is no return.
+    fn jumps_anywhere(&self) -> bool {
+        self.ops.last().is_some_and(|last| last.row.name == "jalr" && (last.rs1, last.rd) != (1, DISCARD))
     }
 }
 
@@ -89,6 +104,7 @@ pub(crate) struct Blocks {
     decoded: usize,
     breakpoints: BTreeSet<u64>,
     translate: Translate,
+    directory: Directory,
     hooked: Vec<Encoding>,
 }
 
@@ -105,7 +121,8 @@ impl Blocks {
             recent,
             decoded: 0,
             breakpoints: BTreeSet::new(),
-            translate,
+            translate: if translate::is_available() { translate } else { Translate::Never },
+            directory: Directory::new(),
             hooked: Vec::new(),
         }
     }
@@ -122,6 +139,13 @@ impl Blocks {
         std::mem::replace(&mut self.breakpoints, new)
     }
 
+    /// `false` only if the instruction there is known to be no jump.
+    #[inline]
+    pub fn may_jump_to_itself(&self, pc: u64) -> bool {
+        let first = self.recent[slot(pc)].as_ref().filter(|block| block.start == pc).map(|block| &block.ops[0]);
+        first.is_none_or(|op| op.row.flow == Flow::Jump || op.is_opaque())
+    }
+
     pub fn has_breakpoint(&self, address: u64) -> bool {
         self.breakpoints.contains(&address)
     }
@@ -131,11 +155,10 @@ impl Blocks {
         // A block's last instruction may reach into the next page.
         let pages = bytes.start.saturating_sub(3) >> PAGE_BITS..=(bytes.end - 1) >> PAGE_BITS;
         for (_, blocks) in self.pages.iter_mut().filter(|(page, _)| pages.contains(page)) {
-            for (start, block) in blocks.extract_if(|_, block| {
-                block.parts().iter().map(|ops| span(ops)).any(|span| span.start < bytes.end && bytes.start < span.end)
-            }) {
+            for (start, block) in blocks.extract_if(|_, block| block.depends_on(&bytes)) {
                 self.recent[slot(start)] = None;
-                self.decoded -= block.weight();
+                self.directory.remove(start);
+                self.decoded -= block.ops.len();
             }
         }
     }
@@ -149,6 +172,7 @@ impl Blocks {
     fn clear(&mut self) {
         self.pages.clear();
         self.recent.fill(None);
+        self.directory.clear();
         self.decoded = 0;
     }
 
@@ -173,10 +197,10 @@ impl Blocks {
                 break Pause::Breakpoint;
             }
             let (step, last) = match &block.translation {
-                Some(translation) if !std::mem::take(&mut declined) => {
-                    let (outcome, exit) = translation.run(core, memory, left);
-                    (pc, left, declined) = (outcome.pc, outcome.left, outcome.declined && exit.is_none());
-                    let Some((exit, op)) = exit else { continue };
+                Some((translation, index)) if !std::mem::take(&mut declined) => {
+                    let outcome = translation.run(*index, core, memory, left);
+                    (pc, left, declined) = (outcome.pc, left.wrapping_sub(outcome.retired), outcome.declined);
+                    let Some((exit, op)) = outcome.exit else { continue };
                     (Err(exit), op)
                 }
                 _ => {
@@ -190,7 +214,7 @@ impl Blocks {
                 other => Pause::after(other, last),
             };
             let retired = u64::from(last.index) + u64::from(retires);
-            (pc, left, core.retired) = (next, left - retired, core.retired + retired);
+            (pc, left, core.retired) = (next, left - retired, core.retired.wrapping_add(retired));
             if let Some(pause) = pause {
                 break pause;
             }
@@ -266,38 +290,76 @@ impl Blocks {
         if self.decoded > MAX_DECODED {
             self.clear();
         }
-        let known = self.pages.get(&(pc >> PAGE_BITS)).and_then(|blocks| blocks.get(&pc)).cloned();
-        let mut block = known.clone().map_or_else(|| self.decode(core, memory, pc), Ok)?;
-        let recent = self.recent[slot(pc)].as_ref().filter(|recent| recent.start == pc);
-        let is_due = recent.unwrap_or(&block).countdown == 1;
-        if is_due {
-            (block.countdown, block.translation) = (0, self.translate(core, memory, &block).map(Rc::new));
+        // The count of runs is kept among the recent ones.
+        if let Some(Block { start, countdown, .. }) = self.recent[slot(pc)].take() {
+            self.known(start).into_iter().for_each(|block| block.countdown = countdown);
         }
-        if is_due || known.is_none() {
-            self.decoded = self.decoded + block.weight() - known.map_or(0, |old| old.weight());
-            block.parts().iter().for_each(|ops| memory.mark_code(span(ops)));
-            self.pages.entry(pc >> PAGE_BITS).or_default().insert(pc, block.clone());
+        if self.block(core, memory, pc)?.countdown == 1 {
+            self.translate(core, memory, pc);
         }
+        let block = self.block(core, memory, pc)?.clone();
+        block.translation.iter().for_each(|(translation, index)| self.directory.insert(translation, *index));
         self.recent[slot(pc)] = Some(block);
         Ok(())
     }
 
-    /// Translates the blocks of this page, without a breakpoint, that `entry` leads to by direct jumps, nearest first.
-    fn translate(&self, core: &Core, memory: &Memory, entry: &Block) -> Option<Translation> {
-        let is_wanted = |ops: &Rc<[Op]>| self.translate == Translate::Always || gains_from_translation(ops);
-        let (mut region, mut next) = (vec![Some(entry.ops.clone()).filter(is_wanted)?], 0);
-        while let Some(ops) = region.get(next).cloned() {
-            let is_direct = |op: &&Op| op.row.flow == Flow::Branch || op.row.form.immediate == Immediate::J;
-            let targets = ops.iter().filter(is_direct).map(|op| op.pc.wrapping_add(op.immediate()));
-            for pc in targets.chain(ops.last().filter(|last| !last.ends_block).map(Op::next_pc)) {
-                let is_new = region.len() < MAX_TRANSLATED && region.iter().all(|ops| ops[0].pc != pc);
-                if is_new && pc >> PAGE_BITS == entry.start >> PAGE_BITS && !self.has_breakpoint(pc) {
-                    region.extend(self.decode(core, memory, pc).ok().map(|block| block.ops).filter(is_wanted));
-                }
-            }
-            next += 1;
+    fn known(&mut self, pc: u64) -> Option<&mut Block> {
+        self.pages.get_mut(&(pc >> PAGE_BITS))?.get_mut(&pc)
+    }
+
+    fn block(&mut self, core: &Core, memory: &mut Memory, pc: u64) -> Result<&mut Block, Fault> {
+        if self.known(pc).is_none() {
+            let block = self.decode(core, memory, pc)?;
+            self.decoded += block.ops.len();
+            memory.mark_code(span(&block.ops));
+            self.pages.entry(pc >> PAGE_BITS).or_default().insert(pc, block);
         }
-        Translation::new(region)
+        Ok(self.known(pc).unwrap_or_else(|| unreachable!("it has just been decoded")))
+    }
+
+    /// The blocks of this page, without a breakpoint, that have run and that `entry` leads to, nearest first.
+    fn region(&mut self, core: &Core, memory: &mut Memory, entry: u64) -> Vec<Block> {
+        let (mut region, mut wanted, mut next) = (Vec::<Block>::new(), vec![entry], 0);
+        while let Some(&pc) = wanted.get(next).filter(|_| region.len() < MAX_TRANSLATED) {
+            next += 1;
+            if pc >> PAGE_BITS != entry >> PAGE_BITS || region.iter().any(|block| block.start == pc) {
+                continue;
+            }
+            if self.translate == Translate::Always {
+                _ = self.block(core, memory, pc);
+            }
+            let recent = self.recent[slot(pc)].clone().filter(|block| block.start == pc);
+            let Some(block) = recent.or_else(|| self.known(pc).cloned()).filter(|block| !block.breakpoint) else {
+                continue;
+            };
+            wanted.extend(block.successors());
+            if block.jumps_anywhere() {
+                let busy = self.recent.iter().flatten().filter(|other| other.runs() >= HOT / 16);
+                wanted.extend(busy.map(|other| other.start).filter(|start| start >> PAGE_BITS == entry >> PAGE_BITS));
+            }
+            region.push(block);
+        }
+        region
+    }
+
+    /// Every block of the region that has no translation yet gets this one.
+    fn translate(&mut self, core: &Core, memory: &mut Memory, entry: u64) {
+        let mut region = self.region(core, memory, entry);
+        region.sort_by_key(|block| block.start);
+        let parts = region.iter().map(|block| Part { ops: block.ops.clone(), weight: 1 + u64::from(block.runs()) });
+        let translation = Translation::new(parts.collect(), core, &mut self.directory).map(Rc::new);
+        // Its code takes about as much memory again as its instructions do.
+        self.decoded += region.iter().map(|block| block.ops.len()).sum::<usize>();
+        for (index, Block { start, .. }) in
+            region.into_iter().enumerate().filter(|(_, block)| block.translation.is_none())
+        {
+            self.recent[slot(start)].take_if(|block| block.start == start);
+            let translation = translation.clone().map(|translation| (translation, index));
+            translation.iter().for_each(|(translation, index)| self.directory.insert(translation, *index));
+            self.known(start)
+                .into_iter()
+                .for_each(|block| (block.countdown, block.translation) = (0, translation.clone()));
+        }
     }
 
     fn decode(&self, core: &Core, memory: &Memory, start: u64) -> Result<Block, Fault> {
@@ -306,8 +368,9 @@ impl Blocks {
             let new = if self.hooked.iter().any(|encoding| encoding.matches(bits)) { Op::hooked } else { Op::new };
             Ok::<_, Fault>(new(core.xlen, pc, bits, index as u8))
         };
+        let is_loop = |op: &Op| op.row.flow == Flow::Branch && op.immediate < 0;
         let mut ops = vec![op(start, 0)?];
-        while let Some(last) = ops.last().filter(|last| !last.ends_block && ops.len() < MAX_LENGTH) {
+        while let Some(last) = ops.last().filter(|last| !last.ends_block && !is_loop(last) && ops.len() < MAX_LENGTH) {
             let pc = last.next_pc();
             match op(pc, ops.len()) {
                 Ok(op) if pc >> PAGE_BITS == start >> PAGE_BITS && !self.has_breakpoint(pc) => ops.push(op),

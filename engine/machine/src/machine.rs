@@ -13,7 +13,7 @@ use crate::services::{Htif, TOHOST};
 use crate::state::State;
 use crate::{
     Address, Config, ConfigError, CoreId, Event, Fault, Image, Output, Region, Register, Status, Store, Time, Transfer,
-    Translate, VectorShape, Watch, WatchId, Xlen,
+    VectorShape, Watch, WatchId, Xlen,
 };
 
 pub struct Machine {
@@ -69,7 +69,7 @@ impl Machine {
             memory,
             output: Output::default(),
             history: History::default(),
-            blocks: Blocks::new(if image.xlen == Xlen::Rv64 { config.translate } else { Translate::Never }),
+            blocks: Blocks::new(config.translate),
             events: VecDeque::new(),
             observers: Default::default(),
             stores: Vec::new(),

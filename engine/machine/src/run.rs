@@ -107,12 +107,14 @@ impl Machine {
             if !is_past && now >= self.history.checkpoints.next_look {
                 self.consider_checkpoint();
             }
-            let end = match scheduled && self.config.checkpoint_interval.is_none() {
+            // A core that the schedule would only choose again runs on through its slices.
+            let is_sliced = scheduled && !(self.state.scheduler.is_idle(&self.state.cores) && self.is_unobserved());
+            let end = match is_sliced && self.config.checkpoint_interval.is_none() {
                 false if !is_past => self.history.checkpoints.next_look,
                 _ => self.history.horizon(now),
             };
             let budget = limit.time.min(end).min(self.state.next_due()).0 - now.0;
-            let budget = if scheduled { budget.min(self.state.scheduler.slice) } else { budget };
+            let budget = if is_sliced { budget.min(self.state.scheduler.slice) } else { budget };
             let has_failed = self.turn(id, if stepping { 1 } else { budget }, passed, scheduled);
             if !is_past && !scheduled && self.state.time > now {
                 self.history.record(now, Entry::Alone(id, self.state.time));
@@ -188,6 +190,10 @@ impl Machine {
         };
         let (pc, mut retired) = (Address(core.pc), core.retired - before);
         self.state.time.0 += retired;
+        if scheduled {
+            let is_served = matches!(pause, Pause::Call | Pause::Fault(_)) && pc != self.return_address();
+            self.state.scheduler.run_on(retired + u64::from(is_served));
+        }
         let mut service = None;
         match pause {
             // The return itself is the last instruction, so there is nothing to fetch at the address.
@@ -273,6 +279,7 @@ impl Machine {
         // Once one core has ended, one that is found parked in a spin at the end of its turn is over too.
         let current = &self.state.cores[self.state.scheduler.current.index()];
         if self.state.scheduler.slice == 0
+            && self.blocks.may_jump_to_itself(current.pc)
             && self.jumps_to(current.id, current.pc, current.pc)
             && self.launched().any(|core| self.status(core) == Status::Done)
         {

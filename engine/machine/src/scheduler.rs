@@ -64,6 +64,18 @@ impl Scheduler {
         (self.slice > 0 && cores[self.current.index()].status == Status::Ready) || self.switch(cores)
     }
 
+    /// Whether the end of a slice decides nothing.
+    #[inline]
+    pub fn is_idle(&self, cores: &[Core]) -> bool {
+        self.random.is_none() && cores.len() == 1
+    }
+
+    /// Then a turn may have run past it, and is given the slices that it would have had.
+    #[inline]
+    pub fn run_on(&mut self, instructions: u64) {
+        self.slice += instructions.saturating_sub(self.slice).next_multiple_of(ROUND_ROBIN_SLICE);
+    }
+
     fn switch(&mut self, cores: &[Core]) -> bool {
         let ready_from = |first: usize| {
             let (before, after) = cores.split_at(first);

@@ -4,7 +4,9 @@ use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
 use super::Position;
-use crate::{Address, CoreId, Machine, Transfer, Watch, WatchId, isa};
+use crate::{Address, CoreId, Machine, Transfer, Watch, WatchId};
+
+const ATOMIC_OPCODE: u8 = 0x2f;
 
 /// One run of bytes, within one of the ranges that were asked about.
 #[derive(Clone, Debug)]
@@ -56,8 +58,8 @@ impl Machine {
         let landing =
             transfer.map(|transfer| Landing { transfer: transfer.clone().into(), number: self.state.dma.landed });
         let written = std::mem::take(written);
-        let word = isa::fetch(&self.memory, core, pc.0).ok().and_then(|bits| isa::decode(self.xlen, bits));
-        let is_atomic = word.is_some_and(|decoded| decoded.row.flow == isa::Flow::Atomic);
+        let mut opcode = [0];
+        let is_atomic = self.memory.peek(core, pc.0, &mut opcode).is_ok() && opcode[0] & 0x7f == ATOMIC_OPCODE;
         self.stores.extend(written.into_iter().filter_map(|(id, address, bytes)| {
             let (range, landing) = ((id.0 as usize).checked_sub(1)?, landing.clone());
             Some(Store { position: Position::default(), core, pc, range, address, bytes, landing, is_atomic })

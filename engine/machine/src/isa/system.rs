@@ -38,7 +38,7 @@ pub(super) fn declare(table: &mut Table) {
 #[inline(always)]
 fn access(core: &mut Core, op: &Op, always_writes: bool, new: impl FnOnce(u64) -> u64) -> Step {
     let number = (op.word >> 20) as u16;
-    let retired = core.retired + u64::from(op.index);
+    let retired = core.retired.wrapping_add(op.index.into());
     let old = core.csr(number, retired).ok_or_else(|| op.illegal(core, "the device has no such CSR"))?;
     if (always_writes || op.rs1 != 0) && core.set_csr(number, new(old), retired + 1).is_none() {
         return Err(op.illegal(core, "the CSR is read-only"));

@@ -19,6 +19,7 @@ pub(crate) use watch::Watches;
 pub use watch::{Watch, WatchHit, WatchId};
 
 use crate::lane::Lane;
+use crate::translate::Context;
 use crate::{Access, Address, CoreId, Fault};
 use space::pieces;
 
@@ -32,9 +33,11 @@ struct Slot {
     read: u64,
     write: u64,
     host: *mut u8,
+    /// From the guest's address to the host's, for translated code.
+    distance: u64,
 }
 
-const EMPTY: Slot = Slot { read: u64::MAX, write: u64::MAX, host: std::ptr::null_mut() };
+const EMPTY: Slot = Slot { read: u64::MAX, write: u64::MAX, host: std::ptr::null_mut(), distance: 0 };
 
 /// Where translated code finds the slots' fields, from the start of a [`Memory`].
 #[cfg(target_arch = "x86_64")]
@@ -47,11 +50,12 @@ pub(crate) mod layout {
     pub const SLOT_MASK: usize = (SLOTS - 1) << SLOT_BITS;
     pub const READ: usize = offset_of!(Memory, slots) + offset_of!(Slot, read);
     pub const WRITE: usize = offset_of!(Memory, slots) + offset_of!(Slot, write);
-    pub const HOST: usize = offset_of!(Memory, slots) + offset_of!(Slot, host);
+    pub const DISTANCE: usize = offset_of!(Memory, slots) + offset_of!(Slot, distance);
 }
 
 pub(crate) struct Memory {
     slots: [Slot; SLOTS],
+    pub context: Context,
     /// Set when an access touched a watch or decoded code, so the run loop has work to do.
     pub needs_attention: bool,
     space: Space,
@@ -75,6 +79,7 @@ impl Memory {
     pub fn new(space: Space) -> Box<Self> {
         Box::new(Self {
             slots: [EMPTY; SLOTS],
+            context: Context::default(),
             needs_attention: false,
             space,
             core: CoreId(0),
@@ -354,7 +359,7 @@ impl Memory {
             if !self.needs_slow_path(Access::Write, page) && !self.code.contains_key(&page) {
                 let read = if self.needs_slow_path(Access::Read, page) { u64::MAX } else { page };
                 let host = self.space.page_mut(self.core, page)?.as_mut_ptr();
-                self.fill(page, Slot { read, write: page, host });
+                self.fill(page, Slot { read, write: page, host, ..EMPTY });
             }
         }
         Ok(())
@@ -367,7 +372,8 @@ impl Memory {
             }
             self.local_slots.push(page as usize % SLOTS);
         }
-        self.slots[page as usize % SLOTS] = slot;
+        let distance = (slot.host.expose_provenance() as u64).wrapping_sub(page << PAGE_BITS);
+        self.slots[page as usize % SLOTS] = Slot { distance, ..slot };
     }
 
     fn needs_slow_path(&self, access: Access, page: u64) -> bool {

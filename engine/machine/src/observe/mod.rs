@@ -135,6 +135,11 @@ impl Machine {
     }
 
     #[inline]
+    pub(crate) fn is_unobserved(&self) -> bool {
+        self.observers[usize::from(self.history.is_past())].is_none()
+    }
+
+    #[inline]
     fn present_observer(&mut self) -> &mut Option<Box<dyn Observer>> {
         &mut self.observers[usize::from(self.history.is_past())]
     }
@@ -145,14 +150,14 @@ impl Machine {
     }
 
     pub(crate) fn tell(&mut self, happening: Happening) {
-        if self.present_observer().is_some() {
+        if !self.is_unobserved() {
             self.happenings.push(happening);
         }
     }
 
     /// Does a service's work, noting the memory that it touches.
     pub(crate) fn with_journal<T, E>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
-        if self.present_observer().is_none() {
+        if self.is_unobserved() {
             return work(self);
         }
         self.memory.open_journal();
@@ -171,7 +176,7 @@ impl Machine {
     }
 
     pub(crate) fn show_turn(&mut self, core: CoreId, pc: u64, time: Time) {
-        if self.present_observer().is_some() {
+        if !self.is_unobserved() {
             let happenings = std::mem::take(&mut self.happenings);
             self.show(News::Turn { core, pc, time, happenings: &happenings });
         }

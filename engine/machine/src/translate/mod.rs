@@ -1,10 +1,11 @@
 //! Hot code as host code.
 //!
-//! A translation covers the blocks that direct jumps connect within one page, so loops stay inside
-//! it. Integer instructions are inlined, and any others are run by their handlers. Whatever is unusual,
-//! such as a page that is not cached or a slice that is nearly spent, is left to the interpreter,
-//! which therefore decides everything that a guest could notice.
+//! A translation covers a region: blocks of one page that jumps and calls connect. Within it, the guest's busiest registers
+//! stay in the host's. Common instructions are inlined, and any others are run by their handlers. Whatever is unusual, such as a page
+//! that is not cached or a slice that is nearly spent, is left to the interpreter, which therefore decides every fault.
 #![allow(unsafe_code)]
+// A host with no back end uses little of this.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
@@ -17,68 +18,159 @@ use crate::core::Core;
 use crate::isa::{Exit, Op};
 use crate::memory::Memory;
 
-/// What translated code reads and writes, besides the core and the memory.
-#[repr(C)]
-pub(crate) struct Outcome {
-    pub pc: u64,
+#[cfg(target_arch = "x86_64")]
+use x86_64 as host;
+
+#[cfg(not(target_arch = "x86_64"))]
+mod host {
+    use super::{Assembled, Core, Directory, Memory, Part};
+
+    pub fn is_available() -> bool {
+        false
+    }
+
+    pub(super) fn assemble(_: &[Part], _: &Core, _: u32, _: &Directory) -> Option<Assembled> {
+        None
+    }
+
+    pub(super) unsafe fn enter(_: *const u8, _: *const u8, _: &mut Core, _: &mut Memory) {}
+}
+
+pub(crate) use host::is_available;
+
+/// Each call of the guest's takes a word of the host's stack until translated code is left, which is after this many
+/// instructions at the latest.
+const LONGEST_RUN: u64 = 1 << 15;
+const ENTRIES: usize = 4096;
+/// How many ranges of memory one block may have checked for its later accesses.
+const PLACES: usize = 8;
+
+/// What translated code reads and writes besides the core and the pages. It lies in [`Memory`], to need no register of its own.
+#[derive(Default)]
+pub(crate) struct Context {
+    pc: u64,
     /// The instructions that may still run.
-    pub left: u64,
+    left: u64,
     /// What `Core::retired` would be with none left.
     end: u64,
     /// Whether the interpreter must run the instruction at `pc`.
-    pub declined: bool,
+    declined: bool,
     /// A handler's exit, with its instruction. `left` is then as it was at the start of that one's block.
-    pub exit: Option<(Exit, *const Op)>,
+    exit: Option<(Exit, *const Op)>,
+    /// The host's stack pointer at the entry, and during a handler's call.
+    stacks: [u64; 2],
+    /// The core's vector registers.
+    vectors: usize,
+    /// For each range that has been checked, from the guest's address to the host's.
+    places: [u64; PLACES],
 }
+
+/// Where a block's host code is.
+#[derive(Clone, Copy)]
+#[repr(C, align(32))]
+pub(crate) struct Entry {
+    pc: u64,
+    region: u32,
+    /// With its region's registers loaded, and with all in the core.
+    inner: *const u8,
+    outer: *const u8,
+}
+
+/// No jump leads to an odd address.
+const NO_ENTRY: Entry = Entry { pc: 1, region: 0, inner: std::ptr::null(), outer: std::ptr::null() };
+
+/// The entries by which translated code finds a jump's target. Whoever drops a translation removes its entries.
+pub(crate) struct Directory {
+    entries: Box<[Entry; ENTRIES]>,
+    regions: u32,
+}
+
+impl Directory {
+    pub fn new() -> Self {
+        Self { entries: vec![NO_ENTRY; ENTRIES].try_into().unwrap_or_else(|_| unreachable!()), regions: 0 }
+    }
+
+    fn slot(&mut self, pc: u64) -> &mut Entry {
+        &mut self.entries[(pc >> 1) as usize % ENTRIES]
+    }
+
+    pub fn insert(&mut self, translation: &Translation, index: usize) {
+        *self.slot(translation.entries[index].pc) = translation.entries[index];
+    }
+
+    pub fn remove(&mut self, pc: u64) {
+        if self.slot(pc).pc == pc {
+            *self.slot(pc) = NO_ENTRY;
+        }
+    }
+
+    pub fn clear(&mut self) {
+        if self.regions > 0 {
+            self.entries.fill(NO_ENTRY);
+        }
+    }
+}
+
+/// A block of a region.
+pub(crate) struct Part {
+    pub ops: Rc<[Op]>,
+    /// How often it runs, beside the others.
+    pub weight: u64,
+}
+
+/// Code that starts with its way in, and the offsets of each block's inner and outer entry.
+struct Assembled(Vec<u8>, Vec<[usize; 2]>);
 
 pub(crate) struct Translation {
     code: ExecutableBuffer,
-    /// The code holds pointers to these. The first is the entry.
-    blocks: Vec<Rc<[Op]>>,
+    entries: Vec<Entry>,
+    /// The code holds pointers to these.
+    parts: Vec<Part>,
 }
 
-#[cfg(target_arch = "x86_64")]
-pub(crate) use x86_64::gains_from_translation;
-#[cfg(target_arch = "x86_64")]
-use x86_64::{Entry, assemble};
-
-#[cfg(not(target_arch = "x86_64"))]
-pub(crate) fn gains_from_translation(_: &[Op]) -> bool {
-    false
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-type Entry = unsafe extern "C" fn(&mut Core, &mut Memory, &mut Outcome);
-
-#[cfg(not(target_arch = "x86_64"))]
-fn assemble(_: &[Rc<[Op]>]) -> Option<Vec<u8>> {
-    None
+/// Where translated code stopped.
+pub(crate) struct Outcome<'a> {
+    pub pc: u64,
+    /// With an exit, it counts to the start of that block, less the instructions that a choice there has skipped. So it may
+    /// have wrapped.
+    pub retired: u64,
+    pub declined: bool,
+    pub exit: Option<(Exit, &'a Op)>,
 }
 
 impl Translation {
-    /// `None` if the host has no back end or does not let a program make code. The blocks are RV64's.
-    pub fn new(blocks: Vec<Rc<[Op]>>) -> Option<Self> {
-        let bytes = assemble(&blocks)?;
+    /// `None` if the host does not let a program make code. Vector code is made for the core's VLEN.
+    pub fn new(parts: Vec<Part>, core: &Core, directory: &mut Directory) -> Option<Self> {
+        directory.regions = directory.regions.checked_add(1)?;
+        let Assembled(bytes, offsets) = host::assemble(&parts, core, directory.regions, directory)?;
         let mut code = MutableBuffer::new(bytes.len()).ok()?;
         code.set_len(bytes.len());
         code.copy_from_slice(&bytes);
-        Some(Self { code: code.make_exec().ok()?, blocks })
+        let code = code.make_exec().ok()?;
+        let entry = |(part, offsets): (&Part, [usize; 2])| {
+            let [inner, outer] = offsets.map(|offset| code[offset..].as_ptr());
+            Entry { pc: part.ops[0].pc, region: directory.regions, inner, outer }
+        };
+        Some(Self { entries: parts.iter().zip(offsets).map(entry).collect(), code, parts })
     }
 
-    pub fn blocks(&self) -> &[Rc<[Op]>] {
-        &self.blocks
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
     }
 
-    /// Runs at most `left` instructions. Gives where it stopped, and any exit that a handler made.
+    /// Runs at most `left` instructions, from the start of one of its blocks and on through other translations.
     #[inline]
-    pub fn run(&self, core: &mut Core, memory: &mut Memory, left: u64) -> (Outcome, Option<(Exit, &Op)>) {
-        let mut outcome = Outcome { pc: 0, left, end: core.retired.wrapping_add(left), declined: false, exit: None };
-        // SAFETY: `assemble` made a function of this type. It writes only the core's integer registers,
-        // `outcome`, and guest pages through slots that it has checked as `Memory::cached` does.
-        unsafe { std::mem::transmute::<*const u8, Entry>(self.code.as_ptr())(core, memory, &mut outcome) };
-        core.retired = outcome.end.wrapping_sub(outcome.left);
-        // SAFETY: the pointer is to one of `self.blocks`' instructions.
-        let exit = outcome.exit.take().map(|(exit, op)| (exit, unsafe { &*op }));
-        (outcome, exit)
+    pub fn run(&self, index: usize, core: &mut Core, memory: &mut Memory, left: u64) -> Outcome<'_> {
+        let (left, context) = (left.min(LONGEST_RUN), &mut memory.context);
+        (context.left, context.end, context.declined) = (left, core.retired.wrapping_add(left), false);
+        context.vectors = core.v.bytes.as_mut_ptr().expose_provenance();
+        // SAFETY: both are `assemble`'s, and so is all that the directory leads to. That code writes only the core's
+        // registers, the context, and guest pages through slots that it has checked as `Memory::cached` does.
+        unsafe { host::enter(self.code.as_ptr(), self.entries[index].outer, core, memory) };
+        let context = &mut memory.context;
+        core.retired = context.end.wrapping_sub(context.left);
+        // SAFETY: the pointer is into a translation of the directory, and none can be dropped while this one is borrowed.
+        let exit = context.exit.take().map(|(exit, op)| (exit, unsafe { &*op }));
+        Outcome { pc: context.pc, retired: left.wrapping_sub(context.left), declined: context.declined, exit }
     }
 }

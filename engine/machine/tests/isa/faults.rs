@@ -3,7 +3,7 @@
 use kscript_machine::{Agnostic, Xlen};
 
 use crate::case::{Case, DATA, DATA_SIZE, Device, End, Outcome, PC, State};
-use crate::simulator::Simulator;
+use crate::simulator::{Path, Simulator};
 
 /// `vle32.v v8, (a0)` and `vse32.v v8, (a0)`.
 const LOAD: u32 = 0x0205_6407;
@@ -31,8 +31,8 @@ fn set_lanes(state: &mut State, bytes: &[u8]) {
 fn check(case: &Case, end: End, change: impl FnOnce(&mut State)) {
     let mut expected = Outcome { end, after: case.before.clone() };
     change(&mut expected.after);
-    for host_arithmetic in [true, false] {
-        if let Some(report) = case.mismatch(&Simulator::new(case.device, host_arithmetic).run(case), &expected) {
+    for path in [Path::Plain, Path::HostArithmetic, Path::Translated] {
+        if let Some(report) = case.mismatch(&Simulator::new(case.device, path).run(case), &expected) {
             panic!("{report}");
         }
     }

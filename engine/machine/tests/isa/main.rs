@@ -26,7 +26,7 @@ use kscript_machine::isa::{self, Flow};
 
 use case::{Case, Device, Outcome};
 use qemu::Qemu;
-use simulator::Simulator;
+use simulator::{Path, Simulator};
 
 /// Cases, and the name of their row if they have one. At least one case of a row must retire.
 type Batch = (Option<&'static str>, Vec<Case>);
@@ -44,12 +44,16 @@ fn check(device: Device, batches: impl Iterator<Item = Batch>, mut expected: imp
     let (mut failures, mut count, mut retired) = (BTreeMap::new(), 0, 0);
     for (row, cases) in batches {
         // A machine logs its inputs, so one for all batches would grow large.
-        let (mut simulator, retired_before) = (Simulator::new(device, true), retired);
-        for (case, expected) in cases.iter().zip(expected(&cases)) {
-            let actual = simulator.run(case);
-            retired += usize::from(actual.retired());
-            if actual != expected {
-                failures.entry(case.name()).or_insert_with(|| case.mismatch(&actual, &expected).unwrap());
+        let (outcomes, retired_before) = (expected(&cases), retired);
+        for path in [Path::HostArithmetic, Path::Translated] {
+            let mut simulator = Simulator::new(device, path);
+            for (case, expected) in cases.iter().zip(&outcomes) {
+                let actual = simulator.run(case);
+                retired += usize::from(actual.retired() && path == Path::Translated);
+                if actual != *expected {
+                    let report = || format!("{path:?}: {}", case.mismatch(&actual, expected).unwrap());
+                    failures.entry(case.name()).or_insert_with(report);
+                }
             }
         }
         if let Some(name) = row.filter(|_| retired == retired_before) {
@@ -82,12 +86,12 @@ macro_rules! on_devices {
             })*
         }
 
-        mod host_arithmetic_changes_nothing {
+        mod host_arithmetic_and_translation_change_nothing {
             use super::*;
             $(#[test]
             fn $name() {
                 check($device, rows($device), |cases| {
-                    let mut plain = Simulator::new($device, false);
+                    let mut plain = Simulator::new($device, Path::Plain);
                     cases.iter().map(|case| plain.run(case)).collect()
                 });
             })*
@@ -98,6 +102,7 @@ macro_rules! on_devices {
 on_devices! {
     rv64_vlen128: device(Rv64, 128, Keep);
     rv32_vlen128: device(Rv32, 128, Keep);
+    rv64_vlen256: device(Rv64, 256, Keep);
     rv64_vlen1024: device(Rv64, 1024, Keep);
     rv32_vlen1024: device(Rv32, 1024, Keep);
     rv64_vlen1024_ones: device(Rv64, 1024, Ones);

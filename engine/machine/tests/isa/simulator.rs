@@ -2,14 +2,26 @@
 
 use std::sync::Arc;
 
-use kscript_machine::{Address, Config, CoreId, Event, Fault, Image, Input, Launch, Machine, Register, Run, Xlen};
+use kscript_machine::{
+    Address, Config, CoreId, Event, Fault, Image, Input, Launch, Machine, Register, Run, Translate, Xlen,
+};
 
-use crate::case::{CSRS, Case, DATA, DATA_SIZE, Device, End, Outcome, PC, State};
+use crate::case::{CSRS, Case, DATA, DATA_SIZE, Device, End, Outcome, PAGE, PC, State};
 
 const CORE: CoreId = CoreId(0);
 /// `vsetvl zero, x1, x2` and `lr.w zero, (x3)`, which set the state that no input can.
 pub const PRELUDE: [u32; 2] = [0x8020_f057, 0x1001_a02f];
+/// `amoor.w zero, zero, (x4)` and the same for `x5`. Translated code touches only pages that are cached.
+const WARM_UP: [u32; 2] = [0x4002_202f, 0x4002_a02f];
 const ENTRY: u64 = PC - 0x100;
+
+/// How an instruction is run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Path {
+    Plain,
+    HostArithmetic,
+    Translated,
+}
 
 pub struct Simulator {
     machine: Machine,
@@ -23,7 +35,13 @@ pub fn elf(xlen: Xlen, writable: bool) -> Vec<u8> {
     let halves = |values: &[u16]| values.iter().flat_map(|value| value.to_le_bytes()).collect();
     let (class, header, segment) = if xlen == Xlen::Rv32 { (1, 52, 32) } else { (2, 64, 56) };
     let (load, permissions): (Vec<u8>, Vec<u8>) = (halves(&[1, 0]), halves(&[if writable { 7 } else { 5 }, 0]));
-    let extent = wide(&[u64::from(header + segment), ENTRY, ENTRY, size_of_val(&PRELUDE) as u64, PC + 8 - ENTRY]);
+    let extent = wide(&[
+        u64::from(header + segment),
+        ENTRY,
+        ENTRY,
+        (size_of_val(&WARM_UP) + size_of_val(&PRELUDE)) as u64,
+        PC + 8 - ENTRY,
+    ]);
     let [second, third] = if xlen == Xlen::Rv32 { [extent, permissions] } else { [permissions, extent] };
     [
         vec![0x7f, b'E', b'L', b'F', class, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0],
@@ -34,6 +52,7 @@ pub fn elf(xlen: Xlen, writable: bool) -> Vec<u8> {
         second,
         third,
         wide(&[1]),
+        WARM_UP.map(u32::to_le_bytes).concat(),
         PRELUDE.map(u32::to_le_bytes).concat(),
     ]
     .concat()
@@ -44,10 +63,19 @@ fn csr(name: &str) -> Register {
 }
 
 impl Simulator {
-    pub fn new(device: Device, host_arithmetic: bool) -> Self {
-        let config = Config { vlen: device.vlen, agnostic: device.agnostic, host_arithmetic, ..Config::default() };
+    pub fn new(device: Device, path: Path) -> Self {
+        let config = Config {
+            vlen: device.vlen,
+            agnostic: device.agnostic,
+            host_arithmetic: path != Path::Plain,
+            translate: if path == Path::Translated { Translate::Always } else { Translate::Never },
+            history_memory: 0,
+            ..Config::default()
+        };
         let mut machine = Machine::new(&Image::parse(elf(device.xlen, false).into()).unwrap(), config).unwrap();
         machine.apply(Input::Buffer { name: "data".into(), start: Address(DATA), size: DATA_SIZE }).unwrap();
+        // A block is translated whole, so these end it after the one instruction.
+        [2, 4].into_iter().for_each(|length| machine.set_breakpoint(Address(PC + length), true));
         Self { machine, word: 0 }
     }
 
@@ -79,10 +107,10 @@ impl Simulator {
             self.write(PC, &case.word.to_le_bytes());
         }
         self.write(DATA, &state.memory);
-        let registers = (1..).map(Register::X).zip([state.vl, state.vtype, case.reserved]).collect();
+        let registers = (1..).map(Register::X).zip([state.vl, state.vtype, case.reserved, DATA, DATA + PAGE]).collect();
         let launch = Launch { cores: 0..1, entry: Address(ENTRY), registers, ..Launch::default() };
         self.machine.apply(Input::Launch(launch.into())).unwrap();
-        assert_eq!(self.advance(PRELUDE.len() as u64), Event::TimeReached);
+        assert_eq!(self.advance((WARM_UP.len() + PRELUDE.len()) as u64), Event::TimeReached);
 
         let x = (0..).map(Register::X).zip(state.x).skip(1);
         let f = (0..).map(Register::F).zip(state.f);

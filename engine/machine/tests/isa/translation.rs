@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kscript_machine::isa::{self, Flow, Immediate, Operand};
+use kscript_machine::isa::{self, Flow, Immediate, Operand, Row};
 use kscript_machine::{
     Address, Config, CoreId, Event, Image, Input, Launch, Machine, Register, Run, Snapshot, Time, Translate, Watch,
     WatchId, Xlen,
@@ -27,32 +27,66 @@ fn offset_bits(kind: Immediate, offset: u32) -> u32 {
     }
 }
 
-/// A scalar instruction on a few registers, with its branch or its access kept near the program.
-fn instruction(position: usize, (row, bits, target): (Index, u32, Index)) -> u32 {
-    let rows: Vec<_> = isa::table(Xlen::Rv64)
-        .rows()
-        .iter()
-        .filter(|row| !row.name.starts_with('v') && row.flow != Flow::System)
-        .collect();
-    let integers = rows.iter().position(|row| row.flow == Flow::Atomic).unwrap();
-    let row = row.get(if bits & 7 == 0 { &rows } else { &rows[..integers] });
-    let (form, target) = (row.form, 4 * target.index(LENGTH) as u32);
-    let mut open = bits & !(0x18 << 7 | 0x18 << 15 | if form.rs2 == Operand::X { 0x18 << 20 } else { 0 });
+/// What a program mostly has, besides integer instructions.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Mix {
+    Integers,
+    Floats,
+    Vectors,
+}
+
+/// An instruction with its branch or its access kept near the program. `spare` has the bits that its registers lack.
+fn instruction(xlen: Xlen, mix: Mix, spare: u32, position: usize, (row, bits, target): (Index, u32, Index)) -> u32 {
+    let all = isa::table(xlen).rows();
+    let integers = all.iter().position(|row| row.flow == Flow::Atomic).unwrap();
+    let is_wanted = |(index, row): &(usize, &Row)| match (mix, target.index(97) % 8) {
+        (_, 0) => !row.name.starts_with('v') && row.flow != Flow::System,
+        (Mix::Floats, 3..) => row.name.starts_with('f') && !row.name.contains('h'),
+        (Mix::Vectors, 2) => row.flow == Flow::Configure,
+        (Mix::Vectors, 3) => row.is_vector() && row.form.rs2 == Operand::None && row.form.fields == 1,
+        (Mix::Vectors, 4..) => row.is_vector() && !matches!(row.flow, Flow::Load | Flow::Store),
+        (_, 1) => matches!(row.flow, Flow::Branch | Flow::Jump),
+        _ => *index < integers,
+    };
+    let row = *row.get(&all.iter().enumerate().filter(is_wanted).map(|(_, row)| row).collect::<Vec<_>>());
+    // A short branch is made without one.
+    let target = 4 * if bits & 3 == 0 { (position + 2) % LENGTH } else { target.index(LENGTH) } as u32;
+    let (form, field) = (row.form, |operand, low: u32| match operand {
+        Operand::None => 0,
+        Operand::X | Operand::F => spare << low,
+        _ => 3 << low,
+    });
+    let mut open = bits & !(field(form.rd, 7) | field(form.rs1, 15) | field(form.rs2, 20) | field(form.rs3, 27));
+    if form.rounds && bits & 0x70 != 0 {
+        open |= 7 << 12;
+    }
+    if row.flow == Flow::Configure {
+        open &= !(0x7a6 << 20) | (bits & 1) << 26;
+    }
     match (row.flow, form.immediate) {
         (_, kind @ (Immediate::B | Immediate::J)) => {
             open = open & !offset_bits(kind, u32::MAX) | offset_bits(kind, target.wrapping_sub(4 * position as u32));
         }
+        (Flow::Jump, _) if bits & 0x30 == 0 => open = 1 << 15,
         (Flow::Jump, _) => open = open & 0x7fff | POINTERS[1] << 15 | target << 20 | bits & 1 << 20,
         (Flow::Load | Flow::Store | Flow::Atomic, _) if bits & 0xf0 != 0 => {
-            open = open & 0x01f0_7fff | POINTERS[usize::from(bits & 0xf8 == 0x18)] << 15;
+            open = open & if row.is_vector() { 0x0200_7fff } else { 0x01f0_7fff }
+                | POINTERS[usize::from(bits & 0xf8 == 0x18)] << 15;
         }
         _ => {}
+    }
+    if row.flow == Flow::Jump && bits & 0x0c == 0 && open != 1 << 15 {
+        open = open & !0xf80 | 1 << 7;
     }
     row.encoding.bits | open & !row.encoding.mask
 }
 
 #[derive(Clone, Debug)]
 struct Trial {
+    xlen: Xlen,
+    vlen: u64,
+    /// For the float and vector registers, and the data.
+    floats: Vec<f32>,
     program: Vec<u32>,
     registers: Vec<u64>,
     pauses: Vec<u64>,
@@ -62,17 +96,24 @@ struct Trial {
 
 /// Each event, with its time and often the whole state.
 fn history(trial: &Trial, translate: Translate) -> Vec<(Event, Time, Option<Snapshot>)> {
-    let image = Image::parse(crate::simulator::elf(Xlen::Rv64, true).into()).unwrap();
-    let mut machine = Machine::new(&image, Config { translate, ..Config::default() }).unwrap();
+    let image = Image::parse(crate::simulator::elf(trial.xlen, true).into()).unwrap();
+    let mut machine =
+        Machine::new(&image, Config { translate, vlen: trial.vlen, history_memory: 0, ..Config::default() }).unwrap();
     let (core, back) = (CoreId(0), 0x6f | offset_bits(Immediate::J, (4 * LENGTH as u32).wrapping_neg()));
     let bytes = Arc::new(trial.program.iter().chain([&back]).flat_map(|word| word.to_le_bytes()).collect());
-    let pointers = POINTERS.map(|n| Register::X(n as u8)).into_iter().zip([DATA + 4096 - 16, CODE]);
-    let registers = (1..8).map(Register::X).zip(trial.registers.clone()).chain(pointers).collect();
+    let pointers = POINTERS.map(|n| Register::X(n as u8)).into_iter().zip([DATA + 4096 - trial.vlen / 8, CODE]);
+    let registers = (1..16).map(Register::X).zip(trial.registers.clone()).chain(pointers);
+    let boxed = trial.floats.iter().map(|&float| u64::from(float.to_bits()) | u64::MAX << 32);
+    let registers = registers.chain((0..12).map(Register::F).zip(boxed)).collect();
+    let lanes =
+        |count| Arc::new(trial.floats.iter().cycle().take(count).flat_map(|float| float.to_le_bytes()).collect());
     machine.apply(Input::Buffer { name: "data".into(), start: Address(DATA), size: 8192 }).unwrap();
     machine.apply(Input::Write { core, address: Address(CODE), bytes }).unwrap();
     machine
         .apply(Input::Launch(Launch { cores: 0..1, entry: Address(CODE), registers, ..Launch::default() }.into()))
         .unwrap();
+    machine.apply(Input::Write { core, address: Address(DATA), bytes: lanes(2048) }).unwrap();
+    machine.apply(Input::Vector { core, register: 0, bytes: lanes(trial.vlen as usize) }).unwrap();
     machine.set_watch(
         WatchId(1),
         trial.watched.then_some(Watch { start: Address(DATA + 4096), size: 4, reads: true, writes: true }),
@@ -97,24 +138,24 @@ fn history(trial: &Trial, translate: Translate) -> Vec<(Event, Time, Option<Snap
 }
 
 fn trial() -> impl Strategy<Value = Trial> {
-    let program = prop::collection::vec(any::<(Index, u32, Index)>(), LENGTH);
-    let program = program
-        .prop_map(|picks| picks.into_iter().enumerate().map(|(position, pick)| instruction(position, pick)).collect());
-    let value = prop_oneof![any::<u64>(), select(vec![0, 1, 31, 63, u64::MAX, 1 << 31, 1 << 63, u32::MAX.into()])];
-    (
-        program,
-        prop::collection::vec(value, 7),
-        prop::collection::vec(1..300u64, 32),
-        prop::option::of(0..LENGTH),
-        any::<bool>(),
-    )
-        .prop_map(|(program, registers, pauses, breakpoint, watched)| Trial {
-            program,
-            registers,
-            pauses,
-            breakpoint,
-            watched,
-        })
+    let kind = (
+        select(vec![Xlen::Rv32, Xlen::Rv64]),
+        select(vec![Mix::Integers, Mix::Floats, Mix::Vectors]),
+        select(vec![0x10, 0x18]),
+    );
+    let program =
+        (kind, prop::collection::vec(any::<(Index, u32, Index)>(), LENGTH)).prop_map(|((xlen, mix, spare), picks)| {
+            let words =
+                picks.into_iter().enumerate().map(|(position, pick)| instruction(xlen, mix, spare, position, pick));
+            (xlen, words.collect())
+        });
+    let value = prop_oneof![any::<u64>(), select(vec![0, 1, 5, 31, 63, u64::MAX, 1 << 31, 1 << 63, u32::MAX.into()])];
+    let float = prop_oneof![20 => -4.0..4.0f32, 4 => (-4..4).prop_map(|whole| whole as f32), 1 => prop::num::f32::ANY];
+    let values = (prop::collection::vec(value, 15), prop::collection::vec(float, 37), select(vec![128, 256, 1024]));
+    let stops = (prop::collection::vec(1..300u64, 48), prop::option::of(0..LENGTH), any::<bool>());
+    (program, values, stops).prop_map(|((xlen, program), (registers, floats, vlen), (pauses, breakpoint, watched))| {
+        Trial { xlen, vlen, floats, program, registers, pauses, breakpoint, watched }
+    })
 }
 
 proptest! {
@@ -122,6 +163,10 @@ proptest! {
 
     #[test]
     fn translated_code_stops_where_the_interpreter_does_and_in_the_same_state(trial in trial()) {
-        prop_assert!(history(&trial, Translate::Always) == history(&trial, Translate::Never));
+        let [translated, plain] = [Translate::Always, Translate::Never].map(|translate| history(&trial, translate));
+        let listing = || trial.program.iter().map(|&word| isa::disassemble(trial.xlen, 0, word)).collect::<Vec<_>>();
+        for (ours, theirs) in translated.iter().zip(&plain) {
+            prop_assert!(ours == theirs, "{:?} and not {:?} in {:#?}", (&ours.0, ours.1), (&theirs.0, theirs.1), listing());
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! What every vector instruction does around its kernel.
 
 use super::legal::{self, Group};
-use super::unit::Vtype;
+use super::unit::{Vtype, Written};
 use super::{LaneKind, VectorShape, agnostic};
 use crate::Agnostic;
 use crate::core::Core;
@@ -16,14 +16,21 @@ use crate::memory::Memory;
 pub(crate) struct Plan {
     kernel: Handler,
     vtype: Vtype,
-    shape: Option<VectorShape>,
+    pub shape: VectorShape,
 }
 
 impl Plan {
-    pub const NONE: Self = Self { kernel: enter, vtype: Vtype::NEVER, shape: None };
+    pub const NONE: Self = Self { kernel: enter, vtype: Vtype::NEVER, shape: VectorShape::NONE };
 
-    fn new(core: &Core, op: &Op, kernels: [Option<Handler>; 4], kind: LaneKind) -> Result<Self, &'static str> {
-        let (vtype, form) = (core.v.vtype, op.row.form);
+    /// `None` until the instruction has run.
+    pub fn vtype(self) -> Option<Vtype> {
+        (self.vtype != Vtype::NEVER).then_some(self.vtype)
+    }
+
+    pub fn new(op: &Op, vtype: Vtype, vlenb: usize) -> Result<Self, &'static str> {
+        let (Meaning::Vector { kernels, result: kind, .. }, form) = (&op.row.meaning, op.row.form) else {
+            return Err("it is not a vector instruction");
+        };
         // Whole-register moves need no `vtype` here, because clang 19 emits them without one.
         if vtype == Vtype::ILLEGAL && !matches!(form.rd, Operand::Whole(..)) {
             return Err("`vtype` is not set, or was set to an unsupported value");
@@ -32,20 +39,20 @@ impl Plan {
         legal::check(op, vtype)?;
         let shape = Group::result(op, vtype).filter(|_| op.row.flow != Flow::Store).map(|group| {
             let (kind, lanes) = match form.rd {
-                Operand::Mask => (LaneKind::Mask, core.v.vlmax()),
-                Operand::Lanes(_) => (kind, core.v.vlmax()),
-                _ => (kind, (core.v.vlenb << group.emul) >> group.eew),
+                Operand::Mask => (LaneKind::Mask, vtype.vlmax(vlenb)),
+                Operand::Lanes(_) => (*kind, vtype.vlmax(vlenb)),
+                _ => (*kind, (vlenb << group.emul) >> group.eew),
             };
             let element_bytes = 1 << group.eew.max(0);
             VectorShape { kind, element_bytes, registers: group.registers(), groups: group.fields, lanes: lanes as u16 }
         });
-        Ok(Self { kernel, vtype, shape })
+        Ok(Self { kernel, vtype, shape: shape.unwrap_or(VectorShape::NONE) })
     }
 
     #[inline(always)]
     fn run(self, core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
-        let slot = if self.shape.is_some() { usize::from(op.rd) % 32 } else { 32 };
-        core.v.written[slot] = (core.retired + u64::from(op.index), self.shape);
+        let slot = if self.shape.registers > 0 { usize::from(op.rd) % 32 } else { 32 };
+        core.v.written[slot] = Written { time: core.retired.wrapping_add(op.index.into()), shape: self.shape };
         (self.kernel)(core, memory, op)
     }
 }
@@ -61,10 +68,7 @@ pub(crate) fn enter(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
 #[inline]
 pub(super) fn plan(core: &Core, op: &Op) -> Result<(), &'static str> {
     if op.plan.get().vtype != core.v.vtype {
-        let Meaning::Vector { kernels, result, .. } = op.row.meaning else {
-            return Err("it is not a vector instruction");
-        };
-        op.plan.set(Plan::new(core, op, kernels, result)?);
+        op.plan.set(Plan::new(op, core.v.vtype, core.v.vlenb)?);
     }
     Ok(())
 }

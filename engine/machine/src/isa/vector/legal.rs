@@ -5,7 +5,7 @@ use crate::isa::{Flow, Op, Operand, Width};
 
 /// The registers that one operand occupies under a `vtype`.
 #[derive(Clone, Copy)]
-pub(super) struct Group {
+pub(crate) struct Group {
     pub first: u8,
     /// The logarithm of the element's bytes, which is -3 for a mask.
     pub eew: i32,

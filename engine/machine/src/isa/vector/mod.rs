@@ -23,6 +23,8 @@ pub(crate) use operands::operands;
 pub use operands::{Lanes, Operands, mask_runs};
 pub(crate) use unit::VectorUnit;
 pub use unit::{LaneKind, VectorShape};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use {legal::Group, unit::Vtype, unit::Written};
 
 use super::row::Meaning;
 use super::{Encoding, Floats, Flow, Form, Handler, Immediate, Operand, Row, Table, Width};

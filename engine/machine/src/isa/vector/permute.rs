@@ -179,9 +179,9 @@ fn copy_registers(unit: &mut VectorUnit, op: &Op, element_bytes: usize) -> Step 
     let skipped = size.min(unit.vstart * element_bytes);
     unit.bytes.copy_within(from + skipped..from + size, to + skipped);
     // A copy is best shown as its original was.
-    let original = unit.written[usize::from(op.rs2)].1;
-    if original.is_some_and(|shape| shape.registers == registers && shape.groups == 1) {
-        unit.written[usize::from(op.rd)].1 = original;
+    let original = unit.written[usize::from(op.rs2)].shape;
+    if (original.registers, original.groups) == (registers, 1) {
+        unit.written[usize::from(op.rd)].shape = original;
     }
     Ok(())
 }

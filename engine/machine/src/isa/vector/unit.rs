@@ -9,6 +9,7 @@ use crate::{Agnostic, Config, Xlen};
 const CHUNK_SPAN: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub(crate) struct Vtype(u16);
 
 impl Vtype {
@@ -46,6 +47,11 @@ impl Vtype {
         i32::from(self.0) << 29 >> 29
     }
 
+    #[inline(always)]
+    pub fn vlmax(self, vlenb: usize) -> usize {
+        (vlenb << 3) >> (3 + self.sew() - self.lmul())
+    }
+
     pub fn tail_agnostic(self) -> bool {
         self.0 & 0x40 != 0
     }
@@ -56,6 +62,7 @@ impl Vtype {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u8)]
 pub enum LaneKind {
     /// Also where the instruction does not say, as with a load.
     #[default]
@@ -69,7 +76,7 @@ pub enum LaneKind {
 
 /// How an instruction saw the register group that it wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(align(8))]
+#[repr(C, align(8))]
 pub struct VectorShape {
     pub kind: LaneKind,
     pub element_bytes: u8,
@@ -77,6 +84,26 @@ pub struct VectorShape {
     pub registers: u8,
     pub groups: u8,
     pub lanes: u16,
+}
+
+impl VectorShape {
+    /// For an instruction that writes no vector register.
+    pub(crate) const NONE: Self =
+        Self { kind: LaneKind::Unsigned, element_bytes: 0, registers: 0, groups: 0, lanes: 0 };
+
+    /// As it lies in memory, for translated code.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    pub(crate) fn bits(self) -> u64 {
+        let [low, high] = self.lanes.to_le_bytes();
+        u64::from_le_bytes([self.kind as u8, self.element_bytes, self.registers, self.groups, low, high, 0, 0])
+    }
+}
+
+/// When a group was last written, by its core's count of instructions, and how.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Written {
+    pub time: u64,
+    pub shape: VectorShape,
 }
 
 #[derive(Clone)]
@@ -92,15 +119,16 @@ pub(crate) struct VectorUnit {
     pub vxsat: bool,
     pub agnostic: Agnostic,
     pub smallest_vl: bool,
-    /// For each register, when a group starting there was last written, and how. The last entry
-    /// takes the instructions that write no vector register.
-    pub written: [(u64, Option<VectorShape>); 33],
+    /// For the group that starts at each register. The last entry takes the instructions that write none.
+    pub written: [Written; 33],
 }
 
 impl PartialEq for VectorUnit {
     fn eq(&self, other: &Self) -> bool {
-        let control = |unit: &Self| (unit.vl, unit.vstart, unit.vtype, unit.vxrm, unit.vxsat, unit.written);
-        self.registers() == other.registers() && control(self) == control(other)
+        let control = |unit: &Self| (unit.vl, unit.vstart, unit.vtype, unit.vxrm, unit.vxsat);
+        self.registers() == other.registers()
+            && control(self) == control(other)
+            && self.written[..32] == other.written[..32]
     }
 }
 
@@ -117,7 +145,7 @@ impl VectorUnit {
             vxsat: false,
             agnostic: config.agnostic,
             smallest_vl: config.smallest_vl,
-            written: [(0, None); 33],
+            written: [Written { time: 0, shape: VectorShape::NONE }; 33],
         }
     }
 
@@ -138,7 +166,7 @@ impl VectorUnit {
 
     #[inline(always)]
     pub(super) fn vlmax(&self) -> usize {
-        (self.vlenb << 3) >> (3 + self.vtype.sew() - self.vtype.lmul())
+        self.vtype.vlmax(self.vlenb)
     }
 
     /// `vl` and VLMAX, if `vtype` is set.
@@ -200,8 +228,8 @@ impl VectorUnit {
     /// How the register was last written. One in the middle of a group is shown alone.
     pub fn shape(&self, register: u8) -> Option<VectorShape> {
         let covering = (0..=register).filter_map(|first| {
-            let (time, shape) = self.written[usize::from(first)];
-            shape.filter(|shape| register - first < shape.registers * shape.groups).map(|shape| (time, first, shape))
+            let Written { time, shape } = self.written[usize::from(first)];
+            (register - first < shape.registers * shape.groups).then_some((time, first, shape))
         });
         let (_, first, shape) = covering.max_by_key(|&(time, ..)| time)?;
         Some(match (register - first) % shape.registers {

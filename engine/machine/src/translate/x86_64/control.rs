@@ -1,0 +1,159 @@
+//! Branches, jumps, calls and returns.
+//!
+//! The guest's calls are the host's, so that the host predicts the returns. The code that a call returns to checks the
+//! address, so nothing relies on their pairing up. It starts with its region's number, by which a return knows whether
+//! the registers can stay where they are.
+
+use std::mem::offset_of;
+
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+
+use super::{Emitter, RAX, RCX, Start};
+use crate::isa::{Immediate, Op};
+use crate::translate::{ENTRIES, Entry};
+
+const INNER: i32 = offset_of!(Entry, inner) as i32;
+pub(super) const OUTER: i32 = offset_of!(Entry, outer) as i32;
+/// The registers that the ISA's hints take for return addresses.
+const LINKS: [u8; 2] = [1, 5];
+/// `nop [rax + number]`.
+const MARK: [u8; 3] = [0x0f, 0x1f, 0x80];
+
+/// The host's code for the condition of a branch. The opposite one differs in the lowest bit.
+fn condition(op: &Op) -> u8 {
+    [4, 5, 0, 0, 12, 13, 2, 3][(op.word >> 12 & 7) as usize]
+}
+
+macro_rules! conditionally {
+    ($e:ident, $code:expr, [$($number:literal $name:ident)*] $operands:tt) => {
+        match $code {
+            $($number => conditionally!(@ $e, $name $operands),)*
+            _ => unreachable!("no branch has this condition"),
+        }
+    };
+    (@ $e:ident, $name:ident ($($operands:tt)*)) => { emit!($e; $name $($operands)*) };
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn mark_landing(&mut self, region: u32) {
+        emit!(self; .bytes MARK; .u32 region);
+    }
+
+    /// Puts the directory's entry for `rax` in `rcx`, and compares the two.
+    pub(super) fn look_up(&mut self) {
+        emit!(self; mov ecx, eax; and ecx, 2 * ENTRIES as i32 - 2; shl ecx, size_of::<Entry>().ilog2() as i8 - 1
+                  ; mov rdx, QWORD self.directory; add rcx, rdx; cmp rax, [rcx]);
+    }
+
+    /// Puts the code for `rax` in `rcx`.
+    pub(super) fn find_target(&mut self) {
+        self.look_up();
+        emit!(self; lea rdx, [->exit]; jne >elsewhere; cmp DWORD [rcx + offset_of!(Entry, region) as i32], self.region as i32
+                  ; elsewhere:; mov rcx, [rcx + INNER]; cmovne rcx, rdx);
+    }
+
+    /// `refund` instructions of the block have not run. At its end, the next block may follow with no jump.
+    pub(super) fn go_to(&mut self, pc: u64, refund: usize, is_end: bool) {
+        match self.starts.get(&pc) {
+            Some(_) if is_end && self.next == Some(pc) => {}
+            Some(&Start { body, spent, length, .. }) if length > refund => {
+                emit!(self; sub r12, (length - refund) as i32; jae =>body; jmp =>spent);
+            }
+            Some(&Start { body, length, .. }) => emit!(self; add r12, (refund - length) as i32; jmp =>body),
+            None => {
+                emit!(self; add r12, refund as i32);
+                self.load_constant(RAX, pc);
+                emit!(self; jmp ->exit);
+            }
+        }
+    }
+
+    fn target(&self, op: &Op) -> u64 {
+        self.core.xlen.unsigned(op.pc.wrapping_add(op.immediate()))
+    }
+
+    /// Leaves `rax` as it is.
+    fn compare(&mut self, op: &Op) {
+        let first = self.read_x(op.rs1, RCX);
+        match self.registers.x(op.rs2) {
+            _ if op.rs2 == 0 => emit!(self; cmp Rq(first), 0),
+            Some(second) => emit!(self; cmp Rq(first), Rq(second)),
+            None => emit!(self; cmp Rq(first), [rbx + super::registers::x_at(op.rs2)]),
+        }
+    }
+
+    fn jump_if(&mut self, code: u8, to: DynamicLabel) {
+        conditionally!(self, code, [2 jb 3 jae 4 je 5 jne 12 jl 13 jge] (=>to));
+    }
+
+    pub(super) fn branch(&mut self, op: &'a Op) {
+        let (target, later) = (self.target(op), self.later(op));
+        self.compare(op);
+        if op.immediate < 0 {
+            let on = self.label();
+            self.jump_if(condition(op) ^ 1, on);
+            self.go_to(target, later, false);
+            emit!(self; =>on);
+        } else {
+            let taken = self.detour(move |e| e.go_to(target, later, false));
+            self.jump_if(condition(op), taken);
+        }
+    }
+
+    /// A branch over one cheap instruction is often a choice that no host could predict, so the two are made without a
+    /// branch. `false` for any other instruction.
+    pub(super) fn select(&mut self, op: &'a Op) -> bool {
+        let skipped = self.ops.get(usize::from(op.index) + 1).filter(|next| next.next_pc() == self.target(op));
+        let skipped = skipped.filter(|next| op.row.form.immediate == Immediate::B && super::integer::is_cheap(next));
+        let Some((skipped, compute)) = skipped.and_then(|next| Some((next, self.integer(next)?))) else { return false };
+        compute(self, skipped, RAX);
+        self.compare(op);
+        let old = self.read_x(skipped.rd, RCX);
+        conditionally!(self, condition(op), [2 cmovb 3 cmovae 4 cmove 5 cmovne 12 cmovl 13 cmovge] (rax, Rq(old)));
+        emit!(self; lea rcx, [r12 + 1]);
+        conditionally!(self, condition(op), [2 cmovb 3 cmovae 4 cmove 5 cmovne 12 cmovl 13 cmovge] (r12, rcx));
+        self.write_x(skipped.rd, RAX);
+        true
+    }
+
+    /// A jump is the last instruction of its block.
+    pub(super) fn jump(&mut self, op: &'a Op) {
+        let (is_direct, is_call) = (op.row.form.immediate == Immediate::J, LINKS.contains(&op.rd));
+        if !is_direct {
+            let base = self.read_x(op.rs1, RAX);
+            if self.is_rv32 {
+                emit!(self; lea eax, [Rq(base) + op.immediate])
+            } else {
+                emit!(self; lea rax, [Rq(base) + op.immediate])
+            }
+            emit!(self; and rax, -2);
+        }
+        if op.rd != crate::core::DISCARD {
+            let link = self.registers.x(op.rd).unwrap_or(RCX);
+            self.load_constant(link, self.core.xlen.signed(op.next_pc()));
+            self.write_x(op.rd, link);
+        }
+        match (is_direct, is_call, self.starts.get(&self.target(op))) {
+            (true, false, _) => return self.go_to(self.target(op), 0, true),
+            (true, true, Some(&Start { inner, .. })) => emit!(self; call =>inner),
+            (true, true, None) => {
+                self.load_constant(RAX, self.target(op));
+                emit!(self; call ->exit);
+            }
+            (false, false, _) if LINKS.contains(&op.rs1) => {
+                return emit!(self; mov rcx, [rsp]; cmp DWORD [rcx + MARK.len() as i32], self.region as i32; jne ->foreign_return; ret);
+            }
+            (false, ..) => {
+                self.find_target();
+                if is_call { emit!(self; call rcx) } else { return emit!(self; jmp rcx) }
+            }
+        }
+        self.mark_landing(self.region);
+        let loaded = self.label();
+        let foreign = self.detour(move |e| emit!(e; call ->reload; jmp =>loaded));
+        emit!(self; jne =>foreign; =>loaded);
+        self.load_constant(RCX, op.next_pc());
+        emit!(self; cmp rax, rcx; jne ->astray);
+        self.go_to(op.next_pc(), 0, true);
+    }
+}

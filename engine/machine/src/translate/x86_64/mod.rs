@@ -1,0 +1,327 @@
+//! The back end for x86-64 with AVX2, FMA and BMI2.
+//!
+//! `rbx` is the core and `rbp` the memory. `r12` counts the instructions left: a block takes its whole length on entry, and
+//! gives back what it did not run. `rax`, `rcx`, `rdx` and the lowest vector registers are scratch.
+// The assembler's macro converts each operand, also where it has the right type already.
+#![allow(clippy::useless_conversion)]
+
+macro_rules! emit {
+    ($emitter:ident $($code:tt)*) => { dynasmrt::dynasm!($emitter.code ; .arch x64 $($code)*) };
+}
+
+/// The offset of a field of the context from `rbp`.
+macro_rules! context {
+    ($field:ident) => {
+        (std::mem::offset_of!(crate::memory::Memory, context) + std::mem::offset_of!(crate::translate::Context, $field))
+            as i32
+    };
+}
+
+/// The offset of a field of the core from `rbx`.
+macro_rules! field {
+    ($($field:tt)*) => { std::mem::offset_of!(crate::core::Core, $($field)*) as i32 };
+}
+
+mod access;
+mod control;
+mod flags;
+mod float;
+mod integer;
+#[macro_use]
+mod lanes;
+mod formulas;
+mod reduce;
+mod registers;
+mod vector;
+
+use dynasmrt::x64::X64Relocation;
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, VecAssembler};
+use rustc_hash::FxHashMap;
+
+use super::{Assembled, Directory, Part};
+use crate::Xlen;
+use crate::core::Core;
+use crate::isa::vector::Vtype;
+use crate::isa::{Flow, Op};
+use crate::memory::Memory;
+use crate::simd::Simd;
+use access::Place;
+use registers::Registers;
+
+const RAX: u8 = 0;
+const RCX: u8 = 1;
+const RDX: u8 = 2;
+const RDI: u8 = 7;
+
+pub fn is_available() -> bool {
+    Simd::detect().is_some()
+}
+
+/// # Safety
+/// `code` is the start of what [`assemble`] made, and `entry` an outer entry of that or of another translation.
+#[inline]
+pub(super) unsafe fn enter(code: *const u8, entry: *const u8, core: &mut Core, memory: &mut Memory) {
+    type Way = unsafe extern "sysv64" fn(&mut Core, &mut Memory, *const u8);
+    flags::lend(core);
+    // SAFETY: the caller says so.
+    unsafe { std::mem::transmute::<*const u8, Way>(code)(core, memory, entry) };
+    flags::collect(core);
+}
+
+/// Runs `count` instructions by their handlers. `left` is as it was at the start of their block. `true` if one exits.
+///
+/// # Safety
+/// `first` points to that many instructions of one block.
+unsafe extern "sysv64" fn delegate<const FLAGS: bool>(
+    core: &mut Core,
+    memory: &mut Memory,
+    count: usize,
+    first: *const Op,
+    left: u64,
+) -> bool {
+    // SAFETY: the caller says so.
+    let ops = unsafe { std::slice::from_raw_parts(first, count) };
+    core.retired = memory.context.end.wrapping_sub(left);
+    FLAGS.then(|| flags::collect(core));
+    let step = (ops[0].run)(core, memory, &ops[0], &ops[1..]);
+    FLAGS.then(|| flags::lend(core));
+    let Err(exit) = step else { return false };
+    memory.context.exit = Some((exit, &ops[usize::from(core.exited_at.0 - ops[0].index)]));
+    true
+}
+
+#[derive(Clone, Copy)]
+struct Start {
+    /// Before and after the block takes its length.
+    inner: DynamicLabel,
+    body: DynamicLabel,
+    /// Gives that back, and leaves the block to the interpreter.
+    spent: DynamicLabel,
+    length: usize,
+}
+
+/// What the code of the block so far has made sure of.
+#[derive(Default)]
+struct Facts {
+    places: Vec<Place>,
+    /// The place whose distance is in `rdx`.
+    in_rdx: Option<usize>,
+    /// A bit for each float register that holds a boxed single.
+    boxed: u32,
+    rounds_to_nearest: bool,
+    starts_at_zero: bool,
+    vtype: Option<Vtype>,
+}
+
+type Cold<'a> = Box<dyn FnOnce(&mut Emitter<'a>) + 'a>;
+
+struct Emitter<'a> {
+    code: VecAssembler<X64Relocation>,
+    core: &'a Core,
+    is_rv32: bool,
+    region: u32,
+    directory: i64,
+    registers: Registers,
+    starts: FxHashMap<u64, Start>,
+    /// The ways out, which are emitted after all the blocks.
+    cold: Vec<Cold<'a>>,
+    constants: FxHashMap<[u8; 32], DynamicLabel>,
+    /// The block, and the one that will follow it in the code.
+    ops: &'a [Op],
+    next: Option<u64>,
+    facts: Facts,
+}
+
+pub(super) fn assemble(parts: &[Part], core: &Core, region: u32, directory: &Directory) -> Option<Assembled> {
+    let mut code = VecAssembler::new(0);
+    let mut start = |length| {
+        let [inner, body, spent] = std::array::from_fn(|_| code.new_dynamic_label());
+        Start { inner, body, spent, length }
+    };
+    let starts = parts.iter().map(|part| (part.ops[0].pc, start(part.ops.len()))).collect();
+    let mut e = Emitter {
+        code,
+        core,
+        is_rv32: core.xlen == Xlen::Rv32,
+        region,
+        directory: directory.entries.as_ptr() as i64,
+        registers: Registers::choose(parts),
+        starts,
+        cold: Vec::new(),
+        constants: FxHashMap::default(),
+        ops: &[],
+        next: None,
+        facts: Facts::default(),
+    };
+    e.frame();
+    let mut offsets = Vec::new();
+    for (index, part) in parts.iter().enumerate() {
+        (e.ops, e.next) = (&part.ops, parts.get(index + 1).map(|next| next.ops[0].pc));
+        offsets.push([e.block(), 0]);
+    }
+    e.next = None;
+    while let Some(cold) = e.cold.pop() {
+        cold(&mut e);
+    }
+    for (part, [_, outer]) in parts.iter().zip(&mut offsets) {
+        let Start { inner, spent, length, .. } = e.starts[&part.ops[0].pc];
+        *outer = e.code.offset().0;
+        emit!(e; call ->reload; jmp =>inner; =>spent; add r12, length as i32);
+        e.load_constant(RAX, part.ops[0].pc);
+        emit!(e; jmp ->decline);
+    }
+    for (bytes, label) in std::mem::take(&mut e.constants) {
+        emit!(e; .align 32; =>label; .bytes bytes);
+    }
+    Some(Assembled(e.code.finalize().ok()?, offsets))
+}
+
+impl<'a> Emitter<'a> {
+    fn label(&mut self) -> DynamicLabel {
+        self.code.new_dynamic_label()
+    }
+
+    /// A label for code that is emitted out of the way.
+    fn detour(&mut self, emit: impl FnOnce(&mut Self) + 'a) -> DynamicLabel {
+        let (label, ops) = (self.label(), self.ops);
+        self.cold.push(Box::new(move |e| {
+            e.ops = ops;
+            emit!(e; =>label);
+            emit(e);
+        }));
+        label
+    }
+
+    /// How many instructions of the block follow one.
+    fn later(&self, op: &Op) -> usize {
+        self.ops.len() - usize::from(op.index) - 1
+    }
+
+    /// Leaves an instruction to the interpreter.
+    fn declined(&mut self, op: &'a Op) -> DynamicLabel {
+        self.detour(move |e| {
+            let refund = e.later(op) as i32 + 1;
+            emit!(e; add r12, refund);
+            e.load_constant(RAX, op.pc);
+            emit!(e; jmp ->decline);
+        })
+    }
+
+    /// Lanes of so many bytes, by their index.
+    fn constant(&mut self, bytes: usize, lane: impl Fn(usize) -> u64) -> DynamicLabel {
+        let all = std::array::from_fn(|at| lane(at / bytes).to_le_bytes()[at % bytes]);
+        *self.constants.entry(all).or_insert_with(|| self.code.new_dynamic_label())
+    }
+
+    /// The way in, and what all the blocks share. An address that is passed on is in `rax`.
+    fn frame(&mut self) {
+        emit!(self; push rbx; push rbp; push r12; push r13; push r14; push r15
+                  ; mov rbx, rdi; mov rbp, rsi; mov r12, [rbp + context!(left)]; mov [rbp + context!(stacks)], rsp
+                  ; mov rcx, rdx; again:; call rcx);
+        self.mark_landing(0);
+        self.look_up();
+        emit!(self; jne ->leave; mov rcx, [rcx + control::OUTER]; jmp <again);
+
+        emit!(self; ->exit:);
+        self.spill();
+        self.look_up();
+        emit!(self; jne ->leave; jmp QWORD [rcx + control::OUTER]);
+        emit!(self; ->decline:; mov BYTE [rbp + context!(declined)], 1; ->stop:);
+        self.spill();
+        emit!(self; ->leave:; mov [rbp + context!(pc)], rax; mov [rbp + context!(left)], r12; mov rsp, [rbp + context!(stacks)]
+                  ; vzeroupper; pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx; ret);
+        emit!(self; ->foreign_return:);
+        self.spill();
+        emit!(self; ret; ->astray:);
+        self.find_target();
+        emit!(self; jmp rcx);
+
+        // With the first instruction in `rcx`, their count in `edx` and the block's length in `eax`.
+        for uses_flags in [false, true] {
+            let function = if uses_flags { delegate::<true> } else { delegate::<false> } as *const () as i64;
+            if uses_flags {
+                emit!(self; ->delegate_floats:)
+            } else {
+                emit!(self; ->delegate:)
+            }
+            self.spill();
+            emit!(self; lea r8, [r12 + rax]; mov rdi, rbx; mov rsi, rbp; mov [rbp + context!(stacks) + 8], rsp; and rsp, -16
+                      ; vzeroupper; mov rax, QWORD function; call rax; mov rsp, [rbp + context!(stacks) + 8]; test al, al);
+            self.reload();
+            emit!(self; ret);
+        }
+        emit!(self; ->reload:);
+        self.reload();
+        emit!(self; ret);
+    }
+
+    /// Gives the offset of its inner entry.
+    fn block(&mut self) -> usize {
+        let (ops, Start { inner, body, spent, length }) = (self.ops, self.starts[&self.ops[0].pc]);
+        let offset = self.code.offset().0;
+        self.facts = Facts::default();
+        emit!(self; =>inner; sub r12, length as i32; jb =>spent; =>body);
+        let (mut at, mut waiting) = (0, 0);
+        while let Some(op) = ops.get(at) {
+            let Some(inline) = self.inliner(op) else {
+                at += 1;
+                // What an instruction after these assumes may depend on them.
+                if matches!(op.row.flow, Flow::Csr | Flow::Configure) {
+                    self.call_handlers(&ops[waiting..at]);
+                    (self.facts, waiting) = (Facts::default(), at);
+                }
+                continue;
+            };
+            self.call_handlers(&ops[waiting..at]);
+            at += if self.select(op) { 2 } else { (inline(self, op), 1).1 };
+            waiting = at;
+        }
+        self.call_handlers(&ops[waiting..]);
+        if ops[length - 1].row.flow != Flow::Jump {
+            self.go_to(ops[length - 1].next_pc(), 0, true);
+        }
+        offset
+    }
+
+    /// `None` for an instruction that is left to its handler.
+    fn inliner(&self, op: &'a Op) -> Option<Inliner<'a>> {
+        Some(match op.row.flow {
+            _ if op.is_opaque() => return None,
+            _ if op.row.is_vector() => return self.vector(op),
+            Flow::Branch => Box::new(Self::branch),
+            Flow::Jump => Box::new(Self::jump),
+            Flow::Fence => Box::new(|_, _| ()),
+            Flow::Load | Flow::Store => Box::new(Self::access),
+            Flow::Configure => return self.configuration(op),
+            _ if let Some(compute) = self.integer(op) => Box::new(move |e, op| {
+                let result = compute(e, op, e.registers.home(op.rd));
+                e.write_x(op.rd, result);
+            }),
+            _ => return self.float(op),
+        })
+    }
+
+    fn call_handlers(&mut self, ops: &'a [Op]) {
+        if ops.is_empty() {
+            return;
+        }
+        let (start, length) = (self.ops[0].pc, self.ops.len() as i32);
+        let exited = self.detour(move |e| {
+            emit!(e; add r12, length);
+            e.load_constant(RAX, start);
+            emit!(e; jmp ->stop);
+        });
+        emit!(self; mov rcx, QWORD ops.as_ptr() as i64; mov edx, ops.len() as i32; mov eax, length);
+        if ops.iter().any(|op| op.row.floats != Default::default() || op.row.flow == Flow::Csr) {
+            emit!(self; call ->delegate_floats);
+        } else {
+            emit!(self; call ->delegate);
+        }
+        emit!(self; jnz =>exited);
+        self.forget_places();
+        self.facts.boxed = 0;
+    }
+}
+
+/// Emits one instruction.
+type Inliner<'a> = Box<dyn FnOnce(&mut Emitter<'a>, &'a Op) + 'a>;

@@ -1,0 +1,50 @@
+//! Unmasked reductions of floats, a lane at a time and in order. With a NaN, the handler starts again.
+
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+
+use super::Emitter;
+use crate::isa::Op;
+
+/// The instruction for lanes of so many bytes.
+macro_rules! sized {
+    ($e:ident, $bytes:ident, $single:ident / $double:ident $($operands:tt)*) => {
+        if $bytes == 4 { emit!($e; $single $($operands)*) } else { emit!($e; $double $($operands)*) }
+    };
+}
+
+pub(super) fn is_inlined(op: &Op, bytes: usize) -> bool {
+    op.row.name.starts_with("vfred") && !op.masked && bytes >= 4
+}
+
+impl Emitter<'_> {
+    pub(super) fn reduce(&mut self, op: &Op, bytes: usize, [doubt, done]: [DynamicLabel; 2]) {
+        let [result, start, lanes] = [op.rd, op.rs1, op.rs2].map(|register| self.core.v.offset(register) as i32);
+        emit!(self; mov edx, [rbx + field!(v.vl)]; test edx, edx; jz =>done; mov rax, [rbp + context!(vectors)]; lea rcx, [rax + lanes]);
+        sized!(self, bytes, vmovss / vmovsd xmm0, [rax + start]);
+        emit!(self; again:);
+        sized!(self, bytes, vmovss / vmovsd xmm1, [rcx]);
+        match op.row.name.as_str() {
+            "vfredosum.vs" | "vfredusum.vs" => sized!(self, bytes, vaddss / vaddsd xmm0, xmm0, xmm1),
+            name => {
+                // A new extreme is rare. Equal numbers differ at most in the sign of a zero.
+                let (is_max, next) = (name == "vfredmax.vs", self.label());
+                let other = self.detour(move |e| {
+                    emit!(e; jp =>doubt; je >equal; vmovaps xmm0, xmm1; jmp =>next; equal:);
+                    if is_max {
+                        emit!(e; vandps xmm0, xmm0, xmm1)
+                    } else {
+                        emit!(e; vorps xmm0, xmm0, xmm1)
+                    }
+                    emit!(e; jmp =>next);
+                });
+                sized!(self, bytes, vucomiss / vucomisd Rx(u8::from(!is_max)), Rx(u8::from(is_max)));
+                emit!(self; jbe =>other; =>next);
+            }
+        }
+        emit!(self; add rcx, bytes as i32; dec edx; jnz <again);
+        sized!(self, bytes, vucomiss / vucomisd xmm0, xmm0);
+        emit!(self; jp =>doubt);
+        sized!(self, bytes, vmovss / vmovsd[rax + result], xmm0);
+        emit!(self; =>done);
+    }
+}
