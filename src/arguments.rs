@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Kind, Kinds, Options, Stdin, suggestion};
+use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Kind, Kinds, Options, Stdin, Translate, suggestion};
 
 use crate::Failure;
 
@@ -127,6 +127,9 @@ pub struct Device {
     /// What the checkpoints for going back may take
     #[arg(long, value_name = "BYTES", default_value_t = Config::default().history_memory)]
     history_memory: u64,
+    /// Never translate hot code to the host's; the results are the same
+    #[arg(long)]
+    interpret: bool,
     /// Turn the checks on, or with a list only those
     #[arg(long, value_name = "KINDS", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = kinds)]
     checks: Option<Kinds>,
@@ -196,6 +199,7 @@ impl Device {
             smallest_vl: matches!(self.vl, Granted::Smallest),
             memory: self.memory,
             history_memory: self.history_memory,
+            translate: if self.interpret { Translate::Never } else { Translate::Hot },
             ..Config::default()
         };
         Options {

@@ -14,7 +14,7 @@ t.show("listed", ks.compare(ks.tensor("u8", 4, { 1, 0, 1, 1 }), ks.tensor("u8", 
 local steps = dbg:origin(buffer, { 1, 15 })
 for _, step in ipairs(steps) do
   t.show(step.kind, { step.core, step.func, step.file, step.line, step.time, step.name, step.space, step.value })
-  t.show("  by", { step.instruction, step.landed ~= nil, step.address ~= nil })
+  t.show("  by", { step.instruction, step.variable or "", step.index or -1, step.landed ~= nil, step.address ~= nil })
 end
 local step = steps[3]
 for _, chain in ipairs(step:operands()) do print(tostring(chain[1]) .. " ... " .. tostring(chain[#chain])) end
@@ -47,7 +47,7 @@ t.attempt("an assignment", function() return dbg:origin("n = 1") end)
 t.attempt("itself", function() return dbg:first_difference(dbg) end)
 t.attempt("a negative time", function() return dbg:seek(-1) end)
 
-local fixed = t.load("wrong_fixed", { cores = 4 })
+local fixed = t.load("wrong_fixed", { cores = 4, interpret = true })
 fixed:launch("wrong_index", { fixed:input("x", x:read()), fixed:output("z", "f32", 192), 192 })
 fixed:resume()
 dbg:seek(last)

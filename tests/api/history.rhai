@@ -14,7 +14,7 @@ t::show("listed", ks::compare(ks::tensor("u8", 4, [1, 0, 1, 1]), ks::tensor("u8"
 let steps = dbg.origin(buffer, [1, 15]);
 for step in steps {
     t::show(step.kind, [step.core, step.func, step.file, step.line, step.time, step.name, step.space, step.value]);
-    t::show("  by", [step.instruction, step.landed != (), step.address != ()]);
+    t::show("  by", [step.instruction, step.variable ?? "", step.index ?? -1, step.landed != (), step.address != ()]);
 }
 let step = steps[2];
 for chain in step.operands() { print(`${chain[0]} ... ${chain[-1]}`); }
@@ -47,7 +47,7 @@ t::attempt("an assignment", || dbg.origin("n = 1"));
 t::attempt("itself", || dbg.first_difference(dbg));
 t::attempt("a negative time", || dbg.seek(-1));
 
-let fixed = t::load("wrong_fixed", #{ cores: 4 });
+let fixed = t::load("wrong_fixed", #{ cores: 4, interpret: true });
 fixed.launch("wrong_index", [fixed.input("x", x.read()), fixed.output("z", "f32", 192), 192]);
 fixed.resume();
 dbg.seek(last);

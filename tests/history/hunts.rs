@@ -78,3 +78,8 @@ fn a_flaky_kernel_is_caught_at_the_write_that_parts_from_a_good_run() {
     }
     assert_eq!(hunt("flaky", "wrong_fixed", "lost_update")["ok"], true);
 }
+
+#[test]
+fn optimisers_queues_earlier_launches_and_failed_runs_mislead_no_hunt() {
+    insta::assert_snapshot!(output(kscript().arg("tests/history/reports.lua")));
+}

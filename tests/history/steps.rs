@@ -76,3 +76,19 @@ fn finishing_backwards_goes_to_each_call_of_a_recursion() {
     assert_eq!(place(&dbg.go(Motion::Reverse(Some(Stride::Out))).unwrap()).1, Some(38));
     assert_eq!(dbg.go(Motion::Reverse(Some(Stride::Out))).unwrap().reason, Reason::Start);
 }
+
+#[test]
+#[ignore = "needs clang and a C++ library"]
+fn an_exception_is_followed_back_to_its_throw() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("throws.cpp");
+    let text = "void fail() {\n throw 1;\n}\nint main() {\n try {\n  fail();\n } catch (int n) {\n  return n;\n }\n}\n";
+    std::fs::write(&source, text).unwrap();
+    for (stride, line) in [(Stride::Into, 2), (Stride::Over, 6)] {
+        let mut dbg = Debugger::load(std::slice::from_ref(&source), Options::default()).unwrap();
+        dbg.add_breakpoint(Where::Named("throws.cpp:8"), Trigger::default()).unwrap();
+        dbg.go(Motion::Resume).unwrap();
+        let lines: Vec<_> = walk(&mut dbg, Motion::Reverse(Some(stride))).into_iter().map(|(_, line)| line).collect();
+        assert!(lines.contains(&Some(line)) && lines.contains(&Some(2)) == (line == 2), "{stride:?}: {lines:?}");
+    }
+}

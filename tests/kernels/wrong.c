@@ -121,3 +121,25 @@ KERNEL(stuck) {
   while (arrived < 20 * ks_core_count()) {
   }
 }
+
+// Right in any order: the cores take tiles as they come.
+KERNEL(queue) {
+  static int next;
+  for (int at; (at = __atomic_fetch_add(&next, TILE, __ATOMIC_RELAXED)) < n;) {
+    fetch(x + at);
+    for (int i = 0; i < TILE; i++) out[i] = 1;
+    // Unoptimised, each sum is stored on the way.
+    for (int i = 0; i < TILE; i++)
+      for (int k = 0; k < 2; k++) out[i] += OR(at == 160 && i == 5 ? 0 : in[i], in[i]);
+    send(z + at);
+  }
+}
+
+// Swaps the halves of `z`, which an earlier launch has filled.
+KERNEL(rotate) {
+  for (int i = ks_core_id(); i < n / 2; i += 4) {
+    float low = z[i];
+    __builtin_memmove(z + i, z + i + n / 2, sizeof *z + (n < 0));
+    z[i + n / 2] = low;
+  }
+}

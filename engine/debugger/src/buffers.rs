@@ -102,6 +102,14 @@ impl Buffer {
         Some(coordinates.iter().zip(&self.shape).fold(0, |flat, (&at, length)| flat * length + at as usize))
     }
 
+    /// Bytes that hold these elements, which are not none.
+    pub(crate) fn bytes_of(&self, elements: std::ops::Range<usize>) -> std::ops::Range<u64> {
+        if !self.strides.is_sorted_by(|outer, inner| outer >= inner) {
+            return self.bytes();
+        }
+        self.address_of(elements.start).0..self.address_of(elements.end - 1).0 + self.dtype.size() as u64
+    }
+
     /// Of an element, by its flat index.
     pub(crate) fn address_of(&self, index: usize) -> Address {
         self.address_among(self.shape.len(), index)

@@ -56,7 +56,7 @@ pub use inspect::At;
 pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_machine::{
     Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, HookAccess, Machine, Status, Time,
-    Transfer,
+    Transfer, Translate,
 };
 pub use kscript_symbols::{Base, DType, Data, Number, suggestion};
 pub use launch::Launched;

@@ -47,7 +47,7 @@ local function explain(steps)
   common.notes().operands = operands
   for index, chain in ipairs(operands) do
     local named = chain[1]
-    for _, step in ipairs(chain) do named = named.name:find("^[$0]") and step or named end
+    for _, step in ipairs(chain) do named = named.variable and named or step end
     local what = named.kind == "compute" and "computed" or ("from `%s`"):format(named.name)
     local where = named.line and (" at %s:%d"):format(named.file, named.line) or ""
     out:say("Operand #%d is %s, %s%s", index, report.number(named.value), what, where)

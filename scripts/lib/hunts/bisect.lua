@@ -23,7 +23,9 @@ end
 ---@return table
 local function run(options)
   local dbg, condition, out, core = options.dbg, options.condition, report.new(), options.core or options.dbg:focus()
-  local high = dbg:seek(options.to or math.maxinteger).time
+  local last = dbg:seek(options.to or math.maxinteger)
+  local high, is_cut_short = last.time, last.reason ~= "done" and last.time ~= options.to
+  if is_cut_short then out:say("The run did not finish: %s", last.message) end
   local low = dbg:seek(options.from or dbg:launched().time).time
   if low > high then common.fail("`from`, %d, lies after `to`, %d", low, high) end
 
@@ -39,7 +41,7 @@ local function run(options)
     return verdict ~= false and verdict ~= 0
   end
 
-  if not holds(low) then common.fail("the `condition` is already false at time %d: give a later `from`", low) end
+  if not holds(low) then common.fail("the `condition` is already false at time %d: give another `from`", low) end
   local start, length, turned = low, high - low, nil
   for sample = 1, SAMPLES do
     local time = start + length // SAMPLES * sample + length % SAMPLES * sample // SAMPLES
@@ -51,7 +53,7 @@ local function run(options)
   end
   if not turned then
     out:say("The condition holds at the start, at the end, and at %d times between.", SAMPLES - 1)
-    return out:close({ ok = true })
+    return out:close({ ok = not is_cut_short })
   end
   while turned - low > 1 do
     local middle = (low + turned) // 2

@@ -60,12 +60,14 @@ local function try(seed, budget, options)
   local run = { seed = seed, dbg = dbg, stop = dbg:seek(start + math.min(budget, math.maxinteger - start)), count = 1 }
   if run.stop.reason == "interrupt" then common.fail("interrupted") end
   if run.stop.reason == "step" then
-    run.failure = ("it has not ended after %d instructions: %s"):format(budget, run.stop.message)
+    run.failure = ("it has not ended after %d instructions, and core %d is at %s:%s"):format(budget, run.stop.core,
+      run.stop.file or run.stop.func or "?", run.stop.line or "?")
   elseif run.stop.reason ~= "done" then
     run.failure = run.stop.message
   elseif options.check then
     local verdict = options.check(dbg)
     if type(verdict) == "table" then verdict = verdict.ok end
+    if verdict == nil then common.fail("`check` must return true, false or a comparison") end
     run.failure = not verdict and "`check` rejects it" or nil
   end
   return run, run.stop.time - start

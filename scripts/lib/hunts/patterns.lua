@@ -50,13 +50,20 @@ end
 ---@return string?, string?
 local function layout(indices, shape, count)
   local first, last, width = indices[1], indices[#indices], shape[#shape]
+  local rows, columns = last // width - first // width + 1, remainders(indices, width)
+  local breadth = columns[#columns] - columns[1] + 1
+  if rows > 1 and rows < count // width and breadth < width and 2 * #indices > rows * breadth then
+    return "block", ("They lie in one block: rows %d-%d, columns %s."):format(first // width, last // width,
+      common.ranges(columns))
+  end
   local period = period_of(indices, count)
   local places = period and remainders(indices, period) or {}
   if period and 2 * #places <= period and 2 * #indices >= #places * ((last - first) // period + 1) then
     local unit = #shape > 1 and period == width and "row" or ("%d elements"):format(period)
     local low, high = places[1], places[#places]
+    if first >= period or last < count - period then unit = ("%s, from element %d to %d"):format(unit, first, last) end
     local amount = #places == 1 and "" or " " .. #places
-    if #places == 1 and (period <= SHORTEST_TILE and unit ~= "row" or low > 0 and high < period - 1) then
+    if #places == 1 and (period <= SHORTEST_TILE and period ~= width or low > 0 and high < period - 1) then
       return "nth", ("They lie a multiple of %d apart, from element %d on."):format(period, first)
     elseif high - low + 1 == #places and (low == 0 or high == period - 1) then
       local side = low == 0 and "first" or "last"
@@ -70,8 +77,7 @@ local function layout(indices, shape, count)
     if first == 0 and last < count - 1 then return "head", ("They lie in the first %d."):format(last + 1) end
     if first > 0 then return "block", ("They lie in one block, from element %d to %d."):format(first, last) end
   end
-  local columns = #shape > 1 and remainders(indices, width) or {}
-  if #columns > 0 and 2 * #columns <= math.min(width, #indices) then
+  if #shape > 1 and 2 * #columns <= math.min(width, #indices) then
     return "columns", ("They lie in columns %s."):format(common.ranges(columns))
   end
 end

@@ -1,5 +1,6 @@
 -- Runs a good and a bad build, and finds the first stored value that differs.
 
+local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
 
 ---@param options table
@@ -13,8 +14,23 @@ local function run(options)
       is_finished = false
     end
   end
-  local found = out:difference(options.bad, options.good, options.variables)
-  if not found.name then out:say("Both builds store the same values in the buffers and variables that they share.") end
+  local sizes, paired = {}, 0
+  for _, output in ipairs(options.good:outputs()) do sizes[output.name] = ks.json({ output.dtype, output.shape }) end
+  for _, output in ipairs(options.bad:outputs()) do
+    if sizes[output.name] == ks.json({ output.dtype, output.shape }) then
+      paired = paired + 1
+    else
+      common.fail("the good run has no buffer `%s` of that dtype and shape to compare with", output.name)
+    end
+  end
+  -- Right builds may use their variables differently, so those only tell where a difference began.
+  local found = {}
+  if paired > 0 and not options.bad:first_difference(options.good, { variables = false }) then
+    out:say("Both builds store the same values in their buffers.")
+  else
+    found = out:difference(options.bad, options.good, options.variables)
+    if not found.name then out:say("Both builds store the same values in the variables that they share.") end
+  end
   found.ok = is_finished and not found.name
   return out:close(found)
 end

@@ -115,7 +115,7 @@ end
 ---@param step table
 ---@return boolean
 local function is_spill(step)
-  return step.space == "stack" and step.name:find("^0x") ~= nil and (step.kind == "load" or step.kind == "store")
+  return step.space == "stack" and not step.variable and (step.kind == "load" or step.kind == "store")
 end
 
 ---One line for each step but the spills.

@@ -6,15 +6,17 @@ local report = require("kscript.hunts.report")
 ---With more wrong elements than this, no pattern is sought.
 local MAX_LISTED = 1 << 22
 
----The value's first store to an array or a global. If it was only ever transferred, the last transfer.
+---The value's first store to an array or a global in this launch. If it was only transferred, the last transfer.
 ---@param steps table[]
+---@param start integer The time of the launch.
 ---@return table? step
-local function culprit(steps)
+local function culprit(steps, start)
   local found
   for _, step in ipairs(steps) do
-    local is_data = step.space ~= "stack" or step.name:find("[", 1, true)
-    local is_vector = step.space == "stack" and (step.instruction or ""):find("^vs%dr")
-    if step.kind == "store" and is_data and not is_vector then found = step end
+    -- A vector variable on the stack is stored as whole registers.
+    local is_array = step.index and not (step.instruction or ""):find("^vs%dr")
+    local is_recent = step.time >= start or steps[1].time < start
+    if step.kind == "store" and is_recent and (step.space ~= "stack" or is_array) then found = step end
   end
   return found or steps[1].instruction and steps[1] or nil
 end
@@ -57,12 +59,13 @@ local function run(options)
   out:say("`%s`%s is %s, and should be %s.", result.name, result.mismatches == 1 and "" or ", the first,",
     report.number(result.actual), report.number(result.expected))
 
-  local last, step = steps[#steps], culprit(steps)
+  local start = dbg:launched().time
+  local last, step = steps[#steps], culprit(steps, start)
   result.steps, result.unwritten = steps, last.kind == "unwritten"
   if not step then
     local near = neighbour(writers, first)
     out:say(near and "No core wrote it." or "No core wrote any element.")
-    step = near and culprit(dbg:origin(output, near))
+    step = near and culprit(dbg:origin(output, near), start)
     result.near = step and out:moment(dbg, step, ("Its neighbour `%s` was set"):format(report.element(output, near)))
     return out:close(result)
   end

@@ -118,6 +118,7 @@ functions! { DEBUGGER, (host, dbg: Session);
         }
         let variables = options.unwrap_or_default().variables.unwrap_or(true);
         let found = dbg.debugger().divergence(&mut other.debugger(), variables)?;
+        dbg.pass_warnings();
         Ok(found.map(|Divergence { ours, theirs }| DifferenceRecord { ours: own(&dbg, ours), theirs: own(&other, theirs) }))
     }
 }
@@ -153,6 +154,12 @@ functions! { STEP, (host, this: StepRef);
 
     /// What it wrote or, for a load, read, such as `tile[3]` or `$fa0`. Memory that no variable holds goes by its address.
     let name() -> String { Ok(this.item.name.clone()) }
+
+    /// The variable or buffer that holds that memory. A register and a spill have none.
+    let variable() -> Option<String> { Ok(this.item.variable.clone()) }
+
+    /// If that is an array or a buffer, the element's flat index.
+    let index() -> Option<u64> { Ok(this.item.index) }
 
     /// That memory's address.
     let address() -> Option<Address> { Ok(this.item.address) }

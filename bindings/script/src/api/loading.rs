@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Debugger, Kinds, Options, Stdin};
+use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Debugger, Kinds, Options, Stdin, Translate};
 
 use crate::Session;
 use crate::convert::{Bytes, Several, conversion};
@@ -32,6 +32,8 @@ options! {
         budget: u64,
         /// Bytes that the checkpoints for going back may take. The default is 192 MiB. With fewer, a seek replays more.
         history_memory: u64,
+        /// Never translate hot code to the host's. The results are the same.
+        interpret: bool,
         /// Compiler flags, when the file is source.
         flags: Vec<String>,
         /// Which `vl` a request of less than twice VLMAX gets: `"largest"`, the default, or `"smallest"`.
@@ -142,6 +144,7 @@ impl TryFrom<LoadOptions> for Options {
                 smallest_vl: options.vl.is_some_and(|vl| vl.0),
                 memory: options.memory.into_iter().flatten().map(region).collect::<Result<_, _>>()?,
                 history_memory: options.history_memory.unwrap_or(default.history_memory),
+                translate: if options.interpret == Some(true) { Translate::Never } else { default.translate },
                 ..default
             },
             group_names: group_names.unwrap_or_default(),
@@ -197,12 +200,13 @@ functions! { FUNCTIONS, (host);
         Ok(host.arguments.clone())
     }
 
-    /// Raises an error with the message if `ok` is false, nothing, or a comparison that is not `ok`.
+    /// Raises an error with the message if `ok` is false, nothing, or a comparison or a hunt's result that is not `ok`.
     fn assert(ok: Value, message: Option<Value>) -> () {
-        let ok = match &ok {
-            Value::Table(fields) if let Some((_, verdict)) = fields.iter().find(|(key, _)| &**key == "ok") => verdict.clone(),
-            _ => ok,
+        let field = |name: &str| match &ok {
+            Value::Table(fields) => fields.iter().find(|(key, _)| &**key == name).map(|(_, value)| value.clone()),
+            _ => None,
         };
+        let (message, ok) = (message.or(field("text")), field("ok").unwrap_or(ok.clone()));
         match (ok, message) {
             (Value::Nil | Value::Boolean(false), None) => usage!("assertion failed"),
             (Value::Nil | Value::Boolean(false), Some(Value::Text(message))) => usage!("assertion failed: {message}"),

@@ -91,8 +91,11 @@ impl Debugger {
         let is_system = |file: &str| {
             file.starts_with("/usr/") || file.contains("/include/c++/") || file.contains("/libcxx/include/")
         };
-        let is_own =
-            |frame: &Frame| is_own_code(frame) && !is_in_header(frame.place()) && !frame.file().is_some_and(is_system);
+        let is_own = |frame: &Frame| {
+            is_own_code(frame)
+                && !is_in_header(frame.place())
+                && frame.file().map_or(own.is_some(), |file| !is_system(file))
+        };
         self.find_frame(core, is_own)?.map_or_else(|| self.place(core), |frame| Ok(Some(frame)))
     }
 

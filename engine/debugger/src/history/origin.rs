@@ -40,6 +40,9 @@ pub struct Step {
     pub place: Option<Frame>,
     /// The memory that it wrote or loaded, or else the register.
     pub name: String,
+    /// The variable or buffer that holds that memory, and the flat index of the element.
+    pub variable: Option<String>,
+    pub index: Option<u64>,
     pub address: Option<Address>,
     pub space: &'static str,
     pub instruction: Option<String>,
@@ -63,8 +66,11 @@ pub(super) struct Question {
 enum Writer {
     Store(Store),
     Instruction(Time, Source),
-    /// Nothing on the device since this position, at which a script did if it says so.
-    Outside(Position, bool),
+    /// Nothing on the device has since this position, at which it may have been given a value.
+    Outside {
+        since: Position,
+        is_given: bool,
+    },
 }
 
 impl Debugger {
@@ -201,7 +207,7 @@ impl Debugger {
     fn step_back(&mut self, question: Question, value: Number, steps: &mut Vec<Step>) -> Result<Option<Question>> {
         let mut cell = question.cell.clone();
         let (time, source) = match self.writer(&question)? {
-            Writer::Outside(position, is_given) => {
+            Writer::Outside { since: position, is_given } => {
                 self.go_to(position)?;
                 let kind = if is_given || self.is_preset(&cell)? { StepKind::Input } else { StepKind::Unwritten };
                 steps.push(self.step(kind, &cell, value, false)?);
@@ -268,25 +274,25 @@ impl Debugger {
                 }
             };
             let mut last = None;
-            self.timeline()?.each_store(std::slice::from_ref(&bytes), end, |store| {
+            self.each_store(std::slice::from_ref(&bytes), end, |store| {
                 let numbers = store.landing.as_ref().map(|landing| landing.number).zip(*landing);
                 if store.position.time == position.time && numbers.is_some_and(|(number, asker)| number >= asker) {
                     return ControlFlow::Break(());
                 }
                 last = (region != Some(RegionKind::Local) || store.core == cell.core).then_some(store).or(last.take());
                 ControlFlow::Continue(())
-            });
+            })?;
             match (last, &mapped) {
                 (Some(store), Some(now))
                     if !now[(store.address.0 - bytes.start) as usize..].starts_with(&store.bytes) =>
                 {
-                    return Ok(Writer::Outside(*position, false));
+                    return Ok(Writer::Outside { since: *position, is_given: false });
                 }
                 (Some(store), _) => return Ok(Writer::Store(store)),
                 _ => {}
             }
         }
-        Ok(Writer::Outside(floor, is_given))
+        Ok(Writer::Outside { since: floor, is_given })
     }
 
     /// Where a cell was last set or made from outside, and whether it was given a value.
@@ -357,6 +363,21 @@ impl Debugger {
         }
         let space = if address.is_some() { pointee.space.unwrap_or("global") } else { "register" };
         let (time, changes, operands) = (self.time(), self.changes.len(), Vec::new());
-        Ok(Step { kind, core, time, landed: None, place, name, address, space, instruction, value, operands, changes })
+        Ok(Step {
+            kind,
+            core,
+            time,
+            landed: None,
+            place,
+            name,
+            variable: pointee.name,
+            index: pointee.index,
+            address,
+            space,
+            instruction,
+            value,
+            operands,
+            changes,
+        })
     }
 }

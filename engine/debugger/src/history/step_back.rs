@@ -82,6 +82,28 @@ impl Trail {
         }
         Ok(self.arrivals.pop())
     }
+
+    /// The same from a return. An exception's comes from no call, and is followed back to the first arrival that is `wanted`.
+    fn call_or_throw(
+        &mut self,
+        debugger: &mut Debugger,
+        from: Arrival,
+        (pc, sp): (u64, u64),
+        mut wanted: impl FnMut(&mut Debugger, &Arrival) -> bool,
+    ) -> Result<Option<Arrival>> {
+        if [2, 4].into_iter().any(|length| Jump::at(debugger, CoreId(0), pc.wrapping_sub(length)) == Jump::Call(pc)) {
+            if let Some(call) = self.call(debugger, pc, sp)? {
+                return Ok(Some(call));
+            }
+            self.stretches = Stretches::new(self.stretches.floor, debugger.timeline()?.before_inputs(from.time));
+        }
+        while let Some(arrival) = self.previous(debugger)? {
+            if wanted(debugger, &arrival) {
+                return Ok(Some(arrival));
+            }
+        }
+        Ok(None)
+    }
 }
 
 /// What the code at an address is to a step.
@@ -184,7 +206,10 @@ impl Debugger {
             let mut site = site_at(self, arrival.pc);
             match (site.jump, later) {
                 (Jump::Return, Some((pc, sp))) if !site.has_source || stride != Stride::Into && !base.is_empty() => {
-                    let Some(call) = trail.call(self, pc, sp)? else { break };
+                    let is_thrown = |debugger: &mut Self, call: &Arrival| {
+                        if stride == Stride::Into { site_at(debugger, call.pc).has_source } else { call.sp >= sp }
+                    };
+                    let Some(call) = trail.call_or_throw(self, arrival, (pc, sp), is_thrown)? else { break };
                     (arrival, site) = (call, site_at(self, call.pc));
                 }
                 // The step began in this call, and is shown in its caller.

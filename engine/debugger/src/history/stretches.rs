@@ -1,6 +1,8 @@
 //! Searches the past backwards, by replaying ever longer stretches of it.
 
-use kscript_machine::Position;
+use std::ops::{ControlFlow, Range};
+
+use kscript_machine::{Position, Store};
 
 use crate::error::refuse;
 use crate::{Debugger, Result};
@@ -26,12 +28,34 @@ impl Stretches {
         if self.end <= self.floor {
             return Ok(None);
         }
-        if debugger.is_interrupted() {
-            return refuse!("the search through the past was interrupted");
-        }
+        debugger.check_interrupt()?;
         let start = debugger.timeline()?.stretch_before(self.end.time, self.length.min(longest)).max(self.floor);
         debugger.go_to(start)?;
         self.length = self.length.saturating_mul(GROWTH);
         Ok(Some(std::mem::replace(&mut self.end, start)))
+    }
+}
+
+impl Debugger {
+    fn check_interrupt(&self) -> Result<()> {
+        if self.is_interrupted() { refuse!("the search through the past was interrupted") } else { Ok(()) }
+    }
+
+    /// As the machine's, until it is interrupted.
+    pub(super) fn each_store(
+        &mut self,
+        ranges: &[Range<u64>],
+        to: Position,
+        mut visit: impl FnMut(Store) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let interrupt = self.interrupt.clone();
+        let is_interrupted =
+            || interrupt.as_ref().is_some_and(|interrupt| interrupt.load(std::sync::atomic::Ordering::Relaxed));
+        self.timeline()?.each_store(
+            ranges,
+            to,
+            |store| if is_interrupted() { ControlFlow::Break(()) } else { visit(store) },
+        );
+        self.check_interrupt()
     }
 }
