@@ -14,6 +14,9 @@ use crate::isa::{Flow, Op, Operand, Width};
 
 const WHOLE: i32 = 8;
 
+/// Emits an instruction's own work, given the label that leaves it to the interpreter.
+type Body<'a> = Box<dyn FnOnce(&mut Emitter<'a>, DynamicLabel) + 'a>;
+
 /// How the operands of a row that changes their width are extended: `vs2`, and the other.
 fn signs(name: &str) -> [bool; 2] {
     match name {
@@ -60,7 +63,7 @@ impl<'a> Emitter<'a> {
         let vtype = self.facts.vtype.or(op.plan.get().vtype()).unwrap_or(self.core.v.vtype);
         let shape = Plan::new(op, vtype, self.core.v.vlenb).ok().filter(|_| vtype != Vtype::ILLEGAL)?.shape;
         let (form, name) = (&op.row.form, op.row.name.as_str());
-        let inline: Box<dyn FnOnce(&mut Self, DynamicLabel) + 'a> = match (op.row.flow, form.rd) {
+        let inline: Body<'a> = match (op.row.flow, form.rd) {
             (Flow::Load | Flow::Store, _) => {
                 let is_contiguous =
                     form.rs2 == Operand::None && form.fields == 1 && matches!(i32::from(op.rs2), 0 | WHOLE);
