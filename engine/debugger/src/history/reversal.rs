@@ -67,11 +67,12 @@ impl Reversal {
                 None => return Ok(None),
             }
         };
-        if std::mem::replace(&mut self.position, position) != position {
-            self.present.clear();
-        }
         debugger.go_to(position)?;
         let machine = debugger.timeline()?;
+        // A stop catches up, and so lies past the position of its hit.
+        if machine.caught_up(std::mem::replace(&mut self.position, position)) != machine.caught_up(position) {
+            self.present.clear();
+        }
         match event {
             Event::Breakpoint(core) => machine.mark_reported(core),
             _ => machine.owe(self.present.iter().filter(|event| !matches!(event, Event::Breakpoint(_))).cloned()),

@@ -167,9 +167,16 @@ impl Machine {
         self.end_turn();
     }
 
-    /// Applies what was changed at this time of the past, short of anything that runs or launches.
+    /// The position after what was changed at that one's time, short of anything that runs or launches.
+    pub fn caught_up(&self, Position { time, entries }: Position) -> Position {
+        let is_change = |(at, entry): &&(Time, Entry)| {
+            *at == time && matches!(entry, Entry::Input(input) if !matches!(input, Input::Launch(_)))
+        };
+        Position { time, entries: entries + self.history.log.iter().skip(entries).take_while(is_change).count() }
+    }
+
     pub fn catch_up(&mut self) {
-        while matches!(self.history.due(self.time()), Some(Entry::Input(input)) if !matches!(input, Input::Launch(_))) {
+        for _ in self.history.cursor..self.caught_up(self.position()).entries {
             self.repeat_entry();
         }
     }
