@@ -4,6 +4,7 @@
 //! A breakpoint always starts a block, so only a block's entry tests for one. None of this is state:
 //! how code is cut into blocks never changes what it does.
 
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
@@ -21,6 +22,9 @@ use crate::{Fault, Time, Translate};
 const MAX_LENGTH: usize = 64;
 /// Past this many decoded instructions, about 250 MB, all are dropped and decoded again as needed.
 const MAX_DECODED: usize = 4 << 20;
+/// And past this many bytes of host code.
+const MAX_HOST_CODE: usize = 128 << 20;
+/// The table of recent blocks starts with this many slots, and grows to have one for each decoded instruction.
 const RECENT: usize = 4096;
 
 /// A translation costs about as much as this many runs of its first block.
@@ -28,17 +32,16 @@ const HOT: u32 = 2000;
 /// The most blocks in one translation.
 const MAX_TRANSLATED: usize = 40;
 
-#[derive(Clone)]
 struct Block {
     start: u64,
     breakpoint: bool,
     /// Runs to go until it is translated, or 0 if it never will be.
-    countdown: u32,
+    countdown: Cell<u32>,
     /// A bit for each instruction that an observer may skip.
     plain: u64,
     ops: Rc<[Op]>,
     /// With its own place among that one's blocks.
-    translation: Option<(Rc<Translation>, usize)>,
+    translation: OnceCell<(Rc<Translation>, usize)>,
 }
 
 fn span(ops: &[Op]) -> Range<u64> {
@@ -48,13 +51,14 @@ fn span(ops: &[Op]) -> Range<u64> {
 impl Block {
     /// Whether it, or another block of its translation, holds any of these bytes.
     fn depends_on(&self, bytes: &Range<u64>) -> bool {
-        let others = self.translation.iter().flat_map(|(translation, _)| translation.parts()).map(|part| &part.ops);
+        let others =
+            self.translation.get().into_iter().flat_map(|(translation, _)| translation.parts()).map(|part| &part.ops);
         others.chain([&self.ops]).map(|ops| span(ops)).any(|span| span.start < bytes.end && bytes.start < span.end)
     }
 
     /// How often it has run. One that has been translated is no longer counted, and is taken to be an inner loop.
     fn runs(&self) -> u32 {
-        if self.translation.is_some() { 4 * HOT } else { HOT.saturating_sub(self.countdown) }
+        if self.translation.get().is_some() { 4 * HOT } else { HOT.saturating_sub(self.countdown.get()) }
     }
 
     /// Where it may go on: by its branches, its jump or call, and after its end or that call's return.
@@ -99,8 +103,8 @@ impl Pause {
 
 pub(crate) struct Blocks {
     /// Each block, under the page in which all its instructions start.
-    pages: FxHashMap<u64, FxHashMap<u64, Block>>,
-    recent: Box<[Option<Block>; RECENT]>,
+    pages: FxHashMap<u64, FxHashMap<u64, Rc<Block>>>,
+    recent: Recent,
     decoded: usize,
     breakpoints: BTreeSet<u64>,
     translate: Translate,
@@ -108,21 +112,35 @@ pub(crate) struct Blocks {
     hooked: Vec<Encoding>,
 }
 
-#[inline]
-fn slot(pc: u64) -> usize {
-    (pc >> 1) as usize % RECENT
+/// Its length is a power of two.
+struct Recent(Vec<Option<Rc<Block>>>);
+
+impl Recent {
+    #[inline]
+    fn slot(&self, pc: u64) -> usize {
+        (pc >> 1) as usize & (self.0.len() - 1)
+    }
+
+    #[inline]
+    fn get(&self, pc: u64) -> Option<&Block> {
+        self.0[self.slot(pc)].as_deref().filter(|block| block.start == pc)
+    }
+
+    fn set(&mut self, pc: u64, block: Option<Rc<Block>>) {
+        let slot = self.slot(pc);
+        self.0[slot] = block;
+    }
 }
 
 impl Blocks {
     pub fn new(translate: Translate) -> Self {
-        let recent = Box::new([const { None }; RECENT]);
         Self {
             pages: FxHashMap::default(),
-            recent,
+            recent: Recent(vec![None; RECENT]),
             decoded: 0,
             breakpoints: BTreeSet::new(),
             translate: if translate::is_available() { translate } else { Translate::Never },
-            directory: Directory::new(),
+            directory: Directory::default(),
             hooked: Vec::new(),
         }
     }
@@ -142,7 +160,7 @@ impl Blocks {
     /// `false` only if the instruction there is known to be no jump.
     #[inline]
     pub fn may_jump_to_itself(&self, pc: u64) -> bool {
-        let first = self.recent[slot(pc)].as_ref().filter(|block| block.start == pc).map(|block| &block.ops[0]);
+        let first = self.recent.get(pc).map(|block| &block.ops[0]);
         first.is_none_or(|op| op.row.flow == Flow::Jump || op.is_opaque())
     }
 
@@ -156,7 +174,7 @@ impl Blocks {
         let pages = bytes.start.saturating_sub(3) >> PAGE_BITS..=(bytes.end - 1) >> PAGE_BITS;
         for (_, blocks) in self.pages.iter_mut().filter(|(page, _)| pages.contains(page)) {
             for (start, block) in blocks.extract_if(|_, block| block.depends_on(&bytes)) {
-                self.recent[slot(start)] = None;
+                self.recent.set(start, None);
                 self.directory.remove(start);
                 self.decoded -= block.ops.len();
             }
@@ -171,8 +189,8 @@ impl Blocks {
 
     fn clear(&mut self) {
         self.pages.clear();
-        self.recent.fill(None);
-        self.directory.clear();
+        self.recent.0.fill(None);
+        self.directory = Directory::default();
         self.decoded = 0;
     }
 
@@ -186,25 +204,25 @@ impl Blocks {
             if left == 0 {
                 break Pause::Spent;
             }
-            let block = match &mut self.recent[slot(pc)] {
-                Some(block) if block.start == pc && block.countdown != 1 => block,
-                _ => match self.fetch(core, memory, pc) {
+            let Some(block) = self.recent.get(pc).filter(|block| block.countdown.get() != 1) else {
+                match self.fetch(core, memory, pc, left == budget) {
                     Ok(()) => continue,
                     Err(fault) => break Pause::Fault(fault),
-                },
+                }
             };
             if block.breakpoint && !(passed && left == budget) {
                 break Pause::Breakpoint;
             }
-            let (step, last) = match &block.translation {
+            let (step, last) = match block.translation.get() {
                 Some((translation, index)) if !std::mem::take(&mut declined) => {
-                    let outcome = translation.run(*index, core, memory, left);
+                    let outcome = translation.run(*index, &mut self.directory, core, memory, left);
                     (pc, left, declined) = (outcome.pc, left.wrapping_sub(outcome.retired), outcome.declined);
                     let Some((exit, op)) = outcome.exit else { continue };
                     (Err(exit), op)
                 }
                 _ => {
-                    (declined, block.countdown) = (false, block.countdown.saturating_sub(1));
+                    declined = false;
+                    block.countdown.update(|runs| runs.saturating_sub(1));
                     let ops = &block.ops[..block.ops.len().min(left as usize)];
                     ((ops[0].run)(core, memory, &ops[0], &ops[1..]), &ops[usize::from(core.exited_at.0)])
                 }
@@ -239,8 +257,8 @@ impl Blocks {
             if done == budget {
                 break Pause::Spent;
             }
-            let Some(block) = self.recent[slot(pc)].as_ref().filter(|block| block.start == pc) else {
-                match self.fetch(core, memory, pc) {
+            let Some(block) = self.recent.get(pc) else {
+                match self.find(core, memory, pc) {
                     Ok(()) => continue,
                     Err(fault) => break Pause::Fault(fault),
                 }
@@ -284,42 +302,51 @@ impl Blocks {
         pause
     }
 
-    /// Puts the block that starts at `pc` among the recent ones, translated if its time has come.
+    /// Puts the block that starts at `pc` among the recent ones.
     #[cold]
-    fn fetch(&mut self, core: &Core, memory: &mut Memory, pc: u64) -> Result<(), Box<Fault>> {
-        if self.decoded > MAX_DECODED {
+    fn find(&mut self, core: &Core, memory: &mut Memory, pc: u64) -> Result<(), Box<Fault>> {
+        if self.decoded > MAX_DECODED || self.directory.size() > MAX_HOST_CODE {
             self.clear();
         }
-        // The count of runs is kept among the recent ones.
-        if let Some(Block { start, countdown, .. }) = self.recent[slot(pc)].take() {
-            self.known(start).into_iter().for_each(|block| block.countdown = countdown);
+        if self.decoded > self.recent.0.len() {
+            self.recent = Recent(vec![None; 4 * self.recent.0.len()]);
         }
-        if self.block(core, memory, pc)?.countdown == 1 {
-            self.translate(core, memory, pc);
-        }
-        let block = self.block(core, memory, pc)?.clone();
-        block.translation.iter().for_each(|(translation, index)| self.directory.insert(translation, *index));
-        self.recent[slot(pc)] = Some(block);
+        let block = self.block(core, memory, pc)?;
+        self.recent.set(pc, Some(block));
         Ok(())
     }
 
-    fn known(&mut self, pc: u64) -> Option<&mut Block> {
-        self.pages.get_mut(&(pc >> PAGE_BITS))?.get_mut(&pc)
-    }
-
-    fn block(&mut self, core: &Core, memory: &mut Memory, pc: u64) -> Result<&mut Block, Fault> {
-        if self.known(pc).is_none() {
-            let block = self.decode(core, memory, pc)?;
-            self.decoded += block.ops.len();
-            memory.mark_code(span(&block.ops));
-            self.pages.entry(pc >> PAGE_BITS).or_default().insert(pc, block);
+    /// And translates it, if its time has come.
+    #[cold]
+    fn fetch(&mut self, core: &Core, memory: &mut Memory, pc: u64, begins_turn: bool) -> Result<(), Box<Fault>> {
+        self.find(core, memory, pc)?;
+        if self.recent.get(pc).is_some_and(|block| block.countdown.get() == 1) {
+            let region = self.region(core, memory, pc, begins_turn);
+            self.translate(core, region);
         }
-        Ok(self.known(pc).unwrap_or_else(|| unreachable!("it has just been decoded")))
+        Ok(())
     }
 
-    /// The blocks of this page, without a breakpoint, that have run and that `entry` leads to, nearest first.
-    fn region(&mut self, core: &Core, memory: &mut Memory, entry: u64) -> Vec<Block> {
-        let (mut region, mut wanted, mut next) = (Vec::<Block>::new(), vec![entry], 0);
+    fn known(&self, pc: u64) -> Option<Rc<Block>> {
+        self.pages.get(&(pc >> PAGE_BITS))?.get(&pc).cloned()
+    }
+
+    fn block(&mut self, core: &Core, memory: &mut Memory, pc: u64) -> Result<Rc<Block>, Fault> {
+        if let Some(block) = self.known(pc) {
+            return Ok(block);
+        }
+        let block = Rc::new(self.decode(core, memory, pc)?);
+        self.decoded += block.ops.len();
+        memory.mark_code(span(&block.ops));
+        self.pages.entry(pc >> PAGE_BITS).or_default().insert(pc, block.clone());
+        Ok(block)
+    }
+
+    /// The blocks of this page, without a breakpoint, that have run and that `entry` leads to. A turn may begin at any
+    /// instruction of a loop, so a block that is hot for that reason gets no copy of what is translated already.
+    fn region(&mut self, core: &Core, memory: &mut Memory, entry: u64, begins_turn: bool) -> Vec<Rc<Block>> {
+        let (mut region, mut wanted, mut next) = (Vec::<Rc<Block>>::new(), vec![entry], 0);
+        let is_wanted = |block: &Rc<Block>| !(block.breakpoint || begins_turn && block.translation.get().is_some());
         while let Some(&pc) = wanted.get(next).filter(|_| region.len() < MAX_TRANSLATED) {
             next += 1;
             if pc >> PAGE_BITS != entry >> PAGE_BITS || region.iter().any(|block| block.start == pc) {
@@ -328,37 +355,30 @@ impl Blocks {
             if self.translate == Translate::Always {
                 _ = self.block(core, memory, pc);
             }
-            let recent = self.recent[slot(pc)].clone().filter(|block| block.start == pc);
-            let Some(block) = recent.or_else(|| self.known(pc).cloned()).filter(|block| !block.breakpoint) else {
-                continue;
-            };
+            let Some(block) = self.known(pc).filter(is_wanted) else { continue };
             wanted.extend(block.successors());
             if block.jumps_anywhere() {
-                let busy = self.recent.iter().flatten().filter(|other| other.runs() >= HOT / 16);
-                wanted.extend(busy.map(|other| other.start).filter(|start| start >> PAGE_BITS == entry >> PAGE_BITS));
+                let busy = self.pages[&(pc >> PAGE_BITS)].values().filter(|other| other.runs() >= HOT / 16);
+                wanted.extend(busy.map(|other| other.start));
             }
             region.push(block);
         }
+        region.sort_by_key(|block| block.start);
         region
     }
 
     /// Every block of the region that has no translation yet gets this one.
-    fn translate(&mut self, core: &Core, memory: &mut Memory, entry: u64) {
-        let mut region = self.region(core, memory, entry);
-        region.sort_by_key(|block| block.start);
+    fn translate(&mut self, core: &Core, region: Vec<Rc<Block>>) {
         let parts = region.iter().map(|block| Part { ops: block.ops.clone(), weight: 1 + u64::from(block.runs()) });
-        let translation = Translation::new(parts.collect(), core, &mut self.directory).map(Rc::new);
-        // Its code takes about as much memory again as its instructions do.
-        self.decoded += region.iter().map(|block| block.ops.len()).sum::<usize>();
-        for (index, Block { start, .. }) in
-            region.into_iter().enumerate().filter(|(_, block)| block.translation.is_none())
-        {
-            self.recent[slot(start)].take_if(|block| block.start == start);
-            let translation = translation.clone().map(|translation| (translation, index));
-            translation.iter().for_each(|(translation, index)| self.directory.insert(translation, *index));
-            self.known(start)
-                .into_iter()
-                .for_each(|block| (block.countdown, block.translation) = (0, translation.clone()));
+        let Some(translation) = Translation::new(parts.collect(), core, &mut self.directory).map(Rc::new) else {
+            self.translate = Translate::Never;
+            return self.clear();
+        };
+        for (index, block) in region.iter().enumerate() {
+            if block.translation.set((translation.clone(), index)).is_ok() {
+                block.countdown.set(0);
+                translation.publish(index, &mut self.directory);
+            }
         }
     }
 
@@ -384,6 +404,13 @@ impl Blocks {
             _ => 0,
         };
         let plain = ops.iter().rfold(0, |plain, op| plain << 1 | u64::from(op.is_plain()));
-        Ok(Block { start, breakpoint, countdown, plain, ops: ops.into(), translation: None })
+        Ok(Block {
+            start,
+            breakpoint,
+            countdown: countdown.into(),
+            plain,
+            ops: ops.into(),
+            translation: OnceCell::new(),
+        })
     }
 }

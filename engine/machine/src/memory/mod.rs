@@ -25,7 +25,7 @@ use space::pieces;
 
 const SLOTS: usize = 1024;
 
-/// `host` points to the page whose number is in `read` or `write`, and is unique if it is in `write`.
+/// `host` points to the page whose number is in `read`, and is unique if it is in `write` too.
 /// Whatever moves, drops or shares a page empties its slot first.
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
@@ -356,10 +356,10 @@ impl Memory {
             );
         }
         for (page, ..) in pieces(address, bytes.len()) {
-            if !self.needs_slow_path(Access::Write, page) && !self.code.contains_key(&page) {
-                let read = if self.needs_slow_path(Access::Read, page) { u64::MAX } else { page };
+            let is_plain = ![Access::Read, Access::Write].into_iter().any(|access| self.needs_slow_path(access, page));
+            if is_plain && !self.code.contains_key(&page) {
                 let host = self.space.page_mut(self.core, page)?.as_mut_ptr();
-                self.fill(page, Slot { read, write: page, host, ..EMPTY });
+                self.fill(page, Slot { read: page, write: page, host, ..EMPTY });
             }
         }
         Ok(())

@@ -7,16 +7,17 @@
 // A host with no back end uses little of this.
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
+mod directory;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
 use std::rc::Rc;
 
-use dynasmrt::mmap::{ExecutableBuffer, MutableBuffer};
-
 use crate::core::Core;
 use crate::isa::{Exit, Op};
 use crate::memory::Memory;
+pub(crate) use directory::Directory;
+use directory::{Entry, Layout};
 
 #[cfg(target_arch = "x86_64")]
 use x86_64 as host;
@@ -29,7 +30,7 @@ mod host {
         false
     }
 
-    pub(super) fn assemble(_: &[Part], _: &Core, _: u32, _: &Directory) -> Option<Assembled> {
+    pub(super) fn assemble(_: &[Part], _: &Core, _: &mut Directory) -> Option<Assembled> {
         None
     }
 
@@ -41,7 +42,6 @@ pub(crate) use host::is_available;
 /// Each call of the guest's takes a word of the host's stack until translated code is left, which is after this many
 /// instructions at the latest.
 const LONGEST_RUN: u64 = 1 << 15;
-const ENTRIES: usize = 4096;
 /// How many ranges of memory one block may have checked for its later accesses.
 const PLACES: usize = 8;
 
@@ -63,52 +63,8 @@ pub(crate) struct Context {
     vectors: usize,
     /// For each range that has been checked, from the guest's address to the host's.
     places: [u64; PLACES],
-}
-
-/// Where a block's host code is.
-#[derive(Clone, Copy)]
-#[repr(C, align(32))]
-pub(crate) struct Entry {
-    pc: u64,
-    region: u32,
-    /// With its region's registers loaded, and with all in the core.
-    inner: *const u8,
-    outer: *const u8,
-}
-
-/// No jump leads to an odd address.
-const NO_ENTRY: Entry = Entry { pc: 1, region: 0, inner: std::ptr::null(), outer: std::ptr::null() };
-
-/// The entries by which translated code finds a jump's target. Whoever drops a translation removes its entries.
-pub(crate) struct Directory {
-    entries: Box<[Entry; ENTRIES]>,
-    regions: u32,
-}
-
-impl Directory {
-    pub fn new() -> Self {
-        Self { entries: vec![NO_ENTRY; ENTRIES].try_into().unwrap_or_else(|_| unreachable!()), regions: 0 }
-    }
-
-    fn slot(&mut self, pc: u64) -> &mut Entry {
-        &mut self.entries[(pc >> 1) as usize % ENTRIES]
-    }
-
-    pub fn insert(&mut self, translation: &Translation, index: usize) {
-        *self.slot(translation.entries[index].pc) = translation.entries[index];
-    }
-
-    pub fn remove(&mut self, pc: u64) {
-        if self.slot(pc).pc == pc {
-            *self.slot(pc) = NO_ENTRY;
-        }
-    }
-
-    pub fn clear(&mut self) {
-        if self.regions > 0 {
-            self.entries.fill(NO_ENTRY);
-        }
-    }
+    /// The address just below a page of the stack that is cached for writing, or all ones, and that page's distance.
+    frame: [u64; 2],
 }
 
 /// A block of a region.
@@ -119,10 +75,10 @@ pub(crate) struct Part {
 }
 
 /// Code that starts with its way in, and the offsets of each block's inner and outer entry.
-struct Assembled(Vec<u8>, Vec<[usize; 2]>);
+struct Assembled(Vec<u8>, Layout, Vec<[usize; 2]>);
 
 pub(crate) struct Translation {
-    code: ExecutableBuffer,
+    code: *const u8,
     entries: Vec<Entry>,
     /// The code holds pointers to these.
     parts: Vec<Part>,
@@ -139,19 +95,21 @@ pub(crate) struct Outcome<'a> {
 }
 
 impl Translation {
-    /// `None` if the host does not let a program make code. Vector code is made for the core's VLEN.
+    /// `None` if the host does not let a program make code, and then none of the directory's may run again. Vector code is
+    /// made for the core's VLEN.
     pub fn new(parts: Vec<Part>, core: &Core, directory: &mut Directory) -> Option<Self> {
-        directory.regions = directory.regions.checked_add(1)?;
-        let Assembled(bytes, offsets) = host::assemble(&parts, core, directory.regions, directory)?;
-        let mut code = MutableBuffer::new(bytes.len()).ok()?;
-        code.set_len(bytes.len());
-        code.copy_from_slice(&bytes);
-        let code = code.make_exec().ok()?;
+        let Assembled(bytes, layout, offsets) = host::assemble(&parts, core, directory)?;
+        let code = directory.place(&bytes)?;
         let entry = |(part, offsets): (&Part, [usize; 2])| {
-            let [inner, outer] = offsets.map(|offset| code[offset..].as_ptr());
-            Entry { pc: part.ops[0].pc, region: directory.regions, inner, outer }
+            let [inner, outer] = offsets.map(|offset| code.wrapping_add(offset));
+            Entry { pc: part.ops[0].pc, layout, inner, outer }
         };
         Some(Self { entries: parts.iter().zip(offsets).map(entry).collect(), code, parts })
+    }
+
+    /// Lets other translations jump to one of its blocks.
+    pub fn publish(&self, index: usize, directory: &mut Directory) {
+        directory.link(self.entries[index].pc).set(self.entries[index]);
     }
 
     pub fn parts(&self) -> &[Part] {
@@ -160,13 +118,21 @@ impl Translation {
 
     /// Runs at most `left` instructions, from the start of one of its blocks and on through other translations.
     #[inline]
-    pub fn run(&self, index: usize, core: &mut Core, memory: &mut Memory, left: u64) -> Outcome<'_> {
+    pub fn run(
+        &self,
+        index: usize,
+        directory: &mut Directory,
+        core: &mut Core,
+        memory: &mut Memory,
+        left: u64,
+    ) -> Outcome<'_> {
+        directory.note(self.entries[index]);
         let (left, context) = (left.min(LONGEST_RUN), &mut memory.context);
         (context.left, context.end, context.declined) = (left, core.retired.wrapping_add(left), false);
         context.vectors = core.v.bytes.as_mut_ptr().expose_provenance();
         // SAFETY: both are `assemble`'s, and so is all that the directory leads to. That code writes only the core's
         // registers, the context, and guest pages through slots that it has checked as `Memory::cached` does.
-        unsafe { host::enter(self.code.as_ptr(), self.entries[index].outer, core, memory) };
+        unsafe { host::enter(self.code, self.entries[index].outer, core, memory) };
         let context = &mut memory.context;
         core.retired = context.end.wrapping_sub(context.left);
         // SAFETY: the pointer is into a translation of the directory, and none can be dropped while this one is borrowed.

@@ -29,24 +29,24 @@ pub struct Simulator {
     word: u32,
 }
 
-/// An executable of one segment, from the prelude to just past [`PC`].
-pub fn elf(xlen: Xlen, writable: bool) -> Vec<u8> {
+/// An executable of one segment, from the prelude at `entry` to just past [`PC`].
+pub fn elf(xlen: Xlen, entry: u64, writable: bool) -> Vec<u8> {
     let wide = |values: &[u64]| values.iter().flat_map(|value| value.to_le_bytes()[..xlen.bytes()].to_vec()).collect();
     let halves = |values: &[u16]| values.iter().flat_map(|value| value.to_le_bytes()).collect();
     let (class, header, segment) = if xlen == Xlen::Rv32 { (1, 52, 32) } else { (2, 64, 56) };
     let (load, permissions): (Vec<u8>, Vec<u8>) = (halves(&[1, 0]), halves(&[if writable { 7 } else { 5 }, 0]));
     let extent = wide(&[
         u64::from(header + segment),
-        ENTRY,
-        ENTRY,
+        entry,
+        entry,
         (size_of_val(&WARM_UP) + size_of_val(&PRELUDE)) as u64,
-        PC + 8 - ENTRY,
+        PC + 8 - entry,
     ]);
     let [second, third] = if xlen == Xlen::Rv32 { [extent, permissions] } else { [permissions, extent] };
     [
         vec![0x7f, b'E', b'L', b'F', class, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0],
         halves(&[2, 243, 1, 0]),
-        wide(&[ENTRY, header.into(), 0]),
+        wide(&[entry, header.into(), 0]),
         halves(&[0, 0, header, segment, 1, 0, 0, 0]),
         load,
         second,
@@ -72,7 +72,7 @@ impl Simulator {
             history_memory: 0,
             ..Config::default()
         };
-        let mut machine = Machine::new(&Image::parse(elf(device.xlen, false).into()).unwrap(), config).unwrap();
+        let mut machine = Machine::new(&Image::parse(elf(device.xlen, ENTRY, false).into()).unwrap(), config).unwrap();
         machine.apply(Input::Buffer { name: "data".into(), start: Address(DATA), size: DATA_SIZE }).unwrap();
         // A block is translated whole, so these end it after the one instruction.
         [2, 4].into_iter().for_each(|length| machine.set_breakpoint(Address(PC + length), true));

@@ -13,10 +13,15 @@ use proptest::sample::{Index, select};
 use crate::case::{DATA, PC};
 
 const LENGTH: usize = 40;
-/// Clear of the prelude and of the end of the segment.
-const CODE: u64 = PC - 0x100;
-/// Hold the addresses of the data, just below a page's end, and of the code. Nothing writes them.
-const POINTERS: [u32; 2] = [30, 31];
+/// Where the program lies: within one page, or half in each of two.
+const STARTS: [u64; 2] = [PC - 0x100, PC - PC % 4096 - 2 * LENGTH as u64];
+/// Holds that address. Nothing writes it.
+const CODE_POINTER: u32 = 31;
+/// One of these holds the address of the data, just below a page's end. The back end takes the last two for the stack's.
+const DATA_POINTERS: [u32; 3] = [30, 2, 8];
+/// `csrwi vxrm, 0` and `addi zero, zero, 0`.
+const SET_VXRM: u32 = 0x00a0_5073;
+const ADD: u32 = 0x13;
 
 fn offset_bits(kind: Immediate, offset: u32) -> u32 {
     match kind {
@@ -35,8 +40,26 @@ enum Mix {
     Vectors,
 }
 
-/// An instruction with its branch or its access kept near the program. `spare` has the bits that its registers lack.
-fn instruction(xlen: Xlen, mix: Mix, spare: u32, position: usize, (row, bits, target): (Index, u32, Index)) -> u32 {
+#[derive(Clone, Copy, Debug)]
+struct Kind {
+    xlen: Xlen,
+    mix: Mix,
+    /// The bits that its registers lack.
+    spare: u32,
+    pointer: u32,
+}
+
+/// An instruction with its branch or its access kept near the program.
+fn instruction(
+    Kind { xlen, mix, spare, pointer }: Kind,
+    position: usize,
+    (row, bits, target): (Index, u32, Index),
+) -> u32 {
+    match target.index(89) {
+        0 if mix == Mix::Vectors => return SET_VXRM | (bits & bits >> 2 & 3) << 15,
+        1 => return ADD | pointer << 7 | pointer << 15 | (bits % 16).wrapping_sub(8) << 22,
+        _ => {}
+    }
     let all = isa::table(xlen).rows();
     let integers = all.iter().position(|row| row.flow == Flow::Atomic).unwrap();
     let is_wanted = |(index, row): &(usize, &Row)| match (mix, target.index(97) % 8) {
@@ -68,22 +91,27 @@ fn instruction(xlen: Xlen, mix: Mix, spare: u32, position: usize, (row, bits, ta
             open = open & !offset_bits(kind, u32::MAX) | offset_bits(kind, target.wrapping_sub(4 * position as u32));
         }
         (Flow::Jump, _) if bits & 0x30 == 0 => open = 1 << 15,
-        (Flow::Jump, _) => open = open & 0x7fff | POINTERS[1] << 15 | target << 20 | bits & 1 << 20,
+        (Flow::Jump, _) => open = open & 0x7fff | CODE_POINTER << 15 | target << 20 | bits & 1 << 20,
         (Flow::Load | Flow::Store | Flow::Atomic, _) if bits & 0xf0 != 0 => {
-            open = open & if row.is_vector() { 0x0200_7fff } else { 0x01f0_7fff }
-                | POINTERS[usize::from(bits & 0xf8 == 0x18)] << 15;
+            let (base, below) = if bits & 0xf8 == 0x18 { (CODE_POINTER, 0) } else { (pointer, bits >> 31) };
+            open = base << 15
+                | if row.is_vector() { open & 0x0200_7fff } else { open & 0x01f0_7fff | (below * 0x7f) << 25 };
         }
         _ => {}
     }
     if row.flow == Flow::Jump && bits & 0x0c == 0 && open != 1 << 15 {
         open = open & !0xf80 | 1 << 7;
     }
+    if form.rd == Operand::X && open >> 7 & 31 == pointer {
+        open ^= 1 << 7;
+    }
     row.encoding.bits | open & !row.encoding.mask
 }
 
 #[derive(Clone, Debug)]
 struct Trial {
-    xlen: Xlen,
+    kind: Kind,
+    start: u64,
     vlen: u64,
     /// For the float and vector registers, and the data.
     floats: Vec<f32>,
@@ -96,21 +124,23 @@ struct Trial {
 
 /// Each event, with its time and often the whole state.
 fn history(trial: &Trial, translate: Translate) -> Vec<(Event, Time, Option<Snapshot>)> {
-    let image = Image::parse(crate::simulator::elf(trial.xlen, true).into()).unwrap();
+    let (Kind { xlen, pointer, .. }, code) = (trial.kind, trial.start);
+    let image = Image::parse(crate::simulator::elf(xlen, code, true).into()).unwrap();
     let mut machine =
         Machine::new(&image, Config { translate, vlen: trial.vlen, history_memory: 0, ..Config::default() }).unwrap();
     let (core, back) = (CoreId(0), 0x6f | offset_bits(Immediate::J, (4 * LENGTH as u32).wrapping_neg()));
     let bytes = Arc::new(trial.program.iter().chain([&back]).flat_map(|word| word.to_le_bytes()).collect());
-    let pointers = POINTERS.map(|n| Register::X(n as u8)).into_iter().zip([DATA + 4096 - trial.vlen / 8, CODE]);
+    let pointers =
+        [pointer, CODE_POINTER].map(|n| Register::X(n as u8)).into_iter().zip([DATA + 4096 - trial.vlen / 8, code]);
     let registers = (1..16).map(Register::X).zip(trial.registers.clone()).chain(pointers);
     let boxed = trial.floats.iter().map(|&float| u64::from(float.to_bits()) | u64::MAX << 32);
     let registers = registers.chain((0..12).map(Register::F).zip(boxed)).collect();
     let lanes =
         |count| Arc::new(trial.floats.iter().cycle().take(count).flat_map(|float| float.to_le_bytes()).collect());
     machine.apply(Input::Buffer { name: "data".into(), start: Address(DATA), size: 8192 }).unwrap();
-    machine.apply(Input::Write { core, address: Address(CODE), bytes }).unwrap();
+    machine.apply(Input::Write { core, address: Address(code), bytes }).unwrap();
     machine
-        .apply(Input::Launch(Launch { cores: 0..1, entry: Address(CODE), registers, ..Launch::default() }.into()))
+        .apply(Input::Launch(Launch { cores: 0..1, entry: Address(code), registers, ..Launch::default() }.into()))
         .unwrap();
     machine.apply(Input::Write { core, address: Address(DATA), bytes: lanes(2048) }).unwrap();
     machine.apply(Input::Vector { core, register: 0, bytes: lanes(trial.vlen as usize) }).unwrap();
@@ -122,7 +152,7 @@ fn history(trial: &Trial, translate: Translate) -> Vec<(Event, Time, Option<Snap
     let mut history = Vec::new();
     for (index, &pause) in trial.pauses.iter().enumerate() {
         if let Some(at) = trial.breakpoint {
-            machine.set_breakpoint(Address(CODE + 4 * at as u64), index % 8 >= 6);
+            machine.set_breakpoint(Address(code + 4 * at as u64), index % 8 >= 6);
         }
         let event = machine.run(Run::until(machine.time().after(pause)));
         let faulted = matches!(event, Event::Fault(..));
@@ -130,7 +160,7 @@ fn history(trial: &Trial, translate: Translate) -> Vec<(Event, Time, Option<Snap
         history.push((event, machine.time(), (index % 4 == 3).then(|| machine.snapshot())));
         if faulted {
             let next =
-                CODE + (machine.register(core, Register::Pc).unwrap().wrapping_sub(CODE) / 4 + 1) % LENGTH as u64 * 4;
+                code + (machine.register(core, Register::Pc).unwrap().wrapping_sub(code) / 4 + 1) % LENGTH as u64 * 4;
             machine.apply(Input::Register { core, register: Register::Pc, value: next }).unwrap();
         }
     }
@@ -143,19 +173,37 @@ fn trial() -> impl Strategy<Value = Trial> {
         select(vec![Mix::Integers, Mix::Floats, Mix::Vectors]),
         select(vec![0x10, 0x18]),
     );
-    let program =
-        (kind, prop::collection::vec(any::<(Index, u32, Index)>(), LENGTH)).prop_map(|((xlen, mix, spare), picks)| {
-            let words =
-                picks.into_iter().enumerate().map(|(position, pick)| instruction(xlen, mix, spare, position, pick));
-            (xlen, words.collect())
+    let kind = (kind, select(DATA_POINTERS.to_vec())).prop_map(|((xlen, mix, spare), pointer)| Kind {
+        xlen,
+        mix,
+        spare,
+        pointer,
+    });
+    let program = (kind, select(STARTS.to_vec()), prop::collection::vec(any::<(Index, u32, Index)>(), LENGTH))
+        .prop_map(|(kind, start, picks)| {
+            (
+                kind,
+                start,
+                picks.into_iter().enumerate().map(|(position, pick)| instruction(kind, position, pick)).collect(),
+            )
         });
     let value = prop_oneof![any::<u64>(), select(vec![0, 1, 5, 31, 63, u64::MAX, 1 << 31, 1 << 63, u32::MAX.into()])];
     let float = prop_oneof![20 => -4.0..4.0f32, 4 => (-4..4).prop_map(|whole| whole as f32), 1 => prop::num::f32::ANY];
     let values = (prop::collection::vec(value, 15), prop::collection::vec(float, 37), select(vec![128, 256, 1024]));
     let stops = (prop::collection::vec(1..300u64, 48), prop::option::of(0..LENGTH), any::<bool>());
-    (program, values, stops).prop_map(|((xlen, program), (registers, floats, vlen), (pauses, breakpoint, watched))| {
-        Trial { xlen, vlen, floats, program, registers, pauses, breakpoint, watched }
-    })
+    (program, values, stops).prop_map(
+        |((kind, start, program), (registers, floats, vlen), (pauses, breakpoint, watched))| Trial {
+            kind,
+            start,
+            vlen,
+            floats,
+            program,
+            registers,
+            pauses,
+            breakpoint,
+            watched,
+        },
+    )
 }
 
 proptest! {
@@ -164,7 +212,7 @@ proptest! {
     #[test]
     fn translated_code_stops_where_the_interpreter_does_and_in_the_same_state(trial in trial()) {
         let [translated, plain] = [Translate::Always, Translate::Never].map(|translate| history(&trial, translate));
-        let listing = || trial.program.iter().map(|&word| isa::disassemble(trial.xlen, 0, word)).collect::<Vec<_>>();
+        let listing = || trial.program.iter().map(|&word| isa::disassemble(trial.kind.xlen, 0, word)).collect::<Vec<_>>();
         for (ours, theirs) in translated.iter().zip(&plain) {
             prop_assert!(ours == theirs, "{:?} and not {:?} in {:#?}", (&ours.0, ours.1), (&theirs.0, theirs.1), listing());
         }

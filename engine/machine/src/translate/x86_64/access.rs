@@ -6,7 +6,7 @@ use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
 use super::{Emitter, RAX, RCX};
 use crate::isa::{Flow, Op, Operand};
-use crate::memory::{PAGE_BITS, layout};
+use crate::memory::{PAGE_BITS, PAGE_SIZE, layout};
 use crate::translate::PLACES;
 
 /// Accesses that lie further apart would too often lie in two pages, and so be left to the interpreter.
@@ -27,11 +27,16 @@ impl Place {
         is_access.then_some(Self { base: op.rs1, is_store: op.row.flow == Flow::Store, offsets })
     }
 
-    /// `None` if they cannot be one.
+    /// `None` if they cannot be one. A page that is cached for writing is cached for reading too.
     fn join(&self, other: &Self) -> Option<Range<i32>> {
         let both = self.offsets.start.min(other.offsets.start)..self.offsets.end.max(other.offsets.end);
-        ((self.base, self.is_store) == (other.base, other.is_store) && both.end - both.start <= MAX_SPAN)
+        (self.base == other.base && self.is_store >= other.is_store && both.end - both.start <= MAX_SPAN)
             .then_some(both)
+    }
+
+    /// Whether it is likely to be: from `sp`, or below a frame pointer.
+    fn is_on_stack(&self) -> bool {
+        self.base == 2 || self.base == 8 && self.offsets.start < 0
     }
 }
 
@@ -41,12 +46,39 @@ impl<'a> Emitter<'a> {
         self.facts.in_rdx = None;
     }
 
-    /// With a first address in `ecx` and a last one in `rdx`, puts the distance to the host's page in `rdx`. A range that
+    pub(super) fn forget_frame(&mut self) {
+        emit!(self; mov QWORD [rbp + context!(frame)], -1);
+    }
+
+    /// With a first address in `first` and a last one in `rdx`, puts the distance to the host's page in `rdx`. A range that
     /// reaches into the next page ends in one that belongs to another slot.
-    pub(super) fn find_page(&mut self, is_store: bool, missed: DynamicLabel) {
+    pub(super) fn find_page(&mut self, first: u8, is_store: bool, missed: DynamicLabel) {
         let tag = if is_store { layout::WRITE } else { layout::READ };
-        emit!(self; shr ecx, (PAGE_BITS - layout::SLOT_BITS) as i8; and ecx, layout::SLOT_MASK as i32; shr rdx, PAGE_BITS as i8
+        emit!(self; rorx ecx, Rd(first), (PAGE_BITS - layout::SLOT_BITS) as i8; and ecx, layout::SLOT_MASK as i32; shr rdx, PAGE_BITS as i8
                   ; cmp rdx, [rbp + rcx + tag as i32]; jne =>missed; mov rdx, [rbp + rcx + layout::DISTANCE as i32]);
+    }
+
+    fn find_place(&mut self, base: u8, Place { offsets, is_store, .. }: &Place, missed: DynamicLabel) {
+        if offsets.start != 0 {
+            emit!(self; lea ecx, [Rq(base) + offsets.start]);
+        }
+        emit!(self; lea rdx, [Rq(base) + offsets.end - 1]);
+        self.find_page(if offsets.start == 0 { base } else { RCX }, *is_store, missed);
+    }
+
+    /// As `find_place`, but the access need not wait for a look at the cache while the stack stays in one page.
+    fn find_frame(&mut self, base: u8, place: Place, missed: DynamicLabel) {
+        let (found, Range { start, end }) = (self.label(), place.offsets.clone());
+        let elsewhere = self.detour(move |e| {
+            let unwritten = e.label();
+            e.find_place(base, &Place { is_store: true, ..place.clone() }, unwritten);
+            emit!(e; lea rcx, [Rq(base) + start]; and rcx, -(PAGE_SIZE as i32); dec rcx; mov [rbp + context!(frame)], rcx
+                   ; mov [rbp + context!(frame) + 8], rdx; jmp =>found; =>unwritten);
+            e.find_place(base, &place, missed);
+            emit!(e; jmp =>found);
+        });
+        emit!(self; lea rcx, [Rq(base) + start]; sub rcx, [rbp + context!(frame)]; jbe =>elsewhere
+                  ; cmp rcx, PAGE_SIZE as i32 + 1 - (end - start); ja =>elsewhere; mov rdx, [rbp + context!(frame) + 8]; =>found);
     }
 
     /// Gives the register with the base address. Its distance to the host's is in `rdx`.
@@ -67,6 +99,9 @@ impl<'a> Emitter<'a> {
         let changes_base = |op: &Op| op.row.form.rd == Operand::X && op.rd == place.base;
         let rest = &self.ops[usize::from(op.index)..];
         let rest = &rest[1..rest.iter().position(changes_base).map_or(rest.len(), |last| last + 1)];
+        // A store that is sure to follow needs the page for writing anyway.
+        let mut sure = rest.iter().take(self.later(op).len()).filter_map(Place::of);
+        place.is_store |= sure.any(|other| other.is_store && other.join(&place).is_some());
         let mut is_shared = false;
         for other in rest.iter().filter_map(Place::of) {
             if let Some(both) = place.join(&other) {
@@ -74,8 +109,11 @@ impl<'a> Emitter<'a> {
             }
         }
         let missed = self.declined(op);
-        emit!(self; lea ecx, [Rq(base) + place.offsets.start]; lea rdx, [Rq(base) + place.offsets.end - 1]);
-        self.find_page(place.is_store, missed);
+        if place.is_on_stack() {
+            self.find_frame(base, place.clone(), missed);
+        } else {
+            self.find_place(base, &place, missed);
+        }
         self.facts.in_rdx = None;
         if is_shared {
             self.facts.places.truncate(PLACES - 1);

@@ -1,17 +1,19 @@
 //! Branches, jumps, calls and returns.
 //!
 //! The guest's calls are the host's, so that the host predicts the returns. The code that a call returns to checks the
-//! address, so nothing relies on their pairing up. It starts with its region's number, by which a return knows whether
+//! address, so nothing relies on their pairing up. It starts with its layout's number, by which a return knows whether
 //! the registers can stay where they are.
 
 use std::mem::offset_of;
 
-use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+use dynasmrt::{DynasmApi, DynasmLabelApi};
 
-use super::{Emitter, RAX, RCX, Start};
+use super::integer::Compute;
+use super::{Emitter, RAX, RCX};
 use crate::isa::{Immediate, Op};
-use crate::translate::{ENTRIES, Entry};
+use crate::translate::directory::{ENTRIES, Entry, Layout, NO_LAYOUT};
 
+const LAYOUT: i32 = offset_of!(Entry, layout) as i32;
 const INNER: i32 = offset_of!(Entry, inner) as i32;
 pub(super) const OUTER: i32 = offset_of!(Entry, outer) as i32;
 /// The registers that the ISA's hints take for return addresses.
@@ -35,35 +37,45 @@ macro_rules! conditionally {
 }
 
 impl<'a> Emitter<'a> {
-    pub(super) fn mark_landing(&mut self, region: u32) {
-        emit!(self; .bytes MARK; .u32 region);
+    pub(super) fn mark_landing(&mut self, layout: Layout) {
+        emit!(self; .bytes MARK; .u32 layout);
     }
 
     /// Puts the directory's entry for `rax` in `rcx`, and compares the two.
     pub(super) fn look_up(&mut self) {
+        let entries = self.directory.recent() as i64;
         emit!(self; mov ecx, eax; and ecx, 2 * ENTRIES as i32 - 2; shl ecx, size_of::<Entry>().ilog2() as i8 - 1
-                  ; mov rdx, QWORD self.directory; add rcx, rdx; cmp rax, [rcx]);
+                  ; mov rdx, QWORD entries; add rcx, rdx; cmp rax, [rcx]);
     }
 
     /// Puts the code for `rax` in `rcx`.
     pub(super) fn find_target(&mut self) {
         self.look_up();
-        emit!(self; lea rdx, [->exit]; jne >elsewhere; cmp DWORD [rcx + offset_of!(Entry, region) as i32], self.region as i32
+        emit!(self; lea rdx, [->exit]; jne >elsewhere; cmp DWORD [rcx + LAYOUT], self.layout as i32
                   ; elsewhere:; mov rcx, [rcx + INNER]; cmovne rcx, rdx);
     }
 
-    /// `refund` instructions of the block have not run. At its end, the next block may follow with no jump.
-    pub(super) fn go_to(&mut self, pc: u64, refund: usize, is_end: bool) {
+    /// The way to the link in `rcx`, whose layout is another.
+    pub(super) fn cross(&mut self) {
+        emit!(self; ->cross:; mov rax, [rcx]);
+        self.spill();
+        emit!(self; cmp DWORD [rcx + LAYOUT], NO_LAYOUT as i32; je ->leave; jmp QWORD [rcx + OUTER]);
+    }
+
+    /// Puts the link for `pc` in `rcx`, and compares its layout with this one.
+    fn find_link(&mut self, pc: u64) {
+        let link = self.directory.link(pc).as_ptr() as i64;
+        emit!(self; mov rcx, QWORD link; cmp DWORD [rcx + LAYOUT], self.layout as i32);
+    }
+
+    /// From the end of a block, where the next may follow with no jump.
+    pub(super) fn go_to(&mut self, pc: u64) {
         match self.starts.get(&pc) {
-            Some(_) if is_end && self.next == Some(pc) => {}
-            Some(&Start { body, spent, length, .. }) if length > refund => {
-                emit!(self; sub r12, (length - refund) as i32; jae =>body; jmp =>spent);
-            }
-            Some(&Start { body, length, .. }) => emit!(self; add r12, (refund - length) as i32; jmp =>body),
+            Some(_) if self.next == Some(pc) => {}
+            Some(&start) => emit!(self; jmp =>start),
             None => {
-                emit!(self; add r12, refund as i32);
-                self.load_constant(RAX, pc);
-                emit!(self; jmp ->exit);
+                self.find_link(pc);
+                emit!(self; jne ->cross; jmp QWORD [rcx + INNER]);
             }
         }
     }
@@ -82,30 +94,25 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn jump_if(&mut self, code: u8, to: DynamicLabel) {
-        conditionally!(self, code, [2 jb 3 jae 4 je 5 jne 12 jl 13 jge] (=>to));
-    }
-
     pub(super) fn branch(&mut self, op: &'a Op) {
-        let (target, later) = (self.target(op), self.later(op));
+        let target = self.target(op);
+        let taken = self.starts.get(&target).copied().unwrap_or_else(|| self.detour(move |e| e.go_to(target)));
         self.compare(op);
-        if op.immediate < 0 {
-            let on = self.label();
-            self.jump_if(condition(op) ^ 1, on);
-            self.go_to(target, later, false);
-            emit!(self; =>on);
-        } else {
-            let taken = self.detour(move |e| e.go_to(target, later, false));
-            self.jump_if(condition(op), taken);
-        }
+        conditionally!(self, condition(op), [2 jb 3 jae 4 je 5 jne 12 jl 13 jge] (=>taken));
+        self.ops.get(usize::from(op.index) + 1).into_iter().for_each(|next| self.begin_stretch(next));
     }
 
     /// A branch over one cheap instruction is often a choice that no host could predict, so the two are made without a
-    /// branch. `false` for any other instruction.
-    pub(super) fn select(&mut self, op: &'a Op) -> bool {
+    /// branch. Gives that one.
+    pub(super) fn choice(&self, op: &Op) -> Option<(&'a Op, Compute<'a>)> {
         let skipped = self.ops.get(usize::from(op.index) + 1).filter(|next| next.next_pc() == self.target(op));
-        let skipped = skipped.filter(|next| op.row.form.immediate == Immediate::B && super::integer::is_cheap(next));
-        let Some((skipped, compute)) = skipped.and_then(|next| Some((next, self.integer(next)?))) else { return false };
+        let skipped = skipped.filter(|next| op.row.form.immediate == Immediate::B && super::integer::is_cheap(next))?;
+        Some((skipped, self.integer(skipped)?))
+    }
+
+    /// `false` if it is no choice.
+    pub(super) fn select(&mut self, op: &'a Op) -> bool {
+        let Some((skipped, compute)) = self.choice(op) else { return false };
         compute(self, skipped, RAX);
         self.compare(op);
         let old = self.read_x(skipped.rd, RCX);
@@ -134,26 +141,29 @@ impl<'a> Emitter<'a> {
             self.write_x(op.rd, link);
         }
         match (is_direct, is_call, self.starts.get(&self.target(op))) {
-            (true, false, _) => return self.go_to(self.target(op), 0, true),
-            (true, true, Some(&Start { inner, .. })) => emit!(self; call =>inner),
+            (true, false, _) => return self.go_to(self.target(op)),
+            (true, true, Some(&start)) => emit!(self; call =>start),
             (true, true, None) => {
-                self.load_constant(RAX, self.target(op));
-                emit!(self; call ->exit);
+                self.find_link(self.target(op));
+                emit!(self; lea rdx, [->cross]; cmove rdx, [rcx + INNER]; call rdx);
             }
             (false, false, _) if LINKS.contains(&op.rs1) => {
-                return emit!(self; mov rcx, [rsp]; cmp DWORD [rcx + MARK.len() as i32], self.region as i32; jne ->foreign_return; ret);
+                return emit!(self; mov rcx, [rsp]; cmp DWORD [rcx + MARK.len() as i32], self.layout as i32; jne ->foreign_return; ret);
             }
             (false, ..) => {
                 self.find_target();
                 if is_call { emit!(self; call rcx) } else { return emit!(self; jmp rcx) }
             }
         }
-        self.mark_landing(self.region);
+        self.mark_landing(self.layout);
         let loaded = self.label();
         let foreign = self.detour(move |e| emit!(e; call ->reload; jmp =>loaded));
         emit!(self; jne =>foreign; =>loaded);
-        self.load_constant(RCX, op.next_pc());
-        emit!(self; cmp rax, rcx; jne ->astray);
-        self.go_to(op.next_pc(), 0, true);
+        match i32::try_from(op.next_pc()) {
+            Ok(expected) => emit!(self; cmp rax, expected),
+            Err(_) => emit!(self; mov rcx, QWORD op.next_pc() as i64; cmp rax, rcx),
+        }
+        emit!(self; jne ->astray);
+        self.go_to(op.next_pc());
     }
 }

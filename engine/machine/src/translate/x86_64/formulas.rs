@@ -34,6 +34,34 @@ fn negate(e: &mut Emitter, c: Chunk, _: DynamicLabel) {
     v!(e, c, vpxor A, A, T);
 }
 
+/// Shifts `A` by `B`, rounds halves up, and saturates to half the width. The handler has the other modes, and sets `vxsat`.
+fn clip<const SIGNED: bool>(e: &mut Emitter, c: Chunk, doubt: DynamicLabel) {
+    let (half, one) = (4 * c.bytes as u32 - u32::from(SIGNED), e.constant(c.bytes, |_| 1));
+    let (highest, lowest) = (e.constant(c.bytes, |_| (1 << half) - 1), e.constant(c.bytes, |_| u64::MAX << half));
+    emit!(e; cmp BYTE [rbx + field!(v.vxrm)], 0; jne =>doubt);
+    by_width!(e, c, c.bytes, [2 vpaddw 4 vpaddd] (T, A, A));
+    for lanes in [A, T] {
+        match (c.bytes, SIGNED) {
+            (2, true) => emit!(e; vpsraw Ry(lanes), Ry(lanes), Rx(B)),
+            (2, false) => emit!(e; vpsrlw Ry(lanes), Ry(lanes), Rx(B)),
+            (_, true) => v!(e, c, vpsravd lanes, lanes, B),
+            (_, false) => v!(e, c, vpsrlvd lanes, lanes, B),
+        }
+    }
+    v!(e, c, vpand T, T; [=>one]);
+    by_width!(e, c, c.bytes, [2 vpaddw 4 vpaddd] (T, A, T));
+    if SIGNED {
+        by_width!(e, c, c.bytes, [2 vpminsw 4 vpminsd] (A, T; [=>highest]));
+        by_width!(e, c, c.bytes, [2 vpmaxsw 4 vpmaxsd] (A, A; [=>lowest]));
+    } else {
+        by_width!(e, c, c.bytes, [2 vpminuw 4 vpminud] (A, T; [=>highest]));
+    }
+    emit!(e; cmp BYTE [rbx + field!(v.vxsat)], 0; jne >noted);
+    v!(e, c, vpxor T, T, A);
+    v!(e, c, vptest T, T);
+    emit!(e; jnz =>doubt; noted:);
+}
+
 /// `is_scalar` says that every lane of `B` is the same. A widening row computes on extended lanes.
 pub(super) fn integer(name: &str, bytes: usize, is_scalar: bool) -> Option<Formula> {
     let add = rule!(bytes, [1 vpaddb 2 vpaddw 4 vpaddd 8 vpaddq] (A, A, B));
@@ -76,6 +104,9 @@ pub(super) fn integer(name: &str, bytes: usize, is_scalar: bool) -> Option<Formu
         "vsll" => shift!(vpsllw, 4 vpsllvd 8 vpsllvq),
         "vsrl" | "vnsrl" => shift!(vpsrlw, 4 vpsrlvd 8 vpsrlvq),
         "vsra" | "vnsra" => shift!(vpsraw, 4 vpsravd),
+        "vnclip" | "vnclipu" if bytes == 2 && is_scalar || bytes == 4 => {
+            then(amount, Some(if name == "vnclip" { clip::<true> } else { clip::<false> }))
+        }
         "vzext" | "vsext" => only(Some(|_, _, _| ())),
         "vmv.v" | "vfmv.v" => only(Some(|e, c, _| v!(e, c, vmovdqa A, B))),
         "vmerge" | "vfmerge" => only(Some(|e, c, _| {
@@ -118,13 +149,13 @@ pub(super) fn integer(name: &str, bytes: usize, is_scalar: bool) -> Option<Formu
 
 /// The host's predicates that are quiet, and that signal for any NaN.
 const EQUAL: u8 = 0;
-const UNORDERED: u8 = 3;
+pub(super) const UNORDERED: u8 = 3;
 const UNEQUAL: u8 = 4;
 const LESS: u8 = 1;
 const AT_MOST: u8 = 2;
 
 /// `vcmpps` or `vcmppd`.
-fn compare(e: &mut Emitter, c: Chunk, registers: [u8; 3], predicate: u8) {
+pub(super) fn compare(e: &mut Emitter, c: Chunk, registers: [u8; 3], predicate: u8) {
     e.encode(c, Opcode { map: 1, code: 0xc2, has_prefix: c.bytes == 8, is_wide: false }, registers);
     e.code.push(predicate);
 }
@@ -134,11 +165,6 @@ fn doubt_any(e: &mut Emitter, c: Chunk, doubt: DynamicLabel) {
     emit!(e; jnz =>doubt);
 }
 
-fn doubt_nans(e: &mut Emitter, c: Chunk, doubt: DynamicLabel) {
-    compare(e, c, [T, A, A], UNORDERED);
-    doubt_any(e, c, doubt);
-}
-
 /// The host gives the lowest integer for what does not fit.
 fn doubt_lowest(e: &mut Emitter, c: Chunk, doubt: DynamicLabel) {
     let lowest = sign(e, c);
@@ -146,23 +172,44 @@ fn doubt_lowest(e: &mut Emitter, c: Chunk, doubt: DynamicLabel) {
     doubt_any(e, c, doubt);
 }
 
-pub(super) fn float(name: &str, bytes: usize) -> Option<Formula> {
-    macro_rules! checked {
-        ($single:ident $double:ident $operands:tt) => { then(rule!(bytes, [4 $single 8 $double] $operands), Some(doubt_nans)) };
+/// The rows whose result the host gets right unless it is a NaN.
+pub(super) fn arithmetic(name: &str, bytes: usize) -> Option<Formula> {
+    macro_rules! simple {
+        ($single:ident $double:ident $operands:tt) => { only(rule!(bytes, [4 $single 8 $double] $operands)) };
     }
+    // The codes of `vfmadd213`, which multiplies `A`, and of `vfmadd231`, which adds it. Those of `vfmsub`, `vfnmadd` and `vfnmsub` follow.
+    let (multiplies, adds) = (0xa8, 0xb8);
+    let fused = |code| {
+        let formula = move |e: &mut Emitter, c: Chunk, _| {
+            e.encode(c, Opcode { map: 2, code, has_prefix: true, is_wide: c.bytes == 8 }, [A, B, D]);
+        };
+        (bytes >= 4).then(|| Rc::new(formula) as Formula)
+    };
+    match name {
+        "vfadd" => simple!(vaddps vaddpd (A, A, B)),
+        "vfsub" => simple!(vsubps vsubpd (A, A, B)),
+        "vfrsub" => simple!(vsubps vsubpd (A, B, A)),
+        "vfmul" => simple!(vmulps vmulpd (A, A, B)),
+        "vfdiv" => simple!(vdivps vdivpd (A, A, B)),
+        "vfrdiv" => simple!(vdivps vdivpd (A, B, A)),
+        "vfsqrt" => simple!(vsqrtps vsqrtpd (A, A)),
+        "vfmacc" => fused(multiplies),
+        "vfmsac" => fused(multiplies + 2),
+        "vfnmsac" => fused(multiplies + 4),
+        "vfnmacc" => fused(multiplies + 6),
+        "vfmadd" => fused(adds),
+        "vfmsub" => fused(adds + 2),
+        "vfnmsub" => fused(adds + 4),
+        "vfnmadd" => fused(adds + 6),
+        _ => None,
+    }
+}
+
+pub(super) fn float(name: &str, bytes: usize) -> Option<Formula> {
     let comparison = |sources: [u8; 2], predicate| {
         (bytes >= 4).then(|| {
             Rc::new(move |e: &mut Emitter, c, _| compare(e, c, [A, sources[0], sources[1]], predicate)) as Formula
         })
-    };
-    // The codes of `vfmadd213`, which multiplies `A`, and of `vfmadd231`, which adds it. Those of `vfmsub`, `vfnmadd` and `vfnmsub` follow.
-    let (multiplies, adds) = (0xa8, 0xb8);
-    let fused = |code| {
-        let formula = move |e: &mut Emitter, c: Chunk, doubt| {
-            e.encode(c, Opcode { map: 2, code, has_prefix: true, is_wide: c.bytes == 8 }, [A, B, D]);
-            doubt_nans(e, c, doubt);
-        };
-        (bytes >= 4).then(|| Rc::new(formula) as Formula)
     };
     // Equal numbers differ at most in the sign of a zero, and the host then gives the second.
     macro_rules! extreme {
@@ -177,21 +224,6 @@ pub(super) fn float(name: &str, bytes: usize) -> Option<Formula> {
         };
     }
     match name {
-        "vfadd" => checked!(vaddps vaddpd (A, A, B)),
-        "vfsub" => checked!(vsubps vsubpd (A, A, B)),
-        "vfrsub" => checked!(vsubps vsubpd (A, B, A)),
-        "vfmul" => checked!(vmulps vmulpd (A, A, B)),
-        "vfdiv" => checked!(vdivps vdivpd (A, A, B)),
-        "vfrdiv" => checked!(vdivps vdivpd (A, B, A)),
-        "vfsqrt" => checked!(vsqrtps vsqrtpd (A, A)),
-        "vfmacc" => fused(multiplies),
-        "vfmsac" => fused(multiplies + 2),
-        "vfnmsac" => fused(multiplies + 4),
-        "vfnmacc" => fused(multiplies + 6),
-        "vfmadd" => fused(adds),
-        "vfmsub" => fused(adds + 2),
-        "vfnmsub" => fused(adds + 4),
-        "vfnmadd" => fused(adds + 6),
         "vfmin" => extreme!(vminps vminpd vorps),
         "vfmax" => extreme!(vmaxps vmaxpd vandps),
         "vmfeq" => comparison([A, B], EQUAL),

@@ -2,12 +2,13 @@
 //!
 //! `rax` points at the guest's vector registers, `ecx` is the chunk's first lane, and `edx` counts the lanes left. Whole chunks
 //! with no mask take a short body. Any other takes one that keeps the inactive lanes, whose bits it has in `esi`.
+//! For the length that an instruction is expected to have, the loop is written out.
 
 use std::rc::Rc;
 
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
-use super::{Emitter, RDI};
+use super::{Emitter, RDI, formulas};
 use crate::isa::Op;
 
 /// The host's vector registers: the lanes of `vs2` and the result, those of the second operand, and the old result.
@@ -20,6 +21,10 @@ pub(super) const U: u8 = 4;
 const ACTIVE: u8 = 5;
 /// A scalar operand in every lane.
 pub(super) const SCALAR: u8 = 6;
+/// Where the results of several chunks wait for one look for NaNs.
+const HELD: [u8; 4] = [T, U, ACTIVE, A];
+/// The most chunks of a loop that is written out.
+const MAX_UNROLLED: i32 = 8;
 
 /// An instruction on the host's vector registers, as wide as the chunk is. A constant's label follows a `;`.
 macro_rules! v {
@@ -48,6 +53,7 @@ macro_rules! at {
     ($e:ident, $lanes:expr, ($($before:tt)*) ($($after:tt)*)) => {{
         let Lanes { base, offset, bytes, .. } = $lanes;
         match bytes {
+            _ if let Some(lane) = $e.lane => emit!($e; $($before)* [Rq(base) + offset + lane * bytes as i32] $($after)*),
             1 => emit!($e; $($before)* [Rq(base) + rcx + offset] $($after)*),
             2 => emit!($e; $($before)* [Rq(base) + rcx * 2 + offset] $($after)*),
             4 => emit!($e; $($before)* [Rq(base) + rcx * 4 + offset] $($after)*),
@@ -85,13 +91,32 @@ pub(super) type Formula = Rc<dyn Fn(&mut Emitter, Chunk, DynamicLabel)>;
 #[derive(Clone)]
 pub(super) struct Work {
     pub chunk: Chunk,
+    pub length: Length,
     /// What goes into `A`, `B` and `D`.
     pub sources: [Option<Lanes>; 3],
     pub has_scalar: bool,
     pub result: Lanes,
     /// Whether inactive lanes could raise flags.
     pub is_float: bool,
+    /// Whether the handler must make any result that is a NaN. The formula then uses only `A`, `B` and `D`.
+    pub doubts_nans: bool,
     pub formula: Formula,
+}
+
+/// How many lanes an instruction has.
+#[derive(Clone, Copy)]
+pub(super) enum Length {
+    Known(i32),
+    /// `vl`, which is at most this and usually no less.
+    UpTo(i32),
+}
+
+impl Work {
+    /// The length for which its loop is written out.
+    pub fn unrolled(&self, op: &Op) -> Option<i32> {
+        let (Length::Known(count) | Length::UpTo(count), lanes) = (self.length, self.chunk.lanes());
+        (!op.masked && self.result.bytes > 0 && count % lanes == 0 && count <= MAX_UNROLLED * lanes).then_some(count)
+    }
 }
 
 /// An instruction with a VEX prefix, as Intel's manual gives it.
@@ -146,11 +171,11 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn store_lanes(&mut self, lanes: Lanes, chunk: Chunk) {
+    fn store_lanes(&mut self, from: u8, lanes: Lanes, chunk: Chunk) {
         match chunk.lanes() as usize * lanes.bytes {
-            32 => at!(self, lanes, (vmovdqu) (, Ry(A))),
-            16 => at!(self, lanes, (vmovdqu) (, Rx(A))),
-            _ => at!(self, lanes, (vmovsd) (, Rx(A))),
+            32 => at!(self, lanes, (vmovdqu) (, Ry(from))),
+            16 => at!(self, lanes, (vmovdqu) (, Rx(from))),
+            _ => at!(self, lanes, (vmovsd) (, Rx(from))),
         }
     }
 
@@ -166,6 +191,7 @@ impl<'a> Emitter<'a> {
 
     /// The chunk's bits of `v0`, into `esi`.
     pub(super) fn mask_bits(&mut self) {
+        self.lane.into_iter().for_each(|lane| emit!(self; mov ecx, lane));
         emit!(self; mov esi, ecx; shr esi, 5; mov esi, [rax + rsi * 4]; shrx esi, esi, ecx);
     }
 
@@ -215,14 +241,30 @@ impl<'a> Emitter<'a> {
                   ; andn esi, esi, [rax + rcx * 4 + offset]; or esi, edi; mov [rax + rcx * 4 + offset], esi; pop rcx);
     }
 
-    fn body(&mut self, op: &Op, work: &Work, is_partial: bool, doubt: DynamicLabel) {
-        let (chunk, result) = (work.chunk, work.result);
+    fn load_sources(&mut self, work: &Work) {
         for (to, lanes) in [A, B, D].into_iter().zip(work.sources) {
-            lanes.into_iter().for_each(|lanes| self.load_lanes(to, lanes, chunk));
+            lanes.into_iter().for_each(|lanes| self.load_lanes(to, lanes, work.chunk));
         }
         if work.has_scalar {
-            v!(self, chunk, vmovdqa B, SCALAR);
+            v!(self, work.chunk, vmovdqa B, SCALAR);
         }
+    }
+
+    /// Of up to four chunks, none of which is in `B` or `D`.
+    pub(super) fn doubt_nans(&mut self, chunk: Chunk, chunks: &[u8], doubt: DynamicLabel) {
+        for (pair, to) in chunks.chunks(2).zip([B, D]) {
+            formulas::compare(self, chunk, [to, pair[0], pair[pair.len() - 1]], formulas::UNORDERED);
+        }
+        if chunks.len() > 2 {
+            v!(self, chunk, vorps B, B, D);
+        }
+        v!(self, chunk, vtestps B, B);
+        emit!(self; jnz =>doubt);
+    }
+
+    fn body(&mut self, op: &Op, work: &Work, is_partial: bool, doubt: DynamicLabel) {
+        let (chunk, result) = (work.chunk, work.result);
+        self.load_sources(work);
         if is_partial && work.is_float {
             self.active_bits(op, chunk);
             self.expand_bits(ACTIVE, chunk);
@@ -236,6 +278,9 @@ impl<'a> Emitter<'a> {
             }
         }
         (work.formula)(self, chunk, doubt);
+        if work.doubts_nans {
+            self.doubt_nans(chunk, &[A], doubt);
+        }
         if is_partial && !work.is_float || result.bytes == 0 {
             self.active_bits(op, chunk);
         }
@@ -254,17 +299,70 @@ impl<'a> Emitter<'a> {
             self.load_lanes(D, result, kept);
             v!(self, kept, vpblendvb A, D, A, ACTIVE);
         }
-        self.store_lanes(result, chunk);
+        self.store_lanes(A, result, chunk);
     }
 
-    /// With the count of lanes in `edx`. The label follows it, and is where `doubt` must come back to.
+    fn unroll(&mut self, work: &Work, count: i32, doubt: DynamicLabel) {
+        let (chunk, lanes) = (work.chunk, (0..count).step_by(work.chunk.lanes() as usize).collect::<Vec<_>>());
+        for group in lanes.chunks(if work.doubts_nans { HELD.len() } else { 1 }) {
+            let (first, held) = (group[0], &HELD[HELD.len() - group.len()..]);
+            let doubt = self.detour(move |e| emit!(e; mov ecx, first; jmp =>doubt));
+            for (&lane, &to) in group.iter().zip(held) {
+                self.lane = Some(lane);
+                self.load_sources(work);
+                (work.formula)(self, chunk, doubt);
+                if to != A {
+                    v!(self, chunk, vmovdqa to, A);
+                }
+            }
+            if work.doubts_nans {
+                self.doubt_nans(chunk, held, doubt);
+            }
+            if work.result.bytes < chunk.bytes {
+                self.narrow(chunk);
+            }
+            for (&lane, &from) in group.iter().zip(held) {
+                self.lane = Some(lane);
+                self.store_lanes(from, work.result, chunk);
+            }
+        }
+        self.lane = None;
+    }
+
+    /// The label follows it, and is where `doubt` must come back to.
     pub(super) fn each_chunk(&mut self, op: &'a Op, work: Work, doubt: DynamicLabel, done: DynamicLabel) {
+        emit!(self; mov rax, [rbp + context!(vectors)]);
+        match work.unrolled(op) {
+            None => self.loop_over_chunks(op, work, doubt, done),
+            Some(count) => {
+                if let (Length::UpTo(_), work) = (work.length, work.clone()) {
+                    let shorter = self.detour(move |e| {
+                        e.loop_over_chunks(op, work, doubt, done);
+                        emit!(e; jmp =>done);
+                    });
+                    emit!(self; cmp DWORD [rbx + field!(v.vl)], count; jne =>shorter);
+                }
+                self.unroll(&work, count, doubt);
+            }
+        }
+        emit!(self; =>done);
+    }
+
+    pub(super) fn count_lanes(&mut self, length: Length) {
+        match length {
+            Length::Known(count) => emit!(self; mov edx, count),
+            Length::UpTo(_) => emit!(self; mov edx, [rbx + field!(v.vl)]),
+        }
+    }
+
+    fn loop_over_chunks(&mut self, op: &'a Op, work: Work, doubt: DynamicLabel, done: DynamicLabel) {
         let (lanes, again) = (work.chunk.lanes(), self.label());
-        emit!(self; mov rax, [rbp + context!(vectors)]; xor ecx, ecx);
+        self.count_lanes(work.length);
+        emit!(self; xor ecx, ecx);
         if op.masked || work.result.bytes == 0 {
             emit!(self; test edx, edx; jz =>done; =>again);
             self.body(op, &work, true, doubt);
-            return emit!(self; add ecx, lanes; sub edx, lanes; ja =>again; =>done);
+            return emit!(self; add ecx, lanes; sub edx, lanes; ja =>again);
         }
         let rest = self.label();
         emit!(self; sub edx, lanes; jb =>rest; =>again);
@@ -273,6 +371,6 @@ impl<'a> Emitter<'a> {
             e.body(op, &work, true, doubt);
             emit!(e; jmp =>done);
         });
-        emit!(self; add ecx, lanes; sub edx, lanes; jae =>again; =>rest; add edx, lanes; jnz =>tail; =>done);
+        emit!(self; add ecx, lanes; sub edx, lanes; jae =>again; =>rest; add edx, lanes; jnz =>tail);
     }
 }

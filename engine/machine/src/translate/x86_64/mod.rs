@@ -1,7 +1,7 @@
 //! The back end for x86-64 with AVX2, FMA and BMI2.
 //!
-//! `rbx` is the core and `rbp` the memory. `r12` counts the instructions left: a block takes its whole length on entry, and
-//! gives back what it did not run. `rax`, `rcx`, `rdx` and the lowest vector registers are scratch.
+//! `rbx` is the core and `rbp` the memory. `r12` counts the instructions left: each stretch of a block, up to a branch,
+//! takes its whole length on entry, and gives back what it did not run. `rax`, `rcx`, `rdx` and the lowest vector registers are scratch.
 // The assembler's macro converts each operand, also where it has the right type already.
 #![allow(clippy::useless_conversion)]
 
@@ -38,6 +38,7 @@ use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, VecAssembler};
 use rustc_hash::FxHashMap;
 
+use super::directory::{COMMON_LAYOUT, Layout, NO_LAYOUT};
 use super::{Assembled, Directory, Part};
 use crate::Xlen;
 use crate::core::Core;
@@ -52,6 +53,9 @@ const RAX: u8 = 0;
 const RCX: u8 = 1;
 const RDX: u8 = 2;
 const RDI: u8 = 7;
+
+/// `csrwi vxrm, 0`.
+const SET_VXRM: u32 = 0x00a0_5073;
 
 pub fn is_available() -> bool {
     Simd::detect().is_some()
@@ -90,16 +94,6 @@ unsafe extern "sysv64" fn delegate<const FLAGS: bool>(
     true
 }
 
-#[derive(Clone, Copy)]
-struct Start {
-    /// Before and after the block takes its length.
-    inner: DynamicLabel,
-    body: DynamicLabel,
-    /// Gives that back, and leaves the block to the interpreter.
-    spent: DynamicLabel,
-    length: usize,
-}
-
 /// What the code of the block so far has made sure of.
 #[derive(Default)]
 struct Facts {
@@ -111,6 +105,7 @@ struct Facts {
     rounds_to_nearest: bool,
     starts_at_zero: bool,
     vtype: Option<Vtype>,
+    vl: Option<usize>,
 }
 
 type Cold<'a> = Box<dyn FnOnce(&mut Emitter<'a>) + 'a>;
@@ -119,10 +114,10 @@ struct Emitter<'a> {
     code: VecAssembler<X64Relocation>,
     core: &'a Core,
     is_rv32: bool,
-    region: u32,
-    directory: i64,
+    layout: Layout,
+    directory: &'a mut Directory,
     registers: Registers,
-    starts: FxHashMap<u64, Start>,
+    starts: FxHashMap<u64, DynamicLabel>,
     /// The ways out, which are emitted after all the blocks.
     cold: Vec<Cold<'a>>,
     constants: FxHashMap<[u8; 32], DynamicLabel>,
@@ -130,28 +125,28 @@ struct Emitter<'a> {
     ops: &'a [Op],
     next: Option<u64>,
     facts: Facts,
+    /// The first lane of the chunk, where that is not in `ecx`.
+    lane: Option<i32>,
 }
 
-pub(super) fn assemble(parts: &[Part], core: &Core, region: u32, directory: &Directory) -> Option<Assembled> {
+pub(super) fn assemble(parts: &[Part], core: &Core, directory: &mut Directory) -> Option<Assembled> {
     let mut code = VecAssembler::new(0);
-    let mut start = |length| {
-        let [inner, body, spent] = std::array::from_fn(|_| code.new_dynamic_label());
-        Start { inner, body, spent, length }
-    };
-    let starts = parts.iter().map(|part| (part.ops[0].pc, start(part.ops.len()))).collect();
+    let starts = parts.iter().map(|part| (part.ops[0].pc, code.new_dynamic_label())).collect();
+    let own = Registers::choose(parts);
     let mut e = Emitter {
         code,
         core,
         is_rv32: core.xlen == Xlen::Rv32,
-        region,
-        directory: directory.entries.as_ptr() as i64,
-        registers: Registers::choose(parts),
+        layout: if own.is_some() { directory.new_layout() } else { COMMON_LAYOUT },
+        directory,
+        registers: own.unwrap_or_else(Registers::common),
         starts,
         cold: Vec::new(),
         constants: FxHashMap::default(),
         ops: &[],
         next: None,
         facts: Facts::default(),
+        lane: None,
     };
     e.frame();
     let mut offsets = Vec::new();
@@ -164,16 +159,13 @@ pub(super) fn assemble(parts: &[Part], core: &Core, region: u32, directory: &Dir
         cold(&mut e);
     }
     for (part, [_, outer]) in parts.iter().zip(&mut offsets) {
-        let Start { inner, spent, length, .. } = e.starts[&part.ops[0].pc];
         *outer = e.code.offset().0;
-        emit!(e; call ->reload; jmp =>inner; =>spent; add r12, length as i32);
-        e.load_constant(RAX, part.ops[0].pc);
-        emit!(e; jmp ->decline);
+        emit!(e; call ->reload; jmp =>e.starts[&part.ops[0].pc]);
     }
     for (bytes, label) in std::mem::take(&mut e.constants) {
         emit!(e; .align 32; =>label; .bytes bytes);
     }
-    Some(Assembled(e.code.finalize().ok()?, offsets))
+    Some(Assembled(e.code.finalize().ok()?, e.layout, offsets))
 }
 
 impl<'a> Emitter<'a> {
@@ -192,15 +184,22 @@ impl<'a> Emitter<'a> {
         label
     }
 
-    /// How many instructions of the block follow one.
-    fn later(&self, op: &Op) -> usize {
-        self.ops.len() - usize::from(op.index) - 1
+    /// The instructions that follow one in its stretch.
+    fn later(&self, op: &Op) -> &'a [Op] {
+        let rest = &self.ops[usize::from(op.index)..];
+        let ends = |op: &Op| op.row.flow == Flow::Branch && !op.is_opaque() && self.choice(op).is_none();
+        &rest[1..rest.iter().position(ends).map_or(rest.len(), |last| last + 1)]
+    }
+
+    fn begin_stretch(&mut self, first: &'a Op) {
+        let (length, spent) = (self.later(first).len() as i32 + 1, self.declined(first));
+        emit!(self; sub r12, length; jb =>spent);
     }
 
     /// Leaves an instruction to the interpreter.
     fn declined(&mut self, op: &'a Op) -> DynamicLabel {
         self.detour(move |e| {
-            let refund = e.later(op) as i32 + 1;
+            let refund = e.later(op).len() as i32 + 1;
             emit!(e; add r12, refund);
             e.load_constant(RAX, op.pc);
             emit!(e; jmp ->decline);
@@ -217,8 +216,10 @@ impl<'a> Emitter<'a> {
     fn frame(&mut self) {
         emit!(self; push rbx; push rbp; push r12; push r13; push r14; push r15
                   ; mov rbx, rdi; mov rbp, rsi; mov r12, [rbp + context!(left)]; mov [rbp + context!(stacks)], rsp
-                  ; mov rcx, rdx; again:; call rcx);
-        self.mark_landing(0);
+                  ; mov rcx, rdx);
+        self.forget_frame();
+        emit!(self; again:; call rcx);
+        self.mark_landing(NO_LAYOUT);
         self.look_up();
         emit!(self; jne ->leave; mov rcx, [rcx + control::OUTER]; jmp <again);
 
@@ -226,6 +227,7 @@ impl<'a> Emitter<'a> {
         self.spill();
         self.look_up();
         emit!(self; jne ->leave; jmp QWORD [rcx + control::OUTER]);
+        self.cross();
         emit!(self; ->decline:; mov BYTE [rbp + context!(declined)], 1; ->stop:);
         self.spill();
         emit!(self; ->leave:; mov [rbp + context!(pc)], rax; mov [rbp + context!(left)], r12; mov rsp, [rbp + context!(stacks)]
@@ -236,7 +238,7 @@ impl<'a> Emitter<'a> {
         self.find_target();
         emit!(self; jmp rcx);
 
-        // With the first instruction in `rcx`, their count in `edx` and the block's length in `eax`.
+        // With the first instruction in `rcx`, their count in `edx` and what the block has taken in `eax`.
         for uses_flags in [false, true] {
             let function = if uses_flags { delegate::<true> } else { delegate::<false> } as *const () as i64;
             if uses_flags {
@@ -247,6 +249,7 @@ impl<'a> Emitter<'a> {
             self.spill();
             emit!(self; lea r8, [r12 + rax]; mov rdi, rbx; mov rsi, rbp; mov [rbp + context!(stacks) + 8], rsp; and rsp, -16
                       ; vzeroupper; mov rax, QWORD function; call rax; mov rsp, [rbp + context!(stacks) + 8]; test al, al);
+            self.forget_frame();
             self.reload();
             emit!(self; ret);
         }
@@ -257,10 +260,10 @@ impl<'a> Emitter<'a> {
 
     /// Gives the offset of its inner entry.
     fn block(&mut self) -> usize {
-        let (ops, Start { inner, body, spent, length }) = (self.ops, self.starts[&self.ops[0].pc]);
-        let offset = self.code.offset().0;
+        let (ops, offset) = (self.ops, self.code.offset().0);
         self.facts = Facts::default();
-        emit!(self; =>inner; sub r12, length as i32; jb =>spent; =>body);
+        emit!(self; =>self.starts[&ops[0].pc]);
+        self.begin_stretch(&ops[0]);
         let (mut at, mut waiting) = (0, 0);
         while let Some(op) = ops.get(at) {
             let Some(inline) = self.inliner(op) else {
@@ -277,8 +280,8 @@ impl<'a> Emitter<'a> {
             waiting = at;
         }
         self.call_handlers(&ops[waiting..]);
-        if ops[length - 1].row.flow != Flow::Jump {
-            self.go_to(ops[length - 1].next_pc(), 0, true);
+        if let Some(last) = ops.last().filter(|last| last.row.flow != Flow::Jump) {
+            self.go_to(last.next_pc());
         }
         offset
     }
@@ -293,6 +296,9 @@ impl<'a> Emitter<'a> {
             Flow::Fence => Box::new(|_, _| ()),
             Flow::Load | Flow::Store => Box::new(Self::access),
             Flow::Configure => return self.configuration(op),
+            _ if op.word & !(31 << 15) == SET_VXRM => {
+                Box::new(|e, op| emit!(e; mov BYTE [rbx + field!(v.vxrm)], (op.word >> 15 & 3) as i8))
+            }
             _ if let Some(compute) = self.integer(op) => Box::new(move |e, op| {
                 let result = compute(e, op, e.registers.home(op.rd));
                 e.write_x(op.rd, result);
@@ -302,10 +308,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn call_handlers(&mut self, ops: &'a [Op]) {
-        if ops.is_empty() {
-            return;
-        }
-        let (start, length) = (self.ops[0].pc, self.ops.len() as i32);
+        let Some(last) = ops.last() else { return };
+        let (start, length) = (self.ops[0].pc, i32::from(last.index) + 1 + self.later(last).len() as i32);
         let exited = self.detour(move |e| {
             emit!(e; add r12, length);
             e.load_constant(RAX, start);
@@ -319,7 +323,7 @@ impl<'a> Emitter<'a> {
         }
         emit!(self; jnz =>exited);
         self.forget_places();
-        self.facts.boxed = 0;
+        (self.facts.boxed, self.facts.vl) = (0, None);
     }
 }
 

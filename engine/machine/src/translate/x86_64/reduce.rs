@@ -1,8 +1,9 @@
-//! Unmasked reductions of floats, a lane at a time and in order. With a NaN, the handler starts again.
+//! Unmasked reductions of floats. Sums go a lane at a time and in order. With a NaN, the handler starts again.
 
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
 use super::Emitter;
+use super::lanes::{A, Chunk, T};
 use crate::isa::Op;
 
 /// The instruction for lanes of so many bytes.
@@ -17,10 +18,39 @@ pub(super) fn is_inlined(op: &Op, bytes: usize) -> bool {
 }
 
 impl Emitter<'_> {
-    pub(super) fn reduce(&mut self, op: &Op, bytes: usize, [doubt, done]: [DynamicLabel; 2]) {
+    /// The extreme of `A`'s first lane and of `edx` lanes from `rcx`, which fill whole chunks. It is then compared
+    /// with zero, whose sign may be wrong.
+    fn extreme_of_chunks(&mut self, is_max: bool, bytes: usize, doubt: DynamicLabel) {
+        let chunk = Chunk { bytes, span: 32 };
+        let combine = |e: &mut Self| match is_max {
+            true => sized!(e, bytes, vmaxps / vmaxpd Ry(A), Ry(A), Ry(T)),
+            false => sized!(e, bytes, vminps / vminpd Ry(A), Ry(A), Ry(T)),
+        };
+        self.spread(A, bytes);
+        emit!(self; chunk:; vmovdqu Ry(T), YWORD [rcx]);
+        self.doubt_nans(chunk, &[A, T], doubt);
+        combine(self);
+        emit!(self; add rcx, 32; sub edx, chunk.lanes(); jnz <chunk; vpermq Ry(T), Ry(A), 0x4e);
+        combine(self);
+        for order in [0x4e, 0xb1u8].into_iter().take(8 / bytes) {
+            emit!(self; vpshufd Ry(T), Ry(A), order as i8);
+            combine(self);
+        }
+        emit!(self; vpxor Rx(T), Rx(T), Rx(T));
+        sized!(self, bytes, vucomiss / vucomisd Rx(A), Rx(T));
+    }
+
+    pub(super) fn reduce(&mut self, op: &Op, bytes: usize, vlmax: usize, [doubt, done]: [DynamicLabel; 2]) {
         let [result, start, lanes] = [op.rd, op.rs1, op.rs2].map(|register| self.core.v.offset(register) as i32);
         emit!(self; mov edx, [rbx + field!(v.vl)]; test edx, edx; jz =>done; mov rax, [rbp + context!(vectors)]; lea rcx, [rax + lanes]);
         sized!(self, bytes, vmovss / vmovsd xmm0, [rax + start]);
+        let found = self.label();
+        if !op.row.name.contains("sum") && vlmax * bytes >= 32 {
+            emit!(self; test edx, (32 / bytes) as i32 - 1; jnz >again);
+            self.extreme_of_chunks(op.row.name == "vfredmax.vs", bytes, doubt);
+            emit!(self; jne =>found; mov edx, [rbx + field!(v.vl)]; lea rcx, [rax + lanes]);
+            sized!(self, bytes, vmovss / vmovsd xmm0, [rax + start]);
+        }
         emit!(self; again:);
         sized!(self, bytes, vmovss / vmovsd xmm1, [rcx]);
         match op.row.name.as_str() {
@@ -43,7 +73,7 @@ impl Emitter<'_> {
         }
         emit!(self; add rcx, bytes as i32; dec edx; jnz <again);
         sized!(self, bytes, vucomiss / vucomisd xmm0, xmm0);
-        emit!(self; jp =>doubt);
+        emit!(self; jp =>doubt; =>found);
         sized!(self, bytes, vmovss / vmovsd[rax + result], xmm0);
         emit!(self; =>done);
     }

@@ -4,10 +4,12 @@ use dynasmrt::DynasmApi;
 
 use super::{Emitter, Part, RAX};
 use crate::core::{Core, DISCARD};
-use crate::isa::Operand;
+use crate::isa::{Flow, Immediate, Op, Operand};
 
 /// Vector code takes the last two for scratch.
 const INTEGERS: [u8; 9] = [8, 9, 10, 11, 13, 14, 15, 7, 6];
+/// What compilers use most: `sp`, `s0`, `s1` and `a0` to `a5`.
+const COMMON: [usize; 9] = [2, 8, 9, 10, 11, 12, 13, 14, 15];
 /// The first vector register that is no scratch, in a region with vector code and in one without.
 const FIRST_FLOAT: [u8; 2] = [7, 3];
 
@@ -19,7 +21,14 @@ pub(super) struct Registers {
 }
 
 impl Registers {
-    pub fn choose(parts: &[Part]) -> Self {
+    pub fn common() -> Self {
+        let mut homes = [[None; 33]; 2];
+        COMMON.into_iter().zip(INTEGERS).for_each(|(n, host)| homes[0][n] = Some(host));
+        Self { homes, changes: [[true; 33]; 2] }
+    }
+
+    /// `None` if the common choice will do, which saves more at the region's borders than another could within them.
+    pub fn choose(parts: &[Part]) -> Option<Self> {
         let (mut uses, mut changes) = ([[0; 33]; 2], [[false; 33]; 2]);
         for (op, weight) in parts.iter().flat_map(|part| part.ops.iter().map(|op| (op, part.weight))) {
             let form = &op.row.form;
@@ -43,7 +52,16 @@ impl Registers {
             busiest.into_iter().zip(&free[bank]).for_each(|(n, &host)| homes[n] = Some(host));
             homes
         });
-        Self { homes, changes }
+        let served = |homes: &[[Option<u8>; 33]; 2]| -> u64 {
+            homes.as_flattened().iter().zip(uses.as_flattened()).filter_map(|(home, uses)| home.and(Some(uses))).sum()
+        };
+        let closes_loop = |op: &Op| {
+            let is_jump = op.row.flow == Flow::Branch || op.row.form.immediate == Immediate::J && op.rd == DISCARD;
+            is_jump && op.immediate < 0 && parts.iter().any(|part| part.ops[0].pc == op.pc.wrapping_add(op.immediate()))
+        };
+        let gains = 8 * served(&homes) > 9 * served(&Self::common().homes);
+        (has_vectors || gains && parts.iter().any(|part| part.ops.iter().any(closes_loop)))
+            .then_some(Self { homes, changes })
     }
 
     pub fn x(&self, register: u8) -> Option<u8> {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
-use super::lanes::{Chunk, Lanes, SCALAR, Work};
-use super::{Emitter, Inliner, RAX, RCX, RDI, RDX, formulas, reduce};
+use super::lanes::{Chunk, Lanes, Length, SCALAR, Work};
+use super::{Emitter, Inliner, RAX, RCX, RDI, formulas, reduce};
 use crate::Agnostic;
 use crate::core::DISCARD;
 use crate::isa::vector::{Group, Plan, VectorShape, Vtype, Written};
@@ -53,7 +53,13 @@ impl<'a> Emitter<'a> {
             if !std::mem::replace(&mut e.facts.starts_at_zero, true) {
                 emit!(e; mov QWORD [rbx + field!(v.vstart)], 0);
             }
-            e.facts.vtype = Some(vtype);
+            let vl = match (op.rs1, op.rd) {
+                _ if op.row.name == "vsetivli" => Some(op.immediate() as usize),
+                (0, DISCARD) => e.facts.vl,
+                (0, _) => Some(usize::MAX),
+                _ => None,
+            };
+            (e.facts.vtype, e.facts.vl) = (Some(vtype), vl.map(|vl| vl.min(vlmax as usize)));
             e.write_x(op.rd, RAX);
         }))
     }
@@ -68,7 +74,7 @@ impl<'a> Emitter<'a> {
                 let is_contiguous =
                     form.rs2 == Operand::None && form.fields == 1 && matches!(i32::from(op.rs2), 0 | WHOLE);
                 let work = is_contiguous.then(|| self.moving(op, vtype))??;
-                Box::new(move |e, _| e.move_memory(op, work))
+                Box::new(move |e, _| e.move_memory(op, e.with_known_length(work)))
             }
             (Flow::Copy, Operand::Whole(..)) => {
                 let work = self.moving(op, vtype)?;
@@ -81,11 +87,11 @@ impl<'a> Emitter<'a> {
             }
             (Flow::Reduce, _) if reduce::is_inlined(op, 1 << vtype.sew()) => Box::new(move |e, _| {
                 let labels = e.by_handler(op, false);
-                e.reduce(op, 1 << vtype.sew(), labels);
+                e.reduce(op, 1 << vtype.sew(), vtype.vlmax(e.core.v.vlenb), labels);
             }),
             _ => {
                 let (work, sew) = (self.computing(op, vtype)?, 1 << vtype.sew());
-                Box::new(move |e, declined| e.compute_lanes(op, work, sew, declined))
+                Box::new(move |e, declined| e.compute_lanes(op, e.with_known_length(work), sew, declined))
             }
         };
         Some(Box::new(move |e, op| {
@@ -109,7 +115,7 @@ impl<'a> Emitter<'a> {
     /// What the interpreter notes again if the instruction is declined after this.
     fn note_shape(&mut self, op: &Op, shape: VectorShape) {
         if shape != VectorShape::NONE {
-            let (at, ahead) = (written(op.rd), self.later(op) as i32 + 1);
+            let (at, ahead) = (written(op.rd), self.later(op).len() as i32 + 1);
             emit!(self; mov rax, [rbp + context!(end)]; sub rax, r12; sub rax, ahead; mov [rbx + at + offset_of!(Written, time) as i32], rax
                       ; mov rax, QWORD shape.bits() as i64; mov [rbx + at + offset_of!(Written, shape) as i32], rax);
         }
@@ -125,10 +131,12 @@ impl<'a> Emitter<'a> {
         Chunk { bytes, span: if bytes * lanes > 16 { 32 } else { 16 } }
     }
 
-    /// The lanes that a move of whole registers has.
-    fn whole_lanes(&self, op: &Op, bytes: usize) -> Option<usize> {
-        let Operand::Whole(registers, _) = op.row.form.rd else { return None };
-        Some(usize::from(registers) * self.core.v.vlenb / bytes)
+    /// For use once the handlers before it have been called, since they may change `vl`.
+    fn with_known_length(&self, work: Work) -> Work {
+        match (work.length, self.facts.vl) {
+            (Length::UpTo(_), Some(vl)) => Work { length: Length::Known(vl as i32), ..work },
+            _ => work,
+        }
     }
 
     /// A load, a store or a move of whole registers.
@@ -136,9 +144,20 @@ impl<'a> Emitter<'a> {
         let data = self.lanes_of(op.row.form.rd, op.rd, vtype)?;
         let other = self.lanes_of(op.row.form.rs2, op.rs2, vtype).unwrap_or(Lanes { base: RDI, offset: 0, ..data });
         let (from, result) = if op.row.flow == Flow::Store { (data, other) } else { (other, data) };
-        let chunk = Self::chunk(data.bytes, self.whole_lanes(op, data.bytes).unwrap_or(vtype.vlmax(self.core.v.vlenb)));
-        let formula = Rc::new(|_: &mut Emitter, _, _| ());
-        Some(Work { chunk, sources: [Some(from), None, None], has_scalar: false, result, is_float: false, formula })
+        let (lanes, length): (_, fn(_) -> _) = match op.row.form.rd {
+            Operand::Whole(registers, _) => (usize::from(registers) * self.core.v.vlenb / data.bytes, Length::Known),
+            _ => (vtype.vlmax(self.core.v.vlenb), Length::UpTo),
+        };
+        Some(Work {
+            chunk: Self::chunk(data.bytes, lanes),
+            length: length(lanes as i32),
+            sources: [Some(from), None, None],
+            has_scalar: false,
+            result,
+            is_float: false,
+            doubts_nans: false,
+            formula: Rc::new(|_, _, _| ()),
+        })
     }
 
     fn computing(&self, op: &Op, vtype: Vtype) -> Option<Work> {
@@ -153,26 +172,22 @@ impl<'a> Emitter<'a> {
         ];
         let bytes = sources.iter().flatten().map(|lanes| lanes.bytes).fold(result.bytes, usize::max);
         let (has_scalar, is_float) = (op.word >> 12 & 7 > 2, op.row.floats != Default::default());
+        let (arithmetic, vlmax) = (formulas::arithmetic(name, bytes), vtype.vlmax(self.core.v.vlenb));
         let formula = match () {
             () if bytes == 0 || form.rs1 == Operand::F && bytes < 4 => None,
-            () if is_float => formulas::float(name, bytes),
+            () if is_float => arithmetic.clone().or_else(|| formulas::float(name, bytes)),
             () => formulas::integer(name, bytes, has_scalar),
         };
         Some(Work {
-            chunk: Self::chunk(bytes, vtype.vlmax(self.core.v.vlenb)),
+            chunk: Self::chunk(bytes, vlmax),
+            length: Length::UpTo(vlmax as i32),
             sources,
             has_scalar,
             result,
             is_float,
+            doubts_nans: arithmetic.is_some(),
             formula: formula?,
         })
-    }
-
-    fn count_lanes(&mut self, op: &Op, chunk: Chunk) {
-        match self.whole_lanes(op, chunk.bytes) {
-            Some(lanes) => self.load_constant(RDX, lanes as u64),
-            None => emit!(self; mov edx, [rbx + field!(v.vl)]),
-        }
     }
 
     /// A way to the instruction's handler, from its start or from the lane in `ecx`, and the label where that comes back.
@@ -195,19 +210,20 @@ impl<'a> Emitter<'a> {
         if self.is_rv32 {
             emit!(self; mov edi, edi);
         }
-        self.count_lanes(op, chunk);
-        emit!(self; add edx, chunk.lanes() - 1; and edx, -chunk.lanes(); shl edx, chunk.bytes.ilog2() as i8
-                  ; lea rdx, [rdi + rdx - 1]; mov ecx, edi);
-        self.find_page(op.row.flow == Flow::Store, missed);
+        if let Some(count) = work.unrolled(op) {
+            emit!(self; lea rdx, [rdi + count * chunk.bytes as i32 - 1]);
+        } else {
+            self.count_lanes(work.length);
+            emit!(self; add edx, chunk.lanes() - 1; and edx, -chunk.lanes(); shl edx, chunk.bytes.ilog2() as i8; lea rdx, [rdi + rdx - 1]);
+        }
+        self.find_page(RDI, op.row.flow == Flow::Store, missed);
         emit!(self; add rdi, rdx);
-        self.count_lanes(op, chunk);
         self.each_chunk(op, work, missed, done);
     }
 
     /// A copy is best shown as its original was.
     fn move_registers(&mut self, op: &'a Op, work: Work) {
         let (done, shape) = (self.label(), offset_of!(Written, shape) as i32);
-        self.count_lanes(op, work.chunk);
         self.each_chunk(op, work, done, done);
         emit!(self; mov rax, [rbx + written(op.rs2) + shape]
                   ; cmp WORD [rbx + written(op.rs2) + shape + offset_of!(VectorShape, registers) as i32], 0x101 + i16::from(op.rs1)
@@ -243,7 +259,6 @@ impl<'a> Emitter<'a> {
             self.spread(SCALAR, work.chunk.bytes);
         }
         let [doubt, done] = self.by_handler(op, true);
-        self.count_lanes(op, work.chunk);
         self.each_chunk(op, work, doubt, done);
     }
 
