@@ -2,53 +2,18 @@
 //!
 //! `cargo bench --bench speed -- [--PART]... [COMMAND]...`, where each command is a further peer that takes an ELF last.
 
+mod programs;
 mod timing;
 mod workloads;
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use timing::{KSCRIPT, close_ratio, command, medians, megabytes, time};
-use workloads::{FURTHER, HOT_BREAKPOINT, QEMU_CPU, SCALAR, VECTOR, build};
+use timing::{KSCRIPT, close_ratio, command, medians, megabytes, time, version};
+use workloads::{HOT_BREAKPOINT, SCALAR, VECTOR, Workload};
 
 /// The calls of `visit` in `hot_breakpoint` at scale 1.
 const HITS: u32 = 20_000;
-
-fn version(program: &str) -> String {
-    let output =
-        command(&[program, "--version"]).output().unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
-    String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or(program).to_owned()
-}
-
-fn programs(folder: &Path, further: &[String]) {
-    let mut runners =
-        vec![vec!["qemu-riscv64", "-cpu", QEMU_CPU], vec![KSCRIPT, "run"], vec![KSCRIPT, "run", "--checks"]];
-    runners.extend(further.iter().map(|peer| peer.split_whitespace().collect()));
-    println!("Speed as a multiple of the first column's, with seconds. The columns are:");
-    runners.iter().for_each(|runner| println!("  {} {}", version(runner[0]), runner[1..].join(" ")));
-    let mut vector_means = vec![1.0; runners.len()];
-    for workload @ (name, checksum) in SCALAR.into_iter().chain(VECTOR).chain(FURTHER) {
-        let elf = build(name, 1, folder);
-        let mut commands: Vec<_> =
-            runners.iter().map(|runner| command(&[runner, &[elf.to_str().unwrap()][..]].concat())).collect();
-        let times = medians(&mut commands, checksum);
-        println!(
-            "{name:16}{}",
-            times.iter().map(|time| format!("{:8.2} ({time:.2} s)", times[0] / time)).collect::<String>()
-        );
-        if VECTOR.contains(&workload) {
-            vector_means
-                .iter_mut()
-                .zip(&times)
-                .for_each(|(mean, time)| *mean *= (times[0] / time).powf(1.0 / VECTOR.len() as f64));
-        }
-    }
-    println!(
-        "{:16}{}",
-        "vector, geomean",
-        vector_means.iter().map(|mean| format!("{mean:8.2}{:9}", "")).collect::<String>()
-    );
-}
 
 /// GDB's rate on QEMU, over a tenth of the workload's hits and with its start-up taken off.
 fn gdb_rate(elf: &Path) -> f64 {
@@ -81,7 +46,7 @@ fn gdb_rate(elf: &Path) -> f64 {
 
 fn breakpoints(folder: &Path) {
     const SCALE: u32 = 100;
-    let (elf, last) = (build(HOT_BREAKPOINT.0, SCALE, folder), (HITS * SCALE - 1).to_string());
+    let (elf, last) = (HOT_BREAKPOINT.build(SCALE, folder), (HITS * SCALE - 1).to_string());
     let gdb = gdb_rate(&elf);
     println!(
         "\nBreakpoint hits a second, and as a multiple of {} on QEMU:\n{:16}{gdb:10.0}",
@@ -133,8 +98,8 @@ fn checks_at_scale() {
 
 fn history(folder: &Path) {
     println!("\nTime with history, as a multiple of that with no checkpoints:");
-    for (name, checksum) in SCALAR.into_iter().chain(VECTOR) {
-        let elf = build(name, 1, folder).display().to_string();
+    for workload @ Workload { name, checksum, .. } in SCALAR.into_iter().chain(VECTOR) {
+        let elf = workload.build(1, folder).display().to_string();
         let commands =
             [&[][..], &["--history-memory", "0"]].map(|flags| command(&[&[KSCRIPT, "run", &elf], flags].concat()));
         println!("{name:16}{:8.2}", close_ratio(commands, checksum));
@@ -155,7 +120,7 @@ fn history(folder: &Path) {
 }
 
 fn start_up(folder: &Path) {
-    let elf = build(HOT_BREAKPOINT.0, 0, folder);
+    let elf = HOT_BREAKPOINT.build(0, folder);
     let words = [
         vec!["qemu-riscv64", elf.to_str().unwrap()],
         vec![KSCRIPT, "benches/start.lua"],
@@ -210,7 +175,9 @@ fn main() {
     let (parts, further): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.starts_with("--"));
     let folder = tempfile::tempdir().unwrap();
     let all = [
-        ("--programs", &(|folder: &Path| programs(folder, &further)) as &dyn Fn(&Path)),
+        ("--programs", &(|folder: &Path| programs::programs(folder, &further)) as &dyn Fn(&Path)),
+        ("--cores", &|folder: &Path| programs::cores(folder, &further)),
+        ("--short", &programs::short_programs),
         ("--checks", &|_: &Path| checks_at_scale()),
         ("--history", &history),
         ("--breakpoints", &breakpoints),

@@ -12,19 +12,19 @@ use common::{kscript, output, root, run};
 #[ignore = "needs clang-19, lld-19 and qemu-user"]
 fn every_workload_prints_the_checksum_that_qemu_prints() {
     let folder = tempfile::tempdir().unwrap();
-    for (name, checksum) in workloads::SCALAR
+    for workload @ workloads::Workload { name, checksum, vlen, .. } in workloads::SCALAR
         .into_iter()
         .chain(workloads::VECTOR)
         .chain(workloads::FURTHER)
         .chain([workloads::HOT_BREAKPOINT])
     {
-        let elf = workloads::build(name, 1, folder.path());
+        let elf = workload.build(1, folder.path());
         assert_eq!(
-            output(Command::new("qemu-riscv64").args(["-cpu", workloads::QEMU_CPU]).arg(&elf)).trim(),
+            output(Command::new("qemu-riscv64").args(["-cpu", &workload.qemu_cpu()]).arg(&elf)).trim(),
             checksum,
             "{name} on QEMU"
         );
-        assert_eq!(output(kscript().arg("run").arg(&elf)).trim(), checksum, "{name}");
+        assert_eq!(output(kscript().args(["run", "--vlen", &vlen.to_string()]).arg(&elf)).trim(), checksum, "{name}");
         // The benchmark runs them to their end with the checks on.
         let start = run(kscript().args(["run", "--checks", "--budget", "20000000"]).arg(&elf));
         assert!(!start.stderr.contains("error["), "{name}: {}", start.stderr);

@@ -12,6 +12,17 @@ pub fn command(words: &[&str]) -> Command {
     command
 }
 
+pub fn version(program: &str) -> String {
+    let output =
+        command(&[program, "--version"]).output().unwrap_or_else(|error| panic!("cannot run {program}: {error}"));
+    String::from_utf8_lossy(&output.stdout).lines().next().unwrap_or(program).to_owned()
+}
+
+pub fn prints(command: &mut Command, expected: &str) -> bool {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    String::from_utf8_lossy(&output.stdout).contains(expected)
+}
+
 /// Seconds, if the command prints what it should.
 pub fn time(command: &mut Command, expected: &str) -> f64 {
     let start = Instant::now();

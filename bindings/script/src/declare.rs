@@ -42,7 +42,7 @@ pub(crate) struct Arguments<'a> {
 
 /// Rust's keywords are declared as raw identifiers.
 pub(crate) fn plain(name: &str) -> &str {
-    name.trim_start_matches("r#")
+    name.strip_prefix("r#").unwrap_or(name)
 }
 
 impl Function {

@@ -138,7 +138,8 @@ impl Adapter {
             _ if value.is_bool() => Value::Boolean(value.cast()),
             _ if value.is_int() => Value::Number(Number::Integer(value.cast())),
             _ if value.is_float() => Value::Number(Number::Float(value.cast())),
-            _ if value.is_string() || value.is_char() => Value::Text(value.to_string()),
+            _ if let Ok(text) = value.as_immutable_string_ref() => Value::Text(text.as_str().to_owned()),
+            _ if value.is_char() => Value::Text(value.to_string()),
             _ if value.is_blob() => Value::from_bytes(value.cast()),
             _ if value.is_fnptr() => Value::Function(Rc::new(RhaiCallback {
                 adapter: Rc::downgrade(self),
@@ -290,9 +291,11 @@ fn native(
     RhaiFunc::Method { func, has_context: true, is_pure: true, is_volatile: true }
 }
 
-/// The member of this name of the first argument's class.
-fn member(arguments: &[&mut Dynamic], name: &str, is_field: bool) -> Result<&'static Function> {
-    let class = arguments[0].read_lock::<Object>().map(|object| object.class());
+fn class_of(object: &Dynamic) -> Option<Class> {
+    object.read_lock::<Object>().map(|object| object.class())
+}
+
+fn member(class: Option<Class>, name: &str, is_field: bool) -> Result<&'static Function> {
     match api::members(class).find(|member| member.name() == name) {
         Some(member) if member.is_field == is_field => Ok(member),
         Some(member) if is_field => usage!("`{name}` is a method: call it as `{}`", member.signature()),
@@ -310,8 +313,15 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
             FuncRegistration::new(function.name()).set_into_module_raw(&mut ks, vec![any; count], run);
         }
         for name in Class::ALL.iter().flat_map(|&class| api::members(Some(class))).map(Function::name) {
-            let run = native(adapter, |adapter, context, arguments| {
-                adapter.call(context, member(arguments, name, false)?, arguments)
+            let last = Cell::new(None);
+            let run = native(adapter, move |adapter, context, arguments| {
+                let (class, known) = (class_of(arguments[0]), last.get());
+                let method = match known {
+                    Some((same, method)) if same == class => method,
+                    _ => member(class, name, false)?,
+                };
+                last.set(Some((class, method)));
+                adapter.call(context, method, arguments)
             });
             FuncRegistration::new(name).set_into_module_raw(
                 &mut methods,
@@ -322,7 +332,7 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
     }
     // Rhai turns a property that has no getter into an index, so this one function serves every field.
     let field = native(adapter, |adapter, context, arguments| {
-        adapter.call(context, member(arguments, &arguments[1].to_string(), true)?, &mut arguments[..1])
+        adapter.call(context, member(class_of(arguments[0]), &arguments[1].to_string(), true)?, &mut arguments[..1])
     });
     FuncRegistration::new_index_getter().set_into_module_raw(&mut methods, [object, any], field);
 

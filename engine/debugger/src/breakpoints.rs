@@ -293,10 +293,12 @@ impl Debugger {
     }
 
     fn refresh(&mut self, address: Address) -> Result<()> {
-        self.target.set_breakpoint(
-            address,
-            self.breakpoints.at.contains_key(&address) || self.breakpoints.temporary.contains(&address),
-        )
+        let is_temporary = self.breakpoints.temporary.contains(&address);
+        if let Some((guard, machine)) = self.guard(address).filter(|_| !is_temporary).zip(self.target.simulator_mut()) {
+            machine.set_guarded_breakpoint(address, guard);
+            return Ok(());
+        }
+        self.target.set_breakpoint(address, is_temporary || self.breakpoints.at.contains_key(&address))
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use kscript_machine::{Address, CoreId, Register};
 use kscript_symbols::register::{CSR0, F0, PC, V0};
 use kscript_symbols::{Context, Error, Result, Symbols};
 
-use crate::target::Target;
+use crate::target::State;
 use crate::unwind::{Activation, Saved};
 
 pub(crate) fn register_numbered(number: u16) -> Option<Register> {
@@ -31,7 +31,7 @@ pub(crate) fn number_of(register: Register) -> u16 {
 }
 
 pub(crate) struct FrameContext<'a> {
-    pub target: &'a mut dyn Target,
+    pub target: &'a mut dyn State,
     pub symbols: &'a Symbols,
     pub core: CoreId,
     pub activation: &'a Activation,

@@ -15,6 +15,7 @@ mod error;
 mod explain;
 mod formats;
 mod frames;
+mod guard;
 mod handles;
 mod history;
 mod hooks;

@@ -7,12 +7,9 @@ use kscript_machine::{Address, CoreId, Event, Input, Machine, Register, Run, Sta
 use crate::Result;
 use crate::error::refuse;
 
-pub(crate) trait Target {
+/// Registers and memory, which is all that an expression needs.
+pub(crate) trait State {
     fn xlen(&self) -> Xlen;
-    fn time(&self) -> Time;
-    fn core_count(&self) -> u32;
-    fn status(&self, core: CoreId) -> Status;
-
     fn register(&mut self, core: CoreId, register: Register) -> Result<u64>;
     fn set_register(&mut self, core: CoreId, register: Register, value: u64) -> Result<()>;
     /// All 32 vector registers, one after another.
@@ -20,6 +17,12 @@ pub(crate) trait Target {
     fn set_vectors(&mut self, core: CoreId, first: u8, bytes: Arc<Vec<u8>>) -> Result<()>;
     fn read(&mut self, core: CoreId, address: Address, bytes: &mut [u8]) -> Result<()>;
     fn write(&mut self, core: CoreId, address: Address, bytes: Arc<Vec<u8>>) -> Result<()>;
+}
+
+pub(crate) trait Target: State {
+    fn time(&self) -> Time;
+    fn core_count(&self) -> u32;
+    fn status(&self, core: CoreId) -> Status;
 
     fn set_breakpoint(&mut self, address: Address, present: bool) -> Result<()>;
     fn set_watch(&mut self, id: WatchId, watch: Option<Watch>) -> Result<()>;
@@ -32,21 +35,9 @@ pub(crate) trait Target {
     fn simulator_mut(&mut self) -> Option<&mut Machine>;
 }
 
-impl Target for Machine {
+impl State for Machine {
     fn xlen(&self) -> Xlen {
         self.xlen()
-    }
-
-    fn time(&self) -> Time {
-        self.time()
-    }
-
-    fn core_count(&self) -> u32 {
-        self.core_count()
-    }
-
-    fn status(&self, core: CoreId) -> Status {
-        self.status(core)
     }
 
     fn register(&mut self, core: CoreId, register: Register) -> Result<u64> {
@@ -72,6 +63,20 @@ impl Target for Machine {
 
     fn write(&mut self, core: CoreId, address: Address, bytes: Arc<Vec<u8>>) -> Result<()> {
         Ok(self.apply(Input::Write { core, address, bytes })?)
+    }
+}
+
+impl Target for Machine {
+    fn time(&self) -> Time {
+        self.time()
+    }
+
+    fn core_count(&self) -> u32 {
+        self.core_count()
+    }
+
+    fn status(&self, core: CoreId) -> Status {
+        self.status(core)
     }
 
     fn set_breakpoint(&mut self, address: Address, present: bool) -> Result<()> {

@@ -5,13 +5,13 @@
 //! how code is cut into blocks never changes what it does.
 
 use std::cell::{Cell, OnceCell};
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use crate::core::{Core, DISCARD};
+use crate::guard::{Arrival, Breakpoints, Guard};
 use crate::isa::{self, Encoding, Exit, Flow, Immediate, Op, Step};
 use crate::memory::{Memory, PAGE_BITS};
 use crate::observe::{Instructions, Then, View};
@@ -35,6 +35,7 @@ const MAX_TRANSLATED: usize = 40;
 struct Block {
     start: u64,
     breakpoint: bool,
+    guard: Option<Guard>,
     /// Runs to go until it is translated, or 0 if it never will be.
     countdown: Cell<u32>,
     /// A bit for each instruction that an observer may skip.
@@ -49,6 +50,13 @@ fn span(ops: &[Op]) -> Range<u64> {
 }
 
 impl Block {
+    /// For one with a breakpoint.
+    #[inline]
+    fn pauses(&self, core: &mut Core, memory: &Memory) -> bool {
+        core.pc = self.start;
+        self.guard.as_ref().is_none_or(|guard| guard(Arrival { core, memory }))
+    }
+
     /// Whether it, or another block of its translation, holds any of these bytes.
     fn depends_on(&self, bytes: &Range<u64>) -> bool {
         let others =
@@ -63,8 +71,9 @@ impl Block {
 
     /// Where it may go on: by its branches, its jump or call, and after its end or that call's return.
     fn successors(&self) -> impl Iterator<Item = u64> {
-        let is_direct = |op: &&Op| op.row.flow == Flow::Branch || op.row.form.immediate == Immediate::J;
-        let last = self.ops.last().filter(|last| last.row.flow != Flow::Jump || last.rd != DISCARD);
+        let is_direct =
+            |op: &&Op| op.row.flow == Flow::Branch || op.row.form.immediate == Immediate::J && op.ends_block;
+        let last = self.ops.last().filter(|last| last.row.flow != Flow::Jump || last.rd != DISCARD || !last.ends_block);
         self.ops.iter().filter(is_direct).map(|op| op.pc.wrapping_add(op.immediate())).chain(last.map(Op::next_pc))
     }
 
@@ -106,7 +115,7 @@ pub(crate) struct Blocks {
     pages: FxHashMap<u64, FxHashMap<u64, Rc<Block>>>,
     recent: Recent,
     decoded: usize,
-    breakpoints: BTreeSet<u64>,
+    breakpoints: Breakpoints,
     translate: Translate,
     directory: Directory,
     hooked: Vec<Encoding>,
@@ -138,21 +147,25 @@ impl Blocks {
             pages: FxHashMap::default(),
             recent: Recent(vec![None; RECENT]),
             decoded: 0,
-            breakpoints: BTreeSet::new(),
+            breakpoints: Breakpoints::new(),
             translate: if translate::is_available() { translate } else { Translate::Never },
             directory: Directory::default(),
             hooked: Vec::new(),
         }
     }
 
-    pub fn set_breakpoint(&mut self, address: u64, present: bool) {
-        if if present { self.breakpoints.insert(address) } else { self.breakpoints.remove(&address) } {
+    pub fn set_breakpoint(&mut self, address: u64, new: Option<Option<Guard>>) {
+        let old = match new.clone() {
+            Some(guard) => self.breakpoints.insert(address, guard),
+            None => self.breakpoints.remove(&address),
+        };
+        if !matches!((old, new), (None, None) | (Some(None), Some(None))) {
             self.forget(address..address.saturating_add(1));
         }
     }
 
-    pub fn replace_breakpoints(&mut self, new: BTreeSet<u64>) -> BTreeSet<u64> {
-        let changed: Vec<_> = self.breakpoints.symmetric_difference(&new).copied().collect();
+    pub fn replace_breakpoints(&mut self, new: Breakpoints) -> Breakpoints {
+        let changed: Vec<_> = self.breakpoints.keys().chain(new.keys()).copied().collect();
         changed.into_iter().for_each(|address| self.forget(address..address.saturating_add(1)));
         std::mem::replace(&mut self.breakpoints, new)
     }
@@ -165,7 +178,7 @@ impl Blocks {
     }
 
     pub fn has_breakpoint(&self, address: u64) -> bool {
-        self.breakpoints.contains(&address)
+        self.breakpoints.contains_key(&address)
     }
 
     /// Drops the blocks that hold any of these bytes.
@@ -210,7 +223,7 @@ impl Blocks {
                     Err(fault) => break Pause::Fault(fault),
                 }
             };
-            if block.breakpoint && !(passed && left == budget) {
+            if block.breakpoint && !(passed && left == budget) && block.pauses(core, memory) {
                 break Pause::Breakpoint;
             }
             let (step, last) = match block.translation.get() {
@@ -263,7 +276,7 @@ impl Blocks {
                     Err(fault) => break Pause::Fault(fault),
                 }
             };
-            if block.breakpoint && !(passed && done == 0) {
+            if block.breakpoint && !(passed && done == 0) && block.pauses(core, memory) {
                 break Pause::Breakpoint;
             }
             let (ops, mut at) = (&block.ops[..block.ops.len().min((budget - done) as usize)], 0);
@@ -397,7 +410,7 @@ impl Blocks {
                 _ => break,
             }
         }
-        let breakpoint = self.has_breakpoint(start);
+        let (breakpoint, guard) = (self.has_breakpoint(start), self.breakpoints.get(&start).cloned().flatten());
         let countdown = match self.translate {
             Translate::Hot if !breakpoint => HOT,
             Translate::Always if !breakpoint => 1,
@@ -406,6 +419,7 @@ impl Blocks {
         let plain = ops.iter().rfold(0, |plain, op| plain << 1 | u64::from(op.is_plain()));
         Ok(Block {
             start,
+            guard,
             breakpoint,
             countdown: countdown.into(),
             plain,

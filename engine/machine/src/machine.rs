@@ -12,8 +12,8 @@ use crate::placement::{self, GAP, Layout, LocalContents};
 use crate::services::{Htif, TOHOST};
 use crate::state::State;
 use crate::{
-    Address, Config, ConfigError, CoreId, Event, Fault, Image, Output, Region, Register, Status, Store, Time, Transfer,
-    VectorShape, Watch, WatchId, Xlen,
+    Address, Config, ConfigError, CoreId, Event, Fault, Guard, Image, Output, Region, Register, Status, Store, Time,
+    Transfer, VectorShape, Watch, WatchId, Xlen,
 };
 
 pub struct Machine {
@@ -158,14 +158,7 @@ impl Machine {
     /// `None` for a vector register, or a CSR that does not exist.
     #[inline]
     pub fn register(&self, core: CoreId, register: Register) -> Option<u64> {
-        let core = &self.state.cores[core.index()];
-        match register {
-            Register::Pc => Some(core.pc),
-            Register::X(n) => Some(core.x_unsigned(n)),
-            Register::F(n) => core.f.get(usize::from(n)).copied(),
-            Register::Csr(number) => core.csr(number, core.retired),
-            Register::V(_) => None,
-        }
+        self.state.cores[core.index()].register(register)
     }
 
     /// All 32 vector registers, one after another.
@@ -222,7 +215,11 @@ impl Machine {
     }
 
     pub fn set_breakpoint(&mut self, address: Address, present: bool) {
-        self.blocks.set_breakpoint(address.0, present);
+        self.blocks.set_breakpoint(address.0, present.then_some(None));
+    }
+
+    pub fn set_guarded_breakpoint(&mut self, address: Address, guard: Guard) {
+        self.blocks.set_breakpoint(address.0, Some(Some(guard)));
     }
 
     /// Id 0 is the machine's own.

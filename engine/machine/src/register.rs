@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::core::Core;
 use crate::csr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +48,19 @@ impl Register {
         static ALL: std::sync::LazyLock<rustc_hash::FxHashMap<String, Register>> =
             std::sync::LazyLock::new(|| Register::names().collect());
         ALL.get(name).copied()
+    }
+}
+
+impl Core {
+    #[inline]
+    pub(crate) fn register(&self, register: Register) -> Option<u64> {
+        match register {
+            Register::Pc => Some(self.pc),
+            Register::X(n) => Some(self.x_unsigned(n)),
+            Register::F(n) => self.f.get(usize::from(n)).copied(),
+            Register::Csr(number) => self.csr(number, self.retired),
+            Register::V(_) => None,
+        }
     }
 }
 

@@ -194,6 +194,10 @@ impl Machine {
             let is_served = matches!(pause, Pause::Call | Pause::Fault(_)) && pc != self.return_address();
             self.state.scheduler.run_on(retired + u64::from(is_served));
         }
+        // The instruction may be tried again, and a guard has had its say.
+        if matches!(pause, Pause::Call | Pause::Fault(_)) && self.blocks.has_breakpoint(pc.0) {
+            self.mark_reported(id);
+        }
         let mut service = None;
         match pause {
             // The return itself is the last instruction, so there is nothing to fetch at the address.

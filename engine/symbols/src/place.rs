@@ -166,6 +166,20 @@ impl Place {
         spans
     }
 
+    /// Up to eight bytes. It reads them back at the width that they were written, which the host does without a stall.
+    #[inline]
+    pub(crate) fn read_scalar(&self, context: &mut dyn Context, size: usize) -> Result<u64> {
+        if let (&Storage::Register(number), 0) = (&self.storage, self.offset)
+            && !register::is_vector(number)
+        {
+            return Ok(context.register(number)?.ok_or_else(|| unavailable(NOT_SAVED))? & u64::MAX >> (64 - 8 * size));
+        }
+        let mut bytes = [0; 8];
+        self.read(context, &mut bytes[..size])?;
+        let [a, b, c, d, ..] = bytes;
+        Ok(if size <= 4 { u32::from_le_bytes([a, b, c, d]).into() } else { u64::from_le_bytes(bytes) })
+    }
+
     pub(crate) fn read(&self, context: &mut dyn Context, bytes: &mut [u8]) -> Result<()> {
         match &self.storage {
             Storage::Memory => context.read(self.offset, bytes)?,

@@ -58,8 +58,8 @@ impl Inspector<'_> {
     #[inline]
     pub(crate) fn load(&mut self, ty: &Type, place: &Place) -> Result<u64> {
         let mut dtype = ty.dtype().ok_or_else(|| Error::Value(format!("a `{}` is not a number", ty.name)))?;
-        let mut bytes = [0; 16];
         if let Some((first, width)) = place.bits {
+            let mut bytes = [0; 16];
             place.read(self.context, &mut bytes[..usize::from(first + width).div_ceil(8)])?;
             let top_aligned = ((u128::from_le_bytes(bytes) >> first) as u64) << (64 - width);
             return Ok(if dtype.is_signed() {
@@ -68,8 +68,7 @@ impl Inspector<'_> {
                 top_aligned >> (64 - width)
             });
         }
-        place.read(self.context, &mut bytes[..dtype.size()])?;
-        let bits = u128::from_le_bytes(bytes) as u64;
+        let bits = place.read_scalar(self.context, dtype.size())?;
         if matches!(ty.kind, Kind::FloatRegister) {
             dtype = DType::boxed(bits);
         }

@@ -6,11 +6,12 @@
 mod checkpoints;
 mod stores;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 pub use checkpoints::Snapshot;
 pub use stores::{Landing, Store};
 
+use crate::guard::Breakpoints;
 use crate::memory::Watches;
 use crate::{CoreId, Event, Follow, Input, Machine, Time};
 use checkpoints::Checkpoints;
@@ -61,7 +62,7 @@ pub struct Home {
     stops: Stops,
 }
 
-struct Stops(BTreeSet<u64>, Watches);
+struct Stops(Breakpoints, Watches);
 
 impl History {
     #[inline]
@@ -216,7 +217,7 @@ impl Machine {
     }
 
     fn lift_stops(&mut self) -> Stops {
-        Stops(self.blocks.replace_breakpoints(BTreeSet::new()), self.memory.replace_watches(self.own_watches()))
+        Stops(self.blocks.replace_breakpoints(Breakpoints::new()), self.memory.replace_watches(self.own_watches()))
     }
 
     fn put_stops(&mut self, Stops(breakpoints, watches): Stops) {

@@ -141,7 +141,9 @@ impl Op {
         };
         let rounding = if row.form.rounds { (word >> 12 & 7) as u8 } else { 0 };
         let masked = word >> 25 & 1 == 0 && !matches!(row.flow, Flow::Carry | Flow::Merge);
-        let ends_block = matches!(row.flow, Flow::Jump | Flow::System);
+        // Unoptimised code is full of jumps to the next instruction.
+        let goes_on = word & 0xfff == 0x6f && immediate == length.into();
+        let ends_block = matches!(row.flow, Flow::Jump | Flow::System) && !goes_on;
         let rd = if rd == 0 && row.form.rd == Operand::X { DISCARD } else { rd };
         let plan = Cell::new(Plan::NONE);
         Self { run, pc, immediate, rd, rs1, rs2, length, word, rounding, masked, index, ends_block, row, plan }

@@ -403,6 +403,10 @@ impl Memory {
 
     /// A read from outside the guest, which no watch sees.
     pub fn peek(&self, core: CoreId, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        if let Some(from) = self.cached_bytes(address, bytes.len()).filter(|_| core == self.core) {
+            bytes.copy_from_slice(from);
+            return Ok(());
+        }
         self.space.check(Access::Read, address, bytes.len() as u64)?;
         for (page, within, part) in pieces(address, bytes.len()) {
             bytes[part].copy_from_slice(&self.space.page(core, page)[within]);

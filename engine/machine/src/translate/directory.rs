@@ -35,8 +35,10 @@ impl Entry {
     }
 }
 
-/// No jump leads to an odd address.
-const EMPTY: Entry = Entry::none(1);
+/// It has no code, so it must not equal an address that is looked up in its place.
+const fn empty(index: usize) -> Entry {
+    Entry::none(2 * (index as u64 ^ 1))
+}
 
 /// It must outlive its translations. Whoever drops one removes its entries.
 #[derive(Default)]
@@ -55,7 +57,7 @@ impl Directory {
     }
 
     pub(super) fn recent(&mut self) -> *const Entry {
-        self.recent.resize(ENTRIES, EMPTY);
+        self.recent.extend((self.recent.len()..ENTRIES).map(empty));
         self.recent.as_ptr()
     }
 
@@ -71,8 +73,8 @@ impl Directory {
 
     pub fn remove(&mut self, pc: u64) {
         self.links.get(&pc).into_iter().for_each(|link| link.set(Entry::none(pc)));
-        let slot = self.recent.get_mut((pc >> 1) as usize % ENTRIES);
-        slot.filter(|entry| entry.pc == pc).into_iter().for_each(|entry| *entry = EMPTY);
+        let index = (pc >> 1) as usize % ENTRIES;
+        self.recent.get_mut(index).filter(|entry| entry.pc == pc).into_iter().for_each(|entry| *entry = empty(index));
     }
 
     /// The bytes of all the code that it has held.

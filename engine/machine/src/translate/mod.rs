@@ -61,9 +61,12 @@ pub(crate) struct Context {
     stacks: [u64; 2],
     /// The core's vector registers.
     vectors: usize,
-    /// For each range that has been checked, from the guest's address to the host's.
+    /// For each range that has been checked, from the guest's address to the host's or, on the stack, the host's.
     places: [u64; PLACES],
-    /// The address just below a page of the stack that is cached for writing, or all ones, and that page's distance.
+    /// The same for a loop's streams, and the least `left` for which those hold.
+    streams: [u64; PLACES],
+    floor: u64,
+    /// The address just below a page of the stack that is cached for writing, or all ones, and the same for the host.
     frame: [u64; 2],
 }
 

@@ -9,7 +9,7 @@ use kscript_machine::{Agnostic, Xlen};
 use crate::case::{Case, End, Outcome, PAGE, PC, State};
 use crate::generate::Shape;
 use crate::qemu::Qemu;
-use crate::simulator::PRELUDE;
+use crate::simulator::{PRELUDE, WARM_UP};
 
 const TAIL_AGNOSTIC: u64 = 0x40;
 
@@ -32,7 +32,7 @@ fn scalar(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
         // QEMU has Zama16b, which allows some misaligned atomics, and does not check an `sc` that fails.
         (Flow::Atomic, _) if !before.x[rs1].is_multiple_of(row.form.bytes.into()) => refused(case, End::Misaligned),
         // The device's clocks count instructions, not the host's ticks.
-        (Flow::Csr, 0xc00..=0xc02) if only_reads => reads(PRELUDE.len() as u64),
+        (Flow::Csr, 0xc00..=0xc02) if only_reads => reads((WARM_UP.len() + PRELUDE.len()) as u64),
         (Flow::Csr, 0xc80..=0xc82) if only_reads && case.device.xlen == Xlen::Rv32 => reads(0),
         // QEMU runs in user mode, which has no `mhartid`.
         (Flow::Csr, 0xf14) if only_reads => reads(0),

@@ -12,7 +12,7 @@ const CORE: CoreId = CoreId(0);
 /// `vsetvl zero, x1, x2` and `lr.w zero, (x3)`, which set the state that no input can.
 pub const PRELUDE: [u32; 2] = [0x8020_f057, 0x1001_a02f];
 /// `amoor.w zero, zero, (x4)` and the same for `x5`. Translated code touches only pages that are cached.
-const WARM_UP: [u32; 2] = [0x4002_202f, 0x4002_a02f];
+pub const WARM_UP: [u32; 2] = [0x4002_202f, 0x4002_a02f];
 const ENTRY: u64 = PC - 0x100;
 
 /// How an instruction is run.

@@ -19,9 +19,11 @@ const STARTS: [u64; 2] = [PC - 0x100, PC - PC % 4096 - 2 * LENGTH as u64];
 const CODE_POINTER: u32 = 31;
 /// One of these holds the address of the data, just below a page's end. The back end takes the last two for the stack's.
 const DATA_POINTERS: [u32; 3] = [30, 2, 8];
-/// `csrwi vxrm, 0` and `addi zero, zero, 0`.
+/// `csrwi vxrm`, `addi`, `bnez` and `j`, with zeros for their operands.
 const SET_VXRM: u32 = 0x00a0_5073;
 const ADD: u32 = 0x13;
+const LOOP: u32 = 0x1063;
+const JUMP: u32 = 0x6f;
 
 fn offset_bits(kind: Immediate, offset: u32) -> u32 {
     match kind {
@@ -47,17 +49,27 @@ struct Kind {
     /// The bits that its registers lack.
     spare: u32,
     pointer: u32,
+    /// With this, the program is short loops of this length, most of which walk through the data.
+    round: Option<usize>,
 }
 
 /// An instruction with its branch or its access kept near the program.
 fn instruction(
-    Kind { xlen, mix, spare, pointer }: Kind,
+    Kind { xlen, mix, spare, pointer, round }: Kind,
     position: usize,
     (row, bits, target): (Index, u32, Index),
 ) -> u32 {
     match target.index(89) {
         0 if mix == Mix::Vectors => return SET_VXRM | (bits & bits >> 2 & 3) << 15,
-        1 => return ADD | pointer << 7 | pointer << 15 | (bits % 16).wrapping_sub(8) << 22,
+        _ if round.is_some_and(|round| position % round == round - 1) => {
+            return LOOP
+                | pointer << 15
+                | offset_bits(Immediate::B, (4 * (position % round.unwrap()) as u32).wrapping_neg());
+        }
+        pick if pick == 1 || round.is_some() && pick > 72 => {
+            return ADD | pointer << 7 | pointer << 15 | (bits % 64).wrapping_sub(32) << 20;
+        }
+        2 => return JUMP | offset_bits(Immediate::J, 4),
         _ => {}
     }
     let all = isa::table(xlen).rows();
@@ -68,6 +80,8 @@ fn instruction(
         (Mix::Vectors, 2) => row.flow == Flow::Configure,
         (Mix::Vectors, 3) => row.is_vector() && row.form.rs2 == Operand::None && row.form.fields == 1,
         (Mix::Vectors, 4..) => row.is_vector() && !matches!(row.flow, Flow::Load | Flow::Store),
+        (_, 1) if round.is_some() => !row.is_vector() && matches!(row.flow, Flow::Load | Flow::Store),
+        (Mix::Floats, 2) => ["fadd.s", "fmul.s", "fdiv.s", "fmadd.s", "fsub.d"].contains(&&*row.name),
         (_, 1) => matches!(row.flow, Flow::Branch | Flow::Jump),
         _ => *index < integers,
     };
@@ -128,7 +142,7 @@ fn history(trial: &Trial, translate: Translate) -> Vec<(Event, Time, Option<Snap
     let image = Image::parse(crate::simulator::elf(xlen, code, true).into()).unwrap();
     let mut machine =
         Machine::new(&image, Config { translate, vlen: trial.vlen, history_memory: 0, ..Config::default() }).unwrap();
-    let (core, back) = (CoreId(0), 0x6f | offset_bits(Immediate::J, (4 * LENGTH as u32).wrapping_neg()));
+    let (core, back) = (CoreId(0), JUMP | offset_bits(Immediate::J, (4 * LENGTH as u32).wrapping_neg()));
     let bytes = Arc::new(trial.program.iter().chain([&back]).flat_map(|word| word.to_le_bytes()).collect());
     let pointers =
         [pointer, CODE_POINTER].map(|n| Register::X(n as u8)).into_iter().zip([DATA + 4096 - trial.vlen / 8, code]);
@@ -171,14 +185,10 @@ fn trial() -> impl Strategy<Value = Trial> {
     let kind = (
         select(vec![Xlen::Rv32, Xlen::Rv64]),
         select(vec![Mix::Integers, Mix::Floats, Mix::Vectors]),
-        select(vec![0x10, 0x18]),
+        select(vec![0x10, 0x18, 0x1c]),
     );
-    let kind = (kind, select(DATA_POINTERS.to_vec())).prop_map(|((xlen, mix, spare), pointer)| Kind {
-        xlen,
-        mix,
-        spare,
-        pointer,
-    });
+    let kind = (kind, select(DATA_POINTERS.to_vec()), prop::option::weighted(0.3, 3..12usize))
+        .prop_map(|((xlen, mix, spare), pointer, round)| Kind { xlen, mix, spare, pointer, round });
     let program = (kind, select(STARTS.to_vec()), prop::collection::vec(any::<(Index, u32, Index)>(), LENGTH))
         .prop_map(|(kind, start, picks)| {
             (

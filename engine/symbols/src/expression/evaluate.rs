@@ -56,6 +56,10 @@ impl Inspector<'_> {
                     .and_then(|()| self.load(&left.ty, &place))
                     .map_err(|error| blame(left, error))
             }
+            Op::Variable(_, locator) => {
+                let place = self.symbols.locate(locator, self.context)?;
+                self.load(&node.ty, &place).map_err(|error| blame(node, error))
+            }
             _ => {
                 let place = self.place(node)?;
                 self.load(&node.ty, &place).map_err(|error| blame(node, error))

@@ -153,6 +153,7 @@ impl Expression {
         self.assigns
     }
 
+    #[inline]
     fn named<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(|error| match error {
             Error::Unavailable { name, why } if name.is_empty() => {

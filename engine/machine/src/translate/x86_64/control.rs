@@ -44,15 +44,15 @@ impl<'a> Emitter<'a> {
     /// Puts the directory's entry for `rax` in `rcx`, and compares the two.
     pub(super) fn look_up(&mut self) {
         let entries = self.directory.recent() as i64;
-        emit!(self; mov ecx, eax; and ecx, 2 * ENTRIES as i32 - 2; shl ecx, size_of::<Entry>().ilog2() as i8 - 1
+        let shift = size_of::<Entry>().ilog2() - 1;
+        emit!(self; rorx ecx, eax, 32 - shift as i8; and ecx, (2 * ENTRIES as i32 - 2) << shift
                   ; mov rdx, QWORD entries; add rcx, rdx; cmp rax, [rcx]);
     }
 
-    /// Puts the code for `rax` in `rcx`.
-    pub(super) fn find_target(&mut self) {
+    /// An odd address is in no entry, so only the way out needs to clear the lowest bit.
+    pub(super) fn jump_to_rax(&mut self) {
         self.look_up();
-        emit!(self; lea rdx, [->exit]; jne >elsewhere; cmp DWORD [rcx + LAYOUT], self.layout as i32
-                  ; elsewhere:; mov rcx, [rcx + INNER]; cmovne rcx, rdx);
+        emit!(self; jne ->exit; cmp DWORD [rcx + LAYOUT], self.layout as i32; jne ->exit; jmp QWORD [rcx + INNER]);
     }
 
     /// The way to the link in `rcx`, whose layout is another.
@@ -80,7 +80,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    fn target(&self, op: &Op) -> u64 {
+    pub(super) fn target(&self, op: &Op) -> u64 {
         self.core.xlen.unsigned(op.pc.wrapping_add(op.immediate()))
     }
 
@@ -96,7 +96,9 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn branch(&mut self, op: &'a Op) {
         let target = self.target(op);
-        let taken = self.starts.get(&target).copied().unwrap_or_else(|| self.detour(move |e| e.go_to(target)));
+        let again = self.again.filter(|_| usize::from(op.index) + 1 == self.ops.len());
+        let taken =
+            again.or(self.starts.get(&target).copied()).unwrap_or_else(|| self.detour(move |e| e.go_to(target)));
         self.compare(op);
         conditionally!(self, condition(op), [2 jb 3 jae 4 je 5 jne 12 jl 13 jge] (=>taken));
         self.ops.get(usize::from(op.index) + 1).into_iter().for_each(|next| self.begin_stretch(next));
@@ -127,19 +129,14 @@ impl<'a> Emitter<'a> {
     pub(super) fn jump(&mut self, op: &'a Op) {
         let (is_direct, is_call) = (op.row.form.immediate == Immediate::J, LINKS.contains(&op.rd));
         if !is_direct {
-            let base = self.read_x(op.rs1, RAX);
-            if self.is_rv32 {
-                emit!(self; lea eax, [Rq(base) + op.immediate])
-            } else {
-                emit!(self; lea rax, [Rq(base) + op.immediate])
+            self.load_x(RAX, op.rs1);
+            match (self.is_rv32, op.immediate) {
+                (true, offset) => emit!(self; add eax, offset),
+                (false, 0) => {}
+                (false, offset) => emit!(self; add rax, offset),
             }
-            emit!(self; and rax, -2);
         }
-        if op.rd != crate::core::DISCARD {
-            let link = self.registers.x(op.rd).unwrap_or(RCX);
-            self.load_constant(link, self.core.xlen.signed(op.next_pc()));
-            self.write_x(op.rd, link);
-        }
+        self.write_constant(op.rd, self.core.xlen.signed(op.next_pc()));
         match (is_direct, is_call, self.starts.get(&self.target(op))) {
             (true, false, _) => return self.go_to(self.target(op)),
             (true, true, Some(&start)) => emit!(self; call =>start),
@@ -150,9 +147,11 @@ impl<'a> Emitter<'a> {
             (false, false, _) if LINKS.contains(&op.rs1) => {
                 return emit!(self; mov rcx, [rsp]; cmp DWORD [rcx + MARK.len() as i32], self.layout as i32; jne ->foreign_return; ret);
             }
-            (false, ..) => {
-                self.find_target();
-                if is_call { emit!(self; call rcx) } else { return emit!(self; jmp rcx) }
+            (false, false, _) => return self.jump_to_rax(),
+            (false, true, _) => {
+                self.look_up();
+                emit!(self; lea rdx, [->exit]; jne >elsewhere; cmp DWORD [rcx + LAYOUT], self.layout as i32; cmove rdx, [rcx + INNER]
+                          ; elsewhere:; call rdx);
             }
         }
         self.mark_landing(self.layout);

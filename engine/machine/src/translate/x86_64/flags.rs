@@ -1,7 +1,7 @@
 //! Translated code lets the host's own status register gather the floating-point flags.
 //!
 //! With its exceptions masked, x86 raises the same flags as RISC-V, and also tests for tininess after rounding. They differ
-//! only where the result is a NaN or an integer that does not fit, and those are left to the handlers. The host has then
+//! only where a fused result is a NaN or an integer does not fit, and those are left to the handlers. The host has then
 //! raised no flag that the handler will not.
 
 use std::arch::asm;

@@ -1,10 +1,10 @@
-//! Scalar single and double precision, rounded to nearest. A result that is a NaN is left to the interpreter.
+//! Scalar single and double precision, rounded to nearest. The host's NaNs have other bits, so each is replaced.
 //!
 //! A host register holds all 64 bits, and a scalar instruction passes on those above its lane, which are the box.
 
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
-use super::{Emitter, Inliner, RAX, RCX};
+use super::{Emitter, Inliner, RAX, RCX, integer};
 use crate::core::boxing;
 use crate::isa::Op;
 
@@ -17,6 +17,11 @@ fn is_single(op: &Op) -> bool {
     op.word >> 25 & 3 == 0
 }
 
+/// The four operations, and the fused ones.
+fn is_arithmetic(op: &Op) -> bool {
+    !op.is_opaque() && (op.word & 0x73 == 0x43 || op.word & 0xe000_007f == 0x53)
+}
+
 /// The instruction for the format of `$op`.
 macro_rules! either {
     ($e:ident, $op:ident, $single:ident / $double:ident $($operands:tt)*) => {
@@ -27,20 +32,23 @@ macro_rules! either {
 macro_rules! binary {
     ($single:ident / $double:ident) => {
         |e, op| {
-            let ([a, b], declined) = e.float_operands(op);
-            either!(e, op, $single / $double xmm0, Rx(a), Rx(b));
-            e.finish_float(op, declined);
+            let (([a, b], _), to) = (e.float_operands(op), e.registers.f(op.rd).unwrap_or(0));
+            either!(e, op, $single / $double Rx(to), Rx(a), Rx(b));
+            e.finish_float(op, to);
         }
     };
 }
 
+/// The host raises no flag for infinity times zero plus a quiet NaN, so any NaN is left to the interpreter.
 macro_rules! fused {
     ($single:ident / $double:ident) => {
         |e, op| {
             let ([a, b, c], declined) = e.float_operands(op);
             emit!(e; vmovaps xmm0, Rx(c));
             either!(e, op, $single / $double xmm0, Rx(a), Rx(b));
-            e.finish_float(op, declined);
+            either!(e, op, vucomiss / vucomisd xmm0, xmm0);
+            emit!(e; jp =>declined);
+            e.write_f(op.rd, 0, is_single(op));
         }
     };
 }
@@ -101,11 +109,24 @@ impl<'a> Emitter<'a> {
         (std::array::from_fn(|n| self.read_float(fields[n].0, fields[n].1, is_single(op), declined)), declined)
     }
 
-    /// With the result in `xmm0`.
-    fn finish_float(&mut self, op: &Op, declined: DynamicLabel) {
-        either!(self, op, vucomiss / vucomisd xmm0, xmm0);
-        emit!(self; jp =>declined);
-        self.write_f(op.rd, 0, is_single(op));
+    /// Whether a result is overwritten before a pause or an instruction could tell one quiet NaN from another.
+    fn is_passing(&self, op: &Op) -> bool {
+        let is_alike = |other: &&Op| {
+            is_arithmetic(other) && (other.word >> 25 & 3, other.rounding) == (op.word >> 25 & 3, op.rounding)
+        };
+        let others = self.later(op).iter().filter(|other| !(integer::is_cheap(other) && self.integer(other).is_some()));
+        others.take_while(is_alike).any(|other| other.rd == op.rd)
+    }
+
+    fn finish_float(&mut self, op: &Op, result: u8) {
+        if !self.is_passing(op) {
+            let nan = self.constant(8, |_| if is_single(op) { boxing(32) | 0x7fc0_0000 } else { 0x7ff8 << 48 });
+            let done = self.label();
+            let replace = self.detour(move |e| emit!(e; vmovsd Rx(result), [=>nan]; jmp =>done));
+            either!(self, op, vucomiss / vucomisd Rx(result), Rx(result));
+            emit!(self; jp =>replace; =>done);
+        }
+        self.write_f(op.rd, result, is_single(op));
     }
 
     fn inject_sign(&mut self, op: &'a Op) {
@@ -164,7 +185,7 @@ impl<'a> Emitter<'a> {
         let from = self.read_float(op.rs1, 1, !is_single(op), declined);
         emit!(self; vpcmpeqd xmm0, xmm0, xmm0);
         either!(self, op, vcvtsd2ss / vcvtss2sd xmm0, xmm0, Rx(from));
-        self.finish_float(op, declined);
+        self.finish_float(op, 0);
     }
 
     pub(super) fn float(&self, op: &Op) -> Option<Inliner<'a>> {
@@ -178,9 +199,9 @@ impl<'a> Emitter<'a> {
             "fmul" => binary!(vmulss / vmulsd),
             "fdiv" => binary!(vdivss / vdivsd),
             "fsqrt" => |e, op| {
-                let ([a], declined) = e.float_operands(op);
+                let ([a], _) = e.float_operands(op);
                 either!(e, op, vsqrtss / vsqrtsd xmm0, Rx(a), Rx(a));
-                e.finish_float(op, declined);
+                e.finish_float(op, 0);
             },
             "fmadd" => fused!(vfmadd231ss / vfmadd231sd),
             "fmsub" => fused!(vfmsub231ss / vfmsub231sd),

@@ -102,7 +102,7 @@ impl<'a> Emitter<'a> {
     /// A divisor of 0 or -1 is left to the interpreter.
     fn divide(&mut self, op: &'a Op, _: u8) -> u8 {
         let (name, is_word, declined) = (op.row.name.as_str(), self.is_word(op), self.declined(op));
-        self.facts.in_rdx = None;
+        self.free_rdx(op);
         self.load_x(RCX, op.rs2);
         if is_word {
             emit!(self; lea eax, [rcx + 1])
@@ -121,7 +121,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn high_product(&mut self, op: &'a Op, _: u8) -> u8 {
-        self.facts.in_rdx = None;
+        self.free_rdx(op);
         let second = self.read_x(op.rs2, RCX);
         self.load_x(RAX, op.rs1);
         match (op.row.name == "mulhu", self.is_rv32) {

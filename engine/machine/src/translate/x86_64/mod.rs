@@ -27,6 +27,7 @@ mod control;
 mod flags;
 mod float;
 mod integer;
+mod loops;
 #[macro_use]
 mod lanes;
 mod formulas;
@@ -98,8 +99,11 @@ unsafe extern "sysv64" fn delegate<const FLAGS: bool>(
 #[derive(Default)]
 struct Facts {
     places: Vec<Place>,
-    /// The place whose distance is in `rdx`.
-    in_rdx: Option<usize>,
+    /// For an instruction's index, the stream that it accesses.
+    streams: FxHashMap<u8, i32>,
+    /// Where in the context the value of `rdx` belongs, and whether it is the newest place's and not there yet.
+    in_rdx: Option<i32>,
+    is_unsaved: bool,
     /// A bit for each float register that holds a boxed single.
     boxed: u32,
     rounds_to_nearest: bool,
@@ -124,6 +128,8 @@ struct Emitter<'a> {
     /// The block, and the one that will follow it in the code.
     ops: &'a [Op],
     next: Option<u64>,
+    /// Where its last branch goes, if that closes a plain loop.
+    again: Option<DynamicLabel>,
     facts: Facts,
     /// The first lane of the chunk, where that is not in `ecx`.
     lane: Option<i32>,
@@ -145,6 +151,7 @@ pub(super) fn assemble(parts: &[Part], core: &Core, directory: &mut Directory) -
         constants: FxHashMap::default(),
         ops: &[],
         next: None,
+        again: None,
         facts: Facts::default(),
         lane: None,
     };
@@ -220,10 +227,11 @@ impl<'a> Emitter<'a> {
         self.forget_frame();
         emit!(self; again:; call rcx);
         self.mark_landing(NO_LAYOUT);
+        emit!(self; and rax, -2);
         self.look_up();
         emit!(self; jne ->leave; mov rcx, [rcx + control::OUTER]; jmp <again);
 
-        emit!(self; ->exit:);
+        emit!(self; ->exit:; and rax, -2);
         self.spill();
         self.look_up();
         emit!(self; jne ->leave; jmp QWORD [rcx + control::OUTER]);
@@ -235,8 +243,7 @@ impl<'a> Emitter<'a> {
         emit!(self; ->foreign_return:);
         self.spill();
         emit!(self; ret; ->astray:);
-        self.find_target();
-        emit!(self; jmp rcx);
+        self.jump_to_rax();
 
         // With the first instruction in `rcx`, their count in `edx` and what the block has taken in `eax`.
         for uses_flags in [false, true] {
@@ -260,11 +267,20 @@ impl<'a> Emitter<'a> {
 
     /// Gives the offset of its inner entry.
     fn block(&mut self) -> usize {
-        let (ops, offset) = (self.ops, self.code.offset().0);
+        let (start, offset) = (self.starts[&self.ops[0].pc], self.code.offset().0);
         self.facts = Facts::default();
-        emit!(self; =>self.starts[&ops[0].pc]);
-        self.begin_stretch(&ops[0]);
-        let (mut at, mut waiting) = (0, 0);
+        emit!(self; =>start);
+        if self.is_plain_loop() {
+            self.plain_loop(start);
+        } else {
+            self.begin_stretch(&self.ops[0]);
+            self.instructions();
+        }
+        offset
+    }
+
+    fn instructions(&mut self) {
+        let (ops, mut at, mut waiting) = (self.ops, 0, 0);
         while let Some(op) = ops.get(at) {
             let Some(inline) = self.inliner(op) else {
                 at += 1;
@@ -280,10 +296,9 @@ impl<'a> Emitter<'a> {
             waiting = at;
         }
         self.call_handlers(&ops[waiting..]);
-        if let Some(last) = ops.last().filter(|last| last.row.flow != Flow::Jump) {
+        if let Some(last) = ops.last().filter(|last| last.row.flow != Flow::Jump || !last.ends_block) {
             self.go_to(last.next_pc());
         }
-        offset
     }
 
     /// `None` for an instruction that is left to its handler.
@@ -292,8 +307,8 @@ impl<'a> Emitter<'a> {
             _ if op.is_opaque() => return None,
             _ if op.row.is_vector() => return self.vector(op),
             Flow::Branch => Box::new(Self::branch),
-            Flow::Jump => Box::new(Self::jump),
-            Flow::Fence => Box::new(|_, _| ()),
+            Flow::Jump if op.ends_block => Box::new(Self::jump),
+            Flow::Jump | Flow::Fence => Box::new(|_, _| ()),
             Flow::Load | Flow::Store => Box::new(Self::access),
             Flow::Configure => return self.configuration(op),
             _ if op.word & !(31 << 15) == SET_VXRM => {

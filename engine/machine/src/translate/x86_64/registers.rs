@@ -144,6 +144,16 @@ impl Emitter<'_> {
         }
     }
 
+    /// For the end of a block. It may use `rcx`.
+    pub(super) fn write_constant(&mut self, register: u8, value: u64) {
+        match (self.registers.x(register), i32::try_from(value as i64)) {
+            _ if register == DISCARD => {}
+            (Some(host), _) => self.load_constant(host, value),
+            (None, Ok(value)) => emit!(self; mov QWORD [rbx + x_at(register)], value),
+            _ => emit!(self; mov rcx, QWORD value as i64; mov [rbx + x_at(register)], rcx),
+        }
+    }
+
     /// All 64 bits, boxed or not.
     pub(super) fn read_f(&mut self, register: u8, scratch: u8) -> u8 {
         self.registers.f(register).unwrap_or_else(|| {

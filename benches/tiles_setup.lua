@@ -1,0 +1,1 @@
+dbg:launch("tiles", { 0 })
