@@ -28,7 +28,9 @@ pub(crate) trait Callback {
     }
 }
 
+/// With a narrower tag, its moves are unaligned, which slows every callback.
 #[derive(Clone, Default)]
+#[repr(u64)]
 pub(crate) enum Value {
     #[default]
     Nil,

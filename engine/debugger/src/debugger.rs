@@ -37,7 +37,7 @@ pub struct Debugger {
     /// Where each change in the past was made.
     pub(crate) changes: Vec<Position>,
     /// Set from the start of a motion to its stop, and so during its callbacks.
-    pub(crate) running: Option<Running>,
+    pub(crate) running: Option<Box<Running>>,
     /// A hit that an error cut short. Its other breakpoints get it when the run goes on.
     pub(crate) unweighed: Option<Hit>,
     pub(crate) streams: Option<Streams>,

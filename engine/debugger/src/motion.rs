@@ -104,7 +104,7 @@ impl Debugger {
                 (running.reversal, self.unweighed) = (Some(Reversal::new(self, stride)?.into()), None);
             }
         }
-        self.running = Some(Running { hit: self.unweighed.take(), ..running });
+        self.running = Some(Box::new(Running { hit: self.unweighed.take(), ..running }));
         self.advance(false)
     }
 

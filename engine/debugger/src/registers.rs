@@ -13,7 +13,7 @@ pub(crate) fn dwarf_number(name: &str) -> std::result::Result<u16, String> {
 }
 
 pub(crate) fn names_a_vector(text: &str) -> bool {
-    text.split('$').skip(1).any(|name| matches!(name.as_bytes(), [b'v', b'0'..=b'9', ..]))
+    text.as_bytes().windows(3).any(|name| matches!(name, [b'$', b'v', b'0'..=b'9']))
 }
 
 /// `None` for a mask.

@@ -335,7 +335,7 @@ impl Blocks {
         self.find(core, memory, pc)?;
         if self.recent.get(pc).is_some_and(|block| block.countdown.get() == 1) {
             let region = self.region(core, memory, pc, begins_turn);
-            self.translate(core, region);
+            self.translate(core, memory, region);
         }
         Ok(())
     }
@@ -381,9 +381,10 @@ impl Blocks {
     }
 
     /// Every block of the region that has no translation yet gets this one.
-    fn translate(&mut self, core: &Core, region: Vec<Rc<Block>>) {
+    fn translate(&mut self, core: &Core, memory: &mut Memory, region: Vec<Rc<Block>>) {
         let parts = region.iter().map(|block| Part { ops: block.ops.clone(), weight: 1 + u64::from(block.runs()) });
-        let Some(translation) = Translation::new(parts.collect(), core, &mut self.directory).map(Rc::new) else {
+        let Some(translation) = Translation::new(parts.collect(), core, memory, &mut self.directory).map(Rc::new)
+        else {
             self.translate = Translate::Never;
             return self.clear();
         };
@@ -412,9 +413,10 @@ impl Blocks {
         }
         let (breakpoint, guard) = (self.has_breakpoint(start), self.breakpoints.get(&start).cloned().flatten());
         let countdown = match self.translate {
-            Translate::Hot if !breakpoint => HOT,
-            Translate::Always if !breakpoint => 1,
-            _ => 0,
+            _ if breakpoint || start % 2 != 0 => 0,
+            Translate::Hot => HOT,
+            Translate::Always => 1,
+            Translate::Never => 0,
         };
         let plain = ops.iter().rfold(0, |plain, op| plain << 1 | u64::from(op.is_plain()));
         Ok(Block {

@@ -10,6 +10,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use mlua::{Function as LuaFunction, HookTriggers, Lua, MultiValue, Table, Value as LuaValue, VmState};
+use smallvec::SmallVec;
 
 pub(crate) use hunts::hunt;
 pub use hunts::provide_hunts;
@@ -77,7 +78,7 @@ impl Adapter {
             return usage!("{INTERRUPTED}");
         }
         let receiver = arguments.front().and_then(LuaValue::as_table).filter(|_| class == Some(Class::Debugger));
-        let mut values = Vec::with_capacity(arguments.len());
+        let mut values = SmallVec::<[_; 4]>::new();
         for argument in &arguments {
             values.push(self.import(lua, argument, receiver, 0)?);
         }

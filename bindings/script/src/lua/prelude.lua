@@ -16,7 +16,7 @@ local functions, classes, describe, is_exiting, traceback = ...
 ---@type table<integer, function>, fun(error: any): any
 local callbacks, handler = select(6, ...)
 
-local error, tostring, xpcall = error, tostring, xpcall
+local error, rawset, tostring, xpcall = error, rawset, tostring, xpcall
 
 ---@param call fun(...): boolean, any, integer?
 ---@return function
@@ -52,6 +52,8 @@ for index, class in ipairs(classes) do
     __len = function(object) return object.count end,
     __index = function(object, key)
       local method = methods[key]
+      -- A breakpoint's hits share one frame, which so finds a method only once.
+      if method and class.name == "frame" then rawset(object, key, method) end
       if method then return method end
       local field = fields[key] or error(class.unknown(tostring(key)), 2)
       local ok, result = field(object)

@@ -12,8 +12,9 @@ use crate::{Machine, Time};
 const MAX_KEPT: usize = 128;
 /// The spacing grows with age, from what it is at this share of the run back.
 const YOUNGEST: u64 = 64;
-/// Instructions between looks at the clock.
-const BETWEEN_LOOKS: u64 = 1 << 15;
+/// The clock is looked at about this often, after a number of instructions in this range.
+const LOOK_EVERY: Duration = Duration::from_millis(1);
+const BETWEEN_LOOKS: [u64; 2] = [1 << 15, 1 << 20];
 /// A checkpoint waits this long, and longer for each page that the last one had copied and each KiB of the cores' state.
 /// Each is ten to twenty times what that costs. A page's cost is mostly the host's fault on fresh memory.
 const WAIT: Duration = Duration::from_millis(6);
@@ -118,6 +119,7 @@ pub(crate) struct Checkpoints {
     nearby: Chain,
     /// When the last regular one was taken, and how many pages had been copied by then. `None` if one is due.
     taken: Option<(Instant, u64)>,
+    last_look: Option<(Instant, Time)>,
     pub next_look: Time,
 }
 
@@ -162,12 +164,17 @@ impl Machine {
     #[cold]
     pub(crate) fn consider_checkpoint(&mut self) {
         let (checkpoints, copied) = (&mut self.history.checkpoints, self.memory.space().copied());
+        let (clock, now) = (Instant::now(), self.state.time);
         let is_due = checkpoints.taken.is_none_or(|(when, before)| {
             let (pages, size) = (copied.saturating_sub(before) as u32, (state_bytes(&self.state) >> 10) as u32);
             self.config.checkpoint_interval.is_some()
-                || when.elapsed() > WAIT + WAIT_FOR_PAGE * pages + WAIT_FOR_KIB * size
+                || clock - when > WAIT + WAIT_FOR_PAGE * pages + WAIT_FOR_KIB * size
         });
-        checkpoints.next_look = self.state.time.after(self.config.checkpoint_interval.unwrap_or(BETWEEN_LOOKS));
+        let pace = checkpoints.last_look.replace((clock, now)).map_or(0.0, |(when, then)| {
+            now.0.saturating_sub(then.0) as f64 * LOOK_EVERY.div_duration_f64(clock - when)
+        });
+        checkpoints.next_look = now
+            .after(self.config.checkpoint_interval.unwrap_or((pace as u64).clamp(BETWEEN_LOOKS[0], BETWEEN_LOOKS[1])));
         self.tend_regular(is_due);
     }
 

@@ -4,6 +4,7 @@
 //! with decoded code stay out, so their accesses take the slow path and no other access pays.
 #![allow(unsafe_code)]
 
+mod mirror;
 mod pages;
 mod space;
 mod watch;
@@ -21,6 +22,7 @@ pub use watch::{Watch, WatchHit, WatchId};
 use crate::lane::Lane;
 use crate::translate::Context;
 use crate::{Access, Address, CoreId, Fault};
+use mirror::Mirror;
 use space::pieces;
 
 const SLOTS: usize = 1024;
@@ -28,28 +30,34 @@ const SLOTS: usize = 1024;
 /// `host` points to the page whose number is in `read`, and is unique if it is in `write` too.
 /// Whatever moves, drops or shares a page empties its slot first.
 #[derive(Clone, Copy)]
-#[repr(C, align(32))]
+#[repr(C, align(64))]
 struct Slot {
     read: u64,
     write: u64,
+    /// The same two, if `host` is in the mirror.
+    mirrored: [u64; 2],
     host: *mut u8,
     /// From the guest's address to the host's, for translated code.
     distance: u64,
 }
 
-const EMPTY: Slot = Slot { read: u64::MAX, write: u64::MAX, host: std::ptr::null_mut(), distance: 0 };
+const EMPTY: Slot =
+    Slot { read: u64::MAX, write: u64::MAX, mirrored: [u64::MAX; 2], host: std::ptr::null_mut(), distance: 0 };
 
 /// Where translated code finds the slots' fields, from the start of a [`Memory`].
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod layout {
     use std::mem::offset_of;
 
-    use super::{Memory, SLOTS, Slot};
+    use super::{Memory, Mirror, SLOTS, Slot};
 
     pub const SLOT_BITS: u32 = size_of::<Slot>().ilog2();
     pub const SLOT_MASK: usize = (SLOTS - 1) << SLOT_BITS;
     pub const READ: usize = offset_of!(Memory, slots) + offset_of!(Slot, read);
     pub const WRITE: usize = offset_of!(Memory, slots) + offset_of!(Slot, write);
+    /// From either of those to its twin for the mirror.
+    pub const TO_MIRRORED: usize = offset_of!(Slot, mirrored);
+    pub const MIRROR_MASK: usize = Mirror::SIZE - 1;
     pub const DISTANCE: usize = offset_of!(Memory, slots) + offset_of!(Slot, distance);
 }
 
@@ -59,6 +67,7 @@ pub(crate) struct Memory {
     /// Set when an access touched a watch or decoded code, so the run loop has work to do.
     pub needs_attention: bool,
     space: Space,
+    mirror: Mirror,
     /// Whose local memory the guest's accesses reach.
     core: CoreId,
     local_slots: Vec<usize>,
@@ -82,6 +91,7 @@ impl Memory {
             context: Context::default(),
             needs_attention: false,
             space,
+            mirror: Mirror::default(),
             core: CoreId(0),
             local_slots: Vec::new(),
             watches: Watches::default(),
@@ -159,6 +169,7 @@ impl Memory {
     fn invalidate(&mut self, bytes: &Range<u64>) {
         let pages = bytes.start >> PAGE_BITS..bytes.end.div_ceil(PAGE_SIZE as u64);
         pages.clone().take(SLOTS).for_each(|page| self.slots[page as usize % SLOTS] = EMPTY);
+        self.mirror.save(pages.clone(), &mut self.space, |_| false);
         if self.code.keys().any(|page| pages.contains(page)) {
             self.note_changed_code(bytes);
         }
@@ -174,7 +185,18 @@ impl Memory {
         self.local_slots.clear();
     }
 
+    /// Whether code that is translated now should expect its pages in the mirror. Local memory never is.
+    pub fn offer_mirror(&mut self) -> bool {
+        let is_apt = self.local_slots.is_empty();
+        if is_apt && !self.mirror.is_open() {
+            self.context.mirror = self.mirror.open().expose_provenance();
+            self.flush();
+        }
+        is_apt
+    }
+
     pub fn snapshot(&mut self) -> Space {
+        self.mirror.save(0..u64::MAX, &mut self.space, |page| self.slots[page as usize % SLOTS].read == page);
         self.flush();
         self.space.clone()
     }
@@ -185,6 +207,7 @@ impl Memory {
 
     /// `false` if the caller must drop all decoded code.
     pub fn restore(&mut self, space: Space) -> bool {
+        self.mirror.save(0..u64::MAX, &mut self.space, |_| false);
         let keeps_code = self.code.iter().all(|(&page, span)| {
             let (old, new) = (self.space.page(self.core, page), space.page(CoreId(0), page));
             let part = span.start.saturating_sub(page << PAGE_BITS) as usize
@@ -245,7 +268,8 @@ impl Memory {
     /// Notes that these bytes were decoded, so that a write to them is reported.
     pub fn mark_code(&mut self, bytes: Range<u64>) {
         for page in bytes.start >> PAGE_BITS..=(bytes.end - 1) >> PAGE_BITS {
-            self.slots[page as usize % SLOTS].write = u64::MAX;
+            let slot = &mut self.slots[page as usize % SLOTS];
+            (slot.write, slot.mirrored[1]) = (u64::MAX, u64::MAX);
             self.code.entry(page).and_modify(|span| *span = hull(span, &bytes)).or_insert(bytes.clone());
         }
     }
@@ -321,6 +345,7 @@ impl Memory {
     #[inline(never)]
     fn load_slowly(&mut self, address: u64, size: usize) -> Result<u64, Box<Fault>> {
         let mut bytes = [0; 8];
+        self.admit(address);
         self.read_slowly(address, &mut bytes[..size])?;
         Ok(u64::from_le_bytes(bytes))
     }
@@ -328,7 +353,29 @@ impl Memory {
     #[cold]
     #[inline(never)]
     fn store_slowly(&mut self, address: u64, size: usize, value: u64) -> Result<(), Box<Fault>> {
+        self.admit(address);
         self.write_slowly(address, &value.to_le_bytes()[..size])
+    }
+
+    fn admit(&mut self, address: u64) {
+        let page = address >> PAGE_BITS;
+        if self.mirror.is_open()
+            && !self.mirror.has(page)
+            && !self.space.is_local(page)
+            && self.check(Access::Read, address, 1).is_ok()
+        {
+            self.mirror.admit(page, &self.space);
+            self.slots[page as usize % SLOTS] = EMPTY;
+        }
+    }
+
+    fn page(&self, core: CoreId, page: u64) -> &[u8; PAGE_SIZE] {
+        self.mirror.get(page).unwrap_or_else(|| self.space.page(core, page))
+    }
+
+    fn page_mut(&mut self, core: CoreId, page: u64) -> Result<&mut [u8; PAGE_SIZE], Fault> {
+        let own = self.space.page_mut(core, page)?;
+        Ok(self.mirror.get_mut(page).unwrap_or(own))
     }
 
     #[inline(never)]
@@ -337,7 +384,7 @@ impl Memory {
         self.note(Access::Read, address, bytes.len());
         for (page, ..) in pieces(address, bytes.len()) {
             if self.slots[page as usize % SLOTS].read != page && !self.needs_slow_path(Access::Read, page) {
-                let host = self.space.page(self.core, page).as_ptr().cast_mut();
+                let host = self.page(self.core, page).as_ptr().cast_mut();
                 self.fill(page, Slot { read: page, host, ..EMPTY });
             }
         }
@@ -358,7 +405,7 @@ impl Memory {
         for (page, ..) in pieces(address, bytes.len()) {
             let is_plain = ![Access::Read, Access::Write].into_iter().any(|access| self.needs_slow_path(access, page));
             if is_plain && !self.code.contains_key(&page) {
-                let host = self.space.page_mut(self.core, page)?.as_mut_ptr();
+                let host = self.page_mut(self.core, page)?.as_mut_ptr();
                 self.fill(page, Slot { read: page, write: page, host, ..EMPTY });
             }
         }
@@ -372,8 +419,9 @@ impl Memory {
             }
             self.local_slots.push(page as usize % SLOTS);
         }
+        let mirrored = if self.mirror.has(page) { [slot.read, slot.write] } else { EMPTY.mirrored };
         let distance = (slot.host.expose_provenance() as u64).wrapping_sub(page << PAGE_BITS);
-        self.slots[page as usize % SLOTS] = Slot { distance, ..slot };
+        self.slots[page as usize % SLOTS] = Slot { distance, mirrored, ..slot };
     }
 
     fn needs_slow_path(&self, access: Access, page: u64) -> bool {
@@ -409,7 +457,7 @@ impl Memory {
         }
         self.space.check(Access::Read, address, bytes.len() as u64)?;
         for (page, within, part) in pieces(address, bytes.len()) {
-            bytes[part].copy_from_slice(&self.space.page(core, page)[within]);
+            bytes[part].copy_from_slice(&self.page(core, page)[within]);
         }
         Ok(())
     }
@@ -426,7 +474,7 @@ impl Memory {
         for (page, within, part) in pieces(address, bytes.len()) {
             self.slots[page as usize % SLOTS] = EMPTY;
             let written = address + part.start as u64..address + part.end as u64;
-            self.space.page_mut(core, page)?[within].copy_from_slice(&bytes[part]);
+            self.page_mut(core, page)?[within].copy_from_slice(&bytes[part]);
             if self.code.get(&page).is_some_and(|span| span.start < written.end && written.start < span.end) {
                 self.note_changed_code(&written);
             }

@@ -30,7 +30,7 @@ mod host {
         false
     }
 
-    pub(super) fn assemble(_: &[Part], _: &Core, _: &mut Directory) -> Option<Assembled> {
+    pub(super) fn assemble(_: &[Part], _: &Core, _: bool, _: &mut Directory) -> Option<Assembled> {
         None
     }
 
@@ -39,9 +39,8 @@ mod host {
 
 pub(crate) use host::is_available;
 
-/// Each call of the guest's takes a word of the host's stack until translated code is left, which is after this many
-/// instructions at the latest.
-const LONGEST_RUN: u64 = 1 << 15;
+/// `left` is compared as a signed number.
+const LONGEST_RUN: u64 = 1 << 62;
 /// How many ranges of memory one block may have checked for its later accesses.
 const PLACES: usize = 8;
 
@@ -59,11 +58,15 @@ pub(crate) struct Context {
     exit: Option<(Exit, *const Op)>,
     /// The host's stack pointer at the entry, and during a handler's call.
     stacks: [u64; 2],
+    /// The lowest that the guest's calls may take it.
+    deepest: u64,
     /// The core's vector registers.
     vectors: usize,
-    /// For each range that has been checked, from the guest's address to the host's or, on the stack, the host's.
+    /// Where the memory's mirror starts, once it is open.
+    pub mirror: usize,
+    /// For each range that has been checked, its address on the host.
     places: [u64; PLACES],
-    /// The same for a loop's streams, and the least `left` for which those hold.
+    /// For a loop's streams, from the guest's address to the host's, and the least `left` for which those hold.
     streams: [u64; PLACES],
     floor: u64,
     /// The address just below a page of the stack that is cached for writing, or all ones, and the same for the host.
@@ -100,8 +103,8 @@ pub(crate) struct Outcome<'a> {
 impl Translation {
     /// `None` if the host does not let a program make code, and then none of the directory's may run again. Vector code is
     /// made for the core's VLEN.
-    pub fn new(parts: Vec<Part>, core: &Core, directory: &mut Directory) -> Option<Self> {
-        let Assembled(bytes, layout, offsets) = host::assemble(&parts, core, directory)?;
+    pub fn new(parts: Vec<Part>, core: &Core, memory: &mut Memory, directory: &mut Directory) -> Option<Self> {
+        let Assembled(bytes, layout, offsets) = host::assemble(&parts, core, memory.offer_mirror(), directory)?;
         let code = directory.place(&bytes)?;
         let entry = |(part, offsets): (&Part, [usize; 2])| {
             let [inner, outer] = offsets.map(|offset| code.wrapping_add(offset));

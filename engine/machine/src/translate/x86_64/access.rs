@@ -19,6 +19,7 @@ struct Sum(u8, Option<u8>, i32);
 macro_rules! access {
     ($e:ident, $sum:ident, ($($before:tt)*) ($($after:tt)*)) => {
         match $sum {
+            Sum(base, None, at @ -128..128) => emit!($e; $($before)* [BYTE Rq(base) + at as i8] $($after)*),
             Sum(base, None, at) => emit!($e; $($before)* [Rq(base) + at] $($after)*),
             Sum(base, Some(index), at) => emit!($e; $($before)* [Rq(base) + Rq(index) + at] $($after)*),
         }
@@ -67,6 +68,10 @@ impl Place {
     }
 }
 
+fn tag(is_store: bool) -> usize {
+    if is_store { layout::WRITE } else { layout::READ }
+}
+
 impl<'a> Emitter<'a> {
     pub(super) fn forget_places(&mut self) {
         self.facts.places.clear();
@@ -77,26 +82,58 @@ impl<'a> Emitter<'a> {
         emit!(self; mov QWORD [rbp + context!(frame)], -1);
     }
 
-    /// With a first address in `first` and a last one in `to`, puts the distance to the host's page in `to`. A range that
+    /// With a first address in `first` and a last one in `last`, puts the slot in `rcx` and compares that tag. A range that
     /// reaches into the next page ends in one that belongs to another slot.
-    pub(super) fn find_page(&mut self, to: u8, first: u8, is_store: bool, missed: DynamicLabel) {
-        let tag = if is_store { layout::WRITE } else { layout::READ };
-        emit!(self; rorx ecx, Rd(first), (PAGE_BITS - layout::SLOT_BITS) as i8; and ecx, layout::SLOT_MASK as i32; shr Rq(to), PAGE_BITS as i8
-                  ; cmp Rq(to), [rbp + rcx + tag as i32]; jne =>missed; mov Rq(to), [rbp + rcx + layout::DISTANCE as i32]);
+    fn compare_tag(&mut self, first: u8, last: u8, tag: usize) {
+        emit!(self; rorx ecx, Rd(first), (PAGE_BITS - layout::SLOT_BITS) as i8; and ecx, layout::SLOT_MASK as i32; shr Rq(last), PAGE_BITS as i8
+                  ; cmp Rq(last), [rbp + rcx + tag as i32]);
     }
 
-    pub(super) fn find_place(
-        &mut self,
-        to: u8,
-        base: u8,
-        Place { offsets, is_store, .. }: &Place,
-        missed: DynamicLabel,
-    ) {
+    /// The same, with the last address in `rdx`, which gets the distance to the host's page.
+    pub(super) fn find_page(&mut self, first: u8, is_store: bool, missed: DynamicLabel) {
+        self.compare_tag(first, RDX, tag(is_store));
+        emit!(self; jne =>missed; mov rdx, [rbp + rcx + layout::DISTANCE as i32]);
+    }
+
+    /// Puts its last address in `last`, and gives the register that has its first.
+    fn ends(&mut self, last: u8, base: u8, offsets: &Range<i32>) -> u8 {
+        let sums = [offsets.start, offsets.end - 1].map(|offset| Sum(base, None, offset));
+        let [start, end] = sums;
         if offsets.start != 0 {
-            emit!(self; lea ecx, [Rq(base) + offsets.start]);
+            access!(self, start, (lea ecx,) ());
         }
-        emit!(self; lea Rq(to), [Rq(base) + offsets.end - 1]);
-        self.find_page(to, if offsets.start == 0 { base } else { RCX }, *is_store, missed);
+        access!(self, end, (lea Rq(last),) ());
+        if offsets.start == 0 { base } else { RCX }
+    }
+
+    pub(super) fn find_distance(&mut self, base: u8, place: &Place, missed: DynamicLabel) {
+        let first = self.ends(RDX, base, &place.offsets);
+        self.find_page(first, place.is_store, missed);
+    }
+
+    /// Puts the host's address of a place in `to`, which is not `base`.
+    fn find_place(&mut self, to: u8, base: u8, place: &Place, missed: DynamicLabel) {
+        let (first, tag, start) = (self.ends(to, base, &place.offsets), tag(place.is_store), place.offsets.start);
+        let by_distance = move |e: &mut Self| {
+            emit!(e; jne =>missed; lea Rq(to), [Rq(base) + start]; add Rq(to), [rbp + rcx + layout::DISTANCE as i32]);
+        };
+        if !self.expects_mirror {
+            self.compare_tag(first, to, tag);
+            return by_distance(self);
+        }
+        let found = self.label();
+        let elsewhere = self.detour(move |e| {
+            emit!(e; cmp Rq(to), [rbp + rcx + tag as i32]);
+            by_distance(e);
+            emit!(e; jmp =>found);
+        });
+        self.compare_tag(first, to, tag + layout::TO_MIRRORED);
+        emit!(self; jne =>elsewhere);
+        match Sum(base, None, start) {
+            Sum(.., 0) => emit!(self; mov Rd(to), Rd(base)),
+            sum => access!(self, sum, (lea Rd(to),) ()),
+        }
+        emit!(self; and Rd(to), layout::MIRROR_MASK as i32; add Rq(to), [rbp + context!(mirror)]; =>found);
     }
 
     /// Puts the host's address of a place in `rdx`, with no look at the cache while the stack stays in one page.
@@ -104,10 +141,10 @@ impl<'a> Emitter<'a> {
         let (found, Range { start, end }) = (self.label(), place.offsets.clone());
         let elsewhere = self.detour(move |e| {
             let [unwritten, cached] = [e.label(), e.label()];
-            e.find_place(RDX, base, &Place { is_store: true, ..place.clone() }, unwritten);
+            e.find_distance(base, &Place { is_store: true, ..place.clone() }, unwritten);
             emit!(e; lea rcx, [Rq(base) + start]; and rcx, -(PAGE_SIZE as i32); dec rcx; mov [rbp + context!(frame)], rcx
                    ; add rcx, rdx; mov [rbp + context!(frame) + 8], rcx; jmp =>cached; =>unwritten);
-            e.find_place(RDX, base, &place, missed);
+            e.find_distance(base, &place, missed);
             emit!(e; =>cached; lea rdx, [Rq(base) + rdx + start]; jmp =>found);
         });
         emit!(self; lea rdx, [Rq(base) + start]; sub rdx, [rbp + context!(frame)]; jbe =>elsewhere
@@ -157,10 +194,7 @@ impl<'a> Emitter<'a> {
         }
         if let Some(index) = self.facts.places.iter().position(|known| known.holds(&place)) {
             self.recall(op, context!(places) + 8 * index as i32);
-            return match &self.facts.places[index] {
-                known if known.is_on_stack() => Sum(RDX, None, op.immediate - known.offsets.start),
-                _ => Sum(RDX, Some(self.read_address(op.rs1)), op.immediate),
-            };
+            return Sum(RDX, None, op.immediate - self.facts.places[index].offsets.start);
         }
         let changes_base = |op: &Op| op.row.form.rd == Operand::X && op.rd == place.base;
         let rest = &self.ops[usize::from(op.index)..];
@@ -173,18 +207,16 @@ impl<'a> Emitter<'a> {
             is_shared |= place.absorb(&other);
         }
         let (base, missed) = (self.read_address(op.rs1), self.declined(op));
-        if !(place.is_on_stack() || is_shared || base == RAX) {
-            self.find_place(RAX, base, &place, missed);
-            return Sum(RAX, Some(base), op.immediate);
+        let to = if place.is_on_stack() || is_shared || base == RAX { RDX } else { RAX };
+        if to == RDX {
+            self.free_rdx(op);
         }
-        self.free_rdx(op);
-        let sum = if place.is_on_stack() {
+        if place.is_on_stack() {
             self.find_frame(base, place.clone(), missed);
-            Sum(RDX, None, op.immediate - place.offsets.start)
         } else {
-            self.find_place(RDX, base, &place, missed);
-            Sum(RDX, Some(base), op.immediate)
-        };
+            self.find_place(to, base, &place, missed);
+        }
+        let sum = Sum(to, None, op.immediate - place.offsets.start);
         if is_shared {
             self.facts.places.truncate(PLACES - 1);
             (self.facts.in_rdx, self.facts.is_unsaved) =

@@ -16,6 +16,8 @@ use crate::translate::directory::{ENTRIES, Entry, Layout, NO_LAYOUT};
 const LAYOUT: i32 = offset_of!(Entry, layout) as i32;
 const INNER: i32 = offset_of!(Entry, inner) as i32;
 pub(super) const OUTER: i32 = offset_of!(Entry, outer) as i32;
+/// What the guest's calls may take of the host's stack. Past that, all their return addresses are dropped.
+pub(super) const CALL_BYTES: i32 = 4096;
 /// The registers that the ISA's hints take for return addresses.
 const LINKS: [u8; 2] = [1, 5];
 /// `nop [rax + number]`.
@@ -128,6 +130,11 @@ impl<'a> Emitter<'a> {
     /// A jump is the last instruction of its block.
     pub(super) fn jump(&mut self, op: &'a Op) {
         let (is_direct, is_call) = (op.row.form.immediate == Immediate::J, LINKS.contains(&op.rd));
+        if is_call {
+            let shallow = self.label();
+            let deep = self.detour(move |e| emit!(e; mov rsp, [rbp + context!(stacks)]; sub rsp, 8; jmp =>shallow));
+            emit!(self; cmp rsp, [rbp + context!(deepest)]; jb =>deep; =>shallow);
+        }
         if !is_direct {
             self.load_x(RAX, op.rs1);
             match (self.is_rv32, op.immediate) {

@@ -6,7 +6,7 @@
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
 use super::access::Place;
-use super::{Emitter, Facts, RDX};
+use super::{Emitter, Facts};
 use crate::isa::{Flow, Op, Operand};
 use crate::memory::PAGE_SIZE;
 use crate::translate::PLACES;
@@ -68,7 +68,7 @@ impl<'a> Emitter<'a> {
         emit!(self; mov QWORD [rbp + context!(floor)], 0);
         for (number, Stream { place, step, .. }) in streams.iter().enumerate() {
             let base = self.read_address(place.base);
-            self.find_place(RDX, base, place, missed);
+            self.find_distance(base, place, missed);
             emit!(self; mov [rbp + context!(streams) + 8 * number as i32], rdx);
             match step.signum() {
                 0 => continue,

@@ -118,6 +118,7 @@ struct Emitter<'a> {
     code: VecAssembler<X64Relocation>,
     core: &'a Core,
     is_rv32: bool,
+    expects_mirror: bool,
     layout: Layout,
     directory: &'a mut Directory,
     registers: Registers,
@@ -135,13 +136,19 @@ struct Emitter<'a> {
     lane: Option<i32>,
 }
 
-pub(super) fn assemble(parts: &[Part], core: &Core, directory: &mut Directory) -> Option<Assembled> {
+pub(super) fn assemble(
+    parts: &[Part],
+    core: &Core,
+    expects_mirror: bool,
+    directory: &mut Directory,
+) -> Option<Assembled> {
     let mut code = VecAssembler::new(0);
     let starts = parts.iter().map(|part| (part.ops[0].pc, code.new_dynamic_label())).collect();
     let own = Registers::choose(parts);
     let mut e = Emitter {
         code,
         core,
+        expects_mirror,
         is_rv32: core.xlen == Xlen::Rv32,
         layout: if own.is_some() { directory.new_layout() } else { COMMON_LAYOUT },
         directory,
@@ -200,7 +207,7 @@ impl<'a> Emitter<'a> {
 
     fn begin_stretch(&mut self, first: &'a Op) {
         let (length, spent) = (self.later(first).len() as i32 + 1, self.declined(first));
-        emit!(self; sub r12, length; jb =>spent);
+        emit!(self; sub r12, BYTE length as i8; jb =>spent);
     }
 
     /// Leaves an instruction to the interpreter.
@@ -223,7 +230,7 @@ impl<'a> Emitter<'a> {
     fn frame(&mut self) {
         emit!(self; push rbx; push rbp; push r12; push r13; push r14; push r15
                   ; mov rbx, rdi; mov rbp, rsi; mov r12, [rbp + context!(left)]; mov [rbp + context!(stacks)], rsp
-                  ; mov rcx, rdx);
+                  ; lea rcx, [rsp - control::CALL_BYTES]; mov [rbp + context!(deepest)], rcx; mov rcx, rdx);
         self.forget_frame();
         emit!(self; again:; call rcx);
         self.mark_landing(NO_LAYOUT);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 
 use super::lanes::{Chunk, Lanes, Length, SCALAR, Work};
-use super::{Emitter, Inliner, RAX, RCX, RDI, RDX, formulas, reduce};
+use super::{Emitter, Inliner, RAX, RCX, RDI, formulas, reduce};
 use crate::Agnostic;
 use crate::core::DISCARD;
 use crate::isa::vector::{Group, Plan, VectorShape, Vtype, Written};
@@ -216,7 +216,7 @@ impl<'a> Emitter<'a> {
             self.count_lanes(work.length);
             emit!(self; add edx, chunk.lanes() - 1; and edx, -chunk.lanes(); shl edx, chunk.bytes.ilog2() as i8; lea rdx, [rdi + rdx - 1]);
         }
-        self.find_page(RDX, RDI, op.row.flow == Flow::Store, missed);
+        self.find_page(RDI, op.row.flow == Flow::Store, missed);
         emit!(self; add rdi, rdx);
         self.each_chunk(op, work, missed, done);
     }
