@@ -15,11 +15,11 @@ const YOUNGEST: u64 = 64;
 /// The clock is looked at about this often, after a number of instructions in this range.
 const LOOK_EVERY: Duration = Duration::from_millis(1);
 const BETWEEN_LOOKS: [u64; 2] = [1 << 15, 1 << 20];
-/// A checkpoint waits this long, and longer for each page that the last one had copied and each KiB of the cores' state.
-/// Each is ten to twenty times what that costs. A page's cost is mostly the host's fault on fresh memory.
+/// A checkpoint waits this long, and longer for each KiB of the cores' state, which is ten to twenty times what those cost.
 const WAIT: Duration = Duration::from_millis(6);
-const WAIT_FOR_PAGE: Duration = Duration::from_micros(100);
 const WAIT_FOR_KIB: Duration = Duration::from_micros(10);
+/// It also waits this multiple of the time that the last one's pages have taken to copy.
+const WAIT_FOR_COPIES: u32 = 16;
 /// A seek leaves checkpoints this far before its target, and at each eighth power further, for the next seek backwards.
 const NEAREST: u64 = 256;
 const MAX_NEARBY: usize = 12;
@@ -117,8 +117,8 @@ pub(crate) struct Checkpoints {
     regular: Chain,
     /// Taken by the latest seeks.
     nearby: Chain,
-    /// When the last regular one was taken, and how many pages had been copied by then. `None` if one is due.
-    taken: Option<(Instant, u64)>,
+    /// When the last regular one was taken, and how long pages had taken to copy by then. `None` if one is due.
+    taken: Option<(Instant, Duration)>,
     last_look: Option<(Instant, Time)>,
     pub next_look: Time,
 }
@@ -163,12 +163,12 @@ impl Machine {
     /// At the frontier, between turns.
     #[cold]
     pub(crate) fn consider_checkpoint(&mut self) {
-        let (checkpoints, copied) = (&mut self.history.checkpoints, self.memory.space().copied());
+        let (checkpoints, copying) = (&mut self.history.checkpoints, self.memory.space().copying());
         let (clock, now) = (Instant::now(), self.state.time);
         let is_due = checkpoints.taken.is_none_or(|(when, before)| {
-            let (pages, size) = (copied.saturating_sub(before) as u32, (state_bytes(&self.state) >> 10) as u32);
+            let (copies, size) = (copying.saturating_sub(before), (state_bytes(&self.state) >> 10) as u32);
             self.config.checkpoint_interval.is_some()
-                || clock - when > WAIT + WAIT_FOR_PAGE * pages + WAIT_FOR_KIB * size
+                || clock - when > WAIT + copies * WAIT_FOR_COPIES + WAIT_FOR_KIB * size
         });
         let pace = checkpoints.last_look.replace((clock, now)).map_or(0.0, |(when, then)| {
             now.0.saturating_sub(then.0) as f64 * LOOK_EVERY.div_duration_f64(clock - when)
@@ -185,7 +185,7 @@ impl Machine {
         let (Checkpoints { regular, nearby, taken, .. }, live) = (&mut self.history.checkpoints, self.memory.space());
         if let Some(snapshot) = snapshot {
             regular.push(snapshot, live);
-            *taken = Some((Instant::now(), live.copied()));
+            *taken = Some((Instant::now(), live.copying()));
         }
         regular.thin(MAX_KEPT, self.config.history_memory / 4 * 3, live, |chain| chain.least_missed(self.state.time));
         nearby.thin(MAX_NEARBY, self.config.history_memory / 4, live, |_| 0);

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::pages::{PAGE_BITS, PAGE_SIZE, Pages};
 use crate::types::Incidental;
@@ -62,6 +63,7 @@ pub(crate) struct Space {
     /// The sum of the stores' own counts, kept so that a write need not add up a thousand of them.
     resident: Incidental<u64>,
     copied: Incidental<u64>,
+    copying: Incidental<Duration>,
 }
 
 impl Space {
@@ -74,6 +76,7 @@ impl Space {
             hidden: Vec::new(),
             resident: Incidental(0),
             copied: Incidental(0),
+            copying: Incidental(Duration::ZERO),
         }
     }
 
@@ -84,6 +87,11 @@ impl Space {
     /// How many pages have been copied because a snapshot shared them.
     pub fn copied(&self) -> u64 {
         self.copied.0
+    }
+
+    /// How long that has taken. It is mostly the host's faults on fresh memory, whose cost differs tenfold between hosts.
+    pub fn copying(&self) -> Duration {
+        self.copying.0
     }
 
     /// The memory that it would keep alive beside another.
@@ -226,7 +234,12 @@ impl Space {
     pub(super) fn page_mut(&mut self, core: CoreId, page: u64) -> Result<&mut [u8; PAGE_SIZE], Fault> {
         let pages = if self.is_local(page) { &mut self.local[core.index()] } else { &mut self.global };
         match pages.is_shared(page) {
-            Some(is_shared) => self.copied.0 += u64::from(is_shared),
+            Some(false) => {}
+            Some(true) => {
+                let start = Instant::now();
+                pages.get_mut(page);
+                (self.copied.0, self.copying.0) = (self.copied.0 + 1, self.copying.0 + start.elapsed());
+            }
             None if self.resident.0 < MAX_RESIDENT_BYTES >> PAGE_BITS => self.resident.0 += 1,
             None => return Err(Fault::Limit { what: "bytes of guest memory", limit: MAX_RESIDENT_BYTES }),
         }
