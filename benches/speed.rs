@@ -6,8 +6,9 @@ mod programs;
 mod timing;
 mod workloads;
 
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use timing::{KSCRIPT, close_ratio, command, medians, megabytes, time, version};
 use workloads::{HOT_BREAKPOINT, SCALAR, VECTOR, Workload};
@@ -15,44 +16,49 @@ use workloads::{HOT_BREAKPOINT, SCALAR, VECTOR, Workload};
 /// The calls of `visit` in `hot_breakpoint` at scale 1.
 const HITS: u32 = 20_000;
 
-/// GDB's rate on QEMU, over a tenth of the workload's hits and with its start-up taken off.
-fn gdb_rate(elf: &Path) -> f64 {
-    let socket = elf.with_extension("socket");
-    let to_hit = |index: u32| {
-        _ = std::fs::remove_file(&socket);
-        let mut qemu = command(&["qemu-riscv64", "-g"])
-            .arg(&socket)
-            .arg(elf)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        while !socket.exists() && qemu.try_wait().unwrap().is_none() {
-            std::thread::yield_now();
-        }
-        let steps = [
-            format!("target remote {}", socket.display()),
-            format!("break visit if index == {index}"),
-            "continue".into(),
-            "kill".into(),
-        ];
-        let mut gdb = command(&["gdb-multiarch", "-batch", "-nx"]);
-        let seconds = time(gdb.args(steps.iter().flat_map(|step| ["-ex", step])).arg(elf), &format!("={index})"));
-        qemu.wait().unwrap();
-        seconds
+/// Seconds for a debugger to come to this hit under QEMU's stub, whose address it gets.
+fn time_on_stub(elf: &Path, index: u32, debugger: &dyn Fn(&str) -> Command) -> f64 {
+    let port = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).unwrap().port();
+    let mut qemu = command(&["qemu-riscv64", "-g", &port.to_string()]);
+    let mut qemu = qemu.arg(elf).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    // A connection would count as its client.
+    while !std::fs::read_to_string("/proc/net/tcp").unwrap().contains(&format!(":{port:04X} 00000000:0000 0A")) {
+        assert!(qemu.try_wait().unwrap().is_none(), "QEMU has ended");
+    }
+    let seconds = time(&mut debugger(&format!("127.0.0.1:{port}")), &format!("={index}"));
+    _ = (qemu.kill(), qemu.wait());
+    seconds
+}
+
+/// GDB's rate and kscript's on QEMU, over a tenth of the workload's hits and with their start-up taken off.
+fn stub_rates(elf: &Path) -> [f64; 2] {
+    let gdb = |address: &str, index: u32| {
+        let steps = [format!("target remote {address}"), format!("break visit if index == {index}"), "continue".into()];
+        let mut gdb = command(&["gdb-multiarch", "-batch", "-nx", elf.to_str().unwrap()]);
+        gdb.args(steps.iter().flat_map(|step| ["-ex", step]));
+        gdb
     };
-    f64::from(HITS / 10) / (to_hit(HITS / 10) - to_hit(0))
+    let ours = |address: &str, index: u32| {
+        command(&[KSCRIPT, "benches/attached.lua", address, elf.to_str().unwrap(), &index.to_string()])
+    };
+    let rate = |debugger: &dyn Fn(&str, u32) -> Command| {
+        let to_hit = |index| time_on_stub(elf, index, &|address| debugger(address, index));
+        f64::from(HITS / 10) / (to_hit(HITS / 10) - to_hit(0))
+    };
+    let mut runs = [(); 5].map(|()| [rate(&gdb), rate(&ours)]);
+    [0, 1].map(|side| (runs.sort_by(|a, b| a[side].total_cmp(&b[side])), runs[2][side]).1)
 }
 
 fn breakpoints(folder: &Path) {
     const SCALE: u32 = 100;
     let (elf, last) = (HOT_BREAKPOINT.build(SCALE, folder), (HITS * SCALE - 1).to_string());
-    let gdb = gdb_rate(&elf);
+    let [gdb, attached] = stub_rates(&elf);
     println!(
         "\nBreakpoint hits a second, and as a multiple of {} on QEMU:\n{:16}{gdb:10.0}",
         version("gdb-multiarch"),
         "GDB, condition"
     );
+    println!("{:16}{attached:10.0}{:8.1}", "attached", attached / gdb);
     let kinds = [
         ("condition", "benches/condition.lua"),
         ("Lua callback", "benches/callback.lua"),

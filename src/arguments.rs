@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Kind, Kinds, Options, Stdin, Translate, suggestion};
 
 use crate::Failure;
@@ -36,7 +36,14 @@ pub enum Command {
         /// A file for the program to read as its standard input
         #[arg(long, value_name = "FILE")]
         stdin: Option<PathBuf>,
+        /// Debug the target behind this GDB stub, which runs FILE, in place of the simulator
+        #[arg(long, value_name = "HOST:PORT", conflicts_with = "stdin")]
+        attach: Option<String>,
     },
+    /// Serve an editor, with the Debug Adapter Protocol on standard input and output
+    Dap,
+    /// Serve a program, or the one that a script loads, to GDB and LLDB
+    Gdbserver(Box<crate::gdbserver::Serve>),
     /// Run a program with every check on, over lists of devices and seeds
     Check(Box<crate::check::Check>),
     /// Run scripts' test cases
@@ -67,13 +74,13 @@ pub struct Program {
     pub arguments: Vec<String>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Lanes {
     Keep,
     Ones,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Granted {
     Largest,
     Smallest,
@@ -110,7 +117,7 @@ fn kinds(text: &str) -> Result<Kinds, String> {
 }
 
 /// The options of `ks.load`.
-#[derive(Args)]
+#[derive(Args, PartialEq)]
 pub struct Device {
     /// The number of cores; `check` takes a list, such as 1,4
     #[arg(long, value_name = "N", default_value = "1", value_delimiter = ',')]
@@ -166,6 +173,13 @@ pub struct Device {
 }
 
 impl Device {
+    /// Whether no flag was given, other than a map of the sources.
+    pub fn is_default(&self) -> bool {
+        let none = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        Self::from_arg_matches(&none)
+            .is_ok_and(|default| *self == Self { source_map: self.source_map.clone(), ..default })
+    }
+
     /// The counts of cores and the VLENs, each once.
     pub fn sweep(&self) -> (Vec<u64>, Vec<u64>) {
         let once = |values: &[u64]| {

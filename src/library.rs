@@ -13,6 +13,7 @@ macro_rules! library {
 
 pub const CONSOLE: Library = library! {
     "console": "init", "breakpoints", "history", "looking", "memory", "running", "view", "print", "common";
+    "dashboard": "init", "command", "draw", "modules", "state";
     "hunts": "report";
 };
 

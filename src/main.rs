@@ -5,6 +5,7 @@ mod cc;
 mod check;
 mod console;
 mod failure;
+mod gdbserver;
 mod library;
 mod report;
 mod run;
@@ -30,7 +31,9 @@ fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure>
     };
     match command {
         Command::Run(program) => run::run(*program),
-        Command::Debug { program, stdin } => console::debug(*program, stdin),
+        Command::Debug { program, stdin, attach } => console::debug(*program, stdin, attach),
+        Command::Dap => kscript_dap::serve(library::CONSOLE).map(|()| 0).map_err(Failure::Usage),
+        Command::Gdbserver(serve) => gdbserver::serve(*serve),
         Command::Check(check) => check::check(*check),
         Command::Test(tests) => test::test(tests),
         Command::Templates { folder } => report::copy(&folder).map(|()| 0),

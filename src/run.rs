@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::io::{Write, stderr, stdout};
 
-use kscript_debugger::{Debugger, Options, Reason, Stop, printable};
+use kscript_debugger::{Debugger, Motion, Options, Reason, Stop, printable};
 use kscript_script::{Script, Session};
 
 use crate::Failure;
@@ -22,7 +22,7 @@ pub fn run(program: Program) -> Result<u8, Failure> {
         session.warn_of_tails();
     }
     let _setup = program.setup.map(|script| Script::run(&script, Vec::new(), Some(session.clone()))).transpose()?;
-    let stop = session.resume()?;
+    let stop = session.perform(Motion::Resume)?;
     let mut findings = session.debugger().findings()?;
     findings.retain(|finding| finding.allowed.is_none());
     findings.iter().for_each(|finding| _ = writeln!(stderr(), "{}", finding.text()));

@@ -1,11 +1,12 @@
 //! The script API. Each pair of scripts in `tests/api` prints the same in Lua and in Rhai.
 //!
-//! A pair's arguments are the lines of its `.args` file, or else an empty folder.
+//! A pair's arguments are the lines of its `.args` file, or else an empty folder. `attaching` gets a server.
 
 mod common;
 
 use std::fs;
 
+use common::server::Server;
 use common::{kscript, output, root};
 
 fn check(name: &str) {
@@ -13,9 +14,11 @@ fn check(name: &str) {
     let [lua, rhai] = ["lua", "rhai"].map(|language| {
         let (folder, mut command) = (tempfile::tempdir().unwrap(), kscript());
         command.arg(format!("tests/api/{name}.{language}"));
-        output(match &listed {
-            Some(lines) => command.args(lines.lines()),
-            None => command.arg(folder.path()),
+        let server = (name == "attaching").then(|| Server::kscript(&["tests/kernels/crew.elf", "--cores", "4"]));
+        output(match (&listed, &server) {
+            (Some(lines), _) => command.args(lines.lines()),
+            (_, Some(server)) => command.arg(&server.address),
+            _ => command.arg(folder.path()),
         })
     });
     insta::assert_snapshot!(name, lua);
@@ -49,6 +52,7 @@ pairs! {
     stops,
     reports,
     boards,
+    attaching,
     pitfalls,
     #[ignore = "needs clang and lld"]
     sources,

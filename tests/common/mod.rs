@@ -2,6 +2,8 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code)]
 
+pub mod server;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -13,6 +15,8 @@ pub fn root() -> &'static Path {
 pub fn kscript() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kscript"));
     command.current_dir(root()).env("KSCRIPT_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    // No start-up file of the user's.
+    command.env("XDG_CONFIG_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("config"));
     command
 }
 

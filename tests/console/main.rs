@@ -5,6 +5,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod dashboard;
 mod terminal;
 
 use std::fs;
@@ -54,6 +55,7 @@ fn check(path: &str, code: i32) {
 #[test]
 fn the_books_walk_through_is_what_happens() {
     check("book/examples/walk.session", 0);
+    check("book/examples/dashboard.session", 0);
     check("book/examples/means.session", 0);
     check("book/examples/means_fixed.session", 0);
 }

@@ -16,7 +16,8 @@ impl Tmux {
         let tmux = Self(tempfile::tempdir().unwrap());
         let state = format!("XDG_STATE_HOME={}", tmux.0.path().display());
         let folder = root().to_str().unwrap();
-        tmux.call(&["new-session", "-d", "-x", "120", "-y", "50", "-c", folder, "-e", &state, "sh"]);
+        let config = state.replace("STATE", "CONFIG");
+        tmux.call(&["new-session", "-d", "-x", "120", "-y", "50", "-c", folder, "-e", &state, "-e", &config, "sh"]);
         tmux
     }
 
@@ -161,4 +162,29 @@ fn input_spans_lines_is_coloured_and_comes_back_next_time() {
     tmux.sees("print(i * 7) end");
     assert!(!tmux.call(&["capture-pane", "-p", "-e"]).contains('\x1b'));
     tmux.asks("", "7\n14");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn the_dashboard_follows_the_terminal_and_goes_to_another() {
+    let (tmux, other) = (Tmux::new(), Tmux::new());
+    let has_colour = |tmux: &Tmux| tmux.waits(&["-e"], |_| true).contains("\x1b[36m");
+    let foot = |width: usize| format!("{:─<width$}", "── lanes is ready to run ");
+    tmux.starts("", "-i tests/tools/lanes.lua");
+    tmux.asks("dashboard", &foot(120));
+    assert!(has_colour(&tmux));
+    tmux.call(&["resize-window", "-x", "44", "-y", "50"]);
+    tmux.asks("dashboard dma", &foot(44));
+
+    let path = other.call(&["display-message", "-p", "#{pane_tty}"]);
+    for line in [&format!("dashboard -output {}", path.trim()), "n", "n"] {
+        tmux.types(line);
+        tmux.presses("Enter");
+    }
+    let screen = other.waits(&[], |screen| screen.contains("lanes.c:18: core 0: stepped"));
+    assert!(screen.starts_with(&format!("{:─<120}", "── source ")) && screen.contains("* round = 0"), "{screen}");
+
+    other.starts("NO_COLOR=1", "-i tests/tools/lanes.lua");
+    other.asks("dashboard", &foot(120));
+    assert!(!other.waits(&["-e"], |_| true).contains('\x1b'));
 }

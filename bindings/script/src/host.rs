@@ -1,12 +1,13 @@
 //! What a function of the API knows about the script that calls it.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::Session;
 use crate::console::{Command, Desk};
 use crate::interrupt::Interrupt;
+use crate::session::Lease;
 use crate::testing::Trial;
 
 #[derive(Clone, Default)]
@@ -20,9 +21,24 @@ pub(crate) struct Host {
     pub trial: Option<Rc<Trial>>,
     /// Whether the script has been told what -O0 hides.
     pub knows_of_tails: Rc<Cell<bool>>,
+    /// Those of remote targets. See [`Tenancy`].
+    pub leases: Rc<RefCell<Vec<Lease>>>,
+}
+
+/// Lets a script's remote targets go when it is dropped, whatever still holds the host.
+pub(crate) struct Tenancy(Rc<RefCell<Vec<Lease>>>);
+
+impl Drop for Tenancy {
+    fn drop(&mut self) {
+        self.0.take();
+    }
 }
 
 impl Host {
+    pub fn tenancy(&self) -> Tenancy {
+        Tenancy(self.leases.clone())
+    }
+
     pub fn commands(&self) -> Vec<Rc<Command>> {
         self.desk.iter().flat_map(|desk| desk.commands()).collect()
     }
@@ -34,6 +50,7 @@ impl Host {
     /// Makes a new debugger known to whatever the script runs under.
     pub fn adopt(&self, session: &Session) {
         self.interrupt.iter().for_each(|interrupt| session.debugger().stop_on(interrupt.flag.clone()));
+        self.leases.borrow_mut().extend(session.debugger().is_remote().then(|| session.lease()));
         self.desk.iter().for_each(|desk| desk.loaded(session));
         self.trial.iter().for_each(|trial| trial.adopt(session, self.desk.is_some()));
     }

@@ -24,10 +24,12 @@ mod session;
 pub mod testing;
 mod value;
 
+pub use api::{attach_options, load_options, option_names};
 pub use console::{Completion, Console, LUA_KEYWORDS, Library, Opening, is_word};
 pub use failure::Failure;
 pub use files::write_whole;
-pub use lua::provide_hunts;
+pub use lua::{Measure, provide_hunts};
+pub use printed::{Stream, divert, keep};
 pub use reference::{function_names, reference};
-pub use script::{Ending, Script};
+pub use script::{Ending, Script, is_script};
 pub use session::Session;

@@ -122,6 +122,7 @@ impl Object {
 impl fmt::Display for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&printable(&match self {
+            Self::Debugger(session) if session.debugger().is_remote() => "debugger on a remote target".to_owned(),
             Self::Debugger(session) => format!("debugger at time {}", session.debugger().time().0),
             Self::Tensor(cell) => cell.tensor.borrow().to_string(),
             Self::Buffer(buffer) => {

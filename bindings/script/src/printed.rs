@@ -6,11 +6,15 @@ use std::io::{self, Write};
 /// What a case prints beyond this is dropped.
 const MAX_KEPT: usize = 1 << 20;
 
+type Sink = Box<dyn Fn(Stream, &[u8])>;
+
 thread_local! {
     static KEPT: RefCell<Option<Vec<u8>>> = const { RefCell::new(None) };
+    static DIVERTED: RefCell<Option<Sink>> = const { RefCell::new(None) };
 }
 
-pub(crate) enum Stream {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
     Output,
     Error,
 }
@@ -18,17 +22,23 @@ pub(crate) enum Stream {
 pub(crate) fn write(stream: Stream, bytes: &[u8]) {
     KEPT.with_borrow_mut(|kept| match (kept, stream) {
         (Some(kept), _) => kept.extend(bytes.iter().take(MAX_KEPT - kept.len())),
+        _ if DIVERTED.with_borrow(|sink| sink.as_ref().map(|sink| sink(stream, bytes))).is_some() => {}
         (None, Stream::Output) => _ = io::stdout().write_all(bytes),
         (None, Stream::Error) => _ = io::stderr().write_all(bytes),
     });
 }
 
 pub(crate) fn is_kept() -> bool {
-    KEPT.with_borrow(Option::is_some)
+    KEPT.with_borrow(Option::is_some) || DIVERTED.with_borrow(Option::is_some)
+}
+
+/// From now on, this gets what the thread's scripts print, since standard output has another use.
+pub fn divert(sink: impl Fn(Stream, &[u8]) + 'static) {
+    DIVERTED.set(Some(Box::new(sink)));
 }
 
 /// Keeps what this thread's scripts print during `work`.
-pub(crate) fn keep<T>(work: impl FnOnce() -> T) -> (T, String) {
+pub fn keep<T>(work: impl FnOnce() -> T) -> (T, String) {
     KEPT.set(Some(Vec::new()));
     let (result, kept) = (work(), KEPT.take().unwrap_or_default());
     let cut = if kept.len() == MAX_KEPT { "\n(the output is cut at 1 MiB)\n" } else { "" };

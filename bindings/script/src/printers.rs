@@ -26,6 +26,11 @@ impl Session {
         self.printers().all.insert(number, show);
     }
 
+    /// On one line.
+    pub fn format(&self, handle: &Handle, style: Style) -> std::result::Result<String, crate::Ending> {
+        Ok(self.show(handle, style)?.layout(usize::MAX))
+    }
+
     pub(crate) fn show(&self, handle: &Handle, style: Style) -> Result<Shown> {
         let is_outermost = self.printers().allowance.is_none();
         let shown = self.show_part(handle, style, true);

@@ -4,13 +4,14 @@ use std::any::Any;
 use std::path::{Path, PathBuf};
 
 use crate::error::Error;
-use crate::host::Host;
+use crate::host::{Host, Tenancy};
 use crate::rhai::Rhai;
 use crate::{Failure, Session};
 
 /// A script that has run to its end. Its callbacks work for as long as this is kept.
 pub struct Script {
     _interpreter: Box<dyn Any>,
+    _tenancy: Tenancy,
 }
 
 /// How a script ended, if not by reaching its end.
@@ -63,6 +64,10 @@ impl Language {
     }
 }
 
+pub fn is_script(path: &Path) -> bool {
+    Language::of(path).is_some()
+}
+
 /// A script's language and text.
 pub(crate) fn open(path: &Path) -> Result<(Language, String), Ending> {
     let language = Language::of(path).ok_or_else(|| Ending::NotAScript(path.to_owned()))?;
@@ -76,7 +81,7 @@ impl Script {
     }
 
     pub(crate) fn run_under(host: Host, dbg: Option<Session>) -> Result<Self, Ending> {
-        let (language, text) = open(&host.script)?;
+        let ((language, text), tenancy) = (open(&host.script)?, host.tenancy());
         let interpreter: Box<dyn Any> = match language {
             Language::Lua => crate::lua::run(host, &text, dbg)?,
             Language::Rhai => {
@@ -85,6 +90,6 @@ impl Script {
                 Box::new(rhai)
             }
         };
-        Ok(Self { _interpreter: interpreter })
+        Ok(Self { _interpreter: interpreter, _tenancy: tenancy })
     }
 }

@@ -1,15 +1,18 @@
 //! A debugger together with the script's callbacks, which run only while the debugger is not borrowed.
 
 use std::cell::{RefCell, RefMut};
+use std::path::Path;
 use std::rc::{Rc, Weak};
 
-use kscript_debugger::{Answer, BreakpointId, Debugger, HookAccess, HookCall, HookId, Motion, Progress, Stop};
+use kscript_debugger::{
+    Answer, AttachOptions, BreakpointId, Debugger, Frame, HookAccess, HookCall, HookId, Motion, Progress, Stop,
+};
 use rustc_hash::FxHashMap;
 
 use crate::Ending;
 use crate::convert::FromValue;
 use crate::error::{INTERRUPTED, Result, usage};
-use crate::object::{Hooked, Object, Owned};
+use crate::object::{FrameRef, Hooked, Object, Owned};
 use crate::printed::{self, Stream};
 use crate::printers::Printers;
 use crate::testing::Judge;
@@ -24,6 +27,8 @@ struct Shared {
     hooks: RefCell<FxHashMap<HookId, Port>>,
     printers: RefCell<Printers>,
     judge: RefCell<Judge>,
+    /// With how many there have been.
+    last_stop: RefCell<Option<(u64, Stop)>>,
 }
 
 /// Drops a session's callbacks when it is dropped. They may hold the session, which would then never be freed.
@@ -34,6 +39,15 @@ impl Drop for Lease {
         if let Some(shared) = self.0.upgrade() {
             drop((shared.callbacks.take(), shared.hooks.take(), shared.printers.take()));
         }
+    }
+}
+
+struct Native<F>(F);
+
+impl<F: Fn(&Session, &Frame) -> bool> Callback for Native<F> {
+    fn call(&self, argument: Value) -> Result<Value> {
+        let frame = FrameRef::from_value(argument)?;
+        Ok(Value::Boolean(self.0(&frame.session, &frame.item)))
     }
 }
 
@@ -48,7 +62,26 @@ impl Session {
             hooks: RefCell::default(),
             printers: RefCell::default(),
             judge: RefCell::default(),
+            last_stop: RefCell::default(),
         }))
+    }
+
+    pub fn attach(address: &str, elf: &Path, options: AttachOptions) -> kscript_debugger::Result<Self> {
+        let (debugger, stop) = Debugger::attach(address, elf, options)?;
+        let session = Self::new(debugger);
+        session.note(stop);
+        session.pass_warnings();
+        Ok(session)
+    }
+
+    pub(crate) fn note(&self, stop: Stop) -> Stop {
+        self.0.last_stop.replace_with(|last| Some((last.as_ref().map_or(1, |(count, _)| count + 1), stop.clone())));
+        stop
+    }
+
+    /// With how many there have been.
+    pub fn last_stop(&self) -> Option<(u64, Stop)> {
+        self.0.last_stop.borrow().clone()
     }
 
     pub fn debugger(&self) -> RefMut<'_, Debugger> {
@@ -83,9 +116,14 @@ impl Session {
         };
     }
 
-    /// Runs to the next stop, for a command that goes on after its set-up script.
-    pub fn resume(&self) -> std::result::Result<Stop, Ending> {
-        Ok(self.go(Motion::Resume)?)
+    /// For a front end, with the script's callbacks and hooks.
+    pub fn perform(&self, motion: Motion) -> std::result::Result<Stop, Ending> {
+        Ok(self.go(motion)?)
+    }
+
+    /// A front end's callback for a breakpoint. It says whether to stop.
+    pub fn on_hit(&self, id: BreakpointId, callback: impl Fn(&Self, &Frame) -> bool + 'static) {
+        self.set_callback(id, Some(Rc::new(Native(callback))));
     }
 
     pub(crate) fn set_hook(&self, id: HookId, read: Option<Rc<dyn Callback>>, write: Option<Rc<dyn Callback>>) {
@@ -132,7 +170,7 @@ impl Session {
                 Progress::Stopped(stop) => {
                     self.pass_warnings();
                     if self.judge().weigh(self, &stop)? {
-                        return Ok(*stop);
+                        return Ok(self.note(*stop));
                     }
                     progress = self.debugger().start(Motion::Resume)?;
                     continue;

@@ -97,7 +97,7 @@ pub(crate) fn converse(terminal: &mut Terminal, console: &Console) -> io::Result
         while let Some(line) = lines.next() {
             part += &format!("{line}\n");
             if (lines.peek().is_none() || !console.is_unfinished(&part))
-                && let Some(code) = terminal.report(console.execute(&std::mem::take(&mut part)))
+                && let Some(code) = terminal.execute(console, &std::mem::take(&mut part))
             {
                 return Ok(code);
             }

@@ -2,13 +2,28 @@
 
 mod editor;
 mod highlight;
+mod start_up;
 
 use std::io::{self, BufRead, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use kscript_script::{Console, Ending};
 use signal_hook::consts::SIGINT;
+
+/// A [`kscript_script::Measure`].
+pub fn columns(path: &Path) -> Option<u16> {
+    fn of(file: impl IsTerminal + AsFd) -> Option<u16> {
+        file.is_terminal().then(|| terminal_size::terminal_size_of(file).map_or(0, |(width, _)| width.0))
+    }
+    if path.as_os_str().is_empty() {
+        of(io::stdout())
+    } else {
+        of(std::fs::File::options().append(true).open(path).ok()?)
+    }
+}
 
 pub struct Terminal {
     interrupt: Arc<AtomicBool>,
@@ -45,6 +60,11 @@ impl Terminal {
         None
     }
 
+    /// Runs an input, and then draws the dashboard.
+    fn execute(&mut self, console: &Console, input: &str) -> Option<u8> {
+        self.report(console.execute(input)).or_else(|| self.report(console.refresh()))
+    }
+
     /// A person has seen their errors, but nobody may be watching a pipe.
     fn code(&self) -> u8 {
         (self.has_failed && !io::stdin().is_terminal()).into()
@@ -53,6 +73,9 @@ impl Terminal {
     /// Takes input until it ends or the user leaves, and gives the exit code.
     pub fn converse(&mut self, console: &Console) -> io::Result<u8> {
         console.open();
+        if let Some(code) = self.report(console.refresh()) {
+            return Ok(code);
+        }
         if io::stdin().is_terminal() { editor::converse(self, console) } else { self.read_pipe(console) }
     }
 
@@ -65,7 +88,7 @@ impl Terminal {
             self.is_waiting.store(false, Ordering::Relaxed);
             input += line.trim_start_matches('\u{feff}');
             if is_last || !console.is_unfinished(&input) {
-                let code = self.report(console.execute(&std::mem::take(&mut input)));
+                let code = self.execute(console, &std::mem::take(&mut input));
                 if code.is_some() || is_last {
                     return Ok(code.unwrap_or(self.code()));
                 }

@@ -20,6 +20,8 @@ pub enum Watched<'a> {
     Expression(&'a str),
     Buffer(&'a Buffer),
     Range(Address, u64),
+    /// The same, with what it is called.
+    Named(&'a str, Address, u64),
 }
 
 /// Which hits count, and what then happens. The tests are made in this order.
@@ -187,6 +189,7 @@ impl Debugger {
         let (what, start, size) = match watched {
             Watched::Buffer(buffer) => (buffer.name.to_string(), buffer.address, buffer.span),
             Watched::Range(start, size) => (start.to_string(), start, size),
+            Watched::Named(name, start, size) => (name.to_owned(), start, size),
             Watched::Expression(text) => {
                 let mut handle = self.value(frame.as_ref(), text)?;
                 // `&x` and `p + 1` are not in memory themselves, so they mean what they point at.
@@ -258,7 +261,7 @@ impl Debugger {
     fn add(&mut self, what: String, trigger: Trigger, kind: Placed) -> Result<BreakpointId> {
         self.breakpoints.all.push(Breakpoint { what, hits: 0, is_enabled: false, is_deleted: false, trigger, kind });
         let id = BreakpointId(self.breakpoints.all.len() as u32);
-        self.enable(id, true).map(|()| id)
+        self.enable(id, true).map(|()| id).inspect_err(|_| _ = self.breakpoints.all.pop())
     }
 
     pub fn enable(&mut self, id: BreakpointId, enabled: bool) -> Result<()> {

@@ -20,7 +20,8 @@ pub(crate) fn register_numbered(number: u16) -> Option<Register> {
     }
 }
 
-pub(crate) fn number_of(register: Register) -> u16 {
+/// DWARF's.
+pub fn number_of(register: Register) -> u16 {
     match register {
         Register::Pc => PC,
         Register::X(n) => n.into(),

@@ -28,6 +28,8 @@ pub enum Error {
     Memory(#[from] Fault),
     #[error(transparent)]
     Input(#[from] InputError),
+    #[error(transparent)]
+    Remote(#[from] kscript_remote::Error),
     #[error("cannot pass on the program's output: {0}")]
     Output(std::io::Error),
 
@@ -44,7 +46,7 @@ pub enum Error {
     InCallback,
     #[error("this frame is from an earlier stop, and the program has moved on since")]
     StaleFrame,
-    #[error("{0} needs the simulator")]
+    #[error("{0} needs the simulator, and this is a remote target")]
     NeedsSimulator(&'static str),
     /// A request that is well formed, but cannot be met in this state or with these values.
     #[error("{0}")]

@@ -24,6 +24,14 @@ impl Handle {
         self.address().is_some() && self.address() == other.address() && self.value.ty.plain == other.value.ty.plain
     }
 
+    pub fn core(&self) -> CoreId {
+        self.core
+    }
+
+    pub fn frame(&self) -> Option<&Frame> {
+        self.frame.as_ref()
+    }
+
     pub fn type_name(&self) -> &str {
         &self.value.ty.name
     }
@@ -65,7 +73,7 @@ impl Debugger {
     ) -> Result<T> {
         let outlives = handle.value.ty.fixed_size().is_some()
             && handle.value.place.needs_no_frame()
-            && self.space(handle) != Some("stack");
+            && !matches!(self.space(handle), Some("stack" | "remote"));
         let (_, activation) = self.enter(handle.core, handle.frame.as_ref().filter(|_| !outlives))?;
         self.inspect(handle.core, &activation, work)
     }
@@ -81,6 +89,19 @@ impl Debugger {
     pub fn children(&mut self, handle: &Handle) -> Result<Vec<Handle>> {
         let children = self.with_handle(handle, |inspector| inspector.children(&handle.value))?;
         Ok(children.into_iter().map(|(name, value)| handle.part(&name, value)).collect())
+    }
+
+    /// How many elements it has, if it is an array, a vector, a mask or a standard container.
+    pub fn length(&mut self, handle: &Handle) -> Result<Option<u64>> {
+        let array = self.contents(handle)?;
+        let (Kind::Array { count, .. } | Kind::Mask(count)) = &array.value.ty.kind else { return Ok(None) };
+        self.with_handle(&array, |inspector| inspector.count(count)).map(Some)
+    }
+
+    pub fn element(&mut self, handle: &Handle, index: u64) -> Result<Handle> {
+        let array = self.contents(handle)?;
+        let element = self.with_handle(&array, |inspector| inspector.element(&array.value, index))?;
+        Ok(array.part(&format!("[{index}]"), element))
     }
 
     /// A standard container's elements as an array. Anything else is given as it is.
@@ -117,7 +138,8 @@ impl Debugger {
         ty.dtype()
     }
 
-    /// `global`, `local`, `stack` or `register`. A result, or a value at a wild address, is in none.
+    /// `global`, `local`, `stack` or `register`, or `remote` for what the ELF does not cover on such a target.
+    /// A result, or a value at a wild address, is in none.
     pub fn space(&self, handle: &Handle) -> Option<&'static str> {
         let Some(address) = handle.address() else { return handle.value.place.is_in_register().then_some("register") };
         self.space_at(address)

@@ -97,6 +97,11 @@ impl Debugger {
         self.inspect(core, &activation, |inspector| work(&expression, inspector))
     }
 
+    /// Whether evaluating it would write.
+    pub fn assigns(&mut self, frame: Option<&Frame>, text: &str) -> Result<bool> {
+        self.with_expression(frame, text, |expression, _| Ok(expression.assigns()))
+    }
+
     pub fn evaluate(&mut self, frame: Option<&Frame>, text: &str) -> Result<Data> {
         self.with_expression(frame, text, Expression::data)
     }
@@ -144,6 +149,10 @@ impl Debugger {
     }
 
     pub(crate) fn space_at(&self, address: Address) -> Option<&'static str> {
+        if self.is_remote() {
+            let is_global = self.program.image.extents().any(|extent| extent.contains(&address.0));
+            return Some(if is_global { "global" } else { "remote" });
+        }
         self.region_at(address).map(|kind| match kind {
             RegionKind::Local => "local",
             RegionKind::Stack(_) => "stack",
@@ -207,7 +216,7 @@ impl Debugger {
         self.write_bytes(self.focus, address, tensor.bytes().clone())
     }
 
-    pub(crate) fn write_bytes(&mut self, core: CoreId, address: Address, bytes: Arc<Vec<u8>>) -> Result<()> {
+    pub fn write_bytes(&mut self, core: CoreId, address: Address, bytes: Arc<Vec<u8>>) -> Result<()> {
         self.frames.forget_stacks();
         self.target.write(core, address, bytes)
     }

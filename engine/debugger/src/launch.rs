@@ -32,6 +32,21 @@ pub struct Launched {
 }
 
 impl Launched {
+    /// The program of a remote target.
+    pub(crate) fn elsewhere(core_count: u32) -> Self {
+        Self {
+            function: None,
+            first_core: CoreId(0),
+            core_count,
+            signature: None,
+            result_buffer: None,
+            deadline: Time::NEVER,
+            began: Position::default(),
+            start: None,
+            has_run: true,
+        }
+    }
+
     pub fn time(&self) -> Time {
         self.began.time
     }
@@ -46,7 +61,7 @@ impl Debugger {
     /// Readies a function on every core, or on one group, stopped before its first instruction. A user with hooks
     /// goes through [`Self::start_up`] first.
     pub fn launch(&mut self, function: &str, arguments: &[Data], group: Option<&str>) -> Result<Stop> {
-        self.check_not_running()?;
+        self.check_not_running().and(self.machine("a launch"))?;
         let entry = Address(self.symbols.entry_of(function)?);
         let cores = group.map_or(Ok(self.device_cores()), |name| self.group(name))?;
         let mut launch = Launch { cores, entry, ..Launch::default() };

@@ -30,7 +30,9 @@ mod places;
 mod pointers;
 mod prologue;
 mod random;
+mod raw;
 mod registers;
+mod remote;
 mod show;
 mod sources;
 mod start_up;
@@ -44,6 +46,7 @@ pub use breakpoints::{Breakpoint, BreakpointId, Site, Trigger, Watched};
 pub use buffers::{Buffer, BufferOptions, Contents};
 pub use checks::{Caller, Finding, Spot};
 pub use compare::{Comparison, Tolerance, compare, compare_each};
+pub use context::number_of;
 pub use debugger::{Core, Debugger};
 pub use disassembly::Instruction;
 pub use error::{Error, Result};
@@ -56,8 +59,8 @@ pub use host::Stdin;
 pub use inspect::At;
 pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_machine::{
-    Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, HookAccess, Machine, Status, Time,
-    Transfer, Translate,
+    Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, Machine, Register,
+    Status, Time, Transfer, Translate,
 };
 pub use kscript_symbols::{Base, DType, Data, Number, suggestion};
 pub use launch::Launched;
@@ -67,6 +70,7 @@ pub use motion::{Motion, Progress};
 pub use places::Where;
 pub use pointers::Pointee;
 pub use random::random;
+pub use remote::AttachOptions;
 pub use show::{Allowance, Style};
 pub use stepping::Stride;
 pub use stop::{Reason, Stop, Touch, printable};

@@ -14,6 +14,7 @@ use crate::debugger::{Group, Program};
 use crate::error::refuse;
 use crate::host::Host;
 use crate::sources::Sources;
+use crate::target::Target;
 use crate::{Debugger, Error, Kind, Kinds, Result, Stdin};
 
 const MAX_FILE_SIZE: u64 = 2 << 30;
@@ -69,6 +70,29 @@ fn obtain(files: &[PathBuf], flags: &[OsString]) -> Result<(Vec<u8>, String)> {
     }
 }
 
+/// A program, with what there is to say about it.
+pub(crate) struct Opened {
+    path: PathBuf,
+    bytes: Arc<[u8]>,
+    pub image: Image,
+    pub symbols: Symbols,
+    pub warnings: String,
+}
+
+impl Opened {
+    pub fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self> {
+        let bytes: Arc<[u8]> = bytes.into();
+        let image = Image::parse(bytes.clone()).map_err(|cause| Error::Image { path: path.to_owned(), cause })?;
+        let symbols = Symbols::read(&bytes, image.float_abi_bytes)
+            .map_err(|error| Error::from(error).within(format!("cannot load `{}`", path.display())))?;
+        let mut warnings = String::new();
+        if symbols.has_split_debug_info() {
+            warnings += "warning: the variables and types in .dwo files are not read: build without -gsplit-dwarf\n";
+        }
+        Ok(Self { path: path.to_owned(), bytes, image, symbols, warnings })
+    }
+}
+
 impl Debugger {
     /// `files` is one ELF, or sources to build.
     pub fn load(files: &[PathBuf], options: Options) -> Result<Self> {
@@ -76,17 +100,14 @@ impl Debugger {
         if let Some((_, name)) = names.iter().enumerate().find(|(index, name)| names[..*index].contains(name)) {
             return refuse!("two groups in `cores` have the type `{name}`");
         }
-        let (bytes, mut warnings) = obtain(files, &options.flags)?;
-        let (bytes, path): (Arc<[u8]>, _) = (bytes.into(), &files[0]);
-        let image = Image::parse(bytes.clone()).map_err(|cause| Error::Image { path: path.clone(), cause })?;
-        let mut machine = Machine::new(&image, options.device.clone())?;
-        let symbols = Symbols::read(&bytes, image.float_abi_bytes)
-            .map_err(|error| Error::from(error).within(format!("cannot load `{}`", path.display())))?;
+        let (bytes, warnings) = obtain(files, &options.flags)?;
+        let mut opened = Opened::parse(&files[0], bytes)?;
+        opened.warnings.insert_str(0, &warnings);
+        Self::new(Box::new(Machine::new(&opened.image, options.device.clone())?), opened, options)
+    }
 
-        if symbols.has_split_debug_info() {
-            warnings += "warning: the variables and types in .dwo files are not read: build without -gsplit-dwarf\n";
-        }
-
+    pub(crate) fn new(mut target: Box<dyn Target>, opened: Opened, options: Options) -> Result<Self> {
+        let (Opened { path, bytes, image, symbols, mut warnings }, names) = (opened, &options.group_names);
         let mut groups: Vec<Group> = Vec::new();
         for (index, &count) in options.device.groups.iter().enumerate() {
             let first = groups.last().map_or(0, |group| group.cores.end);
@@ -96,7 +117,7 @@ impl Debugger {
             });
         }
         let arguments = [vec![path.to_string_lossy().into_owned()], options.arguments].concat();
-        let folder = path.parent().unwrap_or(path).to_owned();
+        let folder = path.parent().unwrap_or(&path).to_owned();
         let runtime = symbols.section(RUNTIME_SECTION).unwrap_or_default();
         let mut wanted = options.checks;
         if !wanted.is_empty() && image.has_c_library() && symbols.entries().next().is_none() {
@@ -105,16 +126,16 @@ impl Debugger {
         }
         let checks = (!wanted.is_empty())
             .then(|| Checks::new(describe(&bytes, &image, &symbols, &runtime), wanted, options.stop_on_finding));
-        if let Some(checks) = &checks {
-            machine.set_observer(checks.checker(&machine));
+        if let Some((checks, machine)) = checks.as_ref().zip(target.simulator_mut()) {
+            machine.set_observer(checks.checker(machine));
         }
         let level = options.flags.iter().rfind(|flag| flag.as_encoded_bytes().starts_with(b"-O"));
         let hides_tails = wanted.has(Kind::Uninitialized)
-            && is_source(path)
+            && is_source(&path)
             && level.is_none_or(|level| level == "-O0")
             && bytes.windows(6).any(|name| name == b"__rvv_");
         Ok(Self {
-            target: Box::new(machine),
+            target,
             symbols: Rc::new(symbols),
             program: Program {
                 image,

@@ -6,10 +6,7 @@ use crate::breakpoints::{Candidate, Candidates};
 use crate::history::Reversal;
 use crate::start_up::StartUp;
 use crate::stepping::{Stepper, Stride};
-use crate::{BreakpointId, Debugger, Error, Frame, HookCall, HookId, Result, Stop};
-
-/// Instructions between looks at the interrupt, which is a few milliseconds of any code.
-const BETWEEN_LOOKS: u64 = 1 << 18;
+use crate::{BreakpointId, Debugger, Error, Frame, HookCall, HookId, Reason, Result, Stop};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Motion {
@@ -19,6 +16,8 @@ pub enum Motion {
         stride: Stride,
         alone: bool,
     },
+    /// Of the focused core, and nothing of the others. It keeps to the schedule if that core is next anyway.
+    OneInstruction,
     /// To a time, past every breakpoint. Beyond the frontier, the run goes on to it.
     Seek(Time),
     /// A step of the focused core backwards or, with none, to the last hit or the start of the launch.
@@ -38,6 +37,8 @@ pub(crate) struct Running {
     reversal: Option<Box<Reversal>>,
     /// Where a seek ends.
     goal: Option<Time>,
+    /// Where one instruction does.
+    limit: Option<Time>,
     /// A hit whose callback is being answered.
     hit: Option<Hit>,
     /// Where the focus goes back to after a callback.
@@ -83,7 +84,8 @@ impl Debugger {
                 self.host.begin_launch();
             }
         }
-        let mut running = Running { stepper: None, reversal: None, goal: None, hit: None, focus: self.focus };
+        let mut running =
+            Running { stepper: None, reversal: None, goal: None, limit: None, hit: None, focus: self.focus };
         let shown = match motion {
             Motion::Step { stride: Stride::Into, .. } => self.enter_inlined_call()?,
             Motion::Reverse(Some(Stride::Into | Stride::Over)) => self.leave_inlined_call()?,
@@ -95,6 +97,14 @@ impl Debugger {
             Motion::Step { stride, alone } => {
                 alone.then(|| self.drop_future()).transpose()?;
                 running.stepper = Some(Stepper::new(self, stride, alone)?);
+            }
+            Motion::OneInstruction => {
+                let (core, machine) = (running.focus, self.machine_mut("a step of one core")?);
+                machine.mark_reported(core);
+                if machine.running_core() != core {
+                    return self.start(Motion::Step { stride: Stride::Instruction, alone: true });
+                }
+                running.limit = Some(machine.time().after(1));
             }
             Motion::Seek(time) => {
                 self.go_to_time(time)?;
@@ -135,7 +145,7 @@ impl Debugger {
         self.leave_start_up_hook();
         let hit = self.running.take().and_then(|running| running.hit);
         self.unweighed = hit.map(|hit| Hit { arrives: false, ..hit });
-        self.set_temporary(&[])
+        self.set_temporary(&[]).and_then(|()| self.target.rest())
     }
 
     /// For a user that has no callbacks. A hook reads as 0 and does nothing.
@@ -154,7 +164,7 @@ impl Debugger {
 
     fn run(&mut self, running: &mut Running) -> Result<Progress> {
         let deadline = self.launched().map_or(Time::NEVER, |launched| launched.deadline);
-        let until = running.goal.map_or(deadline, |goal| goal.min(deadline));
+        let until = running.goal.or(running.limit).map_or(deadline, |goal| goal.min(deadline));
         let stopped = |stop| Ok(Progress::Stopped(Box::new(stop)));
         loop {
             let mut arrived = None;
@@ -186,6 +196,9 @@ impl Debugger {
                         if running.goal.is_some() => {}
                     Event::TimeReached if running.goal.is_some_and(|goal| goal <= self.time()) => {
                         return stopped(self.stop_at_time()?);
+                    }
+                    Event::TimeReached if running.limit.is_some_and(|limit| limit <= self.time()) => {
+                        return stopped(self.stop(Reason::Step, running.focus, "stepped")?);
                     }
                     Event::Breakpoint(core) => {
                         let pc = Address(self.target.register(core, Register::Pc)?);
@@ -252,17 +265,7 @@ impl Debugger {
     /// `None` if it was interrupted.
     #[inline]
     pub(crate) fn run_target(&mut self, run: Run) -> Result<Option<Event>> {
-        if self.interrupt.is_none() {
-            return self.target.run(run).map(Some);
-        }
-        while !self.is_interrupted() {
-            let until = run.until.min(self.target.time().after(BETWEEN_LOOKS));
-            match self.target.run(Run { until, ..run })? {
-                Event::TimeReached if until < run.until => {}
-                event => return Ok(Some(event)),
-            }
-        }
-        Ok(None)
+        self.target.run(run, self.interrupt.as_deref())
     }
 
     /// Goes through the hit's breakpoints until one has a callback.

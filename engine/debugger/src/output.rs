@@ -34,26 +34,24 @@ impl Debugger {
 
     /// The same, but it is kept as well.
     pub fn echo_output(&mut self, stdout: Box<dyn Write>, stderr: Box<dyn Write>) {
-        if let Some(machine) = self.target.simulator_mut() {
-            (0..2).for_each(|stream| machine.output_mut().pass_on(stream, true, |_| ()));
-        }
+        (0..2).for_each(|stream| self.target.output().pass_on(stream, true, |_| ()));
         self.streams = Some(Streams { writers: [stdout, stderr], keeps: true });
     }
 
     pub(crate) fn drain_output(&mut self) -> Result<()> {
-        let Some((streams, machine)) = self.streams.as_mut().zip(self.target.simulator_mut()) else { return Ok(()) };
+        let Some(streams) = &mut self.streams else { return Ok(()) };
         streams.writers.iter_mut().enumerate().try_for_each(|(stream, writer)| {
             let pass = |new: &[u8]| writer.write_all(new).and_then(|()| writer.flush());
-            machine.output_mut().pass_on(stream, streams.keeps, pass).map_err(Error::Output)
+            self.target.output().pass_on(stream, streams.keeps, pass).map_err(Error::Output)
         })
     }
 
-    pub fn stdout(&self) -> Result<&[u8]> {
-        Ok(self.machine("the program's output")?.output().printed(0))
+    pub fn stdout(&mut self) -> Result<&[u8]> {
+        Ok(self.target.output().printed(0))
     }
 
-    pub fn stderr(&self) -> Result<&[u8]> {
-        Ok(self.machine("the program's output")?.output().printed(1))
+    pub fn stderr(&mut self) -> Result<&[u8]> {
+        Ok(self.target.output().printed(1))
     }
 
     pub fn dumps(&self) -> Result<&[Dump]> {

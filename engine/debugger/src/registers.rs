@@ -51,10 +51,6 @@ fn vector(name: &str) -> Result<u8> {
 }
 
 impl Debugger {
-    fn vlenb(&self, core: CoreId) -> Option<u64> {
-        self.target.simulator()?.register(core, Register::VLENB)
-    }
-
     /// How a vector register was last written. One that never was holds bytes.
     fn shape(&self, core: CoreId, register: u8, vlenb: u64) -> VectorShape {
         let bytes =
@@ -64,7 +60,7 @@ impl Debugger {
 
     /// As [`dwarf_number`], with a vector register's group as it is now.
     pub(crate) fn register_now(&self, core: CoreId, name: &str) -> std::result::Result<(u16, Option<Group>), String> {
-        let group = vector(name).ok().zip(self.vlenb(core)).map(|(register, vlenb)| {
+        let group = vector(name).ok().zip(self.target.vlenb()).map(|(register, vlenb)| {
             let shape = self.shape(core, register, vlenb);
             Group {
                 dtype: dtype_of(shape),

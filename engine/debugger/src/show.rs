@@ -158,15 +158,10 @@ impl Reader<'_> {
         }
     }
 
-    fn element(&mut self, array: &Handle, index: u64) -> Result<Handle> {
-        let element = self.debugger.with_handle(array, |inspector| inspector.element(&array.value, index))?;
-        Ok(array.part(&format!("[{index}]"), element))
-    }
-
     fn elements(&mut self, array: &Handle, depth: usize) -> Result<Shown> {
         let (count, mut first) = (self.count(array)?, Vec::new());
         while (first.len() as u64) < count.min(self.style.limit) && self.allowance.parts > 0 {
-            let element = self.element(array, first.len() as u64)?;
+            let element = self.debugger.element(array, first.len() as u64)?;
             first.push(self.part(&element, depth + 1)?);
         }
         let tail = self.debugger.live_lanes(array)?.filter(|&live| live < count).map(|live| live as usize);
@@ -177,7 +172,7 @@ impl Reader<'_> {
     fn characters(&mut self, array: &Handle, is_string: bool) -> Result<Shown> {
         let (count, mut bytes) = (self.count(array)?, Vec::new());
         for index in 0..count.min(self.style.limit) {
-            let element = self.element(array, index)?;
+            let element = self.debugger.element(array, index)?;
             if let Data::Number(crate::Number::Integer(byte)) = self.debugger.data(&element)? {
                 bytes.push(byte as u8);
             }

@@ -1,5 +1,6 @@
 //! Finds the program's source files on this machine.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::error::refuse;
@@ -67,8 +68,17 @@ impl Debugger {
         Ok(self.find_source(file)?.1)
     }
 
-    /// The same, with where it was found.
-    pub(crate) fn find_source(&self, file: &str) -> Result<(PathBuf, Vec<String>)> {
+    /// The names of the program's source files.
+    pub fn source_files(&self) -> Vec<String> {
+        self.symbols.source_files().map(|file| file.name.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// Where that is found, if it is.
+    pub fn source_path(&self, file: &str) -> Option<PathBuf> {
+        self.source_places(file).ok()?.into_iter().find(|place| place.is_file())
+    }
+
+    fn source_places(&self, file: &str) -> Result<Vec<PathBuf>> {
         let (file, folder) = (self.symbols.source_file(&self.compiled_name(file))?, &self.sources.folder);
         let mut places = self.sources.mapped(&file.path);
         if places.is_empty() && !is_like_source(&file.path) {
@@ -79,6 +89,12 @@ impl Debugger {
             file.path.clone(),
             folder.join(file.path.file_name().unwrap_or_default()),
         ]);
+        Ok(places)
+    }
+
+    /// The same as `source`, with where it was found.
+    pub(crate) fn find_source(&self, file: &str) -> Result<(PathBuf, Vec<String>)> {
+        let (mut places, file) = (self.source_places(file)?, self.symbols.source_file(&self.compiled_name(file))?);
         let (path, bytes) = match places.iter().find(|place| place.is_file()) {
             Some(place) if place.metadata().is_ok_and(|about| about.len() > MAX_SIZE) => {
                 return refuse!("`{}` is larger than the limit of 64 MiB for source", place.display());

@@ -1,6 +1,6 @@
 //! Why a run stopped, and where.
 
-use kscript_machine::{Access, Address, CoreId, Event, Register, Status, Time, WatchHit};
+use kscript_machine::{Access, Address, CoreId, Event, Fault, Register, Status, Time, WatchHit};
 use kscript_symbols::Signature;
 
 use crate::{BreakpointId, Data, Debugger, Finding, Frame, Handle, Result};
@@ -66,6 +66,7 @@ pub struct Stop {
     pub place: Option<Frame>,
     pub breakpoint: Option<BreakpointId>,
     pub touch: Option<Touch>,
+    pub fault: Option<Fault>,
     /// What it stopped for or, after a fault or a deadlock, what the checks make of that.
     pub finding: Option<Box<Finding>>,
     pub exit_code: Option<i32>,
@@ -83,6 +84,7 @@ impl Debugger {
     /// Also moves the focus to the core.
     pub(crate) fn stop(&mut self, reason: Reason, core: CoreId, what: &str) -> Result<Stop> {
         self.set_focus(core);
+        self.target.rest()?;
         if let Some(machine) =
             self.target.simulator_mut().filter(|machine| machine.is_in_past() && reason != Reason::Done)
         {
@@ -108,6 +110,7 @@ impl Debugger {
             place,
             breakpoint: None,
             touch: None,
+            fault: None,
             finding: None,
             exit_code: None,
             result: None,
@@ -122,12 +125,8 @@ impl Debugger {
         self.stop(Reason::Start, core, &format!("{name} is ready to run"))
     }
 
-    fn running_core(&self) -> CoreId {
-        self.target.simulator().map_or(self.focus, |machine| machine.running_core())
-    }
-
     pub(crate) fn stop_at_interrupt(&mut self) -> Result<Stop> {
-        self.stop(Reason::Interrupt, self.running_core(), "interrupted")
+        self.stop(Reason::Interrupt, self.target.running_core(), "interrupted")
     }
 
     pub(crate) fn touch(
@@ -175,7 +174,10 @@ impl Debugger {
             Event::Assert(core, assertion) => {
                 self.stop(Reason::Assert, core, &format!("assertion failed: {}", assertion.text))
             }
-            Event::Fault(core, fault) => self.stop(Reason::Fault, core, &self.explain_fault(core, &fault)),
+            Event::Fault(core, fault) => {
+                let stop = self.stop(Reason::Fault, core, &self.explain_fault(core, &fault))?;
+                Ok(Stop { fault: Some(fault), ..stop })
+            }
             Event::Deadlock => {
                 let (core, what) = self.explain_deadlock()?;
                 self.stop(Reason::Deadlock, core, &what)
@@ -186,9 +188,12 @@ impl Debugger {
             Event::CannotRun(core) => {
                 self.stop(Reason::Step, core, "it waits for other cores, which are held while it steps alone")
             }
+            Event::TimeReached if self.is_remote() => {
+                self.stop(Reason::Budget, self.target.running_core(), "the target has run for its `run_limit`")
+            }
             Event::TimeReached => {
                 self.renew_budget();
-                let core = self.running_core();
+                let core = self.target.running_core();
                 self.stop(
                     Reason::Budget,
                     core,
@@ -210,7 +215,7 @@ impl Debugger {
     }
 
     fn stop_at_end(&mut self) -> Result<Stop> {
-        let exit_code = self.target.simulator().and_then(|machine| machine.exit_code());
+        let exit_code = self.target.exit_code();
         let Some(launched) = self.launched().cloned() else { return self.stop(Reason::Done, self.focus, "done") };
         let result = match (&launched.signature, self.has_returned(launched.first_core)) {
             (Some(signature), Ok(true)) => self.read_result(launched.first_core, signature, launched.result_buffer),

@@ -1,11 +1,17 @@
 //! What the debugger needs of the thing that runs, and how the simulator provides it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use kscript_machine::{Address, CoreId, Event, Input, Machine, Register, Run, Status, Time, Watch, WatchId, Xlen};
+use kscript_machine::{
+    Address, CoreId, Event, Input, Machine, Output, Register, Run, Status, Time, Watch, WatchId, Xlen,
+};
 
 use crate::Result;
 use crate::error::refuse;
+
+/// Instructions between looks at the interrupt, which is a few milliseconds of any code.
+const BETWEEN_LOOKS: u64 = 1 << 18;
 
 /// Registers and memory, which is all that an expression needs.
 pub(crate) trait State {
@@ -23,12 +29,24 @@ pub(crate) trait Target: State {
     fn time(&self) -> Time;
     fn core_count(&self) -> u32;
     fn status(&self, core: CoreId) -> Status;
+    /// The one that runs next, or ran last.
+    fn running_core(&self) -> CoreId;
+    fn exit_code(&self) -> Option<i32>;
+    /// The bytes of a vector register, if it has any.
+    fn vlenb(&self) -> Option<u64>;
+    fn output(&mut self) -> &mut Output;
 
     fn set_breakpoint(&mut self, address: Address, present: bool) -> Result<()>;
     fn set_watch(&mut self, id: WatchId, watch: Option<Watch>) -> Result<()>;
     /// Readies a core for a step. `false` if the step will first report a breakpoint where the core is now.
     fn pass(&mut self, core: CoreId) -> bool;
-    fn run(&mut self, run: Run) -> Result<Event>;
+    /// `None` if it was interrupted.
+    fn run(&mut self, run: Run, interrupt: Option<&AtomicBool>) -> Result<Option<Event>>;
+    /// A motion has ended.
+    fn rest(&mut self) -> Result<()>;
+    fn detach(&mut self) -> Result<()>;
+    /// Whether it can no longer be reached.
+    fn is_lost(&self) -> bool;
 
     /// The abilities that only the simulator has: launches, buffers and going back.
     fn simulator(&self) -> Option<&Machine>;
@@ -79,6 +97,22 @@ impl Target for Machine {
         self.status(core)
     }
 
+    fn running_core(&self) -> CoreId {
+        self.running_core()
+    }
+
+    fn exit_code(&self) -> Option<i32> {
+        self.exit_code()
+    }
+
+    fn vlenb(&self) -> Option<u64> {
+        self.register(CoreId(0), Register::VLENB)
+    }
+
+    fn output(&mut self) -> &mut Output {
+        self.output_mut()
+    }
+
     fn set_breakpoint(&mut self, address: Address, present: bool) -> Result<()> {
         Machine::set_breakpoint(self, address, present);
         Ok(())
@@ -93,8 +127,28 @@ impl Target for Machine {
         Machine::pass(self, core)
     }
 
-    fn run(&mut self, run: Run) -> Result<Event> {
-        Ok(Machine::run(self, run))
+    fn run(&mut self, run: Run, interrupt: Option<&AtomicBool>) -> Result<Option<Event>> {
+        let Some(interrupt) = interrupt else { return Ok(Some(Machine::run(self, run))) };
+        while !interrupt.load(Ordering::Relaxed) {
+            let until = run.until.min(Machine::time(self).after(BETWEEN_LOOKS));
+            match Machine::run(self, Run { until, ..run }) {
+                Event::TimeReached if until < run.until => {}
+                event => return Ok(Some(event)),
+            }
+        }
+        Ok(None)
+    }
+
+    fn rest(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_lost(&self) -> bool {
+        false
+    }
+
+    fn detach(&mut self) -> Result<()> {
+        refuse!("only a remote target can be detached from, and this is the simulator")
     }
 
     fn simulator(&self) -> Option<&Machine> {

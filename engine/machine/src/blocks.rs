@@ -413,7 +413,7 @@ impl Blocks {
         }
         let (breakpoint, guard) = (self.has_breakpoint(start), self.breakpoints.get(&start).cloned().flatten());
         let countdown = match self.translate {
-            _ if breakpoint || start % 2 != 0 => 0,
+            _ if breakpoint || !start.is_multiple_of(2) => 0,
             Translate::Hot => HOT,
             Translate::Always => 1,
             Translate::Never => 0,

@@ -39,6 +39,9 @@ pub enum Fault {
     Peripheral(Address),
     #[error("the program raised signal {0}{name}", name = sender(*.0))]
     Signal(u64),
+    /// On a remote target, which says no more than the signal's name.
+    #[error("the target stopped with {0}")]
+    Reported(&'static str),
     #[error("call of `{0}`, which was undefined when the program was linked")]
     UndefinedFunction(String),
     #[error("{what} {value} is out of range: it must be 0 to {last}")]

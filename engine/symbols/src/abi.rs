@@ -166,7 +166,7 @@ impl Inspector<'_> {
             return Ok(Some(value));
         }
         // The fields of a tuple each start a register, however little of it they fill.
-        let (size, vlenb) = (self.size_of(ty)?, self.context.register(register::VLENB)?.unwrap_or(0));
+        let (size, vlenb) = (self.size_of(ty)?, self.context.register(register::VLENB).ok().flatten().unwrap_or(0));
         let field = if let Kind::Array { element, .. } = &ty.kind { self.size_of(element)? } else { 0 };
         let is_tuple =
             matches!(&ty.kind, Kind::Array { element, .. } if element.dtype().is_none()) && (1..vlenb).contains(&field);

@@ -126,7 +126,7 @@ impl Symbols {
     }
 
     /// Every unit's, so most come more than once.
-    pub(crate) fn source_files(&self) -> impl Iterator<Item = &Rc<SourceFile>> + Clone {
+    pub fn source_files(&self) -> impl Iterator<Item = &Rc<SourceFile>> + Clone {
         (0..self.unit_count()).flat_map(|unit| self.files(unit)).flatten()
     }
 

@@ -11,13 +11,39 @@ local function escaped(character)
   return ("\\u{%x}"):format(character:byte(-1))
 end
 
----Prints a line. The program's text in it cannot drive the terminal.
+---With its control characters spelled out, so that it cannot drive the terminal.
+---@param text string
+---@return string
+function common.printable(text) return (text:gsub("[%z\1-\8\11-\31\127]", escaped):gsub("\194[\128-\159]", escaped)) end
+
+---@type string[]?
+local captured
+
+---Prints a line.
 ---@param format string
 ---@param ... any
 function common.say(format, ...)
-  local text = format:format(...):gsub("[%z\1-\8\11-\31\127]", escaped):gsub("\194[\128-\159]", escaped)
-  print(text)
+  local text = common.printable(format:format(...))
+  if captured then captured[#captured + 1] = text else print(text) end
 end
+
+---Gives the lines that a function says.
+---@param work function
+---@param ... any
+---@return string[]
+function common.capture(work, ...)
+  local outer, lines = captured, {}
+  captured = lines
+  local ok, why = pcall(work, ...)
+  captured = outer
+  if not ok then error(why, 0) end
+  return lines
+end
+
+---An error's first line, without its place in the console's own code.
+---@param why any
+---@return string
+function common.cause(why) return (tostring(why):match("[^\n]*"):gsub("^console:%d+: ", "")) end
 
 ---@param format string
 ---@param ... any
@@ -47,7 +73,7 @@ end
 ---@return table
 function common.notes()
   local dbg = common.debugger()
-  notes[dbg] = notes[dbg] or { displays = {} }
+  notes[dbg] = notes[dbg] or { displays = {}, printed = {} }
   return notes[dbg]
 end
 

@@ -1,7 +1,8 @@
 -- The console's commands, each a thin use of the script API. They are built into the binary.
--- This module gives the function that runs an input's Lua and prints its values.
+-- This module gives the function that runs an input's Lua and prints its values, and the one that follows each input.
 
 local common = require("kscript.console.common")
+local dashboard = require("kscript.dashboard.init")
 local printing = require("kscript.console.print")
 
 require("kscript.console.breakpoints")
@@ -9,6 +10,11 @@ require("kscript.console.running")
 require("kscript.console.history")
 require("kscript.console.looking")
 require("kscript.console.memory")
+require("kscript.dashboard.modules")
+require("kscript.dashboard.command")
+
+-- What a user's own module needs.
+package.loaded["kscript.dashboard"] = { module = dashboard.module }
 
 ks.command({ "help", "h" }, {
   usage = "[TOPIC]",
@@ -29,10 +35,12 @@ ks.command({ "q", "quit", "exit" }, { help = "Leave.", run = function() ks.exit(
 
 ---@param chunk fun(): ...
 ---@param input string
-return function(chunk, input)
+local function show(chunk, input)
   local results = table.pack(chunk())
   -- The API's calls give nil where they have nothing to give.
   if results.n == 1 and results[1] == nil and input:find("%)%s*$") then return end
   for index = 1, results.n do results[index] = printing.result(results[index]) end
   if results.n > 0 then common.say("%s", table.concat(results, "\t", 1, results.n)) end
 end
+
+return { show = show, after = dashboard.refresh }

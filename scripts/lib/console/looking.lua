@@ -83,11 +83,18 @@ local function decoded(vtype)
   return ("e%d, %s, %s, %s"):format(8 << (vtype >> 3 & 7), grouping, tail, mask)
 end
 
+---@param text string Names of registers, and of sets of them.
+---@return string[]
+local function register_names(text)
+  local names = {}
+  for name in text:gsub("%$", ""):gsub("%w+", REGISTER_SETS):gmatch("[^,%s]+") do names[#names + 1] = name end
+  return names
+end
+
 ---@param text string
 function info.registers(text)
   local rows = {}
-  text = (text == "" and "integer" or text):gsub("%$", ""):gsub("%w+", REGISTER_SETS)
-  for name in text:gmatch("[^,%s]+") do
+  for _, name in ipairs(register_names(text == "" and "integer" or text)) do
     local value = common.debugger():value("$" .. name)
     local bits, meaning = value:format({ base = 16 }), value:format({ width = math.maxinteger })
     if value.kind == "vector" or value.kind == "mask" then
@@ -238,3 +245,5 @@ ks.command({ "disassemble", "disas" }, {
   end,
   complete = common.complete_place,
 })
+
+return { cores = info.cores, register_names = register_names, vector_type = decoded }

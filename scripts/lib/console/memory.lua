@@ -1,10 +1,13 @@
 -- The commands that print values and memory.
 
 local common = require("kscript.console.common")
+local dashboard = require("kscript.dashboard.init")
 local view = require("kscript.console.view")
 local say = common.say
 
 local WIDTH = 80
+---How many values are kept for the dashboard.
+local MAX_PRINTED = 100
 local BASES = { x = 16, d = 10, u = 10, o = 8, t = 2 }
 local BITS = { b = 8, h = 16, w = 32, g = 64 }
 local C_TYPES = { f16 = "_Float16", bf16 = "__bf16", f32 = "float", f64 = "double" }
@@ -42,7 +45,10 @@ local function print_value(text)
   local value = common.debugger():value(common.required(expression, "p EXPR"))
   if letters:find("[duca]") then value = recast(value, letters:match("[duca]")) end
   local options = { limit = limit, raw = letters:find("r") ~= nil, base = BASES[letters:match("[xot]")] }
-  say("(%s) %s", value.type, value:format(options))
+  local shown, printed = value:format(options), common.notes().printed
+  say("(%s) %s", value.type, shown)
+  table.insert(printed, ("%s = %s"):format(expression, (shown:gsub("\n%s*", " "))))
+  if #printed > MAX_PRINTED then table.remove(printed, 1) end
 end
 
 ks.command({ "p", "print", "call" }, {
@@ -59,6 +65,7 @@ ks.command("set", {
   run = function(text)
     if not text:find("=") then common.fail("write `set EXPR = VALUE`: the console has no settings") end
     common.debugger():value((text:gsub("^var%s+", ""):gsub("^variable%s+", "")))
+    dashboard.is_stale = true
   end,
   complete = common.complete_expression,
 })

@@ -79,7 +79,7 @@ function view.place(frame, context)
   if frame.line then
     local ok, why = pcall(view.source, frame.file, frame.line - context, frame.line + context)
     if ok then return end
-    say("(%s)", why:gsub("^console:%d+: ", ""))
+    say("(%s)", common.cause(why))
   end
   local ok, instructions = pcall(function() return common.debugger():disassemble(frame.pc, 1) end)
   if ok then view.assembly(instructions) end

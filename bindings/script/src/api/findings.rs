@@ -148,6 +148,7 @@ functions! { DEBUGGER, (host, dbg: Session);
     /// What the checks have found so far, in order. It needs `checks` at load.
     fn findings(options: Option<FindingOptions>) -> Vec<FindingRecord> {
         let all = options.unwrap_or_default().allowed == Some(true);
+        dbg.debugger().machine("checking")?;
         let findings = dbg.debugger().findings()?;
         Ok(findings.iter().filter(|finding| all || finding.allowed.is_none()).map(Into::into).collect())
     }

@@ -53,12 +53,12 @@ fn back(dbg: &Session, stride: Option<Stride>) -> Result<StopRecord> {
 functions! { DEBUGGER, (host, dbg: Session);
     /// The number of instructions that all cores together have run.
     fn time() -> u64 {
-        Ok(dbg.debugger().time().0)
+        Ok(dbg.debugger().machine("the time")?.time().0)
     }
 
     /// The latest time that the run has reached. Before it, the device is in its [past](history.md).
     fn frontier() -> u64 {
-        Ok(dbg.debugger().frontier().0)
+        Ok(dbg.debugger().machine("the time")?.frontier().time.0)
     }
 
     /// Moves the whole device to a time, past every breakpoint, and the focus to the core that runs next. Beyond the

@@ -94,6 +94,14 @@ conversion!(Pairs = "list or table", from "a list or a table of strings" {
     },
 });
 
+pub(super) fn source_map(pairs: Option<Pairs>) -> Result<Vec<(PathBuf, PathBuf)>, Error> {
+    let pair = |(from, to): (Option<String>, String)| match from {
+        Some(from) => Ok((from.into(), to.into())),
+        None => usage!("`source_map` is a table, from the compiler's folder to the one here"),
+    };
+    pairs.unwrap_or_default().0.into_iter().map(pair).collect()
+}
+
 fn region(RegionOptions { name, address, size, per_core }: RegionOptions) -> Result<BoardRegion, Error> {
     let Some((address, size)) = address.zip(size) else {
         return usage!("each region of `memory` needs an `address` and a `size`");
@@ -161,16 +169,7 @@ impl TryFrom<LoadOptions> for Options {
                 .collect(),
             mounts: mounts.map(|(inside, folder)| (inside.unwrap_or(folder.clone()).into(), folder.into())).collect(),
             stdin: Stdin::Bytes(options.stdin.map(|bytes| bytes.0).unwrap_or_default()),
-            source_map: options
-                .source_map
-                .unwrap_or_default()
-                .0
-                .into_iter()
-                .map(|(from, to)| match from {
-                    Some(from) => Ok((from.into(), to.into())),
-                    None => usage!("`source_map` is a table, from the compiler's folder to the one here"),
-                })
-                .collect::<Result<_, _>>()?,
+            source_map: source_map(options.source_map)?,
         })
     }
 }

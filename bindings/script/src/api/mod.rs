@@ -1,5 +1,6 @@
 //! Every function, method, option and result that scripts have.
 
+mod attaching;
 mod breakpoints;
 mod buffers;
 mod console;
@@ -19,6 +20,7 @@ mod values;
 pub(crate) use findings::finding_json;
 use kscript_debugger::suggestion;
 
+use crate::convert::FromValue;
 use crate::declare::{Function, Table};
 use crate::error::{Error, usage};
 use crate::object::Class;
@@ -28,6 +30,7 @@ pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Fun
     let lists: &[&[Function]] = match class {
         None => &[
             loading::FUNCTIONS,
+            attaching::FUNCTIONS,
             tensors::FUNCTIONS,
             tensor_files::FUNCTIONS,
             history::FUNCTIONS,
@@ -46,6 +49,7 @@ pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Fun
             hooks::DEBUGGER,
             findings::DEBUGGER,
             console::DEBUGGER,
+            attaching::DEBUGGER,
         ],
         Some(Class::Tensor) => &[tensors::TENSOR, tensor_files::TENSOR],
         Some(Class::Buffer) => &[buffers::BUFFER, history::BUFFER],
@@ -62,6 +66,7 @@ pub(crate) const TABLES: &[Table] = &[
     loading::LoadOptions::TABLE,
     loading::GroupOptions::TABLE,
     loading::RegionOptions::TABLE,
+    attaching::AttachOptions::TABLE,
     buffers::PlacementOptions::TABLE,
     running::LaunchOptions::TABLE,
     running::StepOptions::TABLE,
@@ -103,4 +108,23 @@ pub(crate) fn unknown<T>(class: Option<Class>, name: &str) -> Result<T, Error> {
         Some(class) => usage!("a {} has no `{name}`{hint}", class.name()),
         None => usage!("`ks` has no `{name}`{hint}"),
     }
+}
+
+/// Those of `ks.load`, as an editor gives them.
+pub fn load_options(json: serde_json::Value) -> std::result::Result<kscript_debugger::Options, crate::Ending> {
+    Ok(loading::LoadOptions::from_value(reports::value(json))?.try_into()?)
+}
+
+/// And those of `ks.attach`.
+pub fn attach_options(json: serde_json::Value) -> std::result::Result<kscript_debugger::AttachOptions, crate::Ending> {
+    Ok(attaching::AttachOptions::from_value(reports::value(json))?.try_into()?)
+}
+
+/// The fields of one of the reference's tables of options.
+pub fn option_names(table: &str) -> impl Iterator<Item = &'static str> {
+    TABLES
+        .iter()
+        .filter(move |known| known.name == table)
+        .flat_map(|table| table.fields)
+        .map(|field| crate::declare::plain(field.name))
 }

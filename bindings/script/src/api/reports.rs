@@ -60,7 +60,7 @@ pub(super) fn element(host: &Host, tensor: &Tensor, index: usize) -> Result<Json
     }
 }
 
-fn value(json: Json) -> Value {
+pub(super) fn value(json: Json) -> Value {
     match json {
         Json::Null => Value::Nil,
         Json::Bool(value) => Value::Boolean(value),

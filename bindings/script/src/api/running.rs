@@ -152,7 +152,7 @@ functions! { DEBUGGER, (host, dbg: Session);
         let args = args.map_or(Ok(Vec::new()), Vec::from_value).map_err(|error| error.within(|| format!("the arguments of `{func}`")))?;
         let args = super::buffers::for_program(&dbg, args)?;
         dbg.start_up()?;
-        dbg.change(|debugger| debugger.launch(&func, &args, options.unwrap_or_default().r#type.as_deref())).map(Into::into)
+        dbg.change(|debugger| debugger.launch(&func, &args, options.unwrap_or_default().r#type.as_deref())).map(|stop| dbg.note(stop).into())
     }
 
     /// The latest launch up to the present time, if there has been one.
@@ -181,6 +181,11 @@ functions! { DEBUGGER, (host, dbg: Session);
         step(&dbg, Stride::Out, options)
     }
 
+    /// The latest stop, if there has been one. For a remote target, the first is where it was found.
+    fn last_stop() -> Option<StopRecord> {
+        Ok(dbg.last_stop().map(|(_, stop)| stop.into()))
+    }
+
     /// The stop's `result` as a value, with its type. It is missing unless this stop is such a return.
     fn returned() -> Option<ValueRef> {
         Ok(dbg.debugger().returned().map(|handle| dbg.own(handle)))
@@ -194,6 +199,6 @@ functions! { DEBUGGER, (host, dbg: Session);
     /// Goes back to just before the launch's first instruction, memory and output included, to run it anew. Breakpoints
     /// stay, and count their hits from 0 again.
     fn restart() -> StopRecord {
-        dbg.change(Debugger::restart).map(Into::into)
+        dbg.change(Debugger::restart).map(|stop| dbg.note(stop).into())
     }
 }

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use kscript_debugger::printable;
 
 use crate::Session;
+use crate::printed::{self, Stream};
 use crate::value::Callback;
 
 pub(crate) struct Command {
@@ -28,13 +29,13 @@ pub(crate) struct Desk {
 }
 
 /// Passes on a guest's text with its control characters spelled out, so that it cannot drive the terminal.
-struct Tame<W> {
-    writer: W,
+struct Tame {
+    stream: Stream,
     /// The start of a character whose rest has yet to come.
     held: Vec<u8>,
 }
 
-impl<W: Write> Write for Tame<W> {
+impl Write for Tame {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.held.extend_from_slice(bytes);
         let last = self.held.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
@@ -43,19 +44,18 @@ impl<W: Write> Write for Tame<W> {
         let whole: Vec<_> = self.held.drain(..self.held.len() - unfinished).collect();
         for piece in String::from_utf8_lossy(&whole).replace("\r\n", "\n").split_inclusive(['\n', '\t']) {
             let text = piece.trim_end_matches(['\n', '\t']);
-            write!(self.writer, "{}{}", printable(text), &piece[text.len()..])?;
+            printed::write(self.stream, (printable(text) + &piece[text.len()..]).as_bytes());
         }
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.writer.flush()
+        io::stdout().flush()
     }
 }
 
 fn echo(session: &Session) {
-    let (stdout, stderr) =
-        (Tame { writer: io::stdout(), held: Vec::new() }, Tame { writer: io::stderr(), held: Vec::new() });
+    let [stdout, stderr] = [Stream::Output, Stream::Error].map(|stream| Tame { stream, held: Vec::new() });
     session.debugger().echo_output(Box::new(stdout), Box::new(stderr));
 }
 

@@ -15,17 +15,17 @@ pub use complete::Completion;
 pub(crate) use desk::{Command, Desk};
 
 use crate::error::{Result, usage};
-use crate::host::Host;
+use crate::host::{Host, Tenancy};
 use crate::interrupt::Interrupt;
-use crate::lua::Prompt;
+use crate::lua::{Measure, Prompt};
 use crate::rhai::Rhai;
 use crate::script::{self, Language};
 use crate::testing::{Case, Trial};
 use crate::value::Value;
 use crate::{Ending, Session};
 
-/// Lua modules, each with its name. The first adds the commands, and gives the function that runs an input's chunk
-/// and prints its results.
+/// Lua modules, each with its name. The first adds the commands, and gives the functions that run an input's
+/// chunk and that follow each input.
 pub type Library = &'static [(&'static str, &'static str)];
 
 /// What runs before the first input.
@@ -44,6 +44,7 @@ pub struct Console {
     case: Option<Case>,
     /// For a Rhai script before the console, and its callbacks afterwards.
     rhai: Rhai,
+    _tenancy: Tenancy,
 }
 
 pub const LUA_KEYWORDS: [&str; 22] = [
@@ -64,7 +65,12 @@ fn split(input: &str) -> (&str, &str) {
 
 impl Console {
     /// Whoever sets `interrupt` stops what is running.
-    pub fn new(library: Library, interrupt: Arc<AtomicBool>, opening: Opening) -> std::result::Result<Self, Ending> {
+    pub fn new(
+        library: Library,
+        interrupt: Arc<AtomicBool>,
+        opening: Opening,
+        measure: Measure,
+    ) -> std::result::Result<Self, Ending> {
         let (script, arguments, case) = match opening {
             Opening::Nothing => Default::default(),
             Opening::Script(script, arguments) => (script, arguments, None),
@@ -73,7 +79,14 @@ impl Console {
         let (desk, interrupt, trial) =
             (Rc::<Desk>::default(), Some(Interrupt::new(interrupt)), case.as_ref().map(|_| Trial::new(false)));
         let host = Host { script, arguments, interrupt, desk: Some(desk.clone()), trial, ..Host::default() };
-        Ok(Self { prompt: Prompt::new(host.clone(), library)?, rhai: Rhai::new(host.clone()), host, case, desk })
+        Ok(Self {
+            prompt: Prompt::new(host.clone(), library, measure)?,
+            rhai: Rhai::new(host.clone()),
+            _tenancy: host.tenancy(),
+            host,
+            case,
+            desk,
+        })
     }
 
     /// Makes a session `dbg`.
@@ -95,6 +108,11 @@ impl Console {
             ran.and_then(|()| self.host.trial.iter().zip(&self.case).try_for_each(|(trial, case)| trial.run(case)));
         self.settle()?;
         ran
+    }
+
+    /// The one that is `dbg`.
+    pub fn session(&self) -> Option<Session> {
+        self.prompt.session("dbg")
     }
 
     /// To be called before the first input.
@@ -151,6 +169,11 @@ impl Console {
         };
         self.settle()?;
         Ok(ran?)
+    }
+
+    /// Draws the dashboard, if it is on and the program has moved.
+    pub fn refresh(&self) -> std::result::Result<(), Ending> {
+        Ok(self.prompt.refresh()?)
     }
 
     /// Lua would call a mistyped command `nil`, or a syntax error.

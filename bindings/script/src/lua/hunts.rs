@@ -58,7 +58,7 @@ pub(crate) fn hunt(host: &Host, name: String, options: Value) -> Result<Value> {
     });
     let options = options.collect::<mlua::Result<Vec<(Rc<str>, _)>>>().map_err(internal)?;
     let options = lua.create_table_from(options.iter().map(|(key, value)| (&**key, value))).map_err(internal)?;
-    let run = require(&lua, library).map_err(internal)?;
+    let run: mlua::Function = require(&lua, library).map_err(internal)?;
     let result = adapter.protected(adapter.register(&run)?, (name, options)).map_err(|error| match failure.take() {
         Some(callers) => callers,
         None => Error::Usage(error.to_string()),

@@ -2,6 +2,7 @@
 
 mod errors;
 mod hunts;
+mod native;
 mod prompt;
 mod values;
 
@@ -14,6 +15,7 @@ use smallvec::SmallVec;
 
 pub(crate) use hunts::hunt;
 pub use hunts::provide_hunts;
+pub use native::Measure;
 pub(crate) use prompt::Prompt;
 
 use crate::declare::Function;
@@ -56,8 +58,8 @@ fn internal(error: mlua::Error) -> Error {
     Error::Usage(error.to_string())
 }
 
-/// Makes a library's modules available, and gives the function that the first of them gives.
-fn require(lua: &Lua, library: Library) -> mlua::Result<LuaFunction> {
+/// Makes a library's modules available, and gives what the first of them gives.
+fn require<T: mlua::FromLuaMulti>(lua: &Lua, library: Library) -> mlua::Result<T> {
     let preload: Table = lua.globals().get::<Table>("package")?.get("preload")?;
     for (name, text) in library {
         preload.set(*name, lua.load(*text).set_name(format!("={}", errors::UNNAMED)).into_function()?)?;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use mlua::{Function, Lua, Table, Value as LuaValue};
 
 use super::errors::{self, UNNAMED};
-use super::{Adapter, internal, require, values};
+use super::{Adapter, Measure, internal, native, require, values};
 use crate::console::Library;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -18,13 +18,25 @@ pub(crate) struct Prompt {
     adapter: Rc<Adapter>,
     /// The library's function that prints an input's results.
     show: Function,
+    /// And the one that is told, after each input, how many stops there have been.
+    after: Function,
 }
 
 impl Prompt {
-    pub fn new(host: Host, library: Library) -> Result<Self> {
+    pub fn new(host: Host, library: Library, measure: Measure) -> Result<Self> {
         let lua = Lua::new();
         let adapter = Adapter::install(&lua, host).map_err(internal)?;
-        Ok(Self { show: require(&lua, library).map_err(internal)?, lua, adapter })
+        native::module(&lua, measure)
+            .and_then(|native| lua.register_module("kscript.native", native))
+            .map_err(internal)?;
+        let functions: Table = require(&lua, library).map_err(internal)?;
+        let (show, after) = (functions.get("show").map_err(internal)?, functions.get("after").map_err(internal)?);
+        Ok(Self { show, after, lua, adapter })
+    }
+
+    pub fn refresh(&self) -> Result<()> {
+        let stops = self.session("dbg").and_then(|session| session.last_stop()).map_or(0, |(count, _)| count);
+        self.adapter.protected(self.adapter.register(&self.after)?, stops).map(drop)
     }
 
     pub fn run_script(&self, text: &str) -> std::result::Result<(), Ending> {

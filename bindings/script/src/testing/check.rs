@@ -41,7 +41,7 @@ fn results(debugger: &mut Debugger, result: String) -> Result<Results, kscript_d
 fn run(session: &Session) -> Result<(Option<Problem>, Option<Results>), Ending> {
     let refused = |error| Ending::Refused(Box::new(error));
     loop {
-        let stop = session.resume()?;
+        let stop = session.perform(kscript_debugger::Motion::Resume)?;
         let problem = match stop.reason {
             Reason::Done => stop.exit_code.filter(|&code| code != 0).map(|_| stop.message.clone()),
             Reason::Assert | Reason::Fault | Reason::Deadlock | Reason::Budget | Reason::Interrupt => {

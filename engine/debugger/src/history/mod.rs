@@ -105,7 +105,7 @@ impl Debugger {
 
     /// Goes back to the start of the launch, to run it anew. Breakpoints stay, and count their hits from 0 again.
     pub fn restart(&mut self) -> Result<Stop> {
-        self.check_not_running()?;
+        self.check_not_running().and(self.machine("a restart"))?;
         self.notice_change()?;
         let Some(launched) = self.launched_mut() else { return self.launch_program() };
         if let Some(start) = launched.start.take() {

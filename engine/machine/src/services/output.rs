@@ -84,7 +84,7 @@ impl Output {
         }
     }
 
-    pub(super) fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Result<(), Fault> {
+    pub fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Result<(), Fault> {
         self.check_room(bytes.len() as u64)?;
         let stream = &mut self.streams[usize::from(to_stderr)];
         if stream.end == stream.first + stream.kept.len() {

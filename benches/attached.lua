@@ -1,0 +1,5 @@
+local address, elf, last = table.unpack(ks.args())
+local dbg = ks.attach(address, elf)
+dbg:breakpoint("visit", { condition = "index == " .. last })
+dbg:resume()
+print("index=" .. dbg:evaluate("index"))

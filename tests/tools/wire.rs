@@ -1,0 +1,55 @@
+//! The remote protocol's packets, written from GDB's manual apart from kscript's own code for them.
+
+use std::io::{BufReader, Read, Write};
+use std::net::TcpStream;
+
+use crate::common::server::PATIENCE;
+
+pub struct Wire(BufReader<TcpStream>);
+
+pub fn framed(payload: &str) -> String {
+    format!("${payload}#{:02x}", payload.bytes().map(u32::from).sum::<u32>() % 256)
+}
+
+impl Wire {
+    pub fn new(stream: TcpStream) -> Self {
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_nodelay(true).unwrap();
+        Self(BufReader::new(stream))
+    }
+
+    pub fn to(address: &str) -> Self {
+        Self::new(TcpStream::connect(address).unwrap())
+    }
+
+    pub fn write(&mut self, bytes: impl AsRef<[u8]>) {
+        _ = self.0.get_mut().write_all(bytes.as_ref());
+    }
+
+    fn byte(&mut self) -> Option<char> {
+        let byte = self.0.by_ref().bytes().next()?;
+        assert!(
+            !byte.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::WouldBlock),
+            "the other end hangs"
+        );
+        byte.ok().map(char::from)
+    }
+
+    /// A packet's payload, or `-`. `None` once the other end has closed.
+    pub fn read(&mut self) -> Option<String> {
+        if std::iter::from_fn(|| self.byte()).find(|&start| start == '$' || start == '-')? == '-' {
+            return Some("-".to_owned());
+        }
+        let payload: String = std::iter::from_fn(|| self.byte()).take_while(|&letter| letter != '#').collect();
+        assert_eq!(format!("${payload}#{}{}", self.byte()?, self.byte()?), framed(&payload));
+        Some(payload)
+    }
+
+    /// Passes over what is only to be printed.
+    pub fn ask(&mut self, request: &str) -> String {
+        self.write(framed(request));
+        std::iter::from_fn(|| self.read())
+            .find(|answer| !answer.starts_with('O') || answer == "OK")
+            .expect("the server has closed")
+    }
+}
