@@ -64,12 +64,12 @@ pub(crate) struct Context {
     vectors: usize,
     /// Where the memory's mirror starts, once it is open.
     pub mirror: usize,
-    /// For each range that has been checked, its address on the host.
+    /// For each range that has been checked, its address on the host or, on the stack, its page's distance.
     places: [u64; PLACES],
     /// For a loop's streams, from the guest's address to the host's, and the least `left` for which those hold.
     streams: [u64; PLACES],
     floor: u64,
-    /// The address just below a page of the stack that is cached for writing, or all ones, and the same for the host.
+    /// The address just below a page of the stack that is cached for writing, or all ones, and that page's distance.
     frame: [u64; 2],
 }
 

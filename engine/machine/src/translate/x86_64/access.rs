@@ -21,6 +21,7 @@ macro_rules! access {
         match $sum {
             Sum(base, None, at @ -128..128) => emit!($e; $($before)* [BYTE Rq(base) + at as i8] $($after)*),
             Sum(base, None, at) => emit!($e; $($before)* [Rq(base) + at] $($after)*),
+            Sum(base, Some(index), at @ -128..128) => emit!($e; $($before)* [BYTE Rq(base) + Rq(index) + at as i8] $($after)*),
             Sum(base, Some(index), at) => emit!($e; $($before)* [Rq(base) + Rq(index) + at] $($after)*),
         }
     };
@@ -136,19 +137,19 @@ impl<'a> Emitter<'a> {
         emit!(self; and Rd(to), layout::MIRROR_MASK as i32; add Rq(to), [rbp + context!(mirror)]; =>found);
     }
 
-    /// Puts the host's address of a place in `rdx`, with no look at the cache while the stack stays in one page.
+    /// As `find_distance`, but with no look at the cache while the stack stays in one page.
     fn find_frame(&mut self, base: u8, place: Place, missed: DynamicLabel) {
         let (found, Range { start, end }) = (self.label(), place.offsets.clone());
         let elsewhere = self.detour(move |e| {
-            let [unwritten, cached] = [e.label(), e.label()];
+            let unwritten = e.label();
             e.find_distance(base, &Place { is_store: true, ..place.clone() }, unwritten);
             emit!(e; lea rcx, [Rq(base) + start]; and rcx, -(PAGE_SIZE as i32); dec rcx; mov [rbp + context!(frame)], rcx
-                   ; add rcx, rdx; mov [rbp + context!(frame) + 8], rcx; jmp =>cached; =>unwritten);
+                   ; mov [rbp + context!(frame) + 8], rdx; jmp =>found; =>unwritten);
             e.find_distance(base, &place, missed);
-            emit!(e; =>cached; lea rdx, [Rq(base) + rdx + start]; jmp =>found);
+            emit!(e; jmp =>found);
         });
-        emit!(self; lea rdx, [Rq(base) + start]; sub rdx, [rbp + context!(frame)]; jbe =>elsewhere
-                  ; cmp rdx, PAGE_SIZE as i32 + 1 - (end - start); ja =>elsewhere; add rdx, [rbp + context!(frame) + 8]; =>found);
+        emit!(self; lea rcx, [Rq(base) + start]; sub rcx, [rbp + context!(frame)]; jbe =>elsewhere
+                  ; cmp rcx, PAGE_SIZE as i32 + 1 - (end - start); ja =>elsewhere; mov rdx, [rbp + context!(frame) + 8]; =>found);
     }
 
     /// The host's register that has it, which is `rax` if no other does.
@@ -194,7 +195,10 @@ impl<'a> Emitter<'a> {
         }
         if let Some(index) = self.facts.places.iter().position(|known| known.holds(&place)) {
             self.recall(op, context!(places) + 8 * index as i32);
-            return Sum(RDX, None, op.immediate - self.facts.places[index].offsets.start);
+            return match &self.facts.places[index] {
+                known if known.is_on_stack() => Sum(RDX, Some(self.read_address(op.rs1)), op.immediate),
+                known => Sum(RDX, None, op.immediate - known.offsets.start),
+            };
         }
         let changes_base = |op: &Op| op.row.form.rd == Operand::X && op.rd == place.base;
         let rest = &self.ops[usize::from(op.index)..];
@@ -211,12 +215,13 @@ impl<'a> Emitter<'a> {
         if to == RDX {
             self.free_rdx(op);
         }
-        if place.is_on_stack() {
+        let sum = if place.is_on_stack() {
             self.find_frame(base, place.clone(), missed);
+            Sum(RDX, Some(base), op.immediate)
         } else {
             self.find_place(to, base, &place, missed);
-        }
-        let sum = Sum(to, None, op.immediate - place.offsets.start);
+            Sum(to, None, op.immediate - place.offsets.start)
+        };
         if is_shared {
             self.facts.places.truncate(PLACES - 1);
             (self.facts.in_rdx, self.facts.is_unsaved) =
