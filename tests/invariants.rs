@@ -163,6 +163,28 @@ proptest! {
         prop_assert!(finish(&mut dbg) == plain);
     }
 
+    /// The simulator tries a condition without a pause, and the debugger tries this one at every pause.
+    #[test]
+    fn a_condition_takes_the_hits_at_which_it_holds(
+        kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), has_checks: bool, line in 14..48u32, core in 0..CORES,
+    ) {
+        const CONDITION: &str = "(racy + $a0 + (tile[1] > 0)) % 3 == 0";
+        let hits = |trigger: Trigger| {
+            let checks = if has_checks { Kinds::ALL } else { Kinds::default() };
+            let mut dbg = launched_with(kernel, Options { device: device(seed, translate), checks, ..Options::default() });
+            let (is_sieved, mut times) = (trigger.condition.is_some(), Vec::new());
+            _ = dbg.add_breakpoint(Where::Named(&format!("mix.c:{line}")), trigger);
+            while let Some(stop) = Some(dbg.go(RESUME).unwrap()).filter(|stop| stop.reason != Reason::Done) {
+                let frame = stop.place.as_ref();
+ let holds = stop.core.0 <= core && matches!(dbg.evaluate(frame, CONDITION).unwrap(), Data::Boolean(true));
+                times.extend((stop.reason == Reason::Breakpoint && (is_sieved || holds)).then_some(stop.time));
+            }
+            times
+        };
+        let sieve = Trigger { cores: (0..=core).map(CoreId).collect(), condition: Some(CONDITION.into()), ..Trigger::default() };
+        prop_assert_eq!(hits(sieve), hits(Trigger::default()));
+    }
+
     #[test]
     fn checks_never_change_the_run_and_looking_never_changes_their_findings(
         kernel in select(KERNELS.to_vec()), seed in 0..8u64, stop_on_finding: bool, actions in prop::collection::vec(looking(), 0..12),

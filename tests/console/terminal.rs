@@ -182,7 +182,7 @@ fn the_dashboard_follows_the_terminal_and_goes_to_another() {
         tmux.presses("Enter");
     }
     let screen = other.waits(&[], |screen| screen.contains("lanes.c:18: core 0: stepped"));
-    assert!(screen.starts_with(&format!("{:─<120}", "── source ")) && screen.contains("* round = 0"), "{screen}");
+    assert!(screen.starts_with(&format!("{:─<120}", "── source ")) && screen.contains("* range = "), "{screen}");
 
     other.starts("NO_COLOR=1", "-i tests/tools/lanes.lua");
     other.asks("dashboard", &foot(120));

@@ -1,0 +1,95 @@
+//! Which blocks are translated, when, and with which others.
+
+use std::rc::Rc;
+
+use super::{Block, Blocks};
+use crate::core::{Core, DISCARD};
+use crate::isa::{Flow, Immediate, Op};
+use crate::memory::{Memory, PAGE_BITS};
+use crate::translate::{Part, Translation};
+use crate::{Fault, Translate};
+
+/// A translation costs about as much as this many runs of its first block.
+pub(super) const HOT: u32 = 2000;
+/// The most blocks in one translation.
+const MAX_TRANSLATED: usize = 40;
+
+impl Block {
+    /// How often it has run. One that has been translated is no longer counted, and is taken to be an inner loop.
+    fn runs(&self) -> u32 {
+        if self.translation.get().is_some() { 4 * HOT } else { HOT.saturating_sub(self.countdown.get()) }
+    }
+
+    /// Where it may go on: by its branches, its jump or call, and after its end or that call's return.
+    fn successors(&self) -> impl Iterator<Item = u64> {
+        let is_direct =
+            |op: &&Op| op.row.flow == Flow::Branch || op.row.form.immediate == Immediate::J && op.ends_block;
+        let last = self.ops.last().filter(|last| last.row.flow != Flow::Jump || last.rd != DISCARD || !last.ends_block);
+        self.ops.iter().filter(is_direct).map(|op| op.pc.wrapping_add(op.immediate())).chain(last.map(Op::next_pc))
+    }
+
+    /// Whether it ends in a jump to a register that is no return.
+    fn jumps_anywhere(&self) -> bool {
+        self.ops.last().is_some_and(|last| last.row.name == "jalr" && (last.rs1, last.rd) != (1, DISCARD))
+    }
+}
+
+impl Blocks {
+    /// As `find`, and translates it, if its time has come.
+    #[cold]
+    pub(super) fn fetch(
+        &mut self,
+        core: &Core,
+        memory: &mut Memory,
+        pc: u64,
+        begins_turn: bool,
+    ) -> Result<(), Box<Fault>> {
+        self.find(core, memory, pc)?;
+        if self.recent.get(pc).is_some_and(|block| block.countdown.get() == 1) {
+            let region = self.region(core, memory, pc, begins_turn);
+            self.translate(core, memory, region);
+        }
+        Ok(())
+    }
+
+    /// The blocks of this page, without a breakpoint, that have run and that `entry` leads to. A turn may begin at any
+    /// instruction of a loop, so a block that is hot for that reason gets no copy of what is translated already.
+    fn region(&mut self, core: &Core, memory: &mut Memory, entry: u64, begins_turn: bool) -> Vec<Rc<Block>> {
+        let (mut region, mut wanted, mut next) = (Vec::<Rc<Block>>::new(), vec![entry], 0);
+        let is_wanted = |block: &Rc<Block>| !(block.breakpoint || begins_turn && block.translation.get().is_some());
+        while let Some(&pc) = wanted.get(next).filter(|_| region.len() < MAX_TRANSLATED) {
+            next += 1;
+            if pc >> PAGE_BITS != entry >> PAGE_BITS || region.iter().any(|block| block.start == pc) {
+                continue;
+            }
+            if self.translate == Translate::Always {
+                _ = self.block(core, memory, pc);
+            }
+            let Some(block) = self.known(pc).filter(is_wanted) else { continue };
+            wanted.extend(block.successors());
+            if block.jumps_anywhere() {
+                let busy = self.pages[&(pc >> PAGE_BITS)].values().filter(|other| other.runs() >= HOT / 16);
+                wanted.extend(busy.map(|other| other.start));
+            }
+            region.push(block);
+        }
+        region.sort_by_key(|block| block.start);
+        region
+    }
+
+    /// Every block of the region that has no translation yet gets this one.
+    fn translate(&mut self, core: &Core, memory: &mut Memory, region: Vec<Rc<Block>>) {
+        let parts = region.iter().map(|block| Part { ops: block.ops.clone(), weight: 1 + u64::from(block.runs()) });
+        let Some(translation) = Translation::new(parts.collect(), core, memory, &mut self.directory).map(Rc::new)
+        else {
+            self.translate = Translate::Never;
+            return self.clear();
+        };
+        for (index, block) in region.iter().enumerate() {
+            if block.translation.set((translation.clone(), index)).is_ok() {
+                block.countdown.set(0);
+                translation.publish(index, &mut self.directory);
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The loops that run one core through decoded code.
+
+use super::{Block, Blocks};
+use crate::core::Core;
+use crate::guard::Arrival;
+use crate::isa::{Exit, Op, Step};
+use crate::memory::Memory;
+use crate::observe::{Instructions, Then, View};
+use crate::{Fault, Time};
+
+/// Why [`Blocks::run`] returned. The core's pc is at its next instruction.
+pub(crate) enum Pause {
+    Spent,
+    Breakpoint,
+    /// The instruction at this address retired, and touched a watch or decoded code.
+    Attention(u64),
+    /// The machine must serve the next instruction.
+    Call,
+    Fault(Box<Fault>),
+    /// The observer asked for it.
+    Noticed,
+}
+
+impl Pause {
+    /// For the last instruction that a block ran: the next pc, whether it retires, and whether the run pauses there.
+    #[inline(never)]
+    fn after(step: Step, op: &Op) -> (u64, bool, Option<Self>) {
+        match step {
+            Ok(()) => (op.next_pc(), true, None),
+            Err(Exit::Jump(target)) => (target, true, None),
+            Err(Exit::Attention) => (op.next_pc(), true, Some(Self::Attention(op.pc))),
+            Err(Exit::Call) => (op.pc, false, Some(Self::Call)),
+            Err(Exit::Fault(fault)) => (op.pc, false, Some(Self::Fault(fault))),
+        }
+    }
+}
+
+impl Block {
+    /// For one with a breakpoint.
+    #[inline]
+    fn pauses(&self, core: &mut Core, memory: &Memory) -> bool {
+        core.pc = self.start;
+        self.guard.as_ref().is_none_or(|guard| guard(Arrival { core, memory }))
+    }
+}
+
+impl Blocks {
+    /// Runs at most `budget` instructions. With `passed`, a breakpoint on the first is ignored.
+    #[inline(never)]
+    pub fn run(&mut self, core: &mut Core, memory: &mut Memory, budget: u64, passed: bool) -> Pause {
+        let (mut left, mut pc) = (budget, core.pc);
+        // Whether translated code has just left the next instruction to the interpreter.
+        let mut declined = false;
+        let pause = loop {
+            if left == 0 {
+                break Pause::Spent;
+            }
+            let Some(block) = self.recent.get(pc).filter(|block| block.countdown.get() != 1) else {
+                match self.fetch(core, memory, pc, left == budget) {
+                    Ok(()) => continue,
+                    Err(fault) => break Pause::Fault(fault),
+                }
+            };
+            if block.breakpoint && !(passed && left == budget) && block.pauses(core, memory) {
+                break Pause::Breakpoint;
+            }
+            let (step, last) = match block.translation.get() {
+                Some((translation, index)) if !std::mem::take(&mut declined) => {
+                    let outcome = translation.run(*index, &mut self.directory, core, memory, left);
+                    (pc, left, declined) = (outcome.pc, left.wrapping_sub(outcome.retired), outcome.declined);
+                    let Some((exit, op)) = outcome.exit else { continue };
+                    (Err(exit), op)
+                }
+                _ => {
+                    declined = false;
+                    block.countdown.update(|runs| runs.saturating_sub(1));
+                    let ops = &block.ops[..block.ops.len().min(left as usize)];
+                    ((ops[0].run)(core, memory, &ops[0], &ops[1..]), &ops[usize::from(core.exited_at.0)])
+                }
+            };
+            let (next, retires, pause) = match step {
+                Err(Exit::Jump(target)) => (target, true, None),
+                other => Pause::after(other, last),
+            };
+            let retired = u64::from(last.index) + u64::from(retires);
+            (pc, left, core.retired) = (next, left - retired, core.retired.wrapping_add(retired));
+            if let Some(pause) = pause {
+                break pause;
+            }
+        };
+        core.pc = pc;
+        pause
+    }
+
+    /// As `run`, but with an observer between the instructions, and never translated.
+    #[inline]
+    pub fn run_observed(
+        &mut self,
+        core: &mut Core,
+        memory: &mut Memory,
+        budget: u64,
+        passed: bool,
+        start: Time,
+        observer: &mut impl Instructions,
+    ) -> Pause {
+        let (mut done, mut pc) = (0, core.pc);
+        let pause = loop {
+            if done == budget {
+                break Pause::Spent;
+            }
+            let Some(block) = self.recent.get(pc) else {
+                match self.find(core, memory, pc) {
+                    Ok(()) => continue,
+                    Err(fault) => break Pause::Fault(fault),
+                }
+            };
+            if block.breakpoint && !(passed && done == 0) && block.pauses(core, memory) {
+                break Pause::Breakpoint;
+            }
+            let (ops, mut at) = (&block.ops[..block.ops.len().min((budget - done) as usize)], 0);
+            let (step, last) = loop {
+                let (op, time) = (&ops[at], Time(start.0 + done + at as u64));
+                let is_skipped = block.plain >> at & 1 != 0 && observer.skips_plain(time);
+                let then = if is_skipped { Then::Run } else { observer.before(&View { op, time, core, memory }) };
+                let plain = match then {
+                    Then::Pause => {
+                        (core.pc, core.retired) = (op.pc, core.retired + at as u64);
+                        return Pause::Noticed;
+                    }
+                    Then::Run if observer.skips_plain(time) => (block.plain >> at >> 1).trailing_ones() as usize,
+                    _ => 0,
+                };
+                let step = (op.run)(core, memory, op, &ops[at + 1..ops.len().min(at + 1 + plain)]);
+                if then == Then::Look && step.is_ok() {
+                    observer.after(&View { op, time, core, memory });
+                }
+                at = usize::from(core.exited_at.0) + 1;
+                if step.is_err() || at == ops.len() {
+                    break (step, &ops[at - 1]);
+                }
+            };
+            let (next, retires, pause) = match step {
+                Err(Exit::Jump(target)) => (target, true, None),
+                other => Pause::after(other, last),
+            };
+            let retired = u64::from(last.index) + u64::from(retires);
+            (pc, done, core.retired) = (next, done + retired, core.retired + retired);
+            if let Some(pause) = pause {
+                break pause;
+            }
+        };
+        core.pc = pc;
+        pause
+    }
+}
