@@ -65,6 +65,24 @@ fn a_users_module_is_marked_and_tamed_and_a_mistake_names_its_line() {
 }
 
 #[test]
+fn saving_keeps_the_rest_of_a_file_and_a_watch_may_not_assign() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "dashboard -layout dma\r\nmine = 1").unwrap();
+    let watches = ["finished = 1", "finished++", "finished <<= 1", "finished <= '='"]
+        .map(|text| format!("dashboard expressions watch {text}\n"));
+    let printed = console(b"", &format!("{}dashboard -configuration {}\n", watches.concat(), file.path().display())).1;
+    let saved = fs::read_to_string(file).unwrap();
+    assert_eq!((printed.matches("assigns").count(), saved.matches("watch").count()), (3, 1));
+    assert!(saved.starts_with("mine = 1\ndashboard -style") && saved.matches("-layout").count() == 1, "{saved}");
+}
+
+#[test]
+fn the_stack_follows_the_frame() {
+    let printed = console(b"dashboard -layout stack\ndashboard stack -style height 1", "b scale\nc\nup\n").1;
+    assert!(printed.rsplit("── stack").next().unwrap().contains("-> #1 lanes("), "{printed}");
+}
+
+#[test]
 fn the_books_module_works() {
     let (code, printed) = console(include_bytes!("../../book/examples/startup"), "b scale core 1\nc\n");
     assert!(code == 0 && printed.contains("* core 0 waits for barrier"), "{printed}");

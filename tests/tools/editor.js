@@ -128,9 +128,27 @@ session("the debug console is Lua and the commands", async (editor) => {
   assert.equal(await input("io.write('cores: ') print(#dbg:cores())"), "cores: 4");
   assert.equal(await input("p hasty + 1"), "(int) 1");
   assert.equal(await input("hasty + 2"), "2");
+  assert.equal(await input("hasty == 0"), "true");
+  assert.equal(await input("1 / 2"), "0.5");
+  assert.match(await input("hasty = 9"), /set hasty = 9/);
   await assert.rejects(input("error('mine')"), /mine/);
   assert.deepEqual(await editor.move("evaluate", { expression: "n", context: "repl" }), ["step", 0, 18]);
   assert.deepEqual((await editor.ask("completions", { text: "p rou", column: 6 })).targets, [{ label: "round", length: 3 }]);
+});
+
+session("a hit is counted once, and the console's changes reach the editor", async (editor) => {
+  const breakpoints = [{ line: 21, hitCondition: "== 2" }, { line: 22, logMessage: "{range.first}" }];
+  await editor.open("launch", { ...lanes, seed: 1 }, () => editor.ask("setBreakpoints", { source, breakpoints }));
+  assert.deepEqual(await editor.move("configurationDone"), ["breakpoint", 0, 21]);
+  assert.match(editor.printed, /`seed` is not used/);
+  assert.deepEqual(await editor.move("continue"), ["breakpoint", 2, 29]);
+  const printed = editor.printed;
+  assert.deepEqual(await editor.move("reverseContinue"), ["breakpoint", 0, 21]);
+  assert.equal((await editor.evaluate("round")).result, "1");
+  assert.deepEqual(await editor.move("evaluate", { expression: "core 3", context: "repl" }), ["goto", 3, 16]);
+  await Promise.all([editor.waitForEvent("breakpoint"), editor.evaluate("delete 1", "repl")]);
+  await Promise.all([editor.waitForEvent("continued"), editor.move("evaluate", { expression: "c", context: "repl" })]);
+  assert.equal(editor.printed, printed);
 });
 
 session("a finding is an exception", async (editor) => {
@@ -141,7 +159,7 @@ session("a finding is an exception", async (editor) => {
   assert.match(details.stackTrace, /lanes.c:22/);
 });
 
-session("a kernel that hangs takes requests, a pause and a restart", async (editor) => {
+session("a kernel that hangs takes requests and a pause", async (editor) => {
   await editor.open("launch", { program: "tests/kernels/crew.elf", cores: 4, checks: false, environment: [{ name: "A", value: "b" }] });
   assert.deepEqual(await editor.move("configurationDone"), ["breakpoint", 0, 41]);
   await editor.ask("continue", { threadId: 1 });
@@ -150,8 +168,6 @@ session("a kernel that hangs takes requests, a pause and a restart", async (edit
   const breakpoints = [{ instructionReference: (await editor.select(2)).instructionPointerReference }];
   await editor.ask("continue", { threadId: 1 });
   assert.deepEqual(await editor.move("setInstructionBreakpoints", { breakpoints }), ["instruction breakpoint", 1, 17]);
-  await editor.ask("setInstructionBreakpoints", { breakpoints: [] });
-  assert.deepEqual(await editor.move("restart"), ["breakpoint", 0, 41]);
 });
 
 session("an attached target", async (editor) => {

@@ -54,7 +54,7 @@ fn microsofts_client_drives_whole_runs() {
         .env("KSCRIPT", env!("CARGO_BIN_EXE_kscript"))
         .env("TARGET", &server.address);
     let ran = run(node.arg("tests/tools/editor.js"));
-    assert!(ran.code == 0 && ran.stdout.contains("# pass 5"), "{}{}", ran.stdout, ran.stderr);
+    assert!(ran.code == 0 && ran.stdout.contains("# pass 6"), "{}{}", ran.stdout, ran.stderr);
 }
 
 #[test]
@@ -109,10 +109,17 @@ fn a_failed_launch_names_its_cause_and_another_may_follow() {
 }
 
 #[test]
+fn what_configures_a_failed_launch_is_refused_before_and_after_it() {
+    let all =
+        answers(&[("setFunctionBreakpoints", json!({})), ("launch", json!({})), ("configurationDone", json!({}))]);
+    assert!(all.iter().all(|answer| answer["success"] == false));
+}
+
+#[test]
 fn every_request_is_answered_whatever_its_arguments() {
     let commands = "threads stackTrace scopes variables evaluate setVariable setExpression source readMemory writeMemory disassemble completions \
         setBreakpoints setFunctionBreakpoints setInstructionBreakpoints setDataBreakpoints dataBreakpointInfo setExceptionBreakpoints \
-        exceptionInfo next stepIn stepOut stepBack reverseContinue continue pause restart unheard";
+        exceptionInfo next stepIn stepOut stepBack reverseContinue continue pause unheard";
     let names = "threadId frameId variablesReference sourceReference expression name value text column memoryReference instructionReference \
         offset count start startFrame levels instructionOffset instructionCount data dataId line path hitCondition filters";
     let mut requests = vec![("launch", json!({ "script": "tests/tools/lanes.lua" }))];

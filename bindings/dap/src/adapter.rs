@@ -22,6 +22,8 @@ pub(crate) struct Adapter {
     /// What is run whenever no request waits.
     pub moving: Option<Motion>,
     pub stops_at_entry: bool,
+    /// "Run Without Debugging".
+    pub only_runs: bool,
     /// The breakpoint that stands for the entry, until the next stop.
     pub entry: Option<kscript_debugger::BreakpointId>,
     pub groups: HashMap<String, Group>,
@@ -68,7 +70,6 @@ impl Adapter {
         let step = |by_line| Motion::Step { stride: stride(by_line), alone: arguments["singleThread"] == true };
         match &*request.command {
             "configurationDone" => self.start(),
-            "restart" => self.restart(),
             "terminate" => self.terminate(),
             "continue" => self.begin(Motion::Resume, arguments),
             "next" => self.begin(step(Stride::Over), arguments),

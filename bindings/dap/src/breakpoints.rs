@@ -1,6 +1,9 @@
 //! The editor's breakpoints of each kind. It sends all of a group whenever one changes, and the others keep their counts.
 
-use kscript_debugger::{Address, BreakpointId, Debugger, Frame, Style, Trigger, Watched, Where};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use kscript_debugger::{Address, BreakpointId, Debugger, Frame, Style, Time, Trigger, Watched, Where};
 use kscript_script::Session;
 use serde_json::{Value, json};
 
@@ -49,6 +52,30 @@ fn log_line(session: &Session, frame: &Frame, mut rest: &str) -> String {
     format!("{line}{rest}\n")
 }
 
+/// A hit is counted and logged once, however often the run passes it, and in whichever direction.
+struct Tally {
+    count: u64,
+    /// Hits before this have been counted, or came before the breakpoint.
+    next: Time,
+    stops: BTreeSet<Time>,
+}
+
+impl Tally {
+    /// Its number, if it is new.
+    fn count(&mut self, debugger: &Debugger) -> Option<u64> {
+        let now = debugger.time();
+        // A change in the past has then dropped the hits that were counted.
+        if debugger.frontier().after(1) < self.next {
+            self.next = now;
+            self.stops.split_off(&now);
+        }
+        (now >= self.next || debugger.is_remote()).then(|| {
+            (self.count, self.next) = (self.count + 1, now.after(1));
+            self.count
+        })
+    }
+}
+
 type Place<'a> = &'a dyn Fn(&mut Debugger, &Value, Trigger) -> Result<BreakpointId>;
 
 impl Adapter {
@@ -59,6 +86,9 @@ impl Adapter {
     }
 
     fn add(&mut self, wanted: &Value, place: Place) -> Result<BreakpointId> {
+        if self.only_runs {
+            return Err("this is a run without debugging".into());
+        }
         let given = |name| wanted.text(name).ok().filter(|text| !text.trim().is_empty()).map(str::to_owned);
         let (test, message) = (given("hitCondition").as_deref().map(hit_test).transpose()?, given("logMessage"));
         let has_callback = test.is_some() || message.is_some();
@@ -67,14 +97,21 @@ impl Adapter {
             wanted,
             Trigger { condition: given("condition"), has_callback, ..Trigger::default() },
         )?;
-        let outbox = self.outbox.clone();
+        let (outbox, tally) = (
+            self.outbox.clone(),
+            RefCell::new(Tally { count: 0, next: self.session.debugger().time(), stops: BTreeSet::new() }),
+        );
         self.session.on_hit(id, move |session, frame| {
-            let counts = test.as_ref().is_none_or(|test| test(session.debugger().breakpoint(id).hits));
+            let (mut tally, now) = (tally.borrow_mut(), session.debugger().time());
+            let Some(number) = tally.count(&session.debugger()) else { return tally.stops.contains(&now) };
+            let counts = test.as_ref().is_none_or(|test| test(number));
             message
                 .iter()
                 .filter(|_| counts)
                 .for_each(|message| outbox.print("console", &log_line(session, frame, message)));
-            counts && message.is_none()
+            let stops = counts && message.is_none();
+            tally.stops.extend(stops.then_some(now));
+            stops
         });
         Ok(id)
     }
@@ -113,6 +150,18 @@ impl Adapter {
         self.groups.insert(name.to_owned(), new);
         self.session.pass_warnings();
         Ok(json!({ "breakpoints": answers }))
+    }
+
+    /// Tells the editor of those that the console has deleted.
+    pub fn notice_deletions(&mut self) {
+        for group in self.groups.values_mut() {
+            for (_, id) in group.extract_if(.., |(_, id)| self.session.debugger().breakpoint(*id).is_deleted) {
+                self.outbox.after_response(
+                    "breakpoint",
+                    json!({ "reason": "removed", "breakpoint": { "id": id.0, "verified": false } }),
+                );
+            }
+        }
     }
 
     pub fn set_line_breakpoints(&mut self, arguments: &Value) -> Answer {

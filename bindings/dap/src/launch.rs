@@ -90,6 +90,14 @@ impl Adapter {
             (_, []) => None,
             _ => Some(load(configuration, &files)?),
         };
+        for name in option_names("load options")
+            .filter(|&name| dbg.is_none() && name != "args" && !configuration[name].is_null())
+        {
+            outbox.print(
+                "important",
+                &format!("warning: `{name}` is not used: the script loads the program, so give it to its `ks.load`\n"),
+            );
+        }
         let arguments = if dbg.is_none() { strings(configuration, "args")? } else { Vec::new() };
         let console = Console::new(
             library,
@@ -111,7 +119,9 @@ impl Adapter {
             client,
             moving: None,
             // A target is found stopped, and stays so unless the configuration says otherwise.
-            stops_at_entry: configuration["stopAtEntry"].as_bool().unwrap_or(is_remote),
+            stops_at_entry: configuration["stopAtEntry"].as_bool().unwrap_or(is_remote)
+                && configuration["noDebug"] != true,
+            only_runs: configuration["noDebug"] == true,
             session,
             entry: None,
             groups: Default::default(),

@@ -37,7 +37,7 @@ struct Signals {
 fn capabilities() -> Value {
     let all = "ConfigurationDoneRequest FunctionBreakpoints ConditionalBreakpoints HitConditionalBreakpoints LogPoints \
         DataBreakpoints InstructionBreakpoints EvaluateForHovers StepBack SteppingGranularity SetVariable SetExpression \
-        RestartRequest TerminateRequest ExceptionInfoRequest CompletionsRequest ReadMemoryRequest WriteMemoryRequest \
+        TerminateRequest ExceptionInfoRequest CompletionsRequest ReadMemoryRequest WriteMemoryRequest \
         DisassembleRequest ValueFormattingOptions DelayedStackTraceLoading";
     let mut capabilities: Value = all.split_whitespace().map(|name| (format!("supports{name}"), true)).collect();
     capabilities["exceptionBreakpointFilters"] = json!([{ "filter": "findings", "label": "Findings", "description": "Stop at each new finding of the checks", "default": true }]);
@@ -52,6 +52,7 @@ struct Server {
     adapter: Option<Adapter>,
     /// Those that configure a program which has not been launched yet.
     early: Vec<Request>,
+    has_tried: bool,
 }
 
 impl Server {
@@ -77,11 +78,14 @@ impl Server {
                 opened.map(|adapter| self.adapter = Some(adapter)).map(|()| Value::Null)
             }
             (_, Some(adapter)) => adapter.answer(&request),
-            _ if request.configures() && self.early.len() < MAX_WAITING => return (self.early.push(request), true).1,
+            _ if request.configures() && !self.has_tried && self.early.len() < MAX_WAITING => {
+                return (self.early.push(request), true).1;
+            }
             _ => Err("no program has been launched".into()),
         };
         self.outbox.respond(&request, result);
         if let "launch" | "attach" = command {
+            self.has_tried = true;
             for early in std::mem::take(&mut self.early) {
                 let result =
                     self.adapter.as_mut().map_or(Err("the launch has failed".into()), |adapter| adapter.answer(&early));
@@ -121,6 +125,7 @@ pub fn serve(library: Library) -> Result<(), String> {
         client: Client::default(),
         adapter: None,
         early: Vec::new(),
+        has_tried: false,
     };
     loop {
         let moving = server.adapter.as_mut().filter(|adapter| adapter.moving.is_some());

@@ -17,7 +17,7 @@ impl Adapter {
     }
 
     /// For a stop that no run has just given.
-    fn stopped_here(&mut self, reason: &str) -> Value {
+    pub fn stopped_here(&mut self, reason: &str) -> Value {
         self.rest();
         json!({ "reason": reason, "threadId": thread(self.session.debugger().focus()), "allThreadsStopped": true })
     }
@@ -44,13 +44,6 @@ impl Adapter {
             self.moving = Some(Motion::Resume);
         }
         Ok(Value::Null)
-    }
-
-    pub fn restart(&mut self) -> Answer {
-        self.session.debugger().restart()?;
-        self.rest();
-        self.outbox.after_response("continued", json!({ "threadId": 1, "allThreadsContinued": true }));
-        self.start()
     }
 
     pub fn terminate(&mut self) -> Answer {
@@ -87,7 +80,11 @@ impl Adapter {
         let is_interrupted = self.session.debugger().is_interrupted();
         match result {
             Ok(Stop { reason: Reason::Interrupt, .. }) | Err(_) if is_interrupted => self.forget(),
-            Ok(stop) => self.events(&stop).into_iter().for_each(|(event, body)| self.outbox.event(event, body)),
+            Ok(Stop { reason: Reason::Swbrk, .. }) if self.only_runs => {}
+            Ok(stop) => {
+                _ = self.console.refresh();
+                self.events(&stop).into_iter().for_each(|(event, body)| self.outbox.event(event, body));
+            }
             Err(ending) => {
                 let (text, mut event) = (Refusal::from(ending).0, self.stopped_here("pause"));
                 self.outbox.print("important", &format!("{text}\n"));
@@ -149,8 +146,12 @@ impl Adapter {
     }
 
     pub fn set_exceptions(&mut self, arguments: &Value) -> Answer {
-        let filters = arguments.list("filters");
-        self.session.debugger().set_stop_on_finding(filters.contains(&"findings".into()));
+        let (is_wanted, mut debugger) =
+            (arguments.list("filters").contains(&"findings".into()), self.session.debugger());
+        if is_wanted && !debugger.is_checking() && !debugger.is_remote() {
+            self.outbox.print("console", "The checks are off, so no finding will stop the run.\n");
+        }
+        debugger.set_stop_on_finding(is_wanted && !self.only_runs);
         Ok(json!({}))
     }
 }

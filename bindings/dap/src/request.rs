@@ -24,7 +24,7 @@ impl<T: std::fmt::Display> From<T> for Refusal {
 impl Request {
     /// Whether it cannot wait for a run to end.
     pub fn is_urgent(&self) -> bool {
-        matches!(&*self.command, "pause" | "disconnect" | "terminate" | "restart")
+        matches!(&*self.command, "pause" | "disconnect" | "terminate")
     }
 
     pub fn configures(&self) -> bool {

@@ -23,7 +23,7 @@ pub(crate) enum Node {
 type Named = (Handle, Option<String>);
 
 fn is_name(text: &str) -> bool {
-    text.chars().all(|letter| letter.is_alphanumeric() || letter == '_' || letter == '$') && !text.is_empty()
+    text.chars().all(|letter| letter.is_alphanumeric() || "_$:".contains(letter)) && !text.is_empty()
 }
 
 /// A base class or an unnamed member has no expression of its own, and its members are its parent's.

@@ -29,6 +29,7 @@ struct Shared {
     judge: RefCell<Judge>,
     /// With how many there have been.
     last_stop: RefCell<Option<(u64, Stop)>>,
+    before_motion: RefCell<Option<Box<dyn FnOnce()>>>,
 }
 
 /// Drops a session's callbacks when it is dropped. They may hold the session, which would then never be freed.
@@ -63,6 +64,7 @@ impl Session {
             printers: RefCell::default(),
             judge: RefCell::default(),
             last_stop: RefCell::default(),
+            before_motion: RefCell::default(),
         }))
     }
 
@@ -100,7 +102,7 @@ impl Session {
         Lease(Rc::downgrade(&self.0))
     }
 
-    pub(crate) fn is(&self, other: &Self) -> bool {
+    pub fn is(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.0, &other.0)
     }
 
@@ -119,6 +121,11 @@ impl Session {
     /// For a front end, with the script's callbacks and hooks.
     pub fn perform(&self, motion: Motion) -> std::result::Result<Stop, Ending> {
         Ok(self.go(motion)?)
+    }
+
+    /// For a front end whose script may move the program.
+    pub fn on_next_motion(&self, notice: Option<Box<dyn FnOnce()>>) {
+        self.0.before_motion.replace(notice);
     }
 
     /// A front end's callback for a breakpoint. It says whether to stop.
@@ -164,6 +171,7 @@ impl Session {
         if self.debugger().is_interrupted() {
             return usage!("{INTERRUPTED}");
         }
+        self.0.before_motion.take().into_iter().for_each(|notice| notice());
         let mut progress = self.debugger().start(motion)?;
         loop {
             let stops = match progress {

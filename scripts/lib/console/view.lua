@@ -1,6 +1,7 @@
 -- Frames, source, assembly and stops, as the commands show them.
 
 local common = require("kscript.console.common")
+local dashboard = require("kscript.dashboard.init")
 local say = common.say
 
 local view = {}
@@ -76,6 +77,7 @@ end
 ---@param context integer?
 function view.place(frame, context)
   context, common.notes().listed = context or CONTEXT, nil
+  if frame.line and dashboard.shows("source") then return end
   if frame.line then
     local ok, why = pcall(view.source, frame.file, frame.line - context, frame.line + context)
     if ok then return end

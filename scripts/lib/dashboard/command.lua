@@ -62,7 +62,9 @@ local function set_style(style, text)
     for _, key in ipairs(name == "" and keys(style) or { name }) do say("%s %s", key, written(style[key])) end
     return
   end
-  if type(style[name]) == "number" then
+  if math.type(style[name]) == "float" then
+    style[name] = (tonumber(value) or fail("expected a number, but got `%s`", value)) + 0.0
+  elseif type(style[name]) == "number" then
     if common.count(value) > MAX_NUMBER then fail("`%s` is at most %d", name, MAX_NUMBER) end
     style[name] = common.count(value)
   elseif type(style[name]) == "boolean" then
@@ -145,13 +147,23 @@ local OPTIONS = {
   end,
   ["-configuration"] = function(text)
     if text == "" then return say("%s", configuration()) end
-    ks.write_file(path(text), configuration() .. "\n")
+    local file, kept = io.open(path(text)), {}
+    -- It may be the start-up file, with the user's own modules.
+    for line in (file and file:read("a") or ""):gsub("^\239\187\191", ""):gmatch("[^\n]*\n?") do
+      if line ~= "" and not line:find("^%s*dashboard%s+[%w_-]") then kept[#kept + 1] = line:gsub("\n?$", "\n", 1) end
+    end
+    if file then file:close() end
+    ks.write_file(path(text), table.concat(kept) .. configuration() .. "\n")
   end,
 }
 
 ---@type table<string, fun(module: DashboardModule, text: string): boolean?>
 local WATCHING = {
   watch = function(module, text)
+    local operators = text:gsub("'.-'", ""):gsub("[<>][<>]=", "="):gsub("[<>!=]=", "")
+    if operators:find("=") or operators:find("%+%+") or operators:find("%-%-") then
+      fail("`%s` assigns, and would do so at every stop: to compare, write `==`", text)
+    end
     for _, known in ipairs(module.watches) do
       if known == text then return true end
     end

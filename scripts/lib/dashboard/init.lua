@@ -51,6 +51,14 @@ function dashboard.module(name, how)
   dashboard.modules[select(2, dashboard.find(name)) or #dashboard.modules + 1] = module
 end
 
+---Whether a module is about to be drawn in the console itself.
+---@param name string
+---@return boolean
+function dashboard.shows(name)
+  local module = dashboard.find(name)
+  return dashboard.enabled == true and not (module.hidden or module.output or dashboard.output)
+end
+
 ---Draws every module that is shown.
 function dashboard.show()
   local dbg, screens, order = common.debugger(), {}, {}

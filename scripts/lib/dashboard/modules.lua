@@ -60,13 +60,15 @@ end
 ---@param dbg table
 ---@param view DashboardView
 local function stack(dbg, view)
-  local frames, selected, lines = dbg:backtrace(), dbg:frame(), {}
-  for index, frame in ipairs(frames) do
-    local is_shown = view.style.height == 0 or index <= view.style.height
-    local text = is_shown and common.capture(shown.frame, frame)[1] or ""
-    local look = frame.index == selected.index and "current" or nil
-    lines[index] = { text = (look and "-> " or "   ") .. text, look = look }
+  local frames, selected, lines, height = dbg:backtrace(), dbg:frame(), {}, view.style.height
+  local is_cut = height > 1 and #frames > height
+  local first, last = window(selected and selected.index + 1 or 1, is_cut and height - 1 or height, #frames)
+  for index = first, last do
+    local look = index == selected.index + 1 and "current" or nil
+    local text = common.capture(shown.frame, frames[index])[1]
+    lines[#lines + 1] = { text = (look and "-> " or "   ") .. text, look = look }
   end
+  if is_cut then lines[#lines + 1] = { text = ("   ... of %d frames"):format(#frames), look = "faint" } end
   return lines
 end
 

@@ -44,9 +44,9 @@ end
 function state.registers(dbg, view)
   local names, cells, lines, longest, widest = {}, {}, {}, 0, 0
   for _, name in ipairs(dbg:frame() and looking.register_names(view.style.list) or {}) do
-    local ok, value = pcall(dbg.value, dbg, "$" .. name)
+    local value = dbg:value("$" .. name)
     -- A remote target may lack some.
-    if ok and pcall(dbg.register, dbg, name) then
+    if pcall(dbg.register, dbg, name) then
       local is_float = value.dtype and value.dtype:find("f") and value.kind ~= "pointer"
       local text = value:absent() and "-" or value.kind == "pointer" and ("0x%x"):format(value:get())
       names[#names + 1], cells[#cells + 1] = name, text or value:format({ base = is_float and 10 or 16 })

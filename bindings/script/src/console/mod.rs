@@ -146,6 +146,15 @@ impl Console {
         (!is_lua).then_some((command, rest))
     }
 
+    /// Whether an input is a command, has no name, or has one of Lua's as its first.
+    pub fn owns_first_name(&self, input: &str) -> bool {
+        let mut names = input
+            .split(|letter| !is_word(letter))
+            .filter(|word| word.starts_with(|first: char| !first.is_ascii_digit()));
+        self.command(input).is_some()
+            || names.next().is_none_or(|name| LUA_KEYWORDS.contains(&name) || self.prompt.global(name).is_some())
+    }
+
     /// Where a command's name ends, if the input is a command.
     pub fn command_end(&self, input: &str) -> Option<usize> {
         self.command(input).map(|_| input.len() - split(input).1.len())

@@ -23,6 +23,7 @@ impl Plan {
     pub const NONE: Self = Self { kernel: enter, vtype: Vtype::NEVER, shape: VectorShape::NONE };
 
     /// `None` until the instruction has run.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     pub fn vtype(self) -> Option<Vtype> {
         (self.vtype != Vtype::NEVER).then_some(self.vtype)
     }
