@@ -27,7 +27,7 @@ pub const VECTOR: [Workload; 4] = [
     workload("vector_dot8", "d7bdd3915e016310"),
 ];
 /// Kinds of code that the mean of the vector workloads leaves out.
-pub const FURTHER: [Workload; 8] = [
+pub const FURTHER: [Workload; 9] = [
     workload("vector_masks", "ea12698d7afbea41"),
     workload("vector_half", "9e35ce98528f8e4e"),
     workload("vector_strides", "41256d87fed9d698"),
@@ -36,6 +36,7 @@ pub const FURTHER: [Workload; 8] = [
     Workload { level: "-O0", ..VECTOR[2] },
     Workload { level: "-O0", ..SCALAR[0] },
     workload("scalar_flat", "f5dd05ad47719c0b"),
+    workload("scalar_tables", "3002b2eafcdd07c4"),
 ];
 pub const HOT_BREAKPOINT: Workload = workload("hot_breakpoint", "964a9c051aed26f0");
 

@@ -11,7 +11,7 @@ use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::core::Core;
 use crate::guard::{Breakpoints, Guard};
@@ -37,6 +37,8 @@ struct Block {
     guard: Option<Guard>,
     /// Runs to go until it is translated, or 0 if it never will be.
     countdown: Cell<u32>,
+    /// The page of its first access when translated code last declined that needlessly, and how often in a row.
+    straddles: Cell<(u64, u32)>,
     /// A bit for each instruction that an observer may skip.
     plain: u64,
     ops: Rc<[Op]>,
@@ -66,6 +68,8 @@ pub(crate) struct Blocks {
     translate: Translate,
     directory: Directory,
     hooked: Vec<Encoding>,
+    /// The instructions whose blocks must look up each access by itself.
+    apart: FxHashSet<u64>,
 }
 
 /// Its length is a power of two.
@@ -98,6 +102,7 @@ impl Blocks {
             translate: if translate::is_available() { translate } else { Translate::Never },
             directory: Directory::default(),
             hooked: Vec::new(),
+            apart: FxHashSet::default(),
         }
     }
 
@@ -211,6 +216,7 @@ impl Blocks {
             guard,
             breakpoint,
             countdown: countdown.into(),
+            straddles: Cell::default(),
             plain,
             ops: ops.into(),
             translation: OnceCell::new(),

@@ -7,12 +7,14 @@ use crate::core::{Core, DISCARD};
 use crate::isa::{Flow, Immediate, Op};
 use crate::memory::{Memory, PAGE_BITS};
 use crate::translate::{Part, Translation};
-use crate::{Fault, Translate};
+use crate::{Access, Fault, Translate};
 
 /// A translation costs about as much as this many runs of its first block.
 pub(super) const HOT: u32 = 2000;
 /// The most blocks in one translation.
 const MAX_TRANSLATED: usize = 40;
+/// So many needless returns to the interpreter cost about as much as a translation.
+const STRADDLES: u32 = 1000;
 
 impl Block {
     /// How often it has run. One that has been translated is no longer counted, and is taken to be an inner loop.
@@ -26,6 +28,23 @@ impl Block {
             |op: &&Op| op.row.flow == Flow::Branch || op.row.form.immediate == Immediate::J && op.ends_block;
         let last = self.ops.last().filter(|last| last.row.flow != Flow::Jump || last.rd != DISCARD || !last.ends_block);
         self.ops.iter().filter(is_direct).map(|op| op.pc.wrapping_add(op.immediate())).chain(last.map(Op::next_pc))
+    }
+
+    /// After translated code has declined it. Nearby accesses share one look at the cache of pages, which fails for as
+    /// long as their frame or struct lies across two.
+    pub(super) fn keeps_straddling(&self, core: &Core, memory: &Memory, translate: Translate) -> bool {
+        let op = &self.ops[0];
+        if !matches!(op.row.flow, Flow::Load | Flow::Store) || op.row.is_vector() {
+            return false;
+        }
+        let address = core.xlen.unsigned(core.x(op.rs1).wrapping_add(op.immediate()));
+        let access = if op.row.flow == Flow::Store { Access::Write } else { Access::Read };
+        if !memory.is_cached(access, address, op.row.form.bytes.into()) {
+            return false;
+        }
+        let (page, (last, times)) = (address >> PAGE_BITS, self.straddles.get());
+        self.straddles.set((page, if page == last { times.saturating_add(1) } else { 0 }));
+        page == last && times == if translate == Translate::Always { 0 } else { STRADDLES }
     }
 
     /// Whether it ends in a jump to a register that is no return.
@@ -50,6 +69,14 @@ impl Blocks {
             self.translate(core, memory, region);
         }
         Ok(())
+    }
+
+    /// Has the blocks with this instruction translated again, with no shared looks.
+    #[cold]
+    pub(super) fn set_apart(&mut self, pc: u64) {
+        if self.apart.insert(pc) {
+            self.forget(pc..pc + 1);
+        }
     }
 
     /// The blocks of this page, without a breakpoint, that have run and that `entry` leads to. A turn may begin at any
@@ -79,7 +106,11 @@ impl Blocks {
 
     /// Every block of the region that has no translation yet gets this one.
     fn translate(&mut self, core: &Core, memory: &mut Memory, region: Vec<Rc<Block>>) {
-        let parts = region.iter().map(|block| Part { ops: block.ops.clone(), weight: 1 + u64::from(block.runs()) });
+        let parts = region.iter().map(|block| Part {
+            ops: block.ops.clone(),
+            weight: 1 + u64::from(block.runs()),
+            shares_looks: !block.ops.iter().any(|op| self.apart.contains(&op.pc)),
+        });
         let Some(translation) = Translation::new(parts.collect(), core, memory, &mut self.directory).map(Rc::new)
         else {
             self.translate = Translate::Never;

@@ -1,6 +1,6 @@
 //! The loops that run one core through decoded code.
 
-use super::{Block, Blocks};
+use super::{Block, Blocks, MAX_LENGTH};
 use crate::core::Core;
 use crate::guard::Arrival;
 use crate::isa::{Exit, Op, Step};
@@ -58,11 +58,18 @@ impl Blocks {
             let Some(block) = self.recent.get(pc).filter(|block| block.countdown.get() != 1) else {
                 match self.fetch(core, memory, pc, left == budget) {
                     Ok(()) => continue,
+                    // GDB has a function that it calls return to a breakpoint on the stack.
+                    Err(_) if self.has_breakpoint(pc) && !(passed && left == budget) => break Pause::Breakpoint,
                     Err(fault) => break Pause::Fault(fault),
                 }
             };
             if block.breakpoint && !(passed && left == budget) && block.pauses(core, memory) {
                 break Pause::Breakpoint;
+            }
+            if declined && left > MAX_LENGTH as u64 && block.keeps_straddling(core, memory, self.translate) {
+                self.set_apart(pc);
+                declined = false;
+                continue;
             }
             let (step, last) = match block.translation.get() {
                 Some((translation, index)) if !std::mem::take(&mut declined) => {
@@ -111,6 +118,7 @@ impl Blocks {
             let Some(block) = self.recent.get(pc) else {
                 match self.find(core, memory, pc) {
                     Ok(()) => continue,
+                    Err(_) if self.has_breakpoint(pc) && !(passed && done == 0) => break Pause::Breakpoint,
                     Err(fault) => break Pause::Fault(fault),
                 }
             };

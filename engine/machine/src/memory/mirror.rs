@@ -5,9 +5,11 @@
 
 use std::ops::Range;
 
+use super::Space;
 use super::pages::{PAGE_SIZE, Page};
-use super::{SLOTS, Space};
 use crate::CoreId;
+
+const PAGES: usize = 1024;
 
 #[derive(Clone, Copy)]
 struct Tenant {
@@ -24,7 +26,7 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
-    pub const SIZE: usize = SLOTS * PAGE_SIZE;
+    pub const SIZE: usize = PAGES * PAGE_SIZE;
 
     pub fn is_open(&self) -> bool {
         !self.tenants.is_empty()
@@ -32,7 +34,7 @@ impl Mirror {
 
     /// Gives where it starts.
     pub fn open(&mut self) -> *mut u8 {
-        *self = Self { bytes: vec![0; Self::SIZE], tenants: vec![None; SLOTS] };
+        *self = Self { bytes: vec![0; Self::SIZE], tenants: vec![None; PAGES] };
         self.bytes.as_mut_ptr()
     }
 
@@ -45,12 +47,12 @@ impl Mirror {
 
     #[inline]
     pub fn has(&self, page: u64) -> bool {
-        self.tenants.get(page as usize % SLOTS).is_some_and(|tenant| tenant.is_some_and(|tenant| tenant.page == page))
+        self.tenants.get(page as usize % PAGES).is_some_and(|tenant| tenant.is_some_and(|tenant| tenant.page == page))
     }
 
     #[inline]
     pub fn get(&self, page: u64) -> Option<&Page> {
-        let start = self.bytes.as_ptr().wrapping_add(page as usize % SLOTS * PAGE_SIZE);
+        let start = self.bytes.as_ptr().wrapping_add(page as usize % PAGES * PAGE_SIZE);
         // SAFETY: as in `place`.
         self.has(page).then(|| unsafe { &*start.cast() })
     }
@@ -59,14 +61,14 @@ impl Mirror {
     #[inline]
     pub fn get_mut(&mut self, page: u64) -> Option<&mut Page> {
         self.has(page).then(|| {
-            self.tenants[page as usize % SLOTS] = Some(Tenant { page, is_changed: true });
+            self.tenants[page as usize % PAGES] = Some(Tenant { page, is_changed: true });
             self.place(page)
         })
     }
 
     /// Takes a global page in, if its place is free.
     pub fn admit(&mut self, page: u64, space: &Space) {
-        if let Some(free @ None) = self.tenants.get_mut(page as usize % SLOTS) {
+        if let Some(free @ None) = self.tenants.get_mut(page as usize % PAGES) {
             *free = Some(Tenant { page, is_changed: false });
             *self.place(page) = *space.page(CoreId(0), page);
         }
@@ -74,7 +76,7 @@ impl Mirror {
 
     /// Brings the space's copies of these pages up to date, and lets go of those that do not stay.
     pub fn save(&mut self, pages: Range<u64>, space: &mut Space, stays: impl Fn(u64) -> bool) {
-        for index in pages.clone().take(self.tenants.len()).map(|page| page as usize % SLOTS) {
+        for index in pages.clone().take(self.tenants.len()).map(|page| page as usize % PAGES) {
             let Some(Tenant { page, is_changed }) = self.tenants[index].filter(|tenant| pages.contains(&tenant.page))
             else {
                 continue;

@@ -6,6 +6,7 @@
 
 mod mirror;
 mod pages;
+mod slots;
 mod space;
 mod watch;
 
@@ -23,26 +24,8 @@ use crate::lane::Lane;
 use crate::translate::Context;
 use crate::{Access, Address, CoreId, Fault};
 use mirror::Mirror;
+use slots::{EMPTY, SLOTS, Slot, Slots};
 use space::pieces;
-
-const SLOTS: usize = 1024;
-
-/// `host` points to the page whose number is in `read`, and is unique if it is in `write` too.
-/// Whatever moves, drops or shares a page empties its slot first.
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-struct Slot {
-    read: u64,
-    write: u64,
-    /// The same two, if `host` is in the mirror.
-    mirrored: [u64; 2],
-    host: *mut u8,
-    /// From the guest's address to the host's, for translated code.
-    distance: u64,
-}
-
-const EMPTY: Slot =
-    Slot { read: u64::MAX, write: u64::MAX, mirrored: [u64::MAX; 2], host: std::ptr::null_mut(), distance: 0 };
 
 /// Where translated code finds the slots' fields, from the start of a [`Memory`].
 #[cfg(target_arch = "x86_64")]
@@ -61,8 +44,9 @@ pub(crate) mod layout {
     pub const DISTANCE: usize = offset_of!(Memory, slots) + offset_of!(Slot, distance);
 }
 
-pub(crate) struct Memory {
-    slots: [Slot; SLOTS],
+#[repr(C)]
+pub(crate) struct Memory<const N: usize = SLOTS> {
+    slots: Slots<N>,
     pub context: Context,
     /// Set when an access touched a watch or decoded code, so the run loop has work to do.
     pub needs_attention: bool,
@@ -70,7 +54,6 @@ pub(crate) struct Memory {
     mirror: Mirror,
     /// Whose local memory the guest's accesses reach.
     core: CoreId,
-    local_slots: Vec<usize>,
     watches: Watches,
     /// For each page, the span of its bytes that has been decoded.
     code: FxHashMap<u64, Range<u64>>,
@@ -86,21 +69,30 @@ pub(crate) struct Memory {
 
 impl Memory {
     pub fn new(space: Space) -> Box<Self> {
-        Box::new(Self {
-            slots: [EMPTY; SLOTS],
+        let rest = Memory {
+            slots: Slots::NONE,
             context: Context::default(),
             needs_attention: false,
             space,
             mirror: Mirror::default(),
             core: CoreId(0),
-            local_slots: Vec::new(),
             watches: Watches::default(),
             code: FxHashMap::default(),
             hits: Vec::new(),
             changed_code: None,
             written: None,
             journal: None,
-        })
+        };
+        // The table is left as the allocator's zeros, which cost nothing until they are used.
+        let mut whole = Box::<Self>::new_zeroed();
+        const { assert!(size_of::<Self>() == size_of::<[Slot; SLOTS]>() + size_of::<Memory<0>>()) };
+        // SAFETY: in C's layout, a `Memory` is its table and then one with no table. A slot may be all zeros.
+        let mut whole = unsafe {
+            whole.as_mut_ptr().cast::<Slot>().add(SLOTS).cast::<Memory<0>>().write(rest);
+            whole.assume_init()
+        };
+        whole.slots.empty_ends();
+        whole
     }
 
     pub fn regions(&self) -> &[Region] {
@@ -149,7 +141,7 @@ impl Memory {
 
     /// Makes every access to these bytes fault, for a peripheral.
     pub fn hide(&mut self, bytes: Range<u64>) {
-        self.flush();
+        self.slots.flush();
         self.space.hidden.push(bytes);
     }
 
@@ -168,7 +160,11 @@ impl Memory {
     /// What is cached about these pages no longer holds.
     fn invalidate(&mut self, bytes: &Range<u64>) {
         let pages = bytes.start >> PAGE_BITS..bytes.end.div_ceil(PAGE_SIZE as u64);
-        pages.clone().take(SLOTS).for_each(|page| self.slots[page as usize % SLOTS] = EMPTY);
+        if pages.end - pages.start < SLOTS as u64 {
+            pages.clone().for_each(|page| self.slots[page] = EMPTY);
+        } else {
+            self.slots.flush();
+        }
         self.mirror.save(pages.clone(), &mut self.space, |_| false);
         if self.code.keys().any(|page| pages.contains(page)) {
             self.note_changed_code(bytes);
@@ -180,24 +176,19 @@ impl Memory {
         self.needs_attention = true;
     }
 
-    fn flush(&mut self) {
-        self.slots.fill(EMPTY);
-        self.local_slots.clear();
-    }
-
     /// Whether code that is translated now should expect its pages in the mirror. Local memory never is.
     pub fn offer_mirror(&mut self) -> bool {
-        let is_apt = self.local_slots.is_empty();
+        let is_apt = !self.slots.has_local();
         if is_apt && !self.mirror.is_open() {
             self.context.mirror = self.mirror.open().expose_provenance();
-            self.flush();
+            self.slots.flush();
         }
         is_apt
     }
 
     pub fn snapshot(&mut self) -> Space {
-        self.mirror.save(0..u64::MAX, &mut self.space, |page| self.slots[page as usize % SLOTS].read == page);
-        self.flush();
+        self.mirror.save(0..u64::MAX, &mut self.space, |page| self.slots[page].read == page);
+        self.slots.flush();
         self.space.clone()
     }
 
@@ -215,7 +206,7 @@ impl Memory {
             (std::ptr::eq(old, new) || old[part.clone()] == new[part])
                 && space.check(Access::Execute, span.start, span.end - span.start).is_ok()
         });
-        self.flush();
+        self.slots.flush();
         (self.space, self.core) = (space, CoreId(0));
         if !keeps_code {
             self.code.clear();
@@ -223,37 +214,31 @@ impl Memory {
         keeps_code
     }
 
-    fn flush_local(&mut self) {
-        for slot in self.local_slots.drain(..) {
-            self.slots[slot] = EMPTY;
-        }
-    }
-
     #[inline]
     pub fn select(&mut self, core: CoreId) {
         if self.core != core {
-            self.flush_local();
+            self.slots.flush_local();
             self.core = core;
         }
     }
 
     pub fn clear_local(&mut self, core: CoreId) {
-        self.flush_local();
+        self.slots.flush_local();
         self.space.clear_local(core);
     }
 
     pub fn watch(&mut self, id: WatchId, watch: Watch) {
-        self.flush();
+        self.slots.flush();
         self.watches.insert(id, watch);
     }
 
     pub fn replace_watches(&mut self, watches: Watches) -> Watches {
-        self.flush();
+        self.slots.flush();
         std::mem::replace(&mut self.watches, watches)
     }
 
     pub fn open_journal(&mut self) {
-        self.flush();
+        self.slots.flush();
         self.journal = Some(Vec::new());
     }
 
@@ -268,7 +253,7 @@ impl Memory {
     /// Notes that these bytes were decoded, so that a write to them is reported.
     pub fn mark_code(&mut self, bytes: Range<u64>) {
         for page in bytes.start >> PAGE_BITS..=(bytes.end - 1) >> PAGE_BITS {
-            let slot = &mut self.slots[page as usize % SLOTS];
+            let slot = &mut self.slots[page];
             (slot.write, slot.mirrored[1]) = (u64::MAX, u64::MAX);
             self.code.entry(page).and_modify(|span| *span = hull(span, &bytes)).or_insert(bytes.clone());
         }
@@ -277,11 +262,15 @@ impl Memory {
     /// The host's pointer to `size` bytes, if they lie in one cached page.
     #[inline(always)]
     fn cached(&self, access: Access, address: u64, size: usize) -> Option<*mut u8> {
-        let slot = &self.slots[(address >> PAGE_BITS) as usize % SLOTS];
+        let slot = &self.slots[address >> PAGE_BITS];
         let page = if access == Access::Write { slot.write } else { slot.read };
         // An access that reaches into the next page ends in one that belongs to another slot.
         let ends_here = page == address.wrapping_add((size as u64).wrapping_sub(1)) >> PAGE_BITS;
         (ends_here && (1..=PAGE_SIZE).contains(&size)).then(|| slot.host.wrapping_add(address as usize % PAGE_SIZE))
+    }
+
+    pub fn is_cached(&self, access: Access, address: u64, size: usize) -> bool {
+        self.cached(access, address, size).is_some()
     }
 
     #[inline(always)]
@@ -365,7 +354,7 @@ impl Memory {
             && self.check(Access::Read, address, 1).is_ok()
         {
             self.mirror.admit(page, &self.space);
-            self.slots[page as usize % SLOTS] = EMPTY;
+            self.slots[page] = EMPTY;
         }
     }
 
@@ -383,7 +372,7 @@ impl Memory {
         self.peek(self.core, address, bytes)?;
         self.note(Access::Read, address, bytes.len());
         for (page, ..) in pieces(address, bytes.len()) {
-            if self.slots[page as usize % SLOTS].read != page && !self.needs_slow_path(Access::Read, page) {
+            if self.slots[page].read != page && !self.needs_slow_path(Access::Read, page) {
                 let host = self.page(self.core, page).as_ptr().cast_mut();
                 self.fill(page, Slot { read: page, host, ..EMPTY });
             }
@@ -413,15 +402,9 @@ impl Memory {
     }
 
     fn fill(&mut self, page: u64, slot: Slot) {
-        if self.space.is_local(page) {
-            if self.local_slots.len() >= SLOTS {
-                self.flush_local();
-            }
-            self.local_slots.push(page as usize % SLOTS);
-        }
         let mirrored = if self.mirror.has(page) { [slot.read, slot.write] } else { EMPTY.mirrored };
         let distance = (slot.host.expose_provenance() as u64).wrapping_sub(page << PAGE_BITS);
-        self.slots[page as usize % SLOTS] = Slot { distance, mirrored, ..slot };
+        self.slots.fill(page, Slot { distance, mirrored, ..slot }, self.space.is_local(page));
     }
 
     fn needs_slow_path(&self, access: Access, page: u64) -> bool {
@@ -472,9 +455,12 @@ impl Memory {
 
     fn copy_in(&mut self, core: CoreId, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         for (page, within, part) in pieces(address, bytes.len()) {
-            self.slots[page as usize % SLOTS] = EMPTY;
             let written = address + part.start as u64..address + part.end as u64;
-            self.page_mut(core, page)?[within].copy_from_slice(&bytes[part]);
+            let to = self.page_mut(core, page)?;
+            to[within].copy_from_slice(&bytes[part]);
+            // It moves if it was shared, or all zeros.
+            let (host, slot) = (to.as_mut_ptr(), &mut self.slots[page]);
+            *slot = if host.expose_provenance() == slot.host.addr() { Slot { host, ..*slot } } else { EMPTY };
             if self.code.get(&page).is_some_and(|span| span.start < written.end && written.start < span.end) {
                 self.note_changed_code(&written);
             }

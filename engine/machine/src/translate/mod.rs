@@ -78,6 +78,8 @@ pub(crate) struct Part {
     pub ops: Rc<[Op]>,
     /// How often it runs, beside the others.
     pub weight: u64,
+    /// Whether one look at the cache of pages may serve several accesses.
+    pub shares_looks: bool,
 }
 
 /// Code that starts with its way in, and the offsets of each block's inner and outer entry.

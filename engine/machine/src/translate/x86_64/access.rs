@@ -201,7 +201,7 @@ impl<'a> Emitter<'a> {
             };
         }
         let changes_base = |op: &Op| op.row.form.rd == Operand::X && op.rd == place.base;
-        let rest = &self.ops[usize::from(op.index)..];
+        let rest = if self.shares_looks { &self.ops[usize::from(op.index)..] } else { std::slice::from_ref(op) };
         let rest = &rest[1..rest.iter().position(changes_base).map_or(rest.len(), |last| last + 1)];
         // A store that is sure to follow needs the page for writing anyway.
         let mut sure = rest.iter().take(self.later(op).len()).filter_map(Place::of);

@@ -51,7 +51,7 @@ impl<'a> Emitter<'a> {
         for (index, place) in accesses {
             let is_steady = |&(base, step): &(u8, i32)| base == place.base && step.unsigned_abs() <= MAX_STEP;
             let Some((_, step)) = values[usize::from(place.base)].filter(is_steady) else { continue };
-            if let Some(at) = streams.iter_mut().position(|stream| stream.place.absorb(&place)) {
+            if let Some(at) = streams.iter_mut().position(|stream| self.shares_looks && stream.place.absorb(&place)) {
                 streams[at].accesses.push(index);
             } else if streams.len() < PLACES {
                 streams.push(Stream { place, step, accesses: vec![index] });

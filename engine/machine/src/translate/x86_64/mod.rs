@@ -129,6 +129,7 @@ struct Emitter<'a> {
     /// The block, and the one that will follow it in the code.
     ops: &'a [Op],
     next: Option<u64>,
+    shares_looks: bool,
     /// Where its last branch goes, if that closes a plain loop.
     again: Option<DynamicLabel>,
     facts: Facts,
@@ -158,6 +159,7 @@ pub(super) fn assemble(
         constants: FxHashMap::default(),
         ops: &[],
         next: None,
+        shares_looks: true,
         again: None,
         facts: Facts::default(),
         lane: None,
@@ -166,6 +168,7 @@ pub(super) fn assemble(
     let mut offsets = Vec::new();
     for (index, part) in parts.iter().enumerate() {
         (e.ops, e.next) = (&part.ops, parts.get(index + 1).map(|next| next.ops[0].pc));
+        e.shares_looks = part.shares_looks;
         offsets.push([e.block(), 0]);
     }
     e.next = None;
