@@ -1,6 +1,7 @@
 //! Attaching: to QEMU, to kscript's own server, and to stubs that are awkward or broken.
 
 use std::net::TcpListener;
+use std::process::Command;
 use std::thread::JoinHandle;
 
 use crate::common::server::Server;
@@ -16,6 +17,11 @@ fn check_same(address: &str) {
 
 fn crew() -> Server {
     Server::kscript(&[CREW, "--cores", "4"])
+}
+
+fn board(elf: &str) -> Server {
+    let words = "qemu-system-riscv64 -M virt -smp 4 -bios none -nographic -S -gdb tcp:127.0.0.1:{port} -kernel";
+    Server::other(&words.split(' ').chain([elf]).collect::<Vec<_>>())
 }
 
 /// Runs Lua with the address and the ELF as its arguments.
@@ -58,10 +64,7 @@ fn a_script_prints_the_same_through_our_own_server() {
 #[test]
 #[ignore = "needs qemu-system-misc"]
 fn a_script_prints_the_same_on_qemus_board() {
-    let words = format!(
-        "qemu-system-riscv64 -M virt -smp 4 -bios none -nographic -S -gdb tcp:127.0.0.1:{{port}} -kernel {CREW}"
-    );
-    check_same(&Server::other(&words.split(' ').collect::<Vec<_>>()).address);
+    check_same(&board(CREW).address);
 }
 
 /// It has small packets, short reads, repeats, notifications and a bad line, and neither `vCont`, `P` nor `Z0`.
@@ -189,4 +192,60 @@ fn a_linux_program_that_is_halted_on_swbrk_goes_on() {
         print(dbg:finish().result, dbg:resume().exit_code)";
     let ran = script(text, &address, &elf);
     assert_eq!((&*ran.stdout, &*ran.stderr), ("swbrk\t5\ncannot set a watchpoint\t0\n2\t6\n6\t20\n", ""));
+}
+
+/// On QEMU's board, where the cores really run at once.
+#[test]
+#[ignore = "needs qemu-system-misc, clang and lld"]
+fn no_hit_is_lost_or_made_up_among_watchpoints_and_steps() {
+    let folder = tempfile::tempdir().unwrap();
+    let [source, elf] = ["race.c", "race"].map(|name| folder.path().join(name).display().to_string());
+    let text = "#include <kscript.h>\nint count, done; char bytes[4];\n\
+        __attribute__((naked)) void _start(void) { __asm__(\"csrr a0, mhartid; la sp, _end; addi t0, a0, 1; slli t0, t0, 14; add sp, sp, t0; andi sp, sp, -16; tail start\"); }\n\
+        void hit(void) { count++; }\nvoid start(int id) {\n  for (int i = 0; i < 50; i++)\n    hit();\n  \
+        if (__atomic_add_fetch(&done, 1, __ATOMIC_SEQ_CST) == 4) bytes[1] = 1, swbrk();\n  for (;;) {}\n}\n";
+    std::fs::write(&source, text).unwrap();
+    output(
+        kscript()
+            .args(["cc", &source, "-o", &elf])
+            .args("-Wl,-T,tests/kernels/bare.ld -nostdlib -mno-relax -march=rv64gc -mcmodel=medany".split(' ')),
+    );
+    for middle in [
+        "dbg:watch('count', function() end)",
+        "dbg:breakpoint('race.c:7', { once = true }) dbg:resume() for _ = 1, 20 do dbg:next() end",
+    ] {
+        let text = format!(
+            "local dbg, points = ks.attach(address, elf), {{}}
+            for index = 0, 2 do points[index] = dbg:watch(('bytes[%d]'):format(index), function() end) end
+            local point = dbg:breakpoint('hit', function() end) {middle}
+            print(dbg:resume().reason, point.hits, points[0].hits, points[1].hits, points[2].hits)"
+        );
+        let ran = script(&text, &board(&elf).address, &elf);
+        assert_eq!((&*ran.stdout, &*ran.stderr), ("swbrk\t200\t0\t1\t0\n", ""), "{middle}");
+    }
+}
+
+#[test]
+fn a_signal_ends_a_script_only_once_the_target_is_clean() {
+    let (folder, (sender, pids)) = (tempfile::tempdir().unwrap(), std::sync::mpsc::channel::<u32>());
+    let (server, file) = (crew(), folder.path().join("waits.lua"));
+    let mut behind = Wire::to(&server.address);
+    let (address, requests) = stub(move |request| match request {
+        "vCont;c" => Some(output(Command::new("sh").args(["-c", &format!("kill -TERM {}", pids.recv().unwrap())]))),
+        "\x03" => Some(framed("T02thread:1;")),
+        _ => Some(framed(&behind.ask(request))),
+    });
+    std::fs::write(
+        &file,
+        "local dbg = ks.attach(table.unpack(ks.args())) dbg:breakpoint('work') pcall(dbg.resume, dbg) error('went on')",
+    )
+    .unwrap();
+    let mut child = kscript().arg(file).args([&address, CREW]).spawn().unwrap();
+    sender.send(child.id()).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    let requests = requests.join().unwrap();
+    assert!(
+        requests.iter().any(|request| request.starts_with("z0")) && requests.last().unwrap() == "D",
+        "{requests:?}"
+    );
 }

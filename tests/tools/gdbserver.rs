@@ -64,6 +64,8 @@ fn gdb_breaks_steps_watches_and_goes_back() {
             ("reverse-continue", "No more reverse-execution history"),
             ("break 25", ""),
             ("continue", "25\t"),
+            ("call scale(3)", ""),
+            ("print tile[0]", "= 96"),
         ],
     );
     gdb(&server, &[("info line *$pc", "Line 25 "), ("continue", "SIGTRAP"), ("continue", "exited normally")]);
@@ -106,6 +108,11 @@ fn lldb_breaks_steps_and_switches_cores() {
             ("thread select 1", "thread #1"),
             ("frame variable x", "= 0x0000001000000040"),
             ("target variable tile[1]", "= 98"),
+            ("thread select 3", "thread #3"),
+            ("breakpoint set --file lanes.c --line 25 --thread-index 3 --one-shot true", ""),
+            ("breakpoint disable 1", ""),
+            ("continue", "lanes.c:25"),
+            ("next", "lanes.c:26"),
             ("watchpoint set variable finished", ""),
             ("breakpoint delete 1", ""),
             ("continue", "new value: 1"),

@@ -35,10 +35,11 @@ impl Wire {
         byte.ok().map(char::from)
     }
 
-    /// A packet's payload, or `-`. `None` once the other end has closed.
+    /// A packet's payload, a `-` or an interrupt. `None` once the other end has closed.
     pub fn read(&mut self) -> Option<String> {
-        if std::iter::from_fn(|| self.byte()).find(|&start| start == '$' || start == '-')? == '-' {
-            return Some("-".to_owned());
+        let start = std::iter::from_fn(|| self.byte()).find(|&start| "$-\x03".contains(start))?;
+        if start != '$' {
+            return Some(start.into());
         }
         let payload: String = std::iter::from_fn(|| self.byte()).take_while(|&letter| letter != '#').collect();
         assert_eq!(format!("${payload}#{}{}", self.byte()?, self.byte()?), framed(&payload));

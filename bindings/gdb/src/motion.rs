@@ -55,16 +55,24 @@ impl Server<'_> {
         self.session.debugger().status(core)
     }
 
+    /// A core that waits for the others needs them to run.
+    fn step_alone(&mut self, core: CoreId) -> Result<Stop, Ending> {
+        match self.status(core) {
+            Status::Ready | Status::Done | Status::Idle => self.go(core, Motion::OneInstruction),
+            _ => self.make(Move::Step(core, false)),
+        }
+    }
+
     fn make(&mut self, wanted: Move) -> Result<Stop, Ending> {
         match wanted {
             Move::Resume => self.go(self.selected, Motion::Resume),
             Move::Step(core, false) => self.go(core, Motion::Step { stride: Stride::Instruction, alone: false }),
-            Move::Step(core, true) => self.go(core, Motion::OneInstruction),
+            Move::Step(core, true) => self.step_alone(core),
             Move::ResumeAlone(core) => loop {
-                let stop = self.go(core, Motion::OneInstruction)?;
+                let stop = self.step_alone(core)?;
                 let is_at_breakpoint =
                     stop.pc.is_some_and(|pc| self.points.iter().any(|set| set.is_breakpoint_at(pc.0)));
-                if stop.reason != Reason::Step || is_at_breakpoint || self.status(core) != Status::Ready {
+                if stop.reason != Reason::Step || is_at_breakpoint || self.status(core) == Status::Done {
                     return Ok(stop);
                 }
             },

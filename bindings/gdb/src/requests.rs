@@ -2,7 +2,7 @@
 
 use std::io;
 
-use kscript_debugger::{Address, BreakpointId, CoreId, Register, Status, Time, Trigger, Watched, Where};
+use kscript_debugger::{Address, BreakpointId, CoreId, Register, Status, Time, Trigger, Watched};
 use kscript_remote::Point;
 use kscript_remote::packet::number;
 use kscript_script::Session;
@@ -202,11 +202,9 @@ impl<'a> Server<'a> {
             ("C", "") => format!("QC{}", thread(self.selected)),
             ("fThreadInfo", _) => format!("m{}", self.cores().into_iter().map(thread).collect::<Vec<_>>().join(",")),
             ("sThreadInfo", _) => "l".to_owned(),
-            // LLDB's.
+            // LLDB's. With a triple here, it would drop an ELF for another system.
             ("HostInfo", _) => {
-                let bytes = size(Register::Pc)?;
-                let triple = hex::encode(format!("riscv{}-unknown-unknown-elf", 8 * bytes));
-                format!("triple:{triple};endian:little;ptrsize:{bytes};watchpoint_exceptions_received:before;")
+                format!("endian:little;ptrsize:{};watchpoint_exceptions_received:before;", size(Register::Pc)?)
             }
             _ => String::new(),
         })
@@ -226,9 +224,7 @@ impl<'a> Server<'a> {
             None if !is_set => Some("OK".to_owned()),
             None => {
                 let id = match point {
-                    Point::Software | Point::Hardware => {
-                        debugger.add_breakpoint(Where::Address(Address(address)), Trigger::default())
-                    }
+                    Point::Software | Point::Hardware => debugger.add_bare_breakpoint(Address(address)),
                     _ => debugger.add_watchpoint(
                         Watched::Range(Address(address), size),
                         point != Point::Write,

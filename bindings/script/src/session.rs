@@ -1,6 +1,6 @@
 //! A debugger together with the script's callbacks, which run only while the debugger is not borrowed.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{Cell, RefCell, RefMut};
 use std::path::Path;
 use std::rc::{Rc, Weak};
 
@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 
 use crate::Ending;
 use crate::convert::FromValue;
-use crate::error::{INTERRUPTED, Result, usage};
+use crate::error::{Error, INTERRUPTED, Result, usage};
+use crate::interrupt::Signals;
 use crate::object::{FrameRef, Hooked, Object, Owned};
 use crate::printed::{self, Stream};
 use crate::printers::Printers;
@@ -29,6 +30,7 @@ struct Shared {
     judge: RefCell<Judge>,
     /// With how many there have been.
     last_stop: RefCell<Option<(u64, Stop)>>,
+    signals: Cell<Option<&'static Signals>>,
     before_motion: RefCell<Option<Box<dyn FnOnce()>>>,
 }
 
@@ -65,6 +67,7 @@ impl Session {
             judge: RefCell::default(),
             last_stop: RefCell::default(),
             before_motion: RefCell::default(),
+            signals: Cell::default(),
         }))
     }
 
@@ -166,7 +169,18 @@ impl Session {
         printed::write(Stream::Error, words.as_bytes());
     }
 
+    pub(crate) fn catch_signals(&self) {
+        self.0.signals.set(Signals::get().inspect(|signals| self.debugger().stop_on(signals.flag.clone())));
+    }
+
     pub(crate) fn go(&self, motion: Motion) -> Result<Stop> {
+        match self.0.signals.get() {
+            Some(signals) => signals.defer(|| self.run(motion)).unwrap_or(Err(Error::Exit(Signals::EXIT_CODE))),
+            None => self.run(motion),
+        }
+    }
+
+    fn run(&self, motion: Motion) -> Result<Stop> {
         // The run that Ctrl-C stopped has said so, and a script that runs on in a loop must end too.
         if self.debugger().is_interrupted() {
             return usage!("{INTERRUPTED}");

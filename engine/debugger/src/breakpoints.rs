@@ -178,6 +178,12 @@ impl Debugger {
         self.add(what, trigger, Placed::Code(sites))
     }
 
+    /// For a client that knows what it wants: the address need not be code.
+    pub fn add_bare_breakpoint(&mut self, address: Address) -> Result<BreakpointId> {
+        self.check_mapped(address, 2)?;
+        self.add(address.to_string(), Trigger::default(), Placed::Code(vec![(Scope::at(address.0), None)]))
+    }
+
     pub fn add_watchpoint(
         &mut self,
         watched: Watched,

@@ -55,7 +55,7 @@ fn counter(number: u16, xlen: Xlen) -> Option<(u16, u32)> {
     }
 }
 
-pub(crate) const NAMES: [(&str, u16); 23] = [
+pub(crate) const NAMES: [(&str, u16); 38] = [
     ("mstatus", MSTATUS),
     ("misa", MISA),
     ("mtvec", MTVEC),
@@ -79,6 +79,21 @@ pub(crate) const NAMES: [(&str, u16); 23] = [
     ("vtype", VTYPE),
     ("vlenb", VLENB),
     ("mhartid", MHARTID),
+    ("medeleg", 0x302),
+    ("mideleg", 0x303),
+    ("mie", 0x304),
+    ("mip", 0x344),
+    ("mcounteren", 0x306),
+    ("satp", 0x180),
+    ("sstatus", 0x100),
+    ("sie", 0x104),
+    ("stvec", 0x105),
+    ("sscratch", 0x140),
+    ("sepc", 0x141),
+    ("scause", 0x142),
+    ("stval", 0x143),
+    ("sip", 0x144),
+    ("dcsr", 0x7b0),
 ];
 
 impl Core {

@@ -37,6 +37,7 @@ pub struct Stub {
     link: Link,
     packet_size: usize,
     has_vcont: bool,
+    has_several_threads: bool,
     /// In the order of their numbers.
     registers: Vec<Register>,
     /// The thread whose registers and memory the stub gives.
@@ -65,6 +66,7 @@ impl Stub {
             link,
             packet_size: size.map_or(DEFAULT_PACKET, |size| size.min(MAX_PACKET as u64) as usize),
             has_vcont: false,
+            has_several_threads: false,
             registers: assumed,
             selected: None,
             files: Vec::new(),
@@ -75,7 +77,10 @@ impl Stub {
         }
         if features.contains(&&b"qXfer:features:read+"[..]) {
             let mut description = Description { fetch: &mut |file| stub.fetch(file), registers: Vec::new(), files: 0 };
-            description.read("target.xml")?;
+            match description.read("target.xml") {
+                Err(error) if error.is_fatal() || description.files > 1 => return Err(error),
+                _ => {}
+            }
             let registers = description.registers;
             stub.registers = if registers.is_empty() { stub.registers } else { registers };
             stub.registers.sort_by_key(|register| register.number);
@@ -141,12 +146,16 @@ impl Stub {
             threads.extend(more.filter(|_| threads.len() < MAX_THREADS).ok_or_else(|| self.nonsense(request, list))?);
             request = "qsThreadInfo";
         }
+        self.has_several_threads = threads.len() > 1;
         Ok(if threads.is_empty() { vec![Thread::ANY] } else { threads })
     }
 
     fn select(&mut self, thread: Thread) -> Result<()> {
         if self.selected != Some(thread) && thread != Thread::ANY {
-            self.command(&format!("Hg{thread}"), || format!("choose the thread {thread}"))?;
+            match self.command(&format!("Hg{thread}"), || format!("choose the thread {thread}")) {
+                Err(Error::Unsupported(_)) if !self.has_several_threads => {}
+                other => other?,
+            }
             self.selected = Some(thread);
         }
         Ok(())

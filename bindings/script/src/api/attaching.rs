@@ -44,6 +44,7 @@ functions! { FUNCTIONS, (host);
     /// The same debugger on a [running target](attach.md), behind the GDB stub at `"host:port"`. Its threads are the cores.
     fn attach(address: String, elf: String, options: Option<AttachOptions>) -> Session {
         let session = Session::attach(&address, elf.as_ref(), options.unwrap_or_default().try_into()?)?;
+        host.interrupt.is_none().then(|| session.catch_signals());
         host.adopt(&session);
         Ok(session)
     }

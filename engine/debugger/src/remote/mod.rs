@@ -41,7 +41,7 @@ struct Hart {
     is_alive: bool,
     /// Where it stands, if it has been reported there.
     reported: Option<u64>,
-    /// Whether its last step raced with other cores.
+    /// Whether another core stopped before its last step was reported.
     has_raced: bool,
 }
 

@@ -28,7 +28,7 @@ pub(super) struct Points {
     armed: Vec<(Point, Address, u64)>,
 }
 
-pub(super) fn kind_of(watch: &Watch) -> Point {
+fn kind_of(watch: &Watch) -> Point {
     match (watch.reads, watch.writes) {
         (false, _) => Point::Write,
         (true, false) => Point::Read,

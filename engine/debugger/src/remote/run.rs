@@ -1,7 +1,8 @@
 //! Runs a remote target, and puts its stops in the simulator's terms.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use kscript_machine::isa::{self, Flow};
 use kscript_machine::{
@@ -11,7 +12,7 @@ use kscript_machine::{
 use kscript_remote::{Halt, Point, Resumption};
 
 use super::Remote;
-use super::points::{kind_of, length};
+use super::points::length;
 use crate::Result;
 use crate::target::{State, Target};
 
@@ -23,6 +24,9 @@ const FAULTS: [(u8, &str); 5] = [(4, "SIGILL"), (6, "SIGABRT"), (8, "SIGFPE"), (
 const WFI: u32 = 0x1050_0073;
 /// The ISA guarantees progress only to a reserved sequence of at most so many instructions.
 const LONGEST_RESERVATION: usize = 16;
+
+/// A core that sleeps never ends a step, so one that nobody waits for is given up after this.
+const SPARE_STEP: Duration = Duration::from_millis(200);
 
 /// What came of letting the target go.
 #[derive(PartialEq)]
@@ -130,47 +134,80 @@ impl Remote {
         }
     }
 
+    /// What the core's next instruction reads or writes, if that is one scalar.
+    fn next_access(&mut self, core: CoreId) -> Result<Option<(Access, Range<u64>)>> {
+        let bits = self.pc(core).and_then(|pc| self.instruction(pc)).unwrap_or(0);
+        let Some(decoded) = isa::decode(self.xlen, bits).filter(|decoded| !decoded.row.is_vector()) else {
+            return Ok(None);
+        };
+        let (access, offset) = match decoded.row.flow {
+            Flow::Load => (Access::Read, decoded.immediate),
+            Flow::Store => (Access::Write, decoded.immediate),
+            Flow::Atomic => (if decoded.row.name.starts_with("lr.") { Access::Read } else { Access::Write }, 0),
+            _ => return Ok(None),
+        };
+        let start =
+            self.xlen.unsigned(self.register(core, Register::X(decoded.rs1))?.wrapping_add_signed(offset.into()));
+        Ok(Some((access, start..start.saturating_add(1 << (decoded.word >> 12 & 3)))))
+    }
+
+    /// For each watchpoint that an access by the core's next instruction touches.
+    fn hits(&mut self, core: CoreId, (access, bytes): (Access, Range<u64>)) -> Result<Vec<Event>> {
+        let pc = Address(self.pc(core)?);
+        let hit = |&(id, Watch { start, size, reads, writes }): &(WatchId, Watch)| {
+            let (first, end) = (start.0.max(bytes.start), start.0.saturating_add(size).min(bytes.end));
+            let is_hit = first < end && if access == Access::Read { reads } else { writes };
+            is_hit.then(|| {
+                Event::Watch(WatchHit {
+                    id,
+                    core,
+                    access,
+                    address: Address(first),
+                    size: end - first,
+                    pc,
+                    by_transfer: false,
+                })
+            })
+        };
+        Ok(self.points.watches.iter().filter_map(hit).collect())
+    }
+
     /// RISC-V reports a watchpoint before the access, so that is then made with none armed.
-    fn finish_access(
-        &mut self,
-        core: CoreId,
-        (point, address): (Point, u64),
-        wants_halt: WantsHalt,
-    ) -> Result<Outcome> {
-        let pc = self.pc(core)?;
-        let is_load =
-            isa::decode(self.xlen, self.instruction(pc)?).is_some_and(|decoded| decoded.row.flow == Flow::Load);
-        let access =
-            if point == Point::Read || point == Point::Access && is_load { Access::Read } else { Access::Write };
+    fn finish_access(&mut self, core: CoreId, hits: Vec<Event>, wants_halt: WantsHalt) -> Result<Outcome> {
         let outcome = self.arm_watches(false).and_then(|()| self.step(core, false, wants_halt))?;
-        for &(id, watch @ Watch { start, size, .. }) in &self.points.watches {
-            // A stub may give the address of the access, which can start before what is watched.
-            if [point, Point::Access].contains(&kind_of(&watch))
-                && address < start.0.saturating_add(size)
-                && start.0 < address.saturating_add(8)
-            {
-                let hit = WatchHit { id, core, access, address: start, size, pc: Address(pc), by_transfer: false };
-                self.events.push_back(Event::Watch(hit));
-            }
-        }
+        self.events.extend(hits);
         Ok(outcome)
     }
 
-    /// `awaited` is a core whose trap needs no event.
-    fn go(&mut self, how: Resumption, awaited: Option<CoreId>, wants_halt: WantsHalt) -> Result<Outcome> {
+    /// `from` is the core that steps, whose trap needs no event, and its pc.
+    fn go(&mut self, how: Resumption, from: Option<(CoreId, u64)>, wants_halt: WantsHalt) -> Result<Outcome> {
         let Some((core, signal, watch)) = self.let_go(how, wants_halt)? else { return Ok(Outcome::Known) };
-        if let Some(watch) = watch.filter(|_| self.has_armed_watches()) {
-            return self.finish_access(core, watch, wants_halt);
+        let from = from.filter(|&(stepped, _)| stepped == core).map(|(_, pc)| pc);
+        self.cores[core.index()].has_raced &= signal != TRAP;
+        // QEMU may name a watchpoint with the wrong stop, so a step that has ended and a breakpoint come first, and then
+        // the instruction itself.
+        if signal == TRAP && self.has_armed_watches() {
+            let pc = self.pc(core)?;
+            let is_other = from.map_or(self.points.breakpoints.contains(&pc), |from| how.steps && from != pc);
+            let mut hits = self.next_access(core)?.map_or(Ok(Vec::new()), |access| self.hits(core, access))?;
+            let is_unexplained = hits.is_empty() && (from.is_some() || !self.points.used.contains(&pc));
+            if let Some((point, address)) = watch.filter(|_| is_unexplained) {
+                let access = if point == Point::Read { &[Access::Read][..] } else { &[Access::Write, Access::Read] };
+                let each = access.iter().map(|&access| self.hits(core, (access, address..address.saturating_add(1))));
+                hits = each.collect::<Result<Vec<_>>>()?.into_iter().find(|hits| !hits.is_empty()).unwrap_or_default();
+            }
+            if !is_other && !hits.is_empty() {
+                return self.finish_access(core, hits, wants_halt);
+            }
         }
-        let has_raced = std::mem::take(&mut self.cores[core.index()].has_raced);
         let event = match signal {
             _ if let Some(fault) = fault(signal) => Event::Fault(core, fault),
-            TRAP if awaited == Some(core) => return Ok(Outcome::Known),
+            TRAP if from.is_some() => return Ok(Outcome::Known),
             TRAP => match self.pc(core)? {
                 pc if self.points.breakpoints.contains(&pc) => self.report(core)?,
                 _ if let Some(swbrk) = self.pass_swbrk(core)?.or_else(|| self.past_swbrk(core)) => swbrk,
                 // When two of QEMU's cores trap at once, the second trap may come after the next resume.
-                pc if self.cores.len() > 1 && (has_raced || self.points.used.contains(&pc)) => {
+                pc if self.cores.len() > 1 && (self.points.used.contains(&pc) || self.has_armed_watches()) => {
                     return Ok(Outcome::Stray(core, pc));
                 }
                 _ => return Ok(Outcome::Interrupted),
@@ -194,7 +231,7 @@ impl Remote {
         let with_others = with_others && ways.is_none() && !self.points.breakpoints.contains(&pc);
         let how = Resumption { thread: self.thread(core)?, steps: ways.is_none(), signal: None, with_others };
         self.cores[core.index()].has_raced = with_others;
-        let outcome = self.go(how, Some(core), wants_halt)?;
+        let outcome = self.go(how, Some((core, pc)), wants_halt)?;
         // With several cores, a stop may be an echo of another's, so only a jump is trusted to have run if it stays.
         let may_stay =
             isa::decode(self.xlen, bits).is_none_or(|decoded| matches!(decoded.row.flow, Flow::Jump | Flow::Branch));
@@ -219,8 +256,26 @@ impl Remote {
         Ok(None)
     }
 
+    /// When another core's stop has cut a step short, QEMU has this one step at the next resume too, past any breakpoint.
+    fn end_race(&mut self, core: CoreId, wants_halt: WantsHalt) -> Result<Outcome> {
+        let (pc, start) = (self.pc(core)?, Instant::now());
+        if self.points.breakpoints.contains(&pc) && !self.is_reported(core)? {
+            return self.report(core).map(|event| (self.events.push_back(event), Outcome::Known).1);
+        }
+        self.cores[core.index()].has_raced = false;
+        self.step(core, false, &|| wants_halt() || start.elapsed() > SPARE_STEP).map(|_| Outcome::Known)
+    }
+
     fn advance(&mut self, follow: Option<Follow>, wants_halt: WantsHalt) -> Result<Outcome> {
         self.arm_watches(true)?;
+        let is_moved =
+            |core: &CoreId| follow.is_none_or(|follow| if follow.core == *core { !follow.step } else { !follow.alone });
+        let mut raced = (0..self.core_count())
+            .map(CoreId)
+            .filter(|core| self.cores[core.index()].has_raced && self.status(*core) == Status::Ready);
+        if let Some(core) = raced.find(is_moved) {
+            return self.end_race(core, wants_halt);
+        }
         match (self.stuck(follow)?, follow) {
             (Some(core), _) => self.step(core, false, wants_halt),
             (_, Some(Follow { core, step: true, alone })) => self.step(core, !alone, wants_halt),
