@@ -211,17 +211,18 @@ fn no_hit_is_lost_or_made_up_among_watchpoints_and_steps() {
             .args("-Wl,-T,tests/kernels/bare.ld -nostdlib -mno-relax -march=rv64gc -mcmodel=medany".split(' ')),
     );
     for middle in [
-        "dbg:watch('count', function() end)",
-        "dbg:breakpoint('race.c:7', { once = true }) dbg:resume() for _ = 1, 20 do dbg:next() end",
+        "local writes = dbg:watch('count', function() end)",
+        "local writes = dbg:watch('count', function() end)
+        dbg:breakpoint('race.c:7', { once = true }) dbg:resume() for _ = 1, 20 do dbg:next() end",
     ] {
         let text = format!(
-            "local dbg, points = ks.attach(address, elf), {{}}
+            "local dbg, points = ks.attach(address, elf, {{ run_limit = 60 }}), {{}}
             for index = 0, 2 do points[index] = dbg:watch(('bytes[%d]'):format(index), function() end) end
             local point = dbg:breakpoint('hit', function() end) {middle}
-            print(dbg:resume().reason, point.hits, points[0].hits, points[1].hits, points[2].hits)"
+            print(dbg:resume().reason, point.hits, points[0].hits, points[1].hits, points[2].hits, writes.hits)"
         );
         let ran = script(&text, &board(&elf).address, &elf);
-        assert_eq!((&*ran.stdout, &*ran.stderr), ("swbrk\t200\t0\t1\t0\n", ""), "{middle}");
+        assert_eq!((&*ran.stdout, &*ran.stderr), ("swbrk\t200\t0\t1\t0\t200\n", ""), "{middle}");
     }
 }
 

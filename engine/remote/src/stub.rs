@@ -134,8 +134,8 @@ impl Stub {
         }
     }
 
-    /// QEMU's boards do, and only they know this request.
-    pub fn ignores_ebreak(&mut self) -> bool {
+    /// Only those know this request.
+    pub fn is_qemu_board(&mut self) -> bool {
         self.ask("qqemu.PhyMemMode").is_ok_and(|answer| matches!(answer[..], [b'0' | b'1']))
     }
 

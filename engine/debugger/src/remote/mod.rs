@@ -1,5 +1,6 @@
 //! A RISC-V target behind a GDB stub. Its threads are the cores.
 
+mod hits;
 mod points;
 mod run;
 mod state;
@@ -47,6 +48,8 @@ struct Hart {
 
 pub(crate) struct Remote {
     stub: Stub,
+    /// Such a stub ignores `ebreak`, and mixes up the stops of cores that trap at once.
+    is_qemu_board: bool,
     xlen: Xlen,
     /// Each one's index among the stub's.
     registers: FxHashMap<Register, usize>,
@@ -73,12 +76,13 @@ impl Remote {
             number,
             bytes: xlen.bytes(),
         });
-        let (stub, halt) = Stub::connect(address, options.timeout, assumed.collect())?;
+        let (mut stub, halt) = Stub::connect(address, options.timeout, assumed.collect())?;
         let named = |(index, register): (usize, &kscript_remote::Register)| {
             Some((Register::named(&register.name.to_lowercase())?, index))
         };
         let mut remote = Self {
             registers: stub.registers().iter().enumerate().rev().filter_map(named).collect(),
+            is_qemu_board: stub.is_qemu_board(),
             stub,
             xlen,
             cores: Vec::new(),
@@ -157,7 +161,7 @@ impl Debugger {
         let mut remote = Remote::connect(address, opened.image.xlen, &options)?;
         // It only holds the ELF's code.
         let copy = Machine::new(&opened.image, Config { vlen: 16384, ..Config::default() }).ok();
-        if let Some(copy) = copy.as_ref().filter(|_| remote.stub.ignores_ebreak()) {
+        if let Some(copy) = copy.as_ref().filter(|_| remote.is_qemu_board) {
             remote.trap_swbrks(copy, &opened.symbols);
         }
         if let Some(address) = copy.and_then(|copy| differing_code(&copy, &opened, &mut remote)) {

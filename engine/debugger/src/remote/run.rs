@@ -1,13 +1,11 @@
 //! Runs a remote target, and puts its stops in the simulator's terms.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use kscript_machine::isa::{self, Flow};
 use kscript_machine::{
-    Access, Address, CoreId, Event, Fault, Follow, Machine, Output, Register, Run, Status, Time, Watch, WatchHit,
-    WatchId,
+    Address, CoreId, Event, Fault, Follow, Machine, Output, Register, Run, Status, Time, Watch, WatchId,
 };
 use kscript_remote::{Halt, Point, Resumption};
 
@@ -30,7 +28,7 @@ const SPARE_STEP: Duration = Duration::from_millis(200);
 
 /// What came of letting the target go.
 #[derive(PartialEq)]
-enum Outcome {
+pub(super) enum Outcome {
     /// Any events have been queued.
     Known,
     /// A core trapped here for no reason of ours.
@@ -38,14 +36,22 @@ enum Outcome {
     Interrupted,
 }
 
-type WantsHalt<'a> = &'a dyn Fn() -> bool;
+#[derive(Clone, Copy)]
+pub(super) struct Stopped {
+    core: CoreId,
+    signal: u8,
+    /// The watchpoint that the stub names.
+    pub watch: Option<(Point, u64)>,
+}
+
+pub(super) type WantsHalt<'a> = &'a dyn Fn() -> bool;
 
 fn fault(signal: u8) -> Option<Fault> {
     FAULTS.iter().find(|(number, _)| *number == signal).map(|(_, name)| Fault::Reported(name))
 }
 
 impl Remote {
-    fn pc(&mut self, core: CoreId) -> Result<u64> {
+    pub(super) fn pc(&mut self, core: CoreId) -> Result<u64> {
         self.register(core, Register::Pc)
     }
 
@@ -102,13 +108,8 @@ impl Remote {
         None
     }
 
-    /// Gives the core that stopped, its signal and its watchpoint, unless the program has ended.
-    #[allow(clippy::type_complexity)]
-    fn let_go(
-        &mut self,
-        mut how: Resumption,
-        wants_halt: WantsHalt,
-    ) -> Result<Option<(CoreId, u8, Option<(Point, u64)>)>> {
+    /// `None` if the program has ended.
+    pub(super) fn let_go(&mut self, mut how: Resumption, wants_halt: WantsHalt) -> Result<Option<Stopped>> {
         self.vectors = None;
         loop {
             let halt = self.stub.resume(how, wants_halt);
@@ -127,74 +128,37 @@ impl Remote {
                 }
                 Halt::Stopped { signal, thread, watch } => {
                     self.current = self.core_of(thread)?;
-                    return Ok(Some((self.current, signal, watch)));
+                    return Ok(Some(Stopped { core: self.current, signal, watch }));
                 }
             }
             return Ok(None);
         }
     }
 
-    /// What the core's next instruction reads or writes, if that is one scalar.
-    fn next_access(&mut self, core: CoreId) -> Result<Option<(Access, Range<u64>)>> {
-        let bits = self.pc(core).and_then(|pc| self.instruction(pc)).unwrap_or(0);
-        let Some(decoded) = isa::decode(self.xlen, bits).filter(|decoded| !decoded.row.is_vector()) else {
-            return Ok(None);
+    /// `from` is the core that steps, whose trap needs no event, and its pc.
+    fn go(&mut self, how: Resumption, from: Option<(CoreId, u64)>, wants_halt: WantsHalt) -> Result<Outcome> {
+        let Some(stop @ Stopped { core, signal, .. }) = self.let_go(how, wants_halt)? else {
+            return Ok(Outcome::Known);
         };
-        let (access, offset) = match decoded.row.flow {
-            Flow::Load => (Access::Read, decoded.immediate),
-            Flow::Store => (Access::Write, decoded.immediate),
-            Flow::Atomic => (if decoded.row.name.starts_with("lr.") { Access::Read } else { Access::Write }, 0),
-            _ => return Ok(None),
-        };
-        let start =
-            self.xlen.unsigned(self.register(core, Register::X(decoded.rs1))?.wrapping_add_signed(offset.into()));
-        Ok(Some((access, start..start.saturating_add(1 << (decoded.word >> 12 & 3)))))
-    }
-
-    /// For each watchpoint that an access by the core's next instruction touches.
-    fn hits(&mut self, core: CoreId, (access, bytes): (Access, Range<u64>)) -> Result<Vec<Event>> {
-        let pc = Address(self.pc(core)?);
-        let hit = |&(id, Watch { start, size, reads, writes }): &(WatchId, Watch)| {
-            let (first, end) = (start.0.max(bytes.start), start.0.saturating_add(size).min(bytes.end));
-            let is_hit = first < end && if access == Access::Read { reads } else { writes };
-            is_hit.then(|| {
-                Event::Watch(WatchHit {
-                    id,
-                    core,
-                    access,
-                    address: Address(first),
-                    size: end - first,
-                    pc,
-                    by_transfer: false,
-                })
-            })
-        };
-        Ok(self.points.watches.iter().filter_map(hit).collect())
-    }
-
-    /// RISC-V reports a watchpoint before the access, so that is then made with none armed.
-    fn finish_access(&mut self, core: CoreId, hits: Vec<Event>, wants_halt: WantsHalt) -> Result<Outcome> {
-        let outcome = self.arm_watches(false).and_then(|()| self.step(core, false, wants_halt))?;
-        self.events.extend(hits);
+        self.cores[core.index()].has_raced &= signal != TRAP;
+        let others = if how.with_others { self.untold_hits(core, wants_halt)? } else { Vec::new() };
+        let from = from.filter(|&(stepped, _)| stepped == core).map(|(_, pc)| pc);
+        let outcome = self.explain(stop, how.steps, from, wants_halt)?;
+        self.events.extend(others);
         Ok(outcome)
     }
 
-    /// `from` is the core that steps, whose trap needs no event, and its pc.
-    fn go(&mut self, how: Resumption, from: Option<(CoreId, u64)>, wants_halt: WantsHalt) -> Result<Outcome> {
-        let Some((core, signal, watch)) = self.let_go(how, wants_halt)? else { return Ok(Outcome::Known) };
-        let from = from.filter(|&(stepped, _)| stepped == core).map(|(_, pc)| pc);
-        self.cores[core.index()].has_raced &= signal != TRAP;
+    /// `from` is where the core has stepped from, if it has.
+    fn explain(&mut self, stop: Stopped, steps: bool, from: Option<u64>, wants_halt: WantsHalt) -> Result<Outcome> {
+        let Stopped { core, signal, watch } = stop;
         // QEMU may name a watchpoint with the wrong stop, so a step that has ended and a breakpoint come first, and then
         // the instruction itself.
         if signal == TRAP && self.has_armed_watches() {
             let pc = self.pc(core)?;
-            let is_other = from.map_or(self.points.breakpoints.contains(&pc), |from| how.steps && from != pc);
-            let mut hits = self.next_access(core)?.map_or(Ok(Vec::new()), |access| self.hits(core, access))?;
-            let is_unexplained = hits.is_empty() && (from.is_some() || !self.points.used.contains(&pc));
-            if let Some((point, address)) = watch.filter(|_| is_unexplained) {
-                let access = if point == Point::Read { &[Access::Read][..] } else { &[Access::Write, Access::Read] };
-                let each = access.iter().map(|&access| self.hits(core, (access, address..address.saturating_add(1))));
-                hits = each.collect::<Result<Vec<_>>>()?.into_iter().find(|hits| !hits.is_empty()).unwrap_or_default();
+            let is_other = from.map_or(self.points.breakpoints.contains(&pc), |from| steps && from != pc);
+            let mut hits = self.next_hits(core)?;
+            if hits.is_empty() && (from.is_some() || !self.points.used.contains(&pc)) {
+                hits = self.named_hits(core, pc, watch);
             }
             if !is_other && !hits.is_empty() {
                 return self.finish_access(core, hits, wants_halt);
@@ -219,7 +183,7 @@ impl Remote {
     }
 
     /// One instruction, past any breakpoint where the core is. The others are held while that is lifted.
-    fn step(&mut self, core: CoreId, with_others: bool, wants_halt: WantsHalt) -> Result<Outcome> {
+    pub(super) fn step(&mut self, core: CoreId, with_others: bool, wants_halt: WantsHalt) -> Result<Outcome> {
         let pc = self.pc(core)?;
         let bits = self.instruction(pc).unwrap_or(0);
         if self.is_swbrk(pc, bits) || bits == WFI {
