@@ -105,10 +105,8 @@ fn lldb_breaks_steps_and_switches_cores() {
             ("next", "lanes.c:12"),
             ("bt", "lanes.c:21"),
             ("finish", "stop reason = step out"),
-            ("thread select 1", "thread #1"),
-            ("frame variable x", "= 0x0000001000000040"),
+            ("thread backtrace 1", "lanes(x=0x0000001000000040"),
             ("target variable tile[1]", "= 98"),
-            ("thread select 3", "thread #3"),
             ("breakpoint set --file lanes.c --line 25 --thread-index 3 --one-shot true", ""),
             ("breakpoint disable 1", ""),
             ("continue", "lanes.c:25"),
@@ -116,6 +114,11 @@ fn lldb_breaks_steps_and_switches_cores() {
             ("watchpoint set variable finished", ""),
             ("breakpoint delete 1", ""),
             ("continue", "new value: 1"),
+            // This comes last, since LLDB prints it from another thread, which races with a resume.
+            ("thread select 1", ""),
+            ("register read mhartid", "mhartid = 0x0000000000000000"),
+            ("thread select 2", ""),
+            ("register read mhartid", "mhartid = 0x0000000000000001"),
         ],
     );
 }
