@@ -1,4 +1,5 @@
-//! Random instructions from every row, on defined and undefined operands, run the same with the checks as without.
+//! Random instructions from every row, on defined and undefined operands, run the same with the checks as without,
+//! and give the same findings with the checks' short cuts as without.
 
 use kscript_debugger::{Address, Agnostic, Config, CoreId, Debugger, Kinds, Motion, Options, Reason, Stride};
 use kscript_machine::isa::{self, Flow};
@@ -9,12 +10,14 @@ use proptest::sample::{Index, select};
 /// In the RAM beyond the program, which nothing has written.
 const CODE: u64 = 0x8100_0000;
 const DATA: u64 = 0x8200_0000;
+const CORE: CoreId = CoreId(0);
 
-fn word(xlen: Xlen, row: &Index, bits: u32) -> u32 {
+fn word(xlen: Xlen, only_vector: bool, row: &Index, bits: u32) -> u32 {
     let rows: Vec<_> = isa::table(xlen)
         .rows()
         .iter()
         .filter(|row| !matches!(row.flow, Flow::Jump | Flow::Branch | Flow::System))
+        .filter(|row| !only_vector || row.is_vector())
         .collect();
     let (row, is_configuring) = (*row.get(&rows), bits.is_multiple_of(7));
     // `vsetivli` with a `vtype` that is mostly legal, and otherwise registers that mostly suit a group.
@@ -24,30 +27,69 @@ fn word(xlen: Xlen, row: &Index, bits: u32) -> u32 {
     fixed | bits & !mask
 }
 
-fn run(xlen: Xlen, device: Config, words: &[u32], checks: Kinds, stop_on_finding: bool) -> Snapshot {
-    let elf = crate::common::root().join(if xlen == Xlen::Rv32 {
-        "tests/kernels/bare32.elf"
-    } else {
-        "tests/kernels/bare.elf"
-    });
-    let mut dbg = Debugger::load(&[elf], Options { device, checks, stop_on_finding, ..Options::default() }).unwrap();
+fn load(xlen: Xlen, device: Config, words: &[u32], checks: Kinds, stop_on_finding: bool) -> Debugger {
+    let name = if xlen == Xlen::Rv32 { "tests/kernels/bare32.elf" } else { "tests/kernels/bare.elf" };
+    let options = Options { device, checks, stop_on_finding, ..Options::default() };
+    let mut dbg = Debugger::load(&[crate::common::root().join(name)], options).unwrap();
     dbg.restart().unwrap();
-    let (core, bytes) = (CoreId(0), words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>().into());
-    dbg.machine_mut("the test").unwrap().apply(Input::Write { core, address: Address(CODE), bytes }).unwrap();
-    for (index, word) in words.iter().enumerate() {
-        let base = (Register::X((word >> 15 & 31).max(1) as u8), DATA + u64::from(word >> 24));
-        let is_access = matches!(word & 0x5f, 0x03 | 0x07 | 0x0f);
-        for (register, value) in [(Register::Pc, CODE + 4 * index as u64)].into_iter().chain(is_access.then_some(base))
-        {
-            dbg.machine_mut("the test").unwrap().apply(Input::Register { core, register, value }).unwrap();
-        }
-        let before = dbg.time();
-        while dbg.go(Motion::Step { stride: Stride::Instruction, alone: false }).unwrap().reason == Reason::Finding
-            && dbg.time() == before
-        {}
+    write(&mut dbg, CODE, words.iter().flat_map(|word| word.to_le_bytes()).collect());
+    dbg
+}
+
+fn apply(dbg: &mut Debugger, input: Input) {
+    dbg.machine_mut("the test").unwrap().apply(input).unwrap();
+}
+
+fn write(dbg: &mut Debugger, address: u64, bytes: Vec<u8>) {
+    apply(dbg, Input::Write { core: CORE, address: Address(address), bytes: bytes.into() });
+}
+
+/// Runs the word at an index, and points it at `base` if it is an access.
+fn step(dbg: &mut Debugger, index: usize, word: u32, base: u64) {
+    let base = (Register::X((word >> 15 & 31).max(1) as u8), base);
+    let is_access = matches!(word & 0x5f, 0x03 | 0x07 | 0x0f);
+    for (register, value) in [(Register::Pc, CODE + 4 * index as u64)].into_iter().chain(is_access.then_some(base)) {
+        apply(dbg, Input::Register { core: CORE, register, value });
+    }
+    let before = dbg.time();
+    while dbg.go(Motion::Step { stride: Stride::Instruction, alone: false }).unwrap().reason == Reason::Finding
+        && dbg.time() == before
+    {}
+}
+
+fn run(xlen: Xlen, device: Config, words: &[u32], checks: Kinds, stop_on_finding: bool) -> Snapshot {
+    let mut dbg = load(xlen, device, words, checks, stop_on_finding);
+    for (index, &word) in words.iter().enumerate() {
+        step(&mut dbg, index, word, DATA + u64::from(word >> 24));
     }
     assert!(dbg.findings().unwrap().iter().all(|finding| !finding.text().is_empty()));
     dbg.machine_mut("the test").unwrap().snapshot()
+}
+
+/// Runs vector code three times, and then branches on each word of the registers that it uses, to show which are undefined
+/// and why. The checks take no short cut while a scalar register is undefined, even one that nothing reads.
+fn findings(code: &[u32], has_short_cuts: bool) -> Vec<String> {
+    const LOAD_X31: u32 = 0x000f_3f83;
+    const STORE_EIGHT: u32 = 0xe28f_0027;
+    const LOAD_X29: u32 = 0x000f_3e83;
+    const BRANCH_ON_X29: u32 = 0x000e_8263;
+    const REGISTERS: usize = 32 * 16;
+    const SPARE: u64 = DATA + 0x10000;
+    let stores = (0..4).map(|group| STORE_EIGHT | group << 10);
+    let probes = [LOAD_X29, BRANCH_ON_X29].repeat(REGISTERS / 8);
+    let words: Vec<_> = [LOAD_X31].into_iter().chain(code.iter().copied()).chain(stores).chain(probes).collect();
+    let mut dbg = load(Xlen::Rv64, Config { vlen: 128, ..Config::default() }, &words, Kinds::ALL, false);
+    write(&mut dbg, DATA, (0..=255).collect());
+    apply(&mut dbg, Input::Vector { core: CORE, register: 0, bytes: vec![0x35; REGISTERS * 7 / 8].into() });
+    step(&mut dbg, 0, LOAD_X31, if has_short_cuts { DATA } else { SPARE });
+    for (index, &word) in [code; 3].into_iter().flat_map(|code| (1..).zip(code)) {
+        step(&mut dbg, index, word, DATA + u64::from(word >> 24 & !7));
+    }
+    let offsets = (0..REGISTERS).step_by(REGISTERS / 4).chain((0..REGISTERS).step_by(8).flat_map(|at| [at; 2]));
+    for (index, offset) in (1 + code.len()..).zip(offsets) {
+        step(&mut dbg, index, words[index], SPARE + offset as u64);
+    }
+    dbg.findings().unwrap().iter().map(|finding| finding.text()).collect()
 }
 
 proptest! {
@@ -58,8 +100,16 @@ proptest! {
         xlen in select(vec![Xlen::Rv32, Xlen::Rv64]), vlen in select(vec![128u64, 256, 1024]),
         agnostic in select(vec![Agnostic::Keep, Agnostic::Ones]), stops: bool, choices in prop::collection::vec(any::<(Index, u32)>(), 300),
     ) {
-        let words: Vec<_> = choices.iter().map(|(row, bits)| word(xlen, row, *bits)).collect();
+        let words: Vec<_> = choices.iter().map(|(row, bits)| word(xlen, false, row, *bits)).collect();
         let device = Config { vlen, agnostic, ..Config::default() };
         prop_assert!(run(xlen, device.clone(), &words, Kinds::ALL, stops) == run(xlen, device, &words, Kinds::default(), false));
+    }
+
+    #[test]
+    fn short_cuts_change_no_finding(choices in prop::collection::vec(any::<(Index, u32)>(), 24)) {
+        // `vsetivli` for four lanes of 32 bits.
+        let code = [0xcd02_7057].into_iter().chain(choices.iter().map(|(row, bits)| word(Xlen::Rv64, true, row, *bits)));
+        let code: Vec<_> = code.collect();
+        prop_assert_eq!(findings(&code, true), findings(&code, false));
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use kscript_machine::Access;
+use kscript_machine::isa::Flow;
 
 use crate::shade::{NON_FINITE, PLANES, Shades, UNDEFINED, union};
 use crate::shadow::{PAGE, mark, pieces, span};
@@ -27,6 +28,12 @@ pub(crate) type Data<'a> = &'a dyn Fn(u64, usize) -> Option<u64>;
 
 pub(crate) fn forbidden(access: Access) -> u8 {
     if access == Access::Write { mark::NO_WRITE } else { mark::NO_READ }
+}
+
+/// The marks that a load or a store of a clean value need neither report nor change.
+#[inline(always)]
+pub(crate) fn harmless(flow: Flow) -> u8 {
+    mark::OUTPUT | mark::FLAG | if flow == Flow::Load { mark::NO_WRITE } else { 0 }
 }
 
 pub(crate) fn strips(size: u64) -> impl Iterator<Item = (u64, usize)> {

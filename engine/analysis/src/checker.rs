@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::buffers::Buffers;
 use crate::calls::Calls;
 use crate::heap::Heap;
+use crate::layout::Layouts;
 use crate::race::Races;
 use crate::registers::{Scalars, slot_of};
 use crate::report::Reports;
@@ -16,7 +17,6 @@ use crate::scalar::Stash;
 use crate::shade::{Shades, UNDEFINED};
 use crate::shadow::{Shadow, mark, span, whole_pages};
 use crate::spin::Spins;
-use crate::vector::Layout;
 use crate::{Block, Kind, Kinds, Moment, Note, Problem, Program, Report};
 
 pub struct Checker {
@@ -29,7 +29,7 @@ pub struct Checker {
     pub(crate) spins: Spins,
     pub(crate) scratch: Scratch,
     pub(crate) stash: Stash,
-    pub(crate) layouts: Vec<Option<Layout>>,
+    pub(crate) layouts: Layouts,
     /// The instruction that is being checked.
     pub(crate) now: Moment,
     pub(crate) pc: u64,
@@ -90,7 +90,7 @@ impl Checker {
             spins: Spins::default(),
             scratch: Scratch::new(machine),
             stash: Stash::default(),
-            layouts: Vec::new(),
+            layouts: Layouts::new(),
             now: Moment::default(),
             pc: 0,
             thread: Thread::new(Calls::new(true, 0..0)),

@@ -8,6 +8,7 @@ mod calls;
 mod checker;
 mod flow;
 mod heap;
+mod layout;
 mod numeric;
 mod program;
 mod race;

@@ -5,9 +5,11 @@ use std::ops::Range;
 use kscript_machine::isa::{Flow, Operand};
 use kscript_machine::observe::{Format, Lanes, Operands, Then, View};
 
+use crate::layout::Layout;
 use crate::registers::{result_slot, slot, value};
+use crate::scalar::Stash;
 use crate::shade::{NON_FINITE, UNDEFINED, number};
-use crate::{Cause, Checker, Kind, Origin, Use};
+use crate::{Cause, Checker, Kind, Kinds, Origin, Use};
 
 /// The format of a vector's lanes.
 fn sized(format: Format, lanes: Lanes) -> Format {
@@ -26,11 +28,30 @@ fn all_of(format: Format) -> u64 {
 /// Tests a word of lanes at a time: adding one to an exponent of all ones carries into the sign's place.
 #[inline]
 fn are_finite(format: Format, bytes: &[u8]) -> bool {
-    let each = u64::MAX / all_of(format);
+    let each: u64 = match format.bytes() {
+        2 => 0x0001_0001_0001_0001,
+        4 => 0x0000_0001_0000_0001,
+        _ => 1,
+    };
     let (one, sign) = (each << format.fraction_bits, each << (8 * format.bytes() - 1));
     let (words, rest) = bytes.as_chunks::<8>();
     let carries = |word: u64| (word & (sign - one)) + one;
     words.iter().fold(carries(number(rest)), |all, word| all | carries(u64::from_le_bytes(*word))) & sign == 0
+}
+
+impl Stash {
+    /// Asks for a look at a vector result that is floats.
+    #[inline(always)]
+    pub(crate) fn before_vector(&mut self, view: &View, layout: &Layout, wanted: Kinds) -> Then {
+        if view.op.row.floats.result.is_none() || !wanted.has(Kind::Numeric) {
+            return Then::Run;
+        }
+        self.result.clear();
+        if layout.overwrites_source {
+            self.result.extend_from_slice(&view.vectors()[layout.operands.rd.bytes()]);
+        }
+        Then::Look
+    }
 }
 
 impl Checker {
@@ -98,26 +119,16 @@ impl Checker {
         }
     }
 
-    /// For a vector instruction whose result is floats.
-    #[inline]
-    pub(crate) fn vector_float(&mut self, view: &View, operands: &Operands) -> Then {
-        if !self.reports.wanted.has(Kind::Numeric) {
-            return Then::Run;
-        }
-        self.stash.operands = Some(*operands);
-        self.stash.result.clear();
-        self.stash.result.extend_from_slice(&view.vectors()[operands.rd.bytes()]);
-        Then::Look
-    }
-
     #[inline]
     pub(crate) fn after_vector_float(&mut self, view: &View) {
-        let Some((operands, format)) = self.stash.operands.as_ref().zip(view.op.row.floats.result) else { return };
-        let (result, format) = (operands.rd, sized(format, operands.rd));
-        if are_finite(format, &view.vectors()[result.bytes()]) {
-            self.thread.vectors[NON_FINITE].iter_mut().for_each(|shades| shades.fill(result.bits(), None));
-        } else {
-            self.trace_lanes(view, *operands, format);
+        let Some((layout, format)) = self.layouts.last(view).zip(view.op.row.floats.result) else { return };
+        let (result, format) = (layout.operands.rd, sized(format, layout.operands.rd));
+        if !are_finite(format, &view.vectors()[result.bytes()]) {
+            self.trace_lanes(view, layout.operands, format);
+        } else if let Some(shades) =
+            self.thread.vectors[NON_FINITE].as_mut().filter(|shades| shades.may_have(layout.result_parts))
+        {
+            shades.fill(result.bits(), None);
         }
     }
 

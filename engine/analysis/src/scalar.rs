@@ -4,7 +4,7 @@
 
 use kscript_machine::Time;
 use kscript_machine::isa::{Flow, Operand};
-use kscript_machine::observe::{Instructions, Operands, Then, View};
+use kscript_machine::observe::{Instructions, Then, View};
 
 use crate::calls::SP;
 use crate::registers::{A0, NONE, result_slot, slot, value};
@@ -16,7 +16,7 @@ use crate::{Checker, Use};
 pub(crate) struct Stash {
     pub values: [u64; 3],
     pub inherited: Option<crate::Origin>,
-    pub operands: Option<Operands>,
+    /// A vector result's old bytes, if it is made from them.
     pub result: Vec<u8>,
 }
 
@@ -35,8 +35,13 @@ pub(crate) const TRIALS: [u64; 7] = [
 impl Instructions for Checker {
     #[inline(always)]
     fn before(&mut self, view: &View) -> Then {
-        let is_access = view.op.row.form.bytes != 0 && view.op.row.flow != Flow::Atomic;
-        if is_access && self.skips_plain(view.time) && self.is_unmarked(view) { Then::Run } else { self.attend(view) }
+        let row = view.op.row;
+        match () {
+            () if !self.skips_plain(view.time) => self.attend(view),
+            () if row.is_vector() => self.clean_vector(view).unwrap_or_else(|| self.attend(view)),
+            () if row.form.bytes != 0 && row.flow != Flow::Atomic && self.is_unmarked(view) => Then::Run,
+            () => self.attend(view),
+        }
     }
 
     #[inline(always)]

@@ -1,10 +1,10 @@
 //! The scalar loads and stores, and the atomics.
 
 use kscript_machine::Access;
-use kscript_machine::isa::{Flow, Operand};
+use kscript_machine::isa::Operand;
 use kscript_machine::observe::{Then, View};
 
-use crate::access::{Strip, forbidden};
+use crate::access::{Strip, forbidden, harmless};
 use crate::program::Scan;
 use crate::registers::{result_slot, value};
 use crate::shade::{PLANES, Shade, UNDEFINED, number};
@@ -21,10 +21,9 @@ impl Checker {
     #[inline(always)]
     pub(crate) fn is_unmarked(&mut self, view: &View) -> bool {
         let (address, size) = (view.address(), usize::from(view.op.row.form.bytes));
-        let harmless = if view.op.row.flow == Flow::Load { mark::NO_WRITE } else { 0 } | mark::OUTPUT | mark::FLAG;
         let Some(page) = self.shadow.page(address) else { return true };
         let marks = u64::from_le_bytes(*page.marks[address as usize % PAGE..].first_chunk().unwrap_or(&[0; 8]));
-        (marks & low(size) & u64::from_le_bytes([!harmless; 8]) == 0)
+        (marks & low(size) & u64::from_le_bytes([!harmless(view.op.row.flow); 8]) == 0)
             & (address & (size as u64 - 1) == 0)
             & !self.races.wants(page)
     }

@@ -73,6 +73,27 @@ impl Shade {
 pub(crate) struct Shades {
     words: Box<[u64]>,
     origins: Box<[Origin]>,
+    /// The [`parts`] that may have a suspect bit. The others have none.
+    doubtful: u64,
+}
+
+/// The bits in each of 64 equal parts, as a power of two. A part is half a vector register.
+#[inline(always)]
+fn part_shift(bytes: usize) -> u32 {
+    (bytes / 8).trailing_zeros()
+}
+
+/// A mask of those from `first` to `last`.
+#[inline(always)]
+fn between(first: usize, last: usize) -> u64 {
+    u64::MAX << first & u64::MAX >> (63 - last)
+}
+
+/// A mask of the parts of so many bytes that a run of bits lies in.
+#[inline(always)]
+pub(crate) fn parts(bytes: usize, bits: &Range<usize>) -> u64 {
+    let shift = part_shift(bytes);
+    if bits.is_empty() { 0 } else { between(bits.start >> shift, (bits.end - 1) >> shift) }
 }
 
 /// The first and the last word of a run of bits that is not empty, each with the bits that belong to the run.
@@ -86,7 +107,17 @@ fn ends(bits: &Range<usize>) -> [(usize, u64); 2] {
 
 impl Shades {
     pub fn new(bytes: usize, bits: u64) -> Self {
-        Self { words: vec![bits; bytes / 8].into(), origins: vec![Origin::default(); bytes / 8].into() }
+        Self {
+            words: vec![bits; bytes / 8].into(),
+            origins: vec![Origin::default(); bytes / 8].into(),
+            doubtful: if bits == 0 { 0 } else { u64::MAX },
+        }
+    }
+
+    /// If not, no bit of these [`parts`] is suspect.
+    #[inline(always)]
+    pub fn may_have(&self, parts: u64) -> bool {
+        self.doubtful & parts != 0
     }
 
     #[inline(always)]
@@ -132,6 +163,12 @@ impl Shades {
         if bits.is_empty() {
             return;
         }
+        let (bytes, shift) = (self.bytes().len(), part_shift(self.bytes().len()));
+        match (origin, (bits.start + (1 << shift) - 1) >> shift, bits.end >> shift) {
+            (Some(_), ..) => self.doubtful |= parts(bytes, &bits),
+            (None, first, end) if first < end => self.doubtful &= !between(first, end - 1),
+            (None, ..) => {}
+        }
         let [(first, mut mask), (last, last_mask)] = ends(&bits);
         for at in first..last + 1 {
             let (earlier, word) = (!mask, &mut self.words[at]);
@@ -147,6 +184,7 @@ impl Shades {
 
     pub fn put(&mut self, at: usize, bits: &[u8], origin: Origin) {
         bytemuck::cast_slice_mut(&mut self.words)[at..at + bits.len()].copy_from_slice(bits);
+        self.doubtful |= parts(self.bytes().len(), &(8 * at..8 * (at + bits.len())));
         let taken = self.any(at / 8 * 64..8 * at).then_some(at / 8);
         for (byte, _) in (at..).zip(bits).filter(|&(byte, bits)| *bits != 0 && Some(byte / 8) != taken) {
             self.origins[byte / 8] = origin;

@@ -5,38 +5,17 @@ use std::ops::Range;
 use kscript_machine::isa::Flow;
 use kscript_machine::observe::{Lanes, Operands, Then, View, mask_runs};
 
+use crate::access::harmless;
+use crate::layout::{Layout, keeps_lanes};
 use crate::registers::{result_slot, slot, value};
 use crate::scalar::TRIALS;
-use crate::shade::{NON_FINITE, Shades, UNDEFINED};
-use crate::{Cause, Checker, Origin};
+use crate::shade::{NON_FINITE, Shades, UNDEFINED, union};
+use crate::shadow::PAGE;
+use crate::{Checker, Origin};
 
 #[inline(always)]
 pub(crate) fn is_active(view: &View, lane: usize) -> bool {
     !view.op.masked || view.vectors()[lane / 8] >> (lane % 8) & 1 != 0
-}
-
-const LAYOUTS: usize = 256;
-
-/// Where an instruction's operands are under the `vtype` and `vl` that it last ran with.
-#[derive(Clone)]
-pub(crate) struct Layout {
-    key: u64,
-    operands: Operands,
-    /// Its agnostic bits, if they are one tail that no register's value decides.
-    tail: Option<Range<usize>>,
-    /// What follows its result in the same register.
-    rest: Range<usize>,
-}
-
-impl Layout {
-    #[cold]
-    fn of(view: &View, key: u64) -> Option<Self> {
-        let (operands, row, mut tail) = (view.operands()?, view.op.row, 0..0);
-        view.each_agnostic(|bits, _| tail = bits);
-        let tail = (!view.op.masked && row.flow != Flow::Compress && row.form.fields == 1).then_some(tail);
-        let end = if row.flow == Flow::Store { 0 } else { operands.rd.bits().end };
-        Some(Self { key, operands, tail, rest: end..end.next_multiple_of(view.vectors().len() / 4) })
-    }
 }
 
 /// The runs of lanes whose bit in `v0` is `wanted`.
@@ -80,22 +59,48 @@ impl Checker {
             .get_or_insert_with(|| Shades::new(bytes, if plane == UNDEFINED { u64::MAX } else { 0 }))
     }
 
+    /// The usual case, in which no scalar register is suspect: the instruction reads nothing that is, and only touches
+    /// plain memory. `None` if it may be another, and then nothing has changed.
+    #[inline(never)]
+    pub(crate) fn clean_vector(&mut self, view: &View) -> Option<Then> {
+        let (layout, row) = (self.layouts.known(view)?, view.op.row);
+        let [Some(undefined), non_finite] = &mut self.thread.vectors else { return None };
+        let is_read = |shades: &Shades| {
+            shades.may_have(layout.source_parts) && layout.sources.iter().any(|bits| shades.any(bits.clone()))
+        };
+        if is_read(undefined) || non_finite.as_ref().is_some_and(is_read) {
+            return None;
+        }
+        if matches!(row.flow, Flow::Load | Flow::Store) {
+            let (address, element) = (view.address(), layout.operands.rd.width as u64 / 8);
+            let page = self.shadow.page(address)?;
+            let marks = union(page.marks[..PAGE].get(address as usize % PAGE..)?.get(..layout.contiguous?)?);
+            if marks & !harmless(row.flow) != 0 || address & (element - 1) != 0 || self.races.wants(page) {
+                return None;
+            }
+        }
+        (self.now.time, self.pc) = (view.time, view.op.pc);
+        let clear = |shades: &mut Shades| {
+            if shades.may_have(layout.result_parts) {
+                shades.fill(layout.operands.rd.bits(), None);
+            }
+        };
+        clear(undefined);
+        non_finite.iter_mut().for_each(clear);
+        layout.leave_agnostic(view, undefined, self.now);
+        Some(self.stash.before_vector(view, layout, self.reports.wanted))
+    }
+
     #[inline(never)]
     pub(crate) fn vector(&mut self, view: &View) -> Then {
-        // It is out of `self` while the instruction is checked.
-        let mut known = std::mem::take(&mut self.layouts);
-        known.resize(LAYOUTS, None);
-        let (key, layout) = (view.layout_key(), &mut known[(view.op.pc >> 2) as usize % LAYOUTS]);
-        if layout.as_ref().is_none_or(|layout| layout.key != key) {
-            *layout = Layout::of(view, key);
-        }
-        let then = layout.as_ref().map_or(Then::Run, |layout| self.check_vector(view, layout));
-        self.layouts = known;
+        let Some(layout) = self.layouts.take(view) else { return Then::Run };
+        let then = self.check_vector(view, &layout);
+        self.layouts.put(view, layout);
         then
     }
 
     #[inline(always)]
-    fn check_vector(&mut self, view: &View, Layout { operands, tail, rest, .. }: &Layout) -> Then {
+    fn check_vector(&mut self, view: &View, layout @ Layout { operands, .. }: &Layout) -> Then {
         let row = view.op.row;
         if matches!(row.flow, Flow::Load | Flow::Store) {
             self.vector_access(view, operands);
@@ -111,21 +116,9 @@ impl Checker {
                 self.thread.scalars.set_plane(result_slot(view.op), NON_FINITE, 0, Origin::default());
             }
         }
-        let (now, pc, shades) = (self.now, self.pc, self.vectors(UNDEFINED));
-        let mut leave = |bits, is_tail| {
-            shades.fill(bits, Some(Origin::new(if is_tail { Cause::Tail } else { Cause::MaskedOff }, now, pc)))
-        };
-        match tail {
-            Some(tail) => leave(tail.clone(), true),
-            None => view.each_agnostic(leave),
-        }
-        if !rest.is_empty()
-            && shades.origin(rest.start / 8) == Origin::default()
-            && shades.any(rest.start..rest.start + 1)
-        {
-            shades.fill(rest.clone(), Some(Origin::new(Cause::Rest, now, pc)));
-        }
-        if row.floats.result.is_some() { self.vector_float(view, operands) } else { Then::Run }
+        let now = self.now;
+        layout.leave_agnostic(view, self.vectors(UNDEFINED), now);
+        self.stash.before_vector(view, layout, self.reports.wanted)
     }
 
     #[inline(always)]
@@ -140,10 +133,8 @@ impl Checker {
                 && !(shades.any(operands.v0.bits())
                     || reads_suspect(view, shades, operands.rs2, false)
                     || reads_suspect(view, shades, operands.rs1, true));
-        let keeps_lanes =
-            op.masked && flow != Flow::Reduce || matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress);
         match () {
-            () if is_clean && !keeps_lanes => shades.fill(result.bits(), None),
+            () if is_clean && !keeps_lanes(view) => shades.fill(result.bits(), None),
             () if is_clean && !shades.any(result.bits()) => {}
             () if is_clean && !matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress) => {
                 active(view, result.count).for_each(|run| shades.fill(result.of(run), None));

@@ -7,6 +7,7 @@ use kscript_machine::isa::{Flow, Operand};
 use kscript_machine::observe::{Operands, View};
 
 use crate::access::{Strip, strips};
+use crate::layout::is_tentative;
 use crate::shade::{PLANES, UNDEFINED, number};
 use crate::shadow::{mark, span};
 use crate::vector::active;
@@ -39,8 +40,7 @@ impl Checker {
         }
         let side = self.side(if op.row.flow == Flow::Store { Access::Write } else { Access::Read }, Style::Bulk);
         let (base, fields) = (view.address(), usize::from(form.fields));
-        // A fault-only-first load may run past the end after its first element.
-        let is_tentative = form.rs2 == Operand::None && op.rs2 == 0x10;
+        let is_tentative = is_tentative(view);
         if form.rs2 == Operand::None && fields == 1 {
             for run in active(view, data.count) {
                 let (address, bits) = (base.wrapping_add((run.start * size) as u64), data.of(run.clone()));
