@@ -20,6 +20,10 @@ const WAIT: Duration = Duration::from_millis(6);
 const WAIT_FOR_KIB: Duration = Duration::from_micros(10);
 /// It also waits this multiple of the time that the last one's pages have taken to copy.
 const WAIT_FOR_COPIES: u32 = 16;
+/// A new page has cost no copy yet, but may after the next checkpoint, so it counts as one of about 2.5 µs. The limit
+/// keeps checkpoints coming in a program that writes each page only once.
+const WAIT_FOR_NEW_PAGE: Duration = Duration::from_micros(40);
+const MOST_NEW_PAGES: u64 = 1500;
 /// A seek leaves checkpoints this far before its target, and at each eighth power further, for the next seek backwards.
 const NEAREST: u64 = 256;
 const MAX_NEARBY: usize = 12;
@@ -109,6 +113,27 @@ impl Chain {
     }
 }
 
+/// The clock and the machine's counts when a checkpoint was taken.
+#[derive(Clone, Copy)]
+struct Taken {
+    when: Instant,
+    copying: Duration,
+    resident: u64,
+}
+
+impl Taken {
+    fn now(live: &Space) -> Self {
+        Self { when: Instant::now(), copying: live.copying(), resident: live.resident() }
+    }
+
+    fn next_due(self, live: &Space, state: &State) -> Instant {
+        let copies = live.copying().saturating_sub(self.copying);
+        let new_pages = live.resident().saturating_sub(self.resident).min(MOST_NEW_PAGES) as u32;
+        let for_memory = (copies * WAIT_FOR_COPIES).max(WAIT_FOR_NEW_PAGE * new_pages);
+        self.when + WAIT + for_memory + WAIT_FOR_KIB * (state_bytes(state) >> 10) as u32
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Checkpoints {
     /// The machine as it was made. It is always kept.
@@ -117,8 +142,8 @@ pub(crate) struct Checkpoints {
     regular: Chain,
     /// Taken by the latest seeks.
     nearby: Chain,
-    /// When the last regular one was taken, and how long pages had taken to copy by then. `None` if one is due.
-    taken: Option<(Instant, Duration)>,
+    /// The last regular one. `None` if one is due.
+    taken: Option<Taken>,
     last_look: Option<(Instant, Time)>,
     pub next_look: Time,
 }
@@ -163,13 +188,10 @@ impl Machine {
     /// At the frontier, between turns.
     #[cold]
     pub(crate) fn consider_checkpoint(&mut self) {
-        let (checkpoints, copying) = (&mut self.history.checkpoints, self.memory.space().copying());
+        let (checkpoints, live) = (&mut self.history.checkpoints, self.memory.space());
         let (clock, now) = (Instant::now(), self.state.time);
-        let is_due = checkpoints.taken.is_none_or(|(when, before)| {
-            let (copies, size) = (copying.saturating_sub(before), (state_bytes(&self.state) >> 10) as u32);
-            self.config.checkpoint_interval.is_some()
-                || clock - when > WAIT + copies * WAIT_FOR_COPIES + WAIT_FOR_KIB * size
-        });
+        let is_due = self.config.checkpoint_interval.is_some()
+            || checkpoints.taken.is_none_or(|taken| clock > taken.next_due(live, &self.state));
         let pace = checkpoints.last_look.replace((clock, now)).map_or(0.0, |(when, then)| {
             now.0.saturating_sub(then.0) as f64 * LOOK_EVERY.div_duration_f64(clock - when)
         });
@@ -185,7 +207,7 @@ impl Machine {
         let (Checkpoints { regular, nearby, taken, .. }, live) = (&mut self.history.checkpoints, self.memory.space());
         if let Some(snapshot) = snapshot {
             regular.push(snapshot, live);
-            *taken = Some((Instant::now(), live.copying()));
+            *taken = Some(Taken::now(live));
         }
         regular.thin(MAX_KEPT, self.config.history_memory / 4 * 3, live, |chain| chain.least_missed(self.state.time));
         nearby.thin(MAX_NEARBY, self.config.history_memory / 4, live, |_| 0);

@@ -94,6 +94,11 @@ impl Space {
         self.copying.0
     }
 
+    /// How many pages have been written to.
+    pub fn resident(&self) -> u64 {
+        self.resident.0
+    }
+
     /// The memory that it would keep alive beside another.
     pub fn bytes_not_in(&self, other: &Self) -> u64 {
         let none = Pages::default();
