@@ -367,8 +367,19 @@ impl Memory {
         Ok(self.mirror.get_mut(page).unwrap_or(own))
     }
 
+    /// For an access that lies across two cached pages, the address and the offset at which the second starts.
+    fn cached_seam(&self, access: Access, address: u64, size: usize) -> Option<(u64, usize)> {
+        let first = PAGE_SIZE - address as usize % PAGE_SIZE;
+        let (seam, second) = (address.checked_add(first as u64)?, size.checked_sub(first)?);
+        (self.is_cached(access, address, first) && self.is_cached(access, seam, second)).then_some((seam, first))
+    }
+
     #[inline(never)]
     fn read_slowly(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Box<Fault>> {
+        if let Some((seam, first)) = self.cached_seam(Access::Read, address, bytes.len()) {
+            self.read(address, &mut bytes[..first])?;
+            return self.read(seam, &mut bytes[first..]);
+        }
         self.peek(self.core, address, bytes)?;
         self.note(Access::Read, address, bytes.len());
         for (page, ..) in pieces(address, bytes.len()) {
@@ -382,6 +393,10 @@ impl Memory {
 
     #[inline(never)]
     fn write_slowly(&mut self, address: u64, bytes: &[u8]) -> Result<(), Box<Fault>> {
+        if let Some((seam, first)) = self.cached_seam(Access::Write, address, bytes.len()) {
+            self.write(address, &bytes[..first])?;
+            return self.write(seam, &bytes[first..]);
+        }
         self.space.check(Access::Write, address, bytes.len() as u64)?;
         self.copy_in(self.core, address, bytes)?;
         self.note(Access::Write, address, bytes.len());
