@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use timing::{KSCRIPT, close_ratio, command, medians, megabytes, time, version};
-use workloads::{HOT_BREAKPOINT, SCALAR, VECTOR, Workload};
+use workloads::{FURTHER, HOT_BREAKPOINT, SCALAR, VECTOR, Workload};
 
 /// The calls of `visit` in `hot_breakpoint` at scale 1.
 const HITS: u32 = 20_000;
@@ -104,7 +104,7 @@ fn checks_at_scale() {
 
 fn history(folder: &Path) {
     println!("\nTime with history, as a multiple of that with no checkpoints:");
-    for workload @ Workload { name, checksum, .. } in SCALAR.into_iter().chain(VECTOR) {
+    for workload @ Workload { name, checksum, .. } in SCALAR.into_iter().chain(VECTOR).chain(FURTHER) {
         let elf = workload.build(1, folder).display().to_string();
         let commands =
             [&[][..], &["--history-memory", "0"]].map(|flags| command(&[&[KSCRIPT, "run", &elf], flags].concat()));
@@ -114,7 +114,7 @@ fn history(folder: &Path) {
         "A billion instructions: the data, that multiple, the memory beyond that with no checkpoints, the run's time,"
     );
     println!("the slowest reverse step, and the slowest seek and an origin as shares of the run:");
-    for elements in [1 << 13, 1 << 19, 1 << 22] {
+    for elements in [1 << 13, 1 << 19, 1 << 20, 1 << 21, 1 << 22] {
         let count = elements.to_string();
         let [with, without] = ["", "0"].map(|memory| [KSCRIPT, "benches/history.lua", &count, memory]);
         let ratio = close_ratio([command(&with), command(&without)], "ran 1000000000");

@@ -10,16 +10,20 @@ use crate::{Machine, Time};
 
 /// With the spacing below, the oldest lie under a fifteenth of the run apart.
 const MAX_KEPT: usize = 128;
-/// The spacing grows with age, from what it is at this share of the run back.
-const YOUNGEST: u64 = 64;
+/// The spacing grows with age, from what it is at some share of the run back: all of it for this many checkpoints, and
+/// a 64th for the most. So where few fit in the memory, they lie evenly.
+const EVEN_UP_TO: f64 = 32.0;
 /// The clock is looked at about this often, after a number of instructions in this range.
 const LOOK_EVERY: Duration = Duration::from_millis(1);
 const BETWEEN_LOOKS: [u64; 2] = [1 << 15, 1 << 20];
 /// A checkpoint waits this long, and longer for each KiB of the cores' state, which is ten to twenty times what those cost.
 const WAIT: Duration = Duration::from_millis(6);
 const WAIT_FOR_KIB: Duration = Duration::from_micros(10);
-/// It also waits this multiple of the time that the last one's pages have taken to copy.
-const WAIT_FOR_COPIES: u32 = 16;
+/// It also waits a multiple of the time that the last one's pages have taken to copy, and will take to give back. The
+/// larger multiple holds for as long as a replay of that length goes unnoticed.
+const WAIT_FOR_COPIES: [u32; 2] = [20, 48];
+const UNNOTICED: Duration = Duration::from_millis(32);
+const GIVING_BACK_A_PAGE: Duration = Duration::from_nanos(700);
 /// A new page has cost no copy yet, but may after the next checkpoint, so it counts as one of about 2.5 µs. The limit
 /// keeps checkpoints coming in a program that writes each page only once.
 const WAIT_FOR_NEW_PAGE: Duration = Duration::from_micros(40);
@@ -102,14 +106,15 @@ impl Chain {
         }
     }
 
-    /// The one that leaves the smallest gap for its age.
+    /// The one that leaves the smallest gap for its age. The newest goes last, for it serves the steps back.
     fn least_missed(&self, now: Time) -> usize {
         let time = |index: usize| self.links.get(index).map_or(now, |(snapshot, _)| snapshot.state.time).0;
+        let youngest = now.0 as f64 * (EVEN_UP_TO / self.links.len() as f64).powi(3) + 1.0;
         let loss = |index: usize| {
             let gap = time(index + 1) - index.checked_sub(1).map_or(0, time);
-            gap as f64 / (now.0 - time(index) + now.0 / YOUNGEST + 1) as f64
+            gap as f64 / ((now.0 - time(index)) as f64 + youngest)
         };
-        (0..self.links.len()).min_by(|&a, &b| loss(a).total_cmp(&loss(b))).unwrap_or(0)
+        (0..self.links.len() - 1).min_by(|&a, &b| loss(a).total_cmp(&loss(b))).unwrap_or(0)
     }
 }
 
@@ -117,19 +122,22 @@ impl Chain {
 #[derive(Clone, Copy)]
 struct Taken {
     when: Instant,
+    copied: u64,
     copying: Duration,
     resident: u64,
 }
 
 impl Taken {
     fn now(live: &Space) -> Self {
-        Self { when: Instant::now(), copying: live.copying(), resident: live.resident() }
+        Self { when: Instant::now(), copied: live.copied(), copying: live.copying(), resident: live.resident() }
     }
 
     fn next_due(self, live: &Space, state: &State) -> Instant {
-        let copies = live.copying().saturating_sub(self.copying);
+        let copied = live.copied().saturating_sub(self.copied) as u32;
+        let copies = live.copying().saturating_sub(self.copying) + GIVING_BACK_A_PAGE * copied;
         let new_pages = live.resident().saturating_sub(self.resident).min(MOST_NEW_PAGES) as u32;
-        let for_memory = (copies * WAIT_FOR_COPIES).max(WAIT_FOR_NEW_PAGE * new_pages);
+        let [least, most] = WAIT_FOR_COPIES.map(|multiple| copies * multiple);
+        let for_memory = UNNOTICED.clamp(least, most).max(WAIT_FOR_NEW_PAGE * new_pages);
         self.when + WAIT + for_memory + WAIT_FOR_KIB * (state_bytes(state) >> 10) as u32
     }
 }

@@ -8,6 +8,7 @@ mod mirror;
 mod pages;
 mod slots;
 mod space;
+mod spares;
 mod watch;
 
 use std::ops::Range;

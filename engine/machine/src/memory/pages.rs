@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::spares;
+
 pub(crate) const PAGE_BITS: u32 = 12;
 pub(crate) const PAGE_SIZE: usize = 1 << PAGE_BITS;
 /// Pages are grouped so that a clone copies one pointer for each 512 KiB in use.
@@ -80,10 +82,15 @@ impl Pages {
     /// The page, made private to this store. It may have moved.
     pub fn get_mut(&mut self, number: u64) -> &mut Page {
         let group = self.groups.entry(number / GROUP as u64).or_insert_with(|| Arc::new([const { None }; GROUP]));
-        Arc::make_mut(Arc::make_mut(group)[number as usize % GROUP].get_or_insert_with(|| {
+        let page = Arc::make_mut(group)[number as usize % GROUP].get_or_insert_with(|| {
             self.resident += 1;
-            Arc::new(ZEROS)
-        }))
+            spares::take()
+        });
+        if Arc::strong_count(page) > 1 {
+            let shared = std::mem::replace(page, spares::take());
+            Arc::make_mut(page).copy_from_slice(&*shared);
+        }
+        Arc::make_mut(page)
     }
 }
 
