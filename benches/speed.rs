@@ -125,6 +125,33 @@ fn history(folder: &Path) {
     }
 }
 
+fn profiles(folder: &Path) {
+    programs::profiled(folder);
+    println!(
+        "A profile with its trace, of eight cores' DMA kernel: the instructions, the time, peak memory and the trace:"
+    );
+    let trace = folder.join("trace.json");
+    for count in ["100000000", "1000000000", "3000000000"] {
+        let launch = [
+            "--setup",
+            "benches/long_setup.lua",
+            "--cores",
+            "8",
+            "--flag=-O2",
+            "--history-memory",
+            "0",
+            "--budget",
+            count,
+        ];
+        let words =
+            [&[KSCRIPT, "profile", "benches/workloads/long.c", "--trace", trace.to_str().unwrap()], &launch[..]]
+                .concat();
+        let (start, memory) = (std::time::Instant::now(), megabytes(&words));
+        let size = std::fs::metadata(&trace).unwrap().len() as f64 / 1e6;
+        println!("{count:>12}{:8.1} s{memory:8.0} MB{size:8.0} MB", start.elapsed().as_secs_f64());
+    }
+}
+
 fn start_up(folder: &Path) {
     let elf = HOT_BREAKPOINT.build(0, folder);
     let words = [
@@ -186,6 +213,7 @@ fn main() {
         ("--short", &programs::short_programs),
         ("--checks", &|_: &Path| checks_at_scale()),
         ("--history", &history),
+        ("--profiles", &profiles),
         ("--breakpoints", &breakpoints),
         ("--start-up", &start_up),
         ("--large-program", &first_breakpoint),

@@ -18,3 +18,14 @@ ks.test("add without an output", function()
   dbg:launch("add_custom", { x, x, 0, 128 })
   ks.snapshot("null output", dbg:resume().message)
 end)
+
+-- ANCHOR: budget
+ks.test("two buffers stay within their cycles", function()
+  local dbg = ks.load(ks.here("kernels/stream.elf"), { cores = 4, profile = { dma_latency = 400 } })
+  local x, z = dbg:input("x", ks.tensor("f32", 64 * 1024, 2)), dbg:output("z", "f32", 64 * 1024)
+  dbg:launch("two_buffers", { x, z, 16 })
+  dbg:resume()
+  local profile = dbg:profile()
+  ks.assert(profile.cycles <= 21000, profile.text)
+end)
+-- ANCHOR_END: budget

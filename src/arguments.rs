@@ -48,12 +48,14 @@ pub enum Command {
     Check(Box<crate::check::Check>),
     /// Run scripts' test cases
     Test(crate::test::Tests),
+    /// Profile a program, or the launches of a script
+    Profile(Box<crate::profile::Profile>),
     /// Build C, C++ or assembly for the device
     #[command(override_usage = "kscript cc <SOURCE>... -o <ELF> [CLANG_FLAG]...")]
     Cc(Build),
     /// Print kscript.h, for an editor or for the CPU twin
     Header,
-    /// Copy the script and templates of the HTML and Markdown reports into a folder, to change them
+    /// Copy the scripts and templates of the reports and the HTML profile into a folder, to change them
     Templates { folder: PathBuf },
     #[command(external_subcommand)]
     Script(Vec<OsString>),
@@ -72,6 +74,21 @@ pub struct Program {
     /// The program's arguments
     #[arg(last = true, value_name = "ARG")]
     pub arguments: Vec<String>,
+}
+
+impl Program {
+    /// For a command that takes a script in place of a program.
+    pub fn script(&self) -> Result<Option<PathBuf>, Failure> {
+        match &self.files[..] {
+            [script] if kscript_script::is_script(script) => match self.setup.is_none() && self.device.is_default() {
+                true => Ok(Some(script.clone())),
+                false => {
+                    Err(Failure::Usage("a script chooses its own device: give the options to its `ks.load`".to_owned()))
+                }
+            },
+            _ => Ok(None),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

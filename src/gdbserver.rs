@@ -52,16 +52,9 @@ fn start(session: &Session, start: Start) -> Result<(), Failure> {
 pub fn serve(Serve { program, listen: address, start: at }: Serve) -> Result<u8, Failure> {
     let failed = |cause| Failure::Usage(format!("cannot listen on `{address}`: {cause}"));
     let (listener, interrupt) = (listen(&address).map_err(failed)?, Arc::default());
-    let (opening, dbg) = match &program.files[..] {
-        [script] if kscript_script::is_script(script) => {
-            if program.setup.is_some() || !program.device.is_default() {
-                return Err(Failure::Usage(
-                    "a script chooses its own device: give the options to its `ks.load`".to_owned(),
-                ));
-            }
-            (Opening::Script(script.clone(), program.arguments), None)
-        }
-        _ => console::load(program, None).map(|(opening, dbg)| (opening, Some(dbg)))?,
+    let (opening, dbg) = match program.script()? {
+        Some(script) => (Opening::Script(script, program.arguments), None),
+        None => console::load(program, None).map(|(opening, dbg)| (opening, Some(dbg)))?,
     };
     let console = Console::new(library::CONSOLE, Arc::clone(&interrupt), opening, |_| None)?;
     dbg.map(|session| console.adopt(&session)).transpose()?;

@@ -7,6 +7,7 @@ mod console;
 mod failure;
 mod gdbserver;
 mod library;
+mod profile;
 mod report;
 mod run;
 mod test;
@@ -36,6 +37,7 @@ fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure>
         Command::Gdbserver(serve) => gdbserver::serve(*serve),
         Command::Check(check) => check::check(*check),
         Command::Test(tests) => test::test(tests),
+        Command::Profile(profile) => profile::profile(*profile),
         Command::Templates { folder } => report::copy(&folder).map(|()| 0),
         Command::Cc(build) => cc::cc(build),
         Command::Header => match std::io::stdout().write_all(kscript_sdk::HEADER_TEXT.as_bytes()) {

@@ -3,9 +3,12 @@
 use std::error::Error;
 use std::fmt::Display;
 use std::fs;
+use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use kscript_debugger::printable;
+use kscript_debugger::profile::Coverage;
 use kscript_runner::{Verdict, reports};
 use kscript_script::{Script, write_whole};
 
@@ -15,8 +18,15 @@ macro_rules! embedded {
     ($($name:expr),*) => { &[$(($name, include_str!(concat!("../scripts/", $name)))),*] };
 }
 
-const FILES: &[(&str, &str)] =
-    embedded!("report.lua", "lib/report.lua", "templates/report.html", "templates/report.md");
+const FILES: &[(&str, &str)] = embedded!(
+    "report.lua",
+    "lib/report.lua",
+    "templates/report.html",
+    "templates/report.md",
+    "profile.lua",
+    "lib/profile.lua",
+    "templates/profile.html"
+);
 
 #[derive(Args)]
 pub struct Reports {
@@ -40,23 +50,37 @@ pub struct Reports {
 impl Reports {
     /// Gives the exit code.
     pub fn write(self, verdicts: &[Verdict]) -> Result<u8, Failure> {
-        self.junit.map(|path| save(&path, reports::junit(verdicts))).transpose()?;
-        self.json.map(|path| save(&path, Ok::<_, String>(reports::json(verdicts)))).transpose()?;
-        self.sarif.map(|path| save(&path, Ok::<_, String>(reports::sarif(verdicts)))).transpose()?;
-        self.html.map(|path| save(&path, render(&reports::json(verdicts), Format::Html))).transpose()?;
-        self.markdown.map(|path| save(&path, render(&reports::json(verdicts), Format::Markdown))).transpose()?;
+        let rendered = |extension| render("report.lua", &reports::json(verdicts), extension);
+        self.junit.map(|path| try_save(&path, reports::junit(verdicts))).transpose()?;
+        self.json.map(|path| save(&path, &reports::json(verdicts))).transpose()?;
+        self.sarif.map(|path| save(&path, &reports::sarif(verdicts))).transpose()?;
+        self.html.map(|path| try_save(&path, rendered("html"))).transpose()?;
+        self.markdown.map(|path| try_save(&path, rendered("md"))).transpose()?;
         Ok(verdicts.iter().any(|verdict| verdict.problem.is_some()).into())
     }
 }
 
-enum Format {
-    Html,
-    Markdown,
+fn unwritable(path: &Path, cause: impl Display) -> Failure {
+    Failure::Usage(format!("cannot write `{}`: {cause}", path.display()))
 }
 
-fn save(path: &Path, text: Result<String, impl Display>) -> Result<(), Failure> {
-    let failed = |cause: &dyn Display| Failure::Usage(format!("cannot write `{}`: {cause}", path.display()));
-    write_whole(path, text.map_err(|cause| failed(&cause))?.as_bytes()).map_err(|cause| failed(&cause))
+pub fn save(path: &Path, text: &str) -> Result<(), Failure> {
+    write_whole(path, text.as_bytes()).map_err(|cause| unwritable(path, cause))
+}
+
+fn try_save(path: &Path, text: Result<String, impl Display>) -> Result<(), Failure> {
+    save(path, &text.map_err(|cause| unwritable(path, cause))?)
+}
+
+pub fn save_coverage(path: &Path, coverage: &Coverage) -> Result<(), Failure> {
+    for name in &coverage.missing {
+        let name = printable(name);
+        _ = writeln!(stderr(), "warning: the coverage leaves out `{name}`, which is not found: give a `source_map`");
+    }
+    if coverage.is_empty() && coverage.missing.is_empty() {
+        _ = writeln!(stderr(), "warning: the coverage is empty, as no program with debug information was loaded");
+    }
+    save(path, &coverage.lcov())
 }
 
 /// Writes nothing if that would replace a file that has been changed.
@@ -66,15 +90,15 @@ pub fn copy(folder: &Path) -> Result<(), Failure> {
         Some((path, _)) => {
             Err(Failure::Usage(format!("`{}` is in the way: move it, or name another folder", path.display())))
         }
-        None => files().try_for_each(|(path, text)| save(&path, Ok::<_, String>(text.to_owned()))),
+        None => files().try_for_each(|(path, text)| save(&path, text)),
     }
 }
 
 /// The report on what `--json` writes. It runs a copy, as a user would, so that the two cannot differ.
-fn render(results: &str, format: Format) -> Result<String, Box<dyn Error>> {
+pub fn render(script: &str, results: &str, extension: &str) -> Result<String, Box<dyn Error>> {
     let folder = tempfile::tempdir()?;
-    let name = if matches!(format, Format::Html) { "report.html" } else { "report.md" };
-    let [script, input, output] = ["report.lua", "results.json", name].map(|name| folder.path().join(name));
+    let [script, input, output] =
+        [script, "results.json", &format!("out.{extension}")].map(|name| folder.path().join(name));
     copy(folder.path())?;
     fs::write(&input, results)?;
     Script::run(&script, [&input, &output].map(|path| path.display().to_string()).into(), None)?;

@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::{Write, stderr, stdout};
+use std::path::PathBuf;
 
 use kscript_debugger::{Debugger, Motion, Options, Reason, Stop, printable};
 use kscript_script::{Script, Session};
@@ -13,15 +14,23 @@ use crate::arguments::Program;
 const MAX_FRAMES: usize = 20;
 
 pub fn run(program: Program) -> Result<u8, Failure> {
-    let mut debugger =
-        Debugger::load(&program.files, Options { arguments: program.arguments, ..program.device.single()? })?;
+    to_end(&load(&program.files, program.arguments, program.device.single()?)?, program.setup)
+}
+
+pub fn load(files: &[PathBuf], arguments: Vec<String>, options: Options) -> Result<Session, Failure> {
+    let mut debugger = Debugger::load(files, Options { arguments, ..options })?;
     debugger.pass_output(Box::new(stdout()), Box::new(stderr()));
     let session = Session::new(debugger);
     session.pass_warnings();
     if session.debugger().hides_tails() {
         session.warn_of_tails();
     }
-    let _setup = program.setup.map(|script| Script::run(&script, Vec::new(), Some(session.clone()))).transpose()?;
+    Ok(session)
+}
+
+/// Gives the exit code.
+pub fn to_end(session: &Session, setup: Option<PathBuf>) -> Result<u8, Failure> {
+    let _setup = setup.map(|script| Script::run(&script, Vec::new(), Some(session.clone()))).transpose()?;
     let stop = session.perform(Motion::Resume)?;
     let mut findings = session.debugger().findings()?;
     findings.retain(|finding| finding.allowed.is_none());

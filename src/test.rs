@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use kscript_debugger::profile::Coverage;
 use kscript_runner::{Plan, Pool, Shard};
 use kscript_script::Opening;
 
 use crate::Failure;
-use crate::report::Reports;
+use crate::report::{Reports, save_coverage};
 
 #[derive(Args)]
 pub struct Tests {
@@ -28,8 +29,11 @@ pub struct Tests {
     #[arg(long)]
     update: bool,
     /// Run one case, and open the console where it fails or ends
-    #[arg(long, conflicts_with_all = ["update", "junit", "json", "sarif", "html", "markdown", "timeout"])]
+    #[arg(long, conflicts_with_all = ["update", "junit", "json", "sarif", "html", "markdown", "lcov", "timeout"])]
     debug: bool,
+    /// Write the coverage of all the cases together, for genhtml
+    #[arg(long, value_name = "FILE")]
+    lcov: Option<PathBuf>,
     #[command(flatten)]
     reports: Reports,
 }
@@ -73,5 +77,7 @@ pub fn test(tests: Tests) -> Result<u8, Failure> {
             }
         };
     }
-    tests.reports.write(&plan.run()?)
+    let mut coverage = Coverage::default();
+    let code = tests.reports.write(&plan.run(tests.lcov.is_some().then_some(&mut coverage))?)?;
+    tests.lcov.iter().try_for_each(|path| save_coverage(path, &coverage)).map(|()| code)
 }

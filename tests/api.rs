@@ -49,6 +49,7 @@ pairs! {
     optimised,
     testing,
     findings,
+    profiles,
     stops,
     reports,
     boards,
@@ -61,7 +62,7 @@ pairs! {
 /// The fields of the reference's tables of options.
 fn option_names() -> Vec<String> {
     let reference = kscript_script::reference();
-    let has_options = |heading: &str| heading.ends_with(" options") || heading == "Group";
+    let has_options = |heading: &str| heading.ends_with(" options") || ["Group", "Timing"].contains(&heading);
     let tables = reference.split("\n## ").filter(|section| section.lines().next().is_some_and(has_options));
     tables.flat_map(str::lines).filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0.to_owned())).collect()
 }

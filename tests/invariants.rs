@@ -75,6 +75,7 @@ enum Action {
         alone: bool,
     },
     Look,
+    Profile,
     Write(i64),
     Restart,
 }
@@ -93,7 +94,7 @@ fn looking() -> impl Strategy<Value = Action> {
             .prop_map(|(what, reads, once)| Action::Watch { what, reads, once }),
         3 => Just(Action::Resume),
         5 => step(false),
-        2 => Just(Action::Look),
+        2 => select(vec![Action::Look, Action::Profile]),
     ]
 }
 
@@ -141,6 +142,7 @@ fn act(dbg: &mut Debugger, action: &Action) {
                 dbg.read(&At::Expression("tile".into()), DType::F32, vec![48]).unwrap();
             }
         }
+        Action::Profile => assert_eq!(dbg.profile(false).unwrap().total.instructions, dbg.time().0),
         Action::Write(value) => _ = dbg.evaluate(None, &format!("racy = early = {value}")).unwrap(),
         Action::Restart => _ = dbg.restart().unwrap(),
     }
@@ -198,6 +200,17 @@ proptest! {
         let texts = |dbg: &mut Debugger| dbg.findings().unwrap().iter().map(Finding::text).collect::<Vec<_>>();
         prop_assert!(!texts(&mut dbg).is_empty());
         prop_assert_eq!(texts(&mut dbg), texts(&mut straight));
+    }
+
+    #[test]
+    fn looking_never_changes_the_profile(kernel in select(KERNELS.to_vec()), seed in 0..8u64, actions in prop::collection::vec(looking(), 1..16)) {
+        let [mut straight, mut dbg] = [(); 2].map(|()| launched(kernel, device(seed, Translate::Hot)));
+        actions.iter().for_each(|action| act(&mut dbg, action));
+        let [straight, looked] = [&mut straight, &mut dbg].map(|dbg| {
+            finish(dbg);
+            dbg.profile(false).map(|profile| (profile.summary(), profile.trace())).unwrap()
+        });
+        prop_assert!(straight == looked, "{}\n{}", straight.0, looked.0);
     }
 
     #[test]

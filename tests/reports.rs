@@ -3,9 +3,9 @@
 mod common;
 
 use std::fs;
-use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use common::browser::in_chromium;
 use common::{Ran, kscript, output, root, run};
 use kscript_debugger::{ReadOptions, read_tensor};
 use kscript_runner::{Verdict, findings, reports, sarif};
@@ -266,30 +266,6 @@ fn only_failing_cases_keep_comparisons_and_only_some_have_pictures() {
     assert_eq!(counts.collect::<Vec<_>>(), expected);
     assert_eq!(results["cases"][1]["comparisons"][3]["actual"], 6);
     assert_eq!(report(script, "html").matches("<img").count(), 3 * 64);
-}
-
-/// The value of a JavaScript expression, in which `all(selector)` gives elements of the loaded page.
-fn in_chromium(html: &str, expression: &str) -> Json {
-    let folder = project("");
-    let probe = format!(
-        "<meta charset=utf-8><iframe src=report.html></iframe><script>onload = () => {{\n\
-         const all = selector => [...frames[0].document.querySelectorAll(selector)];\n\
-         const texts = selector => all(selector).map(element => element.textContent);\n\
-         document.body.textContent = '@@' + encodeURIComponent(JSON.stringify({expression})) + '@@'; }}</script>"
-    );
-    fs::write(folder.path().join("report.html"), html).unwrap();
-    fs::write(folder.path().join("probe.html"), probe).unwrap();
-    // The sandbox refuses to run as root, as CI does. No name resolves, so the page is offline.
-    let flags =
-        "--headless --no-sandbox --disable-gpu --allow-file-access-from-files --user-data-dir=profile --dump-dom";
-    let mut chromium = Command::new("chromium");
-    let ran = run(chromium
-        .current_dir(&folder)
-        .args(flags.split(' '))
-        .args(["--host-resolver-rules=MAP * ~NOTFOUND", "probe.html"]));
-    let value = ran.stdout.split("@@").nth(1).unwrap_or_else(|| panic!("{ran:?}"));
-    serde_json::from_str(&percent_encoding::percent_decode_str(value).decode_utf8_lossy())
-        .unwrap_or_else(|_| panic!("{ran:?}"))
 }
 
 #[test]

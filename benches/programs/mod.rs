@@ -53,6 +53,16 @@ pub fn programs(folder: &Path, peers: &[String]) {
     print_row("vector, geomean", &means);
 }
 
+pub fn profiled(folder: &Path) {
+    println!("\nQEMU 7.2, and `kscript profile` with a trace:");
+    let trace = folder.join("trace.json").display().to_string();
+    for workload in SCALAR.into_iter().chain(VECTOR).chain(FURTHER) {
+        let (elf, vlen) = (workload.build(1, folder), workload.vlen.to_string());
+        let own = command(&[KSCRIPT, "profile", elf.to_str().unwrap(), "--vlen", &vlen, "--trace", &trace]);
+        print_row(&format!("{} {} {vlen}", workload.name, workload.level), &row(workload, &elf, vec![own], &[]));
+    }
+}
+
 /// The peers run the kernel's CPU twin, on 64 threads.
 pub fn cores(folder: &Path, peers: &[String]) {
     const SOURCE: &str = "benches/workloads/dma_tiles.c";

@@ -59,5 +59,5 @@ pub fn close_ratio(mut commands: [Command; 2], expected: &str) -> f64 {
 /// The peak memory of one run, in MB.
 pub fn megabytes(words: &[&str]) -> f64 {
     let measured = command(&["time", "-f", "%M"]).args(words).output().expect("peak memory needs GNU time");
-    String::from_utf8_lossy(&measured.stderr).trim().parse::<f64>().unwrap() * 1024.0 / 1e6
+    String::from_utf8_lossy(&measured.stderr).lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
 }

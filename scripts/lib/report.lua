@@ -25,14 +25,14 @@ local report = {}
 ---@generic T
 ---@param value T
 ---@return T
-local function tame(value)
+function report.tame(value)
   local function spell(letter) return ("\\u{%x}"):format(utf8.codepoint(letter)) end
   if type(value) == "string" then
     return (value:gsub("\r\n", "\n"):gsub("[\0-\8\11-\31\127]", spell):gsub("\194[\128-\159]", spell))
   end
   if type(value) ~= "table" then return value end
   local tamed = {}
-  for key, item in pairs(value) do tamed[tame(key)] = tame(item) end
+  for key, item in pairs(value) do tamed[report.tame(key)] = report.tame(item) end
   return tamed
 end
 
@@ -109,7 +109,7 @@ end
 function report.read(paths)
   local all, found, cases, findings = {}, {}, {}, {}
   for _, path in ipairs(paths) do
-    local results = tame(ks.read_json(path))
+    local results = report.tame(ks.read_json(path))
     ks.assert(type(results) == "table" and results.version == 1, ("`%s` is not from `--json`"):format(path))
     append(all, results.cases)
     append(found, results.findings)

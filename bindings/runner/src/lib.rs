@@ -15,6 +15,7 @@ use std::path::PathBuf;
 
 use gallery::Gallery;
 use indicatif::{ProgressBar, ProgressStyle};
+use kscript_debugger::profile::Coverage;
 use kscript_debugger::{printable, suggestion};
 use kscript_script::testing::{self, Case, Problem};
 pub use pool::Pool;
@@ -96,19 +97,20 @@ impl Plan {
         Ok(Self { cases, broken, pool, updates })
     }
 
-    /// Prints each verdict and then a summary.
-    pub fn run(self) -> Result<Vec<Verdict>, Error> {
+    /// Prints each verdict and then a summary. If there is a `coverage`, each case's is added to it.
+    pub fn run(self, mut coverage: Option<&mut Coverage>) -> Result<Vec<Verdict>, Error> {
         let Self { cases, broken: mut verdicts, pool, updates } = self;
         let bar = progress(cases.len());
         let print = |text: &str| bar.suspend(|| _ = io::stdout().write_all(text.as_bytes()));
         verdicts.iter().for_each(|verdict| print(&verdict.text()));
-        let (mut store, mut gallery) = (Store::default(), Gallery::default());
+        let (mut store, mut gallery, covers) = (Store::default(), Gallery::default(), coverage.is_some());
         pool.run(
             &cases,
-            |case, interrupt| testing::run(case, interrupt, updates),
+            |case, interrupt| testing::run(case, interrupt, updates, covers),
             || bar.inc(1),
             |case, mut outcome, timing| {
                 let snapshots = std::mem::take(&mut outcome.snapshots);
+                coverage.iter_mut().for_each(|sum| sum.add(std::mem::take(&mut outcome.coverage)));
                 gallery.admit(case, &mut outcome.comparisons);
                 let mut verdict = Verdict::new(case.file.clone(), Some(case.clone()), outcome, timing);
                 if verdict.problem.is_none() {

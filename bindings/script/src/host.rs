@@ -7,6 +7,7 @@ use std::rc::Rc;
 use crate::Session;
 use crate::console::{Command, Desk};
 use crate::interrupt::Interrupt;
+use crate::roster::Roster;
 use crate::session::Lease;
 use crate::testing::Trial;
 
@@ -19,6 +20,8 @@ pub(crate) struct Host {
     pub desk: Option<Rc<Desk>>,
     /// Set under `kscript test`.
     pub trial: Option<Rc<Trial>>,
+    /// Set under `kscript profile`, and for coverage.
+    pub roster: Option<Rc<Roster>>,
     /// Whether the script has been told what -O0 hides.
     pub knows_of_tails: Rc<Cell<bool>>,
     /// Those of remote targets. See [`Tenancy`].
@@ -51,6 +54,7 @@ impl Host {
     pub fn adopt(&self, session: &Session) {
         self.interrupt.iter().for_each(|interrupt| session.debugger().stop_on(interrupt.flag.clone()));
         self.leases.borrow_mut().extend(session.debugger().is_remote().then(|| session.lease()));
+        self.roster.iter().for_each(|roster| roster.add(session));
         self.desk.iter().for_each(|desk| desk.loaded(session));
         self.trial.iter().for_each(|trial| trial.adopt(session, self.desk.is_some()));
     }

@@ -17,14 +17,16 @@ mod lua;
 mod object;
 mod printed;
 mod printers;
+pub mod profiles;
 mod reference;
 mod rhai;
+mod roster;
 mod script;
 mod session;
 pub mod testing;
 mod value;
 
-pub use api::{attach_options, load_options, option_names};
+pub use api::{attach_options, load_options, option_names, timing_over};
 pub use console::{Completion, Console, LUA_KEYWORDS, Library, Opening, is_word};
 pub use failure::Failure;
 pub use files::write_whole;

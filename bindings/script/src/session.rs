@@ -105,6 +105,10 @@ impl Session {
         Lease(Rc::downgrade(&self.0))
     }
 
+    pub(crate) fn is_only_holder(&self) -> bool {
+        Rc::strong_count(&self.0) == 1
+    }
+
     pub fn is(&self, other: &Self) -> bool {
         Rc::ptr_eq(&self.0, &other.0)
     }

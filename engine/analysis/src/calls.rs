@@ -11,7 +11,7 @@ use crate::program::Scan;
 use crate::shadow::mark;
 use crate::{Checker, Role};
 
-const RA: u8 = 1;
+pub(crate) const RA: u8 = 1;
 pub(crate) const SP: u8 = 2;
 /// Accesses this far above `sp` are taken for those of a function's own temporaries.
 pub(crate) const TEMPORARIES: u64 = 4096;

@@ -1,4 +1,4 @@
-//! Observers of the machine, which report addresses and moments: the checks, and the tracer behind a value's origin.
+//! Observers of the machine, which report addresses and moments: the checks, the profiler and the tracer of origins.
 //!
 //! It knows no DWARF and writes no messages. It is told which code is the user's, and the rest it sees for itself.
 
@@ -10,6 +10,7 @@ mod flow;
 mod heap;
 mod layout;
 mod numeric;
+pub mod profile;
 mod program;
 mod race;
 mod registers;

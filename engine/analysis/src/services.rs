@@ -46,7 +46,7 @@ impl Checker {
                 Happening::Signal(flag) => self.races.signal(flag),
                 Happening::Wait(flag) => self.races.wait(flag),
                 Happening::Spawned(child) => self.spawn(machine, child),
-                Happening::Mark { starts, id } => self.mark(starts, id),
+                Happening::Mark { starts, id, .. } => self.mark(starts, id),
                 Happening::Fault(ref fault) => self.fault(machine, fault),
             }
         }

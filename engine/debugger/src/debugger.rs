@@ -16,6 +16,7 @@ use crate::inspect::Expressions;
 use crate::launch::Launched;
 use crate::motion::{Hit, Running};
 use crate::output::Streams;
+use crate::profile::{Profiled, Timing};
 use crate::sources::Sources;
 use crate::target::Target;
 use crate::{Buffer, Error, Frame, Result};
@@ -46,6 +47,8 @@ pub struct Debugger {
     pub(crate) buffers: Vec<Buffer>,
     pub(crate) checks: Option<Checks>,
     pub(crate) exceptions: Exceptions,
+    pub(crate) timing: Timing,
+    pub(crate) profiled: Option<Profiled>,
     pub(crate) sources: Sources,
     /// The names of the types that the user shows, newest last.
     pub(crate) printers: Vec<String>,

@@ -28,6 +28,7 @@ mod motion;
 mod output;
 mod places;
 mod pointers;
+pub mod profile;
 mod prologue;
 mod random;
 mod raw;

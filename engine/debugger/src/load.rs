@@ -13,6 +13,7 @@ use crate::checks::{Checks, describe};
 use crate::debugger::{Group, Program};
 use crate::error::refuse;
 use crate::host::Host;
+use crate::profile::Timing;
 use crate::sources::Sources;
 use crate::target::Target;
 use crate::{Debugger, Error, Kind, Kinds, Result, Stdin};
@@ -28,6 +29,7 @@ pub struct Options {
     pub budget: Option<u64>,
     pub checks: Kinds,
     pub stop_on_finding: bool,
+    pub timing: Timing,
     /// For the compiler.
     pub flags: Vec<OsString>,
     /// For a program: what follows its name, and its variables as `NAME=value`.
@@ -125,7 +127,7 @@ impl Debugger {
             wanted = wanted.without(Kind::Uninitialized).without(Kind::Race);
         }
         let checks = (!wanted.is_empty())
-            .then(|| Checks::new(describe(&bytes, &image, &symbols, &runtime), wanted, options.stop_on_finding));
+            .then(|| Checks::new(describe(&image, &symbols, &runtime), wanted, options.stop_on_finding));
         if let Some((checks, machine)) = checks.as_ref().zip(target.simulator_mut()) {
             machine.set_observer(checks.checker(machine));
         }
@@ -160,6 +162,8 @@ impl Debugger {
             interrupt: None,
             buffers: Vec::new(),
             checks,
+            timing: options.timing,
+            profiled: None,
             exceptions: Default::default(),
             sources: Sources::new(folder, options.source_map),
             printers: Vec::new(),

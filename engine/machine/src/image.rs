@@ -95,6 +95,11 @@ fn least_vlen(attributes: &[u8]) -> u64 {
 }
 
 impl Image {
+    /// The whole file.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// Whether it has a C library whose start-up code must run before any other.
     pub fn has_c_library(&self) -> bool {
         self.kind == Kind::Linux

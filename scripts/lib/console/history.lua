@@ -68,3 +68,8 @@ ks.command("why", {
     explain(steps)
   end,
 })
+
+ks.command("profile", {
+  help = "Say where the time has gone, up to now.",
+  run = function() print(started():profile().text) end,
+})

@@ -28,6 +28,8 @@ options! {
         checks: Kinds,
         /// Stop at each new finding. They are collected either way. It turns `checks` on unless that is given.
         stop_on_finding: bool,
+        /// For [`dbg:profile()`](profiling.md): `true` for the default timing, or the device's own. It slows no run.
+        profile: super::timing::Profiling,
         /// Instructions after which a launch stops. Resuming then allows as many again.
         budget: u64,
         /// Bytes that the checkpoints for going back may take. The default is 192 MiB. With fewer, a seek replays more.
@@ -162,6 +164,7 @@ impl TryFrom<LoadOptions> for Options {
                 .or((options.stop_on_finding == Some(true)).then_some(Kinds::ALL))
                 .unwrap_or_default(),
             stop_on_finding: options.stop_on_finding.unwrap_or(false),
+            timing: options.profile.unwrap_or_default().0.over(Default::default())?,
             flags: options.flags.into_iter().flatten().map(Into::into).collect(),
             arguments: options.args.unwrap_or_default(),
             environment: environment

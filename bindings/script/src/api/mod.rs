@@ -10,17 +10,20 @@ mod history;
 mod hooks;
 mod loading;
 mod looking;
+mod profiling;
 mod reports;
 mod running;
 mod tensor_files;
 mod tensors;
 mod testing;
+mod timing;
 mod values;
 
 pub(crate) use findings::finding_json;
+use kscript_debugger::profile::{Profile, Timing};
 use kscript_debugger::suggestion;
 
-use crate::convert::FromValue;
+use crate::convert::{FromValue, IntoValue};
 use crate::declare::{Function, Table};
 use crate::error::{Error, usage};
 use crate::object::Class;
@@ -48,6 +51,7 @@ pub(crate) fn members(class: Option<Class>) -> impl Iterator<Item = &'static Fun
             values::DEBUGGER,
             hooks::DEBUGGER,
             findings::DEBUGGER,
+            profiling::DEBUGGER,
             console::DEBUGGER,
             attaching::DEBUGGER,
         ],
@@ -66,6 +70,7 @@ pub(crate) const TABLES: &[Table] = &[
     loading::LoadOptions::TABLE,
     loading::GroupOptions::TABLE,
     loading::RegionOptions::TABLE,
+    timing::TimingOptions::TABLE,
     attaching::AttachOptions::TABLE,
     buffers::PlacementOptions::TABLE,
     running::LaunchOptions::TABLE,
@@ -94,6 +99,19 @@ pub(crate) const TABLES: &[Table] = &[
     frames::InstructionRecord::TABLE,
     values::TargetRecord::TABLE,
     tensors::ComparisonRecord::TABLE,
+    profiling::ProfileRecord::TABLE,
+    profiling::CountsRecord::TABLE,
+    profiling::BottleneckRecord::TABLE,
+    profiling::PipesRecord::TABLE,
+    profiling::WaitsRecord::TABLE,
+    profiling::LaunchRecord::TABLE,
+    profiling::CoreRecord::TABLE,
+    profiling::FunctionRecord::TABLE,
+    profiling::LineRecord::TABLE,
+    profiling::InstructionRecord::TABLE,
+    profiling::StackRecord::TABLE,
+    profiling::RangeRecord::TABLE,
+    profiling::RangeCoreRecord::TABLE,
 ];
 
 /// The error for a name that is none of the members.
@@ -118,6 +136,15 @@ pub fn load_options(json: serde_json::Value) -> std::result::Result<kscript_debu
 /// And those of `ks.attach`.
 pub fn attach_options(json: serde_json::Value) -> std::result::Result<kscript_debugger::AttachOptions, crate::Ending> {
     Ok(attaching::AttachOptions::from_value(reports::value(json))?.try_into()?)
+}
+
+/// The model with the parameters that a command line gives.
+pub fn timing_over(timing: Timing, json: serde_json::Value) -> std::result::Result<Timing, crate::Ending> {
+    Ok(timing::TimingOptions::from_value(reports::value(json))?.over(timing)?)
+}
+
+pub(crate) fn profile_json(profile: &Profile) -> Result<serde_json::Value, Error> {
+    reports::json(&crate::host::Host::default(), profiling::record(profile).into_value())
 }
 
 /// The fields of one of the reference's tables of options.

@@ -83,5 +83,15 @@ pub fn check(
     });
     let (findings, problem, results) = checked?;
     let (problem, findings) = (with_findings(problem, &findings), findings.iter().map(finding_json).collect());
-    Ok((Outcome { problem, output, snapshots: Vec::new(), findings, comparisons: Vec::new() }, results))
+    Ok((
+        Outcome {
+            problem,
+            output,
+            snapshots: Vec::new(),
+            findings,
+            comparisons: Vec::new(),
+            coverage: Default::default(),
+        },
+        results,
+    ))
 }

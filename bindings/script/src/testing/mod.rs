@@ -16,6 +16,7 @@ use std::sync::atomic::AtomicBool;
 
 pub use check::{Results, check};
 pub(crate) use judge::Judge;
+use kscript_debugger::profile::Coverage;
 pub(crate) use pictures::Mismatch;
 use serde_json::{Map, Value as Json};
 pub use snapshot::Snapshot;
@@ -24,6 +25,7 @@ use crate::api::finding_json;
 use crate::error::{Error, Result, usage};
 use crate::host::Host;
 use crate::interrupt::Interrupt;
+use crate::roster::Roster;
 use crate::session::Lease;
 use crate::value::{Callback, Value};
 use crate::{Ending, Script, Session, printed, script};
@@ -64,6 +66,8 @@ pub struct Outcome {
     pub findings: Vec<Json>,
     /// If it failed, its last comparisons that were not ok, with their pictures.
     pub comparisons: Vec<Json>,
+    /// Empty unless it was asked for.
+    pub coverage: Coverage,
 }
 
 /// One parameter of a matrix. Each value comes with how reports give it.
@@ -236,25 +240,30 @@ impl Problem {
 fn under_trial<T>(
     file: &Path,
     interrupt: Arc<AtomicBool>,
-    updates: bool,
+    [updates, covers]: [bool; 2],
     work: impl FnOnce(&Trial) -> std::result::Result<T, Ending>,
 ) -> (Option<T>, Outcome) {
-    let trial = Trial::new(updates);
+    let (trial, coverage) = (Trial::new(updates), Rc::new(RefCell::new(Coverage::default())));
+    let sum = coverage.clone();
+    // Only the time limit can cut a replay short, and that fails the case.
+    let roster = Roster::new(move |_, session| sum.borrow_mut().add(session.debugger().coverage().unwrap_or_default()));
     let host = Host {
         script: file.to_owned(),
         interrupt: Some(Interrupt::new(interrupt)),
         trial: Some(trial.clone()),
+        roster: covers.then(|| roster.clone()),
         ..Host::default()
     };
     let (result, output) = printed::keep(|| Script::run_under(host, None).and_then(|_script| work(&trial)));
     // The callbacks lead back to the trial, and a sweep must not keep every case's devices.
     let findings = trial.findings();
+    roster.close();
     drop((trial.tests.take(), trial.leases.take(), trial.suspects.take()));
     let (given, problem) = result.map_or_else(|ending| (None, Some(ending.into())), |given| (Some(given), None));
     let comparisons = trial.mismatches.take().into_iter().filter(|_| given.is_none()).map(Mismatch::drawn).collect();
     let problem = problem.and_then(|problem| judge::with_findings(Some(problem), &findings));
     let (snapshots, findings) = (trial.snapshots.take(), findings.iter().map(finding_json).collect());
-    (given, Outcome { problem, output, snapshots, findings, comparisons })
+    (given, Outcome { problem, output, snapshots, findings, comparisons, coverage: coverage.take() })
 }
 
 pub fn is_script(path: &Path) -> bool {
@@ -263,13 +272,13 @@ pub fn is_script(path: &Path) -> bool {
 
 /// A script's cases, in its order. There are none if it failed. Setting `interrupt` ends it.
 pub fn list(file: &Path, interrupt: Arc<AtomicBool>, updates: bool) -> (Vec<Case>, Outcome) {
-    let (cases, outcome) = under_trial(file, interrupt, updates, |trial| {
+    let (cases, outcome) = under_trial(file, interrupt, [updates, false], |trial| {
         let tests = trial.tests.borrow();
         Ok(tests.iter().flat_map(|test| (0..test.count()).map(|combination| test.case(file, combination).0)).collect())
     });
     (cases.unwrap_or_default(), outcome)
 }
 
-pub fn run(case: &Case, interrupt: Arc<AtomicBool>, updates: bool) -> Outcome {
-    under_trial(&case.file, interrupt, updates, |trial| trial.run(case)).1
+pub fn run(case: &Case, interrupt: Arc<AtomicBool>, updates: bool, covers: bool) -> Outcome {
+    under_trial(&case.file, interrupt, [updates, covers], |trial| trial.run(case)).1
 }

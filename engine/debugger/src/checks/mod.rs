@@ -15,7 +15,7 @@ use kscript_machine::{Address, CoreId, Machine, Position, Status, Time};
 use crate::{Debugger, Error, Reason, Result};
 use allow::Exception;
 pub use finding::{Caller, Finding, Spot};
-pub(crate) use program::describe;
+pub(crate) use program::{describe, own_code};
 
 pub(crate) struct Checks {
     wanted: Kinds,

@@ -50,7 +50,7 @@ fn without(code: Range<u64>, hole: &Range<u64>) -> [Range<u64>; 2] {
     [code.start..code.end.min(hole.start), code.start.max(hole.end)..code.end]
 }
 
-fn own_code(symbols: &Symbols, image: &Image) -> Vec<Range<u64>> {
+fn own_and_runtime(symbols: &Symbols, image: &Image) -> Vec<Range<u64>> {
     let main = symbols.symbol("main").map(|main| main.address);
     let has_main = |code: &Range<u64>| main.is_some_and(|main| code.contains(&main));
     let is_library = |path: &str| {
@@ -80,16 +80,21 @@ fn own_code(symbols: &Symbols, image: &Image) -> Vec<Range<u64>> {
     own
 }
 
-pub(crate) fn describe(elf: &[u8], image: &Image, symbols: &Symbols, runtime: &Range<u64>) -> Program {
-    let own = own_code(symbols, image).into_iter().flat_map(|code| without(code, runtime));
+/// The user's own code, in order.
+pub(crate) fn own_code(image: &Image, symbols: &Symbols, runtime: &Range<u64>) -> Vec<Range<u64>> {
+    let own = own_and_runtime(symbols, image).into_iter().flat_map(|code| without(code, runtime));
     let mut own: Vec<_> = own.filter(|code| !code.is_empty()).collect();
     own.dedup_by(|next, last| (next.start <= last.end).then(|| last.end = last.end.max(next.end)).is_some());
+    own
+}
+
+pub(crate) fn describe(image: &Image, symbols: &Symbols, runtime: &Range<u64>) -> Program {
     Program {
-        own,
+        own: own_code(image, symbols, runtime),
         has_library: image.has_c_library(),
         roles: symbols.entries().filter_map(|(name, code)| Some((code.start, Role::of(name)?))).collect(),
         extents: image.extents().collect(),
-        gaps: kscript_sdk::gaps(elf),
+        gaps: kscript_sdk::gaps(image.bytes()),
     }
 }
 

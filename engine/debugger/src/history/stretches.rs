@@ -37,7 +37,7 @@ impl Stretches {
 }
 
 impl Debugger {
-    fn check_interrupt(&self) -> Result<()> {
+    pub(crate) fn check_interrupt(&self) -> Result<()> {
         if self.is_interrupted() { refuse!("the search through the past was interrupted") } else { Ok(()) }
     }
 

@@ -20,6 +20,27 @@ impl Row {
     pub fn is_vector(&self) -> bool {
         matches!(self.meaning, Meaning::Vector { .. })
     }
+
+    /// Whether it may read memory, and whether it may write it.
+    pub fn accesses(&self) -> (bool, bool) {
+        match self.flow {
+            Flow::Atomic => (!self.name.starts_with("sc."), self.form.rs2 != Operand::None),
+            flow => (flow == Flow::Load, flow == Flow::Store),
+        }
+    }
+
+    /// The arithmetic operations for each lane. A move, a conversion, a comparison, a change of sign or the logic of
+    /// masks has none.
+    pub fn operations(&self) -> u8 {
+        let only_recasts = ["cvt", "sgnj", "class", "round"].iter().any(|part| self.name.contains(part));
+        match self.flow {
+            _ if only_recasts || self.form.rs2 == Operand::Mask => 0,
+            Flow::Accumulate => 2,
+            Flow::Float => 1 + u8::from(self.form.rs3 != Operand::None),
+            Flow::Arithmetic | Flow::Bitwise | Flow::Shift | Flow::Carry | Flow::Reduce => 1,
+            _ => 0,
+        }
+    }
 }
 
 /// What an instruction that computes with floats takes its sources and its result for. Moves have neither.

@@ -80,6 +80,8 @@ pub enum Happening {
     Spawned(CoreId),
     Mark {
         starts: bool,
+        /// One of the header's `ks_pipe`.
+        pipe: u64,
         id: i64,
     },
     Fault(Fault),

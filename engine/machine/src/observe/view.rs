@@ -50,6 +50,15 @@ impl View<'_> {
         8 << self.core.v.vtype.sew()
     }
 
+    #[inline(always)]
+    pub fn vl(&self) -> usize {
+        self.core.v.vl
+    }
+
+    pub fn vlmax(&self) -> usize {
+        self.core.v.length().map_or(0, |(_, vlmax)| vlmax as usize)
+    }
+
     /// That of a scalar access, or the base of a vector one.
     #[inline(always)]
     pub fn address(&self) -> u64 {

@@ -92,7 +92,7 @@ impl Machine {
                     ASSERT => return Err(Unserved::Assert(Assertion { text: name(&mut self.memory, first)? })),
                     DUMP => self.with_journal(|machine| machine.dump(id, args)).map(|()| 0)?,
                     TRACE => {
-                        self.tell(Happening::Mark { starts: first != 0, id: signed(2) });
+                        self.tell(Happening::Mark { starts: first != 0, pipe: second, id: signed(2) });
                         0
                     }
                     _ => return Err(Fault::UndefinedFunction(name(&mut self.memory, first)?).into()),

@@ -1,0 +1,261 @@
+//! The profiler: exact counts, and cycles from a model of each core's pipes.
+//!
+//! Each core has a clock of its own, which meets the others' only where the cores do. So the figures do not depend on
+//! where the run's turns end.
+
+mod cost;
+mod counts;
+mod instructions;
+mod meetings;
+mod pipes;
+mod ranges;
+mod reach;
+mod sites;
+mod timeline;
+mod timing;
+
+use std::collections::BTreeMap;
+
+use kscript_machine::isa::Flow;
+use kscript_machine::observe::{Happening, News, Observer, Paused, Turn};
+use kscript_machine::{CoreId, Event, Input, Machine, RegionKind, Register, Time};
+use rustc_hash::FxHashSet;
+
+pub use counts::Counts;
+use instructions::{After, Counter, Shown};
+use meetings::Meetings;
+pub use pipes::{Core, Cycles};
+pub use ranges::Ranges;
+use sites::Sites;
+pub use sites::{ROOT, Site};
+pub use timeline::{Label, Pipe, Slice, Stall, Timeline, Track};
+pub use timing::Timing;
+
+/// What all the cores' instructions need or add to.
+#[derive(Clone)]
+struct Shared {
+    timing: Timing,
+    device_cores: u64,
+    /// Those of the program's functions.
+    entries: FxHashSet<u64>,
+    sites: Sites,
+    ranges: ranges::Totals,
+    timeline: Timeline,
+}
+
+/// One launch.
+#[derive(Clone, Debug, Default)]
+pub struct Span {
+    pub start: u64,
+    /// The cycles are from its start to its last core's end.
+    pub counts: Counts,
+    pub cores: u64,
+    pub balance: Balance,
+}
+
+/// How a launch's [`Cycles::work`] was shared. A core that only starts threads is left out.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Balance {
+    pub most: (u64, CoreId),
+    pub second: u64,
+    pub least: (u64, CoreId),
+    pub mean: f64,
+}
+
+#[derive(Clone)]
+pub struct Profiler {
+    shared: Shared,
+    cores: Vec<Core>,
+    meetings: Meetings,
+    shown: Shown,
+    /// The instructions that it has counted.
+    time: Time,
+    /// That of the first launch that is no start-up code. What comes before it takes no cycles.
+    first_launch: Time,
+    spans: Vec<Span>,
+    /// The cores of the launch that is under way, with the sum of all the counts before it.
+    launch: Option<(Vec<CoreId>, Counts)>,
+}
+
+/// Everything that has been measured.
+pub struct Measurements {
+    pub cores: Vec<Core>,
+    pub sites: Vec<Site>,
+    pub ranges: BTreeMap<(i64, CoreId), Ranges>,
+    pub spans: Vec<Span>,
+    pub timeline: Timeline,
+    /// The limits that have been reached, in words.
+    pub shortfalls: Vec<&'static str>,
+}
+
+impl Profiler {
+    /// For a machine that has not run yet.
+    pub fn new(machine: &Machine, timing: Timing, entries: FxHashSet<u64>, first_launch: Time) -> Self {
+        let (ranges, timeline, cores, meetings, shown, spans) = Default::default();
+        let device_cores = machine.core_count().into();
+        let shared = Shared { timing, device_cores, entries, sites: Sites::new(), ranges, timeline };
+        Self { shared, cores, meetings, shown, time: Time(0), first_launch, spans, launch: None }
+    }
+
+    /// As if every core ended here.
+    pub fn measurements(mut self) -> Measurements {
+        self.end_launch();
+        let Shared { sites, ranges, timeline, .. } = self.shared;
+        let limits = [
+            (sites.is_full(), "there are too many chains of calls, so some instructions are counted under no caller"),
+            (ranges.has_dropped, "there are too many different or open trace ranges, so some are not counted"),
+        ];
+        let shortfalls = limits.into_iter().filter(|(is_reached, _)| *is_reached).map(|(_, words)| words).collect();
+        Measurements {
+            cores: self.cores,
+            sites: sites.all,
+            ranges: ranges.all,
+            spans: self.spans,
+            timeline,
+            shortfalls,
+        }
+    }
+
+    fn total(&self) -> Counts {
+        self.cores.iter().map(|core| &core.counts).sum()
+    }
+
+    fn elapsed(&self) -> u64 {
+        self.spans.last().map_or(0, |span| span.start + span.counts.cycles)
+    }
+
+    fn start_core(&mut self, machine: &Machine, id: CoreId, cycle: u64) {
+        while self.cores.len() <= id.index() {
+            let local = machine.regions().iter().filter(|region| region.kind == RegionKind::Local);
+            let mut core = Core::default();
+            core.id = CoreId(self.cores.len() as u32);
+            core.reach.local = local.map(|region| (region.start.0..region.end().0, region.start.0)).collect();
+            self.cores.push(core);
+        }
+        let After { pc, sp, .. } = after(machine, id);
+        self.cores[id.index()].start(cycle, pc, sp);
+        self.launch.iter_mut().for_each(|(cores, _)| cores.push(id));
+    }
+
+    fn begin_launch(&mut self, machine: &Machine) {
+        self.end_launch();
+        if self.time == self.first_launch && self.elapsed() > 0 {
+            self.forget_cycles();
+        }
+        (self.launch, self.meetings) = (Some((Vec::new(), self.total())), Meetings::default());
+        machine.launched().for_each(|core| self.start_core(machine, core, self.elapsed()));
+    }
+
+    fn forget_cycles(&mut self) {
+        let of_sites = self.shared.sites.all.iter_mut().map(|site| &mut site.counts);
+        let all = of_sites.chain(self.cores.iter_mut().map(|core| &mut core.counts));
+        all.for_each(|counts| (counts.cycles, counts.stalls) = (0, 0));
+        self.cores.iter_mut().for_each(|core| core.cycles = Cycles::default());
+        (self.spans, self.shared.ranges, self.shared.timeline) = Default::default();
+    }
+
+    fn end_launch(&mut self) {
+        let Some((ids, before)) = self.launch.take() else { return };
+        ids.iter().for_each(|id| self.cores[id.index()].finish(&mut self.shared));
+        let start = self.elapsed();
+        let end = ids.iter().map(|id| self.cores[id.index()].clock).fold(start, u64::max);
+        let mut works = Vec::new();
+        for &id in &ids {
+            let core = &mut self.cores[id.index()];
+            core.blocked.into_iter().for_each(|stall| _ = core.stall(stall, end, &mut self.shared));
+            while let Some(range) = core.marks.innermost() {
+                core.mark(false, Pipe::Scalar, range, &mut self.shared);
+            }
+            works.push((core.cycles.work() - core.earlier_work, id, core.has_spawned));
+        }
+        let counts = Counts { cycles: end - start, ..self.total().since(&before) };
+        self.spans.push(Span { start, counts, cores: ids.len() as u64, balance: Balance::of(works) });
+    }
+
+    /// Counts the turn's last instruction, and says whether it was a call of the machine.
+    fn end_turn(&mut self, machine: &Machine, pc: u64) -> bool {
+        let id = self.meetings.last_to_run;
+        let (core, after) = (&mut self.cores[id.index()], after(machine, id));
+        let (site, shown) = (&self.shared.sites.all[core.site as usize], self.shown.time.take());
+        // A turn is served at `pc`, and a core that goes on elsewhere then has trapped.
+        let is_served = shown.is_some() && site.pc == pc;
+        let has_trapped = is_served && site.cost.flow != Flow::System && ![pc, pc + 2, pc + 4].contains(&after.pc);
+        let is_call = is_served && site.cost.flow == Flow::System;
+        let mut counter = Counter { core, shared: &mut self.shared, shown: &mut self.shown };
+        let mut counted = shown.unwrap_or(self.time);
+        if shown.is_some() && counted < machine.time() && !has_trapped {
+            counter.retire(after);
+            counted = counted.after(1);
+        }
+        if counted < machine.time() {
+            counter.trap(pc);
+        }
+        self.time = machine.time();
+        is_call
+    }
+
+    fn happen(&mut self, machine: &Machine, id: CoreId, happening: &Happening) {
+        use Happening::{Awaited, Barrier, Mark, Signal, Spawned, Transfer, Wait};
+        let (core, shared) = (&mut self.cores[id.index()], &mut self.shared);
+        if matches!(happening, Transfer(_) | Awaited { .. } | Barrier | Signal(_) | Wait(_)) {
+            core.drain(shared);
+        }
+        match *happening {
+            Transfer(ref transfer) => core.transfer(transfer, shared),
+            Awaited { tag } => core.await_transfers(Some(tag), shared),
+            Barrier => self.barrier(machine, id),
+            Signal(flag) => self.signal(id, flag),
+            Wait(flag) => self.wait(machine, id, flag),
+            Spawned(child) => {
+                let cycle = core.clock;
+                core.has_spawned = true;
+                self.start_core(machine, child, cycle);
+            }
+            Mark { starts, pipe, id } => {
+                core.mark(starts, Pipe::ALL.get(pipe as usize).copied().unwrap_or(Pipe::Scalar), id, shared);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn after(machine: &Machine, core: CoreId) -> After {
+    let [pc, sp] = [Register::Pc, Register::SP].map(|register| machine.register(core, register).unwrap_or(0));
+    After { pc, sp, vl: machine.vector_length(core).map_or(0, |(vl, _)| vl) }
+}
+
+impl Balance {
+    /// Each core's work, with whether it has started a thread.
+    fn of(mut works: Vec<(u64, CoreId, bool)>) -> Self {
+        works.sort_by_key(|&(work, core, _)| (std::cmp::Reverse(work), core));
+        let most = works.first().map_or(0, |(work, ..)| *work);
+        works.retain(|&(work, _, has_spawned)| !has_spawned || 2 * work >= most);
+        let of = |work: Option<&(u64, CoreId, bool)>| work.map(|&(work, core, _)| (work, core)).unwrap_or_default();
+        let mean = works.iter().map(|(work, ..)| *work as f64).sum::<f64>() / works.len().max(1) as f64;
+        Self { most: of(works.first()), second: of(works.get(1)).0, least: of(works.last()), mean }
+    }
+}
+
+impl Observer for Profiler {
+    fn turn(&mut self, turn: Turn) -> Paused {
+        self.begin_turn(turn.core());
+        let (core, shared, shown) = (&mut self.cores[turn.core().index()], &mut self.shared, &mut self.shown);
+        turn.run(&mut Counter { core, shared, shown })
+    }
+
+    fn notice(&mut self, machine: &Machine, news: News) -> Option<Event> {
+        match news {
+            News::Input(Input::Launch(_)) => self.begin_launch(machine),
+            News::Input(Input::Hook(_)) => self.shared.sites.forget_costs(),
+            News::Input(_) => {}
+            News::Turn { core, pc, happenings, .. } => {
+                let is_call = self.end_turn(machine, pc);
+                happenings.iter().for_each(|happening| self.happen(machine, core, happening));
+                if is_call {
+                    self.tend_threads(machine, core);
+                }
+            }
+        }
+        None
+    }
+}
