@@ -56,7 +56,8 @@ pub fn programs(folder: &Path, peers: &[String]) {
 pub fn profiled(folder: &Path) {
     println!("\nQEMU 7.2, and `kscript profile` with a trace:");
     let trace = folder.join("trace.json").display().to_string();
-    for workload in SCALAR.into_iter().chain(VECTOR).chain(FURTHER) {
+    let further = FURTHER.into_iter().filter(|workload| workload.name.starts_with("vector"));
+    for workload in VECTOR.into_iter().chain(further).chain([SCALAR[1]]) {
         let (elf, vlen) = (workload.build(1, folder), workload.vlen.to_string());
         let own = command(&[KSCRIPT, "profile", elf.to_str().unwrap(), "--vlen", &vlen, "--trace", &trace]);
         print_row(&format!("{} {} {vlen}", workload.name, workload.level), &row(workload, &elf, vec![own], &[]));

@@ -4,14 +4,15 @@ use kscript_machine::isa::{Flow, Immediate, Operand};
 use kscript_machine::observe::{Op, View};
 
 use super::Timing;
-use crate::calls::RA;
+use crate::calls::{RA, SP};
 use crate::layout::is_tentative;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// It only takes its cycles.
+    /// It only takes its cycles, and may branch.
     Plain,
-    Branch,
+    /// The same, but it writes `sp`.
+    Stack,
     Call,
     Return,
     /// A jump that may enter another function.
@@ -22,10 +23,12 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(super) struct Cost {
+    /// On the scalar pipe.
+    pub issue: u64,
     pub kind: Kind,
     pub flow: Flow,
-    pub length: u8,
     pub loads: bool,
     pub stores: bool,
     /// Whether the scalar pipe needs a vector instruction's result.
@@ -36,8 +39,6 @@ pub(super) struct Cost {
     pub flops: u8,
     pub integer_ops: u8,
     pub bytes: u8,
-    /// On the scalar pipe.
-    pub issue: u64,
     weight: u64,
     /// The rest depends on `vtype` and `vl`, which are in this key.
     pub layout: u64,
@@ -54,7 +55,6 @@ impl Cost {
         Self {
             kind: Kind::Plain,
             flow: Flow::System,
-            length: 4,
             loads: false,
             stores: false,
             is_awaited: false,
@@ -81,14 +81,13 @@ impl Cost {
         let kind = match row.flow {
             _ if row.is_vector() => Kind::Vector,
             _ if loads || stores || is_float && operations > 0 => Kind::Scalar,
-            Flow::Branch => Kind::Branch,
             Flow::Jump => jump(op, is_entry(view.xlen().unsigned(op.pc.wrapping_add(op.immediate())))),
+            _ if row.form.rd == Operand::X && op.rd == SP => Kind::Stack,
             _ => Kind::Plain,
         };
         Self {
             kind,
             flow: row.flow,
-            length: op.length,
             loads,
             stores,
             is_awaited: matches!(row.form.rd, Operand::X | Operand::F),

@@ -31,25 +31,25 @@ pub(super) struct After {
 pub(super) struct Counter<'a> {
     pub core: &'a mut Core,
     pub shared: &'a mut Shared,
-    pub shown: &'a mut Shown,
+    pub shown: Shown,
 }
 
 impl Counter<'_> {
     #[inline(always)]
-    pub fn retire(&mut self, after: After) {
+    pub fn retire(&mut self, pc: u64, after: impl FnOnce() -> After) {
         let site = &mut self.shared.sites.all[self.core.site as usize];
-        let Cost { kind, flow, issue, length, .. } = site.cost;
-        site.entered += u64::from(std::mem::take(&mut self.core.is_entering));
-        for counts in [&mut site.counts, &mut self.core.counts] {
-            (counts.instructions, counts.cycles) = (counts.instructions + 1, counts.cycles + issue);
+        site.runs += 1;
+        site.passes += u64::from(pc == site.following);
+        let Cost { kind, flow, issue, .. } = site.cost;
+        if kind == Kind::Plain {
+            self.core.clock += issue;
+            return;
         }
+        let after = after();
         match kind {
-            Kind::Plain => self.core.issue(issue),
-            Kind::Branch => {
-                site.taken += u64::from(after.pc != site.pc.wrapping_add(length.into()));
-                self.core.issue(issue);
-            }
-            Kind::Scalar | Kind::Vector => self.work(after.vl),
+            Kind::Vector => self.vector(after.vl),
+            Kind::Scalar => self.core.clock += issue + self.count_work(self.shown.lanes),
+            Kind::Plain | Kind::Stack => self.core.clock += issue,
             Kind::Call | Kind::Return | Kind::Leap => self.jump(kind, issue, after),
         }
         if after.sp != self.core.reach.sp {
@@ -57,36 +57,50 @@ impl Counter<'_> {
         }
     }
 
+    /// Counts the bytes or the arithmetic, and gives a load's latency.
     #[inline(always)]
-    fn work(&mut self, vl: u64) {
-        let (Shown { lanes, is_global, .. }, Self { core, shared, .. }) = (*self.shown, self);
-        let site = &mut shared.sites.all[core.site as usize];
-        let cost = &site.cost;
-        let lanes = if cost.is_tentative { lanes.min(vl) } else { lanes };
-        let (bytes, is_vector) = (lanes * u64::from(cost.bytes), cost.kind == Kind::Vector);
-        let (loaded, stored) = (bytes * u64::from(cost.loads), bytes * u64::from(cost.stores));
-        let latency = if is_global && cost.loads { shared.timing.global_latency } else { 0 };
-        let counts = Counts {
-            cycles: if is_vector { 0 } else { latency },
-            vector_instructions: is_vector.into(),
-            loaded,
-            stored,
-            global: if is_global { loaded + stored } else { 0 },
-            flops: lanes * u64::from(cost.flops),
-            integer_ops: lanes * u64::from(cost.integer_ops),
-            elements: if cost.room == 0 { 0 } else { lanes },
-            room: cost.room.into(),
-            ..Counts::default()
-        };
-        let Cost { issue, cycles, is_awaited, .. } = *cost;
-        site.counts += &counts;
-        core.counts += &counts;
-        if is_vector {
-            core.drain(shared);
-            core.occupy(cycles + latency, shared);
+    fn count_work(&mut self, lanes: u64) -> u64 {
+        let (site, core) = (&mut self.shared.sites.all[self.core.site as usize], &mut self.core.counts);
+        let (cost, mut latency) = (&site.cost, 0);
+        macro_rules! add {
+            ($field:ident, $amount:expr) => {
+                (site.counts.$field, core.$field) = (site.counts.$field + $amount, core.$field + $amount)
+            };
         }
-        core.issue(issue + counts.cycles);
-        if is_vector && is_awaited {
+        let bytes = lanes * u64::from(cost.bytes);
+        if cost.loads {
+            add!(loaded, bytes);
+        }
+        if cost.stores {
+            add!(stored, bytes);
+        }
+        if self.shown.is_global {
+            add!(global, bytes << u8::from(cost.loads && cost.stores));
+            latency = if cost.loads { self.shared.timing.global_latency } else { 0 };
+            site.counts.cycles += if cost.kind == Kind::Scalar { latency } else { 0 };
+        }
+        if cost.flops > 0 {
+            add!(flops, lanes * u64::from(cost.flops));
+        } else if cost.integer_ops > 0 {
+            add!(integer_ops, lanes * u64::from(cost.integer_ops));
+        }
+        if cost.room > 0 {
+            add!(elements, lanes);
+            add!(room, u64::from(cost.room));
+        }
+        latency
+    }
+
+    #[inline(always)]
+    fn vector(&mut self, vl: u64) {
+        let Cost { issue, cycles, is_awaited, is_tentative, .. } = self.shared.sites.all[self.core.site as usize].cost;
+        let latency = self.count_work(if is_tentative { self.shown.lanes.min(vl) } else { self.shown.lanes });
+        let Self { core, shared, .. } = self;
+        core.counts.vector_instructions += 1;
+        core.drain(shared);
+        core.occupy(cycles + latency, shared);
+        core.clock += issue;
+        if is_awaited {
             core.drain(shared);
         }
     }
@@ -94,7 +108,7 @@ impl Counter<'_> {
     #[inline(never)]
     fn jump(&mut self, kind: Kind, issue: u64, After { pc, sp, .. }: After) {
         let Self { core, shared, .. } = self;
-        core.issue(issue);
+        core.clock += issue;
         if kind == Kind::Leap && !shared.entries.contains(&pc) {
             return;
         }
@@ -113,8 +127,7 @@ impl Counter<'_> {
         core.site = shared.sites.at(core.chain.top.caller, pc);
         let counts = Counts { instructions: 1, cycles: shared.timing.scalar_cycles, ..Counts::default() };
         shared.sites.all[core.site as usize].counts += &counts;
-        core.counts += &counts;
-        core.issue(counts.cycles);
+        core.clock += counts.cycles;
     }
 
     /// Says whether it reaches global memory, which its first lane decides.
@@ -138,12 +151,17 @@ impl Instructions for Counter<'_> {
     #[inline(always)]
     fn before(&mut self, view: &View) -> Then {
         if self.shown.time.replace(view.time).is_some() {
-            self.retire(After { pc: view.op.pc, sp: view.xlen().unsigned(view.x(SP)), vl: view.vl() as u64 });
+            let pc = view.op.pc;
+            self.retire(pc, || After { pc, sp: view.xlen().unsigned(view.x(SP)), vl: view.vl() as u64 });
         }
         let (core, Shared { sites, timing, entries, .. }) = (&mut *self.core, &mut *self.shared);
         let cost = || Cost::of(view, timing, |target| entries.contains(&target));
         core.site = sites.follow(core.site, core.chain.top.caller, view, cost);
-        let cost = &mut sites.all[core.site as usize].cost;
+        let site = &mut sites.all[core.site as usize];
+        if core.is_entering {
+            (site.entered, core.is_entering) = (site.entered + 1, false);
+        }
+        let cost = &mut site.cost;
         match cost.kind {
             Kind::Scalar => {
                 let fails = cost.flow == Flow::Atomic && !cost.loads && !view.is_reserved();

@@ -100,6 +100,7 @@ impl Profiler {
     /// As if every core ended here.
     pub fn measurements(mut self) -> Measurements {
         self.end_launch();
+        self.shared.sites.settle();
         let Shared { sites, ranges, timeline, .. } = self.shared;
         let limits = [
             (sites.is_full(), "there are too many chains of calls, so some instructions are counted under no caller"),
@@ -147,6 +148,7 @@ impl Profiler {
     }
 
     fn forget_cycles(&mut self) {
+        self.shared.sites.settle();
         let of_sites = self.shared.sites.all.iter_mut().map(|site| &mut site.counts);
         let all = of_sites.chain(self.cores.iter_mut().map(|core| &mut core.counts));
         all.for_each(|counts| (counts.cycles, counts.stalls) = (0, 0));
@@ -181,15 +183,16 @@ impl Profiler {
         let is_served = shown.is_some() && site.pc == pc;
         let has_trapped = is_served && site.cost.flow != Flow::System && ![pc, pc + 2, pc + 4].contains(&after.pc);
         let is_call = is_served && site.cost.flow == Flow::System;
-        let mut counter = Counter { core, shared: &mut self.shared, shown: &mut self.shown };
+        let mut counter = Counter { core, shared: &mut self.shared, shown: self.shown };
         let mut counted = shown.unwrap_or(self.time);
         if shown.is_some() && counted < machine.time() && !has_trapped {
-            counter.retire(after);
+            counter.retire(after.pc, || after);
             counted = counted.after(1);
         }
         if counted < machine.time() {
             counter.trap(pc);
         }
+        core.counts.instructions += machine.time().0 - self.time.0;
         self.time = machine.time();
         is_call
     }
@@ -239,8 +242,11 @@ impl Balance {
 impl Observer for Profiler {
     fn turn(&mut self, turn: Turn) -> Paused {
         self.begin_turn(turn.core());
-        let (core, shared, shown) = (&mut self.cores[turn.core().index()], &mut self.shared, &mut self.shown);
-        turn.run(&mut Counter { core, shared, shown })
+        let (core, shared) = (&mut self.cores[turn.core().index()], &mut self.shared);
+        let mut counter = Counter { core, shared, shown: Shown::default() };
+        let paused = turn.run(&mut counter);
+        self.shown = counter.shown;
+        paused
     }
 
     fn notice(&mut self, machine: &Machine, news: News) -> Option<Event> {

@@ -58,7 +58,9 @@ pub struct Core {
     pub(super) earlier_work: u64,
     /// The cycle at which the scalar pipe is free.
     pub(super) clock: u64,
-    /// That at which the scalar pipe's next slice starts, and for how many it had been busy by then.
+    /// The cycles so far in which no launch had it.
+    absent: u64,
+    /// That at which the scalar pipe's next slice starts, and [`Cycles::behind_vector`] by then.
     since: (u64, u64),
     /// The vector pipe's latest slice, which ends when that is free, and the site of its last instruction.
     vector: (u64, u64, u64),
@@ -75,15 +77,15 @@ impl Core {
         let Self { counts, cycles, id, .. } = *self;
         let (reach, earlier_work) = (std::mem::take(&mut self.reach), cycles.work());
         *self = Self { counts, cycles, reach, id, earlier_work, has_run: true, is_entering: true, ..Self::default() };
-        (self.clock, self.since, self.chain.top.function) =
-            (cycle, (cycle, cycles.busy[Pipe::Scalar as usize]), function);
+        (self.clock, self.since, self.chain.top.function) = (cycle, (cycle, cycles.behind_vector), function);
+        self.absent = cycle - counts.cycles;
         self.reach.start(sp);
     }
 
-    #[inline(always)]
-    pub(super) fn issue(&mut self, cycles: u64) {
-        self.clock += cycles;
-        self.cycles.busy[Pipe::Scalar as usize] += cycles;
+    /// Brings the totals that follow from the clock up to date. The instructions leave them, for speed.
+    pub(super) fn settle(&mut self) {
+        self.counts.cycles = self.clock - self.absent;
+        self.cycles.busy[Pipe::Scalar as usize] = self.counts.cycles - self.counts.stalls - self.cycles.behind_vector;
     }
 
     /// Waits for the vector pipe. The cycles are those of the instruction that is in it.
@@ -92,7 +94,6 @@ impl Core {
         let wait = self.vector.1.saturating_sub(self.clock);
         self.clock += wait;
         self.cycles.behind_vector += wait;
-        self.counts.cycles += wait;
         shared.sites.all[self.vector_site as usize].counts.cycles += wait;
     }
 
@@ -119,9 +120,9 @@ impl Core {
     /// Before it leaves a function or stalls.
     #[inline]
     pub(super) fn end_slices(&mut self, shared: &mut Shared) {
-        let (start, before) = std::mem::replace(&mut self.since, (self.clock, self.cycles.busy[Pipe::Scalar as usize]));
+        let (start, before) = std::mem::replace(&mut self.since, (self.clock, self.cycles.behind_vector));
         let mut slice = Slice::new(start, self.clock, Label::Code(self.chain.top.function));
-        slice.busy = self.since.1 - before;
+        slice.busy -= self.since.1 - before;
         shared.timeline.add(self.id, Track::Pipe(Pipe::Scalar), slice);
         self.end_vector_slice(shared);
     }
@@ -211,5 +212,6 @@ impl Core {
         self.drain(shared);
         self.await_transfers(None, shared);
         self.end_slices(shared);
+        self.settle();
     }
 }
