@@ -5,8 +5,8 @@ mod common;
 use std::collections::BTreeSet;
 
 use kscript_debugger::{
-    Address, Allowance, At, BufferOptions, Config, Contents, CoreId, DType, Data, Debugger, Finding, Kinds, Machine,
-    Motion, Number, Options, Reason, Stride, Style, Tensor, Trigger, Watched, Where,
+    At, BufferOptions, Config, Contents, CoreId, DType, Data, Debugger, Finding, Kinds, Machine, Motion, Number,
+    Options, Reason, Stride, Tensor, Trigger, Watched, Where,
 };
 use kscript_machine::{Position, Snapshot, Time, Translate};
 use proptest::prelude::*;
@@ -248,56 +248,6 @@ proptest! {
         finish(&mut dbg);
         // Three rounds on each core, each with four calls and one ticket.
         prop_assert_eq!([call, store].map(|id| dbg.breakpoint(id).hits), [48, 12]);
-    }
-
-    #[test]
-    fn a_damaged_elf_is_refused_or_runs_safely(is_checked: bool, damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..40)) {
-        let mut bytes = std::fs::read(common::root().join(KERNELS[1])).unwrap();
-        damage.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, bytes).unwrap();
-        if let Ok(mut dbg) = Debugger::load(&[file.path().to_owned()], Options { budget: Some(20_000), checks: if is_checked { Kinds::ALL } else { Kinds::default() }, ..Options::default() }) {
-            _ = dbg.add_breakpoint(Where::Named("scale"), Trigger::default());
-            _ = dbg.launch("mix", &[Data::Address(0x4000_0000), Data::Number(Number::Integer(1))], None);
-            for motion in [RESUME, Motion::Step { stride: Stride::Over, alone: false }, RESUME] {
-                _ = dbg.go(motion);
-                dbg.backtrace().unwrap().iter().for_each(|frame| _ = dbg.locals(Some(frame)));
-            }
-            prop_assert!(dbg.time() <= Time(3 * 20_000));
-            prop_assert!(dbg.read(&At::Address(Address(u64::MAX - 3)), DType::U64, vec![1]).is_err());
-        }
-    }
-
-    #[test]
-    fn damaged_cpp_debug_information_is_shown_or_refused(
-        is_optimised: bool,
-        damage in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..12),
-    ) {
-        let (name, function) = if is_optimised { ("classes_optimised", "copies") } else { ("classes", "objects") };
-        let mut bytes = std::fs::read(common::root().join(format!("tests/kernels/{name}.elf"))).unwrap();
-        // The code lies before this.
-        let start = bytes.len() / 3;
-        damage.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes[start..]) = *byte);
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, bytes).unwrap();
-        if let Ok(mut dbg) = Debugger::load(&[file.path().to_owned()], Options { budget: Some(2000), ..Options::default() }) {
-            for place in ["scaled", "classes.cpp:31", "classes.cpp:75"] {
-                _ = dbg.add_breakpoint(Where::Named(place), Trigger::default()).map(|id| dbg.sites(id));
-            }
-            _ = dbg.launch(function, &[Data::Number(Number::Integer(3))], None);
-            for stride in [Stride::Into, Stride::Over, Stride::Out] {
-                _ = (dbg.go(RESUME), dbg.complete("both.", false), dbg.disassemble(None, None));
-                for frame in dbg.backtrace().unwrap() {
-                    let variables = [true, false].map(|parameters| dbg.variables(&frame, parameters));
-                    for value in variables.into_iter().flatten().flatten() {
-                        let shown = dbg.show(&value, Style::default(), &mut Allowance::new(Style::default()), true);
-                        prop_assert!(!shown.is_ok_and(|shown| shown.layout(80).contains('\x1b')));
-                    }
-                    _ = dbg.evaluate(Some(&frame), "own + N + Both::made + base->top + count");
-                }
-                _ = dbg.go(Motion::Step { stride, alone: false });
-            }
-        }
     }
 }
 

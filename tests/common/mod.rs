@@ -4,6 +4,7 @@
 
 pub mod browser;
 pub mod server;
+pub mod wire;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

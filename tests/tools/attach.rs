@@ -5,8 +5,8 @@ use std::process::Command;
 use std::thread::JoinHandle;
 
 use crate::common::server::Server;
+use crate::common::wire::{Wire, framed};
 use crate::common::{Ran, kscript, output, run};
-use crate::wire::{Wire, framed};
 
 const SAME: &str = "tests/tools/same.lua";
 const CREW: &str = "tests/kernels/crew.elf";

@@ -2,11 +2,9 @@
 
 use std::process::Command;
 
-use proptest::prelude::*;
-
 use crate::common::server::Server;
+use crate::common::wire::{Wire, framed};
 use crate::common::{kscript, root, run};
-use crate::wire::{Wire, framed};
 
 const LANES: &str = "tests/tools/lanes.lua";
 
@@ -163,19 +161,6 @@ fn a_bad_packet_gets_an_error_or_a_closed_connection() {
     wire.write(format!("${}", "0".repeat(2 << 20)));
     assert_eq!(wire.read(), None);
     assert_eq!(Wire::to(&server.address).ask("?"), "T05thread:1;name:core 0;");
-}
-
-#[test]
-fn random_packets_leave_the_server_up() {
-    let server = Server::kscript(&[LANES, "--", "2"]);
-    let wire = std::cell::RefCell::new(Wire::to(&server.address));
-    let packet = "(m|M|X|p|P|G|Hg|Hc|T|Z[0-5],|z[0-5],|vCont;s|bs|qRcmd,|qXfer:threads:read::)([0-9a-f]{1,5}|f{16}|-1|[,:;=]){0,6}";
-    let config = ProptestConfig { cases: 3000, failure_persistence: None, ..ProptestConfig::default() };
-    proptest!(config, |(request in packet)| {
-        let answer = wire.borrow_mut().ask(&request);
-        prop_assert!(answer.is_ascii());
-    });
-    assert!(wire.borrow_mut().ask("qC").starts_with("QC"));
 }
 
 #[test]

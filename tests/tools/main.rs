@@ -5,4 +5,3 @@ mod attach;
 mod common;
 mod editor;
 mod gdbserver;
-mod wire;

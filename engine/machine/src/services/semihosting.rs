@@ -88,8 +88,9 @@ impl Machine {
         Ok(self.returning(id, result.max(-1) as u64))
     }
 
+    /// A count that the guest gave may come back, and look like any number.
     fn note_error(&mut self, result: i64) {
-        if result < -1 {
+        if (-4095..-1).contains(&result) {
             self.state.process.last_error = -result;
         }
     }

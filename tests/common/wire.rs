@@ -3,7 +3,7 @@
 use std::io::{BufReader, Read, Write};
 use std::net::TcpStream;
 
-use crate::common::server::PATIENCE;
+use super::server::PATIENCE;
 
 pub struct Wire(BufReader<TcpStream>);
 

@@ -1,0 +1,117 @@
+//! Linux's system calls, semihosting and the header's calls, with random arguments. None reaches beyond its mount.
+
+use std::fs;
+
+use kscript_debugger::{Address, CoreId, Motion, Options, Register, Stdin};
+
+use super::instructions::{SCRATCH, bench, look_back, put_code, set};
+use super::{fuzz, number, pick};
+
+const SECRET: &str = "the words outside";
+const ECALL: [u32; 3] = [0x73, 0x0010_0073, 0x0010_0073];
+const SEMIHOSTING: [u32; 4] = [0x01f0_1013, 0x0010_0073, 0x4070_5013, 0x0010_0073];
+/// Those that kscript plays, more often than the others.
+const LINUX: [u64; 48] = [
+    17, 23, 24, 25, 29, 34, 35, 38, 46, 48, 49, 56, 56, 56, 56, 57, 61, 62, 63, 63, 64, 64, 65, 66, 67, 68, 78, 79, 80,
+    96, 98, 101, 113, 115, 123, 134, 160, 214, 215, 216, 220, 222, 222, 226, 233, 261, 278, 291,
+];
+const TEXTS: [&str; 22] = [
+    "/m/own",
+    "/m/new",
+    "/m",
+    "own",
+    "/m/sub/../own",
+    "/m/../secret",
+    "../secret",
+    "/m/link",
+    "/m/up/secret",
+    "/m/up",
+    "/m/loop",
+    "/m/up/new",
+    "secret",
+    "",
+    ":tt",
+    "%s %d %n",
+    "%*.*f",
+    "%999999999d",
+    "%.2147483647s",
+    "%9$s %c",
+    "%lla %",
+    "\x1b[2J",
+];
+
+#[test]
+fn calls() {
+    fuzz("calls", 200, |random| {
+        let folder = tempfile::tempdir().unwrap();
+        let (mount, secret) = (folder.path().join("m"), folder.path().join("secret"));
+        fs::create_dir_all(mount.join("sub"))
+            .and(fs::write(&secret, SECRET))
+            .and(fs::write(mount.join("own"), "inside"))
+            .unwrap();
+        #[cfg(unix)]
+        for (name, target) in [("link", secret.as_path()), ("up", "..".as_ref()), ("loop", "loop".as_ref())] {
+            std::os::unix::fs::symlink(target, mount.join(name)).unwrap();
+        }
+        let (mounts, stdin) = (vec![("/m".into(), mount)], Stdin::Bytes(b"typed".into()));
+        let (mut dbg, code, scratch) = bench(random, Options { mounts, stdin, budget: Some(50), ..Options::default() });
+        let (width, core) = (dbg.machine("the test").unwrap().xlen().bytes(), CoreId(0));
+        for _ in 0..100 {
+            let texts = [0, 256].map(|offset| (scratch + offset, pick(random, &TEXTS)));
+            texts.iter().for_each(|(at, text)| {
+                _ = dbg.write_bytes(core, Address(*at), format!("{text}\0").into_bytes().into())
+            });
+            let mut value = || match random.u8(..12) {
+                0 | 1 => texts[0].0,
+                2 => texts[1].0,
+                3 => scratch + 512,
+                4 => scratch + random.u64(..SCRATCH),
+                5 => *pick(
+                    random,
+                    &[-100i64 as u64, 0x42, 0x22, 0x242, 0x1_0100, 4096, 1 << 16, texts[0].1.len() as u64],
+                ),
+                6 | 7 => random.u64(..6),
+                _ => number(random),
+            };
+            let (block, mut arguments): ([u64; 8], [u64; 7]) =
+                (std::array::from_fn(|_| value()), std::array::from_fn(|_| value()));
+            let block: Vec<_> = block.iter().flat_map(|field| field.to_le_bytes().into_iter().take(width)).collect();
+            _ = dbg.write_bytes(core, Address(scratch + 512), block.into());
+            let (words, call) = match random.u8(..10) {
+                0 => (&ECALL[..], random.u64(..450)),
+                1 | 2 => (&ECALL[..], 0x7000 + *pick(random, &[0, 3, 3, 4, 5, 6, 8, 8, 9, 10, 11, 12])),
+                3 | 4 => {
+                    arguments[..2].copy_from_slice(&[
+                        if random.bool() { *pick(random, &[1, 5, 6]) } else { random.u64(..0x32) },
+                        scratch + 512,
+                    ]);
+                    (&SEMIHOSTING[..], 0)
+                }
+                _ => (&ECALL[..], *pick(random, &LINUX)),
+            };
+            if matches!(call, 34 | 35 | 38 | 48 | 56 | 78 | 79 | 291) && random.u8(..4) > 0 {
+                arguments[..2].copy_from_slice(&[-100i64 as u64, texts[0].0]);
+            }
+            let machine = dbg.machine_mut("the test").unwrap();
+            if machine.check_mapped(Address(code), 16).is_err() {
+                break;
+            }
+            put_code(machine, code, words);
+            (10..)
+                .zip(arguments.into_iter().chain([call]))
+                .for_each(|(register, value)| set(machine, Register::X(register), value));
+            set(machine, Register::Pc, code);
+            assert!(!dbg.go(Motion::Resume).is_ok_and(|stop| stop.message.contains('\x1b')));
+            let seen = dbg.read_mapped(core, Address(scratch), 1024);
+            assert!(
+                !seen.windows(9).any(|bytes| SECRET.as_bytes().starts_with(bytes))
+                    && !dbg.take_warnings().contains('\x1b')
+            );
+        }
+        assert_eq!(
+            (fs::read_to_string(secret).unwrap(), fs::read_dir(&folder).unwrap().count()),
+            (SECRET.to_owned(), 2)
+        );
+        look_back(dbg, random);
+    });
+}

@@ -1,0 +1,132 @@
+//! Damaged ELFs: the loader, and every use of the debug information.
+
+use std::ops::Range;
+
+use fastrand::Rng;
+use kscript_debugger::{
+    Allowance, Base, BufferOptions, Config, Contents, DType, Data, Debugger, Handle, Kinds, Motion, Number, Options,
+    Stride, Style, Tensor, Trigger, Watched, Where,
+};
+use object::{Object, ObjectSection};
+
+use super::common::root;
+use super::{damage, fuzz, pick};
+
+const BUDGET: u64 = 1500;
+
+/// Each ELF, with a function, its arguments (`p` for a pointer), and a place for a breakpoint.
+const KERNELS: [(&str, &str, &str, &str); 11] = [
+    ("mix", "mix", "p1", "scale"),
+    ("mix_optimised", "mix", "p1", "mix.c:36"),
+    ("classes", "objects", "p", "classes.cpp:75"),
+    ("classes_optimised", "copies", "3", "scaled"),
+    ("values", "scalars", "3", "values.c:25"),
+    ("values", "vectors", "p", "values.c:40"),
+    ("calls", "walk", "3", "calls.c:42"),
+    ("calls", "halve", "p0", "halve"),
+    ("bare", "", "", "main"),
+    ("bare32", "", "", "main"),
+    ("crew", "", "", "square"),
+];
+
+fn sections(elf: &[u8], is_wanted: impl Fn(&str) -> bool) -> Vec<Range<usize>> {
+    let file = object::File::parse(elf).unwrap();
+    let wanted = file.sections().filter(|section| is_wanted(section.name().unwrap()));
+    wanted
+        .filter_map(|section| section.file_range())
+        .map(|(start, size)| start as usize..(start + size) as usize)
+        .collect()
+}
+
+/// Nothing that it shows may steer a terminal.
+pub fn look_into(dbg: &mut Debugger, value: &Handle, depth: u32) {
+    let style = Style { base: if depth == 1 { Base::Sixteen } else { Style::default().base }, ..Style::default() };
+    let shown = dbg.show(value, style, &mut Allowance::new(style), true);
+    assert!(!shown.is_ok_and(|shown| shown.layout(80).contains('\x1b')));
+    _ = (dbg.size(value), dbg.length(value), dbg.pointee(value), dbg.absence(value), dbg.live_lanes(value));
+    if depth > 0 && dbg.length(value).is_ok_and(|length| length < Some(1000)) {
+        dbg.children(value).unwrap_or_default().iter().take(2).for_each(|child| look_into(dbg, child, depth - 1));
+    }
+}
+
+fn look_around(dbg: &mut Debugger, random: &mut Rng) {
+    for frame in dbg.backtrace().unwrap_or_default().iter().take(3) {
+        for value in dbg.variables(frame, random.bool()).unwrap_or_default() {
+            look_into(dbg, &value, 1);
+            match random.u8(..16) {
+                0 => _ = dbg.origin_of(&value),
+                1 => _ = dbg.add_watchpoint(Watched::Expression(&value.name), true, true, Trigger::default()),
+                2 => _ = dbg.evaluate(Some(frame), &format!("{0} = {0}", value.name)),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn exercise(random: &mut Rng, parts: fn(&[u8]) -> Vec<Range<usize>>) {
+    let (name, function, arguments, place) = *pick(random, &KERNELS);
+    let mut elf = std::fs::read(root().join(format!("tests/kernels/{name}.elf"))).unwrap();
+    let parts = parts(&elf);
+    for _ in 0..1 << random.u8(..5) {
+        let part = pick(random, &parts).clone();
+        damage(random, &mut elf[part]);
+    }
+    if random.u8(..50) == 0 {
+        elf.truncate(random.usize(..elf.len()));
+    }
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, elf).unwrap();
+    let checks = if random.u8(..3) == 0 { Kinds::ALL } else { Kinds::default() };
+    let device = Config { groups: vec![random.u64(1..3)], ..Config::default() };
+    let options = Options { budget: Some(BUDGET), checks, device, ..Options::default() };
+    let Ok(mut dbg) = Debugger::load(&[file.path().to_owned()], options) else { return };
+
+    _ = dbg.add_breakpoint(Where::Named(place), Trigger::default()).map(|id| dbg.sites(id));
+    let tensor = Tensor::filled(DType::F32, vec![256], Number::Float(1.5)).unwrap();
+    let address = dbg.add_buffer("x", Contents::Both(tensor), BufferOptions::default()).map_or(0, |x| x.address.0);
+    let argument =
+        |letter: char| letter.to_digit(10).map_or(Data::Address(address), |n| Data::Number(Number::Integer(n.into())));
+    _ = dbg.launch(function, &arguments.chars().map(argument).collect::<Vec<_>>(), None);
+    _ = dbg.go(Motion::Resume);
+    for _ in 0..2 {
+        look_around(&mut dbg, random);
+        let stride = *pick(random, &[Stride::Into, Stride::Over, Stride::Out]);
+        _ = dbg
+            .go(*pick(random, &[Motion::Step { stride, alone: false }, Motion::Reverse(Some(stride)), Motion::Resume]));
+    }
+    match random.u8(..6) {
+        0 => _ = (dbg.disassemble(None, Some(40)), dbg.complete("s", true), dbg.complete("both.", false)),
+        1 => {
+            _ = dbg.profile(true).map(|profile| {
+                assert!(![profile.summary(), profile.folded(), profile.trace()].concat().contains('\x1b'))
+            })
+        }
+        2 => _ = dbg.coverage(),
+        3 => _ = dbg.evaluate(None, "own + N + Both::made + base->top + count + head.next->id + sizeof(struct Bits)"),
+        _ => {}
+    }
+    assert!(dbg.findings().unwrap_or_default().iter().all(|finding| !finding.text().contains('\x1b')));
+    assert!(dbg.frontier().0 <= 4 * BUDGET);
+}
+
+#[test]
+fn loader() {
+    fuzz("loader", 5000, |random| {
+        exercise(random, |elf| {
+            let (tables, length) = (sections(elf, |name| !name.starts_with(".debug")), elf.len());
+            let end = sections(elf, |_| true).into_iter().map(|section| section.end).max().unwrap();
+            [vec![0..64, 64..400, 64..400, end..length, end..length], tables].concat()
+        });
+    });
+}
+
+#[test]
+fn dwarf() {
+    fuzz("dwarf", 5000, |random| {
+        exercise(random, |elf| {
+            let favoured = sections(elf, |name| [".debug_info", ".debug_abbrev"].contains(&name));
+            [sections(elf, |name| name.starts_with(".debug") || name == ".eh_frame"), favoured.clone(), favoured]
+                .concat()
+        });
+    });
+}
