@@ -27,6 +27,8 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Write a working example project into a folder, replacing nothing
+    Init { folder: PathBuf },
     /// Run a program, passing on its output and exit code
     Run(Box<Program>),
     /// Open the console on a program
@@ -55,6 +57,10 @@ pub enum Command {
     Cc(Build),
     /// Print kscript.h, for an editor or for the CPU twin
     Header,
+    /// Print the script API as annotations for the Lua language server
+    Stubs,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Copy the scripts and templates of the reports and the HTML profile into a folder, to change them
     Templates { folder: PathBuf },
     #[command(external_subcommand)]

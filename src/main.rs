@@ -6,21 +6,28 @@ mod check;
 mod console;
 mod failure;
 mod gdbserver;
+mod heap;
 mod library;
 mod profile;
 mod report;
 mod run;
 mod test;
+mod unpack;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use kscript_runner::STACK_SIZE;
 use kscript_script::{Opening, Script};
 
 use arguments::{Arguments, Command};
 use failure::Failure;
+
+fn show(text: &str) -> u8 {
+    kscript_script::print(text);
+    0
+}
 
 fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure> {
     let Some(command) = command else {
@@ -38,14 +45,16 @@ fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure>
         Command::Check(check) => check::check(*check),
         Command::Test(tests) => test::test(tests),
         Command::Profile(profile) => profile::profile(*profile),
-        Command::Templates { folder } => report::copy(&folder).map(|()| 0),
+        Command::Templates { folder } => unpack::templates(&folder).map(|()| 0),
         Command::Cc(build) => cc::cc(build),
-        Command::Header => match std::io::stdout().write_all(kscript_sdk::HEADER_TEXT.as_bytes()) {
-            Err(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
-                Err(Failure::Usage(format!("cannot write the header: {cause}")))
-            }
-            _ => Ok(0),
-        },
+        Command::Init { folder } => unpack::init(&folder).map(|()| 0),
+        Command::Header => Ok(show(kscript_sdk::HEADER_TEXT)),
+        Command::Stubs => Ok(show(&kscript_script::stubs())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "kscript", &mut script);
+            Ok(show(&String::from_utf8_lossy(&script)))
+        }
         Command::Script(words) => {
             let (script, arguments) = arguments::script(words)?;
             Script::run(&script, arguments, None)?;
@@ -63,8 +72,11 @@ fn main() -> ExitCode {
         }
         failure.code()
     };
-    let worker =
-        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || execute(arguments).unwrap_or_else(report));
+    let work = move || match (execute(arguments), kscript_script::lost_output()) {
+        (_, Some(cause)) => report(Failure::Usage(format!("cannot write to standard output: {cause}"))),
+        (ended, None) => ended.unwrap_or_else(report),
+    };
+    let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work);
     match worker.map(std::thread::JoinHandle::join) {
         Ok(Ok(code)) => code.into(),
         Ok(Err(panic)) => std::panic::resume_unwind(panic),

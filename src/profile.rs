@@ -1,15 +1,15 @@
 //! `kscript profile`.
 
 use std::cell::RefCell;
-use std::io::{Write, stderr, stdout};
+use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use clap::Args;
 use kscript_debugger::profile::{Coverage, Timing};
-use kscript_debugger::{Config, printable};
+use kscript_debugger::{Config, Debugger, printable};
 use kscript_script::{Session, profiles, timing_over};
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
 use crate::arguments::Program;
 use crate::report::{self, save};
@@ -24,7 +24,7 @@ pub struct Profile {
     program: Program,
     /// Parameters of the timing model, such as dma_latency=500,vector_lanes=16,weights.div=20
     #[arg(long, value_name = "NAME=N", value_delimiter = ',', value_parser = parameter)]
-    timing: Vec<(String, u64)>,
+    timing: Vec<(String, i64)>,
     #[command(flatten)]
     outputs: Outputs,
 }
@@ -48,10 +48,11 @@ struct Outputs {
     json: Option<PathBuf>,
 }
 
-fn parameter(text: &str) -> Result<(String, u64), &'static str> {
-    let parts =
-        text.split_once('=').and_then(|(name, value)| Some((name.trim().to_owned(), value.trim().parse().ok()?)));
-    parts.ok_or("write NAME=N, with a whole number")
+fn parameter(text: &str) -> Result<(String, i64), &'static str> {
+    let parts = text
+        .split_once('=')
+        .and_then(|(name, value)| Some((name.trim().to_owned(), value.trim().parse::<i64>().ok()?)));
+    parts.ok_or("write NAME=N, with a whole number below 2^63")
 }
 
 /// What one device's profile comes to. The files are in the order of [`Outputs::paths`].
@@ -62,7 +63,6 @@ struct Texts {
 
 struct Collection {
     outputs: Outputs,
-    timing: Json,
     /// By the order of loading.
     profiles: Vec<(usize, Texts)>,
     left_out: usize,
@@ -94,8 +94,6 @@ impl Collection {
 
     fn profile(&mut self, number: usize, session: &Session) -> Result<(), Failure> {
         let (mut debugger, outputs) = (session.debugger(), &self.outputs);
-        let timing = timing_over(debugger.timing().clone(), self.timing.clone())?;
-        debugger.set_timing(timing);
         if outputs.lcov.is_some() {
             self.coverage.add(debugger.coverage()?);
         }
@@ -119,7 +117,7 @@ impl Collection {
         Ok(())
     }
 
-    /// `false` if nothing has run.
+    /// `false` if nothing has run. A file that cannot be written does not cost the others.
     fn write(&mut self) -> Result<bool, Failure> {
         self.failure.take().map_or(Ok(()), Err)?;
         let count = self.profiles.len();
@@ -129,12 +127,12 @@ impl Collection {
             } else {
                 String::new()
             };
-            _ = write!(stdout(), "{title}{summary}");
+            kscript_script::print(&format!("{title}{summary}"));
             for (path, text) in
                 self.outputs.paths().into_iter().zip(files).filter_map(|(path, text)| path.zip(text.as_ref()))
             {
                 let path = numbered(path, number);
-                save(&path, text)?;
+                self.failure = self.failure.take().or(save(&path, text).err());
                 if count > 1 {
                     _ = writeln!(stderr(), "note: device {number} is in `{}`", printable(&path.to_string_lossy()));
                 }
@@ -152,11 +150,15 @@ impl Collection {
             .iter()
             .filter(|_| count > 0)
             .try_for_each(|path| report::save_coverage(path, &self.coverage))?;
-        Ok(count > 0)
+        self.failure.take().map_or(Ok(count > 0), Err)
     }
 }
 
-fn of_program(program: Program, collection: &RefCell<Collection>) -> Result<u8, Failure> {
+fn of_program(
+    program: Program,
+    prepare: impl Fn(&mut Debugger),
+    collection: &RefCell<Collection>,
+) -> Result<u8, Failure> {
     let mut options = program.device.single()?;
     let has_level = options.flags.iter().any(|flag| flag.as_encoded_bytes().starts_with(b"-O"));
     if kscript_sdk::is_source(&program.files[0]) && !has_level && collection.borrow().outputs.lcov.is_none() {
@@ -170,6 +172,7 @@ fn of_program(program: Program, collection: &RefCell<Collection>) -> Result<u8, 
         options.device.history_memory = 0;
     }
     let session = run::load(&program.files, program.arguments, options)?;
+    prepare(&mut session.debugger());
     let code = run::to_end(&session, program.setup);
     collection.borrow_mut().take(0, &session);
     code.map(|code| match code {
@@ -191,16 +194,24 @@ pub fn profile(Profile { program, timing: parameters, outputs }: Profile) -> Res
     }
     timing_over(Timing::default(), timing.clone())
         .map_err(|cause| Failure::Usage(format!("in `--timing`: {cause}")))?;
+    let covers = outputs.lcov.is_some();
+    let prepare = move |debugger: &mut Debugger| {
+        timing_over(debugger.timing().clone(), timing.clone())
+            .into_iter()
+            .for_each(|timing| debugger.set_timing(timing));
+        if covers {
+            debugger.keep_coverage();
+        }
+    };
     let (profiles, coverage) = Default::default();
-    let collection =
-        Rc::new(RefCell::new(Collection { outputs, timing, profiles, left_out: 0, coverage, failure: None }));
+    let collection = Rc::new(RefCell::new(Collection { outputs, profiles, left_out: 0, coverage, failure: None }));
     let ended = match program.script()? {
         Some(script) => {
             let collection = collection.clone();
             let take = move |number, session: &Session| collection.borrow_mut().take(number, session);
-            profiles::each_device(&script, program.arguments, take).map(|()| 0).map_err(Failure::from)
+            profiles::each_device(&script, program.arguments, prepare, take).map(|()| 0).map_err(Failure::from)
         }
-        None => of_program(program, &collection),
+        None => of_program(program, prepare, &collection),
     };
     match collection.borrow_mut().write()? {
         false if ended.is_ok() => Err(Failure::Usage("nothing has run, so there is nothing to profile".to_owned())),

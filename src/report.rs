@@ -1,4 +1,4 @@
-//! The report files, and `kscript templates`. For HTML and Markdown, the script and templates in `scripts` do the work.
+//! The report files. For HTML and Markdown, the script and templates in `scripts` do the work.
 
 use std::error::Error;
 use std::fmt::Display;
@@ -13,20 +13,6 @@ use kscript_runner::{Verdict, reports};
 use kscript_script::{Script, write_whole};
 
 use crate::Failure;
-
-macro_rules! embedded {
-    ($($name:expr),*) => { &[$(($name, include_str!(concat!("../scripts/", $name)))),*] };
-}
-
-const FILES: &[(&str, &str)] = embedded!(
-    "report.lua",
-    "lib/report.lua",
-    "templates/report.html",
-    "templates/report.md",
-    "profile.lua",
-    "lib/profile.lua",
-    "templates/profile.html"
-);
 
 #[derive(Args)]
 pub struct Reports {
@@ -52,8 +38,8 @@ impl Reports {
     pub fn write(self, verdicts: &[Verdict]) -> Result<u8, Failure> {
         let rendered = |extension| render("report.lua", &reports::json(verdicts), extension);
         self.junit.map(|path| try_save(&path, reports::junit(verdicts))).transpose()?;
-        self.json.map(|path| save(&path, &reports::json(verdicts))).transpose()?;
-        self.sarif.map(|path| save(&path, &reports::sarif(verdicts))).transpose()?;
+        self.json.map(|path| save(&path, reports::json(verdicts))).transpose()?;
+        self.sarif.map(|path| save(&path, reports::sarif(verdicts))).transpose()?;
         self.html.map(|path| try_save(&path, rendered("html"))).transpose()?;
         self.markdown.map(|path| try_save(&path, rendered("md"))).transpose()?;
         Ok(verdicts.iter().any(|verdict| verdict.problem.is_some()).into())
@@ -64,12 +50,12 @@ fn unwritable(path: &Path, cause: impl Display) -> Failure {
     Failure::Usage(format!("cannot write `{}`: {cause}", path.display()))
 }
 
-pub fn save(path: &Path, text: &str) -> Result<(), Failure> {
-    write_whole(path, text.as_bytes()).map_err(|cause| unwritable(path, cause))
+pub fn save(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Failure> {
+    write_whole(path, contents.as_ref()).map_err(|cause| unwritable(path, cause))
 }
 
 fn try_save(path: &Path, text: Result<String, impl Display>) -> Result<(), Failure> {
-    save(path, &text.map_err(|cause| unwritable(path, cause))?)
+    save(path, text.map_err(|cause| unwritable(path, cause))?)
 }
 
 pub fn save_coverage(path: &Path, coverage: &Coverage) -> Result<(), Failure> {
@@ -80,18 +66,7 @@ pub fn save_coverage(path: &Path, coverage: &Coverage) -> Result<(), Failure> {
     if coverage.is_empty() && coverage.missing.is_empty() {
         _ = writeln!(stderr(), "warning: the coverage is empty, as no program with debug information was loaded");
     }
-    save(path, &coverage.lcov())
-}
-
-/// Writes nothing if that would replace a file that has been changed.
-pub fn copy(folder: &Path) -> Result<(), Failure> {
-    let files = || FILES.iter().map(|&(name, text)| (folder.join(name), text));
-    match files().find(|(path, text)| path.exists() && !fs::read(path).is_ok_and(|old| old == text.as_bytes())) {
-        Some((path, _)) => {
-            Err(Failure::Usage(format!("`{}` is in the way: move it, or name another folder", path.display())))
-        }
-        None => files().try_for_each(|(path, text)| save(&path, text)),
-    }
+    save(path, coverage.lcov())
 }
 
 /// The report on what `--json` writes. It runs a copy, as a user would, so that the two cannot differ.
@@ -99,7 +74,7 @@ pub fn render(script: &str, results: &str, extension: &str) -> Result<String, Bo
     let folder = tempfile::tempdir()?;
     let [script, input, output] =
         [script, "results.json", &format!("out.{extension}")].map(|name| folder.path().join(name));
-    copy(folder.path())?;
+    crate::unpack::templates(folder.path())?;
     fs::write(&input, results)?;
     Script::run(&script, [&input, &output].map(|path| path.display().to_string()).into(), None)?;
     Ok(fs::read_to_string(output)?)

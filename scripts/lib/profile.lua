@@ -128,7 +128,7 @@ local function kernels(profile)
       local sum = named[launch.func] or { name = launch.func, operations = 0, bytes = 0, cycles = 0, order = #all }
       if not named[launch.func] then table.insert(all, sum) end
       sum.operations, sum.bytes = sum.operations + operations, sum.bytes + launch.global_bytes
-      named[launch.func], sum.cycles = sum, sum.cycles + launch.cycles * launch.cores
+      named[launch.func], sum.cycles = sum, sum.cycles + launch.core_cycles
     end
   end
   table.sort(all, function(a, b) return a.cycles > b.cycles or a.cycles == b.cycles and a.order < b.order end)

@@ -64,3 +64,10 @@ fn genhtml_reads_the_coverage() {
         assert!(ran.stdout.contains(total), "{total} in {ran:?}\n{info}");
     }
 }
+
+#[test]
+fn what_a_restart_drops_still_counts() {
+    let (folder, launches) = (Folder::new(), stream("", &[("one_buffer", 1), ("two_buffers", 2)]));
+    folder.write("it.lua", &format!("{launches} dbg:restart() dbg:resume()")).pass("profile @it.lua --lcov @it.info");
+    assert!(folder.read("it.info").contains("FNDA:5,cubic\nFNDA:1,one_buffer\n"));
+}

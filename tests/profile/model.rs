@@ -175,3 +175,11 @@ fn the_bottleneck_follows_the_kernel_and_the_device() {
         check(&profile(&stream(options, &[launch])), expected);
     }
 }
+
+#[test]
+fn a_run_that_has_not_ended_blames_no_core_for_the_schedule() {
+    let it = profile(
+        "local dbg = ks.load('tests/kernels/paper.elf', { cores = 4 }) dbg:launch('count_down', { 9999 }) dbg:seek(5000)",
+    );
+    check(&it, json!({ "bottleneck/kind": "scalar", "imbalance": 1.0 }));
+}

@@ -189,3 +189,15 @@ fn names_and_source_stay_text() {
     assert_eq!((&seen[0], &seen[1]), (&json!(0), &json!(["k", "f<1>"])));
     assert!(list(&seen[2]).contains(&json!("// <img src=x>\"'&lt;\\u{1b}[2J")), "{seen}");
 }
+
+#[test]
+fn the_timing_flag_reaches_a_scripts_own_profile() {
+    let script = "local dbg = ks.load('tests/kernels/paper.elf') dbg:launch('count_down', { 1 }) dbg:resume() print(dbg:profile().cycles)";
+    assert!(
+        Folder::new()
+            .write("it.lua", script)
+            .pass("profile @it.lua --timing scalar_cycles=5")
+            .stdout
+            .starts_with("15\n")
+    );
+}

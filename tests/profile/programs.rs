@@ -17,6 +17,7 @@ fn start_up_code_is_counted_but_takes_no_cycles() {
     let it = of_source("k.c", source, "", "dbg:launch('k')");
     assert!(it["launches"][0]["instructions"].as_u64() < it["instructions"].as_u64());
     check(&it, json!({ "cycles": it["launches"][0]["instructions"], "launches/0/func": "k" }));
+    assert!(it["cores"][0]["stack_bytes"].as_u64() < Some(256));
     // The library's work is the calling line's.
     assert_eq!(named(&it["lines"], "line", 3)["cycles"], it["cycles"]);
 }
@@ -55,4 +56,39 @@ fn recursion_is_folded_and_an_exception_leaves_its_calls() {
     let from_main: Vec<_> = from_main.collect();
     assert!(from_main.contains(&json!(["main", "after"])), "{from_main:?}");
     assert!(from_main.iter().filter(|stack| stack[1] == "fib").count() <= 3);
+}
+
+#[test]
+#[ignore = "needs clang, lld and the cross C library"]
+fn a_join_follows_a_thread_that_ended_earlier_in_the_schedule() {
+    let source = "#include <pthread.h>\nvolatile long x = 1;\n\
+        static void *divide(void *_) { for (int i = 0; i < 50; i++) x = x / x; return 0; }\n\
+        int main(void) { pthread_t t; pthread_create(&t, 0, divide, 0);\n\
+        for (volatile int i = 0; i < 3000; i++) {} pthread_join(t, 0); divide(0); }";
+    let it = of_source("k.c", source, "profile = { weights = { div = 10000 } }", "");
+    assert!(it["cycles"].as_u64() > Some(2 * 50 * 10000), "{}", it["text"]);
+}
+
+#[test]
+#[ignore = "needs clang, lld and the cross C library"]
+fn rounds_of_equal_threads_are_balanced() {
+    let source = "#include <pthread.h>\nstatic void *work(void *_) { for (volatile int i = 0; i < 9000; i++) {} return 0; }\n\
+        int main(void) { for (int round = 0; round < 8; round++) { pthread_t t[4];\n\
+        for (int i = 0; i < 4; i++) pthread_create(t + i, 0, work, 0); for (int i = 0; i < 4; i++) pthread_join(t[i], 0); } }";
+    let it = of_source("k.c", source, "", "");
+    assert!(it["bottleneck"]["kind"] == "scalar" && it["imbalance"].as_f64() < Some(1.01), "{}", it["text"]);
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn the_bottleneck_is_found_by_phase_and_by_line() {
+    let source = "#include <kscript.h>\nKS_LOCAL char tile[4096]; char far[4096];\n\
+        KS_KERNEL void rotate(void) { for (int phase = 0; phase < 4; phase++) {\n\
+          for (volatile int i = 0; i < (phase == ks_core_id() ? 4000 : 1000); i++) {} ks_barrier(); } }\n\
+        KS_KERNEL void unrolled(void) { ks_dma(tile, far, 4096, 0); ks_dma_wait(0);\n\
+          for (int i = 0; i < 8; i++) { ks_dma(tile, far, 64, 0); ks_dma_wait(0); } }";
+    let of = |kernel| of_source("k.c", source, "cores = 4, flags = { '-O3' }", &format!("dbg:launch('{kernel}')"));
+    let rotating = of("rotate");
+    assert!(rotating["bottleneck"]["message"].as_str().unwrap().contains("One core after another is late, with 2.3"));
+    check(&of("unrolled"), json!({ "bottleneck/kind": "dma", "bottleneck/line": 6 }));
 }

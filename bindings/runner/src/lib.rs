@@ -101,7 +101,7 @@ impl Plan {
     pub fn run(self, mut coverage: Option<&mut Coverage>) -> Result<Vec<Verdict>, Error> {
         let Self { cases, broken: mut verdicts, pool, updates } = self;
         let bar = progress(cases.len());
-        let print = |text: &str| bar.suspend(|| _ = io::stdout().write_all(text.as_bytes()));
+        let print = |text: &str| bar.suspend(|| kscript_script::print(text));
         verdicts.iter().for_each(|verdict| print(&verdict.text()));
         let (mut store, mut gallery, covers) = (Store::default(), Gallery::default(), coverage.is_some());
         pool.run(

@@ -135,9 +135,8 @@ pub fn sweep(files: &[PathBuf], setup: Option<&Path>, runs: &[Run], pool: Pool) 
         return Err(Error::Refused(cause));
     }
     let (index, first) = first.unwrap_or_default();
-    let mut stdout = io::stdout().lock();
-    _ = tamed(&first.stdout)
+    tamed(&first.stdout)
         .chain(summary(&verdicts, &differences, index))
-        .try_for_each(|line| writeln!(stdout, "{line}"));
+        .for_each(|line| kscript_script::print(&format!("{line}\n")));
     Ok(verdicts)
 }

@@ -31,6 +31,8 @@ pub(crate) struct Function {
 pub(crate) struct Table {
     pub name: &'static str,
     pub doc: &'static str,
+    /// Then every field is optional.
+    pub is_options: bool,
     pub fields: &'static [Item],
 }
 
@@ -167,7 +169,7 @@ macro_rules! options {
         pub(super) struct $struct {
             $(pub $field: Option<$type>,)*
         }
-        table!($struct, $name, [$($doc),*], $(item!($field: $type $(, $field_doc)*)),*);
+        table!($struct, $name, true, [$($doc),*], $(item!($field: $type $(, $field_doc)*)),*);
 
         impl $crate::convert::FromValue for $struct {
             fn from_value(value: $crate::value::Value) -> $crate::error::Result<Self> {
@@ -184,7 +186,7 @@ macro_rules! record {
         pub(super) struct $struct {
             $(pub $field: $type,)*
         }
-        table!($struct, $name, [$($doc),*], $(item!($field: $type $(, $field_doc)*)),*);
+        table!($struct, $name, false, [$($doc),*], $(item!($field: $type $(, $field_doc)*)),*);
 
         impl $crate::convert::IntoValue for $struct {
             fn into_value(self) -> $crate::value::Value {
@@ -195,9 +197,9 @@ macro_rules! record {
 }
 
 macro_rules! table {
-    ($struct:ident, $name:literal, [$($doc:literal),*], $($field:expr),*) => {
+    ($struct:ident, $name:literal, $is_options:literal, [$($doc:literal),*], $($field:expr),*) => {
         impl $struct {
-            pub const TABLE: $crate::declare::Table = $crate::declare::Table { name: $name, doc: concat!($($doc),*), fields: &[$($field),*] };
+            pub const TABLE: $crate::declare::Table = $crate::declare::Table { name: $name, doc: concat!($($doc),*), is_options: $is_options, fields: &[$($field),*] };
         }
         $crate::convert::conversion!($struct = $name);
     };

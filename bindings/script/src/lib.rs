@@ -23,6 +23,7 @@ mod rhai;
 mod roster;
 mod script;
 mod session;
+mod stubs;
 pub mod testing;
 mod value;
 
@@ -31,7 +32,8 @@ pub use console::{Completion, Console, LUA_KEYWORDS, Library, Opening, is_word};
 pub use failure::Failure;
 pub use files::write_whole;
 pub use lua::{Measure, provide_hunts};
-pub use printed::{Stream, divert, keep};
+pub use printed::{Stream, divert, keep, lost_output, print};
 pub use reference::{function_names, reference};
 pub use script::{Ending, Script, is_script};
 pub use session::Session;
+pub use stubs::stubs;

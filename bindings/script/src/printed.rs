@@ -2,11 +2,15 @@
 
 use std::cell::RefCell;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 /// What a case prints beyond this is dropped.
 const MAX_KEPT: usize = 1 << 20;
 
 type Sink = Box<dyn Fn(Stream, &[u8])>;
+
+/// Why standard output has failed. It ends the scripts, and is reported once, at the end.
+static LOST: OnceLock<String> = OnceLock::new();
 
 thread_local! {
     static KEPT: RefCell<Option<Vec<u8>>> = const { RefCell::new(None) };
@@ -23,9 +27,29 @@ pub(crate) fn write(stream: Stream, bytes: &[u8]) {
     KEPT.with_borrow_mut(|kept| match (kept, stream) {
         (Some(kept), _) => kept.extend(bytes.iter().take(MAX_KEPT - kept.len())),
         _ if DIVERTED.with_borrow(|sink| sink.as_ref().map(|sink| sink(stream, bytes))).is_some() => {}
-        (None, Stream::Output) => _ = io::stdout().write_all(bytes),
+        (None, Stream::Output) => io::stdout().write_all(bytes).unwrap_or_else(|cause| lose(cause.to_string())),
         (None, Stream::Error) => _ = io::stderr().write_all(bytes),
     });
+}
+
+/// For a command's results.
+pub fn print(text: &str) {
+    write(Stream::Output, text.as_bytes());
+}
+
+pub(crate) fn lose(cause: String) {
+    _ = LOST.set(cause);
+}
+
+#[inline]
+pub(crate) fn is_lost() -> bool {
+    LOST.get().is_some()
+}
+
+/// Why not all the output has been written, if so.
+pub fn lost_output() -> Option<&'static str> {
+    io::stdout().flush().unwrap_or_else(|cause| lose(cause.to_string()));
+    LOST.get().map(String::as_str)
 }
 
 pub(crate) fn is_kept() -> bool {

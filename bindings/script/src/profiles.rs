@@ -16,13 +16,15 @@ const COLUMNS: usize = 1000;
 /// A track with more ranges than this gives only its shades.
 const MAX_RANGES: usize = 200;
 
-/// Runs a script, and gives `take` each device that it loaded, with its number from 0, however the script ends.
+/// Runs a script. `prepare` gets each device as it is loaded, and `take` later, with its number from 0, however the
+/// script ends.
 pub fn each_device(
     script: &Path,
     arguments: Vec<String>,
+    prepare: impl Fn(&mut Debugger) + 'static,
     take: impl Fn(usize, &Session) + 'static,
 ) -> Result<(), Ending> {
-    let roster = Roster::new(take);
+    let roster = Roster::new(prepare, take);
     let host = Host { script: script.to_owned(), arguments, roster: Some(roster.clone()), ..Host::default() };
     let ran = Script::run_under(host, None);
     roster.close();

@@ -32,7 +32,7 @@ pub fn function_names() -> Vec<String> {
 fn linked(type_name: &str) -> String {
     let (bare, mark) = type_name.strip_suffix('?').map_or((type_name, ""), |bare| (bare, "?"));
     let targets = TABLES.iter().map(|table| table.name).chain(Class::ALL.iter().map(|class| class.name()));
-    match targets.filter_map(|name| Some((bare.strip_suffix(name)?, name))).next() {
+    match targets.filter_map(|name| Some((bare.strip_suffix(name)?, name))).max_by_key(|(_, name)| name.len()) {
         Some((before, name)) => format!("{before}[{name}](#{}){mark}", name.replace(' ', "-")),
         None => type_name.to_owned(),
     }

@@ -353,9 +353,11 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
         let refuse = || -> std::result::Result<(), Raised> { Err("a script with tests cannot `exit`".into()) };
         engine.register_fn("exit", refuse).register_fn("exit", move |_: Dynamic| refuse());
     }
-    if let Some(interrupt) = adapter.host.interrupt.clone() {
-        engine.on_progress(move |_| interrupt.ends_script(1).then_some(Dynamic::UNIT));
-    }
+    let (interrupt, prints) = (adapter.host.interrupt.clone(), !printed::is_kept());
+    engine.on_progress(move |_| {
+        let ends = prints && printed::is_lost() || interrupt.as_ref().is_some_and(|interrupt| interrupt.ends_script(1));
+        ends.then_some(Dynamic::UNIT)
+    });
     // A closure that captures a debugger shares the variable, which `dbg.resume()` would keep locked while the
     // closure runs. Handing out a copy of the handle leaves the variable free.
     engine.on_var(|name, _, context| {

@@ -16,7 +16,7 @@ use crate::inspect::Expressions;
 use crate::launch::Launched;
 use crate::motion::{Hit, Running};
 use crate::output::Streams;
-use crate::profile::{Profiled, Timing};
+use crate::profile::{Profiled, RunsByAddress, Timing};
 use crate::sources::Sources;
 use crate::target::Target;
 use crate::{Buffer, Error, Frame, Result};
@@ -49,6 +49,8 @@ pub struct Debugger {
     pub(crate) exceptions: Exceptions,
     pub(crate) timing: Timing,
     pub(crate) profiled: Option<Profiled>,
+    /// What restarts have dropped, if coverage is wanted.
+    pub(crate) restarted: Option<RunsByAddress>,
     pub(crate) sources: Sources,
     /// The names of the types that the user shows, newest last.
     pub(crate) printers: Vec<String>,

@@ -164,6 +164,7 @@ impl Debugger {
             checks,
             timing: options.timing,
             profiled: None,
+            restarted: None,
             exceptions: Default::default(),
             sources: Sources::new(folder, options.source_map),
             printers: Vec::new(),

@@ -22,6 +22,7 @@ mod values;
 pub(crate) use findings::finding_json;
 use kscript_debugger::profile::{Profile, Timing};
 use kscript_debugger::suggestion;
+pub(crate) use profiling::COUNTED;
 
 use crate::convert::{FromValue, IntoValue};
 use crate::declare::{Function, Table};
@@ -139,8 +140,9 @@ pub fn attach_options(json: serde_json::Value) -> std::result::Result<kscript_de
 }
 
 /// The model with the parameters that a command line gives.
-pub fn timing_over(timing: Timing, json: serde_json::Value) -> std::result::Result<Timing, crate::Ending> {
-    Ok(timing::TimingOptions::from_value(reports::value(json))?.over(timing)?)
+pub fn timing_over(timing: Timing, json: serde_json::Value) -> Result<Timing, String> {
+    let options = timing::TimingOptions::from_value(reports::value(json));
+    options.and_then(|options| options.over(timing)).map_err(|error| error.to_string())
 }
 
 pub(crate) fn profile_json(profile: &Profile) -> Result<serde_json::Value, Error> {

@@ -58,6 +58,17 @@ impl From<Counts> for CountsRecord {
     }
 }
 
+/// The tables that are given as [`Counted`].
+pub(crate) const COUNTED: [&str; 7] = [
+    ProfileRecord::TABLE.name,
+    LaunchRecord::TABLE.name,
+    CoreRecord::TABLE.name,
+    FunctionRecord::TABLE.name,
+    LineRecord::TABLE.name,
+    InstructionRecord::TABLE.name,
+    RangeRecord::TABLE.name,
+];
+
 /// A table that also has the fields of the counts.
 pub(super) struct Counted<T>(T, Counts);
 
@@ -87,7 +98,7 @@ record! {
         bottleneck: BottleneckRecord,
         /// Of the cycles with a transfer under way, the share in which its core worked, if there were any.
         overlap: Option<f64>,
-        /// The work of each launch's busiest core, as a multiple of the mean.
+        /// The busiest core's work as a multiple of the mean, [phase by phase](profiling.md#the-bottleneck).
         imbalance: f64,
         /// The cycles for which each pipe was busy, over all the cores.
         pipes: PipesRecord,
@@ -119,7 +130,7 @@ record! {
         kind: String,
         /// In words.
         message: String,
-        /// The one that has the most work, or is waited for most.
+        /// The one that is overloaded, or is waited for most.
         core: Option<u64>,
         /// That of the longest wait or the hottest line.
         file: Option<String>,
@@ -165,8 +176,10 @@ record! {
         func: String,
         /// The cycle at which it began.
         start: u64,
-        /// How many it had.
+        /// How many it had, with the threads.
         cores: u64,
+        /// The cycles that they had between them.
+        core_cycles: u64,
     }
 }
 
@@ -319,7 +332,10 @@ pub(super) fn record(profile: &Profile) -> Counted<ProfileRecord> {
     let (places, profile::Bottleneck { kind, message, core: late, place }) = (&profile.places, profile.bottleneck());
     let (file, line) = located(place.as_ref());
     let launches = profile.launches.iter().map(|(func, span)| {
-        Counted(LaunchRecord { func: func.clone(), start: span.start, cores: span.cores }, span.counts)
+        Counted(
+            LaunchRecord { func: func.clone(), start: span.start, cores: span.cores, core_cycles: span.capacity },
+            span.counts,
+        )
     });
     let functions = places.functions.iter().map(|it| {
         let (func, file) = (it.name.to_string(), it.file.as_ref().map(|file| file.name.clone()));

@@ -171,6 +171,13 @@ impl Adapter {
                 Ok(())
             })?;
             lua.load(include_str!("kept.lua")).set_name("=kscript").call::<()>(keep)?;
+        } else {
+            let lose = lua.create_function(|_, cause: String| {
+                printed::lose(cause);
+                Ok(())
+            })?;
+            let flush: mlua::Function = lua.load(include_str!("unkept.lua")).set_name("=kscript").call(lose)?;
+            lua.set_named_registry_value("flush", flush)?;
         }
         if adapter.host.interrupt.is_some() {
             let shared = adapter.clone();
@@ -194,8 +201,9 @@ impl Adapter {
         let file = self.host.script.to_string_lossy().into_owned();
         let chunk = lua.load(text).set_name(format!("@{file}")).set_mode(mlua::chunk::ChunkMode::Text).into_function();
         let chunk = chunk.map_err(|error| Ending::Failed(errors::syntax(file, error)))?;
-        self.protected(self.register(&chunk)?, ())?;
-        Ok(())
+        let ran = self.protected(self.register(&chunk)?, ());
+        _ = lua.named_registry_value::<mlua::Function>("flush").and_then(|flush| flush.call::<()>(()));
+        Ok(ran.map(drop)?)
     }
 }
 

@@ -246,7 +246,9 @@ fn under_trial<T>(
     let (trial, coverage) = (Trial::new(updates), Rc::new(RefCell::new(Coverage::default())));
     let sum = coverage.clone();
     // Only the time limit can cut a replay short, and that fails the case.
-    let roster = Roster::new(move |_, session| sum.borrow_mut().add(session.debugger().coverage().unwrap_or_default()));
+    let roster = Roster::new(kscript_debugger::Debugger::keep_coverage, move |_, session| {
+        sum.borrow_mut().add(session.debugger().coverage().unwrap_or_default())
+    });
     let host = Host {
         script: file.to_owned(),
         interrupt: Some(Interrupt::new(interrupt)),

@@ -7,7 +7,7 @@ use kscript_machine::isa::{Flow, Operand};
 use kscript_machine::observe::{Instructions, Then, View};
 
 use super::cost::{Cost, Kind};
-use super::{Core, Counts, Shared};
+use super::{Core, Counts, Shared, Stall};
 use crate::calls::SP;
 use crate::vector::active;
 use crate::vector_memory::lane_address;
@@ -77,6 +77,7 @@ impl Counter<'_> {
         if self.shown.is_global {
             add!(global, bytes << u8::from(cost.loads && cost.stores));
             latency = if cost.loads { self.shared.timing.global_latency } else { 0 };
+            self.core.cycles.loading += latency;
             site.counts.cycles += if cost.kind == Kind::Scalar { latency } else { 0 };
         }
         if cost.flops > 0 {
@@ -118,6 +119,15 @@ impl Counter<'_> {
             Kind::Call => core.chain.call(&mut shared.sites, core.site, pc, sp),
             Kind::Return => core.chain.back(sp),
             _ => core.chain.top.function = pc,
+        }
+    }
+
+    /// A join that finds its thread ended makes no system call.
+    #[inline(never)]
+    fn join(&mut self, address: u64) {
+        if let Some(end) = self.shared.ends.remove(&address) {
+            self.core.drain(self.shared);
+            self.core.stall(Stall::Thread, end + self.shared.timing.sync_latency, self.shared);
         }
     }
 
@@ -167,6 +177,9 @@ impl Instructions for Counter<'_> {
                 let fails = cost.flow == Flow::Atomic && !cost.loads && !view.is_reserved();
                 self.shown.lanes = u64::from(!fails);
                 self.shown.is_global = cost.bytes > 0 && core.reach.touch(view.address(), cost.bytes.into());
+                if !self.shared.ends.is_empty() && self.shown.is_global {
+                    self.join(view.address());
+                }
             }
             Kind::Vector => {
                 if cost.layout != view.layout_key() {

@@ -49,6 +49,7 @@ impl Profiler {
             let all = std::mem::take(&mut self.meetings.at_barrier);
             let last = all.iter().map(|&core| self.clock(core)).max().unwrap_or_default();
             all.into_iter().for_each(|core| self.release(core, Stall::Barrier, last));
+            self.end_phase(last.0 + self.shared.timing.sync_latency, |_| true);
         }
     }
 

@@ -3,6 +3,7 @@
 //! Each core has a clock of its own, which meets the others' only where the cores do. So the figures do not depend on
 //! where the run's turns end.
 
+mod balance;
 mod cost;
 mod counts;
 mod instructions;
@@ -18,9 +19,11 @@ use std::collections::BTreeMap;
 
 use kscript_machine::isa::Flow;
 use kscript_machine::observe::{Happening, News, Observer, Paused, Turn};
-use kscript_machine::{CoreId, Event, Input, Machine, RegionKind, Register, Time};
-use rustc_hash::FxHashSet;
+use kscript_machine::{Access, CoreId, Event, Input, Machine, RegionKind, Register, Status, Time};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use balance::Balance;
+use balance::Phase;
 pub use counts::Counts;
 use instructions::{After, Counter, Shown};
 use meetings::Meetings;
@@ -41,6 +44,8 @@ struct Shared {
     sites: Sites,
     ranges: ranges::Totals,
     timeline: Timeline,
+    /// The word that each ended thread has cleared, with when. Whoever reads it next has joined the thread.
+    ends: FxHashMap<u64, u64>,
 }
 
 /// One launch.
@@ -50,16 +55,21 @@ pub struct Span {
     /// The cycles are from its start to its last core's end.
     pub counts: Counts,
     pub cores: u64,
+    /// The cycles that its cores had between them. A thread has only those from its start to its end.
+    pub capacity: u64,
     pub balance: Balance,
 }
 
-/// How a launch's [`Cycles::work`] was shared. A core that only starts threads is left out.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Balance {
-    pub most: (u64, CoreId),
-    pub second: u64,
-    pub least: (u64, CoreId),
-    pub mean: f64,
+/// The launch that is under way.
+#[derive(Clone, Default)]
+struct Launch {
+    /// The launched ones, and then the threads.
+    cores: Vec<CoreId>,
+    launched: usize,
+    /// The sum of all the counts before it.
+    before: Counts,
+    phase: Phase,
+    balance: Balance,
 }
 
 #[derive(Clone)]
@@ -72,9 +82,10 @@ pub struct Profiler {
     time: Time,
     /// That of the first launch that is no start-up code. What comes before it takes no cycles.
     first_launch: Time,
+    /// Whether every core of the latest turn's launch has ended.
+    is_over: bool,
     spans: Vec<Span>,
-    /// The cores of the launch that is under way, with the sum of all the counts before it.
-    launch: Option<(Vec<CoreId>, Counts)>,
+    launch: Option<Launch>,
 }
 
 /// Everything that has been measured.
@@ -91,14 +102,15 @@ pub struct Measurements {
 impl Profiler {
     /// For a machine that has not run yet.
     pub fn new(machine: &Machine, timing: Timing, entries: FxHashSet<u64>, first_launch: Time) -> Self {
-        let (ranges, timeline, cores, meetings, shown, spans) = Default::default();
+        let (ranges, timeline, ends, cores, meetings, shown, spans) = Default::default();
         let device_cores = machine.core_count().into();
-        let shared = Shared { timing, device_cores, entries, sites: Sites::new(), ranges, timeline };
-        Self { shared, cores, meetings, shown, time: Time(0), first_launch, spans, launch: None }
+        let shared = Shared { timing, device_cores, entries, sites: Sites::new(), ranges, timeline, ends };
+        Self { shared, cores, meetings, shown, time: Time(0), first_launch, is_over: true, spans, launch: None }
     }
 
-    /// As if every core ended here.
-    pub fn measurements(mut self) -> Measurements {
+    /// As if every core ended here. `is_over` says whether they have.
+    pub fn measurements(mut self, is_over: bool) -> Measurements {
+        self.is_over = is_over;
         self.end_launch();
         self.shared.sites.settle();
         let Shared { sites, ranges, timeline, .. } = self.shared;
@@ -135,7 +147,6 @@ impl Profiler {
         }
         let After { pc, sp, .. } = after(machine, id);
         self.cores[id.index()].start(cycle, pc, sp);
-        self.launch.iter_mut().for_each(|(cores, _)| cores.push(id));
     }
 
     fn begin_launch(&mut self, machine: &Machine) {
@@ -143,8 +154,32 @@ impl Profiler {
         if self.time == self.first_launch && self.elapsed() > 0 {
             self.forget_cycles();
         }
-        (self.launch, self.meetings) = (Some((Vec::new(), self.total())), Meetings::default());
-        machine.launched().for_each(|core| self.start_core(machine, core, self.elapsed()));
+        (self.meetings, self.shared.ends) = Default::default();
+        let (cores, start): (Vec<_>, _) = (machine.launched().collect(), self.elapsed());
+        cores.iter().for_each(|&core| self.start_core(machine, core, start));
+        let phase = Phase::new(start, cores.iter().copied(), &self.cores);
+        self.launch = Some(Launch { launched: cores.len(), cores, before: self.total(), phase, ..Launch::default() });
+    }
+
+    /// The next has those of its cores that `stay`.
+    fn end_phase(&mut self, cycle: u64, stay: impl Fn(CoreId) -> bool) {
+        let Some(Launch { phase, balance, .. }) = &mut self.launch else { return };
+        phase.members().for_each(|id| self.cores[id.index()].settle());
+        phase.end(cycle, &self.cores, balance);
+        *phase = Phase::new(cycle, phase.members().filter(|&id| stay(id)), &self.cores);
+    }
+
+    fn spawn(&mut self, machine: &Machine, parent: CoreId, child: CoreId) {
+        let cycle = self.cores[parent.index()].clock;
+        let is_gone = |id: CoreId| machine.status(id) == Status::Done && self.cores[id.index()].clock <= cycle;
+        if self.launch.iter().flat_map(|launch| launch.phase.members()).all(|id| id == parent || is_gone(id)) {
+            self.end_phase(cycle, |id| id == parent);
+        }
+        self.start_core(machine, child, cycle);
+        if let Some(launch) = &mut self.launch {
+            launch.cores.push(child);
+            launch.phase.add_thread(parent, &self.cores[child.index()]);
+        }
     }
 
     fn forget_cycles(&mut self) {
@@ -152,26 +187,31 @@ impl Profiler {
         let of_sites = self.shared.sites.all.iter_mut().map(|site| &mut site.counts);
         let all = of_sites.chain(self.cores.iter_mut().map(|core| &mut core.counts));
         all.for_each(|counts| (counts.cycles, counts.stalls) = (0, 0));
-        self.cores.iter_mut().for_each(|core| core.cycles = Cycles::default());
+        self.cores.iter_mut().for_each(|core| (core.cycles, core.reach.stack) = Default::default());
         (self.spans, self.shared.ranges, self.shared.timeline) = Default::default();
     }
 
     fn end_launch(&mut self) {
-        let Some((ids, before)) = self.launch.take() else { return };
+        let Some(Launch { cores: ids, launched, before, phase, mut balance }) = self.launch.take() else { return };
         ids.iter().for_each(|id| self.cores[id.index()].finish(&mut self.shared));
         let start = self.elapsed();
         let end = ids.iter().map(|id| self.cores[id.index()].clock).fold(start, u64::max);
-        let mut works = Vec::new();
-        for &id in &ids {
+        for id in &ids {
             let core = &mut self.cores[id.index()];
             core.blocked.into_iter().for_each(|stall| _ = core.stall(stall, end, &mut self.shared));
             while let Some(range) = core.marks.innermost() {
                 core.mark(false, Pipe::Scalar, range, &mut self.shared);
             }
-            works.push((core.cycles.work() - core.earlier_work, id, core.has_spawned));
         }
+        if self.is_over {
+            phase.end(end, &self.cores, &mut balance)
+        } else {
+            phase.cut_short(end, &mut balance)
+        }
+        let lives = ids[launched..].iter().map(|id| &self.cores[id.index()]).map(|core| core.clock - core.started);
+        let capacity = (end - start) * launched as u64 + lives.sum::<u64>();
         let counts = Counts { cycles: end - start, ..self.total().since(&before) };
-        self.spans.push(Span { start, counts, cores: ids.len() as u64, balance: Balance::of(works) });
+        self.spans.push(Span { start, counts, cores: ids.len() as u64, capacity, balance });
     }
 
     /// Counts the turn's last instruction, and says whether it was a call of the machine.
@@ -194,6 +234,8 @@ impl Profiler {
         }
         core.counts.instructions += machine.time().0 - self.time.0;
         self.time = machine.time();
+        let has_ended = |core| machine.status(core) == Status::Done;
+        self.is_over = has_ended(id) && machine.launched().all(has_ended);
         is_call
     }
 
@@ -209,10 +251,10 @@ impl Profiler {
             Barrier => self.barrier(machine, id),
             Signal(flag) => self.signal(id, flag),
             Wait(flag) => self.wait(machine, id, flag),
-            Spawned(child) => {
-                let cycle = core.clock;
-                core.has_spawned = true;
-                self.start_core(machine, child, cycle);
+            Spawned(child) => self.spawn(machine, id, child),
+            Happening::Touched { access: Access::Write, ref bytes } if machine.status(id) == Status::Done => {
+                core.drain(shared);
+                shared.ends.insert(bytes.start, core.clock);
             }
             Mark { starts, pipe, id } => {
                 core.mark(starts, Pipe::ALL.get(pipe as usize).copied().unwrap_or(Pipe::Scalar), id, shared);
@@ -225,18 +267,6 @@ impl Profiler {
 fn after(machine: &Machine, core: CoreId) -> After {
     let [pc, sp] = [Register::Pc, Register::SP].map(|register| machine.register(core, register).unwrap_or(0));
     After { pc, sp, vl: machine.vector_length(core).map_or(0, |(vl, _)| vl) }
-}
-
-impl Balance {
-    /// Each core's work, with whether it has started a thread.
-    fn of(mut works: Vec<(u64, CoreId, bool)>) -> Self {
-        works.sort_by_key(|&(work, core, _)| (std::cmp::Reverse(work), core));
-        let most = works.first().map_or(0, |(work, ..)| *work);
-        works.retain(|&(work, _, has_spawned)| !has_spawned || 2 * work >= most);
-        let of = |work: Option<&(u64, CoreId, bool)>| work.map(|&(work, core, _)| (work, core)).unwrap_or_default();
-        let mean = works.iter().map(|(work, ..)| *work as f64).sum::<f64>() / works.len().max(1) as f64;
-        Self { most: of(works.first()), second: of(works.get(1)).0, least: of(works.last()), mean }
-    }
 }
 
 impl Observer for Profiler {

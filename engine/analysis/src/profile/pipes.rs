@@ -20,6 +20,8 @@ pub struct Cycles {
     pub busy: [u64; 4],
     /// Those in which the scalar pipe waited for the vector pipe.
     pub behind_vector: u64,
+    /// Those of the scalar and vector pipes that went to the latency of global loads.
+    pub loading: u64,
     /// By [`Stall`].
     pub stalled: [u64; 4],
     /// Those with a transfer under way in either direction, and those of them in which the core stalled.
@@ -53,9 +55,7 @@ pub struct Core {
     pub(super) is_entering: bool,
     pub(super) marks: Marks,
     pub(super) blocked: Option<Stall>,
-    pub(super) has_spawned: bool,
-    /// Its work before this launch.
-    pub(super) earlier_work: u64,
+    pub(super) started: u64,
     /// The cycle at which the scalar pipe is free.
     pub(super) clock: u64,
     /// The cycles so far in which no launch had it.
@@ -75,8 +75,8 @@ pub struct Core {
 impl Core {
     pub(super) fn start(&mut self, cycle: u64, function: u64, sp: u64) {
         let Self { counts, cycles, id, .. } = *self;
-        let (reach, earlier_work) = (std::mem::take(&mut self.reach), cycles.work());
-        *self = Self { counts, cycles, reach, id, earlier_work, has_run: true, is_entering: true, ..Self::default() };
+        let reach = std::mem::take(&mut self.reach);
+        *self = Self { counts, cycles, reach, id, started: cycle, has_run: true, is_entering: true, ..Self::default() };
         (self.clock, self.since, self.chain.top.function) = (cycle, (cycle, cycles.behind_vector), function);
         self.absent = cycle - counts.cycles;
         self.reach.start(sp);

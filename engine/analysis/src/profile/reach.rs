@@ -17,6 +17,8 @@ pub struct Reach {
     pub local: Vec<(Range<u64>, u64)>,
     pub(super) sp: u64,
     top: u64,
+    /// With the arguments, if it is the stack that the core started on.
+    end: u64,
     /// Whether `sp` has just got the upper half of an address.
     is_half_loaded: bool,
 }
@@ -24,6 +26,7 @@ pub struct Reach {
 impl Reach {
     pub(super) fn start(&mut self, sp: u64) {
         (self.sp, self.top, self.is_half_loaded) = (sp, sp, false);
+        self.end = sp.saturating_add(ARGUMENTS);
     }
 
     /// Start-up code and a switch of stacks also write `sp`, and use none.
@@ -34,7 +37,7 @@ impl Reach {
         if is_step && sp <= self.top && self.sp.saturating_sub(sp) <= MAX_FRAME {
             self.stack = self.stack.max(depth);
         } else if depth > self.stack || self.is_half_loaded {
-            self.top = sp;
+            (self.top, self.end) = (sp, sp);
         }
         (self.sp, self.is_half_loaded) = (sp, by == Flow::Copy);
     }
@@ -46,6 +49,6 @@ impl Reach {
             *end = address.saturating_add(size).min(region.end).max(*end);
             return false;
         }
-        !(self.sp..self.top.saturating_add(ARGUMENTS)).contains(&address)
+        !(self.sp..self.end).contains(&address)
     }
 }

@@ -109,7 +109,9 @@ impl Debugger {
         self.check_not_running().and(self.machine("a restart"))?;
         self.notice_change()?;
         let Some(launched) = self.launched_mut() else { return self.launch_program() };
-        if let Some(start) = launched.start.take() {
+        if let Some(start) = launched.start {
+            self.note_coverage_from(start)?;
+            self.launched_mut().into_iter().for_each(|launched| launched.start = None);
             self.go_to(start)?;
             let machine = self.timeline()?;
             machine.drop_future();

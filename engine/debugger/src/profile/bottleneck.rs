@@ -1,6 +1,8 @@
 //! Names what a run loses most to.
 
-use kscript_analysis::profile::{Pipe, Stall};
+use std::collections::BTreeMap;
+
+use kscript_analysis::profile::{Balance, Pipe, Stall};
 use kscript_machine::CoreId;
 
 use super::summary::{percent, thousands};
@@ -10,8 +12,6 @@ use super::{Counts, Place, Profile, share};
 const WORTH_NAMING: f64 = 0.15;
 /// A DMA pipe that moves bytes for this share of the run would gain little from more overlap.
 const SATURATED: f64 = 0.75;
-/// One core is overloaded if it has this multiple of the next one's work.
-const STANDS_OUT: f64 = 1.1;
 
 pub struct Bottleneck {
     pub kind: &'static str,
@@ -33,9 +33,13 @@ impl Profile {
 
     /// The line with the most cycles in stalls that are, or are not, for DMA.
     fn most_stalled(&self, for_dma: bool) -> Option<Place> {
-        let sites = (0..).zip(&self.measured.sites).filter(|(_, site)| site.awaits_dma == for_dma);
-        let placed = sites.filter_map(|(index, site)| Some((site.counts.stalls, self.places.of(index)?)));
-        placed.filter(|(stalls, _)| *stalls > 0).max_by_key(|(stalls, _)| *stalls).map(|(_, place)| place.clone())
+        let mut lines = BTreeMap::new();
+        for (index, site) in (0..).zip(&self.measured.sites).filter(|(_, site)| site.awaits_dma == for_dma) {
+            if let Some(place) = self.places.of(index).filter(|_| site.counts.stalls > 0) {
+                lines.entry((&place.file.path, place.line)).or_insert((0, place)).0 += site.counts.stalls;
+            }
+        }
+        lines.into_values().max_by_key(|(stalls, _)| *stalls).map(|(_, place)| place.clone())
     }
 
     fn of_capacity(&self, cycles: u64) -> f64 {
@@ -48,8 +52,8 @@ impl Profile {
         let of_run = |part: fn(&super::Span) -> f64| {
             self.launches.iter().map(|(_, span)| part(span)).sum::<f64>() / self.cycles.max(1) as f64
         };
-        let uneven = of_run(|span| span.balance.most.0 as f64 - span.balance.mean);
-        let meeting = of_run(|span| (span.counts.cycles - span.balance.most.0) as f64);
+        let uneven = of_run(|span| span.balance.most as f64 - span.balance.mean);
+        let meeting = of_run(|span| span.counts.cycles.saturating_sub(span.balance.most) as f64);
         let dma = self.of_capacity(self.sum(|cycles| cycles.stalled[Stall::Dma as usize]));
         match uneven.max(meeting).max(dma) {
             most if most < WORTH_NAMING => self.bound_by_work(),
@@ -63,13 +67,12 @@ impl Profile {
         let busy = |pipe: Pipe| self.sum(|cycles| cycles.busy[pipe as usize]);
         let pipe = if busy(Pipe::Vector) > busy(Pipe::Scalar) { Pipe::Vector } else { Pipe::Scalar };
         let (kind, place) = (pipe.name(), self.most(|counts| counts.cycles - counts.stalls));
-        let (busy, hottest) = (percent(self.of_capacity(busy(pipe))), at("The hottest line is", place.as_ref()));
-        Bottleneck {
-            kind,
-            message: format!("the {kind} pipe, which is busy {busy} of the time.{hottest}"),
-            core: None,
-            place,
-        }
+        let mut message =
+            format!("the {kind} pipe, which is busy {} of the time.", percent(self.of_capacity(busy(pipe))));
+        let loading = self.of_capacity(self.sum(|cycles| cycles.loading));
+        message
+            .extend((loading >= WORTH_NAMING).then(|| format!(" Loads from global memory take {}.", percent(loading))));
+        Bottleneck { kind, message: message + &at("The hottest line is", place.as_ref()), core: None, place }
     }
 
     fn bound_by_dma(&self, stalled: f64) -> Bottleneck {
@@ -95,21 +98,26 @@ impl Profile {
     }
 
     fn bound_by_one_core(&self) -> Bottleneck {
-        let balances = self.launches.iter().rev().map(|(name, span)| (name, span.balance));
-        let worst = balances.max_by_key(|(_, balance)| balance.most.0 - balance.mean as u64);
-        let (launch, balance) = worst.map(|(name, balance)| (name.as_str(), balance)).unwrap_or_default();
+        let loss = |balance: &Balance| balance.most as f64 - balance.mean;
+        let balances = self.launches.iter().rev().map(|(name, span)| (name.clone(), span.balance.clone()));
+        let (launch, balance) = balances.max_by(|a, b| loss(&a.1).total_cmp(&loss(&b.1))).unwrap_or_default();
         let within = if self.launches.len() > 1 { format!(" in {launch}") } else { String::new() };
-        let ((most, core), (least, lightest)) = (balance.most, balance.least);
-        let (cycles, times) = (thousands(most), most as f64 / balance.mean);
-        let message = if most as f64 >= STANDS_OUT * balance.second as f64 {
-            format!("core {core} is overloaded{within}. It works for {cycles} cycles, {times:.1} times the mean.")
-        } else {
-            let least = thousands(least);
-            format!(
-                "the work is uneven{within}. Core {core} works for {cycles} cycles, and core {lightest} for {least}."
-            )
+        let (cycles, times) = (thousands(balance.most), balance.most as f64 / balance.mean);
+        let core = balance.excess.iter().find(|(_, excess)| **excess > 0.6 * loss(&balance)).map(|(core, _)| *core);
+        let mut message = match core {
+            Some(core) => {
+                format!("core {core} is overloaded{within}. It takes {cycles} cycles, {times:.1} times the mean.")
+            }
+            None if balance.excess.len() > 1 => format!(
+                "the work is uneven{within}. One core after another is late, with {times:.1} times the mean work."
+            ),
+            None => format!("the work is uneven{within}. The busiest cores have {times:.1} times the mean."),
         };
-        Bottleneck { kind: "imbalance", message, core: Some(core), place: None }
+        let own = core.map(|core| &self.measured.cores[core.index()].cycles);
+        let waits =
+            own.and_then(|own| share(own.stalled[Stall::Dma as usize], own.work())).filter(|waits| *waits >= 0.5);
+        message.extend(waits.map(|waits| format!(" It waits for DMA in {} of its time.", percent(waits))));
+        Bottleneck { kind: "imbalance", message, core, place: None }
     }
 
     fn bound_by_meetings(&self, waited: f64) -> Bottleneck {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use kscript_machine::Address;
 use kscript_machine::isa::{self, Flow};
+use kscript_machine::{Address, Position};
 use rustc_hash::FxHashMap;
 
 use super::Place;
@@ -29,11 +29,13 @@ pub struct Coverage {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Runs {
+pub(crate) struct Runs {
     all: u64,
     taken: u64,
     entered: u64,
 }
+
+pub(crate) type RunsByAddress = FxHashMap<u64, Runs>;
 
 impl Coverage {
     pub fn is_empty(&self) -> bool {
@@ -81,13 +83,35 @@ impl Coverage {
 }
 
 impl Debugger {
+    /// From now on, what a restart drops still counts for the coverage.
+    pub fn keep_coverage(&mut self) {
+        self.restarted.get_or_insert_default();
+    }
+
+    /// The counts wrap, so that a run's first part can be taken off before the whole is added.
+    fn add_runs(&mut self, to: Position, sign: i64, runs: &mut RunsByAddress) -> Result<()> {
+        for site in self.measure(to)?.sites {
+            let Runs { all, taken, entered } = runs.entry(site.pc).or_default();
+            for (sum, count) in [(all, site.counts.instructions), (taken, site.taken), (entered, site.entered)] {
+                *sum = sum.wrapping_add_signed(sign * count as i64);
+            }
+        }
+        Ok(())
+    }
+
+    /// Before a restart.
+    pub(crate) fn note_coverage_from(&mut self, start: Position) -> Result<()> {
+        let Some(mut runs) = self.restarted.clone() else { return Ok(()) };
+        self.add_runs(start, -1, &mut runs)?;
+        self.add_runs(self.machine("coverage")?.frontier(), 1, &mut runs)?;
+        self.restarted = Some(runs);
+        Ok(())
+    }
+
     /// Up to the frontier. A line has run as often as its most frequent instruction, summed over its copies.
     pub fn coverage(&mut self) -> Result<Coverage> {
-        let mut runs = FxHashMap::<u64, Runs>::default();
-        for site in self.measure(self.machine("coverage")?.frontier())?.sites {
-            let Runs { all, taken, entered } = runs.entry(site.pc).or_default();
-            (*all, *taken, *entered) = (*all + site.counts.instructions, *taken + site.taken, *entered + site.entered);
-        }
+        let mut runs = self.restarted.clone().unwrap_or_default();
+        self.add_runs(self.machine("coverage")?.frontier(), 1, &mut runs)?;
         let (own, symbols, machine) = (self.own_code(), &self.symbols, self.machine("coverage")?);
         let (mut files, mut copies) = (BTreeMap::<PathBuf, File>::new(), FxHashMap::default());
         let entries: FxHashMap<_, _> = symbols.entries().map(|(name, code)| (code.start, name)).collect();
@@ -115,7 +139,9 @@ impl Debugger {
                         file.branches.insert((line, number), [ran.taken, ran.all - ran.taken]);
                     }
                     if let Some(name) = entries.get(&pc).filter(|_| depth + 1 == frames.len()) {
-                        *file.functions.entry((line, (*name).to_owned())).or_default() += ran.entered;
+                        // Nothing calls a trap handler.
+                        let calls = if ran.entered > 0 { ran.entered } else { ran.all };
+                        *file.functions.entry((line, (*name).to_owned())).or_default() += calls;
                     }
                 }
             }

@@ -8,12 +8,13 @@ mod trace;
 
 pub use kscript_analysis::profile::{Core, Counts, Label, Pipe, Slice, Stall, Timing, Track};
 use kscript_analysis::profile::{Cycles, Measurements, Profiler, Span};
-use kscript_machine::{CoreId, Position, Xlen, isa};
+use kscript_machine::{CoreId, Position, Status, Xlen, isa};
 
 use crate::error::refuse;
 use crate::{Debugger, Result, suggestion};
 pub use bottleneck::Bottleneck;
 pub use coverage::Coverage;
+pub(crate) use coverage::RunsByAddress;
 pub use places::{Function, Line, Place, Places};
 
 /// The instructions between two looks for an interrupt.
@@ -60,7 +61,10 @@ pub fn check_weights(timing: &Timing) -> Result<()> {
     let rows = || [isa::table(Xlen::Rv64), isa::table(Xlen::Rv32)].into_iter().flat_map(isa::Table::rows);
     let names = || rows().flat_map(|row| row.name.split('.').take(1).chain([&*row.name])).chain([Timing::CUSTOM]);
     match timing.weights.keys().find(|key| !names().any(|name| name == *key)) {
-        Some(key) => refuse!("no instruction is called `{key}`{}", suggestion(key, names())),
+        Some(key) => match *key == "li" || *key == "mv" {
+            true => refuse!("`{key}` is an alias, and a weight needs the instruction's own name: `addi` or `add`"),
+            false => refuse!("no instruction is called `{key}`{}", suggestion(key, names())),
+        },
         None => Ok(()),
     }
 }
@@ -79,7 +83,7 @@ impl Debugger {
     fn measure(&mut self, to: Position) -> Result<Measurements> {
         self.notice_change()?;
         let earlier = self.profiled.take().filter(|Profiled(_, seen)| *seen <= to);
-        let profiler = self.excursion(|debugger| {
+        let (profiler, is_over) = self.excursion(|debugger| {
             debugger.go_to(earlier.as_ref().map_or_else(Position::default, |Profiled(_, seen)| *seen))?;
             let mut profiler = match earlier {
                 Some(Profiled(profiler, _)) => profiler,
@@ -94,11 +98,12 @@ impl Debugger {
                     None => return refuse!("the run cannot be replayed beyond time {}", from.time.0),
                 }
             }
-            Ok(profiler)
+            let machine = debugger.timeline()?;
+            Ok((profiler, machine.launched().all(|core| machine.status(core) == Status::Done)))
         })?;
         let has_launched = !self.launches.is_empty();
         self.profiled = has_launched.then(|| Profiled(profiler.clone(), to));
-        Ok(profiler.measurements())
+        Ok(profiler.measurements(is_over))
     }
 
     fn new_profiler(&self) -> Result<Box<Profiler>> {
@@ -151,7 +156,7 @@ impl Profile {
 
     /// The cycles that the launches' cores had between them.
     pub fn capacity(&self) -> u64 {
-        self.launches.iter().map(|(_, span)| span.counts.cycles * span.cores).sum()
+        self.launches.iter().map(|(_, span)| span.capacity).sum()
     }
 
     /// The share of the cycles with a transfer under way in which its core worked.
@@ -159,11 +164,11 @@ impl Profile {
         share(self.sum(|cycles| cycles.transferring - cycles.exposed), self.sum(|cycles| cycles.transferring))
     }
 
-    /// The work of each launch's busiest core, as a multiple of the mean.
+    /// The work of each phase's busiest core, as a multiple of the mean.
     pub fn imbalance(&self) -> f64 {
-        let balances = || self.launches.iter().map(|(_, span)| span.balance);
+        let balances = || self.launches.iter().map(|(_, span)| &span.balance);
         let mean: f64 = balances().map(|balance| balance.mean).sum();
-        if mean > 0.0 { balances().map(|balance| balance.most.0).sum::<u64>() as f64 / mean } else { 1.0 }
+        if mean > 0.0 { balances().map(|balance| balance.most).sum::<u64>() as f64 / mean } else { 1.0 }
     }
 
     /// The bytes up to the highest that the core has touched, as if its variables had no gaps between them.

@@ -169,9 +169,14 @@ impl Debugger {
     pub(super) fn place_sites(&mut self, sites: &[Site]) -> Places {
         let (own, mut tree, mut places) = (self.own_code(), Tree::default(), Places::default());
         let (mut lines, mut instructions, mut stacks) = (BTreeMap::new(), BTreeMap::new(), vec![None]);
+        let mut entries = FxHashMap::default();
         places.sites.push(None);
         for site in &sites[ROOT as usize + 1..] {
-            let frames = self.places(site.pc);
+            let mut frames = self.places(site.pc).to_vec();
+            // With no symbols, a function is known by where its callers first entered it.
+            let entry = if site.entered > 0 { site.pc } else { entries.get(&site.caller).copied().unwrap_or(site.pc) };
+            entries.insert(site.caller, entry);
+            frames[0].function.get_or_insert_with(|| format!("{entry:#x}").into());
             let (outermost, inlined) = (&frames[frames.len() - 1], &frames[..frames.len() - 1]);
             let mut stack = match stacks[site.caller as usize] {
                 Some(outer) if is_in_header(outermost) => outer,

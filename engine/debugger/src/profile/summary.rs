@@ -32,7 +32,10 @@ impl Profile {
         let (instructions, cores) = (counted(self.total.instructions, "instruction"), self.cores().count() as u64);
         let launches =
             if self.launches.len() > 1 { format!(" in {} launches", self.launches.len()) } else { String::new() };
-        let mut text = format!("{instructions} on {}{launches}, ", counted(cores, "core"));
+        let launched: u64 = self.launches.iter().map(|(_, span)| span.counts.instructions).sum();
+        let before = (launched < self.total.instructions).then(|| thousands(self.total.instructions - launched));
+        let before = before.map_or_else(String::new, |count| format!(" ({count} before the first launch)"));
+        let mut text = format!("{instructions}{before} on {}{launches}, ", counted(cores, "core"));
         _ = writeln!(text, "and an estimated {}", counted(self.cycles, "cycle"));
         if self.cycles == 0 {
             return text;

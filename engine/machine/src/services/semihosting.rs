@@ -44,7 +44,7 @@ impl Machine {
                     self.read_into(id, fd, &[(address, size)], None)
                 }?;
                 self.note_error(done);
-                size as i64 - done.max(0)
+                (size as i64).wrapping_sub(done.max(0))
             }
             0x07 => self.read_file(id, 0, 1, None)?.map_or(-1, |bytes| bytes.first().map_or(-1, |&byte| byte.into())),
             0x08 => self.block(id).map(|[status]| ((self.xlen.signed(status) as i64) < 0).into())?,

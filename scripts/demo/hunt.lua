@@ -1,0 +1,3 @@
+-- Follows the first wrong element back to the line that stored it. Run it with `kscript hunt.lua`.
+local dbg, z, expected = require("launch")(203, { cores = 4 })
+print(ks.hunt("wrong_output", { dbg = dbg, output = z, expected = expected }).text)
