@@ -10,7 +10,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use timing::{KSCRIPT, close_ratio, command, medians, megabytes, time, version};
+use timing::{KSCRIPT, close_ratio, command, medians, megabytes, processor_seconds, time, version};
 use workloads::{FURTHER, HOT_BREAKPOINT, SCALAR, VECTOR, Workload};
 
 /// The calls of `visit` in `hot_breakpoint` at scale 1.
@@ -100,6 +100,20 @@ fn checks_at_scale() {
         times[1],
         times[0] / times[1]
     );
+}
+
+fn scale() {
+    println!("\nAn input and an output of one size: processor seconds and peak memory, and each for one GiB of input:");
+    for (cores, size) in [(1, 64), (1, 1024), (1024, 64), (1024, 256), (1024, 1024)] {
+        let words = [KSCRIPT, "benches/stream.lua", &cores.to_string(), &size.to_string()];
+        let ([own, host], peak, share) =
+            (processor_seconds(&words, "done\ttrue"), megabytes(&words), f64::from(size) / 1024.0);
+        println!(
+            "{cores:>4} cores{size:6} MiB{own:8.2} s +{host:6.2} s in the host{peak:8.0} MB{:8.2} s{:8.0} MB",
+            own / share,
+            peak / share
+        );
+    }
 }
 
 fn history(folder: &Path) {
@@ -212,6 +226,7 @@ fn main() {
         ("--cores", &|folder: &Path| programs::cores(folder, &further)),
         ("--short", &programs::short_programs),
         ("--checks", &|_: &Path| checks_at_scale()),
+        ("--scale", &|_: &Path| scale()),
         ("--history", &history),
         ("--profiles", &profiles),
         ("--breakpoints", &breakpoints),

@@ -18,8 +18,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use kscript_runner::STACK_SIZE;
-use kscript_script::{Opening, Script};
+use kscript_script::{Opening, STACK_SIZE, Script};
 
 use arguments::{Arguments, Command};
 use failure::Failure;

@@ -61,3 +61,11 @@ pub fn megabytes(words: &[&str]) -> f64 {
     let measured = command(&["time", "-f", "%M"]).args(words).output().expect("peak memory needs GNU time");
     String::from_utf8_lossy(&measured.stderr).lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
+
+/// Those of one run, in its own code and in the host's kernel.
+pub fn processor_seconds(words: &[&str], expected: &str) -> [f64; 2] {
+    let measured = command(&["time", "-f", "%U\n%S"]).args(words).output().expect("processor time needs GNU time");
+    assert!(String::from_utf8_lossy(&measured.stdout).contains(expected), "{measured:?}");
+    let said = String::from_utf8_lossy(&measured.stderr).into_owned();
+    [1, 0].map(|from_last| said.lines().nth_back(from_last).unwrap().parse().unwrap())
+}

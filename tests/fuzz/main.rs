@@ -43,7 +43,7 @@ fn fuzz(name: &'static str, cases: u64, case: fn(&mut Rng)) {
             }
         }
     };
-    std::thread::Builder::new().name(name.into()).stack_size(kscript_runner::STACK_SIZE).spawn(work).unwrap();
+    std::thread::Builder::new().name(name.into()).stack_size(kscript_script::STACK_SIZE).spawn(work).unwrap();
     let (mut next, mut failures) = (first, Vec::new());
     while failures.len() < MAX_FAILURES {
         match progress.recv_timeout(PATIENCE) {

@@ -23,9 +23,6 @@ use store::Store;
 pub use sweep::{Run, sweep};
 pub use verdict::Verdict;
 
-/// Scripts, expressions and types recurse, each to a limit that this stack holds even in a debug build.
-pub const STACK_SIZE: usize = 512 << 20;
-
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("cannot read `{}`: {cause}", .path.display())]

@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{RecvTimeoutError, unbounded};
+use kscript_script::STACK_SIZE;
 
-use crate::{Error, STACK_SIZE};
+use crate::Error;
 
 #[derive(Clone, Copy)]
 pub struct Pool {

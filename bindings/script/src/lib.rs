@@ -37,3 +37,7 @@ pub use reference::{function_names, reference};
 pub use script::{Ending, Script, is_script};
 pub use session::Session;
 pub use stubs::stubs;
+
+/// For a thread that runs scripts. Expressions and types recurse to limits that it holds even in a debug build, and Rhai
+/// is stopped before its end.
+pub const STACK_SIZE: usize = 64 << 20;

@@ -112,6 +112,11 @@ fn export(value: Value) -> Dynamic {
     }
 }
 
+fn stack_address() -> usize {
+    let here = 0u8;
+    std::ptr::from_ref(std::hint::black_box(&here)).addr()
+}
+
 fn raise(error: Error, position: rhai::Position) -> Raised {
     match error {
         Error::Exit(code) => EvalAltResult::ErrorTerminated(Dynamic::from(Exit(code)), position).into(),
@@ -186,6 +191,7 @@ impl Adapter {
             EvalAltResult::ErrorTerminated(exit, _) if exit.is::<Exit>() => {
                 return Error::Exit(exit.clone_cast::<Exit>().0);
             }
+            EvalAltResult::ErrorTerminated(cause, _) if cause.is_string() => cause.to_string(),
             EvalAltResult::ErrorTerminated(..) => INTERRUPTED.to_owned(),
             EvalAltResult::ErrorRuntime(value, _) => value.to_string(),
             other => explain(other),
@@ -354,7 +360,11 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
         engine.register_fn("exit", refuse).register_fn("exit", move |_: Dynamic| refuse());
     }
     let (interrupt, prints) = (adapter.host.interrupt.clone(), !printed::is_kept());
+    let top = stack_address();
     engine.on_progress(move |_| {
+        if top.abs_diff(stack_address()) > crate::STACK_SIZE / 4 * 3 {
+            return Some("stack overflow: the calls nest too deeply".into());
+        }
         let ends = prints && printed::is_lost() || interrupt.as_ref().is_some_and(|interrupt| interrupt.ends_script(1));
         ends.then_some(Dynamic::UNIT)
     });

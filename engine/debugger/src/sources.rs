@@ -103,6 +103,8 @@ impl Debugger {
             None if file.matches(kscript_sdk::HEADER) => (file.path.clone(), kscript_sdk::HEADER_TEXT.into()),
             None => return Err(Error::NoSource(places.swap_remove(0))),
         };
-        Ok((path, String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect()))
+        // A compiler also counts a lone carriage return.
+        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+        Ok((path, text.trim_start_matches('\u{feff}').split_terminator(['\n', '\r']).map(str::to_owned).collect()))
     }
 }

@@ -1,0 +1,1 @@
+dbg:launch("marked", { dbg:output("x", "u8", 16) })
