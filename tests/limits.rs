@@ -37,7 +37,10 @@ fn what_is_past_a_limit_is_refused_before_it_takes_memory() {
         ("dbg:evaluate('*(char (*)[100000000000]) $sp')", "4194304"),
         ("local t = {} t[1] = t ks.json(t)", "64 deep"),
         ("local function f() return 1 + f() end f()", "stack overflow"),
-        ("dbg:instruction(0, 0, function(hook) hook:dma(0, 0, 1 << 40, 0) end) error(dbg:resume().message)", "DMA read"),
+        (
+            "dbg:instruction(0, 0, function(hook) hook:dma(0, 0, 1 << 40, 0) end) error(dbg:resume().message)",
+            "DMA read",
+        ),
     ] {
         let ran = capped("it.lua", script);
         assert!(ran.code == 1 && ran.stderr.lines().next().unwrap().contains(cause), "{script}: {ran:?}");

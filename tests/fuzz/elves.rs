@@ -130,3 +130,35 @@ fn dwarf() {
         });
     });
 }
+
+fn load(name: &str, change: impl FnOnce(&mut Vec<u8>, usize)) -> kscript_debugger::Result<Debugger> {
+    let mut elf = std::fs::read(root().join(format!("tests/kernels/{name}.elf"))).unwrap();
+    let start = sections(&elf, |name| name == ".debug_info")[0].start;
+    change(&mut elf, start);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, elf).unwrap();
+    Debugger::load(&[file.path().to_owned()], Options::default())
+}
+
+#[test]
+fn a_compressed_section_is_not_believed_about_its_size() {
+    let loaded = load("mix", |elf, start| {
+        // In its header, the flags lie 16 bytes before the offset.
+        let offset = (0..elf.len() - 8).rfind(|&at| elf[at..at + 8] == (start as u64).to_le_bytes()).unwrap();
+        elf[offset - 15] = 0x08;
+        elf[start..start + 16].copy_from_slice(&(1u128 << (64 + 30) | 1).to_le_bytes());
+    });
+    assert!(loaded.err().unwrap().to_string().contains("`.debug_info` claims to unpack to 1073741824 bytes"));
+}
+
+#[test]
+fn coverage_does_not_walk_a_unit_that_claims_all_the_memory() {
+    let loaded = load("bare", |elf, start| {
+        let code = sections(elf, |name| name == ".text")[0].len() as u32;
+        // Its first word that could be a length of code is the unit's.
+        let word = |at: usize| u32::from_le_bytes(elf[at..at + 4].try_into().unwrap());
+        let length = (start + 12..start + 48).find(|&at| (code / 4..=code).contains(&word(at))).unwrap();
+        elf[length + 3] = 0x7f;
+    });
+    assert!(loaded.unwrap().coverage().is_ok());
+}

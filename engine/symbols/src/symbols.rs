@@ -19,6 +19,9 @@ pub(crate) type Attribute = AttributeValue<Reader>;
 
 /// A chain is an instance, a clone, its abstract form and that one's declaration. Only damage makes it longer.
 const MAX_ORIGINS: usize = 6;
+/// For a compressed section: its bytes, and their multiple of the whole file's. Real ones reach about ten.
+const MAX_SECTION: u64 = 2 << 30;
+const MAX_PACKING: u64 = 1000;
 
 /// Names one debugging information entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,9 +59,15 @@ pub struct Symbols {
 impl Symbols {
     /// `float_abi_size` is the widest float, in bytes, that the program passes in a float register.
     pub fn read(elf: &[u8], float_abi_size: u64) -> Result<Self> {
-        let file = object::File::parse(elf)?;
+        let (file, most) = (object::File::parse(elf)?, (elf.len() as u64 * MAX_PACKING).min(MAX_SECTION));
         let section = |name: &str| -> Result<Reader> {
-            let bytes = file.section_by_name(name).map(|section| section.uncompressed_data()).transpose()?;
+            let packed = file.section_by_name(name).map(|section| section.compressed_data()).transpose()?;
+            // The size is the file's own word, and is allocated before anything bears it out.
+            if let Some(size) = packed.map(|packed| packed.uncompressed_size).filter(|&size| size > most) {
+                let cause = format!("`{name}` claims to unpack to {size} bytes, and the limit for this file is {most}");
+                return Err(crate::Error::Damaged(cause));
+            }
+            let bytes = packed.map(|packed| packed.decompress()).transpose()?;
             Ok(Reader::new(Rc::from(&*bytes.unwrap_or_default()), gimli::LittleEndian))
         };
         let address_size = if file.is_64() { 8 } else { 4 };

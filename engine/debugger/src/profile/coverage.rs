@@ -116,11 +116,14 @@ impl Debugger {
         let (mut files, mut copies) = (BTreeMap::<PathBuf, File>::new(), FxHashMap::default());
         let entries: FxHashMap<_, _> = symbols.entries().map(|(name, code)| (code.start, name)).collect();
         let described: Vec<_> = symbols.described_code().map(|(code, _)| code).collect();
+        // Damaged ranges may overlap, or span more code than the file can hold.
+        let (mut next, mut left) = (0, self.program.image.bytes().len() / 2);
         for code in described.into_iter().filter(|code| own.has(code.start)) {
-            let (mut next, mut bytes) = (code.start, [0; 4]);
-            while next < code.end && machine.read(self.focus, Address(next), &mut bytes[..2]).is_ok() {
+            let mut bytes = [0; 4];
+            next = next.max(code.start);
+            while next < code.end && left > 0 && machine.read(self.focus, Address(next), &mut bytes[..2]).is_ok() {
                 let (pc, size) = (next, isa::length(u16::from_le_bytes([bytes[0], bytes[1]])));
-                next += u64::from(size);
+                (next, left) = (next + u64::from(size), left - 1);
                 if machine.read(self.focus, Address(pc), &mut bytes[..size.into()]).is_err() {
                     break;
                 }
