@@ -104,9 +104,10 @@ conversion!(At = "integer or string", from "an address, an expression or a buffe
 conversion!(DType = "dtype", from "a dtype such as \"f32\"" {
     Value::Text(name) => DType::named(&name)?,
 }, into |dtype| Value::Text(dtype.name().to_owned()));
-conversion!(Shape = "list of integer", from "a shape" {
+conversion!(Shape = "integer or list of integer", from "a shape" {
     value @ (Value::List(_) | Value::Number(_)) => Shape(Several::<u64>::from_value(value)?.0.into_iter().map(|n| n as usize).collect()),
-}, into |shape| Value::List(shape.0.into_iter().map(|length| (length as u64).into_value()).collect()));
+});
+conversion!(usize = "integer", into | length | (length as u64).into_value());
 conversion!(Tensor = "tensor", from "a tensor" {
     Value::Object(Object::Tensor(cell)) => cell.tensor.borrow().clone(),
 }, into |tensor| Rc::new(TensorCell { tensor: tensor.into(), dump: None }).into_value());

@@ -154,7 +154,7 @@ impl Tracer {
         let bits = registers.start + part.start..registers.start + part.end;
         let data = if row.is_vector() { Some(Home::Vectors) } else { home(row.form.rs2, op.rs2) }
             .map(|home| self.cell(home, bits));
-        if row.flow == Flow::Atomic && !row.name.starts_with("amoswap") && !row.name.starts_with("sc") {
+        if row.accesses() == (true, true) && !row.name.starts_with("amoswap") {
             let cells = [Some(self.cell(Home::Memory(address), part)), data].into_iter().flatten();
             return Some(Source::Computed(cells.map(|cell| Operand { cell, format: None }).collect()));
         }
@@ -186,7 +186,7 @@ impl Tracer {
     fn scalar(&mut self, view: &View) -> Source {
         let (op, form) = (view.op, &view.op.row.form);
         match op.row.flow {
-            Flow::Load | Flow::Atomic if !op.row.name.starts_with("sc") => {
+            Flow::Load | Flow::Atomic if op.row.accesses().0 => {
                 return self.loaded(view).unwrap_or(Source::Computed(Vec::new()));
             }
             Flow::Atomic | Flow::Jump | Flow::Csr | Flow::Configure => {}

@@ -103,7 +103,7 @@ functions! { BUFFER, (host, this: BufferRef);
     let dtype() -> DType { Ok(this.item.dtype) }
 
     /// As a tensor's.
-    let shape() -> Shape { Ok(Shape(this.item.shape.clone())) }
+    let shape() -> Vec<usize> { Ok(this.item.shape.clone()) }
 
     /// Its contents now.
     fn read() -> Tensor {

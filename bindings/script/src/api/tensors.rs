@@ -117,7 +117,7 @@ functions! { TENSOR, (host, this: TensorRef);
     let dtype() -> DType { Ok(this.tensor.borrow().dtype()) }
 
     /// The length of each dimension. Elements are in row-major order.
-    let shape() -> Shape { Ok(Shape(this.tensor.borrow().shape().to_vec())) }
+    let shape() -> Vec<usize> { Ok(this.tensor.borrow().shape().to_vec()) }
 
     /// The number of elements.
     let count() -> u64 { Ok(this.tensor.borrow().count() as u64) }

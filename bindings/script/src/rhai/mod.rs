@@ -2,11 +2,14 @@
 // Rhai marks `on_var` and stored contexts as deprecated to say that they may change, not that they will go.
 #![allow(deprecated)]
 
+mod errors;
+mod modules;
+
 use std::any::TypeId;
 use std::cell::{Cell, OnceCell};
 use std::rc::{Rc, Weak};
 
-use kscript_debugger::{Number, suggestion};
+use kscript_debugger::Number;
 use rhai::{
     Dynamic, Engine, EvalAltResult, FnPtr, FuncRegistration, Module, NativeCallContext, NativeCallContextStore,
     RhaiFunc, Scope,
@@ -20,6 +23,8 @@ use crate::object::{Class, Object};
 use crate::printed::{self, Stream};
 use crate::value::{Callback, MAX_DEPTH, Value};
 use crate::{Ending, Failure, Session, api};
+use errors::explain;
+use modules::Beside;
 
 type Raised = Box<EvalAltResult>;
 
@@ -214,71 +219,6 @@ impl Adapter {
             .map(|argument| self.import(context, argument.flatten_clone(), 0))
             .collect::<Result<Vec<_>>>()?;
         function.call(&self.host, &mut values)
-    }
-}
-
-/// Rhai's own error without its position, or the API's if a name of the API was mistyped.
-fn explain(error: &EvalAltResult) -> String {
-    let text = error.to_string();
-    let text = text.strip_suffix(&format!(" ({})", error.position())).unwrap_or(&text);
-    let mistyped = match error {
-        EvalAltResult::ErrorFunctionNotFound(signature, _) => {
-            signature.split_once(" (").and_then(|(name, types)| explain_call(name, types))
-        }
-        // A setter of our own would also be called to write back a field that a method was called on.
-        EvalAltResult::ErrorDotExpr(message, _) if message.contains("setter") && message.contains(OBJECT) => {
-            message.split('\'').nth(1).map(|name| format!("`{name}` of this object cannot be set"))
-        }
-        EvalAltResult::ErrorIndexingType(types, _) if types.starts_with(OBJECT) => {
-            Some("this object cannot be indexed: change an element with a tensor's `set`".to_owned())
-        }
-        EvalAltResult::ErrorDataRace(..) => Some(format!(
-            "{text}: a callback uses a variable that is locked while a method of it runs; \
-             keep the debugger in a variable of its own"
-        )),
-        EvalAltResult::ErrorVariableNotFound(name, _) if name == "ks" => {
-            Some("in Rhai, `ks` is a module: write `ks::load(...)`".to_owned())
-        }
-        _ => None,
-    };
-    mistyped.unwrap_or_else(|| text.to_owned())
-}
-
-/// For a call that fits no registered function: its name is unknown, or it has more than [`MAX_ARGUMENTS`].
-fn explain_call(name: &str, types: &str) -> Option<String> {
-    let (given, methods) = (types.split(", ").count(), Class::ALL.iter().flat_map(|&class| api::members(Some(class))));
-    let error = match name.strip_prefix("ks::") {
-        Some(name) => match api::members(None).find(|function| function.name() == name) {
-            Some(function) => function.check_count(given),
-            None => api::unknown(None, name),
-        },
-        None if !types.starts_with(OBJECT) => return None,
-        None => match methods.clone().find(|method| method.name() == name) {
-            Some(method) => method.check_count(given - 1),
-            None => usage!("this object has no method `{name}`{}", suggestion(name, methods.map(Function::name))),
-        },
-    };
-    error.err().map(|error| error.to_string())
-}
-
-/// Finds modules beside this script, and reads them as scripts are read.
-struct Beside(std::path::PathBuf);
-
-impl rhai::ModuleResolver for Beside {
-    fn resolve(
-        &self,
-        engine: &Engine,
-        _: Option<&str>,
-        path: &str,
-        position: rhai::Position,
-    ) -> std::result::Result<Rc<Module>, Raised> {
-        let text = crate::script::read(&self.0.with_file_name(path).with_extension("rhai"));
-        let text = text.map_err(|_| EvalAltResult::ErrorModuleNotFound(path.to_owned(), position))?;
-        let module = engine
-            .compile(text)
-            .map_err(Raised::from)
-            .and_then(|mut ast| Module::eval_ast_as_new(Scope::new(), ast.set_source(path), engine));
-        Ok(module.map_err(|cause| EvalAltResult::ErrorInModule(path.to_owned(), cause, position))?.into())
     }
 }
 
