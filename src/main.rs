@@ -62,23 +62,36 @@ fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure>
     }
 }
 
+fn lost(cause: &str) -> Failure {
+    Failure::Usage(format!("cannot write to standard output: {cause}"))
+}
+
+/// Gives the exit code.
+fn report(failure: Failure) -> u8 {
+    failure.text().into_iter().for_each(|text| _ = writeln!(std::io::stderr(), "{text}"));
+    failure.code()
+}
+
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    kscript_script::provide_hunts(library::HUNTS);
-    let report = |failure: Failure| {
-        if let Some(text) = failure.text() {
-            _ = writeln!(std::io::stderr(), "{text}");
-        }
-        failure.code()
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(help) if !help.use_stderr() => match help.print() {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(cause) => return report(lost(&cause.to_string())).into(),
+        },
+        Err(mistake) => mistake.exit(),
     };
+    kscript_script::provide_hunts(library::HUNTS);
     let work = move || match (execute(arguments), kscript_script::lost_output()) {
-        (_, Some(cause)) => report(Failure::Usage(format!("cannot write to standard output: {cause}"))),
+        (_, Some(cause)) => report(lost(cause)),
         (ended, None) => ended.unwrap_or_else(report),
     };
     let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work);
     match worker.map(std::thread::JoinHandle::join) {
         Ok(Ok(code)) => code.into(),
         Ok(Err(panic)) => std::panic::resume_unwind(panic),
-        Err(cause) => report(Failure::Usage(format!("cannot start: {cause}"))).into(),
+        Err(cause) => {
+            report(Failure::Usage(format!("there is no memory for a stack, or no thread to be had: {cause}"))).into()
+        }
     }
 }

@@ -81,7 +81,7 @@ fn files_as_people_save_them_give_the_same_hunt() {
     let clean = output(kscript().arg(demo().path().join("hunt.lua")));
     for (start, line_end) in [("\u{feff}", "\r\n"), ("#!/usr/bin/env kscript\n", "\n"), ("", "\r")] {
         let folder = tempfile::tempdir().unwrap();
-        let project = folder.path().join("мой проект 核 'x'");
+        let project = folder.path().join("мой проект 核 'x'?;");
         output(kscript().arg("init").arg(&project));
         for name in ["hunt.lua", "launch.lua", "kernel.c"] {
             let text = fs::read_to_string(project.join(name)).unwrap().replace('\n', line_end);
@@ -98,14 +98,16 @@ fn a_full_disk_or_a_closed_pipe_is_a_plain_error() {
     let folder = demo();
     let loops = [
         ("a.lua", "while true do pcall(print, 1) end"),
-        ("b.lua", "while true do io.write(1) end"),
+        ("b.lua", "while true do io.stdout:write(1) end"),
         ("c.rhai", "loop { print(1) }"),
     ];
     loops
         .into_iter()
-        .chain([("d.lua", "io.write(1)")])
+        .chain([("d.lua", "io.write(1) os.exit(0)")])
         .for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-    for words in ["a.lua", "b.lua", "c.rhai", "d.lua", "hunt.lua", "test checks.lua", "profile hunt.lua", "stubs"] {
+    for words in
+        ["a.lua", "b.lua", "c.rhai", "d.lua", "hunt.lua", "test checks.lua", "profile hunt.lua", "stubs", "--help"]
+    {
         let ran = shell(&folder, &format!("$k {words} >/dev/full"));
         assert!(
             ran.code == 2 && ran.stderr.starts_with("error: cannot write to standard output: No space"),
@@ -132,5 +134,32 @@ fn an_interrupted_write_leaves_the_old_file_whole() {
     for line in ["N=99999 $k test t.lua --update", "N=5 $k test t.lua --json out.json"] {
         assert_eq!(shell(&folder, &format!("ulimit -f 1; {line} || exit 9")).code, 9);
         assert_eq!(read(), before);
+    }
+}
+
+#[test]
+fn a_source_that_has_changed_since_its_elf_gets_a_warning() {
+    let ran = shell(&demo(), "echo // >>kernel.c; $k hunt.lua");
+    assert!(
+        ran.code == 0 && ran.stderr.starts_with("warning: `kernel.c` has changed since the ELF was built"),
+        "{ran:?}"
+    );
+}
+
+#[test]
+fn a_scripts_own_mistakes_are_named() {
+    let folder = demo();
+    for (script, said) in [
+        (&b"table, tostring = 1, 2 print('fine') error('end')"[..], "fine"),
+        (b"\nio.write({})", "it.lua:2"),
+        (b"\n-- caf\xe9", "line 2 is not UTF-8"),
+        (
+            b"ks.assert(ks.compare(ks.tensor('u8', 2, 1), ks.tensor('u8', 2, { 1, 4 })), 'z')",
+            "z: element 1 is the first of 1 to differ, by up to 3",
+        ),
+    ] {
+        fs::write(folder.path().join("it.lua"), script).unwrap();
+        let ran = shell(&folder, "$k it.lua 2>&1");
+        assert!(ran.code > 0 && ran.stdout.contains(said), "{ran:?}");
     }
 }

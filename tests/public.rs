@@ -64,6 +64,12 @@ fn fields(path: &str, json: &Json, all: &mut BTreeSet<String>) {
 }
 
 fn json_files(all: &mut BTreeSet<String>) {
+    fields("hunt", &serde_json::from_str(&output(kscript().arg("tests/public/hunts.lua"))).unwrap(), all);
+    let extension: Json =
+        serde_json::from_slice(&fs::read(root().join("bindings/dap/vscode/package.json")).unwrap()).unwrap();
+    for (request, schema) in extension["contributes"]["debuggers"][0]["configurationAttributes"].as_object().unwrap() {
+        all.extend(schema["properties"].as_object().unwrap().keys().map(|field| format!("editor {request} {field}")));
+    }
     for command in [
         "test tests/public/cases.lua",
         "check tests/kernels/mix.elf --cores 2 --setup tests/public/setup.lua",

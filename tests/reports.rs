@@ -136,7 +136,7 @@ fn sarif_has_a_sweeps_failure_once_at_the_scripts_line() {
     assert_eq!(places(&failure.locations), ["a%20%231.lua:6"]);
     assert_eq!(
         failure.message.text.unwrap(),
-        "assertion failed: z is wrong\nIn sweep[cores=2,vlen=1024], sweep[cores=16,vlen=256], sweep[cores=16,vlen=1024]."
+        "assertion failed: z is wrong: element 1 is the first of 2 to differ, by up to inf\nIn sweep[cores=2,vlen=1024], sweep[cores=16,vlen=256], sweep[cores=16,vlen=1024]."
     );
     assert_eq!(results(&report("ks.test('t', print)", "sarif")), []);
     assert_eq!(places(&results(&report("\nks.test(", "sarif"))[0].locations), ["a%20%231.lua:2"]);

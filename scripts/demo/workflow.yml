@@ -7,6 +7,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: sudo apt-get update && sudo apt-get install -y clang-19 lld-19
+      - run: rustup default stable && rustup update stable
       - run: cargo install --locked --git "${KSCRIPT_GIT:?set this repository variable to the URL of kscript}" kscript
         env: { KSCRIPT_GIT: "${{ vars.KSCRIPT_GIT }}" }
       - run: kscript cc kernel.c -o kernel.elf

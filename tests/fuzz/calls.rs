@@ -115,3 +115,25 @@ fn calls() {
         look_back(dbg, random);
     });
 }
+
+#[test]
+fn a_vast_write_that_faults_makes_no_shadow() {
+    let options = Options { checks: kscript_debugger::Kinds::ALL, ..Options::default() };
+    let mut dbg =
+        kscript_debugger::Debugger::load(&[super::common::root().join("tests/kernels/paper.elf")], options).unwrap();
+    let code = dbg.launch("widen", &[], None).unwrap().place.unwrap().pc.0;
+    let mut call = |number, arguments: &[u64]| {
+        let machine = dbg.machine_mut("the test").unwrap();
+        put_code(machine, code, &ECALL);
+        (10..)
+            .zip(arguments)
+            .chain([(17, &number)])
+            .for_each(|(register, &value)| set(machine, Register::X(register), value));
+        set(machine, Register::Pc, code);
+        dbg.go(Motion::Resume).unwrap();
+        dbg.machine("the test").unwrap().register(CoreId(0), Register::X(10)).unwrap()
+    };
+    let mapping = call(222, &[0, 4 << 30, 3, 0x22, u64::MAX, 0]);
+    let (_, peak) = super::heap::peak(|| call(64, &[1, mapping, 1 << 46]));
+    assert!(peak < 64 << 20 && dbg.findings().unwrap().len() == 1, "{peak}");
+}

@@ -250,3 +250,15 @@ fn a_signal_ends_a_script_only_once_the_target_is_clean() {
         "{requests:?}"
     );
 }
+
+#[test]
+fn a_watchpoint_that_the_stub_will_not_remove_is_refused_and_never_hits() {
+    let server = crew();
+    let mut behind = Wire::to(&server.address);
+    let (address, _) = stub(move |request| {
+        let answer = behind.ask(request);
+        Some(format!("+{}", framed(if request.starts_with("z2") { "E01" } else { &answer })))
+    });
+    let text = "local dbg = ks.attach(address, elf)\nprint((pcall(dbg.watch, dbg, 'total')), dbg:resume().reason ~= 'watchpoint')";
+    assert_eq!(script(text, &address, CREW).stdout, "false\ttrue\n");
+}

@@ -31,7 +31,7 @@ pub enum Error {
     Script(#[from] kscript_script::Ending),
     #[error("{0}")]
     Refused(String),
-    #[error("cannot start so many workers: {0}")]
+    #[error("there is no memory or no thread for a worker ({0}): raise the limit, or lower `--jobs`")]
     Workers(io::Error),
     #[error("no test was found: a script declares one with `ks.test`")]
     NoTest,

@@ -43,7 +43,11 @@ impl From<Error> for Ending {
 
 /// A script's text. A `#!` line is dropped, but not its line break, so that lines keep their numbers.
 pub(crate) fn read(path: &Path) -> std::io::Result<String> {
-    let text = std::fs::read_to_string(path)?;
+    let text = String::from_utf8(std::fs::read(path)?).map_err(|error| {
+        let line =
+            1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+        std::io::Error::other(format!("line {line} is not UTF-8: save the file as that"))
+    })?;
     let text = text.trim_start_matches('\u{feff}');
     Ok(if text.starts_with("#!") { text.trim_start_matches(|letter| letter != '\n') } else { text }.to_owned())
 }

@@ -16,6 +16,8 @@ use crate::{Checker, Kind, Problem, Side, Style, Use};
 
 /// How many ids one core may have open at once.
 const MAX_RANGES: usize = 1 << 16;
+/// A larger access that faults is not searched for its first wrong byte, which would make shadow for all before that.
+const MAX_SEARCHED: u64 = 64 << 20;
 
 impl Checker {
     pub(crate) fn after_turn(&mut self, machine: &Machine, happenings: &[Happening]) {
@@ -146,7 +148,8 @@ impl Checker {
                 return;
             }
             Fault::Unmapped { access, address, size }
-                if self.check_bounds(self.side(access, style), span(address.0, size), size, true) =>
+                if size <= MAX_SEARCHED
+                    && self.check_bounds(self.side(access, style), span(address.0, size), size, true) =>
             {
                 return;
             }

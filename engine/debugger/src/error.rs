@@ -35,7 +35,9 @@ pub enum Error {
 
     #[error("there is no core {core}: the cores are 0 to {last}")]
     NoCore { core: i64, last: u32 },
-    #[error("the program has no entry point, such as `main`: launch one of its functions from a script")]
+    #[error(
+        "the program has no entry point, such as `main`: launch one of its functions from a script, or with `--setup`"
+    )]
     NoEntry,
     #[error("`{name}({parameters})` takes {wanted}, but got {given}")]
     ArgumentCount { name: String, parameters: String, wanted: String, given: usize },

@@ -136,7 +136,7 @@ impl Debugger {
             && is_source(&path)
             && level.is_none_or(|level| level == "-O0")
             && bytes.windows(6).any(|name| name == b"__rvv_");
-        Ok(Self {
+        let mut debugger = Self {
             target,
             symbols: Rc::new(symbols),
             program: Program {
@@ -170,6 +170,10 @@ impl Debugger {
             printers: Vec::new(),
             frames: Default::default(),
             expressions: Default::default(),
-        })
+        };
+        if !is_source(&path) {
+            debugger.warn_of_changed_sources()?;
+        }
+        Ok(debugger)
     }
 }

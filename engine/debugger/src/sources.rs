@@ -3,10 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use md5::{Digest, Md5};
+
 use crate::error::refuse;
 use crate::{Debugger, Error, Result, load};
 
 const MAX_SIZE: u64 = 64 << 20;
+/// So many units' sources are compared with the ELF, which keeps a large program quick to load.
+const MAX_COMPARED: usize = 32;
 const EXTENSIONS: &str =
     "c cc cpp cxx c++ cp h hh hpp hxx h++ inc inl ipp tcc tpp def in i ii s sx asm cl cu cuh rs zig y l";
 
@@ -68,6 +72,31 @@ impl Debugger {
         Ok(self.find_source(file)?.1)
     }
 
+    /// Another kind of line end, or a byte-order mark, is no change.
+    pub(crate) fn warn_of_changed_sources(&mut self) -> Result<()> {
+        for (file, checksum) in self.symbols.clone().checksums().take(MAX_COMPARED) {
+            let Some(path) = self.source_places_of(&file).into_iter().flatten().find(|place| place.is_file()) else {
+                continue;
+            };
+            let is_small = path.metadata().is_ok_and(|about| about.len() <= MAX_SIZE);
+            let Some(bytes) = is_small.then(|| load::read(&path).ok()).flatten() else { continue };
+            let is_it = |bytes: &[u8]| Md5::digest(bytes)[..] == checksum;
+            let saved_as = |(mark, end): (&str, &str)| {
+                let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+                is_it(format!("{mark}{}", text.trim_start_matches('\u{feff}').replace('\n', end)).as_bytes())
+            };
+            if !is_it(&bytes)
+                && ![("", "\n"), ("", "\r\n"), ("\u{feff}", "\n"), ("\u{feff}", "\r\n")].into_iter().any(saved_as)
+            {
+                self.warn(&format!(
+                    "`{}` has changed since the ELF was built, so its lines may not match: build it again",
+                    file.name
+                ))?;
+            }
+        }
+        Ok(())
+    }
+
     /// The names of the program's source files.
     pub fn source_files(&self) -> Vec<String> {
         self.symbols.source_files().map(|file| file.name.clone()).collect::<BTreeSet<_>>().into_iter().collect()
@@ -79,8 +108,11 @@ impl Debugger {
     }
 
     fn source_places(&self, file: &str) -> Result<Vec<PathBuf>> {
-        let (file, folder) = (self.symbols.source_file(&self.compiled_name(file))?, &self.sources.folder);
-        let mut places = self.sources.mapped(&file.path);
+        self.source_places_of(&*self.symbols.source_file(&self.compiled_name(file))?)
+    }
+
+    fn source_places_of(&self, file: &kscript_symbols::SourceFile) -> Result<Vec<PathBuf>> {
+        let (folder, mut places) = (&self.sources.folder, self.sources.mapped(&file.path));
         if places.is_empty() && !is_like_source(&file.path) {
             return refuse!("`{}` is not named like source, so it is read only through a `source_map`", file.name);
         }

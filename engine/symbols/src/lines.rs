@@ -84,6 +84,17 @@ pub(crate) fn files(symbols: &Symbols, unit: usize) -> Vec<Option<Rc<SourceFile>
     (0..=header.file_names().len() as u64).map(file).collect()
 }
 
+impl Symbols {
+    /// The file that each unit was compiled from, with the MD5 of its text, where DWARF 5 has recorded that.
+    pub fn checksums(&self) -> impl Iterator<Item = (Rc<SourceFile>, [u8; 16])> {
+        (0..self.unit_count()).filter_map(|unit| {
+            let header = self.unit(unit).line_program.as_ref()?.header();
+            let own = header.file(0).filter(|_| header.version() >= 5 && header.file_has_md5())?;
+            Some((self.file(unit, 0)?, *own.md5()))
+        })
+    }
+}
+
 impl LineTable {
     pub fn read(symbols: &Symbols, unit: usize) -> Result<Self> {
         let Some(program) = symbols.unit(unit).line_program.clone() else { return Ok(Self::default()) };

@@ -188,5 +188,5 @@ impl Symbols {
 }
 
 pub(crate) fn too_deep() -> Error {
-    Error::Damaged(format!("types nest more than {MAX_DEPTH} deep"))
+    Error::Value(format!("types nest more than the limit of {MAX_DEPTH} deep"))
 }

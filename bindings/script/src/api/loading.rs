@@ -208,7 +208,17 @@ functions! { FUNCTIONS, (host);
             Value::Table(fields) => fields.iter().find(|(key, _)| &**key == name).map(|(_, value)| value.clone()),
             _ => None,
         };
+        let differences = match ["mismatches", "first", "max_error", "text"].map(field) {
+            [Some(Value::Number(count)), Some(Value::Number(first)), Some(Value::Number(most)), None] => {
+                Some(format!("element {first} is the first of {count} to differ, by up to {most}"))
+            }
+            _ => None,
+        };
         let (message, ok) = (message.or(field("text")), field("ok").unwrap_or(ok.clone()));
+        let message = match (message, differences) {
+            (Some(Value::Text(message)), Some(differences)) => Some(Value::Text(format!("{message}: {differences}"))),
+            (message, differences) => message.or(differences.map(Value::Text)),
+        };
         match (ok, message) {
             (Value::Nil | Value::Boolean(false), None) => usage!("assertion failed"),
             (Value::Nil | Value::Boolean(false), Some(Value::Text(message))) => usage!("assertion failed: {message}"),

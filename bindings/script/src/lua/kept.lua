@@ -3,10 +3,10 @@
 ---@type fun(text: string)
 local keep = ...
 
-local stream = {}
+local stream, concat, pack, tostring = {}, table.concat, table.pack, tostring
 
 function stream.write(self, ...)
-  keep(table.concat({ ... }))
+  keep(concat({ ... }))
   return self
 end
 
@@ -20,9 +20,9 @@ globals.io.stdout, globals.io.stderr = stream, stream
 function globals.io.write(...) return stream:write(...) end
 
 function globals.print(...)
-  local words = table.pack(...)
+  local words = pack(...)
   for index = 1, words.n do words[index] = tostring(words[index]) end
-  keep(table.concat(words, "\t") .. "\n")
+  keep(concat(words, "\t") .. "\n")
 end
 
 function globals.os.exit(code) ks.exit(code == false and 1 or math.tointeger(code) or 0) end

@@ -124,9 +124,9 @@ impl Adapter {
     fn install(lua: &Lua, host: Host) -> mlua::Result<Rc<Self>> {
         let callbacks = lua.create_table()?;
         callbacks.set_metatable(Some(lua.create_table_from([("__mode", "v")])?))?;
-        let package: Table = lua.globals().get("package")?;
-        let beside = host.script.with_file_name("?.lua");
-        package.set("path", format!("{};{}", beside.display(), package.get::<String>("path")?))?;
+        lua.load(include_str!("beside.lua"))
+            .set_name("=kscript")
+            .call::<()>(host.script.with_file_name("").to_string_lossy())?;
         let adapter = Rc::new(Self {
             host,
             metatables: OnceCell::new(),

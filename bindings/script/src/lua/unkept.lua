@@ -1,32 +1,41 @@
--- Lua's own `print` says nothing of a closed pipe or a full disk, and a script that prints in a loop would never end.
+-- Lua's own writes say nothing of a closed pipe or a full disk, and a script that prints in a loop would never end.
 
 ---@type fun(cause: string)
 local lose = ...
 
-local globals, stdout, write, exit = _G, io.stdout, io.write, ks.exit
+local globals, stdout, exit, os_exit, output, is_file = _G, io.stdout, ks.exit, os.exit, io.output, io.type
+local concat, pack, tostring, pcall, error = table.concat, table.pack, tostring, pcall, error
+local file = getmetatable(stdout).__index
+local write, flush = file.write, file.flush
 
----Passes on what a write has given, unless that has failed.
-local function checked(ok, cause, ...)
-  if ok then return ok, cause, ... end
-  lose(cause)
+---Ends the script if a call on standard output has failed, and otherwise passes on what that gave.
+local function checked(stream, has_returned, result, ...)
+  if not has_returned then error(result, 2) end
+  if result or stream ~= stdout then return result, ... end
+  lose((...))
   exit(2)
 end
 
+function file.write(self, ...) return checked(self, pcall(write, self, ...)) end
+
+function file.flush(self) return checked(self, pcall(flush, self)) end
+
+function globals.io.write(...) return checked(output(), pcall(write, output(), ...)) end
+
 function globals.print(...)
-  local words = table.pack(...)
+  local words = pack(...)
   for index = 1, words.n do words[index] = tostring(words[index]) end
-  checked(stdout:write(table.concat(words, "\t"), "\n"))
-  checked(stdout:flush())
+  stdout:write(concat(words, "\t"), "\n"):flush()
 end
 
-function globals.io.write(...)
-  if io.output() ~= stdout then return write(...) end
-  return (checked(write(...)))
+function globals.os.exit(...)
+  if is_file(stdout) == "file" then stdout:flush() end
+  os_exit(...)
 end
 
 -- For the script's end.
 return function()
   local ok, cause = true, nil
-  if io.type(stdout) == "file" then ok, cause = stdout:flush() end
+  if is_file(stdout) == "file" then ok, cause = flush(stdout) end
   if not ok then lose(cause) end
 end

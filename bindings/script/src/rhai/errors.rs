@@ -24,6 +24,9 @@ pub(super) fn explain(error: &EvalAltResult) -> String {
         EvalAltResult::ErrorIndexingType(types, _) if types.starts_with(OBJECT) => {
             Some("this object cannot be indexed: change an element with a tensor's `set`".to_owned())
         }
+        EvalAltResult::ErrorStackOverflow(_) => {
+            Some(format!("{text}: calls nest at most {} deep", super::MAX_CALL_DEPTH))
+        }
         EvalAltResult::ErrorDataRace(..) => Some(format!(
             "{text}: a callback uses a variable that is locked while a method of it runs; \
              keep the debugger in a variable of its own"

@@ -127,8 +127,7 @@ impl Remote {
         self.points.watches.retain(|(known, _)| *known != id);
         let Some(watch) = watch else { return Ok(()) };
         self.points.watches.push((id, watch));
-        let tried = self.arm_watches(true).inspect_err(|_| _ = self.points.watches.pop());
-        tried.and(self.arm_watches(false))
+        self.arm_watches(true).and(self.arm_watches(false)).inspect_err(|_| _ = self.points.watches.pop())
     }
 
     pub(super) fn lift_all(&mut self) -> Result<()> {
