@@ -117,7 +117,7 @@ fn calls() {
 }
 
 #[test]
-fn a_vast_write_that_faults_makes_no_shadow() {
+fn a_vast_read_that_faults_makes_no_shadow() {
     let options = Options { checks: kscript_debugger::Kinds::ALL, ..Options::default() };
     let mut dbg =
         kscript_debugger::Debugger::load(&[super::common::root().join("tests/kernels/paper.elf")], options).unwrap();
@@ -134,6 +134,6 @@ fn a_vast_write_that_faults_makes_no_shadow() {
         dbg.machine("the test").unwrap().register(CoreId(0), Register::X(10)).unwrap()
     };
     let mapping = call(222, &[0, 4 << 30, 3, 0x22, u64::MAX, 0]);
-    let (_, peak) = super::heap::peak(|| call(64, &[1, mapping, 1 << 46]));
+    let (_, peak) = super::heap::peak(|| call(63, &[0, mapping, 1 << 46]));
     assert!(peak < 64 << 20 && dbg.findings().unwrap().len() == 1, "{peak}");
 }
