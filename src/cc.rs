@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::Failure;
 use crate::arguments::Build;
+use crate::report::{save, unwritable};
 
 /// Clang's flags whose value is the next word, and could be mistaken for a source.
 const TAKE_A_FILE: [&str; 5] = ["-include", "-imacros", "-I", "-isystem", "-iquote"];
@@ -34,8 +35,8 @@ pub fn cc(Build { words }: Build) -> Result<u8, Failure> {
     };
     let built = kscript_sdk::compile(&build)?;
     _ = std::io::stderr().write_all(built.warnings.as_bytes());
-    let written = kscript_script::write_whole(&output, &built.elf).and_then(|()| make_executable(&output));
-    written.map(|()| 0).map_err(|cause| Failure::Usage(format!("cannot write `{}`: {cause}", output.display())))
+    save(&output, &built.elf)?;
+    make_executable(&output).map(|()| 0).map_err(|cause| unwritable(&output, cause))
 }
 
 /// As a linker leaves its output, and as QEMU requires.

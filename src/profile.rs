@@ -175,10 +175,11 @@ fn of_program(
     prepare(&mut session.debugger());
     let code = run::to_end(&session, program.setup);
     collection.borrow_mut().take(0, &session);
-    code.map(|code| match code {
-        0 => 0,
-        code => writeln!(stderr(), "the run ended with code {code}").map_or(1, |()| 1),
-    })
+    let code = code?;
+    if code != 0 {
+        _ = writeln!(stderr(), "the run ended with code {code}");
+    }
+    Ok(code.min(1))
 }
 
 pub fn profile(Profile { program, timing: parameters, outputs }: Profile) -> Result<u8, Failure> {

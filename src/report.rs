@@ -46,7 +46,7 @@ impl Reports {
     }
 }
 
-fn unwritable(path: &Path, cause: impl Display) -> Failure {
+pub fn unwritable(path: &Path, cause: impl Display) -> Failure {
     Failure::Usage(format!("cannot write `{}`: {cause}", path.display()))
 }
 

@@ -34,6 +34,20 @@ fn undotted(path: &Path) -> &Path {
     path.strip_prefix(".").unwrap_or(path)
 }
 
+/// With no byte-order mark, and one kind of line end. A compiler also counts a lone carriage return.
+fn plain_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")
+}
+
+fn has_checksum(bytes: &[u8], checksum: [u8; 16]) -> bool {
+    let is_it = |bytes: &[u8]| Md5::digest(bytes)[..] == checksum;
+    if is_it(bytes) {
+        return true;
+    }
+    let (text, forms) = (plain_text(bytes), [("", "\n"), ("", "\r\n"), ("\u{feff}", "\n"), ("\u{feff}", "\r\n")]);
+    forms.into_iter().any(|(mark, end)| is_it(format!("{mark}{}", text.replace('\n', end)).as_bytes()))
+}
+
 impl Sources {
     pub fn new(folder: PathBuf, map: Vec<(PathBuf, PathBuf)>) -> Self {
         Self { folder, map }
@@ -80,14 +94,7 @@ impl Debugger {
             };
             let is_small = path.metadata().is_ok_and(|about| about.len() <= MAX_SIZE);
             let Some(bytes) = is_small.then(|| load::read(&path).ok()).flatten() else { continue };
-            let is_it = |bytes: &[u8]| Md5::digest(bytes)[..] == checksum;
-            let saved_as = |(mark, end): (&str, &str)| {
-                let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
-                is_it(format!("{mark}{}", text.trim_start_matches('\u{feff}').replace('\n', end)).as_bytes())
-            };
-            if !is_it(&bytes)
-                && ![("", "\n"), ("", "\r\n"), ("\u{feff}", "\n"), ("\u{feff}", "\r\n")].into_iter().any(saved_as)
-            {
+            if !has_checksum(&bytes, checksum) {
                 self.warn(&format!(
                     "`{}` has changed since the ELF was built, so its lines may not match: build it again",
                     file.name
@@ -135,8 +142,6 @@ impl Debugger {
             None if file.matches(kscript_sdk::HEADER) => (file.path.clone(), kscript_sdk::HEADER_TEXT.into()),
             None => return Err(Error::NoSource(places.swap_remove(0))),
         };
-        // A compiler also counts a lone carriage return.
-        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
-        Ok((path, text.trim_start_matches('\u{feff}').split_terminator(['\n', '\r']).map(str::to_owned).collect()))
+        Ok((path, plain_text(&bytes).lines().map(str::to_owned).collect()))
     }
 }

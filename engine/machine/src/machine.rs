@@ -123,6 +123,11 @@ impl Machine {
         self.state.launched.clone().map(CoreId)
     }
 
+    /// Whether all of those have ended.
+    pub fn is_over(&self) -> bool {
+        self.launched().all(|core| self.status(core) == Status::Done)
+    }
+
     pub fn hook_count(&self) -> usize {
         self.state.hooks.len()
     }

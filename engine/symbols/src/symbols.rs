@@ -19,7 +19,7 @@ pub(crate) type Attribute = AttributeValue<Reader>;
 
 /// A chain is an instance, a clone, its abstract form and that one's declaration. Only damage makes it longer.
 const MAX_ORIGINS: usize = 6;
-/// For a compressed section: its bytes, and their multiple of the whole file's. Real ones reach about ten.
+/// For a compressed section: its bytes, and their multiple of the whole file's.
 const MAX_SECTION: u64 = 2 << 30;
 const MAX_PACKING: u64 = 1000;
 

@@ -234,8 +234,7 @@ impl Profiler {
         }
         core.counts.instructions += machine.time().0 - self.time.0;
         self.time = machine.time();
-        let has_ended = |core| machine.status(core) == Status::Done;
-        self.is_over = has_ended(id) && machine.launched().all(has_ended);
+        self.is_over = machine.status(id) == Status::Done && machine.is_over();
         is_call
     }
 

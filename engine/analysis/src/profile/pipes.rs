@@ -62,8 +62,9 @@ pub struct Core {
     absent: u64,
     /// That at which the scalar pipe's next slice starts, and [`Cycles::behind_vector`] by then.
     since: (u64, u64),
-    /// The vector pipe's latest slice, which ends when that is free, and the site of its last instruction.
+    /// The vector pipe's latest slice: its start, when the pipe is free, and its busy cycles.
     vector: (u64, u64, u64),
+    /// That of the last instruction in it.
     vector_site: u32,
     /// For each DMA pipe, when it can take more bytes and when its last transfer ends.
     dma: [(u64, u64); 2],

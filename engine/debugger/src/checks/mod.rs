@@ -10,7 +10,7 @@ mod sighting;
 mod stops;
 
 use kscript_analysis::{Checker, Kinds, Moment, Program};
-use kscript_machine::{Address, CoreId, Machine, Position, Status, Time};
+use kscript_machine::{Address, CoreId, Machine, Position, Time};
 
 use crate::{Debugger, Error, Reason, Result};
 use allow::Exception;
@@ -153,7 +153,7 @@ impl Debugger {
         let checker = machine.show_past(checks.checker(machine), now);
         machine.come_back(home);
         checker.into_iter().for_each(|checker| machine.set_observer(checker));
-        let is_over = machine.launched().all(|core| machine.status(core) == Status::Done);
+        let is_over = machine.is_over();
         checks.flags.clear();
         checks.before_launches.truncate(self.launches.len());
         (checks.found, checks.resolved, checks.ended) =

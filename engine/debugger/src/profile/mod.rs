@@ -8,7 +8,7 @@ mod trace;
 
 pub use kscript_analysis::profile::{Core, Counts, Label, Pipe, Slice, Stall, Timing, Track};
 use kscript_analysis::profile::{Cycles, Measurements, Profiler, Span};
-use kscript_machine::{CoreId, Position, Status, Xlen, isa};
+use kscript_machine::{CoreId, Position, Xlen, isa};
 
 use crate::error::refuse;
 use crate::{Debugger, Result, suggestion};
@@ -75,9 +75,7 @@ impl Debugger {
     }
 
     pub fn set_timing(&mut self, timing: Timing) {
-        if timing != self.timing {
-            (self.timing, self.profiled) = (timing, None);
-        }
+        (self.timing, self.profiled) = (timing, None);
     }
 
     fn measure(&mut self, to: Position) -> Result<Measurements> {
@@ -98,8 +96,7 @@ impl Debugger {
                     None => return refuse!("the run cannot be replayed beyond time {}", from.time.0),
                 }
             }
-            let machine = debugger.timeline()?;
-            Ok((profiler, machine.launched().all(|core| machine.status(core) == Status::Done)))
+            Ok((profiler, debugger.timeline()?.is_over()))
         })?;
         let has_launched = !self.launches.is_empty();
         self.profiled = has_launched.then(|| Profiled(profiler.clone(), to));
