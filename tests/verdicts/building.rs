@@ -1,0 +1,1 @@
+//! What is built, linked and launched is what the user wrote.

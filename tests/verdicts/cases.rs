@@ -1,0 +1,1 @@
+//! A test case passes only if it held.

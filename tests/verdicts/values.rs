@@ -1,0 +1,1 @@
+//! Undefined values are followed exactly, and correct library calls are quiet.
