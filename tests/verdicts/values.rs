@@ -1,1 +1,4 @@
 //! Undefined values are followed exactly, and correct library calls are quiet.
+
+mod calls;
+mod marked;

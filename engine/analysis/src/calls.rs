@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use kscript_machine::Time;
-use kscript_machine::isa::{Flow, Immediate};
+use kscript_machine::isa::{Flow, Immediate, Link};
 use kscript_machine::observe::View;
 
+use crate::call_stack::CallStack;
 use crate::heap::Request;
 use crate::program::Scan;
 use crate::shadow::mark;
 use crate::{Checker, Role};
 
-pub(crate) const RA: u8 = 1;
 pub(crate) const SP: u8 = 2;
 /// Accesses this far above `sp` are taken for those of a function's own temporaries.
 pub(crate) const TEMPORARIES: u64 = 4096;
@@ -22,8 +22,6 @@ const MAX_FRAME: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Call {
-    /// At the call.
-    sp: u64,
     /// The last few calls from the user's code, hashed.
     sites: u64,
     pub is_own: bool,
@@ -42,8 +40,7 @@ pub(crate) struct Call {
 
 #[derive(Clone)]
 pub(crate) struct Calls {
-    top: Call,
-    outer: Vec<Call>,
+    functions: CallStack<Call, MAX_DEPTH>,
     /// What the allocator has been asked for, with the depth of that call.
     pub request: Option<(usize, Request)>,
     /// The stack that the machine gave the core.
@@ -55,7 +52,6 @@ pub(crate) struct Calls {
 impl Calls {
     pub fn new(is_own: bool, stack: Range<u64>) -> Self {
         let top = Call {
-            sp: u64::MAX,
             sites: 0,
             is_own,
             is_visible: is_own,
@@ -66,22 +62,22 @@ impl Calls {
             left: None,
             library_top: 0,
         };
-        Self { top, outer: Vec::new(), request: None, stack, half_loaded: 0 }
+        Self { functions: CallStack::new(top), request: None, stack, half_loaded: 0 }
     }
 
     #[inline(always)]
     pub fn top(&self) -> &Call {
-        &self.top
+        &self.functions.top
     }
 
     /// Whether it lies in the frames of the library call that is under way.
     pub fn is_librarys(&self, address: u64) -> bool {
-        (self.top.library_top.saturating_sub(MAX_FRAME)..self.top.library_top).contains(&address)
+        (self.top().library_top.saturating_sub(MAX_FRAME)..self.top().library_top).contains(&address)
     }
 
     /// Tells apart the places that a user would. All of a library's call is one.
     pub fn place(&self, pc: u64) -> u64 {
-        self.top.sites.rotate_left(32) ^ if self.top.is_own { pc } else { 0 }
+        self.top().sites.rotate_left(32) ^ if self.top().is_own { pc } else { 0 }
     }
 }
 
@@ -93,28 +89,25 @@ impl Checker {
         let target =
             if is_direct { view.xlen().unsigned(op.pc.wrapping_add(op.immediate())) } else { view.address() & !1 };
         let sp = view.xlen().unsigned(view.x(SP));
-        if op.rd == RA {
-            if calls.outer.len() < MAX_DEPTH {
-                calls.outer.push(calls.top);
+        let linkage = op.linkage();
+        let has_returned = calls.functions.leave(linkage, target, sp);
+        if let Some(link) = linkage.calls {
+            calls.functions.call(link, op.next_pc(), sp);
+            let top = &mut calls.functions.top;
+            if top.is_own {
+                top.sites = top.sites << 21 ^ op.pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 43;
             }
-            let site = op.pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 43;
-            let sites = if calls.top.is_own { calls.top.sites << 21 ^ site } else { calls.top.sites };
-            let is_muffled = calls.top.is_muffled && !(calls.top.starts_thread && !is_direct && op.rs1 != RA);
-            calls.top = Call { sp, sites, is_muffled, starts_thread: false, ..calls.top };
-        } else if !is_direct && op.rs1 == RA {
-            // An exception or a `longjmp` returns from many calls at once.
-            while calls.top.sp <= sp
-                && let Some(caller) = calls.outer.pop()
-            {
-                if std::mem::replace(&mut calls.top, caller).sp == sp {
-                    break;
-                }
-            }
-            if let Some((_, request)) = calls.request.take_if(|(depth, _)| *depth > calls.outer.len()) {
+            // A far call is an `auipc` and a `jalr` through the link register itself.
+            let is_by_pointer = !is_direct && op.rs1 != op.rd && link == Link::Standard;
+            top.is_muffled &= !(top.starts_thread && is_by_pointer);
+            top.starts_thread = false;
+        } else if has_returned {
+            let depth = calls.functions.depth();
+            if let Some((_, request)) = calls.request.take_if(|(asked_at, _)| *asked_at > depth) {
                 self.end_request(view, request);
             }
             // A switch of stacks returns to a call that was not followed.
-            if self.program.is_own(target) && !self.thread.calls.top.is_own {
+            if self.program.is_own(target) && !self.thread.calls.top().is_own {
                 self.enter(view, target, false);
             }
             return;
@@ -125,20 +118,21 @@ impl Checker {
     #[inline]
     fn enter(&mut self, view: &View, target: u64, may_be_entry: bool) {
         let (calls, is_own) = (&mut self.thread.calls, self.program.is_own(target));
-        let (role, top) = (self.program.roles.get(&target).filter(|_| may_be_entry), &mut calls.top);
+        let (role, top) = (self.program.roles.get(&target).filter(|_| may_be_entry), &mut calls.functions.top);
         let caller = *top;
         if is_own != top.is_own && !top.is_in_allocator {
             (top.is_own, top.is_visible, top.is_muffled, top.scan) = (is_own, is_own, false, None);
             top.library_top = if is_own { 0 } else { view.xlen().unsigned(view.x(SP)) };
-            top.left = (!is_own && view.op.rd != RA).then_some(view.time);
+            top.left = (!is_own && view.op.linkage().calls.is_none()).then_some(view.time);
         }
         match role.filter(|_| !caller.is_in_allocator) {
             None => {}
             Some(&Role::Allocator { job, first }) => {
                 let request = self.begin_request(view, job, first, caller.is_own);
                 let calls = &mut self.thread.calls;
-                calls.request = Some((calls.outer.len(), request));
-                calls.top = Call { is_in_allocator: true, is_muffled: true, is_visible: false, ..calls.top };
+                calls.request = Some((calls.functions.depth(), request));
+                calls.functions.top =
+                    Call { is_in_allocator: true, is_muffled: true, is_visible: false, ..*calls.top() };
             }
             Some(Role::Move) => (top.is_visible, top.scan) = (caller.is_visible, None),
             Some(&Role::Scan(scan)) => (top.is_visible, top.scan) = (caller.is_visible, Some(scan)),
@@ -161,7 +155,8 @@ impl Checker {
         let is_step = op.rs1 == SP && op.pc != calls.half_loaded && op.row.flow != Flow::Copy;
         let is_by_constant = op.row.form.immediate == Immediate::I;
         if new < old
-            && (is_on_given_stack || is_step && old - new <= MAX_FRAME && (is_by_constant || !calls.outer.is_empty()))
+            && (is_on_given_stack
+                || is_step && old - new <= MAX_FRAME && (is_by_constant || calls.functions.depth() > 0))
         {
             self.shadow.edit(new..old, mark::SUSPECT | mark::FLAG, mark::FRESH);
         }

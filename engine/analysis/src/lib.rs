@@ -4,6 +4,7 @@
 
 mod access;
 mod buffers;
+mod call_stack;
 mod calls;
 mod checker;
 mod flow;

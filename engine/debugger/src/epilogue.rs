@@ -3,12 +3,14 @@
 //! Clang before version 20 writes no unwind rules for epilogues, so there its rules are wrong.
 
 use kscript_machine::Xlen;
-use kscript_machine::isa::{self, Decoded, Flow, Operand};
+use kscript_machine::isa::{self, Decoded, Flow, Link, Operand};
 use kscript_symbols::register::{F0, RA, SP};
 use kscript_symbols::{Caller, Context};
 
 /// More than the longest epilogue, which restores 25 registers.
 const MAX_LENGTH: usize = 48;
+/// An outlined function is not searched for its return beyond this many instructions.
+const MAX_OUTLINED: usize = 1024;
 
 pub(crate) fn instruction_at(context: &mut dyn Context, xlen: Xlen, pc: u64) -> Option<Decoded> {
     let mut bytes = [0; 4];
@@ -16,6 +18,32 @@ pub(crate) fn instruction_at(context: &mut dyn Context, xlen: Xlen, pc: u64) -> 
     let length = isa::length(u16::from_le_bytes([bytes[0], bytes[1]]));
     context.read(pc, &mut bytes[..length.into()]).ok()?;
     isa::decode(xlen, u32::from_le_bytes(bytes))
+}
+
+/// Where the code at the context's pc returns to, if it is an outlined function: one that was called through `t0`, and
+/// runs straight to its return in its caller's frame.
+pub(crate) fn return_from_outlined(
+    context: &mut dyn Context,
+    xlen: Xlen,
+    is_code: impl Fn(u64) -> bool,
+) -> Option<u64> {
+    const T0: u16 = 5;
+    let return_address = context.register(T0).ok()??;
+    // No compressed instruction links in `t0`.
+    let call = return_address.checked_sub(4).filter(|&call| is_code(call))?;
+    if instruction_at(context, xlen, call)?.linkage().calls != Some(Link::Alternate) {
+        return None;
+    }
+    let mut pc = context.pc();
+    for _ in 0..MAX_OUTLINED {
+        let instruction = instruction_at(context, xlen, pc)?;
+        match instruction.row.flow {
+            Flow::Jump => return (instruction.linkage().returns == Some(Link::Alternate)).then_some(return_address),
+            _ if instruction.row.form.rd == Operand::X && [T0, SP].contains(&instruction.rd.into()) => return None,
+            _ => pc += u64::from(instruction.length),
+        }
+    }
+    None
 }
 
 /// `None` unless all that remains is restoring registers, arithmetic on the way, and the return.

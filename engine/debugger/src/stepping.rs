@@ -6,9 +6,9 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use kscript_machine::isa::Flow;
+use kscript_machine::isa::{Flow, Link, Linkage};
 use kscript_machine::{Address, CoreId, Follow, Register, Status};
-use kscript_symbols::register::SP;
+use kscript_symbols::register::{RA, SP};
 use kscript_symbols::{Context, Frame, Signature, SourceFile};
 
 use crate::error::refuse;
@@ -55,22 +55,23 @@ enum Leg {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Jump {
     None,
-    /// With its return address.
-    Call(u64),
+    /// With its return address, and the register that holds that.
+    Call(u64, Link),
     Return,
     Other,
 }
 
 impl Jump {
     pub fn at(debugger: &mut Debugger, core: CoreId, pc: u64) -> Self {
-        const LINKS: [u8; 2] = [1, 5];
         let (activation, xlen) = (Activation::innermost(pc), debugger.target.xlen());
         let instruction = epilogue::instruction_at(&mut debugger.context(core, &activation), xlen, pc);
-        match instruction.filter(|instruction| instruction.row.flow == Flow::Jump) {
-            None => Self::None,
-            Some(jump) if LINKS.contains(&jump.rd) => Self::Call(pc + u64::from(jump.length)),
-            Some(jump) if jump.row.name == "jalr" && LINKS.contains(&jump.rs1) => Self::Return,
-            Some(_) => Self::Other,
+        let Some(jump) = instruction.filter(|instruction| instruction.row.flow == Flow::Jump) else {
+            return Self::None;
+        };
+        match jump.linkage() {
+            Linkage { calls: Some(link), .. } => Self::Call(pc + u64::from(jump.length), link),
+            Linkage { returns: Some(_), .. } => Self::Return,
+            _ => Self::Other,
         }
     }
 }
@@ -126,6 +127,13 @@ impl Debugger {
             return refuse!("the program has no line information: build it with -g, or step by instruction");
         }
         Ok(())
+    }
+
+    /// The return address that the code at `pc` will load, if it only ends its caller, as `__riscv_restore_2` does.
+    fn return_address_of_tail_call(&mut self, core: CoreId, pc: u64) -> Option<u64> {
+        let (activation, xlen) = (Activation::innermost(pc), self.target.xlen());
+        let caller = epilogue::caller(&mut self.context(core, &activation), xlen)?;
+        caller.registers.iter().rfind(|(register, ..)| *register == RA)?.1
     }
 
     /// If the focused core is shown just before an inlined call, shows it in that call.
@@ -242,11 +250,14 @@ impl Stepper {
             }
             (Leg::To(Back { ends_step: true, .. }), _) => Some(starting(&frames)),
             (Leg::Single(_), _) if self.stride == Stride::Instruction => Some(0),
-            (Leg::Single(Jump::Call(back)), _) => return self.enter(debugger, pc, back, sp),
+            (Leg::Single(Jump::Call(back, Link::Standard)), _) => return self.enter(debugger, pc, back, sp),
+            // Millicode may return with a deeper stack, since it may have made its caller's frame.
+            (Leg::Single(Jump::Call(back, Link::Alternate)), _) => return self.enter(debugger, pc, back, 0),
             // A tail call returns straight to this function's caller.
             (Leg::Single(Jump::Other), _) if is_entry() => {
                 self.position.copies.clear();
-                return self.enter(debugger, pc, ra, sp);
+                let back = debugger.return_address_of_tail_call(self.core, pc).unwrap_or(ra);
+                return self.enter(debugger, pc, back, sp);
             }
             (Leg::Single(Jump::Return), _) => {
                 (self.position.copies, self.prologue) = (Vec::new(), None);

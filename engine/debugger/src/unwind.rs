@@ -64,6 +64,10 @@ impl FrameContext<'_> {
     fn real_caller(&mut self) -> Option<Activation> {
         let (symbols, xlen, callee, context) = (self.symbols, self.target.xlen(), self.activation, self);
         let is_innermost = callee.registers.is_none();
+        if is_innermost && let Some(pc) = epilogue::return_from_outlined(context, xlen, |pc| symbols.is_code(pc)) {
+            return Some(Activation { pc, registers: Some([Saved::Live; 64].into()), replaced_in: None });
+        }
+        let may_be_leaf = callee.registers.as_ref().is_none_or(|saved| matches!(saved[usize::from(RA)], Saved::Live));
         let sp = context.register(SP).ok()??;
         let leaving = if is_innermost { epilogue::caller(context, xlen) } else { None };
         let described = leaving.or_else(|| symbols.caller(context).ok()?);
@@ -74,7 +78,7 @@ impl FrameContext<'_> {
             // Code with no frame, or a wild jump, is taken for a leaf if `ra` leads out of it.
             None => {
                 let start = |pc| symbols.symbol_at(pc).map(|symbol| symbol.address);
-                let leads_out = is_innermost && start(context.register(RA).ok()??) != start(callee.pc);
+                let leads_out = may_be_leaf && start(context.register(RA).ok()??) != start(callee.pc);
                 leads_out.then_some(Caller { cfa: sp, registers: Vec::new(), return_register: RA })?
             }
         };
@@ -92,7 +96,7 @@ impl FrameContext<'_> {
         }
         registers[usize::from(SP)] = Saved::Value(caller.cfa);
         let pc = pc.filter(|pc| {
-            symbols.is_code(pc.wrapping_sub(1)) && (caller.cfa > sp || (is_innermost && caller.cfa == sp))
+            symbols.is_code(pc.wrapping_sub(1)) && (caller.cfa > sp || (may_be_leaf && caller.cfa == sp))
         })?;
         Some(Activation { pc, registers: Some(registers.into()), replaced_in: None })
     }

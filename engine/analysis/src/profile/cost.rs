@@ -1,10 +1,10 @@
 //! What one instruction does and takes, from its row and its operands.
 
-use kscript_machine::isa::{Flow, Immediate, Operand};
+use kscript_machine::isa::{Flow, Immediate, Linkage, Operand};
 use kscript_machine::observe::{Op, View};
 
 use super::Timing;
-use crate::calls::{RA, SP};
+use crate::calls::SP;
 use crate::layout::is_tentative;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,10 +13,8 @@ pub(super) enum Kind {
     Plain,
     /// The same, but it writes `sp`.
     Stack,
-    Call,
-    Return,
-    /// A jump that may enter another function.
-    Leap,
+    /// A call, a return, or a jump that may enter another function.
+    Jump,
     /// A scalar access, or float arithmetic.
     Scalar,
     Vector,
@@ -47,6 +45,7 @@ pub(super) struct Cost {
     pub room: u32,
     /// On the vector pipe.
     pub cycles: u64,
+    pub linkage: Linkage,
 }
 
 impl Cost {
@@ -68,6 +67,7 @@ impl Cost {
             lanes: 1,
             room: 0,
             cycles: 0,
+            linkage: Linkage::NONE,
         }
     }
 
@@ -96,6 +96,7 @@ impl Cost {
             integer_ops: if kind == Kind::Vector && !is_float { operations } else { 0 },
             bytes: row.form.bytes,
             weight,
+            linkage: op.linkage(),
             ..Self::plain(timing.scalar_cycles * if kind == Kind::Vector { 1 } else { weight })
         }
     }
@@ -126,10 +127,6 @@ impl Cost {
 }
 
 fn jump(op: &Op, names_entry: bool) -> Kind {
-    match op.row.form.immediate {
-        _ if op.rd == RA => Kind::Call,
-        Immediate::J if !names_entry => Kind::Plain,
-        Immediate::I if op.rs1 == RA => Kind::Return,
-        _ => Kind::Leap,
-    }
+    let stays_in_function = op.row.form.immediate == Immediate::J && !names_entry && op.linkage() == Linkage::NONE;
+    if stays_in_function { Kind::Plain } else { Kind::Jump }
 }

@@ -3,10 +3,11 @@
 //! One may fault or ask, and is then shown again. So it is counted only once the next is shown, or its turn has ended.
 
 use kscript_machine::Time;
-use kscript_machine::isa::{Flow, Operand};
+use kscript_machine::isa::{Flow, Linkage, Operand};
 use kscript_machine::observe::{Instructions, Then, View};
 
 use super::cost::{Cost, Kind};
+use super::sites::Activation;
 use super::{Core, Counts, Shared, Stall};
 use crate::calls::SP;
 use crate::vector::active;
@@ -50,7 +51,7 @@ impl Counter<'_> {
             Kind::Vector => self.vector(after.vl),
             Kind::Scalar => self.core.clock += issue + self.count_work(self.shown.lanes),
             Kind::Plain | Kind::Stack => self.core.clock += issue,
-            Kind::Call | Kind::Return | Kind::Leap => self.jump(kind, issue, after),
+            Kind::Jump => self.jump(issue, after),
         }
         if after.sp != self.core.reach.sp {
             self.core.reach.move_stack(after.sp, flow);
@@ -107,18 +108,24 @@ impl Counter<'_> {
     }
 
     #[inline(never)]
-    fn jump(&mut self, kind: Kind, issue: u64, After { pc, sp, .. }: After) {
+    fn jump(&mut self, issue: u64, After { pc, sp, .. }: After) {
         let Self { core, shared, .. } = self;
         core.clock += issue;
-        if kind == Kind::Leap && !shared.entries.contains(&pc) {
+        let site = &shared.sites.all[core.site as usize];
+        let (linkage, return_address) = (site.cost.linkage, site.following);
+        if linkage == Linkage::NONE && !shared.entries.contains(&pc) {
             return;
         }
         core.end_slices(shared);
-        core.is_entering = kind != Kind::Return;
-        match kind {
-            Kind::Call => core.chain.call(&mut shared.sites, core.site, pc, sp),
-            Kind::Return => core.chain.back(sp),
-            _ => core.chain.top.function = pc,
+        let has_returned = core.chain.leave(linkage, pc, sp);
+        if let Some(link) = linkage.calls {
+            core.is_entering = true;
+            if core.chain.call(link, return_address, sp) {
+                core.chain.top = Activation { caller: shared.sites.callee(core.site), function: pc };
+            }
+        } else if !has_returned && shared.entries.contains(&pc) {
+            core.is_entering = true;
+            core.chain.top.function = pc;
         }
     }
 

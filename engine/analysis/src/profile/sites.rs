@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Counts;
 use super::cost::{Cost, Kind};
+use crate::call_stack::CallStack;
 
 /// About 64 MB. Beyond it an instruction is still counted, but under no caller.
 const MAX_SITES: usize = 250_000;
@@ -117,8 +118,9 @@ impl Sites {
         self.all.iter_mut().for_each(|site| (site.next, site.cost.issue) = ([ROOT; 2], 0));
     }
 
+    /// The `caller` of the instructions that the call at this site leads to.
     #[inline]
-    fn callee(&mut self, call: u32) -> u32 {
+    pub fn callee(&mut self, call: u32) -> u32 {
         let Site { pc, caller, callee, .. } = self.all[call as usize];
         if callee != ROOT {
             return callee;
@@ -137,30 +139,4 @@ pub(super) struct Activation {
     pub function: u64,
 }
 
-#[derive(Clone, Default)]
-pub(super) struct Chain {
-    pub top: Activation,
-    /// Each with `sp` at the call that left it.
-    outer: Vec<(Activation, u64)>,
-}
-
-impl Chain {
-    #[inline]
-    pub fn call(&mut self, sites: &mut Sites, call: u32, function: u64, sp: u64) {
-        if self.outer.len() < MAX_DEPTH {
-            self.outer.push((self.top, sp));
-            self.top = Activation { caller: sites.callee(call), function };
-        }
-    }
-
-    /// An exception or a `longjmp` returns from many calls at once.
-    #[inline]
-    pub fn back(&mut self, sp: u64) {
-        while let Some((outer, at)) = self.outer.pop_if(|(_, at)| *at <= sp) {
-            self.top = outer;
-            if at == sp {
-                break;
-            }
-        }
-    }
-}
+pub(super) type Chain = CallStack<Activation, MAX_DEPTH>;

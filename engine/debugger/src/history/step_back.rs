@@ -91,7 +91,7 @@ impl Trail {
         (pc, sp): (u64, u64),
         mut wanted: impl FnMut(&mut Debugger, &Arrival) -> bool,
     ) -> Result<Option<Arrival>> {
-        if [2, 4].into_iter().any(|length| Jump::at(debugger, CoreId(0), pc.wrapping_sub(length)) == Jump::Call(pc)) {
+        if [2, 4].into_iter().any(|length| matches!(Jump::at(debugger, CoreId(0), pc.wrapping_sub(length)), Jump::Call(back, _) if back == pc)) {
             if let Some(call) = self.call(debugger, pc, sp)? {
                 return Ok(Some(call));
             }
@@ -112,6 +112,8 @@ struct Site {
     /// How many of those are the header's.
     header: usize,
     jump: Jump,
+    /// Whether it is in the millicode that serves as the epilogue of a function built with `-msave-restore`.
+    is_shared_epilogue: bool,
     has_source: bool,
     in_prologue: bool,
     in_statement: bool,
@@ -127,6 +129,10 @@ impl Site {
         Self {
             header,
             jump: Jump::at(debugger, CoreId(0), pc),
+            is_shared_epilogue: debugger
+                .symbols
+                .symbol_at(pc)
+                .is_some_and(|symbol| symbol.name().starts_with("__riscv_restore_")),
             has_source: frames.last().is_some_and(|function| function.file.is_some() && !is_in_header(function)),
             in_prologue: entry
                 .and_then(|entry| debugger.symbols.first_statement(entry))
@@ -205,6 +211,7 @@ impl Debugger {
         while let Some(mut arrival) = trail.previous(self)? {
             let mut site = site_at(self, arrival.pc);
             match (site.jump, later) {
+                (Jump::Return, _) if site.is_shared_epilogue && stride == Stride::Into => {}
                 (Jump::Return, Some((pc, sp))) if !site.has_source || stride != Stride::Into && !base.is_empty() => {
                     let is_thrown = |debugger: &mut Self, call: &Arrival| {
                         if stride == Stride::Into { site_at(debugger, call.pc).has_source } else { call.sp >= sp }
@@ -213,9 +220,9 @@ impl Debugger {
                     (arrival, site) = (call, site_at(self, call.pc));
                 }
                 // The step began in this call, and is shown in its caller.
-                (Jump::Call(back), Some((pc, _))) if is_first && back == pc => {}
-                (Jump::Call(_), _) if found.is_some() => break,
-                (Jump::Call(_), _) => base.clear(),
+                (Jump::Call(back, _), Some((pc, _))) if is_first && back == pc => {}
+                (Jump::Call(..), _) if found.is_some() => break,
+                (Jump::Call(..), _) => base.clear(),
                 _ => {}
             }
             (later, is_first) = (Some((arrival.pc, arrival.sp)), false);

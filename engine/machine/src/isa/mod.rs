@@ -10,6 +10,7 @@ mod compressed;
 mod decode;
 mod float;
 mod integer;
+mod linkage;
 mod row;
 mod system;
 mod thread;
@@ -19,6 +20,7 @@ use std::sync::LazyLock;
 
 pub use decode::{Decoded, Op, decode, disassemble, length};
 pub(crate) use decode::{Exit, Handler, Step, fetch};
+pub use linkage::{Link, Linkage};
 pub use row::{Encoding, Floats, Flow, Form, Immediate, Operand, Row, Width};
 
 use crate::Xlen;

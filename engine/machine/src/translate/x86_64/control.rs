@@ -18,8 +18,6 @@ const INNER: i32 = offset_of!(Entry, inner) as i32;
 pub(super) const OUTER: i32 = offset_of!(Entry, outer) as i32;
 /// What the guest's calls may take of the host's stack. Past that, all their return addresses are dropped.
 pub(super) const CALL_BYTES: i32 = 4096;
-/// The registers that the ISA's hints take for return addresses.
-const LINKS: [u8; 2] = [1, 5];
 /// `nop [rax + number]`.
 const MARK: [u8; 3] = [0x0f, 0x1f, 0x80];
 
@@ -129,7 +127,7 @@ impl<'a> Emitter<'a> {
 
     /// A jump is the last instruction of its block.
     pub(super) fn jump(&mut self, op: &'a Op) {
-        let (is_direct, is_call) = (op.row.form.immediate == Immediate::J, LINKS.contains(&op.rd));
+        let (is_direct, is_call) = (op.row.form.immediate == Immediate::J, op.linkage().calls.is_some());
         if is_call {
             let shallow = self.label();
             let deep = self.detour(move |e| emit!(e; mov rsp, [rbp + context!(stacks)]; sub rsp, 8; jmp =>shallow));
@@ -151,7 +149,7 @@ impl<'a> Emitter<'a> {
                 self.find_link(self.target(op));
                 emit!(self; lea rdx, [->cross]; cmove rdx, [rcx + INNER]; call rdx);
             }
-            (false, false, _) if LINKS.contains(&op.rs1) => {
+            (false, false, _) if op.linkage().returns.is_some() => {
                 return emit!(self; mov rcx, [rsp]; cmp DWORD [rcx + MARK.len() as i32], self.layout as i32; jne ->foreign_return; ret);
             }
             (false, false, _) => return self.jump_to_rax(),
