@@ -22,9 +22,6 @@ pub fn load(files: &[PathBuf], arguments: Vec<String>, options: Options) -> Resu
     debugger.pass_output(Box::new(stdout()), Box::new(stderr()));
     let session = Session::new(debugger);
     session.pass_warnings();
-    if session.debugger().hides_tails() {
-        session.warn_of_tails();
-    }
     Ok(session)
 }
 

@@ -121,18 +121,10 @@ fn a_finding_fails_its_case_and_is_in_every_report() {
 
 #[test]
 #[ignore = "needs clang-19 and lld-19"]
-fn source_is_checked_at_both_levels_and_a_script_is_told_once_what_o0_hides() {
+fn source_is_checked_at_both_levels() {
     let folder = project();
     let ran = run(&mut command(&folder, "accumulator_loses_its_tail", "check bugs.c --setup setup.lua"));
-    assert!(ran.code == 1 && ran.stdout.contains("in the run with level=O2") && ran.stderr.is_empty(), "{ran:?}");
-    for (flags, times) in [("{}", 1), ("{ '-O2' }", 0)] {
-        let script = format!("for _ = 1, 2 do ks.load('bugs.c', {{ checks = true, flags = {flags} }}) end");
-        fs::write(folder.path().join("twice.lua"), script).unwrap();
-        assert_eq!(
-            run(&mut command(&folder, "", "twice.lua")).stderr.matches("hides tail-agnostic bugs").count(),
-            times
-        );
-    }
+    assert!(ran.code == 1 && ran.stdout.contains("2 runs, 2 failed") && ran.stderr.is_empty(), "{ran:?}");
 }
 
 #[test]

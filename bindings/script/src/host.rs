@@ -1,6 +1,6 @@
 //! What a function of the API knows about the script that calls it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -22,8 +22,6 @@ pub(crate) struct Host {
     pub trial: Option<Rc<Trial>>,
     /// Set under `kscript profile`, and for coverage.
     pub roster: Option<Rc<Roster>>,
-    /// Whether the script has been told what -O0 hides.
-    pub knows_of_tails: Rc<Cell<bool>>,
     /// Those of remote targets. See [`Tenancy`].
     pub leases: Rc<RefCell<Vec<Lease>>>,
 }

@@ -167,12 +167,6 @@ impl Session {
         callbacks.values().chain(hooks.values().flatten().flatten()).for_each(|callback| callback.keep());
     }
 
-    pub fn warn_of_tails(&self) {
-        let words =
-            "note: at -O0 clang keeps every vector's tail, which hides tail-agnostic bugs: check at -O2 as well\n";
-        printed::write(Stream::Error, words.as_bytes());
-    }
-
     pub(crate) fn catch_signals(&self) {
         self.0.signals.set(Signals::get().inspect(|signals| self.debugger().stop_on(signals.flag.clone())));
     }

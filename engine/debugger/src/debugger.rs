@@ -69,8 +69,6 @@ pub(crate) struct Program {
     pub library: Option<(u64, u64)>,
     /// The code of the header's runtime, which is never given as the place of a stop.
     pub runtime: Range<u64>,
-    /// Whether it is vector source that was built here without optimisation.
-    pub hides_tails: bool,
 }
 
 pub(crate) struct Group {
@@ -99,11 +97,6 @@ impl Debugger {
     /// The cores that the device was made with, as against a program's threads.
     pub(crate) fn device_cores(&self) -> Range<u32> {
         0..self.groups.last().map_or(0, |group| group.cores.end)
-    }
-
-    /// Whether the compiler has kept every vector's tail, so that the checks cannot see one that is agnostic.
-    pub fn hides_tails(&self) -> bool {
-        self.program.hides_tails
     }
 
     pub fn time(&self) -> Time {

@@ -75,7 +75,6 @@ fn obtain(files: &[PathBuf], flags: &[OsString]) -> Result<(Vec<u8>, String)> {
 /// A program, with what there is to say about it.
 pub(crate) struct Opened {
     path: PathBuf,
-    bytes: Arc<[u8]>,
     pub image: Image,
     pub symbols: Symbols,
     pub warnings: String,
@@ -91,7 +90,7 @@ impl Opened {
         if symbols.has_split_debug_info() {
             warnings += "warning: the variables and types in .dwo files are not read: build without -gsplit-dwarf\n";
         }
-        Ok(Self { path: path.to_owned(), bytes, image, symbols, warnings })
+        Ok(Self { path: path.to_owned(), image, symbols, warnings })
     }
 }
 
@@ -109,7 +108,7 @@ impl Debugger {
     }
 
     pub(crate) fn new(mut target: Box<dyn Target>, opened: Opened, options: Options) -> Result<Self> {
-        let (Opened { path, bytes, image, symbols, mut warnings }, names) = (opened, &options.group_names);
+        let (Opened { path, image, symbols, mut warnings }, names) = (opened, &options.group_names);
         let mut groups: Vec<Group> = Vec::new();
         for (index, &count) in options.device.groups.iter().enumerate() {
             let first = groups.last().map_or(0, |group| group.cores.end);
@@ -131,22 +130,10 @@ impl Debugger {
         if let Some((checks, machine)) = checks.as_ref().zip(target.simulator_mut()) {
             machine.set_observer(checks.checker(machine));
         }
-        let level = options.flags.iter().rfind(|flag| flag.as_encoded_bytes().starts_with(b"-O"));
-        let hides_tails = wanted.has(Kind::Uninitialized)
-            && is_source(&path)
-            && level.is_none_or(|level| level == "-O0")
-            && bytes.windows(6).any(|name| name == b"__rvv_");
         let mut debugger = Self {
             target,
             symbols: Rc::new(symbols),
-            program: Program {
-                image,
-                arguments,
-                environment: options.environment,
-                library: None,
-                runtime,
-                hides_tails,
-            },
+            program: Program { image, arguments, environment: options.environment, library: None, runtime },
             host: Host::new(&options.mounts, options.stdin)?,
             warnings,
             groups,

@@ -122,8 +122,8 @@ KS__INLINE void ks_dump_tensor(const char *label, const volatile void *data, enu
   ks__call4(KS__DUMP, (long)label, (long)data, dtype, (long)count);
 }
 
-// A breakpoint in the source.
-KS__INLINE void swbrk(void) { __asm__ volatile("ebreak" ::: "memory"); }
+// A breakpoint in the source. The hint before the `ebreak` does nothing, and tells it from GCC's __builtin_trap().
+KS__INLINE void swbrk(void) { __asm__ volatile("slti zero, zero, 0x6b\n\tebreak" ::: "memory"); }
 
 // One call's output is never interleaved with another core's.
 KS__C_LINKAGE int printf(const char *__restrict format, ...) __attribute__((format(printf, 1, 2)));

@@ -6,6 +6,9 @@
 
 #define RUNTIME __attribute__((weak, section(".ks_runtime")))
 
+// Tells this ELF from those of the first release, whose swbrk() is a plain `ebreak`.
+__asm__(".ident \"kscript runtime 2\"");
+
 enum { LINUX_EXIT = 93, LINUX_EXIT_GROUP = 94 };
 
 #ifdef KS_OUTPUT

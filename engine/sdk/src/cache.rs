@@ -46,7 +46,8 @@ fn digest(bytes: &[u8]) -> String {
 }
 
 fn key(clang: &Path, build: &Build) -> String {
-    let ours = (env!("CARGO_PKG_VERSION"), driver::FILES, include_str!("driver.rs"), include_str!("layout.rs"));
+    let recipes = [include_str!("driver.rs"), include_str!("layout.rs"), include_str!("atomics.rs")];
+    let ours = (env!("CARGO_PKG_VERSION"), driver::FILES, recipes);
     let surroundings = (std::env::current_dir().ok(), VARIABLES.map(std::env::var_os), clang, state(clang));
     digest(format!("{:?}", (ours, surroundings, build)).as_bytes())
 }

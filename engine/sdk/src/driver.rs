@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus};
 use tempfile::TempDir;
 
 use crate::layout::Objects;
-use crate::{Build, Built, Error, HEADER, clang};
+use crate::{Build, Built, Error, HEADER, atomics, clang};
 
 pub(crate) const FILES: [(&str, &str); 2] =
     [(HEADER, crate::HEADER_TEXT), ("runtime.c", include_str!("../runtime/runtime.c"))];
@@ -24,7 +24,10 @@ const TARGET: [&str; 7] = [
     // One list of flags serves compiling and linking, C and C++.
     "-Wno-unused-command-line-argument",
 ];
-const DEFAULTS: [&str; 2] = ["-g", "-O0"];
+const DEFAULTS: [&str; 5] = ["-g", "-O0", atomics::FLAG, "-mllvm", OPTIMISE_REGISTERS];
+/// Without this, -O0 leaves an agnostic tail undisturbed in an unrelated register, where it looks like a defined value.
+/// The other levels do it anyway.
+const OPTIMISE_REGISTERS: &str = "-optimize-regalloc";
 /// What C++ must do without when it has no library.
 const NO_SUPPORT: [&str; 3] = ["-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
 
@@ -54,8 +57,8 @@ pub fn compile(build: &Build) -> Result<Built, Error> {
 /// Runs clang once for the device, on this terminal, for flags such as `-c`, `-S` and `-E` that stop before linking.
 pub fn run_clang(arguments: &[OsString]) -> Result<ExitStatus, Error> {
     let clang = clang::find()?;
-    let status = Driver::new(&clang, arguments)?.command().status();
-    status.map_err(|cause| Error::Spawn { program: clang, cause })
+    let driver = Driver::new(&clang, arguments)?;
+    clang::run_on_terminal(&mut driver.command())
 }
 
 pub(crate) fn compile_with(clang: &Path, build: &Build) -> Result<Outcome, Error> {
@@ -66,6 +69,7 @@ pub(crate) fn compile_with(clang: &Path, build: &Build) -> Result<Outcome, Error
     for path in &driver.objects {
         objects.add(&path.file_name().unwrap_or_default().to_string_lossy(), &fs::read(path)?);
     }
+    driver.assemble_empty_constructors()?;
     let undefined = driver.link_as_needed(&objects)?;
     for name in &undefined {
         driver.warnings += &format!("warning: the function `{name}` is undefined, so a call of it will fault\n");
@@ -187,9 +191,23 @@ impl<'a> Driver<'a> {
         let is_for_code =
             |flag: &&OsString| ["-flto", "-O", "-march=", "-mabi=", "-g"].iter().any(|kind| starts_with(flag, kind));
         command.args(self.flags.iter().filter(is_for_code)).args(["-r", "-nostdlib", "-static", "-fuse-ld=lld"]);
+        command.arg(format!("-Wl,-mllvm,{OPTIMISE_REGISTERS}"));
         self.warnings += &clang::run(command.args(&self.objects).arg("-o").arg(&whole))?.stderr;
         self.objects = vec![whole];
         Ok(())
+    }
+
+    /// Clang for our own sources, which take only the instruction set and the ABI from the user's flags.
+    fn for_own_source(&self) -> Command {
+        let mut command = self.target();
+        command.args(self.flags.iter().filter(|flag| starts_with(flag, "-march=") || starts_with(flag, "-mabi=")));
+        command
+    }
+
+    fn assemble_empty_constructors(&self) -> Result<(), Error> {
+        let source = self.path("first.s");
+        fs::write(&source, atomics::empty_constructors())?;
+        clang::run(self.for_own_source().arg("-c").arg(source).arg("-o").arg(self.path("first.o"))).map(drop)
     }
 
     fn may_use_library(&self) -> bool {
@@ -228,8 +246,7 @@ impl<'a> Driver<'a> {
             ("-DKS_OUTPUT", support != Support::Library),
             ("-DKS_MAIN", support == Support::LibraryForKernel),
         ];
-        let mut runtime = self.target();
-        runtime.args(self.flags.iter().filter(|flag| starts_with(flag, "-march=") || starts_with(flag, "-mabi=")));
+        let mut runtime = self.for_own_source();
         // Plain scalar code that keeps its frames, so that it never changes `vl` and is always in a backtrace.
         runtime.args([
             "-O1",
@@ -260,8 +277,11 @@ impl<'a> Driver<'a> {
             fs::write(self.path("layout.ld"), objects.linker_script())?;
             command.arg("-T").arg(self.path("layout.ld"));
         }
+        fs::write(self.path("lists.ld"), atomics::linker_script())?;
+        command.arg("-T").arg(self.path("lists.ld"));
         command.args(["-Xlinker", "--dependency-file", "-Xlinker"]).arg(self.path("deps"));
         command
+            .arg(self.path("first.o"))
             .args(&self.objects)
             .arg(self.path("runtime.o"))
             .args(self.flags)

@@ -2,6 +2,7 @@
 //!
 //! It knows nothing of the simulator or the debugger.
 
+mod atomics;
 mod cache;
 mod clang;
 mod driver;
@@ -10,6 +11,7 @@ mod layout;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+pub use atomics::{AtomicAccesses, atomic_accesses};
 pub use cache::compile_cached;
 pub use driver::{compile, run_clang};
 pub use layout::gaps;

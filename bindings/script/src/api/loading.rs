@@ -184,9 +184,6 @@ functions! { FUNCTIONS, (host);
         let mut options = options.unwrap_or_default();
         options.checks = options.checks.or(host.trial.as_ref().filter(|trial| trial.is_running()).map(|_| Kinds::ALL));
         let session = Session::new(Debugger::load(&files, options.try_into()?)?);
-        if session.debugger().hides_tails() && !host.knows_of_tails.replace(true) {
-            session.warn_of_tails();
-        }
         session.pass_warnings();
         host.adopt(&session);
         Ok(session)

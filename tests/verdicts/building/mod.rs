@@ -1,1 +1,4 @@
 //! What is built, linked and launched is what the user wrote.
+
+mod flags;
+mod traps;
