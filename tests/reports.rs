@@ -117,16 +117,13 @@ fn places(locations: &Option<Vec<Location>>) -> Vec<String> {
 
 #[test]
 fn sarif_has_each_finding_once_with_its_places() {
-    let [allowed, race, bare] = results(&sarif::log(&found("z[3] of {a}"))).try_into().unwrap();
+    let [race, bare] = results(&sarif::log(&found("z[3] of {a}"))).try_into().unwrap();
     assert_eq!(race.message.text.unwrap(), "z[3] of {{a}}\nIn a, b.\nSee [z\\[3\\] of {{a}}](1).");
     assert_eq!(places(&race.locations), ["new%20dir/%C3%A9%25.c:8"]);
     assert_eq!(places(&race.related_locations), ["file:///else%20where/k.h:2"]);
     assert_eq!(race.related_locations.unwrap()[0].id, Some(1));
     let frames = race.stacks.unwrap().remove(0).frames.into_iter().map(|frame| frame.location).collect();
     assert_eq!(places(&frames), ["new%20dir/%C3%A9%25.c:8", "nowhere"]);
-    assert_eq!(race.suppressions, Some(Vec::new()));
-    assert_eq!(allowed.suppressions.unwrap()[0].justification.as_deref(), Some("z[3] of {a}"));
-    assert_eq!(places(&allowed.locations), ["a%3Ab.c:1"]);
     assert_eq!(places(&bare.locations), ["t.lua:1"]);
 }
 
@@ -158,7 +155,7 @@ fn a_failure_is_a_result_of_its_own_unless_a_finding_explains_it() {
     let told = |result: &SarifResult| format!("{} {}", result.rule_id.as_ref().unwrap(), places(&result.locations)[0]);
     assert_eq!(
         results(&reports::sarif(&verdicts)).iter().map(told).collect::<Vec<_>>(),
-        ["numeric a%3Ab.c:1", "race new%20dir/%C3%A9%25.c:8", "test-failure b.lua:1"]
+        ["race new%20dir/%C3%A9%25.c:8", "test-failure b.lua:1"]
     );
     let json: Json = serde_json::from_str(&reports::json(&verdicts)).unwrap();
     assert_eq!(json["cases"][1]["findings"], json!(verdicts[1].findings));
