@@ -103,8 +103,9 @@ enum Lanes {
     Ones,
 }
 
+/// Which of the legal values of `vl` a request gets.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Granted {
+pub enum Granted {
     Largest,
     Smallest,
 }
@@ -178,21 +179,42 @@ pub struct Device {
     /// A compiler flag, when FILE is source; may be repeated
     #[arg(long = "flag", value_name = "CLANG_FLAG", allow_hyphen_values = true)]
     flags: Vec<OsString>,
-    /// Which vl a request of less than twice VLMAX gets
-    #[arg(long, value_enum, default_value = "largest")]
-    vl: Granted,
+    /// Which vl a request of less than twice VLMAX gets [default: largest]; `check` takes a list, and by default
+    /// tries both where they differ
+    #[arg(long, value_enum, value_delimiter = ',')]
+    vl: Vec<Granted>,
     /// One of the program's variables; may be repeated
     #[arg(long, alias = "env", value_name = "NAME=VALUE")]
     environment: Vec<String>,
     /// A folder that the program may read and write; may be repeated
     #[arg(long = "mount", alias = "mounts", value_name = "FOLDER")]
     mounts: Vec<PathBuf>,
+    /// Keep the program's changes to its mounts out of the host's folders; `check` always does
+    #[arg(long)]
+    copy_on_write: bool,
     /// A region of a board's memory; may be repeated
     #[arg(long, value_name = "NAME=ADDRESS,SIZE[,per-core]", value_parser = region)]
     memory: Vec<BoardRegion>,
     /// A folder as the compiler knew it, and where its sources are now; may be repeated
     #[arg(long, value_name = "FROM=TO", value_parser = moved)]
     source_map: Vec<(PathBuf, PathBuf)>,
+}
+
+/// The flags that `check` takes as lists, with each value once.
+pub struct Lists {
+    pub cores: Vec<u64>,
+    pub vlens: Vec<u64>,
+    /// It is empty if the flag was not given.
+    pub vls: Vec<Granted>,
+}
+
+fn distinct<T: Copy + PartialEq>(values: &[T]) -> Vec<T> {
+    values
+        .iter()
+        .enumerate()
+        .filter(|(index, value)| !values[..*index].contains(value))
+        .map(|(_, value)| *value)
+        .collect()
 }
 
 impl Device {
@@ -203,24 +225,15 @@ impl Device {
             .is_ok_and(|default| *self == Self { source_map: self.source_map.clone(), ..default })
     }
 
-    /// The counts of cores and the VLENs, each once.
-    pub fn sweep(&self) -> (Vec<u64>, Vec<u64>) {
-        let once = |values: &[u64]| {
-            values
-                .iter()
-                .enumerate()
-                .filter(|(index, value)| !values[..*index].contains(value))
-                .map(|(_, value)| *value)
-                .collect()
-        };
-        (once(&self.cores), once(&self.vlen))
+    pub fn lists(&self) -> Lists {
+        Lists { cores: distinct(&self.cores), vlens: distinct(&self.vlen), vls: distinct(&self.vl) }
     }
 
     /// For a command that makes one run.
     pub fn single(self) -> Result<Options, Failure> {
-        match self.cores.len() * self.vlen.len() {
+        match self.cores.len() * self.vlen.len() * self.vl.len().max(1) {
             1 => Ok(self.options()),
-            _ => Err(Failure::Usage("only `kscript check` takes a list for `--cores` or `--vlen`".to_owned())),
+            _ => Err(Failure::Usage("only `kscript check` takes a list for `--cores`, `--vlen` or `--vl`".to_owned())),
         }
     }
 
@@ -233,7 +246,7 @@ impl Device {
             dma_alignment: self.dma_alignment,
             seed: self.seed,
             agnostic: if matches!(self.agnostic, Lanes::Ones) { Agnostic::Ones } else { Agnostic::Keep },
-            smallest_vl: matches!(self.vl, Granted::Smallest),
+            smallest_vl: self.vl.first() == Some(&Granted::Smallest),
             memory: self.memory,
             history_memory: self.history_memory,
             translate: if self.interpret { Translate::Never } else { Translate::Hot },
@@ -247,6 +260,7 @@ impl Device {
             flags: self.flags,
             environment: self.environment,
             mounts: self.mounts.into_iter().map(|folder| (folder.clone(), folder)).collect(),
+            copy_on_write: self.copy_on_write,
             source_map: self.source_map,
             stdin: Stdin::Inherited,
             ..Options::default()

@@ -1,11 +1,13 @@
 local dbg = ks.load("tests/kernels/board.elf", {
   cores = 2, vl = "smallest", args = { "two words" }, environment = { NAME = "value" }, stdin = "in:",
-  mounts = { ["/data"] = "tests/kernels" },
+  mounts = { ["/data"] = "tests/kernels" }, copy_on_write = true,
   memory = {
     { name = "shared", address = 0x60000000, size = 4096 },
     { address = 0x70000000, size = 64, per_core = true },
   },
 })
+dbg:copy_on_write()
+ks.assert(dbg:read_file("/data/board.c"):sub(1, 2) == "//")
 dbg:peripheral(0x50000000, 8, {
   read = function(hook) return hook.offset == 4 and 0x40200000 or 0x1fe end,
   write = function(hook) print(("write %d %d %x"):format(hook.offset, hook.size, hook.value)) end,

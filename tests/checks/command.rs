@@ -75,7 +75,7 @@ fn a_changed_output_alone_is_no_failure() {
     let ran = run(command(
         &folder,
         "accumulator_loses_its_tail",
-        "check bugs.elf --setup setup.lua --vlen 128,512 --cores 1",
+        "check bugs.elf --setup setup.lua --vlen 128,512 --cores 1 --vl largest",
     )
     .env("FIXED", "1"));
     assert_eq!(
@@ -112,7 +112,7 @@ fn a_finding_fails_its_case_and_is_in_every_report() {
     let rules: Vec<_> = results
         .map(|result| (result.rule_id.as_deref().unwrap(), result.suppressions.iter().flatten().count()))
         .collect();
-    assert_eq!(rules, [("race", 0), ("read-only", 0), ("unpaired-trace", 1), ("deadlock", 0)]);
+    assert_eq!(rules, [("race", 0), ("read-only", 0), ("deadlock", 0)]);
     for name in ["out.html", "out.xml"] {
         let text = fs::read_to_string(folder.path().join(name)).unwrap();
         assert!(text.contains("counter++") && !text.contains("</script>") && !text.contains('\x1b'), "{name}");
@@ -124,7 +124,7 @@ fn a_finding_fails_its_case_and_is_in_every_report() {
 fn source_is_checked_at_both_levels() {
     let folder = project();
     let ran = run(&mut command(&folder, "accumulator_loses_its_tail", "check bugs.c --setup setup.lua"));
-    assert!(ran.code == 1 && ran.stdout.contains("2 runs, 2 failed") && ran.stderr.is_empty(), "{ran:?}");
+    assert!(ran.code == 1 && ran.stdout.contains("4 runs, 4 failed") && ran.stderr.is_empty(), "{ran:?}");
 }
 
 #[test]

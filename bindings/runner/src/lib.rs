@@ -20,7 +20,7 @@ use kscript_debugger::{printable, suggestion};
 use kscript_script::testing::{self, Case, Problem};
 pub use pool::Pool;
 use store::Store;
-pub use sweep::{Run, sweep};
+pub use sweep::{Run, Sweep};
 pub use verdict::Verdict;
 
 #[derive(Debug, thiserror::Error)]

@@ -72,7 +72,8 @@ impl Debugger {
 
     pub(crate) fn answer_file(&mut self, core: CoreId, request: &FileRequest) -> Result<()> {
         let (pc, had_refused) = (Address(self.target.register(core, Register::Pc)?), self.host.refused.is_some());
-        let answer = self.host.answer(request, self.target.time());
+        let now = self.machine("a file")?.position();
+        let answer = self.host.answer(request, now);
         if let Some(path) = self.host.refused.clone().filter(|_| !had_refused) {
             self.warn(&format!("the program tried to open `{}`, which is in none of its mounts", path.display()))?;
         }

@@ -61,7 +61,7 @@ pub use inspect::At;
 pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_machine::{
     Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, Machine, Register,
-    Status, Time, Transfer, Translate,
+    Status, Time, Transfer, Translate, VlChoice,
 };
 pub use kscript_symbols::{Base, DType, Data, Number, suggestion};
 pub use launch::Launched;

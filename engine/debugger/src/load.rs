@@ -37,6 +37,8 @@ pub struct Options {
     pub environment: Vec<String>,
     /// Each is a path in the guest, and the host's folder that appears there.
     pub mounts: Vec<(PathBuf, PathBuf)>,
+    /// Whether the program's changes to its mounts stay out of the host's folders.
+    pub copy_on_write: bool,
     pub stdin: Stdin,
     /// Each is a folder as the compiler knew it, and where its sources are now.
     pub source_map: Vec<(PathBuf, PathBuf)>,
@@ -158,6 +160,9 @@ impl Debugger {
             frames: Default::default(),
             expressions: Default::default(),
         };
+        if options.copy_on_write {
+            debugger.copy_on_write();
+        }
         if !is_source(&path) {
             debugger.warn_of_changed_sources()?;
         }

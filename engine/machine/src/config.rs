@@ -1,5 +1,8 @@
 //! The device's parameters, and their limits.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 const MAX_CORES: u64 = 1024;
 const MAX_LOCAL_MEMORY: u64 = 256 << 20;
 
@@ -20,6 +23,21 @@ pub enum Translate {
     Always,
 }
 
+/// Records whether any core has made a request for which the largest and the smallest legal `vl` differ. If none
+/// has, the run is the same with either. Clones share the record, so it outlasts launches and restarts.
+#[derive(Clone, Debug, Default)]
+pub struct VlChoice(Arc<AtomicBool>);
+
+impl VlChoice {
+    pub fn has_arisen(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn record(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
 /// One range of a board's memory map.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BoardRegion {
@@ -30,7 +48,7 @@ pub struct BoardRegion {
     pub per_core: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Config {
     /// How many cores each group has. Cores are numbered through the groups in order.
     pub groups: Vec<u64>,
@@ -44,6 +62,8 @@ pub struct Config {
     pub agnostic: Agnostic,
     /// Whether `vl` is the smallest that the specification allows for the request, and not the largest.
     pub smallest_vl: bool,
+    /// Where to record that there was such a choice. Translated code is slower with one.
+    pub vl_choice: Option<VlChoice>,
     /// In place of the RAM that a bare-metal program otherwise finds beyond its last segment.
     pub memory: Vec<BoardRegion>,
     /// Whether to use the host's SIMD and floating-point units. The results are the same either way.
@@ -65,6 +85,7 @@ impl Default for Config {
             seed: 0,
             agnostic: Agnostic::Keep,
             smallest_vl: false,
+            vl_choice: None,
             memory: Vec::new(),
             host_arithmetic: true,
             translate: Translate::Hot,

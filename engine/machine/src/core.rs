@@ -49,6 +49,8 @@ pub(crate) struct Core {
     /// While a block runs, `pc` and `retired` are those of its first instruction.
     pub pc: u64,
     pub retired: u64,
+    /// During the core's turn, adding this to `retired` gives the machine's clock. The sum wraps.
+    pub clock_offset: Incidental<u64>,
     pub fflags: u8,
     pub frm: u8,
     pub v: VectorUnit,
@@ -81,6 +83,7 @@ impl Core {
             f: [0; 32],
             pc: 0,
             retired: 0,
+            clock_offset: Incidental(0),
             fflags: 0,
             frm: 0,
             v: VectorUnit::new(config),

@@ -96,6 +96,11 @@ pub(crate) const NAMES: [(&str, u16); 38] = [
     ("dcsr", 0x7b0),
 ];
 
+/// The part of the machine's clock that a CSR holds, if it is `time` or `timeh`.
+pub(crate) fn clock_bits(number: u16, xlen: Xlen, clock: u64) -> Option<u64> {
+    counter(number, xlen).filter(|&(counter, _)| counter == TIME).map(|(_, shift)| clock >> shift)
+}
+
 impl Core {
     pub fn stored_csr(&self, number: u16) -> u64 {
         self.machine.get(&number).copied().unwrap_or(0)
@@ -106,7 +111,7 @@ impl Core {
         self.machine.get(&MTVEC).map(|vector| vector & !3)
     }
 
-    /// `retired` is the core's instruction count, which also serves as its clock.
+    /// `retired` is the core's instruction count, which also serves as its count of cycles.
     pub fn csr(&self, number: u16, retired: u64) -> Option<u64> {
         Some(match number {
             FFLAGS => self.fflags.into(),
@@ -131,6 +136,7 @@ impl Core {
             }
             _ if number == MTVEC || is_plain(number) => self.stored_csr(number),
             _ if is_zero(number, self.xlen) => 0,
+            _ if let Some(time) = clock_bits(number, self.xlen, retired.wrapping_add(self.clock_offset.0)) => time,
             // What is stored for a counter is its distance from the instruction count.
             _ if let Some((counter, shift)) = counter(number, self.xlen) => {
                 retired.wrapping_add(self.stored_csr(counter)) >> shift

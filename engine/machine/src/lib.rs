@@ -30,7 +30,7 @@ mod translate;
 mod types;
 
 pub use crate::core::Status;
-pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate};
+pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VlChoice};
 pub use dma::Transfer;
 pub use fault::{Access, Fault};
 pub use guard::{Arrival, Guard};
@@ -42,5 +42,7 @@ pub use machine::Machine;
 pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
 pub use register::Register;
 pub use run::{Event, Follow, Run};
-pub use services::{Answer, Assertion, Dump, Effect, FileRequest, Hook, HookAccess, Output, Request, errno, open};
+pub use services::{
+    Answer, Assertion, Dump, Effect, FileRequest, FileType, Hook, HookAccess, Output, Renaming, Request, errno, open,
+};
 pub use types::{Address, CoreId, Time, Xlen};

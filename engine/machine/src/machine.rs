@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::blocks::Blocks;
+use crate::csr::clock_bits;
 use crate::history::History;
 use crate::image::ThreadLocal;
 use crate::memory::{Memory, PAGE_SIZE, Space, Watches};
@@ -163,7 +164,10 @@ impl Machine {
     /// `None` for a vector register, or a CSR that does not exist.
     #[inline]
     pub fn register(&self, core: CoreId, register: Register) -> Option<u64> {
-        self.state.cores[core.index()].register(register)
+        match register {
+            Register::Csr(number) if let Some(time) = clock_bits(number, self.xlen, self.state.clock()) => Some(time),
+            _ => self.state.cores[core.index()].register(register),
+        }
     }
 
     /// All 32 vector registers, one after another.

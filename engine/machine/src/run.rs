@@ -181,8 +181,10 @@ impl Machine {
     /// Runs one core for at most `budget` instructions, and queues what happened. `true` if an instruction failed.
     pub(crate) fn turn(&mut self, id: CoreId, budget: u64, passed: bool, scheduled: bool) -> bool {
         self.memory.select(id);
+        let clock = self.state.clock();
         let core = &mut self.state.cores[id.index()];
         let before = core.retired;
+        core.clock_offset.0 = clock.wrapping_sub(before);
         let (blocks, memory, time) = (&mut self.blocks, &mut *self.memory, self.state.time);
         let pause = match &mut self.observers[usize::from(self.history.is_past())] {
             None => blocks.run(core, memory, budget, passed),

@@ -56,6 +56,8 @@ end
 local function try(seed, budget, options)
   local dbg = options.setup(seed)
   if getmetatable(dbg) ~= "debugger" then common.fail("`setup` must return the debugger that it has loaded") end
+  -- Each run must find the same files. But a `check` may read the files that the run wrote.
+  if not options.check then dbg:copy_on_write() end
   local start = dbg:time()
   local run = { seed = seed, dbg = dbg, stop = dbg:seek(start + math.min(budget, math.maxinteger - start)), count = 1 }
   if run.stop.reason == "interrupt" then common.fail("interrupted") end

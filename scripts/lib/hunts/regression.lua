@@ -8,6 +8,7 @@ local report = require("kscript.hunts.report")
 local function run(options)
   local out, is_finished = report.new(), true
   for _, name in ipairs({ "good", "bad" }) do
+    options[name]:copy_on_write() -- Neither run may change the files that the other reads.
     local stop = report.finish(options[name])
     if stop.reason ~= "done" then
       out:say("The %s run did not finish: %s", name, stop.message)

@@ -46,6 +46,8 @@ options! {
         environment: Pairs,
         /// The host's folders that it may read and write: a list, or a table from its own paths to the host's.
         mounts: Pairs,
+        /// Keep its changes to the mounts out of the host's folders, as `dbg:copy_on_write()` does.
+        copy_on_write: bool,
         /// Its standard input. The default is empty.
         stdin: Bytes,
         /// A board's memory map, in place of the RAM beyond a bare-metal program's last segment.
@@ -171,6 +173,7 @@ impl TryFrom<LoadOptions> for Options {
                 .map(|(name, text)| name.map_or(text.clone(), |name| format!("{name}={text}")))
                 .collect(),
             mounts: mounts.map(|(inside, folder)| (inside.unwrap_or(folder.clone()).into(), folder.into())).collect(),
+            copy_on_write: options.copy_on_write.unwrap_or(false),
             stdin: Stdin::Bytes(options.stdin.map(|bytes| bytes.0).unwrap_or_default()),
             source_map: source_map(options.source_map)?,
         })

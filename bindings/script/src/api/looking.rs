@@ -182,6 +182,11 @@ functions! { DEBUGGER, (host, dbg: Session);
         Ok(Bytes(dbg.debugger().stderr()?.to_vec()))
     }
 
+    /// The bytes of a file in the mounts, by the program's path for it, as the run has left it at the frontier.
+    fn read_file(path: String) -> Bytes {
+        Ok(Bytes(dbg.debugger().read_file(&path)?))
+    }
+
     /// The tensors that the program has passed to `ks_dump_tensor`, oldest first, each with its `label`, `core` and `time`.
     fn dumps() -> Vec<TensorRef> {
         let dumps = dbg.debugger().dumps()?.to_vec().into_iter();

@@ -196,6 +196,13 @@ functions! { DEBUGGER, (host, dbg: Session);
         step(&dbg, Stride::Instruction, options)
     }
 
+    /// From now on, only the program and `read_file` see its changes to the mounts, and a restart undoes them. The
+    /// host's folders are only read.
+    fn copy_on_write() -> () {
+        dbg.debugger().copy_on_write();
+        Ok(())
+    }
+
     /// Goes back to just before the launch's first instruction, memory and output included, to run it anew. Breakpoints
     /// stay, and count their hits from 0 again.
     fn restart() -> StopRecord {

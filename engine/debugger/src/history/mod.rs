@@ -88,7 +88,7 @@ impl Debugger {
         self.launches.last_mut().into_iter().for_each(|launch| _ = launch.start.take_if(|start| *start > from));
         self.changes.push(from);
         self.profiled = None;
-        self.host.go_back(from.time);
+        self.host.go_back(from);
         // The script still holds the buffers and hooks that it has made since, so they stay, as they were made.
         let mut newest = Address(0)..Address(0);
         for input in inputs {

@@ -19,7 +19,7 @@ pub use hooks::Hook;
 pub(crate) use htif::{Command, Htif, TOHOST};
 pub(crate) use linux::Process;
 pub use output::{Dump, Output};
-pub use request::{Answer, FileRequest, HookAccess, Request, errno, open};
+pub use request::{Answer, FileRequest, FileType, HookAccess, Renaming, Request, errno, open};
 pub(crate) use sync::Synchronisation;
 
 use crate::isa;

@@ -14,17 +14,22 @@ pub mod errno {
     pub const ENOMEM: i64 = 12;
     pub const EACCES: i64 = 13;
     pub const EFAULT: i64 = 14;
+    pub const EBUSY: i64 = 16;
     pub const EEXIST: i64 = 17;
+    pub const EXDEV: i64 = 18;
     pub const ENOTDIR: i64 = 20;
     pub const EISDIR: i64 = 21;
     pub const EINVAL: i64 = 22;
     pub const EMFILE: i64 = 24;
     pub const ENOTTY: i64 = 25;
+    pub const EFBIG: i64 = 27;
     pub const ENOSPC: i64 = 28;
     pub const ESPIPE: i64 = 29;
     pub const ERANGE: i64 = 34;
+    pub const ENAMETOOLONG: i64 = 36;
     pub const ENOSYS: i64 = 38;
     pub const ENOTEMPTY: i64 = 39;
+    pub const ELOOP: i64 = 40;
     pub const ETIMEDOUT: i64 = 110;
 }
 
@@ -39,6 +44,24 @@ pub mod open {
     pub const TRUNCATE: u32 = 0o1000;
     pub const APPEND: u32 = 0o2000;
     pub const DIRECTORY: u32 = 0o200000;
+    pub const NO_FOLLOW: u32 = 0o400000;
+    pub const PATH: u32 = 0o10000000;
+}
+
+/// The numbers are those of Linux's `d_type`, which are also the top four bits of a file's mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileType {
+    Folder = 4,
+    File = 8,
+    Link = 10,
+}
+
+/// What a rename does with a file that already has the new name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Renaming {
+    Replace,
+    NoReplace,
+    Exchange,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +71,7 @@ pub enum Request {
     Hook(usize, HookAccess),
 }
 
-/// Paths are as the guest gave them. Each says what its answer's value and bytes are.
+/// Paths are the bytes that the guest gave. Each says what its answer's value and bytes are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FileRequest {
     /// The bytes of standard input from `offset` on, as many as are ready.
@@ -58,7 +81,7 @@ pub enum FileRequest {
     },
     /// A handle.
     Open {
-        path: String,
+        path: Vec<u8>,
         flags: u32,
     },
     Close(u64),
@@ -78,21 +101,28 @@ pub enum FileRequest {
         handle: u64,
         size: u64,
     },
-    /// The file's size. The bytes are one that is 1 for a folder, and eight that tell it from other files.
+    /// The file's size. The bytes are its [`FileType`], and eight that tell it from other files.
     Describe(u64),
-    DescribePath(String),
-    /// For each entry in order of name: the first byte of `Describe`, the name, and a zero.
-    List(String),
+    DescribePath {
+        path: Vec<u8>,
+        /// Whether a link stands for its target.
+        follows: bool,
+    },
+    /// The link's target.
+    ReadLink(Vec<u8>),
+    /// For each entry in order of name: its [`FileType`], the name, and a zero.
+    List(Vec<u8>),
     /// The absolute path.
-    Resolve(String),
-    MakeFolder(String),
+    Resolve(Vec<u8>),
+    MakeFolder(Vec<u8>),
     Remove {
-        path: String,
+        path: Vec<u8>,
         is_folder: bool,
     },
     Rename {
-        from: String,
-        to: String,
+        from: Vec<u8>,
+        to: Vec<u8>,
+        how: Renaming,
     },
 }
 

@@ -1,7 +1,7 @@
 //! RISC-V semihosting: Arm's operations, asked for by an `ebreak` between two marker instructions.
 
 use super::linux::{EPOCH, Kind, NANOSECONDS};
-use super::{After, FileRequest, Served, open, string};
+use super::{After, FileRequest, Renaming, Served, open, string};
 use crate::{CoreId, Fault, Machine, Xlen};
 
 const SEQUENCE: [u32; 3] = [0x01f0_1013, 0x0010_0073, 0x4070_5013];
@@ -22,9 +22,8 @@ impl Machine {
         self.read_fields(address, self.xlen.bytes())
     }
 
-    fn counted_path(&mut self, address: u64, length: u64) -> Served<String> {
-        Ok(String::from_utf8_lossy(&string(&mut self.memory, address, (length as usize).min(super::MAX_NAME))?)
-            .into_owned())
+    fn counted_path(&mut self, address: u64, length: u64) -> Served<Vec<u8>> {
+        Ok(string(&mut self.memory, address, (length as usize).min(super::MAX_NAME))?)
     }
 
     pub(super) fn semihosting_call(&mut self, id: CoreId) -> Served<After> {
@@ -63,6 +62,7 @@ impl Machine {
                 let request = FileRequest::Rename {
                     from: self.counted_path(from, from_length)?,
                     to: self.counted_path(to, to_length)?,
+                    how: Renaming::Replace,
                 };
                 self.ask_file(id, request)?
             }
@@ -105,8 +105,8 @@ impl Machine {
             [open::READ_ONLY, open::WRITE_ONLY, open::WRITE_ONLY][purpose]
         };
         Ok(match &*path {
-            ":tt" => self.state.process.files.add([Kind::Stdin, Kind::Stdout, Kind::Stderr][purpose].clone(), access),
-            ":semihosting-features" => self.state.process.files.add(Kind::Fixed(FEATURES), access),
+            b":tt" => self.state.process.files.add([Kind::Stdin, Kind::Stdout, Kind::Stderr][purpose].clone(), access),
+            b":semihosting-features" => self.state.process.files.add(Kind::Fixed(FEATURES), access),
             _ => self.open(id, path, flags | access)?,
         })
     }

@@ -1,6 +1,7 @@
 //! The rows that set `vl` and `vtype`.
 
 use super::unit::Vtype;
+use crate::VlChoice;
 use crate::core::{Core, DISCARD};
 use crate::isa::Operand::{None, X};
 use crate::isa::{Encoding, Flow, Form, Immediate, Op, Step, Table};
@@ -34,8 +35,14 @@ fn configure(core: &mut Core, op: &Op, requested: u64, vtype: u64) -> Step {
     unit.vtype = Vtype::new(vtype);
     let vlmax = if unit.vtype == Vtype::ILLEGAL { 0 } else { unit.vlmax() as u64 };
     // Between one and two times VLMAX, the specification allows anything from half the request up.
-    let offered = if unit.smallest_vl && requested > vlmax { requested.div_ceil(2) } else { requested };
-    unit.vl = offered.min(vlmax) as usize;
+    let mut granted = requested.min(vlmax);
+    if requested > vlmax && requested.div_ceil(2) < vlmax {
+        unit.vl_choice.iter().for_each(VlChoice::record);
+        if unit.smallest_vl {
+            granted = requested.div_ceil(2);
+        }
+    }
+    unit.vl = granted as usize;
     unit.vstart = 0;
     core.set_x(op.rd, core.v.vl as u64);
     Ok(())

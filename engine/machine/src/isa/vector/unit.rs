@@ -3,7 +3,7 @@
 use aligned_vec::{ABox, AVec, ConstAlign};
 
 use crate::lane::Lane;
-use crate::{Agnostic, Config, Xlen};
+use crate::{Agnostic, Config, VlChoice, Xlen};
 
 /// The most bytes that one operand of one chunk spans.
 const CHUNK_SPAN: usize = 64;
@@ -119,6 +119,7 @@ pub(crate) struct VectorUnit {
     pub vxsat: bool,
     pub agnostic: Agnostic,
     pub smallest_vl: bool,
+    pub vl_choice: Option<VlChoice>,
     /// For the group that starts at each register. The last entry takes the instructions that write none.
     pub written: [Written; 33],
 }
@@ -145,6 +146,7 @@ impl VectorUnit {
             vxsat: false,
             agnostic: config.agnostic,
             smallest_vl: config.smallest_vl,
+            vl_choice: config.vl_choice.clone(),
             written: [Written { time: 0, shape: VectorShape::NONE }; 33],
         }
     }

@@ -1,6 +1,7 @@
 //! The table of open files.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::services::errno::{EBADF, EMFILE};
 use crate::services::open;
@@ -17,7 +18,7 @@ pub(in crate::services) enum Kind {
     Random,
     Host {
         handle: u64,
-        path: String,
+        path: Vec<u8>,
     },
 }
 
@@ -28,6 +29,8 @@ pub(super) struct File {
     pub flags: u32,
     /// In bytes or, for a folder, in entries.
     pub position: u64,
+    /// A folder's entries as they were when it was read from its start, so that removing one skips no other.
+    pub listing: Option<Arc<Vec<u8>>>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -58,7 +61,7 @@ impl Descriptors {
     pub fn add(&mut self, kind: Kind, flags: u32) -> i64 {
         let Some(number) = self.lowest_free(0) else { return -EMFILE };
         let key = self.files.last_key_value().map_or(0, |(key, _)| key + 1);
-        self.files.insert(key, File { kind, flags, position: 0 });
+        self.files.insert(key, File { kind, flags, position: 0, listing: None });
         self.numbers.insert(number, key);
         number as i64
     }

@@ -66,8 +66,8 @@ impl Machine {
                 // The rest concern other processes, of which there are none.
                 _ => 0,
             },
-            ftruncate => match files.get(fd).map(|file| &file.kind) {
-                Some(&Kind::Host { handle, .. }) => {
+            ftruncate => match files.get(fd).map(|file| (&file.kind, file.flags & open::ACCESS)) {
+                Some((&Kind::Host { handle, .. }, open::WRITE_ONLY | open::READ_WRITE)) => {
                     self.ask_file(id, FileRequest::Truncate { handle, size: wide(b, c) })?
                 }
                 other => other.map_or(-EBADF, |_| -EINVAL),
@@ -168,7 +168,8 @@ impl Machine {
         let size = bytes.len() as i64;
         match file.kind {
             Kind::Host { handle, .. } => {
-                let at = offset.or((file.flags & open::APPEND == 0).then_some(file.position));
+                // On Linux, even `pwrite` appends to a file that was opened for that.
+                let at = (file.flags & open::APPEND == 0).then_some(offset.unwrap_or(file.position));
                 match self.ask_file(id, FileRequest::Write { handle, offset: at, bytes })? {
                     error @ ..0 => return Ok(error),
                     end if offset.is_none() => self.set_position(fd, end as u64),

@@ -7,7 +7,7 @@ use syscalls::riscv64::Sysno;
 use crate::memory::PAGE_SIZE;
 use crate::observe::Happening;
 use crate::services::Served;
-use crate::services::errno::{EEXIST, EINVAL, ENOMEM};
+use crate::services::errno::{EACCES, EEXIST, EINVAL, ENOMEM};
 use crate::{Address, CoreId, Machine, Region, RegionKind, Xlen};
 
 const PAGE: u64 = PAGE_SIZE as u64;
@@ -37,9 +37,10 @@ impl Machine {
         self.memory.map(Region { start: Address(pages.start), size: pages.end - pages.start, kind })
     }
 
-    /// Drops the file mappings that these pages now replace.
+    /// Drops the file mappings that these pages no longer hold.
     fn forget_files(&mut self, pages: &Range<u64>) {
-        self.state.process.file_pages.retain(|file| file.end <= pages.start || pages.end <= file.start);
+        self.state.process.backed_pages.remove(pages.clone());
+        self.state.process.shared_file_pages.remove(pages.clone());
     }
 
     /// Gives the new break, or the old one if it cannot move.
@@ -68,12 +69,14 @@ impl Machine {
         [hint, size, protection, flags, fd, offset]: [u64; 6],
     ) -> Served<i64> {
         let mut contents = std::sync::Arc::<Vec<u8>>::default();
-        if flags & MAP_ANONYMOUS == 0 {
+        let (is_file, is_shared) = (flags & MAP_ANONYMOUS == 0, flags & MAP_SHARED != 0);
+        if is_file {
+            let offset = if self.xlen == Xlen::Rv32 { offset * PAGE } else { offset };
             // A copy could not pass writes on to the file.
-            if (flags & MAP_SHARED != 0 && protection & 2 != 0) || size > MAX_FILE_MAPPING {
+            if (is_shared && protection & 2 != 0) || size > MAX_FILE_MAPPING || !offset.is_multiple_of(PAGE) {
                 return Ok(-EINVAL);
             }
-            match self.read_file(id, fd, size, Some(if self.xlen == Xlen::Rv32 { offset * PAGE } else { offset }))? {
+            match self.read_file(id, fd, size, Some(offset))? {
                 Ok(bytes) => contents = bytes,
                 Err(error) => return Ok(error),
             }
@@ -99,7 +102,12 @@ impl Machine {
         if !contents.is_empty() {
             self.memory.poke(id, pages.start, &contents)?;
             self.memory.protect(pages.clone(), kind(protection));
-            self.state.process.file_pages.push(pages.clone());
+        }
+        if is_file || is_shared {
+            self.state.process.backed_pages.insert(pages.clone());
+        }
+        if is_file && is_shared {
+            self.state.process.shared_file_pages.insert(pages.clone());
         }
         Ok(pages.start as i64)
     }
@@ -111,20 +119,18 @@ impl Machine {
         match call {
             Sysno::munmap => {
                 self.tell(Happening::Unmapped(pages.clone()));
+                self.forget_files(&pages);
                 self.memory.unmap(pages);
             }
+            Sysno::mprotect if argument & 2 != 0 && self.state.process.shared_file_pages.overlaps(&pages) => {
+                return -EACCES;
+            }
             Sysno::mprotect => self.memory.protect(pages, kind(argument)),
-            // A file's pages would be read again, so they keep their contents.
-            _ if argument == MADV_DONTNEED
-                && !self
-                    .state
-                    .process
-                    .file_pages
-                    .iter()
-                    .any(|file| file.start < pages.end && pages.start < file.end) =>
-            {
-                self.tell(Happening::Mapped(pages.clone()));
-                self.memory.zero(pages)
+            _ if argument == MADV_DONTNEED => {
+                for private in Vec::from_iter(self.state.process.backed_pages.gaps(&pages)) {
+                    self.tell(Happening::Mapped(private.clone()));
+                    self.memory.zero(private);
+                }
             }
             _ => {}
         }

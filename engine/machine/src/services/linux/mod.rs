@@ -10,12 +10,13 @@ mod threads;
 
 use std::collections::BTreeSet;
 
+use rangemap::RangeSet;
 use syscalls::riscv64::Sysno;
 
 pub(super) use clock::{EPOCH, NANOSECONDS};
 pub(super) use descriptors::Kind;
 
-use super::errno::{EFAULT, EINVAL, ENOENT, ENOMEM, ENOSYS, ENOTTY, ESRCH};
+use super::errno::{EFAULT, EINVAL, ENOMEM, ENOSYS, ENOTTY, ESRCH};
 use super::{After, Served};
 use crate::scheduler::Random;
 use crate::{CoreId, Event, Fault, Machine, Xlen};
@@ -30,7 +31,7 @@ const MAX_WARNINGS: usize = 100;
 pub(crate) struct Process {
     pub(super) files: descriptors::Descriptors,
     /// Relative to the host's, if it is relative.
-    directory: String,
+    directory: Vec<u8>,
     /// From the first break to the present one, once it has been asked for.
     heap: Option<std::ops::Range<u64>>,
     threads: threads::Threads,
@@ -41,8 +42,10 @@ pub(crate) struct Process {
     warned: BTreeSet<u64>,
     /// The signals that are set to `SIG_IGN`.
     ignored: BTreeSet<u64>,
-    /// The pages that were filled from files.
-    file_pages: Vec<std::ops::Range<u64>>,
+    /// The pages that a file or shared memory lies behind, so that dropping them loses nothing.
+    backed_pages: RangeSet<u64>,
+    /// The pages that are a shared mapping of a file. They are a copy, so they must never be written.
+    shared_file_pages: RangeSet<u64>,
     /// For semihosting.
     pub command_line: String,
     pub(super) last_error: i64,
@@ -78,7 +81,8 @@ impl Machine {
                 0
             }
             sched_getaffinity => self.affinity(b, c)?,
-            getcpu => [(a, id.0), (b, 0)]
+            // There may be more threads than the processors that the program sees.
+            getcpu => [(a, id.0 % self.stacks.len() as u32), (b, 0)]
                 .into_iter()
                 .filter(|&(at, _)| at != 0)
                 .try_for_each(|(at, value)| self.memory.store(at, value))
@@ -133,7 +137,6 @@ impl Machine {
             // Nothing can grow or move, so `realloc` copies. musl finds the stack's end by the other error.
             mremap => self.memory.check(crate::Access::Read, a, b).map_or(-EFAULT, |()| -ENOMEM),
             ioctl => -ENOTTY,
-            readlinkat => self.describe_at(id, a, b, 0)?.map_or(-ENOENT, |_| -EINVAL),
             _ => match self.file_call(id, call, args)? {
                 Some(result) => result,
                 None => return self.refuse(id, number),

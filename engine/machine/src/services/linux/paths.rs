@@ -1,19 +1,25 @@
-//! The calls that name a file or describe one. Files have no owners, links or times, so that runs repeat.
+//! The calls that name a file or describe one. Files have no owners or times, so that runs repeat.
 
 use syscalls::riscv64::Sysno;
 
 use super::descriptors::Kind;
 use super::files::Outcome;
 use super::{EPOCH, USER_ID};
-use crate::services::errno::{EBADF, EINVAL, EMFILE, ENOENT, ENOTDIR, ERANGE};
-use crate::services::{FileRequest, Served, name};
+use crate::services::errno::{EBADF, EINVAL, EMFILE, ENAMETOOLONG, ENOENT, ENOTDIR, ERANGE};
+use crate::services::{FileRequest, FileType, Renaming, Served, open, string};
 use crate::{CoreId, Machine};
 
 const AT_WORKING_DIRECTORY: i32 = -100;
+const AT_SYMLINK_NOFOLLOW: u64 = 0x100;
 const AT_REMOVEDIR: u64 = 0x200;
 const AT_EMPTY_PATH: u64 = 0x1000;
+const RENAME_NOREPLACE: u32 = 1;
+const RENAME_EXCHANGE: u32 = 2;
+/// Linux's limit on a path, with its terminator.
+const MAX_PATH: usize = 4096;
 const FOLDER: u64 = 0o040_755;
 const FILE: u64 = 0o100_644;
+const LINK: u64 = 0o120_777;
 const DEVICE: u64 = 0o020_666;
 /// The first pseudo-terminal. glibc then writes each line as it ends, so a stop shows all that was printed.
 const TERMINAL: u64 = 136 << 8;
@@ -25,20 +31,25 @@ pub(in crate::services) struct Description {
     inode: u64,
 }
 
-fn device(path: &str) -> Option<Kind> {
+fn device(path: &[u8]) -> Option<Kind> {
     match path {
-        "/dev/null" => Some(Kind::Fixed(b"")),
-        "/dev/random" | "/dev/urandom" => Some(Kind::Random),
-        "/dev/stdin" => Some(Kind::Stdin),
-        "/dev/stdout" => Some(Kind::Stdout),
-        "/dev/stderr" => Some(Kind::Stderr),
+        b"/dev/null" => Some(Kind::Fixed(b"")),
+        b"/dev/random" | b"/dev/urandom" => Some(Kind::Random),
+        b"/dev/stdin" => Some(Kind::Stdin),
+        b"/dev/stdout" => Some(Kind::Stdout),
+        b"/dev/stderr" => Some(Kind::Stderr),
         _ => None,
     }
 }
 
 fn on_host((size, kind): (u64, std::sync::Arc<Vec<u8>>)) -> Description {
     let inode = kind.last_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
-    Description { size, mode: if kind.first() == Some(&1) { FOLDER } else { FILE }, device: 0, inode }
+    let mode = match kind.first() {
+        Some(&byte) if byte == FileType::Folder as u8 => FOLDER,
+        Some(&byte) if byte == FileType::Link as u8 => LINK,
+        _ => FILE,
+    };
+    Description { size, mode, device: 0, inode }
 }
 
 /// Unwraps an [`Outcome`]'s value, or else gives its error to the guest.
@@ -53,32 +64,42 @@ macro_rules! or_fail {
 
 impl Machine {
     /// The path at `address`, joined to the folder that it is relative to.
-    fn path(&mut self, folder: u64, address: u64) -> Outcome<String> {
-        let path = name(&mut self.memory, address)?;
+    fn path(&mut self, folder: u64, address: u64) -> Outcome<Vec<u8>> {
+        let path = string(&mut self.memory, address, MAX_PATH)?;
         let base = match self.state.process.files.get(folder).map(|file| &file.kind) {
             _ if path.is_empty() => Err(-ENOENT),
-            _ if path.starts_with('/') => Ok(String::new()),
+            _ if path.len() == MAX_PATH => Err(-ENAMETOOLONG),
+            _ if path.starts_with(b"/") => Ok(Vec::new()),
             Some(Kind::Host { path, .. }) => Ok(path.clone()),
             _ if folder as i32 == AT_WORKING_DIRECTORY => Ok(self.state.process.directory.clone()),
             other => Err(other.map_or(-EBADF, |_| -ENOTDIR)),
         };
-        Ok(base.map(|base| if base.is_empty() { path } else { format!("{base}/{path}") }))
+        Ok(base.map(|base| if base.is_empty() { path } else { [base, path].join(&b'/') }))
     }
 
     pub(super) fn path_call(&mut self, id: CoreId, call: Sysno, [a, b, c, d, e, _]: [u64; 6]) -> Served<Option<i64>> {
         use Sysno::*;
         let request = match call {
             mkdirat => FileRequest::MakeFolder(or_fail!(self.path(a, b))),
+            unlinkat if c as u32 & !(AT_REMOVEDIR as u32) != 0 => return Ok(Some(-EINVAL)),
             unlinkat => FileRequest::Remove { path: or_fail!(self.path(a, b)), is_folder: c & AT_REMOVEDIR != 0 },
-            renameat2 => FileRequest::Rename { from: or_fail!(self.path(a, b)), to: or_fail!(self.path(c, d)) },
+            renameat2 => {
+                let how = match e as u32 {
+                    0 => Renaming::Replace,
+                    RENAME_NOREPLACE => Renaming::NoReplace,
+                    RENAME_EXCHANGE => Renaming::Exchange,
+                    _ => return Ok(Some(-EINVAL)),
+                };
+                FileRequest::Rename { from: or_fail!(self.path(a, b)), to: or_fail!(self.path(c, d)), how }
+            }
+            readlinkat => return self.read_link(id, a, b, c, d as i32),
             openat => {
                 let path = or_fail!(self.path(a, b));
                 return self.open(id, path, c as u32).map(Some);
             }
             truncate => {
                 let path = or_fail!(self.path(AT_WORKING_DIRECTORY as u64, a));
-                let (handle, _) =
-                    or_fail!(self.ask_bytes(id, FileRequest::Open { path, flags: crate::services::open::WRITE_ONLY }));
+                let (handle, _) = or_fail!(self.ask_bytes(id, FileRequest::Open { path, flags: open::WRITE_ONLY }));
                 let result = self.ask_file(
                     id,
                     FileRequest::Truncate { handle, size: if self.xlen.bits() == 32 { b | c << 32 } else { b } },
@@ -111,7 +132,7 @@ impl Machine {
                 }
                 let path = or_fail!(self.path(AT_WORKING_DIRECTORY as u64, a));
                 let (_, path) = or_fail!(self.ask_bytes(id, FileRequest::Resolve(path)));
-                self.state.process.directory = String::from_utf8_lossy(&path).into_owned();
+                self.state.process.directory = path.to_vec();
                 return Ok(Some(0));
             }
             _ => return Ok(None),
@@ -119,7 +140,9 @@ impl Machine {
         self.ask_file(id, request).map(Some)
     }
 
-    pub(in crate::services) fn open(&mut self, id: CoreId, path: String, flags: u32) -> Served<i64> {
+    pub(in crate::services) fn open(&mut self, id: CoreId, path: Vec<u8>, flags: u32) -> Served<i64> {
+        // `O_PATH` only names a file, so it neither creates nor truncates one.
+        let flags = if flags & open::PATH == 0 { flags } else { flags & (open::DIRECTORY | open::NO_FOLLOW) };
         let kind = match device(&path) {
             _ if self.state.process.files.lowest_free(0).is_none() => Err(-EMFILE),
             Some(kind) => Ok(kind),
@@ -138,21 +161,38 @@ impl Machine {
         }
     }
 
-    pub(super) fn describe_at(&mut self, id: CoreId, folder: u64, address: u64, flags: u64) -> Outcome<Description> {
+    fn describe_at(&mut self, id: CoreId, folder: u64, address: u64, flags: u64) -> Outcome<Description> {
         match self.path(folder, address)? {
             Err(error) if error == -ENOENT && flags & AT_EMPTY_PATH != 0 => self.describe(id, folder),
             Err(error) => Ok(Err(error)),
             Ok(path) if let Some(kind) = device(&path) => Ok(Ok(Description::of_device(&kind))),
-            Ok(path) => Ok(self.ask_bytes(id, FileRequest::DescribePath(path))?.map(on_host)),
+            Ok(path) => {
+                let request = FileRequest::DescribePath { path, follows: flags & AT_SYMLINK_NOFOLLOW == 0 };
+                Ok(self.ask_bytes(id, request)?.map(on_host))
+            }
         }
+    }
+
+    fn read_link(&mut self, id: CoreId, folder: u64, path: u64, address: u64, room: i32) -> Served<Option<i64>> {
+        let path = or_fail!(self.path(folder, path));
+        if room <= 0 || device(&path).is_some() {
+            return Ok(Some(-EINVAL));
+        }
+        let (_, target) = or_fail!(self.ask_bytes(id, FileRequest::ReadLink(path)));
+        let target = &target[..target.len().min(room as usize)];
+        self.memory.write(address, target)?;
+        Ok(Some(target.len() as i64))
     }
 
     fn list(&mut self, id: CoreId, fd: u64, address: u64, room: u64) -> Served<Option<i64>> {
         let Some(folder) = self.state.process.files.get(fd).cloned() else { return Ok(Some(-EBADF)) };
         let Kind::Host { path, .. } = folder.kind else { return Ok(Some(-ENOTDIR)) };
-        let (_, listing) = or_fail!(self.ask_bytes(id, FileRequest::List(path)));
+        let listing = match folder.listing {
+            Some(listing) if folder.position > 0 => listing,
+            _ => or_fail!(self.ask_bytes(id, FileRequest::List(path))).1,
+        };
         let (mut records, mut position, mut rest) = (Vec::new(), 0, &listing[..]);
-        while let Some((&is_folder, after)) = rest.split_first() {
+        while let Some((&file_type, after)) = rest.split_first() {
             let name;
             (name, rest) = after.split_at(after.iter().position(|&byte| byte == 0).map_or(after.len(), |end| end + 1));
             let length = (19 + name.len()).next_multiple_of(8);
@@ -164,16 +204,16 @@ impl Machine {
                     break;
                 }
                 let next = (position + 1).to_le_bytes();
-                records.extend(
-                    [&next[..], &next, &(length as u16).to_le_bytes(), &[if is_folder == 1 { 4 } else { 8 }], name]
-                        .concat(),
-                );
+                records.extend([&next[..], &next, &(length as u16).to_le_bytes(), &[file_type], name].concat());
                 records.resize(records.len().next_multiple_of(8), 0);
             }
             position += 1;
         }
         self.memory.write(address, &records)?;
-        self.state.process.files.get(fd).into_iter().for_each(|folder| folder.position = folder.position.max(position));
+        if let Some(folder) = self.state.process.files.get(fd) {
+            folder.position = folder.position.max(position);
+            folder.listing = Some(listing);
+        }
         Ok(Some(records.len() as i64))
     }
 }

@@ -37,7 +37,8 @@ impl<'a> Emitter<'a> {
             "vsetivli" => Vtype::new((op.word >> 20 & 0x3ff).into()),
             _ => Vtype::ILLEGAL,
         };
-        (vtype != Vtype::ILLEGAL && !self.core.v.smallest_vl).then_some(Box::new(move |e, op| {
+        let needs_interpreter = self.core.v.smallest_vl || self.core.v.vl_choice.is_some();
+        (vtype != Vtype::ILLEGAL && !needs_interpreter).then_some(Box::new(move |e, op| {
             let vlmax = vtype.vlmax(e.core.v.vlenb) as u64;
             e.load_constant(RAX, if op.row.name == "vsetivli" { op.immediate().min(vlmax) } else { vlmax });
             match (op.rs1, op.rd) {
