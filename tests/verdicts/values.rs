@@ -2,3 +2,4 @@
 
 mod calls;
 mod marked;
+mod vector_rules;

@@ -17,6 +17,7 @@ use crate::scalar::Stash;
 use crate::shade::{Shades, UNDEFINED};
 use crate::shadow::{Shadow, mark, span, whole_pages};
 use crate::spin::Spins;
+use crate::sticky::UndefinedFlags;
 use crate::{Block, Kind, Kinds, Moment, Note, Problem, Program, Report};
 
 pub struct Checker {
@@ -48,6 +49,7 @@ pub(crate) struct Thread {
     pub scalars: Scalars,
     /// Made when they are first used.
     pub vectors: [Option<Shades>; 2],
+    pub flags: UndefinedFlags,
     pub calls: Calls,
     /// For each id, how many trace ranges are open, with the start of the first and its pc.
     pub ranges: FxHashMap<i64, (u64, Moment, u64)>,
@@ -58,7 +60,8 @@ pub(crate) struct Thread {
 impl Thread {
     pub fn new(calls: Calls) -> Box<Self> {
         let (scalars, ranges) = (Scalars::new(), FxHashMap::default());
-        Box::new(Self { scalars, vectors: [None, None], calls, ranges, transfers: Vec::new() })
+        let flags = UndefinedFlags::default();
+        Box::new(Self { scalars, vectors: [None, None], flags, calls, ranges, transfers: Vec::new() })
     }
 }
 

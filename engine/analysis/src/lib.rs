@@ -22,6 +22,7 @@ mod services;
 mod shade;
 mod shadow;
 mod spin;
+mod sticky;
 mod vector;
 mod vector_memory;
 

@@ -9,6 +9,7 @@ use crate::layout::Layout;
 use crate::registers::{result_slot, slot, value};
 use crate::scalar::Stash;
 use crate::shade::{NON_FINITE, UNDEFINED, number};
+use crate::sticky::Sticky;
 use crate::{Cause, Checker, Kind, Kinds, Origin, Use};
 
 /// The format of a vector's lanes.
@@ -77,6 +78,7 @@ impl Checker {
         scalars.clear(result_slot(op));
         if let Some(origin) = undefined {
             scalars.set_plane(result_slot(op), UNDEFINED, floats.result.map_or(u64::MAX, all_of), origin);
+            self.thread.flags.spoil(view, Sticky::FloatExceptions, origin);
             return Then::Run;
         }
         (self.stash.values, self.stash.inherited) = (sources.map(|slot| value(view, slot)), inherited);

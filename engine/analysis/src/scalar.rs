@@ -183,6 +183,10 @@ impl Checker {
             _ if op.is_opaque() => self.thread.scalars.clear(op.word as usize >> 7 & 31),
             Flow::Fence if !self.thread.calls.top().is_muffled => self.races.fence(op.word, view.retired()),
             Flow::Configure => self.need(sources, Use::Length),
+            Flow::Csr => {
+                self.access_csr(view, sources[0]);
+                return self.go_on();
+            }
             Flow::System if op.row.name == "ecall" => {
                 self.need((A0..A0 + view.deciding_arguments()).map(usize::from), Use::Argument);
                 self.thread.scalars.clear(A0.into());

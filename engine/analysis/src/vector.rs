@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kscript_machine::isa::Flow;
+use kscript_machine::isa::{Flow, Operand};
 use kscript_machine::observe::{Lanes, Operands, Then, View, mask_runs};
 
 use crate::access::harmless;
@@ -11,6 +11,7 @@ use crate::registers::{result_slot, slot, value};
 use crate::scalar::TRIALS;
 use crate::shade::{NON_FINITE, Shades, UNDEFINED, union};
 use crate::shadow::PAGE;
+use crate::sticky::Sticky;
 use crate::{Checker, Origin};
 
 #[inline(always)]
@@ -48,6 +49,11 @@ fn uses_suspect(view: &View, shades: &Shades, lanes: Lanes, is_second: bool) -> 
         | Flow::Float => active(view, lanes.count).any(|run| shades.any(lanes.of(run))),
         _ => true,
     }
+}
+
+/// An integer's comparison with itself has one answer, so older code sets a mask that way.
+fn compares_with_itself(view: &View, Operands { rs1, rs2, .. }: &Operands) -> bool {
+    view.op.row.flow == Flow::Compare && view.op.row.floats.source.is_none() && rs1.count > 0 && rs1.start == rs2.start
 }
 
 impl Checker {
@@ -129,6 +135,7 @@ impl Checker {
         // A comparison with a NaN is no NaN, and nor is a whole number that is made from one.
         let ends = plane == NON_FINITE && (flow == Flow::Compare || op.row.floats.source.is_some());
         let is_clean = ends
+            || compares_with_itself(view, operands) && !shades.any(operands.v0.bits())
             || scalar == 0
                 && !(shades.any(operands.v0.bits())
                     || reads_suspect(view, shades, operands.rs2, false)
@@ -161,15 +168,28 @@ impl Checker {
         if op.row.flow == Flow::Reduce {
             let origin = of(shades, operands.rs1, 0)
                 .or_else(|| (0..operands.rs2.count).find_map(|lane| of_element(shades, lane)));
-            return shades.fill(result.bits(), origin);
+            shades.fill(result.bits(), origin);
+            return self.spoil_float_flags(view, plane, origin);
         }
+        let mut first = None;
         for lane in 0..result.count {
             let origin = of_element(shades, lane);
             if origin.is_some() || is_active(view, lane) {
                 let own = (op.row.flow == Flow::Accumulate).then(|| of(shades, result, lane)).flatten();
                 let origin = own.or(origin).or(of(shades, operands.rs1, lane)).or(scalar);
                 shades.fill(result.lane(lane), origin);
+                first = first.or(origin);
             }
+        }
+        self.spoil_float_flags(view, plane, first);
+    }
+
+    fn spoil_float_flags(&mut self, view: &View, plane: usize, origin: Option<Origin>) {
+        let row = view.op.row;
+        let only_classifies = row.flow == Flow::Compare && row.form.rs1 == Operand::None;
+        let may_raise = row.floats != Default::default() && !only_classifies;
+        if let Some(origin) = origin.filter(|_| plane == UNDEFINED && may_raise) {
+            self.thread.flags.spoil(view, Sticky::FloatExceptions, origin);
         }
     }
 
@@ -188,6 +208,7 @@ impl Checker {
         let actual = self.scratch.vector(view, operands, scalar, |_| ());
         let expected = self.scratch.vectors()[result.bytes()].to_vec();
         let (mut varying, mut varying_scalar) = (vec![0; expected.len()], 0);
+        let (saturates, mut saturation_varies) = (self.scratch.has_saturated(), false);
         let is_copy = op.row.flow == Flow::Copy && !op.masked;
         for trial in TRIALS.into_iter().take(if is_copy { 2 } else { TRIALS.len() }) {
             let scalar = scalar & !shade.bits[plane] | trial & shade.bits[plane];
@@ -202,11 +223,17 @@ impl Checker {
                         }
                     }
                 });
+            saturation_varies |= self.scratch.has_saturated() != saturates;
             let tried = &self.scratch.vectors()[result.bytes()];
             varying.iter_mut().zip(expected.iter().zip(tried)).for_each(|(all, (a, b))| *all |= a ^ b);
         }
         shades.put(result.start / 8, &varying, origin);
         self.thread.scalars.set_plane(result_slot(op), plane, varying_scalar, origin);
+        if plane == UNDEFINED && saturation_varies {
+            self.thread.flags.spoil(view, Sticky::Saturation, origin);
+        } else if plane == UNDEFINED && saturates {
+            self.thread.flags.raise(Sticky::Saturation);
+        }
     }
 }
 

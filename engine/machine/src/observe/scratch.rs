@@ -39,11 +39,17 @@ impl Scratch {
     pub fn vector(&mut self, view: &View, operands: &Operands, first: u64, prepare: impl FnOnce(&mut [u8])) -> u64 {
         let (from, to) = (&view.core.v, &mut self.core.v);
         (to.vl, to.vtype, to.vxrm, to.vstart) = (from.vl, from.vtype, from.vxrm, from.vstart);
+        to.vxsat = false;
         for lanes in operands.all() {
             to.bytes[lanes.bytes()].copy_from_slice(&from.bytes[lanes.bytes()]);
         }
         prepare(&mut to.bytes);
         self.scalar(view, [first, 0])
+    }
+
+    /// Whether the last try of a vector instruction saturated a lane.
+    pub fn has_saturated(&self) -> bool {
+        self.core.v.vxsat
     }
 
     /// As the last try left them.

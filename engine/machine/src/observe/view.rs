@@ -45,6 +45,11 @@ impl View<'_> {
         self.core.v.registers()
     }
 
+    /// The value of a CSR, if the device has it.
+    pub fn csr(&self, number: u16) -> Option<u64> {
+        self.core.csr(number, self.retired())
+    }
+
     /// SEW.
     pub fn element_bits(&self) -> usize {
         8 << self.core.v.vtype.sew()

@@ -12,10 +12,13 @@ use crate::qemu::Qemu;
 use crate::simulator::{PRELUDE, WARM_UP};
 
 const TAIL_AGNOSTIC: u64 = 0x40;
+const MASK_AGNOSTIC: u64 = 0x80;
 
 pub fn expected(qemu: &mut Qemu, case: &Case) -> Outcome {
     match case.decoded() {
-        Some(decoded) => scalar(qemu, case, decoded).or_else(|| vector(qemu, case, decoded)),
+        Some(decoded) => scalar(qemu, case, decoded)
+            .or_else(|| overlapping(qemu, case, decoded))
+            .or_else(|| vector(qemu, case, decoded)),
         // The device lacks Zcmop.
         None if case.word & 0xf8ff == 0x6081 => Some(refused(case, End::Illegal)),
         None => None,
@@ -50,6 +53,25 @@ fn scalar(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
         }
         _ => return None,
     })
+}
+
+/// A result that overlaps a source of another width is agnostic whatever `vtype` says, but QEMU goes by `vtype` alone.
+fn overlapping(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
+    let (form, vtype, both) = (decoded.row.form, case.before.vtype, TAIL_AGNOSTIC | MASK_AGNOSTIC);
+    if case.device.agnostic != Agnostic::Ones || vtype & both == both || vtype == case.device.vill() {
+        return None;
+    }
+    let group = |operand: Operand, first: u8| {
+        let mask = (operand == Operand::Mask).then_some(Shape { sew: -3, lmul: 0 });
+        let shape = Shape::of(vtype).operand(operand).or(mask)?;
+        Some((shape.sew, u32::from(first)..u32::from(first) + shape.registers()))
+    };
+    let (width, result) = group(form.rd, decoded.rd)?;
+    let mask = group(Operand::Mask, 0).filter(|_| case.word >> 25 & 1 == 0);
+    let mut sources = [group(form.rs1, decoded.rs1), group(form.rs2, decoded.rs2), mask].into_iter().flatten();
+    sources
+        .any(|(other, source)| other != width && source.start < result.end && result.start < source.end)
+        .then(|| amended(instead(qemu, case, |state| state.vtype |= both), |state| state.vtype = vtype))
 }
 
 fn vector(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {

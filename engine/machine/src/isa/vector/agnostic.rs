@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::VectorUnit;
-use super::legal::Group;
+use super::legal::{Group, overlaps_other_width};
 use crate::core::Core;
 use crate::isa::{Flow, Op, Operand};
 
@@ -46,16 +46,17 @@ impl Before {
             return;
         }
         let bits = 1 << (group.eew + 3);
+        let is_forced = overlaps_other_width(op, group, unit.vtype);
         for register in (0..group.fields).map(|field| group.first + field * group.registers()) {
             let (start, end) = (8 * unit.offset(register), 8 * unit.offset(register + group.registers()));
-            if unit.vtype.mask_agnostic() && !self.mask.is_empty() {
+            if (unit.vtype.mask_agnostic() || is_forced) && !self.mask.is_empty() {
                 for lanes in super::mask_runs(&self.mask, self.first_lane..done, false) {
                     visit(start + lanes.start * bits..start + lanes.end * bits, false);
                 }
             }
             let tail = start + self.tail.unwrap_or(unit.vl) * bits..end;
             // A mask's tail is agnostic whatever `vtype` says.
-            if !faulted && !tail.is_empty() && (unit.vtype.tail_agnostic() || bits == 1) {
+            if !faulted && !tail.is_empty() && (unit.vtype.tail_agnostic() || is_forced || bits == 1) {
                 visit(tail, true);
             }
         }

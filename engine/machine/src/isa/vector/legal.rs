@@ -69,6 +69,15 @@ impl Group {
     }
 }
 
+/// Whether the result shares a register with a source of another element width. The specification then makes the
+/// instruction tail- and mask-agnostic, whatever `vtype` says.
+pub(super) fn overlaps_other_width(op: &Op, result: Group, vtype: Vtype) -> bool {
+    let form = op.row.form;
+    let mask = Group::of(Operand::Mask, 0, 1, vtype).filter(|_| op.masked);
+    let sources = [Group::of(form.rs1, op.rs1, 1, vtype), Group::of(form.rs2, op.rs2, 1, vtype), mask];
+    sources.into_iter().flatten().any(|source| source.eew != result.eew && source.overlaps(result))
+}
+
 pub(super) fn check(op: &Op, vtype: Vtype) -> Result<(), &'static str> {
     let (form, flow) = (op.row.form, op.row.flow);
     let sources = [Group::of(form.rs1, op.rs1, 1, vtype), Group::of(form.rs2, op.rs2, 1, vtype)];
