@@ -56,7 +56,7 @@ fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure>
         }
         Command::Script(words) => {
             let (script, arguments) = arguments::script(words)?;
-            Script::run(&script, arguments, None)?;
+            Script::run(&script, arguments, None)?.conclude()?;
             Ok(0)
         }
     }

@@ -24,7 +24,7 @@ const SPELLED: &str =
 const SWEEP: &str = r#"
 ks.test("sweep", { vlen = { 128, 256, 1024 }, cores = { 2, 16 } }, function(case)
   local expected, actual = ks.tensor("f32", { 2, 4 }, function(i) return i end), ks.tensor("f16", 8, function(i) return i end)
-  ks.compare(actual, ks.tensor("u8", 8, case.vlen == 128 and 9 or actual:list()))
+  local _ = ks.compare(actual, ks.tensor("u8", 8, case.vlen == 128 and 9 or actual:list())).ok
   if case.vlen == 1024 or (case.vlen == 256 and case.cores == 16) then actual:set(1, 0 / 0) actual:set(6, 7) end
   ks.assert(ks.compare(actual, expected), "z is wrong")
 end)
@@ -255,7 +255,7 @@ fn one_nan_is_seen_at_any_rank_and_size() {
 #[test]
 fn only_failing_cases_keep_comparisons_and_only_some_have_pictures() {
     let script = "for t = 1, 9 do ks.test('t' .. t, { n = { 0, 1, 2, 3 } }, function(case)\n\
-        for i = 1, 6 do ks.compare(ks.tensor('u8', 1, i), ks.tensor('u8', 1)) end ks.assert(case.n == 0) end) end";
+        for i = 1, 6 do _ = ks.compare(ks.tensor('u8', 1, i), ks.tensor('u8', 1)).ok end ks.assert(case.n == 0) end) end";
     let results: Json = serde_json::from_str(&report(script, "json")).unwrap();
     let kept = results["cases"].as_array().unwrap().iter().map(|case| case["comparisons"].as_array().unwrap());
     let counts = kept.map(|kept| (kept.len(), kept.iter().filter(|it| it.get("pictures").is_some()).count()));

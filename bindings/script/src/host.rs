@@ -10,6 +10,7 @@ use crate::interrupt::Interrupt;
 use crate::roster::Roster;
 use crate::session::Lease;
 use crate::testing::Trial;
+use crate::unread::Ledger;
 
 #[derive(Clone, Default)]
 pub(crate) struct Host {
@@ -20,6 +21,8 @@ pub(crate) struct Host {
     pub desk: Option<Rc<Desk>>,
     /// Set under `kscript test`.
     pub trial: Option<Rc<Trial>>,
+    /// The failures that the script has yet to read.
+    pub ledger: Rc<Ledger>,
     /// Set under `kscript profile`, and for coverage.
     pub roster: Option<Rc<Roster>>,
     /// Those of remote targets. See [`Tenancy`].

@@ -25,6 +25,7 @@ mod script;
 mod session;
 mod stubs;
 pub mod testing;
+mod unread;
 mod value;
 
 pub use api::{attach_options, load_options, option_names, timing_over};

@@ -73,6 +73,7 @@ impl Session {
                     entries.into_iter().map(|(name, item)| Ok((name.to_string(), self.convert(item, style)?)));
                 Shown::Members(members.collect::<Result<_>>()?)
             }
+            Value::Watched(watched) => self.convert(Value::Table(watched.fields), style)?,
             other => return usage!("a printer cannot show {}", other.describe()),
         })
     }

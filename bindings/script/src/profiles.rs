@@ -28,7 +28,7 @@ pub fn each_device(
     let host = Host { script: script.to_owned(), arguments, roster: Some(roster.clone()), ..Host::default() };
     let ran = Script::run_under(host, None);
     roster.close();
-    ran.map(drop)
+    ran?.conclude()
 }
 
 /// How much of each column the slices fill, from 0 to f. Only a column with nothing in it is 0.

@@ -2,16 +2,19 @@
 
 use std::any::Any;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use crate::error::Error;
 use crate::host::{Host, Tenancy};
 use crate::rhai::Rhai;
+use crate::unread::Ledger;
 use crate::{Failure, Session};
 
 /// A script that has run to its end. Its callbacks work for as long as this is kept.
 pub struct Script {
     _interpreter: Box<dyn Any>,
     _tenancy: Tenancy,
+    ledger: Rc<Ledger>,
 }
 
 /// How a script ended, if not by reaching its end.
@@ -86,6 +89,7 @@ impl Script {
 
     pub(crate) fn run_under(host: Host, dbg: Option<Session>) -> Result<Self, Ending> {
         let ((language, text), tenancy) = (open(&host.script)?, host.tenancy());
+        let ledger = host.ledger.clone();
         let interpreter: Box<dyn Any> = match language {
             Language::Lua => crate::lua::run(host, &text, dbg)?,
             Language::Rhai => {
@@ -94,6 +98,11 @@ impl Script {
                 Box::new(rhai)
             }
         };
-        Ok(Self { _interpreter: interpreter, _tenancy: tenancy })
+        Ok(Self { _interpreter: interpreter, _tenancy: tenancy, ledger })
+    }
+
+    /// Fails if a comparison or a hunt was not `ok`, and the script never looked at its result.
+    pub fn conclude(&self) -> Result<(), Ending> {
+        self.ledger.close().map_or(Ok(()), |failure| Err(Ending::Failed(failure)))
     }
 }

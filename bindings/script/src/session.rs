@@ -80,6 +80,7 @@ impl Session {
     }
 
     pub(crate) fn note(&self, stop: Stop) -> Stop {
+        self.judge().follow(self, &stop);
         self.0.last_stop.replace_with(|last| Some((last.as_ref().map_or(1, |(count, _)| count + 1), stop.clone())));
         stop
     }
@@ -184,6 +185,18 @@ impl Session {
             return usage!("{INTERRUPTED}");
         }
         self.0.before_motion.take().into_iter().for_each(|notice| notice());
+        if matches!(motion, Motion::Seek(_) | Motion::Reverse(_)) {
+            self.judge().save_findings(self)?;
+        }
+        let stop = self.run_to_stop(motion);
+        if stop.is_err() {
+            // The run's own error says more than this one could.
+            _ = self.judge().save_findings(self);
+        }
+        stop
+    }
+
+    fn run_to_stop(&self, motion: Motion) -> Result<Stop> {
         let mut progress = self.debugger().start(motion)?;
         loop {
             let stops = match progress {
@@ -209,6 +222,11 @@ impl Session {
                 }
             };
         }
+    }
+
+    pub(crate) fn restart(&self) -> Result<Stop> {
+        self.judge().save_findings(self)?;
+        Ok(self.note(self.change(Debugger::restart)?))
     }
 
     /// Runs what must come before the first launch.

@@ -6,9 +6,13 @@ use kscript_debugger::{Data, Number};
 
 use crate::error::Result;
 use crate::object::Object;
+use crate::unread::Watched;
 
 /// How deeply lists and tables may nest. It also ends a table that contains itself.
 pub(crate) const MAX_DEPTH: usize = 64;
+
+/// A table's keys and values.
+pub(crate) type Fields = Vec<(Rc<str>, Value)>;
 
 /// One of the script's own functions.
 pub(crate) trait Callback {
@@ -17,6 +21,12 @@ pub(crate) trait Callback {
 
     fn call_for_data(&self, argument: Value) -> Result<Value> {
         self.call(argument)
+    }
+
+    /// Calls a test's function, and says whether it held: whether it gave anything but `false` or a result that is not
+    /// `ok`. That is no look at the result.
+    fn call_for_verdict(&self, argument: Value) -> Result<bool> {
+        Ok(!self.call_for_data(argument)?.is_false())
     }
 
     /// Keeps it alive for as long as its script, though no debugger holds it.
@@ -41,7 +51,9 @@ pub(crate) enum Value {
     Bytes(Vec<u8>),
     /// Lua's empty table is an empty list.
     List(Vec<Value>),
-    Table(Vec<(Rc<str>, Value)>),
+    Table(Fields),
+    /// A table that is a failure unless the script reads it.
+    Watched(Watched),
     Function(Rc<dyn Callback>),
     Object(Object),
 }
@@ -49,6 +61,17 @@ pub(crate) enum Value {
 impl Value {
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
         String::from_utf8(bytes).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
+    }
+
+    /// A table's field. Getting it settles no notice.
+    pub fn field(&self, name: &str) -> Option<&Self> {
+        let (Self::Table(fields) | Self::Watched(Watched { fields, .. })) = self else { return None };
+        fields.iter().find(|(key, _)| &**key == name).map(|(_, value)| value)
+    }
+
+    /// Whether it is `false`, or a table whose `ok` is.
+    pub fn is_false(&self) -> bool {
+        matches!(self.field("ok").unwrap_or(self), Self::Boolean(false))
     }
 
     /// For messages.
@@ -64,7 +87,7 @@ impl Value {
             Self::Table(fields) if fields.iter().all(|(key, _)| key.parse::<i64>().is_ok()) && !fields.is_empty() => {
                 "a table whose keys do not run from 1 without a gap".to_owned()
             }
-            Self::Table(_) => "a table".to_owned(),
+            Self::Table(_) | Self::Watched(_) => "a table".to_owned(),
             Self::Function(_) => "a function".to_owned(),
             Self::Object(object) => format!("a {}", object.class().name()),
         }

@@ -155,6 +155,7 @@ functions! { DEBUGGER, (host, dbg: Session);
 
     /// Accepts a kind of finding, or an `assert`, `fault`, `deadlock` or `budget` stop, if a frame of either of its places
     /// is in this function, file or `file:line`. A place of `"*"` is anywhere. It then stops no run and fails no test.
+    /// The kinds `exit` and `unfinished` let a test case accept an exit code that is not 0, and a launch that does not end.
     fn allow(kind: String, r#where: String, reason: String) -> () {
         if reason.trim().is_empty() {
             return usage!("give the reason why this is allowed");

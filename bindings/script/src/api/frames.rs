@@ -46,12 +46,14 @@ fn variables(frame: &FrameRef, parameters: bool) -> Result<Vec<ValueRef>> {
 functions! { DEBUGGER, (host, dbg: Session);
     /// The focused core's frames, innermost first, inlined ones included.
     fn backtrace() -> Vec<FrameRef> {
+        dbg.judge().note_inspection();
         Ok(dbg.debugger().backtrace()?.into_iter().map(|frame| dbg.own(frame)).collect())
     }
 
     /// The frame that `evaluate`, `watch`, `finish` and their like use, which is the place of the stop. An index chooses
     /// another, until the program or the focus moves. A core that is idle or done has none.
     fn frame(index: Option<u64>) -> Option<FrameRef> {
+        dbg.judge().note_inspection();
         let mut debugger = dbg.debugger();
         index.map_or(Ok(()), |index| debugger.select_frame(index as usize))?;
         Ok(debugger.focused_frame()?.map(|frame| dbg.own(frame)))

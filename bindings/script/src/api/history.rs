@@ -3,12 +3,13 @@
 use kscript_debugger::{Address, Divergence, Motion, Number, Step, Stride, Tensor, Time};
 
 use super::buffers::check_owner;
-use super::running::{StopRecord, place};
+use super::running::{StopRecord, go, place};
 use super::tensors::Index;
 use crate::Session;
 use crate::convert::conversion;
 use crate::error::{Result, usage};
 use crate::object::{BufferRef, Object, StepRef, ValueRef};
+use crate::unread::{Notice, Noticed};
 use crate::value::Value;
 
 pub(super) enum Subject {
@@ -46,8 +47,8 @@ fn own(dbg: &Session, steps: Vec<Step>) -> Vec<StepRef> {
     steps.into_iter().map(|step| dbg.own(step)).collect()
 }
 
-fn back(dbg: &Session, stride: Option<Stride>) -> Result<StopRecord> {
-    dbg.go(Motion::Reverse(stride)).map(Into::into)
+fn back(dbg: &Session, stride: Option<Stride>) -> Result<Noticed<StopRecord>> {
+    go(dbg, Motion::Reverse(stride))
 }
 
 functions! { DEBUGGER, (host, dbg: Session);
@@ -63,32 +64,32 @@ functions! { DEBUGGER, (host, dbg: Session);
 
     /// Moves the whole device to a time, past every breakpoint, and the focus to the core that runs next. Beyond the
     /// frontier it runs on, so it may stop sooner. The reason is otherwise `step`, or `start` at the start of a launch.
-    fn seek(time: u64) -> StopRecord {
-        dbg.go(Motion::Seek(Time(time))).map(Into::into)
+    fn seek(time: u64) -> Noticed<StopRecord> {
+        go(&dbg, Motion::Seek(Time(time)))
     }
 
     /// Goes back to the last hit of a breakpoint, a watchpoint or `swbrk()`, or else to the start of the launch.
-    fn reverse_resume() -> StopRecord {
+    fn reverse_resume() -> Noticed<StopRecord> {
         back(&dbg, None)
     }
 
     /// Goes back to the start of the focused core's line or, from there, of its last line, entering calls at their end.
-    fn reverse_step() -> StopRecord {
+    fn reverse_step() -> Noticed<StopRecord> {
         back(&dbg, Some(Stride::Into))
     }
 
     /// As `reverse_step`, but over calls.
-    fn reverse_next() -> StopRecord {
+    fn reverse_next() -> Noticed<StopRecord> {
         back(&dbg, Some(Stride::Over))
     }
 
     /// Goes back to the call of the frame's function.
-    fn reverse_finish() -> StopRecord {
+    fn reverse_finish() -> Noticed<StopRecord> {
         back(&dbg, Some(Stride::Out))
     }
 
     /// Goes back to the focused core's last instruction.
-    fn reverse_step_instruction() -> StopRecord {
+    fn reverse_step_instruction() -> Noticed<StopRecord> {
         back(&dbg, Some(Stride::Instruction))
     }
 
@@ -182,8 +183,17 @@ functions! { STEP, (host, this: StepRef);
 
 functions! { FUNCTIONS, (host);
     /// Runs one of the built-in [hunts](hunts.md): `wrong_output`, `flaky`, `regression` or `bisect`. The result has `ok`,
-    /// a report as `text`, and what was found as data.
-    fn hunt(name: String, options: Value) -> Value {
-        crate::lua::hunt(host, name, options)
+    /// a report as `text`, and what was found as data. A result that is not `ok`
+    /// [fails the script](testing.md#results-that-must-be-read) unless it is read.
+    fn hunt(name: String, options: Value) -> Noticed<Value> {
+        let notices_before = host.ledger.count();
+        let result = crate::lua::hunt(host, &name, options)?;
+        let Some(Value::Text(report)) = result.field("text").filter(|_| result.is_false()) else {
+            return Ok(Noticed(result, None));
+        };
+        // The result speaks for the comparisons and the stops that led to it.
+        host.ledger.settle_since(notices_before);
+        let message = format!("the hunt `{name}` failed, and the script did not look at its result:\n{report}");
+        Ok(Noticed(result, Some(host.ledger.add(Notice::new(message, &[]), None))))
     }
 }

@@ -24,7 +24,7 @@ options! {
         seed: u64,
         /// What agnostic vector lanes hold: `"keep"`, the default, or `"ones"`.
         agnostic: Agnostic,
-        /// `true`, or a list of the kinds of [finding](checks.md) to look for. The default is `false`, and in a test `true`.
+        /// `true`, or a list of the kinds of [finding](checks.md) to look for. The default is `false`, and under `kscript test` `true`.
         checks: Kinds,
         /// Stop at each new finding. They are collected either way. It turns `checks` on unless that is given.
         stop_on_finding: bool,
@@ -185,7 +185,7 @@ functions! { FUNCTIONS, (host);
     fn load(file: Several<String>, options: Option<LoadOptions>) -> Session {
         let files: Vec<_> = file.0.into_iter().map(PathBuf::from).collect();
         let mut options = options.unwrap_or_default();
-        options.checks = options.checks.or(host.trial.as_ref().filter(|trial| trial.is_running()).map(|_| Kinds::ALL));
+        options.checks = options.checks.or(host.trial.as_ref().map(|_| Kinds::ALL));
         let session = Session::new(Debugger::load(&files, options.try_into()?)?);
         session.pass_warnings();
         host.adopt(&session);
@@ -204,26 +204,18 @@ functions! { FUNCTIONS, (host);
 
     /// Raises an error with the message if `ok` is false, nothing, or a comparison or a hunt's result that is not `ok`.
     fn assert(ok: Value, message: Option<Value>) -> () {
-        let field = |name: &str| match &ok {
-            Value::Table(fields) => fields.iter().find(|(key, _)| &**key == name).map(|(_, value)| value.clone()),
-            _ => None,
-        };
-        let differences = match ["mismatches", "first", "max_error", "text"].map(field) {
-            [Some(Value::Number(count)), Some(Value::Number(first)), Some(Value::Number(most)), None] => {
-                Some(format!("element {first} is the first of {count} to differ, by up to {most}"))
-            }
-            _ => None,
-        };
-        let (message, ok) = (message.or(field("text")), field("ok").unwrap_or(ok.clone()));
-        let message = match (message, differences) {
-            (Some(Value::Text(message)), Some(differences)) => Some(Value::Text(format!("{message}: {differences}"))),
-            (message, differences) => message.or(differences.map(Value::Text)),
-        };
-        match (ok, message) {
-            (Value::Nil | Value::Boolean(false), None) => usage!("assertion failed"),
-            (Value::Nil | Value::Boolean(false), Some(Value::Text(message))) => usage!("assertion failed: {message}"),
-            (Value::Nil | Value::Boolean(false), Some(other)) => usage!("assertion failed: {}", super::reports::json(host, other)?),
-            _ => Ok(()),
+        if !matches!(ok.field("ok").unwrap_or(&ok), Value::Nil | Value::Boolean(false)) {
+            return Ok(());
+        }
+        if let Value::Watched(watched) = &ok {
+            watched.notice.settle();
+        }
+        let differences = super::tensors::differences(&ok).filter(|_| ok.field("text").is_none());
+        match (message.or(ok.field("text").cloned()), differences) {
+            (None, None) => usage!("assertion failed"),
+            (Some(Value::Text(message)), Some(differences)) => usage!("assertion failed: {message}: {differences}"),
+            (Some(Value::Text(words)), None) | (None, Some(words)) => usage!("assertion failed: {words}"),
+            (Some(other), _) => usage!("assertion failed: {}", super::reports::json(host, other)?),
         }
     }
 

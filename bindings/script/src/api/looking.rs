@@ -95,6 +95,7 @@ fn in_focus<T>(
     dbg: &Session,
     work: impl FnOnce(&mut Debugger, Option<&Frame>) -> kscript_debugger::Result<T>,
 ) -> Result<T> {
+    dbg.judge().note_inspection();
     dbg.change(|debugger| debugger.focused_frame().and_then(|frame| work(debugger, frame.as_ref())))
 }
 

@@ -37,6 +37,10 @@ pub(super) fn json(host: &Host, value: Value) -> Result<Json> {
             let present = entries.into_iter().filter(|(_, value)| !matches!(value, Value::Nil));
             Json::Object(present.map(|(key, value)| Ok((key.to_string(), json(host, value)?))).collect::<Result<_>>()?)
         }
+        Value::Watched(watched) => {
+            watched.notice.settle();
+            json(host, Value::Table(watched.fields))?
+        }
         Value::Object(object) if object.class() != Class::Debugger => {
             let fields = super::members(Some(object.class())).filter(|member| member.is_field);
             let entries =
@@ -96,7 +100,7 @@ functions! { FUNCTIONS, (host);
         let data = match data {
             Some(Value::List(items)) if items.is_empty() => Json::Null,
             None => Json::Null,
-            Some(data @ (Value::Table(_) | Value::Object(_))) => json(host, data)?,
+            Some(data @ (Value::Table(_) | Value::Watched(_) | Value::Object(_))) => json(host, data)?,
             Some(other) => return Err(Error::expected("a table as the template's data", &other)),
         };
         let data = if data.is_null() { Json::Object(Default::default()) } else { data };

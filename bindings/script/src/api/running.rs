@@ -1,12 +1,13 @@
 //! Launching, resuming and stepping.
 
-use kscript_debugger::{Access, Address, Data, Debugger, Frame, Launched, Motion, Stop, Stride, Touch};
+use kscript_debugger::{Access, Address, Data, Frame, Launched, Motion, Stop, Stride, Touch};
 
 use super::findings::FindingRecord;
 use crate::Session;
 use crate::convert::FromValue;
 use crate::error::Result;
 use crate::object::ValueRef;
+use crate::unread::Noticed;
 use crate::value::Value;
 
 options! {
@@ -133,15 +134,24 @@ impl From<Stop> for StopRecord {
     }
 }
 
-fn step(dbg: &Session, stride: Stride, options: Option<StepOptions>) -> Result<StopRecord> {
-    dbg.go(Motion::Step { stride, alone: options.unwrap_or_default().alone.unwrap_or(false) }).map(Into::into)
+/// The debugger's latest stop, as the script gets it.
+fn latest(dbg: &Session, stop: Stop) -> Noticed<StopRecord> {
+    Noticed(stop.into(), dbg.judge().notice())
+}
+
+pub(super) fn go(dbg: &Session, motion: Motion) -> Result<Noticed<StopRecord>> {
+    Ok(latest(dbg, dbg.go(motion)?))
+}
+
+fn step(dbg: &Session, stride: Stride, options: Option<StepOptions>) -> Result<Noticed<StopRecord>> {
+    go(dbg, Motion::Step { stride, alone: options.unwrap_or_default().alone.unwrap_or(false) })
 }
 
 functions! { DEBUGGER, (host, dbg: Session);
     /// Readies a function on every core, stopped before its first instruction. `args` is a list of buffers, numbers, and
     /// tables for structs. A table, list or string that is given for a pointer is first copied to global memory.
     /// It abandons an earlier launch that is under way, with its transfers, but refuses to replace one that has not run.
-    fn launch(func: String, args: Option<Value>, options: Option<LaunchOptions>) -> StopRecord {
+    fn launch(func: String, args: Option<Value>, options: Option<LaunchOptions>) -> Noticed<StopRecord> {
         // A function without arguments needs no empty list before its options.
         let (args, options) = match args {
             Some(Value::Table(entries)) if options.is_none() && entries.iter().all(|(key, _)| &**key == "type") => {
@@ -152,7 +162,9 @@ functions! { DEBUGGER, (host, dbg: Session);
         let args = args.map_or(Ok(Vec::new()), Vec::from_value).map_err(|error| error.within(|| format!("the arguments of `{func}`")))?;
         let args = super::buffers::for_program(&dbg, args)?;
         dbg.start_up()?;
-        dbg.change(|debugger| debugger.launch(&func, &args, options.unwrap_or_default().r#type.as_deref())).map(|stop| dbg.note(stop).into())
+        let stop = dbg.change(|debugger| debugger.launch(&func, &args, options.unwrap_or_default().r#type.as_deref()))?;
+        dbg.judge().note_launch(&dbg)?;
+        Ok(latest(&dbg, dbg.note(stop)))
     }
 
     /// The latest launch up to the present time, if there has been one.
@@ -162,28 +174,28 @@ functions! { DEBUGGER, (host, dbg: Session);
     }
 
     /// Runs to the next stop. With no launch, it starts the program at its entry point.
-    fn resume() -> StopRecord {
-        dbg.go(Motion::Resume).map(Into::into)
+    fn resume() -> Noticed<StopRecord> {
+        go(&dbg, Motion::Resume)
     }
 
     /// Runs until the focused core starts another line, entering calls of functions that have source.
-    fn step(options: Option<StepOptions>) -> StopRecord {
+    fn step(options: Option<StepOptions>) -> Noticed<StopRecord> {
         step(&dbg, Stride::Into, options)
     }
 
     /// As `step`, but over calls.
-    fn next(options: Option<StepOptions>) -> StopRecord {
+    fn next(options: Option<StepOptions>) -> Noticed<StopRecord> {
         step(&dbg, Stride::Over, options)
     }
 
     /// Runs until the frame's function has returned.
-    fn finish(options: Option<StepOptions>) -> StopRecord {
+    fn finish(options: Option<StepOptions>) -> Noticed<StopRecord> {
         step(&dbg, Stride::Out, options)
     }
 
     /// The latest stop, if there has been one. For a remote target, the first is where it was found.
-    fn last_stop() -> Option<StopRecord> {
-        Ok(dbg.last_stop().map(|(_, stop)| stop.into()))
+    fn last_stop() -> Option<Noticed<StopRecord>> {
+        Ok(dbg.last_stop().map(|(_, stop)| latest(&dbg, stop)))
     }
 
     /// The stop's `result` as a value, with its type. It is missing unless this stop is such a return.
@@ -192,7 +204,7 @@ functions! { DEBUGGER, (host, dbg: Session);
     }
 
     /// Runs until the focused core has run one instruction.
-    fn step_instruction(options: Option<StepOptions>) -> StopRecord {
+    fn step_instruction(options: Option<StepOptions>) -> Noticed<StopRecord> {
         step(&dbg, Stride::Instruction, options)
     }
 
@@ -205,7 +217,7 @@ functions! { DEBUGGER, (host, dbg: Session);
 
     /// Goes back to just before the launch's first instruction, memory and output included, to run it anew. Breakpoints
     /// stay, and count their hits from 0 again.
-    fn restart() -> StopRecord {
-        dbg.change(Debugger::restart).map(|stop| dbg.note(stop).into())
+    fn restart() -> Noticed<StopRecord> {
+        Ok(latest(&dbg, dbg.restart()?))
     }
 }

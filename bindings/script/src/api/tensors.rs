@@ -9,6 +9,7 @@ use crate::convert::{Elements, FromValue, IntoValue, Shape, conversion};
 use crate::error::{Result, usage};
 use crate::object::TensorRef;
 use crate::testing::Mismatch;
+use crate::unread::{Notice, Noticed};
 use crate::value::{Callback, Value};
 
 pub(super) enum Init {
@@ -78,6 +79,16 @@ record! {
     }
 }
 
+/// What a comparison that is not `ok` has found, in words.
+pub(super) fn differences(comparison: &Value) -> Option<String> {
+    match ["mismatches", "first", "max_error"].map(|name| comparison.field(name)) {
+        [Some(Value::Number(count)), Some(Value::Number(first)), Some(Value::Number(most))] => {
+            Some(format!("element {first} is the first of {count} to differ, by up to {most}"))
+        }
+        _ => None,
+    }
+}
+
 functions! { FUNCTIONS, (host);
     /// A tensor on the host, of zeros unless `init` is a number, a flat list or a function of the flat index.
     /// A float dtype rounds to nearest. An integer dtype refuses a number that it cannot hold.
@@ -93,7 +104,8 @@ functions! { FUNCTIONS, (host);
     }
 
     /// Compares element by element, across dtypes. NaN equals NaN. The shapes must match, unless one is flat.
-    fn compare(actual: Elements, expected: Elements, options: Option<CompareOptions>) -> ComparisonRecord {
+    /// A result that is not `ok` [fails the script](testing.md#results-that-must-be-read) unless it is read.
+    fn compare(actual: Elements, expected: Elements, options: Option<CompareOptions>) -> Noticed<ComparisonRecord> {
         let CompareOptions { rtol, atol, list } = options.unwrap_or_default();
         let (actual, expected) = (actual.0, expected.0);
         let tolerance = Tolerance { relative: rtol.unwrap_or(0.0), absolute: atol.unwrap_or(0.0) };
@@ -108,7 +120,11 @@ functions! { FUNCTIONS, (host);
             summary["expected"] = element(host, &expected, first)?;
             trial.note(Mismatch { summary, actual, expected, tolerance });
         }
-        Ok(record(list.map(|_| indices)))
+        let notice = differences(&record(None).into_value()).map(|differences| {
+            let message = format!("a comparison failed, and the script did not look at its result: {differences}");
+            host.ledger.add(Notice::new(message, &[]), None)
+        });
+        Ok(Noticed(record(list.map(|_| indices)), notice))
     }
 }
 

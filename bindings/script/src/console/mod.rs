@@ -78,7 +78,8 @@ impl Console {
         };
         let (desk, interrupt, trial) =
             (Rc::<Desk>::default(), Some(Interrupt::new(interrupt)), case.as_ref().map(|_| Trial::new(false)));
-        let host = Host { script, arguments, interrupt, desk: Some(desk.clone()), trial, ..Host::default() };
+        let ledger = trial.as_ref().map(|trial| trial.ledger.clone()).unwrap_or_default();
+        let host = Host { script, arguments, interrupt, desk: Some(desk.clone()), trial, ledger, ..Host::default() };
         Ok(Self {
             prompt: Prompt::new(host.clone(), library, measure)?,
             rhai: Rhai::new(host.clone()),

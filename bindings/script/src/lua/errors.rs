@@ -42,6 +42,11 @@ fn stack(lua: &Lua) -> Vec<(String, Position)> {
     (1..8 * MAX_TRACE).map_while(frame).flatten().collect()
 }
 
+/// Where the script is, and then the calls that led there.
+pub(super) fn trace(lua: &Lua) -> Vec<Position> {
+    stack(lua).into_iter().map(|(_, position)| position).collect()
+}
+
 impl Adapter {
     /// The message handler. An error that is raised again keeps the place where it began.
     pub(super) fn note(&self, lua: &Lua, error: LuaValue) -> LuaValue {

@@ -41,7 +41,7 @@ fn bridge(
     })
 }
 
-pub(crate) fn hunt(host: &Host, name: String, options: Value) -> Result<Value> {
+pub(crate) fn hunt(host: &Host, name: &str, options: Value) -> Result<Value> {
     let Some(library) = HUNTS.get() else { return usage!("this build of kscript has no hunts") };
     let entries = match options {
         Value::Table(entries) => entries,
@@ -49,7 +49,7 @@ pub(crate) fn hunt(host: &Host, name: String, options: Value) -> Result<Value> {
         other => return Err(Error::expected("a table of options", &other)),
     };
     let (lua, failure) = (Lua::new(), Rc::default());
-    let adapter = Adapter::install(&lua, Host { desk: None, ..host.clone() }).map_err(internal)?;
+    let adapter = Adapter::install_unwatched(&lua, Host { desk: None, ..host.clone() }).map_err(internal)?;
     let options = entries.into_iter().map(|(key, value)| match value {
         Value::Function(callback) => {
             Ok((key, LuaValue::Function(bridge(&lua, adapter.clone(), callback, Rc::clone(&failure))?)))

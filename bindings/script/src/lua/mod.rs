@@ -5,6 +5,7 @@ mod hunts;
 mod native;
 mod prompt;
 mod values;
+mod watched;
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
@@ -17,6 +18,7 @@ pub(crate) use hunts::hunt;
 pub use hunts::provide_hunts;
 pub use native::Measure;
 pub(crate) use prompt::Prompt;
+use watched::Watches;
 
 use crate::declare::Function;
 use crate::error::{Error, INTERRUPTED, Result, usage};
@@ -51,6 +53,8 @@ struct Adapter {
     kept: RefCell<Vec<LuaFunction>>,
     /// In a console, the debugger that was loaded last, until it becomes `dbg`.
     last_debugger: RefCell<Option<Table>>,
+    /// It is not set in a hunt's own interpreter, since what a hunt reads has not been read by the script.
+    watches: OnceCell<Watches>,
 }
 
 /// A failure of the interpreter itself, such as running out of memory.
@@ -121,7 +125,14 @@ impl Adapter {
         Ok(owner)
     }
 
+    /// Sets up an interpreter for a user's script.
     fn install(lua: &Lua, host: Host) -> mlua::Result<Rc<Self>> {
+        let adapter = Self::install_unwatched(lua, host)?;
+        _ = adapter.watches.set(Watches::install(lua)?);
+        Ok(adapter)
+    }
+
+    fn install_unwatched(lua: &Lua, host: Host) -> mlua::Result<Rc<Self>> {
         let callbacks = lua.create_table()?;
         callbacks.set_metatable(Some(lua.create_table_from([("__mode", "v")])?))?;
         lua.load(include_str!("beside.lua"))
@@ -140,6 +151,7 @@ impl Adapter {
             is_interrupted: Cell::new(false),
             kept: RefCell::default(),
             last_debugger: RefCell::new(None),
+            watches: OnceCell::new(),
         });
 
         let shared = adapter.clone();

@@ -13,7 +13,8 @@ use mlua::{AnyUserData, LightUserData, Lua, Table, Value as LuaValue, WeakLua};
 use super::{Adapter, internal};
 use crate::error::{Error, Result, usage};
 use crate::object::{Class, Object};
-use crate::value::{Callback, MAX_DEPTH, Value};
+use crate::unread::{Notice, Watched};
+use crate::value::{Callback, Fields, MAX_DEPTH, Value};
 
 /// Lua's collector cannot see how large objects are, so it is run whenever they have taken this much more.
 const COLLECT_AFTER: usize = 128 << 20;
@@ -50,24 +51,37 @@ struct LuaCallback {
 }
 
 impl LuaCallback {
-    fn invoke(&self, argument: Value, wants_tables: bool) -> Result<Value> {
+    fn invoke(&self, argument: Value) -> Result<(Lua, LuaValue)> {
         let Some(lua) = self.lua.try_upgrade() else { return usage!("the script that made this callback has ended") };
         let argument = self.adapter.export_argument(&lua, argument).map_err(internal)?;
-        match self.adapter.protected(self.number, argument)? {
-            // One that contains itself should be no error where nobody wants it.
-            LuaValue::Table(_) if !wants_tables => Ok(Value::Table(Vec::new())),
-            result => self.adapter.import(&lua, &result, None, 0),
-        }
+        let result = self.adapter.protected(self.number, argument)?;
+        Ok((lua, result))
     }
 }
 
 impl Callback for LuaCallback {
     fn call(&self, argument: Value) -> Result<Value> {
-        self.invoke(argument, false)
+        match self.invoke(argument)? {
+            // One that contains itself should be no error where nobody wants it.
+            (_, LuaValue::Table(_)) => Ok(Value::Table(Vec::new())),
+            (lua, result) => self.adapter.import(&lua, &result, None, 0),
+        }
     }
 
     fn call_for_data(&self, argument: Value) -> Result<Value> {
-        self.invoke(argument, true)
+        let (lua, result) = self.invoke(argument)?;
+        self.adapter.import(&lua, &result, None, 0)
+    }
+
+    fn call_for_verdict(&self, argument: Value) -> Result<bool> {
+        let is_false = |value: &LuaValue| value.as_boolean() == Some(false);
+        let is_not_ok = |table: &Table| table.raw_get("ok").is_ok_and(|ok| is_false(&ok));
+        Ok(match self.invoke(argument)?.1 {
+            LuaValue::Table(table) => {
+                !is_not_ok(&table) && !self.adapter.watch_of(&table).is_some_and(|(_, hidden)| is_not_ok(&hidden))
+            }
+            result => !is_false(&result),
+        })
     }
 
     fn keep(&self) {
@@ -112,7 +126,8 @@ impl Adapter {
 
     fn import_table(self: &Rc<Self>, lua: &Lua, table: &Table, keeper: Option<&Table>, depth: usize) -> Result<Value> {
         let (mut numbered, mut named) = (Vec::new(), Vec::<(Rc<str>, Value)>::new());
-        for entry in table.pairs::<LuaValue, LuaValue>() {
+        let (notice, hidden) = self.watch_of(table).unzip();
+        for entry in table.pairs::<LuaValue, LuaValue>().chain(hidden.iter().flat_map(Table::pairs)) {
             let (key, value) = entry.map_err(internal)?;
             let value = self.import(lua, &value, keeper, depth)?;
             match key {
@@ -128,9 +143,24 @@ impl Adapter {
         }
         // The order of `pairs` varies between runs.
         named.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(Value::Table(
-            numbered.into_iter().map(|(index, value)| (index.to_string().into(), value)).chain(named).collect(),
-        ))
+        let fields =
+            numbered.into_iter().map(|(index, value)| (index.to_string().into(), value)).chain(named).collect();
+        Ok(match notice {
+            Some(notice) => Value::Watched(Watched { fields, notice }),
+            None => Value::Table(fields),
+        })
+    }
+
+    fn watch_of(&self, table: &Table) -> Option<(Rc<Notice>, Table)> {
+        self.watches.get()?.of(table)
+    }
+
+    fn export_fields(&self, lua: &Lua, fields: Fields) -> mlua::Result<Table> {
+        let table = lua.create_table_with_capacity(0, fields.len())?;
+        for (key, value) in fields {
+            table.raw_set(&*key, self.export(lua, value)?)?;
+        }
+        Ok(table)
     }
 
     /// Making an object costs more than the rest of a hit. Hits at one place differ in nothing that a script could
@@ -177,9 +207,12 @@ impl Adapter {
                     .try_for_each(|(item, index)| list.raw_set(index, self.export(lua, item)?))?;
                 LuaValue::Table(list)
             }
-            Value::Table(entries) => {
-                let table = lua.create_table_with_capacity(0, entries.len())?;
-                entries.into_iter().try_for_each(|(key, value)| table.raw_set(&*key, self.export(lua, value)?))?;
+            Value::Table(fields) => LuaValue::Table(self.export_fields(lua, fields)?),
+            Value::Watched(Watched { fields, notice }) => {
+                let table = self.export_fields(lua, fields)?;
+                if let Some(watches) = self.watches.get() {
+                    watches.watch(lua, &table, notice)?;
+                }
                 LuaValue::Table(table)
             }
             Value::Object(object) => {

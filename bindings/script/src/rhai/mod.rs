@@ -4,6 +4,7 @@
 
 mod errors;
 mod modules;
+mod watched;
 
 use std::any::TypeId;
 use std::cell::{Cell, OnceCell};
@@ -21,10 +22,12 @@ use crate::failure::Position;
 use crate::host::Host;
 use crate::object::{Class, Object};
 use crate::printed::{self, Stream};
-use crate::value::{Callback, MAX_DEPTH, Value};
+use crate::unread::Watched;
+use crate::value::{Callback, Fields, MAX_DEPTH, Value};
 use crate::{Ending, Failure, Session, api};
 use errors::explain;
 use modules::Beside;
+use watched::WatchedMap;
 
 type Raised = Box<EvalAltResult>;
 
@@ -99,6 +102,12 @@ impl Callback for RhaiCallback {
     }
 }
 
+/// Lua cannot hold nothing under a key, so neither language does.
+fn export_fields(fields: Fields) -> rhai::Map {
+    let present = fields.into_iter().filter(|(_, value)| !matches!(value, Value::Nil));
+    present.map(|(key, value)| ((&*key).into(), export(value))).collect()
+}
+
 fn export(value: Value) -> Dynamic {
     match value {
         Value::Nil | Value::Function(_) => Dynamic::UNIT,
@@ -108,10 +117,9 @@ fn export(value: Value) -> Dynamic {
         Value::Text(text) => text.into(),
         Value::Bytes(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
         Value::List(items) => Dynamic::from_array(items.into_iter().map(export).collect()),
-        // Lua cannot hold nothing under a key, so neither language does.
-        Value::Table(entries) => {
-            let present = entries.into_iter().filter(|(_, value)| !matches!(value, Value::Nil));
-            Dynamic::from_map(present.map(|(key, value)| ((&*key).into(), export(value))).collect())
+        Value::Table(fields) => Dynamic::from_map(export_fields(fields)),
+        Value::Watched(Watched { fields, notice }) => {
+            Dynamic::from(WatchedMap { fields: export_fields(fields), notice })
         }
         Value::Object(object) => Dynamic::from(object),
     }
@@ -164,16 +172,26 @@ impl Adapter {
                     .map(|item| self.import(context, item, depth + 1))
                     .collect::<Result<_>>()?,
             ),
-            _ if value.is_map() => {
-                let entries = value.cast::<rhai::Map>().into_iter();
-                Value::Table(
-                    entries
-                        .map(|(key, item)| Ok((key.as_str().into(), self.import(context, item, depth + 1)?)))
-                        .collect::<Result<_>>()?,
-                )
+            _ if value.is_map() => Value::Table(self.import_fields(context, value.cast(), depth + 1)?),
+            _ if value.is::<WatchedMap>() => {
+                let WatchedMap { fields, notice } = value.cast();
+                Value::Watched(Watched { fields: self.import_fields(context, fields, depth + 1)?, notice })
             }
             _ => return usage!("kscript cannot take a Rhai {}", value.type_name()),
         })
+    }
+
+    fn import_fields(self: &Rc<Self>, context: &NativeCallContext, map: rhai::Map, depth: usize) -> Result<Fields> {
+        map.into_iter().map(|(key, item)| Ok((key.as_str().into(), self.import(context, item, depth)?))).collect()
+    }
+
+    /// The line of a call of the API.
+    fn position(&self, context: &NativeCallContext) -> Option<Position> {
+        let file = match context.call_source() {
+            Some(module) => self.module_file(module),
+            None => self.host.script.to_string_lossy().into_owned(),
+        };
+        Some(Position { file, line: context.call_position().line()? })
     }
 
     /// An error from the script, with the place where it began and the calls that led there.
@@ -218,7 +236,11 @@ impl Adapter {
             .iter()
             .map(|argument| self.import(context, argument.flatten_clone(), 0))
             .collect::<Result<Vec<_>>>()?;
-        function.call(&self.host, &mut values)
+        let result = function.call(&self.host, &mut values)?;
+        if let Value::Watched(watched) = &result {
+            watched.notice.locate(|| self.position(context).into_iter().collect());
+        }
+        Ok(result)
     }
 }
 
@@ -290,6 +312,7 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
     engine
         .register_fn("to_string", |object: &mut Object| object.to_string())
         .register_fn("to_debug", |object: &mut Object| object.to_string());
+    watched::register(&mut engine);
     engine.set_max_call_levels(MAX_CALL_DEPTH).set_max_expr_depths(MAX_EXPRESSION_DEPTH, MAX_EXPRESSION_DEPTH);
     engine.set_module_resolver(Beside(adapter.host.script.clone()));
     engine.on_print(|text| printed::write(Stream::Output, format!("{text}\n").as_bytes()));

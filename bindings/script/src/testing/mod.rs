@@ -5,7 +5,9 @@
 
 mod check;
 mod judge;
+mod launches;
 mod pictures;
+mod saved;
 pub(crate) mod snapshot;
 
 use std::cell::{Cell, RefCell};
@@ -27,6 +29,7 @@ use crate::host::Host;
 use crate::interrupt::Interrupt;
 use crate::roster::Roster;
 use crate::session::Lease;
+use crate::unread::Ledger;
 use crate::value::{Callback, Value};
 use crate::{Ending, Script, Session, printed, script};
 
@@ -106,6 +109,7 @@ pub(crate) struct Trial {
     suspects: RefCell<Vec<Session>>,
     mismatches: RefCell<Vec<Mismatch>>,
     leases: RefCell<Vec<Lease>>,
+    pub ledger: Rc<Ledger>,
 }
 
 fn label(choice: &Json) -> String {
@@ -137,14 +141,15 @@ impl Trial {
 
     pub fn adopt(self: &Rc<Self>, session: &Session, has_console: bool) {
         let is_debugging = has_console && !session.debugger().stops_on_finding();
-        *session.judge() = Judge { trial: Rc::downgrade(self), is_debugging };
+        *session.judge() = Judge::new(self, is_debugging);
+        self.ledger.sweep();
         if is_debugging {
             session.debugger().set_stop_on_finding(true);
         }
         self.leases.borrow_mut().push(session.lease());
     }
 
-    pub fn is_running(&self) -> bool {
+    fn is_running(&self) -> bool {
         self.stage.get() == Stage::Running
     }
 
@@ -197,15 +202,24 @@ impl Trial {
             );
         };
         self.stage.set(Stage::Running);
-        let ran = run.call(parameters);
+        let ran = run.call_for_verdict(parameters);
         self.stage.set(Stage::Over);
         match (ran, self.mishap.take()) {
             (Err(error @ Error::Raised(..)), Some(mishap)) if error.to_string().contains(&mishap) => Err(error.into()),
             (_, Some(mishap)) => Err(Error::Usage(mishap).into()),
-            (Ok(_), None) if let Some(finding) = self.findings().iter().find(|finding| finding.allowed.is_none()) => {
-                Err(Error::Usage(finding.summary()).into())
-            }
-            (ran, None) => Ok(ran.map(drop)?),
+            (ran, None) => self.conclude(ran?),
+        }
+    }
+
+    /// Weighs a case whose function has returned.
+    fn conclude(&self, has_held: bool) -> std::result::Result<(), Ending> {
+        if let Some(finding) = self.findings()?.iter().find(|finding| finding.allowed.is_none()) {
+            return Err(Error::Usage(finding.summary()).into());
+        }
+        match self.ledger.close() {
+            Some(failure) => Err(Ending::Failed(failure)),
+            None if has_held => Ok(()),
+            None => Err(Error::Usage("the test returned false, or a result that is not `ok`".to_owned()).into()),
         }
     }
 }
@@ -253,12 +267,15 @@ fn under_trial<T>(
         script: file.to_owned(),
         interrupt: Some(Interrupt::new(interrupt)),
         trial: Some(trial.clone()),
+        ledger: trial.ledger.clone(),
         roster: covers.then(|| roster.clone()),
         ..Host::default()
     };
     let (result, output) = printed::keep(|| Script::run_under(host, None).and_then(|_script| work(&trial)));
+    // If the findings cannot be had, the case has already failed for that.
+    let findings = trial.findings().unwrap_or_default();
     // The callbacks lead back to the trial, and a sweep must not keep every case's devices.
-    let findings = trial.findings();
+    trial.ledger.close();
     roster.close();
     drop((trial.tests.take(), trial.leases.take(), trial.suspects.take()));
     let (given, problem) = result.map_or_else(|ending| (None, Some(ending.into())), |given| (Some(given), None));

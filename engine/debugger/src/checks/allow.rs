@@ -11,6 +11,9 @@ use crate::{Debugger, Reason, Result, Stop};
 /// The stops that mean that something went wrong.
 const MISHAPS: [Reason; 4] = [Reason::Assert, Reason::Fault, Reason::Deadlock, Reason::Budget];
 
+/// The ways in which a launch fails a test case without such a stop: by its exit code, and by never ending.
+const ENDINGS: [&str; 2] = ["exit", "unfinished"];
+
 pub(super) struct Exception {
     /// Of a finding or a stop.
     kind: &'static str,
@@ -43,6 +46,7 @@ impl Debugger {
     pub fn allow(&mut self, kind: &str, place: &str, reason: String) -> Result<()> {
         let mut names: Vec<_> = Kind::NAMED.into_iter().map(|(_, name)| name).collect();
         names.extend(MISHAPS.map(Reason::name).into_iter().filter(|name| *name != Kind::Deadlock.name()));
+        names.extend(ENDINGS);
         let Some(kind) = names.iter().find(|name| **name == kind) else {
             return refuse!("`{kind}` is none of {}{}", names.join(", "), suggestion(kind, &names));
         };
@@ -77,6 +81,11 @@ impl Debugger {
     ) -> Option<String> {
         let mut fitting = self.exceptions.0.iter().filter(|exception| kinds.contains(&Some(exception.kind)));
         fitting.find(|exception| exception.place.has(stack.clone())).map(|exception| exception.reason.clone())
+    }
+
+    /// The reason for which this kind of finding, stop or ending is allowed in one of these frames, if it is.
+    pub fn allowance(&self, kind: &str, stack: &[Caller]) -> Option<String> {
+        self.exception([Some(kind), None], stack.iter())
     }
 
     pub(super) fn excuse(&self, Found { finding, stop, .. }: &Found) -> Option<String> {

@@ -1,1 +1,0 @@
-//! A test case passes only if it held.
