@@ -43,7 +43,7 @@ KS_KERNEL void vectors(const float *x) {
 
 KS_KERNEL long registers(long number, float real) {
   __asm__ volatile("vsetivli zero, 4, e16, m1, ta, ma\n vid.v v8\n vrsub.vi v9, v8, 1\n vmslt.vx v0, v9, zero\n"
-                   "vfcvt.f.x.v v10, v9\n vsetivli zero, 2, e16, m1, ta, ma\n vmv.v.i v8, 7\n ebreak"
+                   "vfcvt.f.x.v v10, v9\n vsetivli zero, 2, e16, m1, ta, ma\n vmv.v.i v8, 7\n slti zero, zero, 0x6b\n ebreak"
                    ::: "v0", "v8", "v9", "v10");
   return number + real;
 }
@@ -69,6 +69,6 @@ KS_KERNEL void outer(const _Float16 *x) {
 
 KS_KERNEL void partial(const _Float16 *x) {
   vfloat16m1_t five = __riscv_vfadd_tu(__riscv_vfmv_v_f_f16m1(-1, -1), __riscv_vle16_v_f16m1(x, 5), (_Float16)0.1, 5);
-  __asm__ volatile("vsetivli zero, 5, e32, m2, tu, ma\n vid.v v16\n vfcvt.f.x.v v16, v16\n vmsgt.vi v1, v16, 0\n ebreak"
+  __asm__ volatile("vsetivli zero, 5, e32, m2, tu, ma\n vid.v v16\n vfcvt.f.x.v v16, v16\n vmsgt.vi v1, v16, 0\n slti zero, zero, 0x6b\n ebreak"
                    ::: "v1", "v16", "v17");
 }

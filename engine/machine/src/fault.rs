@@ -33,6 +33,8 @@ pub enum Fault {
     Unsupported { text: String },
     #[error("illegal instruction `{text}`: {reason}")]
     Illegal { text: String, reason: &'static str },
+    #[error("trap: the program ran `ebreak`, as `__builtin_trap()` does (for a breakpoint, call `swbrk()`)")]
+    Trap,
     #[error("{interface} {number:#x} is not supported")]
     UnknownCall { interface: &'static str, number: u64 },
     #[error("the peripheral at {0} takes only scalar loads and stores")]

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Architecture, Endianness, FileKind, Object, ObjectSection, ObjectSymbol, elf};
 
-use crate::services::Htif;
+use crate::services::{Htif, SwbrkForm};
 use crate::{Address, Region, RegionKind, Xlen};
 
 /// The section in which `kscript cc` puts the `KS_LOCAL` variables.
 const LOCAL_SECTION: &str = ".ks_local";
 /// The section in which it puts its runtime.
 const RUNTIME_SECTION: &str = ".ks_runtime";
+/// How the runtime names itself in `.comment`. That of the first release does not.
+const RUNTIME_COMMENT: &str = "kscript runtime";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ImageError {
@@ -76,6 +78,7 @@ pub struct Image {
     pub entry: Option<Address>,
     /// The widest float, in bytes, that the ABI passes in a float register.
     pub float_abi_bytes: u64,
+    pub swbrk_form: SwbrkForm,
     pub(crate) bytes: Arc<[u8]>,
     pub(crate) segments: Vec<Segment>,
     pub(crate) locals: Option<Locals>,
@@ -187,6 +190,9 @@ impl Image {
         let headers_at: u64 = header.e_phoff(endian).into();
         let headers = segments.iter().find(|segment| segment.contents.contains(&(headers_at as usize)));
         let headers = headers.map_or(0, |segment| segment.region.start.0 + headers_at - segment.contents.start as u64);
+        let comments = file.section_by_name(".comment").and_then(|section| section.data().ok());
+        let is_first_release = runtime.is_some()
+            && comments.is_some_and(|comments| !String::from_utf8_lossy(comments).contains(RUNTIME_COMMENT));
         let kind = match runtime {
             // Stripped, musl leaves no mark. But a C library reads the program headers, which firmware does not load.
             None if file.symbols().next().is_none() && headers != 0 => Kind::Linux,
@@ -200,6 +206,7 @@ impl Image {
             xlen,
             entry,
             kind,
+            swbrk_form: if is_first_release { SwbrkForm::Plain } else { SwbrkForm::Hinted },
             program_headers: [headers, header.e_phentsize(endian).into(), file.elf_program_headers().len() as u64],
             least_vlen: file
                 .section_by_name(".riscv.attributes")

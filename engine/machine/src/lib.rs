@@ -43,6 +43,7 @@ pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
 pub use register::Register;
 pub use run::{Event, Follow, Run};
 pub use services::{
-    Answer, Assertion, Dump, Effect, FileRequest, FileType, Hook, HookAccess, Output, Renaming, Request, errno, open,
+    Answer, Assertion, Dump, Effect, FileRequest, FileType, Hook, HookAccess, Output, Renaming, Request, SwbrkForm,
+    errno, open,
 };
 pub use types::{Address, CoreId, Time, Xlen};

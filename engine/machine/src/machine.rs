@@ -10,7 +10,7 @@ use crate::image::ThreadLocal;
 use crate::memory::{Memory, PAGE_SIZE, Space, Watches};
 use crate::observe::{Happening, Observer};
 use crate::placement::{self, GAP, Layout, LocalContents};
-use crate::services::{Htif, TOHOST};
+use crate::services::{Htif, SwbrkForm, TOHOST};
 use crate::state::State;
 use crate::{
     Address, Config, ConfigError, CoreId, Event, Fault, Guard, Image, Output, Region, Register, Status, Store, Time,
@@ -26,6 +26,7 @@ pub struct Machine {
     pub(crate) stacks: Vec<Range<u64>>,
     pub(crate) local_contents: LocalContents,
     pub(crate) htif: Option<Htif>,
+    pub(crate) swbrk_form: SwbrkForm,
 
     pub(crate) state: State,
     pub(crate) memory: Box<Memory>,
@@ -60,6 +61,7 @@ impl Machine {
         let mut machine = Self {
             local_contents,
             htif: image.htif,
+            swbrk_form: image.swbrk_form,
             answers_used: 0,
             xlen: image.xlen,
             global_pointer: image.global_pointer,

@@ -42,7 +42,7 @@ pub enum Event {
     /// The followed core has ended, or waits while the others are held.
     CannotRun(CoreId),
     Watch(WatchHit),
-    /// The core has retired the `ebreak` at this address.
+    /// The core has retired the `ebreak` of a `swbrk()` at this address.
     Swbrk(CoreId, Address),
     Assert(CoreId, Assertion),
     Fault(CoreId, Fault),

@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use kscript_machine::{Address, Config, CoreId, Event, Machine, Output, Register, Xlen};
+use kscript_machine::{Address, Config, CoreId, Event, Image, Machine, Output, Register, SwbrkForm, Xlen};
 use kscript_remote::{Halt, Stub, Thread};
 use rustc_hash::FxHashMap;
 
@@ -51,6 +51,7 @@ pub(crate) struct Remote {
     /// Such a stub ignores `ebreak`, and mixes up the stops of cores that trap at once.
     is_qemu_board: bool,
     xlen: Xlen,
+    swbrk_form: SwbrkForm,
     /// Each one's index among the stub's.
     registers: FxHashMap<Register, usize>,
     /// A thread keeps its number after its end.
@@ -69,7 +70,8 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    fn connect(address: &str, xlen: Xlen, options: &AttachOptions) -> Result<Self> {
+    fn connect(address: &str, image: &Image, options: &AttachOptions) -> Result<Self> {
+        let xlen = image.xlen;
         let assumed = (0..).zip((0..32).map(Register::X).chain([Register::Pc]));
         let assumed = assumed.map(|(number, name)| kscript_remote::Register {
             name: name.to_string(),
@@ -85,6 +87,7 @@ impl Remote {
             is_qemu_board: stub.is_qemu_board(),
             stub,
             xlen,
+            swbrk_form: image.swbrk_form,
             cores: Vec::new(),
             current: CoreId(0),
             points: Points::default(),
@@ -158,7 +161,7 @@ impl Debugger {
     /// Also gives where the target has stopped.
     pub fn attach(address: &str, elf: &Path, options: AttachOptions) -> Result<(Self, Stop)> {
         let mut opened = Opened::parse(elf, load::read(elf)?)?;
-        let mut remote = Remote::connect(address, opened.image.xlen, &options)?;
+        let mut remote = Remote::connect(address, &opened.image, &options)?;
         // It only holds the ELF's code.
         let copy = Machine::new(&opened.image, Config { vlen: 16384, ..Config::default() }).ok();
         if let Some(copy) = copy.as_ref().filter(|_| remote.is_qemu_board) {

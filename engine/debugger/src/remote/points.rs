@@ -54,9 +54,20 @@ impl Remote {
         Ok(u32::from_le_bytes(bytes))
     }
 
-    pub(super) fn is_swbrk(&mut self, address: u64, bits: u32) -> bool {
+    /// Whether it is an `ebreak` that asks for no service.
+    fn is_break(&mut self, address: u64, bits: u32) -> bool {
         isa::decode(self.xlen, bits).is_some_and(|decoded| decoded.word == EBREAK)
             && self.instruction(address.wrapping_sub(4)).ok() != Some(SEMIHOSTING_ENTRY)
+    }
+
+    pub(super) fn is_swbrk(&mut self, address: u64, bits: u32) -> bool {
+        self.is_break(address, bits) && self.swbrk_form.matches(self.instruction(address.wrapping_sub(4)).ok())
+    }
+
+    /// Whether the core is halted on an `ebreak` that it cannot pass, such as GCC's `__builtin_trap()`.
+    pub(super) fn is_at_trap(&mut self, core: CoreId) -> Result<bool> {
+        let pc = self.pc(core)?;
+        Ok(self.instruction(pc).is_ok_and(|bits| self.is_break(pc, bits) && !self.is_swbrk(pc, bits)))
     }
 
     pub(super) fn trap_swbrks(&mut self, copy: &Machine, symbols: &Symbols) {

@@ -71,7 +71,7 @@ impl Remote {
         self.set_register(core, Register::Pc, pc.wrapping_add(length(bits)))
     }
 
-    /// A core that is halted on an `ebreak` would only trap again, so it is moved past it, as if that had retired.
+    /// A core that is halted on a `swbrk()` would only trap again, so it is moved past it, as if that had retired.
     pub(super) fn pass_swbrk(&mut self, core: CoreId) -> Result<Option<Event>> {
         let pc = self.pc(core)?;
         let Some(bits) = self.instruction(pc).ok().filter(|&bits| self.is_swbrk(pc, bits)) else { return Ok(None) };
@@ -166,10 +166,14 @@ impl Remote {
         }
         let event = match signal {
             _ if let Some(fault) = fault(signal) => Event::Fault(core, fault),
+            TRAP if from.is_some() && from == Some(self.pc(core)?) && self.is_at_trap(core)? => {
+                Event::Fault(core, Fault::Trap)
+            }
             TRAP if from.is_some() => return Ok(Outcome::Known),
             TRAP => match self.pc(core)? {
                 pc if self.points.breakpoints.contains(&pc) => self.report(core)?,
                 _ if let Some(swbrk) = self.pass_swbrk(core)?.or_else(|| self.past_swbrk(core)) => swbrk,
+                _ if self.is_at_trap(core)? => Event::Fault(core, Fault::Trap),
                 // When two of QEMU's cores trap at once, the second trap may come after the next resume.
                 pc if self.cores.len() > 1 && (self.points.used.contains(&pc) || self.has_armed_watches()) => {
                     return Ok(Outcome::Stray(core, pc));

@@ -3,6 +3,7 @@
 //! One that fails, or that needs an answer from outside, has no effect and does not retire.
 
 mod device;
+mod ebreak;
 mod hooks;
 mod htif;
 mod linux;
@@ -15,6 +16,7 @@ mod traps;
 
 pub use device::Effect;
 pub(crate) use device::{deciding_arguments, is_device_call, is_query};
+pub use ebreak::SwbrkForm;
 pub use hooks::Hook;
 pub(crate) use htif::{Command, Htif, TOHOST};
 pub(crate) use linux::Process;
@@ -25,7 +27,7 @@ pub(crate) use sync::Synchronisation;
 use crate::isa;
 use crate::memory::Memory;
 use crate::observe::Happening;
-use crate::{Access, Address, CoreId, Event, Fault, Machine, Status};
+use crate::{Access, CoreId, Event, Fault, Machine, Status};
 
 const A0: u8 = 10;
 const A7: u8 = 17;
@@ -112,10 +114,7 @@ impl Machine {
             "ecall" if core.trap_vector().is_some() => Ok(self.trap(id, traps::MACHINE_CALL, 0)),
             "ecall" => self.with_journal(|machine| machine.linux_call(id, number)),
             "ebreak" if self.is_semihosting(id, pc) => self.with_journal(|machine| machine.semihosting_call(id)),
-            "ebreak" => {
-                self.events.push_back(Event::Swbrk(id, Address(pc)));
-                Ok(After::Next)
-            }
+            "ebreak" => self.ebreak(id, bits),
             "mret" => Ok(self.return_from_trap(id)),
             _ => Ok(self.wait_for_interrupt(id)),
         }

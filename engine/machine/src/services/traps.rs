@@ -36,6 +36,7 @@ impl Machine {
                 (if only_reads { 4 } else { 6 }, address.0)
             }
             Fault::Illegal { .. } | Fault::Unsupported { .. } => (2, bits.into()),
+            Fault::Trap => (3, core.pc),
             _ => return Err(fault.into()),
         };
         Ok(self.trap(id, cause, value))
