@@ -187,6 +187,7 @@ impl Machine {
         self.state.sync = Synchronisation::default();
         self.state.exit_code = None;
         self.state.launched = launch.cores.clone();
+        self.state.may_park = self.is_bare_metal && launch.command_line.is_some();
         self.state.scheduler.start(CoreId(launch.cores.start), launch.cores.len() as u32);
         self.events.clear();
         self.reported.fill(None);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::blocks::Blocks;
 use crate::csr::clock_bits;
 use crate::history::History;
-use crate::image::ThreadLocal;
+use crate::image::{Kind, ThreadLocal};
 use crate::memory::{Memory, PAGE_SIZE, Space, Watches};
 use crate::observe::{Happening, Observer};
 use crate::placement::{self, GAP, Layout, LocalContents};
@@ -27,6 +27,7 @@ pub struct Machine {
     pub(crate) local_contents: LocalContents,
     pub(crate) htif: Option<Htif>,
     pub(crate) swbrk_form: SwbrkForm,
+    pub(crate) is_bare_metal: bool,
 
     pub(crate) state: State,
     pub(crate) memory: Box<Memory>,
@@ -62,6 +63,7 @@ impl Machine {
             local_contents,
             htif: image.htif,
             swbrk_form: image.swbrk_form,
+            is_bare_metal: image.kind == Kind::Bare,
             answers_used: 0,
             xlen: image.xlen,
             global_pointer: image.global_pointer,
@@ -129,6 +131,11 @@ impl Machine {
     /// Whether all of those have ended.
     pub fn is_over(&self) -> bool {
         self.launched().all(|core| self.status(core) == Status::Done)
+    }
+
+    /// Whether a core may rest in an empty loop, as in firmware. A launched function, a `main` and a thread must end.
+    pub fn may_park(&self) -> bool {
+        self.state.may_park
     }
 
     pub fn hook_count(&self) -> usize {

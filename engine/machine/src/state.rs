@@ -15,6 +15,8 @@ pub(crate) struct State {
     pub sync: Synchronisation,
     /// The cores of the current launch.
     pub launched: std::ops::Range<u32>,
+    /// Whether they run a whole bare-metal program, which has nothing to return to and so parks its spare cores in a spin.
+    pub may_park: bool,
     /// The only core that may hold a load reservation.
     pub last_to_run: CoreId,
     pub exit_code: Option<i32>,
@@ -33,6 +35,7 @@ impl State {
             dma: Engines::new(cores.len()),
             sync: Synchronisation::default(),
             launched: 0..0,
+            may_park: false,
             last_to_run: CoreId(0),
             exit_code: None,
             process: Process::default(),

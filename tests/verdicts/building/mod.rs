@@ -1,4 +1,5 @@
 //! What is built, linked and launched is what the user wrote.
 
 mod flags;
+mod spins;
 mod traps;
