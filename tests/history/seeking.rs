@@ -170,12 +170,15 @@ fn wandering() -> impl Strategy<Value = Motion> {
 
 #[test]
 fn turning_round_between_two_hits_keeps_the_second_when_a_hook_is_answered_at_their_time() {
-    let device = Config { groups: vec![CORES.into()], seed: 2, ..Config::default() };
-    let mut script = Script::new(Setting { is_optimised: false, device });
-    script.add_stops();
-    let stops = script.stops(Motion::Resume);
     let is_at_hook = |pair: &[(Time, String)]| pair[0].0 == pair[1].0 && pair[0].1.starts_with("journey.c:17:");
-    let first = stops.windows(2).position(is_at_hook).unwrap();
+    let with_two_hits = |seed| {
+        let device = Config { groups: vec![CORES.into()], seed, ..Config::default() };
+        let mut script = Script::new(Setting { is_optimised: false, device });
+        script.add_stops();
+        let stops = script.stops(Motion::Resume);
+        stops.windows(2).position(is_at_hook).map(|first| (script, stops, first))
+    };
+    let (mut script, stops, first) = (0..200).find_map(with_two_hits).unwrap();
     stops[first..].iter().for_each(|_| _ = script.go(Motion::Reverse(None)));
     assert_eq!(script.stops(Motion::Resume), &stops[first + 1..]);
 }

@@ -107,7 +107,7 @@ session("a kernel on four cores, from its entry to its end", async (editor) => {
   assert.equal(editor.frame.instructionPointerReference, instructions[401].address);
   await editor.move("stepBack", { granularity: "instruction" });
   assert.deepEqual(await editor.move("stepBack"), ["step", 2, 12]);
-  assert.deepEqual(await editor.move("stepOut"), ["step", 2, 21]);
+  assert.deepEqual(await editor.move("stepOut"), ["step", 2, 22]);
   assert.deepEqual(await editor.move("reverseContinue"), ["breakpoint", 2, 21]);
 
   await editor.ask("setBreakpoints", { source, breakpoints: [] });

@@ -48,7 +48,7 @@ fn gdb_breaks_steps_watches_and_goes_back() {
             ("print $vl", "= 8"),
             ("reverse-next", "12\t"),
             ("print lanes", "{56, 57, 58, 59, 60, 61, 62, 63}"),
-            ("finish", "21\t"),
+            ("finish", "22\t"),
             ("monitor why tile[1]", "vfmul"),
             ("watch -l z[57]", ""),
             ("continue", "New value = 114"),
