@@ -142,7 +142,7 @@ fn a_snapshot_is_written_only_when_asked_and_then_holds() {
     assert!(
         test(&folder, &["--update"]).stdout.contains("`t[n=1]` has already given `snapshots/a/s.snap` another value")
     );
-    assert_eq!(fs::read_to_string(&stored).unwrap(), "one\n1\n");
+    assert_eq!(fs::read_to_string(&stored).unwrap(), "\u{feff}one\r\ntwo");
 }
 
 #[test]

@@ -110,17 +110,21 @@ impl Plan {
                 coverage.iter_mut().for_each(|sum| sum.add(std::mem::take(&mut outcome.coverage)));
                 gallery.admit(case, &mut outcome.comparisons);
                 let mut verdict = Verdict::new(case.file.clone(), Some(case.clone()), outcome, timing);
-                if verdict.problem.is_none() {
-                    verdict.problem = store.put(case, snapshots).err().map(Problem::new);
+                if let Err(conflict) = store.add(verdicts.len(), &verdict, snapshots) {
+                    verdict.problem.get_or_insert(Problem::new(conflict));
                 }
                 print(&verdict.text());
                 verdicts.push(verdict);
             },
         )?;
         bar.finish_and_clear();
+        let written = store.write(|index, message| {
+            verdicts[index].problem = Some(Problem::new(message));
+            print(&verdicts[index].text());
+        });
         let failed = verdicts.iter().filter(|verdict| verdict.problem.is_some()).count();
         let written = if updates {
-            format!(", {} snapshot{} written", store.written, if store.written == 1 { "" } else { "s" })
+            format!(", {written} snapshot{} written", if written == 1 { "" } else { "s" })
         } else {
             String::new()
         };

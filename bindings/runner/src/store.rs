@@ -1,39 +1,56 @@
-//! Writes snapshots in the cases' order, so that the workers have no say in what is stored.
+//! Gathers the cases' snapshots, and writes them once it is known that the cases agree.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
-use kscript_script::testing::{Case, Snapshot};
-use kscript_script::write_whole;
+use indexmap::IndexMap;
+use kscript_script::testing::Snapshot;
+
+use crate::Verdict;
+
+struct Entry {
+    snapshot: Snapshot,
+    /// The name of the case that first gave it.
+    first: String,
+    /// The index of the first verdict that gave it and passed.
+    passed: Option<usize>,
+}
 
 #[derive(Default)]
 pub(crate) struct Store {
-    /// Each file's text, and the case that gave it.
-    first: HashMap<PathBuf, (String, String)>,
-    pub written: usize,
+    entries: IndexMap<PathBuf, Entry>,
+    has_conflict: bool,
 }
 
 impl Store {
-    /// Writes none of a case's snapshots if one of them is in conflict.
-    pub fn put(&mut self, case: &Case, snapshots: Vec<Snapshot>) -> Result<(), String> {
-        for (index, Snapshot { path, text, .. }) in snapshots.iter().enumerate() {
-            let own = snapshots[..index]
-                .iter()
-                .find(|earlier| earlier.path == *path)
-                .map(|earlier| (&earlier.text, &case.name));
-            let first = self.first.get(path).map(|(text, name)| (text, name)).or(own);
-            if let Some((_, other)) = first.filter(|(first, _)| *first != text) {
-                return Err(format!("`{other}` has already given `{}` another value", path.display()));
+    /// Takes the snapshots of the verdict at `index`. The error names one that already has another value.
+    pub fn add(&mut self, index: usize, verdict: &Verdict, snapshots: Vec<Snapshot>) -> Result<(), String> {
+        let passed = verdict.problem.is_none().then_some(index);
+        for snapshot in snapshots {
+            let Some(entry) = self.entries.get_mut(&snapshot.path) else {
+                self.entries
+                    .insert(snapshot.path.clone(), Entry { snapshot, first: verdict.name().to_owned(), passed });
+                continue;
+            };
+            if entry.snapshot.contents != snapshot.contents {
+                self.has_conflict = true;
+                return Err(format!("`{}` has already given `{}` another value", entry.first, snapshot.path.display()));
             }
-        }
-        for Snapshot { path, text, is_changed } in snapshots {
-            if is_changed && !self.first.contains_key(&path) {
-                write_whole(&path, text.as_bytes())
-                    .map_err(|cause| format!("cannot write `{}`: {cause}", path.display()))?;
-                self.written += 1;
-            }
-            self.first.entry(path).or_insert((text, case.name.clone()));
+            entry.passed = entry.passed.or(passed);
         }
         Ok(())
+    }
+
+    /// Writes the changed snapshots of the cases that passed, unless any two cases disagree, and says how many.
+    /// `failed` gets the verdict's index and a message for each that cannot be written.
+    pub fn write(self, mut failed: impl FnMut(usize, String)) -> usize {
+        let mut written = 0;
+        for Entry { snapshot, passed, .. } in self.entries.into_values() {
+            let Some(index) = passed.filter(|_| snapshot.is_changed && !self.has_conflict) else { continue };
+            match snapshot.write() {
+                Ok(()) => written += 1,
+                Err(cause) => failed(index, format!("cannot write `{}`: {cause}", snapshot.path.display())),
+            }
+        }
+        written
     }
 }

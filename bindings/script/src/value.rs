@@ -47,7 +47,7 @@ pub(crate) enum Value {
     Boolean(bool),
     Number(Number),
     Text(String),
-    /// A string that is not UTF-8, which only Lua can hold as it is.
+    /// A string that is not UTF-8, which Rhai holds as a blob.
     Bytes(Vec<u8>),
     /// Lua's empty table is an empty list.
     List(Vec<Value>),

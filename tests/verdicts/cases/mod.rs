@@ -1,6 +1,7 @@
 //! A test case passes only if it held.
 
 mod holding;
+mod snapshots;
 
 use serde_json::Value as Json;
 

@@ -44,6 +44,11 @@ pub(super) fn object(table: &Table) -> Option<Object> {
     handle(table).map(|handle| handle.0.borrow().clone())
 }
 
+/// A key that is not UTF-8 is escaped, so that it stays apart from the others.
+fn key_text(bytes: &[u8]) -> Rc<str> {
+    str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string().into(), Rc::from)
+}
+
 struct LuaCallback {
     adapter: Rc<Adapter>,
     lua: WeakLua,
@@ -132,7 +137,7 @@ impl Adapter {
             let value = self.import(lua, &value, keeper, depth)?;
             match key {
                 LuaValue::Integer(index) => numbered.push((index, value)),
-                LuaValue::String(name) => named.push((name.to_string_lossy().into(), value)),
+                LuaValue::String(name) => named.push((key_text(&name.as_bytes()), value)),
                 LuaValue::Number(number) => named.push((number.to_string().into(), value)),
                 other => return usage!("kscript cannot take a table that has a {} as a key", other.type_name()),
             }

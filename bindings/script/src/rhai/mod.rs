@@ -115,7 +115,7 @@ fn export(value: Value) -> Dynamic {
         Value::Number(Number::Integer(value)) => value.into(),
         Value::Number(Number::Float(value)) => value.into(),
         Value::Text(text) => text.into(),
-        Value::Bytes(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+        Value::Bytes(bytes) => Dynamic::from_blob(bytes),
         Value::List(items) => Dynamic::from_array(items.into_iter().map(export).collect()),
         Value::Table(fields) => Dynamic::from_map(export_fields(fields)),
         Value::Watched(Watched { fields, notice }) => {

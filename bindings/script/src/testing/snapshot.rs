@@ -1,27 +1,135 @@
-//! Compares a text with the one that is stored for it.
+//! Compares a value with the one that is stored for it.
+//!
+//! Git and editors change a text file's line ends, so those of a `.snap` file do not count. The value's own line ends do
+//! count, and an `.ends` file beside it describes them. Without that file, any line ends match.
 
-use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use crate::error::{Result, usage};
 use crate::host::Host;
+use crate::write_whole;
 
 /// How many lines of a difference are shown.
 const MAX_SHOWN: usize = 40;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// What a case would store.
 pub struct Snapshot {
     pub path: PathBuf,
-    pub text: String,
+    pub contents: Contents,
     pub is_changed: bool,
 }
 
-/// An editor or git may have changed the line ends, the last of them, or the mark at the start.
-fn tidy(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned() + "\n"
+/// A value, as its files hold it.
+#[derive(PartialEq)]
+pub struct Contents {
+    bytes: Vec<u8>,
+    /// Only a string in UTF-8 needs this. JSON spells out its line ends, and other bytes are compared as they are.
+    ends: Option<String>,
 }
 
-pub(crate) fn check(host: &Host, name: &str, text: &str) -> Result<()> {
+/// Leaves out what git or an editor may have changed.
+fn tidy(text: &str) -> String {
+    text.trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n").trim_end_matches('\n').to_owned() + "\n"
+}
+
+/// Describes all that [`tidy`] leaves out.
+fn describe_ends(text: &str) -> String {
+    let lines = text.split_inclusive('\n').zip(1usize..);
+    let with_cr: Vec<_> =
+        lines.filter(|(line, _)| line.ends_with("\r\n")).map(|(_, number)| number.to_string()).collect();
+    let kind = match with_cr.len() {
+        0 => "LF".to_owned(),
+        count if count == text.matches('\n').count() => "CRLF".to_owned(),
+        _ => format!("LF, but CRLF on lines {}", with_cr.join(" ")),
+    };
+    let last = text.replace("\r\n", "\n").bytes().rev().take_while(|&byte| byte == b'\n').count();
+    let mut description = format!("line ends: {kind}\nline breaks at the end: {last}\n");
+    if text.starts_with(BYTE_ORDER_MARK) {
+        let marks = text.chars().take_while(|&letter| letter == BYTE_ORDER_MARK).count();
+        description += &format!("byte-order marks: {marks}\n");
+    }
+    description
+}
+
+fn text_difference(stored: &str, now: &str) -> Option<String> {
+    let (stored, now) = (tidy(stored), tidy(now));
+    if stored == now {
+        return None;
+    }
+    let lines = similar::TextDiff::configure().timeout(Duration::from_secs(2)).diff_lines(&stored, &now);
+    let difference = lines.unified_diff().context_radius(2).header("stored", "now").to_string();
+    let more = if difference.lines().count() > MAX_SHOWN { "\n..." } else { "" };
+    Some(difference.lines().take(MAX_SHOWN).collect::<Vec<_>>().join("\n") + more)
+}
+
+fn byte_difference(stored: &[u8], now: &[u8]) -> Option<String> {
+    let offset = stored.iter().zip(now).take_while(|(stored, now)| stored == now).count();
+    let byte = |bytes: &[u8]| bytes.get(offset).map_or("the end".to_owned(), |byte| format!("{byte:#04x}"));
+    (stored != now).then(|| format!("at offset {offset}, it has {} and the value has {}", byte(stored), byte(now)))
+}
+
+fn ends_path(path: &Path) -> PathBuf {
+    path.with_extension("ends")
+}
+
+/// `None` if there is no such file.
+fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::read(path) {
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+        Err(cause) => usage!("cannot read the snapshot `{}`: {cause}", path.display()),
+    }
+}
+
+impl Contents {
+    pub(crate) fn of_text(mut text: String) -> Self {
+        let ends = Some(describe_ends(&text));
+        let is_plain = !text.contains(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'));
+        if is_plain && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        Self { bytes: text.into(), ends }
+    }
+
+    /// For bytes that are not UTF-8.
+    pub(crate) fn of_bytes(bytes: Vec<u8>) -> Self {
+        Self { bytes, ends: None }
+    }
+
+    pub(crate) fn of_json(json: &serde_json::Value) -> Self {
+        Self { bytes: format!("{json:#}\n").into(), ends: None }
+    }
+
+    fn stored(path: &Path) -> Result<Option<Self>> {
+        let Some(bytes) = read(path)? else { return Ok(None) };
+        let ends = read(&ends_path(path))?.map(|ends| String::from_utf8_lossy(&ends).into_owned());
+        Ok(Some(Self { bytes, ends }))
+    }
+
+    fn difference(&self, now: &Self) -> Option<String> {
+        let (Ok(stored_text), Ok(text)) = (str::from_utf8(&self.bytes), str::from_utf8(&now.bytes)) else {
+            return byte_difference(&self.bytes, &now.bytes);
+        };
+        text_difference(stored_text, text).or_else(|| text_difference(self.ends.as_ref()?, now.ends.as_ref()?))
+    }
+}
+
+impl Snapshot {
+    pub fn write(&self) -> io::Result<()> {
+        write_whole(&self.path, &self.contents.bytes)?;
+        let path = ends_path(&self.path);
+        match &self.contents.ends {
+            Some(ends) => write_whole(&path, ends.as_bytes()),
+            None if path.exists() => std::fs::remove_file(path),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn check(host: &Host, name: &str, contents: Contents) -> Result<()> {
     let is_plain = |letter: char| letter.is_alphanumeric() || "-_.,=+ ".contains(letter);
     if !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_plain) {
         return usage!(
@@ -29,26 +137,18 @@ pub(crate) fn check(host: &Host, name: &str, text: &str) -> Result<()> {
         );
     }
     let folder = host.script.with_file_name("snapshots").join(host.script.file_stem().unwrap_or_default());
-    let (path, text) = (folder.join(format!("{name}.snap")), tidy(text));
-    let stored = match std::fs::read_to_string(&path) {
-        Ok(stored) => Some(tidy(&stored)),
-        Err(cause) if cause.kind() == ErrorKind::NotFound => None,
-        Err(cause) => return usage!("cannot read the snapshot `{}`: {cause}", path.display()),
-    };
+    let path = folder.join(format!("{name}.snap"));
+    let stored = Contents::stored(&path)?;
     if let Some(trial) = host.trial.as_ref().filter(|trial| trial.updates) {
-        trial.snapshots.borrow_mut().push(Snapshot { is_changed: stored.as_ref() != Some(&text), path, text });
+        let is_changed = stored.is_none_or(|stored| {
+            stored.ends.is_some() != contents.ends.is_some() || stored.difference(&contents).is_some()
+        });
+        trial.snapshots.borrow_mut().push(Snapshot { path, contents, is_changed });
         return Ok(());
     }
-    match stored {
+    match stored.map(|stored| stored.difference(&contents)) {
         None => usage!("there is no snapshot `{}`: `kscript test --update` writes it", path.display()),
-        Some(stored) if stored == text => Ok(()),
-        Some(stored) => {
-            let lines =
-                similar::TextDiff::configure().timeout(std::time::Duration::from_secs(2)).diff_lines(&stored, &text);
-            let difference = lines.unified_diff().context_radius(2).header("stored", "now").to_string();
-            let more = if difference.lines().count() > MAX_SHOWN { "\n..." } else { "" };
-            let shown: Vec<_> = difference.lines().take(MAX_SHOWN).collect();
-            usage!("the snapshot `{}` differs\n{}{more}", path.display(), shown.join("\n"))
-        }
+        Some(None) => Ok(()),
+        Some(Some(difference)) => usage!("the snapshot `{}` differs\n{difference}", path.display()),
     }
 }
