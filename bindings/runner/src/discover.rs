@@ -11,9 +11,13 @@ use crate::Error;
 
 struct Script {
     path: PathBuf,
-    /// Without the lines that are all comment.
-    lines: Vec<String>,
+    /// The lines that load a module.
+    loads: Vec<String>,
+    /// Whether it is to be run for its cases. Running is the only way to list them, and a script that is no test may
+    /// do anything.
     is_chosen: bool,
+    /// It is not for a module that lies outside the given paths.
+    is_in_paths: bool,
 }
 
 /// The same for every name of one file.
@@ -21,22 +25,71 @@ pub(crate) fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
+fn is_name_part(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+/// Whether the code names `ks.test`, directly or after giving `ks` another name.
+fn mentions_test(code: &str) -> bool {
+    let mut uses = code.match_indices("ks").map(|(at, word)| (&code[..at], &code[at + word.len()..]));
+    uses.any(|(before, after)| {
+        if before.ends_with(is_name_part) || after.starts_with(is_name_part) {
+            return false;
+        }
+        match after.trim_start().strip_prefix(['.', ':', '[']) {
+            Some(member) => member.trim_start_matches([':', '"', '\'', ' ']).starts_with("test"),
+            None => before.trim_end().ends_with('=') && code.contains(".test"),
+        }
+    })
+}
+
 impl Script {
-    /// Running a script is the only way to list its cases, and one that is no test may do anything.
-    fn read(path: &Path, is_named: bool) -> Result<Self, Error> {
+    /// A script that is not UTF-8 is chosen, since it may have tests. It then fails without being run.
+    fn read(path: &Path) -> Result<Self, Error> {
         let bytes = std::fs::read(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
+        // UTF-16 with no byte-order mark may be valid UTF-8, with a NUL beside each letter.
+        let text = String::from_utf8_lossy(&bytes).replace('\0', "");
         let is_code = |line: &&str| !(line.starts_with("//") || line.starts_with("--") && !line.contains(']'));
-        let lines: Vec<_> =
-            String::from_utf8_lossy(&bytes).lines().map(str::trim).filter(is_code).map(str::to_owned).collect();
-        let is_chosen = is_named || lines.iter().any(|line| line.contains("ks.test") || line.contains("ks::test"));
-        Ok(Self { path: path.to_owned(), lines, is_chosen })
+        let lines: Vec<_> = text.split(['\n', '\r']).map(str::trim).filter(is_code).collect();
+        let is_chosen = str::from_utf8(&bytes).is_err() || mentions_test(&lines.join("\n"));
+        let is_load = |line: &&str| ["require", "import", "dofile", "loadfile"].iter().any(|word| line.contains(word));
+        let loads = lines.into_iter().filter(is_load).map(str::to_owned).collect();
+        Ok(Self { path: path.to_owned(), loads, is_chosen, is_in_paths: true })
     }
 
     fn uses(&self, module: &Self) -> bool {
         let name = module.path.file_stem().unwrap_or_default().to_string_lossy();
-        let names_it = |line: &&String| line.split(['"', '\'', '.', '/']).any(|word| word == name);
-        self.lines.iter().filter(names_it).any(|line| line.contains("require") || line.contains("import"))
+        self.loads.iter().any(|line| line.split(['"', '\'', '.', '/']).any(|word| word == name))
     }
+
+    /// The scripts that it loads by a literal name, from beside itself or from the working directory.
+    fn modules(&self) -> Vec<PathBuf> {
+        let extension = self.path.extension().unwrap_or_default();
+        let names = self.loads.iter().flat_map(|line| line.split(['"', '\'']).skip(1));
+        let files = names.flat_map(|name| {
+            [
+                name.into(),
+                Path::new(name).with_extension(extension),
+                Path::new(&name.replace('.', "/")).with_extension(extension),
+            ]
+        });
+        let paths = files.flat_map(|file: PathBuf| [self.path.with_file_name(&file), file]);
+        paths.filter(|path| is_script(path) && path.is_file()).collect()
+    }
+}
+
+/// Adds the modules that the scripts load from outside the given paths.
+fn add_outside_modules(all: &mut Vec<Script>) -> Result<(), Error> {
+    let mut known: HashSet<_> = all.iter().map(|script| real(&script.path)).collect();
+    let mut waiting: Vec<_> = all.iter().filter(|script| !script.is_chosen).flat_map(Script::modules).collect();
+    while let Some(path) = waiting.pop() {
+        if known.insert(real(&path)) {
+            let module = Script { is_in_paths: false, ..Script::read(&path)? };
+            waiting.extend(module.modules());
+            all.push(module);
+        }
+    }
+    Ok(())
 }
 
 /// Each file that is named, and each script under a folder that mentions `ks.test` or uses a module that does.
@@ -63,11 +116,13 @@ pub(crate) fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
         let (path, is_named) = (entry.path().strip_prefix(".").unwrap_or(entry.path()), entry.depth() == 0);
         match is_script(path) {
             _ if entry.file_type().is_dir() => {}
-            true => all.push(Script::read(path, is_named)?),
+            true if is_named => all.push(Script { is_chosen: true, ..Script::read(path)? }),
+            true => all.push(Script::read(path)?),
             false if is_named => return Err(Ending::NotAScript(path.to_owned()).into()),
             false => {}
         }
     }
+    add_outside_modules(&mut all)?;
     let mut modules: Vec<_> = (0..all.len()).filter(|&index| all[index].is_chosen).collect();
     while let Some(module) = modules.pop() {
         for user in 0..all.len() {
@@ -78,6 +133,6 @@ pub(crate) fn scripts(paths: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
         }
     }
     let mut seen = HashSet::new();
-    let chosen = all.into_iter().filter(|script| script.is_chosen).map(|script| script.path);
+    let chosen = all.into_iter().filter(|script| script.is_chosen && script.is_in_paths).map(|script| script.path);
     Ok(chosen.filter(|path| seen.insert(real(path))).collect())
 }

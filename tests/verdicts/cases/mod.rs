@@ -1,5 +1,6 @@
 //! A test case passes only if it held.
 
+mod discovery;
 mod holding;
 mod snapshots;
 

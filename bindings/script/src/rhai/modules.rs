@@ -18,7 +18,10 @@ impl rhai::ModuleResolver for Beside {
         position: rhai::Position,
     ) -> std::result::Result<Rc<Module>, Raised> {
         let text = crate::script::read(&self.0.with_file_name(path).with_extension("rhai"));
-        let text = text.map_err(|_| EvalAltResult::ErrorModuleNotFound(path.to_owned(), position))?;
+        let text = text.map_err(|cause| match cause.kind() {
+            std::io::ErrorKind::NotFound => EvalAltResult::ErrorModuleNotFound(path.to_owned(), position),
+            _ => EvalAltResult::ErrorRuntime(format!("cannot read the module `{path}`: {cause}").into(), position),
+        })?;
         let module = engine
             .compile(text)
             .map_err(Raised::from)
