@@ -8,6 +8,7 @@ mod declare;
 mod api;
 mod console;
 mod convert;
+mod copies;
 mod error;
 mod failure;
 mod files;

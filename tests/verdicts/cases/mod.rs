@@ -2,6 +2,7 @@
 
 mod discovery;
 mod holding;
+mod memory;
 mod snapshots;
 
 use serde_json::Value as Json;

@@ -1,12 +1,14 @@
 //! What reports are made of: templates, JSON and files.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use kscript_debugger::{DType, Number, Tensor};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
 
 use crate::convert::{Bytes, IntoValue};
+use crate::copies::{Copies, SLOT};
 use crate::error::{Error, Result, usage};
 use crate::host::Host;
 use crate::object::{Class, Object};
@@ -24,6 +26,23 @@ options! {
 
 /// An object is a table of its fields. Fields and entries that hold nothing are left out, as Lua leaves them out.
 pub(super) fn json(host: &Host, value: Value) -> Result<Json> {
+    weigh_tensors(&value, &mut Copies::default())?;
+    expand(host, value)
+}
+
+/// A tensor is shared until it becomes JSON.
+fn weigh_tensors(value: &Value, copies: &mut Copies) -> Result<()> {
+    match value {
+        Value::List(items) => items.iter().try_for_each(|item| weigh_tensors(item, copies)),
+        Value::Table(fields) => fields.iter().try_for_each(|(_, field)| weigh_tensors(field, copies)),
+        Value::Object(Object::Tensor(cell)) => {
+            copies.weigh(Rc::as_ptr(cell).addr(), |_| Ok(SLOT * cell.tensor.borrow().count())).map(drop)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn expand(host: &Host, value: Value) -> Result<Json> {
     Ok(match value {
         Value::Nil => Json::Null,
         Value::Boolean(value) => value.into(),
@@ -32,20 +51,22 @@ pub(super) fn json(host: &Host, value: Value) -> Result<Json> {
         Value::Number(Number::Float(value)) => value.to_string().replace("inf", "Infinity").into(),
         Value::Text(text) => text.into(),
         Value::Bytes(bytes) => String::from_utf8_lossy(&bytes).into(),
-        Value::List(items) => items.into_iter().map(|item| json(host, item)).collect::<Result<_>>()?,
+        Value::List(items) => items.into_iter().map(|item| expand(host, item)).collect::<Result<_>>()?,
         Value::Table(entries) => {
             let present = entries.into_iter().filter(|(_, value)| !matches!(value, Value::Nil));
-            Json::Object(present.map(|(key, value)| Ok((key.to_string(), json(host, value)?))).collect::<Result<_>>()?)
+            Json::Object(
+                present.map(|(key, value)| Ok((key.to_string(), expand(host, value)?))).collect::<Result<_>>()?,
+            )
         }
         Value::Watched(watched) => {
             watched.notice.settle();
-            json(host, Value::Table(watched.fields))?
+            expand(host, Value::Table(watched.fields))?
         }
         Value::Object(object) if object.class() != Class::Debugger => {
             let fields = super::members(Some(object.class())).filter(|member| member.is_field);
             let entries =
                 fields.map(|field| Ok((field.name().into(), field.call(host, &mut [Value::Object(object.clone())])?)));
-            let mut table = json(host, Value::Table(entries.collect::<Result<_>>()?))?;
+            let mut table = expand(host, Value::Table(entries.collect::<Result<_>>()?))?;
             if let Object::Tensor(cell) = object {
                 let tensor = cell.tensor.borrow();
                 table["values"] =
@@ -60,7 +81,7 @@ pub(super) fn json(host: &Host, value: Value) -> Result<Json> {
 pub(super) fn element(host: &Host, tensor: &Tensor, index: usize) -> Result<Json> {
     match tensor.get(index) {
         Number::Integer(bits) if tensor.dtype() == DType::U64 => Ok((bits as u64).into()),
-        number => json(host, number.into_value()),
+        number => expand(host, number.into_value()),
     }
 }
 

@@ -11,6 +11,7 @@ use kscript_debugger::Number;
 use mlua::{AnyUserData, LightUserData, Lua, Table, Value as LuaValue, WeakLua};
 
 use super::{Adapter, internal};
+use crate::copies::{Copies, SLOT};
 use crate::error::{Error, Result, usage};
 use crate::object::{Class, Object};
 use crate::unread::{Notice, Watched};
@@ -42,6 +43,22 @@ fn handle(table: &Table) -> Option<Handle> {
 
 pub(super) fn object(table: &Table) -> Option<Object> {
     handle(table).map(|handle| handle.0.borrow().clone())
+}
+
+/// The bytes that a value refers to, once it is imported.
+fn weigh(value: &LuaValue, copies: &mut Copies, depth: usize) -> Result<usize> {
+    match value {
+        LuaValue::String(text) => copies.weigh_string(&text.as_bytes()),
+        LuaValue::Table(table) if handle(table).is_some() => Ok(0),
+        LuaValue::Table(_) if depth == MAX_DEPTH => Err(Error::too_deep()),
+        LuaValue::Table(table) => copies.weigh(table.to_pointer().addr(), |copies| {
+            table.pairs::<LuaValue, LuaValue>().try_fold(0, |size, entry| {
+                let (key, value) = entry.map_err(internal)?;
+                Ok(size + SLOT + weigh(&key, copies, depth + 1)? + weigh(&value, copies, depth + 1)?)
+            })
+        }),
+        _ => Ok(0),
+    }
 }
 
 /// A key that is not UTF-8 is escaped, so that it stays apart from the others.
@@ -123,7 +140,12 @@ impl Adapter {
             LuaValue::Table(table) => match self.object(table) {
                 Some(object) => Value::Object(object),
                 None if depth == MAX_DEPTH => return Err(Error::too_deep()),
-                None => self.import_table(lua, table, keeper, depth + 1)?,
+                None => {
+                    if depth == 0 {
+                        weigh(value, &mut Copies::default(), 0)?;
+                    }
+                    self.import_table(lua, table, keeper, depth + 1)?
+                }
             },
             other => return usage!("kscript cannot take a Lua {}", other.type_name()),
         })

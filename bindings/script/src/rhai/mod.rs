@@ -16,6 +16,7 @@ use rhai::{
     RhaiFunc, Scope,
 };
 
+use crate::copies::Copies;
 use crate::declare::Function;
 use crate::error::{Error, INTERRUPTED, Result, usage};
 use crate::failure::Position;
@@ -125,6 +126,21 @@ fn export(value: Value) -> Dynamic {
     }
 }
 
+/// Rhai copies arrays and maps itself, so only strings can be shared.
+fn weigh(value: &Dynamic, copies: &mut Copies, depth: usize) -> Result<()> {
+    if depth > MAX_DEPTH {
+        Err(Error::too_deep())
+    } else if let Ok(text) = value.as_immutable_string_ref() {
+        copies.weigh_string(text.as_bytes()).map(drop)
+    } else if let Ok(items) = value.as_array_ref() {
+        items.iter().try_for_each(|item| weigh(item, copies, depth + 1))
+    } else if let Ok(fields) = value.as_map_ref() {
+        fields.values().try_for_each(|field| weigh(field, copies, depth + 1))
+    } else {
+        Ok(())
+    }
+}
+
 fn stack_address() -> usize {
     let here = 0u8;
     std::ptr::from_ref(std::hint::black_box(&here)).addr()
@@ -150,6 +166,9 @@ impl Adapter {
             return Err(Error::too_deep());
         }
         let value = value.flatten();
+        if depth == 0 && (value.is_array() || value.is_map()) {
+            weigh(&value, &mut Copies::default(), 0)?;
+        }
         Ok(match value.type_id() {
             id if id == TypeId::of::<Object>() => Value::Object(value.cast()),
             _ if value.is_unit() => Value::Nil,
