@@ -72,7 +72,29 @@ fn report(failure: Failure) -> u8 {
     failure.code()
 }
 
+/// Runs `work` on a stack that is large enough for a script, and gives its exit code.
+fn on_large_stack(work: impl FnOnce() -> u8 + Send + 'static) -> ExitCode {
+    let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work);
+    match thread.map(std::thread::JoinHandle::join) {
+        Ok(Ok(code)) => code.into(),
+        Ok(Err(panic)) => std::panic::resume_unwind(panic),
+        Err(cause) => {
+            report(Failure::Usage(format!("there is no memory for a stack, or no thread to be had: {cause}"))).into()
+        }
+    }
+}
+
+fn serve_as_worker() -> u8 {
+    let Err(cause) = kscript_runner::serve() else { return 0 };
+    _ = writeln!(std::io::stderr(), "error: a worker of `kscript test` has failed: {cause}");
+    1
+}
+
 fn main() -> ExitCode {
+    kscript_script::provide_hunts(library::HUNTS);
+    if std::env::args_os().skip(1).eq([kscript_runner::WORKER_FLAG]) {
+        return on_large_stack(serve_as_worker);
+    }
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(help) if !help.use_stderr() => match help.print() {
@@ -81,17 +103,8 @@ fn main() -> ExitCode {
         },
         Err(mistake) => mistake.exit(),
     };
-    kscript_script::provide_hunts(library::HUNTS);
-    let work = move || match (execute(arguments), kscript_script::lost_output()) {
+    on_large_stack(move || match (execute(arguments), kscript_script::lost_output()) {
         (_, Some(cause)) => report(lost(cause)),
         (ended, None) => ended.unwrap_or_else(report),
-    };
-    let worker = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work);
-    match worker.map(std::thread::JoinHandle::join) {
-        Ok(Ok(code)) => code.into(),
-        Ok(Err(panic)) => std::panic::resume_unwind(panic),
-        Err(cause) => {
-            report(Failure::Usage(format!("there is no memory for a stack, or no thread to be had: {cause}"))).into()
-        }
-    }
+    })
 }

@@ -9,6 +9,7 @@ pub mod sarif;
 mod store;
 mod sweep;
 mod verdict;
+mod worker;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -22,6 +23,8 @@ pub use pool::Pool;
 use store::Store;
 pub use sweep::{Run, Sweep};
 pub use verdict::Verdict;
+use worker::Workers;
+pub use worker::{WORKER_FLAG, serve};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -65,10 +68,10 @@ impl Plan {
     pub fn new(paths: &[PathBuf], names: &[String], shard: Shard, pool: Pool, updates: bool) -> Result<Self, Error> {
         let (mut cases, mut broken) = (Vec::new(), Vec::new());
         let named: Vec<_> = paths.iter().map(|path| discover::real(path)).collect();
-        let list = |file: &PathBuf, interrupt| testing::list(file, interrupt, updates);
+        let workers = Workers::new();
         pool.run(
             &discover::scripts(paths)?,
-            list,
+            |file, interrupt| workers.list(file, &interrupt, updates),
             || (),
             |file, (listed, outcome), timing| {
                 let verdict = Verdict::new(file.clone(), None, outcome, timing);
@@ -101,9 +104,14 @@ impl Plan {
         let print = |text: &str| bar.suspend(|| kscript_script::print(text));
         verdicts.iter().for_each(|verdict| print(&verdict.text()));
         let (mut store, mut gallery, covers) = (Store::default(), Gallery::default(), coverage.is_some());
+        let workers = Workers::new();
         pool.run(
             &cases,
-            |case, interrupt| testing::run(case, interrupt, updates, covers),
+            // Coverage has no form in which it could leave a worker.
+            |case, interrupt| match covers {
+                true => testing::run(case, interrupt, updates, true),
+                false => workers.run(case, &interrupt, updates),
+            },
             || bar.inc(1),
             |case, mut outcome, timing| {
                 let snapshots = std::mem::take(&mut outcome.snapshots);

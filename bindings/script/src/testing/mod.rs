@@ -3,6 +3,7 @@
 //! Each case gets an interpreter of its own, which runs the whole script first. So no case can see what another did,
 //! and a result does not depend on the order, the workers or the shard.
 
+mod any_path;
 mod check;
 mod judge;
 mod launches;
@@ -20,6 +21,7 @@ pub use check::{Results, check};
 pub(crate) use judge::Judge;
 use kscript_debugger::profile::Coverage;
 pub(crate) use pictures::Mismatch;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 pub use snapshot::Snapshot;
 
@@ -38,8 +40,9 @@ const MAX_CASES: usize = 100_000;
 /// For each case. The last are kept, since it is those that end it.
 const MAX_MISMATCHES: usize = 4;
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Case {
+    #[serde(with = "any_path")]
     pub file: PathBuf,
     /// As it was given to `ks.test`.
     pub test: String,
@@ -51,6 +54,7 @@ pub struct Case {
 }
 
 /// Why a case failed, or its script did.
+#[derive(Serialize, Deserialize)]
 pub struct Problem {
     pub message: String,
     /// With the script's line.
@@ -59,6 +63,7 @@ pub struct Problem {
     pub place: Option<(String, usize)>,
 }
 
+#[derive(Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub problem: Option<Problem>,
     /// What its script printed.
@@ -70,6 +75,7 @@ pub struct Outcome {
     /// If it failed, its last comparisons that were not ok, with their pictures.
     pub comparisons: Vec<Json>,
     /// Empty unless it was asked for.
+    #[serde(skip)]
     pub coverage: Coverage,
 }
 

@@ -7,6 +7,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
+use super::any_path;
 use crate::error::{Result, usage};
 use crate::host::Host;
 use crate::write_whole;
@@ -16,15 +19,18 @@ const MAX_SHOWN: usize = 40;
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// What a case would store.
+#[derive(Serialize, Deserialize)]
 pub struct Snapshot {
+    #[serde(with = "any_path")]
     pub path: PathBuf,
     pub contents: Contents,
     pub is_changed: bool,
 }
 
 /// A value, as its files hold it.
-#[derive(PartialEq)]
+#[derive(PartialEq, Serialize, Deserialize)]
 pub struct Contents {
+    #[serde(with = "hex")]
     bytes: Vec<u8>,
     /// Only a string in UTF-8 needs this. JSON spells out its line ends, and other bytes are compared as they are.
     ends: Option<String>,

@@ -1,0 +1,46 @@
+//! What a worker does.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crossbeam_channel::{Sender, unbounded};
+use kscript_script::testing;
+
+use super::{Job, Reply, Request, send};
+
+/// Passes on each job with the flag that ends it. It ends the process when the parent has gone, whatever a script is doing.
+fn listen(socket: UnixStream, jobs: Sender<(Job, Arc<AtomicBool>)>) -> ! {
+    let mut interrupt = Arc::<AtomicBool>::default();
+    for line in BufReader::new(socket).lines().map_while(Result::ok) {
+        match serde_json::from_str(&line) {
+            Ok(Request::Start(job)) => {
+                interrupt = Arc::default();
+                _ = jobs.send((job, interrupt.clone()));
+            }
+            Ok(Request::Interrupt) => interrupt.store(true, Ordering::Relaxed),
+            Err(_) => std::process::exit(1),
+        }
+    }
+    std::process::exit(0)
+}
+
+/// Does the parent's jobs on this thread, which must have a script's stack.
+pub fn serve() -> io::Result<()> {
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // Neither a script nor a program that it starts may read the socket, or keep it open.
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    let ((offer, jobs), requests) = (unbounded(), socket.try_clone()?);
+    std::thread::Builder::new().spawn(move || listen(requests, offer))?;
+    for (job, interrupt) in jobs {
+        let reply: Reply = match job {
+            Job::List { file, updates } => testing::list(file.as_ref(), interrupt, updates),
+            Job::Run { case, updates } => (Vec::new(), testing::run(&case, interrupt, updates, false)),
+        };
+        send(&socket, &reply)?;
+    }
+    Ok(())
+}
