@@ -5,6 +5,8 @@ local report = require("kscript.hunts.report")
 
 ---The run is first tried at this many even steps, in case the condition does not stay false.
 local SAMPLES = 64
+---If it holds at all of those, it is tried after every `step` instructions, unless that takes more tries than this.
+local MAX_TRIES = 1 << 20
 
 ---The transfers that are in flight at one time and have landed by the next.
 ---@param dbg table
@@ -23,6 +25,8 @@ end
 ---@return table
 local function run(options)
   local dbg, condition, out, core = options.dbg, options.condition, report.new(), options.core or options.dbg:focus()
+  local step = math.tointeger(options.step or 1)
+  if not step or step < 1 then common.fail("`step` must be a whole number of instructions, at least 1") end
   local last = dbg:seek(options.to or math.maxinteger)
   local high, is_cut_short = last.time, last.reason ~= "done" and last.time ~= options.to
   if is_cut_short then out:say("The run did not finish: %s", last.message) end
@@ -52,7 +56,21 @@ local function run(options)
     low = time
   end
   if not turned then
-    out:say("The condition holds at the start, at the end, and at %d times between.", SAMPLES - 1)
+    if length // step > MAX_TRIES then
+      out:say("The condition holds at %d even steps, but may be false between them.", SAMPLES)
+      out:say("%d instructions are too many to try: narrow `from` and `to`, or give a `step` of at least %d.", length,
+        length // MAX_TRIES + 1)
+      return out:close({ ok = false })
+    end
+    low = start
+    while not turned and step < high - low do
+      if holds(low + step) then low = low + step else turned = low + step end
+    end
+  end
+  if not turned then
+    dbg:seek(high)
+    out:say("The condition holds at the start, at the end, and after every %s between.",
+      step == 1 and "instruction" or step .. " instructions")
     return out:close({ ok = not is_cut_short })
   end
   while turned - low > 1 do
@@ -69,6 +87,9 @@ end
 
 ---@type Hunt
 return {
-  options = { dbg = "debugger", condition = "string or function", core = "number?", from = "number?", to = "number?" },
+  options = {
+    dbg = "debugger", condition = "string or function", core = "number?", from = "number?", to = "number?",
+    step = "number?",
+  },
   run = run,
 }

@@ -62,3 +62,9 @@ fn a_plain_script_fails_at_the_line_of_a_comparison_that_it_ignored() {
         assert!(failure.is_none_or(is_named), "{script}: {ran:?}");
     }
 }
+
+#[test]
+#[ignore = "needs clang"]
+fn a_hunt_is_ok_only_if_it_looked_everywhere() {
+    check_named_verdicts(&Project::with(&["spells.c", "spells.lua"]), "spells.lua", 7);
+}

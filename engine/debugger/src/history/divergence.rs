@@ -199,6 +199,12 @@ impl Debugger {
         let second = first.as_ref().map(|_| other.record(&theirs, limit)).transpose()?.flatten();
         let records = match first.zip(second) {
             Some(records) => <[_; 2]>::from(records),
+            None if variables && ours.iter().all(|place| place.dtype.is_none()) => {
+                return refuse!(
+                    "the runs store more than {limit} bytes in their variables, which is too much to compare, and they \
+                     share no buffer: use smaller inputs"
+                );
+            }
             None if variables => {
                 self.warn("the runs store too much in their variables to compare, so only their buffers are")?;
                 return self.divergence(other, false);
