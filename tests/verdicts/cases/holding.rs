@@ -68,3 +68,22 @@ fn a_plain_script_fails_at_the_line_of_a_comparison_that_it_ignored() {
 fn a_hunt_is_ok_only_if_it_looked_everywhere() {
     check_named_verdicts(&Project::with(&["spells.c", "spells.lua"]), "spells.lua", 7);
 }
+
+#[test]
+fn rhais_own_exit_keeps_its_code() {
+    let project = Project::with(&[]);
+    for (call, code) in [("exit(3)", 3), ("exit(0)", 0), ("exit()", 0), ("exit(256)", 1)] {
+        project.write("it.rhai", format!("{call}; print(1);"));
+        let ran = project.kscript("it.rhai");
+        assert_eq!((ran.code, &*ran.stdout), (code, ""), "{call}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_check_fails_if_its_set_up_ignored_a_comparison() {
+    let project = Project::with(&["endings.c"]);
+    project.write("setup.lua", "dbg:launch('pauses', { 0 }) ks.compare(ks.tensor('u8', 1, 1), ks.tensor('u8', 1, 2))");
+    let ran = project.kscript("check endings.c --setup setup.lua");
+    assert!(ran.code == 1 && ran.stdout.contains("a comparison failed"), "{ran:?}");
+}

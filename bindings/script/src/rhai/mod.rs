@@ -340,6 +340,13 @@ fn engine(adapter: &Rc<Adapter>) -> Engine {
         // Rhai's own would end the script as a success, without the tests that follow.
         let refuse = || -> std::result::Result<(), Raised> { Err("a script with tests cannot `exit`".into()) };
         engine.register_fn("exit", refuse).register_fn("exit", move |_: Dynamic| refuse());
+    } else {
+        // Rhai's own would drop the code, so `exit(1)` would count as a success.
+        engine.register_fn("exit", |context: NativeCallContext, code: i64| -> std::result::Result<(), Raised> {
+            let error =
+                u8::try_from(code).map_or_else(|_| Error::Usage("an exit code is from 0 to 255".into()), Error::Exit);
+            Err(raise(error, context.call_position()))
+        });
     }
     let (interrupt, prints) = (adapter.host.interrupt.clone(), !printed::is_kept());
     let top = stack_address();

@@ -57,6 +57,12 @@ fn run(session: &Session) -> Result<(Option<Problem>, Option<Results>), Ending> 
     }
 }
 
+/// The set-up script's callbacks may compare during the run, so the script is weighed after it.
+fn run_after(setup: Option<Script>, session: &Session) -> Result<(Option<Problem>, Option<Results>), Ending> {
+    let (problem, results) = run(session)?;
+    Ok((problem.or_else(|| setup?.conclude().err().map(Problem::from)), results))
+}
+
 /// The error is a mistake of the caller's, which every run would share. What the outcome holds as output is the
 /// compiler's, the set-up script's and the program's standard error.
 pub fn check(
@@ -72,7 +78,7 @@ pub fn check(
         session.pass_warnings();
         let script =
             setup.map(|path| Script::run_under(Host { script: path.to_owned(), ..host }, Some(session.clone())));
-        let (problem, results) = match script.transpose().and_then(|_script| run(&session)) {
+        let (problem, results) = match script.transpose().and_then(|script| run_after(script, &session)) {
             Ok(ran) => ran,
             Err(ending @ (Ending::Failed(_) | Ending::Exit(_))) => (Some(ending.into()), None),
             Err(ending) => return Err(ending.to_string()),
