@@ -4,6 +4,7 @@ mod discovery;
 mod holding;
 mod memory;
 mod snapshots;
+mod tensors;
 
 use serde_json::Value as Json;
 

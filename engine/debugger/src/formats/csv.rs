@@ -28,6 +28,8 @@ pub(super) fn read(bytes: &[u8], options: &ReadOptions) -> Result<Tensor> {
     let (mut record, mut elements, mut rows) = (StringRecord::new(), Vec::new(), 0);
     let (mut first, mut heading) = (None, 0..0);
     let (mut grouped, mut point_is_decimal) = (None, separator != b';' || options.decimal.is_some());
+    // Where a first row that counts from 0 is, and whether any later cell is written as a float.
+    let (mut counting, mut has_floats) = (None, false);
     while reader.read_record(&mut record).map_err(failed)? {
         let at = skipped + record.position().map_or(0, |position| position.byte() as usize);
         let cells: Vec<_> = record.iter().filter(|cell| separator != b' ' || !cell.is_empty()).map(str::trim).collect();
@@ -77,6 +79,11 @@ pub(super) fn read(bytes: &[u8], options: &ReadOptions) -> Result<Tensor> {
         if indent < first_indent {
             return refuse!("line {}, column {}: the cell is empty: fill it in", line(first_at), indent + 1);
         }
+        if rows == 0 {
+            counting =
+                cells[indent..end].iter().zip(0usize..).all(|(text, column)| *text == column.to_string()).then_some(at);
+        }
+        has_floats = has_floats || cells.iter().any(|text| text.contains(['.', ',']));
         rows += 1;
         size(dtype, &[rows, end - indent])?;
     }
@@ -87,6 +94,14 @@ pub(super) fn read(bytes: &[u8], options: &ReadOptions) -> Result<Tensor> {
         );
     }
     let Some((_, indent, end)) = first else { return refuse!("it has no row of numbers") };
+    // A data frame numbers its columns so. A single 0 is too common as data.
+    let may_be_heading = has_floats && end - indent > 1 && options.skip.is_none() && options.shape.is_none();
+    if let Some(line) = counting.filter(|_| may_be_heading).map(line) {
+        return refuse!(
+            "line {line} counts from 0, so it may be a heading: set `skip` to {line}, or to {} to keep it",
+            line - 1
+        );
+    }
     Tensor::from_bytes(dtype, elements.into()).reshape(vec![rows, end - indent])
 }
 
