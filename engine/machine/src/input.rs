@@ -14,7 +14,7 @@ use crate::{Address, Answer, CoreId, Fault, Hook, Machine, Region, RegionKind, R
 /// The psABI's alignment of the stack pointer.
 const STACK_ALIGN: u64 = 16;
 /// More than glibc's or musl's.
-const THREAD_RECORD: u64 = 4096;
+pub const THREAD_RECORD: u64 = 4096;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {

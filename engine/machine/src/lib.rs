@@ -36,7 +36,7 @@ pub use fault::{Access, Fault};
 pub use guard::{Arrival, Guard};
 pub use history::{Future, Home, Landing, Position, Snapshot, Store};
 pub use image::{Image, ImageError};
-pub use input::{Input, InputError, Launch, Note};
+pub use input::{Input, InputError, Launch, Note, THREAD_RECORD};
 pub use isa::vector::{LaneKind, VectorShape};
 pub use machine::Machine;
 pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
@@ -44,6 +44,6 @@ pub use register::Register;
 pub use run::{Event, Follow, Run};
 pub use services::{
     Answer, Assertion, Dump, Effect, FileRequest, FileType, Hook, HookAccess, Output, Renaming, Request, SwbrkForm,
-    errno, open,
+    errno, open, thread_id,
 };
 pub use types::{Address, CoreId, Time, Xlen};

@@ -72,6 +72,12 @@ fn no_flag_that_guards_a_file_is_ignored() {
 
 #[test]
 #[ignore = "needs g++-riscv64-linux-gnu"]
+fn a_shared_mapping_shows_the_programs_changes_to_its_file() {
+    compare_with_native("mapped_file", 0..1);
+}
+
+#[test]
+#[ignore = "needs g++-riscv64-linux-gnu"]
 fn random_calls_give_what_linux_gives() {
     compare_with_native("file_walk", 0..12);
 }

@@ -469,7 +469,8 @@ impl Memory {
         self.copy_in(core, address, bytes)
     }
 
-    fn copy_in(&mut self, core: CoreId, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+    /// As `poke`, for pages that are known to be mapped, whatever their protection.
+    pub(crate) fn copy_in(&mut self, core: CoreId, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         for (page, within, part) in pieces(address, bytes.len()) {
             let written = address + part.start as u64..address + part.end as u64;
             let to = self.page_mut(core, page)?;

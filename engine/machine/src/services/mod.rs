@@ -20,6 +20,7 @@ pub use ebreak::SwbrkForm;
 pub use hooks::Hook;
 pub(crate) use htif::{Command, Htif, TOHOST};
 pub(crate) use linux::Process;
+pub use linux::thread_id;
 pub use output::{Dump, Output};
 pub use request::{Answer, FileRequest, FileType, HookAccess, Renaming, Request, errno, open};
 pub(crate) use sync::Synchronisation;

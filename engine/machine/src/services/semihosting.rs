@@ -106,7 +106,7 @@ impl Machine {
         };
         Ok(match &*path {
             b":tt" => self.state.process.files.add([Kind::Stdin, Kind::Stdout, Kind::Stderr][purpose].clone(), access),
-            b":semihosting-features" => self.state.process.files.add(Kind::Fixed(FEATURES), access),
+            b":semihosting-features" => self.state.process.files.add(Kind::Fixed(FEATURES.into()), access),
             _ => self.open(id, path, flags | access)?,
         })
     }

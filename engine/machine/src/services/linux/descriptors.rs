@@ -14,7 +14,7 @@ pub(in crate::services) enum Kind {
     Stdout,
     Stderr,
     /// Reads as these bytes, and swallows what is written.
-    Fixed(&'static [u8]),
+    Fixed(Arc<[u8]>),
     Random,
     Host {
         handle: u64,

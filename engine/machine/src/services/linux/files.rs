@@ -68,7 +68,7 @@ impl Machine {
             },
             ftruncate => match files.get(fd).map(|file| (&file.kind, file.flags & open::ACCESS)) {
                 Some((&Kind::Host { handle, .. }, open::WRITE_ONLY | open::READ_WRITE)) => {
-                    self.ask_file(id, FileRequest::Truncate { handle, size: wide(b, c) })?
+                    self.truncate(id, handle, wide(b, c))?
                 }
                 other => other.map_or(-EBADF, |_| -EINVAL),
             },
@@ -85,6 +85,11 @@ impl Machine {
         let answer = self.ask(id, request)?;
         let value = answer.value.unwrap_or(0);
         Ok(u64::try_from(value).map(|value| (value, answer.bytes)).map_err(|_| value))
+    }
+
+    pub(super) fn truncate(&mut self, id: CoreId, handle: u64, size: u64) -> Served<i64> {
+        let result = self.ask_file(id, FileRequest::Truncate { handle, size })?;
+        self.trim_mappings(id).map(|()| result)
     }
 
     pub(in crate::services) fn is_stream(&mut self, fd: u64) -> bool {
@@ -170,10 +175,13 @@ impl Machine {
             Kind::Host { handle, .. } => {
                 // On Linux, even `pwrite` appends to a file that was opened for that.
                 let at = (file.flags & open::APPEND == 0).then_some(offset.unwrap_or(file.position));
-                match self.ask_file(id, FileRequest::Write { handle, offset: at, bytes })? {
+                let end = match self.ask_file(id, FileRequest::Write { handle, offset: at, bytes })? {
                     error @ ..0 => return Ok(error),
-                    end if offset.is_none() => self.set_position(fd, end as u64),
-                    _ => {}
+                    end => end as u64,
+                };
+                self.refresh_mappings(id, end.saturating_sub(size as u64)..end)?;
+                if offset.is_none() {
+                    self.set_position(fd, end);
                 }
             }
             Kind::Stdout | Kind::Stderr => _ = self.print(file.kind == Kind::Stderr, &bytes)?,
@@ -199,7 +207,7 @@ impl Machine {
 
     pub(in crate::services) fn close(&mut self, id: CoreId, fd: u64) -> Served<i64> {
         if let Some(&Kind::Host { handle, .. }) = self.state.process.files.last_of(fd).map(|file| &file.kind) {
-            self.ask_file(id, FileRequest::Close(handle))?;
+            self.release_handle(id, handle)?;
         }
         Ok(self.state.process.files.remove(fd))
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use syscalls::riscv64::Sysno;
 
+use super::descriptors::{File, Kind};
 use crate::memory::PAGE_SIZE;
 use crate::observe::Happening;
 use crate::services::Served;
@@ -40,7 +41,7 @@ impl Machine {
     /// Drops the file mappings that these pages no longer hold.
     fn forget_files(&mut self, pages: &Range<u64>) {
         self.state.process.backed_pages.remove(pages.clone());
-        self.state.process.shared_file_pages.remove(pages.clone());
+        self.state.process.shared_files.unmap(pages.clone());
     }
 
     /// Gives the new break, or the old one if it cannot move.
@@ -70,8 +71,8 @@ impl Machine {
     ) -> Served<i64> {
         let mut contents = std::sync::Arc::<Vec<u8>>::default();
         let (is_file, is_shared) = (flags & MAP_ANONYMOUS == 0, flags & MAP_SHARED != 0);
+        let offset = if self.xlen == Xlen::Rv32 { offset * PAGE } else { offset };
         if is_file {
-            let offset = if self.xlen == Xlen::Rv32 { offset * PAGE } else { offset };
             // A copy could not pass writes on to the file.
             if (is_shared && protection & 2 != 0) || size > MAX_FILE_MAPPING || !offset.is_multiple_of(PAGE) {
                 return Ok(-EINVAL);
@@ -106,8 +107,11 @@ impl Machine {
         if is_file || is_shared {
             self.state.process.backed_pages.insert(pages.clone());
         }
-        if is_file && is_shared {
-            self.state.process.shared_file_pages.insert(pages.clone());
+        if is_file
+            && is_shared
+            && let Some(&mut File { kind: Kind::Host { handle, .. }, .. }) = self.state.process.files.get(fd)
+        {
+            self.state.process.shared_files.map(pages.clone(), handle, offset);
         }
         Ok(pages.start as i64)
     }
@@ -122,7 +126,7 @@ impl Machine {
                 self.forget_files(&pages);
                 self.memory.unmap(pages);
             }
-            Sysno::mprotect if argument & 2 != 0 && self.state.process.shared_file_pages.overlaps(&pages) => {
+            Sysno::mprotect if argument & 2 != 0 && self.state.process.shared_files.overlaps(&pages) => {
                 return -EACCES;
             }
             Sysno::mprotect => self.memory.protect(pages, kind(argument)),

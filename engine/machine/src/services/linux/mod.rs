@@ -5,16 +5,19 @@ mod descriptors;
 mod files;
 mod mapping;
 mod paths;
+mod processors;
+mod shared_files;
 mod start;
 mod threads;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rangemap::RangeSet;
 use syscalls::riscv64::Sysno;
 
 pub(super) use clock::{EPOCH, NANOSECONDS};
 pub(super) use descriptors::Kind;
+pub use threads::thread_id;
 
 use super::errno::{EFAULT, EINVAL, ENOMEM, ENOSYS, ENOTTY, ESRCH};
 use super::{After, Served};
@@ -23,6 +26,8 @@ use crate::{CoreId, Event, Fault, Machine, Xlen};
 
 const PROCESS_ID: i64 = 1000;
 const USER_ID: i64 = 1000;
+const SIG_DFL: u64 = 0;
+const SIG_IGN: u64 = 1;
 /// Past this many different unknown calls, the rest get no warning.
 const MAX_WARNINGS: usize = 100;
 
@@ -40,15 +45,26 @@ pub(crate) struct Process {
     /// The same for every seed, so that a sweep changes nothing but the schedule.
     random: Random,
     warned: BTreeSet<u64>,
-    /// The signals that are set to `SIG_IGN`.
-    ignored: BTreeSet<u64>,
+    affinities: processors::Affinities,
+    /// The handler of each signal that has been given one.
+    handlers: BTreeMap<u64, u64>,
     /// The pages that a file or shared memory lies behind, so that dropping them loses nothing.
     backed_pages: RangeSet<u64>,
-    /// The pages that are a shared mapping of a file. They are a copy, so they must never be written.
-    shared_file_pages: RangeSet<u64>,
+    shared_files: shared_files::SharedFiles,
     /// For semihosting.
     pub command_line: String,
     pub(super) last_error: i64,
+}
+
+impl Process {
+    fn handler(&self, signal: u64) -> u64 {
+        self.handlers.get(&signal).copied().unwrap_or(SIG_DFL)
+    }
+
+    /// By default these are ignored: no signal, and those for a child, going on, urgent data and a window.
+    fn ignores(&self, signal: u64) -> bool {
+        matches!((self.handler(signal), signal), (SIG_IGN, _) | (SIG_DFL, 0 | 17 | 18 | 23 | 28))
+    }
 }
 
 /// RV32 has its own numbers for the calls that take a 64-bit time, with the same layouts as RV64's.
@@ -80,18 +96,12 @@ impl Machine {
                 self.state.give_way(id);
                 0
             }
-            sched_getaffinity => self.affinity(b, c)?,
-            // There may be more threads than the processors that the program sees.
-            getcpu => [(a, id.0 % self.stacks.len() as u32), (b, 0)]
-                .into_iter()
-                .filter(|&(at, _)| at != 0)
-                .try_for_each(|(at, value)| self.memory.store(at, value))
-                .map(|()| 0)?,
+            sched_getaffinity => self.get_affinity(id, a, b, c)?,
+            sched_setaffinity => self.set_affinity(id, a, b, c)?,
+            getcpu => self.get_processor(id, a, b)?,
             kill | tkill | tgkill => match if call == tgkill { c } else { b } {
                 _ if call != tkill && a != 0 && a as i64 != PROCESS_ID => -ESRCH,
-                // These are ignored unless they are handled: no signal, and those for a child, going on, urgent data and a window.
-                0 | 17 | 18 | 23 | 28 => 0,
-                signal if self.state.process.ignored.contains(&signal) => 0,
+                signal if self.state.process.ignores(signal) => 0,
                 signal => return Err(Fault::Signal(signal).into()),
             },
 
@@ -127,7 +137,7 @@ impl Machine {
             rt_sigaction => self.signal_action(a, b, c)?,
             // No signal is ever delivered, so there is nothing to set up, and nothing was set before.
             rt_sigprocmask if c != 0 => self.write_fields(c, 8, &[0]).map(|()| 0)?,
-            rt_sigprocmask | sigaltstack | set_robust_list | sched_setaffinity | setrlimit => 0,
+            rt_sigprocmask | sigaltstack | set_robust_list | setrlimit => 0,
             // Nothing is cached, reordered or paged out.
             riscv_flush_icache | membarrier | fsync | fdatasync | msync | mlock | munlock | fadvise64 | flock => 0,
             // Files have no owners, permissions or times.
@@ -160,26 +170,17 @@ impl Machine {
         Ok(())
     }
 
-    /// Only whether a signal is ignored is kept. An action is a handler, flags, and a mask of 64 bits.
+    /// Only the handler is kept. An action is a handler, flags, and a mask of 64 bits.
     fn signal_action(&mut self, signal: u64, new: u64, old: u64) -> Served<i64> {
-        const SIG_IGN: u64 = 1;
         let width = self.xlen.bytes();
         if !(1..=64).contains(&signal) {
             return Ok(-EINVAL);
         }
         let handler = if new == 0 { None } else { Some(self.read_fields(new, width)?) };
         if old != 0 {
-            self.write_fields(
-                old,
-                width,
-                &[self.state.process.ignored.contains(&signal).into(), 0, 0, 0][..2 + 8 / width],
-            )?;
+            self.write_fields(old, width, &[self.state.process.handler(signal), 0, 0, 0][..2 + 8 / width])?;
         }
-        match handler {
-            Some([SIG_IGN]) => _ = self.state.process.ignored.insert(signal),
-            Some(_) => _ = self.state.process.ignored.remove(&signal),
-            None => {}
-        }
+        self.state.process.handlers.extend(handler.map(|[handler]| (signal, handler)));
         Ok(0)
     }
 

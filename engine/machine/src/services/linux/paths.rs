@@ -31,17 +31,6 @@ pub(in crate::services) struct Description {
     inode: u64,
 }
 
-fn device(path: &[u8]) -> Option<Kind> {
-    match path {
-        b"/dev/null" => Some(Kind::Fixed(b"")),
-        b"/dev/random" | b"/dev/urandom" => Some(Kind::Random),
-        b"/dev/stdin" => Some(Kind::Stdin),
-        b"/dev/stdout" => Some(Kind::Stdout),
-        b"/dev/stderr" => Some(Kind::Stderr),
-        _ => None,
-    }
-}
-
 fn on_host((size, kind): (u64, std::sync::Arc<Vec<u8>>)) -> Description {
     let inode = kind.last_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
     let mode = match kind.first() {
@@ -63,6 +52,18 @@ macro_rules! or_fail {
 }
 
 impl Machine {
+    /// The files that exist without a mount.
+    fn device(&self, path: &[u8]) -> Option<Kind> {
+        match path {
+            b"/dev/null" => Some(Kind::Fixed([].into())),
+            b"/dev/random" | b"/dev/urandom" => Some(Kind::Random),
+            b"/dev/stdin" => Some(Kind::Stdin),
+            b"/dev/stdout" => Some(Kind::Stdout),
+            b"/dev/stderr" => Some(Kind::Stderr),
+            _ => self.processor_list(path).map(|text| Kind::Fixed(text.into())),
+        }
+    }
+
     /// The path at `address`, joined to the folder that it is relative to.
     fn path(&mut self, folder: u64, address: u64) -> Outcome<Vec<u8>> {
         let path = string(&mut self.memory, address, MAX_PATH)?;
@@ -100,10 +101,7 @@ impl Machine {
             truncate => {
                 let path = or_fail!(self.path(AT_WORKING_DIRECTORY as u64, a));
                 let (handle, _) = or_fail!(self.ask_bytes(id, FileRequest::Open { path, flags: open::WRITE_ONLY }));
-                let result = self.ask_file(
-                    id,
-                    FileRequest::Truncate { handle, size: if self.xlen.bits() == 32 { b | c << 32 } else { b } },
-                )?;
+                let result = self.truncate(id, handle, if self.xlen.bits() == 32 { b | c << 32 } else { b })?;
                 return self.ask_file(id, FileRequest::Close(handle)).map(|_| Some(result));
             }
             faccessat => return Ok(Some(self.describe_at(id, a, b, 0)?.map_or_else(|error| error, |_| 0))),
@@ -143,13 +141,16 @@ impl Machine {
     pub(in crate::services) fn open(&mut self, id: CoreId, path: Vec<u8>, flags: u32) -> Served<i64> {
         // `O_PATH` only names a file, so it neither creates nor truncates one.
         let flags = if flags & open::PATH == 0 { flags } else { flags & (open::DIRECTORY | open::NO_FOLLOW) };
-        let kind = match device(&path) {
+        let kind = match self.device(&path) {
             _ if self.state.process.files.lowest_free(0).is_none() => Err(-EMFILE),
             Some(kind) => Ok(kind),
             None => self
                 .ask_bytes(id, FileRequest::Open { path: path.clone(), flags })?
                 .map(|(handle, _)| Kind::Host { handle, path }),
         };
+        if flags & open::TRUNCATE != 0 {
+            self.trim_mappings(id)?;
+        }
         Ok(kind.map_or_else(|error| error, |kind| self.state.process.files.add(kind, flags)))
     }
 
@@ -165,7 +166,7 @@ impl Machine {
         match self.path(folder, address)? {
             Err(error) if error == -ENOENT && flags & AT_EMPTY_PATH != 0 => self.describe(id, folder),
             Err(error) => Ok(Err(error)),
-            Ok(path) if let Some(kind) = device(&path) => Ok(Ok(Description::of_device(&kind))),
+            Ok(path) if let Some(kind) = self.device(&path) => Ok(Ok(Description::of_device(&kind))),
             Ok(path) => {
                 let request = FileRequest::DescribePath { path, follows: flags & AT_SYMLINK_NOFOLLOW == 0 };
                 Ok(self.ask_bytes(id, request)?.map(on_host))
@@ -175,7 +176,7 @@ impl Machine {
 
     fn read_link(&mut self, id: CoreId, folder: u64, path: u64, address: u64, room: i32) -> Served<Option<i64>> {
         let path = or_fail!(self.path(folder, path));
-        if room <= 0 || device(&path).is_some() {
+        if room <= 0 || self.device(&path).is_some() {
             return Ok(Some(-EINVAL));
         }
         let (_, target) = or_fail!(self.ask_bytes(id, FileRequest::ReadLink(path)));

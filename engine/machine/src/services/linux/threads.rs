@@ -30,7 +30,8 @@ pub(super) struct Threads {
     cleared_at_exit: BTreeMap<CoreId, u64>,
 }
 
-pub(super) fn thread_id(core: CoreId) -> i64 {
+/// What `gettid` gives on a core.
+pub fn thread_id(core: CoreId) -> i64 {
     PROCESS_ID + i64::from(core.0)
 }
 
@@ -52,6 +53,7 @@ impl Threads {
 impl Process {
     pub(crate) fn end_threads(&mut self) {
         self.threads = Threads::default();
+        self.affinities = Default::default();
     }
 }
 
@@ -130,6 +132,7 @@ impl Machine {
             None => self.state.cores.push(child),
         }
         self.state.launched.end += 1;
+        self.state.process.affinities.inherit(id, next);
         self.fit_to_cores();
         self.tell(Happening::Spawned(next));
         Ok(thread_id(next))
@@ -182,15 +185,5 @@ impl Machine {
             _ => -ENOSYS,
         };
         Ok(self.returning(id, result as u64))
-    }
-
-    /// The program sees as many processors as the device was given cores.
-    pub(super) fn affinity(&mut self, size: u64, address: u64) -> Served<i64> {
-        let mut mask = vec![0u8; self.stacks.len().next_multiple_of(64) / 8];
-        if size < mask.len() as u64 {
-            return Ok(-EINVAL);
-        }
-        (0..self.stacks.len()).for_each(|core| mask[core / 8] |= 1 << (core % 8));
-        Ok(self.memory.write(address, &mask).map(|()| mask.len() as i64)?)
     }
 }
