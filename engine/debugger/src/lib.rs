@@ -23,6 +23,7 @@ mod host;
 mod inspect;
 mod launch;
 mod layout;
+mod library_threads;
 mod load;
 mod motion;
 mod output;

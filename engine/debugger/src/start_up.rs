@@ -42,26 +42,6 @@ impl Debugger {
         call
     }
 
-    /// A launch's cores are no threads that glibc has started, so it takes no locks unless it is told of them. It keeps
-    /// that in a global, and in the first word of its record of each thread.
-    pub(crate) fn share_library(&mut self) -> Result<()> {
-        let address = |name| self.symbols.symbol(name).map(|symbol| Address(symbol.address));
-        let (is_alone, record) = (address("__libc_single_threaded"), address(kscript_sdk::THREAD_RECORD));
-        let cores: Vec<_> = self.machine("a launch")?.launched().collect();
-        let Some((is_alone, record)) =
-            is_alone.zip(record).filter(|_| cores.len() > 1 && self.program.library.is_some())
-        else {
-            return Ok(());
-        };
-        let mut below = [0; 4];
-        self.target.read(cores[0], record, &mut below)?;
-        self.write_bytes(cores[0], is_alone, vec![0].into())?;
-        cores.into_iter().try_for_each(|core| {
-            let start = self.target.register(core, Register::X(4))?.wrapping_sub(u32::from_le_bytes(below).into());
-            self.write_bytes(core, Address(start), vec![1].into())
-        })
-    }
-
     /// The hook that it was waiting for has been answered, or has failed.
     pub(crate) fn leave_start_up_hook(&mut self) {
         if let StartUp::Running { in_hook, .. } = &mut self.start_up {
