@@ -167,6 +167,9 @@ pub struct Device {
     /// Stop at each new finding; it turns the checks on
     #[arg(long)]
     stop_on_finding: bool,
+    /// The cores keep their accesses in order, so a relaxed or volatile hand-over is no race
+    #[arg(long)]
+    in_order: bool,
     /// Each core's local memory
     #[arg(long, value_name = "BYTES", default_value_t = Config::default().local_memory)]
     local_memory: u64,
@@ -257,6 +260,7 @@ impl Device {
             budget: self.budget,
             checks: self.checks.or(self.stop_on_finding.then_some(Kinds::ALL)).unwrap_or_default(),
             stop_on_finding: self.stop_on_finding,
+            in_order: self.in_order,
             flags: self.flags,
             environment: self.environment,
             mounts: self.mounts.into_iter().map(|folder| (folder.clone(), folder)).collect(),

@@ -34,3 +34,10 @@ end
 dbg:launch("length_is_rounded_down", { x, dbg:output("rows", "f32", { 2, 3 }, { strides = { 5, 1 } }), 8, 1 })
 dbg:resume()
 t.show("strided", dbg:findings()[1].message)
+
+for _, in_order in ipairs({ false, true }) do
+  dbg = ready("relaxed_flag_orders_nothing", { checks = true, cores = 2, in_order = in_order })
+  dbg:resume()
+  t.show("relaxed", #dbg:findings())
+end
+t.show("libraries", #dbg:libraries())

@@ -35,3 +35,10 @@ for fixed in [0, 1] {
 dbg.launch("length_is_rounded_down", [x, dbg.output("rows", "f32", [2, 3], #{ strides: [5, 1] }), 8, 1]);
 dbg.resume();
 t::show("strided", dbg.findings()[0].message);
+
+for in_order in [false, true] {
+    dbg = ready("relaxed_flag_orders_nothing", #{ checks: true, cores: 2, in_order: in_order });
+    dbg.resume();
+    t::show("relaxed", dbg.findings().len());
+}
+t::show("libraries", dbg.libraries().len());

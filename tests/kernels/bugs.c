@@ -355,6 +355,6 @@ KERNEL(lane_divides_by_zero_in_a_later_round) {
   for (int lane = 0; lane < 8; lane++) halves[0][lane] = __builtin_inff();
   for (int round = 0; round < n / 25; round++) {
     __riscv_vse32(tile, __riscv_vfdiv(__riscv_vle32_v_f32m1(x + 1, 8), (float)(round - 2), 8), 8);  //! numeric
-    __riscv_vse32(z, __riscv_vle32_v_f32m1(fixed ? halves[0] : tile, 8), 8);  //?
+    __riscv_vse32(z + 8 * round, __riscv_vle32_v_f32m1(fixed ? halves[0] : tile, 8), 8);  //?
   }
 }

@@ -1,6 +1,8 @@
 //! Gathers the findings of many cases, so that a sweep reports each bug once. A finding is plain JSON here.
 
-use indexmap::IndexMap;
+use std::collections::HashMap;
+use std::path::Path;
+
 use serde_json::{Value as Json, json};
 
 use crate::Verdict;
@@ -8,15 +10,32 @@ use crate::Verdict;
 /// The kind under which a failure that is no finding is reported.
 pub(crate) const FAILURE: &str = "test-failure";
 
-/// Keeps the first finding of each kind and place, with a list `cases` of the runs that gave it.
+/// What the finding shares with any other of the same bug. One with no `keys` is known by its kind and place.
+fn identities(finding: &Json) -> Vec<Json> {
+    let (file, is_allowed) = (finding.get("path").or(finding.get("file")), finding.get("allowed").is_some());
+    if let Some(keys) = finding["keys"].as_array().filter(|keys| !keys.is_empty()) {
+        // A key names files without their folders, and two programs may each have a `kernel.c`.
+        let folder = file.and_then(Json::as_str).and_then(|file| Path::new(file).parent());
+        return keys.iter().map(|key| json!([key, folder, is_allowed])).collect();
+    }
+    let place = finding.get("line").map_or_else(|| json!([finding["func"], finding["pc"]]), Json::clone);
+    vec![json!([finding["kind"], file, place, is_allowed])]
+}
+
+/// Keeps the first finding of each bug, with a list `cases` of the runs that gave it.
 /// Each finding comes with its run, as `{ file, name }`.
 pub fn merge(findings: impl IntoIterator<Item = (Json, Json)>) -> Vec<Json> {
-    let mut merged = IndexMap::<_, (Json, Vec<Json>)>::new();
+    let (mut merged, mut indices) = (Vec::<(Json, Vec<Json>)>::new(), HashMap::new());
     for (finding, case) in findings.into_iter().filter(|(finding, _)| finding.is_object()) {
-        let file = finding.get("path").or(finding.get("file"));
-        let place = finding.get("line").map_or_else(|| json!([finding["func"], finding["pc"]]), Json::clone);
-        let key = json!([finding["kind"], file, place, finding.get("allowed").is_some()]);
-        let (_, cases) = merged.entry(key).or_insert((finding, Vec::new()));
+        let identities = identities(&finding);
+        let index = identities.iter().find_map(|identity| indices.get(identity)).copied().unwrap_or(merged.len());
+        for identity in identities {
+            indices.entry(identity).or_insert(index);
+        }
+        if index == merged.len() {
+            merged.push((finding, Vec::new()));
+        }
+        let cases = &mut merged[index].1;
         if cases.last() != Some(&case) {
             cases.push(case);
         }
@@ -25,7 +44,7 @@ pub fn merge(findings: impl IntoIterator<Item = (Json, Json)>) -> Vec<Json> {
         finding["cases"] = cases.into();
         finding
     };
-    merged.into_values().map(with_cases).collect()
+    merged.into_iter().map(with_cases).collect()
 }
 
 fn case(verdict: &Verdict) -> Json {

@@ -5,7 +5,8 @@ use std::ops::Range;
 use kscript_machine::Access;
 use kscript_machine::isa::Flow;
 
-use crate::shade::{NON_FINITE, PLANES, Shades, UNDEFINED, union};
+use crate::race::{Rival, Touch};
+use crate::shade::{PLANES, Shades, UNDEFINED, union};
 use crate::shadow::{PAGE, mark, pieces, span};
 use crate::{Cause, Checker, Kind, Origin, Problem, Side, Style, Use};
 
@@ -46,11 +47,12 @@ impl Checker {
         let calls = self.thread.calls.top();
         let style = match style {
             Style::Transfer { .. } | Style::Free => style,
+            Style::Atomic if calls.atomic_size != 0 => style,
             _ if !calls.is_visible => Style::Hidden,
             Style::Word | Style::Flag if !calls.is_own => Style::Bulk,
             _ => style,
         };
-        let time = matches!(style, Style::Transfer { .. } | Style::Free).then_some(self.now.time);
+        let time = (style.is_transfer() || style == Style::Free).then_some(self.now.time);
         Side { core: self.now.core, pc: self.pc, access, style, is_narrow: false, is_update: false, time }
     }
 
@@ -58,7 +60,7 @@ impl Checker {
     /// that one mistake is one finding. With `may_overhang`, only the first byte must be in bounds.
     #[inline(always)]
     pub(crate) fn touch(&mut self, side: Side, bytes: Range<u64>, may_overhang: bool) -> u8 {
-        let (mut all, mut is_reported) = (0, false);
+        let (mut all, mut is_reported, mut rivals) = (0, false, Vec::new());
         for (address, within) in pieces(bytes.clone()) {
             let Some(page) = self.shadow.page(address) else { break };
             let marks = union(&page.marks[within.clone()]);
@@ -69,14 +71,35 @@ impl Checker {
                 && !(marks & mark::NO_WRITE != 0 && is_constant())
                 && marks & mark::PERIPHERAL == 0
             {
-                is_reported |= self.check_order(side, address, within);
+                let touch =
+                    Touch { side, address, time: self.now.time, is_muffled: self.thread.calls.top().is_muffled };
+                self.races.check(&mut self.shadow, touch, within, &mut rivals);
             }
         }
         if all & forbidden(side.access) != 0 {
             let checked = if may_overhang { span(bytes.start, 1) } else { bytes.clone() };
             is_reported |= self.check_bounds(side, checked, bytes.end - bytes.start, false);
         }
+        if !rivals.is_empty() {
+            is_reported |= self.report_races(side, rivals);
+        }
         if is_reported && side.access == Access::Read { all & !(mark::SUSPECT | mark::NO_READ) } else { all }
+    }
+
+    /// Says whether one of them is a race whatever the debug information says.
+    #[cold]
+    fn report_races(&mut self, this: Side, rivals: Vec<Rival>) -> bool {
+        for rival in &rivals {
+            let (address, other, has_landed) = (rival.address, rival.record.side, rival.has_landed());
+            let kind = if this.style.is_transfer() || other.style.is_transfer() { Kind::DmaRace } else { Kind::Race };
+            let problem = Problem::Race { address, this, other, has_landed, hand_overs: Vec::new() };
+            if let Some(index) = self.report(kind, problem, self.heap.around(address))
+                && let Problem::Race { hand_overs, .. } = &mut self.reports.all[index].problem
+            {
+                *hand_overs = self.races.hand_overs(rival, this.access);
+            }
+        }
+        rivals.iter().any(|rival| rival.is_certain)
     }
 
     /// Reports the first byte that may not be touched, if there is one. One that is not mapped counts after a fault.
@@ -104,12 +127,12 @@ impl Checker {
             }
             _ => Kind::OutOfBounds,
         };
-        self.report(kind, 0, Problem::Forbidden { access, address, size, style }, block);
+        self.report(kind, Problem::Forbidden { access, address, size, style }, block);
         true
     }
 
     pub(crate) fn load_strip(&mut self, bytes: Range<u64>) -> Strip {
-        let (mut strip, now) = (Strip::CLEAN, self.now);
+        let (mut strip, now) = (Strip::CLEAN, self.birth());
         let is_trusted = self.thread.calls.top().is_in_allocator;
         for (start, within) in pieces(bytes.clone()) {
             let Some(page) = self.shadow.page(start) else { break };
@@ -142,6 +165,7 @@ impl Checker {
         if marks & mark::SUSPECT != 0 {
             let now = self.now;
             if marks & mark::OUTPUT != 0 {
+                self.suspect_outputs.overwrite(bytes.clone());
                 pieces(bytes.clone()).for_each(|(address, _)| {
                     self.shadow.page(address).into_iter().for_each(|page| page.filled = Some(now))
                 });
@@ -154,7 +178,7 @@ impl Checker {
         self.store_clean(bytes.clone(), marks);
         for plane in PLANES {
             let Some(origin) = strip.origins[plane] else { continue };
-            let mut reached = None;
+            let (mut in_outputs, mut reaches_peripheral) = (Vec::<Range<u64>>::new(), false);
             for (start, within) in pieces(bytes.clone()) {
                 let Some(page) = self.shadow.page(start) else { break };
                 let bits = &strip.bits[plane][(start - bytes.start) as usize..][..within.len()];
@@ -167,43 +191,27 @@ impl Checker {
                     (start..).zip(&mut page.marks[within]).zip(bits).filter(|(_, bits)| **bits != 0)
                 {
                     let is_wrong = || plane == UNDEFINED || self.buffers.is_non_finite(address, bytes.start, data);
-                    match *marks {
-                        marks if marks & mark::OUTPUT != 0 && is_wrong() => {
-                            _ = reached.get_or_insert(Use::Output(address))
+                    if *marks & mark::OUTPUT != 0 && is_wrong() {
+                        match in_outputs.last_mut() {
+                            Some(run) if run.end == address => run.end += 1,
+                            _ => in_outputs.push(span(address, 1)),
                         }
-                        marks if marks & mark::PERIPHERAL != 0 && plane == UNDEFINED => reached = Some(Use::Peripheral),
-                        _ => *marks |= mark::SHADED[plane],
+                    }
+                    if *marks & mark::PERIPHERAL != 0 && plane == UNDEFINED {
+                        reaches_peripheral = true;
+                    } else {
+                        *marks |= mark::SHADED[plane];
                     }
                 }
             }
-            reached.into_iter().for_each(|usage| self.report_use(plane, usage, origin));
+            if reaches_peripheral {
+                self.report_use(plane, Use::Peripheral, origin);
+            }
+            if let Some(first) = in_outputs.first()
+                && let Some((key, report)) = self.draft_use(plane, Use::Output(first.start), origin)
+            {
+                self.suspect_outputs.add(in_outputs, key, report);
+            }
         }
-    }
-
-    #[cold]
-    pub(crate) fn report_use(&mut self, plane: usize, usage: Use, origin: Origin) {
-        if plane == NON_FINITE {
-            // Its place is where it was made.
-            return self.reports.add(
-                Kind::Numeric,
-                [origin.address, 0],
-                [self.now; 2],
-                Problem::NonFinite { usage, origin },
-                None,
-            );
-        }
-        let calls = self.thread.calls.top();
-        // What a library has formatted from an undefined value comes out later, at another place.
-        let is_echo = usage == Use::Printed && self.blamed.contains(&origin.moment());
-        let is_librarys = origin.cause() == Cause::Unwritten && self.thread.calls.is_librarys(origin.address);
-        if calls.is_in_allocator || is_echo || is_librarys {
-            return;
-        }
-        if !calls.is_own && usage != Use::Printed && self.blamed.len() < 1 << 20 {
-            self.blamed.insert(origin.moment());
-        }
-        let is_read = matches!(origin.cause(), Cause::Unwritten | Cause::PastEnd);
-        let kind = if origin.cause() == Cause::PastEnd { Kind::OutOfBounds } else { Kind::Uninitialized };
-        self.report(kind, 0, Problem::Undefined { usage, origin }, self.heap.near(origin.address).filter(|_| is_read));
     }
 }

@@ -89,6 +89,14 @@ pub(crate) struct Buffers {
 }
 
 impl Buffers {
+    /// The start of the latest buffer that an address lies in or close behind.
+    pub fn start_near(&self, address: u64) -> Option<u64> {
+        let reach = |buffer: &Buffer| {
+            buffer.bytes.start..buffer.bytes.end.saturating_add(if buffer.is_placed { 0 } else { PAGE as u64 })
+        };
+        self.all.iter().rfind(|buffer| reach(buffer).contains(&address)).map(|buffer| buffer.bytes.start)
+    }
+
     /// Whether it is in a buffer's slack, or between its elements.
     pub fn is_margin(&self, address: u64) -> bool {
         let is_around =

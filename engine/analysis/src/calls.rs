@@ -9,8 +9,10 @@ use kscript_machine::observe::View;
 use crate::call_stack::CallStack;
 use crate::heap::Request;
 use crate::program::Scan;
+use crate::registers::A0;
+use crate::shade::Birth;
 use crate::shadow::mark;
-use crate::{Checker, Role};
+use crate::{Checker, Moment, Role};
 
 pub(crate) const SP: u8 = 2;
 /// Accesses this far above `sp` are taken for those of a function's own temporaries.
@@ -22,8 +24,16 @@ const MAX_FRAME: u64 = 1 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Call {
-    /// The last few calls from the user's code, hashed.
-    sites: u64,
+    /// The calls from the user's code that led here.
+    path: u64,
+    /// When the innermost call of the user's code began.
+    pub entered: Time,
+    /// The calling convention keeps nothing in the vector registers from before this.
+    pub vectors_since: Time,
+    /// Whether the function takes or returns vectors in their registers.
+    passes_vectors: bool,
+    /// In one of the library's atomic functions, the size of the variable, and otherwise 0.
+    pub atomic_size: u8,
     pub is_own: bool,
     /// Whether its accesses are the user's: its own code's, or those of a `memcpy` that it called.
     pub is_visible: bool,
@@ -43,6 +53,10 @@ pub(crate) struct Calls {
     functions: CallStack<Call, MAX_DEPTH>,
     /// What the allocator has been asked for, with the depth of that call.
     pub request: Option<(usize, Request)>,
+    /// The read-write lock that a call at this depth is taking, and whether that is to write.
+    locking: Option<(usize, u64, bool)>,
+    /// The variable that one of the library's atomic functions was last given.
+    pub atomic_address: u64,
     /// The stack that the machine gave the core.
     stack: Range<u64>,
     /// The instruction after one that put the upper half of an address into `sp`.
@@ -50,9 +64,13 @@ pub(crate) struct Calls {
 }
 
 impl Calls {
-    pub fn new(is_own: bool, stack: Range<u64>) -> Self {
+    pub fn new(is_own: bool, stack: Range<u64>, now: Time) -> Self {
         let top = Call {
-            sites: 0,
+            path: 0,
+            entered: now,
+            vectors_since: now,
+            passes_vectors: false,
+            atomic_size: 0,
             is_own,
             is_visible: is_own,
             is_in_allocator: false,
@@ -62,7 +80,7 @@ impl Calls {
             left: None,
             library_top: 0,
         };
-        Self { functions: CallStack::new(top), request: None, stack, half_loaded: 0 }
+        Self { functions: CallStack::new(top), request: None, locking: None, atomic_address: 0, stack, half_loaded: 0 }
     }
 
     #[inline(always)]
@@ -76,8 +94,14 @@ impl Calls {
     }
 
     /// Tells apart the places that a user would. All of a library's call is one.
+    #[inline(always)]
     pub fn place(&self, pc: u64) -> u64 {
-        self.top().sites.rotate_left(32) ^ if self.top().is_own { pc } else { 0 }
+        self.top().path ^ if self.top().is_own { pc } else { 0 }
+    }
+
+    #[inline(always)]
+    pub fn birth(&self, at: Moment, pc: u64) -> Birth {
+        Birth { at, place: self.place(pc) as u32 }
     }
 }
 
@@ -90,12 +114,17 @@ impl Checker {
             if is_direct { view.xlen().unsigned(op.pc.wrapping_add(op.immediate())) } else { view.address() & !1 };
         let sp = view.xlen().unsigned(view.x(SP));
         let linkage = op.linkage();
+        let passes_vectors = calls.top().passes_vectors;
         let has_returned = calls.functions.leave(linkage, target, sp);
         if let Some(link) = linkage.calls {
             calls.functions.call(link, op.next_pc(), sp);
             let top = &mut calls.functions.top;
             if top.is_own {
-                top.sites = top.sites << 21 ^ op.pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 43;
+                top.path = self.paths.extend(top.path, op.pc, target);
+            }
+            top.passes_vectors = link == Link::Alternate || self.program.vector_functions.contains(&target);
+            if !top.passes_vectors {
+                top.vectors_since = view.time;
             }
             // A far call is an `auipc` and a `jalr` through the link register itself.
             let is_by_pointer = !is_direct && op.rs1 != op.rd && link == Link::Standard;
@@ -103,6 +132,14 @@ impl Checker {
             top.starts_thread = false;
         } else if has_returned {
             let depth = calls.functions.depth();
+            if !passes_vectors {
+                calls.functions.top.vectors_since = view.time;
+            }
+            if let Some((_, lock, to_write)) = calls.locking.take_if(|(asked_at, ..)| *asked_at > depth)
+                && view.x(A0) == 0
+            {
+                self.races.order.lock(self.now.core, lock, to_write);
+            }
             if let Some((_, request)) = calls.request.take_if(|(asked_at, _)| *asked_at > depth) {
                 self.end_request(view, request);
             }
@@ -120,10 +157,17 @@ impl Checker {
         let (calls, is_own) = (&mut self.thread.calls, self.program.is_own(target));
         let (role, top) = (self.program.roles.get(&target).filter(|_| may_be_entry), &mut calls.functions.top);
         let caller = *top;
+        if is_own && view.op.linkage().calls == Some(Link::Standard) {
+            top.entered = view.time;
+        }
         if is_own != top.is_own && !top.is_in_allocator {
             (top.is_own, top.is_visible, top.is_muffled, top.scan) = (is_own, is_own, false, None);
+            top.atomic_size = 0;
             top.library_top = if is_own { 0 } else { view.xlen().unsigned(view.x(SP)) };
             top.left = (!is_own && view.op.linkage().calls.is_none()).then_some(view.time);
+            if top.left.is_some() {
+                top.path = self.paths.extend(top.path, view.op.pc, target);
+            }
         }
         match role.filter(|_| !caller.is_in_allocator) {
             None => {}
@@ -136,6 +180,20 @@ impl Checker {
             }
             Some(Role::Move) => (top.is_visible, top.scan) = (caller.is_visible, None),
             Some(&Role::Scan(scan)) => (top.is_visible, top.scan) = (caller.is_visible, Some(scan)),
+            // It works on a whole word, whatever else is in that.
+            Some(&Role::Atomic { size }) if caller.is_own => {
+                (top.atomic_size, top.scan) = (size, Some(Scan::Anywhere));
+                calls.atomic_address = view.xlen().unsigned(view.x(A0));
+            }
+            Some(&Role::Lock { to_write }) if !caller.is_muffled => {
+                top.is_muffled = true;
+                calls.locking = Some((calls.functions.depth(), view.xlen().unsigned(view.x(A0)), to_write));
+            }
+            Some(Role::Unlock) if !caller.is_muffled => {
+                top.is_muffled = true;
+                self.races.order.unlock(self.now.core, view.xlen().unsigned(view.x(A0)));
+            }
+            Some(Role::Atomic { .. } | Role::Lock { .. } | Role::Unlock) => {}
             Some(&Role::Muffled { starts }) => (top.is_muffled, top.starts_thread) = (!is_own, starts),
             Some(&Role::Printf { format }) => {
                 top.is_muffled = !is_own;

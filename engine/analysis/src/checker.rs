@@ -3,22 +3,36 @@
 use std::ops::Range;
 
 use kscript_machine::observe::{News, Observer, Paused, Scratch, Turn};
-use kscript_machine::{Address, CoreId, Event, Hook, Input, Launch, Machine, RegionKind, Register, Status};
+use kscript_machine::{Address, CoreId, Event, Hook, Input, Launch, Machine, RegionKind, Register, Status, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::buffers::Buffers;
 use crate::calls::Calls;
 use crate::heap::Heap;
 use crate::layout::Layouts;
+use crate::outputs::SuspectOutputs;
+use crate::overruns::Overruns;
+use crate::paths::Paths;
 use crate::race::Races;
 use crate::registers::{Scalars, slot_of};
-use crate::report::Reports;
+use crate::report::{MAX_REPORTS, Reports};
 use crate::scalar::Stash;
 use crate::shade::{Shades, UNDEFINED};
 use crate::shadow::{Shadow, mark, span, whole_pages};
 use crate::spin::Spins;
 use crate::sticky::UndefinedFlags;
-use crate::{Block, Kind, Kinds, Moment, Note, Problem, Program, Report};
+use crate::{Block, Kind, Kinds, Moment, Note, Program, Report};
+
+/// A limit that the checks have reached, past which they may miss something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortfall {
+    /// No more than this many reports are kept.
+    Reports(usize),
+    /// Some of the program's memory has no shadow.
+    Memory,
+    /// The race check has forgotten earlier accesses.
+    Histories,
+}
 
 pub struct Checker {
     pub(crate) program: Program,
@@ -27,6 +41,9 @@ pub struct Checker {
     pub(crate) races: Races,
     pub(crate) heap: Heap,
     pub(crate) buffers: Buffers,
+    pub(crate) suspect_outputs: SuspectOutputs,
+    pub(crate) overruns: Overruns,
+    pub(crate) paths: Paths,
     pub(crate) spins: Spins,
     pub(crate) scratch: Scratch,
     pub(crate) stash: Stash,
@@ -51,9 +68,9 @@ pub(crate) struct Thread {
     pub vectors: [Option<Shades>; 2],
     pub flags: UndefinedFlags,
     pub calls: Calls,
-    /// For each id, how many trace ranges are open, with the start of the first and its pc.
+    /// For each id, how many trace ranges are open, with the start of the first and its place.
     pub ranges: FxHashMap<i64, (u64, Moment, u64)>,
-    /// Its transfers that have not been waited for: the start, its pc, the destination and the tag.
+    /// Its transfers that have not been waited for: the start, its place, the destination and the tag.
     pub transfers: Vec<(Moment, u64, u64, u8)>,
 }
 
@@ -62,6 +79,11 @@ impl Thread {
         let (scalars, ranges) = (Scalars::new(), FxHashMap::default());
         let flags = UndefinedFlags::default();
         Box::new(Self { scalars, vectors: [None, None], flags, calls, ranges, transfers: Vec::new() })
+    }
+
+    /// For a core that runs nothing.
+    pub fn idle() -> Box<Self> {
+        Self::new(Calls::new(true, 0..0, Time(0)))
     }
 }
 
@@ -87,16 +109,19 @@ impl Checker {
         Self {
             reports: Reports::new(wanted),
             shadow,
-            races: Races::new(wanted.has(Kind::Race) || wanted.has(Kind::DmaRace)),
+            races: Races::new(wanted.has(Kind::Race) || wanted.has(Kind::DmaRace), program.is_in_order),
             heap: Heap::default(),
             buffers: Buffers::default(),
+            suspect_outputs: SuspectOutputs::default(),
+            overruns: Overruns::default(),
+            paths: Paths::default(),
             spins: Spins::default(),
             scratch: Scratch::new(machine),
             stash: Stash::default(),
             layouts: Layouts::new(),
             now: Moment::default(),
             pc: 0,
-            thread: Thread::new(Calls::new(true, 0..0)),
+            thread: Thread::idle(),
             parked: FxHashMap::default(),
             blamed: FxHashSet::default(),
             vector_bytes: machine.vector_registers(CoreId(0)).len(),
@@ -108,42 +133,39 @@ impl Checker {
         &self.reports.all
     }
 
+    /// The heap block that holds this address now.
+    pub fn block_at(&self, address: u64) -> Option<Block> {
+        self.heap.around(address)
+    }
+
     /// Whether each new report pauses the run with [`Event::Noticed`].
     pub fn pause_at_reports(&mut self, pauses: bool) {
         (self.reports.pauses, self.reports.is_due) = (pauses, false);
     }
 
-    /// The limits that have been reached, in words.
-    pub fn shortfalls(&self) -> impl Iterator<Item = &'static str> {
+    pub fn shortfalls(&self) -> impl Iterator<Item = Shortfall> {
         let all = [
-            (self.reports.is_full(), "there are too many different findings, so no more are kept"),
-            (self.shadow.is_full(), "the program has touched 8 GiB, and the rest of its memory is not checked"),
-            (
-                self.races.has_forgotten,
-                "the race check ran out of room and forgot earlier accesses, so it may miss a race",
-            ),
+            self.reports.has_dropped.then_some(Shortfall::Reports(MAX_REPORTS)),
+            self.shadow.is_full().then_some(Shortfall::Memory),
+            self.races.has_forgotten.then_some(Shortfall::Histories),
         ];
-        all.into_iter().filter(|(is_reached, _)| *is_reached).map(|(_, words)| words)
+        all.into_iter().flatten()
     }
 
     pub(crate) fn select(&mut self, core: CoreId) {
         if self.now.core != core {
-            let next = self.parked.remove(&core).unwrap_or_else(|| Thread::new(Calls::new(true, 0..0)));
+            let next = self.parked.remove(&core).unwrap_or_else(Thread::idle);
             self.parked.insert(self.now.core, std::mem::replace(&mut self.thread, next));
             (self.now.core, self.shadow.core) = (core, core);
         }
         self.races.select(core);
     }
 
-    /// Reports the present instruction. `also` tells apart problems that it may have with different partners.
-    #[cold]
-    pub(crate) fn report(&mut self, kind: Kind, also: u64, problem: Problem, block: Option<Block>) {
-        let shown = Moment { time: self.thread.calls.top().left.unwrap_or(self.now.time), ..self.now };
-        self.reports.add(kind, [self.thread.calls.place(self.pc), also], [self.now, shown], problem, block);
-    }
-
     fn take_input(&mut self, machine: &Machine, input: &Input) {
         self.spins.give_up(machine.time());
+        if matches!(input, Input::Launch(_)) || machine.is_over() {
+            self.settle_outputs();
+        }
         match input {
             Input::Buffer { start, size, .. } => {
                 self.shadow.map(whole_pages(&span(start.0, *size)), Some(mark::NO_ACCESS));
@@ -152,6 +174,7 @@ impl Checker {
             Input::Write { core, address, bytes } => {
                 self.select(*core);
                 self.shadow.edit(span(address.0, bytes.len() as u64), mark::SUSPECT, 0);
+                self.suspect_outputs.overwrite(span(address.0, bytes.len() as u64));
             }
             Input::Register { core, register, .. } => {
                 self.select(*core);
@@ -176,15 +199,21 @@ impl Checker {
 
     fn launch(&mut self, machine: &Machine, launch: &Launch) {
         self.shadow.drop_local_pages();
-        self.races.launch(&mut self.shadow, launch.cores.clone());
-        self.parked.clear();
-        for core in machine.launched().filter(|&core| machine.status(core) == Status::Ready) {
+        // The threads that outlive an earlier launch go on as they were.
+        let is_live = |core: CoreId| !matches!(machine.status(core), Status::Idle | Status::Done);
+        let end = machine.launched().filter(|&core| is_live(core)).last().map_or(launch.cores.end, |core| core.0 + 1);
+        self.races.launch(&mut self.shadow, launch.cores.start..end);
+        self.overruns = Overruns::default();
+        self.select(CoreId(launch.cores.start));
+        self.parked.retain(|&core, _| core.0 >= launch.cores.end && is_live(core));
+        for core in launch.cores.clone().map(CoreId) {
             self.select(core);
             let (sp, top) = (machine.register(core, Register::SP).unwrap_or(0), machine.stack_top(core).0);
             let bottom = machine.regions().iter().find(|region| region.kind == RegionKind::Stack(core));
             self.thread = Thread::new(Calls::new(
                 self.program.is_own(launch.entry.0),
                 bottom.map_or(sp, |stack| stack.start.0)..top,
+                machine.time(),
             ));
             self.shadow.edit(sp..top, mark::SUSPECT, 0);
         }

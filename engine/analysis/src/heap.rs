@@ -25,6 +25,9 @@ pub struct Block {
     pub size: u64,
     pub allocated: Moment,
     pub freed: Option<Moment>,
+    /// The places of its allocation and of its `free`, each with the user's calls that led there.
+    pub(crate) place: u64,
+    pub(crate) free_place: u64,
     /// Whether the user's code asked for it, and not a library.
     is_users: bool,
 }
@@ -40,6 +43,7 @@ pub(crate) struct Request {
     job: Job,
     arguments: [u64; 3],
     at: Moment,
+    place: u64,
     /// The block that `realloc` was given.
     old: Option<Block>,
     has_margins: bool,
@@ -84,26 +88,27 @@ impl Heap {
 impl Checker {
     pub(crate) fn begin_request(&mut self, view: &View, job: Job, first: u8, is_users: bool) -> Request {
         let arguments = [0, 1, 2].map(|index| view.xlen().unsigned(view.x(first + index)));
+        let place = self.thread.calls.place(self.pc);
         let mut old = self.heap.0.get(&arguments[0]).copied().filter(|_| matches!(job, Job::Free | Job::Realloc));
         if let Some(block) = old.take_if(|block| block.freed.is_some()) {
-            self.report(Kind::UseAfterFree, 0, Problem::FreedAgain, Some(block));
+            self.report(Kind::UseAfterFree, Problem::FreedAgain, Some(block));
         } else if let Some(block) = old {
             if self.races.is_shared {
                 self.touch(self.side(Access::Write, Style::Free), span(block.start, block.size.min(FREE_REACH)), false);
             }
-            self.heap.0.insert(block.start, Block { freed: Some(self.now), ..block });
+            self.heap.0.insert(block.start, Block { freed: Some(self.now), free_place: place, ..block });
             // `realloc` has yet to copy it.
             if job == Job::Free {
                 self.shadow.lay(block.bytes(), mark::NO_ACCESS);
             }
         }
-        Request { job, arguments, at: self.now, old, has_margins: !self.thread.calls.top().is_own, is_users }
+        Request { job, arguments, at: self.now, place, old, has_margins: !self.thread.calls.top().is_own, is_users }
     }
 
     pub(crate) fn end_request(
         &mut self,
         view: &View,
-        Request { job, arguments, at, old, has_margins, is_users }: Request,
+        Request { job, arguments, at, place, old, has_margins, is_users }: Request,
     ) {
         let ([first, second, third], result) = (arguments, view.xlen().unsigned(view.x(A0)));
         self.thread.scalars.clear(A0.into());
@@ -138,7 +143,8 @@ impl Checker {
         {
             return;
         }
-        let room = self.heap.insert(Block { start, size, allocated: at, freed: None, is_users });
+        let room = self.heap.insert(Block { start, size, allocated: at, freed: None, place, free_place: 0, is_users });
+        self.overruns.forget(room.clone());
         let kept = old.map_or(0, |old| old.size.min(size));
         if old.is_some_and(|old| old.start != start) {
             self.shadow.edit(span(start, kept), mark::NO_ACCESS, 0);

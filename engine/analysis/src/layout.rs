@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use kscript_machine::Time;
 use kscript_machine::isa::{Flow, Operand};
 use kscript_machine::observe::{Lanes, Operands, View};
 
-use crate::shade::{Shades, parts};
-use crate::{Cause, Moment, Origin};
+use crate::shade::{Birth, Shades, parts};
+use crate::{Cause, Origin};
 
 const SLOTS: usize = 256;
 
@@ -68,16 +69,17 @@ impl Layout {
         })
     }
 
-    /// Makes undefined what the instruction leaves agnostic.
+    /// Makes undefined what the instruction leaves agnostic. The registers hold nothing of the program's from before
+    /// `since`, so an earlier instruction is not to blame for the undefined lanes that this one leaves alone.
     #[inline(always)]
-    pub fn leave_agnostic(&self, view: &View, undefined: &mut Shades, now: Moment) {
+    pub fn leave_agnostic(&self, view: &View, undefined: &mut Shades, now: Birth, since: Time) {
         if self.tail.as_ref().is_none_or(|tail| !tail.is_empty()) || !self.rest.is_empty() {
-            self.leave_lanes(view, undefined, now);
+            self.leave_lanes(view, undefined, now, since);
         }
     }
 
     #[inline(never)]
-    fn leave_lanes(&self, view: &View, undefined: &mut Shades, now: Moment) {
+    fn leave_lanes(&self, view: &View, undefined: &mut Shades, now: Birth, since: Time) {
         let origin = |cause| Some(Origin::new(cause, now, view.op.pc));
         match &self.tail {
             Some(tail) => undefined.fill(tail.clone(), origin(Cause::Tail)),
@@ -85,11 +87,9 @@ impl Layout {
                 undefined.fill(bits, origin(if is_tail { Cause::Tail } else { Cause::MaskedOff }))
             }),
         }
+        let is_stale = |origin: Origin| origin == Origin::default() || origin.moment().time < since;
         let rest = &self.rest;
-        if !rest.is_empty()
-            && undefined.origin(rest.start / 8) == Origin::default()
-            && undefined.any(rest.start..rest.start + 1)
-        {
+        if !rest.is_empty() && is_stale(undefined.origin(rest.start / 8)) && undefined.any(rest.start..rest.start + 1) {
             undefined.fill(rest.clone(), origin(Cause::Rest));
         }
     }

@@ -56,9 +56,9 @@ impl Stash {
 }
 
 impl Checker {
-    fn birth(&self, format: Format, bits: u64) -> Origin {
+    fn non_finite_birth(&self, format: Format, bits: u64) -> Origin {
         let is_nan = bits & ((1 << format.fraction_bits) - 1) != 0;
-        Origin::new(if is_nan { Cause::Nan } else { Cause::Infinity }, self.now, self.pc)
+        Origin::new(if is_nan { Cause::Nan } else { Cause::Infinity }, self.birth(), self.pc)
     }
 
     #[inline]
@@ -91,7 +91,8 @@ impl Checker {
         let Some(format) = floats.result.filter(|format| !format.is_finite(bits)) else { return };
         let were_finite =
             floats.source.is_none_or(|source| self.stash.values.iter().all(|&value| source.is_finite(value)));
-        if let Some(origin) = self.stash.inherited.or_else(|| were_finite.then(|| self.birth(format, bits))) {
+        if let Some(origin) = self.stash.inherited.or_else(|| were_finite.then(|| self.non_finite_birth(format, bits)))
+        {
             self.thread.scalars.set_plane(result_slot(view.op), NON_FINITE, all_of(format), origin);
         }
     }
@@ -163,7 +164,7 @@ impl Checker {
                         origin = origin.or(self.vectors(NON_FINITE).first(lanes.lane(lane)));
                     }
                 }
-                origin = origin.or_else(|| were_finite.then(|| self.birth(format, bits)));
+                origin = origin.or_else(|| were_finite.then(|| self.non_finite_birth(format, bits)));
             }
             if origin.is_some() || self.thread.vectors[NON_FINITE].is_some() {
                 self.vectors(NON_FINITE).fill(result.lane(lane), origin);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::registers::A0;
 
@@ -17,6 +17,14 @@ pub struct Program {
     pub extents: Vec<Range<u64>>,
     /// The unused bytes between variables.
     pub gaps: Vec<Range<u64>>,
+    /// Where each global variable starts, sorted.
+    pub variables: Vec<u64>,
+    /// The loads and stores that the compiler has listed as atomic.
+    pub atomics: FxHashSet<u64>,
+    /// The entries of the functions that take or return vectors in their registers.
+    pub vector_functions: FxHashSet<u64>,
+    /// Whether a core's accesses take effect in their order, so that every load acquires and every store releases.
+    pub is_in_order: bool,
 }
 
 /// A function of the C library that the checks must know.
@@ -28,6 +36,12 @@ pub enum Role {
     Move,
     /// It searches or compares, perhaps a word at a time and so past the end.
     Scan(Scan),
+    /// It is an atomic operation on a variable of so many bytes, whose address is its first argument.
+    Atomic { size: u8 },
+    /// It takes a read-write lock if it returns 0.
+    Lock { to_write: bool },
+    /// It gives one up.
+    Unlock,
     /// Its locks order nothing that a program may rely on. If it `starts` a thread, what it calls by a pointer is exempt.
     Muffled { starts: bool },
     /// The same for a `printf`, which has its format in this register.
@@ -54,6 +68,14 @@ pub enum Job {
 }
 
 impl Role {
+    /// For a global function in the user's code, which stands in for the C library's only by its exact standard name.
+    pub fn of_replacement(name: &str) -> Option<Self> {
+        let is_internal = name.starts_with('_') || INTERNAL.contains(&name);
+        Self::of(name)
+            .filter(|role| !is_internal && matches!(role, Self::Allocator { .. } | Self::Scan(_) | Self::Printf { .. }))
+    }
+
+    /// For a function of the toolchain's libraries.
     pub fn of(name: &str) -> Option<Self> {
         // Newlib's inner functions take the thread's record first.
         let (name, first) = match name.strip_prefix('_').and_then(|name| name.strip_suffix("_r")) {
@@ -86,12 +108,11 @@ impl Role {
         Some(match name {
             _ if is_in(MOVES) => Self::Move,
             _ if is_in("strlen strcpy stpcpy") => Self::Scan(Scan::AtZero),
-            // The library's small atomics work on a whole word, whatever else is in it.
-            _ if is_in(SCANS)
-                || name.starts_with("libat_")
-                || name.starts_with("atomic_") && name.ends_with(['1', '2']) =>
-            {
-                Self::Scan(Scan::Anywhere)
+            _ if is_in(SCANS) => Self::Scan(Scan::Anywhere),
+            _ if let Some(size) = atomic_size(name) => Self::Atomic { size },
+            "pthread_rwlock_unlock" => Self::Unlock,
+            _ if name.starts_with("pthread_rwlock_") && name.ends_with("lock") => {
+                Self::Lock { to_write: name.ends_with("wrlock") }
             }
             "printf" => Self::Printf { format: first },
             "fprintf" | "sprintf" | "dprintf" => Self::Printf { format: first + 1 },
@@ -102,6 +123,14 @@ impl Role {
     }
 }
 
+/// For a function of libatomic or libgcc, such as `__atomic_exchange_1` or `__sync_fetch_and_add_2`.
+fn atomic_size(name: &str) -> Option<u8> {
+    let operation = name.strip_prefix("atomic_").or(name.strip_prefix("sync_"))?;
+    operation.rsplit_once('_')?.1.parse().ok().filter(|size| matches!(size, 1 | 2 | 4 | 8))
+}
+
+/// The allocators' inner functions whose names are not reserved.
+const INTERNAL: [&str; 3] = ["malloc_impl", "malloc_donate", "malloc_arena_thread_freeres"];
 const MOVES: &str = "memcpy memmove memset mempcpy bcopy bzero wmemcpy wmemmove wmemset qsort read write pread pwrite";
 const SCANS: &str = "strnlen strchr strchrnul strrchr strcmp strncmp strncpy stpncpy strlcpy strcat strncat strlcat \
     strstr strspn strcspn strpbrk strcasecmp strncasecmp memchr memrchr rawmemchr memccpy memcmp bcmp memmem wcslen \

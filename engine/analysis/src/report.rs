@@ -3,10 +3,10 @@
 use kscript_machine::{Access, CoreId, Fault, Time};
 use rustc_hash::FxHashMap;
 
-use crate::{Block, Origin};
+use crate::{Block, HandOver, Origin, Side, Style};
 
-/// A program with more different problems than this has enough to go on with.
-const MAX_REPORTS: usize = 2000;
+/// This bounds their memory. It is far more than anyone reads, since a script may allow any number of them.
+pub(crate) const MAX_REPORTS: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -22,6 +22,8 @@ pub enum Kind {
     Deadlock,
     Numeric,
     UnpairedTrace,
+    /// A check that was asked for could not be done. This is no check itself, so it is not among the named kinds.
+    Unchecked,
 }
 
 impl Kind {
@@ -41,7 +43,7 @@ impl Kind {
     ];
 
     pub fn name(self) -> &'static str {
-        Self::NAMED[self as usize].1
+        Self::NAMED.get(self as usize).map_or("unchecked", |(_, name)| name)
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -64,6 +66,10 @@ impl Kinds {
         self.0 == 0
     }
 
+    pub fn iter(self) -> impl Iterator<Item = Kind> {
+        Kind::NAMED.into_iter().map(|(kind, _)| kind).filter(move |&kind| self.has(kind))
+    }
+
     #[must_use]
     pub fn without(self, kind: Kind) -> Self {
         Self(self.0 & !(1 << kind as u16))
@@ -81,40 +87,6 @@ impl FromIterator<Kind> for Kinds {
 pub struct Moment {
     pub time: Time,
     pub core: CoreId,
-}
-
-/// How memory is accessed, as far as races go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Style {
-    /// It cannot be atomic: a vector, a misaligned access, or a copy by the library.
-    Bulk,
-    /// An aligned scalar. A relaxed atomic load or store is the same instruction.
-    Word,
-    /// The same where an atomic has been before.
-    Flag,
-    /// An AMO, a load-reserved, a store-conditional, or the store that a fence releases.
-    Atomic,
-    /// The library's own business, which is taken to be right.
-    Hidden,
-    Free,
-    Transfer {
-        tag: u8,
-    },
-}
-
-/// One of the two accesses of a race.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Side {
-    pub core: CoreId,
-    pub pc: u64,
-    pub access: Access,
-    pub style: Style,
-    /// Whether it is a scalar of less than four bytes.
-    pub is_narrow: bool,
-    /// Whether it is a store to what the core has just loaded, as in `n++`.
-    pub is_update: bool,
-    /// Kept for a transfer and a `free`. Any other access is the last that `pc` made to the address.
-    pub time: Option<Time>,
 }
 
 /// What a value was needed for.
@@ -161,6 +133,8 @@ pub enum Problem {
         this: Side,
         other: Side,
         has_landed: bool,
+        /// Those that may have been meant to order the two, the latest first.
+        hand_overs: Vec<HandOver>,
     },
     Pending {
         started: Moment,
@@ -184,15 +158,53 @@ pub struct Report {
     pub shown: Moment,
     /// The heap block that it is about.
     pub block: Option<Block>,
+    /// When the innermost call of the user's code began.
+    pub call: Time,
+    /// The index of the report of an overrun that it follows from.
+    pub symptom_of: Option<usize>,
     /// The instructions that had it.
     pub count: u64,
-    latest: Time,
+    pub(crate) latest: Time,
+}
+
+impl Report {
+    pub(crate) fn new(kind: Kind, problem: Problem, at: Moment) -> Self {
+        Self { kind, problem, at, shown: at, block: None, call: at.time, symptom_of: None, count: 1, latest: at.time }
+    }
+
+    /// Counts a later report with the same key. An instruction counts once, however many of its bytes are wrong.
+    pub(crate) fn repeat(&mut self, later: &Self) {
+        let is_new_transfer = matches!(later.problem, Problem::Pending { .. });
+        if std::mem::replace(&mut self.latest, later.latest) != later.latest || is_new_transfer {
+            self.count += later.count;
+        }
+    }
+}
+
+/// Problems with the same key are one report.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Key {
+    pub kind: Kind,
+    /// The instruction, and the user's calls that led to it.
+    pub place: u64,
+    /// The other place that has a part in it: the birth of a value, a `free`, or the other side of a race.
+    pub source: u64,
+    pub object: u64,
+    pub symptom_of: Option<usize>,
+}
+
+impl Key {
+    pub fn at(kind: Kind, place: u64) -> Self {
+        Self { kind, place, source: 0, object: 0, symptom_of: None }
+    }
 }
 
 pub(crate) struct Reports {
     pub wanted: Kinds,
     pub all: Vec<Report>,
-    by_place: FxHashMap<(Kind, [u64; 2]), usize>,
+    by_key: FxHashMap<Key, usize>,
+    /// Whether one has been dropped for want of room.
+    pub has_dropped: bool,
     pub pauses: bool,
     /// Whether the run should pause for a new one.
     pub is_due: bool,
@@ -200,29 +212,25 @@ pub(crate) struct Reports {
 
 impl Reports {
     pub fn new(wanted: Kinds) -> Self {
-        Self { wanted, all: Vec::new(), by_place: FxHashMap::default(), pauses: false, is_due: false }
+        Self { wanted, all: Vec::new(), by_key: FxHashMap::default(), has_dropped: false, pauses: false, is_due: false }
     }
 
-    pub fn is_full(&self) -> bool {
-        self.all.len() >= MAX_REPORTS
-    }
-
-    /// Reports with the same kind and `place` are one.
-    pub fn add(
-        &mut self,
-        kind: Kind,
-        place: [u64; 2],
-        [at, shown]: [Moment; 2],
-        problem: Problem,
-        block: Option<Block>,
-    ) {
-        if let Some(known) = self.by_place.get(&(kind, place)).map(|&index| &mut self.all[index]) {
-            let is_new_transfer = matches!(problem, Problem::Pending { .. });
-            known.count += u64::from(std::mem::replace(&mut known.latest, at.time) != at.time || is_new_transfer);
-        } else if self.wanted.has(kind) && !self.is_full() {
-            self.by_place.insert((kind, place), self.all.len());
-            self.all.push(Report { kind, problem, at, shown, block, count: 1, latest: at.time });
-            self.is_due = self.pauses;
+    /// Gives the index that it is kept or counted at, unless it is not wanted or there is no room.
+    pub fn add(&mut self, key: Key, report: Report) -> Option<usize> {
+        if let Some(&index) = self.by_key.get(&key) {
+            self.all[index].repeat(&report);
+            return Some(index);
         }
+        if !self.wanted.has(key.kind) {
+            return None;
+        }
+        if self.all.len() >= MAX_REPORTS {
+            self.has_dropped = true;
+            return None;
+        }
+        self.by_key.insert(key, self.all.len());
+        self.all.push(report);
+        self.is_due = self.pauses;
+        Some(self.all.len() - 1)
     }
 }

@@ -7,6 +7,7 @@ use kscript_machine::isa::{Flow, Operand};
 use kscript_machine::observe::{Instructions, Then, View};
 
 use crate::calls::SP;
+use crate::race::Fence;
 use crate::registers::{A0, NONE, result_slot, slot, value};
 use crate::shade::{NON_FINITE, PLANES, Shade, UNDEFINED};
 use crate::{Checker, Use};
@@ -181,7 +182,9 @@ impl Checker {
         let op = view.op;
         match op.row.flow {
             _ if op.is_opaque() => self.thread.scalars.clear(op.word as usize >> 7 & 31),
-            Flow::Fence if !self.thread.calls.top().is_muffled => self.races.fence(op.word, view.retired()),
+            Flow::Fence if !self.thread.calls.top().is_muffled => {
+                Fence::decode(op.word).into_iter().for_each(|fence| self.races.fence(fence))
+            }
             Flow::Configure => self.need(sources, Use::Length),
             Flow::Csr => {
                 self.access_csr(view, sources[0]);

@@ -1,11 +1,15 @@
 //! The scalar loads and stores, and the atomics.
 
+use std::ops::Range;
+
 use kscript_machine::Access;
 use kscript_machine::isa::Operand;
 use kscript_machine::observe::{Then, View};
 
 use crate::access::{Strip, forbidden, harmless};
+use crate::calls::{SP, TEMPORARIES};
 use crate::program::Scan;
+use crate::race::Ordering;
 use crate::registers::{result_slot, value};
 use crate::shade::{PLANES, Shade, UNDEFINED, number};
 use crate::shadow::{PAGE, mark, span};
@@ -14,6 +18,27 @@ use crate::{Checker, Side, Style, Use};
 #[inline(always)]
 fn low(bytes: usize) -> u64 {
     u64::MAX >> (64 - 8 * bytes)
+}
+
+/// The operations of the atomic instructions, by their top five bits.
+const SWAP: u32 = 1;
+const RESERVE: u32 = 2;
+const CONDITIONAL: u32 = 3;
+const XOR: u32 = 4;
+const OR: u32 = 8;
+const AND: u32 = 12;
+
+/// The bits that an atomic instruction is sure to be about. Compilers do an atomic of a byte or two on its whole word,
+/// with a mask or with a reservation, so the bytes which those leave alone may be another variable's.
+fn affected_bits(view: &View, operand: u64) -> u64 {
+    match view.op.word >> 27 {
+        _ if view.op.row.form.bytes != 4 => u64::MAX,
+        RESERVE => 0,
+        CONDITIONAL => view.peek(view.address(), 4).map_or(u64::MAX, |old| old ^ operand),
+        XOR | OR => operand,
+        AND => !operand,
+        _ => u64::MAX,
+    }
 }
 
 impl Checker {
@@ -39,12 +64,12 @@ impl Checker {
         if access == Access::Read && self.is_past_string(view, address) {
             return 0;
         }
-        let is_muffled = self.thread.calls.top().is_muffled;
-        let (is_released, is_update) =
-            if is_aligned && !is_muffled { self.races.weigh(view, access) } else { (false, false) };
+        let is_ordering = is_aligned && self.races.is_shared && !self.thread.calls.top().is_muffled;
+        let is_temporary = address.wrapping_sub(view.xlen().unsigned(view.x(SP))) < TEMPORARIES;
+        let is_update = is_ordering && !is_temporary && self.races.is_update(access, address);
         let style = match () {
             () if !is_aligned => Style::Bulk,
-            () if is_released => Style::Atomic,
+            () if is_ordering && self.program.atomics.contains(&view.op.pc) => Style::Atomic,
             () if is_flag => Style::Flag,
             () => Style::Word,
         };
@@ -54,9 +79,12 @@ impl Checker {
             && size == view.xlen().bytes() as u64
             && view.op.row.form.rd == Operand::X;
         let side = Side { is_narrow: size < 4, is_update, ..self.side(access, style) };
+        if is_ordering && access == Access::Write {
+            self.races.begin_store(&side);
+        }
         let marks = self.touch(side, bytes.clone(), may_overhang);
-        if is_released {
-            self.races.end_atomic();
+        self.races.end_operation();
+        if style == Style::Atomic && !is_flag {
             self.shadow.edit(bytes, 0, mark::FLAG);
         }
         marks
@@ -125,11 +153,38 @@ impl Checker {
         self.store_strip(span(view.address(), size as u64), marks, &strip, &data);
     }
 
+    /// Checks an atomic instruction's access, and gives its marks.
+    fn reach_atomically(&mut self, view: &View, word: Range<u64>, access: Access, operand: u64) -> u8 {
+        let call = *self.thread.calls.top();
+        // The word may reach past the variable. The library's functions are told which bytes are meant.
+        let meant = span(self.thread.calls.atomic_address, call.atomic_size.into());
+        let is_told = word.contains(&meant.start) && !meant.is_empty();
+        let is_within = |at: &u64| self.shadow.marks(*at).is_some_and(|marks| marks & forbidden(access) == 0);
+        let bytes = match word.clone().find(is_within).zip(word.clone().rfind(is_within)) {
+            _ if is_told => meant.start..meant.end.min(word.end),
+            Some((first, last)) => first..last + 1,
+            None => word.clone(),
+        };
+        if !call.is_muffled {
+            // GCC 12 leaves the fence off some of the library's own releases.
+            let [releases, acquires] = [25, 26].map(|bit| view.op.word >> bit & 1 != 0 || !call.is_own);
+            self.races.begin_atomic(&mut self.shadow, bytes.clone(), access, Ordering { acquires, releases });
+        }
+        let affected = if is_told || !call.is_own { u64::MAX } else { affected_bits(view, operand) }.to_le_bytes();
+        let affected = &affected[(bytes.start - word.start) as usize..(bytes.end - word.start) as usize];
+        let (mut marks, mut start) = (0, bytes.start);
+        for run in affected.chunk_by(|a, b| (*a == 0) == (*b == 0)) {
+            let style = if run[0] == 0 { Style::Enclosing } else { Style::Atomic };
+            marks |= self.touch(self.side(access, style), span(start, run.len() as u64), false);
+            start += run.len() as u64;
+        }
+        self.races.end_operation();
+        self.shadow.edit(bytes, 0, mark::FLAG);
+        marks
+    }
+
     #[inline(never)]
     pub(crate) fn atomic(&mut self, view: &View, source: usize) -> Then {
-        const SWAP: u32 = 1;
-        const RESERVE: u32 = 2;
-        const CONDITIONAL: u32 = 3;
         let (op, kind) = (view.op, view.op.word >> 27);
         self.need([usize::from(op.rs1)], Use::Address);
         let bytes = span(view.address(), op.row.form.bytes.into());
@@ -138,18 +193,7 @@ impl Checker {
             return self.go_on();
         }
         let access = if kind == RESERVE { Access::Read } else { Access::Write };
-        // An atomic of a byte or two is done on their whole word, which may reach past the variable.
-        let is_within = |at: &u64| self.shadow.marks(*at).is_some_and(|marks| marks & forbidden(access) == 0);
-        let (first, last) = (bytes.clone().find(is_within), bytes.clone().rfind(is_within));
-        let bytes = first.zip(last).map_or(bytes, |(first, last)| first..last + 1);
-        if !self.thread.calls.top().is_muffled {
-            // GCC 12 leaves the fence off some of the library's own releases.
-            let ordering = if self.thread.calls.top().is_own { op.word >> 25 & 3 } else { 3 };
-            self.races.atomic(&mut self.shadow, bytes.clone(), ordering, kind != RESERVE, view.retired());
-        }
-        let marks = self.touch(self.side(access, Style::Atomic), bytes.clone(), false);
-        self.races.end_atomic();
-        self.shadow.edit(bytes, 0, mark::FLAG);
+        let marks = self.reach_atomically(view, bytes, access, value(view, source));
         if self.reports.is_due {
             return self.pause();
         }

@@ -10,9 +10,10 @@ use crate::access::strips;
 use crate::calls::Calls;
 use crate::checker::Thread;
 use crate::registers::slot_of;
+use crate::report::Key;
 use crate::shade::{NON_FINITE, UNDEFINED};
 use crate::shadow::{mark, span};
-use crate::{Checker, Kind, Problem, Side, Style, Use};
+use crate::{Checker, Kind, Problem, Report, Side, Style, Use};
 
 /// How many ids one core may have open at once.
 const MAX_RANGES: usize = 1 << 16;
@@ -44,9 +45,9 @@ impl Checker {
                     self.thread.transfers.retain(|transfer| transfer.3 != tag);
                     self.races.awaited(tag);
                 }
-                Happening::Barrier => self.races.barrier(machine.launched().count()),
-                Happening::Signal(flag) => self.races.signal(flag),
-                Happening::Wait(flag) => self.races.wait(flag),
+                Happening::Barrier => self.races.order.barrier(self.now.core, machine.team_size()),
+                Happening::Signal(flag) => self.races.order.signal(self.now.core, flag),
+                Happening::Wait(flag) => self.races.order.wait(self.now.core, flag),
                 Happening::Spawned(child) => self.spawn(machine, child),
                 Happening::Mark { starts, id, .. } => self.mark(starts, id),
                 Happening::Fault(ref fault) => self.fault(machine, fault),
@@ -85,7 +86,7 @@ impl Checker {
     fn transfer(&mut self, machine: &Machine, transfer: &Transfer) {
         let style = Style::Transfer { tag: transfer.tag };
         let [reading, writing] = [Access::Read, Access::Write].map(|access| self.side(access, style));
-        self.thread.transfers.push((self.now, self.pc, transfer.to, transfer.tag));
+        self.thread.transfers.push((self.now, self.thread.calls.place(self.pc), transfer.to, transfer.tag));
         self.races.begin_transfer(reading, writing);
         let core = self.now.core;
         for (to, from) in transfer.each_row() {
@@ -112,22 +113,22 @@ impl Checker {
         {
             self.shadow.forget(stack.start.0..stack.end().0);
         }
-        let mut thread = Thread::new(Calls::new(self.program.is_own(self.pc), 0..0));
+        let mut thread = Thread::new(Calls::new(self.program.is_own(self.pc), 0..0, self.now.time));
         thread.scalars = self.thread.scalars.clone();
         self.parked.insert(child, thread);
         self.races.spawn(child);
     }
 
     fn mark(&mut self, starts: bool, id: i64) {
-        let ranges = &mut self.thread.ranges;
+        let (place, ranges) = (self.thread.calls.place(self.pc), &mut self.thread.ranges);
         let has_room = ranges.len() < MAX_RANGES;
         match (starts, ranges.get_mut(&id)) {
             (true, Some((open, ..))) => *open += 1,
-            (true, None) => ranges.extend(has_room.then_some((id, (1, self.now, self.pc)))),
+            (true, None) => ranges.extend(has_room.then_some((id, (1, self.now, place)))),
             (false, Some((1, ..))) => _ = ranges.remove(&id),
             (false, Some((open, ..))) => *open -= 1,
             (false, None) if has_room => {
-                self.report(Kind::UnpairedTrace, 0, Problem::Unpaired { id, started: None }, None)
+                self.report(Kind::UnpairedTrace, Problem::Unpaired { id, started: None }, None);
             }
             (false, None) => {}
         }
@@ -157,24 +158,20 @@ impl Checker {
             Fault::Unmapped { .. } | Fault::Protected { .. } => Kind::OutOfBounds,
             _ => return,
         };
-        self.report(kind, 0, Problem::Fault(fault.clone()), None);
+        self.report(kind, Problem::Fault(fault.clone()), None);
     }
 
     fn end(&mut self, machine: &Machine) {
-        let thread = std::mem::replace(&mut self.thread, Thread::new(Calls::new(true, 0..0)));
-        for (started, pc, to, tag) in thread.transfers {
-            self.reports.add(Kind::DmaPending, [pc, 0], [self.now; 2], Problem::Pending { started, to, tag }, None);
+        let thread = std::mem::replace(&mut self.thread, Thread::idle());
+        for (started, place, to, tag) in thread.transfers {
+            let report = Report::new(Kind::DmaPending, Problem::Pending { started, to, tag }, self.now);
+            self.reports.add(Key::at(Kind::DmaPending, place), report);
         }
         let mut ranges: Vec<_> = thread.ranges.into_iter().collect();
         ranges.sort_by_key(|(_, (_, started, _))| started.time);
-        for (id, (_, started, pc)) in ranges {
-            self.reports.add(
-                Kind::UnpairedTrace,
-                [pc, 1],
-                [self.now; 2],
-                Problem::Unpaired { id, started: Some(started) },
-                None,
-            );
+        for (id, (_, started, place)) in ranges {
+            let report = Report::new(Kind::UnpairedTrace, Problem::Unpaired { id, started: Some(started) }, self.now);
+            self.reports.add(Key::at(Kind::UnpairedTrace, place), report);
         }
         // A script gets the result of the launch's first core.
         let has_returned = self.pc == machine.return_address().0 && machine.launched().next() == Some(self.now.core);
@@ -187,7 +184,7 @@ impl Checker {
                 self.report_use(NON_FINITE, Use::Result, shade.origins[NON_FINITE]);
             }
         }
-        self.races.end();
+        self.races.order.end(self.now.core);
     }
 }
 

@@ -29,19 +29,32 @@ pub enum Cause {
     Nan,
 }
 
+/// When a suspect value is made, and a hash of the instruction with the user's calls that led to it.
+#[derive(Clone, Copy)]
+pub(crate) struct Birth {
+    pub at: Moment,
+    pub place: u32,
+}
+
 /// Packed, since memory holds many.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C, packed(4))]
 pub struct Origin {
     /// The time, 15 bits of the core, and 3 of the cause.
     packed: u64,
     /// What was read, or else the instruction's own.
     pub address: u64,
+    place: u32,
 }
 
 impl Origin {
     #[inline]
-    pub(crate) fn new(cause: Cause, at: Moment, address: u64) -> Self {
-        Self { packed: at.time.0 << 18 | u64::from(at.core.0) << 3 | cause as u64, address }
+    pub(crate) fn new(cause: Cause, Birth { at, place }: Birth, address: u64) -> Self {
+        Self { packed: at.time.0 << 18 | u64::from(at.core.0) << 3 | cause as u64, address, place }
+    }
+
+    pub(crate) fn place(self) -> u32 {
+        self.place
     }
 
     pub fn cause(self) -> Cause {

@@ -93,7 +93,12 @@ impl Checker {
         };
         clear(undefined);
         non_finite.iter_mut().for_each(clear);
-        layout.leave_agnostic(view, undefined, self.now);
+        layout.leave_agnostic(
+            view,
+            undefined,
+            self.thread.calls.birth(self.now, self.pc),
+            self.thread.calls.top().vectors_since,
+        );
         Some(self.stash.before_vector(view, layout, self.reports.wanted))
     }
 
@@ -122,8 +127,8 @@ impl Checker {
                 self.thread.scalars.set_plane(result_slot(view.op), NON_FINITE, 0, Origin::default());
             }
         }
-        let now = self.now;
-        layout.leave_agnostic(view, self.vectors(UNDEFINED), now);
+        let (birth, since) = (self.birth(), self.thread.calls.top().vectors_since);
+        layout.leave_agnostic(view, self.vectors(UNDEFINED), birth, since);
         self.stash.before_vector(view, layout, self.reports.wanted)
     }
 

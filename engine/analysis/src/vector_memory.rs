@@ -90,7 +90,6 @@ impl Checker {
         if address & (element as u64 - 1) != 0 {
             self.report(
                 Kind::Misaligned,
-                0,
                 Problem::Misaligned { access: side.access, address, size: element as u64 },
                 self.heap.near(address),
             );

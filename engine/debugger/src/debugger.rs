@@ -14,6 +14,7 @@ use crate::frames::Frames;
 use crate::host::Host;
 use crate::inspect::Expressions;
 use crate::launch::Launched;
+use crate::libraries::Libraries;
 use crate::motion::{Hit, Running};
 use crate::output::Streams;
 use crate::profile::{Profiled, RunsByAddress, Timing};
@@ -69,6 +70,7 @@ pub(crate) struct Program {
     pub library: Option<(u64, u64)>,
     /// The code of the header's runtime, which is never given as the place of a stop.
     pub runtime: Range<u64>,
+    pub libraries: Rc<Libraries>,
 }
 
 pub(crate) struct Group {

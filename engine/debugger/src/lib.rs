@@ -23,6 +23,7 @@ mod host;
 mod inspect;
 mod launch;
 mod layout;
+mod libraries;
 mod library_threads;
 mod load;
 mod motion;
@@ -46,7 +47,7 @@ mod unwind;
 
 pub use breakpoints::{Breakpoint, BreakpointId, Site, Trigger, Watched};
 pub use buffers::{Buffer, BufferOptions, Contents};
-pub use checks::{Caller, Finding, Spot};
+pub use checks::{Caller, Finding, Key, Spot};
 pub use compare::{Comparison, Tolerance, compare, compare_each};
 pub use context::number_of;
 pub use debugger::{Core, Debugger};

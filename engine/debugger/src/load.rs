@@ -9,14 +9,15 @@ use kscript_machine::{Config, CoreId, Image, Machine};
 use kscript_sdk::{Build, RUNTIME_SECTION, is_source};
 use kscript_symbols::Symbols;
 
-use crate::checks::{Checks, describe};
+use crate::checks::Checks;
 use crate::debugger::{Group, Program};
 use crate::error::refuse;
 use crate::host::Host;
+use crate::libraries::Libraries;
 use crate::profile::Timing;
 use crate::sources::Sources;
 use crate::target::Target;
-use crate::{Debugger, Error, Kind, Kinds, Result, Stdin};
+use crate::{Debugger, Error, Kinds, Result, Stdin};
 
 const MAX_FILE_SIZE: u64 = 2 << 30;
 
@@ -29,6 +30,8 @@ pub struct Options {
     pub budget: Option<u64>,
     pub checks: Kinds,
     pub stop_on_finding: bool,
+    /// Whether the race check takes each core's accesses to happen in their order.
+    pub in_order: bool,
     pub timing: Timing,
     /// For the compiler.
     pub flags: Vec<OsString>,
@@ -110,7 +113,7 @@ impl Debugger {
     }
 
     pub(crate) fn new(mut target: Box<dyn Target>, opened: Opened, options: Options) -> Result<Self> {
-        let (Opened { path, image, symbols, mut warnings }, names) = (opened, &options.group_names);
+        let (Opened { path, image, symbols, warnings }, names) = (opened, &options.group_names);
         let mut groups: Vec<Group> = Vec::new();
         for (index, &count) in options.device.groups.iter().enumerate() {
             let first = groups.last().map_or(0, |group| group.cores.end);
@@ -119,23 +122,18 @@ impl Debugger {
                 cores: first..first + count as u32,
             });
         }
+        let libraries = Rc::new(Libraries::find(&symbols));
+        let checks = Checks::new(&image, &symbols, &libraries, &options);
         let arguments = [vec![path.to_string_lossy().into_owned()], options.arguments].concat();
         let folder = path.parent().unwrap_or(&path).to_owned();
         let runtime = symbols.section(RUNTIME_SECTION).unwrap_or_default();
-        let mut wanted = options.checks;
-        if !wanted.is_empty() && image.has_c_library() && symbols.entries().next().is_none() {
-            warnings += "warning: the program is stripped, so its C library cannot be told from its own code: the heap, undefined values and races are not checked\n";
-            wanted = wanted.without(Kind::Uninitialized).without(Kind::Race);
-        }
-        let checks = (!wanted.is_empty())
-            .then(|| Checks::new(describe(&image, &symbols, &runtime), wanted, options.stop_on_finding));
         if let Some((checks, machine)) = checks.as_ref().zip(target.simulator_mut()) {
             machine.set_observer(checks.checker(machine));
         }
         let mut debugger = Self {
             target,
             symbols: Rc::new(symbols),
-            program: Program { image, arguments, environment: options.environment, library: None, runtime },
+            program: Program { image, arguments, environment: options.environment, library: None, runtime, libraries },
             host: Host::new(&options.mounts, options.stdin)?,
             warnings,
             groups,

@@ -56,7 +56,7 @@ impl Debugger {
         let constructors = address(kscript_sdk::CONSTRUCT).filter(|_| has_constructors);
         let launch = main.map_or_else(
             || constructors.map(|entry| Launch { cores: 0..1, entry, ..Launch::default() }),
-            |_| self.program_launch(),
+            |_| self.program_launch().map(|launch| Launch { kept_cores: self.device_cores().end, ..launch }),
         );
         let Some(launch) = launch else { return Ok(StartUp::Over) };
         self.machine_mut("a launch")?.apply(Input::Launch(launch.into()))?;

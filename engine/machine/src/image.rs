@@ -15,6 +15,8 @@ const LOCAL_SECTION: &str = ".ks_local";
 const RUNTIME_SECTION: &str = ".ks_runtime";
 /// How the runtime names itself in `.comment`. That of the first release does not.
 const RUNTIME_COMMENT: &str = "kscript runtime";
+/// The psABI's `EF_RISCV_TSO`.
+const TSO_FLAG: u32 = 0x10;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ImageError {
@@ -79,6 +81,8 @@ pub struct Image {
     /// The widest float, in bytes, that the ABI passes in a float register.
     pub float_abi_bytes: u64,
     pub swbrk_form: SwbrkForm,
+    /// Whether it was built for Ztso, so that it relies on the order of its loads and stores without fences.
+    pub needs_store_order: bool,
     pub(crate) bytes: Arc<[u8]>,
     pub(crate) segments: Vec<Segment>,
     pub(crate) locals: Option<Locals>,
@@ -92,9 +96,8 @@ pub struct Image {
 }
 
 /// The largest `zvl…b` in the architecture string among the ELF's attributes.
-fn least_vlen(attributes: &[u8]) -> u64 {
-    let text = String::from_utf8_lossy(attributes);
-    text.split("_zvl").skip(1).filter_map(|rest| rest.split('b').next()?.parse().ok()).max().unwrap_or(0)
+fn least_vlen(attributes: &str) -> u64 {
+    attributes.split("_zvl").skip(1).filter_map(|rest| rest.split('b').next()?.parse().ok()).max().unwrap_or(0)
 }
 
 impl Image {
@@ -202,16 +205,16 @@ impl Image {
             Some(runtime) if entry.is_none_or(|entry| runtime.contains(&entry.0)) => Kind::Kernel,
             _ => Kind::Bare,
         };
+        let attributes = file.section_by_name(".riscv.attributes").and_then(|section| section.data().ok());
+        let attributes = String::from_utf8_lossy(attributes.unwrap_or_default());
         Ok(Self {
             xlen,
             entry,
             kind,
             swbrk_form: if is_first_release { SwbrkForm::Plain } else { SwbrkForm::Hinted },
             program_headers: [headers, header.e_phentsize(endian).into(), file.elf_program_headers().len() as u64],
-            least_vlen: file
-                .section_by_name(".riscv.attributes")
-                .and_then(|section| section.data().ok())
-                .map_or(0, least_vlen),
+            least_vlen: least_vlen(&attributes),
+            needs_store_order: header.e_flags(endian).0 & TSO_FLAG != 0 || attributes.contains("_ztso"),
             htif: symbol("tohost")
                 .filter(|tohost| tohost.checked_add(8).is_some())
                 .map(|tohost| Htif { tohost, fromhost: symbol("fromhost") }),

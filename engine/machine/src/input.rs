@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::core::Core;
 use crate::dma::Engines;
+use crate::ending::Ending;
 use crate::history::Entry;
 use crate::observe::News;
 use crate::services::Synchronisation;
@@ -77,6 +78,8 @@ pub struct Launch {
     pub command_line: Option<String>,
     /// Set once a C library has started up on core 0: the thread pointer that it chose, and how much of the stack it still uses.
     pub library: Option<(u64, u64)>,
+    /// Set when only a program's start-up code is to run. Its threads then leave this many cores to later launches.
+    pub kept_cores: u32,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -170,7 +173,8 @@ impl Machine {
         if needed > (stack.end - stack.start) / 2 {
             return Err(InputError::StackTooSmall);
         }
-        for index in 0..self.state.cores.len() {
+        let lasting = self.state.lasting_threads(launch);
+        for index in (0..self.state.cores.len()).filter(|&index| !lasting.contains(&(index as u32))) {
             let old = &self.state.cores[index];
             let mut core = Core::new(old.id, old.group, self.xlen, &self.config);
             if let Some(stack) = self.stacks.get(index).filter(|_| launch.cores.contains(&core.id.0)) {
@@ -180,14 +184,15 @@ impl Machine {
             }
             self.state.cores[index] = core;
         }
-        self.state.process.end_threads();
+        self.state.process.keep_threads(&lasting);
         self.state.command = None;
         launch.command_line.iter().for_each(|line| self.state.process.command_line.clone_from(line));
         self.state.dma = Engines::new(self.state.cores.len());
         self.state.sync = Synchronisation::default();
         self.state.exit_code = None;
-        self.state.launched = launch.cores.clone();
         self.state.may_park = self.is_bare_metal && launch.command_line.is_some();
+        self.state.launched = launch.cores.start..launch.cores.end.max(lasting.end).max(launch.kept_cores);
+        self.state.ending = Ending::new(launch);
         self.state.scheduler.start(CoreId(launch.cores.start), launch.cores.len() as u32);
         self.events.clear();
         self.reported.fill(None);

@@ -8,6 +8,7 @@ mod config;
 mod core;
 mod csr;
 mod dma;
+mod ending;
 mod fault;
 mod float;
 mod guard;

@@ -128,9 +128,14 @@ impl Machine {
         self.state.launched.clone().map(CoreId)
     }
 
-    /// Whether all of those have ended.
+    /// How many of those meet at a barrier, from the first on. The threads that a function starts do not.
+    pub fn team_size(&self) -> usize {
+        self.state.team_size()
+    }
+
+    /// Whether all of those have ended, or only threads are left that outlive their function.
     pub fn is_over(&self) -> bool {
-        self.launched().all(|core| self.status(core) == Status::Done)
+        self.state.ending.is_over() || self.launched().all(|core| self.status(core) == Status::Done)
     }
 
     /// Whether a core may rest in an empty loop, as in firmware. A launched function, a `main` and a thread must end.

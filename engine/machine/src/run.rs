@@ -146,6 +146,9 @@ impl Machine {
     #[inline]
     fn next_core(&self, follow: Option<Follow>) -> Result<(CoreId, bool), Event> {
         let current = self.state.scheduler.current;
+        if self.state.ending.is_over() {
+            return Err(Event::Done);
+        }
         if self.status(current) != Status::Ready {
             return Err(if self.state.has_waiting_cores() { Event::Deadlock } else { Event::Done });
         }
@@ -272,8 +275,14 @@ impl Machine {
     }
 
     pub(crate) fn settle(&mut self) {
+        if self.state.ending.is_over() {
+            return;
+        }
+        self.state.notice_return(self.return_address().0);
         while self.state.next_due() <= self.state.time {
-            if self.state.dma.next_landing() <= self.state.time {
+            if self.state.closing_time() <= self.state.time {
+                return self.close_launch();
+            } else if self.state.dma.next_landing() <= self.state.time {
                 let due = self.state.dma.take_next();
                 self.land(due.into_iter().collect());
             } else if self.state.next_alarm() <= self.state.time {
@@ -293,6 +302,9 @@ impl Machine {
             self.state.cores[self.state.scheduler.current.index()].status = Status::Done;
         }
         while !self.state.scheduler.choose(&self.state.cores) {
+            if self.state.closing_time() < self.state.next_alarm() {
+                return self.close_launch();
+            }
             if self.state.ring_alarm() {
                 continue;
             }
@@ -300,11 +312,20 @@ impl Machine {
             if self.state.has_waiting_cores() {
                 return;
             }
-            for core in self.launched() {
-                let left_over = self.state.dma.take(core, None);
-                self.land(left_over);
-            }
-            return;
+            return self.land_all();
+        }
+    }
+
+    /// Ends a launch whose function has returned, and leaves its threads where they are.
+    fn close_launch(&mut self) {
+        self.state.close();
+        self.land_all();
+    }
+
+    fn land_all(&mut self) {
+        for core in self.launched() {
+            let left_over = self.state.dma.take(core, None);
+            self.land(left_over);
         }
     }
 }

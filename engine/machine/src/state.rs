@@ -2,6 +2,7 @@
 
 use crate::core::Core;
 use crate::dma::Engines;
+use crate::ending::Ending;
 use crate::scheduler::Scheduler;
 use crate::services::{Command, Process, Synchronisation};
 use crate::{Config, CoreId, Hook, Time, Xlen};
@@ -13,10 +14,11 @@ pub(crate) struct State {
     pub scheduler: Scheduler,
     pub dma: Engines,
     pub sync: Synchronisation,
-    /// The cores of the current launch.
+    /// The cores of the current launch, with its threads.
     pub launched: std::ops::Range<u32>,
     /// Whether they run a whole bare-metal program, which has nothing to return to and so parks its spare cores in a spin.
     pub may_park: bool,
+    pub ending: Ending,
     /// The only core that may hold a load reservation.
     pub last_to_run: CoreId,
     pub exit_code: Option<i32>,
@@ -36,6 +38,7 @@ impl State {
             sync: Synchronisation::default(),
             launched: 0..0,
             may_park: false,
+            ending: Ending::default(),
             last_to_run: CoreId(0),
             exit_code: None,
             process: Process::default(),
@@ -59,7 +62,8 @@ impl State {
     /// The next time at which something happens by itself.
     #[inline]
     pub fn next_due(&self) -> Time {
-        self.dma.next_landing().min(self.next_alarm()).min(self.command.map_or(Time::NEVER, |command| command.due))
+        let command = self.command.map_or(Time::NEVER, |command| command.due);
+        self.dma.next_landing().min(self.next_alarm()).min(command).min(self.closing_time())
     }
 
     /// Fails the store-conditional that the last core to run may be heading for.

@@ -4,9 +4,20 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind};
 
 use crate::spelling;
+
+/// The psABI's `STO_RISCV_VARIANT_CC`.
+const VARIANT_CONVENTION: u8 = 0x80;
+
+/// Who else may refer to a symbol, and whether another definition may replace it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binding {
+    Local,
+    Weak,
+    Global,
+}
 
 #[derive(Clone, Debug)]
 pub struct Symbol {
@@ -17,6 +28,9 @@ pub struct Symbol {
     pub is_code: bool,
     /// Whether `address` is an offset from the thread pointer.
     pub is_thread_local: bool,
+    pub binding: Binding,
+    /// Whether it is a function that takes or returns vectors in their registers.
+    pub passes_vectors: bool,
     pub(crate) mangled: Rc<str>,
     /// For one that is local to a file, that file without its folder.
     pub(crate) file: Option<Rc<str>>,
@@ -26,6 +40,10 @@ impl Symbol {
     /// Demangled, without parameters.
     pub fn name(&self) -> &Rc<str> {
         self.demangled.get_or_init(|| demangle(&self.mangled).map_or_else(|| self.mangled.clone(), Rc::from))
+    }
+
+    pub fn linker_name(&self) -> &str {
+        &self.mangled
     }
 
     /// Whether `test` holds for its name, which is not demangled unless it could be `wanted`.
@@ -82,6 +100,12 @@ pub(crate) fn symbols(file: &object::File) -> Vec<Symbol> {
                 size: symbol.size(),
                 is_code: section.kind() == SectionKind::Text && symbol.kind() != SymbolKind::Data,
                 is_thread_local: symbol.kind() == SymbolKind::Tls,
+                binding: match () {
+                    () if symbol.is_weak() => Binding::Weak,
+                    () if symbol.is_local() => Binding::Local,
+                    () => Binding::Global,
+                },
+                passes_vectors: matches!(symbol.flags(), SymbolFlags::Elf { st_other, .. } if st_other.0 & VARIANT_CONVENTION != 0),
                 mangled: name.into(),
                 file: source.clone().filter(|_| symbol.is_local()),
             })

@@ -32,14 +32,14 @@ mod variables;
 
 pub use data::Data;
 pub use dtype::{DType, Number};
-pub use elf::Symbol;
+pub use elf::{Binding, Symbol};
 pub use error::{Error, Result, suggestion};
 pub use expression::{Expression, Group, RegisterNames, Scope};
 pub use lines::{Line, SourceFile};
 pub use lookup::{Frame, Signature};
 pub use place::{Context, OPTIMISED_OUT, Place, register};
-pub use spelling::is_called;
-pub use symbols::Symbols;
+pub use spelling::{is_called, scopes};
+pub use symbols::{CompiledUnit, Symbols};
 pub use text::{Base, quoted};
 pub use types::{Kind, Sharing, Type};
 pub use unwind::Caller;

@@ -155,7 +155,7 @@ impl Symbols {
         let mut found = Vec::new();
         // Nobody types a lambda's name.
         for name in names.filter(|name| !name.contains('{')) {
-            let parts: Vec<_> = crate::spelling::parts(&name).into_iter().map(crate::spelling::bare).collect();
+            let parts = crate::spelling::scopes(&name);
             found.extend(
                 (0..parts.len()).map(|skipped| parts[skipped..].join("::")).find(|name| name.starts_with(text)),
             );

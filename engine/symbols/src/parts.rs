@@ -23,6 +23,15 @@ impl Symbols {
     }
 }
 
+/// Whether it names one of the atomic types of C++ or Rust. A C++ library may put an inline namespace after `std`.
+fn is_standard_atomic(name: &str) -> bool {
+    match crate::spelling::scopes(name)[..] {
+        ["std", .., "atomic" | "atomic_flag"] => true,
+        ["core", "sync", "atomic", name] => name.starts_with("Atomic"),
+        _ => false,
+    }
+}
+
 impl Symbols {
     /// The types that hold the byte at an offset, outermost first, each with the byte's offset in it. In a union, that is
     /// the first member that reaches it.
@@ -46,8 +55,7 @@ impl Symbols {
     }
 
     pub fn sharing_at(&self, ty: &Rc<Type>, offset: u64) -> Sharing {
-        let of =
-            |(ty, _): (Rc<Type>, _)| if ty.plain.starts_with("std::atomic") { Sharing::Atomic } else { ty.sharing };
+        let of = |(ty, _): (Rc<Type>, _)| if is_standard_atomic(&ty.plain) { Sharing::Atomic } else { ty.sharing };
         self.holders(ty, offset).map(of).max().unwrap_or_default()
     }
 

@@ -42,6 +42,11 @@ pub(crate) fn bare(part: &str) -> &str {
     part[..outside_arguments(part).last().map_or(0, |(at, letter)| at + letter.len_utf8())].trim_end()
 }
 
+/// The scopes and then the name itself, each without its template arguments.
+pub fn scopes(name: &str) -> Vec<&str> {
+    parts(name).into_iter().map(bare).collect()
+}
+
 /// The name with no scopes and no template arguments.
 pub(crate) fn stem(name: &str) -> &str {
     bare(parts(name).pop().unwrap_or(name))

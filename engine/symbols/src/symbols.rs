@@ -1,7 +1,9 @@
 //! Opens an ELF, and finds the compilation units. Each is read only when something in it is asked for.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use gimli::{AttributeValue, DwAt, Reader as _, UnitOffset, UnitRef};
@@ -35,6 +37,16 @@ pub(crate) struct Unit {
     contents: OnceCell<Result<Contents>>,
     files: OnceCell<Vec<Option<Rc<SourceFile>>>>,
     lines: OnceCell<Result<LineTable>>,
+}
+
+/// One run of a compiler, and the code that it gave.
+pub struct CompiledUnit {
+    /// Where the compiler ran.
+    pub folder: PathBuf,
+    /// The source that it was given.
+    pub path: PathBuf,
+    /// Sorted, and never empty.
+    pub code: Vec<Range<u64>>,
 }
 
 pub struct Symbols {
@@ -118,6 +130,10 @@ impl Symbols {
         self.sections.iter().find(|section| section.name == name).map(|section| section.range.clone())
     }
 
+    pub fn code_sections(&self) -> impl Iterator<Item = (&str, Range<u64>)> {
+        self.sections.iter().filter(|section| section.is_code).map(|section| (&*section.name, section.range.clone()))
+    }
+
     pub fn is_code(&self, address: u64) -> bool {
         self.sections.iter().any(|section| section.is_code && section.range.contains(&address))
     }
@@ -145,22 +161,34 @@ impl Symbols {
         self.table.iter().filter(|symbol| !symbol.is_code && !symbol.is_thread_local && symbol.size > 0)
     }
 
-    /// Each function's name as the linker has it, and its code, in order.
-    pub fn entries(&self) -> impl Iterator<Item = (&str, Range<u64>)> {
-        self.table
-            .iter()
-            .filter(|symbol| symbol.is_code)
-            .map(|symbol| (&*symbol.mangled, symbol.address..symbol.address.saturating_add(symbol.size)))
+    /// The functions and the labels in code, in order.
+    pub fn functions(&self) -> impl Iterator<Item = &Symbol> + Clone {
+        self.table.iter().filter(|symbol| symbol.is_code)
     }
 
-    /// The code that has debug information, in order, each part with the path that it was compiled from.
-    pub fn described_code(&self) -> impl Iterator<Item = (Range<u64>, String)> {
-        self.unit_ranges.iter().map(|(code, unit)| {
-            let raw = &self.units[*unit].raw;
-            let parts =
-                [&raw.comp_dir, &raw.name].map(|part| String::from_utf8_lossy(part.as_deref().unwrap_or_default()));
-            (code.clone(), parts.join("/"))
-        })
+    /// Each function's name as the linker has it, and its code, in order.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, Range<u64>)> {
+        self.functions().map(|symbol| (&*symbol.mangled, symbol.address..symbol.address.saturating_add(symbol.size)))
+    }
+
+    /// The code that has debug information, in order.
+    pub fn described_code(&self) -> impl Iterator<Item = Range<u64>> {
+        self.unit_ranges.iter().map(|(code, _)| code.clone())
+    }
+
+    /// Those that have code in the program.
+    pub fn compiled_units(&self) -> Vec<CompiledUnit> {
+        let mut units = BTreeMap::new();
+        for (code, index) in &self.unit_ranges {
+            let unit = units.entry(index).or_insert_with(|| {
+                let raw = &self.units[*index].raw;
+                let [folder, name] = [&raw.comp_dir, &raw.name]
+                    .map(|part| PathBuf::from(&*String::from_utf8_lossy(part.as_deref().unwrap_or_default())));
+                CompiledUnit { path: folder.join(name), folder, code: Vec::new() }
+            });
+            unit.code.push(code.clone());
+        }
+        units.into_values().collect()
     }
 
     /// The linker keeps the debug information of code that it discards, and moves it to address 0. Where live code

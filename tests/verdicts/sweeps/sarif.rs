@@ -72,18 +72,6 @@ fn findings_at_one_line_have_their_own_fingerprints_which_outlast_an_edit() {
 }
 
 #[test]
-fn a_findings_key_decides_its_fingerprint() {
-    let fingerprints = |line: u64, keys: &[&str]| -> Vec<_> {
-        let finding = |key| json!({ "kind": "race", "file": "k.c", "line": line, "key": key });
-        let results = results(&Vec::from_iter(keys.iter().map(finding)));
-        results.iter().map(|result| result["partialFingerprints"].clone()).collect()
-    };
-    let both = fingerprints(3, &["first", "second"]);
-    assert_ne!(both[0], both[1]);
-    assert_eq!(fingerprints(9, &["second"]), both[1..]);
-}
-
-#[test]
 fn a_finding_with_no_place_is_at_its_program() {
     let finding =
         json!({ "kind": "unchecked", "message": "it is stripped", "cases": [{ "file": "./a:b", "name": "check" }] });

@@ -116,7 +116,7 @@ impl Results {
         location
     }
 
-    /// Stands for the `key` of a finding that has none. It has the text of each line and not its number, so that an
+    /// Unlike the `keys` of a finding, this has the text of each line and not its number, so that an
     /// alert outlasts an edit elsewhere.
     fn describe_places(&mut self, finding: &Json, place: &Json) -> Vec<u8> {
         let other = &finding["other"];
@@ -133,7 +133,7 @@ impl Results {
     /// Code scanning makes one alert of a rule's results that share a file and this value. Its default is a hash of
     /// the line alone, which would merge two bugs that reach one line.
     fn fingerprint(&mut self, finding: &Json, place: &Json) -> String {
-        let key = text(finding, "key").map_or_else(|| self.describe_places(finding, place), Vec::from);
+        let key = self.describe_places(finding, place);
         let hash = hex::encode(&Sha256::new_with_prefix(kind(finding)).chain_update(key).finalize()[..8]);
         let count = self.hashes.entry(hash.clone()).or_default();
         *count += 1;

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use indexmap::IndexSet;
 use indicatif::ProgressBar;
 use kscript_debugger::{Options, VlChoice};
 use kscript_script::testing::{self, Case, Outcome};
@@ -58,11 +59,13 @@ struct Runner<'a> {
     ended: Vec<Ended<'a>>,
     /// All that was printed by the first run to reach its end.
     first_stdout: Option<String>,
+    /// The toolchain's libraries that any run has had.
+    libraries: IndexSet<&'static str>,
 }
 
 impl<'a> Runner<'a> {
     fn run_all(&mut self, runs: &[&'a Run]) -> Result<(), Error> {
-        let Self { files, setup, pool, ref bar, ref mut ended, ref mut first_stdout } = *self;
+        let Self { files, setup, pool, ref bar, ref mut ended, ref mut first_stdout, ref mut libraries } = *self;
         let refusal = OnceLock::new();
         let work = |run: &&Run, interrupt| {
             let (mut options, vl_choice) = (run.options.clone(), VlChoice::default());
@@ -84,6 +87,7 @@ impl<'a> Runner<'a> {
                 let digest = results.as_ref().map(Digest::of);
                 if let Some(results) = results {
                     outcome.output.extend(results.stdout.chars().take(MAX_KEPT));
+                    libraries.extend(results.libraries);
                     first_stdout.get_or_insert(results.stdout);
                 }
                 ended.push(Ended { run, outcome, timing, digest, had_vl_choice });
@@ -122,7 +126,15 @@ fn changes(ended: &[Ended], repeated: &[usize]) -> Vec<Change> {
 impl Sweep {
     /// Prints what the first run printed, and then each problem once, with the runs that had it.
     pub fn run(&self, files: &[PathBuf], setup: Option<&Path>, pool: Pool) -> Result<Vec<Verdict>, Error> {
-        let mut runner = Runner { files, setup, pool, bar: progress(0), ended: Vec::new(), first_stdout: None };
+        let mut runner = Runner {
+            files,
+            setup,
+            pool,
+            bar: progress(0),
+            ended: Vec::new(),
+            first_stdout: None,
+            libraries: IndexSet::new(),
+        };
         runner.run_all(&Vec::from_iter(&self.runs))?;
         let is_repeated = |&run: &usize| self.reruns_all || runner.ended[run].had_vl_choice;
         let repeated: Vec<_> = (0..self.reruns.len()).filter(is_repeated).collect();
@@ -132,7 +144,11 @@ impl Sweep {
         let changes = changes(&runner.ended, &repeated);
         let verdicts: Vec<_> =
             runner.ended.into_iter().map(|run| run.verdict(&files[0], !repeated.is_empty())).collect();
-        for line in tamed(&runner.first_stdout.unwrap_or_default()).chain(summary::lines(&verdicts, &changes)) {
+        for line in tamed(&runner.first_stdout.unwrap_or_default()).chain(summary::lines(
+            &verdicts,
+            &changes,
+            &Vec::from_iter(runner.libraries),
+        )) {
             kscript_script::print(&format!("{line}\n"));
         }
         Ok(verdicts)

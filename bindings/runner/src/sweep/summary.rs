@@ -86,7 +86,7 @@ fn changed_outputs(verdicts: &[Verdict], changes: &[Change]) -> Vec<String> {
     lines
 }
 
-pub(super) fn lines(verdicts: &[Verdict], changes: &[Change]) -> Vec<String> {
+pub(super) fn lines(verdicts: &[Verdict], changes: &[Change], libraries: &[&str]) -> Vec<String> {
     let (mut lines, failed) = (Vec::new(), verdicts.iter().filter(|verdict| verdict.problem.is_some()).count());
     let mut add = |text: &str, runs: Vec<&Verdict>| {
         lines.extend(tamed(text));
@@ -114,6 +114,9 @@ pub(super) fn lines(verdicts: &[Verdict], changes: &[Change]) -> Vec<String> {
     }
     failures.into_iter().for_each(|(text, runs)| add(text.trim(), runs));
     lines.extend(changed_outputs(verdicts, changes));
+    if !libraries.is_empty() {
+        lines.push(format!("not checked inside: {}", libraries.join(", ")));
+    }
     let counted = |count: usize, what: &str| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
     lines.push(format!("{}, {failed} failed, {}", counted(verdicts.len(), "run"), counted(failing.len(), "finding")));
     lines

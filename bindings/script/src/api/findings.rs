@@ -27,7 +27,7 @@ options! {
 }
 
 record! {
-    /// Something that a check found. Repeats of one kind at one place are one finding, which describes the first.
+    /// Something that a check found. The repeats and later symptoms of one bug are one finding, which describes the first.
     struct FindingRecord = "finding" {
         /// Such as `race`. [The checks](checks.md) lists them.
         kind: String,
@@ -61,6 +61,8 @@ record! {
         excerpt: Option<ExcerptRecord>,
         /// The reason that it was allowed for.
         allowed: Option<String>,
+        /// Findings that share one of these are the same bug, even in different runs. `other` has none.
+        keys: Option<Vec<String>>,
     }
 }
 
@@ -85,6 +87,16 @@ record! {
         line: u64,
         /// Their text.
         lines: Vec<String>,
+    }
+}
+
+record! {
+    /// One of the toolchain's libraries.
+    struct LibraryRecord = "library" {
+        /// Such as `the C library`.
+        name: String,
+        /// How much code the program has of it.
+        bytes: u64,
     }
 }
 
@@ -125,6 +137,7 @@ fn at(finding: &Finding, message: &str, spot: &Spot) -> FindingRecord {
         path,
         excerpt,
         allowed: None,
+        keys: None,
     }
 }
 
@@ -134,6 +147,7 @@ impl From<&Finding> for FindingRecord {
             other: finding.other.as_ref().map(|(what, spot)| at(finding, what, spot).into()),
             text: Some(finding.text()),
             allowed: finding.allowed.clone(),
+            keys: Some(finding.keys.iter().map(ToString::to_string).collect()),
             ..at(finding, &finding.message, &finding.place)
         }
     }
@@ -151,6 +165,11 @@ functions! { DEBUGGER, (host, dbg: Session);
         dbg.debugger().machine("checking")?;
         let findings = dbg.debugger().findings()?;
         Ok(findings.iter().filter(|finding| all || finding.allowed.is_none()).map(Into::into).collect())
+    }
+
+    /// The parts of the program that are not the user's code, which the checks [take to be right](checks.md#whose-code-is-checked).
+    fn libraries() -> Vec<LibraryRecord> {
+        Ok(dbg.debugger().libraries().into_iter().map(|(name, bytes)| LibraryRecord { name: name.to_owned(), bytes }).collect())
     }
 
     /// Accepts a kind of finding, or an `assert`, `fault`, `deadlock` or `budget` stop, if a frame of either of its places

@@ -28,6 +28,8 @@ options! {
         checks: Kinds,
         /// Stop at each new finding. They are collected either way. It turns `checks` on unless that is given.
         stop_on_finding: bool,
+        /// The device's cores keep their accesses in order, so a relaxed or `volatile` hand-over is no [race](checks/races.md).
+        in_order: bool,
         /// For [`dbg:profile()`](profiling.md): `true` for the default timing, or the device's own. It slows no run.
         profile: super::timing::Profiling,
         /// Instructions after which a launch stops. Resuming then allows as many again.
@@ -166,6 +168,7 @@ impl TryFrom<LoadOptions> for Options {
                 .or((options.stop_on_finding == Some(true)).then_some(Kinds::ALL))
                 .unwrap_or_default(),
             stop_on_finding: options.stop_on_finding.unwrap_or(false),
+            in_order: options.in_order.unwrap_or(false),
             timing: options.profile.unwrap_or_default().0.over(Default::default())?,
             flags: options.flags.into_iter().flatten().map(Into::into).collect(),
             arguments: options.args.unwrap_or_default(),

@@ -93,6 +93,7 @@ pub(crate) const TABLES: &[Table] = &[
     findings::FindingRecord::TABLE,
     findings::CallerRecord::TABLE,
     findings::ExcerptRecord::TABLE,
+    findings::LibraryRecord::TABLE,
     history::DifferenceRecord::TABLE,
     looking::CoreRecord::TABLE,
     looking::TransferRecord::TABLE,

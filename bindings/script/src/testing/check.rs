@@ -18,6 +18,8 @@ use crate::{Ending, Script, Session, printed};
 #[derive(Default)]
 pub struct Results {
     pub stdout: String,
+    /// The names of the toolchain's libraries, inside which nothing was checked.
+    pub libraries: Vec<&'static str>,
     /// A hash of each other part, with how it is spoken of.
     pub parts: Vec<(String, u64)>,
 }
@@ -35,7 +37,8 @@ fn results(debugger: &mut Debugger, result: String) -> Result<Results, kscript_d
     for buffer in debugger.outputs() {
         parts.push((format!("`{}`", buffer.name), hash(debugger.read_buffer(&buffer)?.bytes())));
     }
-    Ok(Results { stdout: String::from_utf8_lossy(debugger.stdout()?).into_owned(), parts })
+    let libraries = debugger.libraries().into_iter().map(|(name, _)| name).collect();
+    Ok(Results { libraries, stdout: String::from_utf8_lossy(debugger.stdout()?).into_owned(), parts })
 }
 
 fn run(session: &Session) -> Result<(Option<Problem>, Option<Results>), Ending> {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::clocks::Clock;
+use super::clock::Clock;
 use crate::Side;
 use crate::shadow::{PAGE, Shadow};
 
@@ -19,11 +19,11 @@ const ROOM: usize = 24 << 20;
 const OVERHEAD: usize = 96;
 
 /// All the accesses that one instruction makes within one epoch, or those of one transfer.
-pub(super) struct Record {
+pub(crate) struct Record {
     pub side: Side,
     pub epoch: Cell<u32>,
     /// What a core learns by reading this write and then acquiring.
-    pub publishes: Option<Rc<Clock>>,
+    pub(super) publishes: Option<Rc<Clock>>,
     pub serial: u64,
 }
 
@@ -61,7 +61,7 @@ impl Histories {
     }
 
     #[inline]
-    pub fn get(&self, number: u32) -> &[Entry] {
+    pub fn get(&self, number: u32) -> &Rc<[Entry]> {
         &self.all[number as usize]
     }
 

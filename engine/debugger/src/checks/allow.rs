@@ -44,7 +44,7 @@ impl Within {
 impl Debugger {
     /// `place` is a function, a file, a `file:line` or `*`. One that the program lacks is an error, since it would allow nothing.
     pub fn allow(&mut self, kind: &str, place: &str, reason: String) -> Result<()> {
-        let mut names: Vec<_> = Kind::NAMED.into_iter().map(|(_, name)| name).collect();
+        let mut names: Vec<_> = Kind::NAMED.into_iter().map(|(_, name)| name).chain([Kind::Unchecked.name()]).collect();
         names.extend(MISHAPS.map(Reason::name).into_iter().filter(|name| *name != Kind::Deadlock.name()));
         names.extend(ENDINGS);
         let Some(kind) = names.iter().find(|name| **name == kind) else {

@@ -6,6 +6,7 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use kscript_analysis::Kind;
 use kscript_machine::{Address, CoreId, Time};
 
+use super::Key;
 use crate::printable;
 
 /// How many callers of a place are shown.
@@ -22,6 +23,10 @@ pub struct Finding {
     pub count: u64,
     /// The reason that it was allowed for.
     pub allowed: Option<String>,
+    /// Another finding that has one of these is the same bug, in this run or in another.
+    pub keys: Vec<Key>,
+    /// The first few other places at which the same bug showed.
+    pub also_at: Vec<String>,
 }
 
 /// A core at one moment.
@@ -45,6 +50,8 @@ pub struct Caller {
     pub line: Option<u32>,
     pub column: Option<u32>,
     pub pc: Address,
+    /// Whether the user wrote it, as against a library or one of their headers.
+    pub is_own: bool,
 }
 
 impl Caller {
@@ -67,9 +74,15 @@ impl Spot {
         self.frame().location()
     }
 
-    pub(super) fn line_text(&self) -> Option<&str> {
+    fn line_text(&self) -> Option<&str> {
         let (_, first, lines) = self.source.as_ref()?;
         lines.get(self.frame().line?.checked_sub(*first)? as usize).map(String::as_str)
+    }
+
+    /// The user's calls that led here, innermost first.
+    fn callers(&self) -> Vec<String> {
+        let callers = self.stack.iter().skip(self.own + 1).filter(|caller| caller.is_own && caller.line.is_some());
+        callers.take(MAX_CALLERS).map(Caller::location).collect()
     }
 
     /// What ran there, for the label under the line.
@@ -80,29 +93,23 @@ impl Spot {
 }
 
 impl Finding {
+    /// It has no keys yet.
+    pub(super) fn new(kind: Kind, message: &str, place: &Spot, other: Option<(&str, &Spot)>) -> Self {
+        let other = other.map(|(what, spot)| (what.to_owned(), spot.clone()));
+        let (message, place) = (printable(message), place.clone());
+        Self { kind, message, place, other, count: 1, allowed: None, keys: Vec::new(), also_at: Vec::new() }
+    }
+
     /// With the place and the kind, in one line.
     pub fn summary(&self) -> String {
+        if self.kind == Kind::Unchecked {
+            return format!("{}: {}", self.kind.name(), self.message);
+        }
         format!("{}: core {}: {}: {}", self.place.location(), self.place.core, self.kind.name(), self.message)
     }
 
     pub(super) fn spots(&self) -> impl Iterator<Item = &Spot> {
         std::iter::once(&self.place).chain(self.other.as_ref().map(|(_, spot)| spot))
-    }
-
-    /// Whether they are repeats of one kind at one place. A race is the same from either side.
-    pub(super) fn is_same(&self, other: &Self) -> bool {
-        let place = |spot: &Spot| match spot.frame() {
-            Caller { line: None, function: Some(function), .. } => function,
-            frame => frame.location(),
-        };
-        let places = |finding: &Self| finding.spots().map(place).collect::<Vec<_>>();
-        let (ours, theirs) = (places(self), places(other));
-        self.kind == other.kind
-            && match self.kind {
-                Kind::Unwritten => self.message == other.message,
-                Kind::Race | Kind::DmaRace => ours[0] == theirs[0] || ours.iter().eq(theirs.iter().rev()),
-                _ => ours[0] == theirs[0],
-            }
     }
 
     /// As a compiler would show it.
@@ -112,6 +119,9 @@ impl Finding {
             self.other.iter().map(|(what, spot)| (spot, format!("{what} ({})", spot.doer()), AnnotationKind::Context));
         let mut group =
             annotate_snippets::Group::with_title(Level::ERROR.primary_title(&self.message).id(self.kind.name()));
+        if self.kind == Kind::Unchecked {
+            return Renderer::plain().render(&[group]);
+        }
         let mut notes = Vec::new();
         for (spot, label, kind) in
             std::iter::once((&self.place, self.place.doer() + &times, AnnotationKind::Primary)).chain(other)
@@ -128,11 +138,13 @@ impl Finding {
                 Snippet::source(text).path(printable(&frame.file.unwrap_or_default())).line_start(line as usize);
             group = group.element(snippet.annotation(kind.span(code).label(label)));
         }
-        let is_shown = |caller: &&Caller| {
-            caller.line.is_some() && !caller.function.as_ref().is_some_and(|name| name.contains("libc_start"))
-        };
-        let callers = self.place.stack.iter().skip(self.place.own + 1).filter(is_shown).take(MAX_CALLERS);
-        notes.extend(callers.map(|caller| format!("called from {}", caller.location())));
+        let callers = self.place.callers();
+        notes.extend(callers.iter().map(|caller| format!("called from {caller}")));
+        if let Some((what, spot)) = &self.other {
+            let apart = spot.callers().into_iter().take_while(|caller| !callers.contains(caller));
+            notes.extend(apart.map(|caller| format!("{what} is called from {caller}")));
+        }
+        notes.extend(self.also_at.iter().map(|place| format!("it also shows at {place}")));
         Renderer::plain().render(&[group.elements(notes.into_iter().map(|note| Level::NOTE.message(note)))])
     }
 }

@@ -1,107 +1,189 @@
 //! Whether the two sides of a race were meant to be unordered.
 //!
-//! A relaxed atomic compiles to the same instruction as a plain access, so only the code around it, the variable's type
-//! and the source can tell. Where they leave doubt, it is taken as meant.
+//! A relaxed atomic is the same instruction as a plain access. Where the compiler has not listed the atomic ones, only
+//! the variable's type, the inlined frames and the instructions around an access can tell. In doubt, it is a race.
+
+use std::ops::Range;
+use std::rc::Rc;
 
 use kscript_analysis::{Side, Style};
-use kscript_machine::{Access, Address};
-use kscript_symbols::Sharing;
+use kscript_machine::isa::{self, Decoded, Flow};
+use kscript_machine::{Access, Address, CoreId};
+use kscript_symbols::{Sharing, Symbols, scopes};
+use rustc_hash::FxHashMap;
 
+use super::code_flow::Function;
 use super::sighting::Sighting;
-use crate::{Debugger, Where};
+use crate::target::Target;
 
-/// In lower case, parts of the names of what makes an atomic access.
-const ATOMIC_NAMES: [&str; 4] = ["atomic", "__sync_", "read_once", "write_once"];
-/// What a line may call and still hide no atomic.
-const PLAIN_NAMES: [&str; 8] = ["", "if", "for", "return", "sizeof", "printf", "assert", "memset"];
-/// How far the first load of a compare-and-swap loop may lie before its load-reserved, at -O0.
-const SWAP_REACH: u64 = 24;
+/// How many bytes of code may lie between an atomic access and its fence, where both come from one place in the source.
+const FENCE_REACH: u64 = 32;
+/// How many callers a polled value is followed into.
+const MAX_RETURNS: usize = 4;
 
+/// One side of a race.
 #[derive(Clone, Copy)]
-pub(super) struct Race<'a> {
-    pub address: u64,
-    pub sides: [(Side, &'a Sighting); 2],
+pub(super) struct Party<'a> {
+    pub side: Side,
+    pub sighting: &'a Sighting,
 }
 
-/// The line without its comment.
-fn code(sighting: &Sighting) -> Option<&str> {
-    sighting.spot.line_text()?.split("//").next()?.split("/*").next()
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Intent {
+    /// Both sides are atomic.
+    Atomic,
+    /// One side polls a `volatile` flag. What the flag guards still needs fences.
+    Polling,
+    /// It is a race, unless some loop polls the same address.
+    UnlessPolled,
+    Race,
 }
 
-/// The functions, macros and keywords that have a bracket after them.
-fn callees(code: &str) -> impl Iterator<Item = &str> {
-    let is_apart = |letter: char| !letter.is_alphanumeric() && letter != '_';
-    code.match_indices('(').filter_map(move |(at, _)| code[..at].trim_end().rsplit(is_apart).next())
+/// Reads the program's code for what it says about its accesses.
+pub(super) struct Evidence<'a> {
+    target: &'a mut dyn Target,
+    symbols: &'a Symbols,
+    /// The code whose atomic accesses the compiler has listed, sorted.
+    listed: &'a [Range<u64>],
+    /// By their entries.
+    functions: FxHashMap<u64, Rc<Function>>,
+    /// For a load and the addresses that its function returns to, whether it polls.
+    polls: FxHashMap<Vec<u64>, bool>,
 }
 
-fn names_atomic(sighting: &Sighting) -> bool {
-    let spot = &sighting.spot;
-    let is_atomic = |name: &str| ATOMIC_NAMES.iter().any(|part| name.to_lowercase().contains(part));
-    spot.stack.iter().take(spot.own).filter_map(|caller| caller.file.as_deref()).any(is_atomic)
-        || code(sighting).is_some_and(|code| callees(code).any(is_atomic))
+/// Whether it is one of the standard library's atomic operations, in C++ or Rust.
+fn is_atomic_operation(function: &str) -> bool {
+    match &scopes(function)[..] {
+        ["std" | "__gnu_cxx", rest @ ..] => rest.iter().any(|part| {
+            let part = part.trim_start_matches("__").trim_start_matches("cxx_").trim_start_matches("libcpp_");
+            part.starts_with("atomic") && !part.ends_with("_single")
+                || matches!(part, "_Sp_counted_base" | "relaxed_load" | "acquire_load")
+        }),
+        ["core", "sync", "atomic", ..] => true,
+        _ => false,
+    }
 }
 
-fn is_plain(sighting: &Sighting) -> bool {
-    let is_plain =
-        |name: &str| PLAIN_NAMES.contains(&name) || name.starts_with("ks_") || name.starts_with("__builtin_");
-    code(sighting).is_some_and(|code| callees(code).all(is_plain))
-}
-
-impl Race<'_> {
-    fn sharing(&self) -> Sharing {
-        self.sides.iter().map(|(_, sighting)| sighting.subject.sharing).max().unwrap_or_default()
+impl<'a> Evidence<'a> {
+    pub fn new(target: &'a mut dyn Target, symbols: &'a Symbols, listed: &'a [Range<u64>]) -> Self {
+        Self { target, symbols, listed, functions: FxHashMap::default(), polls: FxHashMap::default() }
     }
 
-    pub fn is_of_scalars(&self) -> bool {
-        self.sides.iter().all(|(side, _)| matches!(side.style, Style::Word | Style::Flag | Style::Atomic))
+    pub fn judge(&mut self, parties: [Party; 2]) -> Intent {
+        if !parties.iter().all(|party| party.side.style.is_scalar()) {
+            return Intent::Race;
+        }
+        let sharing = parties.iter().map(|party| party.sighting.subject.sharing).max().unwrap_or_default();
+        let has_seen_atomic = parties.iter().any(|party| party.side.style != Style::Word);
+        // An increment that races with another write is never what was meant.
+        let loses_update = parties.iter().all(|party| party.side.access == Access::Write)
+            && parties.iter().any(|party| party.side.is_update && !party.side.style.is_atomic());
+        match sharing {
+            Sharing::Atomic
+                if parties.iter().all(|party| party.side.style.is_atomic() || !self.is_listed(party.side.pc)) =>
+            {
+                Intent::Atomic
+            }
+            _ if loses_update => Intent::Race,
+            _ if parties.iter().all(|&party| self.is_atomic(party)) => Intent::Atomic,
+            Sharing::Volatile if has_seen_atomic => Intent::Atomic,
+            Sharing::Volatile if parties.iter().any(|&party| self.is_polling(party)) => Intent::Polling,
+            _ => Intent::UnlessPolled,
+        }
     }
 
-    /// An increment that races with another write is never what was meant.
-    fn loses_update(&self) -> bool {
-        self.sides.iter().all(|(side, _)| side.access == Access::Write)
-            && self.sides.iter().any(|(side, _)| side.is_update)
+    /// Whether this access may be a relaxed atomic for all that the ELF says.
+    pub fn may_be_relaxed(&mut self, party: Party) -> bool {
+        self.is_atomic(party) || party.side.style.is_scalar() && !party.side.is_update && !self.is_listed(party.side.pc)
     }
 
-    /// Whether it is a `volatile` flag that a loop waits on. What the flag guards still needs fences.
-    fn is_polled(&self) -> bool {
-        let polls = |(side, sighting): &(Side, &Sighting)| {
-            side.access == Access::Read && code(sighting).is_some_and(|code| callees(code).any(|name| name == "while"))
+    /// Whether the access itself is known to be atomic, whatever its variable's type is.
+    pub fn is_atomic(&mut self, Party { side, sighting }: Party) -> bool {
+        let innermost = sighting.spot.stack.first().and_then(|frame| frame.function.as_deref());
+        side.style.is_atomic()
+            || !self.is_listed(side.pc) && innermost.is_some_and(is_atomic_operation)
+            || self.has_own_fence(side)
+            || side.access == Access::Read
+                && self
+                    .function(side.pc)
+                    .is_some_and(|function| function.dependents(side.pc).is_compared_after_reservation())
+    }
+
+    /// Whether the value of the load at `load` gives the address of the access at `access`.
+    pub fn gives_address(&mut self, load: u64, access: u64) -> bool {
+        self.function(load).is_some_and(|function| function.dependents(load).gives_address_of(access))
+    }
+
+    fn is_listed(&self, pc: u64) -> bool {
+        self.listed.get(self.listed.partition_point(|code| code.end <= pc)).is_some_and(|code| code.contains(&pc))
+    }
+
+    fn decode(&mut self, pc: u64) -> Option<Decoded> {
+        let mut bytes = [0; 4];
+        self.target.read(CoreId(0), Address(pc), &mut bytes[..2]).ok()?;
+        let length = isa::length(u16::from_le_bytes([bytes[0], bytes[1]]));
+        self.target.read(CoreId(0), Address(pc), &mut bytes[..length.into()]).ok()?;
+        isa::decode(self.target.xlen(), u32::from_le_bytes(bytes))
+    }
+
+    fn function(&mut self, pc: u64) -> Option<Rc<Function>> {
+        let symbol = self.symbols.symbol_at(pc).filter(|symbol| symbol.is_code && symbol.size > 0)?;
+        if !self.functions.contains_key(&symbol.address) {
+            let function =
+                Function::read(symbol.address..symbol.address.saturating_add(symbol.size), |pc| self.decode(pc));
+            self.functions.insert(symbol.address, function.into());
+        }
+        self.functions.get(&symbol.address).cloned()
+    }
+
+    /// Where in the source an instruction comes from.
+    fn place(&self, pc: u64) -> Option<(u32, u32)> {
+        self.symbols.line_at(pc).map(|line| (line.number, line.column))
+    }
+
+    /// Whether one operation gave both the access and a fence, which is how an acquire or a release is compiled. With no
+    /// lines to say so, they must be next to each other.
+    fn has_own_fence(&mut self, side: Side) -> bool {
+        let (place, Some(function)) = (self.place(side.pc), self.function(side.pc)) else { return false };
+        let reach = if place.is_some() { FENCE_REACH } else { 4 };
+        let near = match side.access {
+            Access::Write => side.pc.saturating_sub(reach)..side.pc,
+            _ => side.pc + 1..side.pc + reach + 1,
         };
-        self.sharing() == Sharing::Volatile && self.sides.iter().any(polls)
-    }
-}
-
-impl Debugger {
-    /// For a load: whether an acquire fence follows it, or a compare-and-swap soon does.
-    fn leads_to_atomic(&mut self, side: &Side) -> bool {
-        let following = self.disassemble(Some(Where::Address(Address(side.pc))), Some(SWAP_REACH)).unwrap_or_default();
-        let mut texts = following.iter().skip(1).map(|instruction| instruction.text.replace(' ', "")).peekable();
-        side.access == Access::Read
-            && (texts.peek().is_some_and(|next| next == "fencer,rw")
-                || texts
-                    .take_while(|text| !text.starts_with(['j']) && text != "ret" && text != "ecall")
-                    .any(|text| text.starts_with("lr.")))
+        let mut fences = function.instructions().filter(|(pc, it)| near.contains(pc) && it.row.flow == Flow::Fence);
+        fences.any(|(pc, it)| it.row.name != "fence.i" && it.word >> 20 & 0xf != 0 && self.place(pc) == place)
     }
 
-    /// For each report that is a race, whether it was meant.
-    pub(super) fn are_intended(&mut self, races: &[Option<Race>]) -> Vec<bool> {
-        let of_scalars = races.iter().flatten().filter(|race| race.is_of_scalars());
-        let Some(checks) = &mut self.checks else { return Vec::new() };
-        checks.flags.extend(of_scalars.filter(|race| race.is_polled()).map(|race| race.address));
-        let flags = checks.flags.clone();
-        let mut is_intended = |race: &Race| {
-            // Where a real atomic has been, a plain access is reported only if the source leaves no doubt.
-            let is_shared = race.sides.iter().any(|(side, _)| side.style != Style::Word);
-            let mut is_atomic = |(side, sighting): &(Side, &Sighting)| {
-                side.style == Style::Atomic
-                    || names_atomic(sighting)
-                    || is_shared
-                        && (race.sharing() == Sharing::Volatile || !is_plain(sighting) || self.leads_to_atomic(side))
-            };
-            race.is_of_scalars()
-                && (race.sharing() == Sharing::Atomic
-                    || !race.loses_update() && (flags.contains(&race.address) || race.sides.iter().all(&mut is_atomic)))
+    /// Whether it is a load whose value ends a loop around it, in its own function or in one that it is returned to.
+    fn is_polling(&mut self, Party { side, sighting }: Party) -> bool {
+        let mut chain: Vec<_> = sighting.spot.stack.iter().map(|frame| frame.pc.0).collect();
+        chain.dedup();
+        chain.truncate(MAX_RETURNS + 1);
+        if side.access != Access::Read || chain.is_empty() {
+            return false;
+        }
+        if !self.polls.contains_key(&chain) {
+            let polls = self.ends_a_loop(side.pc, &chain[1..]);
+            self.polls.insert(chain.clone(), polls);
+        }
+        self.polls[&chain]
+    }
+
+    fn ends_a_loop(&mut self, source: u64, returns: &[u64]) -> bool {
+        let Some(function) = self.function(source) else { return false };
+        let Some(original) = function.instructions().find(|(pc, _)| *pc == source).map(|(_, it)| it.row) else {
+            return false;
         };
-        races.iter().map(|race| race.as_ref().is_some_and(&mut is_intended)).collect()
+        // An optimiser may put a copy of a loop's first test before the loop.
+        let place = self.place(source);
+        let is_copy =
+            |pc: u64, it: &Decoded| std::ptr::eq(it.row, original) && place.is_some() && self.place(pc) == place;
+        if function.instructions().any(|(pc, it)| (pc == source || is_copy(pc, it)) && function.ends_a_loop(pc)) {
+            return true;
+        }
+        let Some((&after_call, rest)) = returns.split_first() else { return false };
+        function.dependents(source).is_returned()
+            && (self.function(after_call - 1).and_then(|caller| caller.call_before(after_call)))
+                .is_some_and(|call| self.ends_a_loop(call, rest))
     }
 }

@@ -1,60 +1,14 @@
 //! Puts the checker's reports into words: what happened to which element, and what would fix it.
 
-use kscript_analysis::{Cause, Kind, Moment, Origin, Problem, Report, Side, Style, Unwritten, Use};
-use kscript_machine::{Access, Address, Fault, Status};
+use kscript_analysis::{Cause, Kind, Origin, Problem, Report, Style, Unwritten, Use};
+use kscript_machine::{Address, Fault, Status};
 
-use super::intent::Race;
 use super::naming::counted;
+use super::race_message::{Circumstances, race};
+use super::scene::Scene;
 use super::sighting::{Question, Sighting};
-use super::{Finding, Spot};
-use crate::{Debugger, Result, Stop, printable};
-
-fn finding(kind: Kind, message: &str, place: &Spot, other: Option<(&str, &Spot)>) -> Finding {
-    let other = other.map(|(what, spot)| (what.to_owned(), spot.clone()));
-    Finding { kind, message: printable(message), place: place.clone(), other, count: 1, allowed: None }
-}
-
-fn verb(access: Access, style: Style) -> &'static str {
-    match (style, access) {
-        (Style::Free, _) => "frees",
-        (_, Access::Write) => "writes",
-        _ => "reads",
-    }
-}
-
-/// Where to look for a report: at its own moment, at the other place, and at a third that the message names.
-fn questions(report: &Report, rival: Option<Moment>) -> [Option<Question>; 3] {
-    let about = |at, address| Some(Question { at, address: Some((address, report.block)) });
-    let (allocated, freed) =
-        (report.block.map(|block| block.allocated.into()), report.block.and_then(|block| block.freed).map(Into::into));
-    match report.problem {
-        Problem::Forbidden { address, .. } if report.kind == Kind::UseAfterFree => {
-            [about(report.shown, address), freed, allocated]
-        }
-        Problem::Forbidden { address, .. } | Problem::Misaligned { address, .. } => {
-            [about(report.shown, address), allocated, None]
-        }
-        Problem::FreedAgain => [Some(report.shown.into()), freed, allocated],
-        Problem::Undefined { usage, origin } | Problem::NonFinite { usage, origin } => {
-            let address = if let Use::Output(address) = usage { Some((address, None)) } else { None };
-            let born = match origin.cause() {
-                Cause::Register => None,
-                Cause::Unwritten | Cause::PastEnd => about(origin.moment(), origin.address),
-                _ => Some(origin.moment().into()),
-            };
-            [Some(Question { at: report.shown, address }), born, allocated]
-        }
-        Problem::Race { address, .. } => {
-            [about(report.shown, address), rival.and_then(|rival| about(rival, address)), None]
-        }
-        Problem::Pending { started, to, .. } => [about(started, to), Some(report.shown.into()), None],
-        Problem::Unpaired { started: Some(started), .. } => [Some(started.into()), Some(report.shown.into()), None],
-        Problem::Fault(ref fault) if let Some(address) = fault.address() => {
-            [about(report.shown, address.0), None, None]
-        }
-        Problem::Fault(_) | Problem::Unpaired { .. } => [Some(report.shown.into()), None, None],
-    }
-}
+use super::{Finding, Key};
+use crate::{Debugger, Result, Stop};
 
 fn consequence(usage: Use, here: &Sighting) -> String {
     match usage {
@@ -71,13 +25,14 @@ fn consequence(usage: Use, here: &Sighting) -> String {
     .to_owned()
 }
 
-fn undefined(
-    kind: Kind,
-    usage: Use,
-    origin: Origin,
-    [here, born, allocated]: [Option<&Sighting>; 3],
-) -> Option<Finding> {
-    let (here, source) = (here?, born.map_or("", |born| &born.subject.text));
+fn undefined(kind: Kind, usage: Use, origin: Origin, Scene { here, other: born, allocation }: &Scene) -> Finding {
+    // The allocation is then the other place, so the message must say where the read is.
+    let read = born
+        .as_ref()
+        .map(|born| born.spot.location())
+        .filter(|read| allocation.is_some() && *read != here.spot.location());
+    let subject = born.as_ref().map_or("", |born| &born.subject.text);
+    let source = read.map_or(subject.to_owned(), |read| format!("the read at {read} of {subject}"));
     let (what, why) = match origin.cause() {
         Cause::Unwritten => ("the read of it", format!("it comes from {source}, which nothing had written; set that first")),
         Cause::PastEnd => ("the read of it", format!("it comes from {source}; use only what lies within")),
@@ -94,91 +49,19 @@ fn undefined(
             "it comes from vector lanes that nothing had written; set all the lanes that are used".to_owned(),
         ),
     };
-    let other = allocated.map(|allocated| ("the allocation", &allocated.spot)).or(born.map(|born| (what, &born.spot)));
-    Some(finding(kind, &format!("an undefined value {}: {why}", consequence(usage, here)), &here.spot, other))
-}
-
-fn race(kind: Kind, this: Side, other: Side, has_landed: bool, here: &Sighting, there: Option<&Sighting>) -> Finding {
-    let doer = |side: Side| {
-        if matches!(side.style, Style::Transfer { .. }) {
-            format!("a transfer of core {}", side.core)
-        } else {
-            format!("core {}", side.core)
-        }
-    };
-    let what = format!("{} {} {}", doer(this), verb(this.access, this.style), here.subject.text);
-    let does = verb(other.access, other.style);
-    let (label, why) = match other.style {
-        Style::Transfer { tag } if !has_landed && other.core == this.core => (
-            "the transfer",
-            format!("while its transfer with tag {tag} still {does} it: call `ks_dma_wait({tag})` first"),
-        ),
-        Style::Transfer { tag } => (
-            "the transfer",
-            format!(
-                "which {} {does}, and nothing orders the two: core {} must call `ks_dma_wait({tag})`, and only then a barrier or a signal",
-                doer(other),
-                other.core
-            ),
-        ),
-        _ => (
-            match (other.style, other.access) {
-                (Style::Free, _) => "the free",
-                (_, Access::Write) => "the other write",
-                _ => "the other read",
-            },
-            format!(
-                "which {} {does}, and nothing orders the two: keep them apart, or use a barrier, a flag or an atomic",
-                doer(other)
-            ),
-        ),
-    };
-    let comma = if why.starts_with("which") { "," } else { "" };
-    let may_be_relaxed =
-        [this, other].iter().all(|side| side.style == Style::Word && !side.is_update) && here.spot.source.is_none();
-    let doubt = if may_be_relaxed { " (without the source, a relaxed atomic looks like a plain access)" } else { "" };
-    finding(kind, &format!("{what}{comma} {why}{doubt}"), &here.spot, there.map(|there| (label, &there.spot)))
+    let other = allocation.as_ref().map(|it| ("the allocation", &it.spot)).or(born.as_ref().map(|it| (what, &it.spot)));
+    Finding::new(kind, &format!("an undefined value {}: {why}", consequence(usage, here)), &here.spot, other)
 }
 
 impl Debugger {
-    /// `None` for a race that was intended.
-    pub(super) fn explain_reports(&mut self, reports: &[Report]) -> Result<Vec<Option<Finding>>> {
-        let race_of = |report: &Report| match report.problem {
-            Problem::Race { address, this, other, .. } => Some((address, this, other)),
-            _ => None,
-        };
-        let rivals: Vec<_> = reports
-            .iter()
-            .filter_map(|report| race_of(report).map(|(address, _, other)| (other, address, report.at.time)))
-            .collect();
-        let mut times = self.date(&rivals)?.into_iter();
-        let mut rival =
-            |report| race_of(report).and_then(|(.., other)| Some(Moment { time: times.next()??, core: other.core }));
-        let asked: Vec<_> = reports.iter().map(|report| questions(report, rival(report))).collect();
-        let sightings = self.look_back(&asked.iter().flatten().flatten().copied().collect::<Vec<_>>())?;
-        let mut rest = sightings.iter();
-        let answers: Vec<_> =
-            asked.iter().map(|three| three.map(|question| question.and_then(|_| rest.next()))).collect();
-
-        let race = |(report, &[here, there, _]): (_, &[_; 3])| {
-            let (address, this, other) = race_of(report)?;
-            Some(Race { address, sides: [(this, here?), (other, there?)] })
-        };
-        let intended = self.are_intended(&reports.iter().zip(&answers).map(race).collect::<Vec<_>>());
-        let all = reports.iter().zip(answers).zip(intended);
-        Ok(all
-            .map(|((report, answers), is_intended)| self.explain_report(report, answers).filter(|_| !is_intended))
-            .collect())
-    }
-
-    fn explain_report(
-        &self,
-        report: &Report,
-        answers @ [here, there, third]: [Option<&Sighting>; 3],
-    ) -> Option<Finding> {
-        let (kind, here) = (report.kind, here?);
+    pub(super) fn explain_report(&self, report: &Report, scene: &Scene, circumstances: &Circumstances) -> Finding {
+        let (kind, here, there) = (report.kind, &scene.here, scene.other.as_ref().or(scene.allocation.as_ref()));
         let subject = &here.subject.text;
-        let born = third.map(|third| format!(" that was allocated at {}", third.spot.location())).unwrap_or_default();
+        let born = scene
+            .allocation
+            .as_ref()
+            .map(|it| format!(" that was allocated at {}", it.spot.location()))
+            .unwrap_or_default();
         let (message, label) = match report.problem {
             Problem::Forbidden { .. } | Problem::Fault(_) if here.subject.is_overflow && kind == Kind::OutOfBounds => {
                 ("the stack has overflowed: use smaller or fewer frames".to_owned(), "")
@@ -231,7 +114,7 @@ impl Debugger {
                 };
                 (format!("{}: {fix}", self.explain_fault(report.at.core, fault)), "")
             }
-            Problem::Undefined { usage, origin } => return undefined(kind, usage, origin, answers),
+            Problem::Undefined { usage, origin } => return undefined(kind, usage, origin, scene),
             Problem::NonFinite { usage, origin } => {
                 let (what, fix) = match origin.cause() {
                     Cause::Nan => ("a NaN", "guard the operands, as against 0 / 0 or the root of a negative number"),
@@ -239,11 +122,10 @@ impl Debugger {
                 };
                 let message =
                     format!("{what} is made here from finite values, and {}: {fix}", consequence(usage, here));
-                return Some(finding(kind, &message, &there?.spot, Some(("the place that it reaches", &here.spot))));
+                let birth = scene.other.as_ref().unwrap_or(here);
+                return Finding::new(kind, &message, &birth.spot, Some(("the place that it reaches", &here.spot)));
             }
-            Problem::Race { this, other, has_landed, .. } => {
-                return Some(race(kind, this, other, has_landed, here, there));
-            }
+            Problem::Race { this, other, has_landed, .. } => race(this, other, has_landed, scene, circumstances),
             Problem::Pending { tag, .. } => (
                 format!(
                     "the transfer to {subject} is still in flight when its core ends: call `ks_dma_wait({tag})` first"
@@ -258,7 +140,9 @@ impl Debugger {
                 (format!("`TRACE_STOP({id})` has no `TRACE_START` on this core: add one on every path"), "")
             }
         };
-        Some(finding(kind, &message, &here.spot, there.map(|there| (label, &there.spot))))
+        let is_allocation = scene.other.is_none();
+        let label = if is_allocation { "the allocation" } else { label };
+        Finding::new(kind, &message, &here.spot, there.map(|there| (label, &there.spot)))
     }
 
     pub(super) fn explain_gaps(&mut self, gaps: &[Unwritten]) -> Result<Vec<Finding>> {
@@ -283,7 +167,8 @@ impl Debugger {
                     buffer.name, first.subject.text, last.subject.text
                 ),
             };
-            finding(Kind::Unwritten, &message, &first.spot, None)
+            let keys = vec![Key::new(Kind::Unwritten, "output", &[&[buffer.name.to_string(), first.spot.location()]])];
+            Finding { keys, ..Finding::new(Kind::Unwritten, &message, &first.spot, None) }
         };
         Ok(gaps.iter().zip(sightings.as_chunks().0).map(explain).collect())
     }
@@ -301,6 +186,8 @@ impl Debugger {
             }
         }
         let message = format!("{}; {fix}", stop.detail.trim_start_matches("deadlock: "));
-        Ok(finding(Kind::Deadlock, &message, &place, other.as_ref().map(|spot| ("another core's place", spot))))
+        let finding =
+            Finding::new(Kind::Deadlock, &message, &place, other.as_ref().map(|spot| ("another core's place", spot)));
+        Ok(Finding { keys: vec![Key::at(Kind::Deadlock, &place)], ..finding })
     }
 }

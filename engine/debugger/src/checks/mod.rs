@@ -1,25 +1,42 @@
 //! Runs the checks on the simulator, and keeps their findings.
 
 mod allow;
+mod code_flow;
 mod finding;
+mod identity;
 mod intent;
 mod messages;
 mod naming;
 mod program;
+mod race_message;
+mod resolve;
+mod scene;
 mod sighting;
 mod stops;
+mod unchecked;
+
+use std::ops::Range;
 
 use kscript_analysis::{Checker, Kinds, Moment, Program};
-use kscript_machine::{Address, CoreId, Machine, Position, Time};
+use kscript_machine::{Address, CoreId, Image, Machine, Position, Time};
+use kscript_symbols::Symbols;
+use rustc_hash::FxHashSet;
 
-use crate::{Debugger, Error, Reason, Result};
+use crate::libraries::Libraries;
+use crate::{Debugger, Error, Options, Reason, Result};
 use allow::Exception;
 pub use finding::{Caller, Finding, Spot};
-pub(crate) use program::{describe, own_code};
+use identity::Folder;
+pub use identity::Key;
 
 pub(crate) struct Checks {
+    /// Those that were asked for and can run on this program.
     wanted: Kinds,
+    /// Says that others were asked for too.
+    impossible: Option<Finding>,
     program: Program,
+    /// The code whose atomic accesses the compiler has listed, sorted.
+    listed: Vec<Range<u64>>,
     stops: bool,
     /// One for each place that the checker tells apart. Several may be one finding.
     found: Vec<Found>,
@@ -27,11 +44,12 @@ pub(crate) struct Checks {
     before_launches: Vec<Vec<Found>>,
     /// How many of the checker's reports have been looked at.
     resolved: usize,
-    /// The locations that a loop polls, as against plain data.
-    flags: Vec<u64>,
+    /// The addresses that a loop polls, as against plain data.
+    polled: FxHashSet<u64>,
+    /// The bugs that a run has stopped for, or would have.
+    announced: Folder,
     /// When the outputs were last looked over.
     ended: Option<Time>,
-    warned: Vec<&'static str>,
 }
 
 #[derive(Clone)]
@@ -39,6 +57,10 @@ struct Found {
     finding: Finding,
     source: Source,
     seen: Moment,
+    /// The keys that hold only within this run.
+    run_keys: Vec<Key>,
+    /// For a race that is none if a loop polls this address, even later on.
+    unless_polled: Option<u64>,
     /// The stop that came with it.
     stop: Option<Reason>,
     is_announced: bool,
@@ -49,11 +71,12 @@ enum Source {
     Report(usize),
     Unwritten { buffer: usize },
     Deadlock,
+    Unchecked,
 }
 
 impl Found {
     fn new(finding: Finding, source: Source, seen: Moment) -> Self {
-        Self { finding, source, seen, stop: None, is_announced: false }
+        Self { finding, source, seen, run_keys: Vec::new(), unless_polled: None, stop: None, is_announced: false }
     }
 }
 
@@ -61,9 +84,31 @@ impl Found {
 pub(crate) struct Exceptions(Vec<Exception>);
 
 impl Checks {
-    pub fn new(program: Program, wanted: Kinds, stops: bool) -> Self {
-        let (found, before_launches, flags, warned) = Default::default();
-        Self { wanted, program, stops, found, before_launches, resolved: 0, flags, ended: None, warned }
+    /// `None` if the options ask for none.
+    pub fn new(image: &Image, symbols: &Symbols, libraries: &Libraries, options: &Options) -> Option<Self> {
+        if options.checks.is_empty() {
+            return None;
+        }
+        let (wanted, impossible) = unchecked::possible(image, symbols, options.checks);
+        let atomics = kscript_sdk::atomic_accesses(image.bytes());
+        let program = Program {
+            atomics: atomics.instructions.into_iter().collect(),
+            is_in_order: options.in_order || image.needs_store_order,
+            ..program::describe(image, symbols, libraries)
+        };
+        Some(Self {
+            wanted,
+            impossible,
+            program,
+            listed: atomics.covered,
+            stops: options.stop_on_finding,
+            found: Vec::new(),
+            before_launches: Vec::new(),
+            resolved: 0,
+            polled: FxHashSet::default(),
+            announced: Folder::default(),
+            ended: None,
+        })
     }
 
     /// For a machine that has not run.
@@ -78,6 +123,10 @@ impl Checks {
         self.before_launches.push(others.cloned().collect());
         self.ended = None;
     }
+
+    fn stands(&self, found: &Found) -> bool {
+        found.unless_polled.is_none_or(|address| !self.polled.contains(&address))
+    }
 }
 
 impl Debugger {
@@ -89,8 +138,14 @@ impl Debugger {
         self.checks.is_some()
     }
 
+    /// Whether [`Self::findings`] may have any. This costs no replay.
     pub fn has_findings(&self) -> bool {
-        self.checks.as_ref().is_some_and(|checks| !checks.found.is_empty())
+        self.checks.as_ref().zip(self.checker()).is_some_and(|(checks, checker)| {
+            !checks.found.is_empty()
+                || checker.reports().len() > checks.resolved
+                || checker.has_pending_reports()
+                || !self.unchecked().is_empty()
+        })
     }
 
     pub fn stops_on_finding(&self) -> bool {
@@ -111,37 +166,57 @@ impl Debugger {
         self.checker()?.polled_by(core).map(Address)
     }
 
-    /// In the order in which they were seen, with those that are allowed.
+    /// One for each bug, in the order in which they were seen, with those that are allowed.
+    ///
+    /// While a launch is under way, they take in the undefined values that lie in its outputs now.
     pub fn findings(&mut self) -> Result<Vec<Finding>> {
         self.notice_change()?;
         self.resolve_reports()?;
+        let Some(checker) = self.checker() else { return Ok(Vec::new()) };
+        let (settled, pending) = (checker.reports().len(), checker.pending_reports());
+        let (provisional, unchecked) = (self.findings_of(settled, &pending)?, self.unchecked());
         let Some((checks, checker)) = self.checks.as_ref().zip(self.checker()) else { return Ok(Vec::new()) };
-        let (mut found, mut findings): (Vec<_>, Vec<Finding>) = (checks.found.iter().collect(), Vec::new());
-        found.sort_by_key(|found| found.seen.time);
-        for found in found {
-            let count = if let Source::Report(index) = found.source { checker.reports()[index].count } else { 1 };
-            let finding = Finding { count, allowed: self.excuse(found), ..found.finding.clone() };
-            match findings.iter_mut().find(|known| known.is_same(&finding) && known.allowed == finding.allowed) {
-                Some(known) => known.count += count,
-                None => findings.push(finding),
-            }
+
+        let mut all: Vec<_> = checks.found.iter().chain(&provisional).filter(|found| checks.stands(found)).collect();
+        all.sort_by_key(|found| found.seen.time);
+        let mut folder = Folder::default();
+        for found in all.into_iter().chain(&unchecked) {
+            let count = match found.source {
+                Source::Report(index) => {
+                    checker.reports().get(index).unwrap_or_else(|| &pending[index - settled]).count
+                }
+                _ => 1,
+            };
+            folder.add(&found.finding, &found.run_keys, count, self.excuse(found));
         }
-        Ok(findings)
+        Ok(folder.into_findings())
+    }
+
+    /// What says that checks could not be done, once the program has run at all.
+    fn unchecked(&self) -> Vec<Found> {
+        let Some((checks, checker)) = self.checks.as_ref().zip(self.checker()) else { return Vec::new() };
+        let impossible = checks.impossible.clone().filter(|_| !self.launches.is_empty());
+        let limits = checker.shortfalls().filter_map(|shortfall| unchecked::past_limit(shortfall, checks.wanted));
+        impossible
+            .into_iter()
+            .chain(limits)
+            .map(|finding| Found::new(finding, Source::Unchecked, Moment::default()))
+            .collect()
     }
 
     /// Gives the checker's new reports their places and their words.
     fn resolve_reports(&mut self) -> Result<()> {
         let Some((checks, checker)) = self.checks.as_ref().zip(self.checker()) else { return Ok(()) };
         let (first, reports) = (checks.resolved, checker.reports()[checks.resolved..].to_vec());
-        let shortfalls: Vec<_> = checker.shortfalls().filter(|words| !checks.warned.contains(words)).collect();
-        let findings = if reports.is_empty() { Vec::new() } else { self.explain_reports(&reports)? };
-        let Some(checks) = &mut self.checks else { return Ok(()) };
-        checks.resolved += reports.len();
-        checks.warned.extend(&shortfalls);
-        for ((index, report), finding) in (first..).zip(&reports).zip(findings) {
-            checks.found.extend(finding.map(|finding| Found::new(finding, Source::Report(index), report.at)));
+        if reports.is_empty() {
+            return Ok(());
         }
-        shortfalls.into_iter().try_for_each(|words| self.warn(words))
+        let found = self.findings_of(first, &reports)?;
+        if let Some(checks) = &mut self.checks {
+            checks.resolved += reports.len();
+            checks.found.extend(found);
+        }
+        Ok(())
     }
 
     /// Once the future has been dropped, a new checker sees the run up to here.
@@ -154,10 +229,10 @@ impl Debugger {
         machine.come_back(home);
         checker.into_iter().for_each(|checker| machine.set_observer(checker));
         let is_over = machine.is_over();
-        checks.flags.clear();
         checks.before_launches.truncate(self.launches.len());
-        (checks.found, checks.resolved, checks.ended) =
-            (checks.before_launches.last().cloned().unwrap_or_default(), 0, None);
+        checks.found = checks.before_launches.last().cloned().unwrap_or_default();
+        checks.found.iter_mut().for_each(|found| found.is_announced = false);
+        (checks.resolved, checks.ended, checks.polled, checks.announced) = Default::default();
         is_over.then(|| self.check_outputs()).transpose()?;
         self.announce().map(drop)
     }

@@ -23,6 +23,8 @@ const MAX_FRAMES: usize = 8;
 pub(super) struct Subject {
     /// Such as "`z[3]`", or "`z[8]`, past the end of `z`, which has 8 elements".
     pub text: String,
+    /// The global variable or the buffer that it lies in or beside.
+    pub object: Option<String>,
     pub sharing: Sharing,
     /// Whether it lies between a strided buffer's elements.
     pub is_in_gap: bool,
@@ -89,6 +91,7 @@ impl Debugger {
         let sp = self.target.register(core, Register::SP).unwrap_or(0);
         let is_off = |address| self.check_mapped(Address(address), 1).is_err();
         let is_overflow = sp != 0 && address.0.wrapping_sub(sp) < MAX_FRAME && is_off(sp) && is_off(address.0);
+        let mut object = pointee.name.clone().filter(|_| pointee.space != Some("stack"));
         let text = match (block, pointee.text.filter(|_| pointee.name.is_some())) {
             (Some(block), _) => {
                 let pointer = pointers
@@ -105,7 +108,7 @@ impl Debugger {
                 let element = element.split('+').next().filter(|_| buffer.is_some()).unwrap_or(element);
                 format!("{}`{element}`{owner}", if rest > Some(0) { "the gap after " } else { "" })
             }
-            _ => self.neighbour(core, address.0).map_or_else(
+            _ => self.neighbour(core, address.0).inspect(|extent| object.clone_from(&extent.name)).map_or_else(
                 || {
                     format!(
                         "{address}{}",
@@ -117,6 +120,7 @@ impl Debugger {
         };
         Subject {
             text,
+            object,
             sharing,
             is_in_gap: rest > Some(0),
             is_input: buffer.is_some_and(|buffer| buffer.is_input),

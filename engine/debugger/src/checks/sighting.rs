@@ -1,7 +1,11 @@
 //! Goes back to the moments that reports name, to see the stack and the variables there.
 
-use kscript_analysis::{Block, Moment, Side};
+use std::path::PathBuf;
+
+use kscript_analysis::{Block, Moment, Role, Side};
 use kscript_machine::{Address, CoreId, Event, Position, Register, Time, Watch, WatchId};
+
+use rustc_hash::FxHashMap;
 
 use super::naming::Subject;
 use super::{Caller, Spot};
@@ -30,6 +34,19 @@ impl From<Moment> for Question {
 pub(super) struct Sighting {
     pub spot: Spot,
     pub subject: Subject,
+}
+
+/// The source files that have been read, by the compiler's names for them.
+type Sources = FxHashMap<String, Option<(PathBuf, Vec<String>)>>;
+
+/// Whether it is a function of a standard library's headers, which are compiled into the user's own objects.
+fn is_standard(frame: &Frame) -> bool {
+    let (name, is_rust) =
+        (frame.function().unwrap_or_default(), frame.file().is_some_and(|file| file.ends_with(".rs")));
+    match name.split_once("::") {
+        Some((scope, _)) => matches!(scope, "std" | "__gnu_cxx") || is_rust && matches!(scope, "core" | "alloc"),
+        None => name.starts_with("__gthread_") || frame.is_inlined() && Role::of(name).is_some(),
+    }
 }
 
 impl Debugger {
@@ -69,6 +86,7 @@ impl Debugger {
         }
         let mut order: Vec<_> = (0..questions.len()).collect();
         order.sort_by_key(|&index| questions[index].at.time);
+        let mut sources = Sources::default();
         self.excursion(|debugger| {
             for index in order {
                 let Question { at, address } = questions[index];
@@ -76,44 +94,62 @@ impl Debugger {
                 debugger.go_to(position)?;
                 if at.core.0 < debugger.target.core_count() {
                     let subject = address.map(|(address, block)| debugger.subject(at.core, Address(address), block));
-                    sightings[index] = Sighting { spot: debugger.spot(at.core)?, subject: subject.unwrap_or_default() };
+                    sightings[index] = Sighting {
+                        spot: debugger.spot_with(at.core, &mut sources)?,
+                        subject: subject.unwrap_or_default(),
+                    };
                 }
             }
             Ok(sightings)
         })
     }
 
-    /// The frame that a kernel's author would look at: outside the header, the libraries and their headers.
+    /// Tells the frames that the user wrote from those of the header, the libraries and their headers.
+    fn is_own(&self) -> impl Fn(&Frame) -> bool + use<> {
+        let libraries = self.program.libraries.clone();
+        move |frame| libraries.is_own(frame.scope.source_pc) && !is_in_header(frame.place()) && !is_standard(frame)
+    }
+
+    /// The frame that a kernel's author would look at: the innermost of their own, with a line if any has one.
     pub(crate) fn own_frame(&mut self, core: CoreId) -> Result<Option<Frame>> {
-        let own = self.checks.as_ref().map(|checks| checks.program.own.clone());
-        let is_own_code =
-            |frame: &Frame| own.iter().all(|own| own.iter().any(|code| code.contains(&frame.scope.source_pc)));
-        let is_system = |file: &str| {
-            file.starts_with("/usr/") || file.contains("/include/c++/") || file.contains("/libcxx/include/")
-        };
-        let is_own = |frame: &Frame| {
-            is_own_code(frame)
-                && !is_in_header(frame.place())
-                && frame.file().map_or(own.is_some(), |file| !is_system(file))
-        };
-        self.find_frame(core, is_own)?.map_or_else(|| self.place(core), |frame| Ok(Some(frame)))
+        let (is_own, mut first) = (self.is_own(), None);
+        let with_line = self.find_frame(core, |frame| {
+            let is_own = is_own(frame);
+            first = first.take().or_else(|| is_own.then(|| frame.clone()));
+            is_own && frame.line().is_some()
+                || first.as_ref().is_some_and(|first| frame.index > first.index + MAX_FRAMES)
+        })?;
+        with_line
+            .filter(|frame| frame.line().is_some())
+            .or(first)
+            .map_or_else(|| self.place(core), |frame| Ok(Some(frame)))
     }
 
     pub(super) fn spot(&mut self, core: CoreId) -> Result<Spot> {
-        let (own, mut stack) = (self.own_frame(core)?.map_or(0, |frame| frame.index), Vec::new());
+        self.spot_with(core, &mut Sources::default())
+    }
+
+    fn spot_with(&mut self, core: CoreId, sources: &mut Sources) -> Result<Spot> {
+        let (own, is_own) = (self.own_frame(core)?.map_or(0, |frame| frame.index), self.is_own());
+        let mut stack = Vec::new();
         self.find_frame(core, |frame| {
             let [function, file] = [frame.function(), frame.file()].map(|text| text.map(str::to_owned));
-            stack.push(Caller { function, file, line: frame.line(), column: frame.column(), pc: frame.pc });
+            stack.push(Caller {
+                function,
+                file,
+                line: frame.line(),
+                column: frame.column(),
+                pc: frame.pc,
+                is_own: is_own(frame),
+            });
             stack.len() >= own + MAX_FRAMES
         })?;
         let source = stack.get(own).and_then(|caller| {
-            let ((path, lines), line) = (self.find_source(caller.file.as_ref()?).ok()?, caller.line?);
+            let (file, line) = caller.file.as_ref().zip(caller.line)?;
+            let (path, lines) = sources.entry(file.clone()).or_insert_with(|| self.find_source(file).ok()).as_ref()?;
             let first = line.saturating_sub(CONTEXT).max(1);
-            Some((
-                path,
-                first,
-                lines.into_iter().take(line.saturating_add(CONTEXT) as usize).skip(first as usize - 1).collect(),
-            ))
+            let kept = lines.iter().take(line.saturating_add(CONTEXT) as usize).skip(first as usize - 1);
+            Some((path.clone(), first, kept.cloned().collect()))
         });
         Ok(Spot { core, time: self.time(), pc: Address(self.target.register(core, Register::Pc)?), stack, own, source })
     }

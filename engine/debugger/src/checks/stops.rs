@@ -7,23 +7,22 @@ use super::{Checks, Found, Source};
 use crate::{Debugger, Reason, Result, Stop};
 
 impl Debugger {
-    /// The first finding that is new at its place and is not allowed. None is new afterwards.
+    /// The first finding that is a new bug and is not allowed. None is new afterwards.
     pub(super) fn announce(&mut self) -> Result<Option<Found>> {
         self.resolve_reports()?;
         let Some(checks) = &self.checks else { return Ok(None) };
-        let counts = |found: &&Found| self.excuse(found).is_none();
-        let is_known = |new: &Found| {
-            checks
-                .found
-                .iter()
-                .filter(|old| old.is_announced)
-                .filter(counts)
-                .any(|old| old.finding.is_same(&new.finding))
-        };
-        let new =
-            checks.found.iter().filter(|found| !found.is_announced).filter(counts).find(|new| !is_known(new)).cloned();
-        self.checks.iter_mut().flat_map(|checks| &mut checks.found).for_each(|found| found.is_announced = true);
-        Ok(new)
+        let first_new = checks.found.iter().rposition(|found| found.is_announced).map_or(0, |index| index + 1);
+        let counts = |found: &Found| checks.stands(found) && self.excuse(found).is_none();
+        let due: Vec<_> = checks.found[first_new..].iter().map(counts).collect();
+        let Some(checks) = &mut self.checks else { return Ok(None) };
+        let mut first = None;
+        for (found, is_due) in checks.found[first_new..].iter_mut().zip(due) {
+            found.is_announced = true;
+            if is_due && checks.announced.add(&found.finding, &found.run_keys, 1, None) {
+                first.get_or_insert_with(|| found.clone());
+            }
+        }
+        Ok(first)
     }
 
     /// `None` if there is nothing to stop for.
@@ -68,18 +67,20 @@ impl Debugger {
     /// At the end of a launch. A later launch that fills an output takes its finding back.
     pub(crate) fn check_outputs(&mut self) -> Result<()> {
         let (now, is_past) = (self.time(), self.is_in_past());
-        let is_due = |checks: &&mut Checks| checks.wanted.has(Kind::Unwritten) && checks.ended != Some(now) && !is_past;
+        let is_due = |checks: &&mut Checks| checks.ended != Some(now) && !is_past;
         let Some(checks) = self.checks.as_mut().filter(is_due) else { return Ok(()) };
         let Some(checker) = self.target.simulator_mut().and_then(Machine::observer_mut::<Checker>) else {
             return Ok(());
         };
-        let mut gaps = checker.unwritten();
+        checker.settle_outputs();
         checks.ended = Some(now);
+        let mut gaps = if checks.wanted.has(Kind::Unwritten) { checker.unwritten() } else { Vec::new() };
         checks.found.retain(|found| match found.source {
             Source::Unwritten { buffer } => gaps.iter().any(|gap| gap.buffer == buffer && !gap.is_due),
             _ => true,
         });
         gaps.retain(|gap| gap.is_due);
+        self.resolve_reports()?;
         for (gap, finding) in gaps.iter().zip(self.explain_gaps(&gaps)?) {
             let found =
                 Found::new(finding, Source::Unwritten { buffer: gap.buffer }, Moment { time: now, core: gap.at.core });

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::Range;
 use std::rc::Rc;
 
 use kscript_analysis::profile::{Counts, ROOT, Site};
@@ -12,8 +11,8 @@ use kscript_symbols::{Frame, SourceFile};
 use rustc_hash::FxHashMap;
 
 use crate::Debugger;
-use crate::checks::own_code;
 use crate::frames::is_in_header;
+use crate::libraries::Libraries;
 
 /// A line of the user's source.
 #[derive(Clone)]
@@ -74,12 +73,12 @@ pub struct Places {
     entries: FxHashMap<u64, Rc<str>>,
 }
 
-/// The user's own code, in order.
-pub(super) struct Own(Vec<Range<u64>>);
+/// The user's own code.
+pub(super) struct Own(Rc<Libraries>);
 
 impl Own {
     pub fn has(&self, pc: u64) -> bool {
-        self.0.get(self.0.partition_point(|code| code.end <= pc)).is_some_and(|code| code.contains(&pc))
+        self.0.is_own(pc)
     }
 
     /// The frame's line, unless it is in a library, the header or a system's header.
@@ -162,7 +161,7 @@ impl Places {
 
 impl Debugger {
     pub(super) fn own_code(&self) -> Own {
-        Own(own_code(&self.program.image, &self.symbols, &self.program.runtime))
+        Own(self.program.libraries.clone())
     }
 
     /// A site comes after its caller's.

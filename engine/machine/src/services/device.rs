@@ -83,7 +83,7 @@ impl Machine {
             _ => {
                 let value = match number {
                     CORE_ID => (id.0 - self.state.launched.start).into(),
-                    CORE_COUNT => self.state.launched.len() as u64,
+                    CORE_COUNT => self.state.team_size() as u64,
                     CORE_TYPE => core.group.into(),
                     PRINTF => self.with_journal(|machine| {
                         let text = printf::format(&mut machine.memory, machine.xlen, first, second)?;

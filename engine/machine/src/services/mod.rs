@@ -146,7 +146,7 @@ impl Machine {
     fn exit_all(&mut self, code: u64) -> After {
         self.state.exit_code = Some((code & 0xff) as i32);
         self.launched().for_each(|core| self.state.cores[core.index()].status = Status::Done);
-        self.state.process.end_threads();
+        self.state.process.keep_threads(&(0..0));
         After::Stay(Status::Done)
     }
 

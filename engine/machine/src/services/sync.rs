@@ -23,7 +23,7 @@ pub(crate) struct Synchronisation {
 impl State {
     pub(super) fn barrier(&mut self) -> After {
         self.sync.at_barrier += 1;
-        if self.sync.at_barrier < self.launched.len() {
+        if self.sync.at_barrier < self.team_size() {
             return After::Stay(Status::AtBarrier);
         }
         self.sync.at_barrier = 0;

@@ -133,7 +133,7 @@ impl Debugger {
         let (own, symbols, machine) = (self.own_code(), &self.symbols, self.machine("coverage")?);
         let mut tallies = BTreeMap::new();
         let entries: FxHashMap<_, _> = symbols.entries().map(|(name, code)| (code.start, name)).collect();
-        let described: Vec<_> = symbols.described_code().map(|(code, _)| code).collect();
+        let described: Vec<_> = symbols.described_code().collect();
         // Damaged ranges may overlap, or span more code than the file can hold.
         let (mut next, mut left) = (0, self.program.image.bytes().len() / 2);
         for code in described.into_iter().filter(|code| own.has(code.start)) {

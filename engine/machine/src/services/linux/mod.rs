@@ -41,7 +41,7 @@ pub(crate) struct Process {
     heap: Option<std::ops::Range<u64>>,
     threads: threads::Threads,
     /// The nanoseconds that passed while every core slept.
-    slept: u64,
+    pub slept: u64,
     /// The same for every seed, so that a sweep changes nothing but the schedule.
     random: Random,
     warned: BTreeSet<u64>,

@@ -18,6 +18,10 @@ const LISTS: [&[u8]; 3] =
 pub(super) struct Affinities(BTreeMap<CoreId, Arc<[usize]>>);
 
 impl Affinities {
+    pub fn keep(&mut self, cores: &std::ops::Range<u32>) {
+        self.0.retain(|core, _| cores.contains(&core.0));
+    }
+
     pub fn inherit(&mut self, parent: CoreId, child: CoreId) {
         if let Some(allowed) = self.0.get(&parent).cloned() {
             self.0.insert(child, allowed);

@@ -51,9 +51,13 @@ impl Threads {
 }
 
 impl Process {
-    pub(crate) fn end_threads(&mut self) {
-        self.threads = Threads::default();
-        self.affinities = Default::default();
+    /// Forgets all threads but those on these cores.
+    pub(crate) fn keep_threads(&mut self, cores: &std::ops::Range<u32>) {
+        let Threads { waiting, alarms, cleared_at_exit } = &mut self.threads;
+        waiting.retain(|core| cores.contains(&core.0));
+        alarms.retain(|(_, core)| cores.contains(&core.0));
+        cleared_at_exit.retain(|core, _| cores.contains(&core.0));
+        self.affinities.keep(cores);
     }
 }
 

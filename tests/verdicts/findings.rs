@@ -1,1 +1,0 @@
-//! Each bug gives one finding.
