@@ -18,7 +18,7 @@ use gallery::Gallery;
 use indicatif::{ProgressBar, ProgressStyle};
 use kscript_debugger::profile::Coverage;
 use kscript_debugger::{printable, suggestion};
-use kscript_script::testing::{self, Case, Problem};
+use kscript_script::testing::{Case, Problem};
 pub use pool::Pool;
 use store::Store;
 pub use sweep::{Run, Sweep};
@@ -107,11 +107,7 @@ impl Plan {
         let workers = Workers::new();
         pool.run(
             &cases,
-            // Coverage has no form in which it could leave a worker.
-            |case, interrupt| match covers {
-                true => testing::run(case, interrupt, updates, true),
-                false => workers.run(case, &interrupt, updates),
-            },
+            |case, interrupt| workers.run(case, &interrupt, updates, covers),
             || bar.inc(1),
             |case, mut outcome, timing| {
                 let snapshots = std::mem::take(&mut outcome.snapshots);

@@ -58,7 +58,7 @@ fn a_case_that_runs_out_of_memory_fails_alone() {
     project.write("a.lua", lua);
     project.write("b.rhai", "ks::test(\"blob\", || { blob(3 << 30); });");
     project.write("c.lua", "ks.tensor('u8', 3 << 30) ks.test('never listed', print)");
-    for flags in ["-j1", "-j2"] {
+    for flags in ["-j1", "-j2 --lcov out.info"] {
         let ran = capped(&project, &format!("test {flags} --json out.json"));
         assert!(ran.code == 1 && ran.stdout.ends_with("2 passed, 4 failed\n"), "{ran:?}");
         let cases = project.json("out.json")["cases"].take();

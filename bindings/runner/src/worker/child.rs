@@ -38,7 +38,7 @@ pub fn serve() -> io::Result<()> {
     for (job, interrupt) in jobs {
         let reply: Reply = match job {
             Job::List { file, updates } => testing::list(file.as_ref(), interrupt, updates),
-            Job::Run { case, updates } => (Vec::new(), testing::run(&case, interrupt, updates, false)),
+            Job::Run { case, updates, covers } => (Vec::new(), testing::run(&case, interrupt, updates, covers)),
         };
         send(&socket, &reply)?;
     }

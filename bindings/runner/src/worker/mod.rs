@@ -23,7 +23,7 @@ const OUT_OF_MEMORY: i32 = 2;
 #[derive(Serialize, Deserialize)]
 enum Job {
     List { file: OsString, updates: bool },
-    Run { case: Case, updates: bool },
+    Run { case: Case, updates: bool, covers: bool },
 }
 
 #[derive(Serialize, Deserialize)]

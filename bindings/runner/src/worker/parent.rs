@@ -97,8 +97,8 @@ impl Workers {
     }
 
     /// As [`kscript_script::testing::run`].
-    pub fn run(&self, case: &Case, interrupt: &AtomicBool, updates: bool) -> Outcome {
-        self.ask(Job::Run { case: case.clone(), updates }, interrupt).1
+    pub fn run(&self, case: &Case, interrupt: &AtomicBool, updates: bool, covers: bool) -> Outcome {
+        self.ask(Job::Run { case: case.clone(), updates, covers }, interrupt).1
     }
 
     fn ask(&self, job: Job, interrupt: &AtomicBool) -> Reply {

@@ -75,7 +75,6 @@ pub struct Outcome {
     /// If it failed, its last comparisons that were not ok, with their pictures.
     pub comparisons: Vec<Json>,
     /// Empty unless it was asked for.
-    #[serde(skip)]
     pub coverage: Coverage,
 }
 

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use kscript_machine::isa::{self, Decoded, Flow};
 use kscript_machine::{Address, Position};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::Place;
 use crate::{Debugger, Result};
@@ -17,12 +18,13 @@ use tally::{Role, Tally};
 /// The opcode and the destination of `j`, which is `jal x0`.
 const PLAIN_JUMP: u32 = 0x06f;
 
+#[derive(Serialize, Deserialize)]
 struct Function {
     line: u32,
     calls: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct File {
     lines: BTreeMap<u32, u64>,
     /// For each branch on a line: how often it was taken, and how often not.
@@ -31,7 +33,7 @@ struct File {
     functions: BTreeMap<String, Function>,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Coverage {
     /// By their absolute paths.
     files: BTreeMap<PathBuf, File>,
