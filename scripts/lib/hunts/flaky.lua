@@ -17,16 +17,6 @@ local LEAST, MOST = 10000000, 2000000000
 ---@field failure string? Why it cannot be the good one.
 ---@field count integer How many runs ended as it did.
 
----Cores print in any order.
----@param dbg table
----@return string
-local function printed(dbg)
-  local lines = {}
-  for line in dbg:stdout():gmatch("[^\n]+") do lines[#lines + 1] = line end
-  table.sort(lines)
-  return table.concat(lines, "\n")
-end
-
 ---How one finished run's results differ from another's, if they do.
 ---@param run Run
 ---@param other Run
@@ -46,7 +36,7 @@ local function contrast(run, other, options)
     local actual, expected = ks.json(run.stop[field]), ks.json(other.stop[field])
     if actual ~= expected then return ("the %s is %s, and not %s"):format(field:gsub("_", " "), actual, expected) end
   end
-  if printed(run.dbg) ~= printed(other.dbg) then return "it prints other lines" end
+  if report.printed(run.dbg) ~= report.printed(other.dbg) then return "it prints other lines" end
 end
 
 ---@param seed integer

@@ -3,10 +3,39 @@
 local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
 
+---What builds may be asked to share. An address, which a struct may hold too, is not among them.
+local COMPARABLE = { number = true, boolean = true, enum = true }
+
+---What a finished run gave beside its stores.
+---@param dbg table
+---@param stop table
+---@return table<string, string>
+local function ending(dbg, stop)
+  local returned = dbg:returned()
+  return {
+    ["exit code"] = ks.json(stop.exit_code),
+    result = returned and COMPARABLE[returned.kind] and ks.json(stop.result) or "null",
+  }
+end
+
+---Says how the runs ended differently, if they did.
+---@param out Report
+---@param endings table<"good"|"bad", table<string, string>>
+---@return boolean
+local function ends_differently(out, endings)
+  for _, part in ipairs({ "exit code", "result" }) do
+    if endings.bad[part] ~= endings.good[part] then
+      out:say("The %s is %s, where the good run's is %s.", part, endings.bad[part], endings.good[part])
+      return true
+    end
+  end
+  return false
+end
+
 ---@param options table
 ---@return table
 local function run(options)
-  local out, is_finished = report.new(), true
+  local out, is_finished, endings = report.new(), true, {}
   for _, name in ipairs({ "good", "bad" }) do
     options[name]:copy_on_write() -- Neither run may change the files that the other reads.
     local stop = report.finish(options[name])
@@ -14,6 +43,7 @@ local function run(options)
       out:say("The %s run did not finish: %s", name, stop.message)
       is_finished = false
     end
+    endings[name] = ending(options[name], stop)
   end
   local sizes, paired = {}, 0
   for _, output in ipairs(options.good:outputs()) do sizes[output.name] = ks.json({ output.dtype, output.shape }) end
@@ -24,6 +54,12 @@ local function run(options)
       common.fail("the good run has no buffer `%s` of that dtype and shape to compare with", output.name)
     end
   end
+  local differs = is_finished and ends_differently(out, endings)
+  -- Beside buffers, what is printed is usually a log, which builds need not share.
+  if is_finished and paired == 0 and report.printed(options.bad) ~= report.printed(options.good) then
+    out:say("The builds print different lines.")
+    differs = true
+  end
   -- Right builds may use their variables differently, so those only tell where a difference began.
   local found = {}
   if paired > 0 and not options.bad:first_difference(options.good, { variables = false }) then
@@ -32,7 +68,7 @@ local function run(options)
     found = out:difference(options.bad, options.good, options.variables)
     if not found.name then out:say("Both builds store the same values in the variables that they share.") end
   end
-  found.ok = is_finished and not found.name
+  found.ok = is_finished and not differs and not found.name
   return out:close(found)
 end
 

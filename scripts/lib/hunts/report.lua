@@ -66,6 +66,16 @@ end
 ---@return table stop
 function report.finish(dbg) return dbg:seek(math.maxinteger) end
 
+---The lines that a run has printed, sorted, since cores print in any order.
+---@param dbg table
+---@return string
+function report.printed(dbg)
+  local lines = {}
+  for line in dbg:stdout():gmatch("[^\n]+") do lines[#lines + 1] = line end
+  table.sort(lines)
+  return table.concat(lines, "\n")
+end
+
 ---@param place { file: string?, line: integer?, func: string? }
 ---@return string
 local function position(place)

@@ -66,7 +66,7 @@ fn a_plain_script_fails_at_the_line_of_a_comparison_that_it_ignored() {
 #[test]
 #[ignore = "needs clang"]
 fn a_hunt_is_ok_only_if_it_looked_everywhere() {
-    check_named_verdicts(&Project::with(&["spells.c", "spells.lua"]), "spells.lua", 7);
+    check_named_verdicts(&Project::with(&["spells.c", "spells.lua"]), "spells.lua", 13);
 }
 
 #[test]

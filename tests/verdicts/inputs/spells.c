@@ -14,3 +14,7 @@ KS_KERNEL void counts(int rounds, int last) {
   for (int i = 0; i < rounds; i++) total = i;
   total = last;
 }
+KS_KERNEL int returns(int value) { return value; }
+KS_KERNEL void prints(int value) { printf("%d\n", value); }
+void exit(int);
+KS_KERNEL void exits(int code) { exit(code); }

@@ -20,3 +20,12 @@ ks.test("no step fails: at least 1", function() bisect(1, "1", 0) end)
 ks.test("runs that are too long to compare fails: too much to compare", function()
   ks.hunt("regression", { good = launch("counts", 2000000, 1), bad = launch("counts", 2000000, 2) })
 end)
+
+local function regression(name, bad)
+  ks.assert(ks.hunt("regression", { good = launch(name, 0), bad = launch(name, bad) }))
+end
+
+ks.test("another result fails: The result is 2, where the good run's is 0", function() regression("returns", 2) end)
+ks.test("another code fails: The exit code is 2", function() regression("exits", 2) end)
+ks.test("another line fails: print different lines", function() regression("prints", 2) end)
+ks.test("the same ending passes", { name = { "returns", "exits", "prints" } }, function(c) regression(c.name, 0) end)
