@@ -27,14 +27,17 @@ pub fn load(files: &[PathBuf], arguments: Vec<String>, options: Options) -> Resu
 
 /// Gives the exit code.
 pub fn to_end(session: &Session, setup: Option<PathBuf>) -> Result<u8, Failure> {
-    let _setup = setup.map(|script| Script::run(&script, Vec::new(), Some(session.clone()))).transpose()?;
+    let setup = setup.map(|script| Script::run(&script, Vec::new(), Some(session.clone()))).transpose()?;
     let stop = session.perform(Motion::Resume)?;
     let mut findings = session.debugger().findings()?;
     findings.retain(|finding| finding.allowed.is_none());
     findings.iter().for_each(|finding| _ = writeln!(stderr(), "{}", finding.text()));
     match stop {
         _ if !findings.is_empty() && (stop.reason == Reason::Done || stop.finding.is_some()) => Ok(1),
-        Stop { reason: Reason::Done, exit_code, .. } => Ok(exit_code.unwrap_or(0) as u8),
+        Stop { reason: Reason::Done, exit_code, .. } => {
+            setup.as_ref().map_or(Ok(()), Script::conclude)?;
+            Ok(exit_code.unwrap_or(0) as u8)
+        }
         stop => Err(Failure::Guest(report(&mut session.debugger(), &stop)?)),
     }
 }

@@ -81,9 +81,11 @@ fn rhais_own_exit_keeps_its_code() {
 
 #[test]
 #[ignore = "needs clang"]
-fn a_check_fails_if_its_set_up_ignored_a_comparison() {
+fn a_check_or_a_run_fails_if_its_set_up_ignored_a_comparison() {
     let project = Project::with(&["endings.c"]);
     project.write("setup.lua", "dbg:launch('pauses', { 0 }) ks.compare(ks.tensor('u8', 1, 1), ks.tensor('u8', 1, 2))");
     let ran = project.kscript("check endings.c --setup setup.lua");
     assert!(ran.code == 1 && ran.stdout.contains("a comparison failed"), "{ran:?}");
+    let ran = project.kscript("run endings.c --setup setup.lua");
+    assert!(ran.code == 1 && ran.stderr.contains("a comparison failed"), "{ran:?}");
 }
