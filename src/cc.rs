@@ -11,6 +11,7 @@ use crate::report::{save, unwritable};
 const TAKE_A_FILE: [&str; 5] = ["-include", "-imacros", "-I", "-isystem", "-iquote"];
 
 pub fn cc(Build { words }: Build) -> Result<u8, Failure> {
+    let words = kscript_sdk::expand_flags(&words)?;
     if words.iter().any(|word| word == "-c" || word == "-S" || word == "-E") {
         return Ok(if kscript_sdk::run_clang(&words)?.success() { 0 } else { 2 });
     }

@@ -12,17 +12,25 @@ use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
-use crate::driver::{self, Outcome};
+use crate::driver;
 use crate::{Build, Built, Error};
 
-/// Files above this size, which are libraries and compilers, are known by their size and time.
+/// Files above this size, which are libraries and compilers, are known by their size and times.
 const MAX_HASHED: u64 = 1 << 20;
-/// What clang reads from its environment to find headers and libraries.
-const VARIABLES: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"];
+/// What clang reads from its environment for its flags, and to find headers, libraries and tools.
+const VARIABLES: [&str; 7] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "COMPILER_PATH",
+    "CCC_OVERRIDE_OPTIONS",
+    "SOURCE_DATE_EPOCH",
+];
 
 /// As [`crate::compile`]. A cache that cannot be read or written only costs time.
 pub fn compile_cached(build: &Build) -> Result<Built, Error> {
-    let clang = driver::clang_for(build)?;
+    let (clang, build) = (driver::clang_for(build)?, &build.expanded()?);
     let folder =
         std::env::var_os("KSCRIPT_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("kscript")));
     let entry = folder.map(|folder| folder.join(key(&clang, build)));
@@ -30,10 +38,13 @@ pub fn compile_cached(build: &Build) -> Result<Built, Error> {
         return Ok(built);
     }
     let started = SystemTime::now();
-    let Outcome { built, inputs } = driver::compile_with(&clang, build)?;
-    let edited = |path: &PathBuf| fs::metadata(path).and_then(|file| file.modified()).is_ok_and(|time| time >= started);
+    let (built, reads) = driver::compile_with(&clang, build)?;
+    let inputs = reads.and_then(|reads| reads.dependencies(&build.flags));
+    let edited = |path: &PathBuf| {
+        fs::metadata(path).is_ok_and(|file| file.is_file() && file.modified().is_ok_and(|time| time >= started))
+    };
     if let Some((entry, inputs)) = entry.zip(inputs).filter(|(_, inputs)| !inputs.iter().any(edited)) {
-        _ = write(&entry, &with_shadows(build, inputs), &built);
+        _ = write(&entry, &inputs, &built);
     }
     Ok(built)
 }
@@ -46,7 +57,12 @@ fn digest(bytes: &[u8]) -> String {
 }
 
 fn key(clang: &Path, build: &Build) -> String {
-    let recipes = [include_str!("driver.rs"), include_str!("layout.rs"), include_str!("atomics.rs")];
+    let recipes = [
+        include_str!("driver.rs"),
+        include_str!("layout.rs"),
+        include_str!("atomics.rs"),
+        include_str!("dependencies.rs"),
+    ];
     let ours = (env!("CARGO_PKG_VERSION"), driver::FILES, recipes);
     let surroundings = (std::env::current_dir().ok(), VARIABLES.map(std::env::var_os), clang, state(clang));
     digest(format!("{:?}", (ours, surroundings, build)).as_bytes())
@@ -54,20 +70,25 @@ fn key(clang: &Path, build: &Build) -> String {
 
 fn state(path: &Path) -> String {
     match fs::metadata(path) {
-        Ok(file) if file.len() > MAX_HASHED => digest(format!("{:?}", (file.len(), file.modified().ok())).as_bytes()),
-        _ => fs::read(path).map_or_else(|_| "absent".to_owned(), |bytes| digest(&bytes)),
+        Err(_) => "absent".to_owned(),
+        Ok(file) if !file.is_file() => "present".to_owned(),
+        Ok(file) if file.len() > MAX_HASHED => {
+            digest(format!("{:?}", (file.len(), file.modified().ok(), last_change(&file))).as_bytes())
+        }
+        Ok(_) => fs::read(path).map_or_else(|_| "unreadable".to_owned(), |bytes| digest(&bytes)),
     }
 }
 
-/// The inputs, and the places where a new file of the same name would be found before one of them.
-fn with_shadows(build: &Build, inputs: Vec<PathBuf>) -> BTreeSet<PathBuf> {
-    let flags: Vec<_> = build.flags.iter().filter_map(|flag| flag.to_str()).collect();
-    let joined = flags.iter().filter_map(|flag| flag.strip_prefix("-I"));
-    let apart = flags.windows(2).filter(|pair| matches!(pair[0], "-I" | "-isystem" | "-iquote")).map(|pair| pair[1]);
-    let folders = joined.chain(apart).map(Path::new).chain(build.sources.iter().filter_map(|source| source.parent()));
-    let names: Vec<_> = inputs.iter().filter_map(|input| input.file_name()).collect();
-    let shadows: Vec<_> = folders.flat_map(|folder| names.iter().map(|name| folder.join(name))).collect();
-    inputs.into_iter().chain(shadows).collect()
+/// A time that, unlike that of modification, no copy or unpacking can carry over from another file.
+#[cfg(unix)]
+fn last_change(file: &fs::Metadata) -> impl std::fmt::Debug {
+    use std::os::unix::fs::MetadataExt;
+    (file.ino(), file.ctime(), file.ctime_nsec())
+}
+
+#[cfg(not(unix))]
+fn last_change(file: &fs::Metadata) -> impl std::fmt::Debug {
+    file.created().ok()
 }
 
 fn read(entry: &Path) -> Option<Built> {

@@ -1,5 +1,6 @@
 //! Compiles each source, then links them with the runtime.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,6 +8,8 @@ use std::process::{Command, ExitStatus};
 
 use tempfile::TempDir;
 
+use crate::dependencies::Reads;
+use crate::flags::starts_with;
 use crate::layout::Objects;
 use crate::{Build, Built, Error, HEADER, atomics, clang};
 
@@ -35,13 +38,6 @@ const LIBRARY_HINT: &str =
     "note: the C and C++ libraries' headers need a cross library (on Debian, `g++-riscv64-linux-gnu`)\n";
 const LINKER_HINT: &str = "note: linking needs lld, of clang's version (on Debian, `lld-19`)\n";
 
-/// A build, with what the cache needs to know about it.
-pub(crate) struct Outcome {
-    pub built: Built,
-    /// The files that were read, or `None` if installing a library would change the result.
-    pub inputs: Option<Vec<PathBuf>>,
-}
-
 /// Finds the compiler. An unreadable source is reported first, whether or not there is one.
 pub(crate) fn clang_for(build: &Build) -> Result<PathBuf, Error> {
     for source in &build.sources {
@@ -51,7 +47,8 @@ pub(crate) fn clang_for(build: &Build) -> Result<PathBuf, Error> {
 }
 
 pub fn compile(build: &Build) -> Result<Built, Error> {
-    Ok(compile_with(&clang_for(build)?, build)?.built)
+    let (clang, build) = (clang_for(build)?, build.expanded()?);
+    Driver::new(&clang, &build.flags)?.build(&build.sources)
 }
 
 /// Runs clang once for the device, on this terminal, for flags such as `-c`, `-S` and `-E` that stop before linking.
@@ -61,28 +58,11 @@ pub fn run_clang(arguments: &[OsString]) -> Result<ExitStatus, Error> {
     clang::run_on_terminal(&mut driver.command())
 }
 
-pub(crate) fn compile_with(clang: &Path, build: &Build) -> Result<Outcome, Error> {
+/// Also gives what the build read, unless installing a library would change the result.
+pub(crate) fn compile_with(clang: &Path, build: &Build) -> Result<(Built, Option<Reads>), Error> {
     let mut driver = Driver::new(clang, &build.flags)?;
-    let mut objects = Objects::default();
-    build.sources.iter().try_for_each(|source| driver.compile(source))?;
-    driver.optimise_together()?;
-    for path in &driver.objects {
-        objects.add(&path.file_name().unwrap_or_default().to_string_lossy(), &fs::read(path)?);
-    }
-    driver.assemble_empty_constructors()?;
-    let undefined = driver.link_as_needed(&objects)?;
-    for name in &undefined {
-        driver.warnings += &format!("warning: the function `{name}` is undefined, so a call of it will fault\n");
-    }
-    for names in &objects.crowded {
-        let names = names.join(" and ");
-        driver.warnings += &format!(
-            "warning: {names} share one KS_LOCAL, so the checks cannot see an overrun between them: declare each alone\n"
-        );
-    }
-    driver.inputs.retain(|path| !path.starts_with(driver.scratch.path()));
-    let built = Built { elf: fs::read(driver.path("program.elf"))?, warnings: driver.warnings };
-    Ok(Outcome { built, inputs: undefined.is_empty().then_some(driver.inputs) })
+    let built = driver.build(&build.sources)?;
+    Ok((built, if driver.undefined.is_empty() { driver.into_reads(&build.sources) } else { None }))
 }
 
 /// What is linked with the user's code.
@@ -109,7 +89,9 @@ struct Driver<'a> {
     /// Whether a C library for the target is installed.
     has_library: bool,
     objects: Vec<PathBuf>,
-    inputs: Vec<PathBuf>,
+    reads: Reads,
+    /// The functions that nothing defines.
+    undefined: Vec<String>,
     warnings: String,
 }
 
@@ -125,13 +107,49 @@ impl<'a> Driver<'a> {
             scratch,
             has_library: true,
             objects: Vec::new(),
-            inputs: Vec::new(),
+            reads: Reads::default(),
+            undefined: Vec::new(),
             warnings: String::new(),
         };
         let library = clang::run(driver.target().arg("-print-file-name=libc.a"))?.stdout;
         let is_rv32 = flags.iter().any(|flag| starts_with(flag, "-march=rv32"));
         driver.has_library = library.contains("riscv64") && !is_rv32;
         Ok(driver)
+    }
+
+    fn build(&mut self, sources: &[PathBuf]) -> Result<Built, Error> {
+        let mut objects = Objects::default();
+        sources.iter().try_for_each(|source| self.compile(source))?;
+        self.optimise_together()?;
+        for path in &self.objects {
+            objects.add(&path.file_name().unwrap_or_default().to_string_lossy(), &fs::read(path)?);
+        }
+        self.assemble_empty_constructors()?;
+        self.undefined = self.link_as_needed(&objects)?;
+        for name in &self.undefined {
+            self.warnings += &format!("warning: the function `{name}` is undefined, so a call of it will fault\n");
+        }
+        for names in &objects.crowded {
+            let names = names.join(" and ");
+            self.warnings += &format!(
+                "warning: {names} share one KS_LOCAL, so the checks cannot see an overrun between them: declare each alone\n"
+            );
+        }
+        Ok(Built { elf: fs::read(self.path("program.elf"))?, warnings: std::mem::take(&mut self.warnings) })
+    }
+
+    /// Asks clang where it seeks the headers of each language. `None` if it does not say.
+    fn into_reads(mut self, sources: &[PathBuf]) -> Option<Reads> {
+        for extension in sources.iter().filter_map(|source| source.extension()).collect::<BTreeSet<_>>() {
+            let empty = self.path("empty").with_extension(if extension == "s" { "S".as_ref() } else { extension });
+            fs::write(&empty, "").ok()?;
+            let printed = clang::run(self.command().args(["-v", "-E", "-o"]).arg(self.path("empty.i")).arg(empty));
+            self.reads.add_surroundings(&printed.ok()?.stderr);
+        }
+        for paths in [&mut self.reads.compiled, &mut self.reads.linked, &mut self.reads.search_path] {
+            paths.retain(|path| !path.starts_with(self.scratch.path()));
+        }
+        Some(self.reads)
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -155,14 +173,13 @@ impl<'a> Driver<'a> {
         command
     }
 
-    /// Runs a command that writes the file `deps`.
-    fn run(&mut self, command: &mut Command) -> Result<(), Error> {
+    /// Runs a command that writes the file `deps`, and gives the files that it read.
+    fn run(&mut self, command: &mut Command) -> Result<Vec<PathBuf>, Error> {
         let deps = self.path("deps");
         // Plain assembly has no preprocessor, and so writes none.
         fs::write(&deps, "")?;
         self.warnings += &clang::run(command)?.stderr;
-        self.inputs.extend(clang::prerequisites(&String::from_utf8_lossy(&fs::read(deps)?)));
-        Ok(())
+        Ok(clang::prerequisites(&String::from_utf8_lossy(&fs::read(deps)?)))
     }
 
     fn compile(&mut self, source: &Path) -> Result<(), Error> {
@@ -171,13 +188,13 @@ impl<'a> Driver<'a> {
         command.arg("-MD").arg("-MF").arg(self.path("deps")).arg("-c").arg("-o").arg(self.path(&name));
         // A name that starts with a dash would be read as a flag.
         command.arg(if starts_with(source.as_os_str(), "-") { Path::new(".").join(source) } else { source.to_owned() });
-        self.run(&mut command).map_err(|error| match error {
+        let headers = self.run(&mut command).map_err(|error| match error {
             Error::Failed(text) if !self.has_library && text.contains("' file not found") => {
                 Error::Failed(text + LIBRARY_HINT)
             }
             other => other,
         })?;
-        self.inputs.push(source.to_owned());
+        self.reads.compiled.extend(headers.into_iter().chain([source.to_owned()]));
         self.objects.push(self.path(&name));
         Ok(())
     }
@@ -292,10 +309,8 @@ impl<'a> Driver<'a> {
         } else if self.has_library && !self.flags.iter().any(|flag| flag == "-nostdlib") {
             command.arg("-lgcc");
         }
-        self.run(&mut command)
+        let files = self.run(&mut command)?;
+        self.reads.linked.extend(files);
+        Ok(())
     }
-}
-
-fn starts_with(flag: &OsStr, prefix: &str) -> bool {
-    flag.as_encoded_bytes().starts_with(prefix.as_bytes())
 }

@@ -5,7 +5,9 @@
 mod atomics;
 mod cache;
 mod clang;
+mod dependencies;
 mod driver;
+mod flags;
 mod layout;
 
 use std::ffi::OsString;
@@ -14,6 +16,7 @@ use std::path::{Path, PathBuf};
 pub use atomics::{AtomicAccesses, atomic_accesses};
 pub use cache::compile_cached;
 pub use driver::{compile, run_clang};
+pub use flags::expand_flags;
 pub use layout::gaps;
 
 /// The section that holds the runtime's code.
@@ -32,6 +35,13 @@ pub struct Build {
     pub sources: Vec<PathBuf>,
     /// For clang, after the defaults.
     pub flags: Vec<OsString>,
+}
+
+impl Build {
+    /// With the words of each `@file` among its flags, where the driver and the cache can see them.
+    fn expanded(&self) -> Result<Self, Error> {
+        Ok(Self { sources: self.sources.clone(), flags: expand_flags(&self.flags)? })
+    }
 }
 
 #[derive(Debug)]

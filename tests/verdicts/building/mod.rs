@@ -1,5 +1,6 @@
 //! What is built, linked and launched is what the user wrote.
 
+mod cache;
 mod flags;
 mod spins;
 mod traps;
