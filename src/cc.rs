@@ -28,8 +28,11 @@ pub fn cc(Build { words }: Build) -> Result<u8, Failure> {
         }
     }
     let usage = |message: &str| Err(Failure::Usage(format!("{message}, as in `kscript cc kernel.c -o kernel.elf`")));
+    let is_option = |flag: &std::ffi::OsString| flag.as_encoded_bytes().starts_with(b"-");
     let output = match output {
-        _ if build.sources.is_empty() => return usage("name a C, C++ or assembly source"),
+        _ if build.sources.is_empty() && build.flags.iter().all(is_option) => {
+            return usage("name a C, C++ or assembly source, an object or an archive");
+        }
         Some(output) if !kscript_sdk::is_source(&output) => output,
         Some(_) => return usage("the output must not be named like a source"),
         None => return usage("name the output with -o"),

@@ -111,6 +111,10 @@ pub enum ConfigError {
         "the KS_LOCAL variables take {needed} bytes, but a core has {available}: shrink them or raise `local_memory`"
     )]
     LocalsDoNotFit { needed: u64, available: u64 },
+    #[error(
+        "the cores would share the program's KS_LOCAL variables: link it with `kscript cc`, which gives each its own"
+    )]
+    SharedLocals,
     #[error("the program was built for a VLEN of at least {needed}, but the device has {available}: raise `vlen`")]
     VlenTooSmall { needed: u64, available: u64 },
     #[error("the region `{0}` of `memory` is empty, shares a page with another, or lies outside the address space")]

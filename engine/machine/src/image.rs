@@ -86,6 +86,8 @@ pub struct Image {
     pub(crate) bytes: Arc<[u8]>,
     pub(crate) segments: Vec<Segment>,
     pub(crate) locals: Option<Locals>,
+    /// Whether another link than that of `kscript cc` has left `KS_LOCAL` variables in global memory.
+    pub(crate) has_shared_locals: bool,
     pub(crate) thread_local: Option<ThreadLocal>,
     pub(crate) global_pointer: u64,
     pub(crate) kind: Kind,
@@ -222,6 +224,9 @@ impl Image {
             bytes: bytes.clone(),
             segments,
             locals,
+            has_shared_locals: file
+                .sections()
+                .any(|section| section.name().is_ok_and(|name| name.contains(".ks_local."))),
             thread_local,
             global_pointer: symbol("__global_pointer$").unwrap_or(0),
         })

@@ -56,6 +56,9 @@ impl Machine {
             return Err(ConfigError::VlenTooSmall { needed: image.least_vlen, available: config.vlen });
         }
         let state = State::new(image.xlen, &config);
+        if image.has_shared_locals && state.cores.len() > 1 {
+            return Err(ConfigError::SharedLocals);
+        }
         let mut memory = Memory::new(Space::new(state.cores.len()));
         let local_contents = placement::place_program(&mut memory, image, &config)?;
         let stacks = placement::place_stacks(&mut memory, image.xlen, state.cores.len() as u32)?;

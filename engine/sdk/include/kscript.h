@@ -29,9 +29,10 @@ enum ks_pipe { KS_PIPE_SCALAR, KS_PIPE_VECTOR, KS_PIPE_DMA_IN, KS_PIPE_DMA_OUT }
 
 // Gives each core its own copy of a variable, in local memory. It is undefined at launch, so it takes no initialiser.
 // A section for each variable lets the linker put gaps between them, and `used` keeps one that only DMA writes.
+// The name gives the section no contents, as `.bss` would, but no linker merges it with the shared variables.
 #define KS_LOCAL KS__LOCAL(__COUNTER__)
 #define KS__LOCAL(number) KS__LOCAL_IN(number)
-#define KS__LOCAL_IN(number) __attribute__((used, section(".bss.ks_local." #number)))
+#define KS__LOCAL_IN(number) __attribute__((used, section(".llvm.linkonce.b.ks_local." #number)))
 
 // The device's calls are `ecall`s with one of these in a7.
 enum ks__call {

@@ -9,9 +9,9 @@ use std::process::{Command, ExitStatus};
 use tempfile::TempDir;
 
 use crate::dependencies::Reads;
-use crate::flags::starts_with;
+use crate::flags::{self, starts_with};
 use crate::layout::Objects;
-use crate::{Build, Built, Error, HEADER, atomics, clang};
+use crate::{Build, Built, Error, HEADER, atomics, clang, linked};
 
 pub(crate) const FILES: [(&str, &str); 2] =
     [(HEADER, crate::HEADER_TEXT), ("runtime.c", include_str!("../runtime/runtime.c"))];
@@ -33,6 +33,9 @@ const DEFAULTS: [&str; 5] = ["-g", "-O0", atomics::FLAG, "-mllvm", OPTIMISE_REGI
 const OPTIMISE_REGISTERS: &str = "-optimize-regalloc";
 /// What C++ must do without when it has no library.
 const NO_SUPPORT: [&str; 3] = ["-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
+
+/// What lld says if a script has `MEMORY`, and local memory is in none of its regions.
+const NO_REGION: &str = "no memory region specified for section '.ks_local'";
 
 const LIBRARY_HINT: &str =
     "note: the C and C++ libraries' headers need a cross library (on Debian, `g++-riscv64-linux-gnu`)\n";
@@ -90,6 +93,10 @@ struct Driver<'a> {
     has_library: bool,
     objects: Vec<PathBuf>,
     reads: Reads,
+    /// Whether every member of each archive is linked, since nothing else says which are wanted.
+    takes_whole_archives: bool,
+    /// Whether the user's linker script has a `MEMORY` command.
+    has_regions: bool,
     /// The functions that nothing defines.
     undefined: Vec<String>,
     warnings: String,
@@ -108,6 +115,8 @@ impl<'a> Driver<'a> {
             has_library: true,
             objects: Vec::new(),
             reads: Reads::default(),
+            takes_whole_archives: false,
+            has_regions: false,
             undefined: Vec::new(),
             warnings: String::new(),
         };
@@ -122,8 +131,9 @@ impl<'a> Driver<'a> {
         sources.iter().try_for_each(|source| self.compile(source))?;
         self.optimise_together()?;
         for path in &self.objects {
-            objects.add(&path.file_name().unwrap_or_default().to_string_lossy(), &fs::read(path)?);
+            objects.add(&format!("*/{}", path.file_name().unwrap_or_default().display()), &fs::read(path)?);
         }
+        self.add_prebuilt(&mut objects)?;
         self.assemble_empty_constructors()?;
         self.undefined = self.link_as_needed(&objects)?;
         for name in &self.undefined {
@@ -201,7 +211,7 @@ impl<'a> Driver<'a> {
 
     /// With `-flto` the objects are bitcode, which has no sections to lay out. This makes one real object of them.
     fn optimise_together(&mut self) -> Result<(), Error> {
-        if !self.flags.iter().any(|flag| starts_with(flag, "-flto")) {
+        if self.objects.is_empty() || !self.flags.iter().any(|flag| starts_with(flag, "-flto")) {
             return Ok(());
         }
         let (mut command, whole) = (self.target(), self.path("whole.o"));
@@ -212,6 +222,45 @@ impl<'a> Driver<'a> {
         self.warnings += &clang::run(command.args(&self.objects).arg("-o").arg(&whole))?.stderr;
         self.objects = vec![whole];
         Ok(())
+    }
+
+    /// Adds the objects and the members of archives that the flags bring in. A trial link says which those are.
+    fn add_prebuilt(&mut self, objects: &mut Objects) -> Result<(), Error> {
+        let may_name_one = |word: &String| !word.starts_with('-') || word.starts_with("-l") || word.starts_with("-T");
+        if !self.objects.is_empty() && !flags::unwrapped(self.flags).iter().any(may_name_one) {
+            return Ok(());
+        }
+        let mut trace = self.trace_link()?;
+        if trace.is_empty() && self.objects.is_empty() {
+            self.takes_whole_archives = true;
+            trace = self.trace_link()?;
+        }
+        linked::each_object(&trace, |pattern, bytes| objects.add(pattern, bytes));
+        // Bitcode has no sections until the linker has compiled it.
+        let mut compiled: Vec<_> = fs::read_dir(self.scratch.path())?.flatten().map(|entry| entry.path()).collect();
+        compiled.retain(|path| path.file_name().is_some_and(|name| starts_with(name, "bitcode.o")));
+        compiled.sort();
+        compiled.iter().try_for_each(|path| fs::read(path).map(|bytes| objects.add("*", &bytes)))?;
+        Ok(())
+    }
+
+    /// The files of the user's that a link takes, one to a line. What is wrong with them is left for the real link to say.
+    fn trace_link(&self) -> Result<String, Error> {
+        let mut command = self.target();
+        command.args(["-nostdlib", "-static", "-fuse-ld=lld", "-Wl,--trace,-u,main,--unresolved-symbols=ignore-all"]);
+        command.args(["-Xlinker", &format!("--lto-obj-path={}", self.path("bitcode.o").display())]);
+        command.args(&self.objects).args(self.link_flags()).arg("-o").arg(self.path("trial.elf"));
+        let output = command.output().map_err(|cause| Error::Spawn { program: self.clang.to_owned(), cause })?;
+        let trace = String::from_utf8_lossy(&output.stdout);
+        let theirs = trace.lines().filter(|line| !Path::new(line).starts_with(self.scratch.path()));
+        Ok(theirs.collect::<Vec<_>>().join("\n"))
+    }
+
+    fn link_flags(&self) -> Vec<&OsStr> {
+        let [start, end] = ["-Wl,--whole-archive", "-Wl,--no-whole-archive"].map(OsStr::new);
+        let flags = self.flags.iter().map(OsString::as_os_str);
+        let is_whole = |flag: &OsStr| self.takes_whole_archives && linked::is_archive(flag.as_ref());
+        flags.flat_map(|flag| if is_whole(flag) { vec![start, flag, end] } else { vec![flag] }).collect()
     }
 
     /// Clang for our own sources, which take only the instruction set and the ABI from the user's flags.
@@ -237,6 +286,10 @@ impl<'a> Driver<'a> {
         let is_hosted = self.may_use_library() && !objects.defines("_start");
         let mut support = if is_hosted && objects.defines("main") { Support::Library } else { Support::Runtime };
         let mut linked = self.link(objects, support, &[]);
+        if matches!(&linked, Err(Error::Failed(complaint)) if complaint.contains(NO_REGION)) {
+            self.has_regions = true;
+            linked = self.link(objects, support, &[]);
+        }
         if is_hosted && support == Support::Runtime && !lacking(&linked).is_empty() {
             let with_library = self.link(objects, Support::LibraryForKernel, &[]);
             if lacking(&with_library) != lacking(&linked) {
@@ -286,11 +339,9 @@ impl<'a> Driver<'a> {
             "-Wl,--no-demangle,--error-limit=0,--build-id=none",
         ]);
         command.args((is_bare && !calls_main && !objects.defines("_start")).then_some("-Wl,--entry=0"));
-        if !self
-            .flags
-            .iter()
-            .any(|flag| starts_with(flag, "-T") || starts_with(flag, "-Wl,-T") || starts_with(flag, "-Wl,--script"))
-        {
+        let is_script = |word: &String| word.starts_with("-T") || word.starts_with("--script");
+        let has_script = flags::unwrapped(self.flags).iter().any(is_script);
+        if !has_script {
             fs::write(self.path("layout.ld"), objects.linker_script())?;
             command.arg("-T").arg(self.path("layout.ld"));
         }
@@ -301,9 +352,13 @@ impl<'a> Driver<'a> {
             .arg(self.path("first.o"))
             .args(&self.objects)
             .arg(self.path("runtime.o"))
-            .args(self.flags)
+            .args(self.link_flags())
             .arg("-o")
             .arg(self.path("program.elf"));
+        if has_script {
+            fs::write(self.path("layout.ld"), objects.local_memory_script(self.has_regions))?;
+            command.arg("-T").arg(self.path("layout.ld"));
+        }
         if !is_bare {
             command.args(objects.needs_cpp_library().then_some("-lstdc++")).arg("-lm");
         } else if self.has_library && !self.flags.iter().any(|flag| flag == "-nostdlib") {

@@ -12,7 +12,12 @@ const GAP: u64 = 64;
 const GAP_SYMBOL: &str = "$gap.";
 /// Within the 2 GiB that code can address from where lld puts it.
 const LOCAL_MEMORY: u64 = 0x4000_0000;
-const LOCAL_PREFIX: &str = ".bss.ks_local.";
+const LOCAL_SECTION: &str = ".ks_local";
+
+/// Whether an object's section is that of a `KS_LOCAL` declaration.
+pub(crate) fn is_local(section: &str) -> bool {
+    section.contains(".ks_local.")
+}
 
 /// The unused bytes around the variables of an ELF that was built here.
 pub fn gaps(elf: &[u8]) -> Vec<Range<u64>> {
@@ -24,7 +29,7 @@ pub fn gaps(elf: &[u8]) -> Vec<Range<u64>> {
 
 #[derive(Default)]
 pub(crate) struct Objects {
-    /// Each section's file name and its own.
+    /// Each section's file, as a pattern in a linker script, and its own name.
     sections: Vec<(String, String)>,
     defined: BTreeSet<String>,
     called: BTreeSet<String>,
@@ -35,7 +40,7 @@ pub(crate) struct Objects {
 
 impl Objects {
     /// What is no ELF adds nothing, and is left for the linker to complain about.
-    pub fn add(&mut self, file_name: &str, bytes: &[u8]) {
+    pub fn add(&mut self, pattern: &str, bytes: &[u8]) {
         let Ok(file) = object::File::parse(bytes) else { return };
         let defined = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
         self.defined.extend(defined.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())));
@@ -43,14 +48,14 @@ impl Objects {
         self.wants_cpp |= wanted
             .any(|name| ["_Z", "__cxa_", "__gxx_", "__dynamic_cast"].iter().any(|prefix| name.starts_with(prefix)));
         for section in file.sections() {
-            if section.name().is_ok_and(|name| name.starts_with(LOCAL_PREFIX)) {
+            if section.name().is_ok_and(is_local) {
                 let inside = file
                     .symbols()
                     .filter(|symbol| symbol.section_index() == Some(section.index()) && symbol.size() > 0);
                 let names: Vec<_> = inside.filter_map(|symbol| Some(format!("`{}`", symbol.name().ok()?))).collect();
                 self.crowded.extend((names.len() > 1).then_some(names));
             }
-            self.sections.extend(section.name().ok().map(|name| (file_name.to_owned(), name.to_owned())));
+            self.sections.extend(section.name().ok().map(|name| (pattern.to_owned(), name.to_owned())));
             self.called.extend(section.relocations().filter_map(|(_, relocation)| {
                 match (relocation.flags(), relocation.target()) {
                     (
@@ -83,7 +88,7 @@ impl Objects {
             format!("HIDDEN(\"{GAP_SYMBOL}{gaps}\" = .); . = ALIGN(. + {GAP}, {align});")
         };
         for (file, section) in self.sections.iter().filter(|(_, section)| wanted(section)) {
-            _ = writeln!(commands, "    {} */{file}(\"{section}\")", gap(align));
+            _ = writeln!(commands, "    {} {file}(\"{section}\")", gap(align));
         }
         if !commands.is_empty() {
             _ = writeln!(commands, "    {}", gap(1));
@@ -91,18 +96,36 @@ impl Objects {
         commands
     }
 
+    /// Adds local memory to a script of the user's own, which it must follow. `has_regions` says whether that has `MEMORY`.
+    pub fn local_memory_script(&self, has_regions: bool) -> String {
+        let locals = self.spaced(GAP, &mut 0, is_local);
+        if locals.is_empty() {
+            return String::new();
+        }
+        let (memory, region) = match has_regions {
+            true => (format!("MEMORY {{ ks_local : ORIGIN = {LOCAL_MEMORY:#x}, LENGTH = 1024M }}\n"), ">ks_local"),
+            false => Default::default(),
+        };
+        // The first command claims the variables before any pattern of the user's, and the second puts them last.
+        format!(
+            "{memory}OVERWRITE_SECTIONS {{\n  {LOCAL_SECTION} {LOCAL_MEMORY:#x} (NOLOAD) : AT({LOCAL_MEMORY:#x}) {{\n{locals}  }} {region} :NONE\n}}\n\
+             SECTIONS {{ {LOCAL_SECTION} : {{}} }}\n"
+        )
+    }
+
     /// It amends lld's own layout, and does not replace it.
     pub fn linker_script(&self) -> String {
         let is_shared = |name: &str| {
-            [".rodata.str", ".rodata.cst", ".data.rel.ro", LOCAL_PREFIX].iter().any(|prefix| name.starts_with(prefix))
+            is_local(name)
+                || [".rodata.str", ".rodata.cst", ".data.rel.ro"].iter().any(|prefix| name.starts_with(prefix))
         };
         let (mut script, mut gaps) = (String::new(), 0);
-        let locals = self.spaced(GAP, &mut gaps, |name| name.starts_with(LOCAL_PREFIX));
+        let locals = self.spaced(GAP, &mut gaps, is_local);
         // A load address of its own keeps it out of the segment of `.bss`.
         if !locals.is_empty() {
             _ = writeln!(
                 script,
-                "SECTIONS {{\n  .ks_local {LOCAL_MEMORY:#x} (NOLOAD) : AT({LOCAL_MEMORY:#x}) {{\n{locals}  }}\n}} INSERT AFTER .bss;"
+                "SECTIONS {{\n  {LOCAL_SECTION} {LOCAL_MEMORY:#x} (NOLOAD) : AT({LOCAL_MEMORY:#x}) {{\n{locals}  }}\n}} INSERT AFTER .bss;"
             );
         }
         // The rest of each section is placed by lld's own rules, which find the same output section.

@@ -9,6 +9,7 @@ mod dependencies;
 mod driver;
 mod flags;
 mod layout;
+mod linked;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -2,5 +2,6 @@
 
 mod cache;
 mod flags;
+mod objects;
 mod spins;
 mod traps;
