@@ -13,6 +13,9 @@ use crate::{Data, Debugger, Error, Number, Result, Stop};
 
 const A0: u8 = 10;
 
+/// The arguments that go in vector registers, each with the first of those.
+type Vectors = Vec<(u8, Arc<Vec<u8>>)>;
+
 #[derive(Clone)]
 pub struct Launched {
     /// `None` for the whole program.
@@ -66,9 +69,10 @@ impl Debugger {
         let cores = group.map_or(Ok(self.device_cores()), |name| self.group(name))?;
         let mut launch = Launch { cores, entry, ..Launch::default() };
         let signature = self.symbols.signature(entry.0)?;
+        let mut vectors = Vectors::new();
         let returns_by_reference = match &signature {
-            Some(signature) => self.pass_typed(signature, arguments, &mut launch)?,
-            None => pass_untyped(function, arguments, &mut launch).map(|()| false)?,
+            Some(signature) => self.pass_typed(signature, arguments, &mut launch, &mut vectors)?,
+            None => self.pass_untyped(function, arguments, &mut launch).map(|()| false)?,
         };
         if let Some(waiting) = self.launched().filter(|launched| !launched.has_run) {
             return refuse!("the launch of `{}` has not run yet: resume it before the next", waiting.name());
@@ -79,6 +83,9 @@ impl Debugger {
         launch.library = self.program.library;
         let stop = self.begin(Some(function), launch, signature.clone(), returns_by_reference)?;
         self.share_library()?;
+        for core in self.machine("a launch")?.launched() {
+            vectors.iter().try_for_each(|(first, bytes)| self.target.set_vectors(core, *first, bytes.clone()))?;
+        }
         signature.map(|signature| self.note_launch(&signature, arguments)).transpose()?;
         Ok(stop)
     }
@@ -163,7 +170,13 @@ impl Debugger {
     }
 
     /// Also says whether the result comes back by reference.
-    fn pass_typed(&mut self, signature: &Signature, arguments: &[Data], launch: &mut Launch) -> Result<bool> {
+    fn pass_typed(
+        &mut self,
+        signature: &Signature,
+        arguments: &[Data],
+        launch: &mut Launch,
+        vectors: &mut Vectors,
+    ) -> Result<bool> {
         let count = signature.parameters.len();
         if arguments.len() != count {
             let declared = |(name, ty): &(_, std::rc::Rc<Type>)| {
@@ -176,23 +189,25 @@ impl Debugger {
                 given: arguments.len(),
             });
         }
-        let layout = self.symbols.call_layout(signature)?;
+        let layout = self.launch_layout(signature)?;
         launch.stack.resize(layout.stack_size as usize, 0);
         if layout.result.by_reference {
             let bytes = self.symbols.encode(&signature.result, &Data::List(Vec::new()))?;
-            self.place_argument(&signature.result, &bytes, &layout.result, launch);
+            self.place_argument(&signature.result, &bytes, &layout.result, launch, vectors)?;
         }
         for (index, ((name, ty), data)) in signature.parameters.iter().zip(arguments).enumerate() {
             let what = format!("argument {} of `{}`, `{name}`", index + 1, signature.name);
             let bytes = self.encode_argument(name, ty, data).map_err(|error| error.within(what))?;
-            self.place_argument(ty, &bytes, &layout.arguments[index], launch);
+            self.place_argument(ty, &bytes, &layout.arguments[index], launch, vectors)?;
         }
         Ok(layout.result.by_reference)
     }
 
     /// What a pointer is given in place of an address goes into global memory.
     fn encode_argument(&mut self, name: &str, ty: &Type, data: &Data) -> Result<Vec<u8>> {
-        let Kind::Pointer { target, is_reference, .. } = &ty.kind else { return Ok(self.symbols.encode(ty, data)?) };
+        let Kind::Pointer { target, is_reference, .. } = &ty.kind else {
+            return Ok(self.symbols.encode_at(ty, data, self.target.vlenb().unwrap_or(0))?);
+        };
         // A list is many values, unless it can only be the members or elements of one.
         let is_many = |items: &[Data]| match target.kind {
             _ if *is_reference => false,
@@ -206,7 +221,7 @@ impl Debugger {
             Data::Number(_) | Data::Boolean(_) if *is_reference => self.symbols.encode(target, data)?,
             _ => return Ok(self.symbols.encode(ty, data)?),
         };
-        let address = self.allocate(name, pointee.len() as u64, 64)?;
+        let address = self.allocate(name, pointee.len() as u64, self.symbols.align_of(target)?.max(64))?;
         self.write_bytes(self.focus, address, Arc::new(pointee))?;
         Ok(self.symbols.encode(ty, &Data::Address(address.0))?)
     }
@@ -218,19 +233,32 @@ impl Debugger {
         Ok(items.iter().enumerate().map(encode).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    fn place_argument(&self, ty: &Type, bytes: &[u8], passing: &Passing, launch: &mut Launch) {
+    fn place_argument(
+        &self,
+        ty: &Type,
+        bytes: &[u8],
+        passing: &Passing,
+        launch: &mut Launch,
+        vectors: &mut Vectors,
+    ) -> Result<()> {
         for &Part { offset, size, slot } in &passing.parts {
+            let own = bytes.iter().skip(offset as usize).take(size as usize);
+            if let Slot::Register(number) = slot
+                && let Some(Register::V(first)) = register_numbered(number)
+            {
+                vectors.push((first, Arc::new(own.copied().collect())));
+                continue;
+            }
             let mut value = [0; 8];
             if passing.by_reference {
                 // Each core gets its own copy, since the callee may change it.
-                launch.stack.resize(launch.stack.len().next_multiple_of(16), 0);
+                let align = self.symbols.align_of(ty)?.max(16);
+                launch.stack_align = launch.stack_align.max(align);
+                launch.stack.resize(launch.stack.len().next_multiple_of(align as usize), 0);
                 value = (launch.stack.len() as u64).to_le_bytes();
                 launch.stack.extend_from_slice(bytes);
             } else {
-                value
-                    .iter_mut()
-                    .zip(bytes.iter().skip(offset as usize).take(size as usize))
-                    .for_each(|(to, from)| *to = *from);
+                value.iter_mut().zip(own).for_each(|(to, from)| *to = *from);
             }
             let mut value = u64::from_le_bytes(value);
             let whole = ty.dtype().filter(|dtype| !dtype.is_float() && dtype.size() as u64 == size);
@@ -250,22 +278,28 @@ impl Debugger {
                 }
             }
         }
+        Ok(())
     }
-}
 
-/// Without a signature, only integers and addresses can be placed.
-fn pass_untyped(function: &str, arguments: &[Data], launch: &mut Launch) -> Result<()> {
-    for (index, argument) in arguments.iter().enumerate() {
-        let value = match argument {
-            Data::Number(Number::Integer(value)) if index < 8 => *value as u64,
-            Data::Address(address) if index < 8 => *address,
-            _ => {
-                return refuse!(
-                    "`{function}` has no debug information, so it can be given only integers and buffers, and at most 8: build it with -g"
-                );
-            }
-        };
-        launch.registers.push((Register::X(A0 + index as u8), value));
+    /// Without a signature, only integers and addresses can be placed.
+    fn pass_untyped(&mut self, function: &str, arguments: &[Data], launch: &mut Launch) -> Result<()> {
+        if self.takes_floats_in_place_of(launch.entry.0, arguments.len()) {
+            return refuse!(
+                "`{function}` takes a float, but has no debug information to say which argument that is: build it with -g"
+            );
+        }
+        for (index, argument) in arguments.iter().enumerate() {
+            let value = match argument {
+                Data::Number(Number::Integer(value)) if index < 8 => *value as u64,
+                Data::Address(address) if index < 8 => *address,
+                _ => {
+                    return refuse!(
+                        "`{function}` has no debug information, so it can be given only integers and buffers, and at most 8: build it with -g"
+                    );
+                }
+            };
+            launch.registers.push((Register::X(A0 + index as u8), value));
+        }
+        Ok(())
     }
-    Ok(())
 }

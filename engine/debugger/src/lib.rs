@@ -8,6 +8,7 @@ mod buffers;
 mod checks;
 mod compare;
 mod context;
+mod convention;
 mod debugger;
 mod disassembly;
 mod epilogue;

@@ -243,8 +243,9 @@ impl Debugger {
         buffer: Option<u64>,
     ) -> Result<Option<Data>> {
         let activation = self.innermost(core)?;
-        let value =
-            self.inspect(core, &activation, |inspector| inspector.returned(&signature.result, buffer)).ok().flatten();
+        let value = self.result_passing(signature).and_then(|passing| {
+            self.inspect(core, &activation, |inspector| inspector.returned(&signature.result, &passing, buffer)).ok()?
+        });
         self.frames.returned = value.map(|value| Handle { name: signature.name.to_string(), value, core, frame: None });
         Ok(self.returned().and_then(|handle| self.data(&handle).ok()))
     }

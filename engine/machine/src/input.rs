@@ -70,6 +70,8 @@ pub struct Launch {
     pub registers: Vec<(Register, u64)>,
     /// What each core finds at its stack pointer.
     pub stack: Vec<u8>,
+    /// The alignment that `stack` needs, if that is more than the psABI's.
+    pub stack_align: u64,
     /// The registers, and the words of `stack` by their offsets, that hold an offset into `stack`.
     /// Each core gets the address of that place in its own copy.
     pub pointer_registers: Vec<Register>,
@@ -168,8 +170,9 @@ impl Machine {
         let (size, align) = self.thread_local.as_ref().map_or((0, 1), |block| (block.size, block.align));
         let (align, stack) = (align.max(STACK_ALIGN), &self.stacks[0]);
         let (own_pointer, in_use) = launch.library.unzip();
-        let needed =
-            [size, align, launch.stack.len() as u64, in_use.unwrap_or(0)].into_iter().fold(0, u64::saturating_add);
+        let needed = [size, align, launch.stack_align, launch.stack.len() as u64, in_use.unwrap_or(0)]
+            .into_iter()
+            .fold(0, u64::saturating_add);
         if needed > (stack.end - stack.start) / 2 {
             return Err(InputError::StackTooSmall);
         }
@@ -212,7 +215,8 @@ impl Machine {
         // A C library keeps its record of the thread just below the thread pointer.
         let record = if launch.library.is_some() { THREAD_RECORD } else { 0 };
         self.memory.poke(core.id, thread_pointer - record, &vec![0; record as usize])?;
-        let sp = (thread_pointer - record - launch.stack.len() as u64) & !(STACK_ALIGN - 1);
+        let sp = thread_pointer - record - launch.stack.len() as u64;
+        let sp = sp - sp % launch.stack_align.max(STACK_ALIGN);
         let (mut stack, width) = (launch.stack.clone(), self.xlen.bytes());
         for &at in &launch.pointer_words {
             let mut word = [0; 8];

@@ -1,5 +1,7 @@
 //! Lays plain data out as one of the program's types.
 
+use std::rc::Rc;
+
 use crate::types::{Count, Length, MAX_DEPTH, too_deep};
 use crate::{DType, Data, Error, Kind, Number, Result, Symbols, Type, suggestion};
 
@@ -24,6 +26,14 @@ impl Symbols {
         ];
         self.encode_into(ty, data, &mut bytes, 0)?;
         Ok(bytes)
+    }
+
+    /// As [`Self::encode`], and also for a vector, a mask or a tuple, where a vector register has `vlenb` bytes.
+    pub fn encode_at(&self, ty: &Type, data: &Data, vlenb: u64) -> Result<Vec<u8>> {
+        let Some(array) = as_array(ty, vlenb) else { return self.encode(ty, data) };
+        let bytes = self.encode(&array, data)?;
+        let packed = |lanes: &[u8]| lanes.iter().rfold(0, |byte, lane| byte << 1 | lane);
+        Ok(if matches!(ty.kind, Kind::Mask(_)) { bytes.chunks(8).map(packed).collect() } else { bytes })
     }
 
     fn encode_into(&self, ty: &Type, data: &Data, bytes: &mut [u8], depth: usize) -> Result<()> {
@@ -59,6 +69,10 @@ impl Symbols {
             (Kind::Record { .. }, Data::Record(members)) => members
                 .iter()
                 .try_for_each(|(name, item)| self.encode_field(&self.field(ty, name)?, item, bytes, depth)),
+            (Kind::Opaque(16), Data::Number(number)) => {
+                part(bytes, 0, 16)?.copy_from_slice(&wide(ty, *number)?.to_le_bytes());
+                Ok(())
+            }
             _ => {
                 let (dtype, bits) = scalar(ty, data)?;
                 part(bytes, 0, dtype.size() as u64)?.copy_from_slice(&bits.to_le_bytes()[..dtype.size()]);
@@ -86,6 +100,55 @@ impl Symbols {
         };
         encoded.map_err(|error| within(&format!("`{}`", field.name), error))
     }
+}
+
+/// The array with as many elements as a scalable type has lanes. `None` for any other type.
+fn as_array(ty: &Type, vlenb: u64) -> Option<Rc<Type>> {
+    let (element, count) = match &ty.kind {
+        Kind::Mask(count) => (Type::boolean(), count),
+        Kind::Array { element, count } if ty.is_scalable() => {
+            (as_array(element, vlenb).unwrap_or(element.clone()), count)
+        }
+        _ => return None,
+    };
+    Some(Type::array(element, Length::Fixed(count.at(vlenb)?)).renamed(ty.name.clone()))
+}
+
+/// The bits of a `long double` or an `__int128`.
+fn wide(ty: &Type, number: Number) -> Result<u128> {
+    let misfit = || Error::Value(format!("{number} cannot be a `{}`", ty.name));
+    let whole = match (&*ty.plain, number) {
+        ("long double" | "_Float128", _) => return Ok(quad(number)),
+        (name, _) if !name.contains("__int128") => return Err(misfit()),
+        (_, Number::Integer(value)) => i128::from(value),
+        (_, Number::Float(value)) if value.fract() == 0.0 && value.abs() < i128::MAX as f64 => value as i128,
+        _ => return Err(misfit()),
+    };
+    if whole < 0 && ty.plain.contains("unsigned") { Err(misfit()) } else { Ok(whole as u128) }
+}
+
+/// The number in quadruple precision, which holds every double and every 64-bit integer exactly.
+fn quad(number: Number) -> u128 {
+    const FRACTION_BITS: u32 = 112;
+    const BIAS: i32 = 16383;
+    // The magnitude is the significand times two to the power.
+    let (is_negative, significand, power) = match number {
+        Number::Integer(value) => (value < 0, value.unsigned_abs(), 0),
+        Number::Float(value) => match ((value.to_bits() >> 52 & 0x7ff) as i32, value.to_bits() & ((1 << 52) - 1)) {
+            (0x7ff, fraction) => {
+                return u128::from(value.is_sign_negative()) << 127
+                    | 0x7fff << FRACTION_BITS
+                    | u128::from(fraction) << 60;
+            }
+            (0, fraction) => (value.is_sign_negative(), fraction, -1074),
+            (exponent, fraction) => (value.is_sign_negative(), fraction | 1 << 52, exponent - 1075),
+        },
+    };
+    let magnitude = significand.checked_ilog2().map_or(0, |top| {
+        let fraction = u128::from(significand ^ 1 << top) << (FRACTION_BITS - top);
+        ((BIAS + power + top as i32) as u128) << FRACTION_BITS | fraction
+    });
+    u128::from(is_negative) << 127 | magnitude
 }
 
 fn part(bytes: &mut [u8], offset: u64, size: u64) -> Result<&mut [u8]> {

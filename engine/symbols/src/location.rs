@@ -64,9 +64,9 @@ impl Symbols {
             let mut parameters = self.parameters(function);
             if let Some(index) =
                 parameters.position(|parameter| parameter.die == variable).filter(|_| pc == function.entry)
-                && let Some(Ok(mut call)) = self.signature(pc)?.map(|signature| self.call_layout(&signature))
+                && let Some(Ok(mut calls)) = self.signature(pc)?.map(|signature| self.call_layouts(&signature, None))
             {
-                return Ok(Locator::Argument(call.arguments.swap_remove(index)));
+                return Ok(Locator::Argument(calls[0].arguments.swap_remove(index)));
             }
             if (function.entry..self.prologue_end(function)).contains(&pc) {
                 return Ok(missing("its function is still setting up its frame"));

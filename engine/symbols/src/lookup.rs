@@ -25,7 +25,16 @@ pub struct Signature {
     pub entry: u64,
     pub parameters: Vec<(Rc<str>, Rc<Type>)>,
     pub result: Rc<Type>,
+    /// Whether an optimiser has changed how it is called.
+    pub(crate) is_rewritten: bool,
+    /// Whether its symbol says that it takes, gives or preserves vector registers.
+    pub(crate) has_vector_convention: bool,
+    /// Whether an attribute accounts for that, so that it need have no vector in a register.
+    pub(crate) asks_for_vector_convention: bool,
 }
+
+/// Clang's value of `DW_AT_calling_convention` for the attribute `riscv_vector_cc`.
+const VECTOR_CALL: gimli::DwCc = gimli::DwCc(0xcc);
 
 impl Symbols {
     pub(crate) fn function_at(&self, pc: u64) -> Option<&Block> {
@@ -113,15 +122,20 @@ impl Symbols {
         let (name, parameters) = (self.full_name(function.die), self.parameters(function));
         // An optimiser that sees every caller may drop a result that none of them uses.
         let convention = self.entry(function.die)?.attr_value(gimli::DW_AT_calling_convention);
-        let is_rewritten = convention == Some(gimli::AttributeValue::CallingConvention(gimli::DW_CC_nocall))
-            || self.symbol_at(pc).is_some_and(|symbol| symbol.mangled.contains(".isra"));
+        let is = |wanted| convention == Some(gimli::AttributeValue::CallingConvention(wanted));
+        let symbol = self.symbol_at(function.entry);
+        let is_clone = |kind| symbol.is_some_and(|symbol| symbol.mangled.contains(kind));
+        let may_lack_result = is(gimli::DW_CC_nocall) || is_clone(".isra");
         Ok(Some(Signature {
+            is_rewritten: may_lack_result || is_clone(".constprop") || is_clone(".part"),
+            has_vector_convention: symbol.is_some_and(|symbol| symbol.passes_vectors),
+            asks_for_vector_convention: is(VECTOR_CALL),
             name,
             entry: function.entry,
             parameters: parameters
                 .map(|parameter| Ok((parameter.name.clone(), self.type_of(parameter.die)?)))
                 .collect::<Result<_>>()?,
-            result: if is_rewritten { Type::new("void", Kind::Void) } else { self.type_of(function.die)? },
+            result: if may_lack_result { Type::new("void", Kind::Void) } else { self.type_of(function.die)? },
         }))
     }
 

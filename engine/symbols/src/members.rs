@@ -34,6 +34,16 @@ pub struct Member {
     finder: Option<Finder>,
     /// A bit-field's first bit within the byte at `offset`, and its width.
     bits: Option<(u8, u8)>,
+    /// What its declaration asks for, or else 1.
+    align: u64,
+}
+
+/// A member, a base or an anonymous struct or union, as its record declares it.
+pub(crate) struct OwnMember {
+    pub ty: Rc<Type>,
+    pub offset: u64,
+    pub bits: Option<(u8, u8)>,
+    pub align: u64,
 }
 
 /// The way from a record to a part of it.
@@ -66,7 +76,7 @@ struct Layout {
 
 impl Member {
     pub(crate) fn new(name: &str, ty: Rc<Type>, offset: u64) -> Self {
-        Self { name: Some(name.into()), ty: Lazy::Ready(ty), offset, finder: None, bits: None }
+        Self { name: Some(name.into()), ty: Lazy::Ready(ty), offset, finder: None, bits: None, align: 1 }
     }
 }
 
@@ -103,6 +113,7 @@ impl Symbols {
             offset,
             finder: location.and_then(gimli::Attribute::exprloc_value).map(|expression| Finder { unit, expression }),
             bits: None,
+            align: number(entry, gimli::DW_AT_alignment).unwrap_or(1),
         };
         let Some(width) = number(entry, gimli::DW_AT_bit_size) else { return Some(member) };
         let first_bit = number(entry, gimli::DW_AT_data_bit_offset).or_else(|| {
@@ -113,6 +124,26 @@ impl Symbols {
         })?;
         let bits = Some(((first_bit % 8) as u8, width as u8));
         (1..=64).contains(&width).then_some(Member { offset: first_bit / 8, bits, ..member })
+    }
+
+    fn member_type(&self, member: &Member) -> Result<Rc<Type>> {
+        match &member.ty {
+            Lazy::Unread(die) => self.type_of(*die),
+            Lazy::Ready(ty) => Ok(ty.clone()),
+        }
+    }
+
+    pub(crate) fn own_members(&self, record: &Type) -> Result<Vec<OwnMember>> {
+        let Kind::Record { members, .. } = &record.kind else { return Ok(Vec::new()) };
+        let own = |member: &Member| {
+            Ok(OwnMember {
+                ty: self.member_type(member)?,
+                offset: member.offset,
+                bits: member.bits,
+                align: member.align,
+            })
+        };
+        members.iter().map(own).collect()
     }
 
     fn layout(&self, record: &Type, repeats_shared: bool) -> Result<Layout> {
@@ -135,10 +166,7 @@ impl Symbols {
             return Err(too_deep());
         }
         for member in members.iter() {
-            let ty = match &member.ty {
-                Lazy::Unread(die) => self.type_of(*die)?,
-                Lazy::Ready(ty) => ty.clone(),
-            };
+            let ty = self.member_type(member)?;
             let mut route =
                 Route { offset: start.offset.wrapping_add(member.offset), bits: member.bits, ..start.clone() };
             if let Some(finder) = &member.finder {

@@ -6,8 +6,11 @@ use gimli::AttributeValue;
 
 use crate::members::Member;
 use crate::symbols::{Die, Entry, constant, number};
-use crate::types::{Count, Length, MAX_DEPTH, too_deep};
+use crate::types::{ArrayForm, Count, Length, MAX_DEPTH, too_deep};
 use crate::{DType, Kind, Result, Sharing, Symbols, Type, scopes, spelling};
+
+/// The value of `DW_AT_defaulted` for a function that is `= default` where it is declared.
+const DEFAULTED_IN_CLASS: u64 = 1;
 
 impl Symbols {
     /// The type of a variable or a member, or the type that a function returns.
@@ -91,9 +94,24 @@ impl Symbols {
                 if depth + dimensions.len() > MAX_DEPTH {
                     return Err(too_deep());
                 }
-                dimensions
-                    .iter()
-                    .rfold(inner()?, |element, dimension| Type::array(element, self.length(die.unit, dimension)))
+                let element = inner()?;
+                let has_length = |dimension: &Entry| {
+                    dimension.has_attr(gimli::DW_AT_count) || dimension.has_attr(gimli::DW_AT_upper_bound)
+                };
+                let form = match dimensions.first() {
+                    _ if entry.has_attr(gimli::DW_AT_GNU_vector) => ArrayForm::Vector,
+                    Some(outermost) if !has_length(outermost) => ArrayForm::Flexible,
+                    _ => ArrayForm::Plain,
+                };
+                // A vector of three lanes has room for four.
+                let lanes = element.fixed_size().and_then(|lane| size.checked_div(lane));
+                let array = match lanes.filter(|&lanes| form == ArrayForm::Vector && lanes > 0) {
+                    Some(lanes) => Type::array(element, Length::Fixed(lanes)),
+                    None => dimensions
+                        .iter()
+                        .rfold(element, |element, dimension| Type::array(element, self.length(die.unit, dimension))),
+                };
+                Rc::new(Type { form, ..Rc::unwrap_or_clone(array) })
             }
             gimli::DW_TAG_enumeration_type => {
                 let dtype = inner()?.dtype().or(DType::integer(size, false)).unwrap_or(DType::U32);
@@ -112,9 +130,10 @@ impl Symbols {
                     size,
                     members: children.iter().filter_map(|child| self.member(die.unit, child)).collect(),
                     is_union: entry.tag() == gimli::DW_TAG_union_type,
-                    by_reference: self.passes_by_reference(die.unit, entry, &children),
+                    by_reference: self.passes_by_reference(die, entry, &children),
                 };
-                Rc::new(Type { record: Some(die), ..Rc::unwrap_or_clone(named(kind)) })
+                let declared_align = number(entry, gimli::DW_AT_alignment).unwrap_or(1);
+                Rc::new(Type { record: Some(die), declared_align, ..Rc::unwrap_or_clone(named(kind)) })
             }
             gimli::DW_TAG_unspecified_type => named(Kind::Number(self.address_dtype())),
             _ => named(Kind::Opaque(size)),
@@ -140,17 +159,42 @@ impl Symbols {
         Ok(Rc::new(Type { record: Some(die), ..Rc::unwrap_or_clone(Type::new(name, kind)) }))
     }
 
-    /// Clang says so. With GCC, a destructor or a virtual function of the class's own is the sign.
-    fn passes_by_reference(&self, unit: usize, record: &Entry, children: &[Entry]) -> bool {
-        let is_special = |child: &Entry| {
-            let is_written = !child.has_attr(gimli::DW_AT_artificial) && !child.has_attr(gimli::DW_AT_defaulted);
-            child.has_attr(gimli::DW_AT_virtuality)
-                || (is_written && self.name_of(unit, child).is_some_and(|name| name.starts_with('~')))
-        };
-        match record.attr_value(gimli::DW_AT_calling_convention) {
-            Some(AttributeValue::CallingConvention(convention)) => convention == gimli::DW_CC_pass_by_reference,
-            _ => children.iter().any(is_special),
+    /// Clang says so. With GCC, the signs are a virtual function, a destructor or a copying constructor of the class's
+    /// own, or that every such constructor is deleted.
+    fn passes_by_reference(&self, die: Die, record: &Entry, children: &[Entry]) -> bool {
+        if let Some(AttributeValue::CallingConvention(convention)) = record.attr_value(gimli::DW_AT_calling_convention)
+        {
+            return convention == gimli::DW_CC_pass_by_reference;
         }
+        let is_deleted = |child: &Entry| child.has_attr(gimli::DW_AT_deleted);
+        let is_written = |child: &Entry| {
+            let is_default = number(child, gimli::DW_AT_defaulted) == Some(DEFAULTED_IN_CLASS);
+            !child.has_attr(gimli::DW_AT_artificial) && !is_default && !is_deleted(child)
+        };
+        let is_special = |child: &Entry| {
+            child.has_attr(gimli::DW_AT_virtuality)
+                || (is_written(child) && self.name_of(die.unit, child).is_some_and(|name| name.starts_with('~')))
+        };
+        let copiers: Vec<_> = children.iter().filter(|child| self.copies(die, record, child) == Some(true)).collect();
+        children.iter().any(is_special)
+            || copiers.iter().any(|copier| is_written(copier))
+            || (!copiers.is_empty() && copiers.iter().all(|copier| is_deleted(copier)))
+    }
+
+    /// Whether a child of the record is its copy or move constructor.
+    fn copies(&self, die: Die, record: &Entry, child: &Entry) -> Option<bool> {
+        let unit = die.unit;
+        if child.tag() != gimli::DW_TAG_subprogram
+            || self.name_of(unit, child)? != spelling::stem(&self.name_of(unit, record)?)
+        {
+            return Some(false);
+        }
+        let parameters = self.children(Die { unit, offset: child.offset() }).ok()?;
+        let [_this, source] = &parameters[..] else { return Some(false) };
+        let inner = |outer: &Die| self.type_die(outer.unit, &self.entry(*outer).ok()?);
+        let mut chain = std::iter::successors(self.type_die(unit, source), inner).take(MAX_DEPTH);
+        let is_pointer = |link: Die| self.entry(link).is_ok_and(|entry| entry.tag() == gimli::DW_TAG_pointer_type);
+        Some(chain.find(|&link| link == die || is_pointer(link)) == Some(die))
     }
 
     fn length(&self, unit: usize, dimension: &Entry) -> Length {

@@ -22,6 +22,19 @@ pub struct Type {
     pub sharing: Sharing,
     /// The entry of a struct, class or union.
     pub(crate) record: Option<Die>,
+    /// What a record's declaration asks for, or else 1.
+    pub(crate) declared_align: u64,
+    pub(crate) form: ArrayForm,
+}
+
+/// What tells one array from another of the same elements, in a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ArrayForm {
+    Plain,
+    /// A vector of a fixed size, such as one with the attribute `vector_size`.
+    Vector,
+    /// A struct's last member, with no length.
+    Flexible,
 }
 
 /// What a type's qualifiers say about other cores.
@@ -77,6 +90,15 @@ impl Count {
     pub fn is_lanes(&self) -> bool {
         matches!(self.0, Length::Lanes(_))
     }
+
+    /// The count where a vector register has `vlenb` bytes, if it depends on nothing else.
+    pub(crate) fn at(&self, vlenb: u64) -> Option<u64> {
+        match self.0 {
+            Length::Fixed(count) => Some(count),
+            Length::Lanes(lanes) => (vlenb / 8).checked_mul(lanes),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -99,7 +121,15 @@ pub(crate) enum Length {
 impl Type {
     pub(crate) fn new(name: impl Into<Rc<str>>, kind: Kind) -> Rc<Self> {
         let name = name.into();
-        Rc::new(Self { plain: name.clone(), name, kind, sharing: Sharing::Plain, record: None })
+        Rc::new(Self {
+            plain: name.clone(),
+            name,
+            kind,
+            sharing: Sharing::Plain,
+            record: None,
+            declared_align: 1,
+            form: ArrayForm::Plain,
+        })
     }
 
     /// The same type under a typedef or a qualifier.
@@ -149,6 +179,23 @@ impl Type {
             Kind::Number(dtype) | Kind::Enum { dtype, .. } | Kind::Pointer { dtype, .. } => Some(dtype),
             Kind::FloatRegister => Some(DType::F64),
             _ => None,
+        }
+    }
+
+    /// Whether it is a vector, a mask or a tuple whose size depends on VLEN.
+    pub(crate) fn is_scalable(&self) -> bool {
+        match &self.kind {
+            Kind::Array { element, count } => count.is_lanes() || element.is_scalable(),
+            kind => matches!(kind, Kind::Mask(_)),
+        }
+    }
+
+    /// Its size where a vector register has `vlenb` bytes.
+    pub(crate) fn size_at(&self, vlenb: u64) -> Option<u64> {
+        match &self.kind {
+            Kind::Array { element, count } => element.size_at(vlenb)?.checked_mul(count.at(vlenb)?),
+            Kind::Mask(count) => Some(count.at(vlenb)?.div_ceil(8)),
+            _ => self.fixed_size(),
         }
     }
 

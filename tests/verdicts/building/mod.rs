@@ -1,5 +1,6 @@
 //! What is built, linked and launched is what the user wrote.
 
+mod arguments;
 mod cache;
 mod flags;
 mod objects;
