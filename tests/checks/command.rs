@@ -129,7 +129,7 @@ fn source_is_checked_at_both_levels() {
 
 #[test]
 #[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
-fn kernels_share_the_allocator_and_static_variables_and_are_told_of_a_missing_gap() {
+fn kernels_share_the_allocator_and_static_variables() {
     let folder = project();
     let source = "#include <kscript.h>\n#include <stdlib.h>\nKS_LOCAL float in[4], out[4];\n\
         __attribute__((noinline)) static float once(const float *x) { static float first = x[1]; return first; }\n\
@@ -139,5 +139,5 @@ fn kernels_share_the_allocator_and_static_variables_and_are_told_of_a_missing_ga
     fs::write(folder.path().join("shares.cpp"), source).unwrap();
     let ran = run(&mut command(&folder, "shares", "check shares.cpp --setup setup.lua --cores 4 --seeds 6"));
     assert_eq!(ran.stdout, "12 runs, 0 failed, 0 findings\n");
-    assert_eq!(ran.stderr.matches("`in` and `out` share one KS_LOCAL").count(), 1, "{}", ran.stderr);
+    assert_eq!(ran.stderr, "");
 }

@@ -63,6 +63,7 @@ fn key(clang: &Path, build: &Build) -> String {
         include_str!("atomics.rs"),
         include_str!("dependencies.rs"),
         include_str!("linked.rs"),
+        include_str!("spread.rs"),
     ];
     let ours = (env!("CARGO_PKG_VERSION"), driver::FILES, recipes);
     let surroundings = (std::env::current_dir().ok(), VARIABLES.map(std::env::var_os), clang, state(clang));

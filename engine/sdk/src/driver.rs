@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::dependencies::Reads;
 use crate::flags::{self, starts_with};
 use crate::layout::Objects;
-use crate::{Build, Built, Error, HEADER, atomics, clang, linked};
+use crate::{Build, Built, Error, HEADER, atomics, clang, linked, spread};
 
 pub(crate) const FILES: [(&str, &str); 2] =
     [(HEADER, crate::HEADER_TEXT), ("runtime.c", include_str!("../runtime/runtime.c"))];
@@ -131,6 +131,9 @@ impl<'a> Driver<'a> {
         sources.iter().try_for_each(|source| self.compile(source))?;
         self.optimise_together()?;
         for path in &self.objects {
+            if let Some(spread) = spread::spread_locals(&fs::read(path)?) {
+                fs::write(path, spread)?;
+            }
             objects.add(&format!("*/{}", path.file_name().unwrap_or_default().display()), &fs::read(path)?);
         }
         self.add_prebuilt(&mut objects)?;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget, elf};
 
 /// An overrun of up to this many bytes reaches no other variable.
-const GAP: u64 = 64;
+pub(crate) const GAP: u64 = 64;
 /// With a number, it names the start of each gap. Debuggers pass over names that start with `$`.
 const GAP_SYMBOL: &str = "$gap.";
 /// Within the 2 GiB that code can address from where lld puts it.
@@ -24,7 +24,30 @@ pub fn gaps(elf: &[u8]) -> Vec<Range<u64>> {
     let Ok(file) = object::File::parse(elf) else { return Vec::new() };
     let starts =
         file.symbols().filter(|symbol| symbol.name_bytes().is_ok_and(|name| name.starts_with(GAP_SYMBOL.as_bytes())));
-    starts.map(|symbol| symbol.address()..symbol.address().saturating_add(GAP)).collect()
+    let mut starts: BTreeSet<_> = starts.map(|symbol| symbol.address()).collect();
+    // The gaps within one declaration have no symbol.
+    if let Some(section) = file.section_by_name(LOCAL_SECTION).filter(|_| !starts.is_empty()) {
+        let variables = variables_in(&file, &section);
+        starts.extend(variables.windows(2).filter(|pair| have_gap(pair)).map(|pair| pair[0].1));
+        starts.extend(variables.last().map(|last| last.1));
+    }
+    starts.into_iter().map(|start| start..start.saturating_add(GAP)).collect()
+}
+
+/// The start, the end and the name of each, in order.
+fn variables_in<'a>(file: &object::File<'a>, section: &object::Section) -> Vec<(u64, u64, &'a str)> {
+    let inside = file.symbols().filter(|symbol| symbol.section_index() == Some(section.index()) && symbol.size() > 0);
+    let mut variables: Vec<_> = inside
+        .map(|symbol| {
+            (symbol.address(), symbol.address().saturating_add(symbol.size()), symbol.name().unwrap_or_default())
+        })
+        .collect();
+    variables.sort_unstable();
+    variables
+}
+
+fn have_gap(neighbours: &[(u64, u64, &str)]) -> bool {
+    neighbours[1].0.saturating_sub(neighbours[0].1) >= GAP
 }
 
 #[derive(Default)]
@@ -34,7 +57,7 @@ pub(crate) struct Objects {
     defined: BTreeSet<String>,
     called: BTreeSet<String>,
     wants_cpp: bool,
-    /// The `KS_LOCAL` variables that share a section, and so have no gap between them.
+    /// The `KS_LOCAL` variables that share a section in an object from another build, and so have no gap between them.
     pub crowded: Vec<Vec<String>>,
 }
 
@@ -49,11 +72,10 @@ impl Objects {
             .any(|name| ["_Z", "__cxa_", "__gxx_", "__dynamic_cast"].iter().any(|prefix| name.starts_with(prefix)));
         for section in file.sections() {
             if section.name().is_ok_and(is_local) {
-                let inside = file
-                    .symbols()
-                    .filter(|symbol| symbol.section_index() == Some(section.index()) && symbol.size() > 0);
-                let names: Vec<_> = inside.filter_map(|symbol| Some(format!("`{}`", symbol.name().ok()?))).collect();
-                self.crowded.extend((names.len() > 1).then_some(names));
+                let variables = variables_in(&file, &section);
+                if !variables.windows(2).all(have_gap) {
+                    self.crowded.push(variables.iter().map(|(.., name)| format!("`{name}`")).collect());
+                }
             }
             self.sections.extend(section.name().ok().map(|name| (pattern.to_owned(), name.to_owned())));
             self.called.extend(section.relocations().filter_map(|(_, relocation)| {

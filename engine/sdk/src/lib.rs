@@ -10,6 +10,7 @@ mod driver;
 mod flags;
 mod layout;
 mod linked;
+mod spread;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

@@ -3,6 +3,7 @@
 mod arguments;
 mod cache;
 mod flags;
+mod gaps;
 mod objects;
 mod spins;
 mod traps;
