@@ -8,6 +8,7 @@ use crate::core::Core;
 use crate::dma::Engines;
 use crate::ending::Ending;
 use crate::history::Entry;
+use crate::image::Kind;
 use crate::observe::News;
 use crate::services::Synchronisation;
 use crate::{Address, Answer, CoreId, Fault, Hook, Machine, Region, RegionKind, Register, Status};
@@ -193,7 +194,7 @@ impl Machine {
         self.state.dma = Engines::new(self.state.cores.len());
         self.state.sync = Synchronisation::default();
         self.state.exit_code = None;
-        self.state.may_park = self.is_bare_metal && launch.command_line.is_some();
+        self.state.may_park = self.kind == Kind::Bare && launch.command_line.is_some();
         self.state.launched = launch.cores.start..launch.cores.end.max(lasting.end).max(launch.kept_cores);
         self.state.ending = Ending::new(launch);
         self.state.scheduler.start(CoreId(launch.cores.start), launch.cores.len() as u32);

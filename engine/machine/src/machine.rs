@@ -27,7 +27,7 @@ pub struct Machine {
     pub(crate) local_contents: LocalContents,
     pub(crate) htif: Option<Htif>,
     pub(crate) swbrk_form: SwbrkForm,
-    pub(crate) is_bare_metal: bool,
+    pub(crate) kind: Kind,
 
     pub(crate) state: State,
     pub(crate) memory: Box<Memory>,
@@ -66,7 +66,7 @@ impl Machine {
             local_contents,
             htif: image.htif,
             swbrk_form: image.swbrk_form,
-            is_bare_metal: image.kind == Kind::Bare,
+            kind: image.kind,
             answers_used: 0,
             xlen: image.xlen,
             global_pointer: image.global_pointer,

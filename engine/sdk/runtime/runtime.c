@@ -98,6 +98,32 @@ RUNTIME void __ks_construct(void) {
 }
 #endif
 
+#ifdef KS_GUARDS
+// Lets one core initialise a function's static variable while the others wait. The guard's first byte says that this is
+// done, and its second word is a lock.
+static inline __attribute__((always_inline)) int exchange(int *word, int value) {
+#ifdef __riscv_atomic
+  return __atomic_exchange_n(word, value, __ATOMIC_ACQ_REL);
+#else
+  int old = *(volatile int *)word;
+  *(volatile int *)word = value;
+  return old;
+#endif
+}
+
+RUNTIME int __cxa_guard_acquire(int *guard) {
+  while (exchange(&guard[1], 1)) {}
+  if (!guard[0]) return 1;
+  exchange(&guard[1], 0);
+  return 0;
+}
+
+RUNTIME void __cxa_guard_release(int *guard) {
+  exchange(&guard[0], 1);
+  exchange(&guard[1], 0);
+}
+#endif
+
 #ifdef KS_START
 int main(int count, char **arguments, char **environment);
 

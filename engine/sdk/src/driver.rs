@@ -32,7 +32,7 @@ const DEFAULTS: [&str; 5] = ["-g", "-O0", atomics::FLAG, "-mllvm", OPTIMISE_REGI
 /// The other levels do it anyway.
 const OPTIMISE_REGISTERS: &str = "-optimize-regalloc";
 /// What C++ must do without when it has no library.
-const NO_SUPPORT: [&str; 3] = ["-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
+const NO_SUPPORT: [&str; 2] = ["-fno-exceptions", "-fno-rtti"];
 
 /// What lld says if a script has `MEMORY`, and local memory is in none of its regions.
 const NO_REGION: &str = "no memory region specified for section '.ks_local'";
@@ -317,6 +317,7 @@ impl<'a> Driver<'a> {
             ("-DKS_START", calls_main),
             ("-DKS_BARE", is_bare),
             ("-DKS_OUTPUT", support != Support::Library),
+            ("-DKS_GUARDS", !self.may_use_library() && objects.calls("__cxa_guard_acquire")),
             ("-DKS_MAIN", support == Support::LibraryForKernel),
         ];
         let mut runtime = self.for_own_source();

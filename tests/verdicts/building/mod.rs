@@ -5,5 +5,6 @@ mod cache;
 mod flags;
 mod gaps;
 mod objects;
+mod runtime;
 mod spins;
 mod traps;

@@ -25,6 +25,7 @@ pub use output::{Dump, Output};
 pub use request::{Answer, FileRequest, FileType, HookAccess, Renaming, Request, errno, open};
 pub(crate) use sync::Synchronisation;
 
+use crate::image::Kind;
 use crate::isa;
 use crate::memory::Memory;
 use crate::observe::Happening;
@@ -142,9 +143,10 @@ impl Machine {
         After::Next
     }
 
-    /// Ends every core.
+    /// Ends every core. Where `main` runs on each, this does not hide that one has already failed.
     fn exit_all(&mut self, code: u64) -> After {
-        self.state.exit_code = Some((code & 0xff) as i32);
+        let failure = self.state.exit_code.filter(|&earlier| earlier != 0 && self.kind != Kind::Linux);
+        self.state.exit_code = failure.or(Some((code & 0xff) as i32));
         self.launched().for_each(|core| self.state.cores[core.index()].status = Status::Done);
         self.state.process.keep_threads(&(0..0));
         After::Stay(Status::Done)

@@ -142,7 +142,7 @@ impl Machine {
         Ok(thread_id(next))
     }
 
-    /// Unless one core ends them all, the program's code is the first that is not zero.
+    /// Unless a thread of a Linux program ends them all, the program's code is the first that is not zero.
     pub(super) fn exit_thread(&mut self, id: CoreId, code: u64) -> Served<After> {
         if let Some(address) = self.state.process.threads.cleared_at_exit.remove(&id) {
             // A detached thread may already have unmapped the word.
