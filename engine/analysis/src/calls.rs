@@ -10,9 +10,9 @@ use crate::call_stack::CallStack;
 use crate::heap::Request;
 use crate::program::Scan;
 use crate::registers::A0;
-use crate::shade::Birth;
+use crate::shade::{Birth, UNDEFINED};
 use crate::shadow::mark;
-use crate::{Checker, Moment, Role};
+use crate::{Checker, Moment, Origin, Role};
 
 pub(crate) const SP: u8 = 2;
 /// Accesses this far above `sp` are taken for those of a function's own temporaries.
@@ -57,6 +57,8 @@ pub(crate) struct Calls {
     locking: Option<(usize, u64, bool)>,
     /// The variable that one of the library's atomic functions was last given.
     pub atomic_address: u64,
+    /// The latest undefined result that the user's code returned to a library, with the path and the time.
+    returned: Option<(Origin, u64, Time)>,
     /// The stack that the machine gave the core.
     stack: Range<u64>,
     /// The instruction after one that put the upper half of an address into `sp`.
@@ -80,7 +82,7 @@ impl Calls {
             left: None,
             library_top: 0,
         };
-        Self { functions: CallStack::new(top), request: None, locking: None, atomic_address: 0, stack, half_loaded: 0 }
+        Self { functions: CallStack::new(top), request: None, locking: None, returned: None, atomic_address: 0, stack, half_loaded: 0 }
     }
 
     #[inline(always)]
@@ -91,6 +93,12 @@ impl Calls {
     /// Whether it lies in the frames of the library call that is under way.
     pub fn is_librarys(&self, address: u64) -> bool {
         (self.top().library_top.saturating_sub(MAX_FRAME)..self.top().library_top).contains(&address)
+    }
+
+    /// When the user's code returned this value to the library call that is under way, as `main` does.
+    pub fn return_of(&self, origin: Origin) -> Option<Time> {
+        let (returned, path, time) = self.returned?;
+        (returned == origin && path == self.top().path && !self.top().is_own).then_some(time)
     }
 
     /// Tells apart the places that a user would. All of a library's call is one.
@@ -115,6 +123,7 @@ impl Checker {
         let sp = view.xlen().unsigned(view.x(SP));
         let linkage = op.linkage();
         let passes_vectors = calls.top().passes_vectors;
+        let was_own = calls.top().is_own;
         let has_returned = calls.functions.leave(linkage, target, sp);
         if let Some(link) = linkage.calls {
             calls.functions.call(link, op.next_pc(), sp);
@@ -132,6 +141,10 @@ impl Checker {
             top.starts_thread = false;
         } else if has_returned {
             let depth = calls.functions.depth();
+            let result = &self.thread.scalars[A0.into()];
+            if result.bits[UNDEFINED] != 0 && was_own && !calls.top().is_own {
+                calls.returned = Some((result.origins[UNDEFINED], calls.top().path, view.time));
+            }
             if !passes_vectors {
                 calls.functions.top.vectors_since = view.time;
             }

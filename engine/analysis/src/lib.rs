@@ -3,6 +3,7 @@
 //! It knows no DWARF and writes no messages. It is told which code is the user's, and the rest it sees for itself.
 
 mod access;
+mod arguments;
 mod buffers;
 mod call_stack;
 mod calls;

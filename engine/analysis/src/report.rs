@@ -97,6 +97,8 @@ pub enum Use {
     Length,
     Mask,
     Argument,
+    SystemCall,
+    ExitCode,
     Printed,
     Peripheral,
     Result,

@@ -34,7 +34,11 @@ impl Checker {
             Problem::Fault(_) | Problem::Pending { .. } | Problem::Unpaired { .. } => (0, 0),
         };
         let symptom_of = self.overruns.cause(&problem, place as u32, call.is_in_allocator);
-        let shown = Moment { time: call.left.unwrap_or(self.now.time), ..self.now };
+        let returned = match problem {
+            Problem::Undefined { origin, .. } => self.thread.calls.return_of(origin),
+            _ => None,
+        };
+        let shown = Moment { time: returned.or(call.left).unwrap_or(self.now.time), ..self.now };
         let report = Report { shown, block, call: call.entered, symptom_of, ..Report::new(kind, problem, self.now) };
         (Key { kind, place, source, object, symptom_of }, report)
     }

@@ -190,9 +190,11 @@ impl Checker {
                 self.access_csr(view, sources[0]);
                 return self.go_on();
             }
-            Flow::System if op.row.name == "ecall" => {
-                self.need((A0..A0 + view.deciding_arguments()).map(usize::from), Use::Argument);
-                self.thread.scalars.clear(A0.into());
+            Flow::System => {
+                self.check_arguments(view);
+                if view.gives_result() {
+                    self.thread.scalars.clear(A0.into());
+                }
             }
             _ => {}
         }

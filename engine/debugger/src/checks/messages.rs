@@ -17,6 +17,8 @@ fn consequence(usage: Use, here: &Sighting) -> String {
         Use::Length => "decides the vector length",
         Use::Mask => "decides which lanes access memory",
         Use::Argument => "is given to the device",
+        Use::SystemCall => "is given to a system call",
+        Use::ExitCode => "is the program's exit code",
         Use::Printed => "is printed",
         Use::Peripheral => "is written to a peripheral",
         Use::Result => "is the kernel's result",

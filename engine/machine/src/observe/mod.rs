@@ -47,6 +47,17 @@ pub enum Then {
     Pause,
 }
 
+/// The argument registers that a call of the machine reads, counted from `a0`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arguments {
+    /// One of the header's calls reads this many.
+    Device(u8),
+    /// A system call or a semihosting operation reads this many.
+    System(u8),
+    /// The low byte of this register is the program's exit code.
+    ExitCode { register: u8 },
+}
+
 pub enum News<'a> {
     Input(&'a Input),
     /// The turn's last instruction was at `pc` and ran at `time`, or is there now if it did not retire.
@@ -67,6 +78,8 @@ pub enum Happening {
     },
     /// What was read for it has been printed or dumped.
     Printed,
+    /// The program ends, and these bytes of memory decide its exit code.
+    Exited(Range<u64>),
     /// These bytes are new, or zeros again.
     Mapped(Range<u64>),
     Unmapped(Range<u64>),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Op, Operands};
+use super::{Arguments, Op, Operands};
 use crate::core::Core;
 use crate::isa::vector::{self, agnostic};
 use crate::memory::Memory;
@@ -81,9 +81,21 @@ impl View<'_> {
         self.memory.peek(self.core.id, address, &mut bytes[..size]).ok().map(|()| u64::from_le_bytes(bytes))
     }
 
-    /// For one of the header's calls that decide something, how many registers from `a0` on it reads.
-    pub fn deciding_arguments(&self) -> u8 {
-        crate::services::deciding_arguments(self.x(17))
+    /// The registers that decide what the machine does for an `ecall` or an `ebreak`.
+    pub fn deciding_arguments(&self) -> Arguments {
+        const SEMIHOSTING_EXIT: u64 = 0x18;
+        let (is_ecall, number) = (self.op.row.name == "ecall", self.x(17));
+        if !self.gives_result() {
+            Arguments::System(0)
+        } else if is_ecall && crate::services::is_device_call(number) {
+            Arguments::Device(crate::services::deciding_arguments(number))
+        } else if is_ecall {
+            crate::services::deciding_linux_arguments(self.xlen(), number)
+        } else if self.x(10) == SEMIHOSTING_EXIT && self.xlen() == Xlen::Rv32 {
+            Arguments::ExitCode { register: 1 }
+        } else {
+            Arguments::System(1)
+        }
     }
 
     /// Whether it is an `ecall` or an `ebreak` that the machine answers in `a0`.

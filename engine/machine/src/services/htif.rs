@@ -2,6 +2,7 @@
 
 use super::Served;
 use super::errno::ENOSYS;
+use crate::observe::Happening;
 use crate::{CoreId, Event, Fault, Machine, Time, WatchHit, WatchId};
 
 /// The watch by which the machine itself notices a command.
@@ -56,13 +57,17 @@ impl Machine {
         };
         match (command >> 48, payload & 1) {
             _ if command == 0 => return Ok(()),
-            (0, 1) => _ = self.exit_all((payload >> 1).min(255)),
+            (0, 1) => {
+                self.tell(Happening::Exited(tohost..tohost + 8));
+                self.exit_all((payload >> 1).min(255));
+            }
             (0, _) => {
                 let result = match self.read_fields(payload, 8)? {
                     [WRITE, stream @ (1 | 2), text, size] => {
                         self.read_bytes(text, size).and_then(|text| self.print(stream == 2, &text))?
                     }
                     [EXIT, code, ..] => {
+                        self.tell(Happening::Exited(payload + 8..payload + 9));
                         self.exit_all(code);
                         0
                     }
@@ -73,7 +78,7 @@ impl Machine {
             }
             // The console is device 1, and its command 1 writes a character.
             (0x0101, _) => {
-                self.print(false, &[payload as u8])?;
+                self.read_bytes(tohost, 1).and_then(|letter| self.print(false, &letter))?;
                 answer(self, command & !payload | 0x100 | payload & 0xff)?;
             }
             _ => return Err(Fault::UnknownCall { interface: "the `tohost` command", number: command }.into()),

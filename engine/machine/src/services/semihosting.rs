@@ -2,6 +2,7 @@
 
 use super::linux::{EPOCH, Kind, NANOSECONDS};
 use super::{After, FileRequest, Renaming, Served, open, string};
+use crate::observe::Happening;
 use crate::{CoreId, Fault, Machine, Xlen};
 
 const SEQUENCE: [u32; 3] = [0x01f0_1013, 0x0010_0073, 0x4070_5013];
@@ -75,9 +76,11 @@ impl Machine {
                 .block(id)
                 .and_then(|[address]| self.write_fields(address, self.xlen.bytes(), &[0; 4]))
                 .map(|()| 0)?,
+            0x18 if self.xlen == Xlen::Rv32 => return Ok(self.exit_all((parameter != APPLICATION_EXIT).into())),
             0x18 | 0x20 => {
-                let [reason, code] =
-                    if operation == 0x18 && self.xlen == Xlen::Rv32 { [parameter, 0] } else { self.block(id)? };
+                let [reason, code] = self.block(id)?;
+                let deciding = self.xlen.bytes() as u64 + u64::from(reason == APPLICATION_EXIT);
+                self.tell(Happening::Exited(parameter..parameter + deciding));
                 return Ok(self.exit_all(if reason == APPLICATION_EXIT { code } else { 1 }));
             }
             0x30 => self.write_fields(parameter, 8, &[now]).map(|()| 0)?,

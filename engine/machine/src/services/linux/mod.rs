@@ -1,5 +1,6 @@
 //! Linux's system calls, as far as static programs use them. Threads are cores, and time and random bytes are simulated.
 
+mod arguments;
 mod clock;
 mod descriptors;
 mod files;
@@ -15,6 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rangemap::RangeSet;
 use syscalls::riscv64::Sysno;
 
+pub(crate) use arguments::deciding_arguments;
 pub(super) use clock::{EPOCH, NANOSECONDS};
 pub(super) use descriptors::Kind;
 pub use threads::thread_id;
