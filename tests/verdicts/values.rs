@@ -4,3 +4,4 @@ mod calls;
 mod exits;
 mod marked;
 mod vector_rules;
+mod strings;

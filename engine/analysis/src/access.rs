@@ -57,7 +57,7 @@ impl Checker {
     }
 
     /// Checks an access, and gives all the marks that its bytes have. A read that is reported has no suspect ones, so
-    /// that one mistake is one finding. With `may_overhang`, only the first byte must be in bounds.
+    /// that one mistake is one finding. With `may_overhang`, only one byte must be in bounds.
     #[inline(always)]
     pub(crate) fn touch(&mut self, side: Side, bytes: Range<u64>, may_overhang: bool) -> u8 {
         let (mut all, mut is_reported, mut rivals) = (0, false, Vec::new());
@@ -77,8 +77,10 @@ impl Checker {
             }
         }
         if all & forbidden(side.access) != 0 {
-            let checked = if may_overhang { span(bytes.start, 1) } else { bytes.clone() };
-            is_reported |= self.check_bounds(side, checked, bytes.end - bytes.start, false);
+            let is_within = |at| self.shadow.marks(at).is_some_and(|marks| marks & mark::NO_READ == 0);
+            if !(may_overhang && bytes.clone().any(is_within)) {
+                is_reported |= self.check_bounds(side, bytes.clone(), bytes.end - bytes.start, false);
+            }
         }
         if !rivals.is_empty() {
             is_reported |= self.report_races(side, rivals);

@@ -8,10 +8,10 @@ use kscript_machine::observe::View;
 
 use crate::call_stack::CallStack;
 use crate::heap::Request;
-use crate::program::Scan;
 use crate::registers::A0;
 use crate::shade::{Birth, UNDEFINED};
 use crate::shadow::mark;
+use crate::strings::Scans;
 use crate::{Checker, Moment, Origin, Role};
 
 pub(crate) const SP: u8 = 2;
@@ -41,7 +41,8 @@ pub(crate) struct Call {
     /// Whether its locks order nothing.
     pub is_muffled: bool,
     starts_thread: bool,
-    pub scan: Option<Scan>,
+    /// How many calls of string functions are under way.
+    pub scans: u8,
     /// When the user's code left for a library by a tail call, which took its frame off the stack.
     pub left: Option<Time>,
     /// In a library, where the user's frames begin.
@@ -53,6 +54,7 @@ pub(crate) struct Calls {
     functions: CallStack<Call, MAX_DEPTH>,
     /// What the allocator has been asked for, with the depth of that call.
     pub request: Option<(usize, Request)>,
+    pub scans: Scans,
     /// The read-write lock that a call at this depth is taking, and whether that is to write.
     locking: Option<(usize, u64, bool)>,
     /// The variable that one of the library's atomic functions was last given.
@@ -78,11 +80,11 @@ impl Calls {
             is_in_allocator: false,
             is_muffled: false,
             starts_thread: false,
-            scan: None,
+            scans: 0,
             left: None,
             library_top: 0,
         };
-        Self { functions: CallStack::new(top), request: None, locking: None, returned: None, atomic_address: 0, stack, half_loaded: 0 }
+        Self { functions: CallStack::new(top), request: None, scans: Scans::default(), locking: None, returned: None, atomic_address: 0, stack, half_loaded: 0 }
     }
 
     #[inline(always)]
@@ -174,7 +176,7 @@ impl Checker {
             top.entered = view.time;
         }
         if is_own != top.is_own && !top.is_in_allocator {
-            (top.is_own, top.is_visible, top.is_muffled, top.scan) = (is_own, is_own, false, None);
+            (top.is_own, top.is_visible, top.is_muffled, top.scans) = (is_own, is_own, false, 0);
             top.atomic_size = 0;
             top.library_top = if is_own { 0 } else { view.xlen().unsigned(view.x(SP)) };
             top.left = (!is_own && view.op.linkage().calls.is_none()).then_some(view.time);
@@ -191,11 +193,14 @@ impl Checker {
                 calls.functions.top =
                     Call { is_in_allocator: true, is_muffled: true, is_visible: false, ..*calls.top() };
             }
-            Some(Role::Move) => (top.is_visible, top.scan) = (caller.is_visible, None),
-            Some(&Role::Scan(scan)) => (top.is_visible, top.scan) = (caller.is_visible, Some(scan)),
+            Some(Role::Move) => top.is_visible = caller.is_visible,
+            Some(&Role::Scan(scan)) => {
+                top.is_visible = caller.is_visible;
+                top.scans = calls.scans.enter(view, scan, top.scans);
+            }
             // It works on a whole word, whatever else is in that.
             Some(&Role::Atomic { size }) if caller.is_own => {
-                (top.atomic_size, top.scan) = (size, Some(Scan::Anywhere));
+                top.atomic_size = size;
                 calls.atomic_address = view.xlen().unsigned(view.x(A0));
             }
             Some(&Role::Lock { to_write }) if !caller.is_muffled => {

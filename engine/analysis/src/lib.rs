@@ -28,6 +28,7 @@ mod shade;
 mod shadow;
 mod spin;
 mod sticky;
+mod strings;
 mod vector;
 mod vector_memory;
 

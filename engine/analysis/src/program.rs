@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::registers::A0;
+use crate::strings::Scan;
 
 #[derive(Clone, Default)]
 pub struct Program {
@@ -32,9 +33,9 @@ pub struct Program {
 pub enum Role {
     /// It may touch the allocator's memory. `first` is the register of its first argument.
     Allocator { job: Job, first: u8 },
-    /// It copies, fills or sorts its caller's memory.
+    /// It fills, sorts or searches its caller's memory, and reads only what it needs.
     Move,
-    /// It searches or compares, perhaps a word at a time and so past the end.
+    /// It copies, searches or compares, perhaps a word at a time and so past either end.
     Scan(Scan),
     /// It is an atomic operation on a variable of so many bytes, whose address is its first argument.
     Atomic { size: u8 },
@@ -46,13 +47,6 @@ pub enum Role {
     Muffled { starts: bool },
     /// The same for a `printf`, which has its format in this register.
     Printf { format: u8 },
-}
-
-/// Where a search may end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scan {
-    AtZero,
-    Anywhere,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,8 +101,7 @@ impl Role {
         let is_in = |names: &str| names.split(' ').any(|known| known == name);
         Some(match name {
             _ if is_in(MOVES) => Self::Move,
-            _ if is_in("strlen strcpy stpcpy") => Self::Scan(Scan::AtZero),
-            _ if is_in(SCANS) => Self::Scan(Scan::Anywhere),
+            _ if let Some(scan) = Scan::of(name) => Self::Scan(scan),
             _ if let Some(size) = atomic_size(name) => Self::Atomic { size },
             "pthread_rwlock_unlock" => Self::Unlock,
             _ if name.starts_with("pthread_rwlock_") && name.ends_with("lock") => {
@@ -131,10 +124,8 @@ fn atomic_size(name: &str) -> Option<u8> {
 
 /// The allocators' inner functions whose names are not reserved.
 const INTERNAL: [&str; 3] = ["malloc_impl", "malloc_donate", "malloc_arena_thread_freeres"];
-const MOVES: &str = "memcpy memmove memset mempcpy bcopy bzero wmemcpy wmemmove wmemset qsort read write pread pwrite";
-const SCANS: &str = "strnlen strchr strchrnul strrchr strcmp strncmp strncpy stpncpy strlcpy strcat strncat strlcat \
-    strstr strspn strcspn strpbrk strcasecmp strncasecmp memchr memrchr rawmemchr memccpy memcmp bcmp memmem wcslen \
-    wcsnlen wcschr wcscmp";
+const MOVES: &str = "memset bzero wmemcpy wmemmove wmemset qsort read write pread pwrite strlcat strstr \
+    strcasecmp strncasecmp memmem wcslen wcsnlen wcschr wcscmp";
 const MUFFLED: &str = "vprintf vfprintf puts fputs putchar putc fputc fwrite fflush perror rand random \
     pthread_create pthread_exit start_thread";
 

@@ -96,6 +96,7 @@ pub enum Use {
     Address,
     Length,
     Mask,
+    StringFunction,
     Argument,
     SystemCall,
     ExitCode,

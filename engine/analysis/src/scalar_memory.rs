@@ -3,12 +3,11 @@
 use std::ops::Range;
 
 use kscript_machine::Access;
-use kscript_machine::isa::Operand;
+use kscript_machine::isa::{Operand, Row};
 use kscript_machine::observe::{Then, View};
 
 use crate::access::{Strip, forbidden, harmless};
 use crate::calls::{SP, TEMPORARIES};
-use crate::program::Scan;
 use crate::race::Ordering;
 use crate::registers::{result_slot, value};
 use crate::shade::{PLANES, Shade, UNDEFINED, number};
@@ -41,6 +40,16 @@ fn affected_bits(view: &View, operand: u64) -> u64 {
     }
 }
 
+/// The shade of the register that a scalar load fills from these bytes.
+pub(crate) fn loaded_shade(row: &Row, strip: &Strip) -> Shade {
+    let size = usize::from(row.form.bytes);
+    let mut bits = strip.bits.map(|bits| number(&bits[..size]));
+    if row.form.rd == Operand::X && !row.name.ends_with('u') {
+        bits = bits.map(|bits| ((bits << (64 - 8 * size)) as i64 >> (64 - 8 * size)) as u64);
+    }
+    Shade { bits, origins: strip.origins.map(Option::unwrap_or_default) }
+}
+
 impl Checker {
     /// Whether a scalar access is to plain defined memory, and cannot race.
     #[inline(always)]
@@ -61,7 +70,7 @@ impl Checker {
         let Some(page) = self.shadow.page(address) else { return 0 };
         let (at, is_aligned, bytes) = (address as usize % PAGE, address & (size - 1) == 0, span(address, size));
         let is_flag = page.marks[at] & mark::FLAG != 0;
-        if access == Access::Read && self.is_past_string(view, address) {
+        if access == Access::Read && self.is_around_atomic(view, address) {
             return 0;
         }
         let is_ordering = is_aligned && self.races.is_shared && !self.thread.calls.top().is_muffled;
@@ -73,7 +82,7 @@ impl Checker {
             () if is_flag => Style::Flag,
             () => Style::Word,
         };
-        // An aligned word cannot fault if its first byte does not, so string functions read whole ones.
+        // An aligned word cannot fault if one of its bytes does not, so code that goes through text reads whole ones.
         let may_overhang = is_aligned
             && access == Access::Read
             && size == view.xlen().bytes() as u64
@@ -90,22 +99,23 @@ impl Checker {
         marks
     }
 
-    /// Whether a string function is reading the rest of the word in which its string ends. That decides nothing, though
-    /// the tricks that find a zero in a word may seem to depend on it.
+    /// Whether one of the library's atomic functions is reading a word that holds more than its variable. The rest
+    /// decides nothing, though a compare-and-swap of the word may seem to depend on it.
     #[inline(always)]
-    fn is_past_string(&mut self, view: &View, address: u64) -> bool {
-        let Some(scan) = self.thread.calls.top().scan else { return false };
+    fn is_around_atomic(&mut self, view: &View, address: u64) -> bool {
         let is_good =
-            |at: &u64| self.shadow.marks(*at).is_some_and(|marks| marks & (mark::NO_READ | mark::SUSPECT) == 0);
-        let end = address + u64::from(view.op.row.form.bytes);
-        let Some(first_bad) = (address..end).find(|at| !is_good(at)) else { return false };
-        let mut good = (address & !7..end).filter(is_good);
-        // What lies before a string's start is shifted away.
-        good.any(|at| scan == Scan::Anywhere || at > first_bad || view.peek(at, 1) == Some(0))
+            |at: u64| self.shadow.marks(at).is_some_and(|marks| marks & (mark::NO_READ | mark::SUSPECT) == 0);
+        let word = span(address, view.op.row.form.bytes.into());
+        self.thread.calls.top().atomic_size != 0 && word.clone().any(is_good) && !word.into_iter().all(is_good)
     }
 
     #[inline(always)]
     pub(crate) fn load(&mut self, view: &View) -> Then {
+        if self.thread.calls.top().scans != 0
+            && let Some(then) = self.load_in_scan(view)
+        {
+            return then;
+        }
         let marks = self.reach(view, Access::Read);
         if self.reports.is_due {
             return self.pause();
@@ -121,13 +131,7 @@ impl Checker {
 
     #[inline(never)]
     fn loaded(&mut self, view: &View) -> Shade {
-        let (row, size) = (view.op.row, usize::from(view.op.row.form.bytes));
-        let strip = self.load_strip(span(view.address(), size as u64));
-        let mut bits = strip.bits.map(|bits| number(&bits[..size]));
-        if row.form.rd == Operand::X && !row.name.ends_with('u') {
-            bits = bits.map(|bits| ((bits << (64 - 8 * size)) as i64 >> (64 - 8 * size)) as u64);
-        }
-        Shade { bits, origins: strip.origins.map(Option::unwrap_or_default) }
+        loaded_shade(view.op.row, &self.load_strip(span(view.address(), view.op.row.form.bytes.into())))
     }
 
     #[inline(always)]
@@ -197,7 +201,7 @@ impl Checker {
         if self.reports.is_due {
             return self.pause();
         }
-        let old = if kind == CONDITIONAL || marks & mark::SUSPECT == 0 || self.is_past_string(view, view.address()) {
+        let old = if kind == CONDITIONAL || marks & mark::SUSPECT == 0 || self.is_around_atomic(view, view.address()) {
             Shade::default()
         } else {
             self.loaded(view)

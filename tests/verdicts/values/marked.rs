@@ -20,3 +20,14 @@ pub fn findings(project: &Project, arguments: &str) -> Vec<Json> {
     assert_eq!(ran.code == 0, findings.is_empty(), "{arguments}: {ran:?}");
     findings
 }
+
+/// Each line that has a kind of finding as its mark has one such finding, and there are no others.
+pub fn assert_as_marked(project: &Project, source: &str, findings: &[Json]) {
+    let marked = |kind| marked_lines(project, source, &format!("@{kind}")).into_iter().map(move |line| (line, kind));
+    let mut expected: Vec<_> = ["numeric", "out-of-bounds", "uninitialized"].into_iter().flat_map(marked).collect();
+    let mut found: Vec<_> =
+        findings.iter().map(|finding| (finding["line"].as_u64().unwrap(), finding["kind"].as_str().unwrap())).collect();
+    expected.sort_unstable();
+    found.sort_unstable();
+    assert_eq!(found, expected, "{findings:#?}");
+}

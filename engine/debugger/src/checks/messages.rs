@@ -16,6 +16,7 @@ fn consequence(usage: Use, here: &Sighting) -> String {
         Use::Address => "is used as an address",
         Use::Length => "decides the vector length",
         Use::Mask => "decides which lanes access memory",
+        Use::StringFunction => "decides the result of a string function",
         Use::Argument => "is given to the device",
         Use::SystemCall => "is given to a system call",
         Use::ExitCode => "is the program's exit code",
