@@ -1,5 +1,6 @@
 //! Undefined values are followed exactly, and correct library calls are quiet.
 
+mod arithmetic;
 mod calls;
 mod exits;
 mod marked;

@@ -9,6 +9,7 @@ use kscript_machine::observe::View;
 use crate::call_stack::CallStack;
 use crate::heap::Request;
 use crate::registers::A0;
+use crate::routines::OpenRoutine;
 use crate::shade::{Birth, UNDEFINED};
 use crate::shadow::mark;
 use crate::strings::Scans;
@@ -55,6 +56,8 @@ pub(crate) struct Calls {
     /// What the allocator has been asked for, with the depth of that call.
     pub request: Option<(usize, Request)>,
     pub scans: Scans,
+    /// The arithmetic function that a call at this depth is running.
+    routine: Option<(usize, OpenRoutine)>,
     /// The read-write lock that a call at this depth is taking, and whether that is to write.
     locking: Option<(usize, u64, bool)>,
     /// The variable that one of the library's atomic functions was last given.
@@ -84,7 +87,7 @@ impl Calls {
             left: None,
             library_top: 0,
         };
-        Self { functions: CallStack::new(top), request: None, scans: Scans::default(), locking: None, returned: None, atomic_address: 0, stack, half_loaded: 0 }
+        Self { functions: CallStack::new(top), request: None, scans: Scans::default(), routine: None, locking: None, returned: None, atomic_address: 0, stack, half_loaded: 0 }
     }
 
     #[inline(always)]
@@ -158,6 +161,9 @@ impl Checker {
             if let Some((_, request)) = calls.request.take_if(|(asked_at, _)| *asked_at > depth) {
                 self.end_request(view, request);
             }
+            if let Some((_, routine)) = self.thread.calls.routine.take_if(|(asked_at, _)| *asked_at > depth) {
+                self.end_routine(view, &routine);
+            }
             // A switch of stacks returns to a call that was not followed.
             if self.program.is_own(target) && !self.thread.calls.top().is_own {
                 self.enter(view, target, false);
@@ -213,10 +219,18 @@ impl Checker {
             }
             Some(Role::Atomic { .. } | Role::Lock { .. } | Role::Unlock) => {}
             Some(&Role::Muffled { starts }) => (top.is_muffled, top.starts_thread) = (!is_own, starts),
-            Some(&Role::Printf { format }) => {
+            Some(&Role::Printf { format, has_list }) => {
                 top.is_muffled = !is_own;
-                self.check_printed(view, format);
+                // One `printf` calls another with the same arguments.
+                if !caller.is_muffled {
+                    self.check_printed(view, format, has_list);
+                }
             }
+            Some(&Role::Arithmetic(routine)) if calls.routine.is_none() => {
+                let depth = calls.functions.depth();
+                self.thread.calls.routine = self.begin_routine(view, routine).map(|open| (depth, open));
+            }
+            Some(Role::Arithmetic(_)) => {}
         }
     }
 

@@ -68,6 +68,8 @@ pub(crate) struct Thread {
     pub vectors: [Option<Shades>; 2],
     pub flags: UndefinedFlags,
     pub calls: Calls,
+    /// How many instructions it had run when it last took the square root of an undefined value.
+    pub undefined_root: Option<u64>,
     /// For each id, how many trace ranges are open, with the start of the first and its place.
     pub ranges: FxHashMap<i64, (u64, Moment, u64)>,
     /// Its transfers that have not been waited for: the start, its place, the destination and the tag.
@@ -77,8 +79,8 @@ pub(crate) struct Thread {
 impl Thread {
     pub fn new(calls: Calls) -> Box<Self> {
         let (scalars, ranges) = (Scalars::new(), FxHashMap::default());
-        let flags = UndefinedFlags::default();
-        Box::new(Self { scalars, vectors: [None, None], flags, calls, ranges, transfers: Vec::new() })
+        let (flags, transfers) = (UndefinedFlags::default(), Vec::new());
+        Box::new(Self { scalars, vectors: [None, None], flags, calls, undefined_root: None, ranges, transfers })
     }
 
     /// For a core that runs nothing.

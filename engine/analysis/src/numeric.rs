@@ -7,10 +7,11 @@ use kscript_machine::observe::{Format, Lanes, Operands, Then, View};
 
 use crate::layout::Layout;
 use crate::registers::{result_slot, slot, value};
+use crate::routines::is_square_root;
 use crate::scalar::Stash;
 use crate::shade::{NON_FINITE, UNDEFINED, number};
 use crate::sticky::Sticky;
-use crate::{Cause, Checker, Kind, Kinds, Origin, Use};
+use crate::{Cause, Checker, Kind, Kinds, Origin};
 
 /// The format of a vector's lanes.
 fn sized(format: Format, lanes: Lanes) -> Format {
@@ -20,6 +21,11 @@ fn sized(format: Format, lanes: Lanes) -> Format {
         32 => Format::SINGLE,
         _ => Format::DOUBLE,
     }
+}
+
+/// For a float that is not finite.
+pub(crate) fn cause_of(format: Format, bits: u64) -> Cause {
+    if bits & ((1 << format.fraction_bits) - 1) != 0 { Cause::Nan } else { Cause::Infinity }
 }
 
 fn all_of(format: Format) -> u64 {
@@ -57,8 +63,7 @@ impl Stash {
 
 impl Checker {
     fn non_finite_birth(&self, format: Format, bits: u64) -> Origin {
-        let is_nan = bits & ((1 << format.fraction_bits) - 1) != 0;
-        Origin::new(if is_nan { Cause::Nan } else { Cause::Infinity }, self.birth(), self.pc)
+        Origin::new(cause_of(format, bits), self.birth(), self.pc)
     }
 
     #[inline]
@@ -77,6 +82,9 @@ impl Checker {
         let (undefined, inherited) = (suspect(UNDEFINED), suspect(NON_FINITE));
         scalars.clear(result_slot(op));
         if let Some(origin) = undefined {
+            if is_square_root(op.row) {
+                self.thread.undefined_root = Some(view.retired());
+            }
             scalars.set_plane(result_slot(op), UNDEFINED, floats.result.map_or(u64::MAX, all_of), origin);
             self.thread.flags.spoil(view, Sticky::FloatExceptions, origin);
             return Then::Run;
@@ -94,31 +102,6 @@ impl Checker {
         if let Some(origin) = self.stash.inherited.or_else(|| were_finite.then(|| self.non_finite_birth(format, bits)))
         {
             self.thread.scalars.set_plane(result_slot(view.op), NON_FINITE, all_of(format), origin);
-        }
-    }
-
-    /// Looks for a NaN among the doubles that a `printf` gets in registers.
-    pub(crate) fn check_printed(&mut self, view: &View, format: u8) {
-        let is_suspect = |register: &u8| self.thread.scalars[usize::from(*register)].bits[NON_FINITE] != 0;
-        if !(format + 1..18).any(|register| is_suspect(&register)) {
-            return;
-        }
-        let text = (view.x(format)..).map_while(|at| view.peek(at, 1).filter(|&byte| byte != 0)).take(1 << 16);
-        let text: Vec<_> = text.map(|byte| byte as u8).collect();
-        let (mut rest, mut register) = (text.iter(), format + 1);
-        while rest.any(|&byte| byte == b'%') && register < 18 {
-            let stars = |byte: &&u8| register += u8::from(**byte == b'*' && register < 18);
-            match rest.by_ref().inspect(stars).find(|byte| !b"0123456789.*-+ #'hljztL".contains(byte)) {
-                Some(b'%') => continue,
-                Some(letter) if b"aefg".contains(&letter.to_ascii_lowercase()) && register < 18 => {
-                    let shade = self.thread.scalars[usize::from(register)];
-                    if shade.bits[NON_FINITE] != 0 && !Format::DOUBLE.is_finite(view.x(register)) {
-                        self.report_use(NON_FINITE, Use::Printed, shade.origins[NON_FINITE]);
-                    }
-                }
-                _ => {}
-            }
-            register += 1;
         }
     }
 

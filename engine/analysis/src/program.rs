@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::registers::A0;
+use crate::routine_names::Routine;
 use crate::strings::Scan;
 
 #[derive(Clone, Default)]
@@ -12,6 +13,8 @@ pub struct Program {
     /// The user's code, sorted and disjoint. The rest is the C library's or the runtime's.
     pub own: Vec<Range<u64>>,
     pub has_library: bool,
+    /// The widest float that is passed in a float register.
+    pub float_abi_bytes: usize,
     /// By the function's entry.
     pub roles: FxHashMap<u64, Role>,
     /// The memory that the ELF gives a value to.
@@ -45,8 +48,10 @@ pub enum Role {
     Unlock,
     /// Its locks order nothing that a program may rely on. If it `starts` a thread, what it calls by a pointer is exempt.
     Muffled { starts: bool },
-    /// The same for a `printf`, which has its format in this register.
-    Printf { format: u8 },
+    /// The same for a `printf`, which has its format in this register, and perhaps a `va_list` in the next.
+    Printf { format: u8, has_list: bool },
+    /// It computes numbers from numbers.
+    Arithmetic(Routine),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,8 +74,20 @@ impl Role {
             .filter(|role| !is_internal && matches!(role, Self::Allocator { .. } | Self::Scan(_) | Self::Printf { .. }))
     }
 
+    /// For a function without debug information. The maths library and libgcc have nothing else to tell them by.
+    pub fn of_arithmetic(name: &str) -> Option<Self> {
+        Self::of(name).filter(|role| matches!(role, Self::Arithmetic(_)))
+    }
+
     /// For a function of the toolchain's libraries.
     pub fn of(name: &str) -> Option<Self> {
+        // A fortified `printf` takes a flag before its format, and one for a string takes the room too.
+        if let Some(plain) = name.strip_prefix("__").and_then(|name| name.strip_suffix("_chk"))
+            && let Some(position) = format_position(plain)
+        {
+            let more = if plain.trim_start_matches('v').starts_with('s') { 2 } else { 1 };
+            return Some(Self::Printf { format: A0 + position + more, has_list: plain.starts_with('v') });
+        }
         // Newlib's inner functions take the thread's record first.
         let (name, first) = match name.strip_prefix('_').and_then(|name| name.strip_suffix("_r")) {
             Some(name) => (name, A0 + 1),
@@ -107,12 +124,23 @@ impl Role {
             _ if name.starts_with("pthread_rwlock_") && name.ends_with("lock") => {
                 Self::Lock { to_write: name.ends_with("wrlock") }
             }
-            "printf" => Self::Printf { format: first },
-            "fprintf" | "sprintf" | "dprintf" => Self::Printf { format: first + 1 },
-            "snprintf" => Self::Printf { format: first + 2 },
+            _ if let Some(position) = format_position(name) => {
+                Self::Printf { format: first + position, has_list: name.starts_with('v') }
+            }
+            _ if let Some(routine) = Routine::of(name) => Self::Arithmetic(routine),
             _ if is_in(MUFFLED) => Self::Muffled { starts: name == "start_thread" },
             _ => return None,
         })
+    }
+}
+
+/// Which argument of a `printf` is its format.
+fn format_position(name: &str) -> Option<u8> {
+    match name.strip_prefix('v').unwrap_or(name) {
+        "printf" => Some(0),
+        "fprintf" | "sprintf" | "dprintf" | "asprintf" => Some(1),
+        "snprintf" => Some(2),
+        _ => None,
     }
 }
 
@@ -126,7 +154,7 @@ fn atomic_size(name: &str) -> Option<u8> {
 const INTERNAL: [&str; 3] = ["malloc_impl", "malloc_donate", "malloc_arena_thread_freeres"];
 const MOVES: &str = "memset bzero wmemcpy wmemmove wmemset qsort read write pread pwrite strlcat strstr \
     strcasecmp strncasecmp memmem wcslen wcsnlen wcschr wcscmp";
-const MUFFLED: &str = "vprintf vfprintf puts fputs putchar putc fputc fwrite fflush perror rand random \
+const MUFFLED: &str = "puts fputs putchar putc fputc fwrite fflush perror rand random \
     pthread_create pthread_exit start_thread";
 
 impl Program {

@@ -81,7 +81,7 @@ impl Checker {
             Flow::Load => self.load(view),
             Flow::Store => self.store(view, sources[1]),
             Flow::Branch => {
-                if !is_clean && self.varying(view, sources, UNDEFINED) != 0 {
+                if !is_clean && self.varying(view, sources, UNDEFINED) != 0 && !self.guards_square_root(view) {
                     self.need(sources, Use::Branch);
                 }
                 self.go_on()

@@ -17,8 +17,16 @@ const MAX_RECORD: u64 = 1 << 14;
 pub(super) fn describe(image: &Image, symbols: &Symbols, libraries: &Libraries) -> Program {
     // Newlib may be linked with no debug information to tell it by, but its inner functions are still its own.
     let has_newlib = symbols.symbol("_impure_ptr").is_some();
+    let described: rangemap::RangeSet<u64> = symbols.described_code().filter(|code| !code.is_empty()).collect();
     let role = |function: &Symbol| match function.linker_name() {
         name if !libraries.is_own(function.address) => Role::of(name),
+        // The linker makes libgcc's functions local.
+        name if let Some(role) = Role::of_arithmetic(name)
+            && !described.contains(&function.address)
+            && (function.binding != Binding::Local || name.starts_with("__")) =>
+        {
+            Some(role)
+        }
         _ if function.binding == Binding::Local => None,
         name if has_newlib && name.starts_with('_') && name.ends_with("_r") => Role::of(name),
         name => Role::of_replacement(name),
@@ -27,6 +35,7 @@ pub(super) fn describe(image: &Image, symbols: &Symbols, libraries: &Libraries) 
         own: libraries.own_code(),
         has_library: image.has_c_library(),
         roles: symbols.functions().filter_map(|function| Some((function.address, role(function)?))).collect(),
+        float_abi_bytes: image.float_abi_bytes as usize,
         extents: image.extents().collect(),
         gaps: kscript_sdk::gaps(image.bytes()),
         variables: symbols.data().map(|variable| variable.address).collect(),
