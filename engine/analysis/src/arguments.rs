@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use kscript_machine::Time;
 use kscript_machine::observe::{Arguments, View};
 
 use crate::registers::A0;
@@ -25,7 +26,8 @@ impl Checker {
     }
 
     /// For an exit code that the machine has read from these few bytes.
-    pub(crate) fn check_exit_code(&mut self, bytes: Range<u64>) {
+    pub(crate) fn check_exit_code(&mut self, bytes: Range<u64>, asked: Option<Time>) {
+        self.now.time = asked.unwrap_or(self.now.time);
         if let Some(origin) = self.load_strip(bytes).origins[UNDEFINED] {
             self.report_use(UNDEFINED, Use::ExitCode, origin);
         }

@@ -66,6 +66,8 @@ pub(crate) struct Calls {
     returned: Option<(Origin, u64, Time)>,
     /// The stack that the machine gave the core.
     stack: Range<u64>,
+    /// The lowest that `sp` has been since the user's code last called a library.
+    lowest_sp: u64,
     /// The instruction after one that put the upper half of an address into `sp`.
     half_loaded: u64,
 }
@@ -87,7 +89,7 @@ impl Calls {
             left: None,
             library_top: 0,
         };
-        Self { functions: CallStack::new(top), request: None, scans: Scans::default(), routine: None, locking: None, returned: None, atomic_address: 0, stack, half_loaded: 0 }
+        Self { functions: CallStack::new(top), request: None, scans: Scans::default(), routine: None, locking: None, returned: None, atomic_address: 0, stack, lowest_sp: 0, half_loaded: 0 }
     }
 
     #[inline(always)]
@@ -97,7 +99,8 @@ impl Calls {
 
     /// Whether it lies in the frames of the library call that is under way.
     pub fn is_librarys(&self, address: u64) -> bool {
-        (self.top().library_top.saturating_sub(MAX_FRAME)..self.top().library_top).contains(&address)
+        let top = self.top().library_top;
+        (top.saturating_sub(MAX_FRAME).max(self.lowest_sp)..top).contains(&address)
     }
 
     /// When the user's code returned this value to the library call that is under way, as `main` does.
@@ -185,6 +188,7 @@ impl Checker {
             (top.is_own, top.is_visible, top.is_muffled, top.scans) = (is_own, is_own, false, 0);
             top.atomic_size = 0;
             top.library_top = if is_own { 0 } else { view.xlen().unsigned(view.x(SP)) };
+            calls.lowest_sp = if is_own { calls.lowest_sp } else { top.library_top };
             top.left = (!is_own && view.op.linkage().calls.is_none()).then_some(view.time);
             if top.left.is_some() {
                 top.path = self.paths.extend(top.path, view.op.pc, target);
@@ -241,6 +245,7 @@ impl Checker {
         if op.row.flow == Flow::Copy {
             calls.half_loaded = op.next_pc();
         }
+        calls.lowest_sp = calls.lowest_sp.min(new);
         let is_on_given_stack = calls.stack.start <= new && old <= calls.stack.end;
         let is_step = op.rs1 == SP && op.pc != calls.half_loaded && op.row.flow != Flow::Copy;
         let is_by_constant = op.row.form.immediate == Immediate::I;

@@ -35,7 +35,7 @@ impl Checker {
                 }
                 Happening::Touched { access, ref bytes } => self.serve(machine, access, bytes.clone(), prints),
                 Happening::Printed => {}
-                Happening::Exited(ref bytes) => self.check_exit_code(bytes.clone()),
+                Happening::Exited { ref bytes, asked } => self.check_exit_code(bytes.clone(), asked),
                 Happening::Mapped(ref bytes) => {
                     let marks = if self.thread.calls.top().is_in_allocator { mark::NO_ACCESS } else { 0 };
                     self.shadow.map(bytes.clone(), Some(marks));

@@ -15,8 +15,7 @@ __attribute__((noinline)) void run(void) {
   call[1] = cells[3];
   tohost = (uintptr_t)call; // @2
 #elif WAY == 3
-  tohost = 0x0101ull << 48 | (cells[3] | 64); // @3
-  tohost = 1;
+  tohost = 0x0101ull << 48 | (cells[3] | 64), tohost = 1; // @3
 #endif
   for (;;) {
   }

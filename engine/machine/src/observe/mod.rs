@@ -78,8 +78,12 @@ pub enum Happening {
     },
     /// What was read for it has been printed or dumped.
     Printed,
-    /// The program ends, and these bytes of memory decide its exit code.
-    Exited(Range<u64>),
+    /// The program ends, and these bytes of memory decide its exit code. `asked` is the time of the instruction that
+    /// asked for that, if it was an earlier one.
+    Exited {
+        bytes: Range<u64>,
+        asked: Option<Time>,
+    },
     /// These bytes are new, or zeros again.
     Mapped(Range<u64>),
     Unmapped(Range<u64>),

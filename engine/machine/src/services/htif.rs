@@ -24,6 +24,8 @@ pub(crate) struct Htif {
 pub(crate) struct Command {
     pub due: Time,
     core: CoreId,
+    /// When the latest store to it ran.
+    stored: Time,
     /// A bit for each byte.
     written: u8,
 }
@@ -33,13 +35,14 @@ impl Machine {
         let first = hit.address.0 - self.htif.map_or(0, |htif| htif.tohost);
         let written = self.state.command.map_or(0, |command| command.written) | (u8::MAX >> (8 - hit.size)) << first;
         let due = self.state.time.after(if written == u8::MAX { 0 } else { PATIENCE });
-        self.state.command = Some(Command { due, core: hit.core, written });
+        let stored = Time(self.state.time.0.saturating_sub(1));
+        self.state.command = Some(Command { due, core: hit.core, stored, written });
     }
 
     pub(crate) fn serve_tohost(&mut self) {
-        let Some((Command { core, .. }, htif)) = self.state.command.take().zip(self.htif) else { return };
+        let Some((Command { core, stored, .. }, htif)) = self.state.command.take().zip(self.htif) else { return };
         self.memory.select(core);
-        if let Err(super::Unserved::Fault(fault)) = self.with_journal(|machine| machine.command(core, htif)) {
+        if let Err(super::Unserved::Fault(fault)) = self.with_journal(|machine| machine.command(core, stored, htif)) {
             self.events.push_back(Event::Fault(core, fault));
         }
         let pc = self.state.cores[core.index()].pc;
@@ -47,7 +50,7 @@ impl Machine {
         self.show_turn(core, pc, self.state.time);
     }
 
-    fn command(&mut self, core: CoreId, Htif { tohost, fromhost }: Htif) -> Served<()> {
+    fn command(&mut self, core: CoreId, stored: Time, Htif { tohost, fromhost }: Htif) -> Served<()> {
         let mut bytes = [0; 8];
         self.memory.peek(core, tohost, &mut bytes)?;
         let command = u64::from_le_bytes(bytes);
@@ -58,7 +61,7 @@ impl Machine {
         match (command >> 48, payload & 1) {
             _ if command == 0 => return Ok(()),
             (0, 1) => {
-                self.tell(Happening::Exited(tohost..tohost + 8));
+                self.tell(Happening::Exited { bytes: tohost..tohost + 8, asked: Some(stored) });
                 self.exit_all((payload >> 1).min(255));
             }
             (0, _) => {
@@ -67,7 +70,7 @@ impl Machine {
                         self.read_bytes(text, size).and_then(|text| self.print(stream == 2, &text))?
                     }
                     [EXIT, code, ..] => {
-                        self.tell(Happening::Exited(payload + 8..payload + 9));
+                        self.tell(Happening::Exited { bytes: payload + 8..payload + 9, asked: Some(stored) });
                         self.exit_all(code);
                         0
                     }

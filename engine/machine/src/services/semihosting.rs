@@ -80,7 +80,7 @@ impl Machine {
             0x18 | 0x20 => {
                 let [reason, code] = self.block(id)?;
                 let deciding = self.xlen.bytes() as u64 + u64::from(reason == APPLICATION_EXIT);
-                self.tell(Happening::Exited(parameter..parameter + deciding));
+                self.tell(Happening::Exited { bytes: parameter..parameter + deciding, asked: None });
                 return Ok(self.exit_all(if reason == APPLICATION_EXIT { code } else { 1 }));
             }
             0x30 => self.write_fields(parameter, 8, &[now]).map(|()| 0)?,
