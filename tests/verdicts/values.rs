@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod calls;
+mod csmith;
 mod exits;
 mod marked;
 mod vector_rules;
