@@ -5,5 +5,6 @@ mod calls;
 mod csmith;
 mod exits;
 mod marked;
+mod traces;
 mod vector_rules;
 mod strings;

@@ -17,6 +17,7 @@ use crate::race::Races;
 use crate::registers::{Scalars, slot_of};
 use crate::report::{MAX_REPORTS, Reports};
 use crate::scalar::Stash;
+use crate::services::MAX_RANGES;
 use crate::shade::{Shades, UNDEFINED};
 use crate::shadow::{Shadow, mark, span, whole_pages};
 use crate::spin::Spins;
@@ -32,6 +33,8 @@ pub enum Shortfall {
     Memory,
     /// The race check has forgotten earlier accesses.
     Histories,
+    /// A core had more than this many trace ids open at once, and the rest were not paired.
+    Ranges(usize),
 }
 
 pub struct Checker {
@@ -56,6 +59,7 @@ pub struct Checker {
     pub(crate) parked: FxHashMap<CoreId, Box<Thread>>,
     /// The births whose undefined values have been reported.
     pub(crate) blamed: FxHashSet<Moment>,
+    pub(crate) has_dropped_range: bool,
     /// The bytes of all the vector registers.
     pub(crate) vector_bytes: usize,
 }
@@ -126,6 +130,7 @@ impl Checker {
             thread: Thread::idle(),
             parked: FxHashMap::default(),
             blamed: FxHashSet::default(),
+            has_dropped_range: false,
             vector_bytes: machine.vector_registers(CoreId(0)).len(),
             program,
         }
@@ -150,6 +155,7 @@ impl Checker {
             self.reports.has_dropped.then_some(Shortfall::Reports(MAX_REPORTS)),
             self.shadow.is_full().then_some(Shortfall::Memory),
             self.races.has_forgotten.then_some(Shortfall::Histories),
+            self.has_dropped_range.then_some(Shortfall::Ranges(MAX_RANGES)),
         ];
         all.into_iter().flatten()
     }

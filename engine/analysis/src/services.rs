@@ -16,7 +16,7 @@ use crate::shadow::{mark, span};
 use crate::{Checker, Kind, Problem, Report, Side, Style, Use};
 
 /// How many ids one core may have open at once.
-const MAX_RANGES: usize = 1 << 16;
+pub(crate) const MAX_RANGES: usize = 1 << 16;
 /// A larger access that faults is not searched for its first wrong byte, which would make shadow for all before that.
 const MAX_SEARCHED: u64 = 64 << 20;
 
@@ -125,10 +125,11 @@ impl Checker {
         let has_room = ranges.len() < MAX_RANGES;
         match (starts, ranges.get_mut(&id)) {
             (true, Some((open, ..))) => *open += 1,
-            (true, None) => ranges.extend(has_room.then_some((id, (1, self.now, place)))),
+            (true, None) if has_room => _ = ranges.insert(id, (1, self.now, place)),
+            (true, None) => self.has_dropped_range = true,
             (false, Some((1, ..))) => _ = ranges.remove(&id),
             (false, Some((open, ..))) => *open -= 1,
-            (false, None) if has_room => {
+            (false, None) if !self.has_dropped_range => {
                 self.report(Kind::UnpairedTrace, Problem::Unpaired { id, started: None }, None);
             }
             (false, None) => {}

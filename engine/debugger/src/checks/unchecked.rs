@@ -61,6 +61,12 @@ pub(super) fn past_limit(shortfall: Shortfall, wanted: Kinds) -> Option<Finding>
             ],
             wanted,
         ),
+        Shortfall::Ranges(limit) => finding(
+            &format!("a core had more than {limit} trace ids open at once"),
+            "Stop some ranges sooner",
+            &[Kind::UnpairedTrace],
+            wanted,
+        ),
         Shortfall::Histories => finding(
             "the record of earlier accesses has outgrown its limit",
             "Run a smaller case or fewer cores",
