@@ -5,6 +5,6 @@ mod calls;
 mod csmith;
 mod exits;
 mod marked;
+mod strings;
 mod traces;
 mod vector_rules;
-mod strings;

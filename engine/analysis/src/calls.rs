@@ -89,7 +89,18 @@ impl Calls {
             left: None,
             library_top: 0,
         };
-        Self { functions: CallStack::new(top), request: None, scans: Scans::default(), routine: None, locking: None, returned: None, atomic_address: 0, stack, lowest_sp: 0, half_loaded: 0 }
+        Self {
+            functions: CallStack::new(top),
+            request: None,
+            scans: Scans::default(),
+            routine: None,
+            locking: None,
+            returned: None,
+            atomic_address: 0,
+            stack,
+            lowest_sp: 0,
+            half_loaded: 0,
+        }
     }
 
     #[inline(always)]

@@ -75,7 +75,9 @@ impl Checker {
                     let top = view.xlen().unsigned(address).wrapping_add((float.bytes() - word_bytes) as u64);
                     self.check_printed_float(view, Word::Memory(top), float);
                 }
-                Some(b'a' | b'e' | b'f' | b'g') => self.check_printed_float(view, words.take(float.bytes() as u64), float),
+                Some(b'a' | b'e' | b'f' | b'g') => {
+                    self.check_printed_float(view, words.take(float.bytes() as u64), float)
+                }
                 // Numbered arguments come in an order that the format alone does not give as it goes.
                 Some(b'$') | None => return,
                 Some(_) => _ = words.take(if longs >= 2 { 8 } else { 4 }),

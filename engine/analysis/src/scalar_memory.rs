@@ -103,8 +103,7 @@ impl Checker {
     /// decides nothing, though a compare-and-swap of the word may seem to depend on it.
     #[inline(always)]
     fn is_around_atomic(&mut self, view: &View, address: u64) -> bool {
-        let is_good =
-            |at: u64| self.shadow.marks(at).is_some_and(|marks| marks & (mark::NO_READ | mark::SUSPECT) == 0);
+        let is_good = |at: u64| self.shadow.marks(at).is_some_and(|marks| marks & (mark::NO_READ | mark::SUSPECT) == 0);
         let word = span(address, view.op.row.form.bytes.into());
         self.thread.calls.top().atomic_size != 0 && word.clone().any(is_good) && !word.into_iter().all(is_good)
     }

@@ -87,7 +87,9 @@ impl Scan {
             }
             Self::Compare { limit, is_text } => {
                 let is_last = |offset| {
-                    byte(0, offset).zip(byte(1, offset)).is_none_or(|(left, right)| left != right || is_text && left == 0)
+                    byte(0, offset)
+                        .zip(byte(1, offset))
+                        .is_none_or(|(left, right)| left != right || is_text && left == 0)
                 };
                 let length = length(limit, &is_last);
                 [span(argument(0), length), span(argument(1), length)]
@@ -95,7 +97,8 @@ impl Scan {
             Self::Span { of_members } => {
                 let (set, mut is_member) = (search(1, None, None, true), [false; 256]);
                 set.clone().filter_map(|at| view.peek(at, 1)).for_each(|byte| is_member[byte as usize] = true);
-                let is_last = |offset| byte(0, offset).is_none_or(|byte| byte == 0 || is_member[byte as usize] != of_members);
+                let is_last =
+                    |offset| byte(0, offset).is_none_or(|byte| byte == 0 || is_member[byte as usize] != of_members);
                 [span(argument(0), length(None, &is_last)), set]
             }
             Self::Append { limit } => [search(0, None, None, true), search(1, None, limit, true)],

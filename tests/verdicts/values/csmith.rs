@@ -13,7 +13,9 @@ fn random_correct_programs_have_no_findings() {
     for seed in SEEDS {
         project.tool(&format!("csmith --seed {seed} -o random.c"));
         for level in ["-O0", "-O2"] {
-            project.tool(&format!("riscv64-linux-gnu-gcc -w -g {level} -static -I/usr/include/csmith random.c -o gcc.elf"));
+            project.tool(&format!(
+                "riscv64-linux-gnu-gcc -w -g {level} -static -I/usr/include/csmith random.c -o gcc.elf"
+            ));
             let by_clang = format!("random.c --flag={level} --flag=-w --flag=-I/usr/include/csmith");
             for program in ["gcc.elf", &by_clang] {
                 let found = findings(&project, program);

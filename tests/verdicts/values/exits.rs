@@ -46,7 +46,8 @@ fn an_exit_by_semihosting_is_checked() {
     let project = Project::with(&["exits.c"]);
     let memory = "--memory flash=0x10000000,0x100000 --memory ram=0x20000000,0x100000";
     for target in ["-march=rv32imac -mabi=ilp32", "-march=rv64imafdc -mabi=lp64d -mcmodel=medany"] {
-        let compiler = format!("riscv64-unknown-elf-gcc --specs=picolibc.specs --oslib=semihost --crt0=semihost {target}");
+        let compiler =
+            format!("riscv64-unknown-elf-gcc --specs=picolibc.specs --oslib=semihost --crt0=semihost {target}");
         check_way(&project, &compiler, "exits.c", 2, memory, "exit code");
     }
 }

@@ -46,7 +46,10 @@ fn a_copy_from_a_variable_that_starts_within_a_word_is_quiet() {
 #[ignore = "needs clang-19"]
 fn the_bytes_of_a_word_before_a_buffer_count_only_if_they_are_used() {
     let project = Project::with(&["own_words.c"]);
-    project.write("launch.lua", r#"dbg:launch("has_letters", { dbg:input("text", ks.tensor("u8", 12, 0), { align = 4 }) })"#);
+    project.write(
+        "launch.lua",
+        r#"dbg:launch("has_letters", { dbg:input("text", ks.tensor("u8", 12, 0), { align = 4 }) })"#,
+    );
     assert!(findings(&project, "own_words.c --setup launch.lua --cores 1").is_empty());
     let found = findings(&project, "own_words.c --setup launch.lua --cores 1 --flag=-DBUG --flag=-O0");
     let [finding] = &found[..] else { panic!("{found:#?}") };

@@ -16,7 +16,8 @@ fn a_start_past_the_limit_is_not_passed_over() {
         }",
     );
     let kinds = |more: u32| -> Vec<_> {
-        let found = findings(&project, &format!("ranges.c --setup launch.lua --cores 1 --flag=-O2 --flag=-DMORE={more}"));
+        let found =
+            findings(&project, &format!("ranges.c --setup launch.lua --cores 1 --flag=-O2 --flag=-DMORE={more}"));
         found.iter().map(|finding| finding["kind"].as_str().unwrap().to_owned()).collect()
     };
     assert_eq!(kinds(0), [""; 0]);
