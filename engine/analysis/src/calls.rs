@@ -243,7 +243,7 @@ impl Checker {
             }
             Some(&Role::Arithmetic(routine)) if calls.routine.is_none() => {
                 let depth = calls.functions.depth();
-                self.thread.calls.routine = self.begin_routine(view, routine).map(|open| (depth, open));
+                self.thread.calls.routine = Some((depth, self.begin_routine(view, routine)));
             }
             Some(Role::Arithmetic(_)) => {}
         }

@@ -1,5 +1,7 @@
 //! Looks for a NaN or an infinity among the floats that a C library's `printf` is given.
 
+use std::collections::BTreeMap;
+
 use kscript_machine::observe::{Format, View};
 
 use crate::calls::SP;
@@ -12,6 +14,8 @@ use crate::{Checker, Kind, Origin, Use};
 
 /// No more of a format is read than this.
 const MAX_FORMAT: usize = 1 << 16;
+/// No more arguments are looked at than this.
+const MAX_ARGUMENTS: usize = 4096;
 /// The register after the last argument register.
 const END: u8 = A0 + 8;
 
@@ -44,6 +48,41 @@ impl Words {
     }
 }
 
+/// An argument that is no plain word.
+#[derive(Clone, Copy)]
+enum Wide {
+    LongLong,
+    Float(Format),
+}
+
+/// The wide arguments that a format takes, by their positions from 1.
+fn wide_arguments(mut text: impl Iterator<Item = u8>) -> BTreeMap<usize, Wide> {
+    let (mut all, mut taken) = (BTreeMap::new(), 0);
+    while text.any(|byte| byte == b'%') {
+        let (mut number, mut position, mut longs, mut float) = (0usize, None, 0, Format::DOUBLE);
+        let letter = text.find(|&byte| {
+            match byte {
+                b'0'..=b'9' => number = number.saturating_mul(10).saturating_add(usize::from(byte - b'0')),
+                b'$' => position = position.or(Some(number)),
+                b'*' => taken += 1,
+                b'l' => longs += 1,
+                b'j' => longs = 2,
+                b'L' => (longs, float) = (2, QUAD),
+                _ => return !b".-+ #'hzt".contains(&byte),
+            }
+            false
+        });
+        let wide = match letter.map(|letter| letter.to_ascii_lowercase()) {
+            Some(b'%' | b'm') | None => continue,
+            Some(b'a' | b'e' | b'f' | b'g') => Some(Wide::Float(float)),
+            Some(_) => (longs >= 2).then_some(Wide::LongLong),
+        };
+        taken += 1;
+        all.extend(wide.map(|wide| (position.unwrap_or(taken), wide)));
+    }
+    all
+}
+
 impl Checker {
     /// The format is in the register `format`. With `has_list`, the next one holds a `va_list`.
     pub(crate) fn check_printed(&mut self, view: &View, format: u8, has_list: bool) {
@@ -54,33 +93,19 @@ impl Checker {
         let (register, address) = if has_list { (END, pointer(format + 1)) } else { (format + 1, pointer(SP)) };
         let mut words = Words { register, address, word_bytes: word_bytes as u64 };
         let bytes = (pointer(format)..=u64::MAX).map_while(|at| view.peek(at, 1).filter(|&byte| byte != 0));
-        let mut text = bytes.take(MAX_FORMAT).map(|byte| byte as u8);
-        while text.any(|byte| byte == b'%') {
-            let (mut longs, mut float) = (0, Format::DOUBLE);
-            let letter = text.find(|&byte| {
-                match byte {
-                    b'*' => _ = words.take(4),
-                    b'l' => longs += 1,
-                    b'j' => longs = 2,
-                    b'L' => (longs, float) = (2, QUAD),
-                    _ => return !b"0123456789.-+ #'hzt".contains(&byte),
-                }
-                false
-            });
-            match letter.map(|letter| letter.to_ascii_lowercase()) {
-                Some(b'%' | b'm') => {}
+        let wide = wide_arguments(bytes.take(MAX_FORMAT).map(|byte| byte as u8));
+        let last = wide.last_key_value().map_or(0, |(&position, _)| position);
+        for position in 1..=last.min(MAX_ARGUMENTS) {
+            match wide.get(&position) {
+                None => _ = words.take(4),
+                Some(Wide::LongLong) => _ = words.take(8),
                 // RV32 passes a `long double` by its address.
-                Some(b'a' | b'e' | b'f' | b'g') if float.bytes() > 2 * word_bytes => {
+                Some(&Wide::Float(float)) if float.bytes() > 2 * word_bytes => {
                     let address = self.variable_word(view, words.take(4)).0;
                     let top = view.xlen().unsigned(address).wrapping_add((float.bytes() - word_bytes) as u64);
                     self.check_printed_float(view, Word::Memory(top), float);
                 }
-                Some(b'a' | b'e' | b'f' | b'g') => {
-                    self.check_printed_float(view, words.take(float.bytes() as u64), float)
-                }
-                // Numbered arguments come in an order that the format alone does not give as it goes.
-                Some(b'$') | None => return,
-                Some(_) => _ = words.take(if longs >= 2 { 8 } else { 4 }),
+                Some(&Wide::Float(float)) => self.check_printed_float(view, words.take(float.bytes() as u64), float),
             }
         }
     }

@@ -12,8 +12,8 @@ use crate::access::Strip;
 use crate::numeric::cause_of;
 use crate::registers::{A0, slot, value};
 use crate::routine_names::{Number, Routine};
-use crate::shade::{Birth, NON_FINITE, UNDEFINED};
-use crate::shadow::span;
+use crate::shade::{Birth, NON_FINITE, PLANES, UNDEFINED};
+use crate::shadow::{mark, span};
 use crate::{Checker, Origin, Role};
 
 /// How many instructions may lie between the parts of an inlined square root.
@@ -27,7 +27,28 @@ pub(crate) struct OpenRoutine {
     /// For each plane, that of the first suspect operand.
     origins: [Option<Origin>; 2],
     were_finite: bool,
+    /// Where it stores its result, if that is too large for registers.
+    result_address: Option<u64>,
     pointers: [u64; 2],
+}
+
+impl OpenRoutine {
+    /// The plane in which a result is suspect, and why. A float comes with the format and the bits of its highest word.
+    fn suspicion(&self, float: Option<(Format, u64)>, pc: u64) -> Option<(usize, Origin)> {
+        if let Some(origin) = self.origins[UNDEFINED] {
+            return Some((UNDEFINED, origin));
+        }
+        let (format, bits) = float.filter(|&(format, bits)| !format.is_finite(bits))?;
+        let born = self.were_finite.then(|| Origin::new(cause_of(format, bits), self.called, pc));
+        Some((NON_FINITE, self.origins[NON_FINITE].or(born)?))
+    }
+}
+
+/// For a float in memory, the format and the bits of its highest word.
+fn top_in_memory(view: &View, number: Number, address: u64) -> Option<(Format, u64)> {
+    let Number::Float(format) = number else { return None };
+    let top = top_word(format, view.xlen().bytes());
+    Some((top, view.peek(address.wrapping_add((format.bytes() - top.bytes()) as u64), top.bytes())?))
 }
 
 /// The part of a float that the highest of its words holds, taken for a float of its own.
@@ -62,6 +83,12 @@ impl Registers {
         }
     }
 
+    /// The address of a number that is passed by reference, as a `long double` is on RV32.
+    fn take_address(&mut self, view: &View, number: Number) -> Option<u64> {
+        let is_by_reference = self.size(number) > 2 * self.word_bytes;
+        is_by_reference.then(|| view.xlen().unsigned(value(view, self.take(Number::Word).slots.start)))
+    }
+
     fn take(&mut self, number: Number) -> Held {
         let format = if let Number::Float(format) = number { Some(format) } else { None };
         let size = self.size(number);
@@ -82,48 +109,51 @@ impl Checker {
         Registers { word_bytes: view.xlen().bytes(), float_abi_bytes, integers: 0, floats: 0 }
     }
 
-    /// Takes the shades off the operands until the call returns. `None` if it has numbers that are passed in memory.
-    pub(crate) fn begin_routine(&mut self, view: &View, routine: Routine) -> Option<OpenRoutine> {
+    /// Takes the shades off the operands until the call returns.
+    pub(crate) fn begin_routine(&mut self, view: &View, routine: Routine) -> OpenRoutine {
         let mut registers = self.argument_registers(view);
-        let mut numbers = routine.operands.into_iter().chain([routine.result]).flatten();
-        if numbers.any(|number| registers.size(number) > 2 * registers.word_bytes) {
-            return None;
-        }
+        let result_address = routine.result.and_then(|number| registers.take_address(view, number));
         let (mut origins, mut were_finite) = ([None; 2], true);
         for number in routine.operands.into_iter().flatten() {
+            if let Some(address) = registers.take_address(view, number) {
+                // The caller has made this copy for the call.
+                let bytes = span(address, registers.size(number) as u64);
+                let found = self.load_strip(bytes.clone()).origins;
+                origins = PLANES.map(|plane| origins[plane].or(found[plane]));
+                were_finite &= top_in_memory(view, number, address).is_none_or(|(format, bits)| format.is_finite(bits));
+                self.store_clean(bytes, mark::SUSPECT);
+                continue;
+            }
             let Held { slots, bits, top } = registers.take(number);
             were_finite &= top.is_none_or(|format| format.is_finite(value(view, slots.end - 1)));
             for slot in slots {
                 let shade = self.thread.scalars[slot];
-                for (plane, origin) in origins.iter_mut().enumerate() {
-                    *origin = origin.or((shade.bits[plane] & bits != 0).then_some(shade.origins[plane]));
-                }
+                let found = |plane: usize| (shade.bits[plane] & bits != 0).then_some(shade.origins[plane]);
+                origins = PLANES.map(|plane| origins[plane].or(found(plane)));
                 self.thread.scalars.clear(slot);
             }
         }
         let pointers = [0, 1].map(|index| view.xlen().unsigned(view.x(A0 + registers.integers + index)));
-        Some(OpenRoutine { routine, called: self.birth(), origins, were_finite, pointers })
+        OpenRoutine { routine, called: self.birth(), origins, were_finite, result_address, pointers }
     }
 
     pub(crate) fn end_routine(&mut self, view: &View, open: &OpenRoutine) {
-        let mut registers = self.argument_registers(view);
-        if let Some(origin) = open.origins[UNDEFINED] {
-            for (number, pointer) in open.routine.stored.into_iter().flatten().zip(open.pointers) {
-                let strip = Strip { bits: [[0xff; _], [0; _]], origins: [Some(origin), None] };
-                self.store_strip(span(pointer, registers.size(number) as u64), 0, &strip, &|_, _| None);
+        let (mut registers, Routine { result, stored, .. }) = (self.argument_registers(view), open.routine);
+        let by_pointer = stored.into_iter().flatten().zip(open.pointers);
+        for (number, address) in by_pointer.chain(result.zip(open.result_address)) {
+            if let Some((plane, origin)) = open.suspicion(top_in_memory(view, number, address), self.pc) {
+                let mut strip = Strip::CLEAN;
+                (strip.bits[plane], strip.origins[plane]) = ([0xff; _], Some(origin));
+                let data = |offset: u64, size| view.peek(address.wrapping_add(offset), size);
+                self.store_strip(span(address, registers.size(number) as u64), 0, &strip, &data);
             }
         }
-        let Some(Held { slots, bits, top }) = open.routine.result.map(|number| registers.take(number)) else { return };
-        let highest = value(view, slots.end - 1);
-        let non_finite = top.filter(|format| !format.is_finite(highest)).and_then(|format| {
-            let born = Origin::new(cause_of(format, highest), open.called, self.pc);
-            open.origins[NON_FINITE].or(open.were_finite.then_some(born))
-        });
-        let suspect = open.origins[UNDEFINED].map(|origin| (UNDEFINED, origin));
-        let suspect = suspect.or(non_finite.map(|origin| (NON_FINITE, origin)));
+        let Some(number) = result.filter(|_| open.result_address.is_none()) else { return };
+        let Held { slots, bits, top } = registers.take(number);
+        let suspicion = open.suspicion(top.map(|format| (format, value(view, slots.end - 1))), self.pc);
         for slot in slots {
             self.thread.scalars.clear(slot);
-            if let Some((plane, origin)) = suspect {
+            if let Some((plane, origin)) = suspicion {
                 self.thread.scalars.set_plane(slot, plane, if top.is_some() { bits } else { u64::MAX }, origin);
             }
         }

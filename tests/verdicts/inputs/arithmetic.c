@@ -62,6 +62,7 @@ static void overflows(void) {
   snprintf(text, sizeof text, "%Lg", huge * huge); // @numeric
   snprintf(text, sizeof text, "%Lg %g", huge, zero / zero); // @numeric
   __snprintf_chk(text, sizeof text, 1, sizeof text, "%g", large * 1e10); // @numeric
+  snprintf(text, sizeof text, "%3$*2$g %1$Lg", huge, 4, large * 1e20); // @numeric
   note("%s %g", "sum", large / zero);
   snprintf(text, sizeof text, "%g %g %g", (double)(1 / (huge * huge)), exp(-large * large), large - INFINITY);
 }
