@@ -83,3 +83,12 @@ fn a_relaxed_builtin_is_known_from_the_list_and_is_otherwise_reported_with_the_d
     let findings = check(&project, "gcc.elf");
     assert!(only(&findings, "race").contains("cannot tell a relaxed atomic from a plain access"), "{findings:?}");
 }
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn an_update_through_an_atomic_ref_is_known_by_its_inlined_frames() {
+    let project = Project::with(&["standard_library.cpp"]);
+    let clang = "clang++-19 --target=riscv64-linux-gnu -fuse-ld=lld -static -pthread";
+    project.tool(&format!("{clang} -std=c++20 -g -O2 standard_library.cpp -o a.elf"));
+    assert_quiet(&check(&project, "a.elf --seeds 3"), "clang with no list of atomics");
+}

@@ -43,7 +43,7 @@ fn code_with_no_debug_information_or_an_odd_name_is_checked() {
 #[test]
 #[ignore = "needs zig"]
 fn a_c_library_with_debug_information_is_told_from_the_users_folder_of_that_name() {
-    let project = Project::with(&["standard_library.cpp"]);
+    let project = Project::with(&[]);
     project.write("src/main.c", MAIN);
     project.write("musl/count.c", COUNT);
     project.tool("zig cc -g -O1 -target riscv64-linux-musl -DBUMP=bump src/main.c musl/count.c -o a.elf");

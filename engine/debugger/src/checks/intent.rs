@@ -77,7 +77,7 @@ impl<'a> Evidence<'a> {
         let has_seen_atomic = parties.iter().any(|party| party.side.style != Style::Word);
         // An increment that races with another write is never what was meant.
         let loses_update = parties.iter().all(|party| party.side.access == Access::Write)
-            && parties.iter().any(|party| party.side.is_update && !party.side.style.is_atomic());
+            && parties.iter().any(|&party| party.side.is_update && !self.is_atomic(party));
         match sharing {
             Sharing::Atomic
                 if parties.iter().all(|party| party.side.style.is_atomic() || !self.is_listed(party.side.pc)) =>
