@@ -14,6 +14,8 @@ pub const PRELUDE: [u32; 2] = [0x8020_f057, 0x1001_a02f];
 /// `amoor.w zero, zero, (x4)` and the same for `x5`. Translated code touches only pages that are cached.
 pub const WARM_UP: [u32; 2] = [0x4002_202f, 0x4002_a02f];
 const ENTRY: u64 = PC - 0x100;
+/// The CSR and the opcode of an instruction that reads `time`.
+const READS_TIME: u32 = 0xc010_0073;
 
 /// How an instruction is run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +27,7 @@ pub enum Path {
 
 pub struct Simulator {
     machine: Machine,
+    path: Path,
     /// The word at [`PC`]. A repeat is not written again, so that it runs with what was cached for it.
     word: u32,
 }
@@ -76,10 +79,14 @@ impl Simulator {
         machine.apply(Input::Buffer { name: "data".into(), start: Address(DATA), size: DATA_SIZE }).unwrap();
         // A block is translated whole, so these end it after the one instruction.
         [2, 4].into_iter().for_each(|length| machine.set_breakpoint(Address(PC + length), true));
-        Self { machine, word: 0 }
+        Self { machine, path, word: 0 }
     }
 
     pub fn run(&mut self, case: &Case) -> Outcome {
+        // `time` runs on through launches, so only on a new machine is it known beforehand.
+        if case.word & 0xfff0_007f == READS_TIME {
+            *self = Self::new(case.device, self.path);
+        }
         self.prepare(case);
         let end = match self.advance(1) {
             Event::TimeReached | Event::Done => End::Retired { next_pc: self.get(Register::Pc) },
