@@ -288,7 +288,12 @@ impl Libraries {
             let globals = names.iter().filter(|function| function.binding == Binding::Global);
             let is_described = described.contains(&code.start);
             let known = self.0.get(&code.start).copied();
-            match globals.clone().find_map(|function| family_of(function)).filter(|_| !is_described || known.is_some()).or(known) {
+            match globals
+                .clone()
+                .find_map(|function| family_of(function))
+                .filter(|_| !is_described || known.is_some())
+                .or(known)
+            {
                 Some(name) => {
                     self.add(run_end.unwrap_or(code.start).min(code.start)..code.end, name);
                     run_end = Some(code.end);

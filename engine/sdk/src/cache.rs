@@ -58,7 +58,8 @@ fn digest(bytes: &[u8]) -> String {
 
 fn key(clang: &Path, build: &Build) -> String {
     let recipes = [
-        include_str!("driver.rs"),
+        include_str!("driver/mod.rs"),
+        include_str!("driver/link.rs"),
         include_str!("layout.rs"),
         include_str!("atomics.rs"),
         include_str!("dependencies.rs"),
