@@ -9,6 +9,8 @@ use super::build_for_linux;
 use super::vl::offered;
 use crate::project::Project;
 
+const UNCHECKED: &str = "not checked inside: the C library, the compiler's support library\n";
+
 /// Makes the folder `m` afresh. In it, `h` is a hard link to `f`.
 fn fill(project: &Project) {
     _ = fs::remove_dir_all(project.path("m"));
@@ -53,7 +55,7 @@ fn compare_with_native(name: &str, seeds: std::ops::Range<u32>) {
         let checked = project.kscript(&format!("check {name} --mount m --seeds 2 -- {seed}"));
         assert_same_lines(
             &checked.stdout,
-            &format!("{expected}2 runs, 0 failed, 0 findings\n"),
+            &format!("{expected}{UNCHECKED}2 runs, 0 failed, 0 findings\n"),
             &format!("check {seed}"),
         );
         assert_eq!(tree(&project.path("m")), before, "check {seed}");
@@ -115,7 +117,7 @@ fn a_write_to_a_vast_file_copies_nothing() {
     let project = counter();
     fs::File::create(project.path("m/vast")).unwrap().set_len(1 << 40).unwrap();
     let ran = project.kscript("check counter --mount m --seeds 3 --timeout 20");
-    assert_eq!(ran.stdout, "2y\n3 runs, 0 failed, 0 findings\n");
+    assert_eq!(ran.stdout, format!("2y\n{UNCHECKED}3 runs, 0 failed, 0 findings\n"));
 }
 
 #[test]

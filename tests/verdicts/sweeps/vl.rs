@@ -26,7 +26,7 @@ fn an_overrun_that_needs_the_smallest_vl_is_found_by_default_and_can_be_repeated
         assert!(again.code == 1 && again.stderr.contains("out-of-bounds"), "{again:?}");
     }
     let ran = project.kscript("check other_legal_vl.c --flag -O2 --vl largest");
-    assert_eq!((ran.code, &*ran.stdout), (0, "1 run, 0 failed, 0 findings\n"));
+    assert_eq!((ran.code, &*ran.stdout), (0, "not checked inside: the C library\n1 run, 0 failed, 0 findings\n"));
     let ran = project.kscript("run other_legal_vl.c --vl largest,smallest");
     assert!(ran.code == 2 && ran.stderr.contains("only `kscript check` takes a list"), "{ran:?}");
 }
@@ -39,7 +39,7 @@ fn a_run_is_repeated_only_if_a_request_could_get_another_vl() {
     // VLMAX is 8. Half of 15, rounded up, is 8 too.
     for count in [0, 8, 15, 16, 23, 24] {
         let ran = project.kscript(&format!("check assumed -- {count}"));
-        assert_eq!(ran.stdout, format!("{count}\n1 run, 0 failed, 0 findings\n"));
+        assert_eq!(ran.stdout, format!("{count}\nnot checked inside: the C library\n1 run, 0 failed, 0 findings\n"));
     }
     for count in [9, 14, 17, 22] {
         let ran = project.kscript(&format!("check assumed -- {count}"));
