@@ -138,6 +138,6 @@ fn kernels_share_the_allocator_and_static_variables() {
             volatile float *own = (float *)malloc(40 + 8 * i); *own = once(x); z[i] = *own; free((void *)own); } }";
     fs::write(folder.path().join("shares.cpp"), source).unwrap();
     let ran = run(&mut command(&folder, "shares", "check shares.cpp --setup setup.lua --cores 4 --seeds 6"));
-    assert_eq!(ran.stdout, "12 runs, 0 failed, 0 findings\n");
+    assert_eq!(ran.stdout, "not checked inside: the C++ library, the C library\n12 runs, 0 failed, 0 findings\n");
     assert_eq!(ran.stderr, "");
 }

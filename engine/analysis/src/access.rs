@@ -48,12 +48,15 @@ impl Checker {
         let style = match style {
             Style::Transfer { .. } | Style::Free => style,
             Style::Atomic if calls.atomic_size != 0 => style,
+            _ if calls.is_printing && calls.scans > 0 && access == Access::Read => Style::Bulk,
             _ if !calls.is_visible => Style::Hidden,
             Style::Word | Style::Flag if !calls.is_own => Style::Bulk,
             _ => style,
         };
         let time = (style.is_transfer() || style == Style::Free).then_some(self.now.time);
-        Side { core: self.now.core, pc: self.pc, access, style, is_narrow: false, is_update: false, time }
+        // A hidden access is never reported, so all its callers can share one record.
+        let place = if style == Style::Hidden { 0 } else { self.thread.calls.place(self.pc) as u32 };
+        Side { core: self.now.core, pc: self.pc, place, access, style, is_narrow: false, is_update: false, time }
     }
 
     /// Checks an access, and gives all the marks that its bytes have. A read that is reported has no suspect ones, so

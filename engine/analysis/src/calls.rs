@@ -41,6 +41,8 @@ pub(crate) struct Call {
     pub is_in_allocator: bool,
     /// Whether its locks order nothing.
     pub is_muffled: bool,
+    /// Whether the user's code called it to print, so that what its string functions read is the user's.
+    pub is_printing: bool,
     starts_thread: bool,
     /// How many calls of string functions are under way.
     pub scans: u8,
@@ -84,6 +86,7 @@ impl Calls {
             is_visible: is_own,
             is_in_allocator: false,
             is_muffled: false,
+            is_printing: false,
             starts_thread: false,
             scans: 0,
             left: None,
@@ -197,7 +200,7 @@ impl Checker {
         }
         if is_own != top.is_own && !top.is_in_allocator {
             (top.is_own, top.is_visible, top.is_muffled, top.scans) = (is_own, is_own, false, 0);
-            top.atomic_size = 0;
+            (top.atomic_size, top.is_printing) = (0, false);
             top.library_top = if is_own { 0 } else { view.xlen().unsigned(view.x(SP)) };
             calls.lowest_sp = if is_own { calls.lowest_sp } else { top.library_top };
             top.left = (!is_own && view.op.linkage().calls.is_none()).then_some(view.time);
@@ -211,8 +214,13 @@ impl Checker {
                 let request = self.begin_request(view, job, first, caller.is_own);
                 let calls = &mut self.thread.calls;
                 calls.request = Some((calls.functions.depth(), request));
-                calls.functions.top =
-                    Call { is_in_allocator: true, is_muffled: true, is_visible: false, ..*calls.top() };
+                calls.functions.top = Call {
+                    is_in_allocator: true,
+                    is_muffled: true,
+                    is_visible: false,
+                    is_printing: false,
+                    ..*calls.top()
+                };
             }
             Some(Role::Move) => top.is_visible = caller.is_visible,
             Some(&Role::Scan(scan)) => {
@@ -234,8 +242,11 @@ impl Checker {
             }
             Some(Role::Atomic { .. } | Role::Lock { .. } | Role::Unlock) => {}
             Some(&Role::Muffled { starts }) => (top.is_muffled, top.starts_thread) = (!is_own, starts),
-            Some(&Role::Printf { format, has_list }) => {
-                top.is_muffled = !is_own;
+            Some(Role::Puts) => (top.is_muffled, top.is_printing) = (!is_own, top.is_printing || caller.is_own),
+            Some(Role::Throw) => (top.is_muffled, top.is_visible) = (true, false),
+            Some(&Role::Printf { format, has_list, is_to_string }) => {
+                (top.is_muffled, top.is_printing) = (!is_own, top.is_printing || caller.is_own && !is_own);
+                top.is_visible |= is_to_string && caller.is_visible;
                 // One `printf` calls another with the same arguments.
                 if !caller.is_muffled {
                     self.check_printed(view, format, has_list);

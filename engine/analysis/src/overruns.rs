@@ -13,7 +13,6 @@ use crate::{Cause, Kind, Problem, Report};
 const REACH: u64 = 64 << 10;
 
 /// An instruction's way through memory that is not its own.
-#[derive(Clone)]
 struct Walk {
     report: usize,
     bytes: Range<u64>,
@@ -25,15 +24,13 @@ pub(crate) struct Overruns {
     written: RangeMap<u64, usize>,
     /// By the place, in the form that an origin has it.
     by_place: FxHashMap<u32, Walk>,
-    /// By the instruction, in the user's code.
-    by_pc: FxHashMap<u64, Walk>,
     /// The latest that wrote beside a heap block, where the allocator keeps its records.
     in_heap: Option<usize>,
 }
 
 impl Overruns {
     /// Notes an occurrence of a report, which is `first` among its kind or a symptom of that one.
-    pub fn note(&mut self, first: usize, report: &Report, place: u32, own_pc: Option<u64>) {
+    pub fn note(&mut self, first: usize, report: &Report, place: u32) {
         let Problem::Forbidden { access, address, size, .. } = report.problem else { return };
         let writes = access == Access::Write;
         if writes && report.block.is_some() {
@@ -46,9 +43,7 @@ impl Overruns {
             self.written.insert(span(address, size.min(REACH)), first);
         }
         if !self.by_place.get(&place).is_some_and(|walk| walk.bytes.contains(&address)) {
-            let walk = Walk { report: first, bytes: span(address, REACH) };
-            self.by_pc.extend(own_pc.map(|pc| (pc, walk.clone())));
-            self.by_place.insert(place, walk);
+            self.by_place.insert(place, Walk { report: first, bytes: span(address, REACH) });
         }
     }
 
@@ -70,7 +65,7 @@ impl Overruns {
                 reaching(self.by_place.get(&origin.place()), origin.address)
             }
             Problem::Race { address, other, .. } => {
-                reaching(self.by_place.get(&place), address).or(reaching(self.by_pc.get(&other.pc), address))
+                reaching(self.by_place.get(&place), address).or(reaching(self.by_place.get(&other.place), address))
             }
             _ => None,
         }

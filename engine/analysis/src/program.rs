@@ -36,7 +36,7 @@ pub struct Program {
 pub enum Role {
     /// It may touch the allocator's memory. `first` is the register of its first argument.
     Allocator { job: Job, first: u8 },
-    /// It fills, sorts or searches its caller's memory, and reads only what it needs.
+    /// It works only on its caller's memory, and reads only what it needs.
     Move,
     /// It copies, searches or compares, perhaps a word at a time and so past either end.
     Scan(Scan),
@@ -48,8 +48,12 @@ pub enum Role {
     Unlock,
     /// Its locks order nothing that a program may rely on. If it `starts` a thread, what it calls by a pointer is exempt.
     Muffled { starts: bool },
+    /// The same for a function that puts its caller's text on a stream.
+    Puts,
     /// The same for a `printf`, which has its format in this register, and perhaps a `va_list` in the next.
-    Printf { format: u8, has_list: bool },
+    Printf { format: u8, has_list: bool, is_to_string: bool },
+    /// It starts an exception, whose unwinding is the library's own business.
+    Throw,
     /// It computes numbers from numbers.
     Arithmetic(Routine),
 }
@@ -86,7 +90,7 @@ impl Role {
             && let Some(position) = format_position(plain)
         {
             let more = if plain.trim_start_matches('v').starts_with('s') { 2 } else { 1 };
-            return Some(Self::Printf { format: A0 + position + more, has_list: plain.starts_with('v') });
+            return Some(Self::printf(plain, A0 + position + more));
         }
         // Newlib's inner functions take the thread's record first.
         let (name, first) = match name.strip_prefix('_').and_then(|name| name.strip_suffix("_r")) {
@@ -114,19 +118,33 @@ impl Role {
         Some(Self::Allocator { job, first })
     }
 
+    /// For a global function of a library that has no other role, and these names. The locks of one that is not there to
+    /// synchronise order nothing. A reserved name says nothing, since those that do synchronise call such functions.
+    pub fn by_default<'a>(mut names: impl Iterator<Item = &'a str> + Clone) -> Option<Self> {
+        let synchronises = |name: &str| SYNCHRONISING.split_whitespace().any(|prefix| name.starts_with(prefix));
+        (!names.clone().any(synchronises) && names.any(|name| !name.starts_with('_')))
+            .then_some(Self::Muffled { starts: false })
+    }
+
+    fn printf(name: &str, format: u8) -> Self {
+        let is_to_string = matches!(name.trim_start_matches('v'), "sprintf" | "snprintf");
+        Self::Printf { format, has_list: name.starts_with('v'), is_to_string }
+    }
+
     fn of_other(name: &str, first: u8) -> Option<Self> {
         let is_in = |names: &str| names.split(' ').any(|known| known == name);
         Some(match name {
-            _ if is_in(MOVES) => Self::Move,
+            _ if is_in(MOVES) || name.strip_prefix("isoc").is_some_and(|name| name.ends_with("sscanf")) => Self::Move,
             _ if let Some(scan) = Scan::of(name) => Self::Scan(scan),
             _ if let Some(size) = atomic_size(name) => Self::Atomic { size },
             "pthread_rwlock_unlock" => Self::Unlock,
             _ if name.starts_with("pthread_rwlock_") && name.ends_with("lock") => {
                 Self::Lock { to_write: name.ends_with("wrlock") }
             }
-            _ if let Some(position) = format_position(name) => {
-                Self::Printf { format: first + position, has_list: name.starts_with('v') }
-            }
+            _ if let Some(position) = format_position(name) => Self::printf(name, first + position),
+            "puts" | "fputs" | "fwrite" => Self::Puts,
+            "cxa_allocate_exception" | "cxa_throw" => Self::Throw,
+            _ if CONTAINERS.iter().any(|prefix| name.starts_with(prefix)) => Self::Move,
             _ if let Some(routine) = Routine::of(name) => Self::Arithmetic(routine),
             _ if is_in(MUFFLED) => Self::Muffled { starts: name == "start_thread" },
             _ => return None,
@@ -153,9 +171,24 @@ fn atomic_size(name: &str) -> Option<u8> {
 /// The allocators' inner functions whose names are not reserved.
 const INTERNAL: [&str; 3] = ["malloc_impl", "malloc_donate", "malloc_arena_thread_freeres"];
 const MOVES: &str = "memset bzero wmemcpy wmemmove wmemset qsort read write pread pwrite strlcat strstr \
-    strcasecmp strncasecmp memmem wcslen wcsnlen wcschr wcscmp";
-const MUFFLED: &str = "puts fputs putchar putc fputc fwrite fflush perror rand random \
-    pthread_create pthread_exit start_thread";
+    strcasecmp strncasecmp memmem wcslen wcsnlen wcschr wcscmp sscanf vsscanf strtok_r strsep strtol strtoul strtod \
+    atoi atol rand_r";
+/// How the names start of the parts of C++'s strings, trees and lists that its library does not put in headers.
+const CONTAINERS: [&str; 9] = [
+    "_ZNSt7__cxx1112basic_string",
+    "_ZNKSt7__cxx1112basic_string",
+    "_ZNSt3__112basic_string",
+    "_ZNKSt3__112basic_string",
+    "_ZSt18_Rb_tree_increment",
+    "_ZSt18_Rb_tree_decrement",
+    "_ZSt28_Rb_tree_rebalance_for_erase",
+    "_ZSt29_Rb_tree_insert_and_rebalance",
+    "_ZNSt8__detail15_List_node_base",
+];
+const MUFFLED: &str = "pthread_create pthread_exit start_thread";
+/// How the names start of the functions that a program may rely on to order its threads.
+const SYNCHRONISING: &str = "pthread_ sem_ mtx_ cnd_ thrd_ tss_ call_once atomic_ libat_ omp_ gomp_ GOMP_ acc_ goacc_ GOACC_ \
+    flockfile ftrylockfile funlockfile syscall clone aio_ lio_ timer_ mq_";
 
 impl Program {
     #[inline]

@@ -184,7 +184,8 @@ impl Report {
     }
 }
 
-/// Problems with the same key are one report.
+/// Problems with the same key are one report, which describes the first alone. So a key must tell apart all that a user may
+/// want to allow or to see apart. The debugger folds reports further, by their lines.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
     pub kind: Kind,

@@ -30,7 +30,7 @@ impl Checker {
                 (origin.place().into(), self.object(origin.address, block))
             }
             Problem::Undefined { origin, .. } | Problem::NonFinite { origin, .. } => (origin.place().into(), 0),
-            Problem::Race { address, other, .. } => (other.pc, self.object(address, block)),
+            Problem::Race { address, other, .. } => (other.place.into(), self.object(address, block)),
             Problem::Fault(_) | Problem::Pending { .. } | Problem::Unpaired { .. } => (0, 0),
         };
         let symptom_of = self.overruns.cause(&problem, place as u32, call.is_in_allocator);
@@ -49,8 +49,7 @@ impl Checker {
         let (key, report) = self.draft(kind, problem, block);
         let known = self.reports.all.len();
         let index = self.reports.add(key, report.clone())?;
-        let own_pc = self.thread.calls.top().is_own.then_some(self.pc);
-        self.overruns.note(key.symptom_of.unwrap_or(index), &report, key.place as u32, own_pc);
+        self.overruns.note(key.symptom_of.unwrap_or(index), &report, key.place as u32);
         (index == known).then_some(index)
     }
 

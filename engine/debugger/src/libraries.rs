@@ -1,143 +1,138 @@
 //! Tells the toolchain's libraries from the user's code.
 //!
 //! Code is a library's only on evidence in the ELF: its section, its place in the linker's order, a name that the
-//! language or its ABI reserves, or having been compiled together with such a function. All else is the user's. What a
+//! language or its ABI reserves, or having been compiled together with such functions. All else is the user's. What a
 //! folder or one of the user's functions is called counts for nothing.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use kscript_analysis::Role;
 use kscript_sdk::RUNTIME_SECTION;
 use kscript_symbols::{Binding, CompiledUnit, Symbol, Symbols};
-use rangemap::{RangeMap, RangeSet};
+use rangemap::RangeMap;
 
 use crate::Debugger;
 
 const RUNTIME: &str = "kscript's runtime";
 const C_LIBRARY: &str = "the C library";
+/// A C library for firmware has one of these. Firmware may define them too.
+const FIRMWARE_ANCHORS: &str = "__libc_init_array _malloc_r __malloc_sbrk_aligned";
+/// In how many units a folder must define standard functions to be a C library's.
+const MIN_STANDARD_UNITS: usize = 3;
+/// How many of a library's functions must follow each other before those between them count as the library's too.
+/// A user's file may replace a few.
+const MIN_RUN: usize = 16;
 
-/// One of the toolchain's libraries.
+/// A library that is linked before the C library, and known by its names. The lists are separated by spaces.
 struct Family {
     name: &'static str,
-    /// A program that has the library has one of these functions, and no user's code defines them.
-    anchors: &'static [&'static str],
-    /// How the names of its global functions start, for a copy without debug information.
-    prefixes: &'static [&'static str],
+    /// A program that has the library has one of these functions. With none, each of its functions stands alone.
+    anchors: &'static str,
+    /// How the names start that are reserved for it.
+    reserved: &'static str,
+    /// How its other names start, which a user's functions may have too.
+    shared: &'static str,
 }
 
-const FAMILIES: [Family; 5] = [
-    Family {
-        name: C_LIBRARY,
-        anchors: &["__libc_start_main", "__libc_init_array", "_malloc_r", "__malloc_sbrk_aligned"],
-        prefixes: &[],
-    },
+const FAMILIES: [Family; 4] = [
     Family {
         name: "the C++ library",
-        anchors: &["__cxa_throw", "__gxx_personality_v0", "__cxa_guard_acquire"],
-        prefixes: &[
-            "_ZSt",
-            "_ZNSt",
-            "_ZNKSt",
-            "_ZNSo",
-            "_ZNSi",
-            "_ZNSs",
-            "_ZNSd",
-            "_ZNKSs",
-            "_ZN9__gnu_cxx",
-            "_ZNK9__gnu_cxx",
-            "_ZN10__cxxabiv1",
-            "_ZNK10__cxxabiv1",
-            "_ZN14__gnu_internal",
-            "_ZN11__gnu_debug",
-            "_ZGTt",
-            "_Znw",
-            "_Zna",
-            "_Zdl",
-            "_Zda",
-            "__cxa_",
-            "__gxx_",
-            "__dynamic_cast",
-            "__once_proxy",
-            "__gcclibcxx_",
-            "_txnal_",
-        ],
+        anchors: "__cxa_throw __gxx_personality_v0 __cxa_guard_acquire",
+        reserved: "_ZSt _ZNSt _ZNKSt _ZNSo _ZNSi _ZNSs _ZNSd _ZNKSs _ZN9__gnu_cxx _ZNK9__gnu_cxx _ZN10__cxxabiv1 \
+            _ZNK10__cxxabiv1 _ZN14__gnu_internal _ZN11__gnu_debug _ZGTt __cxa_ __gxx_ __dynamic_cast __once_proxy \
+            __gcclibcxx_ _txnal_",
+        shared: "_Znw _Zna _Zdl _Zda",
     },
     Family {
         name: "the OpenMP library",
-        anchors: &["GOMP_parallel", "gomp_team_start"],
-        prefixes: &[
-            "gomp_",
-            "GOMP_",
-            "omp_",
-            "acc_",
-            "GOACC_",
-            "goacc_",
-            "splay_tree_",
-            "priority_tree_",
-            "priority_queue_",
-        ],
+        anchors: "GOMP_parallel gomp_team_start",
+        reserved: "gomp_ GOMP_ GOACC_ goacc_",
+        shared: "omp_ acc_ splay_tree_ priority_tree_ priority_queue_",
     },
-    Family {
-        name: "the atomics library",
-        anchors: &[
-            "libat_lock_n",
-            "libat_lock_1",
-            "__atomic_exchange_1",
-            "__atomic_compare_exchange_1",
-            "__atomic_fetch_add_1",
-        ],
-        prefixes: &["libat_", "__atomic_"],
-    },
+    Family { name: "the atomics library", anchors: "", reserved: "__atomic_", shared: "libat_ atomic_" },
     Family {
         name: "the compiler's support library",
-        anchors: &[
-            "_Unwind_RaiseException",
-            "__addtf3",
-            "__multf3",
-            "__adddf3",
-            "__addsf3",
-            "__udivdi3",
-            "__udivti3",
-            "__clzdi2",
-            "__clzsi2",
-            "__riscv_save_0",
-        ],
-        prefixes: &[
-            "_Unwind_",
-            "__sync_",
-            "__register_frame",
-            "__deregister_frame",
-            "__frame_state_for",
-            "__gcc_personality",
-        ],
+        anchors: "",
+        reserved: "_Unwind_ __sync_ __register_frame __deregister_frame __frame_state_for __gcc_personality __riscv_save_ \
+            __riscv_restore_",
+        shared: "",
     },
 ];
 
 /// Which library each part of a program's code belongs to.
 pub(crate) struct Libraries(RangeMap<u64, &'static str>);
 
-fn code_of(function: &Symbol) -> Range<u64> {
-    function.address..function.address.saturating_add(function.size.max(1))
+/// What the rules for finding them read.
+struct Clues<'a> {
+    symbols: &'a Symbols,
+    /// Those with a size, in order.
+    functions: Vec<&'a Symbol>,
+    units: Vec<CompiledUnit>,
+    /// The index of the unit that describes each address.
+    described: RangeMap<u64, usize>,
+    main: Option<u64>,
 }
 
-fn holds(unit: &CompiledUnit, address: u64) -> bool {
-    unit.code.iter().any(|code| code.contains(&address))
+fn code_of(function: &Symbol) -> Range<u64> {
+    function.address..function.address.saturating_add(function.size)
+}
+
+fn starts_with_any(name: &str, prefixes: &str) -> bool {
+    prefixes.split_whitespace().any(|prefix| name.starts_with(prefix))
 }
 
 fn shared_folders(a: &Path, b: &Path) -> usize {
     a.components().zip(b.components()).take_while(|(a, b)| a == b).count()
 }
 
+fn is_start(function: &Symbol) -> bool {
+    function.linker_name().starts_with("__libc_start_")
+}
+
+/// Whether C reserves its name for the implementation, and it is none that a compiler makes up for the user's code.
+fn is_implementations(function: &Symbol) -> bool {
+    let name = function.linker_name();
+    name.starts_with('_') && !starts_with_any(name, "_Z _R _GLOBAL__ __cxx_ __clang_ __omp_")
+}
+
+/// Whether it is one of the standard functions that the checks know.
+fn is_standard(function: &Symbol) -> bool {
+    function.binding != Binding::Local && Role::of(function.linker_name()).is_some()
+}
+
+impl<'a> Clues<'a> {
+    fn new(symbols: &'a Symbols) -> Self {
+        let units = symbols.compiled_units();
+        let parts =
+            units.iter().enumerate().flat_map(|(index, unit)| unit.code.iter().map(move |code| (code.clone(), index)));
+        let described = parts.filter(|(code, _)| !code.is_empty()).collect();
+        let functions: Vec<_> = symbols.functions().filter(|function| !code_of(function).is_empty()).collect();
+        let main = functions.iter().find(|function| function.linker_name() == "main").map(|main| main.address);
+        Self { symbols, functions, units, described, main }
+    }
+
+    fn unit_at(&self, address: u64) -> Option<&CompiledUnit> {
+        self.described.get(&address).map(|&index| &self.units[index])
+    }
+
+    fn main_unit(&self) -> Option<&CompiledUnit> {
+        self.unit_at(self.main?)
+    }
+
+    fn has_any(&self, names: &str) -> bool {
+        self.functions.iter().any(|function| names.split_whitespace().any(|name| name == function.linker_name()))
+    }
+}
+
 impl Libraries {
     pub fn find(symbols: &Symbols) -> Self {
-        let (mut found, units) = (Self(RangeMap::new()), symbols.compiled_units());
-        let main = symbols.functions().find(|function| function.linker_name() == "main").map(|main| main.address);
-        let home = units.iter().find(|unit| main.is_some_and(|main| holds(unit, main)));
-        found.add_by_order(symbols, &units, main, home);
-        for family in &FAMILIES {
-            found.add_by_folder(symbols, &units, family, home);
+        let (mut found, clues) = (Self(RangeMap::new()), Clues::new(symbols));
+        match clues.functions.iter().find(|function| is_start(function)) {
+            Some(start) => found.add_c_library_by_order(&clues, start.address),
+            None => found.add_c_library_by_folder(&clues),
         }
-        found.add_by_name(symbols);
+        found.add_families(&clues);
         for (name, code) in symbols.code_sections() {
             match name {
                 RUNTIME_SECTION => found.add(code, RUNTIME),
@@ -150,7 +145,7 @@ impl Libraries {
 
     /// Whether the C library's start-up code can be seen among the symbols, without which it cannot be found.
     pub fn has_start(symbols: &Symbols) -> bool {
-        symbols.functions().any(|function| function.linker_name().starts_with("__libc_start_"))
+        symbols.functions().any(is_start)
     }
 
     /// The user's code, sorted and disjoint. It takes in all memory that holds no library.
@@ -162,156 +157,112 @@ impl Libraries {
         !self.0.contains_key(&pc)
     }
 
-    /// Each one's name and its bytes of code, in the order in which they first appear.
-    pub fn sizes(&self) -> Vec<(&'static str, u64)> {
-        let mut sizes = Vec::<(&str, u64)>::new();
-        for (code, name) in self.0.iter() {
-            match sizes.iter_mut().find(|(known, _)| known == name) {
-                Some((_, size)) => *size += code.end - code.start,
-                None => sizes.push((name, code.end - code.start)),
-            }
-        }
-        sizes
-    }
-
     fn add(&mut self, code: Range<u64>, name: &'static str) {
         if !code.is_empty() {
             self.0.insert(code, name);
         }
     }
 
-    fn add_unit(&mut self, unit: &CompiledUnit, name: &'static str) {
-        unit.code.iter().for_each(|code| self.add(code.clone(), name));
+    fn add_units<'a>(&mut self, units: impl Iterator<Item = &'a CompiledUnit>) {
+        units.flat_map(|unit| &unit.code).for_each(|code| self.add(code.clone(), C_LIBRARY));
     }
 
-    /// A compiler's driver names the C library last, so all that follows its start-up code in that section is the
-    /// toolchain's, unless the debug information shows otherwise.
-    fn add_by_order(
-        &mut self,
-        symbols: &Symbols,
-        units: &[CompiledUnit],
-        main: Option<u64>,
-        home: Option<&CompiledUnit>,
-    ) {
-        let start = symbols.functions().find(|function| function.linker_name().starts_with("__libc_start_"));
-        let Some(start) = start.map(|start| start.address) else { return };
-        let Some((_, section)) = symbols.code_sections().find(|(_, code)| code.contains(&start)) else { return };
-        let tail = start..section.end;
-        if main.is_some_and(|main| tail.contains(&main)) {
-            // The link had another order. The next best evidence is that the user's code has debug information.
-            self.add(section, C_LIBRARY);
-            let anchor = units.iter().find(|unit| holds(unit, start));
-            let own = units.iter().filter(|unit| anchor.is_none_or(|anchor| anchor.folder != unit.folder));
-            own.flat_map(|unit| &unit.code).for_each(|code| self.0.remove(code.clone()));
-            if home.is_none() {
-                self.0.clear();
-            }
-            return;
+    /// A compiler's driver names the C library last, so it reaches from its start-up code to the last function with a
+    /// reserved name. Link-time optimisation puts the user's code after that.
+    fn add_c_library_by_order(&mut self, clues: &Clues, start: u64) {
+        let Some((_, section)) = clues.symbols.code_sections().find(|(_, code)| code.contains(&start)) else { return };
+        let tail = clues.functions.iter().filter(|function| (start..section.end).contains(&function.address));
+        let mut end = start;
+        for function in tail.filter(|function| is_implementations(function) || is_standard(function)) {
+            let has_passed_main = clues.main.is_some_and(|main| (end..function.address).contains(&main));
+            self.add(if has_passed_main { function.address } else { end }..code_of(function).end, C_LIBRARY);
+            end = end.max(code_of(function).end);
         }
-        self.add(tail.clone(), C_LIBRARY);
 
-        let anchor = units.iter().find(|unit| holds(unit, start));
-        let is_users = |unit: &CompiledUnit| {
+        // Debug information overrules the order, for a unit that is nearer to `main` than to the start-up code.
+        let (main_unit, start_unit) = (clues.main_unit(), clues.unit_at(start));
+        let is_users = |unit: &&CompiledUnit| {
             let nearness =
                 |other: &CompiledUnit| (other.folder == unit.folder, shared_folders(&other.path, &unit.path));
-            match (home, anchor) {
-                (Some(home), Some(anchor)) => nearness(home) > nearness(anchor),
-                (Some(home), None) => home.folder == unit.folder,
-                (None, _) => false,
-            }
+            main_unit.is_some_and(|main| {
+                start_unit.map_or(main.folder == unit.folder, |start| nearness(main) > nearness(start))
+            })
         };
-        let in_tail = units.iter().filter(|unit| unit.code.iter().any(|code| tail.contains(&code.start)));
-        let (own, libraries): (Vec<_>, Vec<_>) = in_tail.partition(|unit| is_users(unit));
-        own.iter().flat_map(|unit| &unit.code).for_each(|code| self.0.remove(code.clone()));
+        let in_tail = clues.units.iter().filter(|unit| unit.code.iter().any(|code| (start..end).contains(&code.start)));
+        let (users, libraries): (Vec<_>, Vec<_>) = in_tail.partition(is_users);
+        users.iter().flat_map(|unit| &unit.code).for_each(|code| self.0.remove(code.clone()));
 
-        // The sources of those libraries share a folder, which also holds those of their parts that were linked earlier.
-        let Some(anchor) = anchor else { return };
-        let depth = libraries.iter().map(|unit| shared_folders(&unit.path, &anchor.path)).min().unwrap_or(0);
-        let root: PathBuf = anchor.path.components().take(depth).collect();
-        let is_apart = home.is_some_and(|home| !home.path.starts_with(&root)) && root.components().count() > 1;
-        for unit in units.iter().filter(|unit| is_apart && unit.path.starts_with(&root)) {
-            self.add_unit(unit, C_LIBRARY);
+        // The sources of the rest share a folder, which also holds those of the libraries' parts that lie elsewhere.
+        let (Some(main_unit), Some(start_unit)) = (main_unit, start_unit) else { return };
+        let depth = libraries.iter().map(|unit| shared_folders(&unit.path, &start_unit.path)).min().unwrap_or(0);
+        let sources: PathBuf = start_unit.path.components().take(depth).collect();
+        if sources.parent().is_some() && !main_unit.path.starts_with(&sources) {
+            self.add_units(clues.units.iter().filter(|unit| unit.path.starts_with(&sources)));
         }
     }
 
-    /// A library is compiled in a folder of its own, whatever that is called.
-    fn add_by_folder(
-        &mut self,
-        symbols: &Symbols,
-        units: &[CompiledUnit],
-        family: &Family,
-        home: Option<&CompiledUnit>,
-    ) {
-        let is_global = |function: &&Symbol| function.binding == Binding::Global;
-        let anchors =
-            symbols.functions().filter(is_global).filter(|function| family.anchors.contains(&function.linker_name()));
-        let mut folders = Vec::new();
-        for anchor in anchors {
-            let Some(unit) = units.iter().find(|unit| holds(unit, anchor.address)) else { continue };
-            // Firmware may define such a function itself, in a file with others of its own.
-            let globals = symbols.functions().filter(is_global).filter(|function| holds(unit, function.address));
-            let is_alone =
-                globals.clone().all(|function| function.linker_name().starts_with('_')) || globals.count() <= 2;
-            if is_alone
-                && home.is_none_or(|home| home.folder != unit.folder)
-                && (home.is_some() || has_other_folder(units, unit))
-            {
-                folders.push(&unit.folder);
-            }
-        }
-        for unit in units.iter().filter(|unit| folders.contains(&&unit.folder)) {
-            self.add_unit(unit, family.name);
-        }
-    }
-
-    /// Without debug information, a library's global functions are known by their reserved names. A local or weak
-    /// function is the library's if it lies between two of those, since the linker keeps each object's code together.
-    fn add_by_name(&mut self, symbols: &Symbols) {
-        let described: RangeSet<u64> = symbols.described_code().collect();
-        let has_anchor =
-            |family: &&Family| symbols.functions().any(|function| family.anchors.contains(&function.linker_name()));
-        let present: Vec<_> = FAMILIES.iter().filter(has_anchor).collect();
-        let family_of = |function: &Symbol| {
-            let name = function.linker_name();
-            // These two take every name that starts so, since each function is an object of its own with no anchor.
-            let always = FAMILIES.iter().filter(|_| name.starts_with("__atomic_") || name.starts_with("__sync_"));
-            let mut families = present.iter().copied().chain(always);
-            families
-                .find(|family| family.prefixes.iter().any(|prefix| name.starts_with(prefix)))
-                .map(|family| family.name)
+    /// Firmware has no such start-up code. Its C library is compiled in a folder of its own, whatever that is called.
+    fn add_c_library_by_folder(&mut self, clues: &Clues) {
+        let globals = clues.functions.iter().filter(|function| function.binding != Binding::Local);
+        let mut anchors = globals.clone().filter(|function| starts_with_any(function.linker_name(), FIRMWARE_ANCHORS));
+        let Some(folder) = anchors.find_map(|anchor| clues.unit_at(anchor.address)).map(|unit| &unit.folder) else {
+            return;
         };
-        let functions: Vec<_> = symbols.functions().filter(|function| function.size > 0).collect();
-        // Where the latest run of a library's code ends.
-        let mut run_end = None;
-        for names in functions.chunk_by(|a, b| a.address == b.address) {
-            let code = code_of(names[0]);
-            let globals = names.iter().filter(|function| function.binding == Binding::Global);
-            let is_described = described.contains(&code.start);
-            let known = self.0.get(&code.start).copied();
-            match globals
-                .clone()
-                .find_map(|function| family_of(function))
-                .filter(|_| !is_described || known.is_some())
-                .or(known)
-            {
-                Some(name) => {
-                    self.add(run_end.unwrap_or(code.start).min(code.start)..code.end, name);
-                    run_end = Some(code.end);
-                }
-                None if is_described || globals.count() > 0 => run_end = None,
-                None => {}
-            }
+        let standard = globals.filter(|function| is_standard(function));
+        let mut units: Vec<_> = standard.filter_map(|function| clues.described.get(&function.address)).collect();
+        units.retain(|&&index| clues.units[index].folder == *folder);
+        units.dedup();
+        if units.len() >= MIN_STANDARD_UNITS && clues.main_unit().is_none_or(|main| main.folder != *folder) {
+            self.add_units(clues.units.iter().filter(|unit| unit.folder == *folder));
         }
     }
-}
 
-fn has_other_folder(units: &[CompiledUnit], unit: &CompiledUnit) -> bool {
-    units.iter().any(|other| other.folder != unit.folder)
+    /// A global function with a reserved name is its library's, unless it was compiled where `main` was. The linker
+    /// keeps each library's code together, so a long run of those takes in what lies between them.
+    fn add_families(&mut self, clues: &Clues) {
+        let present: Vec<_> =
+            FAMILIES.iter().filter(|family| family.anchors.is_empty() || clues.has_any(family.anchors)).collect();
+        let main_folder = clues.main_unit().map(|main| &main.folder);
+        let mut run = Vec::new();
+        for aliases in clues.functions.chunk_by(|a, b| a.address == b.address) {
+            let (code, known) = (code_of(aliases[0]), self.0.get(&aliases[0].address).copied());
+            let globals = aliases.iter().filter(|it| it.binding == Binding::Global).map(|it| it.linker_name());
+            let family = |prefixes: fn(&Family) -> &str| {
+                present.iter().find(|family| globals.clone().any(|name| starts_with_any(name, prefixes(family))))
+            };
+            let is_with_main =
+                known.is_none() && clues.unit_at(code.start).is_some_and(|unit| Some(&unit.folder) == main_folder);
+            let may_be_part =
+                globals.clone().all(|name| name.starts_with("__")) || family(|family| family.shared).is_some();
+            match family(|family| family.reserved).map(|family| family.name).or(known) {
+                _ if is_with_main => self.add_run(std::mem::take(&mut run)),
+                Some(name) => run.push((code, name)),
+                None if may_be_part => {}
+                None => self.add_run(std::mem::take(&mut run)),
+            }
+        }
+        self.add_run(run);
+    }
+
+    fn add_run(&mut self, run: Vec<(Range<u64>, &'static str)>) {
+        let mut previous_end = None;
+        for (code, name) in &run {
+            let start = previous_end.replace(code.end).filter(|_| run.len() >= MIN_RUN).unwrap_or(code.start);
+            self.add(start.min(code.start)..code.end, name);
+        }
+    }
 }
 
 impl Debugger {
     /// The toolchain's libraries that the program holds, each with its bytes of code. The checks do not look inside them.
     pub fn libraries(&self) -> Vec<(&'static str, u64)> {
-        self.program.libraries.sizes().into_iter().filter(|(name, _)| *name != RUNTIME).collect()
+        let mut sizes = Vec::<(&str, u64)>::new();
+        for (code, name) in self.program.libraries.0.iter().filter(|(_, name)| **name != RUNTIME) {
+            match sizes.iter_mut().find(|(known, _)| known == name) {
+                Some((_, size)) => *size += code.end - code.start,
+                None => sizes.push((name, code.end - code.start)),
+            }
+        }
+        sizes
     }
 }

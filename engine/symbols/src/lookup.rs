@@ -15,6 +15,10 @@ pub struct Frame {
     pub column: Option<u32>,
     /// Tells the copies of a function apart.
     pub copy: (usize, usize),
+    /// Tells functions apart, even overloads and lambdas. All the copies of one have the same.
+    pub definition: (usize, usize),
+    /// Whether the compiler marks it as no code of the user's, as it does the wrappers of `_FORTIFY_SOURCE`.
+    pub is_artificial: bool,
     /// Whether it is an inlined call that control may be entering at this address.
     pub starts_here: bool,
 }
@@ -66,7 +70,10 @@ impl Symbols {
                 column: block.call.map(|call| call.column).filter(|&column| column != 0),
                 ..Frame::default()
             };
+            let definition = self.origins(block.die).last().unwrap_or(block.die);
             frames.push(Frame {
+                definition: (definition.unit, definition.offset.0),
+                is_artificial: self.entry(definition).is_ok_and(|entry| entry.attr(gimli::DW_AT_artificial).is_some()),
                 function: Some(self.full_name(block.die)),
                 copy: (block.die.unit, block.die.offset.0),
                 starts_here: depth > 0 && (block.entry == pc || !block.contains(pc.wrapping_sub(1))),
@@ -74,7 +81,9 @@ impl Symbols {
             });
         }
         if frames.is_empty() {
-            frames.push(Frame { function: self.symbol_at(pc).map(|symbol| symbol.name().clone()), ..frame });
+            let symbol = self.symbol_at(pc);
+            let definition = (usize::MAX, symbol.map_or(pc, |symbol| symbol.address) as usize);
+            frames.push(Frame { function: symbol.map(|symbol| symbol.name().clone()), definition, ..frame });
         }
         frames
     }

@@ -1,22 +1,28 @@
 //! Telling atomic accesses and polled flags from races, by the ELF alone.
 
-use super::{GCC, GXX, assert_quiet, check, field, only};
+use super::{CLANG, GCC, GXX, assert_quiet, check, field, only};
 use crate::project::Project;
 
-pub const CORRECT: [&str; 6] = [
+pub const CORRECT: [&str; 8] = [
     "polls_with_while",
     "polls_with_for",
     "polls_with_goto",
     "polls_through_a_helper",
     "counts_in_bytes",
     "swaps_in_a_loop",
+    "spins_on_a_flag",
+    "prints_its_own_text",
 ];
-pub const RACES: [&str; 5] = [
+pub const RACES: [&str; 9] = [
     "bad_through_a_helper",
     "bad_volatile_in_a_loop",
     "bad_store_after_a_fence",
     "bad_volatile_hand_over",
     "bad_write_under_a_read_lock",
+    "bad_text_in_one_buffer",
+    "bad_text_that_is_printed",
+    "bad_scan_into_one_number",
+    "bad_beside_a_librarys_lock",
 ];
 
 #[test]
@@ -88,7 +94,57 @@ fn a_relaxed_builtin_is_known_from_the_list_and_is_otherwise_reported_with_the_d
 #[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
 fn an_update_through_an_atomic_ref_is_known_by_its_inlined_frames() {
     let project = Project::with(&["standard_library.cpp"]);
-    let clang = "clang++-19 --target=riscv64-linux-gnu -fuse-ld=lld -static -pthread";
-    project.tool(&format!("{clang} -std=c++20 -g -O2 standard_library.cpp -o a.elf"));
+    project.tool(&format!("{CLANG} --driver-mode=g++ -std=c++20 -g -O2 standard_library.cpp -o a.elf"));
     assert_quiet(&check(&project, "a.elf --seeds 3"), "clang with no list of atomics");
+}
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn with_no_debug_information_the_fences_tell_and_the_doubt_asks_for_it() {
+    let project = Project::with(&["sharing.c"]);
+    project.tool(&format!("{CLANG} -O0 sharing.c -o a.elf"));
+    assert_quiet(&check(&project, "a.elf --seeds 3 -- spins_on_a_flag"), "a lock at -O0");
+    assert!(only(&check(&project, "a.elf -- bad_store_after_a_fence"), "race").contains("build with `-g`"));
+}
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn a_polled_flag_excuses_nothing_that_later_has_its_address() {
+    let project = Project::with(&[]);
+    project.write(
+        "reuse.c",
+        "#include <pthread.h>
+        #include <stdlib.h>
+        static void *set(void *flag) { volatile int *cell = flag; *cell = 1; return 0; }
+        int main(void) {
+          int seen = 0;
+          for (int polls = 1; polls >= 0; polls--) {
+            pthread_t thread;
+            volatile int *cell = malloc(sizeof *cell);
+            *cell = 0;
+            pthread_create(&thread, 0, set, (void *)cell);
+            if (polls) while (!*cell) {}
+            else seen = *cell;
+            pthread_join(thread, 0);
+            free((void *)cell);
+          }
+          return seen > 1;
+        }",
+    );
+    only(&check(&project, "reuse.c --flag -O0"), "race");
+}
+
+#[test]
+#[ignore = "needs g++-riscv64-linux-gnu"]
+fn a_race_on_a_string_is_found_inside_the_library() {
+    let project = Project::with(&[]);
+    project.write(
+        "log.cpp",
+        "#include <string>
+        #include <thread>
+        std::string log;
+        int main() { auto add = [] { log += \"x\"; }; std::thread a(add), b(add); a.join(), b.join(); }",
+    );
+    project.tool(&format!("{GXX} -g -w log.cpp -o a.elf"));
+    assert!(only(&check(&project, "a.elf"), "race").contains("`log"));
 }

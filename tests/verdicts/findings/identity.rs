@@ -63,3 +63,49 @@ fn allowed_findings_leave_room_for_a_later_one() {
         end)"#,
     );
 }
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn an_overload_or_a_second_lambda_is_no_recursion() {
+    let project = Project::with(&[]);
+    project.write(
+        "nested.cpp",
+        "#include <cstdlib>
+        void fill(volatile int *cells, int at) { cells[at] = 1; }
+        void fill(int *cells) {
+          fill(cells, 4);
+          fill(cells, 5);
+        }
+        int main() {
+          int *cells = (int *)malloc(16);
+          fill(cells);
+          auto put = [&](int at) { cells[at] = 1; };
+          [&] {
+            put(4);
+            put(5);
+          }();
+        }",
+    );
+    assert_eq!(field(&check(&project, "nested.cpp --flag -O0"), "kind"), ["out-of-bounds"; 4]);
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn allowing_one_caller_of_a_races_earlier_side_leaves_the_other() {
+    let project = Project::with(&[]);
+    project.write(
+        "callers.c",
+        "#include <kscript.h>
+        int cells[2], sum;
+        void put(int at) { cells[at] = 1; }
+        void harmless(void) { put(0); }
+        void harmful(void) { put(1); }
+        KS_KERNEL void kernel(void) {
+          if (ks_core_id() == 0) harmless(), harmful();
+          else for (int at = 0; at < 2; at++) sum += cells[at];
+        }",
+    );
+    project.write("set-up.lua", "dbg:allow('race', 'harmless', 'it is meant') dbg:launch('kernel', {})");
+    let ran = project.kscript("check callers.c --setup set-up.lua --cores 2 --flag -O0");
+    assert!(ran.code == 1 && ran.stdout.contains("`cells[1]`") && !ran.stdout.contains("`cells[0]`"), "{ran:?}");
+}

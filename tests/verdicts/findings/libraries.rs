@@ -1,6 +1,6 @@
 //! The user's code is checked wherever it lies, and the toolchain's libraries are named.
 
-use super::{GCC, GXX, assert_passes, assert_quiet, check, only};
+use super::{CLANG, GCC, GXX, assert_passes, assert_quiet, check, only};
 use crate::project::Project;
 
 const MAIN: &str = "#include <pthread.h>
@@ -66,4 +66,51 @@ fn the_libraries_that_were_left_unchecked_are_shown() {
           assert(bytes["the C library"] > 100000 and bytes["the C++ library"] > 10000 and not bytes["the OpenMP library"])
         end)"#,
     );
+}
+
+#[test]
+#[ignore = "needs g++-riscv64-linux-gnu"]
+fn sharing_a_prefix_or_a_folder_with_a_librarys_function_hides_nothing() {
+    let project = Project::with(&[]);
+    project.write("main.c", MAIN);
+    project.write("count.c", COUNT);
+    for name in ["acc_add", "omp_count", "priority_queue_add", "atomic_bump"] {
+        project
+            .tool(&format!("{GCC} -DBUMP={name} main.c count.c -fopenmp -u GOMP_parallel -Wl,--no-warnings -o a.elf"));
+        only(&check(&project, "a.elf"), "race");
+    }
+
+    project.write("lib/count.c", format!("{COUNT} int __clzdi2(long word) {{ return word < 0 ? 0 : 1; }}"));
+    project.tool(&format!("env -C lib {GCC} -g -c -DBUMP=bump count.c"));
+    project.tool(&format!("{GCC} -g -DBUMP=bump main.c lib/count.o -o a.elf"));
+    only(&check(&project, "a.elf"), "race");
+
+    project.write(
+        "replaced.cpp",
+        "#include <cstdlib>
+        #include <thread>
+        void *operator new(std::size_t size) { return malloc(size); }
+        static void bump() { static int counter; counter++; }
+        void operator delete(void *block) noexcept { free(block); }
+        int main() { std::thread a(bump), b(bump); a.join(), b.join(); }",
+    );
+    project.tool(&format!("{GXX} replaced.cpp -o a.elf"));
+    only(&check(&project, "a.elf"), "race");
+}
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn link_time_optimisation_puts_the_users_code_after_the_c_library() {
+    let project = Project::with(&["sharing.c"]);
+    project.tool(&format!("{CLANG} -O2 -flto sharing.c -o a.elf"));
+    assert_quiet(&check(&project, "a.elf --seeds 3 -- prints_its_own_text"), "with no debug information");
+    only(&check(&project, "a.elf -- bad_through_a_helper"), "race");
+
+    project.write("main.c", MAIN);
+    project.write("count.c", COUNT);
+    for (main_flags, count_flags) in [("-g -flto", ""), ("", "-flto")] {
+        project.tool(&format!("clang-19 --target=riscv64-linux-gnu -O2 -DBUMP=bump {count_flags} -c count.c"));
+        project.tool(&format!("{CLANG} -O2 -DBUMP=bump {main_flags} main.c count.o -o a.elf"));
+        only(&check(&project, "a.elf"), "race");
+    }
 }

@@ -14,6 +14,7 @@ use serde_json::Value as Json;
 use crate::project::Project;
 
 const GCC: &str = "riscv64-linux-gnu-gcc -static -pthread";
+const CLANG: &str = "clang-19 --target=riscv64-linux-gnu -fuse-ld=lld -static -pthread";
 const GXX: &str = "riscv64-linux-gnu-g++ -static -pthread";
 
 /// The findings of `kscript check`, whose exit code must agree with them.

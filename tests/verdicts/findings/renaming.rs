@@ -14,7 +14,7 @@ const IDENTIFIERS: &str = "datum seen total ready level tally halves gate guard 
     fence_then_use second sink expect_near mean spread last fill add_up overrun_own_block";
 /// What a rule that read names might take for something else.
 const LURES: [&str; 10] =
-    ["atomic_", "nonatomic_", "__sync_", "read_once_", "WRITE_ONCE_", "__", "gomp_", "libat_", "ks_", "x"];
+    ["atomic_", "nonatomic_", "__sync_", "read_once_", "WRITE_ONCE_", "__", "gomp_", "acc_", "ks_", "x"];
 const FOLDERS: [&str; 8] = ["libc", "musl", "zig-zag", "usr/include/c++", "libgcc", "atomic", "newlib/libc", "src"];
 const BUG_SETS: [&str; 5] = ["kernels", "callers", "tests", "symptoms", "repeats"];
 

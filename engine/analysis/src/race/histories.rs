@@ -13,8 +13,10 @@ use crate::shadow::{PAGE, Shadow};
 
 /// The epoch of a transfer that has not been waited for, which nothing comes after.
 pub(super) const IN_FLIGHT: u32 = u32::MAX;
-/// What the histories may take, beyond a byte for each byte that has one.
+/// What new histories may take between two collections, and what all may take after one. Each limit grows by half a byte
+/// for each byte that has a history.
 const ROOM: usize = 24 << 20;
+const MAX_KEPT: usize = 256 << 20;
 /// What a history or a record takes beyond its entries, in its allocation and in the tables.
 const OVERHEAD: usize = 96;
 
@@ -104,8 +106,9 @@ impl Histories {
             }
         }
         // A collection reads every tracked byte, so the next waits for work in proportion.
-        self.allowed = ROOM + tracked / 2;
-        std::mem::take(&mut self.taken) <= ROOM + tracked / 2
+        let kept = std::mem::take(&mut self.taken);
+        self.allowed = (ROOM + tracked / 2).max(kept);
+        kept <= MAX_KEPT + tracked / 2
     }
 }
 

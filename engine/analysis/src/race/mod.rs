@@ -226,7 +226,16 @@ impl Races {
     /// A store that the system makes for a core, after all that the core has done.
     pub fn publish(&mut self, shadow: &mut Shadow, bytes: Range<u64>) {
         let (core, style) = (self.core, Style::Hidden);
-        let side = Side { core, pc: 0, access: Access::Write, style, is_narrow: false, is_update: false, time: None };
+        let side = Side {
+            core,
+            pc: 0,
+            place: 0,
+            access: Access::Write,
+            style,
+            is_narrow: false,
+            is_update: false,
+            time: None,
+        };
         // With musl, every thread's end clears one word.
         let numbers = shadow.page(bytes.start).and_then(|page| page.histories.as_ref());
         let earlier =

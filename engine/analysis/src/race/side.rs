@@ -44,6 +44,8 @@ impl Style {
 pub struct Side {
     pub core: CoreId,
     pub pc: u64,
+    /// Stands for the instruction and the user's calls that led to it.
+    pub(crate) place: u32,
     pub access: Access,
     pub style: Style,
     /// Whether it is a scalar of less than four bytes.

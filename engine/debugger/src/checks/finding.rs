@@ -52,6 +52,8 @@ pub struct Caller {
     pub pc: Address,
     /// Whether the user wrote it, as against a library or one of their headers.
     pub is_own: bool,
+    /// Tells its function from others of the same name.
+    pub definition: (usize, usize),
 }
 
 impl Caller {

@@ -39,7 +39,7 @@ impl Key {
 
     /// Stands for one report of this run, for its later symptoms to share.
     fn of_report(index: usize) -> Self {
-        Self::new(Kind::OutOfBounds, "report", &[&[index.to_string()]])
+        Self(index as u64)
     }
 }
 
@@ -47,7 +47,7 @@ impl Key {
 fn path(spot: &Spot) -> Vec<String> {
     let mut frames = Vec::<&Caller>::new();
     for frame in spot.stack.iter().rev().filter(|frame| frame.is_own) {
-        let earlier = frames.iter().position(|outer| outer.function.is_some() && outer.function == frame.function);
+        let earlier = frames.iter().position(|outer| outer.definition == frame.definition);
         frames.truncate(earlier.unwrap_or(frames.len()));
         frames.push(frame);
     }
@@ -116,13 +116,13 @@ pub(super) fn keys(index: usize, report: &Report, scene: &Scene) -> (Vec<Key>, V
 
 /// Gathers findings, in the order in which they were seen, into one for each bug.
 #[derive(Default)]
-pub(super) struct Folder {
+pub(super) struct Bugs {
     findings: Vec<Finding>,
     /// An allowed finding takes in only those that were allowed for the same reason.
     by_key: FxHashMap<(Key, Option<String>), usize>,
 }
 
-impl Folder {
+impl Bugs {
     /// Says whether it is a new bug.
     pub fn add(&mut self, finding: &Finding, run_keys: &[Key], count: u64, allowed: Option<String>) -> bool {
         let keys: Vec<_> = finding.keys.iter().chain(run_keys).map(|&key| (key, allowed.clone())).collect();

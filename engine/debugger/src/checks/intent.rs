@@ -1,7 +1,8 @@
 //! Whether the two sides of a race were meant to be unordered.
 //!
 //! A relaxed atomic is the same instruction as a plain access. Where the compiler has not listed the atomic ones, only
-//! the variable's type, the inlined frames and the instructions around an access can tell. In doubt, it is a race.
+//! the variable's type, the standard library's inlined frames and the instructions around an access can tell.
+//! In doubt, it is a race.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -18,6 +19,8 @@ use crate::target::Target;
 
 /// How many bytes of code may lie between an atomic access and its fence, where both come from one place in the source.
 const FENCE_REACH: u64 = 32;
+/// The bits of `fence rw,rw` that give its two sets.
+const FULL_FENCE: u32 = 0x33 << 20;
 /// How many callers a polled value is followed into.
 const MAX_RETURNS: usize = 4;
 
@@ -34,7 +37,7 @@ pub(super) enum Intent {
     Atomic,
     /// One side polls a `volatile` flag. What the flag guards still needs fences.
     Polling,
-    /// It is a race, unless some loop polls the same address.
+    /// It is a race on a `volatile` variable, unless some loop polls that.
     UnlessPolled,
     Race,
 }
@@ -78,6 +81,8 @@ impl<'a> Evidence<'a> {
         // An increment that races with another write is never what was meant.
         let loses_update = parties.iter().all(|party| party.side.access == Access::Write)
             && parties.iter().any(|&party| party.side.is_update && !self.is_atomic(party));
+        // Where the compiler has listed the atomics, an access that it left out is plain whatever the type is, as an
+        // initialisation is. An atomic type excuses a lost update, and no other evidence does.
         match sharing {
             Sharing::Atomic
                 if parties.iter().all(|party| party.side.style.is_atomic() || !self.is_listed(party.side.pc)) =>
@@ -88,7 +93,8 @@ impl<'a> Evidence<'a> {
             _ if parties.iter().all(|&party| self.is_atomic(party)) => Intent::Atomic,
             Sharing::Volatile if has_seen_atomic => Intent::Atomic,
             Sharing::Volatile if parties.iter().any(|&party| self.is_polling(party)) => Intent::Polling,
-            _ => Intent::UnlessPolled,
+            Sharing::Volatile => Intent::UnlessPolled,
+            _ => Intent::Race,
         }
     }
 
@@ -107,6 +113,10 @@ impl<'a> Evidence<'a> {
                 && self
                     .function(side.pc)
                     .is_some_and(|function| function.dependents(side.pc).is_compared_after_reservation())
+    }
+
+    pub fn is_described(&self, pc: u64) -> bool {
+        self.place(pc).is_some()
     }
 
     /// Whether the value of the load at `load` gives the address of the access at `access`.
@@ -142,20 +152,29 @@ impl<'a> Evidence<'a> {
     }
 
     /// Whether one operation gave both the access and a fence, which is how an acquire or a release is compiled. With no
-    /// lines to say so, they must be next to each other.
+    /// lines to say so, there must be only arithmetic between them, and nothing at all if the fence may be a barrier.
     fn has_own_fence(&mut self, side: Side) -> bool {
         let (place, Some(function)) = (self.place(side.pc), self.function(side.pc)) else { return false };
-        let reach = if place.is_some() { FENCE_REACH } else { 4 };
         let near = match side.access {
-            Access::Write => side.pc.saturating_sub(reach)..side.pc,
-            _ => side.pc + 1..side.pc + reach + 1,
+            Access::Write => side.pc.saturating_sub(FENCE_REACH)..side.pc,
+            _ => side.pc + 1..side.pc + FENCE_REACH + 1,
         };
-        let mut fences = function.instructions().filter(|(pc, it)| near.contains(pc) && it.row.flow == Flow::Fence);
-        fences.any(|(pc, it)| it.row.name != "fence.i" && it.word >> 20 & 0xf != 0 && self.place(pc) == place)
+        let mut near: Vec<_> = function.instructions().filter(|(pc, _)| near.contains(pc)).collect();
+        near.sort_by_key(|(pc, _)| pc.abs_diff(side.pc));
+        let is_fence =
+            |it: &Decoded| it.row.flow == Flow::Fence && it.row.name != "fence.i" && it.word >> 20 & 0xf != 0;
+        if place.is_some() {
+            return near.iter().any(|&(pc, it)| is_fence(it) && self.place(pc) == place);
+        }
+        let is_arithmetic =
+            |it: &Decoded| matches!(it.row.flow, Flow::Copy | Flow::Bitwise | Flow::Shift | Flow::Arithmetic);
+        let is_barrier = |it: &Decoded| it.word & FULL_FENCE == FULL_FENCE;
+        let first = near.iter().enumerate().find(|(_, (_, it))| !is_arithmetic(it));
+        first.is_some_and(|(between, (_, it))| is_fence(it) && (between == 0 || !is_barrier(it)))
     }
 
     /// Whether it is a load whose value ends a loop around it, in its own function or in one that it is returned to.
-    fn is_polling(&mut self, Party { side, sighting }: Party) -> bool {
+    pub fn is_polling(&mut self, Party { side, sighting }: Party) -> bool {
         let mut chain: Vec<_> = sighting.spot.stack.iter().map(|frame| frame.pc.0).collect();
         chain.dedup();
         chain.truncate(MAX_RETURNS + 1);

@@ -26,7 +26,7 @@ use crate::libraries::Libraries;
 use crate::{Debugger, Error, Options, Reason, Result};
 use allow::Exception;
 pub use finding::{Caller, Finding, Spot};
-use identity::Folder;
+use identity::Bugs;
 pub use identity::Key;
 
 pub(crate) struct Checks {
@@ -44,10 +44,10 @@ pub(crate) struct Checks {
     before_launches: Vec<Vec<Found>>,
     /// How many of the checker's reports have been looked at.
     resolved: usize,
-    /// The addresses that a loop polls, as against plain data.
-    polled: FxHashSet<u64>,
+    /// The variables that a loop polls, as against plain data.
+    polled: FxHashSet<Variable>,
     /// The bugs that a run has stopped for, or would have.
-    announced: Folder,
+    announced: Bugs,
     /// When the outputs were last looked over.
     ended: Option<Time>,
 }
@@ -59,12 +59,15 @@ struct Found {
     seen: Moment,
     /// The keys that hold only within this run.
     run_keys: Vec<Key>,
-    /// For a race that is none if a loop polls this address, even later on.
-    unless_polled: Option<u64>,
+    /// For a race that is none if a loop polls this variable, even later on.
+    unless_polled: Option<Variable>,
     /// The stop that came with it.
     stop: Option<Reason>,
     is_announced: bool,
 }
+
+/// An address and, since the heap's are used again, the allocation that it belongs to.
+type Variable = (u64, Option<Moment>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -106,7 +109,7 @@ impl Checks {
             before_launches: Vec::new(),
             resolved: 0,
             polled: FxHashSet::default(),
-            announced: Folder::default(),
+            announced: Bugs::default(),
             ended: None,
         })
     }
@@ -125,7 +128,7 @@ impl Checks {
     }
 
     fn stands(&self, found: &Found) -> bool {
-        found.unless_polled.is_none_or(|address| !self.polled.contains(&address))
+        found.unless_polled.is_none_or(|variable| !self.polled.contains(&variable))
     }
 }
 
@@ -179,7 +182,7 @@ impl Debugger {
 
         let mut all: Vec<_> = checks.found.iter().chain(&provisional).filter(|found| checks.stands(found)).collect();
         all.sort_by_key(|found| found.seen.time);
-        let mut folder = Folder::default();
+        let mut bugs = Bugs::default();
         for found in all.into_iter().chain(&unchecked) {
             let count = match found.source {
                 Source::Report(index) => {
@@ -187,9 +190,9 @@ impl Debugger {
                 }
                 _ => 1,
             };
-            folder.add(&found.finding, &found.run_keys, count, self.excuse(found));
+            bugs.add(&found.finding, &found.run_keys, count, self.excuse(found));
         }
-        Ok(folder.into_findings())
+        Ok(bugs.into_findings())
     }
 
     /// What says that checks could not be done, once the program has run at all.

@@ -31,10 +31,16 @@ pub(super) fn describe(image: &Image, symbols: &Symbols, libraries: &Libraries) 
         name if has_newlib && name.starts_with('_') && name.ends_with("_r") => Role::of(name),
         name => Role::of_replacement(name),
     };
+    let functions: Vec<_> = symbols.functions().collect();
+    let role_of_aliases = |aliases: &[&Symbol]| {
+        let (address, shared) = (aliases[0].address, aliases.iter().filter(|it| it.binding != Binding::Local));
+        let by_default = || Role::by_default(shared.map(|it| it.linker_name())).filter(|_| !libraries.is_own(address));
+        Some((address, aliases.iter().rev().find_map(|function| role(function)).or_else(by_default)?))
+    };
     Program {
         own: libraries.own_code(),
         has_library: image.has_c_library(),
-        roles: symbols.functions().filter_map(|function| Some((function.address, role(function)?))).collect(),
+        roles: functions.chunk_by(|a, b| a.address == b.address).filter_map(role_of_aliases).collect(),
         float_abi_bytes: image.float_abi_bytes as usize,
         extents: image.extents().collect(),
         gaps: kscript_sdk::gaps(image.bytes()),

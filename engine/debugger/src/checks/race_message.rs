@@ -1,6 +1,6 @@
 //! Puts a race into words, with the hand-over that was meant to order it if there was one.
 
-use kscript_analysis::{Side, Style};
+use kscript_analysis::{HandOver, Side, Style};
 use kscript_machine::Access;
 use kscript_symbols::Sharing;
 
@@ -12,22 +12,33 @@ use super::scene::{Scene, SeenHandOver};
 pub(super) struct Circumstances {
     /// The clause that says what an atomic or `volatile` hand-over lacks.
     hand_over: Option<String>,
-    may_be_relaxed: bool,
+    /// If the two may be relaxed atomics, what would let the ELF say so.
+    doubt: Option<&'static str>,
 }
 
 impl Circumstances {
     pub fn new(evidence: &mut Evidence, parties: [Party; 2], hand_overs: &[SeenHandOver]) -> Self {
-        let meant = hand_overs.iter().find(|seen| {
-            seen.load.subject.sharing.max(seen.store.subject.sharing) != Sharing::default()
-                || evidence.is_atomic(Party { side: seen.hand_over.load, sighting: &seen.load })
-                || evidence.is_atomic(Party { side: seen.hand_over.store, sighting: &seen.store })
-        });
-        let hand_over =
-            meant.map(|seen| shortcoming(seen, evidence.gives_address(seen.hand_over.load.pc, parties[0].side.pc)));
-        Self {
-            may_be_relaxed: hand_over.is_none() && parties.iter().all(|&party| evidence.may_be_relaxed(party)),
-            hand_over,
+        let mut likeliest = None;
+        for seen in hand_overs {
+            let HandOver { load, store, has_release, has_acquire, .. } = seen.hand_over;
+            let [load, store] =
+                [(load, &seen.load), (store, &seen.store)].map(|(side, sighting)| Party { side, sighting });
+            let is_shared = [load, store]
+                .into_iter()
+                .any(|party| party.sighting.subject.sharing != Sharing::default() || evidence.is_atomic(party));
+            // The one that was meant is waited for or gives the address, and may have half of what it needs.
+            let gives_address = evidence.gives_address(load.side.pc, parties[0].side.pc);
+            let rank = (gives_address || evidence.is_polling(load), has_release || has_acquire);
+            if is_shared && likeliest.as_ref().is_none_or(|(best, _)| rank > *best) {
+                likeliest = Some((rank, shortcoming(seen, gives_address)));
+            }
         }
+        let cure = match parties.iter().all(|party| evidence.is_described(party.side.pc)) {
+            true => "give the variable an atomic type",
+            false => "build with `-g`, which records the variable's type",
+        };
+        let may_be_relaxed = likeliest.is_none() && parties.iter().all(|&party| evidence.may_be_relaxed(party));
+        Self { hand_over: likeliest.map(|(_, clause)| clause), doubt: may_be_relaxed.then_some(cure) }
     }
 }
 
@@ -85,12 +96,9 @@ pub(super) fn race(
         (_, Some(hand_over)) => hand_over.clone(),
         _ => "nothing orders the two: keep them apart, or use a barrier, a flag or an atomic".to_owned(),
     };
-    let doubt = match circumstances.may_be_relaxed {
-        true => {
-            ". This ELF cannot tell a relaxed atomic from a plain access: if both are atomic, give the variable an atomic type"
-        }
-        false => "",
-    };
+    let doubt = circumstances.doubt.map_or_else(String::new, |cure| {
+        format!(". This ELF cannot tell a relaxed atomic from a plain access: if both are atomic, {cure}")
+    });
     let label = match (other.style, other.access) {
         (Style::Transfer { .. }, _) => "the transfer",
         (Style::Free, _) => "the free",

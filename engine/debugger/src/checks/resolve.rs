@@ -5,14 +5,14 @@ use kscript_analysis::{Problem, Report};
 use super::intent::{Evidence, Intent, Party};
 use super::race_message::Circumstances;
 use super::scene::Scene;
-use super::{Finding, Found, Source, identity};
+use super::{Finding, Found, Source, Variable, identity};
 use crate::{Debugger, Result};
 
-/// A race's address, and its later and its earlier access.
-fn parties<'a>(report: &Report, scene: &'a Scene) -> Option<(u64, [Party<'a>; 2])> {
+/// A race's variable, and its later and its earlier access.
+fn parties<'a>(report: &Report, scene: &'a Scene) -> Option<(Variable, [Party<'a>; 2])> {
     let Problem::Race { address, this, other, .. } = report.problem else { return None };
     Some((
-        address,
+        (address, report.block.map(|block| block.allocated)),
         [Party { side: this, sighting: &scene.here }, Party { side: other, sighting: scene.other.as_ref()? }],
     ))
 }
@@ -29,10 +29,10 @@ impl Debugger {
         let mut evidence = self.evidence();
         let (mut kept, mut polled) = (Vec::new(), Vec::new());
         for (index, (report, scene)) in (first..).zip(reports.iter().zip(&scenes)) {
-            match parties(report, scene).map(|(address, parties)| (address, evidence.judge(parties))) {
+            match parties(report, scene).map(|(variable, parties)| (variable, evidence.judge(parties))) {
                 Some((_, Intent::Atomic)) => {}
-                Some((address, Intent::Polling)) => polled.push(address),
-                Some((address, Intent::UnlessPolled)) => kept.push((index, report, scene, Some(address))),
+                Some((variable, Intent::Polling)) => polled.push(variable),
+                Some((variable, Intent::UnlessPolled)) => kept.push((index, report, scene, Some(variable))),
                 Some((_, Intent::Race)) | None => kept.push((index, report, scene, None)),
             }
         }

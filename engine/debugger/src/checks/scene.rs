@@ -6,7 +6,7 @@ use super::sighting::{Question, Sighting};
 use crate::{Debugger, Result};
 
 /// How many of a race's possible hand-overs are looked at.
-const MAX_HAND_OVERS: usize = 3;
+const MAX_HAND_OVERS: usize = 6;
 
 pub(super) struct Scene {
     pub here: Sighting,

@@ -45,7 +45,7 @@ fn is_standard(frame: &Frame) -> bool {
         (frame.function().unwrap_or_default(), frame.file().is_some_and(|file| file.ends_with(".rs")));
     match name.split_once("::") {
         Some((scope, _)) => matches!(scope, "std" | "__gnu_cxx") || is_rust && matches!(scope, "core" | "alloc"),
-        None => name.starts_with("__gthread_") || frame.is_inlined() && Role::of(name).is_some(),
+        None => name.starts_with("__gthread_") || frame.place().is_artificial && Role::of(name).is_some(),
     }
 }
 
@@ -141,6 +141,7 @@ impl Debugger {
                 column: frame.column(),
                 pc: frame.pc,
                 is_own: is_own(frame),
+                definition: frame.place().definition,
             });
             stack.len() >= own + MAX_FRAMES
         })?;
