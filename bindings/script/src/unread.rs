@@ -10,30 +10,66 @@ use kscript_debugger::Caller;
 
 use crate::convert::{IntoValue, Typed};
 use crate::failure::Position;
+use crate::host::Host;
 use crate::value::{Fields, Value};
 use crate::{Failure, Session};
 
 /// The ledger is not swept for settled notices while it is shorter than this.
 const MIN_SWEEP: usize = 16;
 
+/// What a script must do with a result to have learnt of its failure.
+#[derive(Clone, Copy)]
+pub(crate) enum Telling {
+    /// It reads any field, or lists them all. This is for a plain script, whose job may be just to report.
+    AnyUse,
+    /// It reads a field by its name, but for these, or holds the whole result to a snapshot.
+    AllBut(&'static [&'static str]),
+    /// It reads this field by its name.
+    Only(&'static str),
+}
+
+impl Telling {
+    /// For a comparison or a hunt. A test case that only prints a hunt's report has not weighed it.
+    pub fn of_result(host: &Host) -> Self {
+        if host.trial.is_some() { Self::AllBut(&["text"]) } else { Self::AnyUse }
+    }
+}
+
 /// One failure that the script has yet to take notice of.
 pub(crate) struct Notice {
     message: String,
-    /// The fields that tell of the failure. If it is empty, all of them do.
-    telling: &'static [&'static str],
+    telling: Telling,
     is_settled: Cell<bool>,
     /// Where the script was given the result.
     trace: OnceCell<Vec<Position>>,
 }
 
 impl Notice {
-    pub fn new(message: String, telling: &'static [&'static str]) -> Rc<Self> {
+    pub fn new(message: String, telling: Telling) -> Rc<Self> {
         Rc::new(Self { message, telling, is_settled: Cell::new(false), trace: OnceCell::new() })
     }
 
     /// Whether a script that reads this field has learnt of the failure.
     pub fn is_told_by(&self, field: &str) -> bool {
-        self.telling.is_empty() || self.telling.contains(&field)
+        match self.telling {
+            Telling::AnyUse => true,
+            Telling::AllBut(silent) => !silent.contains(&field),
+            Telling::Only(telling) => telling == field,
+        }
+    }
+
+    /// The script has gone through all the fields, as `pairs` and `ks.json` do.
+    pub fn note_listing(&self) {
+        if matches!(self.telling, Telling::AnyUse) {
+            self.settle();
+        }
+    }
+
+    /// The script has given the whole result to `ks.snapshot`.
+    pub fn note_snapshot(&self) {
+        if !matches!(self.telling, Telling::Only(_)) {
+            self.settle();
+        }
     }
 
     pub fn settle(&self) {

@@ -24,7 +24,7 @@ pub(crate) trait Callback {
     }
 
     /// Calls a test's function, and says whether it held: whether it gave anything but `false` or a result that is not
-    /// `ok`. That is no look at the result.
+    /// `ok`. That is no look at the result. A failure that it returns with a cause is an error.
     fn call_for_verdict(&self, argument: Value) -> Result<bool> {
         Ok(!self.call_for_data(argument)?.is_false())
     }

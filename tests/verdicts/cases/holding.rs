@@ -38,8 +38,20 @@ fn a_core_that_spins_on_itself_fails_its_case() {
 fn a_case_passes_only_if_it_read_or_allowed_what_failed() {
     let project = Project::with(&["endings.c", "endings.lua", "endings.rhai"]);
     assert_eq!(project.kscript("cc endings.c -o endings.elf").code, 0);
-    check_named_verdicts(&project, "endings.lua", 41);
-    check_named_verdicts(&project, "endings.rhai", 16);
+    check_named_verdicts(&project, "endings.lua", 55);
+    check_named_verdicts(&project, "endings.rhai", 21);
+}
+
+#[test]
+#[ignore = "needs clang"]
+fn a_snapshot_reads_a_whole_result_but_accepts_no_exit_code() {
+    let project = Project::with(&["endings.c"]);
+    let script = "local function run(name) local dbg = ks.load('endings.c') dbg:launch(name, { 7 }) return dbg:resume() end
+        ks.test('a comparison passes', function() ks.snapshot('a', ks.compare(ks.tensor('u8', 1), ks.tensor('u8', 1, 2))) end)
+        ks.test('a pause passes', function() ks.snapshot('b', { run('pauses') }) end)
+        ks.test('an exit fails: code 7', function() ks.snapshot('c', run('leaves')) end)";
+    project.write("it.lua", script);
+    check_named_verdicts(&project, "it.lua --update", 3);
 }
 
 #[test]
@@ -52,7 +64,11 @@ fn a_plain_script_fails_at_the_line_of_a_comparison_that_it_ignored() {
         ("it.lua", format!("{lua}assert(false, 'as ever')"), Some("error: as ever")),
         ("it.lua", format!("{lua}print(ks.compare(a, b).ok) assert(ks.compare(a, a))"), None),
         ("it.rhai", format!("{rhai}ks::compare(a, b);\nprint(1);"), Some("a comparison failed")),
-        ("it.rhai", format!("{rhai}print(ks::compare(a, b));"), None),
+        ("it.rhai", format!("{rhai}print(ks::compare(a, b));"), Some("a comparison failed")),
+        ("it.rhai", format!("{rhai}print(`${{ks::compare(a, b)}}`);"), Some("a comparison failed")),
+        ("it.lua", format!("{lua}print(ks.compare(a, b))"), Some("a comparison failed")),
+        ("it.lua", format!("{lua}print(ks.json(ks.compare(a, b))) for _ in pairs(ks.compare(a, b)) do end"), None),
+        ("it.rhai", format!("{rhai}print(ks::json(ks::compare(a, b)) + ks::compare(a, b).values());"), None),
     ] {
         let project = Project::with(&[]);
         project.write(name, &script);

@@ -41,6 +41,14 @@ fn no_two_values_share_a_snapshot() {
         ("''", r"'\n'"),
         (r"{ { out = '\xfe' } }", r"{ { out = '\x80' } }"),
         (r"{ ['\xfe'] = 1 }", r"{ ['\x80'] = 1 }"),
+        ("'1'", "1"),
+        ("'true'", "true"),
+        (r"'[]\n'", "{}"),
+        (r"{ '\xff' }", "{ { bytes = 'ff' } }"),
+        (r"{ a = '\xff', b = { bytes = 'ff' } }", r"{ a = { bytes = 'ff' }, b = '\xff' }"),
+        ("{ 1 / 0 }", "{ 'Infinity' }"),
+        ("0 / 0", r#"'"NaN"'"#),
+        ("ks.tensor('u8', 1)", "{ dtype = 'u8', shape = { 1 }, count = 1, values = { 0 } }"),
     ] {
         for (value, other) in [(value, other), (other, value)] {
             set_value(&project, value);
@@ -81,12 +89,28 @@ fn a_snapshot_with_no_record_of_its_line_ends_matches_any() {
 }
 
 #[test]
+fn json_with_no_record_of_its_types_matches_by_its_text() {
+    let project = Project::with(&[]);
+    for (text, value) in [
+        ("1\n", "1"),
+        ("1\n", "'1'"),
+        ("[\n  \"NaN\"\n]\n", "{ 0 / 0 }"),
+        ("{\n  \"bytes\": \"ff\"\n}\n", "{ bytes = 'ff' }"),
+    ] {
+        project.write("snapshots/t/s.snap", text);
+        set_value(&project, value);
+        assert_eq!(project.kscript("test").code, 0, "{value}");
+    }
+}
+
+#[test]
 fn update_writes_nothing_when_cases_disagree() {
     let sweep =
         "ks.test('t', { vlen = { 128, 256 } }, function(c) ks.snapshot('s', c.vlen == 128 and 'wrong' or 'right') end)";
     let late = "ks.test('a', function() ks.snapshot('new', 1) ks.snapshot('s', 'wrong') end)\n\
         ks.test('b', function() ks.snapshot('s', 'right') error('later') end)";
-    for (script, jobs) in [(sweep, 1), (sweep, 2), (late, 2)] {
+    let types = "ks.test('a', function() ks.snapshot('s', 1) end) ks.test('b', function() ks.snapshot('s', '1') end)";
+    for (script, jobs) in [(sweep, 1), (sweep, 2), (late, 2), (types, 1)] {
         let project = Project::with(&[]);
         project.write("snapshots/u/s.snap", "right\n");
         project.write("u.lua", script);

@@ -28,9 +28,25 @@ ks::test("a comparison is a map and passes", || {
     result.note = "kept";
     ks::assert(type_of(result) == "map" && result != () && result.missing == ());
     ks::assert(ks::json(result) == `{"first":2,"max_error":6.0,"mismatches":1,"note":"kept","ok":false}`);
-    ks::assert("first" in unequal() && unequal().keys().len() == 4 && unequal() == unequal());
-    ks::assert(`${unequal()}`.contains("mismatches") && unequal().to_json().contains("max_error"));
+    ks::assert("first" in result && result.keys().len() == 5 && result == result);
+    ks::assert(`${result}`.contains("mismatches") && result.to_json().contains("max_error"));
+    ks::assert(result.remove("note") == "kept" && result.len() == 4);
+    ks::assert(!result.ok);
 });
+ks::test("a field from `get` passes", || ks::assert(!unequal().get("ok")));
+ks::test("a printed comparison fails: did not look", || {
+    let result = unequal();
+    print(result);
+    debug(result);
+    print(`${result}` + result + [result] + #{ it: result } + result.to_string() + result.to_debug());
+    print(result.to_json() + ks::json(result) + result.values());
+});
+ks::test("a printed hunt fails: should be 5", || print(hunt().text));
+ks::test("a message for the assertion fails: code 7", || {
+    let stop = started("leaves", [7]).resume();
+    ks::assert(stop.reason == "done", `${stop.message} ${stop.detail} ${stop}`);
+});
+ks::test("a printed pause fails: never finished", || print(started("pauses", [1]).resume()));
 ks::test("an unread hunt fails: should be 5", || { hunt(); () });
 ks::test("a read hunt passes", || ks::assert(hunt().near.line == 10));
 ks::test("a returned stop fails: code 7", || started("leaves", [7]).resume());

@@ -9,7 +9,7 @@ use crate::Session;
 use crate::convert::conversion;
 use crate::error::{Result, usage};
 use crate::object::{BufferRef, Object, StepRef, ValueRef};
-use crate::unread::{Notice, Noticed};
+use crate::unread::{Notice, Noticed, Telling};
 use crate::value::Value;
 
 pub(super) enum Subject {
@@ -193,7 +193,7 @@ functions! { FUNCTIONS, (host);
         };
         // The result speaks for the comparisons and the stops that led to it.
         host.ledger.settle_since(notices_before);
-        let message = format!("the hunt `{name}` failed, and the script did not look at its result:\n{report}");
-        Ok(Noticed(result, Some(host.ledger.add(Notice::new(message, &[]), None))))
+        let message = format!("the hunt `{name}` failed, and the script did not look at its result's `ok`:\n{report}");
+        Ok(Noticed(result, Some(host.ledger.add(Notice::new(message, Telling::of_result(host)), None))))
     }
 }

@@ -59,7 +59,7 @@ fn expand(host: &Host, value: Value) -> Result<Json> {
             )
         }
         Value::Watched(watched) => {
-            watched.notice.settle();
+            watched.notice.note_listing();
             expand(host, Value::Table(watched.fields))?
         }
         Value::Object(object) if object.class() != Class::Debugger => {

@@ -9,7 +9,7 @@ use crate::convert::{Elements, FromValue, IntoValue, Shape, conversion};
 use crate::error::{Result, usage};
 use crate::object::TensorRef;
 use crate::testing::Mismatch;
-use crate::unread::{Notice, Noticed};
+use crate::unread::{Notice, Noticed, Telling};
 use crate::value::{Callback, Value};
 
 pub(super) enum Init {
@@ -122,7 +122,7 @@ functions! { FUNCTIONS, (host);
         }
         let notice = differences(&record(None).into_value()).map(|differences| {
             let message = format!("a comparison failed, and the script did not look at its result: {differences}");
-            host.ledger.add(Notice::new(message, &[]), None)
+            host.ledger.add(Notice::new(message, Telling::of_result(host)), None)
         });
         Ok(Noticed(record(list.map(|_| indices)), notice))
     }

@@ -2,6 +2,9 @@
 
 use std::rc::Rc;
 
+use kscript_debugger::Number;
+use serde_json::Value as Json;
+
 use super::reports::json;
 use crate::convert::FromValue;
 use crate::error::{Result, usage};
@@ -10,18 +13,32 @@ use crate::testing::snapshot::{self, Contents};
 use crate::unread::Watched;
 use crate::value::{Callback, Value};
 
-/// Makes sure that JSON loses nothing of a value. A string that is not UTF-8 becomes `{ "bytes": HEX }`.
-fn spell_out(value: &mut Value) -> Result<()> {
+/// Makes sure that a snapshot loses nothing of a value. A string that is not UTF-8 becomes `{ "bytes": HEX }`.
+/// `types` gains a line for each part whose JSON a value of another type could have too. `path` leads to this part.
+fn spell_out(value: &mut Value, path: &str, types: &mut String) -> Result<()> {
+    let mut note = |name: &str| *types += &format!("{path}: {name}\n");
+    if let Value::Watched(watched) = value {
+        watched.notice.note_snapshot();
+    }
     match value {
-        Value::Bytes(bytes) => *value = Value::Table(vec![("bytes".into(), Value::Text(hex::encode(bytes)))]),
-        Value::List(items) => items.iter_mut().try_for_each(spell_out)?,
+        Value::Bytes(bytes) => {
+            note("string");
+            *value = Value::Table(vec![("bytes".into(), Value::Text(hex::encode(bytes)))]);
+        }
+        Value::Number(Number::Float(number)) if !number.is_finite() => note("number"),
+        Value::Object(object) => note(object.class().name()),
+        Value::List(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                spell_out(item, &format!("{path}[{index}]"), types)?;
+            }
+        }
         Value::Table(fields) | Value::Watched(Watched { fields, .. }) => {
             let mut keys = rustc_hash::FxHashSet::default();
             for (key, field) in fields {
                 if !keys.insert(key.clone()) {
                     return usage!("two keys of a table would both be `{key}` in the snapshot's JSON");
                 }
-                spell_out(field)?;
+                spell_out(field, &format!("{path}[{}]", Json::from(&**key)), types)?;
             }
         }
         _ => {}
@@ -55,8 +72,9 @@ functions! { FUNCTIONS, (host);
             Value::Text(text) => Contents::of_text(text),
             Value::Bytes(bytes) => Contents::of_bytes(bytes),
             mut other => {
-                spell_out(&mut other)?;
-                Contents::of_json(&json(host, other)?)
+                let mut types = String::new();
+                spell_out(&mut other, "value", &mut types)?;
+                Contents::of_json(&json(host, other)?, &types)
             }
         };
         snapshot::check(host, &name, contents)

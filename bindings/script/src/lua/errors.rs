@@ -75,8 +75,22 @@ impl Adapter {
 
     /// Calls one of the script's registered functions, and gives its first result.
     pub(super) fn protected(&self, function: i64, argument: impl IntoLuaMulti) -> Result<LuaValue> {
-        let Some(invoke) = self.invoke.get() else { unreachable!("the prelude runs first") };
-        let (ok, result): (bool, LuaValue) = invoke.call((function, argument)).map_err(internal)?;
+        let (ok, result) = self.invoker().call((function, argument)).map_err(internal)?;
+        self.outcome(ok, result)
+    }
+
+    /// As [`Self::protected`], but it gives the function's second result too.
+    pub(super) fn protected_pair(&self, function: i64, argument: LuaValue) -> Result<(LuaValue, LuaValue)> {
+        let (ok, first, second) = self.invoker().call((function, argument)).map_err(internal)?;
+        Ok((self.outcome(ok, first)?, second))
+    }
+
+    fn invoker(&self) -> &mlua::Function {
+        self.invoke.get().unwrap_or_else(|| unreachable!("the prelude runs first"))
+    }
+
+    /// Turns what `xpcall` gave into a result.
+    fn outcome(&self, ok: bool, result: LuaValue) -> Result<LuaValue> {
         if let Some(code) = self.exit_code.get() {
             return Err(Error::Exit(code));
         }

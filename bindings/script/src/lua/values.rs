@@ -73,9 +73,14 @@ struct LuaCallback {
 }
 
 impl LuaCallback {
-    fn invoke(&self, argument: Value) -> Result<(Lua, LuaValue)> {
+    fn prepare(&self, argument: Value) -> Result<(Lua, LuaValue)> {
         let Some(lua) = self.lua.try_upgrade() else { return usage!("the script that made this callback has ended") };
         let argument = self.adapter.export_argument(&lua, argument).map_err(internal)?;
+        Ok((lua, argument))
+    }
+
+    fn invoke(&self, argument: Value) -> Result<(Lua, LuaValue)> {
+        let (lua, argument) = self.prepare(argument)?;
         let result = self.adapter.protected(self.number, argument)?;
         Ok((lua, result))
     }
@@ -98,7 +103,13 @@ impl Callback for LuaCallback {
     fn call_for_verdict(&self, argument: Value) -> Result<bool> {
         let is_false = |value: &LuaValue| value.as_boolean() == Some(false);
         let is_not_ok = |table: &Table| table.raw_get("ok").is_ok_and(|ok| is_false(&ok));
-        Ok(match self.invoke(argument)?.1 {
+        let (_lua, argument) = self.prepare(argument)?;
+        let (result, cause) = self.adapter.protected_pair(self.number, argument)?;
+        // Lua's functions report a failure as `nil` or `false`, and then its cause.
+        if (result.is_nil() || is_false(&result)) && !cause.is_nil() {
+            return usage!("{}", cause.to_string().map_err(internal)?);
+        }
+        Ok(match result {
             LuaValue::Table(table) => {
                 !is_not_ok(&table) && !self.adapter.watch_of(&table).is_some_and(|(_, hidden)| is_not_ok(&hidden))
             }

@@ -5,8 +5,8 @@
 ---@field hidden table<string, any> The fields that are not yet in the result's table.
 ---@field notice userdata
 
----@type fun(notice: userdata)
-local settle = ...
+---@type fun(notice: userdata), fun(notice: userdata)
+local settle, note_listing = ...
 
 local error, next, pcall, rawset, select, ks_assert = error, next, pcall, rawset, select, ks.assert
 
@@ -36,9 +36,14 @@ function metatable.__newindex(result, key, value)
   if watches[result] then watches[result].hidden[key] = nil end
 end
 
+-- It goes through a copy, so that the result still tells when a field is read by its name.
 function metatable.__pairs(result)
-  reveal(result)
-  return next, result
+  local watch, fields = watches[result], {}
+  if not watch then return next, result end
+  note_listing(watch.notice)
+  for key, value in next, watch.hidden do fields[key] = value end
+  for key, value in next, result do fields[key] = value end
+  return next, fields
 end
 
 local globals = _G

@@ -20,11 +20,14 @@ pub(super) struct Watches {
 impl Watches {
     /// Also replaces `assert`. The prelude must have run.
     pub fn install(lua: &Lua) -> mlua::Result<Self> {
-        let settle = lua.create_function(|_, handle: UserDataRef<Handle>| {
-            handle.0.settle();
-            Ok(())
-        })?;
-        let (by_table, metatable) = lua.load(include_str!("watched.lua")).set_name("=kscript").call(settle)?;
+        let method = |run: fn(&Notice)| {
+            lua.create_function(move |_, handle: UserDataRef<Handle>| {
+                run(&handle.0);
+                Ok(())
+            })
+        };
+        let methods = (method(Notice::settle)?, method(Notice::note_listing)?);
+        let (by_table, metatable) = lua.load(include_str!("watched.lua")).set_name("=kscript").call(methods)?;
         Ok(Self { by_table, metatable })
     }
 

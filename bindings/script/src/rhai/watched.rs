@@ -25,26 +25,25 @@ impl WatchedMap {
         self.fields.insert(key.into(), value);
     }
 
-    /// For a use that may read any field.
-    fn read_whole(&self) -> Dynamic {
-        self.notice.settle();
+    /// Getting it does not count as reading the result.
+    fn plain(&self) -> Dynamic {
         Dynamic::from_map(self.fields.clone())
     }
 
     fn text(&mut self) -> String {
-        self.read_whole().to_string()
+        self.plain().to_string()
     }
 
     fn equals(&mut self, other: Dynamic, context: &rhai::NativeCallContext) -> Result<bool, super::Raised> {
-        let other = other.read_lock::<Self>().map(|other| other.read_whole()).unwrap_or(other.clone());
-        Ok(other.is_map() && context.call_native_fn("==", (self.read_whole(), other))?)
+        let other = other.read_lock::<Self>().map(|other| other.plain()).unwrap_or(other.clone());
+        Ok(other.is_map() && context.call_native_fn("==", (self.plain(), other))?)
     }
 }
 
 pub(super) fn register(engine: &mut Engine) {
     engine.register_type_with_name::<WatchedMap>("map");
     // Rhai turns a property that has no getter or setter into an index.
-    engine.register_indexer_get_set(WatchedMap::get, WatchedMap::set);
+    engine.register_indexer_get_set(WatchedMap::get, WatchedMap::set).register_fn("get", WatchedMap::get);
     engine.register_fn("to_string", WatchedMap::text).register_fn("to_debug", WatchedMap::text);
     engine.register_fn("print", WatchedMap::text).register_fn("debug", WatchedMap::text);
     for (operator, if_equal) in [("==", true), ("!=", false)] {
@@ -52,12 +51,18 @@ pub(super) fn register(engine: &mut Engine) {
             map.equals(other, &context).map(|is_equal| is_equal == if_equal)
         });
     }
-    // Every other function of maps, such as `keys`, gets the plain map, which then takes this one's place.
+    // Every other function of maps, such as `keys`, gets the plain map, and its changes to that are kept.
     engine.on_missing_function(|name, arguments, is_method_call, mut context| {
-        let Some(map) = arguments.first().and_then(|first| Some(first.read_lock::<WatchedMap>()?.read_whole())) else {
+        let Some(mut map) = arguments.first().and_then(|first| Some(first.read_lock::<WatchedMap>()?.clone())) else {
             return Ok(None);
         };
-        *arguments[0] = map;
-        context.call_fn_raw(name, true, is_method_call, arguments).map(Some)
+        map.notice.note_listing();
+        *arguments[0] = map.plain();
+        let result = context.call_fn_raw(name, true, is_method_call, arguments);
+        if let Some(fields) = arguments[0].take().try_cast() {
+            map.fields = fields;
+        }
+        *arguments[0] = Dynamic::from(map);
+        result.map(Some)
     });
 }

@@ -5,10 +5,14 @@ use std::rc::Rc;
 use kscript_debugger::{Caller, Reason, Stop, Time};
 
 use crate::Session;
-use crate::unread::{Allowable, Ledger, Notice};
+use crate::unread::{Allowable, Ledger, Notice, Telling};
 
-/// The fields of a stop that give its exit code. Its `reason` is `done` whatever the code.
-const TELLING_EXIT: &[&str] = &["exit_code", "message", "detail"];
+/// A stop's `reason` is `done` whatever the code, and scripts read its `message` just to word an assertion.
+const TELLING_EXIT: Telling = Telling::Only("exit_code");
+/// At a stop that the script asked for, any field tells but the prose.
+const TELLING_PLANNED: Telling = Telling::AllBut(&["message", "detail"]);
+/// At any other, the script may believe that the launch has ended, and an end has a time and a core too.
+const TELLING_UNPLANNED: Telling = Telling::AllBut(&["message", "detail", "time", "core"]);
 
 /// The latest launch.
 struct Launch {
@@ -33,6 +37,11 @@ pub(super) struct Launches {
     latest: Option<Launch>,
     /// Coming to the same end again, as after going back, is no new failure.
     exits: Vec<(Time, i32, Rc<Notice>)>,
+}
+
+/// Whether scripts ask for stops of this kind themselves.
+fn is_planned(reason: Reason) -> bool {
+    matches!(reason, Reason::Breakpoint | Reason::Watchpoint | Reason::Step)
 }
 
 fn place(stop: &Stop) -> Caller {
@@ -75,9 +84,10 @@ impl Launch {
     fn pause_at(&mut self, session: &Session, stop: &Stop, ledger: &Ledger) {
         let what = match stop.reason {
             Reason::Start => "was never run: resume it".to_owned(),
-            _ => format!("never finished, and the script did not look at its last stop: {}", stop.message),
+            _ => format!("never finished, and the script did not look at its last stop's `reason`: {}", stop.message),
         };
-        let notice = Notice::new(format!("{} {what}", self.name), &[]);
+        let telling = if is_planned(stop.reason) { TELLING_PLANNED } else { TELLING_UNPLANNED };
+        let notice = Notice::new(format!("{} {what}", self.name), telling);
         let stack = vec![place(stop), self.entry.clone()];
         let notice = ledger.add(notice, Some(Allowable { session: session.clone(), kind: "unfinished", stack }));
         let earlier = self.pause.replace(Pause { time: stop.time, reason: stop.reason, notice });
@@ -122,8 +132,8 @@ impl Launches {
     /// At any other stop it may believe that the launch has ended.
     pub fn note_inspection(&self) {
         let pause = self.latest.as_ref().and_then(|launch| launch.pause.as_ref());
-        if let Some(Pause { reason: Reason::Breakpoint | Reason::Watchpoint | Reason::Step, notice, .. }) = pause {
-            notice.settle();
+        if let Some(pause) = pause.filter(|pause| is_planned(pause.reason)) {
+            pause.notice.settle();
         }
     }
 }

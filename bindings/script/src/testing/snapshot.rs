@@ -1,7 +1,8 @@
 //! Compares a value with the one that is stored for it.
 //!
-//! Git and editors change a text file's line ends, so those of a `.snap` file do not count. The value's own line ends do
-//! count, and an `.ends` file beside it describes them. Without that file, any line ends match.
+//! Git and editors change a text file's line ends, so those of a `.snap` file do not count. A `.meta` file beside
+//! it holds what it cannot show: whether the value is a string, that string's own line ends, and the types that JSON
+//! lacks. Without that file, only the text is compared.
 
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -32,8 +33,8 @@ pub struct Snapshot {
 pub struct Contents {
     #[serde(with = "hex")]
     bytes: Vec<u8>,
-    /// Only a string in UTF-8 needs this. JSON spells out its line ends, and other bytes are compared as they are.
-    ends: Option<String>,
+    /// Bytes that are not UTF-8 need none, since they are compared as they are, and only a string gives them.
+    meta: Option<String>,
 }
 
 /// Leaves out what git or an editor may have changed.
@@ -77,8 +78,8 @@ fn byte_difference(stored: &[u8], now: &[u8]) -> Option<String> {
     (stored != now).then(|| format!("at offset {offset}, it has {} and the value has {}", byte(stored), byte(now)))
 }
 
-fn ends_path(path: &Path) -> PathBuf {
-    path.with_extension("ends")
+fn meta_path(path: &Path) -> PathBuf {
+    path.with_extension("meta")
 }
 
 /// `None` if there is no such file.
@@ -92,43 +93,44 @@ fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 impl Contents {
     pub(crate) fn of_text(mut text: String) -> Self {
-        let ends = Some(describe_ends(&text));
+        let meta = Some(format!("format: text\n{}", describe_ends(&text)));
         let is_plain = !text.contains(|letter: char| letter.is_control() && !matches!(letter, '\n' | '\t'));
         if is_plain && !text.ends_with('\n') {
             text.push('\n');
         }
-        Self { bytes: text.into(), ends }
+        Self { bytes: text.into(), meta }
     }
 
     /// For bytes that are not UTF-8.
     pub(crate) fn of_bytes(bytes: Vec<u8>) -> Self {
-        Self { bytes, ends: None }
+        Self { bytes, meta: None }
     }
 
-    pub(crate) fn of_json(json: &serde_json::Value) -> Self {
-        Self { bytes: format!("{json:#}\n").into(), ends: None }
+    /// `types` has a line for each part whose type the JSON does not show.
+    pub(crate) fn of_json(json: &serde_json::Value, types: &str) -> Self {
+        Self { bytes: format!("{json:#}\n").into(), meta: Some(format!("format: JSON\n{types}")) }
     }
 
     fn stored(path: &Path) -> Result<Option<Self>> {
         let Some(bytes) = read(path)? else { return Ok(None) };
-        let ends = read(&ends_path(path))?.map(|ends| String::from_utf8_lossy(&ends).into_owned());
-        Ok(Some(Self { bytes, ends }))
+        let meta = read(&meta_path(path))?.map(|meta| String::from_utf8_lossy(&meta).into_owned());
+        Ok(Some(Self { bytes, meta }))
     }
 
     fn difference(&self, now: &Self) -> Option<String> {
         let (Ok(stored_text), Ok(text)) = (str::from_utf8(&self.bytes), str::from_utf8(&now.bytes)) else {
             return byte_difference(&self.bytes, &now.bytes);
         };
-        text_difference(stored_text, text).or_else(|| text_difference(self.ends.as_ref()?, now.ends.as_ref()?))
+        text_difference(stored_text, text).or_else(|| text_difference(self.meta.as_ref()?, now.meta.as_ref()?))
     }
 }
 
 impl Snapshot {
     pub fn write(&self) -> io::Result<()> {
         write_whole(&self.path, &self.contents.bytes)?;
-        let path = ends_path(&self.path);
-        match &self.contents.ends {
-            Some(ends) => write_whole(&path, ends.as_bytes()),
+        let path = meta_path(&self.path);
+        match &self.contents.meta {
+            Some(meta) => write_whole(&path, meta.as_bytes()),
             None if path.exists() => std::fs::remove_file(path),
             None => Ok(()),
         }
@@ -147,7 +149,7 @@ pub(crate) fn check(host: &Host, name: &str, contents: Contents) -> Result<()> {
     let stored = Contents::stored(&path)?;
     if let Some(trial) = host.trial.as_ref().filter(|trial| trial.updates) {
         let is_changed = stored.is_none_or(|stored| {
-            stored.ends.is_some() != contents.ends.is_some() || stored.difference(&contents).is_some()
+            stored.meta.is_some() != contents.meta.is_some() || stored.difference(&contents).is_some()
         });
         trial.snapshots.borrow_mut().push(Snapshot { path, contents, is_changed });
         return Ok(());
