@@ -87,4 +87,25 @@ int main(void) {
   DIR *folder = opendir("many");
   for (struct dirent *entry; (entry = readdir(folder));) unlinkat(dirfd(folder), entry->d_name, 0);
   TRY(rmdir("many"));
+
+  // Descriptors and the working directory follow a folder that is renamed.
+  TRY(mkdir("p", 0755) | mkdir("p/in", 0755) | mkdir("pp", 0755));
+  make("p/x", "in p");
+  make("p/in/x", "in p/in");
+  make("pp/x", "in pp");
+  int outer = open("p", O_DIRECTORY), inner = openat(outer, "in", O_DIRECTORY), beside = open("p/../pp", O_DIRECTORY);
+  TRY(chdir("p/in"));
+  TRY(rename("../../p/", "../../q"));
+  show("x");
+  TRY(mkdir("../../p", 0755));
+  TRY(rename("../../q", "../../pp"));
+  TRY(openat(inner, "x", O_RDONLY));
+  TRY(openat(beside, "x", O_RDONLY));
+  TRY(RENAME("../../q", "../../pp", RENAME_EXCHANGE));
+  TRY(unlinkat(outer, "x", 0));
+  TRY(renameat(beside, "x", inner, "y"));
+  show("../../pp/in/y");
+  int names = 0;
+  for (folder = fdopendir(inner); readdir(folder);) names++;
+  printf("  has %d names\n", names);
 }

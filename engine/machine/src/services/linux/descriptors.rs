@@ -70,6 +70,14 @@ impl Descriptors {
         self.files.get_mut(self.numbers.get(&fd)?)
     }
 
+    /// The paths of the open files and folders that are the host's.
+    pub(super) fn paths(&mut self) -> impl Iterator<Item = &mut Vec<u8>> {
+        self.files.values_mut().filter_map(|file| match &mut file.kind {
+            Kind::Host { path, .. } => Some(path),
+            _ => None,
+        })
+    }
+
     /// Makes `to`, which is free, a duplicate.
     pub(super) fn duplicate(&mut self, fd: u64, to: Option<u64>) -> i64 {
         match (self.numbers.get(&fd).copied(), to) {

@@ -7,6 +7,7 @@ mod files;
 mod mapping;
 mod paths;
 mod processors;
+mod renaming;
 mod shared_files;
 mod start;
 mod threads;

@@ -91,7 +91,8 @@ impl Machine {
                     RENAME_EXCHANGE => Renaming::Exchange,
                     _ => return Ok(Some(-EINVAL)),
                 };
-                FileRequest::Rename { from: or_fail!(self.path(a, b)), to: or_fail!(self.path(c, d)), how }
+                let (from, to) = (or_fail!(self.path(a, b)), or_fail!(self.path(c, d)));
+                return self.rename(id, from, to, how).map(Some);
             }
             readlinkat => return self.read_link(id, a, b, c, d as i32),
             openat => {
