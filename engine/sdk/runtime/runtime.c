@@ -142,13 +142,6 @@ extern void *stdout;
 void setbuf(void *stream, char *buffer);
 RUNTIME __attribute__((constructor(101))) void __ks_unbuffer(void) { setbuf(stdout, NULL); }
 
-// How far below the thread pointer the library's record of a thread starts, for the debugger.
-unsigned __ks_thread_record;
-void *__ks_self(void) __asm__("pthread_self");
-RUNTIME __attribute__((constructor(101))) void __ks_measure(void) {
-  __ks_thread_record = (char *)__builtin_thread_pointer() - (char *)__ks_self();
-}
-
 RUNTIME int main(void) { return 0; }
 #endif
 

@@ -25,8 +25,6 @@ pub use layout::gaps;
 pub const RUNTIME_SECTION: &str = ".ks_runtime";
 /// The runtime's function that runs a program's constructors.
 pub const CONSTRUCT: &str = "__ks_construct";
-/// Its variable that says how far below the thread pointer the C library's record of a thread starts.
-pub const THREAD_RECORD: &str = "__ks_thread_record";
 /// The header's file name.
 pub const HEADER: &str = "kscript.h";
 /// The header itself.
