@@ -263,13 +263,16 @@ fn seeds_give_different_schedules_and_restarting_gives_the_same() {
     assert_eq!(outputs.collect::<BTreeSet<_>>().len(), 8);
 }
 
-/// A seed means the same schedule on every host and in every release.
+/// A seed means the same schedule on every host and in every release. The ELF is the first release's, and is never rebuilt.
 #[test]
 fn schedules_stay_as_they_are() {
     let run = |seed| {
         format!(
             "seed {seed}\n{}",
-            String::from_utf8(finish(&mut launched(KERNELS[0], device(seed, Translate::Hot))).1).unwrap()
+            String::from_utf8(
+                finish(&mut launched("tests/verdicts/inputs/released/mix.elf", device(seed, Translate::Hot))).1
+            )
+            .unwrap()
         )
     };
     insta::assert_snapshot!((0..3).map(run).collect::<String>());

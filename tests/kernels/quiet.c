@@ -218,7 +218,7 @@ KERNEL(each_core_has_its_own_local_memory) {
 
 //: cores=3
 KERNEL(spare_cores_are_parked) {
-  if (ks_core_id() == 1) __asm__ volatile("1: wfi; j 1b");
+  while (ks_core_id() == 1) __asm__ volatile("1: j 1b");
   while (ks_core_id() == 2) __asm__ volatile("1: wfi; j 1b");
   dawdle(20000);
   fill(z, n, 0);

@@ -110,7 +110,7 @@ impl Spins {
         }
     }
 
-    /// Cores of firmware that are only parked, with nothing to wait for, are no deadlock unless another waits.
+    /// Cores that are only parked, with nothing to wait for, are no deadlock unless another waits.
     pub fn is_deadlock(&mut self, machine: &Machine) -> bool {
         if !self.trails.get(&machine.current_core()).is_some_and(|trail| trail.has_returned) {
             return false;
@@ -124,7 +124,8 @@ impl Spins {
         self.polled = self.trails.iter().filter_map(|(core, trail)| Some((*core, trail.polled?))).collect();
         let waits = !self.polled.is_empty() || machine.launched().any(|core| machine.status(core).is_waiting());
         self.give_up(machine.time());
-        (waits || !machine.may_park()) && !machine.has_something_due()
+        let hangs = machine.launched().any(|core| machine.status(core) == Status::Ready && !machine.may_park(core));
+        (waits || hangs) && !machine.has_something_due()
     }
 }
 

@@ -81,6 +81,7 @@ impl Debugger {
             self.answer_hook(&call, Default::default())?;
         }
         launch.library = self.program.library;
+        launch.parking_places = self.parking_places(entry);
         let stop = self.begin(Some(function), launch, signature.clone(), returns_by_reference)?;
         self.share_library()?;
         for core in self.machine("a launch")?.launched() {

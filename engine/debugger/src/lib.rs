@@ -6,6 +6,7 @@
 mod breakpoints;
 mod buffers;
 mod checks;
+mod code_flow;
 mod compare;
 mod context;
 mod convention;
@@ -29,6 +30,7 @@ mod library_threads;
 mod load;
 mod motion;
 mod output;
+mod parking;
 mod places;
 mod pointers;
 pub mod profile;

@@ -16,6 +16,7 @@ use crate::Debugger;
 
 const RUNTIME: &str = "kscript's runtime";
 const C_LIBRARY: &str = "the C library";
+const SUPPORT_LIBRARY: &str = "the compiler's support library";
 /// A C library for firmware has one of these. Firmware may define them too.
 const FIRMWARE_ANCHORS: &str = "__libc_init_array _malloc_r __malloc_sbrk_aligned";
 /// In how many units a folder must define standard functions to be a C library's.
@@ -52,7 +53,7 @@ const FAMILIES: [Family; 4] = [
     },
     Family { name: "the atomics library", anchors: "", reserved: "__atomic_", shared: "libat_ atomic_" },
     Family {
-        name: "the compiler's support library",
+        name: SUPPORT_LIBRARY,
         anchors: "",
         reserved: "_Unwind_ __sync_ __register_frame __deregister_frame __frame_state_for __gcc_personality __riscv_save_ \
             __riscv_restore_",
@@ -234,7 +235,10 @@ impl Libraries {
                 known.is_none() && clues.unit_at(code.start).is_some_and(|unit| Some(&unit.folder) == main_folder);
             let may_be_part =
                 globals.clone().all(|name| name.starts_with("__")) || family(|family| family.shared).is_some();
-            match family(|family| family.reserved).map(|family| family.name).or(known) {
+            // The linker makes the helpers for arithmetic local.
+            let is_helper = |name: &str| name.starts_with("__") && Role::of_arithmetic(name).is_some();
+            let helper = aliases.iter().any(|it| is_helper(it.linker_name())).then_some(SUPPORT_LIBRARY);
+            match family(|family| family.reserved).map(|family| family.name).or(known).or(helper) {
                 _ if is_with_main => self.add_run(std::mem::take(&mut run)),
                 Some(name) => run.push((code, name)),
                 None if may_be_part => {}

@@ -83,6 +83,8 @@ pub struct Launch {
     pub library: Option<(u64, u64)>,
     /// Set when only a program's start-up code is to run. Its threads then leave this many cores to later launches.
     pub kept_cores: u32,
+    /// The jumps to themselves at which the function parks its spare cores.
+    pub parking_places: Vec<u64>,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -194,7 +196,8 @@ impl Machine {
         self.state.dma = Engines::new(self.state.cores.len());
         self.state.sync = Synchronisation::default();
         self.state.exit_code = None;
-        self.state.may_park = self.kind == Kind::Bare && launch.command_line.is_some();
+        let is_firmware = self.kind == Kind::Bare && launch.command_line.is_some();
+        self.state.parking_places = (!is_firmware).then(|| launch.parking_places[..].into());
         self.state.launched = launch.cores.start..launch.cores.end.max(lasting.end).max(launch.kept_cores);
         self.state.ending = Ending::new(launch);
         self.state.scheduler.start(CoreId(launch.cores.start), launch.cores.len() as u32);

@@ -141,9 +141,9 @@ impl Machine {
         self.state.ending.is_over() || self.launched().all(|core| self.status(core) == Status::Done)
     }
 
-    /// Whether a core may rest in an empty loop, as in firmware. A launched function, a `main` and a thread must end.
-    pub fn may_park(&self) -> bool {
-        self.state.may_park
+    /// Whether the core may rest in an empty loop where it is now. Anywhere else, such a loop is a hang.
+    pub fn may_park(&self, core: CoreId) -> bool {
+        self.state.parking_places.as_ref().is_none_or(|places| places.contains(&self.state.cores[core.index()].pc))
     }
 
     pub fn hook_count(&self) -> usize {

@@ -291,11 +291,11 @@ impl Machine {
                 self.serve_tohost();
             }
         }
-        // Once one core of firmware has ended, one that is found parked in a spin at the end of its turn is over too.
+        // Once one core has ended, one that is found parked in a spin at the end of its turn is over too.
         let current = &self.state.cores[self.state.scheduler.current.index()];
-        if self.state.may_park
-            && self.state.scheduler.slice == 0
+        if self.state.scheduler.slice == 0
             && self.blocks.may_jump_to_itself(current.pc)
+            && self.may_park(current.id)
             && self.jumps_to(current.id, current.pc, current.pc)
             && self.launched().any(|core| self.status(core) == Status::Done)
         {

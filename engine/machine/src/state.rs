@@ -16,8 +16,8 @@ pub(crate) struct State {
     pub sync: Synchronisation,
     /// The cores of the current launch, with its threads.
     pub launched: std::ops::Range<u32>,
-    /// Whether they run a whole bare-metal program, which has nothing to return to and so parks its spare cores in a spin.
-    pub may_park: bool,
+    /// Where a core may rest in a spin. It is `None` for a whole bare-metal program, whose cores may do so anywhere.
+    pub parking_places: Option<std::sync::Arc<[u64]>>,
     pub ending: Ending,
     /// The only core that may hold a load reservation.
     pub last_to_run: CoreId,
@@ -37,7 +37,7 @@ impl State {
             dma: Engines::new(cores.len()),
             sync: Synchronisation::default(),
             launched: 0..0,
-            may_park: false,
+            parking_places: None,
             ending: Ending::default(),
             last_to_run: CoreId(0),
             exit_code: None,

@@ -1,4 +1,4 @@
-//! A core that jumps to itself has not finished, unless it is a spare core of firmware.
+//! A core that jumps to itself has not finished, unless it is a spare core that was parked on purpose.
 
 use crate::project::Project;
 
@@ -53,4 +53,30 @@ fn firmware_may_park_a_spare_core_in_a_spin() {
     project.write("board.s", source);
     let ran = project.kscript("run board.s --cores 3 --checks");
     assert_eq!((ran.code, &*ran.stderr), (0, ""));
+}
+
+#[test]
+#[ignore = "needs clang-19 and lld-19"]
+fn only_its_id_may_send_a_launched_core_to_park() {
+    let project = Project::with(&[]);
+    project.write("launch.lua", "dbg:launch('kernel', { 3 })");
+    let run = |body: &str| {
+        project.write("k.c", format!("#include <kscript.h>\nint cells[4];\nKS_KERNEL void kernel(int n) {{ {body} }}"));
+        project.kscript("check k.c --cores 3 --setup launch.lua")
+    };
+    for parks in [
+        "if (ks_core_id() > 0) for (;;) {} cells[0] = n;",
+        "cells[ks_core_id()] = n; if (ks_core_id() == ks_core_count() - 1) for (;;) {}",
+    ] {
+        assert_eq!(run(parks).code, 0, "{parks}");
+    }
+    for hangs in [
+        "if (ks_core_id() == 1) for (;;) if (cells[0]) break;",
+        "if (ks_core_id() == 1 && n == 3) for (;;) {}",
+        "int done = 0; if (ks_core_id() == 1) { __asm__ volatile(\"\" : : \"r\"(&done) : \"memory\"); for (;;) if (done) break; }",
+        "for (;;) {}",
+    ] {
+        let ran = run(hangs);
+        assert!(ran.stdout.contains("error[deadlock]") && ran.stdout.contains("2 runs, 2 failed"), "{hangs}: {ran:?}");
+    }
 }

@@ -8,13 +8,13 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use kscript_analysis::{Side, Style};
-use kscript_machine::isa::{self, Decoded, Flow};
-use kscript_machine::{Access, Address, CoreId};
+use kscript_machine::Access;
+use kscript_machine::isa::{Decoded, Flow};
 use kscript_symbols::{Sharing, Symbols, scopes};
 use rustc_hash::FxHashMap;
 
-use super::code_flow::Function;
 use super::sighting::Sighting;
+use crate::code_flow::Function;
 use crate::target::Target;
 
 /// How many bytes of code may lie between an atomic access and its fence, where both come from one place in the source.
@@ -128,19 +128,10 @@ impl<'a> Evidence<'a> {
         self.listed.get(self.listed.partition_point(|code| code.end <= pc)).is_some_and(|code| code.contains(&pc))
     }
 
-    fn decode(&mut self, pc: u64) -> Option<Decoded> {
-        let mut bytes = [0; 4];
-        self.target.read(CoreId(0), Address(pc), &mut bytes[..2]).ok()?;
-        let length = isa::length(u16::from_le_bytes([bytes[0], bytes[1]]));
-        self.target.read(CoreId(0), Address(pc), &mut bytes[..length.into()]).ok()?;
-        isa::decode(self.target.xlen(), u32::from_le_bytes(bytes))
-    }
-
     fn function(&mut self, pc: u64) -> Option<Rc<Function>> {
         let symbol = self.symbols.symbol_at(pc).filter(|symbol| symbol.is_code && symbol.size > 0)?;
         if !self.functions.contains_key(&symbol.address) {
-            let function =
-                Function::read(symbol.address..symbol.address.saturating_add(symbol.size), |pc| self.decode(pc));
+            let function = Function::read(self.target, symbol.address..symbol.address.saturating_add(symbol.size));
             self.functions.insert(symbol.address, function.into());
         }
         self.functions.get(&symbol.address).cloned()

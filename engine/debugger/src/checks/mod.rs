@@ -1,7 +1,6 @@
 //! Runs the checks on the simulator, and keeps their findings.
 
 mod allow;
-mod code_flow;
 mod finding;
 mod identity;
 mod intent;

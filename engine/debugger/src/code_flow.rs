@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use kscript_machine::isa::{Decoded, Flow, Immediate, Link, Operand};
+use kscript_machine::isa::{self, Decoded, Flow, Immediate, Link, Operand};
+use kscript_machine::{Address, CoreId};
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::target::Target;
 
 /// A larger function is not followed, so nothing is known of its loads.
 const MAX_INSTRUCTIONS: usize = 1 << 16;
@@ -18,7 +21,8 @@ const FRAME_BASES: [u8; 2] = [2, 8];
 type Addresses = FxHashSet<u64>;
 
 /// The instructions that can be reached from a function's entry. A call is taken to return.
-pub(super) struct Function {
+pub(crate) struct Function {
+    entry: u64,
     instructions: FxHashMap<u64, Decoded>,
     /// The instructions of each loop, with its head. A loop with two ways back to its head counts as two.
     loops: Vec<(u64, Addresses)>,
@@ -32,9 +36,17 @@ struct Taint {
 }
 
 /// What depends on a value before each instruction that comes after it.
-pub(super) struct Dependents<'a> {
+pub(crate) struct Dependents<'a> {
     function: &'a Function,
     before: FxHashMap<u64, Taint>,
+}
+
+fn decode(target: &mut dyn Target, pc: u64) -> Option<Decoded> {
+    let mut bytes = [0; 4];
+    target.read(CoreId(0), Address(pc), &mut bytes[..2]).ok()?;
+    let length = isa::length(u16::from_le_bytes([bytes[0], bytes[1]]));
+    target.read(CoreId(0), Address(pc), &mut bytes[..length.into()]).ok()?;
+    isa::decode(target.xlen(), u32::from_le_bytes(bytes))
 }
 
 fn successors(pc: u64, instruction: &Decoded) -> impl Iterator<Item = u64> + use<> {
@@ -64,7 +76,7 @@ fn reach<I: IntoIterator<Item = u64>>(
 }
 
 impl Function {
-    pub fn read(code: Range<u64>, mut decode: impl FnMut(u64) -> Option<Decoded>) -> Self {
+    pub fn read(target: &mut dyn Target, code: Range<u64>) -> Self {
         let (mut instructions, mut back_edges) = (FxHashMap::default(), Vec::new());
         let mut predecessors = FxHashMap::<u64, Vec<u64>>::default();
         // A walk in depth. An edge to an instruction that is still on its path closes a loop.
@@ -82,7 +94,7 @@ impl Function {
             } else if code.contains(&pc)
                 && !instructions.contains_key(&pc)
                 && instructions.len() < MAX_INSTRUCTIONS
-                && let Some(instruction) = decode(pc)
+                && let Some(instruction) = decode(target, pc)
             {
                 instructions.insert(pc, instruction);
                 on_path.insert(pc);
@@ -93,7 +105,7 @@ impl Function {
             let earlier = |pc| predecessors.get(&pc).filter(|_| pc != head).into_iter().flatten().copied();
             (head, reach([tail, head], earlier))
         };
-        Self { instructions, loops: back_edges.into_iter().map(body).collect() }
+        Self { entry: code.start, instructions, loops: back_edges.into_iter().map(body).collect() }
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = (u64, &Decoded)> {
@@ -116,7 +128,7 @@ impl Function {
 
     /// What is computed from the result of the load or the call at `source`.
     pub fn dependents(&self, source: u64) -> Dependents<'_> {
-        self.spread(source, &Addresses::default())
+        self.spread(source, Taint::default(), |pc, _| pc == source)
     }
 
     /// Whether that result decides when a loop that holds `source` ends.
@@ -125,8 +137,11 @@ impl Function {
             // What runs on only one side of a branch on the value depends on it too, as the result of `a && b` does.
             let mut decided = Addresses::default();
             loop {
-                let branches: Vec<_> =
-                    self.spread(source, &decided).branches().filter(|pc| body.contains(pc)).collect();
+                let branches: Vec<_> = self
+                    .spread(source, Taint::default(), |pc, _| pc == source || decided.contains(&pc))
+                    .branches()
+                    .filter(|pc| body.contains(pc))
+                    .collect();
                 if branches.iter().any(|&pc| self.successors(pc).any(|next| !body.contains(&next))) {
                     return true;
                 }
@@ -144,12 +159,57 @@ impl Function {
         })
     }
 
-    /// The results of the instructions in `decided` depend on the value whatever their operands are.
-    fn spread(&self, source: u64, decided: &Addresses) -> Dependents<'_> {
-        let (mut before, mut due) = (FxHashMap::from_iter([(source, Taint::default())]), vec![source]);
+    /// The slots of its frame that only its own stores can change. There are none if it takes the address of any.
+    fn temporaries(&self) -> FxHashSet<(u8, i32)> {
+        let [sp, fp] = FRAME_BASES;
+        let all = || self.instructions.values();
+        let has_frame_pointer = all().any(|it| it.row.name == "addi" && (it.rd, it.rs1) == (fp, sp));
+        let is_base = |register: u8| register == sp || register == fp && has_frame_pointer;
+        let takes_address = |it: &Decoded| {
+            let reads_base = is_base(it.rs1) || it.row.form.rs2 == Operand::X && is_base(it.rs2);
+            it.row.flow == Flow::Arithmetic && reads_base && !is_base(it.rd)
+        };
+        let stores = all().filter(|it| it.row.flow == Flow::Store && is_base(it.rs1)).map(|it| (it.rs1, it.immediate));
+        if all().any(takes_address) { FxHashSet::default() } else { stores.collect() }
+    }
+
+    /// The instructions that jump to themselves, where branches decide whether control gets there, and none of those
+    /// branches depends on an argument, a call or memory other than its temporaries.
+    pub fn spins_that_no_data_decides(&self) -> Vec<u64> {
+        let temporaries = self.temporaries();
+        let is_data = |_, it: &Decoded| match it.row.flow {
+            Flow::Load => !temporaries.contains(&(it.rs1, it.immediate)),
+            flow => {
+                flow == Flow::Atomic
+                    || it.linkage().calls.is_some()
+                    || it.row.is_vector()
+                    || it.row.form.rs1 == Operand::F
+            }
+        };
+        let arguments = Taint { registers: ARGUMENTS, ..Taint::default() };
+        let on_data: Addresses = self.spread(self.entry, arguments, is_data).branches().collect();
+        let mut predecessors = FxHashMap::<u64, Vec<u64>>::default();
+        for (pc, _) in self.instructions() {
+            self.successors(pc).for_each(|next| predecessors.entry(next).or_default().push(pc));
+        }
+        let is_deliberate = |&spin: &u64| {
+            let before = reach([spin], |pc| predecessors.get(&pc).into_iter().flatten().copied());
+            let mut deciding =
+                before.iter().filter(|&&pc| self.successors(pc).any(|next| !before.contains(&next))).peekable();
+            deciding.peek().is_some() && deciding.all(|pc| !on_data.contains(pc))
+        };
+        let spins = self.instructions().map(|(pc, _)| pc).filter(|&pc| self.successors(pc).eq([pc]));
+        let mut spins: Vec<_> = spins.filter(is_deliberate).collect();
+        spins.sort_unstable();
+        spins
+    }
+
+    /// Follows what is tainted at `start` onwards. The result of an instruction that `is_source` is tainted too.
+    fn spread(&self, start: u64, taint: Taint, is_source: impl Fn(u64, &Decoded) -> bool) -> Dependents<'_> {
+        let (mut before, mut due) = (FxHashMap::from_iter([(start, taint)]), vec![start]);
         while let Some(pc) = due.pop() {
             let Some(instruction) = self.instructions.get(&pc) else { continue };
-            let after = before[&pc].after(instruction, pc == source || decided.contains(&pc));
+            let after = before[&pc].after(instruction, is_source(pc, instruction));
             for next in successors(pc, instruction) {
                 let known = before.get(&next);
                 let mut merged = known.cloned().unwrap_or_default();
@@ -188,6 +248,7 @@ impl Taint {
                 set(A0, is_source || self.registers & ARGUMENTS != 0);
                 after.registers &= !CALLER_SAVED | 1 << A0;
             }
+            (Flow::System, _) if row.name == "ecall" => set(A0, is_source),
             _ if row.form.rd == Operand::X => {
                 // The address of a slot stands for its value, which a load through that address then takes on.
                 let is_reloaded = (row.flow == Flow::Load || row.name == "addi")
