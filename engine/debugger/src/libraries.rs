@@ -129,11 +129,15 @@ impl<'a> Clues<'a> {
 impl Libraries {
     pub fn find(symbols: &Symbols) -> Self {
         let (mut found, clues) = (Self(RangeMap::new()), Clues::new(symbols));
-        match clues.functions.iter().find(|function| is_start(function)) {
-            Some(start) => found.add_c_library_by_order(&clues, start.address),
+        let start = clues.functions.iter().find(|function| is_start(function)).map(|start| start.address);
+        match start {
+            Some(start) => found.add_c_library_by_order(&clues, start),
             None => found.add_c_library_by_folder(&clues),
         }
         found.add_families(&clues);
+        if let Some(start) = start {
+            found.remove_later_objects(&clues, start);
+        }
         for (name, code) in symbols.code_sections() {
             match name {
                 RUNTIME_SECTION => found.add(code, RUNTIME),
@@ -199,6 +203,17 @@ impl Libraries {
         let sources: PathBuf = start_unit.path.components().take(depth).collect();
         if sources.parent().is_some() && !main_unit.path.starts_with(&sources) {
             self.add_units(clues.units.iter().filter(|unit| unit.path.starts_with(&sources)));
+        }
+    }
+
+    /// An object of the user's may follow an explicit `-lc`. It still names its source, where a distribution's do not.
+    fn remove_later_objects(&mut self, clues: &Clues, start: u64) {
+        let names_source = |pc| clues.symbols.names_its_source(pc);
+        if names_source(start) == Some(false) {
+            let later = clues.functions.iter().filter(|function| function.address > start);
+            let users =
+                later.filter(|it| names_source(it.address) == Some(true) && clues.unit_at(it.address).is_none());
+            users.for_each(|function| self.0.remove(code_of(function)));
         }
     }
 

@@ -116,3 +116,19 @@ pub(crate) fn symbols(file: &object::File) -> Vec<Symbol> {
     });
     symbols
 }
+
+/// Where each linked object's code starts, sorted, and whether the object names its source file. The linker gives the
+/// object's own name for one that does not, such as a member of a distribution's C library.
+pub(crate) fn object_starts(file: &object::File) -> Vec<(u64, bool)> {
+    let (mut starts, mut names_source) = (Vec::new(), false);
+    for symbol in file.symbols() {
+        match symbol.name().unwrap_or_default() {
+            name if symbol.kind() == SymbolKind::File => names_source = !name.is_empty() && !name.ends_with(".o"),
+            // The assembler puts this mapping symbol at the start of each run of instructions.
+            name if name.starts_with("$x") => starts.push((symbol.address(), names_source)),
+            _ => {}
+        }
+    }
+    starts.sort_unstable();
+    starts
+}

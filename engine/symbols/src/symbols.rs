@@ -62,6 +62,7 @@ pub struct Symbols {
     unit_ranges: Vec<(Range<u64>, usize)>,
     sections: Vec<Section>,
     pub(crate) table: Vec<Symbol>,
+    object_starts: Vec<(u64, bool)>,
     pub(crate) unwinder: Unwinder,
     pub(crate) types: RefCell<FxHashMap<Die, Rc<Type>>>,
     pub(crate) names: RefCell<FxHashMap<Die, Rc<str>>>,
@@ -93,6 +94,7 @@ impl Symbols {
             unit_ranges: Vec::new(),
             sections: elf::sections(&file),
             table: elf::symbols(&file),
+            object_starts: elf::object_starts(&file),
             unwinder: Unwinder::new(
                 section(".debug_frame")?,
                 section(".eh_frame")?,
@@ -174,6 +176,13 @@ impl Symbols {
     /// The code that has debug information, in order.
     pub fn described_code(&self) -> impl Iterator<Item = Range<u64>> {
         self.unit_ranges.iter().map(|(code, _)| code.clone())
+    }
+
+    /// Whether the object that this code was linked from names its source file, if the symbols say.
+    pub fn names_its_source(&self, pc: u64) -> Option<bool> {
+        self.object_starts[..self.object_starts.partition_point(|&(start, _)| start <= pc)]
+            .last()
+            .map(|&(_, names)| names)
     }
 
     /// Those that have code in the program.

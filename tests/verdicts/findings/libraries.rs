@@ -35,8 +35,10 @@ fn code_with_no_debug_information_or_an_odd_name_is_checked() {
     project.write("count.c", COUNT);
     for (name, main_flags) in [("bump", "-g"), ("__bump", "-g0"), ("gomp_bump", "-g0")] {
         project.tool(&format!("{GCC} -c -DBUMP={name} count.c"));
-        project.tool(&format!("{GCC} {main_flags} -DBUMP={name} main.c count.o -o a.elf"));
-        only(&check(&project, "a.elf"), "race");
+        for objects in ["count.o", "-lc count.o"] {
+            project.tool(&format!("{GCC} {main_flags} -DBUMP={name} main.c {objects} -o a.elf"));
+            only(&check(&project, "a.elf"), "race");
+        }
     }
 }
 
