@@ -136,9 +136,11 @@ impl Checker {
         let OpenScan { scan, arguments, examined } = self.thread.calls.scans.0.get_mut(innermost)?;
         let (word, decides) = (span(view.address(), view.op.row.form.bytes.into()), !matches!(scan, Scan::Copy { .. }));
         let examined = examined.get_or_insert_with(|| scan.examined(view, *arguments));
-        // glibc's `strspn` reads the rest of the last word too, but a byte at a time.
+        // glibc's `strspn` reads the rest of the last word too, but a byte at a time. Zig's `strncmp` reads one more byte.
         let is_near = |bytes: &Range<u64>| {
-            !bytes.is_empty() && bytes.start / 8 <= (word.end - 1) / 8 && word.start / 8 <= (bytes.end - 1) / 8
+            !bytes.is_empty()
+                && bytes.start / 8 <= (word.end - 1) / 8
+                && (word.start / 8 <= (bytes.end - 1) / 8 || word.start == bytes.end)
         };
         if !examined.iter().any(is_near) {
             return None;

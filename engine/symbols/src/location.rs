@@ -78,6 +78,17 @@ impl Symbols {
         self.compile_location(variable.unit, expression, Some(pc))
     }
 
+    /// How far above the caller's stack pointer a parameter lies, if its location at the function's entry says so. That
+    /// holds for GCC, whose frame base is that pointer.
+    pub(crate) fn offset_in_callers_frame(&self, parameter: Die, entry: u64) -> Option<u64> {
+        let location = self.entry(parameter).ok()?.attr_value(gimli::DW_AT_location)?;
+        let expression = self.expression_at(parameter.unit, location, entry).ok()??;
+        match expression.operations(self.unit(parameter.unit).encoding()).next().ok()?? {
+            Operation::FrameOffset { offset } => offset.try_into().ok(),
+            _ => None,
+        }
+    }
+
     fn uses_stack(&self, unit: usize, expression: &Dwarf) -> bool {
         let mut operations = expression.clone().operations(self.unit(unit).encoding());
         std::iter::from_fn(|| operations.next().ok()?).any(|operation| match operation {

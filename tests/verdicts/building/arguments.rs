@@ -137,3 +137,21 @@ fn a_launch_that_would_misplace_an_argument_is_refused() {
         assert!(ran.code == 1 && ran.stderr.contains(words), "{ran:?}");
     }
 }
+
+#[test]
+#[ignore = "needs clang-19, lld-19 and g++-riscv64-linux-gnu"]
+fn an_over_aligned_struct_finds_its_place_on_the_stack_though_gcc_records_no_alignment() {
+    let project = Project::with(&[]);
+    project.write(
+        "aligned.c",
+        "struct __attribute__((aligned(16))) pair { long tens, ones; };
+        long late(long a, long b, long c, long d, long e, long f, long g, long h, long i, struct pair p, long last) {
+          return 100 * last + 10 * p.tens + p.ones;
+        }",
+    );
+    for level in ["-O0", "-O2"] {
+        project.tool(&format!("riscv64-linux-gnu-gcc -g -fno-pic {level} -c aligned.c"));
+        cc(&project, "aligned.o -nostdlib");
+        assert_calls(&project, level, r#"try("late", 321, 0, 0, 0, 0, 0, 0, 0, 0, 0, { 2, 1 }, 3)"#);
+    }
+}

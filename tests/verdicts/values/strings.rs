@@ -55,3 +55,18 @@ fn the_bytes_of_a_word_before_a_buffer_count_only_if_they_are_used() {
     let [finding] = &found[..] else { panic!("{found:#?}") };
     assert_eq!(finding["kind"], "out-of-bounds");
 }
+
+#[test]
+#[ignore = "needs zig"]
+fn a_comparison_may_end_with_its_block_but_not_pass_it() {
+    let project = Project::with(&[]);
+    project.write(
+        "tag.c",
+        r#"#include <stdlib.h>
+        #include <string.h>
+        int main(int count, char **words) { return strncmp(memcpy(malloc(8), "RIFFWAVE", 8), "RIFFWAVE", 7 + count) > 255; }"#,
+    );
+    project.tool("zig cc -target riscv64-linux-musl -g -O1 -fno-builtin tag.c -o tag.elf");
+    assert_eq!(project.kscript("check tag.elf").code, 0);
+    assert!(project.kscript("check tag.elf -- further").stdout.contains("error[out-of-bounds]"));
+}

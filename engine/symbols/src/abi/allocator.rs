@@ -41,6 +41,13 @@ impl<'a> Allocator<'a> {
         })
     }
 
+    /// Leaves a gap on the stack if that puts the next value at this offset, which shows that it is over-aligned.
+    pub fn align_to(&mut self, offset: u64) {
+        if self.integers == ARGUMENT_REGISTERS && self.stack.next_multiple_of(2 * self.symbols.address_size) == offset {
+            self.stack = offset;
+        }
+    }
+
     fn integer(&mut self, offset: u64, size: u64) -> Part {
         let slot = if self.integers < ARGUMENT_REGISTERS {
             self.integers += 1;

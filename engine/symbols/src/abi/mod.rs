@@ -87,10 +87,19 @@ impl Symbols {
         if !signature.asks_for_vector_convention && has_vector(&choices[0].0) {
             choices.retain(|(ways, _)| has_vector(ways));
         }
+        // GCC 12 records no alignment for a struct that is declared with one, but it does record where each parameter is.
+        let function = self.function_at(signature.entry).filter(|_| producer.starts_with("GNU"));
+        let parameters = function.into_iter().flat_map(|function| self.parameters(function));
+        let offsets: Vec<_> = parameters.map(|it| self.offset_in_callers_frame(it.die, signature.entry)).collect();
         let layout = |(ways, is_usual): &(Vec<Way>, bool)| {
             let result = Allocator::new(self, &producer, vlenb, 0).pass(&signature.result, ways[types.len() - 1])?;
             let mut allocator = Allocator::new(self, &producer, vlenb, result.by_reference.into());
-            let arguments = signature.parameters.iter().zip(ways).map(|((_, ty), way)| allocator.pass(ty, *way));
+            let arguments = signature.parameters.iter().zip(ways).enumerate().map(|(index, ((_, ty), way))| {
+                if let Some(&Some(offset)) = offsets.get(index) {
+                    allocator.align_to(offset);
+                }
+                allocator.pass(ty, *way)
+            });
             let arguments = arguments.collect::<Result<_>>()?;
             Ok(CallLayout { arguments, result, stack_size: allocator.stack, is_usual: *is_usual })
         };
