@@ -1,5 +1,7 @@
 //! What ends a command early, and the exit code for each.
 
+use std::io;
+
 use kscript_script::Ending;
 
 #[derive(Debug, thiserror::Error)]
@@ -17,9 +19,20 @@ pub enum Failure {
     /// The program faulted, or stopped in another way that no script was there to handle.
     #[error("{0}")]
     Guest(String),
+    /// The reader of standard output has gone, as `head` does once it has its lines. That needs no message.
+    #[error("standard output is closed")]
+    ClosedPipe,
 }
 
 impl Failure {
+    /// Describes a write to standard output that has failed.
+    pub fn lost_output(cause: &io::Error) -> Self {
+        match cause.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::Usage(format!("cannot write to standard output: {cause}")),
+        }
+    }
+
     pub fn code(&self) -> u8 {
         match self {
             Self::Script(Ending::Exit(code)) => *code,
@@ -32,7 +45,7 @@ impl Failure {
     /// For standard error.
     pub fn text(&self) -> Option<String> {
         match self {
-            Self::Script(Ending::Exit(_)) => None,
+            Self::Script(Ending::Exit(_)) | Self::ClosedPipe => None,
             Self::Script(Ending::Failed(failure)) => Some(failure.to_string()),
             _ => Some(format!("error: {self}")),
         }

@@ -62,10 +62,6 @@ fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure>
     }
 }
 
-fn lost(cause: &str) -> Failure {
-    Failure::Usage(format!("cannot write to standard output: {cause}"))
-}
-
 /// Gives the exit code.
 fn report(failure: Failure) -> u8 {
     failure.text().into_iter().for_each(|text| _ = writeln!(std::io::stderr(), "{text}"));
@@ -99,12 +95,12 @@ fn main() -> ExitCode {
         Ok(arguments) => arguments,
         Err(help) if !help.use_stderr() => match help.print() {
             Ok(()) => return ExitCode::SUCCESS,
-            Err(cause) => return report(lost(&cause.to_string())).into(),
+            Err(cause) => return report(Failure::lost_output(&cause)).into(),
         },
         Err(mistake) => mistake.exit(),
     };
     on_large_stack(move || match (execute(arguments), kscript_script::lost_output()) {
-        (_, Some(cause)) => report(lost(cause)),
+        (_, Some(cause)) => report(Failure::lost_output(cause)),
         (ended, None) => ended.unwrap_or_else(report),
     })
 }

@@ -1,11 +1,11 @@
 //! `kscript run`.
 
 use std::fmt::Write as _;
-use std::io::{Write, stderr, stdout};
+use std::io::{Write, stderr};
 use std::path::PathBuf;
 
 use kscript_debugger::{Debugger, Motion, Options, Reason, Stop, printable};
-use kscript_script::{Script, Session};
+use kscript_script::{GuestOutput, Script, Session};
 
 use crate::Failure;
 use crate::arguments::Program;
@@ -19,7 +19,7 @@ pub fn run(program: Program) -> Result<u8, Failure> {
 
 pub fn load(files: &[PathBuf], arguments: Vec<String>, options: Options) -> Result<Session, Failure> {
     let mut debugger = Debugger::load(files, Options { arguments, ..options })?;
-    debugger.pass_output(Box::new(stdout()), Box::new(stderr()));
+    debugger.pass_output(Box::new(GuestOutput), Box::new(stderr()));
     let session = Session::new(debugger);
     session.pass_warnings();
     Ok(session)

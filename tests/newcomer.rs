@@ -6,7 +6,7 @@ mod common;
 use std::fs;
 use std::process::Command;
 
-use common::{Ran, kscript, output, run};
+use common::{Ran, kscript, output, root, run};
 use tempfile::TempDir;
 
 fn demo() -> TempDir {
@@ -94,7 +94,7 @@ fn files_as_people_save_them_give_the_same_hunt() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn a_full_disk_or_a_closed_pipe_is_a_plain_error() {
+fn a_full_disk_is_a_plain_error_and_a_closed_pipe_is_quiet() {
     let folder = demo();
     let loops = [
         ("a.lua", "while true do pcall(print, 1) end"),
@@ -114,8 +114,10 @@ fn a_full_disk_or_a_closed_pipe_is_a_plain_error() {
             "{words}: {ran:?}"
         );
     }
-    for (name, _) in loops {
-        assert!(shell(&folder, &format!("$k {name} | :")).stderr.contains("Broken pipe"), "{name}");
+    let guest = format!("run {}", root().join("tests/kernels/chatty.elf").display());
+    for words in loops.map(|(name, _)| name).into_iter().chain([&*guest]) {
+        let ran = shell(&folder, &format!("{{ $k {words}; echo $? >&2; }} | :"));
+        assert_eq!(ran.stderr, "2\n", "{words}");
     }
     let ran = shell(&folder, "$k test checks.lua --junit /dev/full");
     assert!(ran.code == 2 && ran.stderr.contains("cannot write `/dev/full`"), "{ran:?}");

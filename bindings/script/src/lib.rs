@@ -34,7 +34,7 @@ pub use console::{Completion, Console, LUA_KEYWORDS, Library, Opening, is_word};
 pub use failure::Failure;
 pub use files::write_whole;
 pub use lua::{Measure, provide_hunts};
-pub use printed::{Stream, divert, keep, lost_output, print};
+pub use printed::{GuestOutput, Stream, divert, keep, lost_output, print};
 pub use reference::{function_names, reference};
 pub use script::{Ending, Script, is_script};
 pub use session::Session;

@@ -10,7 +10,7 @@ const MAX_KEPT: usize = 1 << 20;
 type Sink = Box<dyn Fn(Stream, &[u8])>;
 
 /// Why standard output has failed. It ends the scripts, and is reported once, at the end.
-static LOST: OnceLock<String> = OnceLock::new();
+static LOST: OnceLock<io::Error> = OnceLock::new();
 
 thread_local! {
     static KEPT: RefCell<Option<Vec<u8>>> = const { RefCell::new(None) };
@@ -27,7 +27,7 @@ pub(crate) fn write(stream: Stream, bytes: &[u8]) {
     KEPT.with_borrow_mut(|kept| match (kept, stream) {
         (Some(kept), _) => kept.extend(bytes.iter().take(MAX_KEPT - kept.len())),
         _ if DIVERTED.with_borrow(|sink| sink.as_ref().map(|sink| sink(stream, bytes))).is_some() => {}
-        (None, Stream::Output) => io::stdout().write_all(bytes).unwrap_or_else(|cause| lose(cause.to_string())),
+        (None, Stream::Output) => io::stdout().write_all(bytes).unwrap_or_else(lose),
         (None, Stream::Error) => _ = io::stderr().write_all(bytes),
     });
 }
@@ -37,7 +37,28 @@ pub fn print(text: &str) {
     write(Stream::Output, text.as_bytes());
 }
 
-pub(crate) fn lose(cause: String) {
+/// Standard output, for a guest's text. A failed write is noted as a script's is, so the command reports it in the same way.
+pub struct GuestOutput;
+
+impl Write for GuestOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        io::stdout().write(bytes).map_err(note_loss)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush().map_err(note_loss)
+    }
+}
+
+fn note_loss(cause: io::Error) -> io::Error {
+    let kind = cause.kind();
+    if kind != io::ErrorKind::Interrupted {
+        lose(cause);
+    }
+    kind.into()
+}
+
+pub(crate) fn lose(cause: io::Error) {
     _ = LOST.set(cause);
 }
 
@@ -47,9 +68,9 @@ pub(crate) fn is_lost() -> bool {
 }
 
 /// Why not all the output has been written, if so.
-pub fn lost_output() -> Option<&'static str> {
-    io::stdout().flush().unwrap_or_else(|cause| lose(cause.to_string()));
-    LOST.get().map(String::as_str)
+pub fn lost_output() -> Option<&'static io::Error> {
+    io::stdout().flush().unwrap_or_else(lose);
+    LOST.get()
 }
 
 pub(crate) fn is_kept() -> bool {

@@ -184,8 +184,8 @@ impl Adapter {
             })?;
             lua.load(include_str!("kept.lua")).set_name("=kscript").call::<()>(keep)?;
         } else {
-            let lose = lua.create_function(|_, cause: String| {
-                printed::lose(cause);
+            let lose = lua.create_function(|_, code: i32| {
+                printed::lose(std::io::Error::from_raw_os_error(code));
                 Ok(())
             })?;
             let flush: mlua::Function = lua.load(include_str!("unkept.lua")).set_name("=kscript").call(lose)?;

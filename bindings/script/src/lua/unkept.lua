@@ -1,6 +1,6 @@
 -- Lua's own writes say nothing of a closed pipe or a full disk, and a script that prints in a loop would never end.
 
----@type fun(cause: string)
+---@type fun(error_number: integer)
 local lose = ...
 
 local globals, stdout, exit, os_exit, output, is_file = _G, io.stdout, ks.exit, os.exit, io.output, io.type
@@ -12,7 +12,8 @@ local write, flush = file.write, file.flush
 local function checked(stream, has_returned, result, ...)
   if not has_returned then error(result, 2) end
   if result or stream ~= stdout then return result, ... end
-  lose((...))
+  local _, error_number = ...
+  lose(error_number)
   exit(2)
 end
 
@@ -35,7 +36,7 @@ end
 
 -- For the script's end.
 return function()
-  local ok, cause = true, nil
-  if is_file(stdout) == "file" then ok, cause = flush(stdout) end
-  if not ok then lose(cause) end
+  if is_file(stdout) ~= "file" then return end
+  local ok, _, error_number = flush(stdout)
+  if not ok then lose(error_number) end
 end

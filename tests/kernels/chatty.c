@@ -1,0 +1,7 @@
+// Prints until its output is closed.
+// build: chatty.elf -nostdlib
+#include <kscript.h>
+
+int main(void) {
+  for (;;) printf("more\n");
+}
