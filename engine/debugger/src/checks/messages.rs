@@ -103,7 +103,7 @@ impl Debugger {
             Problem::FreedAgain => (format!("a block{born} is freed again: free it once"), "the first free"),
             Problem::Misaligned { access, address, size } => (
                 format!(
-                    "a vector {access} of {}-bit elements at {subject} is {} off their alignment: align the address to {size} bytes, or use 8-bit elements",
+                    "a vector {access} of {}-bit elements starts at {subject}, which is {} past an aligned address: align the address to {size} bytes, or use 8-bit elements",
                     8 * size,
                     counted(address % size, "byte")
                 ),

@@ -57,7 +57,7 @@ impl Extent {
         let Some((name, element)) = indexed else {
             return match () {
                 () if offset < 0 => format!("{} before {title}", counted(offset.unsigned_abs(), "byte")),
-                () if address < bytes.end => format!("byte {offset} of {title}, which has {size}"),
+                () if address < bytes.end => format!("byte {offset} of {title} ({})", counted(size, "byte")),
                 () => format!("byte {offset}, past the end of {title}, which has {}", counted(size, "byte")),
             };
         };
