@@ -7,7 +7,7 @@ use rangemap::RangeMap;
 use rustc_hash::FxHashMap;
 
 use crate::shadow::span;
-use crate::{Cause, Kind, Problem, Report};
+use crate::{Kind, Problem, Report};
 
 /// How far past its first wrong byte an instruction is taken to be on the same overrun.
 const REACH: u64 = 64 << 10;
@@ -61,7 +61,7 @@ impl Overruns {
         match *problem {
             Problem::Forbidden { .. } | Problem::Fault(_) if is_in_allocator => self.in_heap,
             Problem::Forbidden { access: Access::Read, address, .. } => self.written.get(&address).copied(),
-            Problem::Undefined { origin, .. } if matches!(origin.cause(), Cause::Unwritten | Cause::PastEnd) => {
+            Problem::Undefined { origin, .. } if origin.cause().is_read() => {
                 reaching(self.by_place.get(&origin.place()), origin.address)
             }
             Problem::Race { address, other, .. } => {

@@ -26,7 +26,7 @@ impl Checker {
                 (freed_at, self.object(address, block))
             }
             Problem::FreedAgain => block.map_or((0, 0), |block| (block.free_place, block.place)),
-            Problem::Undefined { origin, .. } if matches!(origin.cause(), Cause::Unwritten | Cause::PastEnd) => {
+            Problem::Undefined { origin, .. } if origin.cause().is_read() => {
                 (origin.place().into(), self.object(origin.address, block))
             }
             Problem::Undefined { origin, .. } | Problem::NonFinite { origin, .. } => (origin.place().into(), 0),
@@ -73,7 +73,7 @@ impl Checker {
         if !call.is_own && usage != Use::Printed && self.blamed.len() < 1 << 20 {
             self.blamed.insert(origin.moment());
         }
-        let is_read = matches!(origin.cause(), Cause::Unwritten | Cause::PastEnd);
+        let is_read = origin.cause().is_read();
         let kind = if origin.cause() == Cause::PastEnd { Kind::OutOfBounds } else { Kind::Uninitialized };
         Some(self.draft(kind, Problem::Undefined { usage, origin }, self.heap.near(origin.address).filter(|_| is_read)))
     }

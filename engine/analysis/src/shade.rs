@@ -29,6 +29,13 @@ pub enum Cause {
     Nan,
 }
 
+impl Cause {
+    /// Whether the value was read from memory, as against made by an instruction.
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Unwritten | Self::PastEnd)
+    }
+}
+
 /// When a suspect value is made, and a hash of the instruction with the user's calls that led to it.
 #[derive(Clone, Copy)]
 pub(crate) struct Birth {

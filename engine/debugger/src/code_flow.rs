@@ -24,6 +24,7 @@ type Addresses = FxHashSet<u64>;
 pub(crate) struct Function {
     entry: u64,
     instructions: FxHashMap<u64, Decoded>,
+    predecessors: FxHashMap<u64, Vec<u64>>,
     /// The instructions of each loop, with its head. A loop with two ways back to its head counts as two.
     loops: Vec<(u64, Addresses)>,
 }
@@ -39,14 +40,6 @@ struct Taint {
 pub(crate) struct Dependents<'a> {
     function: &'a Function,
     before: FxHashMap<u64, Taint>,
-}
-
-fn decode(target: &mut dyn Target, pc: u64) -> Option<Decoded> {
-    let mut bytes = [0; 4];
-    target.read(CoreId(0), Address(pc), &mut bytes[..2]).ok()?;
-    let length = isa::length(u16::from_le_bytes([bytes[0], bytes[1]]));
-    target.read(CoreId(0), Address(pc), &mut bytes[..length.into()]).ok()?;
-    isa::decode(target.xlen(), u32::from_le_bytes(bytes))
 }
 
 fn successors(pc: u64, instruction: &Decoded) -> impl Iterator<Item = u64> + use<> {
@@ -94,7 +87,8 @@ impl Function {
             } else if code.contains(&pc)
                 && !instructions.contains_key(&pc)
                 && instructions.len() < MAX_INSTRUCTIONS
-                && let Some(instruction) = decode(target, pc)
+                && let Some(instruction) =
+                    isa::decode_from(target.xlen(), |bytes| target.read(CoreId(0), Address(pc), bytes))
             {
                 instructions.insert(pc, instruction);
                 on_path.insert(pc);
@@ -105,7 +99,8 @@ impl Function {
             let earlier = |pc| predecessors.get(&pc).filter(|_| pc != head).into_iter().flatten().copied();
             (head, reach([tail, head], earlier))
         };
-        Self { entry: code.start, instructions, loops: back_edges.into_iter().map(body).collect() }
+        let loops = back_edges.into_iter().map(body).collect();
+        Self { entry: code.start, instructions, predecessors, loops }
     }
 
     pub fn instructions(&self) -> impl Iterator<Item = (u64, &Decoded)> {
@@ -188,12 +183,8 @@ impl Function {
         };
         let arguments = Taint { registers: ARGUMENTS, ..Taint::default() };
         let on_data: Addresses = self.spread(self.entry, arguments, is_data).branches().collect();
-        let mut predecessors = FxHashMap::<u64, Vec<u64>>::default();
-        for (pc, _) in self.instructions() {
-            self.successors(pc).for_each(|next| predecessors.entry(next).or_default().push(pc));
-        }
         let is_deliberate = |&spin: &u64| {
-            let before = reach([spin], |pc| predecessors.get(&pc).into_iter().flatten().copied());
+            let before = reach([spin], |pc| self.predecessors.get(&pc).into_iter().flatten().copied());
             let mut deciding =
                 before.iter().filter(|&&pc| self.successors(pc).any(|next| !before.contains(&next))).peekable();
             deciding.peek().is_some() && deciding.all(|pc| !on_data.contains(pc))

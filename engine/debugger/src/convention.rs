@@ -96,10 +96,9 @@ impl Debugger {
             if !seen.insert(pc) {
                 continue;
             }
-            let mut bytes = [0; 4];
-            let is_read =
-                seen.len() <= MAX_INSTRUCTIONS && self.target.read(self.focus, Address(pc), &mut bytes).is_ok();
-            let Some(decoded) = isa::decode(self.target.xlen(), u32::from_le_bytes(bytes)).filter(|_| is_read) else {
+            let decoded =
+                isa::decode_from(self.target.xlen(), |bytes| self.target.read(self.focus, Address(pc), bytes));
+            let Some(decoded) = decoded.filter(|_| seen.len() <= MAX_INSTRUCTIONS) else {
                 usage.is_whole = false;
                 continue;
             };

@@ -70,7 +70,8 @@ pub(crate) struct Program {
     pub library: Option<(u64, u64)>,
     /// The code of the header's runtime, which is never given as the place of a stop.
     pub runtime: Range<u64>,
-    pub libraries: Rc<Libraries>,
+    /// Found when first needed, which a run with no checks and no profile never does.
+    pub libraries: std::cell::OnceCell<Rc<Libraries>>,
 }
 
 pub(crate) struct Group {

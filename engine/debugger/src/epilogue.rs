@@ -13,11 +13,7 @@ const MAX_LENGTH: usize = 48;
 const MAX_OUTLINED: usize = 1024;
 
 pub(crate) fn instruction_at(context: &mut dyn Context, xlen: Xlen, pc: u64) -> Option<Decoded> {
-    let mut bytes = [0; 4];
-    context.read(pc, &mut bytes[..2]).ok()?;
-    let length = isa::length(u16::from_le_bytes([bytes[0], bytes[1]]));
-    context.read(pc, &mut bytes[..length.into()]).ok()?;
-    isa::decode(xlen, u32::from_le_bytes(bytes))
+    isa::decode_from(xlen, |bytes| context.read(pc, bytes))
 }
 
 /// Where the code at the context's pc returns to, if it is an outlined function: one that was called through `t0`, and

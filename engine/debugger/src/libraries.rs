@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use kscript_analysis::Role;
 use kscript_sdk::RUNTIME_SECTION;
@@ -273,10 +274,14 @@ impl Libraries {
 }
 
 impl Debugger {
+    pub(crate) fn library_map(&self) -> Rc<Libraries> {
+        self.program.libraries.get_or_init(|| Rc::new(Libraries::find(&self.symbols))).clone()
+    }
+
     /// The toolchain's libraries that the program holds, each with its bytes of code. The checks do not look inside them.
     pub fn libraries(&self) -> Vec<(&'static str, u64)> {
         let mut sizes = Vec::<(&str, u64)>::new();
-        for (code, name) in self.program.libraries.0.iter().filter(|(_, name)| **name != RUNTIME) {
+        for (code, name) in self.library_map().0.iter().filter(|(_, name)| **name != RUNTIME) {
             match sizes.iter_mut().find(|(known, _)| known == name) {
                 Some((_, size)) => *size += code.end - code.start,
                 None => sizes.push((name, code.end - code.start)),

@@ -1,5 +1,6 @@
 //! From files to a debugger on a fresh device.
 
+use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -122,8 +123,10 @@ impl Debugger {
                 cores: first..first + count as u32,
             });
         }
-        let libraries = Rc::new(Libraries::find(&symbols));
-        let checks = Checks::new(&image, &symbols, &libraries, &options);
+        let libraries = OnceCell::new();
+        let checks = (!options.checks.is_empty()).then(|| {
+            Checks::new(&image, &symbols, libraries.get_or_init(|| Rc::new(Libraries::find(&symbols))), &options)
+        });
         let arguments = [vec![path.to_string_lossy().into_owned()], options.arguments].concat();
         let folder = path.parent().unwrap_or(&path).to_owned();
         let runtime = symbols.section(RUNTIME_SECTION).unwrap_or_default();

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kscript_analysis::{Cause, Kind, Problem, Report};
+use kscript_analysis::{Kind, Problem, Report};
 use md5::{Digest, Md5};
 use rustc_hash::FxHashMap;
 
@@ -97,7 +97,7 @@ pub(super) fn keys(index: usize, report: &Report, scene: &Scene) -> (Vec<Key>, V
         }
         Problem::Undefined { origin, .. } | Problem::NonFinite { origin, .. } => match &scene.other {
             // The mistake lies in code that did not write, which only the outer callers may tell apart.
-            Some(read) if matches!(origin.cause(), Cause::Unwritten | Cause::PastEnd) => {
+            Some(read) if origin.cause().is_read() => {
                 (vec![key("read", &[&other, &allocation, read.subject.object.as_slice()])], None)
             }
             Some(_) => (vec![key("birth", &[below_common_caller(&other, &here)[0]]), key("birth", &[&other])], None),

@@ -86,11 +86,7 @@ impl Found {
 pub(crate) struct Exceptions(Vec<Exception>);
 
 impl Checks {
-    /// `None` if the options ask for none.
-    pub fn new(image: &Image, symbols: &Symbols, libraries: &Libraries, options: &Options) -> Option<Self> {
-        if options.checks.is_empty() {
-            return None;
-        }
+    pub fn new(image: &Image, symbols: &Symbols, libraries: &Libraries, options: &Options) -> Self {
         let (wanted, impossible) = unchecked::possible(image, symbols, options.checks);
         let atomics = kscript_sdk::atomic_accesses(image.bytes());
         let program = Program {
@@ -98,7 +94,7 @@ impl Checks {
             is_in_order: options.in_order || image.needs_store_order,
             ..program::describe(image, symbols, libraries)
         };
-        Some(Self {
+        Self {
             wanted,
             impossible,
             program,
@@ -110,7 +106,7 @@ impl Checks {
             polled: FxHashSet::default(),
             announced: Bugs::default(),
             ended: None,
-        })
+        }
     }
 
     /// For a machine that has not run.

@@ -106,7 +106,7 @@ impl Debugger {
 
     /// Tells the frames that the user wrote from those of the header, the libraries and their headers.
     fn is_own(&self) -> impl Fn(&Frame) -> bool + use<> {
-        let libraries = self.program.libraries.clone();
+        let libraries = self.library_map();
         move |frame| libraries.is_own(frame.scope.source_pc) && !is_in_header(frame.place()) && !is_standard(frame)
     }
 

@@ -161,7 +161,7 @@ impl Places {
 
 impl Debugger {
     pub(super) fn own_code(&self) -> Own {
-        Own(self.program.libraries.clone())
+        Own(self.library_map())
     }
 
     /// A site comes after its caller's.

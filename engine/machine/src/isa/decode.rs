@@ -67,6 +67,15 @@ pub(crate) fn fetch(memory: &Memory, core: CoreId, pc: u64) -> Result<u32, Fault
     Ok(u32::from(low) | if length(low) == 4 { u32::from(half(pc + 2)?) << 16 } else { 0 })
 }
 
+/// Decodes the instruction whose first bytes `read` gives. It asks for no byte past the instruction's end.
+pub fn decode_from<E>(xlen: Xlen, mut read: impl FnMut(&mut [u8]) -> Result<(), E>) -> Option<Decoded> {
+    let mut bytes = [0; 4];
+    read(&mut bytes[..2]).ok()?;
+    let length = length(u16::from_le_bytes([bytes[0], bytes[1]]));
+    read(&mut bytes[..length.into()]).ok()?;
+    decode(xlen, u32::from_le_bytes(bytes))
+}
+
 /// Decodes the instruction in the low bits of `bits`.
 pub fn decode(xlen: Xlen, bits: u32) -> Option<Decoded> {
     let length = length(bits as u16);

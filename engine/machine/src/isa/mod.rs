@@ -18,7 +18,7 @@ pub(crate) mod vector;
 
 use std::sync::LazyLock;
 
-pub use decode::{Decoded, Op, decode, disassemble, length};
+pub use decode::{Decoded, Op, decode, decode_from, disassemble, length};
 pub(crate) use decode::{Exit, Handler, Step, fetch};
 pub use linkage::{Link, Linkage};
 pub use row::{Encoding, Floats, Flow, Form, Immediate, Operand, Row, Width};
