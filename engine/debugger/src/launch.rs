@@ -84,7 +84,7 @@ impl Debugger {
         launch.parking_places = self.parking_places(entry);
         let stop = self.begin(Some(function), launch, signature.clone(), returns_by_reference)?;
         self.share_library()?;
-        for core in self.machine("a launch")?.launched() {
+        for core in self.machine("a launch")?.team() {
             vectors.iter().try_for_each(|(first, bytes)| self.target.set_vectors(core, *first, bytes.clone()))?;
         }
         signature.map(|signature| self.note_launch(&signature, arguments)).transpose()?;

@@ -136,7 +136,12 @@ impl Machine {
         self.state.team_size()
     }
 
-    /// Whether all of those have ended, or only threads are left that outlive their function.
+    /// Those cores themselves.
+    pub fn team(&self) -> impl Iterator<Item = CoreId> + use<> {
+        self.launched().take(self.team_size())
+    }
+
+    /// Whether all the launch's cores have ended, or only threads are left that outlive their function.
     pub fn is_over(&self) -> bool {
         self.state.ending.is_over() || self.launched().all(|core| self.status(core) == Status::Done)
     }

@@ -1,6 +1,7 @@
 // Workers that wait for jobs for ever, in the way that WAIT chooses. A constructor starts them if EARLY is defined.
 #include <kscript.h>
 #include <pthread.h>
+#include <riscv_vector.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <time.h>
@@ -45,3 +46,5 @@ KS_KERNEL int race_with_the_worker(void) {
   sem_wait(&done);
   return early;
 }
+
+KS_KERNEL int first_lane(vint32m1_t lanes) { return __riscv_vmv_x(lanes); }

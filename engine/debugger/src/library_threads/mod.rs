@@ -85,7 +85,7 @@ impl Debugger {
         let Some((main, _)) = self.program.library else { return Ok(()) };
         let machine = self.machine("a launch")?;
         let word = machine.xlen().bytes() as u64;
-        let cores: Vec<_> = machine.launched().take(machine.team_size()).filter(|&core| core != MAIN).collect();
+        let cores: Vec<_> = machine.team().filter(|&core| core != MAIN).collect();
         let thread = |core| Ok(Thread { core, pointer: self.target.register(core, Register::X(4))? });
         let threads = cores.into_iter().map(thread).collect::<Result<Vec<_>>>()?;
         let mut library = Library { debugger: self, word, main };
