@@ -7,7 +7,7 @@ use kscript_analysis::Purpose;
 use kscript_machine::{Address, CoreId, Input};
 
 use crate::error::refuse;
-use crate::{At, DType, Debugger, Result, Tensor, tensor};
+use crate::{At, DType, Debugger, Result, Tensor};
 
 const MAX_ALIGN: u64 = 1 << 30;
 /// With the gaps that strides leave, and the slack.
@@ -138,7 +138,7 @@ impl Buffer {
 
 /// The strides in bytes, and the span.
 fn lay_out(dtype: DType, shape: &[usize], strides: Option<Vec<u64>>) -> Result<(Vec<u64>, u64)> {
-    let size = tensor::size(dtype, shape)?;
+    let size = kscript_tensor::size(dtype, shape)?;
     let dense = || (1..=shape.len()).map(|inner| shape[inner..].iter().product::<usize>() as u64).collect();
     let strides: Vec<u64> = strides.unwrap_or_else(dense);
     if strides.len() != shape.len() {

@@ -25,6 +25,8 @@ pub enum Error {
     #[error(transparent)]
     Symbols(#[from] kscript_symbols::Error),
     #[error(transparent)]
+    Tensor(#[from] kscript_tensor::Error),
+    #[error(transparent)]
     Memory(#[from] Fault),
     #[error(transparent)]
     Input(#[from] InputError),

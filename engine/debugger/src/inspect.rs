@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::refuse;
 use crate::unwind::Activation;
-use crate::{DType, Data, Debugger, Frame, Handle, Result, Tensor, registers, tensor};
+use crate::{DType, Data, Debugger, Frame, Handle, Result, Tensor, registers};
 
 /// A script that builds its expressions' text may never repeat one, so the cache starts again at this size.
 const MAX_CACHED: usize = 10_000;
@@ -205,7 +205,7 @@ impl Debugger {
     }
 
     pub fn read(&mut self, at: &At, dtype: DType, shape: Vec<usize>) -> Result<Tensor> {
-        let address = self.reach(at, tensor::size(dtype, &shape)? as u64)?;
+        let address = self.reach(at, kscript_tensor::size(dtype, &shape)? as u64)?;
         let mut tensor = Tensor::zeros(dtype, shape)?;
         self.target.read(self.focus, address, tensor.bytes_mut())?;
         Ok(tensor)

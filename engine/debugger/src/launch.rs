@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use kscript_machine::{Address, CoreId, Input, Launch, Position, Register, Time};
 use kscript_symbols::abi::{Part, Passing, Slot};
-use kscript_symbols::{Kind, Signature, Type, suggestion};
+use kscript_symbols::{Kind, Signature, Type};
+use kscript_text::suggestion;
 
 use crate::context::register_numbered;
 use crate::error::refuse;

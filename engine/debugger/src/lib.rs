@@ -7,7 +7,6 @@ mod breakpoints;
 mod buffers;
 mod checks;
 mod code_flow;
-mod compare;
 mod context;
 mod convention;
 mod debugger;
@@ -15,7 +14,6 @@ mod disassembly;
 mod epilogue;
 mod error;
 mod explain;
-mod formats;
 mod frames;
 mod guard;
 mod handles;
@@ -35,7 +33,6 @@ mod places;
 mod pointers;
 pub mod profile;
 mod prologue;
-mod random;
 mod raw;
 mod registers;
 mod remote;
@@ -45,18 +42,15 @@ mod start_up;
 mod stepping;
 mod stop;
 mod target;
-mod tensor;
 mod unwind;
 
 pub use breakpoints::{Breakpoint, BreakpointId, Site, Trigger, Watched};
 pub use buffers::{Buffer, BufferOptions, Contents};
 pub use checks::{Caller, Finding, Key, Spot};
-pub use compare::{Comparison, Tolerance, compare, compare_each};
 pub use context::number_of;
 pub use debugger::{Core, Debugger};
 pub use disassembly::Instruction;
 pub use error::{Error, Result};
-pub use formats::{ReadOptions, encode_tensor, read_tensor};
 pub use frames::Frame;
 pub use handles::Handle;
 pub use history::{Divergence, Step, StepKind};
@@ -68,16 +62,19 @@ pub use kscript_machine::{
     Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, Machine, Register,
     Status, Time, Transfer, Translate, VlChoice,
 };
-pub use kscript_symbols::{Base, DType, Data, Number, suggestion};
+pub use kscript_symbols::{Base, Data};
+pub use kscript_tensor::{
+    Comparison, DType, Number, ReadOptions, Tensor, Tolerance, compare, compare_each, encode_tensor, flat_index,
+    index_of, random, read_tensor,
+};
+pub use kscript_text::suggestion;
 pub use launch::Launched;
 pub use layout::Shown;
 pub use load::Options;
 pub use motion::{Motion, Progress};
 pub use places::Where;
 pub use pointers::Pointee;
-pub use random::random;
 pub use remote::AttachOptions;
 pub use show::{Allowance, Style};
 pub use stepping::Stride;
 pub use stop::{Reason, Stop, Touch, printable};
-pub use tensor::{Tensor, flat_index, index_of};

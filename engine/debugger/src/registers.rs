@@ -1,7 +1,8 @@
 //! The focused core's registers, by name.
 
 use kscript_machine::{CoreId, LaneKind, Register, VectorShape};
-use kscript_symbols::{Expression, Group, Kind, suggestion};
+use kscript_symbols::{Expression, Group, Kind};
+use kscript_text::suggestion;
 
 use crate::context::number_of;
 use crate::error::refuse;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::core::Core;
+use crate::hart::Core;
 use crate::memory::Memory;
 use crate::{Address, CoreId, Fault, Register, Xlen};
 

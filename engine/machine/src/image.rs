@@ -6,7 +6,7 @@ use std::sync::Arc;
 use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Architecture, Endianness, FileKind, Object, ObjectSection, ObjectSymbol, elf};
 
-use crate::services::{Htif, SwbrkForm};
+use crate::os::{Htif, SwbrkForm};
 use crate::{Address, Region, RegionKind, Xlen};
 
 /// The section in which `kscript cc` puts the `KS_LOCAL` variables.

@@ -4,13 +4,13 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::core::Core;
-use crate::dma::Engines;
+use crate::devices::dma::Engines;
 use crate::ending::Ending;
-use crate::history::Entry;
+use crate::hart::Core;
 use crate::image::Kind;
 use crate::observe::News;
-use crate::services::Synchronisation;
+use crate::os::Synchronisation;
+use crate::timeline::Entry;
 use crate::{Address, Answer, CoreId, Fault, Hook, Machine, Region, RegionKind, Register, Status};
 
 /// The psABI's alignment of the stack pointer.

@@ -5,46 +5,42 @@
 
 mod blocks;
 mod config;
-mod core;
-mod csr;
-mod dma;
+mod devices;
 mod ending;
 mod fault;
-mod float;
 mod guard;
-mod history;
+mod hart;
 mod image;
 mod input;
-pub mod isa;
-mod lane;
+pub mod interpreter;
+mod jit;
 mod machine;
 mod memory;
 pub mod observe;
+mod os;
 mod placement;
-mod register;
 mod run;
 mod scheduler;
-mod services;
-mod simd;
 mod state;
-mod translate;
+mod timeline;
 mod types;
 
-pub use crate::core::Status;
+pub use crate::hart::Status;
 pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VlChoice};
-pub use dma::Transfer;
+pub use devices::dma::Transfer;
 pub use fault::{Access, Fault};
 pub use guard::{Arrival, Guard};
-pub use history::{Future, Home, Landing, Position, Snapshot, Store};
+pub use hart::register::Register;
 pub use image::{Image, ImageError};
 pub use input::{Input, InputError, Launch, Note, THREAD_RECORD};
-pub use isa::vector::{LaneKind, VectorShape};
+pub use interpreter as isa;
+pub use interpreter::vector::{LaneKind, VectorShape};
 pub use machine::Machine;
 pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
-pub use register::Register;
-pub use run::{Event, Follow, Run};
-pub use services::{
+pub use os::{
     Answer, Assertion, Dump, Effect, FileRequest, FileType, Hook, HookAccess, Output, Renaming, Request, SwbrkForm,
     errno, open, thread_id,
 };
+pub use run::{Event, Follow, Run};
+pub use timeline::{Future, Home, Landing, Position, Snapshot, Store};
 pub use types::{Address, CoreId, Time, Xlen};

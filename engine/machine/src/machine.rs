@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::blocks::Blocks;
-use crate::csr::clock_bits;
-use crate::history::History;
+use crate::hart::csr::clock_bits;
 use crate::image::{Kind, ThreadLocal};
 use crate::memory::{Memory, PAGE_SIZE, Space, Watches};
 use crate::observe::{Happening, Observer};
+use crate::os::{Htif, SwbrkForm, TOHOST};
 use crate::placement::{self, GAP, Layout, LocalContents};
-use crate::services::{Htif, SwbrkForm, TOHOST};
 use crate::state::State;
+use crate::timeline::History;
 use crate::{
     Address, Config, ConfigError, CoreId, Event, Fault, Guard, Image, Output, Region, Register, Status, Store, Time,
     Transfer, VectorShape, Watch, WatchId, Xlen,

@@ -4,10 +4,10 @@
 //! next core has been chosen. So where a run is paused never changes what follows.
 
 use crate::blocks::Pause;
-use crate::dma::Transfer;
-use crate::history::Entry;
+use crate::devices::dma::Transfer;
 use crate::observe::Turn;
-use crate::services::{Service, TOHOST};
+use crate::os::{Service, TOHOST};
+use crate::timeline::Entry;
 use crate::{Address, Assertion, CoreId, Fault, Machine, Position, Request, Status, Time, WatchHit};
 
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! Decides which core runs, for how long, and when each transfer lands. All of it follows from the seed.
 
-use crate::core::Core;
+use crate::hart::Core;
 use crate::{CoreId, Status, Time};
 
 /// Seed 0's slice: long enough that switching cores costs little, short enough that they overlap.

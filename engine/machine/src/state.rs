@@ -1,10 +1,10 @@
 //! All that decides the future, apart from memory.
 
-use crate::core::Core;
-use crate::dma::Engines;
+use crate::devices::dma::Engines;
 use crate::ending::Ending;
+use crate::hart::Core;
+use crate::os::{Command, Process, Synchronisation};
 use crate::scheduler::Scheduler;
-use crate::services::{Command, Process, Synchronisation};
 use crate::{Config, CoreId, Hook, Time, Xlen};
 
 #[derive(Clone, PartialEq)]

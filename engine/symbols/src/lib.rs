@@ -5,7 +5,6 @@
 pub mod abi;
 mod calls;
 mod data;
-mod dtype;
 mod elf;
 mod encode;
 mod error;
@@ -31,10 +30,11 @@ mod value;
 mod variables;
 
 pub use data::Data;
-pub use dtype::{DType, Number};
 pub use elf::{Binding, Symbol};
-pub use error::{Error, Result, suggestion};
+pub use error::{Error, Result};
 pub use expression::{Expression, Group, RegisterNames, Scope};
+use kscript_tensor::{DType, Number};
+use kscript_text::suggestion;
 pub use lines::{Line, SourceFile};
 pub use lookup::{Frame, Signature};
 pub use place::{Context, OPTIMISED_OUT, Place, register};

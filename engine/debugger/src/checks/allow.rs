@@ -1,7 +1,8 @@
 //! The findings and stops that a script intends.
 
 use kscript_analysis::Kind;
-use kscript_symbols::{is_called, suggestion};
+use kscript_symbols::is_called;
+use kscript_text::suggestion;
 
 use super::{Caller, Found};
 use crate::error::refuse;

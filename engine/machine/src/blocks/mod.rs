@@ -13,11 +13,11 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::core::Core;
 use crate::guard::{Breakpoints, Guard};
+use crate::hart::Core;
 use crate::isa::{self, Encoding, Flow, Op};
+use crate::jit::{self, Directory, Translation};
 use crate::memory::{Memory, PAGE_BITS};
-use crate::translate::{self, Directory, Translation};
 use crate::{Fault, Translate};
 use regions::HOT;
 pub(crate) use run::Pause;
@@ -99,7 +99,7 @@ impl Blocks {
             recent: Recent(vec![None; RECENT]),
             decoded: 0,
             breakpoints: Breakpoints::new(),
-            translate: if translate::is_available() { translate } else { Translate::Never },
+            translate: if jit::is_available() { translate } else { Translate::Never },
             directory: Directory::default(),
             hooked: Vec::new(),
             apart: FxHashSet::default(),

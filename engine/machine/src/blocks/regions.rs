@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use super::{Block, Blocks};
-use crate::core::{Core, DISCARD};
-use crate::isa::{Flow, Immediate, Op};
+use crate::hart::{Core, DISCARD};
+use crate::interpreter::{Flow, Immediate, Op};
+use crate::jit::{Part, Translation};
 use crate::memory::{Memory, PAGE_BITS};
-use crate::translate::{Part, Translation};
 use crate::{Access, Fault, Translate};
 
 /// A translation costs about as much as this many runs of its first block.

@@ -1,9 +1,9 @@
 //! The loops that run one core through decoded code.
 
 use super::{Block, Blocks, MAX_LENGTH};
-use crate::core::Core;
 use crate::guard::Arrival;
-use crate::isa::{Exit, Op, Step};
+use crate::hart::Core;
+use crate::interpreter::{Exit, Op, Step};
 use crate::memory::Memory;
 use crate::observe::{Instructions, Then, View};
 use crate::{Fault, Time};

@@ -21,8 +21,8 @@ pub use space::{Region, RegionKind};
 pub(crate) use watch::Watches;
 pub use watch::{Watch, WatchHit, WatchId};
 
-use crate::lane::Lane;
-use crate::translate::Context;
+use crate::interpreter::lane::Lane;
+use crate::jit::Context;
 use crate::{Access, Address, CoreId, Fault};
 use mirror::Mirror;
 use slots::{EMPTY, SLOTS, Slot, Slots};

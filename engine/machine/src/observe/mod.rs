@@ -11,12 +11,12 @@ use std::ops::Range;
 pub use scratch::Scratch;
 pub use view::View;
 
-pub use crate::float::Format;
-pub use crate::isa::Op;
-pub use crate::isa::vector::{Lanes, Operands, mask_runs};
+pub use crate::interpreter::Op;
+pub use crate::interpreter::ieee::Format;
+pub use crate::interpreter::vector::{Lanes, Operands, mask_runs};
 
 use crate::blocks::{Blocks, Pause};
-use crate::core::Core;
+use crate::hart::Core;
 use crate::memory::Memory;
 use crate::{Access, CoreId, Event, Fault, Input, Machine, Position, Time, Transfer};
 

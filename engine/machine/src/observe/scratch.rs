@@ -1,8 +1,8 @@
 //! Tries an instruction that touches no memory on other operands, so that an observer needs no formulas of its own.
 
 use super::{Operands, View};
-use crate::core::Core;
-use crate::isa::{Exit, Flow, Operand};
+use crate::hart::Core;
+use crate::interpreter::{Exit, Flow, Operand};
 use crate::memory::{Memory, Space};
 use crate::{Agnostic, Config, CoreId, Machine};
 

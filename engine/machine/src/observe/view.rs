@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{Arguments, Op, Operands};
-use crate::core::Core;
-use crate::isa::vector::{self, agnostic};
+use crate::hart::Core;
+use crate::interpreter::vector::{self, agnostic};
 use crate::memory::Memory;
 use crate::{Time, Xlen};
 
@@ -87,10 +87,10 @@ impl View<'_> {
         let (is_ecall, number) = (self.op.row.name == "ecall", self.x(17));
         if !self.gives_result() {
             Arguments::System(0)
-        } else if is_ecall && crate::services::is_device_call(number) {
-            Arguments::Device(crate::services::deciding_arguments(number))
+        } else if is_ecall && crate::os::is_device_call(number) {
+            Arguments::Device(crate::os::deciding_arguments(number))
         } else if is_ecall {
-            crate::services::deciding_linux_arguments(self.xlen(), number)
+            crate::os::deciding_linux_arguments(self.xlen(), number)
         } else if self.x(10) == SEMIHOSTING_EXIT && self.xlen() == Xlen::Rv32 {
             Arguments::ExitCode { register: 1 }
         } else {
@@ -102,7 +102,7 @@ impl View<'_> {
     pub fn gives_result(&self) -> bool {
         const SEMIHOSTING_ENTRY: u64 = 0x01f0_1013;
         match self.op.row.name.as_str() {
-            "ecall" => self.core.trap_vector().is_none() || crate::services::is_device_call(self.x(17)),
+            "ecall" => self.core.trap_vector().is_none() || crate::os::is_device_call(self.x(17)),
             "ebreak" => self.peek(self.op.pc.wrapping_sub(4), 4) == Some(SEMIHOSTING_ENTRY),
             _ => false,
         }
@@ -110,7 +110,7 @@ impl View<'_> {
 
     /// Whether an `ecall` only gives up the turn, or asks what never changes.
     pub fn is_idle_call(&self) -> bool {
-        crate::services::is_query(self.x(17)) || self.x(17) == syscalls::riscv64::Sysno::sched_yield as u64
+        crate::os::is_query(self.x(17)) || self.x(17) == syscalls::riscv64::Sysno::sched_yield as u64
     }
 
     /// It is the same wherever a vector instruction's operands and tail are.

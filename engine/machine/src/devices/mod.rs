@@ -1,0 +1,3 @@
+//! The devices that sit beside the cores.
+
+pub(crate) mod dma;
