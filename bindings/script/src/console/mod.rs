@@ -9,6 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+pub use kscript_console::{LUA_KEYWORDS, is_word};
 use kscript_debugger::suggestion;
 
 pub use complete::Completion;
@@ -45,16 +46,6 @@ pub struct Console {
     /// For a Rhai script before the console, and its callbacks afterwards.
     rhai: Rhai,
     _tenancy: Tenancy,
-}
-
-pub const LUA_KEYWORDS: [&str; 22] = [
-    "and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if", "in", "local", "nil",
-    "not", "or", "repeat", "return", "then", "true", "until", "while",
-];
-
-/// Whether it may be in a name.
-pub fn is_word(letter: char) -> bool {
-    letter.is_alphanumeric() || letter == '_'
 }
 
 /// The first word, and what follows it.

@@ -2,7 +2,6 @@
 
 mod errors;
 mod hunts;
-mod native;
 mod prompt;
 mod values;
 mod watched;
@@ -16,6 +15,7 @@ use smallvec::SmallVec;
 
 pub(crate) use hunts::hunt;
 pub use hunts::provide_hunts;
+use kscript_lua::native;
 pub use native::Measure;
 pub(crate) use prompt::Prompt;
 use watched::Watches;

@@ -18,7 +18,7 @@ fn clip(text: &str, columns: usize) -> (String, usize) {
     (text.chars().take_while(fits).collect(), used)
 }
 
-pub(super) fn module(lua: &Lua, measure: Measure) -> mlua::Result<Table> {
+pub fn module(lua: &Lua, measure: Measure) -> mlua::Result<Table> {
     lua.create_table_from([
         ("columns", lua.create_function(move |_, path: String| Ok(measure(path.as_ref())))?),
         (

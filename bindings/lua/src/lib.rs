@@ -1,0 +1,3 @@
+//! The Lua side of the script API.
+
+pub mod native;
