@@ -20,7 +20,8 @@ use crate::jit::{self, Directory, Translation};
 use crate::memory::{Memory, PAGE_BITS};
 use crate::{Fault, Translate};
 use regions::HOT;
-pub(crate) use run::Pause;
+#[allow(unused_imports)]
+pub(crate) use run::{Pause, Probe, Verdict};
 
 /// A slice may end anywhere and start a new block there, so this bounds how often an instruction is decoded.
 const MAX_LENGTH: usize = 64;
@@ -70,6 +71,7 @@ pub(crate) struct Blocks {
     hooked: Vec<Encoding>,
     /// The instructions whose blocks must look up each access by itself.
     apart: FxHashSet<u64>,
+    translated_instructions: u64,
 }
 
 /// Its length is a power of two.
@@ -103,7 +105,14 @@ impl Blocks {
             directory: Directory::default(),
             hooked: Vec::new(),
             apart: FxHashSet::default(),
+            translated_instructions: 0,
         }
+    }
+
+    /// How many instructions have retired in translated code, replays included.
+    #[allow(dead_code)]
+    pub fn translated_instructions(&self) -> u64 {
+        self.translated_instructions
     }
 
     pub fn set_breakpoint(&mut self, address: u64, new: Option<Option<Guard>>) {

@@ -21,6 +21,49 @@ pub(crate) enum Pause {
     Noticed,
 }
 
+/// What [`Blocks::run_probed`] shows each instruction to.
+pub(crate) trait Probe {
+    /// Sees an instruction before it runs.
+    fn before(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory) -> Verdict;
+
+    /// Sees the result of an instruction for which `before` gave [`Verdict::RunAndShow`].
+    fn after(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory);
+
+    /// Whether the plain instructions that come next may run unseen.
+    fn skips_plain(&self, time: Time) -> bool;
+}
+
+/// What a [`Probe`] wants done with an instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Run,
+    RunAndShow,
+    Pause,
+}
+
+struct Observing<'a, I>(&'a mut I);
+
+impl<I: Instructions> Probe for Observing<'_, I> {
+    #[inline(always)]
+    fn before(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory) -> Verdict {
+        match self.0.before(&View { op, time, core, memory }) {
+            Then::Run => Verdict::Run,
+            Then::Look => Verdict::RunAndShow,
+            Then::Pause => Verdict::Pause,
+        }
+    }
+
+    #[inline(always)]
+    fn after(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory) {
+        self.0.after(&View { op, time, core, memory });
+    }
+
+    #[inline(always)]
+    fn skips_plain(&self, time: Time) -> bool {
+        self.0.skips_plain(time)
+    }
+}
+
 impl Pause {
     /// For the last instruction that a block ran: the next pc, whether it retires, and whether the run pauses there.
     #[inline(never)]
@@ -75,6 +118,8 @@ impl Blocks {
                 Some((translation, index)) if !std::mem::take(&mut declined) => {
                     let outcome = translation.run(*index, &mut self.directory, core, memory, left);
                     (pc, left, declined) = (outcome.pc, left.wrapping_sub(outcome.retired), outcome.declined);
+                    let in_last_block = outcome.exit.as_ref().map_or(0, |(_, op)| op.index);
+                    self.translated_instructions += outcome.retired.wrapping_add(in_last_block.into());
                     let Some((exit, op)) = outcome.exit else { continue };
                     (Err(exit), op)
                 }
@@ -110,6 +155,20 @@ impl Blocks {
         start: Time,
         observer: &mut impl Instructions,
     ) -> Pause {
+        self.run_probed(core, memory, budget, passed, start, Observing(observer))
+    }
+
+    /// Runs as `run` does, but shows the instructions to a probe, and never runs translated code.
+    #[inline]
+    pub fn run_probed(
+        &mut self,
+        core: &mut Core,
+        memory: &mut Memory,
+        budget: u64,
+        passed: bool,
+        start: Time,
+        mut observer: impl Probe,
+    ) -> Pause {
         let (mut done, mut pc) = (0, core.pc);
         let pause = loop {
             if done == budget {
@@ -129,18 +188,18 @@ impl Blocks {
             let (step, last) = loop {
                 let (op, time) = (&ops[at], Time(start.0 + done + at as u64));
                 let is_skipped = block.plain >> at & 1 != 0 && observer.skips_plain(time);
-                let then = if is_skipped { Then::Run } else { observer.before(&View { op, time, core, memory }) };
+                let then = if is_skipped { Verdict::Run } else { observer.before(op, time, core, memory) };
                 let plain = match then {
-                    Then::Pause => {
+                    Verdict::Pause => {
                         (core.pc, core.retired) = (op.pc, core.retired + at as u64);
                         return Pause::Noticed;
                     }
-                    Then::Run if observer.skips_plain(time) => (block.plain >> at >> 1).trailing_ones() as usize,
+                    Verdict::Run if observer.skips_plain(time) => (block.plain >> at >> 1).trailing_ones() as usize,
                     _ => 0,
                 };
                 let step = (op.run)(core, memory, op, &ops[at + 1..ops.len().min(at + 1 + plain)]);
-                if then == Then::Look && step.is_ok() {
-                    observer.after(&View { op, time, core, memory });
+                if then == Verdict::RunAndShow && step.is_ok() {
+                    observer.after(op, time, core, memory);
                 }
                 at = usize::from(core.exited_at.0) + 1;
                 if step.is_err() || at == ops.len() {

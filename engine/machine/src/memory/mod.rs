@@ -68,6 +68,54 @@ pub(crate) struct Memory<const N: usize = SLOTS> {
     journal: Option<Vec<(Access, Range<u64>)>>,
 }
 
+/// What accesses have done that the run loop must act on.
+#[allow(dead_code)]
+pub(crate) struct Attention {
+    /// A range that covers all the decoded code that was overwritten.
+    pub overwritten_code: Option<Range<u64>>,
+    /// One hit for each watch that was touched, in the order of their ids.
+    pub hits: Vec<WatchHit>,
+    /// The bytes that were written to watches, if they are being recorded.
+    pub writes: Vec<WatchedWrite>,
+}
+
+/// The part of one write that lies in one watch.
+#[allow(dead_code)]
+pub(crate) struct WatchedWrite {
+    pub watch: WatchId,
+    pub address: Address,
+    pub bytes: Vec<u8>,
+}
+
+#[allow(dead_code)]
+impl Memory {
+    #[inline(always)]
+    pub fn needs_attention(&self) -> bool {
+        self.needs_attention
+    }
+
+    #[inline]
+    pub fn take_attention(&mut self) -> Option<Attention> {
+        if !std::mem::take(&mut self.needs_attention) {
+            return None;
+        }
+        let mut hits = std::mem::take(&mut self.hits);
+        hits.sort_by_key(|hit| (hit.id, hit.access != Access::Write));
+        hits.dedup_by_key(|hit| hit.id);
+        let written = self.written.as_mut().map(std::mem::take).unwrap_or_default();
+        let writes = written.into_iter().map(|(watch, address, bytes)| WatchedWrite { watch, address, bytes });
+        Some(Attention { overwritten_code: self.changed_code.take(), hits, writes: writes.collect() })
+    }
+
+    pub fn discard_hits(&mut self) {
+        self.hits.clear();
+    }
+
+    pub fn record_watched_writes(&mut self, is_on: bool) {
+        self.written = is_on.then(Vec::new);
+    }
+}
+
 impl Memory {
     pub fn new(space: Space) -> Box<Self> {
         let rest = Memory {
