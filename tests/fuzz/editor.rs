@@ -72,7 +72,7 @@ fn editor() {
         let mut child =
             kscript().arg("dap").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
-        let launch = json!({ "program": "tests/kernels/lanes.elf", "script": "tests/fuzz/setup.lua", "cores": 2, "budget": 20000, "stopAtEntry": true });
+        let launch = json!({ "program": "tests/kernels/lanes.elf", "script": "tests/fixtures/fuzz/setup.lua", "cores": 2, "budget": 20000, "stopAtEntry": true });
         let (mut seen, mut first) = (vec![json!("main")], vec![("configurationDone", json!({})), ("launch", launch)]);
         for seq in 0..150 {
             let (command, arguments) =

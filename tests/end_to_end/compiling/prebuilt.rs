@@ -1,0 +1,48 @@
+//! The committed ELFs are what their sources build. A source lists its own, each on a line `// build: ELF FLAG...`.
+//!
+//! Rebuild them with `UPDATE=1 cargo test --test end_to_end prebuilt:: -- --ignored`.
+
+use std::fs;
+use std::process::Command;
+
+use crate::common::{kscript, output, root, run, stale};
+
+const FOLDERS: [&str; 4] = ["scripts/demo", "scripts/kernels", "tests/kernels", "book/examples"];
+
+#[test]
+#[ignore = "needs clang-19 and lld-19"]
+fn no_elf_is_stale() {
+    let resources = output(Command::new("clang-19").arg("-print-resource-dir"));
+    // Nothing of the machine that built them: no path, and no library.
+    let neutral = [
+        "-ffile-compilation-dir=.",
+        &format!("-ffile-prefix-map={}=clang", resources.trim()),
+        "-nostdlibinc",
+        "-nostdlib",
+    ];
+    let (scratch, mut wrong) = (tempfile::tempdir().unwrap(), Vec::new());
+    for folder in FOLDERS.map(|folder| root().join(folder)) {
+        let files: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+        let mut built = Vec::new();
+        for source in files.iter().filter(|file| kscript_sdk::is_source(file)) {
+            for recipe in fs::read_to_string(source).unwrap().lines().filter_map(|line| line.strip_prefix("// build: "))
+            {
+                let words: Vec<_> = recipe.split(' ').collect();
+                let (committed, fresh) = (folder.join(words[0]), scratch.path().join(words[0]));
+                let mut cc = kscript();
+                cc.current_dir(&folder).env("KSCRIPT_CLANG", "clang-19").arg("cc").arg(source.file_name().unwrap());
+                let ran = run(cc.arg("-o").arg(&fresh).args(neutral).args(&words[1..]));
+                assert_eq!(ran.code, 0, "{}", ran.stderr);
+                wrong.extend(stale(&committed, &fs::read(fresh).unwrap()));
+                built.push(committed);
+            }
+        }
+        let orphans =
+            files.iter().filter(|file| file.extension().is_some_and(|end| end == "elf") && !built.contains(file));
+        wrong.extend(orphans.map(|file| format!("{} has no source", file.display())));
+    }
+    assert!(
+        wrong.is_empty(),
+        "stale: {wrong:#?}\nRebuild with `UPDATE=1 cargo test --test end_to_end prebuilt:: -- --ignored`."
+    );
+}

@@ -1,0 +1,87 @@
+//! The script API. Each pair of scripts in `tests/api` prints the same in Lua and in Rhai.
+//!
+//! A pair's arguments are the lines of its `.args` file, or else an empty folder. `attaching` gets a server.
+
+use std::fs;
+
+use crate::common::server::Server;
+use crate::common::{kscript, output, root};
+
+fn check(name: &str) {
+    let listed = fs::read_to_string(root().join(format!("tests/api/{name}.args"))).ok();
+    let [lua, rhai] = ["lua", "rhai"].map(|language| {
+        let (folder, mut command) = (tempfile::tempdir().unwrap(), kscript());
+        command.arg(format!("tests/api/{name}.{language}"));
+        let server = (name == "attaching").then(|| Server::kscript(&["tests/kernels/crew.elf", "--cores", "4"]));
+        output(match (&listed, &server) {
+            (Some(lines), _) => command.args(lines.lines()),
+            (_, Some(server)) => command.arg(&server.address),
+            _ => command.arg(folder.path()),
+        })
+    });
+    insta::assert_snapshot!(name, lua);
+    lua.lines().zip(rhai.lines()).for_each(|(lua, rhai)| assert_eq!(lua, rhai));
+    assert_eq!(lua, rhai);
+}
+
+macro_rules! pairs {
+    ($($(#[$attribute:meta])* $name:ident,)*) => {
+        /// Those with no attribute run everywhere.
+        const PAIRS: &[(&str, &str)] = &[$((stringify!($name), stringify!($($attribute)*)),)*];
+        $(#[test] $(#[$attribute])* fn $name() { check(stringify!($name)) })*
+    };
+}
+
+pairs! {
+    tensors,
+    tensor_files,
+    launches,
+    breakpoints,
+    watchpoints,
+    stepping,
+    history,
+    hunts,
+    expressions,
+    vectors,
+    classes,
+    optimised,
+    testing,
+    findings,
+    profiles,
+    stops,
+    reports,
+    boards,
+    attaching,
+    pitfalls,
+    #[ignore = "needs clang and lld"]
+    sources,
+}
+
+/// The fields of the reference's tables of options.
+fn option_names() -> Vec<String> {
+    let reference = kscript_script::reference();
+    let has_options = |heading: &str| heading.ends_with(" options") || ["Group", "Timing"].contains(&heading);
+    let tables = reference.split("\n## ").filter(|section| section.lines().next().is_some_and(has_options));
+    tables.flat_map(str::lines).filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0.to_owned())).collect()
+}
+
+/// An object must be in a variable of its class's name, so that one class's `address` cannot stand for another's.
+#[test]
+fn every_name_is_used_in_both_languages() {
+    assert!(option_names().iter().any(|name| name == "vlen"), "the reference's layout has changed");
+    for language in ["lua", "rhai"] {
+        let read = |(name, _): &(&str, &str)| fs::read_to_string(root().join(format!("tests/api/{name}.{language}")));
+        let text: String = PAIRS.iter().filter(|pair| pair.1.is_empty()).map(|pair| read(pair).unwrap()).collect();
+        let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+        let is_used = |name: &String| {
+            text.match_indices(name)
+                .any(|(at, _)| !text[..at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word))
+        };
+        let is_lua = language == "lua";
+        let functions = kscript_script::function_names().into_iter();
+        let functions = functions.map(|name| if is_lua { name } else { name.replace(':', ".").replace("ks.", "ks::") });
+        let options = option_names().into_iter().map(|name| name + if is_lua { " =" } else { ":" });
+        let missing: Vec<_> = functions.chain(options).filter(|name| !is_used(name)).collect();
+        assert!(missing.is_empty(), "no .{language} script uses {missing:?}");
+    }
+}
