@@ -35,7 +35,7 @@ pub use image::{Image, ImageError};
 pub use input::{Input, InputError, Launch, Note, THREAD_RECORD};
 pub use interpreter as isa;
 pub use interpreter::vector::{LaneKind, VectorShape};
-pub use machine::Machine;
+pub use machine::{Machine, System};
 pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
 pub use os::{
     Answer, Assertion, Dump, Effect, FileRequest, FileType, Hook, HookAccess, Output, Renaming, Request, SwbrkForm,

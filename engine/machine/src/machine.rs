@@ -49,7 +49,15 @@ pub struct Machine {
     pub(crate) stores: Vec<Store>,
 }
 
+/// The simulated system at one moment, which is all that an observer may read.
+pub type System = Machine;
+
 impl Machine {
+    /// Gives the simulated system as it is now.
+    pub fn system(&self) -> &System {
+        self
+    }
+
     pub fn new(image: &Image, config: Config) -> Result<Self, ConfigError> {
         config.validate()?;
         if image.least_vlen > config.vlen {

@@ -81,7 +81,7 @@ impl Machine {
         self.answers_used = 0;
         let served = match fault {
             Some(fault) => self.peripheral(id, bits, &fault).unwrap_or_else(|| self.trap_on(id, bits, fault)),
-            None => self.hooked(id, bits).unwrap_or_else(|| self.system(id, bits)),
+            None => self.hooked(id, bits).unwrap_or_else(|| self.serve_row(id, bits)),
         };
         let core = &mut self.state.cores[id.index()];
         core.resume_at.0 = core.xlen.unsigned(pc.wrapping_add(isa::length(bits as u16).into()));
@@ -108,7 +108,7 @@ impl Machine {
         service
     }
 
-    fn system(&mut self, id: CoreId, bits: u32) -> Served<After> {
+    fn serve_row(&mut self, id: CoreId, bits: u32) -> Served<After> {
         let core = &self.state.cores[id.index()];
         let (pc, number) = (core.pc, core.x(A7));
         match isa::decode(self.xlen, bits).map_or("", |decoded| &decoded.row.name) {
