@@ -3,6 +3,7 @@
 //! It knows no DWARF and no script. A run is a function of the [`Image`], the [`Config`] and the
 //! logged [`Input`]s; breakpoints and watchpoints only decide where [`Machine::run`] pauses.
 
+mod arithmetic;
 mod blocks;
 mod config;
 mod devices;

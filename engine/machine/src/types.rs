@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+pub use kscript_isa::Xlen;
+
 /// A place in the guest's address space.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(pub u64);
@@ -46,44 +48,6 @@ impl Time {
     #[must_use]
     pub fn after(self, instructions: u64) -> Self {
         Self(self.0.saturating_add(instructions))
-    }
-}
-
-/// The width of the integer registers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Xlen {
-    Rv32,
-    Rv64,
-}
-
-impl Xlen {
-    pub const fn bits(self) -> u32 {
-        match self {
-            Self::Rv32 => 32,
-            Self::Rv64 => 64,
-        }
-    }
-
-    pub const fn bytes(self) -> usize {
-        self.bits() as usize / 8
-    }
-
-    /// The low XLEN bits, zero-extended: how addresses are held.
-    #[inline(always)]
-    pub const fn unsigned(self, value: u64) -> u64 {
-        match self {
-            Self::Rv32 => value as u32 as u64,
-            Self::Rv64 => value,
-        }
-    }
-
-    /// The low XLEN bits, sign-extended: how registers are held, so that comparisons serve both widths.
-    #[inline(always)]
-    pub const fn signed(self, value: u64) -> u64 {
-        match self {
-            Self::Rv32 => value as i32 as u64,
-            Self::Rv64 => value,
-        }
     }
 }
 

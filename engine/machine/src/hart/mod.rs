@@ -2,12 +2,13 @@
 
 pub(crate) mod csr;
 pub(crate) mod register;
+pub(crate) mod vector;
 
 use std::collections::BTreeMap;
 
-use crate::interpreter::ieee::Float;
-use crate::interpreter::simd::Simd;
-use crate::interpreter::vector::VectorUnit;
+use self::vector::VectorUnit;
+use crate::arithmetic::float::Float;
+use crate::arithmetic::simd::Simd;
 use crate::types::Incidental;
 use crate::{Address, Answer, Config, CoreId, Xlen};
 

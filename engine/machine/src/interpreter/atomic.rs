@@ -1,68 +1,84 @@
-//! The rows of the A extension. Cores take turns on one host thread, so every ordering is already kept.
+//! The instructions of the A extension.
+//!
+//! Cores take turns on one host thread, so each instruction is atomic and every ordering already holds.
 
-use super::Operand::{None, X};
-use super::{Encoding, Exit, Flow, Form, Op, Table};
+use kscript_isa::opcode::Atomic;
+
+use super::dispatch::{Threaded, threaded};
+use super::exit::after_access;
+use super::{Exit, Op, Step};
+use crate::arithmetic::lane::Lane;
 use crate::hart::Core;
-use crate::interpreter::lane::Lane;
-use crate::{Access, Address, Fault, Xlen};
+use crate::memory::Memory;
+use crate::{Access, Address, Fault};
 
-pub(super) fn declare(table: &mut Table, xlen: Xlen) {
-    sized::<i32>(table, "w", 2);
-    if xlen == Xlen::Rv64 {
-        sized::<i64>(table, "d", 3);
+pub(super) fn handler(opcode: Atomic, bytes: u8) -> Threaded {
+    if bytes == 4 { of_type::<i32>(opcode) } else { of_type::<i64>(opcode) }
+}
+
+/// `T` is a signed type, so both operands are sign-extended to 64 bits. That keeps their unsigned order too.
+fn of_type<T: Lane>(opcode: Atomic) -> Threaded {
+    macro_rules! amo {
+        ($combine:expr) => {
+            threaded(|core, memory, op| read_modify_write::<T>(core, memory, op, $combine))
+        };
+    }
+    match opcode {
+        Atomic::Lr => threaded(load_reserved::<T>),
+        Atomic::Sc => threaded(store_conditional::<T>),
+        Atomic::Amoadd => amo!(u64::wrapping_add),
+        Atomic::Amoswap => amo!(|_, operand| operand),
+        Atomic::Amoxor => amo!(|old, operand| old ^ operand),
+        Atomic::Amoor => amo!(|old, operand| old | operand),
+        Atomic::Amoand => amo!(|old, operand| old & operand),
+        Atomic::Amomin => amo!(|old, operand| (old as i64).min(operand as i64) as u64),
+        Atomic::Amomax => amo!(|old, operand| (old as i64).max(operand as i64) as u64),
+        Atomic::Amominu => amo!(u64::min),
+        Atomic::Amomaxu => amo!(u64::max),
     }
 }
 
-fn aligned<T>(core: &Core, op: &Op) -> Result<u64, Exit> {
-    let (address, size) = (core.x_unsigned(op.rs1), size_of::<T>() as u64);
-    if address % size == 0 {
+fn aligned_address<T>(core: &Core, op: &Op) -> Result<u64, Exit> {
+    let address = core.x_unsigned(op.rs1);
+    let size = size_of::<T>() as u64;
+    if address.is_multiple_of(size) {
         Ok(address)
     } else {
         Err(Exit::Fault(Box::new(Fault::MisalignedAtomic { address: Address(address), size })))
     }
 }
 
-/// `T` is signed, so both operands are sign-extended, which keeps their unsigned order too.
-fn sized<T: Lane>(table: &mut Table, suffix: &str, funct3: u32) {
-    let encoding = |funct5| Encoding::opcode(0x2f).funct3(funct3).with(27, 5, funct5);
-    let form = |rs2| Form::new(X, X, rs2).moving(size_of::<T>());
-    table.scalar(format!("lr.{suffix}"), encoding(0x02).rs2(0), form(None), Flow::Atomic, |core, memory, op| {
-        let address = aligned::<T>(core, op)?;
-        core.set_x(op.rd, memory.load::<T>(address)?.extended());
-        core.reservation = Some(address);
-        memory.finish()
-    });
-    table.scalar(format!("sc.{suffix}"), encoding(0x03), form(X), Flow::Atomic, |core, memory, op| {
-        let address = aligned::<T>(core, op)?;
-        let reserved = core.reservation == Some(address);
-        if reserved {
-            memory.store(address, T::truncated(core.x(op.rs2)))?;
-        }
-        core.reservation = Option::None;
-        core.set_x(op.rd, (!reserved).into());
-        memory.finish()
-    });
-    macro_rules! rows {
-        (|$old:ident, $operand:ident| $($name:literal $funct5:literal: $new:expr;)*) => {$(
-            table.scalar(format!("{}.{suffix}", $name), encoding($funct5), form(X), Flow::Atomic, |core, memory, op| {
-                let address = aligned::<T>(core, op)?;
-                memory.check(Access::Write, address, size_of::<T>() as u64).map_err(Box::new)?;
-                let ($old, $operand) = (memory.load::<T>(address)?.extended(), T::truncated(core.x(op.rs2)).extended());
-                memory.store(address, T::truncated($new))?;
-                core.set_x(op.rd, $old);
-                memory.finish()
-            });
-        )*};
+fn load_reserved<T: Lane>(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
+    let address = aligned_address::<T>(core, op)?;
+    core.set_x(op.rd, memory.load::<T>(address)?.extended());
+    core.reservation = Some(address);
+    after_access(memory)
+}
+
+fn store_conditional<T: Lane>(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
+    let address = aligned_address::<T>(core, op)?;
+    let is_reserved = core.reservation == Some(address);
+    if is_reserved {
+        memory.store(address, T::truncated(core.x(op.rs2)))?;
     }
-    rows! { |old, operand|
-        "amoadd" 0x00: old.wrapping_add(operand);
-        "amoswap" 0x01: operand;
-        "amoxor" 0x04: old ^ operand;
-        "amoor" 0x08: old | operand;
-        "amoand" 0x0c: old & operand;
-        "amomin" 0x10: (old as i64).min(operand as i64) as u64;
-        "amomax" 0x14: (old as i64).max(operand as i64) as u64;
-        "amominu" 0x18: old.min(operand);
-        "amomaxu" 0x1c: old.max(operand);
-    }
+    core.reservation = None;
+    core.set_x(op.rd, u64::from(!is_reserved));
+    after_access(memory)
+}
+
+#[inline(always)]
+fn read_modify_write<T: Lane>(
+    core: &mut Core,
+    memory: &mut Memory,
+    op: &Op,
+    combine: impl FnOnce(u64, u64) -> u64,
+) -> Step {
+    let address = aligned_address::<T>(core, op)?;
+    // The specification reports any fault of an AMO as a store's, so the write is checked before the read.
+    memory.check(Access::Write, address, size_of::<T>() as u64).map_err(Box::new)?;
+    let old = memory.load::<T>(address)?.extended();
+    let operand = T::truncated(core.x(op.rs2)).extended();
+    memory.store(address, T::truncated(combine(old, operand)))?;
+    core.set_x(op.rd, old);
+    after_access(memory)
 }

@@ -1,47 +1,56 @@
-//! The rows of fences, environment calls and Zicsr.
+//! The fences, the calls to the execution environment, and the instructions that access CSRs.
 
-use super::Operand::{None, X};
-use super::{Encoding, Exit, Flow, Form, Immediate, Op, Step, Table};
+use kscript_isa::opcode::{Csr, Fence, System};
+
+use super::dispatch::{Threaded, threaded};
+use super::{Exit, Op, Step};
 use crate::hart::Core;
 
-pub(super) fn declare(table: &mut Table) {
-    let bare = Form::new(None, None, None);
-    // Memory is sequentially consistent, and a store to code takes effect at once.
-    table.scalar("fence", Encoding::opcode(0x0f).funct3(0), bare, Flow::Fence, |_, _, _| Ok(()));
-    table.scalar("fence.i", Encoding::opcode(0x0f).funct3(1), bare, Flow::Fence, |_, _, _| Ok(()));
-    let exactly = |bits| Encoding { mask: u32::MAX, bits };
-    for (name, bits) in [("ecall", 0x0000_0073), ("ebreak", 0x0010_0073), ("mret", 0x3020_0073), ("wfi", 0x1050_0073)] {
-        table.scalar(name, exactly(bits), bare, Flow::System, |_, _, _| Err(Exit::Call));
-    }
-
-    macro_rules! rows {
-        (|$old:ident, $operand:ident| $($name:literal $funct3:literal, $always_writes:literal: $new:expr;)*) => {$(
-            let encoding = |funct3| Encoding::opcode(0x73).funct3(funct3);
-            table.scalar($name, encoding($funct3), Form::new(X, X, None), Flow::Csr, |core, _, op| {
-                let $operand = core.x(op.rs1);
-                access(core, op, $always_writes, |$old| $new)
-            });
-            let form = Form::new(X, None, None).with(Immediate::Unsigned5);
-            table.scalar(concat!($name, "i"), encoding($funct3 + 4), form, Flow::Csr, |core, _, op| {
-                let $operand = op.immediate();
-                access(core, op, $always_writes, |$old| $new)
-            });
-        )*};
-    }
-    rows! { |_old, operand|
-        "csrrw" 1, true: operand;
-        "csrrs" 2, false: _old | operand;
-        "csrrc" 3, false: _old & !operand;
+pub(super) fn fence(opcode: Fence) -> Threaded {
+    match opcode {
+        // Memory is sequentially consistent, and a store to code takes effect at once.
+        Fence::Fence | Fence::FenceI => threaded(|_, _, _| Ok(())),
     }
 }
 
+pub(super) fn environment(opcode: System) -> Threaded {
+    match opcode {
+        System::Ecall | System::Ebreak | System::Mret | System::Wfi => threaded(|_, _, _| Err(Exit::Call)),
+    }
+}
+
+pub(super) fn csr(opcode: Csr) -> Threaded {
+    match opcode {
+        Csr::Csrrw => threaded(|core, _, op| access_csr(core, op, Update::Write, core.x(op.rs1))),
+        Csr::Csrrs => threaded(|core, _, op| access_csr(core, op, Update::Set, core.x(op.rs1))),
+        Csr::Csrrc => threaded(|core, _, op| access_csr(core, op, Update::Clear, core.x(op.rs1))),
+        Csr::Csrrwi => threaded(|core, _, op| access_csr(core, op, Update::Write, op.immediate())),
+        Csr::Csrrsi => threaded(|core, _, op| access_csr(core, op, Update::Set, op.immediate())),
+        Csr::Csrrci => threaded(|core, _, op| access_csr(core, op, Update::Clear, op.immediate())),
+    }
+}
+
+/// What an instruction does to a CSR with its operand.
+enum Update {
+    Write,
+    Set,
+    Clear,
+}
+
 #[inline(always)]
-fn access(core: &mut Core, op: &Op, always_writes: bool, new: impl FnOnce(u64) -> u64) -> Step {
-    let number = (op.word >> 20) as u16;
+fn access_csr(core: &mut Core, op: &Op, update: Update, operand: u64) -> Step {
+    let number = op.csr();
     let retired = core.retired.wrapping_add(op.index.into());
     let old = core.csr(number, retired).ok_or_else(|| op.illegal(core, "the device has no such CSR"))?;
-    if (always_writes || op.rs1 != 0) && core.set_csr(number, new(old), retired + 1).is_none() {
-        return Err(op.illegal(core, "the CSR is read-only"));
+    let new = match update {
+        Update::Write => Some(operand),
+        // With `x0` or an immediate of 0 these only read, so they are legal on a read-only CSR.
+        Update::Set | Update::Clear if op.rs1 == 0 => None,
+        Update::Set => Some(old | operand),
+        Update::Clear => Some(old & !operand),
+    };
+    if let Some(new) = new {
+        core.set_csr(number, new, retired + 1).ok_or_else(|| op.illegal(core, "the CSR is read-only"))?;
     }
     core.set_x(op.rd, old);
     Ok(())

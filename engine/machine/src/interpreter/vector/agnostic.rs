@@ -1,15 +1,24 @@
-//! The lanes that an instruction leaves agnostic. Kernels always leave them as they were.
+//! The lanes that an instruction leaves agnostic.
+//!
+//! The specification lets a device either keep an agnostic lane or fill it with ones. Kernels always keep it. This module
+//! finds those lanes afterwards, so that a device can fill them and the checks can mark them as undefined.
 
 use std::ops::Range;
 
-use super::VectorUnit;
-use super::legal::{Group, overlaps_other_width};
-use crate::hart::Core;
-use crate::interpreter::{Flow, Op, Operand};
+use kscript_isa::{Flow, Operand};
 
-/// What the instruction may overwrite, but which decides its agnostic lanes.
+use super::cross_lane::permute::lanes_below_slide;
+use super::groups::{Group, overlaps_other_width};
+use super::operands::mask_runs;
+use crate::hart::Core;
+use crate::hart::vector::VectorUnit;
+use crate::interpreter::Op;
+
+/// The state that decides an instruction's agnostic lanes, saved before the instruction can overwrite it.
 pub(crate) struct Before {
+    /// A copy of `v0`. It is empty if no lane of the result can be masked off.
     mask: Vec<u8>,
+    /// The first lane that may be agnostic for being masked off.
     first_lane: usize,
     /// The first lane that the instruction may touch, by `vstart`.
     start: usize,
@@ -27,7 +36,7 @@ impl Before {
             (Flow::Compress, _) => Some((0..unit.vl).filter(|&lane| unit.bit(op.rs1, lane)).count()),
             _ => loads_mask.then(|| unit.vl.next_multiple_of(8)),
         };
-        let untouched = super::permute::lanes_below_slide(core, op);
+        let untouched = lanes_below_slide(core, op);
         Self {
             mask: if op.masked && tail.is_none() { unit.bytes[..unit.vlenb].to_vec() } else { Vec::new() },
             first_lane: unit.vstart.max(untouched),
@@ -36,6 +45,8 @@ impl Before {
         }
     }
 
+    /// Calls `visit` with each run of agnostic bits, counted through all the registers, and with whether the run is a tail.
+    ///
     /// After a fault, only the lanes below `vstart` are done, and a retry will not come back to them.
     #[inline]
     pub fn each(&self, unit: &VectorUnit, op: &Op, faulted: bool, mut visit: impl FnMut(Range<usize>, bool)) {
@@ -50,7 +61,7 @@ impl Before {
         for register in (0..group.fields).map(|field| group.first + field * group.registers()) {
             let (start, end) = (8 * unit.offset(register), 8 * unit.offset(register + group.registers()));
             if (unit.vtype.mask_agnostic() || is_forced) && !self.mask.is_empty() {
-                for lanes in super::mask_runs(&self.mask, self.first_lane..done, false) {
+                for lanes in mask_runs(&self.mask, self.first_lane..done, false) {
                     visit(start + lanes.start * bits..start + lanes.end * bits, false);
                 }
             }
@@ -62,15 +73,36 @@ impl Before {
         }
     }
 
-    pub fn fill(&self, core: &mut Core, op: &Op, faulted: bool) {
+    pub fn fill_with_ones(&self, core: &mut Core, op: &Op, faulted: bool) {
+        // The registers are taken out for the while, because `each` borrows the rest of the unit.
         let mut bytes = std::mem::replace(&mut core.v.bytes, aligned_vec::AVec::new(0).into_boxed_slice());
-        self.each(&core.v, op, faulted, |bits, _| {
-            let whole = bits.start.next_multiple_of(8).min(bits.end);
-            (bits.start..whole)
-                .chain((bits.end / 8 * 8).max(whole)..bits.end)
-                .for_each(|bit| bytes[bit / 8] |= 1 << (bit % 8));
-            bytes[whole / 8..bits.end / 8].fill(0xff);
-        });
+        self.each(&core.v, op, faulted, |bits, _| set_bits(&mut bytes, bits));
         core.v.bytes = bytes;
+    }
+}
+
+fn set_bits(bytes: &mut [u8], bits: Range<usize>) {
+    // The bits from `first_whole` to `last_whole` make up whole bytes.
+    let first_whole = bits.start.next_multiple_of(8).min(bits.end);
+    let last_whole = (bits.end / 8 * 8).max(first_whole);
+    for bit in (bits.start..first_whole).chain(last_whole..bits.end) {
+        bytes[bit / 8] |= 1 << (bit % 8);
+    }
+    bytes[first_whole / 8..last_whole / 8].fill(0xff);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_run_of_bits_is_set_and_no_other_bit() {
+        for end in 0..=32 {
+            for start in 0..=end {
+                let mut bytes = [0; 4];
+                set_bits(&mut bytes, start..end);
+                assert_eq!(u64::from(u32::from_le_bytes(bytes)), (1 << end) - (1 << start), "{start}..{end}");
+            }
+        }
     }
 }

@@ -1,25 +1,22 @@
-//! The rows that set `vl` and `vtype`.
+//! The instructions that set `vl` and `vtype`.
 
-use super::unit::Vtype;
-use crate::VlChoice;
+use kscript_isa::opcode::Configure;
+
+use crate::hart::vector::Vtype;
 use crate::hart::{Core, DISCARD};
-use crate::interpreter::Operand::{None, X};
-use crate::interpreter::{Encoding, Flow, Form, Immediate, Op, Step, Table};
+use crate::interpreter::dispatch::{Threaded, threaded};
+use crate::interpreter::{Op, Step};
 
-pub(super) fn declare(table: &mut Table) {
-    let encoding = Encoding::opcode(0x57).funct3(7);
-    table.scalar("vsetvli", encoding.with(31, 1, 0), Form::new(X, X, None), Flow::Configure, |core, _, op| {
-        configure(core, op, requested(core, op), (op.word >> 20).into())
-    });
-    let form = Form::new(X, None, None).with(Immediate::Unsigned5);
-    table.scalar("vsetivli", encoding.with(30, 2, 3), form, Flow::Configure, |core, _, op| {
-        configure(core, op, op.immediate(), (op.word >> 20 & 0x3ff).into())
-    });
-    table.scalar("vsetvl", encoding.funct7(0x40), Form::new(X, X, X), Flow::Configure, |core, _, op| {
-        configure(core, op, requested(core, op), core.x(op.rs2))
-    });
+pub fn handler(opcode: Configure) -> Threaded {
+    match opcode {
+        Configure::Vsetvli => threaded(|core, _, op| configure(core, op, requested(core, op), op.vtype_immediate())),
+        Configure::Vsetivli => threaded(|core, _, op| configure(core, op, op.immediate(), op.vtype_immediate())),
+        Configure::Vsetvl => threaded(|core, _, op| configure(core, op, requested(core, op), core.x(op.rs2))),
+    }
 }
 
+/// The length that the program asks for, which the specification calls AVL. With `x0` as the source, the program asks
+/// for the most, unless the destination is `x0` too, which keeps `vl`.
 #[inline(always)]
 fn requested(core: &Core, op: &Op) -> u64 {
     match (op.rs1, op.rd) {
@@ -34,16 +31,18 @@ fn configure(core: &mut Core, op: &Op, requested: u64, vtype: u64) -> Step {
     let unit = &mut core.v;
     unit.vtype = Vtype::new(vtype);
     let vlmax = if unit.vtype == Vtype::ILLEGAL { 0 } else { unit.vlmax() as u64 };
-    // Between one and two times VLMAX, the specification allows anything from half the request up.
     let mut granted = requested.min(vlmax);
+    // For a request between one and two times VLMAX, a device may grant anything from half the request up to VLMAX.
     if requested > vlmax && requested.div_ceil(2) < vlmax {
-        unit.vl_choice.iter().for_each(VlChoice::record);
+        if let Some(choice) = &unit.vl_choice {
+            choice.record();
+        }
         if unit.smallest_vl {
             granted = requested.div_ceil(2);
         }
     }
     unit.vl = granted as usize;
     unit.vstart = 0;
-    core.set_x(op.rd, core.v.vl as u64);
+    core.set_x(op.rd, granted);
     Ok(())
 }

@@ -1,17 +1,24 @@
 //! What every vector instruction does around its kernel.
 
-use super::legal::{self, Group};
-use super::unit::{Vtype, Written};
-use super::{LaneKind, VectorShape, agnostic};
+use kscript_isa::opcode::Vector;
+use kscript_isa::{Flow, LaneKind, Opcode, Operand, Row};
+
+use super::cross_lane::{mask, permute, reduce};
+use super::groups::{self, Group};
+use super::kernel::Kernels;
+use super::{access, agnostic, lanewise};
 use crate::Agnostic;
+use crate::arithmetic::float::Rounding;
 use crate::hart::Core;
+use crate::hart::vector::{VectorShape, Vtype, Written};
+use crate::interpreter::dispatch::Handler;
 use crate::interpreter::float::RESERVED_ROUNDING;
-use crate::interpreter::ieee::Rounding;
-use crate::interpreter::row::Meaning;
-use crate::interpreter::{Exit, Flow, Handler, Op, Operand, Step};
+use crate::interpreter::{Exit, Op, Step};
 use crate::memory::Memory;
 
-/// What an instruction means under the `vtype` that it last ran with, which is nearly always the next one too.
+/// An instruction's kernel and the shape of its result under one `vtype`, under which it is known to be legal.
+///
+/// Each [`Op`] caches the one for the `vtype` that it last ran with, which is nearly always the next `vtype` too.
 #[derive(Clone, Copy)]
 pub(crate) struct Plan {
     kernel: Handler,
@@ -20,54 +27,77 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// What an instruction holds until it first runs. It matches no `vtype`.
     pub const NONE: Self = Self { kernel: enter, vtype: Vtype::NEVER, shape: VectorShape::NONE };
 
-    /// `None` until the instruction has run.
+    /// The `vtype` that the instruction last ran with, or `None` if it has not run.
     #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     pub fn vtype(self) -> Option<Vtype> {
         (self.vtype != Vtype::NEVER).then_some(self.vtype)
     }
 
+    /// An error gives the reason why the instruction is illegal under `vtype`.
     pub fn new(op: &Op, vtype: Vtype, vlenb: usize) -> Result<Self, &'static str> {
-        let (Meaning::Vector { kernels, result: kind, .. }, form) = (&op.row.meaning, op.row.form) else {
+        let Opcode::Vector(opcode) = op.row.opcode else {
             return Err("it is not a vector instruction");
         };
-        // Whole-register moves need no `vtype` here, because clang 19 emits them without one.
-        if vtype == Vtype::ILLEGAL && !matches!(form.rd, Operand::Whole(..)) {
+        // Whole-register moves run without a `vtype` here, because clang 19 emits them without one.
+        if vtype == Vtype::ILLEGAL && !matches!(op.row.form.rd, Operand::Whole(..)) {
             return Err("`vtype` is not set, or was set to an unsupported value");
         }
-        let kernel = kernels[vtype.sew() as usize].ok_or("it does not exist for this element width")?;
-        legal::check(op, vtype)?;
-        let shape = Group::result(op, vtype).filter(|_| op.row.flow != Flow::Store).map(|group| {
-            let (kind, lanes) = match form.rd {
-                Operand::Mask => (LaneKind::Mask, vtype.vlmax(vlenb)),
-                Operand::Lanes(_) => (*kind, vtype.vlmax(vlenb)),
-                _ => (*kind, (vlenb << group.emul) >> group.eew),
-            };
-            let element_bytes = 1 << group.eew.max(0);
-            VectorShape { kind, element_bytes, registers: group.registers(), groups: group.fields, lanes: lanes as u16 }
-        });
-        Ok(Self { kernel, vtype, shape: shape.unwrap_or(VectorShape::NONE) })
+        let kernel = kernels(opcode, op.row)[vtype.sew() as usize].ok_or("it does not exist for this element width")?;
+        groups::check(op, vtype)?;
+        Ok(Self { kernel, vtype, shape: result_shape(op, vtype, vlenb) })
     }
 
     #[inline(always)]
     fn run(self, core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
-        let slot = if self.shape.registers > 0 { usize::from(op.rd) % 32 } else { 32 };
-        core.v.written[slot] = Written { time: core.retired.wrapping_add(op.index.into()), shape: self.shape };
+        // An instruction that writes no vector register uses the spare last entry, which saves a branch.
+        let entry = if self.shape.registers > 0 { usize::from(op.rd) % 32 } else { 32 };
+        core.v.written[entry] = Written { time: core.retired.wrapping_add(op.index.into()), shape: self.shape };
         (self.kernel)(core, memory, op)
     }
 }
 
-#[inline(always)]
-pub(crate) fn enter(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
-    let (plan, unit) = (op.plan.get(), &core.v);
-    let usual = (plan.vtype == unit.vtype) & (unit.vstart == 0) & (unit.agnostic == Agnostic::Keep) & (core.frm <= 4);
-    if usual { plan.run(core, memory, op) } else { enter_slowly(core, memory, op) }
+fn kernels(opcode: Vector, row: &Row) -> Kernels {
+    match opcode {
+        Vector::Load(addressing) => access::kernels::<false>(addressing, row.form.rd),
+        Vector::Store(addressing) => access::kernels::<true>(addressing, row.form.rd),
+        Vector::Integer(opcode) => lanewise::integer::kernels(opcode),
+        Vector::Float(opcode) => lanewise::float::kernels(opcode),
+        Vector::Reduce(opcode) => reduce::kernels(opcode),
+        Vector::Mask(opcode) => mask::kernels(opcode),
+        Vector::Permute(opcode) => permute::kernels(opcode, row.effects.uses_float_unit),
+    }
 }
 
-/// Brings the instruction's plan up to date, or says why it is illegal.
+fn result_shape(op: &Op, vtype: Vtype, vlenb: usize) -> VectorShape {
+    let Some(group) = Group::result(op, vtype).filter(|_| op.row.flow != Flow::Store) else {
+        return VectorShape::NONE;
+    };
+    let (kind, lanes) = match op.row.form.rd {
+        Operand::Mask => (LaneKind::Mask, vtype.vlmax(vlenb)),
+        Operand::Lanes(_) => (op.row.lanes.rd, vtype.vlmax(vlenb)),
+        _ => (op.row.lanes.rd, (vlenb << group.emul) >> group.eew),
+    };
+    let element_bytes = 1 << group.eew.max(0);
+    VectorShape { kind, element_bytes, registers: group.registers(), groups: group.fields, lanes: lanes as u16 }
+}
+
+/// The handler of every vector instruction.
+#[inline(always)]
+pub(crate) fn enter(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
+    let plan = op.plan.get();
+    let unit = &core.v;
+    // `&` in place of `&&` makes these tests one branch. The values of `frm` above 4 are reserved.
+    let is_usual =
+        (plan.vtype == unit.vtype) & (unit.vstart == 0) & (unit.agnostic == Agnostic::Keep) & (core.frm <= 4);
+    if is_usual { plan.run(core, memory, op) } else { enter_slowly(core, memory, op) }
+}
+
+/// Brings the instruction's cache up to date with the core's `vtype`, or says why the instruction is illegal.
 #[inline]
-pub(super) fn plan(core: &Core, op: &Op) -> Result<(), &'static str> {
+pub(super) fn refresh(core: &Core, op: &Op) -> Result<(), &'static str> {
     if op.plan.get().vtype != core.v.vtype {
         op.plan.set(Plan::new(op, core.v.vtype, core.v.vlenb)?);
     }
@@ -76,22 +106,50 @@ pub(super) fn plan(core: &Core, op: &Op) -> Result<(), &'static str> {
 
 #[inline(never)]
 fn enter_slowly(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
-    plan(core, op).map_err(|reason| op.illegal(core, reason))?;
-    if matches!(op.row.meaning, Meaning::Vector { uses_float: true, .. }) && Rounding::decode(core.frm).is_none() {
+    refresh(core, op).map_err(|reason| op.illegal(core, reason))?;
+    if op.row.effects.uses_float_unit && Rounding::decode(core.frm).is_none() {
         return Err(op.illegal(core, RESERVED_ROUNDING));
     }
     let reads_earlier_lanes = matches!(op.row.flow, Flow::Reduce | Flow::Scan | Flow::Compress);
     if reads_earlier_lanes && core.v.vstart != 0 {
         return Err(op.illegal(core, "`vstart` is not zero"));
     }
-    let before = (core.v.agnostic == Agnostic::Ones).then(|| agnostic::Before::note(core, op));
+    let agnostic = (core.v.agnostic == Agnostic::Ones).then(|| agnostic::Before::note(core, op));
     let step = op.plan.get().run(core, memory, op);
     let faulted = matches!(step, Err(Exit::Fault(_)));
-    if let Some(before) = before {
-        before.fill(core, op, faulted);
+    if let Some(agnostic) = agnostic {
+        agnostic.fill_with_ones(core, op, faulted);
     }
     if !faulted {
         core.v.vstart = 0;
     }
     step
+}
+
+#[cfg(test)]
+mod tests {
+    use kscript_isa::{Xlen, table};
+
+    use super::*;
+
+    #[test]
+    fn every_vector_row_has_a_kernel_at_some_width() {
+        for row in table(Xlen::Rv64).rows() {
+            if let Opcode::Vector(opcode) = row.opcode {
+                assert!(kernels(opcode, row).iter().any(Option::is_some), "{row}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_widening_add_writes_a_group_twice_as_large_and_needs_it_aligned() {
+        const E16_M2: u64 = 0b001_001;
+        let plan = |rd: u32| {
+            let vwadd_vv = 0xc688_2057 | rd << 7;
+            Plan::new(&Op::new(Xlen::Rv64, 0, vwadd_vv, 0), Vtype::new(E16_M2), 16)
+        };
+        let expected = VectorShape { kind: LaneKind::Signed, element_bytes: 4, registers: 4, groups: 1, lanes: 16 };
+        assert_eq!(plan(4).map(|plan| plan.shape), Ok(expected));
+        assert_eq!(plan(2).err(), Some("a register group does not start at a multiple of its size"));
+    }
 }

@@ -2,26 +2,31 @@
 
 use std::ops::Range;
 
-use super::entry;
-use super::legal::Group;
-use crate::hart::Core;
-use crate::interpreter::{Flow, Op, Operand};
+use kscript_isa::{Flow, Operand};
 
-/// The elements of one operand. Places and widths are in bits, counted through all the registers.
+use super::entry;
+use super::groups::Group;
+use crate::hart::Core;
+use crate::interpreter::Op;
+
+/// The elements of one operand. Positions and widths are in bits, with bit 0 at the start of `v0` and the other
+/// registers following it.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lanes {
     pub start: usize,
     pub width: usize,
-    /// It is 0 for an operand that is no vector.
+    /// The number of elements, which is 0 if the operand is not a vector.
     pub count: usize,
 }
 
 impl Lanes {
+    /// The bits of one lane.
     #[inline]
     pub fn lane(self, lane: usize) -> Range<usize> {
         self.of(lane..lane + 1)
     }
 
+    /// The bits of a run of lanes.
     #[inline]
     pub fn of(self, lanes: Range<usize>) -> Range<usize> {
         self.start + lanes.start * self.width..self.start + lanes.end * self.width
@@ -38,15 +43,16 @@ impl Lanes {
     }
 }
 
+/// The vector operands of one instruction, under the core's present `vl` and `vtype`.
 #[derive(Clone, Copy, Debug)]
 pub struct Operands {
-    /// The result's body, or a store's data. In a segment access, the first field's.
+    /// The lanes of the result below `vl`, or a store's data. For a segment access, these are the first field's.
     pub rd: Lanes,
     pub rs1: Lanes,
     pub rs2: Lanes,
-    /// Whether it is a mask or an operand.
+    /// The bits of `v0` that are read, either as a mask or as an operand.
     pub v0: Lanes,
-    /// The bits from one field to the next.
+    /// The distance in bits from one field of a segment access to the next.
     pub field_stride: usize,
 }
 
@@ -57,9 +63,10 @@ impl Operands {
     }
 }
 
+/// Gives `None` if the instruction is illegal under the core's `vtype`.
 #[inline]
 pub(crate) fn operands(core: &Core, op: &Op) -> Option<Operands> {
-    entry::plan(core, op).ok()?;
+    entry::refresh(core, op).ok()?;
     let (unit, form, flow) = (&core.v, &op.row.form, op.row.flow);
     let vlen = 8 * unit.vlenb;
     let lanes = |operand, register: u8, count: usize| {
@@ -71,7 +78,7 @@ pub(crate) fn operands(core: &Core, op: &Op) -> Option<Operands> {
             _ => Lanes { start, width, count },
         }
     };
-    let reach = match flow {
+    let lanes_of_rs2 = match flow {
         Flow::Gather | Flow::SlideDown => unit.vlmax(),
         // A move to a scalar register ignores `vl`.
         Flow::Copy if matches!(form.rs2, Operand::First(_)) => 1,
@@ -79,13 +86,15 @@ pub(crate) fn operands(core: &Core, op: &Op) -> Option<Operands> {
     };
     let mut rd = lanes(form.rd, op.rd, unit.vl);
     if matches!(flow, Flow::Load | Flow::Store) && form.rd == Operand::Mask {
-        (rd.width, rd.count) = (8, unit.vl.div_ceil(8));
+        // A mask is loaded and stored in whole bytes.
+        rd.width = 8;
+        rd.count = unit.vl.div_ceil(8);
     }
     Some(Operands {
         rd,
         rs1: lanes(form.rs1, op.rs1, unit.vl),
-        rs2: lanes(form.rs2, op.rs2, reach),
-        v0: Lanes { start: 0, width: 1, count: if op.word >> 25 & 1 == 0 { unit.vl } else { 0 } },
+        rs2: lanes(form.rs2, op.rs2, lanes_of_rs2),
+        v0: Lanes { start: 0, width: 1, count: if op.reads_v0() { unit.vl } else { 0 } },
         field_stride: match form.fields {
             1 => 0,
             _ => Group::result(op, unit.vtype).map_or(0, |group| usize::from(group.registers()) * vlen),
@@ -93,7 +102,7 @@ pub(crate) fn operands(core: &Core, op: &Op) -> Option<Operands> {
     })
 }
 
-/// Among these lanes, the runs whose bit in a mask is `wanted`. The mask has whole words.
+/// Gives the runs of `lanes` whose bit in `mask` equals `wanted`. The mask's length must be a multiple of 8 bytes.
 #[inline]
 pub fn mask_runs(mask: &[u8], lanes: Range<usize>, wanted: bool) -> impl Iterator<Item = Range<usize>> {
     let next = move |mut lane: usize, wanted: bool| {
@@ -112,4 +121,16 @@ pub fn mask_runs(mask: &[u8], lanes: Range<usize>, wanted: bool) -> impl Iterato
         lane = next(start, !wanted);
         (start < lane).then_some(start..lane)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_crosses_words_and_ends_with_the_lanes() {
+        let mask = (0b110u128 | 0xff << 60).to_le_bytes();
+        assert_eq!(mask_runs(&mask, 0..66, true).collect::<Vec<_>>(), [1..3, 60..66]);
+        assert_eq!(mask_runs(&mask, 2..128, false).collect::<Vec<_>>(), [3..60, 68..128]);
+    }
 }
