@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kscript_machine::observe::Format;
-use kscript_machine::{CoreId, Launch, Machine, Register};
+use kscript_machine::{CoreId, Launch, Register, System};
 
 use crate::access::Data;
 use crate::shadow::{PAGE, mark, pieces, span};
@@ -121,7 +121,8 @@ impl Buffers {
 }
 
 impl Checker {
-    pub(crate) fn take_note(&mut self, note: &Note) {
+    /// Takes what the debugger knows about a buffer or a launch.
+    pub fn take_note(&mut self, note: &Note) {
         match note {
             Note::Buffer(buffer) => {
                 self.lay_buffer(buffer);
@@ -162,11 +163,11 @@ impl Checker {
         buffer.runs().for_each(|run| self.shadow.lay(run, marks));
     }
 
-    pub(crate) fn begin_buffers(&mut self, machine: &Machine, launch: &Launch) {
-        let words = launch.stack.chunks(machine.xlen().bytes()).map(crate::shade::number);
-        let registers = launch.registers.iter().map(|&(_, value)| machine.xlen().unsigned(value));
+    pub(crate) fn begin_buffers(&mut self, system: &System, launch: &Launch) {
+        let words = launch.stack.chunks(system.xlen().bytes()).map(crate::shade::number);
+        let registers = launch.registers.iter().map(|&(_, value)| system.xlen().unsigned(value));
         self.buffers.arguments = registers.chain(words).collect();
-        self.buffers.launched = Moment { time: machine.time(), core: CoreId(launch.cores.start) };
+        self.buffers.launched = Moment { time: system.time(), core: CoreId(launch.cores.start) };
         self.buffers.result = None;
         let local = self
             .buffers

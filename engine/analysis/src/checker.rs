@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use kscript_machine::observe::{News, Observer, Paused, Scratch, Turn};
-use kscript_machine::{Address, CoreId, Event, Hook, Input, Launch, Machine, RegionKind, Register, Status, Time};
+use kscript_machine::{
+    Address, CoreId, Event, Hook, Input, Launch, Machine, RegionKind, Register, Status, System, Time,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::buffers::Buffers;
@@ -96,17 +98,18 @@ impl Thread {
 impl Checker {
     /// For a machine that has not run yet.
     pub fn new(machine: &Machine, program: Program, wanted: Kinds) -> Self {
+        let system = machine.system();
         let bytes = |region: &kscript_machine::Region| region.start.0..region.end().0;
-        let local = machine.regions().iter().filter(|region| region.kind == RegionKind::Local);
+        let local = system.regions().iter().filter(|region| region.kind == RegionKind::Local);
         let mut shadow = Shadow::new(local.map(|region| whole_pages(&bytes(region))).collect());
-        machine.regions().iter().for_each(|region| shadow.map(whole_pages(&bytes(region)), Some(0)));
+        system.regions().iter().for_each(|region| shadow.map(whole_pages(&bytes(region)), Some(0)));
         // A scratchpad and a board's RAM hold nothing, except where the ELF says so.
-        for region in machine.regions().iter().filter(|region| !matches!(region.kind, RegionKind::Stack(_))) {
+        for region in system.regions().iter().filter(|region| !matches!(region.kind, RegionKind::Stack(_))) {
             shadow.map(bytes(region), Some(mark::FRESH));
         }
-        let mapped = |bytes: &&Range<u64>| machine.check_mapped(Address(bytes.start), bytes.end - bytes.start).is_ok();
+        let mapped = |bytes: &&Range<u64>| system.check_mapped(Address(bytes.start), bytes.end - bytes.start).is_ok();
         program.extents.iter().filter(mapped).for_each(|bytes| shadow.map(bytes.clone(), Some(0)));
-        for region in machine.regions() {
+        for region in system.regions() {
             if matches!(region.kind, RegionKind::Segment { write: false, .. }) {
                 shadow.map(bytes(region), Some(mark::NO_WRITE));
             }
@@ -122,7 +125,7 @@ impl Checker {
             overruns: Overruns::default(),
             paths: Paths::default(),
             spins: Spins::default(),
-            scratch: Scratch::new(machine),
+            scratch: Scratch::new(system),
             stash: Stash::default(),
             layouts: Layouts::new(),
             now: Moment::default(),
@@ -131,7 +134,7 @@ impl Checker {
             parked: FxHashMap::default(),
             blamed: FxHashSet::default(),
             has_dropped_range: false,
-            vector_bytes: machine.vector_registers(CoreId(0)).len(),
+            vector_bytes: system.vector_registers(CoreId(0)).len(),
             program,
         }
     }
@@ -169,9 +172,9 @@ impl Checker {
         self.races.select(core);
     }
 
-    fn take_input(&mut self, machine: &Machine, input: &Input) {
-        self.spins.give_up(machine.time());
-        if matches!(input, Input::Launch(_)) || machine.is_over() {
+    fn take_input(&mut self, system: &System, input: &Input) {
+        self.spins.give_up(system.time());
+        if matches!(input, Input::Launch(_)) || system.is_over() {
             self.settle_outputs();
         }
         match input {
@@ -196,7 +199,7 @@ impl Checker {
                     shades.fill(8 * start..8 * (start + bytes.len()), None);
                 }
             }
-            Input::Launch(launch) => self.launch(machine, launch),
+            Input::Launch(launch) => self.launch(system, launch),
             Input::Hook(Hook::Peripheral { start, size }) => {
                 self.shadow.map(span(start.0, *size), Some(mark::PERIPHERAL))
             }
@@ -205,27 +208,27 @@ impl Checker {
         }
     }
 
-    fn launch(&mut self, machine: &Machine, launch: &Launch) {
+    fn launch(&mut self, system: &System, launch: &Launch) {
         self.shadow.drop_local_pages();
         // The threads that outlive an earlier launch go on as they were.
-        let is_live = |core: CoreId| !matches!(machine.status(core), Status::Idle | Status::Done);
-        let end = machine.launched().filter(|&core| is_live(core)).last().map_or(launch.cores.end, |core| core.0 + 1);
+        let is_live = |core: CoreId| !matches!(system.status(core), Status::Idle | Status::Done);
+        let end = system.launched().filter(|&core| is_live(core)).last().map_or(launch.cores.end, |core| core.0 + 1);
         self.races.launch(&mut self.shadow, launch.cores.start..end);
         self.overruns = Overruns::default();
         self.select(CoreId(launch.cores.start));
         self.parked.retain(|&core, _| core.0 >= launch.cores.end && is_live(core));
         for core in launch.cores.clone().map(CoreId) {
             self.select(core);
-            let (sp, top) = (machine.register(core, Register::SP).unwrap_or(0), machine.stack_top(core).0);
-            let bottom = machine.regions().iter().find(|region| region.kind == RegionKind::Stack(core));
+            let (sp, top) = (system.register(core, Register::SP).unwrap_or(0), system.stack_top(core).0);
+            let bottom = system.regions().iter().find(|region| region.kind == RegionKind::Stack(core));
             self.thread = Thread::new(Calls::new(
                 self.program.is_own(launch.entry.0),
                 bottom.map_or(sp, |stack| stack.start.0)..top,
-                machine.time(),
+                system.time(),
             ));
             self.shadow.edit(sp..top, mark::SUSPECT, 0);
         }
-        self.begin_buffers(machine, launch);
+        self.begin_buffers(system, launch);
     }
 }
 
@@ -235,14 +238,14 @@ impl Observer for Checker {
         turn.run(self)
     }
 
-    fn notice(&mut self, machine: &Machine, news: News) -> Option<Event> {
+    fn notice(&mut self, system: &System, news: News) -> Option<Event> {
         match news {
-            News::Input(input) => self.take_input(machine, input),
+            News::Input(input) => self.take_input(system, input),
             News::Turn { core, pc, time, happenings } => {
                 self.select(core);
                 (self.now.time, self.pc) = (time, pc);
-                self.after_turn(machine, happenings);
-                if self.reports.wanted.has(Kind::Deadlock) && self.spins.is_deadlock(machine) {
+                self.after_turn(system, happenings);
+                if self.reports.wanted.has(Kind::Deadlock) && self.spins.is_deadlock(system) {
                     return Some(Event::Deadlock);
                 }
             }

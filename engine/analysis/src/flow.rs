@@ -6,7 +6,7 @@ use kscript_machine::isa::{Flow, Operand as Field};
 use kscript_machine::observe::{
     Format, Instructions, Lanes, News, Observer, Operands, Paused, Scratch, Then, Turn, View,
 };
-use kscript_machine::{Agnostic, CoreId, Event, Machine, Time};
+use kscript_machine::{Agnostic, CoreId, Event, Machine, System, Time};
 
 use crate::registers::{A0, slot, value};
 use crate::scalar::TRIALS;
@@ -132,11 +132,12 @@ fn moves(view: &View) -> Vec<(Range<usize>, u64)> {
 impl Tracer {
     /// For memory, the cell's core is the one that stores.
     pub fn new(machine: &Machine, cell: Cell, end: Time) -> Self {
+        let system = machine.system();
         Self {
             cell,
             end,
-            scratch: Scratch::new(machine),
-            fills_agnostic: machine.agnostic() == Agnostic::Ones,
+            scratch: Scratch::new(system),
+            fills_agnostic: system.agnostic() == Agnostic::Ones,
             last: None,
         }
     }
@@ -343,7 +344,7 @@ impl Observer for Tracer {
         if turn.core() == self.cell.core { turn.run(self) } else { turn.run_unobserved() }
     }
 
-    fn notice(&mut self, _: &Machine, _: News) -> Option<Event> {
+    fn notice(&mut self, _: &System, _: News) -> Option<Event> {
         None
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use kscript_machine::Transfer;
 use kscript_machine::observe::Happening;
-use kscript_machine::{Access, Address, CoreId, Fault, Machine, RegionKind, Register, Status};
+use kscript_machine::{Access, Address, CoreId, Fault, RegionKind, Register, Status, System};
 
 use crate::access::strips;
 use crate::calls::Calls;
@@ -21,8 +21,8 @@ pub(crate) const MAX_RANGES: usize = 1 << 16;
 const MAX_SEARCHED: u64 = 64 << 20;
 
 impl Checker {
-    pub(crate) fn after_turn(&mut self, machine: &Machine, happenings: &[Happening]) {
-        let has_ended = machine.status(self.now.core) == Status::Done;
+    pub(crate) fn after_turn(&mut self, system: &System, happenings: &[Happening]) {
+        let has_ended = system.status(self.now.core) == Status::Done;
         let prints = happenings.iter().any(|happening| matches!(happening, Happening::Printed));
         if !happenings.is_empty() {
             self.spins.give_up(self.now.time);
@@ -33,7 +33,7 @@ impl Checker {
                 Happening::Touched { ref bytes, .. } if has_ended => {
                     self.races.publish(&mut self.shadow, bytes.clone())
                 }
-                Happening::Touched { access, ref bytes } => self.serve(machine, access, bytes.clone(), prints),
+                Happening::Touched { access, ref bytes } => self.serve(system, access, bytes.clone(), prints),
                 Happening::Printed => {}
                 Happening::Exited { ref bytes, asked } => self.check_exit_code(bytes.clone(), asked),
                 Happening::Mapped(ref bytes) => {
@@ -41,25 +41,25 @@ impl Checker {
                     self.shadow.map(bytes.clone(), Some(marks));
                 }
                 Happening::Unmapped(ref bytes) => self.shadow.map(bytes.clone(), None),
-                Happening::Transfer(ref transfer) => self.transfer(machine, transfer),
+                Happening::Transfer(ref transfer) => self.transfer(system, transfer),
                 Happening::Awaited { tag } => {
                     self.thread.transfers.retain(|transfer| transfer.3 != tag);
                     self.races.awaited(tag);
                 }
-                Happening::Barrier => self.races.order.barrier(self.now.core, machine.team_size()),
+                Happening::Barrier => self.races.order.barrier(self.now.core, system.team_size()),
                 Happening::Signal(flag) => self.races.order.signal(self.now.core, flag),
                 Happening::Wait(flag) => self.races.order.wait(self.now.core, flag),
-                Happening::Spawned(child) => self.spawn(machine, child),
+                Happening::Spawned(child) => self.spawn(system, child),
                 Happening::Mark { starts, id, .. } => self.mark(starts, id),
-                Happening::Fault(ref fault) => self.fault(machine, fault),
+                Happening::Fault(ref fault) => self.fault(system, fault),
             }
         }
         if has_ended {
-            self.end(machine);
+            self.end(system);
         }
     }
 
-    fn serve(&mut self, machine: &Machine, access: Access, bytes: Range<u64>, prints: bool) {
+    fn serve(&mut self, system: &System, access: Access, bytes: Range<u64>, prints: bool) {
         let is_for_user = self.thread.calls.top().is_visible || prints && !self.program.has_library;
         let side =
             Side { style: if is_for_user { Style::Bulk } else { Style::Hidden }, ..self.side(access, Style::Bulk) };
@@ -73,7 +73,7 @@ impl Checker {
                     .into_iter()
                     .for_each(|origin| self.report_use(UNDEFINED, Use::Printed, origin));
                 // The device's `printf` reads each double alone.
-                let value = peek(machine, self.now.core, bytes.start, 8).filter(|_| bytes.end - bytes.start == 8);
+                let value = peek(system, self.now.core, bytes.start, 8).filter(|_| bytes.end - bytes.start == 8);
                 if let Some(origin) =
                     strip.origins[NON_FINITE].filter(|_| value.is_some_and(|bits| !f64::from_bits(bits).is_finite()))
                 {
@@ -84,7 +84,7 @@ impl Checker {
     }
 
     /// All is done when it starts. That gives the same as its landing would, unless there is a race.
-    fn transfer(&mut self, machine: &Machine, transfer: &Transfer) {
+    fn transfer(&mut self, system: &System, transfer: &Transfer) {
         let style = Style::Transfer { tag: transfer.tag };
         let [reading, writing] = [Access::Read, Access::Write].map(|access| self.side(access, style));
         self.thread.transfers.push((self.now, self.thread.calls.place(self.pc), transfer.to, transfer.tag));
@@ -99,16 +99,16 @@ impl Checker {
             }
             for (offset, length) in strips(transfer.row_bytes) {
                 let strip = self.load_strip(span(from + offset, length as u64));
-                let data = |within: u64, size| peek(machine, core, from + offset + within, size);
+                let data = |within: u64, size| peek(system, core, from + offset + within, size);
                 self.store_strip(span(to + offset, length as u64), written, &strip, &data);
             }
         }
     }
 
-    fn spawn(&mut self, machine: &Machine, child: CoreId) {
+    fn spawn(&mut self, system: &System, child: CoreId) {
         // The library may give it the stack of a thread that has ended, under a lock that orders nothing.
-        let sp = Address(machine.register(child, Register::SP).unwrap_or(0));
-        let stack = machine.regions().iter().find(|region| (region.start..region.end()).contains(&sp));
+        let sp = Address(system.register(child, Register::SP).unwrap_or(0));
+        let stack = system.regions().iter().find(|region| (region.start..region.end()).contains(&sp));
         if let Some(stack) =
             stack.filter(|stack| matches!(stack.kind, RegionKind::Mapping { .. }) && self.heap.around(sp.0).is_none())
         {
@@ -136,13 +136,13 @@ impl Checker {
         }
     }
 
-    fn fault(&mut self, machine: &Machine, fault: &Fault) {
+    fn fault(&mut self, system: &System, fault: &Fault) {
         let (inner, style) = match fault {
             Fault::Transfer(inner) => (&**inner, Style::Transfer { tag: 0 }),
             _ => (fault, Style::Bulk),
         };
         let is_readable = |address: Address| {
-            let region = machine.regions().iter().find(|region| (region.start..region.end()).contains(&address));
+            let region = system.regions().iter().find(|region| (region.start..region.end()).contains(&address));
             region.is_some_and(|region| !matches!(region.kind, RegionKind::Mapping { read: false, .. }))
         };
         let kind = match *inner {
@@ -163,7 +163,7 @@ impl Checker {
         self.report(kind, Problem::Fault(fault.clone()), None);
     }
 
-    fn end(&mut self, machine: &Machine) {
+    fn end(&mut self, system: &System) {
         let thread = std::mem::replace(&mut self.thread, Thread::idle());
         for (started, place, to, tag) in thread.transfers {
             let report = Report::new(Kind::DmaPending, Problem::Pending { started, to, tag }, self.now);
@@ -176,10 +176,10 @@ impl Checker {
             self.reports.add(Key::at(Kind::UnpairedTrace, place), report);
         }
         // A script gets the result of the launch's first core.
-        let has_returned = self.pc == machine.return_address().0 && machine.launched().next() == Some(self.now.core);
+        let has_returned = self.pc == system.return_address().0 && system.launched().next() == Some(self.now.core);
         if let Some((register, size, format)) = self.buffers.result.filter(|_| has_returned) {
             let shade = thread.scalars[slot_of(register)];
-            let value = machine.register(self.now.core, register).unwrap_or(0);
+            let value = system.register(self.now.core, register).unwrap_or(0);
             if shade.bits[UNDEFINED] << (64 - 8 * size) != 0 {
                 self.report_use(UNDEFINED, Use::Result, shade.origins[UNDEFINED]);
             } else if shade.bits[NON_FINITE] != 0 && format.is_some_and(|format| !format.is_finite(value)) {
@@ -190,7 +190,7 @@ impl Checker {
     }
 }
 
-fn peek(machine: &Machine, core: CoreId, address: u64, size: usize) -> Option<u64> {
+fn peek(system: &System, core: CoreId, address: u64, size: usize) -> Option<u64> {
     let mut bytes = [0; 8];
-    machine.read(core, Address(address), &mut bytes[..size]).ok().map(|()| u64::from_le_bytes(bytes))
+    system.read(core, Address(address), &mut bytes[..size]).ok().map(|()| u64::from_le_bytes(bytes))
 }

@@ -4,7 +4,7 @@
 
 use kscript_machine::isa::{Flow, Operand};
 use kscript_machine::observe::View;
-use kscript_machine::{CoreId, Machine, Status, Time};
+use kscript_machine::{CoreId, Status, System, Time};
 use rustc_hash::FxHashMap;
 
 use crate::Checker;
@@ -111,21 +111,21 @@ impl Spins {
     }
 
     /// Cores that are only parked, with nothing to wait for, are no deadlock unless another waits.
-    pub fn is_deadlock(&mut self, machine: &Machine) -> bool {
-        if !self.trails.get(&machine.current_core()).is_some_and(|trail| trail.has_returned) {
+    pub fn is_deadlock(&mut self, system: &System) -> bool {
+        if !self.trails.get(&system.current_core()).is_some_and(|trail| trail.has_returned) {
             return false;
         }
         let is_stuck = |core| {
-            machine.status(core) != Status::Ready || self.trails.get(&core).is_some_and(|trail| trail.has_returned)
+            system.status(core) != Status::Ready || self.trails.get(&core).is_some_and(|trail| trail.has_returned)
         };
-        if !machine.launched().all(is_stuck) {
+        if !system.launched().all(is_stuck) {
             return false;
         }
         self.polled = self.trails.iter().filter_map(|(core, trail)| Some((*core, trail.polled?))).collect();
-        let waits = !self.polled.is_empty() || machine.launched().any(|core| machine.status(core).is_waiting());
-        self.give_up(machine.time());
-        let hangs = machine.launched().any(|core| machine.status(core) == Status::Ready && !machine.may_park(core));
-        (waits || hangs) && !machine.has_something_due()
+        let waits = !self.polled.is_empty() || system.launched().any(|core| system.status(core).is_waiting());
+        self.give_up(system.time());
+        let hangs = system.launched().any(|core| system.status(core) == Status::Ready && !system.may_park(core));
+        (waits || hangs) && !system.has_something_due()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use kscript_machine::{CoreId, Machine, Status};
+use kscript_machine::{CoreId, Status, System};
 use rustc_hash::FxHashMap;
 
 use super::Profiler;
@@ -42,10 +42,10 @@ impl Profiler {
         self.cores[by.index()].cycles.awaited += late;
     }
 
-    pub(super) fn barrier(&mut self, machine: &Machine, id: CoreId) {
+    pub(super) fn barrier(&mut self, system: &System, id: CoreId) {
         self.cores[id.index()].blocked = Some(Stall::Barrier);
         self.meetings.at_barrier.push(id);
-        if machine.status(id) != Status::AtBarrier {
+        if system.status(id) != Status::AtBarrier {
             let all = std::mem::take(&mut self.meetings.at_barrier);
             let last = all.iter().map(|&core| self.clock(core)).max().unwrap_or_default();
             all.into_iter().for_each(|core| self.release(core, Stall::Barrier, last));
@@ -64,9 +64,9 @@ impl Profiler {
     }
 
     /// It takes the earliest of the signals that the run has given so far.
-    pub(super) fn wait(&mut self, machine: &Machine, id: CoreId, flag: u8) {
+    pub(super) fn wait(&mut self, system: &System, id: CoreId, flag: u8) {
         let flag = self.meetings.flags.entry(flag).or_default();
-        if matches!(machine.status(id), Status::AtFlag(_)) {
+        if matches!(system.status(id), Status::AtFlag(_)) {
             self.cores[id.index()].blocked = Some(Stall::Flag);
             flag.waiting.push_back(id);
         } else {
@@ -76,8 +76,8 @@ impl Profiler {
     }
 
     /// After a system call, which may have put the core to sleep or woken others.
-    pub(super) fn tend_threads(&mut self, machine: &Machine, id: CoreId) {
-        let is_parked = |core| matches!(machine.status(core), Status::AtFutex(_) | Status::Asleep);
+    pub(super) fn tend_threads(&mut self, system: &System, id: CoreId) {
+        let is_parked = |core| matches!(system.status(core), Status::AtFutex(_) | Status::Asleep);
         let woken: Vec<_> = self.meetings.parked.extract_if(.., |core| !is_parked(*core)).collect();
         woken.into_iter().for_each(|core| self.release(core, Stall::Thread, self.clock(id)));
         if is_parked(id) {

@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 
 use kscript_machine::isa::Flow;
 use kscript_machine::observe::{Happening, News, Observer, Paused, Turn};
-use kscript_machine::{Access, CoreId, Event, Input, Machine, RegionKind, Register, Status, Time};
+use kscript_machine::{Access, CoreId, Event, Input, Machine, RegionKind, Register, Status, System, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use balance::Balance;
@@ -102,8 +102,9 @@ pub struct Measurements {
 impl Profiler {
     /// For a machine that has not run yet.
     pub fn new(machine: &Machine, timing: Timing, entries: FxHashSet<u64>, first_launch: Time) -> Self {
+        let system = machine.system();
         let (ranges, timeline, ends, cores, meetings, shown, spans) = Default::default();
-        let device_cores = machine.core_count().into();
+        let device_cores = system.core_count().into();
         let shared = Shared { timing, device_cores, entries, sites: Sites::new(), ranges, timeline, ends };
         Self { shared, cores, meetings, shown, time: Time(0), first_launch, is_over: true, spans, launch: None }
     }
@@ -137,26 +138,26 @@ impl Profiler {
         self.spans.last().map_or(0, |span| span.start + span.counts.cycles)
     }
 
-    fn start_core(&mut self, machine: &Machine, id: CoreId, cycle: u64) {
+    fn start_core(&mut self, system: &System, id: CoreId, cycle: u64) {
         while self.cores.len() <= id.index() {
-            let local = machine.regions().iter().filter(|region| region.kind == RegionKind::Local);
+            let local = system.regions().iter().filter(|region| region.kind == RegionKind::Local);
             let mut core = Core::default();
             core.id = CoreId(self.cores.len() as u32);
             core.reach.local = local.map(|region| (region.start.0..region.end().0, region.start.0)).collect();
             self.cores.push(core);
         }
-        let After { pc, sp, .. } = after(machine, id);
+        let After { pc, sp, .. } = after(system, id);
         self.cores[id.index()].start(cycle, pc, sp);
     }
 
-    fn begin_launch(&mut self, machine: &Machine) {
+    fn begin_launch(&mut self, system: &System) {
         self.end_launch();
         if self.time == self.first_launch && self.elapsed() > 0 {
             self.forget_cycles();
         }
         (self.meetings, self.shared.ends) = Default::default();
-        let (cores, start): (Vec<_>, _) = (machine.launched().collect(), self.elapsed());
-        cores.iter().for_each(|&core| self.start_core(machine, core, start));
+        let (cores, start): (Vec<_>, _) = (system.launched().collect(), self.elapsed());
+        cores.iter().for_each(|&core| self.start_core(system, core, start));
         let phase = Phase::new(start, cores.iter().copied(), &self.cores);
         self.launch = Some(Launch { launched: cores.len(), cores, before: self.total(), phase, ..Launch::default() });
     }
@@ -169,13 +170,13 @@ impl Profiler {
         *phase = Phase::new(cycle, phase.members().filter(|&id| stay(id)), &self.cores);
     }
 
-    fn spawn(&mut self, machine: &Machine, parent: CoreId, child: CoreId) {
+    fn spawn(&mut self, system: &System, parent: CoreId, child: CoreId) {
         let cycle = self.cores[parent.index()].clock;
-        let is_gone = |id: CoreId| machine.status(id) == Status::Done && self.cores[id.index()].clock <= cycle;
+        let is_gone = |id: CoreId| system.status(id) == Status::Done && self.cores[id.index()].clock <= cycle;
         if self.launch.iter().flat_map(|launch| launch.phase.members()).all(|id| id == parent || is_gone(id)) {
             self.end_phase(cycle, |id| id == parent);
         }
-        self.start_core(machine, child, cycle);
+        self.start_core(system, child, cycle);
         if let Some(launch) = &mut self.launch {
             launch.cores.push(child);
             launch.phase.add_thread(parent, &self.cores[child.index()]);
@@ -215,9 +216,9 @@ impl Profiler {
     }
 
     /// Counts the turn's last instruction, and says whether it was a call of the machine.
-    fn end_turn(&mut self, machine: &Machine, pc: u64) -> bool {
+    fn end_turn(&mut self, system: &System, pc: u64) -> bool {
         let id = self.meetings.last_to_run;
-        let (core, after) = (&mut self.cores[id.index()], after(machine, id));
+        let (core, after) = (&mut self.cores[id.index()], after(system, id));
         let (site, shown) = (&self.shared.sites.all[core.site as usize], self.shown.time.take());
         // A turn is served at `pc`, and a core that goes on elsewhere then has trapped.
         let is_served = shown.is_some() && site.pc == pc;
@@ -225,20 +226,20 @@ impl Profiler {
         let is_call = is_served && site.cost.flow == Flow::System;
         let mut counter = Counter { core, shared: &mut self.shared, shown: self.shown };
         let mut counted = shown.unwrap_or(self.time);
-        if shown.is_some() && counted < machine.time() && !has_trapped {
+        if shown.is_some() && counted < system.time() && !has_trapped {
             counter.retire(after.pc, || after);
             counted = counted.after(1);
         }
-        if counted < machine.time() {
+        if counted < system.time() {
             counter.trap(pc);
         }
-        core.counts.instructions += machine.time().0 - self.time.0;
-        self.time = machine.time();
-        self.is_over = machine.status(id) == Status::Done && machine.is_over();
+        core.counts.instructions += system.time().0 - self.time.0;
+        self.time = system.time();
+        self.is_over = system.status(id) == Status::Done && system.is_over();
         is_call
     }
 
-    fn happen(&mut self, machine: &Machine, id: CoreId, happening: &Happening) {
+    fn happen(&mut self, system: &System, id: CoreId, happening: &Happening) {
         use Happening::{Awaited, Barrier, Mark, Signal, Spawned, Transfer, Wait};
         let (core, shared) = (&mut self.cores[id.index()], &mut self.shared);
         if matches!(happening, Transfer(_) | Awaited { .. } | Barrier | Signal(_) | Wait(_)) {
@@ -247,11 +248,11 @@ impl Profiler {
         match *happening {
             Transfer(ref transfer) => core.transfer(transfer, shared),
             Awaited { tag } => core.await_transfers(Some(tag), shared),
-            Barrier => self.barrier(machine, id),
+            Barrier => self.barrier(system, id),
             Signal(flag) => self.signal(id, flag),
-            Wait(flag) => self.wait(machine, id, flag),
-            Spawned(child) => self.spawn(machine, id, child),
-            Happening::Touched { access: Access::Write, ref bytes } if machine.status(id) == Status::Done => {
+            Wait(flag) => self.wait(system, id, flag),
+            Spawned(child) => self.spawn(system, id, child),
+            Happening::Touched { access: Access::Write, ref bytes } if system.status(id) == Status::Done => {
                 core.drain(shared);
                 shared.ends.insert(bytes.start, core.clock);
             }
@@ -263,9 +264,9 @@ impl Profiler {
     }
 }
 
-fn after(machine: &Machine, core: CoreId) -> After {
-    let [pc, sp] = [Register::Pc, Register::SP].map(|register| machine.register(core, register).unwrap_or(0));
-    After { pc, sp, vl: machine.vector_length(core).map_or(0, |(vl, _)| vl) }
+fn after(system: &System, core: CoreId) -> After {
+    let [pc, sp] = [Register::Pc, Register::SP].map(|register| system.register(core, register).unwrap_or(0));
+    After { pc, sp, vl: system.vector_length(core).map_or(0, |(vl, _)| vl) }
 }
 
 impl Observer for Profiler {
@@ -278,16 +279,16 @@ impl Observer for Profiler {
         paused
     }
 
-    fn notice(&mut self, machine: &Machine, news: News) -> Option<Event> {
+    fn notice(&mut self, system: &System, news: News) -> Option<Event> {
         match news {
-            News::Input(Input::Launch(_)) => self.begin_launch(machine),
+            News::Input(Input::Launch(_)) => self.begin_launch(system),
             News::Input(Input::Hook(_)) => self.shared.sites.forget_costs(),
             News::Input(_) => {}
             News::Turn { core, pc, happenings, .. } => {
-                let is_call = self.end_turn(machine, pc);
-                happenings.iter().for_each(|happening| self.happen(machine, core, happening));
+                let is_call = self.end_turn(system, pc);
+                happenings.iter().for_each(|happening| self.happen(system, core, happening));
                 if is_call {
-                    self.tend_threads(machine, core);
+                    self.tend_threads(system, core);
                 }
             }
         }
