@@ -1,10 +1,18 @@
-//! Serves the simulator over the GDB remote protocol, to one client at a time. Nothing that a client sends is run as a script.
+//! Serves the simulator to GDB and LLDB over the GDB remote protocol, one client at a time.
+//!
+//! This crate knows neither Lua nor Rhai: nothing that a client sends is run as a script.
 
 mod connection;
+#[cfg(test)]
+mod fixture;
 mod monitor;
 mod motion;
+mod points;
 mod registers;
-mod requests;
+mod request;
+mod server;
+mod stop_reply;
+mod threads;
 
 use std::io;
 use std::net::TcpListener;
@@ -14,22 +22,17 @@ use std::sync::atomic::AtomicBool;
 use kscript_script::Session;
 
 use connection::Connection;
-use requests::{Next, Server};
+use server::Server;
 
-/// The device stays as it is between clients. It ends when one kills the program, or leaves after the program's end, and
-/// gives the exit code. `interrupt` is what the session's runs stop on.
+/// Serves clients until one kills the program or leaves after the program's end, and returns the exit code.
+///
+/// The device keeps its state from one client to the next. `interrupt` is the flag that stops the session's runs.
 pub fn serve(listener: &TcpListener, session: &Session, interrupt: &Arc<AtomicBool>) -> io::Result<u8> {
     loop {
-        let Ok(mut connection) = Connection::new(listener.accept()?.0, interrupt.clone()) else { continue };
-        let (mut server, mut next) = (Server::new(session, &mut connection), Next::Packet);
-        while next == Next::Packet {
-            next = server.answer().unwrap_or(Next::Client);
-        }
-        server.remove_points();
-        match (server.exit_code, next) {
-            (Some(code), _) => return Ok(code),
-            (_, Next::End) => return Ok(0),
-            _ => {}
+        let (stream, _) = listener.accept()?;
+        let Ok(connection) = Connection::new(stream, interrupt.clone()) else { continue };
+        if let Some(exit_code) = Server::new(session, connection).serve() {
+            return Ok(exit_code);
         }
     }
 }

@@ -1,38 +1,21 @@
-//! A client for the GDB remote protocol, in all-stop mode. It knows no instruction set and no DWARF.
+//! A client for stubs that speak the GDB remote protocol, in all-stop mode. It knows no instruction set and no DWARF.
+//!
+//! [`Stub`] is the client. [`packet`] and [`Point`] also serve the other end, `kscript gdbserver`.
 
-mod description;
-mod halt;
+mod error;
+mod handshake;
 mod link;
+#[cfg(test)]
+mod mock;
 pub mod packet;
+mod protocol;
+mod register_cache;
 mod stub;
 
-pub use description::Register;
-pub use halt::{Halt, Thread};
-pub use stub::{Point, Resumption, Stub};
-
-pub type Result<T> = std::result::Result<T, Error>;
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot connect to `{address}`: {cause}")]
-    Connect { address: String, cause: String },
-    #[error("the connection to the target is lost: {0}")]
-    Lost(String),
-    #[error("the target did not answer {what} within {seconds} s")]
-    Timeout { what: String, seconds: f64 },
-    #[error("the target does not keep to the GDB remote protocol: {0}")]
-    Protocol(String),
-    #[error("the target refused to {what} ({answer})")]
-    Refused { what: String, answer: String },
-    #[error("the target's stub cannot {0}")]
-    Unsupported(String),
-    #[error("the debugger has detached from the target")]
-    Detached,
-}
-
-impl Error {
-    /// Whether the connection is of no use after it.
-    pub fn is_fatal(&self) -> bool {
-        !matches!(self, Self::Refused { .. } | Self::Unsupported(_))
-    }
-}
+pub use error::{Error, Result};
+pub use protocol::description::Register;
+pub use protocol::halt::Halt;
+pub use protocol::point::Point;
+pub use protocol::resumption::Resumption;
+pub use protocol::thread::Thread;
+pub use stub::Stub;

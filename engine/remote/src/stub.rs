@@ -1,311 +1,303 @@
-//! The requests that a stub answers.
+//! The client's requests to a stub: threads, registers, memory, breakpoints and runs.
+//!
+//! This module does not know how packets are framed or retried, nor what the registers mean.
 
 use std::time::{Duration, Instant};
 
-use crate::description::Description;
-use crate::link::Link;
-use crate::packet::{INTERRUPT, MAX_PACKET, number};
-use crate::{Error, Halt, Register, Result, Thread};
+use crate::error::{Error, Result};
+use crate::handshake;
+use crate::link::{Link, check_refusal};
+use crate::packet::{INTERRUPT, MAX_PACKET, parse_hex_list};
+use crate::protocol::description::Register;
+use crate::protocol::halt::Halt;
+use crate::protocol::point::Point;
+use crate::protocol::resumption::Resumption;
+use crate::protocol::thread::Thread;
+use crate::register_cache::RegisterCache;
 
-/// For a stub that names none. GDB assumes about as much.
-const DEFAULT_PACKET: usize = 400;
-/// The most that a packet for memory has besides the data, with its frame.
-const OVERHEAD: usize = 32;
-const MAX_DESCRIPTION: usize = 4 << 20;
 const MAX_THREADS: usize = 4096;
 
-/// By their numbers in the protocol.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Point {
-    Software,
-    Hardware,
-    Write,
-    Read,
-    Access,
-}
-
-#[derive(Clone, Copy)]
-pub struct Resumption {
-    pub thread: Thread,
-    pub steps: bool,
-    pub signal: Option<u8>,
-    /// Whether the others run too, where the stub can tell them apart.
-    pub with_others: bool,
-}
-
+/// A connection to a stub, the program that controls a target on a debugger's behalf.
 pub struct Stub {
     link: Link,
-    packet_size: usize,
+    /// The most bytes of memory that fit in one packet.
+    max_transfer: usize,
     has_vcont: bool,
     has_several_threads: bool,
-    /// In the order of their numbers.
-    registers: Vec<Register>,
-    /// The thread whose registers and memory the stub gives.
+    cache: RegisterCache,
+    /// The thread whose registers and memory the stub gives, if that is known.
     selected: Option<Thread>,
-    /// The answers to `g` since the target last moved.
-    files: Vec<(Thread, Vec<u8>)>,
-    /// What the target has printed through the stub.
+    /// What the target has printed through the stub, until it is taken.
     pub printed: Vec<u8>,
 }
 
-fn text(packet: &[u8]) -> String {
-    packet[..packet.len().min(60)].escape_ascii().to_string()
-}
-
 impl Stub {
-    /// Also gives why the target is stopped. `assumed` are the registers of one that has no description.
+    /// Connects, and also returns why the target is stopped. A stub that describes no registers has the `assumed` ones.
     pub fn connect(address: &str, timeout: Duration, assumed: Vec<Register>) -> Result<(Self, Halt)> {
         let mut link = Link::connect(address, timeout)?;
-        link.write(b"+")?;
-        // A stub may first report that the connection has stopped its target.
-        let features =
-            link.ask_for("qSupported:swbreak+;hwbreak+;vContSupported+", |packet| Halt::parse(packet).is_none())?;
-        let features: Vec<_> = features.split(|&byte| byte == b';').collect();
-        let size = features.iter().find_map(|feature| number(feature.strip_prefix(b"PacketSize=")?));
-        let mut stub = Self {
+        let handshake = handshake::perform(&mut link)?;
+        let registers = if handshake.registers.is_empty() { assumed } else { handshake.registers };
+        let stub = Self {
             link,
-            packet_size: size.map_or(DEFAULT_PACKET, |size| size.min(MAX_PACKET as u64) as usize),
-            has_vcont: false,
+            max_transfer: handshake.max_transfer,
+            has_vcont: handshake.has_vcont,
             has_several_threads: false,
-            registers: assumed,
+            cache: RegisterCache::new(registers),
             selected: None,
-            files: Vec::new(),
             printed: Vec::new(),
         };
-        if features.contains(&&b"QStartNoAckMode+"[..]) {
-            stub.link.acknowledges = stub.ask("QStartNoAckMode")? != b"OK";
-        }
-        if features.contains(&&b"qXfer:features:read+"[..]) {
-            let mut description = Description { fetch: &mut |file| stub.fetch(file), registers: Vec::new(), files: 0 };
-            match description.read("target.xml") {
-                Err(error) if error.is_fatal() || description.files > 1 => return Err(error),
-                _ => {}
-            }
-            let registers = description.registers;
-            stub.registers = if registers.is_empty() { stub.registers } else { registers };
-            stub.registers.sort_by_key(|register| register.number);
-        }
-        let actions = stub.ask("vCont?")?;
-        stub.has_vcont =
-            [b"c", b"s"].iter().all(|action| actions.split(|&byte| byte == b';').any(|known| known == *action));
-        let answer = stub.ask("?")?;
-        Halt::parse(&answer).ok_or_else(|| stub.nonsense("?", &answer)).map(|halt| (stub, halt))
+        Ok((stub, handshake.halt))
     }
 
-    /// The error that has ended the connection, if one has.
+    /// Fails with the error that ended the connection, if it has ended.
     pub fn check(&self) -> Result<()> {
         self.link.check()
     }
 
-    fn ask(&mut self, request: &str) -> Result<Vec<u8>> {
-        self.link.ask_for(request, |_| true)
-    }
-
-    fn nonsense(&mut self, request: &str, answer: &[u8]) -> Error {
-        self.link.fail(Error::Protocol(format!("it answered `{}` with `{}`", text(request.as_bytes()), text(answer))))
-    }
-
-    /// For a request that may be refused or unknown. `what` follows "cannot".
-    fn require(&mut self, request: &str, what: impl Fn() -> String) -> Result<Vec<u8>> {
-        let answer = self.ask(request)?;
-        match answer[..] {
-            [] => Err(Error::Unsupported(what())),
-            [b'E', _, _] | [b'E', b'.', ..] => Err(Error::Refused { what: what(), answer: text(&answer) }),
-            _ => Ok(answer),
-        }
-    }
-
-    fn command(&mut self, request: &str, what: impl Fn() -> String) -> Result<()> {
-        let answer = self.require(request, what)?;
-        if answer == b"OK" { Ok(()) } else { Err(self.nonsense(request, &answer)) }
-    }
-
-    fn fetch(&mut self, file: &str) -> Result<Vec<u8>> {
-        let mut whole = Vec::new();
-        loop {
-            let request = format!("qXfer:features:read:{file}:{:x},{:x}", whole.len(), 2 * self.most_bytes());
-            let answer = self.require(&request, || "describe its registers".into())?;
-            whole.extend(&answer[1..]);
-            match answer[0] {
-                b'l' => return Ok(whole),
-                b'm' if answer.len() > 1 && whole.len() < MAX_DESCRIPTION => {}
-                _ => return Err(self.nonsense(&request, &answer)),
-            }
-        }
-    }
-
-    /// Only those know this request.
+    /// Returns whether the stub is QEMU's, emulating a whole board. No other stub knows the request that this sends.
     pub fn is_qemu_board(&mut self) -> bool {
-        self.ask("qqemu.PhyMemMode").is_ok_and(|answer| matches!(answer[..], [b'0' | b'1']))
+        self.link.ask("qqemu.PhyMemMode").is_ok_and(|answer| matches!(answer[..], [b'0' | b'1']))
     }
 
+    /// Lists the target's threads. A stub that lists none has one, [`Thread::ANY`].
     pub fn threads(&mut self) -> Result<Vec<Thread>> {
-        let (mut threads, mut request) = (Vec::new(), "qfThreadInfo");
-        while let [b'm', list @ ..] = &self.ask(request)?[..] {
-            let more: Option<Vec<_>> = String::from_utf8_lossy(list).split(',').map(Thread::parse).collect();
-            threads.extend(more.filter(|_| threads.len() < MAX_THREADS).ok_or_else(|| self.nonsense(request, list))?);
+        let mut threads = Vec::new();
+        let mut request = "qfThreadInfo";
+        while let [b'm', list @ ..] = &self.link.ask(request)?[..] {
+            let listed: Option<Vec<_>> = String::from_utf8_lossy(list).split(',').map(Thread::parse).collect();
+            match listed {
+                Some(listed) if threads.len() < MAX_THREADS => threads.extend(listed),
+                _ => return Err(self.link.reject(request, list)),
+            }
             request = "qsThreadInfo";
         }
         self.has_several_threads = threads.len() > 1;
         Ok(if threads.is_empty() { vec![Thread::ANY] } else { threads })
     }
 
+    /// Makes later requests for registers and memory apply to this thread.
     fn select(&mut self, thread: Thread) -> Result<()> {
-        if self.selected != Some(thread) && thread != Thread::ANY {
-            match self.command(&format!("Hg{thread}"), || format!("choose the thread {thread}")) {
-                Err(Error::Unsupported(_)) if !self.has_several_threads => {}
-                other => other?,
-            }
-            self.selected = Some(thread);
+        if self.selected == Some(thread) || thread == Thread::ANY {
+            return Ok(());
+        }
+        match self.link.require_ok(&format!("Hg{thread}"), || format!("choose the thread {thread}")) {
+            Err(Error::Unsupported(_)) if !self.has_several_threads => {}
+            result => result?,
+        }
+        self.selected = Some(thread);
+        Ok(())
+    }
+
+    /// Returns the target's registers, in the order of their numbers.
+    pub fn registers(&self) -> &[Register] {
+        self.cache.registers()
+    }
+
+    /// Reads all of a thread's general registers with one packet, unless they are cached already.
+    fn fill_cache(&mut self, thread: Thread) -> Result<()> {
+        self.link.check()?;
+        if !self.cache.has(thread) {
+            self.select(thread)?;
+            let answer = self.link.require("g", || "read its registers".into())?;
+            self.cache.insert(thread, answer);
         }
         Ok(())
     }
 
-    pub fn registers(&self) -> &[Register] {
-        &self.registers
-    }
-
-    /// The digits of all the registers that `g` gives, and where this one's are if it is among them.
-    fn file(&mut self, thread: Thread, index: usize) -> Result<(&mut Vec<u8>, Option<std::ops::Range<usize>>)> {
-        self.link.check()?;
-        if self.files.iter().all(|(known, _)| *known != thread) {
-            let file = self.select(thread).and_then(|()| self.require("g", || "read its registers".into()))?;
-            self.files.push((thread, file));
-        }
-        let start: usize = self.registers[..index].iter().map(|register| 2 * register.bytes).sum();
-        let (end, at) =
-            (start + 2 * self.registers[index].bytes, self.files.iter().position(|(known, _)| *known == thread));
-        let file = &mut self.files[at.unwrap_or(0)].1;
-        let span = (end <= file.len()).then_some(start..end);
-        Ok((file, span))
-    }
-
-    /// By its index among [`Self::registers`].
+    /// Reads the register that has this index in [`Self::registers`].
     pub fn register(&mut self, thread: Thread, index: usize) -> Result<Vec<u8>> {
-        let Register { name, number, bytes } = self.registers[index].clone();
-        let (request, what) = (format!("p{number:x}"), || format!("read `{}`", name.escape_debug()));
-        let digits = match self.file(thread, index)? {
-            (file, Some(span)) if file[span.start] != b'x' => file[span].to_vec(),
-            _ => self.select(thread).and_then(|()| self.require(&request, what))?,
+        let Register { name, number, bytes } = self.registers()[index].clone();
+        let request = format!("p{number:x}");
+        let action = || format!("read `{}`", name.escape_debug());
+        self.fill_cache(thread)?;
+        let digits = match self.cache.digits(thread, index) {
+            Some(digits) => digits.to_vec(),
+            None => {
+                self.select(thread)?;
+                self.link.require(&request, action)?
+            }
         };
         if digits.starts_with(b"x") {
-            return Err(Error::Refused { what: what(), answer: "it is not available".into() });
+            return Err(Error::Refused { what: action(), answer: "it is not available".into() });
         }
-        // QEMU describes some CSRs as narrower than it sends them.
-        let value = hex::decode(&digits).ok().and_then(|value| Some(value.get(..bytes)?.to_vec()));
-        value.ok_or_else(|| self.nonsense(&request, &digits))
+        match hex::decode(&digits) {
+            // QEMU describes some CSRs as narrower than it sends them.
+            Ok(value) if value.len() >= bytes => Ok(value[..bytes].to_vec()),
+            _ => Err(self.link.reject(&request, &digits)),
+        }
     }
 
+    /// Writes the register that has this index in [`Self::registers`].
     pub fn set_register(&mut self, thread: Thread, index: usize, value: &[u8]) -> Result<()> {
-        let (Register { name, number, .. }, digits) = (self.registers[index].clone(), hex::encode(value));
-        let what = || format!("write `{}`", name.escape_debug());
-        let mut result = self.select(thread).and_then(|()| self.command(&format!("P{number:x}={digits}"), what));
-        if let Err(Error::Unsupported(_)) = result
-            && let (file, Some(span)) = self.file(thread, index)?
-        {
-            file.splice(span, digits.bytes());
-            let request = format!("G{}", String::from_utf8_lossy(file).replace('x', "0"));
-            result = self.command(&request, what);
-        }
-        self.files.clear();
+        let result = self.send_register(thread, index, &hex::encode(value));
+        self.cache.clear();
         result
     }
 
-    /// Of memory, in one packet.
-    fn most_bytes(&self) -> usize {
-        (self.packet_size.saturating_sub(OVERHEAD) / 2).max(1)
+    /// Writes one register with `P`. If the stub lacks that packet, this writes all the registers with `G`.
+    fn send_register(&mut self, thread: Thread, index: usize, digits: &str) -> Result<()> {
+        let Register { name, number, .. } = self.registers()[index].clone();
+        let action = || format!("write `{}`", name.escape_debug());
+        let result = self.select(thread).and_then(|()| self.link.require_ok(&format!("P{number:x}={digits}"), action));
+        if let Err(Error::Unsupported(_)) = result {
+            self.fill_cache(thread)?;
+            if let Some(all) = self.cache.with_change(thread, index, digits) {
+                return self.link.require_ok(&format!("G{all}"), action);
+            }
+        }
+        result
     }
 
-    pub fn read(&mut self, thread: Thread, mut address: u64, mut bytes: &mut [u8]) -> Result<()> {
+    /// Fills `buffer` from the target's memory.
+    pub fn read(&mut self, thread: Thread, address: u64, buffer: &mut [u8]) -> Result<()> {
         self.select(thread)?;
-        while !bytes.is_empty() {
-            let count = bytes.len().min(self.most_bytes());
+        let mut filled = 0;
+        while filled < buffer.len() {
+            let address = address.wrapping_add(filled as u64);
+            let count = (buffer.len() - filled).min(self.max_transfer);
             let request = format!("m{address:x},{count:x}");
-            let answer = self.require(&request, || format!("read {count} bytes at {address:#x}"))?;
-            // A stub may give fewer.
-            let part = hex::decode(&answer)
-                .ok()
-                .filter(|part| part.len() <= count)
-                .ok_or_else(|| self.nonsense(&request, &answer))?;
-            let (done, rest) = bytes.split_at_mut(part.len());
-            done.copy_from_slice(&part);
-            (address, bytes) = (address.wrapping_add(part.len() as u64), rest);
+            let answer = self.link.require(&request, || format!("read {count} bytes at {address:#x}"))?;
+            // A stub may give fewer bytes than were asked for.
+            let chunk = match hex::decode(&answer) {
+                Ok(chunk) if chunk.len() <= count => chunk,
+                _ => return Err(self.link.reject(&request, &answer)),
+            };
+            buffer[filled..filled + chunk.len()].copy_from_slice(&chunk);
+            filled += chunk.len();
         }
         Ok(())
     }
 
+    /// Writes to the target's memory.
     pub fn write(&mut self, thread: Thread, mut address: u64, bytes: &[u8]) -> Result<()> {
         self.select(thread)?;
-        for part in bytes.chunks(self.most_bytes()) {
-            let request = format!("M{address:x},{:x}:{}", part.len(), hex::encode(part));
-            self.command(&request, || format!("write {} bytes at {address:#x}", part.len()))?;
-            address = address.wrapping_add(part.len() as u64);
+        for chunk in bytes.chunks(self.max_transfer) {
+            let request = format!("M{address:x},{:x}:{}", chunk.len(), hex::encode(chunk));
+            self.link.require_ok(&request, || format!("write {} bytes at {address:#x}", chunk.len()))?;
+            address = address.wrapping_add(chunk.len() as u64);
         }
         Ok(())
     }
 
+    /// Sets a breakpoint or a watchpoint if `present` holds, and removes it otherwise.
     pub fn set_point(&mut self, point: Point, address: u64, size: u64, present: bool) -> Result<()> {
-        let kind = if matches!(point, Point::Software | Point::Hardware) { "breakpoint" } else { "watchpoint" };
+        let kind = if point.is_breakpoint() { "breakpoint" } else { "watchpoint" };
         let (letter, verb) = if present { ('Z', "set") } else { ('z', "remove") };
-        self.command(&format!("{letter}{},{address:x},{size:x}", point as u8), || {
-            format!("{verb} a {kind} at {address:#x}")
-        })
+        let request = format!("{letter}{},{address:x},{size:x}", point as u8);
+        self.link.require_ok(&request, || format!("{verb} a {kind} at {address:#x}"))
     }
 
-    /// Runs the target until it stops. Once `wants_halt` holds, the stub is asked to stop it.
+    /// Runs the target until it stops. Once `wants_halt` returns true, the stub is asked to stop it.
     pub fn resume(&mut self, how: Resumption, wants_halt: &dyn Fn() -> bool) -> Result<Halt> {
-        let Resumption { thread, steps, signal, with_others } = how;
-        let letter = if steps { 's' } else { 'c' };
-        let action = signal.map_or(letter.into(), |signal| format!("{}{signal:02x}", letter.to_ascii_uppercase()));
-        let is_for_all = thread == Thread::ANY || with_others && !steps && signal.is_none();
-        let request = match (self.has_vcont, is_for_all) {
-            (true, true) => format!("vCont;{action}"),
-            (true, false) => format!("vCont;{action}:{thread}{}", if with_others { ";c" } else { "" }),
-            (false, true) => self.ask("Hc-1").map(|_| action)?,
-            (false, false) => self.ask(&format!("Hc{thread}")).map(|_| action)?,
+        let request = if self.has_vcont {
+            how.vcont_packet()
+        } else {
+            self.link.ask(&how.thread_packet())?;
+            how.action()
         };
-        self.files.clear();
+        self.cache.clear();
         self.selected = None;
         self.link.send(&request)?;
-        let mut interrupted = None::<Instant>;
+        let mut interrupted_at = None;
         loop {
             match self.link.poll()?.as_deref() {
                 Some([b'O', digits @ ..]) if let Ok(text) = hex::decode(digits) => self.printed.extend(text),
-                Some([b'F', call @ ..]) => self.serve_call(&String::from_utf8_lossy(call))?,
-                Some([]) => return Err(Error::Unsupported(if steps { "step" } else { "resume" }.into())),
-                Some(answer @ ([b'E', _, _] | [b'E', b'.', ..])) => {
-                    return Err(Error::Refused { what: "run".into(), answer: text(answer) });
+                Some([b'F', call @ ..]) => self.serve_file_io(&String::from_utf8_lossy(call))?,
+                Some([]) => return Err(Error::Unsupported(if how.steps { "step" } else { "resume" }.into())),
+                Some(answer) => {
+                    check_refusal(answer, || "run".into())?;
+                    return Halt::parse(answer).ok_or_else(|| self.link.reject(&request, answer));
                 }
-                Some(answer) => return Halt::parse(answer).ok_or_else(|| self.nonsense(&request, answer)),
                 None => {}
             }
-            match interrupted {
-                None if wants_halt() => interrupted = self.link.write(&[INTERRUPT]).map(|()| Some(Instant::now()))?,
-                Some(since) if since.elapsed() > self.link.timeout => {
-                    return Err(self.link.timed_out("an interrupt".into()));
-                }
-                _ => {}
+            if let Some(sent) = interrupted_at {
+                self.link.check_deadline(sent, || "an interrupt".into())?;
+            } else if wants_halt() {
+                self.link.write(&[INTERRUPT])?;
+                interrupted_at = Some(Instant::now());
             }
         }
     }
 
-    /// A target may print through the debugger, and reach nothing else of the host's.
-    fn serve_call(&mut self, call: &str) -> Result<()> {
+    /// Answers a system call that the target asks the debugger to make, by the protocol's File-I/O extension.
+    ///
+    /// The target may write to standard output and standard error. It can reach nothing else of the host's.
+    fn serve_file_io(&mut self, call: &str) -> Result<()> {
+        const STDOUT: u64 = 1;
+        const STDERR: u64 = 2;
         const NOT_PERMITTED: &str = "F-1,1";
-        let arguments =
-            call.strip_prefix("write,").and_then(|rest| rest.split(',').map(number).collect::<Option<Vec<_>>>());
-        let Some(&[1 | 2, address, count]) = arguments.as_deref() else { return self.link.send(NOT_PERMITTED) };
+        let Some([STDOUT | STDERR, address, count]) = call.strip_prefix("write,").and_then(parse_hex_list) else {
+            return self.link.send(NOT_PERMITTED);
+        };
         let mut bytes = vec![0; count.min(MAX_PACKET as u64) as usize];
         self.read(Thread::ANY, address, &mut bytes)?;
         self.printed.extend(&bytes);
         self.link.send(&format!("F{:x}", bytes.len()))
     }
 
-    /// Lets the target run on.
+    /// Closes the connection, and lets the target run on.
     pub fn detach(&mut self) -> Result<()> {
-        let answer = self.ask("D");
-        self.link.fail(Error::Detached);
-        // A stub may close without a word.
-        answer.map(drop).or_else(|error| if matches!(error, Error::Lost(_)) { Ok(()) } else { Err(error) })
+        let answer = self.link.ask("D");
+        self.link.close(Error::Detached);
+        match answer {
+            // A stub may close the connection without answering.
+            Ok(_) | Err(Error::Lost(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mock::{MockStub, TIMEOUT};
+
+    const RUN: Resumption = Resumption { thread: Thread::ANY, steps: false, signal: None, with_others: true };
+
+    /// Runs `test` on a stub that has two one-byte registers, packets for two bytes of memory, and no `vCont`.
+    fn with_stub(script: &[(&'static str, &'static str)], test: impl FnOnce(&mut Stub)) {
+        let hello = [("qSupported:swbreak+;hwbreak+;vContSupported+", "PacketSize=24"), ("vCont?", ""), ("?", "S05")];
+        let mock = MockStub::start(&[&hello, script].concat());
+        let assumed = [0, 1].map(|number| Register { name: format!("r{number}"), number, bytes: 1 });
+        let (mut stub, _) = Stub::connect(mock.address(), TIMEOUT, assumed.into()).unwrap();
+        test(&mut stub);
+        drop(stub);
+        mock.finish();
+    }
+
+    #[test]
+    fn registers_are_read_once_for_each_stop() {
+        with_stub(&[("g", "0a0b"), ("Hc-1", "OK"), ("c", "S05"), ("g", "0c"), ("p1", "0d")], |stub| {
+            assert_eq!(stub.register(Thread::ANY, 0).unwrap(), [0x0a]);
+            assert_eq!(stub.register(Thread::ANY, 1).unwrap(), [0x0b]);
+            stub.resume(RUN, &|| false).unwrap();
+            assert_eq!(stub.register(Thread::ANY, 1).unwrap(), [0x0d]);
+        });
+    }
+
+    #[test]
+    fn a_stub_that_cannot_write_one_register_is_given_them_all() {
+        with_stub(&[("P1=ff", ""), ("g", "0a0b"), ("G0aff", "OK")], |stub| {
+            stub.set_register(Thread::ANY, 1, &[0xff]).unwrap();
+        });
+    }
+
+    #[test]
+    fn memory_moves_in_packets_and_a_short_read_goes_on() {
+        with_stub(&[("m10,2", "01"), ("m11,2", "0203"), ("M20,2:0102", "OK"), ("M22,1:03", "OK")], |stub| {
+            let mut bytes = [0; 3];
+            stub.read(Thread::ANY, 0x10, &mut bytes).unwrap();
+            stub.write(Thread::ANY, 0x20, &bytes).unwrap();
+        });
+    }
+
+    #[test]
+    fn a_target_may_print_and_make_no_other_call() {
+        let script =
+            [("Hc-1", "OK"), ("c", "Fwrite,1,30,2"), ("m30,2", "6869"), ("F2", "Fopen,30/3,0,0"), ("F-1,1", "W07")];
+        with_stub(&script, |stub| {
+            assert_eq!(stub.resume(RUN, &|| false).unwrap(), Halt::Exited(7));
+            assert_eq!(stub.printed, b"hi");
+        });
     }
 }
