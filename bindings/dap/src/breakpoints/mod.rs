@@ -1,230 +1,259 @@
-//! The editor's breakpoints of each kind. It sends all of a group whenever one changes, and the others keep their counts.
+//! The editor's breakpoints: on lines, functions, instructions, data and findings. This part does not run the program.
+//!
+//! The editor sends a whole group, such as one file's breakpoints, whenever one of them changes. Those that are
+//! unchanged are kept, so that they keep their hit counts.
+
+mod hit_condition;
+mod hits;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 
-use kscript_debugger::{Address, BreakpointId, Debugger, Frame, Style, Time, Trigger, Watched, Where};
+use kscript_debugger::{Address, BreakpointId, Debugger, Trigger, Watched, Where};
 use kscript_script::Session;
 use serde_json::{Value, json};
 
-use crate::adapter::Adapter;
-use crate::code::reference;
-use crate::request::{Answer, Fields, Refusal, Result};
+use crate::launch::Mode;
+use crate::protocol::{Answer, Client, Event, Fields, Outbox, Refusal, Result};
+use crate::views::memory::MemoryReference;
+use crate::views::{Sources, Stack, Variables};
+use hit_condition::HitCondition;
+use hits::HitHandler;
 
-/// Each as the editor gave it.
-pub(crate) type Group = Vec<(Value, BreakpointId)>;
-
-const FUNCTIONS: &str = "function breakpoint";
-const INSTRUCTIONS: &str = "instruction breakpoint";
-const DATA: &str = "data breakpoint";
-
-/// Whether the hit with this number, from 1, is acted on.
-fn hit_test(text: &str) -> Result<impl Fn(u64) -> bool + use<>> {
-    let digits = text.trim_start_matches(|letter| "<=>% ".contains(letter));
-    let test: Option<fn(u64, u64) -> bool> = match text[..text.len() - digits.len()].trim() {
-        "" | ">=" => Some(|hits, count| hits >= count),
-        ">" => Some(|hits, count| hits > count),
-        "=" | "==" => Some(|hits, count| hits == count),
-        "<" => Some(|hits, count| hits < count),
-        "<=" => Some(|hits, count| hits <= count),
-        "%" => Some(u64::is_multiple_of),
-        _ => None,
-    };
-    let (test, count) =
-        test.zip(digits.trim().parse().ok()).ok_or("write a hit count as `5`, `== 5`, `> 5`, `< 5` or `% 5`")?;
-    Ok(move |hits| test(hits, count))
+/// A set of breakpoints that one request replaces.
+#[derive(PartialEq, Eq, Hash)]
+enum Group {
+    /// The breakpoints on the lines of one file, which is named as the editor names it.
+    Lines {
+        path: String,
+        reference: u64,
+    },
+    Functions,
+    Instructions,
+    Data,
 }
 
-/// With each `{expression}` replaced by its value.
-fn log_line(session: &Session, frame: &Frame, mut rest: &str) -> String {
-    let mut line = String::new();
-    while let Some((before, (expression, after))) =
-        rest.split_once('{').and_then(|(before, open)| Some((before, open.split_once('}')?)))
-    {
-        let value = session.debugger().value(Some(frame), expression).map_err(Refusal::from);
-        let shown = value.and_then(|value| Ok(session.format(&value, Style::default())?));
-        line += &format!(
-            "{before}{}",
-            shown.unwrap_or_else(|Refusal(why)| format!("<{}>", why.lines().next().unwrap_or_default()))
-        );
-        rest = after;
-    }
-    format!("{line}{rest}\n")
+struct Entry {
+    /// The breakpoint as the editor described it.
+    requested: Value,
+    id: BreakpointId,
 }
 
-/// A hit is counted and logged once, however often the run passes it, and in whichever direction.
-struct Tally {
-    count: u64,
-    /// Hits before this have been counted, or came before the breakpoint.
-    next: Time,
-    stops: BTreeSet<Time>,
+/// Sets one breakpoint in the debugger, at the place that the editor's description of it names.
+type Placer<'a> = &'a dyn Fn(&mut Debugger, &Value, Trigger) -> Result<BreakpointId>;
+
+pub(crate) struct Breakpoints {
+    session: Session,
+    client: Client,
+    outbox: Outbox,
+    mode: Mode,
+    groups: HashMap<Group, Vec<Entry>>,
 }
 
-impl Tally {
-    /// Its number, if it is new.
-    fn count(&mut self, debugger: &Debugger) -> Option<u64> {
-        let now = debugger.time();
-        // A change in the past has then dropped the hits that were counted.
-        if debugger.frontier().after(1) < self.next {
-            self.next = now;
-            self.stops.split_off(&now);
-        }
-        (now >= self.next || debugger.is_remote()).then(|| {
-            (self.count, self.next) = (self.count + 1, now.after(1));
-            self.count
-        })
-    }
-}
-
-type Place<'a> = &'a dyn Fn(&mut Debugger, &Value, Trigger) -> Result<BreakpointId>;
-
-impl Adapter {
-    /// As the reason for a stop.
-    pub fn kind_of(&self, id: BreakpointId) -> &'static str {
-        let has = |name: &&str| self.groups.get(*name).is_some_and(|group| group.iter().any(|(_, own)| *own == id));
-        [FUNCTIONS, INSTRUCTIONS].into_iter().find(has).unwrap_or("breakpoint")
+impl Breakpoints {
+    pub fn new(session: Session, client: Client, outbox: Outbox, mode: Mode) -> Self {
+        Self { session, client, outbox, mode, groups: HashMap::new() }
     }
 
-    fn add(&mut self, wanted: &Value, place: Place) -> Result<BreakpointId> {
-        if self.only_runs {
-            return Err("this is a run without debugging".into());
-        }
-        let given = |name| wanted.text(name).ok().filter(|text| !text.trim().is_empty()).map(str::to_owned);
-        let (test, message) = (given("hitCondition").as_deref().map(hit_test).transpose()?, given("logMessage"));
-        let has_callback = test.is_some() || message.is_some();
-        let id = place(
-            &mut self.session.debugger(),
-            wanted,
-            Trigger { condition: given("condition"), has_callback, ..Trigger::default() },
-        )?;
-        let (outbox, tally) = (
-            self.outbox.clone(),
-            RefCell::new(Tally { count: 0, next: self.session.debugger().time(), stops: BTreeSet::new() }),
-        );
-        self.session.on_hit(id, move |session, frame| {
-            let (mut tally, now) = (tally.borrow_mut(), session.debugger().time());
-            let Some(number) = tally.count(&session.debugger()) else { return tally.stops.contains(&now) };
-            let counts = test.as_ref().is_none_or(|test| test(number));
-            message
-                .iter()
-                .filter(|_| counts)
-                .for_each(|message| outbox.print("console", &log_line(session, frame, message)));
-            let stops = counts && message.is_none();
-            tally.stops.extend(stops.then_some(now));
-            stops
-        });
-        Ok(id)
-    }
-
-    fn placed(&mut self, wanted: &Value, id: BreakpointId) -> Value {
-        let sites = self.session.debugger().sites(id);
-        let Some(site) = sites.first() else { return json!({ "id": id.0, "verified": true }) };
-        // An optimised line's first instruction may belong to another, too.
-        let shift = self.client.shifts[0];
-        let is_asked = |line: &u32| wanted["line"] == line.saturating_sub(shift);
-        let line = sites
-            .iter()
-            .filter_map(|site| site.line)
-            .find(is_asked)
-            .or(site.line)
-            .map(|line| line.saturating_sub(shift));
-        let source = site.file.as_ref().map(|file| self.source(file));
-        json!({ "id": id.0, "verified": true, "line": line, "source": source, "instructionReference": site.address.to_string() })
-    }
-
-    fn replace(&mut self, name: &str, all: &[Value], place: Place) -> Answer {
-        let (mut old, mut new, mut answers) = (self.groups.remove(name).unwrap_or_default(), Group::new(), Vec::new());
-        // First, since a remote target may have room for only a few.
-        old.extract_if(.., |(known, _)| !all.contains(known))
-            .for_each(|(_, id)| _ = self.session.debugger().delete(id));
-        for wanted in all {
-            let kept = old.iter().position(|(known, _)| known == wanted).map(|at| old.remove(at).1);
-            answers.push(match kept.map_or_else(|| self.add(wanted, place), Ok) {
-                Ok(id) => (new.push((wanted.clone(), id)), self.placed(wanted, id)).1,
-                Err(Refusal(why)) => {
-                    json!({ "verified": false, "reason": "failed", "message": why, "line": wanted["line"].as_u64() })
-                }
-            });
-        }
-        old.into_iter().for_each(|(_, id)| _ = self.session.debugger().delete(id));
-        self.groups.insert(name.to_owned(), new);
-        self.session.pass_warnings();
-        Ok(json!({ "breakpoints": answers }))
-    }
-
-    /// Tells the editor of those that the console has deleted.
-    pub fn notice_deletions(&mut self) {
-        for group in self.groups.values_mut() {
-            for (_, id) in group.extract_if(.., |(_, id)| self.session.debugger().breakpoint(*id).is_deleted) {
-                self.outbox.after_response(
-                    "breakpoint",
-                    json!({ "reason": "removed", "breakpoint": { "id": id.0, "verified": false } }),
-                );
-            }
-        }
-    }
-
-    pub fn set_line_breakpoints(&mut self, arguments: &Value) -> Answer {
-        let (source, shift) = (&arguments["source"], u64::from(self.client.shifts[0]));
-        let (file, lines) = (
-            self.file_of(source),
-            arguments.list("lines").iter().map(|line| json!({ "line": line })).collect::<Vec<_>>(),
-        );
-        let all = arguments["breakpoints"].as_array().unwrap_or(&lines);
-        self.replace(
-            &format!("{} {}", source["path"], source["sourceReference"].as_u64().unwrap_or(0)),
-            all,
-            &|debugger, wanted, trigger| {
-                let place = format!(
-                    "{}:{}",
-                    file.as_ref().map_err(|Refusal(why)| why)?,
-                    wanted.count("line")?.saturating_add(shift)
-                );
-                Ok(debugger.add_breakpoint(Where::Named(&place), trigger)?)
-            },
-        )
-    }
-
-    pub fn set_function_breakpoints(&mut self, arguments: &Value) -> Answer {
-        self.replace(FUNCTIONS, arguments.list("breakpoints"), &|debugger, wanted, trigger| {
-            Ok(debugger.add_breakpoint(Where::Named(wanted.text("name")?), trigger)?)
-        })
-    }
-
-    pub fn set_instruction_breakpoints(&mut self, arguments: &Value) -> Answer {
-        self.replace(INSTRUCTIONS, arguments.list("breakpoints"), &|debugger, wanted, trigger| {
-            Ok(debugger.add_breakpoint(Where::Address(reference(wanted, "instructionReference")?.0), trigger)?)
-        })
-    }
-
-    /// Its id is the address, the size and the name.
-    pub fn data_breakpoint(&mut self, arguments: &Value) -> Answer {
-        let name = arguments.text("name")?;
-        let found = match arguments["variablesReference"].as_u64().filter(|&number| number > 0) {
-            Some(number) => self.child(number, name).map(|(handle, _)| handle),
-            None => self.frame(arguments).and_then(|frame| Ok(self.session.debugger().value(frame.as_ref(), name)?)),
+    pub fn set_on_lines(&mut self, arguments: &Value, sources: &mut Sources) -> Answer {
+        let source = &arguments["source"];
+        let group = Group::Lines {
+            path: source["path"].to_string(),
+            reference: source["sourceReference"].as_u64().unwrap_or(0),
         };
-        let id = found.and_then(|handle| {
-            let address = handle.address().ok_or(format!("`{name}` is not in memory, so it cannot be watched"))?;
-            Ok(format!("{} {} {name}", address.0, self.session.debugger().size(&handle)?))
-        });
-        Ok(match id {
-            Ok(id) => {
-                json!({ "dataId": id, "description": name, "accessTypes": ["write", "read", "readWrite"], "canPersist": false })
-            }
+        // An older editor sends only a list of line numbers.
+        let bare_lines: Vec<_> = arguments.list("lines").iter().map(|line| json!({ "line": line })).collect();
+        let requests = arguments["breakpoints"].as_array().unwrap_or(&bare_lines);
+        // An unknown file fails each breakpoint and not the request, so that the editor shows the reason beside each.
+        let file = sources.program_file(source);
+        let client = self.client;
+        self.replace(group, requests, sources, &|debugger, requested, trigger| {
+            let file = file.as_ref().map_err(|Refusal(why)| why)?;
+            let line = client.debugger_line(requested.unsigned("line")?);
+            Ok(debugger.add_breakpoint(Where::Named(&format!("{file}:{line}")), trigger)?)
+        })
+    }
+
+    pub fn set_on_functions(&mut self, arguments: &Value, sources: &mut Sources) -> Answer {
+        self.replace(Group::Functions, arguments.list("breakpoints"), sources, &|debugger, requested, trigger| {
+            Ok(debugger.add_breakpoint(Where::Named(requested.text("name")?), trigger)?)
+        })
+    }
+
+    pub fn set_on_instructions(&mut self, arguments: &Value, sources: &mut Sources) -> Answer {
+        self.replace(Group::Instructions, arguments.list("breakpoints"), sources, &|debugger, requested, trigger| {
+            let address = MemoryReference::read(requested, "instructionReference")?.address();
+            Ok(debugger.add_breakpoint(Where::Address(address), trigger)?)
+        })
+    }
+
+    /// Sets watchpoints. Each has a `dataId` that [`Self::data_info`] made.
+    pub fn set_on_data(&mut self, arguments: &Value, sources: &mut Sources) -> Answer {
+        self.replace(Group::Data, arguments.list("breakpoints"), sources, &|debugger, requested, trigger| {
+            let parts: Vec<_> = requested.text("dataId")?.splitn(3, ' ').collect();
+            let [address, size, name] = parts[..] else { return Err("this `dataId` is not one of kscript's".into()) };
+            let watched = Watched::Named(name, Address(address.parse()?), size.parse()?);
+            let access = requested.text("accessType").unwrap_or("write");
+            let on_read = access != "write";
+            let on_write = access != "read";
+            Ok(debugger.add_watchpoint(watched, on_read, on_write, trigger)?)
+        })
+    }
+
+    /// Says whether a variable or an expression can be watched, and if so gives the `dataId` by which to watch it.
+    pub fn data_info(&self, arguments: &Value, stack: &Stack, variables: &Variables) -> Answer {
+        let name = arguments.text("name")?;
+        Ok(match self.data_id(name, arguments, stack, variables) {
+            Ok(id) => json!({
+                "dataId": id,
+                "description": name,
+                "accessTypes": ["write", "read", "readWrite"],
+                "canPersist": false,
+            }),
             Err(Refusal(why)) => json!({ "dataId": null, "description": why }),
         })
     }
 
-    pub fn set_data_breakpoints(&mut self, arguments: &Value) -> Answer {
-        self.replace(DATA, arguments.list("breakpoints"), &|debugger, wanted, trigger| {
-            let parts: Vec<_> = wanted.text("dataId")?.splitn(3, ' ').collect();
-            let [address, size, name] = parts[..] else { return Err("this `dataId` is not one of kscript's".into()) };
-            let (watched, access) = (
-                Watched::Named(name, Address(address.parse()?), size.parse()?),
-                wanted.text("accessType").unwrap_or("write"),
-            );
-            Ok(debugger.add_watchpoint(watched, access != "write", access != "read", trigger)?)
+    /// Makes a `dataId`, which is a value's address, size and name with spaces between them.
+    fn data_id(&self, name: &str, arguments: &Value, stack: &Stack, variables: &Variables) -> Result<String> {
+        let handle = match arguments["variablesReference"].as_u64() {
+            Some(parent @ 1..) => variables.child_value(parent, name)?,
+            _ => {
+                let frame = stack.select_frame(arguments)?;
+                self.session.debugger().value(frame.as_ref(), name)?
+            }
+        };
+        let address = handle.address().ok_or(format!("`{name}` is not in memory, so it cannot be watched"))?;
+        Ok(format!("{} {} {name}", address.0, self.session.debugger().size(&handle)?))
+    }
+
+    /// Answers `setExceptionBreakpoints`, whose one filter says whether a finding of the checks stops the run.
+    pub fn set_on_findings(&self, arguments: &Value) -> Answer {
+        let is_wanted = arguments.list("filters").contains(&"findings".into());
+        let mut debugger = self.session.debugger();
+        if is_wanted && !debugger.is_checking() && !debugger.is_remote() {
+            self.outbox.print("console", "The checks are off, so no finding will stop the run.\n");
+        }
+        debugger.set_stop_on_finding(is_wanted && self.mode != Mode::NoDebug);
+        Ok(json!({}))
+    }
+
+    /// Returns the protocol's reason for a stop at this breakpoint.
+    pub fn stop_reason(&self, id: BreakpointId) -> &'static str {
+        match self.groups.iter().find(|(_, entries)| entries.iter().any(|entry| entry.id == id)) {
+            Some((Group::Functions, _)) => "function breakpoint",
+            Some((Group::Instructions, _)) => "instruction breakpoint",
+            _ => "breakpoint",
+        }
+    }
+
+    /// Tells the editor of its breakpoints that a console command has deleted, and forgets them.
+    pub fn report_deletions(&mut self) {
+        for entries in self.groups.values_mut() {
+            for entry in entries.extract_if(.., |entry| self.session.debugger().breakpoint(entry.id).is_deleted) {
+                let body = json!({ "reason": "removed", "breakpoint": { "id": entry.id.0, "verified": false } });
+                self.outbox.send_after_response(Event::new("breakpoint", body));
+            }
+        }
+    }
+
+    /// Makes a group hold exactly the breakpoints in `requests`, and answers with where each is or why it has failed.
+    fn replace(&mut self, group: Group, requests: &[Value], sources: &mut Sources, place: Placer) -> Answer {
+        let old = self.groups.remove(&group).unwrap_or_default();
+        let (mut reusable, unwanted): (Vec<_>, Vec<_>) =
+            old.into_iter().partition(|entry| requests.contains(&entry.requested));
+        // These go first, since a remote target may have room for only a few breakpoints.
+        self.delete(unwanted);
+        let mut entries = Vec::new();
+        let mut answers = Vec::new();
+        for requested in requests {
+            let id = match reusable.iter().position(|entry| entry.requested == *requested) {
+                Some(index) => Ok(reusable.remove(index).id),
+                None => self.add(requested, place),
+            };
+            match id {
+                Ok(id) => {
+                    entries.push(Entry { requested: requested.clone(), id });
+                    answers.push(self.describe(requested, id, sources));
+                }
+                Err(Refusal(why)) => {
+                    let line = requested["line"].as_u64();
+                    answers.push(json!({ "verified": false, "reason": "failed", "message": why, "line": line }));
+                }
+            }
+        }
+        // Any that are left were duplicates, of which the editor now wants fewer.
+        self.delete(reusable);
+        self.groups.insert(group, entries);
+        self.session.pass_warnings();
+        Ok(json!({ "breakpoints": answers }))
+    }
+
+    fn delete(&self, entries: Vec<Entry>) {
+        for entry in entries {
+            _ = self.session.debugger().delete(entry.id);
+        }
+    }
+
+    /// Sets one breakpoint, with its condition, hit count and log message.
+    fn add(&self, requested: &Value, place: Placer) -> Result<BreakpointId> {
+        if self.mode == Mode::NoDebug {
+            return Err("this is a run without debugging".into());
+        }
+        let field = |name| requested[name].as_str().filter(|text| !text.trim().is_empty());
+        let hit_condition = field("hitCondition").map(HitCondition::parse).transpose()?;
+        let log_message = field("logMessage").map(str::to_owned);
+        let trigger = Trigger {
+            condition: field("condition").map(str::to_owned),
+            has_callback: hit_condition.is_some() || log_message.is_some(),
+            ..Trigger::default()
+        };
+        let id = place(&mut self.session.debugger(), requested, trigger)?;
+        let handler = RefCell::new(HitHandler::new(hit_condition, log_message, self.session.debugger().time()));
+        let outbox = self.outbox.clone();
+        self.session.on_hit(id, move |session, frame| handler.borrow_mut().on_hit(session, frame, &outbox));
+        Ok(id)
+    }
+
+    /// Describes a breakpoint that is set, with the line that it has landed on.
+    fn describe(&self, requested: &Value, id: BreakpointId, sources: &mut Sources) -> Value {
+        let sites = self.session.debugger().sites(id);
+        let Some(first) = sites.first() else { return json!({ "id": id.0, "verified": true }) };
+        // In optimised code the first site may belong to another line as well, so the line that was asked for wins.
+        let mut lines = sites.iter().filter_map(|site| site.line);
+        let line = lines.find(|&line| requested["line"] == self.client.editor_line(line)).or(first.line);
+        json!({
+            "id": id.0,
+            "verified": true,
+            "line": line.map(|line| self.client.editor_line(line)),
+            "source": first.file.as_ref().map(|file| sources.describe(file)),
+            "instructionReference": first.address.to_string(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{Listener, crew};
+
+    #[test]
+    fn an_unchanged_breakpoint_is_kept_and_a_bad_one_fails_alone() {
+        let session = crew();
+        let mut sources = Sources::new(session.clone(), Client::default());
+        let mut breakpoints =
+            Breakpoints::new(session.clone(), Client::default(), Listener::default().outbox(), Mode::Debug);
+        let mut set = |names: [&str; 2]| {
+            let arguments = json!({ "breakpoints": names.map(|name| json!({ "name": name })) });
+            breakpoints.set_on_functions(&arguments, &mut sources).unwrap()["breakpoints"].take()
+        };
+        let first = set(["work", "square"]);
+        let second = set(["square", "missing"]);
+        assert_eq!((&first[1]["line"], &second[0]), (&json!(25), &first[1]));
+        assert_eq!(second[1]["verified"], false);
+
+        let stop = session.perform(kscript_debugger::Motion::Resume).ok().unwrap();
+        assert_eq!(stop.place.unwrap().function(), Some("square"));
+        assert_eq!(breakpoints.stop_reason(stop.breakpoint.unwrap()), "function breakpoint");
     }
 }

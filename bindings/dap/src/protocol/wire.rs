@@ -1,106 +1,96 @@
-//! The protocol's messages as bytes.
+//! The protocol's framing. A message is a `Content-Length` header, an empty line, and that many bytes of JSON.
 
-use std::cell::{Cell, RefCell};
-use std::io::{BufRead, Read, Write};
+use std::io::{self, BufRead, Read, Write};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::request::{Answer, Request};
+use super::request::Request;
 
 const MAX_MESSAGE: u64 = 16 << 20;
 const MAX_HEADER: u64 = 4096;
 
-/// `None` at the end of the input. After an error, the start of the next message is unknown.
-pub(crate) fn read(input: &mut impl BufRead) -> Result<Option<Request>, String> {
-    let failed = |cause| format!("cannot read the editor's message: {cause}");
-    loop {
-        let (mut header, mut length) = (input.take(MAX_HEADER), None);
-        loop {
-            let mut line = String::new();
-            header.read_line(&mut line).map_err(failed)?;
-            match line.trim().split_once(':') {
-                _ if header.limit() == MAX_HEADER => return Ok(None),
-                _ if !line.ends_with('\n') => {
-                    return Err(format!("a message's header is cut off, or longer than {MAX_HEADER} bytes"));
-                }
-                Some((name, value)) if name.eq_ignore_ascii_case("content-length") => {
-                    length = value.trim().parse().ok()
-                }
-                None if line.trim().is_empty() => break,
-                _ => {}
-            }
+/// Reads the next request, and skips any responses and events. It returns `None` at the end of the input.
+///
+/// After an error nothing more can be read, since the start of the next message is unknown.
+pub(super) fn read_request(input: &mut impl BufRead) -> Result<Option<Request>, String> {
+    while let Some(length) = read_header(input)? {
+        let message = read_body(input, length)?;
+        if message["type"] == "response" || message["type"] == "event" {
+            continue;
         }
-        let (length, mut body) = (length.ok_or("a message has no `Content-Length`")?, Vec::new());
-        if length > MAX_MESSAGE {
-            return Err(format!("a message of {length} bytes is past the limit of {} MiB", MAX_MESSAGE >> 20));
-        }
-        if input.take(length).read_to_end(&mut body).map_err(failed)? as u64 != length {
-            return Err("a message is cut off".to_owned());
-        }
-        let message: Value =
-            serde_json::from_slice(&body).map_err(|cause| format!("a message is not JSON: {cause}"))?;
-        match (message["type"].as_str(), message["seq"].as_i64(), message["command"].as_str()) {
-            (Some("response" | "event"), ..) => {}
-            (_, Some(seq), Some(command)) => {
-                return Ok(Some(Request { seq, command: command.to_owned(), arguments: message["arguments"].clone() }));
-            }
-            _ => return Err("a request has no `seq` or no `command`".to_owned()),
-        }
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Outbox {
-    sent: Cell<u64>,
-    held: RefCell<Vec<(&'static str, Value)>>,
-}
-
-/// The protocol leaves out what is missing, except for a `dataId`.
-fn prune(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(prune),
-        Value::Object(fields) => fields.retain(|name, field| (prune(field), !field.is_null() || name == "dataId").1),
-        _ => {}
-    }
-}
-
-impl Outbox {
-    /// If the editor has gone, so has the input, which ends the server.
-    fn send(&self, mut message: Value) {
-        self.sent.update(|sent| sent + 1);
-        message["seq"] = self.sent.get().into();
-        prune(&mut message);
-        let (text, mut stdout) = (message.to_string(), std::io::stdout().lock());
-        _ = write!(stdout, "Content-Length: {}\r\n\r\n{text}", text.len()).and_then(|()| stdout.flush());
-    }
-
-    pub fn event(&self, event: &str, body: Value) {
-        self.send(json!({ "type": "event", "event": event, "body": body }));
-    }
-
-    /// For an event that the present request has caused.
-    pub fn after_response(&self, event: &'static str, body: Value) {
-        self.held.borrow_mut().push((event, body));
-    }
-
-    pub fn print(&self, category: &str, text: &str) {
-        self.event("output", json!({ "category": category, "output": text }));
-    }
-
-    pub fn respond(&self, request: &Request, answer: Answer) {
-        let (success, message, body) = match answer {
-            Ok(body) => (true, None, body),
-            Err(refusal) => {
-                // In a `format`, braces would name variables.
-                let shows = matches!(&*request.command, "launch" | "attach");
-                (
-                    false,
-                    Some(refusal.0.clone()),
-                    json!({ "error": { "id": 1, "format": "{text}", "variables": { "text": refusal.0 }, "showUser": shows } }),
-                )
-            }
+        let (Some(seq), Some(command)) = (message["seq"].as_i64(), message["command"].as_str()) else {
+            return Err("a request has no `seq` or no `command`".to_owned());
         };
-        self.send(json!({ "type": "response", "request_seq": request.seq, "command": request.command, "success": success, "message": message, "body": body }));
-        self.held.take().into_iter().for_each(|(event, body)| self.event(event, body));
+        return Ok(Some(Request { seq, command: command.to_owned(), arguments: message["arguments"].clone() }));
+    }
+    Ok(None)
+}
+
+/// Reads a header, and returns the length of the body. It returns `None` if the input ends before the header starts.
+fn read_header(input: &mut impl BufRead) -> Result<Option<u64>, String> {
+    let mut header = input.take(MAX_HEADER);
+    let mut length = None;
+    loop {
+        let mut line = String::new();
+        header.read_line(&mut line).map_err(unreadable)?;
+        let has_read_nothing = header.limit() == MAX_HEADER;
+        if has_read_nothing {
+            return Ok(None);
+        }
+        if !line.ends_with('\n') {
+            return Err(format!("a message's header is cut off, or longer than {MAX_HEADER} bytes"));
+        }
+        if line.trim().is_empty() {
+            return Ok(Some(length.ok_or("a message has no `Content-Length`")?));
+        }
+        if let Some((name, value)) = line.trim().split_once(':')
+            && name.eq_ignore_ascii_case("content-length")
+        {
+            length = value.trim().parse().ok();
+        }
+    }
+}
+
+fn read_body(input: &mut impl BufRead, length: u64) -> Result<Value, String> {
+    if length > MAX_MESSAGE {
+        return Err(format!("a message of {length} bytes is past the limit of {} MiB", MAX_MESSAGE >> 20));
+    }
+    let mut body = Vec::new();
+    input.take(length).read_to_end(&mut body).map_err(unreadable)?;
+    if body.len() as u64 != length {
+        return Err("a message is cut off".to_owned());
+    }
+    serde_json::from_slice(&body).map_err(|cause| format!("a message is not JSON: {cause}"))
+}
+
+fn unreadable(cause: io::Error) -> String {
+    format!("cannot read the editor's message: {cause}")
+}
+
+pub(super) fn write_message(output: &mut dyn Write, message: &Value) -> io::Result<()> {
+    let body = message.to_string();
+    write!(output, "Content-Length: {}\r\n\r\n{body}", body.len())?;
+    output.flush()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn other_headers_and_other_messages_are_skipped() {
+        let input = "Content-Length: 16\r\n\r\n{\"type\":\"event\"}\
+            content-length:27\r\nContent-Type: json\r\n\r\n{\"seq\":4,\"command\":\"pause\"}";
+        let mut input = input.as_bytes();
+        let request = read_request(&mut input).unwrap().unwrap();
+        assert_eq!((request.seq, &*request.command), (4, "pause"));
+        assert!(read_request(&mut input).unwrap().is_none());
+    }
+
+    #[test]
+    fn the_length_counts_bytes_and_not_characters() {
+        let mut output = Vec::new();
+        write_message(&mut output, &"é".into()).unwrap();
+        assert_eq!(output, "Content-Length: 4\r\n\r\n\"é\"".as_bytes());
     }
 }

@@ -1,105 +1,113 @@
-//! The views of memory and of assembly.
+//! Lists the instructions around an address for the editor's disassembly view.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use kscript_debugger::{Address, CoreId, Instruction, Where, printable};
+use kscript_debugger::{Address, Instruction, Where, printable};
+use kscript_script::Session;
 use serde_json::{Value, json};
 
-use crate::adapter::Adapter;
-use crate::request::{Answer, Fields, Result};
+use super::memory::MemoryReference;
+use super::sources::Sources;
+use crate::protocol::{Answer, Client, Fields};
 
-const MAX_BYTES: u64 = 4 << 20;
 const MAX_INSTRUCTIONS: u64 = 10_000;
-/// The size of the pieces in which memory is mapped.
-const PAGE: u64 = 4096;
+/// The bytes in a compressed instruction, and in a full one.
+const SHORTEST: u64 = 2;
+const LONGEST: u64 = 4;
+/// Decoding that starts in the middle of an instruction nearly always falls into step within this many bytes.
+const RUN_UP: u64 = 64;
 
-/// An address with its `offset` and, after an `@`, the core whose local memory it is in.
-pub(crate) fn reference(arguments: &Value, name: &str) -> Result<(Address, Option<i64>)> {
-    let text = arguments.text(name)?;
-    let (address, core) = text.split_once('@').map_or((text, None), |(address, core)| (address, core.parse().ok()));
-    let address = address.strip_prefix("0x").map_or(address.parse(), |digits| u64::from_str_radix(digits, 16));
-    let address = address.map_err(|_| format!("`{}` is no address", text.escape_debug()))?;
-    Ok((Address(address.wrapping_add_signed(arguments["offset"].as_i64().unwrap_or(0))), core))
+/// Answers `disassemble` with exactly as many instructions as it asks for, valid or not.
+pub(crate) fn list(session: &Session, client: Client, arguments: &Value, sources: &mut Sources) -> Answer {
+    let anchor = MemoryReference::read(arguments, "memoryReference")?.address();
+    let offset = arguments["instructionOffset"].as_i64().unwrap_or(0);
+    let count = arguments.unsigned("instructionCount")?;
+    if count.max(offset.unsigned_abs()) > MAX_INSTRUCTIONS {
+        return Err(format!("at most {MAX_INSTRUCTIONS} instructions are disassembled at once").into());
+    }
+    let code = Code { session, anchor };
+    let mut address = code.address_at(offset);
+    let mut instructions = Vec::new();
+    for _ in 0..count {
+        instructions.push(code.describe(address, client, sources));
+        address = code.next(address);
+    }
+    Ok(json!({ "instructions": instructions }))
 }
 
-impl Adapter {
-    fn memory(&self, arguments: &Value) -> Result<(Address, CoreId)> {
-        let ((address, core), debugger) = (reference(arguments, "memoryReference")?, self.session.debugger());
-        Ok((address, core.map_or(Ok(debugger.focus()), |core| debugger.core(core))?))
-    }
+/// The program's code, seen from an address at which an instruction is known to start.
+struct Code<'a> {
+    session: &'a Session,
+    anchor: Address,
+}
 
-    pub fn read_memory(&mut self, arguments: &Value) -> Answer {
-        let ((address, core), count) = (self.memory(arguments)?, arguments.count("count")?.min(MAX_BYTES));
-        let bytes = self.session.debugger().read_mapped(core, address, count);
-        let (read, end) = (bytes.len() as u64, address.0.wrapping_add(bytes.len() as u64));
-        let unreadable = (count - read).min(PAGE - end % PAGE);
-        Ok(
-            json!({ "address": address.to_string(), "data": BASE64_STANDARD.encode(bytes), "unreadableBytes": (unreadable > 0).then_some(unreadable) }),
-        )
-    }
-
-    pub fn write_memory(&mut self, arguments: &Value) -> Answer {
-        let ((address, core), bytes) = (self.memory(arguments)?, BASE64_STANDARD.decode(arguments.text("data")?)?);
-        let count = bytes.len();
-        self.session.debugger().write_bytes(core, address, bytes.into())?;
-        self.notice_change()?;
-        self.invalidate();
-        Ok(json!({ "bytesWritten": count }))
-    }
-
+impl Code<'_> {
     fn decode(&self, address: Address) -> Option<Instruction> {
         self.session.debugger().disassemble(Some(Where::Address(address)), Some(1)).ok()?.pop()
     }
 
-    fn instruction(&mut self, address: Address) -> Value {
+    /// Returns where the instruction after this one starts. It never skips the anchor or the start of a function.
+    fn next(&self, address: Address) -> Address {
+        let middle = Address(address.0.wrapping_add(SHORTEST));
+        let starts_function = self.decode(middle).is_some_and(|inner| matches!(inner.symbol, Some((_, 0))));
+        match self.decode(address) {
+            Some(instruction) if middle != self.anchor && !starts_function => {
+                Address(address.0.wrapping_add(instruction.size))
+            }
+            _ => middle,
+        }
+    }
+
+    /// Returns the address that lies `offset` instructions after the anchor, or before it if `offset` is negative.
+    fn address_at(&self, offset: i64) -> Address {
+        if offset >= 0 {
+            return (0..offset).fold(self.anchor, |address, _| self.next(address));
+        }
+        // Lengths can be read only forwards, so this starts well before the anchor and walks up to it.
+        let count = offset.unsigned_abs();
+        let mut address = Address(self.anchor.0.wrapping_sub(LONGEST * count + RUN_UP));
+        let mut starts = Vec::new();
+        while self.anchor.0.wrapping_sub(address.0) as i64 > 0 {
+            starts.push(address);
+            address = self.next(address);
+        }
+        starts[starts.len() - count as usize]
+    }
+
+    /// Describes the instruction at an address as the protocol's `DisassembledInstruction`.
+    fn describe(&self, address: Address, client: Client, sources: &mut Sources) -> Value {
         let Some(Instruction { size, text, symbol, line, .. }) = self.decode(address) else {
             return json!({ "address": address.to_string(), "instruction": "??", "presentationHint": "invalid" });
         };
         let focus = self.session.debugger().focus();
-        let bytes: Vec<_> = self
-            .session
-            .debugger()
-            .read_mapped(focus, address, size)
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect();
-        let (source, line) =
-            line.map(|(file, line)| (self.source(&file), line.saturating_sub(self.client.shifts[0]))).unzip();
-        let symbol = symbol.map(|(name, _)| printable(&name));
-        json!({ "address": address.to_string(), "instruction": printable(&text), "instructionBytes": bytes.join(" "), "symbol": symbol, "location": source, "line": line })
+        let bytes = self.session.debugger().read_mapped(focus, address, size);
+        let digits: Vec<_> = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+        json!({
+            "address": address.to_string(),
+            "instruction": printable(&text),
+            "instructionBytes": digits.join(" "),
+            "symbol": symbol.map(|(name, _)| printable(&name)),
+            "location": line.as_ref().map(|(file, _)| sources.describe(file)),
+            "line": line.as_ref().map(|&(_, line)| client.editor_line(line)),
+        })
     }
+}
 
-    /// The start of the instruction so many before this one. Lengths can be read only forwards, so it starts well before,
-    /// and keeps to any function's start on the way.
-    fn go_back(&mut self, from: Address, count: u64) -> Address {
-        let (mut starts, mut at) = (Vec::new(), from.0.wrapping_sub(4 * count + 64));
-        while from.0.wrapping_sub(at) as i64 > 0 {
-            starts.push(at);
-            at = at.wrapping_add(self.size_at(Address(at), from));
-        }
-        Address(starts[starts.len() - count as usize])
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::crew;
 
-    /// It never reaches over `anchor` or a function's start.
-    fn size_at(&mut self, address: Address, anchor: Address) -> u64 {
-        let middle = Address(address.0.wrapping_add(2));
-        let is_start =
-            middle == anchor || self.decode(middle).is_some_and(|inner| matches!(inner.symbol, Some((_, 0))));
-        self.decode(address).filter(|_| !is_start).map_or(2, |instruction| instruction.size)
-    }
-
-    pub fn disassemble(&mut self, arguments: &Value) -> Answer {
-        let (anchor, _) = reference(arguments, "memoryReference")?;
-        let (skipped, count) =
-            (arguments["instructionOffset"].as_i64().unwrap_or(0), arguments.count("instructionCount")?);
-        if count.max(skipped.unsigned_abs()) > MAX_INSTRUCTIONS {
-            return Err(format!("at most {MAX_INSTRUCTIONS} instructions are disassembled at once").into());
-        }
-        let mut address = if skipped < 0 { self.go_back(anchor, skipped.unsigned_abs()) } else { anchor };
-        let instructions = (0..skipped.max(0) as u64 + count).map(|_| {
-            let instruction = self.instruction(address);
-            address.0 = address.0.wrapping_add(self.size_at(address, anchor));
-            instruction
-        });
-        Ok(json!({ "instructions": instructions.skip(skipped.max(0) as usize).collect::<Vec<_>>() }))
+    #[test]
+    fn going_back_finds_the_instructions_that_going_forwards_found() {
+        let session = crew();
+        let mut sources = Sources::new(session.clone(), Client::default());
+        let mut listing = |from: &Value, offset: i64| {
+            let arguments = json!({ "memoryReference": from, "instructionOffset": offset, "instructionCount": 40 });
+            list(&session, Client::default(), &arguments, &mut sources).unwrap()["instructions"].take()
+        };
+        let forwards = listing(&json!("0x80000000"), 0);
+        assert_eq!(forwards[0]["symbol"], "_start");
+        assert_eq!(listing(&forwards[30]["address"], -30), forwards);
+        assert_eq!(listing(&forwards[0]["address"], 5)[0], forwards[5]);
+        assert_eq!(listing(&json!("0"), -1)[0]["presentationHint"], "invalid");
     }
 }

@@ -1,231 +1,232 @@
-//! Scopes, variables and expressions.
+//! Answers the editor's requests for scopes, variables and expressions, and keeps the numbers by which it expands them.
 
 use kscript_debugger::{Base, Data, Frame, Handle, Register, Style, printable};
+use kscript_script::Session;
 use serde_json::{Value, json};
 
-use crate::adapter::{Adapter, numbered};
-use crate::request::{Answer, Fields, Refusal, Result};
+use super::stack::Stack;
+use super::variable_tree::{Node, Variable};
+use crate::protocol::{Answer, Client, Event, Fields, Outbox, References, Refusal, Result};
 
 /// The most elements in one answer. An editor asks for a long array in pages.
 const MAX_CHILDREN: u64 = 10_000;
-/// How many elements a value's own line shows.
-const PREVIEW: u64 = 32;
+/// How many elements of an array its own line shows.
+const PREVIEW_LENGTH: u64 = 32;
 
-/// What has children.
-#[derive(Clone)]
-pub(crate) enum Node {
-    Locals(Frame),
-    Registers(Frame, Vec<Register>),
-    /// With an expression for it, if there is one.
-    Value(Handle, Option<String>),
+pub(crate) struct Variables {
+    session: Session,
+    client: Client,
+    outbox: Outbox,
+    /// The expandable things that the editor has been given since the program last moved.
+    nodes: References<Node>,
 }
 
-type Named = (Handle, Option<String>);
-
-fn is_name(text: &str) -> bool {
-    text.chars().all(|letter| letter.is_alphanumeric() || "_$:".contains(letter)) && !text.is_empty()
-}
-
-/// A base class or an unnamed member has no expression of its own, and its members are its parent's.
-fn path(parent: &str, child: &str) -> String {
-    let is_bare = parent.split(['.', '[', ']']).all(|part| part.is_empty() || is_name(part));
-    let whole = if is_bare { parent.to_owned() } else { format!("({parent})") };
-    match child {
-        "*" => format!("*{whole}"),
-        _ if child.starts_with('[') => format!("{whole}{child}"),
-        _ if is_name(child) => format!("{whole}.{child}"),
-        _ => parent.to_owned(),
-    }
-}
-
-impl Adapter {
-    fn node(&mut self, node: Node) -> usize {
-        self.nodes.push(node);
-        self.nodes.len()
+impl Variables {
+    pub fn new(session: Session, client: Client, outbox: Outbox) -> Self {
+        Self { session, client, outbox, nodes: References::new() }
     }
 
-    pub fn scopes(&mut self, arguments: &Value) -> Answer {
-        let frame = arguments.count("frameId").and_then(|_| self.frame(arguments))?.ok_or("there is no such frame")?;
-        let named = |names: &'static str| names.split(' ').filter_map(Register::named);
-        let banks: [(_, Vec<_>); 3] = [
-            ("Registers", [Register::Pc].into_iter().chain((1..32).map(Register::X)).collect()),
-            ("Float registers", (0..32).map(Register::F).chain(named("fcsr")).collect()),
-            ("Vector registers", named("vl vtype").chain((0..32).map(Register::V)).collect()),
-        ];
-        let mut scopes = vec![
-            json!({ "name": "Locals", "presentationHint": "locals", "variablesReference": self.node(Node::Locals(frame.clone())), "expensive": false }),
-        ];
-        for (name, registers) in banks {
-            // A remote target may lack a bank.
+    pub fn forget_references(&mut self) {
+        self.nodes.clear();
+    }
+
+    /// Answers `scopes` with a frame's locals and its banks of registers.
+    pub fn scopes(&mut self, arguments: &Value, stack: &Stack) -> Answer {
+        arguments.unsigned("frameId")?;
+        let frame = stack.select_frame(arguments)?.ok_or("there is no such frame")?;
+        let mut scopes = vec![self.scope("Locals", "locals", Node::Locals(frame.clone()))];
+        for (name, registers) in register_banks() {
+            // A remote target may lack a bank. The third register is the first that is an ordinary one in every bank.
             if self.session.debugger().raw_register(frame.core, registers[2]).is_ok() {
-                let number = self.node(Node::Registers(frame.clone(), registers));
-                scopes.push(json!({ "name": name, "presentationHint": "registers", "variablesReference": number, "expensive": false }));
+                scopes.push(self.scope(name, "registers", Node::Registers(frame.clone(), registers)));
             }
         }
         Ok(json!({ "scopes": scopes }))
     }
 
-    /// `start` and `count` choose among an array's elements.
-    fn children(&mut self, number: u64, start: u64, count: u64) -> Result<Vec<Named>> {
-        let (node, mut debugger) =
-            (numbered(&self.nodes, number).ok_or("this variable is from an earlier stop")?, self.session.debugger());
-        Ok(match node {
-            Node::Locals(frame) => {
-                let all = [debugger.variables(frame, true)?, debugger.variables(frame, false)?].concat();
-                let named = |handle: &Handle| {
-                    // Of several with one name, an expression means the innermost.
-                    let is_visible = all.iter().filter(|other| other.name == handle.name).count() == 1
-                        || debugger
-                            .value(Some(frame), &handle.name)
-                            .is_ok_and(|visible| visible.address() == handle.address());
-                    (handle.clone(), is_visible.then(|| handle.name.clone()))
-                };
-                let mut named: Vec<_> = all.iter().map(named).collect();
-                if let Some(mut returned) =
-                    debugger.returned().filter(|_| frame.index == 0 && frame.core == debugger.focus())
-                {
-                    returned.name = format!("{} returned", returned.name);
-                    named.insert(0, (returned, None));
-                }
-                named
+    fn scope(&mut self, name: &str, hint: &str, node: Node) -> Value {
+        json!({ "name": name, "presentationHint": hint, "variablesReference": self.nodes.add(node), "expensive": false })
+    }
+
+    /// Answers `variables` with the children of a scope or a value.
+    pub fn list(&mut self, arguments: &Value) -> Answer {
+        let start = arguments["start"].as_u64().unwrap_or(0);
+        let count = match arguments["count"].as_u64() {
+            None | Some(0) => MAX_CHILDREN,
+            Some(count) => count.min(MAX_CHILDREN),
+        };
+        let mut variables = Vec::new();
+        for child in self.children(arguments.unsigned("variablesReference")?, start, count)? {
+            let is_element = child.handle.name.starts_with('[');
+            let filter_that_excludes = if is_element { "named" } else { "indexed" };
+            if arguments["filter"] == filter_that_excludes {
+                continue;
             }
-            Node::Registers(frame, registers) => {
-                let named = |register: &Register| {
-                    let mut handle = debugger.value(Some(frame), &format!("${register}")).ok()?;
-                    Some((Some(std::mem::replace(&mut handle.name, register.to_string())), handle))
-                        .map(|(path, handle)| (handle, path))
-                };
-                registers.iter().filter_map(named).collect()
-            }
-            Node::Value(handle, parent) => {
-                let children = match debugger.length(handle)? {
-                    Some(length) => (start..length.min(start.saturating_add(count)))
-                        .map(|index| debugger.element(handle, index))
-                        .collect(),
-                    None => debugger.children(handle),
-                };
-                children?
-                    .into_iter()
-                    .map(|child| (parent.as_ref().map(|parent| path(parent, &child.name)), child))
-                    .map(|(path, child)| (child, path))
-                    .collect()
-            }
-        })
+            let name = printable(&child.handle.name);
+            let expression = child.expression.clone();
+            let mut variable = self.describe(child, "value", arguments);
+            variable["name"] = name.into();
+            variable["evaluateName"] = expression.into();
+            variables.push(variable);
+        }
+        Ok(json!({ "variables": variables }))
     }
 
-    pub fn child(&mut self, number: u64, name: &str) -> Result<Named> {
-        let index = name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.parse().ok());
-        let mut all = self.children(number, index.unwrap_or(0), 1)?;
-        all.sort_by_key(|(_, path)| path.is_none());
-        all.into_iter().find(|(child, _)| child.name == name).ok_or_else(|| format!("there is no `{name}` here").into())
-    }
-
-    /// What a variable and the result of an expression both have. `key` names the field for the text.
-    fn describe(&mut self, (handle, path): Named, key: &str, arguments: &Value) -> Value {
-        let limit = if matches!(arguments["context"].as_str(), Some("clipboard" | "repl")) {
-            Style::default().limit
-        } else {
-            PREVIEW
-        };
-        let style = Style {
-            base: if arguments["format"]["hex"] == true { Base::Sixteen } else { Base::Ten },
-            limit,
-            is_raw: false,
-        };
-        let (kind, mut described) =
-            (self.session.debugger().kind(&handle), json!({ "type": printable(handle.type_name()) }));
-        let style =
-            if kind == "string" || kind == "pointer" { Style { base: style.base, ..Style::default() } } else { style };
-        described[key] = self
-            .session
-            .format(&handle, style)
-            .unwrap_or_else(|ending| format!("<{}>", Refusal::from(ending).0))
-            .into();
-        let mut debugger = self.session.debugger();
-        let (length, is_there) =
-            (debugger.length(&handle).ok().flatten(), matches!(debugger.absence(&handle), Ok(None)));
-        let target = if kind == "pointer" { debugger.data(&handle).ok() } else { None };
-        let address = if let Some(Data::Address(address)) = target {
-            Some(address)
-        } else {
-            handle.address().map(|address| address.0)
-        };
-        let opens = match kind {
-            "pointer" => address != Some(0) && debugger.children(&handle).is_ok_and(|children| !children.is_empty()),
-            _ => kind == "record" || length > Some(0),
-        };
-        // Local memory is at one address on every core.
-        let is_local = address.is_some_and(|address| debugger.is_local(address));
-        described["memoryReference"] = address
-            .map(|address| if is_local { format!("{address:#x}@{}", handle.core()) } else { format!("{address:#x}") })
-            .into();
-        drop(debugger);
-        described["indexedVariables"] = length.filter(|_| is_there).map(|length| length.min(i32::MAX as u64)).into();
-        described["variablesReference"] =
-            if opens && is_there { self.node(Node::Value(handle, path)) } else { 0 }.into();
-        described
-    }
-
-    pub fn variables(&mut self, arguments: &Value) -> Answer {
-        let [start, count] = ["start", "count"].map(|name| arguments[name].as_u64().unwrap_or(0));
-        let mut children = self.children(
-            arguments.count("variablesReference")?,
-            start,
-            if count == 0 { MAX_CHILDREN } else { count.min(MAX_CHILDREN) },
-        )?;
-        children
-            .retain(|(child, _)| arguments["filter"] != if child.name.starts_with('[') { "named" } else { "indexed" });
-        let variables = children.into_iter().map(|named| {
-            let (name, path) = (printable(&named.0.name), named.1.clone());
-            let mut variable = self.describe(named, "value", arguments);
-            (variable["name"], variable["evaluateName"]) = (name.into(), path.into());
-            variable
-        });
-        Ok(json!({ "variables": variables.collect::<Vec<_>>() }))
-    }
-
-    /// A hover is only a look, so it may not assign.
-    pub fn evaluate(&mut self, arguments: &Value) -> Answer {
-        let (frame, text) = (self.frame(arguments)?, arguments.text("expression")?);
-        if matches!(arguments["context"].as_str(), Some("hover" | "watch"))
-            && self.session.debugger().assigns(frame.as_ref(), text)?
-        {
+    /// Answers `evaluate` with the value of a C expression.
+    pub fn evaluate(&mut self, arguments: &Value, stack: &Stack) -> Answer {
+        let frame = stack.select_frame(arguments)?;
+        let expression = arguments.text("expression")?;
+        // The editor evaluates a hover or a watch unasked, so those must not change the program.
+        let is_automatic = matches!(arguments["context"].as_str(), Some("hover" | "watch"));
+        if is_automatic && self.session.debugger().assigns(frame.as_ref(), expression)? {
             return Err("this expression assigns, so it is not evaluated here".into());
         }
-        let handle = self.session.debugger().value(frame.as_ref(), text)?;
-        self.notice_change()?;
-        Ok(self.describe((handle, Some(text.to_owned())), "result", arguments))
+        let handle = self.session.debugger().value(frame.as_ref(), expression)?;
+        self.warn_if_past_changed()?;
+        Ok(self.describe(Variable { handle, expression: Some(expression.to_owned()) }, "result", arguments))
     }
 
-    /// Says so if the future has been dropped.
-    pub fn notice_change(&mut self) -> Result<()> {
+    pub fn set_variable(&mut self, arguments: &Value) -> Answer {
+        let variable = self.child(arguments.unsigned("variablesReference")?, arguments.text("name")?)?;
+        let target = variable.expression.ok_or("no expression names this variable, so it cannot be set")?;
+        self.assign(variable.handle.frame(), &target, arguments)
+    }
+
+    pub fn set_expression(&mut self, arguments: &Value, stack: &Stack) -> Answer {
+        let frame = stack.select_frame(arguments)?;
+        self.assign(frame.as_ref(), arguments.text("expression")?, arguments)
+    }
+
+    /// Assigns the request's `value` to the expression `target`, and answers with what that then holds.
+    fn assign(&mut self, frame: Option<&Frame>, target: &str, arguments: &Value) -> Answer {
+        let assignment = format!("({target}) = ({})", arguments.text("value")?);
+        self.session.debugger().value(frame, &assignment)?;
+        self.report_write()?;
+        let handle = self.session.debugger().value(frame, target)?;
+        Ok(self.describe(Variable { handle, expression: Some(target.to_owned()) }, "value", arguments))
+    }
+
+    /// Tells the editor what follows from a write to the program's memory or registers.
+    pub fn report_write(&self) -> Result<()> {
+        self.warn_if_past_changed()?;
+        self.invalidate();
+        Ok(())
+    }
+
+    /// Warns the user if a write was made in the past, which drops the run from there on.
+    fn warn_if_past_changed(&self) -> Result<()> {
         self.session.debugger().notice_change()?;
         self.session.pass_warnings();
         Ok(())
     }
 
-    /// After a write, since one value may be shown in several places.
-    pub fn invalidate(&mut self) {
-        if self.client.takes_invalidations {
-            self.outbox.after_response("invalidated", json!({ "areas": ["variables"] }));
+    /// Has the editor fetch all variables again, since one value may be shown in several places.
+    pub fn invalidate(&self) {
+        if self.client.supports_invalidation() {
+            self.outbox.send_after_response(Event::new("invalidated", json!({ "areas": ["variables"] })));
         }
     }
 
-    fn assign(&mut self, frame: Option<&Frame>, place: &str, arguments: &Value) -> Answer {
-        self.session.debugger().value(frame, &format!("({place}) = ({})", arguments.text("value")?))?;
-        self.notice_change()?;
-        self.invalidate();
-        let handle = self.session.debugger().value(frame, place)?;
-        Ok(self.describe((handle, Some(place.to_owned())), "value", arguments))
+    /// Returns the value of the child that has this name, under the scope or the value numbered `parent`.
+    pub fn child_value(&self, parent: u64, name: &str) -> Result<Handle> {
+        Ok(self.child(parent, name)?.handle)
     }
 
-    pub fn set_variable(&mut self, arguments: &Value) -> Answer {
-        let (handle, path) = self.child(arguments.count("variablesReference")?, arguments.text("name")?)?;
-        self.assign(handle.frame(), &path.ok_or("no expression names this variable, so it cannot be set")?, arguments)
+    fn child(&self, parent: u64, name: &str) -> Result<Variable> {
+        let index = name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')?.parse().ok());
+        let mut namesakes = self.children(parent, index.unwrap_or(0), 1)?;
+        namesakes.retain(|child| child.handle.name == name);
+        // Of several locals with one name, only the innermost has an expression, and it is the one that is meant.
+        let innermost = namesakes.into_iter().min_by_key(|child| child.expression.is_none());
+        innermost.ok_or_else(|| format!("there is no `{name}` here").into())
     }
 
-    pub fn set_expression(&mut self, arguments: &Value) -> Answer {
-        let frame = self.frame(arguments)?;
-        self.assign(frame.as_ref(), arguments.text("expression")?, arguments)
+    fn children(&self, parent: u64, start: u64, count: u64) -> Result<Vec<Variable>> {
+        let node = self.nodes.get(parent).ok_or("this variable is from an earlier stop")?;
+        Ok(node.children(&mut self.session.debugger(), start, count)?)
+    }
+
+    /// Makes the fields that a variable and the result of an expression share. The value's text goes in `text_field`.
+    fn describe(&mut self, variable: Variable, text_field: &str, arguments: &Value) -> Value {
+        let handle = &variable.handle;
+        let text = self.format(handle, arguments);
+        let mut debugger = self.session.debugger();
+        let kind = debugger.kind(handle);
+        let length = debugger.length(handle).ok().flatten();
+        let is_available = matches!(debugger.absence(handle), Ok(None));
+        // The hex view of a pointer opens at what it points to.
+        let address = match kind {
+            "pointer" if let Ok(Data::Address(target)) = debugger.data(handle) => Some(target),
+            _ => handle.address().map(|address| address.0),
+        };
+        let has_children = match kind {
+            "pointer" => address != Some(0) && debugger.children(handle).is_ok_and(|children| !children.is_empty()),
+            "record" => true,
+            _ => length.is_some_and(|length| length > 0),
+        };
+        // Local memory has the same addresses on every core, so a reference to it names the core too.
+        let memory_reference = address.map(|address| {
+            if debugger.is_local(address) { format!("{address:#x}@{}", handle.core()) } else { format!("{address:#x}") }
+        });
+        let type_name = printable(handle.type_name());
+        json!({
+            text_field: text,
+            "type": type_name,
+            "memoryReference": memory_reference,
+            // The protocol's counts have 31 bits.
+            "indexedVariables": length.filter(|_| is_available).map(|length| length.min(i32::MAX as u64)),
+            "variablesReference": if has_children && is_available { self.nodes.add(Node::Value(variable)) } else { 0 },
+        })
+    }
+
+    /// Formats a value in the base that the request asks for. A long array is cut short, unless it is to be read in full.
+    fn format(&self, handle: &Handle, arguments: &Value) -> String {
+        let base = if arguments["format"]["hex"] == true { Base::Sixteen } else { Base::Ten };
+        let may_be_text = matches!(self.session.debugger().kind(handle), "string" | "pointer");
+        let is_read_in_full = matches!(arguments["context"].as_str(), Some("clipboard" | "repl"));
+        let limit = if may_be_text || is_read_in_full { Style::default().limit } else { PREVIEW_LENGTH };
+        let formatted = self.session.format(handle, Style { base, limit, is_raw: false });
+        formatted.unwrap_or_else(|ending| format!("<{}>", Refusal::from(ending).0))
+    }
+}
+
+/// Lists the scopes of registers, each with its name.
+fn register_banks() -> [(&'static str, Vec<Register>); 3] {
+    let named = |names: &'static str| names.split(' ').filter_map(Register::named);
+    [
+        ("Registers", [Register::Pc].into_iter().chain((1..32).map(Register::X)).collect()),
+        ("Float registers", (0..32).map(Register::F).chain(named("fcsr")).collect()),
+        ("Vector registers", named("vl vtype").chain((0..32).map(Register::V)).collect()),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixture::{Listener, crew_in_square};
+
+    fn parts() -> (Variables, Stack) {
+        let session = crew_in_square();
+        let variables = Variables::new(session.clone(), Client::default(), Listener::default().outbox());
+        (variables, Stack::new(session, Client::default()))
+    }
+
+    #[test]
+    fn an_element_is_listed_in_pages_and_set_by_its_name() {
+        let (mut variables, stack) = parts();
+        let array = variables.evaluate(&json!({ "expression": "squares" }), &stack).unwrap();
+        assert_eq!(array["indexedVariables"], 16);
+        let reference = &array["variablesReference"];
+        variables.set_variable(&json!({ "variablesReference": reference, "name": "[15]", "value": "6 * 7" })).unwrap();
+        let page = variables.list(&json!({ "variablesReference": reference, "start": 15, "count": 5 })).unwrap();
+        let [last] = page.list("variables") else { panic!("{page}") };
+        assert_eq!((&last["evaluateName"], &last["value"]), (&json!("squares[15]"), &json!("42")));
+    }
+
+    #[test]
+    fn a_hover_may_not_assign() {
+        let (mut variables, stack) = parts();
+        assert!(variables.evaluate(&json!({ "expression": "total = 5", "context": "hover" }), &stack).is_err());
+        assert_eq!(variables.evaluate(&json!({ "expression": "total" }), &stack).unwrap()["result"], "0");
     }
 }
