@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use kscript_machine::isa::{self, Decoded};
-use kscript_machine::{Agnostic, Xlen};
+use kscript_isa::{Decoded, Xlen, decode, disassemble};
+use kscript_machine::Agnostic;
 
 /// Where every instruction runs. There are only zeros around it, so QEMU traps wherever it goes next.
 pub const PC: u64 = 0x2345_6800;
@@ -47,7 +47,7 @@ pub struct State {
 }
 
 impl State {
-    /// In the order of [`CSRS`].
+    /// Gives the CSRs in the order of [`CSRS`].
     pub fn csrs(&self) -> [u64; 5] {
         [self.fcsr, self.vcsr, self.vstart, self.vl, self.vtype]
     }
@@ -84,20 +84,20 @@ impl Outcome {
 
 impl Case {
     pub fn decoded(&self) -> Option<Decoded> {
-        isa::decode(self.device.xlen, self.word)
+        decode(self.device.xlen, self.word)
     }
 
-    pub fn name(&self) -> &'static str {
-        self.decoded().map_or("(no row)", |decoded| &decoded.row.name)
+    pub fn name(&self) -> String {
+        self.decoded().map_or("(no row)".into(), |decoded| decoded.row.to_string())
     }
 
-    /// The first difference, the instruction and its inputs.
+    /// Describes the first difference between two outcomes, with the instruction and its inputs.
     pub fn mismatch(&self, actual: &Outcome, expected: &Outcome) -> Option<String> {
         if actual == expected {
             return None;
         }
         let (place, [before, actual, expected]) = self.first_difference(actual, expected);
-        let text = isa::disassemble(self.device.xlen, PC, self.word).unwrap_or_default();
+        let text = disassemble(self.device.xlen, PC, self.word).unwrap_or_default();
         let mut report = format!("`{text}` ({:#x}) on {:?}: {place} differs\n", self.word, self.device);
         writeln!(report, "  before   {before}\n  actual   {actual}\n  expected {expected}").unwrap();
         let state = &self.before;
@@ -117,7 +117,7 @@ impl Case {
         Some(format!("{report}\n  mask: v0 {}\n", self.vector(state, 0)))
     }
 
-    /// The register as one number, so lane 0 is at the right.
+    /// Shows a vector register as one number, so lane 0 is at the right.
     fn vector(&self, state: &State, n: usize) -> String {
         hex(&state.v[n * self.device.vlenb()..][..self.device.vlenb()])
     }

@@ -3,8 +3,9 @@
 //! Each entry still gives a whole expected state: from the specification's rule, or by asking QEMU
 //! a question that the specification gives the same answer.
 
-use kscript_machine::isa::{Decoded, Flow, Operand};
-use kscript_machine::{Agnostic, Xlen};
+use kscript_isa::opcode::{Addressing, Csr, Permute, Vector};
+use kscript_isa::{Decoded, Flow, Format, Opcode, Operand, Xlen};
+use kscript_machine::Agnostic;
 
 use crate::case::{Case, End, Outcome, PAGE, PC, State};
 use crate::generate::Shape;
@@ -28,7 +29,8 @@ pub fn expected(qemu: &mut Qemu, case: &Case) -> Outcome {
 
 fn scalar(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
     let (row, before, rd, rs1) = (decoded.row, &case.before, usize::from(decoded.rd), usize::from(decoded.rs1));
-    let (csr, only_reads) = (case.word >> 20, rs1 == 0 && !row.name.starts_with("csrrw"));
+    let csr = case.word >> 20;
+    let only_reads = rs1 == 0 && !matches!(row.opcode, Opcode::Csr(Csr::Csrrw | Csr::Csrrwi));
     let vtype = Shape::of(if row.form.rs2 == Operand::X { before.x[usize::from(decoded.rs2)] } else { csr.into() });
     let reads = |value| retired(case, |state| state.x[rd] = value);
     Some(match (row.flow, csr) {
@@ -42,11 +44,14 @@ fn scalar(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
         // `vxrm` has two bits, but QEMU keeps all that are written.
         (Flow::Csr, 0x00a) => amended(qemu.run(case), |state| state.vcsr &= 7),
         // Support for SEW above LMUL * ELEN is optional. QEMU has it, and the device does not.
-        (Flow::Configure, _) if vtype.sew - vtype.lmul > 3 => {
-            retired(case, |state| (state.x[rd], state.vl, state.vstart, state.vtype) = (0, 0, 0, case.device.vill()))
-        }
+        (Flow::Configure, _) if vtype.sew - vtype.lmul > 3 => retired(case, |state| {
+            state.x[rd] = 0;
+            state.vl = 0;
+            state.vstart = 0;
+            state.vtype = case.device.vill();
+        }),
         // A bf16 that is not boxed is bf16's NaN, but QEMU takes half precision's, which is a number in bf16.
-        _ if matches!(&*row.name, "fcvt.s.bf16" | "vfwmaccbf16.vf") && !before.f[rs1] >> 16 != 0 => {
+        _ if row.form.rs1 == Operand::F && row.floats.source == Some(Format::BRAIN) && !before.f[rs1] >> 16 != 0 => {
             let outcome = instead(qemu, case, |state| state.f[rs1] = 0xffff_ffff_ffff_7fc0);
             let overwritten = outcome.retired() && row.form.rd == Operand::F && rd == rs1;
             if overwritten { outcome } else { amended(outcome, |state| state.f[rs1] = before.f[rs1]) }
@@ -79,6 +84,8 @@ fn vector(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
     let (data, scalar) = (Shape::of(before.vtype).operand(row.form.rd)?, before.x[usize::from(decoded.rs1)]);
     let (element, rd) = (1 << data.sew, usize::from(decoded.rd) * device.vlenb());
     let crosses_a_page = scalar % PAGE + before.vl * u64::from(row.form.fields) * element as u64 > PAGE;
+    let slides_in_a_scalar =
+        matches!(row.opcode, Opcode::Vector(Vector::Permute(Permute::Vslide1up | Permute::Vslide1down)));
     let has_body = |outcome: &Outcome| outcome.retired() && before.vstart < before.vl;
     Some(match row.form.rd {
         // `vmv<n>r.v` runs on bytes while `vill` is set, because clang 19 emits that.
@@ -93,7 +100,9 @@ fn vector(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
             }
         }
         // QEMU's fault-only-first loads abort or trap here, so they are derived from its plain loads.
-        _ if row.name.ends_with("ff.v") && (crosses_a_page || before.vstart > 0) => {
+        _ if row.opcode == Opcode::Vector(Vector::Load(Addressing::FaultOnlyFirst))
+            && (crosses_a_page || before.vstart > 0) =>
+        {
             let plain = Case { word: case.word & !(0x10 << 20), ..case.clone() };
             match qemu.run(&plain) {
                 Outcome { end: End::BadAddress, after } if after.vstart > 0 => {
@@ -111,7 +120,7 @@ fn vector(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
             outcome
         }
         // On RV32 the scalar of `vslide1up` and `vslide1down` is sign-extended, but QEMU zero-extends it.
-        _ if row.name.starts_with("vslide1") && element > device.xlen.bytes() => {
+        _ if slides_in_a_scalar && row.form.rs1 == Operand::X && element > device.xlen.bytes() => {
             let (mut outcome, lane) =
                 (qemu.run(case), if row.flow == Flow::SlideUp { 0 } else { before.vl.max(1) - 1 });
             let active = case.word >> 25 & 1 == 1 || before.v[lane as usize / 8] >> (lane % 8) & 1 == 1;
@@ -125,7 +134,7 @@ fn vector(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
     })
 }
 
-/// What is expected of the same instruction from a changed state.
+/// Gives the outcome that is expected of the same instruction, if it starts from a changed state.
 fn instead(qemu: &mut Qemu, case: &Case, change: impl FnOnce(&mut State)) -> Outcome {
     let mut case = case.clone();
     change(&mut case.before);

@@ -19,7 +19,8 @@ const RETIRED: End = End::Retired { next_pc: PC + 4 };
 fn case(word: u32, mapped: u64, mask: u8, agnostic: Agnostic) -> Case {
     let (v, memory) = (vec![0x11; 32 * 16], vec![0x22; DATA_SIZE as usize]);
     let mut before = State { vl: 8, vtype: VTYPE, v, memory, ..State::default() };
-    (before.x[10], before.v[0]) = (DATA + DATA_SIZE - 4 * mapped, mask);
+    before.x[10] = DATA + DATA_SIZE - 4 * mapped;
+    before.v[0] = mask;
     Case { device: Device { xlen: Xlen::Rv64, vlen: 128, agnostic }, word, reserved: DATA, before }
 }
 

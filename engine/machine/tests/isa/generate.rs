@@ -1,12 +1,13 @@
 //! Makes cases from what a row declares: its encoding, form and flow. It does not know what any row computes.
 
-use kscript_machine::isa::{self, Decoded, Flow, Immediate, Operand, Row, Width};
+use kscript_isa::opcode::{Permute, Vector, VectorFloat};
+use kscript_isa::{Decoded, Flow, Immediate, LaneKind, Opcode, Operand, Row, Width};
 
 use crate::case::{Case, DATA, DATA_SIZE, Device, PAGE, PC, State};
 use crate::qemu::HARNESS;
-use crate::values::{BRAIN, DOUBLE, Format, HALF, Random, SINGLE, Temper, ones};
+use crate::values::{BRAIN, DOUBLE, Format, HALF, Random, SINGLE, ValueKind, ones};
 
-/// Cases in a run share a word, so that all but the first meet what the machine cached for it.
+/// This many cases in a row share a word, so that all but the first use what the machine cached for it.
 const RUN: usize = 4;
 /// The device's unprivileged CSRs, `mhartid`, and one that does not exist.
 const CSR_NUMBERS: [u32; 18] =
@@ -55,12 +56,16 @@ impl Shape {
     }
 }
 
-pub fn is_vector(row: &Row) -> bool {
-    row.name.starts_with('v')
+pub fn uses_vector_unit(row: &Row) -> bool {
+    row.is_vector() || row.flow == Flow::Configure
 }
 
 pub fn uses_float(row: &Row) -> bool {
-    [row.form.rd, row.form.rs1, row.form.rs2].contains(&Operand::F) || row.encoding.bits & 0x707f == 0x1057
+    [row.form.rd, row.form.rs1, row.form.rs2].contains(&Operand::F) || row.effects.uses_float_unit
+}
+
+fn is_vector_conversion(row: &Row) -> bool {
+    matches!(row.opcode, Opcode::Vector(Vector::Float(VectorFloat::Convert(_))))
 }
 
 pub fn uses_memory(row: &Row) -> bool {
@@ -68,8 +73,8 @@ pub fn uses_memory(row: &Row) -> bool {
 }
 
 pub fn of_row(device: Device, row: &'static Row) -> Vec<Case> {
-    let mut generator = Generator::new(device, &row.name);
-    let count = match (is_vector(row), uses_float(row)) {
+    let mut generator = Generator::new(device, &row.to_string());
+    let count = match (uses_vector_unit(row), uses_float(row)) {
         _ if matches!(row.flow, Flow::Configure | Flow::Csr) => 1200,
         (true, _) if uses_memory(row) => 96,
         (true, false) => 160,
@@ -86,16 +91,17 @@ pub fn of_row(device: Device, row: &'static Row) -> Vec<Case> {
             cases.extend(generator.case(word, shape));
         }
     }
-    if row.name.ends_with("7.v") {
+    if matches!(row.opcode, Opcode::Vector(Vector::Float(VectorFloat::Vfrec7 | VectorFloat::Vfrsqrt7))) {
         cases.extend(generator.estimates(row));
     }
     cases
 }
 
-/// A case for each 16-bit pattern from this one's high byte, reserved ones included.
+/// Makes a case for each 16-bit pattern that has this high byte, reserved ones included.
 pub fn compressed(device: Device, high_byte: u8) -> Vec<Case> {
     let mut generator = Generator::new(device, &high_byte.to_string());
-    let patterns = (0..=255).map(|low| u16::from_le_bytes([low, high_byte])).filter(|&bits| isa::length(bits) == 2);
+    let patterns =
+        (0..=255).map(|low| u16::from_le_bytes([low, high_byte])).filter(|&bits| kscript_isa::length(bits) == 2);
     patterns.filter_map(|bits| generator.case(bits.into(), Shape { sew: 0, lmul: 0 })).collect()
 }
 
@@ -120,7 +126,7 @@ impl Generator {
         Self { device, random: Random::new(&format!("{name} {device:?}")) }
     }
 
-    /// Mostly one under which the row's operands exist.
+    /// Picks SEW and LMUL. Nine times in ten, the row's operands are legal under them.
     fn shape(&mut self, row: &Row) -> Shape {
         let any = self.random.one_in(10);
         loop {
@@ -131,7 +137,7 @@ impl Generator {
                 })
             };
             let likely = fits(row.form.rd, row.form.fields) && fits(row.form.rs1, 1) && fits(row.form.rs2, 1);
-            let byte_floats = uses_float(row) && shape.sew == 0 && !row.name.contains("cvt");
+            let byte_floats = uses_float(row) && shape.sew == 0 && !is_vector_conversion(row);
             if shape.sew - shape.lmul <= 3 && (any || (likely && !byte_floats)) {
                 return shape;
             }
@@ -158,7 +164,7 @@ impl Generator {
             }
         }
         // A base that is also the stride would reach all over the address space, where QEMU has its own mappings.
-        if is_vector(row) && uses_memory(row) && form.rs2 == Operand::X {
+        if uses_vector_unit(row) && uses_memory(row) && form.rs2 == Operand::X {
             let base = random.below(32);
             set(15, 5, base);
             set(20, 5, base + 1 + random.below(31));
@@ -181,11 +187,11 @@ impl Generator {
         row.encoding.bits | word & !row.encoding.mask
     }
 
-    /// `None` for a call to the environment, and for a jump after which QEMU would not trap.
+    /// Makes a case. It gives `None` for a call to the environment, and for a jump after which QEMU would not trap.
     fn case(&mut self, word: u32, shape: Shape) -> Option<Case> {
         let mut case = Case { device: self.device, word, reserved: DATA, before: self.background(shape) };
         if let Some(decoded) = case.decoded() {
-            if is_vector(decoded.row) {
+            if uses_vector_unit(decoded.row) {
                 self.vector_operands(&mut case.before, decoded, shape);
             } else {
                 self.scalar_operands(&mut case.before, decoded);
@@ -202,7 +208,7 @@ impl Generator {
         Some(case)
     }
 
-    /// The control state, and noise in every register.
+    /// Picks the CSRs, and fills every register with noise.
     fn background(&mut self, shape: Shape) -> State {
         let (random, vlmax) = (&mut self.random, shape.vlmax(self.device));
         let frm = if random.one_in(2) { 0 } else { random.pick(&[1, 2, 3, 4]) };
@@ -227,26 +233,26 @@ impl Generator {
         State { x, f, fcsr: frm << 5 | fflags, vcsr, vstart, vl, vtype, v, memory: Vec::new() }
     }
 
-    fn temper(&mut self) -> Temper {
-        use Temper::{Close, Ordinary, Tiny, Whole, Wild};
+    fn value_kind(&mut self) -> ValueKind {
+        use ValueKind::{Close, Ordinary, Tiny, Whole, Wild};
         self.random.pick(&[Whole, Ordinary, Close, Tiny, Wild, Wild, Wild])
     }
 
-    /// Nearly always with the ones above it that a narrow float needs.
+    /// NaN-boxes a float. Now and then it spoils one bit of the box.
     fn boxed(&mut self, format: Format, bits: u64) -> u64 {
         let flaw = if self.random.one_in(24) { 1 << self.random.below(64) } else { 0 };
         bits | !ones(format.bits()) & !flaw
     }
 
-    /// Two factors and an addend. A format of `None` is an integer of that many bits.
-    fn operands(&mut self, kinds: [(u32, Option<Format>); 3], temper: Temper, first: Option<u64>) -> [u64; 3] {
+    /// Picks two factors and an addend. Each kind is a width in bits and a format, which is `None` for an integer.
+    fn operands(&mut self, kinds: [(u32, Option<Format>); 3], value_kind: ValueKind, first: Option<u64>) -> [u64; 3] {
         let (mut values, mut product) = ([0; 3], 1.0);
         for (n, (bits, format)) in kinds.into_iter().enumerate() {
             values[n] = match (n, first, format) {
                 (0, Some(first), _) => first,
-                (0, _, Some(format)) => self.random.float(format, temper),
-                (_, _, Some(format)) => self.random.partner(format, temper, product),
-                _ if temper == Temper::Whole => self.random.below(12),
+                (0, _, Some(format)) => self.random.float(format, value_kind),
+                (_, _, Some(format)) => self.random.partner(format, value_kind, product),
+                _ if value_kind == ValueKind::Whole => self.random.below(12),
                 (1, ..) if self.random.one_in(5) => values[0] ^ self.random.pick(&[0, 0, 1, u64::MAX]),
                 _ => self.random.integer(bits),
             };
@@ -256,28 +262,32 @@ impl Generator {
     }
 
     fn scalar_operands(&mut self, state: &mut State, decoded: Decoded) {
-        // The last format in a name is that of the sources.
-        let formats = [("h", HALF), ("bf16", BRAIN), ("s", SINGLE), ("w", SINGLE), ("d", DOUBLE)];
-        let named = |part| formats.iter().find(|(name, _)| *name == part).map(|&(_, format)| format);
-        let format = decoded.row.name.rsplit('.').find_map(named).unwrap_or(DOUBLE);
-        let (bits, temper) = (self.device.xlen.bits(), self.temper());
+        let own_precision = match decoded.row.opcode {
+            Opcode::Float(_, precision) => Some(precision.format()),
+            _ => None,
+        };
+        let source = decoded.row.floats.source.or(own_precision);
+        let format = source.map_or(DOUBLE, |source| Format(source.exponent_bits, source.fraction_bits));
+        let (bits, value_kind) = (self.device.xlen.bits(), self.value_kind());
         let registers = [decoded.rs1, decoded.rs2, (decoded.word >> 27) as u8].map(usize::from);
-        let integers = self.operands([(bits, None); 3], Temper::Wild, None);
-        let mut floats = self.operands([(format.bits(), Some(format)); 3], temper, None);
+        let integers = self.operands([(bits, None); 3], ValueKind::Wild, None);
+        let mut floats = self.operands([(format.bits(), Some(format)); 3], value_kind, None);
         if decoded.row.form.rs2 == Operand::F && self.random.one_in(2) {
             floats.swap(0, 1);
         }
         for n in (0..3).rev() {
-            (state.x[registers[n]], state.f[registers[n]]) = (integers[n], self.boxed(format, floats[n]));
+            state.x[registers[n]] = integers[n];
+            state.f[registers[n]] = self.boxed(format, floats[n]);
         }
     }
 
     fn vector_operands(&mut self, state: &mut State, decoded: Decoded, shape: Shape) {
         let (row, form, vlmax) = (decoded.row, decoded.row.form, shape.vlmax(self.device));
-        let from_integers = row.name.contains(".f.x");
+        let from_integers = is_vector_conversion(row) && row.floats.source.is_none();
         let kind = |operand| {
             let bits = shape.operand(operand).unwrap_or(shape).bits();
-            let formats = [if row.name.contains("bf16") { BRAIN } else { HALF }, SINGLE, DOUBLE];
+            let formats =
+                [if [row.lanes.rs2, row.lanes.rd].contains(&LaneKind::Brain) { BRAIN } else { HALF }, SINGLE, DOUBLE];
             (bits, formats.into_iter().find(|format| format.bits() == bits && uses_float(row) && !from_integers))
         };
         let mut fields = [(form.rs1, decoded.rs1), (form.rs2, decoded.rs2), (form.rd, decoded.rd)];
@@ -286,11 +296,11 @@ impl Generator {
         } else if row.flow == Flow::Accumulate && self.random.one_in(2) {
             fields.swap(1, 2);
         }
-        let (kinds, temper) = (fields.map(|(operand, _)| kind(operand)), self.temper());
+        let (kinds, value_kind) = (fields.map(|(operand, _)| kind(operand)), self.value_kind());
         let indexes = matches!(row.flow, Flow::Gather | Flow::SlideUp | Flow::SlideDown | Flow::Configure)
-            && !row.name.contains("slide1");
+            && !matches!(row.opcode, Opcode::Vector(Vector::Permute(Permute::Vslide1up | Permute::Vslide1down)));
 
-        let [scalar, ..] = self.operands(kinds, temper, None);
+        let [scalar, ..] = self.operands(kinds, value_kind, None);
         state.f[usize::from(decoded.rs1)] = self.boxed(kinds[0].1.unwrap_or(DOUBLE), scalar);
         state.x[usize::from(decoded.rs1)] = match self.random.below(4) {
             0 => self.random.integer(self.device.xlen.bits()),
@@ -302,11 +312,11 @@ impl Generator {
             state.x[usize::from(decoded.rs2)] = self.random.below(256) | reserved;
         }
         let scalar = matches!(form.rs1, Operand::X | Operand::F).then_some(scalar);
-        // Either all lanes have the temper, or one does and the others stay out of its way.
+        // Either all lanes have that kind of value, or one does and the others hold whole numbers, which raise no flag.
         let odd_lane = self.random.one_in(2).then(|| self.random.below(state.vl));
         for lane in (0..vlmax).filter(|_| !uses_memory(row)) {
-            let temper = if odd_lane.is_none_or(|odd| odd == lane) { temper } else { Temper::Whole };
-            let mut values = self.operands(kinds, temper, scalar);
+            let value_kind = if odd_lane.is_none_or(|odd| odd == lane) { value_kind } else { ValueKind::Whole };
+            let mut values = self.operands(kinds, value_kind, scalar);
             if indexes && form.rs1 != Operand::None && !self.random.one_in(4) {
                 values[0] = self.random.below(vlmax + 2);
             }
@@ -321,7 +331,7 @@ impl Generator {
         }
     }
 
-    /// Noise has no long runs, so half of the masks become one.
+    /// Half of the time, makes a mask all ones or all zeros but for a few lanes, since noise has no long runs.
     fn mask(&mut self, state: &mut State, register: u8) {
         if self.random.one_in(2) {
             let bytes = &mut state.v[usize::from(register) * self.device.vlenb()..][..self.device.vlenb()];
@@ -348,7 +358,7 @@ impl Generator {
         state.memory = random.bytes(DATA_SIZE as usize);
         let element = shape.operand(form.rd).map_or(form.bytes.max(1).into(), |data| u64::from(data.bits() / 8));
         let segment = element * u64::from(form.fields);
-        let lanes = if is_vector(decoded.row) { state.vl.max(1) } else { 1 };
+        let lanes = if uses_vector_unit(decoded.row) { state.vl.max(1) } else { 1 };
         let boundary = if random.one_in(5) { DATA_SIZE } else { PAGE };
         let offset = boundary - random.below(2 * segment * lanes + 1).min(PAGE);
         let offset = if random.one_in(4) { offset } else { offset - offset % element };
@@ -360,7 +370,7 @@ impl Generator {
             let (reserved, old) = if random.one_in(2) { (base, old as i32 as u64) } else { (DATA, old) };
             state.memory[offset as usize..][..element as usize].copy_from_slice(&old.to_le_bytes()[..element as usize]);
             case.reserved = reserved;
-        } else if is_vector(decoded.row) && form.rs2 == Operand::X {
+        } else if uses_vector_unit(decoded.row) && form.rs2 == Operand::X {
             let any = random.around_zero(PAGE / lanes);
             state.x[usize::from(decoded.rs2)] = random.pick(&[0, segment, segment.wrapping_neg(), any, any, any]);
         } else if let Some(index) = shape.operand(form.rs2) {
@@ -376,7 +386,7 @@ impl Generator {
         state.x[usize::from(decoded.rs1)] = base;
     }
 
-    /// Every entry of an estimate's table at each width. An index has seven bits of fraction and one of exponent.
+    /// Makes cases for every entry of an estimate's table at each width. An index has seven bits of fraction and one of exponent.
     fn estimates(&mut self, row: &Row) -> Vec<Case> {
         let mut cases = Vec::new();
         for (sew, format) in [(1, HALF), (2, SINGLE), (3, DOUBLE)] {

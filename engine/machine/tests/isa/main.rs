@@ -1,4 +1,4 @@
-//! Every instruction, bit for bit: against QEMU 10, and the host's fast paths against the plain ones.
+//! Tests every instruction bit for bit: against QEMU 10, and the host's fast paths against the plain ones.
 //!
 //! The tests against QEMU need `clang-19`, `lld-19` and a folder with `qemu-riscv64` and `qemu-riscv32`:
 //!
@@ -20,32 +20,35 @@ mod values;
 
 use std::collections::BTreeMap;
 
+use kscript_isa::Xlen::{self, Rv32, Rv64};
+use kscript_isa::{Flow, Row, table};
 use kscript_machine::Agnostic::{self, Keep, Ones};
-use kscript_machine::Xlen::{self, Rv32, Rv64};
-use kscript_machine::isa::{self, Flow};
 
 use case::{Case, Device, Outcome};
 use qemu::Qemu;
 use simulator::{Path, Simulator};
 
-/// Cases, and the name of their row if they have one. At least one case of a row must retire.
-type Batch = (Option<&'static str>, Vec<Case>);
+/// Cases, and their row if they share one. At least one case of a row must retire.
+type Batch = (Option<&'static Row>, Vec<Case>);
 
 /// Scalar rows do not depend on the vector unit, so only the plainest device runs them.
 fn rows(device: Device) -> impl Iterator<Item = Batch> {
     let with_scalars = device.vlen == 128 && device.agnostic == Keep;
-    let rows = isa::table(device.xlen).rows().iter();
-    rows.filter(move |row| row.flow != Flow::System && (with_scalars || generate::is_vector(row)))
-        .map(move |row| (Some(&*row.name), generate::of_row(device, row)))
+    let rows = table(device.xlen).rows().iter();
+    rows.filter(move |row| row.flow != Flow::System && (with_scalars || generate::uses_vector_unit(row)))
+        .map(move |row| (Some(row), generate::of_row(device, row)))
 }
 
 /// Fails with the first mismatch of each row. `expected` gives the outcomes of a batch.
 fn check(device: Device, batches: impl Iterator<Item = Batch>, mut expected: impl FnMut(&[Case]) -> Vec<Outcome>) {
-    let (mut failures, mut count, mut retired) = (BTreeMap::new(), 0, 0);
+    let mut failures = BTreeMap::new();
+    let mut count = 0;
+    let mut retired = 0;
     for (row, cases) in batches {
-        // A machine logs its inputs, so one for all batches would grow large.
-        let (outcomes, retired_before) = (expected(&cases), retired);
+        let outcomes = expected(&cases);
+        let retired_before = retired;
         for path in [Path::HostArithmetic, Path::Translated] {
+            // A machine logs its inputs, so one machine for all batches would grow large.
             let mut simulator = Simulator::new(device, path);
             for (case, expected) in cases.iter().zip(&outcomes) {
                 let actual = simulator.run(case);
@@ -56,8 +59,8 @@ fn check(device: Device, batches: impl Iterator<Item = Batch>, mut expected: imp
                 }
             }
         }
-        if let Some(name) = row.filter(|_| retired == retired_before) {
-            failures.entry(name).or_insert(format!("no case of {name} was legal\n"));
+        if let Some(row) = row.filter(|_| retired == retired_before) {
+            failures.entry(row.to_string()).or_insert(format!("no case of {row} was legal\n"));
         }
         count += cases.len();
     }

@@ -4,17 +4,17 @@ pub struct Random(u64);
 
 /// The bits in a float's exponent and in its fraction.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Format(u32, pub u32);
+pub struct Format(pub u32, pub u32);
 
 pub const HALF: Format = Format(5, 10);
 pub const BRAIN: Format = Format(8, 7);
 pub const SINGLE: Format = Format(8, 23);
 pub const DOUBLE: Format = Format(11, 52);
 
-/// Flags add up over lanes, and one odd lane takes its neighbours off the host's fast path, so the
-/// lanes of a case are mostly of one temper.
+/// The kinds of float operand. The lanes of one case are mostly of one kind, because flags accumulate over lanes, and
+/// because one unusual lane takes its neighbours off the host's fast path.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Temper {
+pub enum ValueKind {
     /// Small whole numbers, which raise no flag.
     Whole,
     /// Numbers that at most raise the inexact flag.
@@ -130,18 +130,18 @@ impl Random {
         value & ones(bits)
     }
 
-    pub fn float(&mut self, format: Format, temper: Temper) -> u64 {
+    pub fn float(&mut self, format: Format, value_kind: ValueKind) -> u64 {
         let sign = self.below(2) * format.sign();
         let fraction = if self.one_in(3) { self.next() & ones(format.1) } else { self.ragged(format.1) };
-        let exponent = match (temper, self.below(8)) {
-            (Temper::Whole, _) => return sign | format.encode(self.below(12) as f64),
-            (Temper::Close, _) => return sign | self.close(format),
-            (Temper::Tiny, 0..4) => {
+        let exponent = match (value_kind, self.below(8)) {
+            (ValueKind::Whole, _) => return sign | format.encode(self.below(12) as f64),
+            (ValueKind::Close, _) => return sign | self.close(format),
+            (ValueKind::Tiny, 0..4) => {
                 let narrow = self.no_wider_than(format);
                 let within = (2u64 << (format.1 - narrow.1)) - 1;
                 return sign | (format.compose(1 - narrow.bias(), 0) - (self.next() & within));
             }
-            (Temper::Ordinary | Temper::Tiny, _) | (_, 0) => self.around_zero(3) as i32,
+            (ValueKind::Ordinary | ValueKind::Tiny, _) | (_, 0) => self.around_zero(3) as i32,
             (_, 1 | 2) => {
                 let (infinity, normal, quiet) = (format.infinity(), 1 << format.1, 1 << (format.1 - 1));
                 let nans = [infinity | quiet, infinity | quiet | fraction, infinity | (fraction >> 1).max(1)];
@@ -182,20 +182,20 @@ impl Random {
     }
 
     /// A second operand that cancels `a`, makes a tie with it, or takes a product or quotient to an end of the range.
-    pub fn partner(&mut self, format: Format, temper: Temper, a: f64) -> u64 {
+    pub fn partner(&mut self, format: Format, value_kind: ValueKind, a: f64) -> u64 {
         let [least, normal, most] = [1, 1 << format.1, format.infinity() - 1].map(|bits| format.value(bits));
         let last_place = f64::from_bits(a.to_bits() & DOUBLE.infinity()) / (1u64 << format.1) as f64;
-        let value = match temper {
-            Temper::Close => {
+        let value = match value_kind {
+            ValueKind::Close => {
                 let any = format.value(format.compose(0, self.next() & ones(format.1)));
                 self.pick(&[any, 2.0 * least])
             }
-            Temper::Tiny => self.pick(&[normal / a, normal / a, a / normal, 0.0]),
-            Temper::Wild if self.one_in(2) => {
+            ValueKind::Tiny => self.pick(&[normal / a, normal / a, a / normal, 0.0]),
+            ValueKind::Wild if self.one_in(2) => {
                 let end = self.pick(&[least, normal, most]);
                 self.pick(&[a, a, last_place / 2.0, last_place / 4.0, end / a, a / end, end - a.abs()])
             }
-            _ => return self.float(format, temper),
+            _ => return self.float(format, value_kind),
         };
         let bits = format.encode(if value.is_nan() { 0.0 } else { value }) ^ (self.below(2) * format.sign());
         bits.wrapping_add(self.pick(&[0, 0, 1, u64::MAX])) & ones(format.bits())

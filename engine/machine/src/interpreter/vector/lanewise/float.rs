@@ -9,6 +9,7 @@ use kscript_isa::{Format, Operand};
 use super::formula::formulas;
 use super::loops::LaneFormula;
 use crate::arithmetic::float::{Float, Rounding, SoftFloat, classify};
+use crate::arithmetic::lane::Lane;
 use crate::hart::Core;
 use crate::interpreter::vector::kernel::Kernels;
 use crate::interpreter::{Op, Step};
@@ -103,7 +104,7 @@ fn conversion_kernels(opcode: VectorConversion) -> Kernels {
         }
         softfloat [16 32] {
             VfncvtRodFF(WF, No) -> F:
-                fp.reformat(WF::FORMAT, F::FORMAT, a.into(), Rounding::Odd) as F;
+                fp.reformat(WF::FORMAT, F::FORMAT, a.extended(), Rounding::Odd) as F;
         }
         softfloat [16] {
             Vfwcvtbf16FF(B, No) -> WF: widen_bfloat16(fp, a.into());

@@ -7,8 +7,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use kscript_machine::Xlen;
-use kscript_machine::isa::{self, Decoded, Flow, Immediate, Operand};
+use kscript_isa::{Decoded, Encoding, Flow, Immediate, Operand, Xlen, decode, table};
 
 const EXTENSIONS: &str =
     "m a f d c v zicsr zifencei zba zbb zbc zbs zicond zfh zfa zcb zfbfmin zvfh zvbb zvfbfmin zvfbfwma";
@@ -42,16 +41,17 @@ const EXPANSIONS: [(&str, &str); 22] = [
 #[derive(Debug, PartialEq)]
 struct Instruction {
     name: String,
-    /// In the order of the assembly.
+    /// The registers are in the order in which assembly writes them.
     registers: Vec<String>,
     immediate: Option<i64>,
 }
 
+/// Describes an instruction as our decoder sees it.
 fn ours(Decoded { row, rd, rs1, rs2, immediate, word, .. }: Decoded) -> Instruction {
-    let (form, name) = (row.form, row.name.as_str());
+    let form = row.form;
     let [rd, rs1, rs2, rs3] = [(form.rd, rd), (form.rs1, rs1), (form.rs2, rs2), (form.rs3, (word >> 27) as u8)];
-    let is_vector = name.starts_with('v') && row.flow != Flow::Configure;
-    let multiplies_and_adds = ["macc", "msac", "madd", "msub"].iter().any(|part| name.contains(part));
+    let is_vector = row.is_vector();
+    let multiplies_and_adds = row.flow == Flow::Accumulate;
     let sources_swap = match row.flow {
         Flow::Load | Flow::Store => !is_vector,
         Flow::Atomic => true,
@@ -65,7 +65,7 @@ fn ours(Decoded { row, rd, rs1, rs2, immediate, word, .. }: Decoded) -> Instruct
         _ => Some(format!("v{number}")),
     };
     let mask = (is_vector && word >> 25 & 1 == 0).then(|| "v0".to_owned());
-    // These share the immediate's field with the bits that select them.
+    // A shift by a constant shares the immediate's field with the bits that select the instruction.
     let takes_a_bit_number = matches!(word & 0x707f, 0x1013 | 0x5013 | 0x101b | 0x501b);
     let immediate = match form.immediate {
         Immediate::None => None,
@@ -74,7 +74,7 @@ fn ours(Decoded { row, rd, rs1, rs2, immediate, word, .. }: Decoded) -> Instruct
         _ => Some(immediate.into()),
     };
     Instruction {
-        name: name.into(),
+        name: row.to_string(),
         registers: fields.into_iter().filter_map(register).chain(mask).collect(),
         immediate,
     }
@@ -87,7 +87,7 @@ fn expand(name: &str, operands: &[&str]) -> String {
     (0..3).fold(template, |text, n| text.replace(&format!("${n}"), operands.get(n).unwrap_or(&"0")))
 }
 
-/// Where `fli` has this constant, by the specification's table.
+/// The index under which `fli` loads this constant, by the specification's table.
 fn constant_index(text: &str) -> Option<i64> {
     let constants = "-1.0 min 1.52587890625e-05 3.0517578125e-05 0.00390625 0.0078125 0.0625 0.125 0.25 0.3125 0.375 \
                      0.4375 0.5 0.625 0.75 0.875 1.0 1.25 1.5 1.75 2.0 2.5 3.0 4.0 8.0 16.0 128.0 256.0 32768.0 \
@@ -95,11 +95,12 @@ fn constant_index(text: &str) -> Option<i64> {
     constants.split(' ').zip(0..).find_map(|(constant, index)| (constant == text).then_some(index))
 }
 
+/// Describes an instruction from its line in LLVM's listing. It gives `None` where LLVM finds no instruction.
 fn theirs(address: u64, text: &str) -> Option<Instruction> {
     if matches!(text, "<unknown>" | "c.unimp") {
         return None;
     }
-    // The assembler's name for a write to a read-only CSR.
+    // `unimp` is the assembler's name for a write to a read-only CSR.
     let text = if text == "unimp" { "csrrw x0, cycle, x0" } else { text };
     let mut words = text.split(" <").next()?.split(['\t', ' ', ',', '(', ')']).filter(|word| !word.is_empty());
     let (name, mut operands) = (words.next()?, words.collect::<Vec<_>>());
@@ -126,7 +127,7 @@ fn theirs(address: u64, text: &str) -> Option<Instruction> {
     Some(Instruction { name: name.into(), registers: registers.collect(), immediate })
 }
 
-/// Why the two may disagree on whether these bits are an instruction.
+/// Gives the reason, if there is a known one, why only one of the two takes these bits for an instruction.
 fn excuse(xlen: Xlen, bits: u32, decoded: Option<Decoded>, listed: Option<&Instruction>) -> Option<&'static str> {
     let is_misaligned =
         |operand, number: u8| matches!(operand, Operand::Whole(count, _) if !number.is_multiple_of(count));
@@ -170,8 +171,12 @@ fn check(xlen: Xlen, file: &Path, least: usize, is_made_up: bool) -> HashSet<Str
     let mut objdump = Command::new("llvm-objdump-19");
     objdump.args(["-d", "-z", "-M", "no-aliases", "-M", "numeric", "--no-print-imm-hex"]);
     let listing = output(objdump.arg(format!("--mattr=+{}", EXTENSIONS.replace(' ', ",+"))).arg(file));
-    let (mut total, mut refused, mut seen, mut names) = (0, 0, HashSet::new(), HashSet::new());
-    let (mut excused, mut wrong) = (BTreeMap::<_, usize>::new(), BTreeMap::new());
+    let mut total = 0;
+    let mut refused = 0;
+    let mut seen = HashSet::new();
+    let mut names = HashSet::new();
+    let mut excused = BTreeMap::<_, usize>::new();
+    let mut wrong = BTreeMap::new();
     for line in listing.lines() {
         let Some((head, text)) = line.split_once('\t') else { continue };
         let Some((address, digits)) = head.split_once(": ") else { continue };
@@ -181,8 +186,8 @@ fn check(xlen: Xlen, file: &Path, least: usize, is_made_up: bool) -> HashSet<Str
         if !seen.insert(bits) {
             continue;
         }
-        let (decoded, listed) = (isa::decode(xlen, bits), theirs(address, text));
-        let length = decoded.map_or(isa::length(bits as u16), |decoded| decoded.length);
+        let (decoded, listed) = (decode(xlen, bits), theirs(address, text));
+        let length = decoded.map_or(kscript_isa::length(bits as u16), |decoded| decoded.length);
         assert_eq!(usize::from(length) * 2, digits.len(), "{line}");
         let found = decoded.map(ours);
         if found == listed {
@@ -240,7 +245,7 @@ fn agrees_on_picolibc() {
     }
 }
 
-/// Loops that clang vectorises, for every element type.
+/// Writes C loops that clang vectorises, for every element type.
 fn loops() -> String {
     let any = [
         "a[i] + b[i] * z[i]",
@@ -302,7 +307,7 @@ fn agrees_on_vectorised_code() {
     }
 }
 
-/// Every 16-bit word, every row with random operands and with each fixed bit flipped, and random words.
+/// This tries every 16-bit word, every row with random operands and with each fixed bit flipped, and random words.
 #[test]
 #[ignore = "needs clang-19 and llvm-19"]
 fn agrees_on_every_row_and_on_what_is_no_instruction() {
@@ -315,8 +320,8 @@ fn agrees_on_every_row_and_on_what_is_no_instruction() {
     };
     for xlen in [Xlen::Rv32, Xlen::Rv64] {
         let mut words: Vec<_> = (0..50_000).map(|_| random() | 3).collect();
-        for row in isa::table(xlen).rows() {
-            let isa::Encoding { mask, bits } = row.encoding;
+        for row in table(xlen).rows() {
+            let Encoding { mask, bits } = row.encoding;
             words.push(bits);
             words.extend((2..32).map(|bit| (bits | random() & !mask) ^ 1 << bit));
         }
@@ -330,7 +335,7 @@ fn agrees_on_every_row_and_on_what_is_no_instruction() {
         output(Command::new("llvm-strip-19").arg(&object));
         let names = check(xlen, &object, 100_000, true);
         let missed: Vec<_> =
-            isa::table(xlen).rows().iter().map(|row| &row.name).filter(|name| !names.contains(*name)).collect();
+            table(xlen).rows().iter().map(ToString::to_string).filter(|name| !names.contains(name)).collect();
         assert!(missed.is_empty(), "{missed:?}");
     }
 }
