@@ -6,4 +6,7 @@ let sums = [];
 dbg.breakpoint("sharpen.c:31", #{ condition: "y == 0 && x == 0", on_hit: |hit| sums.push(hit.evaluate("sum[0]")) });
 dbg.resume();
 print("The first pixel's accumulator after each tap:");
-print(sums.reduce(|text, sum| `${text} ${sum}`, "").sub_string(1));
+let line = "";
+for sum in sums { line += `${sum} `; }
+line.trim();
+print(line);

@@ -1,4 +1,4 @@
--- Readies an f16 add on 48 cores of two types. Look into it with `kscript -i scripts/add.lua`.
+-- Launches an f16 add on 48 cores of two types, without running it. Explore it with `kscript -i scripts/add.lua`.
 
 local CORES, BLOCK = 48, 2048
 

@@ -1,14 +1,17 @@
 -- Hunts the bug in a sharpening filter, from a wrong pixel back to the line that causes it.
 -- Usage: kscript hunt.lua [ELF]
-local run = require("sharpen")(ks.args()[1])
+local launch = require("sharpen")
+local run = launch(ks.args()[1])
 
--- This needs to know nothing of the kernel. It leaves the debugger at the store of the first wrong pixel.
+-- The built-in hunt works on any kernel. It leaves the debugger at the store of the first wrong pixel.
 local found = ks.hunt("wrong_output", { dbg = run.dbg, output = run.output, expected = run.expected })
 print(found.text)
 
--- The store should wait for the last tap. Who set the counter that let it through?
+-- This kernel should store a pixel only on the last of its 25 taps. The counter `phase` decides when, so if the store
+-- came early, find the line that last set `phase`.
 if found.at and found.at.locals.tap ~= 24 then
-  local set = run.dbg:origin("phase")[1]
+  local store = run.dbg:origin("phase")[1]
+  local source = run.dbg:source(store.file, store.line):match("%S.*")
   print(("The bug: it is stored on tap %d, and not 24, since phase is set to %d at %s:%d:\n    %s"):format(
-    found.at.locals.tap, set.value, set.file, set.line, run.dbg:source(set.file, set.line):match("%S.*")))
+    found.at.locals.tap, store.value, store.file, store.line, source))
 end

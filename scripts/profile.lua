@@ -2,7 +2,7 @@
 --
 --   kscript profile.lua profile.json profile.html
 local draw = require("lib.profile")
-local tame = require("lib.report").tame
+local escape_controls = require("lib.report").escape_controls
 
 local input, output = table.unpack(ks.args())
 if not output or output:match("%.json$") then
@@ -10,11 +10,17 @@ if not output or output:match("%.json$") then
   ks.exit(2)
 end
 
-local profile = tame(ks.read_json(input))
+local profile = escape_controls(ks.read_json(input))
 local is_profile = type(profile) == "table" and profile.version == 1 and profile.timeline
 ks.assert(is_profile, ("`%s` is not from `kscript profile --json`"):format(input))
 
-local data = { timeline = draw.timeline(profile), flames = draw.flames(profile), roofline = draw.roofline(profile) }
-data.sources, data.profile = draw.sources(profile), profile
-profile.code, profile.stacks, profile.timeline, profile.sources = nil, nil, nil, nil
+local data = {
+  timeline = draw.timeline(profile),
+  flames = draw.flames(profile),
+  roofline = draw.roofline(profile),
+  sources = draw.sources(profile),
+  profile = profile,
+}
+-- The pictures replace these large fields, so the template is not given them.
+for _, field in ipairs({ "code", "stacks", "timeline", "sources" }) do profile[field] = nil end
 ks.write_file(output, ks.render(ks.here("templates/profile.html"), data))

@@ -2,7 +2,7 @@
 --
 --   kscript report.lua results.json… report.html
 --
--- The output's extension chooses the template. With none, it is Markdown.
+-- The extension of the output's name chooses the template. A name with no extension gets Markdown.
 local report = require("lib.report")
 
 local inputs = ks.args()

@@ -1,14 +1,15 @@
-// The inputs and the reference of kernels/sharpen.c, for hunt.rhai and accumulator.rhai.
+// Makes the inputs and the expected output of kernels/sharpen.c, for hunt.rhai and accumulator.rhai.
 
-// A checkerboard with 93 at the top left, and 0 in the border.
+// Returns one pixel of the test image: a checkerboard of 93 and 153, with 0 in the border around it.
 fn pixel(y, x, height, width) {
     if y < 0 || y >= height || x < 0 || x >= width { 0 } else { 93 + (y / 8 + x / 8) % 2 * 60 }
 }
 
-// Launches the filter on four cores.
+// Launches the filter on four cores. Returns the debugger, the output buffer and the expected output.
 fn launch(elf) {
     const WIDTH = 48;
     const HEIGHT = 32;
+    // The weights of the 5x5 filter, in 256ths.
     const TAPS = [
         -1, -4, -6, -4, -1,
         -4, -16, -24, -16, -4,
@@ -16,6 +17,7 @@ fn launch(elf) {
         -4, -16, -24, -16, -4,
         -1, -4, -6, -4, -1,
     ];
+    // The image has a border of two pixels on each side.
     let image = ks::tensor("u8", [HEIGHT + 4, WIDTH + 4]);
     for i in 0..image.count { image.set(i, pixel(i / (WIDTH + 4) - 2, i % (WIDTH + 4) - 2, HEIGHT, WIDTH)); }
     let expected = ks::tensor("u8", [HEIGHT, WIDTH]);

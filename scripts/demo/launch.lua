@@ -1,5 +1,5 @@
--- Launches the kernel on so many elements, and gives the debugger, the output and what that should hold.
--- With clang and lld installed, load "kernel.c" in place of the ELF, and each run builds what you have changed.
+-- Launches the kernel on `count` elements. Returns the debugger, the output buffer and the expected output.
+-- If clang and lld are installed, you can load "kernel.c" instead of the ELF. Each run then builds your changes.
 
 ---@param count integer
 ---@param options ks.LoadOptions

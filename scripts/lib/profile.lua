@@ -1,20 +1,26 @@
--- Lays out the pictures of a profile for its template. Places are percentages, unless they say otherwise.
+-- Lays out the pictures of a profile for its template. Positions and widths are percentages, unless a comment says
+-- otherwise.
 local draw = {}
 
--- A page with more cores than this shows the first, and the one that holds the others up.
+-- The timeline shows this many cores, and also the core that is the bottleneck.
 local MAX_CORES = 128
--- A flame narrower than this, or deeper, is left out.
-local MIN_FLAME, MAX_DEPTH = 0.1, 64
--- The lines around a costly one that a long source shows.
-local CONTEXT, SHORT_SOURCE = 3, 150
+-- The flame graph leaves out boxes that are narrower or deeper than this.
+local MIN_FLAME_WIDTH, MAX_FLAME_DEPTH = 0.1, 64
+-- The roofline shows this many kernels.
+local MAX_KERNELS = 8
+-- A source of up to SHORT_SOURCE lines is shown whole. A longer one shows CONTEXT lines around each line that ran.
+local SHORT_SOURCE, CONTEXT = 150, 3
+-- The timeline is drawn with this many levels of opacity.
+local OPACITIES = 5
 
 ---@alias Profile table What `kscript profile --json` wrote.
 
 ---@class Shade
 ---@field opacity number
----@field path string SVG, with one unit for each column.
+---@field path string An SVG path, with one unit for each column.
 
----@param shades string A hexadecimal digit for each column.
+---Turns a track of the timeline into one SVG path for each level of opacity.
+---@param shades string One hexadecimal digit for each column, which says how busy the track is there.
 ---@return Shade[]
 local function paths(shades)
   local runs, result = {}, {}
@@ -27,26 +33,33 @@ local function paths(shades)
       start = column + 1
     end
   end
-  for shade = 1, 5 do
-    if runs[shade] then table.insert(result, { opacity = shade / 5, path = table.concat(runs[shade]) }) end
+  for shade = 1, OPACITIES do
+    if runs[shade] then table.insert(result, { opacity = shade / OPACITIES, path = table.concat(runs[shade]) }) end
   end
   return result
 end
 
----Round numbers from 0 up to `last`.
+---Chooses round numbers for the time axis, from 0 up to `last`.
 ---@param last integer
 ---@return { value: integer, at: number }[]
 local function ticks(last)
   local step, result = 1, {}
   while last > 50 * step do step = step * 10 end
-  step = step * (last > 20 * step and 10 or last > 10 * step and 5 or last > 5 * step and 2 or 1)
+  if last > 20 * step then
+    step = step * 10
+  elseif last > 10 * step then
+    step = step * 5
+  elseif last > 5 * step then
+    step = step * 2
+  end
+  -- A label in the last twentieth of the axis would not fit.
   for value = 0, last * 19 // 20, step do
     table.insert(result, { value = value, at = 100 * value / math.max(last, 1) })
   end
   return result
 end
 
----Each core with its rows: the scalar pipe and the waits share one.
+---Lays out the timeline, with a row for each track of each core. A core's waits are drawn on its scalar pipe's row.
 ---@param profile Profile
 ---@return { cores: table[], ticks: table[], left_out: integer }
 function draw.timeline(profile)
@@ -68,10 +81,20 @@ function draw.timeline(profile)
   return { cores = cores, ticks = ticks(profile.cycles), left_out = #profile.timeline - #cores }
 end
 
----The flame graph's boxes, with the outermost function at depth 0.
+---Chooses a warm colour from a function's name, so that the function has the same colour everywhere.
+---@param name string
+---@return integer
+local function hue_of(name)
+  local hue = 0
+  for _, byte in ipairs({ name:byte(1, 40) }) do hue = (hue * 31 + byte) % 47 end
+  return hue
+end
+
+---Lays out the flame graph's boxes, with the outermost function at depth 0.
 ---@param profile Profile
 ---@return { boxes: table[], depth: integer }
 function draw.flames(profile)
+  -- The call tree. A node lists its children in order, and `named` finds them by name.
   local root = { cycles = 0, named = {} }
   for _, stack in ipairs(profile.stacks) do
     local node = root
@@ -88,11 +111,11 @@ function draw.flames(profile)
   local result = { boxes = {}, depth = 0 }
   local function place(parent, left, depth)
     for _, node in ipairs(parent) do
-      local width, hue = 100 * node.cycles / math.max(root.cycles, 1), 0
-      for _, byte in ipairs({ node.name:byte(1, 40) }) do hue = (hue * 31 + byte) % 47 end
-      if width >= MIN_FLAME and depth < MAX_DEPTH then
-        local box = { name = node.name, cycles = node.cycles, left = left, width = width, depth = depth, hue = hue }
-        table.insert(result.boxes, box)
+      local width = 100 * node.cycles / math.max(root.cycles, 1)
+      if width >= MIN_FLAME_WIDTH and depth < MAX_FLAME_DEPTH then
+        table.insert(result.boxes, {
+          name = node.name, cycles = node.cycles, left = left, width = width, depth = depth, hue = hue_of(node.name),
+        })
         result.depth = math.max(result.depth, depth + 1)
         place(node, left, depth + 1)
       end
@@ -103,7 +126,8 @@ function draw.flames(profile)
   return result
 end
 
----A logarithmic axis over whole decades, with room around the values.
+---Makes a logarithmic axis of whole decades, with room around the values, from pixel `from` to pixel `to`. Returns the
+---function from a value to its pixel, and the axis's labels.
 ---@param values number[]
 ---@param from number
 ---@param to number
@@ -117,7 +141,7 @@ local function axis(values, from, to)
   return at, marks
 end
 
----The costliest launched functions, each with the sums of its launches.
+---Sums the launches of each kernel, and returns the costliest kernels that did arithmetic and used global memory.
 ---@param profile Profile
 ---@return table[]
 local function kernels(profile)
@@ -125,39 +149,52 @@ local function kernels(profile)
   for _, launch in ipairs(profile.launches) do
     local operations = launch.flops + launch.integer_ops
     if operations > 0 and launch.global_bytes > 0 then
-      local sum = named[launch.func] or { name = launch.func, operations = 0, bytes = 0, cycles = 0, order = #all }
-      if not named[launch.func] then table.insert(all, sum) end
-      sum.operations, sum.bytes = sum.operations + operations, sum.bytes + launch.global_bytes
-      named[launch.func], sum.cycles = sum, sum.cycles + launch.core_cycles
+      if not named[launch.func] then
+        named[launch.func] = { name = launch.func, operations = 0, bytes = 0, cycles = 0, order = #all }
+        table.insert(all, named[launch.func])
+      end
+      local sum = named[launch.func]
+      sum.operations = sum.operations + operations
+      sum.bytes = sum.bytes + launch.global_bytes
+      sum.cycles = sum.cycles + launch.core_cycles
     end
   end
-  table.sort(all, function(a, b) return a.cycles > b.cycles or a.cycles == b.cycles and a.order < b.order end)
-  return { table.unpack(all, 1, math.min(#all, 8)) }
+  table.sort(all, function(a, b)
+    if a.cycles ~= b.cycles then return a.cycles > b.cycles end
+    return a.order < b.order
+  end)
+  return { table.unpack(all, 1, math.min(#all, MAX_KERNELS)) }
 end
 
----For one core, in a picture of 640 by 320. It is missing if no launch did arithmetic on global memory.
+---Lays out the roofline of one core, in a picture of 640 by 320 pixels. Returns nil if it would have no points.
 ---@param profile Profile
 ---@return table?
 function draw.roofline(profile)
-  local points, peak, bandwidth = kernels(profile), 2 * profile.timing.vector_lanes, 2 * profile.dma_share
+  local points = kernels(profile)
   if #points == 0 then return nil end
+  local peak = 2 * profile.timing.vector_lanes -- A multiply-add is two operations.
+  local bandwidth = 2 * profile.dma_share -- A core has one DMA pipe in each direction.
   local across, up = { peak / bandwidth }, { peak }
   for _, point in ipairs(points) do
-    point.intensity, point.rate = point.operations / point.bytes, point.operations / point.cycles
+    point.intensity = point.operations / point.bytes
+    point.rate = point.operations / point.cycles
     table.insert(across, point.intensity)
     table.insert(up, point.rate)
   end
   local x, columns = axis(across, 60, 620)
   local y, rows = axis(up, 275, 10)
   for _, point in ipairs(points) do
-    point.x, point.y, point.roof = x(point.intensity), y(point.rate), math.min(peak, point.intensity * bandwidth)
+    point.x = x(point.intensity)
+    point.y = y(point.rate)
+    point.roof = math.min(peak, point.intensity * bandwidth)
   end
   local start = math.max(tonumber(columns[1].label), tonumber(rows[1].label) / bandwidth)
   local roof = ("M%.1f %.1fL%.1f %.1fH620"):format(x(start), y(start * bandwidth), x(peak / bandwidth), y(peak))
   return { points = points, columns = columns, rows = rows, roof = roof, peak = peak, bandwidth = bandwidth }
 end
 
----Each file's lines, the costliest file first. `heat` is a line's cycles as a share of the costliest line's.
+---Lists the lines to show of each file, with the costliest file first. A line's `heat` is its cycles as a share of the
+---costliest line's.
 ---@param profile Profile
 ---@return { name: string, found: boolean, lines: table[] }[]
 function draw.sources(profile)
@@ -172,7 +209,9 @@ function draw.sources(profile)
   end
   for _, file in ipairs(files) do
     local text, shown, numbers = profile.sources[file.name] or {}, {}, {}
-    for number = 1, #text <= SHORT_SOURCE and #text or 0 do shown[number] = true end
+    if #text <= SHORT_SOURCE then
+      for number = 1, #text do shown[number] = true end
+    end
     for number in pairs(file.costs) do
       shown[number] = true
       for near = math.max(number - CONTEXT, 1), math.min(number + CONTEXT, #text) do shown[near] = true end

@@ -4,14 +4,14 @@ local report = {}
 ---@class Case One of the file's `cases`, which has more fields.
 ---@field file string
 ---@field name string
----@field test string? Missing for a script that failed before its cases could be listed.
+---@field test string? The test's name. It is missing if the script failed before its cases could be listed.
 ---@field parameters table<string, any>
 ---@field ok boolean
----@field id integer? Its number in the report.
+---@field id integer? The case's number in the report.
 
----@class Grid A sweep, with one parameter across and each combination of the others down.
----@field across string
----@field down string[]
+---@class Grid A sweep as a table, with a column for each value of one parameter and a row for each mix of the others.
+---@field across string The parameter of the columns.
+---@field down string[] The parameters of the rows.
 ---@field columns string[]
 ---@field rows { labels: string[], cells: ({ id: integer, name: string, ok: boolean }|false)[] }[]
 
@@ -21,19 +21,22 @@ local report = {}
 ---@field cases Case[]
 ---@field grid Grid?
 
----Spells out the control characters in all of a value's strings and keys, but for tabs and line breaks.
+---Returns a copy of a value with the control characters in its strings and keys escaped. Tabs and line breaks stay.
 ---@generic T
 ---@param value T
 ---@return T
-function report.tame(value)
-  local function spell(letter) return ("\\u{%x}"):format(utf8.codepoint(letter)) end
+function report.escape_controls(value)
   if type(value) == "string" then
-    return (value:gsub("\r\n", "\n"):gsub("[\0-\8\11-\31\127]", spell):gsub("\194[\128-\159]", spell))
+    local function escape(character) return ("\\u{%x}"):format(utf8.codepoint(character)) end
+    local text = value:gsub("\r\n", "\n")
+    text = text:gsub("[\0-\8\11-\31\127]", escape)
+    text = text:gsub("\194[\128-\159]", escape) -- These are the C1 controls, in UTF-8.
+    return text
   end
   if type(value) ~= "table" then return value end
-  local tamed = {}
-  for key, item in pairs(value) do tamed[report.tame(key)] = report.tame(item) end
-  return tamed
+  local copy = {}
+  for key, item in pairs(value) do copy[report.escape_controls(key)] = report.escape_controls(item) end
+  return copy
 end
 
 ---Groups items by a key, in the order in which the keys first come.
@@ -54,11 +57,14 @@ local function grouped(items, key)
   return groups
 end
 
-local function append(list, more) table.move(more or {}, 1, #(more or {}), #list + 1, list) end
+local function append(list, more)
+  for _, item in ipairs(more or {}) do table.insert(list, item) end
+end
 
 local function label(value) return type(value) == "string" and value or ks.json(value) end
 
----A parameter's values: numbers by size, and then the rest by their text. Shards come in no order.
+---Lists the values that one parameter takes. They are sorted, since shards may come in any order: first the numbers by
+---size, and then the other values by their text.
 ---@param cases Case[]
 ---@param name string
 ---@return { name: string, labels: string[], position: table<string, integer> }
@@ -68,20 +74,32 @@ local function axis(cases, name)
     local value = group[1].parameters[name]
     values[index] = { size = math.type(value) and value or math.huge, label = label(value) }
   end
-  table.sort(values, function(a, b) return a.size < b.size or a.size == b.size and a.label < b.label end)
-  for index, value in ipairs(values) do result.labels[index], result.position[value.label] = value.label, index end
+  table.sort(values, function(a, b)
+    if a.size ~= b.size then return a.size < b.size end
+    return a.label < b.label
+  end)
+  for index, value in ipairs(values) do
+    result.labels[index] = value.label
+    result.position[value.label] = index
+  end
   return result
 end
 
+---Lays out one test's cases as a grid. The parameter with the most values goes across. Returns nil if the test has no
+---parameters.
 ---@param cases Case[]
 ---@return Grid?
 local function grid(cases)
   local axes = {}
   for name in pairs(cases[1].parameters) do table.insert(axes, axis(cases, name)) end
-  table.sort(axes, function(a, b) return #a.labels < #b.labels or #a.labels == #b.labels and a.name < b.name end)
+  table.sort(axes, function(a, b)
+    if #a.labels ~= #b.labels then return #a.labels < #b.labels end
+    return a.name < b.name
+  end)
   local across = table.remove(axes)
   if not across then return nil end
   local function position(case, on) return on.position[label(case.parameters[on.name])] end
+  -- The positions are padded, so that sorting the keys as text sorts the rows.
   local function row_key(case)
     local key = ""
     for _, on in ipairs(axes) do key = key .. ("%09d"):format(position(case, on)) end
@@ -103,33 +121,41 @@ local function grid(cases)
   return result
 end
 
----The cases of all the files, and their findings: once for each kind and place, with the `cases` that gave it.
+---Reads and merges JSON files of results. Findings of one kind at one place become one finding, whose `cases` lists
+---every case that gave it.
 ---@param paths string[]
 ---@return Case[] cases, table[] findings
 function report.read(paths)
-  local all, found, cases, findings = {}, {}, {}, {}
+  local all_cases, all_findings = {}, {}
   for _, path in ipairs(paths) do
-    local results = report.tame(ks.read_json(path))
+    local results = report.escape_controls(ks.read_json(path))
     ks.assert(type(results) == "table" and results.version == 1, ("`%s` is not from `--json`"):format(path))
-    append(all, results.cases)
-    append(found, results.findings)
+    append(all_cases, results.cases)
+    append(all_findings, results.findings)
   end
-  -- Every shard reports a script that is broken.
-  for id, same in ipairs(grouped(all, function(case) return ks.json({ case.file, case.name }) end)) do
-    table.sort(same, function(a, b) return b.ok and not a.ok end)
-    cases[id], same[1].id = same[1], id
+
+  -- A case can be in several files, since every shard reports a broken script. Keep one copy, a failed one if any.
+  local cases = {}
+  for id, copies in ipairs(grouped(all_cases, function(case) return ks.json({ case.file, case.name }) end)) do
+    table.sort(copies, function(a, b) return b.ok and not a.ok end)
+    cases[id] = copies[1]
+    cases[id].id = id
   end
+
   local function place(it)
     return ks.json({ it.kind, it.path or it.file, it.line or { it.func, it.pc }, not it.allowed })
   end
-  for index, same in ipairs(grouped(found, place)) do
-    local givers = {}
-    for _, finding in ipairs(same) do append(givers, finding.cases) end
-    findings[index], same[1].cases = same[1], givers
+  local findings = {}
+  for index, copies in ipairs(grouped(all_findings, place)) do
+    local their_cases = {}
+    for _, finding in ipairs(copies) do append(their_cases, finding.cases) end
+    findings[index] = copies[1]
+    findings[index].cases = their_cases
   end
   return cases, findings
 end
 
+---Groups cases by the test that they belong to.
 ---@param cases Case[]
 ---@return Test[]
 function report.tests(cases)

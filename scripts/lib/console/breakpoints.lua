@@ -6,10 +6,11 @@ local say = common.say
 
 local breakpoints = {}
 
----How many of a breakpoint's places are listed.
+---A new breakpoint lists at most this many of its places.
 local MAX_SITES = 8
 
----Splits `if CONDITION` and `core LIST` off, in either order.
+---Splits a command's argument into the place or expression, and the options from `if CONDITION` and `core LIST`. The
+---two may come in either order.
 ---@param text string
 ---@return string what, table options
 local function split(text)
@@ -18,6 +19,7 @@ local function split(text)
   ---@param before string
   ---@return string
   local function without_cores(before)
+    -- GDB's `thread N` means `core N`.
     local rest, cores = before:gsub("%sthread(%s+%d)", " core%1"):match("^(.*)%scores?%s+(%d[%d,%s-]*)$")
     if rest then options.core = common.numbers(cores) end
     return rest or before
@@ -28,7 +30,8 @@ local function split(text)
   return without_cores(what or text):match("^%s*(.-)%s*$"), options
 end
 
----A line alone is in the file that is being listed or run, `+2` counts from the frame's, and no place is the frame's.
+---Expands the short forms of a place. An empty place is the selected frame's pc, `+2` counts from that frame's line,
+---and a bare line number is in the file that was last listed, or else in the current one.
 ---@param text string
 ---@return string|integer
 function breakpoints.place(text)
@@ -37,11 +40,14 @@ function breakpoints.place(text)
     return common.frame().file .. ":" .. common.frame().line + tonumber(text)
   end
   if not text:find("^%d+$") then return text end
+  local listed = common.notes().listed
+  if listed then return listed.file .. ":" .. text end
   local ok, here = pcall(view.here)
-  local file = common.notes().listed and common.notes().listed.file or ok and here.file
-  return file and file .. ":" .. text or text
+  if ok and here.file then return here.file .. ":" .. text end
+  return text
 end
 
+---Describes one place of a breakpoint, as in `in main at add.c:5:3, address 0x1196a`.
 ---@param site table
 ---@return string
 local function described(site)
@@ -53,6 +59,7 @@ local function described(site)
   )
 end
 
+---Makes the command `b` or, with `once`, the command `tbreak`.
 ---@param once boolean
 ---@return fun(text: string)
 local function set(once)
@@ -60,7 +67,8 @@ local function set(once)
     local what, options = split(text)
     options.once = once
     local point = common.debugger():breakpoint(breakpoints.place(what), options)
-    local title, sites = (once and "Temporary breakpoint " or "Breakpoint ") .. point.id, point:sites()
+    local title = (once and "Temporary breakpoint " or "Breakpoint ") .. point.id
+    local sites = point:sites()
     if #sites == 1 then return say("%s %s", title, described(sites[1])) end
     say("%s in %d places:", title, #sites)
     for index = 1, math.min(#sites, MAX_SITES) do say("  %s", described(sites[index])) end
@@ -68,11 +76,12 @@ local function set(once)
   end
 end
 
+---Makes the command that sets a watchpoint for one kind of access.
 ---@param access string
 ---@return fun(text: string)
 local function watch(access)
   return function(text)
-    -- Every watch is on the location, so GDB's flag for that changes nothing.
+    -- A watchpoint always watches an address, so GDB's flag `-location` is accepted and ignored.
     local what, options = split((text:gsub("^%-l%s+", ""):gsub("^%-location%s+", "")))
     options.access = access
     local point = common.debugger():watch(common.required(what, "watch EXPR"), options)
@@ -80,7 +89,7 @@ local function watch(access)
   end
 end
 
----Calls a method of the breakpoints with these numbers, or of all.
+---Makes a command that calls `method` on each breakpoint that the user lists, or on all if the list is empty.
 ---@param method string
 ---@return fun(text: string)
 local function each(method)
@@ -98,10 +107,14 @@ local function each(method)
       point[method](point)
       ids[index] = point.id
     end
-    if text == "" and #ids > 0 then say("%sd %s", (method:gsub("^.", string.upper)), common.ranges(ids)) end
+    if text == "" and #ids > 0 then
+      local past_tense = method:gsub("^.", string.upper) .. "d"
+      say("%s %s", past_tense, common.ranges(ids))
+    end
   end
 end
 
+---Prints the table of breakpoints and watchpoints.
 function breakpoints.list()
   local rows = { { "Id", "Kind", "Hits", "What" } }
   for _, point in ipairs(common.debugger():breakpoints()) do
@@ -131,11 +144,15 @@ ks.command({ "tbreak", "tb" }, {
   complete = common.complete_place,
 })
 
-for _, kind in ipairs({ { "watch", "write", "write" }, { "rwatch", "read", "read" }, { "awatch", "any", "access" } }) do
-  ks.command(kind[1], {
+for _, command in ipairs({
+  { name = "watch", access = "write", noun = "write" },
+  { name = "rwatch", access = "read", noun = "read" },
+  { name = "awatch", access = "any", noun = "access" },
+}) do
+  ks.command(command.name, {
     usage = "EXPR",
-    help = ("Stop after each %s, by DMA too. It takes `if` and `core` as `b` does."):format(kind[3]),
-    run = watch(kind[2]),
+    help = ("Stop after each %s, by DMA too. It takes `if` and `core` as `b` does."):format(command.noun),
+    run = watch(command.access),
     complete = common.complete_expression,
   })
 end

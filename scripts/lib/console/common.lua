@@ -1,7 +1,8 @@
--- What all the commands use: output, the debugger, and their arguments.
+-- Helpers that all the commands share: printing, finding the debugger, and parsing arguments.
 
 local common = {}
 
+---The console's state for each debugger. The keys are weak, so that it keeps no debugger alive.
 ---@type table<table, table>
 local notes = setmetatable({}, { __mode = "k" })
 
@@ -11,11 +12,16 @@ local function escaped(character)
   return ("\\u{%x}"):format(character:byte(-1))
 end
 
----With its control characters spelled out, so that it cannot drive the terminal.
+---Escapes the control characters in a text, so that the text cannot control the terminal.
 ---@param text string
 ---@return string
-function common.printable(text) return (text:gsub("[%z\1-\8\11-\31\127]", escaped):gsub("\194[\128-\159]", escaped)) end
+function common.printable(text)
+  text = text:gsub("[%z\1-\8\11-\31\127]", escaped)
+  text = text:gsub("\194[\128-\159]", escaped) -- These are the C1 controls, in UTF-8.
+  return text
+end
 
+---While `capture` is running, `say` adds its lines to this list instead of printing them.
 ---@type string[]?
 local captured
 
@@ -27,12 +33,13 @@ function common.say(format, ...)
   if captured then captured[#captured + 1] = text else print(text) end
 end
 
----Gives the lines that a function says.
+---Calls a function, and returns the lines that it would have printed with `say`.
 ---@param work function
 ---@param ... any
 ---@return string[]
 function common.capture(work, ...)
-  local outer, lines = captured, {}
+  local outer = captured
+  local lines = {}
   captured = lines
   local ok, why = pcall(work, ...)
   captured = outer
@@ -40,15 +47,17 @@ function common.capture(work, ...)
   return lines
 end
 
----An error's first line, without its place in the console's own code.
+---Returns an error's first line, without the position that Lua puts before it.
 ---@param why any
 ---@return string
 function common.cause(why) return (tostring(why):match("[^\n]*"):gsub("^console:%d+: ", "")) end
 
+---Raises an error with a formatted message, and with no script position before it.
 ---@param format string
 ---@param ... any
 function common.fail(format, ...) error(format:format(...), 0) end
 
+---Returns the global `dbg`, or fails if no program has been loaded.
 ---@return table dbg
 function common.debugger()
   local dbg = rawget(_G, "dbg")
@@ -58,7 +67,7 @@ function common.debugger()
   return dbg
 end
 
----The frame that commands look at.
+---Returns the selected frame, or fails with the reason why there is none.
 ---@return table frame
 function common.frame()
   local dbg = common.debugger()
@@ -69,7 +78,8 @@ function common.frame()
   common.fail("core %d is %s, so it has no frames", core.id, core.state)
 end
 
----What the console remembers about `dbg`, such as where `list` goes on.
+---Returns the console's state for `dbg`: `displays` for `display`, `printed` for the dashboard, `listed` for `list`,
+---and `operands` for `why`.
 ---@return table
 function common.notes()
   local dbg = common.debugger()
@@ -77,6 +87,7 @@ function common.notes()
   return notes[dbg]
 end
 
+---Returns a command's argument, or fails with the command's usage if the argument is empty.
 ---@param text string
 ---@param usage string
 ---@return string
@@ -85,6 +96,7 @@ function common.required(text, usage)
   return text
 end
 
+---Parses a whole number. An empty text gives the default, if there is one.
 ---@param text string
 ---@param default integer?
 ---@return integer
@@ -93,7 +105,7 @@ function common.count(text, default)
   return math.tointeger(tonumber(text:match("^%d+$"))) or common.fail("expected a number, but got `%s`", text)
 end
 
----Reads numbers and ranges, such as `0-3, 7`.
+---Parses a list of numbers and ranges, such as `0-3, 7`.
 ---@param text string
 ---@return integer[]
 function common.numbers(text)
@@ -107,7 +119,7 @@ function common.numbers(text)
   return numbers
 end
 
----Writes rising numbers in that form.
+---Formats sorted numbers as ranges, such as `0-3,7`.
 ---@param numbers integer[]
 ---@return string
 function common.ranges(numbers)
@@ -139,6 +151,7 @@ end
 ---@return string[]
 function common.complete_expression(text) return common.debugger():complete(text) end
 
+---Completes a breakpoint's place, or the expression that follows `if` or `*`.
 ---@param text string
 ---@return string[]
 function common.complete_place(text)

@@ -5,6 +5,7 @@ local report = require("kscript.hunts.report")
 local running = require("kscript.console.running")
 local view = require("kscript.console.view")
 
+---Returns the debugger, or fails if the program has no past to go back to.
 ---@return table dbg
 local function started()
   local dbg = common.debugger()
@@ -19,15 +20,20 @@ ks.command({ "rc", "reverse_continue" }, {
   run = running.go_on(started, "reverse_resume"),
 })
 
-for _, kind in ipairs({
-  { { "rn", "reverse_next" }, "Go back a line, over calls.", "reverse_next", "line" },
-  { { "rs", "reverse_step" }, "Go back a line, into calls.", "reverse_step", "line" },
-  { { "rsi", "reverse_stepi" }, "Go back one instruction.", "reverse_step_instruction", "instruction" },
-  { { "rfin", "reverse_finish" }, "Go back to the frame's call.", "reverse_finish", "frame" },
-}) do
-  local run = running.step(function(dbg) return dbg[kind[3]](dbg) end, kind[4], started)
-  ks.command(kind[1], { usage = "[COUNT]", help = kind[2], repeats = true, run = run })
+---Adds a command that steps backwards by calling one of the debugger's methods.
+---@param names string[]
+---@param help string
+---@param method string
+---@param shows "line"|"frame"|"instruction"
+local function add_reverse_step(names, help, method, shows)
+  local function move(dbg) return dbg[method](dbg) end
+  ks.command(names, { usage = "[COUNT]", help = help, repeats = true, run = running.step(move, shows, started) })
 end
+
+add_reverse_step({ "rn", "reverse_next" }, "Go back a line, over calls.", "reverse_next", "line")
+add_reverse_step({ "rs", "reverse_step" }, "Go back a line, into calls.", "reverse_step", "line")
+add_reverse_step({ "rsi", "reverse_stepi" }, "Go back one instruction.", "reverse_step_instruction", "instruction")
+add_reverse_step({ "rfin", "reverse_finish" }, "Go back to the frame's call.", "reverse_finish", "frame")
 
 ks.command("seek", {
   usage = "[TIME]",
@@ -39,6 +45,17 @@ ks.command("seek", {
   end,
 })
 
+---Returns the newest step of an origin that involves a variable, or else the origin's last step.
+---@param steps table[]
+---@return table step
+local function first_named(steps)
+  for _, step in ipairs(steps) do
+    if step.variable then return step end
+  end
+  return steps[#steps]
+end
+
+---Prints an origin, and numbers the operands of its last step so that `why #N` can follow them.
 ---@param steps table[]
 local function explain(steps)
   local out = report.new()
@@ -46,8 +63,7 @@ local function explain(steps)
   local operands = steps[#steps]:operands()
   common.notes().operands = operands
   for index, chain in ipairs(operands) do
-    local named = chain[1]
-    for _, step in ipairs(chain) do named = named.variable and named or step end
+    local named = first_named(chain)
     local what = named.kind == "compute" and "computed" or ("from `%s`"):format(named.name)
     local where = named.line and (" at %s:%d"):format(named.file, named.line) or ""
     out:say("Operand #%d is %s, %s%s", index, report.number(named.value), what, where)
@@ -61,9 +77,13 @@ ks.command("why", {
   complete = common.complete_expression,
   run = function(text)
     local operand = common.required(text, "why EXPRESSION"):match("^#(%d+)$")
-    local steps = operand and (common.notes().operands or {})[tonumber(operand)]
-    if operand and not steps then common.fail("the last `why` listed no operand #%s", operand) end
-    steps = steps or common.debugger():origin(text)
+    local steps
+    if operand then
+      steps = (common.notes().operands or {})[tonumber(operand)]
+      if not steps then common.fail("the last `why` listed no operand #%s", operand) end
+    else
+      steps = common.debugger():origin(text)
+    end
     common.say("%s = %s", text, report.number(steps[1].value))
     explain(steps)
   end,

@@ -1,5 +1,5 @@
--- The console's commands, each a thin use of the script API. They are built into the binary.
--- This module gives the function that runs an input's Lua and prints its values, and the one that follows each input.
+-- Loads the console's commands, which use only the script API and are built into the binary.
+-- This module returns two functions: `show` runs an input's Lua and prints its values, and `after` follows each input.
 
 local common = require("kscript.console.common")
 local dashboard = require("kscript.dashboard.init")
@@ -13,7 +13,7 @@ require("kscript.console.memory")
 require("kscript.dashboard.modules")
 require("kscript.dashboard.command")
 
--- What a user's own module needs.
+-- A start-up file adds a dashboard module with `require("kscript.dashboard").module`.
 package.loaded["kscript.dashboard"] = { module = dashboard.module }
 
 ks.command({ "help", "h" }, {
@@ -33,11 +33,12 @@ ks.command("apropos", {
 
 ks.command({ "q", "quit", "exit" }, { help = "Leave.", run = function() ks.exit() end })
 
+---Runs the Lua that the user typed, and prints the values that it returns.
 ---@param chunk fun(): ...
 ---@param input string
 local function show(chunk, input)
   local results = table.pack(chunk())
-  -- The API's calls give nil where they have nothing to give.
+  -- An API call with no result returns nil, which is not worth printing.
   if results.n == 1 and results[1] == nil and input:find("%)%s*$") then return end
   for index = 1, results.n do results[index] = printing.result(results[index]) end
   if results.n > 0 then common.say("%s", table.concat(results, "\t", 1, results.n)) end

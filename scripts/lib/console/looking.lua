@@ -5,9 +5,9 @@ local common = require("kscript.console.common")
 local view = require("kscript.console.view")
 local say = common.say
 
----How many frames `bt`, and how many lines `list`, show by default.
+---By default, `bt` shows FRAMES frames and `list` shows LINES lines.
 local FRAMES, LINES = 50, 10
----A backtrace ends here, however deep the calls go.
+---The debugger reads at most this many frames of a backtrace.
 local MAX_FRAMES = 10000
 
 ---@param index integer
@@ -17,8 +17,10 @@ local function select_frame(index)
   view.place(frame, 0)
 end
 
+---The subjects of the `info` command. Each function is called with the text that follows its name.
 local info = { breakpoints = breakpoints.list }
 
+---Prints the cores, with one row for all the cores that have the same type, state and place.
 function info.cores()
   local dbg = common.debugger()
   local groups, by_key = {}, {}
@@ -44,6 +46,7 @@ function info.cores()
   common.table(rows)
 end
 
+---Prints each value with its name, or the message `none` if there are no values.
 ---@param values table[]
 ---@param none string
 local function list_values(values, none)
@@ -54,10 +57,13 @@ end
 function info.args() list_values(common.frame():arguments(), "There are no arguments.") end
 
 function info.locals()
-  local values, variables = common.frame():arguments(), common.frame():variables()
-  list_values(table.move(variables, 1, #variables, #values + 1, values), "There are no locals.")
+  local frame = common.frame()
+  local values = frame:arguments()
+  for _, variable in ipairs(frame:variables()) do table.insert(values, variable) end
+  list_values(values, "There are no locals.")
 end
 
+---Returns numbered register names, such as "a0 a1 a2 ".
 ---@param prefix string
 ---@param count integer
 ---@return string
@@ -74,15 +80,19 @@ local REGISTER_SETS = {
 }
 REGISTER_SETS.all = table.concat({ REGISTER_SETS.integer, REGISTER_SETS.float, numbered("v", 32) }, " ")
 
+---Decodes `vtype` into the form that `vsetvli` takes, such as `e32, m1, ta, ma`.
 ---@param vtype integer
 ---@return string
-local function decoded(vtype)
+local function describe_vtype(vtype)
   if vtype < 0 or vtype > 0xff then return "not set" end
-  local grouping = ({ [0] = "m1", "m2", "m4", "m8", "reserved", "mf8", "mf4", "mf2" })[vtype & 7]
-  local tail, mask = vtype & 0x40 ~= 0 and "ta" or "tu", vtype & 0x80 ~= 0 and "ma" or "mu"
-  return ("e%d, %s, %s, %s"):format(8 << (vtype >> 3 & 7), grouping, tail, mask)
+  local groupings = { [0] = "m1", "m2", "m4", "m8", "reserved", "mf8", "mf4", "mf2" }
+  local element_bits = 8 << (vtype >> 3 & 7)
+  local tail_policy = vtype & 0x40 ~= 0 and "ta" or "tu"
+  local mask_policy = vtype & 0x80 ~= 0 and "ma" or "mu"
+  return ("e%d, %s, %s, %s"):format(element_bits, groupings[vtype & 7], tail_policy, mask_policy)
 end
 
+---Expands a text such as `$a0, float` into a list of register names.
 ---@param text string Names of registers, and of sets of them.
 ---@return string[]
 local function register_names(text)
@@ -104,7 +114,7 @@ function info.registers(text)
     elseif value.kind == "pointer" then
       bits, meaning = ("0x%x"):format(value:get()), (value:target() or {}).text or ""
     elseif name == "vtype" then
-      meaning = decoded(value:get())
+      meaning = describe_vtype(value:get())
     end
     rows[#rows + 1] = { name, bits, meaning }
   end
@@ -112,6 +122,8 @@ function info.registers(text)
 end
 
 local SUBJECTS = { "args", "breakpoints", "cores", "locals", "registers" }
+---GDB has other names for two of the subjects.
+local GDB_SUBJECTS = { threads = "cores", watchpoints = "breakpoints" }
 
 ks.command({ "info", "i" }, {
   usage = "SUBJECT",
@@ -119,7 +131,7 @@ ks.command({ "info", "i" }, {
     .. "After `registers` may come names, `float`, `vector` or `all`.",
   run = function(text)
     local word, rest = text:match("^(%S*)%s*(.*)$")
-    word = ({ threads = "cores", watchpoints = "breakpoints" })[word] or word
+    word = GDB_SUBJECTS[word] or word
     for _, subject in ipairs(SUBJECTS) do
       if word ~= "" and subject:sub(1, #word) == word then return info[subject](rest) end
     end
@@ -155,15 +167,17 @@ ks.command({ "bt", "backtrace", "where" }, {
   usage = "[COUNT]",
   help = "Show the focused core's frames. `bt -2` shows the outermost two, and `bt full` their variables too.",
   run = function(text)
-    common.frame()
-    local rest, is_full = text:gsub("%s*%-?full%s*", "")
+    common.frame() -- This fails, with the reason, if the core has no frames.
+    local rest, full_count = text:gsub("%s*%-?full%s*", "")
     local sign, digits = rest:match("^(%-?)(.*)$")
     local frames, count = common.debugger():backtrace(), common.count(digits, FRAMES)
     local first = sign == "" and 1 or math.max(#frames - count + 1, 1)
     for index = first, math.min(first + count - 1, #frames) do
       view.frame(frames[index])
-      for _, value in ipairs(is_full > 0 and frames[index]:variables() or {}) do
-        say("    %s = %s", value.name, (value:format():gsub("\n", "\n    ")))
+      if full_count > 0 then
+        for _, value in ipairs(frames[index]:variables()) do
+          say("    %s = %s", value.name, (value:format():gsub("\n", "\n    ")))
+        end
       end
     end
     if #frames >= first + count then say("... %d more, which `bt %d` shows", #frames - count, #frames) end
@@ -199,6 +213,7 @@ ks.command({ "frame", "f" }, {
   run = function(text) select_frame(common.count(text, common.frame().index)) end,
 })
 
+---Finds the file and line that the argument of `list` names. The argument is a breakpoint's place, or a file's name.
 ---@param text string
 ---@return string file, integer line
 local function source_place(text)
@@ -241,9 +256,14 @@ ks.command({ "disassemble", "disas" }, {
   usage = "[PLACE]",
   help = "Show a function as assembly.",
   run = function(text)
-    view.assembly(common.debugger():disassemble(text ~= "" and breakpoints.place(text:gsub("^%$", "*$")) or nil))
+    local place
+    if text ~= "" then
+      -- A register, as in `$pc`, stands for the address that it holds.
+      place = breakpoints.place((text:gsub("^%$", "*$")))
+    end
+    view.assembly(common.debugger():disassemble(place))
   end,
   complete = common.complete_place,
 })
 
-return { cores = info.cores, register_names = register_names, vector_type = decoded }
+return { cores = info.cores, register_names = register_names, describe_vtype = describe_vtype }

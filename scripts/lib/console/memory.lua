@@ -6,8 +6,9 @@ local view = require("kscript.console.view")
 local say = common.say
 
 local WIDTH = 80
----How many values are kept for the dashboard.
+---The dashboard's `history` module keeps this many of the values that `p` has printed.
 local MAX_PRINTED = 100
+---These two tables hold GDB's letters for a number's base and for its size.
 local BASES = { x = 16, d = 10, u = 10, o = 8, t = 2 }
 local BITS = { b = 8, h = 16, w = 32, g = 64 }
 local C_TYPES = { f16 = "_Float16", bf16 = "__bf16", f32 = "float", f64 = "double" }
@@ -15,7 +16,7 @@ for _, bits in pairs(BITS) do
   C_TYPES["i" .. bits], C_TYPES["u" .. bits] = ("int%d_t"):format(bits), ("uint%d_t"):format(bits)
 end
 
----Splits `/COUNT LETTERS REST`, written with no space before the letters.
+---Splits an argument such as `/16xw tile` into its count, its letters and the rest.
 ---@param text string
 ---@return integer? count, string letters, string rest
 local function split(text)
@@ -24,13 +25,16 @@ local function split(text)
   return count ~= "" and common.count(count) or nil, letters, rest
 end
 
----For `p/d`, `p/u`, `p/c` and `p/a`: a whole number, an enumerator or a character as another type.
+---Casts an integer, an enumerator or a character to the type that `p/d`, `p/u`, `p/c` or `p/a` asks for. Any other
+---value is returned unchanged.
 ---@param value table
 ---@param letter string
 ---@return table value
 local function recast(value, letter)
-  local number = value.kind ~= "array" and value.dtype and not value.dtype:find("f") and not value:absent()
-    and value.kind ~= "vector" and value.kind ~= "string" and value:get()
+  local has_elements = value.kind == "array" or value.kind == "vector" or value.kind == "string"
+  local is_integer = value.dtype and not value.dtype:find("f")
+  if has_elements or not is_integer or value:absent() then return value end
+  local number = value:get()
   if type(number) ~= "number" then return value end
   local bits = 8 * value:size()
   local types = { d = C_TYPES["i" .. bits], u = C_TYPES["u" .. bits], c = "char", a = "void *" }
@@ -82,19 +86,23 @@ ks.command("display", {
 
 ks.command("undisplay", { help = "Stop printing those.", run = function() common.notes().displays = {} end })
 
+---Makes the command `whatis` or, with `with_members`, the command `ptype`.
 ---@param with_members boolean
 ---@return fun(text: string)
 local function describe(with_members)
   return function(text)
     local dbg = common.debugger()
+    -- If the text names a type, this cast succeeds and gives a value of that type.
     local is_type, value = pcall(dbg.value, dbg, ("*(%s *)0"):format(common.required(text, "whatis EXPR")))
     if not is_type then value = dbg:value(text) end
     local place = value.address and (", at 0x%x"):format(value.address) or ""
     if value.space then place = ("%s (%s)"):format(place, value.space) end
-    say("%s%s%s", value.type, value.kind == "function" and "" or (", %d bytes"):format(value:size()),
-      is_type and "" or place)
-    if with_members and value.kind == "pointer" and not is_type then value = value:children()[1] or value end
-    for _, member in ipairs(with_members and value.kind == "record" and value:children() or {}) do
+    local size = value.kind == "function" and "" or (", %d bytes"):format(value:size())
+    say("%s%s%s", value.type, size, is_type and "" or place)
+    if not with_members then return end
+    if value.kind == "pointer" and not is_type then value = value:children()[1] or value end
+    if value.kind ~= "record" then return end
+    for _, member in ipairs(value:children()) do
       local offset = member.address and value.address and ("+%d"):format(member.address - value.address) or ""
       say("  %-6s %s %s", offset, member.type, member.name)
     end
@@ -115,12 +123,14 @@ ks.command("ptype", {
   complete = common.complete_expression,
 })
 
----A dtype, or GDB's letters for a format and a size.
+---Parses the letters after `x/`, which are a dtype or GDB's letters for a format and a size. `default` is the dtype to
+---use where the letters give none.
 ---@param letters string
 ---@param default string
 ---@return string dtype, integer base
 local function element(letters, default)
-  if letters == "" or C_TYPES[letters] then return C_TYPES[letters] and letters or default, 10 end
+  if letters == "" then return default, 10 end
+  if C_TYPES[letters] then return letters, 10 end
   local format, bits = "x", nil
   for letter in letters:gmatch(".") do
     if BITS[letter] then
@@ -131,17 +141,21 @@ local function element(letters, default)
       common.fail("after `x/` come a count and a dtype such as f16, or GDB's letters: x d u o t f s i, and b h w g")
     end
   end
-  local dtype = (format == "f" and "f" or format == "d" and "i" or "u") .. (bits or default:match("%d+"))
-  return C_TYPES[dtype] and dtype or common.fail("there is no float of %s bits", dtype:sub(2)), BASES[format] or 10
+  local prefix = ({ f = "f", d = "i" })[format] or "u"
+  local dtype = prefix .. (bits or default:match("%d+"))
+  if not C_TYPES[dtype] then common.fail("there is no float of %s bits", dtype:sub(2)) end
+  return dtype, BASES[format] or 10
 end
 
+---Prints `count` elements of memory in aligned rows.
 ---@param address integer
 ---@param count integer
 ---@param dtype string
 ---@param base integer
 local function dump(address, count, dtype, base)
-  local dbg, size = common.debugger(), tonumber(dtype:match("%d+")) // 8
-  -- This names the range if it is not all there.
+  local dbg = common.debugger()
+  local size = tonumber(dtype:match("%d+")) // 8
+  -- If part of the range is not mapped, this read fails with a message that names the whole range.
   dbg:read(address, dtype, count)
   local start = dbg:value(("(%s *)0x%x"):format(C_TYPES[dtype], address))
   local cells, widest = {}, 0
@@ -162,6 +176,7 @@ local function dump(address, count, dtype, base)
   end
 end
 
+---Prints `count` C strings that follow each other in memory.
 ---@param address integer
 ---@param count integer
 local function strings(address, count)
@@ -178,15 +193,19 @@ ks.command("x", {
   help = "Print memory. `x/16f16 tile` takes a count and a dtype, and GDB's letters work too, as in `x/4xw`, `x/s` "
     .. "and `x/8i`. The default is eight of the pointer's own elements.",
   run = function(text)
-    local dbg, count, letters, expression = common.debugger(), split(text)
+    local dbg = common.debugger()
+    local count, letters, expression = split(text)
     local value = dbg:value(common.required(expression, "x/COUNT ADDRESS"))
-    -- A number or a pointer is read from the one evaluation, since `x p++` must move `p` once.
+    -- An integer or a pointer is not evaluated again, since `x p++` must move `p` only once.
     local is_scalar = value.kind == "pointer" or (value.kind == "number" and not value.dtype:find("f"))
     local address = is_scalar and value:get() or dbg:address(expression)
     if letters == "i" then return view.assembly(dbg:disassemble(address, count or 1)) end
     if letters == "s" then return strings(address, count or 1) end
-    local own = value.kind ~= "number" and value.dtype
-    dump(address, count or 8, element(letters == "" and not own and "x" or letters, own or "u32"))
+    -- With no letters, a pointer or an array shows its own elements, and a bare address shows hexadecimal words.
+    local own_dtype = value.kind ~= "number" and value.dtype
+    if letters == "" and not own_dtype then letters = "x" end
+    local dtype, base = element(letters, own_dtype or "u32")
+    dump(address, count or 8, dtype, base)
   end,
   complete = common.complete_expression,
 })

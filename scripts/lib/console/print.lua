@@ -1,11 +1,12 @@
--- Lua's values as the console prints them.
+-- Formats the Lua values that the console prints.
 
 local printing = {}
 
 local WIDTH, MAX_ITEMS, MAX_DEPTH = 80, 200, 8
----The fields of the API's tables that hold addresses.
+---These fields of the API's tables hold addresses, so they are printed in hexadecimal.
 local ADDRESSES = { pc = true, address = true }
 
+---Orders a table's keys by type, and then by value.
 ---@param a any
 ---@param b any
 ---@return boolean
@@ -15,6 +16,7 @@ local function in_order(a, b)
   return tostring(a) < tostring(b)
 end
 
+---Returns whether a value is printed with `tostring`, and not field by field.
 ---@param value any
 ---@return boolean
 local function has_own_text(value)
@@ -22,9 +24,10 @@ local function has_own_text(value)
   return type(value) ~= "table" or type(meta) == "string" or (type(meta) == "table" and meta.__tostring ~= nil)
 end
 
+---Puts items in braces, on one line if they fit and otherwise on several.
 ---@param items string[]
 ---@param indent string
----@param fills boolean whether several may share a line
+---@param fills boolean Whether several items may share a line.
 ---@return string
 local function braced(items, indent, fills)
   local flat = table.concat(items, ", ")
@@ -41,9 +44,10 @@ local function braced(items, indent, fills)
   return "{\n" .. table.concat(lines, "\n") .. "\n" .. indent .. "}"
 end
 
+---Formats any value as Lua source would write it.
 ---@param value any
 ---@param indent string
----@param open table<table, boolean> the tables that this one is within
+---@param open table<table, boolean> The tables that contain this value, so that a cycle is not followed.
 ---@return string
 local function shown(value, indent, open)
   if type(value) == "string" then return (("%q"):format(value):gsub("\\\n", "\\n")) end
@@ -65,13 +69,15 @@ local function shown(value, indent, open)
       local is_name = type(key) == "string" and key:find("^[%a_][%w_]*$")
       text = (is_name and key or "[" .. shown(key, indent, open) .. "]") .. " = " .. text
     end
-    items[index], fills = text, fills and key == index and type(item) ~= "table"
+    items[index] = text
+    -- Only a list of plain values puts several items on a line.
+    if key ~= index or type(item) == "table" then fills = false end
   end
   open[value] = nil
   return braced(items, indent, fills)
 end
 
----A string by itself is its text, as `print` shows it.
+---Formats one result of an input. A string is shown without quotes, as `print` shows it.
 ---@param value any
 ---@return string
 function printing.result(value)

@@ -7,6 +7,7 @@ local say = common.say
 
 local running = {}
 
+---Returns the debugger, or fails if the run has ended.
 ---@return table dbg
 local function unfinished()
   local dbg = common.debugger()
@@ -17,13 +18,15 @@ local function unfinished()
   common.fail("the run is over: start it again with `r`, or go back with `rc` or `rs`")
 end
 
----One instruction or, if that is a call, the whole call.
+---Runs one instruction or, if that instruction is a call, the whole call.
 ---@param dbg table
 ---@return table stop
 local function next_instruction(dbg)
   local instruction = dbg:disassemble(dbg:backtrace()[1].pc, 1)[1]
-  local stop, depth = dbg:step_instruction(), nil
+  local stop = dbg:step_instruction()
   if not instruction.text:find("^jalr?%s") then return stop end
+  -- `finish` leaves one frame, which may be an inlined one. Repeat it until the call returns, or it leaves no frame.
+  local depth
   while stop.reason == "step" and stop.pc and stop.pc ~= instruction.address + instruction.size do
     if #dbg:backtrace() == depth then break end
     depth = #dbg:backtrace()
@@ -33,16 +36,18 @@ local function next_instruction(dbg)
   return stop
 end
 
----A step that stays in its function shows only its line, or its instruction.
+---Makes a stepping command, which calls `move` as often as the user asks. If the step stays in its function, the
+---command prints only what `shows` names.
 ---@param move fun(dbg: table): table
 ---@param shows "line"|"frame"|"instruction"
----@param ready (fun(): table)? Gives the debugger if it can move that way.
+---@param ready (fun(): table)? Returns the debugger, or fails if it cannot move in that direction.
 ---@return fun(text: string)
 local function step(move, shows, ready)
   return function(text)
-    local dbg, stop = (ready or unfinished)(), nil
+    local dbg = (ready or unfinished)()
     if not dbg:launched() then common.fail("the program has not started: `start` runs it to `main`") end
     local func = dbg:frame() and dbg:frame().func
+    local stop
     for _ = 1, math.max(common.count(text, 1), 1) do
       stop = move(dbg)
       if stop.reason ~= "step" or not stop.pc then break end
@@ -57,13 +62,14 @@ end
 
 running.step = step
 
----With a count, the command passes the breakpoints' stops before that one.
+---Makes the command `c` or `rc`. Given a count N, the command runs on to the Nth stop at a breakpoint.
 ---@param ready fun(): table
 ---@param method string
 ---@return fun(text: string)
 function running.go_on(ready, method)
   return function(text)
-    local dbg, stop = ready(), nil
+    local dbg = ready()
+    local stop
     for _ = 1, math.max(common.count(text, 1), 1) do
       stop = dbg[method](dbg)
       if not stop.breakpoint then break end
@@ -72,6 +78,7 @@ function running.go_on(ready, method)
   end
 end
 
+---Runs to a place with a temporary breakpoint, which is deleted however the run ends.
 ---@param place string|integer
 ---@param core integer?
 local function run_to(place, core)
@@ -84,6 +91,7 @@ local function run_to(place, core)
   view.stop(stop)
 end
 
+---Restarts the launch or the program, and says so.
 ---@param text string
 ---@return table launch
 local function restart(text)
@@ -105,7 +113,10 @@ ks.command({ "r", "run" }, {
 
 ks.command("start", {
   help = "The same, as far as the launched function's first statement, or that of `main`.",
-  run = function(text) run_to(restart(text).func or "main") end,
+  run = function(text)
+    local launch = restart(text)
+    run_to(launch.func or "main")
+  end,
 })
 
 ks.command({ "advance", "until" }, {
@@ -122,14 +133,19 @@ ks.command({ "c", "continue" }, {
   run = running.go_on(unfinished, "resume"),
 })
 
-for _, kind in ipairs({
-  { { "n", "next" }, "Run to the next line, over calls.", step(function(dbg) return dbg:next() end, "line") },
-  { { "s", "step" }, "Run to the next line, into calls.", step(function(dbg) return dbg:step() end, "line") },
-  { { "si", "stepi" }, "Run one instruction.", step(function(dbg) return dbg:step_instruction() end, "instruction") },
-  { { "ni", "nexti" }, "Run one instruction, or one whole call.", step(next_instruction, "instruction") },
-}) do
-  ks.command(kind[1], { usage = "[COUNT]", help = kind[2], repeats = true, run = kind[3] })
+---Adds a command that steps forwards.
+---@param names string[]
+---@param help string
+---@param shows "line"|"instruction"
+---@param move fun(dbg: table): table
+local function add_step(names, help, shows, move)
+  ks.command(names, { usage = "[COUNT]", help = help, repeats = true, run = step(move, shows) })
 end
+
+add_step({ "n", "next" }, "Run to the next line, over calls.", "line", function(dbg) return dbg:next() end)
+add_step({ "s", "step" }, "Run to the next line, into calls.", "line", function(dbg) return dbg:step() end)
+add_step({ "si", "stepi" }, "Run one instruction.", "instruction", function(dbg) return dbg:step_instruction() end)
+add_step({ "ni", "nexti" }, "Run one instruction, or one whole call.", "instruction", next_instruction)
 
 ks.command({ "finish", "fin" }, {
   help = "Run until the frame has returned.",

@@ -1,4 +1,4 @@
--- Frames, source, assembly and stops, as the commands show them.
+-- Prints frames, source, assembly and stops for the commands.
 
 local common = require("kscript.console.common")
 local dashboard = require("kscript.dashboard.init")
@@ -6,11 +6,12 @@ local say = common.say
 
 local view = {}
 
----Lines of source on each side of a stop.
+---A stop shows this many lines of source on each side of its own.
 local CONTEXT = 3
----An argument that is longer than this is left to `p`.
+---A frame's line abbreviates an argument with more characters than this. `p` still shows it in full.
 local MAX_ARGUMENT = 48
 
+---Formats a place as `file:line` or `file:line:column`. Returns nil if the place has no source.
 ---@param place { file: string?, line: integer?, column: integer? }
 ---@return string?
 function view.position(place)
@@ -18,6 +19,7 @@ function view.position(place)
   return place.file .. ":" .. place.line .. (place.column and ":" .. place.column or "")
 end
 
+---Formats one argument of a frame as `name=value`.
 ---@param value table
 ---@return string
 local function argument(value)
@@ -28,6 +30,7 @@ local function argument(value)
   return value.name .. "=" .. text
 end
 
+---Prints a frame as one line of a backtrace.
 ---@param frame table
 function view.frame(frame)
   local arguments = {}
@@ -38,7 +41,7 @@ function view.frame(frame)
   say("#%d %s at %s%s", frame.index, call, position or ("0x%x"):format(frame.pc), note)
 end
 
----Marks the line of the frame that commands look at. Gives how many lines the file has.
+---Prints a range of source lines, with an arrow at the selected frame's. Returns the number of lines in the file.
 ---@param file string
 ---@param first integer
 ---@param last integer
@@ -54,29 +57,33 @@ function view.source(file, first, last)
   return #lines
 end
 
+---Prints instructions, with a heading where a function starts and a comment where a source line starts.
 ---@param instructions table[]
 function view.assembly(instructions)
-  local frame, func, line = common.debugger():frame(), nil, nil
+  local frame = common.debugger():frame()
+  local last_func, last_position
   for _, instruction in ipairs(instructions) do
-    if instruction.func ~= func and #instructions > 1 then say("%s:", instruction.func or "?") end
+    if instruction.func ~= last_func and #instructions > 1 then say("%s:", instruction.func or "?") end
     local here = view.position(instruction)
     local text = ("%s 0x%x %-7s %-36s %s"):format(
       frame and frame.pc == instruction.address and "->" or "  ",
       instruction.address,
       instruction.offset and ("<+%d>"):format(instruction.offset) or "",
       instruction.text:gsub("%s+", " "),
-      here and here ~= line and "# " .. here:match("[^/]*$") or ""
+      here and here ~= last_position and "# " .. here:match("[^/]*$") or ""
     )
     say("%s", (text:gsub(" +$", "")))
-    func, line = instruction.func, here
+    last_func = instruction.func
+    last_position = here
   end
 end
 
----The source around a frame or, if that cannot be shown, its instruction.
+---Prints the source around a frame or, if that cannot be shown, the frame's instruction.
 ---@param frame table
 ---@param context integer?
 function view.place(frame, context)
-  context, common.notes().listed = context or CONTEXT, nil
+  context = context or CONTEXT
+  common.notes().listed = nil -- The next `list` starts from this frame.
   if frame.line and dashboard.shows("source") then return end
   if frame.line then
     local ok, why = pcall(view.source, frame.file, frame.line - context, frame.line + context)
@@ -87,7 +94,7 @@ function view.place(frame, context)
   if ok then view.assembly(instructions) end
 end
 
----The focused core, with what it runs.
+---Names the focused core and its kernel, as in `Kernel add, core 3 (vector)`.
 ---@return string
 function view.core()
   local dbg = common.debugger()
@@ -96,29 +103,33 @@ function view.core()
   return ("%s %d%s"):format(kernel, core.id, core.type ~= "default" and (" (%s)"):format(core.type) or "")
 end
 
----The value that a watchpoint watches, from whichever frame has it.
+---Prints the value that a stop's watchpoint watches, from the first frame in which its expression has that address.
 ---@param stop table
 local function watched(stop)
   local dbg = common.debugger()
   for _, point in ipairs(dbg:breakpoints()) do
-    for _, frame in ipairs(point.id == stop.breakpoint and dbg:backtrace() or {}) do
-      local ok, value = pcall(frame.value, frame, point.what)
-      if ok and value.address == point.addresses[1] then return say("%s = %s", point.what, value:format()) end
+    if point.id == stop.breakpoint then
+      for _, frame in ipairs(dbg:backtrace()) do
+        local ok, value = pcall(frame.value, frame, point.what)
+        if ok and value.address == point.addresses[1] then return say("%s = %s", point.what, value:format()) end
+      end
     end
   end
 end
 
----What a function has just returned, and the expressions of `display`.
+---Prints the value that a function has just returned, and the expressions of `display` that are in scope.
 function view.values()
   local dbg = common.debugger()
   local returned = dbg:returned()
   if returned then say("Returned (%s) %s", returned.type, returned:format()) end
-  for _, text in ipairs(dbg:frame() and common.notes().displays or {}) do
+  if not dbg:frame() then return end
+  for _, text in ipairs(common.notes().displays) do
     local ok, value = pcall(dbg.value, dbg, text)
     if ok then say("%s = %s", text, value:format()) end
   end
 end
 
+---Prints why and where the run has stopped.
 ---@param stop table
 function view.stop(stop)
   local frame = common.debugger():frame()
@@ -135,7 +146,7 @@ function view.stop(stop)
   view.values()
 end
 
----Where the frame is or, before the run, where that starts.
+---Returns the selected frame or, if there is none, the first instruction of the kernel or of `main`.
 ---@return { file: string?, line: integer?, func: string? }
 function view.here()
   local dbg = common.debugger()

@@ -4,8 +4,10 @@ local common = require("kscript.console.common")
 local dashboard = require("kscript.dashboard.init")
 local say, fail = common.say, common.fail
 
+---A whole-number style, such as `width` or `height`, may be at most this.
 local MAX_NUMBER = 10000
 
+---Returns a table's keys, sorted.
 ---@param map table<string, any>
 ---@return string[]
 local function keys(map)
@@ -15,16 +17,18 @@ local function keys(map)
   return names
 end
 
----@param with_hidden boolean? Whether a hidden one gets a `!`.
+---Returns the modules' names, in the layout's order.
+---@param mark_hidden boolean? Whether to put a `!` before the name of each hidden module.
 ---@return string[]
-local function names(with_hidden)
+local function names(mark_hidden)
   local all = {}
   for index, module in ipairs(dashboard.modules) do
-    all[index] = (with_hidden and module.hidden and "!" or "") .. module.name
+    all[index] = (mark_hidden and module.hidden and "!" or "") .. module.name
   end
   return all
 end
 
+---Returns the module with this name, or fails.
 ---@param name string
 ---@return DashboardModule
 local function named(name)
@@ -32,6 +36,7 @@ local function named(name)
     or fail("the dashboard has no module `%s`: they are %s", name, table.concat(names(), ", "))
 end
 
+---Parses `on` or `off`.
 ---@param text string
 ---@return boolean
 local function switch(text)
@@ -40,16 +45,21 @@ local function switch(text)
   return value
 end
 
+---Formats a style's value as the user would type it.
 ---@param value integer|string|boolean
 ---@return string
 local function written(value)
-  return value == true and "on" or value == false and "off" or value == "" and '""' or tostring(value)
+  if value == true then return "on" end
+  if value == false then return "off" end
+  if value == "" then return '""' end
+  return tostring(value)
 end
 
 ---@param text string
 ---@return string
 local function unquoted(text) return text:match('^"(.*)"$') or text:match("^'(.*)'$") or text end
 
+---Handles `-style [NAME [VALUE]]`. It prints styles if no value is given. A new value takes the old one's type.
 ---@param style table
 ---@param text string
 ---@return boolean? is_changed
@@ -75,12 +85,14 @@ local function set_style(style, text)
   return true
 end
 
+---Removes a path's quotes, and expands a leading `~/`.
 ---@param text string
 ---@return string
 local function path(text)
   return (unquoted(text):gsub("^~/", function() return (os.getenv("HOME") or "~") .. "/" end))
 end
 
+---Handles `-output [FILE]` for the dashboard or for one module. It checks first that the file can be written.
 ---@param owner table
 ---@param text string
 ---@return boolean
@@ -92,7 +104,7 @@ local function set_output(owner, text)
   return true
 end
 
----Those that are not named are hidden, and come last.
+---Handles `-layout [MODULES]`. The modules that the list leaves out are hidden, and go to the end of the order.
 ---@param text string
 ---@return boolean?
 local function set_layout(text)
@@ -105,8 +117,10 @@ local function set_layout(text)
   end
   local order, is_hidden = {}, {}
   for mark, name in (text == "!" and "" or text):gmatch("(!?)([^%s,!]+)") do
-    if is_hidden[named(name)] ~= nil then fail("`%s` is named twice", name) end
-    order[#order + 1], is_hidden[named(name)] = named(name), mark == "!"
+    local module = named(name)
+    if is_hidden[module] ~= nil then fail("`%s` is named twice", name) end
+    table.insert(order, module)
+    is_hidden[module] = mark == "!"
   end
   for _, module in ipairs(dashboard.modules) do
     if is_hidden[module] == nil then order[#order + 1] = module end
@@ -116,7 +130,7 @@ local function set_layout(text)
   return true
 end
 
----The commands that make the dashboard what it is.
+---Returns the commands that would restore the dashboard's present settings.
 ---@return string
 local function configuration()
   local lines = {}
@@ -129,12 +143,30 @@ local function configuration()
   end
   add("dashboard", dashboard)
   for _, module in ipairs(dashboard.modules) do add("dashboard " .. module.name, module) end
-  -- This comes late, since a watch shows its module.
+  -- The layout must follow the watches, since `watch` unhides its module.
   lines[#lines + 1] = "dashboard -layout " .. table.concat(names(true), " ")
   return ("%s\ndashboard -enabled %s"):format(table.concat(lines, "\n"), written(dashboard.enabled or false))
 end
 
----Each says whether it has changed what is shown.
+---Writes the configuration to a file, in place of the `dashboard` commands there. The file's other lines are kept,
+---since it may be the start-up file, with the user's own modules.
+---@param file_path string
+local function save_configuration(file_path)
+  local old_text = ""
+  local file = io.open(file_path)
+  if file then
+    old_text = file:read("a") or ""
+    file:close()
+  end
+  old_text = old_text:gsub("^\239\187\191", "") -- This drops a byte-order mark.
+  local kept = {}
+  for line in old_text:gmatch("[^\n]*\n?") do
+    if line ~= "" and not line:find("^%s*dashboard%s+[%w_-]") then kept[#kept + 1] = line:gsub("\n?$", "\n", 1) end
+  end
+  ks.write_file(file_path, table.concat(kept) .. configuration() .. "\n")
+end
+
+---The handlers of the command's options. Each returns true if it has changed what the dashboard shows.
 ---@type table<string, fun(text: string): boolean?>
 local OPTIONS = {
   ["-layout"] = set_layout,
@@ -147,19 +179,15 @@ local OPTIONS = {
   end,
   ["-configuration"] = function(text)
     if text == "" then return say("%s", configuration()) end
-    local file, kept = io.open(path(text)), {}
-    -- It may be the start-up file, with the user's own modules.
-    for line in (file and file:read("a") or ""):gsub("^\239\187\191", ""):gmatch("[^\n]*\n?") do
-      if line ~= "" and not line:find("^%s*dashboard%s+[%w_-]") then kept[#kept + 1] = line:gsub("\n?$", "\n", 1) end
-    end
-    if file then file:close() end
-    ks.write_file(path(text), table.concat(kept) .. configuration() .. "\n")
+    save_configuration(path(text))
   end,
 }
 
+---The handlers of the words that may follow a module with watches. Each returns true if it has changed the module.
 ---@type table<string, fun(module: DashboardModule, text: string): boolean?>
 local WATCHING = {
   watch = function(module, text)
+    -- Once character constants and comparisons are removed, any `=` that is left is an assignment.
     local operators = text:gsub("'.-'", ""):gsub("[<>][<>]=", "="):gsub("[<>!=]=", "")
     if operators:find("=") or operators:find("%+%+") or operators:find("%-%-") then
       fail("`%s` assigns, and would do so at every stop: to compare, write `==`", text)
@@ -174,7 +202,8 @@ local WATCHING = {
   unwatch = function(module, text)
     for index, known in ipairs(module.watches) do
       if known == text or known:sub(1, #text + 1) == text .. " " then
-        return table.remove(module.watches, index) ~= nil
+        table.remove(module.watches, index)
+        return true
       end
     end
     fail("`%s` does not watch `%s`", module.name, text)
@@ -185,16 +214,18 @@ local WATCHING = {
   end,
 }
 
+---Returns the words that may follow a module's name.
 ---@param module DashboardModule
 ---@return string[]
 local function verbs(module)
   return { "-output", "-style", table.unpack(module.watches and keys(WATCHING) or {}) }
 end
 
+---Handles `dashboard MODULE ...`. The module's name alone shows or hides it.
 ---@param module DashboardModule
 ---@param text string
 ---@return boolean?
-local function tell(module, text)
+local function configure_module(module, text)
   local verb, rest = text:match("^(%S*)%s*(.*)$")
   if verb == "-style" then return set_style(module.style, rest) end
   if verb == "-output" then return set_output(module, rest) end
@@ -202,6 +233,27 @@ local function tell(module, text)
   if verb ~= "" then fail("after `dashboard %s` may come %s", module.name, table.concat(verbs(module), ", ")) end
   module.hidden = not module.hidden
   return true
+end
+
+---Returns the words that could complete the text after `dashboard`.
+---@param text string
+---@return string[]
+local function complete(text)
+  local first, second = text:match("^(%S+)%s+(%S*)")
+  if not first then
+    local words = names()
+    for _, option in ipairs(keys(OPTIONS)) do table.insert(words, option) end
+    return words
+  end
+  if first == "-layout" then return names() end
+  if first == "-style" then return keys(dashboard.style) end
+  local module = dashboard.find(first)
+  if not module then return {} end
+  local rest = text:match("^%S+%s+%S+%s+(.*)$")
+  if not rest then return verbs(module) end
+  if second == "-style" then return keys(module.style) end
+  if second == "watch" then return common.complete_expression(rest) end
+  return {}
 end
 
 ks.command("dashboard", {
@@ -214,22 +266,20 @@ ks.command("dashboard", {
     if word:find("^%-") and not OPTIONS[word] then
       fail("the dashboard has no option `%s`: they are %s", word, table.concat(keys(OPTIONS), ", "))
     end
-    local is_changed
-    if OPTIONS[word] then is_changed = OPTIONS[word](rest) else is_changed = word == "" or tell(named(word), rest) end
+    local is_changed = true
+    if OPTIONS[word] then
+      is_changed = OPTIONS[word](rest)
+    elseif word ~= "" then
+      is_changed = configure_module(named(word), rest)
+    end
     if not is_changed then return end
-    dashboard.is_stale, dashboard.enabled = true, word == "" or dashboard.enabled ~= false
+    dashboard.is_stale = true
+    -- Any change turns the dashboard on, unless the user has turned it off. A bare `dashboard` always does.
+    dashboard.enabled = word == "" or dashboard.enabled ~= false
     local dbg = rawget(_G, "dbg")
     if word == "" and getmetatable(dbg) == "debugger" and not dbg:launched() then
       say("The dashboard is on, from the first stop.")
     end
   end,
-  complete = function(text)
-    local first, second = text:match("^(%S+)%s+(%S*)")
-    local module = first and dashboard.find(first)
-    if not first then return table.move(keys(OPTIONS), 1, #keys(OPTIONS), #dashboard.modules + 1, names()) end
-    if not module then return first == "-layout" and names() or first == "-style" and keys(dashboard.style) or {} end
-    local rest = text:match("^%S+%s+%S+%s+(.*)$")
-    if not rest then return verbs(module) end
-    return second == "-style" and keys(module.style) or second == "watch" and common.complete_expression(rest) or {}
-  end,
+  complete = complete,
 })

@@ -1,4 +1,4 @@
--- Lays the dashboard's modules out for a terminal or a file. No text that they give can drive the terminal.
+-- Lays out the dashboard's modules for a terminal or a file. It escapes their text, which cannot control the terminal.
 
 local common = require("kscript.console.common")
 local native = require("kscript.native")
@@ -7,12 +7,12 @@ local native = require("kscript.native")
 ---@alias DashboardLine DashboardPiece|DashboardPiece[]
 
 ---@class DashboardView
----@field width integer The columns that a line has.
+---@field width integer The number of columns that a line may use.
 ---@field style table The module's settings.
 ---@field watches string[]
----@field mark fun(key: string, text: string): DashboardPiece Marks the text if it was another at the last stop.
+---@field mark fun(key: string, text: string): DashboardPiece Marks the text if it differs from the last stop's.
 
----@class Screen
+---@class Screen The rows of one drawing, for one output.
 ---@field output string
 ---@field width integer
 ---@field is_terminal boolean
@@ -23,16 +23,24 @@ Screen.__index = Screen
 
 local draw = {}
 
+---These are the terminal's colour codes for each `look` that a piece may have.
 local LOOKS = { changed = "1;33", current = "1;32", faint = "2", title = "1;36" }
 local DEFAULT_WIDTH, NARROWEST = 80, 8
 local HOME_AND_CLEAR = "\27[H\27[2J"
 
----@param output string A path, or "" for the console's own.
+---Makes an empty screen for an output.
+---@param output string A path, or "" for the console's own output.
 ---@param style table
 ---@return Screen
 function draw.screen(output, style)
+  -- This is nil if the output is not a terminal, and 0 if the terminal does not know its size.
   local columns = native.columns(output)
-  local width = style.width > 0 and style.width or columns ~= 0 and columns or DEFAULT_WIDTH
+  local width = DEFAULT_WIDTH
+  if style.width > 0 then
+    width = style.width
+  elseif columns and columns > 0 then
+    width = columns
+  end
   return setmetatable({
     output = output,
     width = math.max(width, NARROWEST),
@@ -42,35 +50,40 @@ function draw.screen(output, style)
   }, Screen)
 end
 
+---Turns any line that a module returns into a list of pieces with printable text.
 ---@param line any
 ---@return { text: string, look: string? }[]
 local function pieces(line)
+  local is_list = type(line) == "table" and rawget(line, 1)
   local all = {}
-  for index, piece in ipairs(type(line) == "table" and rawget(line, 1) and line or { line }) do
-    local is_styled = type(piece) == "table" and rawget(piece, "text")
-    local text = tostring(is_styled or piece):gsub("\t", "    "):gsub("\n", " ")
-    all[index] = { text = common.printable(native.lossy(text)), look = is_styled and piece.look or nil }
+  for index, piece in ipairs(is_list and line or { line }) do
+    local styled_text = type(piece) == "table" and rawget(piece, "text")
+    local text = tostring(styled_text or piece):gsub("\t", "    "):gsub("\n", " ")
+    all[index] = { text = common.printable(native.lossy(text)), look = styled_text and piece.look or nil }
   end
   return all
 end
 
----What does not fit is cut off.
+---Adds one row. A line that is too wide is cut, and ends with an ellipsis.
 ---@param line DashboardLine
 function Screen:row(line)
-  local all, texts, left, whole = pieces(line), {}, self.width, ""
+  local all = pieces(line)
+  local whole = ""
   for _, piece in ipairs(all) do whole = whole .. piece.text end
   whole = whole:gsub(" +$", "")
-  local is_cut = native.clip(whole, left) ~= whole
-  if is_cut then left = left - 1 end
+  local is_cut = native.clip(whole, self.width) ~= whole
+  local columns_left = is_cut and self.width - 1 or self.width
+  local texts = {}
   for _, piece in ipairs(all) do
-    local text, used = native.clip(piece.text, left)
+    local text, used = native.clip(piece.text, columns_left)
     local look = self.has_colour and LOOKS[piece.look]
     texts[#texts + 1] = look and ("\27[%sm%s\27[0m"):format(look, text) or text
-    left = text == piece.text and left - used or 0
+    columns_left = text == piece.text and columns_left - used or 0
   end
   self.rows[#self.rows + 1] = table.concat(texts):gsub(" +$", "") .. (is_cut and "…" or "")
 end
 
+---Adds a horizontal rule with a title.
 ---@param title string
 function Screen:rule(title)
   local text, used = native.clip(title ~= "" and (" %s "):format(common.printable(title)) or "", self.width - 2)
@@ -78,11 +91,15 @@ function Screen:rule(title)
   self:row({ faint(2), { text = text, look = "title" }, faint(self.width - 2 - used) })
 end
 
+---Adds a module's title and lines, and marks what has changed since the last stop. If the module fails, its error is
+---shown in place of its lines.
 ---@param module DashboardModule
 ---@param dbg table
 ---@param seen { before: table?, now: table? }
 function Screen:module(module, dbg, seen)
-  local now, before, has_marks = {}, seen.before, module.marks ~= false
+  -- In these two tables, a key that starts with "=" is a marked piece, and one that starts with " " is a whole line.
+  local now, before = {}, seen.before
+  local has_marks = module.marks ~= false
   local view = { width = self.width - (has_marks and 2 or 0), style = module.style, watches = module.watches or {} }
   function view.mark(key, text)
     local has_changed = before and before["=" .. key] and before["=" .. key] ~= text
@@ -100,7 +117,9 @@ function Screen:module(module, dbg, seen)
     for _, piece in ipairs(all) do key = key .. piece.text end
     local is_new = ok and has_marks and before and not before[key]
     now[key] = true
-    for _, piece in ipairs(is_new and all or {}) do piece.look = "changed" end
+    if is_new then
+      for _, piece in ipairs(all) do piece.look = "changed" end
+    end
     if has_marks then table.insert(all, 1, { text = is_new and "* " or "  ", look = is_new and "changed" or nil }) end
     if index <= shown then self:row(all) end
   end
@@ -108,7 +127,7 @@ function Screen:module(module, dbg, seen)
   seen.now = now
 end
 
----Writes it out, with why the program stopped at its foot.
+---Writes the screen to its output, with the reason for the stop in the last rule.
 ---@param stop table?
 function Screen:close(stop)
   self:rule(stop and stop.message or "")
@@ -116,8 +135,9 @@ function Screen:close(stop)
   if self.output == "" then return print(text) end
   local file, why = io.open(self.output, "w")
   if file then
-    why = select(2, file:write(self.is_terminal and HOME_AND_CLEAR or "", text, self.is_terminal and "" or "\n"))
-    why = select(2, file:close()) or why
+    local _, write_error = file:write(self.is_terminal and HOME_AND_CLEAR .. text or text .. "\n")
+    local _, close_error = file:close()
+    why = close_error or write_error
   end
   if why then common.fail("cannot write the dashboard: %s", why) end
 end

@@ -1,4 +1,4 @@
--- The dashboard: which modules it has, where each goes, and when they are drawn.
+-- Holds the dashboard's modules and settings, and decides when to draw them.
 
 local common = require("kscript.console.common")
 local draw = require("kscript.dashboard.draw")
@@ -7,29 +7,31 @@ local draw = require("kscript.dashboard.draw")
 ---@field name string
 ---@field lines fun(dbg: table, view: DashboardView): DashboardLine[]?
 ---@field help string?
----@field style table<string, integer|string|boolean> Its settings. `height` is the most lines, or 0 for any number.
+---@field style table<string, integer|string|boolean> Its settings. `height` limits its lines, unless that is 0.
 ---@field marks boolean? Whether a line that is new since the last stop is marked. The default is true.
 ---@field hidden boolean?
----@field output string?
----@field watches string[]? For one that has `watch`.
+---@field output string? The file or terminal that it is drawn to, if not the dashboard's.
+---@field watches string[]? What it watches. Only a module with this field takes `watch`, `unwatch` and `clear`.
 
 local dashboard = {
   ---@type DashboardModule[]
   modules = {},
-  ---A `width` of 0 is the terminal's.
+  ---A `width` of 0 means the terminal's width.
   style = { width = 0, colour = true },
-  ---It is nil until it has been asked for, or switched off.
+  ---Whether the dashboard is on. This is nil until the user has turned it on or off.
   ---@type boolean?
   enabled = nil,
   ---@type string?
   output = nil,
-  ---Whether it is to be drawn again, though the program has not moved.
+  ---Whether the dashboard must be drawn again even though the program has not moved.
   is_stale = false,
 }
 
----What was last drawn, and for each module what it showed at this stop and at the one before.
+---The state at the last drawing. For each module, `seen` holds what it showed at this stop (`now`) and at the previous
+---one (`before`), so that changes can be marked.
 local last = { seen = {} }
 
+---Returns the module with this name, and its position in the layout.
 ---@param name string
 ---@return DashboardModule?, integer?
 function dashboard.find(name)
@@ -38,7 +40,7 @@ function dashboard.find(name)
   end
 end
 
----Adds a module, in place of any with that name.
+---Adds a module, or replaces the module that has this name.
 ---@param name string
 ---@param how table|function A function, or a table with it as `lines` and with `help`, `style`, `marks` or `hidden`.
 function dashboard.module(name, how)
@@ -48,10 +50,11 @@ function dashboard.module(name, how)
   end
   local module = setmetatable({ name = name, style = { height = 0 } }, { __index = how })
   for key, value in pairs(how.style or {}) do module.style[key] = value end
-  dashboard.modules[select(2, dashboard.find(name)) or #dashboard.modules + 1] = module
+  local _, position = dashboard.find(name)
+  dashboard.modules[position or #dashboard.modules + 1] = module
 end
 
----Whether a module is about to be drawn in the console itself.
+---Returns whether a module will be drawn in the console itself, so that a command need not print the same thing.
 ---@param name string
 ---@return boolean
 function dashboard.shows(name)
@@ -59,13 +62,17 @@ function dashboard.shows(name)
   return dashboard.enabled == true and not (module.hidden or module.output or dashboard.output)
 end
 
----Draws every module that is shown.
+---Draws every module that is not hidden, with one screen for each output.
 function dashboard.show()
-  local dbg, screens, order = common.debugger(), {}, {}
+  local dbg = common.debugger()
+  local screens, order = {}, {}
   for _, module in ipairs(dashboard.modules) do
     local output = module.output or dashboard.output or ""
     if not module.hidden then
-      if not screens[output] then screens[output], order[#order + 1] = draw.screen(output, dashboard.style), output end
+      if not screens[output] then
+        screens[output] = draw.screen(output, dashboard.style)
+        table.insert(order, output)
+      end
       last.seen[module.name] = last.seen[module.name] or {}
       screens[output]:module(module, dbg, last.seen[module.name])
     end
@@ -73,8 +80,8 @@ function dashboard.show()
   for _, output in ipairs(order) do screens[output]:close(dbg:last_stop()) end
 end
 
----Draws it if it is on, and the program or the frame has moved.
----@param stops integer How many the debugger has had.
+---Draws the dashboard if it is on, and if the program, the focused core or the selected frame has changed.
+---@param stops integer How many times the debugger has stopped.
 function dashboard.refresh(stops)
   local dbg = rawget(_G, "dbg")
   if getmetatable(dbg) ~= "debugger" then return end
@@ -87,7 +94,8 @@ function dashboard.refresh(stops)
   local ok, frame = pcall(dbg.frame, dbg)
   local place = ("%d %d %d"):format(stops, dbg:focus(), ok and frame and frame.index or 0)
   if ok and (place ~= last.place or dashboard.is_stale) then
-    last.place, dashboard.is_stale = place, false
+    last.place = place
+    dashboard.is_stale = false
     dashboard.show()
   end
 end

@@ -1,13 +1,14 @@
--- The dashboard's own modules, in their first order.
+-- The dashboard's built-in modules. Each function here returns the lines of the module with its name.
 
 local breakpoints = require("kscript.console.breakpoints")
 local common = require("kscript.console.common")
 local dashboard = require("kscript.dashboard.init")
 local looking = require("kscript.console.looking")
 local state = require("kscript.dashboard.state")
-local shown = require("kscript.console.view")
+local console_view = require("kscript.console.view")
 
----The first and the last of so many of `count` items, around one.
+---Chooses `height` of `count` items, centred on item `middle`, and returns the first and the last. A height of 0
+---chooses them all.
 ---@param middle integer
 ---@param height integer
 ---@param count integer
@@ -60,18 +61,21 @@ end
 ---@param dbg table
 ---@param view DashboardView
 local function stack(dbg, view)
-  local frames, selected, lines, height = dbg:backtrace(), dbg:frame(), {}, view.style.height
+  local frames, selected = dbg:backtrace(), dbg:frame()
+  local height = view.style.height
+  local lines = {}
   local is_cut = height > 1 and #frames > height
   local first, last = window(selected and selected.index + 1 or 1, is_cut and height - 1 or height, #frames)
   for index = first, last do
     local look = index == selected.index + 1 and "current" or nil
-    local text = common.capture(shown.frame, frames[index])[1]
+    local text = common.capture(console_view.frame, frames[index])[1]
     lines[#lines + 1] = { text = (look and "-> " or "   ") .. text, look = look }
   end
   if is_cut then lines[#lines + 1] = { text = ("   ... of %d frames"):format(#frames), look = "faint" } end
   return lines
 end
 
+---Formats a value as `name = value`, on one line.
 ---@param value table
 ---@return string
 local function assignment(value) return ("%s = %s"):format(value.name, value:format({ width = math.maxinteger })) end
@@ -79,9 +83,9 @@ local function assignment(value) return ("%s = %s"):format(value.name, value:for
 ---@param dbg table
 local function variables(dbg)
   local frame, lines = dbg:frame(), {}
-  for _, values in ipairs(frame and { frame:arguments(), frame:variables() } or {}) do
-    for _, value in ipairs(values) do lines[#lines + 1] = assignment(value) end
-  end
+  if not frame then return lines end
+  for _, value in ipairs(frame:arguments()) do table.insert(lines, assignment(value)) end
+  for _, value in ipairs(frame:variables()) do table.insert(lines, assignment(value)) end
   return lines
 end
 
@@ -102,15 +106,19 @@ local function dma(dbg)
     local target = dbg:value(("(char *)0x%x"):format(address)):target()
     return target and target.text or ("0x%x"):format(address)
   end
-  local lines, focus, transfers = {}, dbg:focus(), dbg:transfers()
-  for _, is_own in ipairs({ true, false }) do
-    for _, transfer in ipairs(transfers) do
-      if (transfer.core == focus) == is_own then
-        local size = (transfer.rows > 1 and transfer.rows .. " x " or "") .. transfer.row_bytes
-        lines[#lines + 1] = ("core %d tag %d: %s bytes, %s -> %s, at %s"):format(
-          transfer.core, transfer.tag, size, name(transfer.from), name(transfer.to), shown.position(transfer) or "?")
-      end
-    end
+  local function describe(transfer)
+    local size = (transfer.rows > 1 and transfer.rows .. " x " or "") .. transfer.row_bytes
+    local position = console_view.position(transfer) or "?"
+    return ("core %d tag %d: %s bytes, %s -> %s, at %s"):format(
+      transfer.core, transfer.tag, size, name(transfer.from), name(transfer.to), position)
+  end
+  local focus, transfers = dbg:focus(), dbg:transfers()
+  local lines = {}
+  for _, transfer in ipairs(transfers) do
+    if transfer.core == focus then table.insert(lines, describe(transfer)) end
+  end
+  for _, transfer in ipairs(transfers) do
+    if transfer.core ~= focus then table.insert(lines, describe(transfer)) end
   end
   return lines
 end
@@ -128,8 +136,11 @@ end
 ---@param dbg table
 ---@param view DashboardView
 local function history(dbg, view)
+  local lines = {}
+  -- A remote target has no time.
   local has_time, time = pcall(dbg.time, dbg)
-  local lines, printed = { has_time and ("Time %d of %d"):format(time, dbg:frontier()) or nil }, common.notes().printed
+  if has_time then lines[1] = ("Time %d of %d"):format(time, dbg:frontier()) end
+  local printed = common.notes().printed
   for index = #printed, 1, -1 do
     if #lines == view.style.height and #lines > 0 then break end
     lines[#lines + 1] = printed[index]
@@ -137,40 +148,65 @@ local function history(dbg, view)
   return lines
 end
 
----A command's table, without its heading.
+---Returns the rows of the table that a command prints, without the heading.
 ---@param command function
----@return fun(): string[]
-local function table_of(command)
-  return function() return { table.unpack(common.capture(command), 2) } end
+---@return string[]
+local function rows_of(command)
+  local rows = common.capture(command)
+  table.remove(rows, 1)
+  return rows
 end
 
 ---@return string[]
 local function threads()
-  local lines = table_of(looking.cores)()
-  -- A star would read as a change.
+  local lines = rows_of(looking.cores)
+  -- The command marks the focused core with a star, but on the dashboard a star means a change.
   for index, line in ipairs(lines) do lines[index] = line:gsub("^%*", ">") end
   return lines
 end
 
-for _, module in ipairs({
-  { "source", source, "The lines around the frame's.", style = { height = 9 }, marks = false },
-  { "assembly", assembly, "The instructions around the frame's.",
-    style = { height = 7 }, marks = false, hidden = true },
-  { "stack", stack, "The focused core's frames.", style = { height = 5 }, marks = false },
-  { "variables", variables, "The frame's arguments and locals.", style = { height = 10 } },
-  { "registers", state.registers, "The registers in its `list`.",
-    style = { list = "integer" }, marks = false, hidden = true },
-  { "vectors", state.vectors, "The vector registers in its `list`, or else all that are not zero.",
-    style = { height = 12, list = "", dtype = "" }, marks = false, hidden = true },
-  { "threads", threads, "The cores, with those at one place in one row.", style = { height = 6 } },
-  { "memory", state.memory, "Each `ADDRESS [COUNT] [DTYPE]` that it is told to `watch`.", watches = {}, marks = false },
-  { "expressions", expressions, "Each expression that it is told to `watch`.", watches = {} },
-  { "breakpoints", table_of(breakpoints.list), "The breakpoints and their hits.", style = { height = 6 } },
-  { "dma", dma, "The transfers in flight, the focused core's first.", style = { height = 5 } },
-  { "findings", findings, "What the checks have found.", style = { height = 5 } },
-  { "history", history, "The time, and the latest values that `p` has printed.",
-    style = { height = 5 }, hidden = true },
-}) do
-  module.lines, module.help = module[2], module[3]
-  dashboard.module(module[1], module)
-end
+-- The modules are added in their default order.
+dashboard.module("source", {
+  lines = source, help = "The lines around the frame's.", style = { height = 9 }, marks = false,
+})
+dashboard.module("assembly", {
+  lines = assembly, help = "The instructions around the frame's.", style = { height = 7 }, marks = false, hidden = true,
+})
+dashboard.module("stack", {
+  lines = stack, help = "The focused core's frames.", style = { height = 5 }, marks = false,
+})
+dashboard.module("variables", {
+  lines = variables, help = "The frame's arguments and locals.", style = { height = 10 },
+})
+dashboard.module("registers", {
+  lines = state.registers, help = "The registers in its `list`.",
+  style = { list = "integer" }, marks = false, hidden = true,
+})
+dashboard.module("vectors", {
+  lines = state.vectors, help = "The vector registers in its `list`, or else all that are not zero.",
+  style = { height = 12, list = "", dtype = "" }, marks = false, hidden = true,
+})
+dashboard.module("threads", {
+  lines = threads, help = "The cores, with those at one place in one row.", style = { height = 6 },
+})
+dashboard.module("memory", {
+  lines = state.memory, help = "Each `ADDRESS [COUNT] [DTYPE]` that it is told to `watch`.",
+  watches = {}, marks = false,
+})
+dashboard.module("expressions", {
+  lines = expressions, help = "Each expression that it is told to `watch`.", watches = {},
+})
+dashboard.module("breakpoints", {
+  lines = function() return rows_of(breakpoints.list) end, help = "The breakpoints and their hits.",
+  style = { height = 6 },
+})
+dashboard.module("dma", {
+  lines = dma, help = "The transfers in flight, the focused core's first.", style = { height = 5 },
+})
+dashboard.module("findings", {
+  lines = findings, help = "What the checks have found.", style = { height = 5 },
+})
+dashboard.module("history", {
+  lines = history, help = "The time, and the latest values that `p` has printed.",
+  style = { height = 5 }, hidden = true,
+})

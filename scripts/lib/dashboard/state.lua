@@ -7,12 +7,12 @@ local state = {}
 
 local DEFAULT_BYTES, DEFAULT_ELEMENTS, MAX_ELEMENTS = 32, 8, 4096
 
----Adds rows of cells, as many to a row as a power of two that fits.
+---Adds cells to `lines` in rows. The number of cells in a row is the largest power of two that fits.
 ---@param lines DashboardLine[]
 ---@param view DashboardView
----@param key string
+---@param key string Identifies these cells from one stop to the next.
 ---@param cells string[]
----@param label fun(first: integer): string
+---@param label fun(first: integer): string Returns the label of the row that starts at this cell, counted from 0.
 local function grid(lines, view, key, cells, label)
   local widest, per_row = 0, 32
   for _, cell in ipairs(cells) do widest = math.max(widest, #cell) end
@@ -27,32 +27,51 @@ local function grid(lines, view, key, cells, label)
   end
 end
 
+---Formats each element of a tensor.
 ---@param tensor table
 ---@return string[]
 local function texts(tensor)
   local cells, format = tensor:list(), tensor.dtype:find("f") and "%.6g" or "%d"
   for index, number in ipairs(cells) do
-    local is_huge = tensor.dtype == "u64" and number < 0
-    cells[index] = number ~= number and "nan" or (is_huge and "0x%x" or format):format(number)
+    if number ~= number then
+      cells[index] = "nan"
+    elseif tensor.dtype == "u64" and number < 0 then
+      cells[index] = ("0x%x"):format(number) -- It is too large for Lua's signed integers.
+    else
+      cells[index] = format:format(number)
+    end
   end
   return cells
 end
 
+---Returns the lines of the `registers` module.
 ---@param dbg table
 ---@param view DashboardView
 ---@return DashboardLine[]
 function state.registers(dbg, view)
-  local names, cells, lines, longest, widest = {}, {}, {}, 0, 0
-  for _, name in ipairs(dbg:frame() and looking.register_names(view.style.list) or {}) do
+  if not dbg:frame() then return {} end
+  local names, cells = {}, {}
+  local longest, widest = 0, 0
+  for _, name in ipairs(looking.register_names(view.style.list)) do
     local value = dbg:value("$" .. name)
-    -- A remote target may lack some.
+    -- A remote target may lack some registers.
     if pcall(dbg.register, dbg, name) then
-      local is_float = value.dtype and value.dtype:find("f") and value.kind ~= "pointer"
-      local text = value:absent() and "-" or value.kind == "pointer" and ("0x%x"):format(value:get())
-      names[#names + 1], cells[#cells + 1] = name, text or value:format({ base = is_float and 10 or 16 })
-      longest, widest = math.max(longest, #name), math.max(widest, #cells[#cells])
+      local text
+      if value:absent() then
+        text = "-"
+      elseif value.kind == "pointer" then
+        text = ("0x%x"):format(value:get())
+      else
+        local is_float = value.dtype and value.dtype:find("f")
+        text = value:format({ base = is_float and 10 or 16 })
+      end
+      table.insert(names, name)
+      table.insert(cells, text)
+      longest = math.max(longest, #name)
+      widest = math.max(widest, #text)
     end
   end
+  local lines = {}
   local per_row = math.max(view.width // (longest + widest + 3), 1)
   for index, name in ipairs(names) do
     if (index - 1) % per_row == 0 then lines[#lines + 1] = {} end
@@ -64,6 +83,7 @@ function state.registers(dbg, view)
   return lines
 end
 
+---Returns the lines of the `vectors` module: `vl` and `vtype`, and then the lanes of each register group.
 ---@param dbg table
 ---@param view DashboardView
 ---@return DashboardLine[]
@@ -71,8 +91,10 @@ function state.vectors(dbg, view)
   if not dbg:frame() then return {} end
   local core, dtype = dbg:focus(), view.style.dtype ~= "" and view.style.dtype or nil
   local lines = { { "vl ", view.mark(core .. "vl", tostring(dbg:register("vl"))), " ",
-    view.mark(core .. "vtype", looking.vector_type(dbg:register("vtype"))) } }
-  local names, number = looking.register_names(view.style.list), 0
+    view.mark(core .. "vtype", looking.describe_vtype(dbg:register("vtype"))) } }
+  local names = looking.register_names(view.style.list)
+  -- If the user has listed no registers, show every register group that is not all zeros.
+  local number = 0
   while view.style.list == "" and number < 32 do
     local bytes = dbg:vector("v" .. number, "u8")
     if not ks.compare(bytes, ks.tensor("u8", bytes.count)).ok then names[#names + 1] = "v" .. number end
@@ -88,6 +110,7 @@ function state.vectors(dbg, view)
   return lines
 end
 
+---Adds the rows for one watch of the `memory` module. `text` has the form `ADDRESS [COUNT] [DTYPE]`.
 ---@param lines DashboardLine[]
 ---@param dbg table
 ---@param view DashboardView
@@ -100,10 +123,13 @@ local function region(lines, dbg, view, text)
   local address = dbg:address(expression or rest or text)
   local tensor = dbg:read(address, dtype or "u8", count)
   local cells, size = texts(tensor), tonumber(tensor.dtype:match("%d+")) // 8
-  for index, byte in ipairs(dtype and {} or tensor:list()) do cells[index] = ("%02x"):format(byte) end
+  if not dtype then
+    for index, byte in ipairs(tensor:list()) do cells[index] = ("%02x"):format(byte) end
+  end
   grid(lines, view, text, cells, function(first) return ("0x%x "):format(address + first * size) end)
 end
 
+---Returns the lines of the `memory` module.
 ---@param dbg table
 ---@param view DashboardView
 ---@return DashboardLine[]

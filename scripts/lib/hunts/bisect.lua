@@ -3,12 +3,13 @@
 local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
 
----The run is first tried at this many even steps, in case the condition does not stay false.
+---The condition is first tested at this many evenly spaced times, since it may not stay false until the end.
 local SAMPLES = 64
----If it holds at all of those, it is tried after every `step` instructions, unless that takes more tries than this.
+---If it holds at every sample, it is tested after every `step` instructions, unless that needs more tests than this.
 local MAX_TRIES = 1 << 20
 
----The transfers that are in flight at one time and have landed by the next.
+---Returns the transfers that land between `time` and `time + 1`. A transfer is identified by the time at which it
+---started.
 ---@param dbg table
 ---@param time integer
 ---@return table[]
@@ -17,22 +18,28 @@ local function landings(dbg, time)
   dbg:seek(time + 1)
   for _, transfer in ipairs(dbg:transfers()) do later[transfer.time] = true end
   dbg:seek(time)
-  for _, transfer in ipairs(dbg:transfers()) do landed[#landed + 1] = not later[transfer.time] and transfer or nil end
+  for _, transfer in ipairs(dbg:transfers()) do
+    if not later[transfer.time] then table.insert(landed, transfer) end
+  end
   return landed
 end
 
 ---@param options table
 ---@return table
 local function run(options)
-  local dbg, condition, out, core = options.dbg, options.condition, report.new(), options.core or options.dbg:focus()
+  local dbg, condition = options.dbg, options.condition
+  local core = options.core or dbg:focus()
+  local out = report.new()
   local step = math.tointeger(options.step or 1)
   if not step or step < 1 then common.fail("`step` must be a whole number of instructions, at least 1") end
   local last = dbg:seek(options.to or math.maxinteger)
-  local high, is_cut_short = last.time, last.reason ~= "done" and last.time ~= options.to
+  local high = last.time
+  local is_cut_short = last.reason ~= "done" and last.time ~= options.to
   if is_cut_short then out:say("The run did not finish: %s", last.message) end
   local low = dbg:seek(options.from or dbg:launched().time).time
   if low > high then common.fail("`from`, %d, lies after `to`, %d", low, high) end
 
+  ---Goes to a time, and returns whether the condition is true there.
   ---@param time integer
   ---@return boolean
   local function holds(time)
@@ -46,8 +53,11 @@ local function run(options)
   end
 
   if not holds(low) then common.fail("the `condition` is already false at time %d: give another `from`", low) end
-  local start, length, turned = low, high - low, nil
+  -- The search keeps `low` at a time when the condition holds, and sets `turned` to a later time when it does not.
+  local start, length = low, high - low
+  local turned
   for sample = 1, SAMPLES do
+    -- This is start + length * sample / SAMPLES, written so that it cannot overflow.
     local time = start + length // SAMPLES * sample + length % SAMPLES * sample // SAMPLES
     if not holds(time) then
       turned = time

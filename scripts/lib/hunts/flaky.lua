@@ -1,23 +1,24 @@
--- Tries seeds until two runs end differently, and finds the first write at which the bad one parts from the good one.
+-- Tries seeds until two runs end differently, and finds the first write in which the bad run differs from the good one.
 
 local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
 
----Without a `check`, the commonest outcome of at least this many runs is taken for the good one.
+---With no `check`, the most common result counts as the good one. The hunt makes this many runs before it decides.
 local QUORUM = 9
----A run hangs if it takes this many times as long as another did, since a seed may starve a core that others spin on.
-local PATIENCE = 1000
----The instructions that a run gets at least, and before any has ended.
-local LEAST, MOST = 10000000, 2000000000
+---A run counts as hung once it has taken this many times as long as the first run that ended. The factor is large
+---because a seed may starve one core while the others spin.
+local HANG_FACTOR = 1000
+---A run may always take MIN_BUDGET instructions. Until one run has ended, each may take FIRST_BUDGET.
+local MIN_BUDGET, FIRST_BUDGET = 10000000, 2000000000
 
 ---@class Run
 ---@field seed integer
 ---@field dbg table
 ---@field stop table
----@field failure string? Why it cannot be the good one.
----@field count integer How many runs ended as it did.
+---@field failure string? Why this run cannot be the good one.
+---@field count integer How many runs ended with the same result as this one.
 
----How one finished run's results differ from another's, if they do.
+---Describes the first difference between the results of two finished runs. Returns nil if they agree.
 ---@param run Run
 ---@param other Run
 ---@param options table
@@ -39,6 +40,7 @@ local function contrast(run, other, options)
   if report.printed(run.dbg) ~= report.printed(other.dbg) then return "it prints other lines" end
 end
 
+---Runs one seed for at most `budget` instructions. Returns the run, and the number of instructions that it took.
 ---@param seed integer
 ---@param budget integer
 ---@param options table
@@ -46,10 +48,11 @@ end
 local function try(seed, budget, options)
   local dbg = options.setup(seed)
   if getmetatable(dbg) ~= "debugger" then common.fail("`setup` must return the debugger that it has loaded") end
-  -- Each run must find the same files. But a `check` may read the files that the run wrote.
+  -- Each run must start with the same files. With a `check`, writes reach the host, since the check may read them.
   if not options.check then dbg:copy_on_write() end
   local start = dbg:time()
-  local run = { seed = seed, dbg = dbg, stop = dbg:seek(start + math.min(budget, math.maxinteger - start)), count = 1 }
+  local stop = dbg:seek(start + math.min(budget, math.maxinteger - start))
+  local run = { seed = seed, dbg = dbg, stop = stop, count = 1 }
   if run.stop.reason == "interrupt" then common.fail("interrupted") end
   if run.stop.reason == "step" then
     run.failure = ("it has not ended after %d instructions, and core %d is at %s:%s"):format(budget, run.stop.core,
@@ -60,9 +63,38 @@ local function try(seed, budget, options)
     local verdict = options.check(dbg)
     if type(verdict) == "table" then verdict = verdict.ok end
     if verdict == nil then common.fail("`check` must return true, false or a comparison") end
-    run.failure = not verdict and "`check` rejects it" or nil
+    if not verdict then run.failure = "`check` rejects it" end
   end
   return run, run.stop.time - start
+end
+
+---Counts a run that did not fail. `outcomes` holds one run for each distinct result.
+---@param outcomes Run[]
+---@param run Run
+---@param options table
+local function tally(outcomes, run, options)
+  for _, known in ipairs(outcomes) do
+    -- All the runs that pass a `check` count as the same result.
+    if options.check or not contrast(run, known, options) then
+      known.count = known.count + 1
+      return
+    end
+  end
+  table.insert(outcomes, run)
+end
+
+---Returns the most common of the outcomes, and the first other one.
+---@param outcomes Run[]
+---@return Run? most_common, Run? other
+local function vote(outcomes)
+  local most_common = outcomes[1]
+  for _, outcome in ipairs(outcomes) do
+    if outcome.count > most_common.count then most_common = outcome end
+  end
+  for _, outcome in ipairs(outcomes) do
+    if outcome ~= most_common then return most_common, outcome end
+  end
+  return most_common, nil
 end
 
 ---@param options table
@@ -76,22 +108,21 @@ local function run_hunt(options)
   end
   if #seeds < 2 then common.fail("`flaky` needs at least two `seeds`") end
 
-  local outcomes, failed, budget, runs = {}, nil, options.budget, 0
+  local outcomes, first_failure = {}, nil
+  local budget = options.budget
+  local runs = 0
   for _, seed in ipairs(seeds) do
-    local run, length = try(seed, budget or MOST, options)
-    runs, failed = runs + 1, failed or run.failure and run
-    if run.stop.reason == "done" then budget = budget or math.max(LEAST, PATIENCE * length) end
-    local same = run.failure and run
-    for _, known in ipairs(outcomes) do
-      same = same or (options.check or not contrast(run, known, options)) and known
-    end
-    if same then same.count = same.count + 1 else outcomes[#outcomes + 1] = run end
-    if failed and #outcomes > 0 or #outcomes > 1 and runs >= QUORUM then break end
+    local run, length = try(seed, budget or FIRST_BUDGET, options)
+    runs = runs + 1
+    if not budget and run.stop.reason == "done" then budget = math.max(MIN_BUDGET, HANG_FACTOR * length) end
+    if run.failure then first_failure = first_failure or run else tally(outcomes, run, options) end
+    local has_good_and_bad = first_failure and #outcomes > 0
+    local can_vote = #outcomes > 1 and runs >= QUORUM
+    if has_good_and_bad or can_vote then break end
   end
 
-  local good, bad = outcomes[1], failed
-  for _, outcome in ipairs(outcomes) do good = outcome.count > good.count and outcome or good end
-  for _, outcome in ipairs(outcomes) do bad = bad or outcome ~= good and outcome or nil end
+  local good, outvoted = vote(outcomes)
+  local bad = first_failure or outvoted
   if not bad then
     out:say(options.check and "All %d seeds pass the check." or "All %d seeds give the same result.", runs)
     return out:close({ ok = true, runs = runs })
@@ -109,8 +140,12 @@ local function run_hunt(options)
   else
     out:say("None of the %d seeds gives a good run. With seed %d, %s", runs, bad.seed, bad.failure)
   end
-  found.ok, found.runs, found.seed, found.good_seed = false, runs, bad.seed, good and good.seed
-  found.dbg, found.stop = bad.dbg, bad.stop
+  found.ok = false
+  found.runs = runs
+  found.seed = bad.seed
+  found.good_seed = good and good.seed
+  found.dbg = bad.dbg
+  found.stop = bad.stop
   return out:close(found)
 end
 

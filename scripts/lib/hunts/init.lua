@@ -1,10 +1,10 @@
 -- The hunts behind `ks.hunt`. They are built into the binary, and use nothing but the script API.
--- This module gives the function that checks a hunt's options and runs it.
+-- This module returns the function that checks a hunt's options and runs it.
 
 local fail = require("kscript.console.common").fail
 
 ---@class Hunt
----@field options table<string, string> The types that each may have. One that ends in `?` may be left out.
+---@field options table<string, string> The types that each option may have. A final `?` makes the option optional.
 ---@field run fun(options: table): table
 
 ---@type table<string, Hunt>
@@ -15,6 +15,7 @@ local HUNTS = {
   wrong_output = require("kscript.hunts.wrong_output"),
 }
 
+---Returns a value's Lua type or, for one of the API's objects, its class, such as `debugger`.
 ---@param value any
 ---@return string
 local function type_of(value)
@@ -22,6 +23,7 @@ local function type_of(value)
   return type(value)
 end
 
+---Returns a table's keys, sorted.
 ---@param map table<string, any>
 ---@return string[]
 local function keys(map)

@@ -1,4 +1,5 @@
--- Says what the wrong elements of a tensor have in common. Each statement holds for every one of them.
+-- Describes what the wrong elements of a tensor have in common. Each statement is true of all of them.
+-- Throughout, `indices` is the sorted list of the wrong elements' flat indices, and `count` is the tensor's size.
 
 local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
@@ -7,7 +8,7 @@ local report = require("kscript.hunts.report")
 ---@field kind "unwritten"|"core"|"tail"|"head"|"block"|"edge"|"nth"|"columns"|"value"
 ---@field text string
 
----A period no longer than this is a lane or a channel rather than a tile.
+---A pattern that repeats within this many elements is taken to be a lane or a channel, and not a tile.
 local SHORTEST_TILE = 8
 
 ---@param set table<integer, true>
@@ -19,6 +20,7 @@ local function sorted(set)
   return list
 end
 
+---Returns the distinct positions of the indices within a period, sorted.
 ---@param indices integer[]
 ---@param period integer
 ---@return integer[]
@@ -28,7 +30,8 @@ local function remainders(indices, period)
   return sorted(set)
 end
 
----The commonest distance between the starts of runs, if at least three runs lie that far apart or two fill the tensor.
+---Finds how often the wrong elements repeat, which is the most common distance between the starts of their runs. The
+---distance counts only if it occurs twice, or is half the tensor.
 ---@param indices integer[]
 ---@param count integer
 ---@return integer?
@@ -37,51 +40,105 @@ local function period_of(indices, count)
   for at = 2, #indices do
     if indices[at] ~= indices[at - 1] + 1 then
       local distance = indices[at] - start
-      votes[distance], start = (votes[distance] or 0) + 1, indices[at]
+      votes[distance] = (votes[distance] or 0) + 1
+      start = indices[at]
       if not best or votes[distance] > votes[best] then best = distance end
     end
   end
   if best and (votes[best] >= 2 or 2 * best == count) then return best end
 end
 
+---Recognises wrong elements that fill most of a rectangle, which is narrower and shorter than the tensor.
 ---@param indices integer[]
 ---@param shape integer[]
 ---@param count integer
----@return string?, string?
-local function layout(indices, shape, count)
-  local first, last, width = indices[1], indices[#indices], shape[#shape]
-  local rows, columns = last // width - first // width + 1, remainders(indices, width)
+---@return string? kind, string? text
+local function rectangle(indices, shape, count)
+  local width = shape[#shape]
+  local first_row, last_row = indices[1] // width, indices[#indices] // width
+  local rows = last_row - first_row + 1
+  local columns = remainders(indices, width)
   local breadth = columns[#columns] - columns[1] + 1
-  if rows > 1 and rows < count // width and breadth < width and 2 * #indices > rows * breadth then
-    return "block", ("They lie in one block: rows %d-%d, columns %s."):format(first // width, last // width,
+  local is_proper_part = rows > 1 and rows < count // width and breadth < width
+  local is_mostly_wrong = 2 * #indices > rows * breadth
+  if is_proper_part and is_mostly_wrong then
+    return "block", ("They lie in one block: rows %d-%d, columns %s."):format(first_row, last_row,
       common.ranges(columns))
   end
+end
+
+---Recognises wrong elements that lie at the same positions of each row or tile.
+---@param indices integer[]
+---@param shape integer[]
+---@param count integer
+---@return string? kind, string? text
+local function periodic(indices, shape, count)
   local period = period_of(indices, count)
-  local places = period and remainders(indices, period) or {}
-  if period and 2 * #places <= period and 2 * #indices >= #places * ((last - first) // period + 1) then
-    local unit = #shape > 1 and period == width and "row" or ("%d elements"):format(period)
-    local low, high = places[1], places[#places]
-    if first >= period or last < count - period then unit = ("%s, from element %d to %d"):format(unit, first, last) end
+  if not period then return end
+  local first, last = indices[1], indices[#indices]
+  local places = remainders(indices, period)
+  local repeats = (last - first) // period + 1
+  -- The positions may cover at most half of a period, and at least half of the elements there must be wrong.
+  if 2 * #places > period or 2 * #indices < #places * repeats then return end
+
+  local width = shape[#shape]
+  local unit = #shape > 1 and period == width and "row" or ("%d elements"):format(period)
+  if first >= period or last < count - period then unit = ("%s, from element %d to %d"):format(unit, first, last) end
+  local low, high = places[1], places[#places]
+  local touches_start, touches_end = low == 0, high == period - 1
+  local touches_edge = touches_start or touches_end
+  local is_lane = period <= SHORTEST_TILE and period ~= width
+  if #places == 1 and (is_lane or not touches_edge) then
+    return "nth", ("They lie a multiple of %d apart, from element %d on."):format(period, first)
+  end
+  local is_contiguous = high - low + 1 == #places
+  if is_contiguous and touches_edge then
+    local side = touches_start and "first" or "last"
     local amount = #places == 1 and "" or " " .. #places
-    if #places == 1 and (period <= SHORTEST_TILE and period ~= width or low > 0 and high < period - 1) then
-      return "nth", ("They lie a multiple of %d apart, from element %d on."):format(period, first)
-    elseif high - low + 1 == #places and (low == 0 or high == period - 1) then
-      local side = low == 0 and "first" or "last"
-      return "edge", ("They lie at an edge: in the %s%s of each %s."):format(side, amount, unit)
-    end
-    local kind = low == 0 and high == period - 1 and "edge" or "nth"
-    return kind, ("They lie at %s of each %s."):format(common.ranges(places), unit)
+    return "edge", ("They lie at an edge: in the %s%s of each %s."):format(side, amount, unit)
   end
-  if 2 * #indices > last - first then
-    if last == count - 1 and first > 0 then return "tail", ("They lie in the last %d."):format(count - first) end
-    if first == 0 and last < count - 1 then return "head", ("They lie in the first %d."):format(last + 1) end
-    if first > 0 then return "block", ("They lie in one block, from element %d to %d."):format(first, last) end
-  end
+  local kind = touches_start and touches_end and "edge" or "nth"
+  return kind, ("They lie at %s of each %s."):format(common.ranges(places), unit)
+end
+
+---Recognises wrong elements that fill most of one range: the tensor's head, its tail, or a block between them.
+---@param indices integer[]
+---@param count integer
+---@return string? kind, string? text
+local function one_range(indices, _, count)
+  local first, last = indices[1], indices[#indices]
+  if 2 * #indices <= last - first then return end
+  if last == count - 1 and first > 0 then return "tail", ("They lie in the last %d."):format(count - first) end
+  if first == 0 and last < count - 1 then return "head", ("They lie in the first %d."):format(last + 1) end
+  if first > 0 then return "block", ("They lie in one block, from element %d to %d."):format(first, last) end
+end
+
+---Recognises wrong elements that lie in at most half of the columns, with two or more to a column on average.
+---@param indices integer[]
+---@param shape integer[]
+---@return string? kind, string? text
+local function few_columns(indices, shape)
+  local width = shape[#shape]
+  local columns = remainders(indices, width)
   if #shape > 1 and 2 * #columns <= math.min(width, #indices) then
     return "columns", ("They lie in columns %s."):format(common.ranges(columns))
   end
 end
 
+---Describes where the wrong elements lie, with the first of the patterns above that fits.
+---@param indices integer[]
+---@param shape integer[]
+---@param count integer
+---@return string? kind, string? text
+local function layout(indices, shape, count)
+  for _, recognise in ipairs({ rectangle, periodic, one_range, few_columns }) do
+    local kind, text = recognise(indices, shape, count)
+    if kind then return kind, text end
+  end
+end
+
+---Says whether some wrong elements were never written, or whether only some of the cores wrote wrong ones. `writers`
+---holds the core that last wrote each element, or -1.
 ---@param indices integer[]
 ---@param writers table
 ---@return string?, string?
@@ -101,6 +158,7 @@ local function authors(indices, writers)
   return "core", ("Of the %d cores that wrote to it, only %s wrote wrong ones."):format(total, who)
 end
 
+---Says whether all the wrong elements have the same value.
 ---@param indices integer[]
 ---@param actual table
 ---@return string?, string?
@@ -108,18 +166,22 @@ local function values(indices, actual)
   local first = actual:get(indices[1])
   for _, index in ipairs(indices) do
     local value = actual:get(index)
-    if value ~= first and (value == value or first == first) then return end
+    local both_nan = value ~= value and first ~= first
+    if value ~= first and not both_nan then return end
   end
   return "value", ("They are all %s."):format(report.number(first))
 end
 
----@param indices integer[] At least two, rising.
+---Returns every pattern that the wrong elements share.
+---@param indices integer[] There must be at least two.
 ---@param actual table
 ---@param writers table
 ---@return Pattern[]
 return function(indices, actual, writers)
   local patterns = {}
-  local function add(kind, text) patterns[#patterns + 1] = kind and { kind = kind, text = text } end
+  local function add(kind, text)
+    if kind then table.insert(patterns, { kind = kind, text = text }) end
+  end
   if #indices < actual.count then add(layout(indices, actual.shape, actual.count)) end
   add(authors(indices, writers))
   add(values(indices, actual))

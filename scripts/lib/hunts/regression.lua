@@ -3,10 +3,10 @@
 local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
 
----What builds may be asked to share. An address, which a struct may hold too, is not among them.
+---Only these kinds of result are compared. A pointer, or a struct that may hold one, can differ between correct builds.
 local COMPARABLE = { number = true, boolean = true, enum = true }
 
----What a finished run gave beside its stores.
+---Returns a finished run's exit code and result, each as text that can be compared.
 ---@param dbg table
 ---@param stop table
 ---@return table<string, string>
@@ -18,7 +18,7 @@ local function ending(dbg, stop)
   }
 end
 
----Says how the runs ended differently, if they did.
+---Returns whether the two runs have different exit codes or results, and adds the first difference to the report.
 ---@param out Report
 ---@param endings table<"good"|"bad", table<string, string>>
 ---@return boolean
@@ -35,7 +35,9 @@ end
 ---@param options table
 ---@return table
 local function run(options)
-  local out, is_finished, endings = report.new(), true, {}
+  local out = report.new()
+  local is_finished = true
+  local endings = {}
   for _, name in ipairs({ "good", "bad" }) do
     options[name]:copy_on_write() -- Neither run may change the files that the other reads.
     local stop = report.finish(options[name])
@@ -55,12 +57,13 @@ local function run(options)
     end
   end
   local differs = is_finished and ends_differently(out, endings)
-  -- Beside buffers, what is printed is usually a log, which builds need not share.
+  -- If there are buffers, what is printed is usually just a log, which may differ between correct builds.
   if is_finished and paired == 0 and report.printed(options.bad) ~= report.printed(options.good) then
     out:say("The builds print different lines.")
     differs = true
   end
-  -- Right builds may use their variables differently, so those only tell where a difference began.
+  -- Correct builds may use their variables differently. So if there are buffers, they alone decide whether the builds
+  -- differ, and the variables only show where the difference began.
   local found = {}
   if paired > 0 and not options.bad:first_difference(options.good, { variables = false }) then
     out:say("Both builds store the same values in their buffers.")

@@ -1,41 +1,45 @@
--- What the hunts and the console's `why` have in common: finishing a run, and putting moments and origins into words.
+-- Helpers for the hunts and for the console's `why`. They finish a run, and put moments and origins into words.
 
 local report = {}
 
----@class Moment
+---@class Moment Where one core was at one time, with its variables.
 ---@field time integer
 ---@field core integer
 ---@field func string?
 ---@field file string?
 ---@field line integer?
 ---@field source string? The text of that line.
----@field locals table<string, number|boolean> The numbers in scope there and in its callers. The innermost name wins.
----@field missing string[] Those that the optimiser did not keep.
+---@field locals table<string, number|boolean> The numbers in scope there and in the callers. Inner names hide outer.
+---@field missing string[] The names of the numbers that were optimised out.
 
----@class Report
+---@class Report The text of a hunt's result, which is built line by line.
 ---@field lines string[]
 local Report = {}
 Report.__index = Report
 
----The most variables and steps that are listed.
+---A report lists at most this many variables of a moment, and this many steps of an origin.
 local MAX_LOCALS, MAX_STEPS = 16, 24
+---A moment keeps the variables of these kinds.
 local NUMBERS = { number = true, boolean = true, enum = true }
 
 ---@return Report
 function report.new() return setmetatable({ lines = {} }, Report) end
 
+---Adds a formatted line.
 ---@param format string
 ---@param ... any
 function Report:say(format, ...) self.lines[#self.lines + 1] = format:format(...):gsub(" +$", "") end
 
+---Puts the report into `result.text`.
 ---@param result table
----@return table result With the report as its `text`.
+---@return table result
 function Report:close(result)
   result.text = table.concat(self.lines, "\n")
   return result
 end
 
----As short as tells it from its neighbours in f32, if it is one.
+---Formats a number with the fewest digits that read back as the same value. A number that an f32 holds exactly is
+---treated as an f32.
 ---@param value number
 ---@return string
 function report.number(value)
@@ -49,24 +53,25 @@ function report.number(value)
   return ("%.17g"):format(value)
 end
 
----Such as `z[2][5]`.
+---Names a buffer's element by its coordinates, as in `z[2][5]`.
 ---@param buffer table
 ---@param index integer
 ---@return string
 function report.element(buffer, index)
   local shape, text = buffer.shape, ""
   for dimension = #shape, 1, -1 do
-    text, index = ("[%d]%s"):format(index % shape[dimension], text), index // shape[dimension]
+    text = ("[%d]%s"):format(index % shape[dimension], text)
+    index = index // shape[dimension]
   end
   return buffer.name .. text
 end
 
----Runs a launch to its end, or to whatever it cannot pass.
+---Runs a launch to its end, past any breakpoints. A fault or a deadlock still stops it.
 ---@param dbg table
 ---@return table stop
 function report.finish(dbg) return dbg:seek(math.maxinteger) end
 
----The lines that a run has printed, sorted, since cores print in any order.
+---Returns the lines that a run has printed. They are sorted, since cores may print in any order.
 ---@param dbg table
 ---@return string
 function report.printed(dbg)
@@ -82,7 +87,27 @@ local function position(place)
   return place.file and place.line and place.file .. ":" .. place.line or place.func or ""
 end
 
----Goes to a step or a stop, and writes its place, its source and its variables after `lead`.
+---Selects the frame that a place is in, and returns its variables and arguments, followed by those of its callers.
+---@param dbg table
+---@param place { func: string?, line: integer? }
+---@return table[] values
+local function values_in_scope(dbg, place)
+  local values = {}
+  local is_reached = false
+  for _, frame in ipairs(dbg:backtrace()) do
+    if not is_reached and frame.func == place.func and frame.line == place.line then
+      is_reached = dbg:frame(frame.index) ~= nil
+    end
+    if is_reached then
+      for _, value in ipairs(frame:variables()) do table.insert(values, value) end
+      for _, value in ipairs(frame:arguments()) do table.insert(values, value) end
+    end
+  end
+  return values
+end
+
+---Moves the debugger to a step or a stop, and reports its place, its source line and its variables. `lead` starts the
+---sentence, as in "The value was stored".
 ---@param dbg table
 ---@param place { time: integer, core: integer, func: string?, file: string?, line: integer? }
 ---@param lead string
@@ -92,24 +117,17 @@ function Report:moment(dbg, place, lead)
   dbg:focus(place.core)
   local moment = { time = place.time, core = place.core, func = place.func, file = place.file, line = place.line }
   moment.locals, moment.missing = {}, {}
-  local shown, seen, is_reached = {}, {}, false
-  for _, frame in ipairs(dbg:backtrace()) do
-    if not is_reached and frame.func == place.func and frame.line == place.line then
-      is_reached = dbg:frame(frame.index) ~= nil
-    end
-    for _, values in ipairs(is_reached and { frame:variables(), frame:arguments() } or {}) do
-      for _, value in ipairs(values) do
-        if NUMBERS[value.kind] and not seen[value.name] then
-          if value:absent() then
-            table.insert(moment.missing, value.name)
-          else
-            moment.locals[value.name] = value:get()
-            if #shown < MAX_LOCALS then shown[#shown + 1] = value.name .. " = " .. value:format() end
-          end
-        end
-        seen[value.name] = true
+  local shown, seen = {}, {}
+  for _, value in ipairs(values_in_scope(dbg, place)) do
+    if NUMBERS[value.kind] and not seen[value.name] then
+      if value:absent() then
+        table.insert(moment.missing, value.name)
+      else
+        moment.locals[value.name] = value:get()
+        if #shown < MAX_LOCALS then shown[#shown + 1] = value.name .. " = " .. value:format() end
       end
     end
+    seen[value.name] = true
   end
   local within = place.func and place.line and (", in %s"):format(place.func) or ""
   self:say("%s at %s%s, on core %d, at time %d:", lead, position(place), within, place.core, place.time)
@@ -121,20 +139,23 @@ function Report:moment(dbg, place, lead)
   return moment
 end
 
----Whether a step only passes through a slot of the stack that no variable has.
+---Returns whether a step is a register spill or reload: it uses a stack slot that belongs to no variable.
 ---@param step table
 ---@return boolean
 local function is_spill(step)
   return step.space == "stack" and not step.variable and (step.kind == "load" or step.kind == "store")
 end
 
----One line for each step but the spills.
+---Adds a line for each step of an origin, apart from spills. A long origin is cut short, but keeps its last step.
 ---@param steps table[]
 ---@param indent string
 function Report:steps(steps, indent)
   local rows, width = {}, 0
   for _, step in ipairs(steps) do
-    if not is_spill(step) then rows[#rows + 1], width = step, math.max(width, #position(step)) end
+    if not is_spill(step) then
+      table.insert(rows, step)
+      width = math.max(width, #position(step))
+    end
   end
   for index, step in ipairs(rows) do
     if index < MAX_STEPS or index == #rows then
@@ -147,7 +168,7 @@ function Report:steps(steps, indent)
   end
 end
 
----Says where two finished runs part, and leaves each at its own store.
+---Reports the first write in which two finished runs differ, and leaves each debugger at its own write.
 ---@param bad table
 ---@param good table
 ---@param variables boolean?
@@ -157,7 +178,8 @@ function Report:difference(bad, good, variables)
   if not difference then return {} end
   local ours, theirs = difference.ours[1], difference.theirs[1]
   local found = { name = (ours or theirs).name, steps = difference.ours }
-  found.actual, found.expected = ours and ours.value, theirs and theirs.value
+  found.actual = ours and ours.value
+  found.expected = theirs and theirs.value
   if ours then
     local other = theirs and "gives it " .. report.number(theirs.value) or "has no more writes to it"
     self:say("The first write that differs gives `%s` the value %s, where the good run %s.",

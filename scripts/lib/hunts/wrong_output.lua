@@ -3,40 +3,45 @@
 local patterns = require("kscript.hunts.patterns")
 local report = require("kscript.hunts.report")
 
----With more wrong elements than this, no pattern is sought.
+---The hunt looks for patterns only if there are at most this many wrong elements.
 local MAX_LISTED = 1 << 22
 
----The value's first store to an array or a global in this launch. If it was only transferred, the last transfer.
+---Chooses the step of an origin to blame: the value's earliest store to an array or a global in this launch. If there
+---is no such store, it is the newest step, which is usually a transfer. Returns nil if no instruction wrote the value.
 ---@param steps table[]
----@param start integer The time of the launch.
+---@param start integer The time at which the launch started.
 ---@return table? step
 local function culprit(steps, start)
   local found
   for _, step in ipairs(steps) do
-    -- A vector variable on the stack is stored as whole registers.
+    -- A whole-register store, such as `vs1r.v`, saves a vector variable, which is not an array.
     local is_array = step.index and not (step.instruction or ""):find("^vs%dr")
+    -- Earlier launches count only if this one did not write the element at all.
     local is_recent = step.time >= start or steps[1].time < start
     if step.kind == "store" and is_recent and (step.space ~= "stack" or is_array) then found = step end
   end
-  return found or steps[1].instruction and steps[1] or nil
+  if found then return found end
+  if steps[1].instruction then return steps[1] end
 end
 
----The nearest element before this one that a core has written, or else after it.
+---Returns the nearest element before `index` that a core has written or, if there is none, the nearest after it.
 ---@param writers table
 ---@param index integer
 ---@return integer?
 local function neighbour(writers, index)
-  for _, way in ipairs({ { 0, -1 }, { writers.count - 1, 1 } }) do
-    for other = index, way[1], way[2] do
-      if writers:get(other) >= 0 then return other end
-    end
+  for other = index, 0, -1 do
+    if writers:get(other) >= 0 then return other end
+  end
+  for other = index, writers.count - 1 do
+    if writers:get(other) >= 0 then return other end
   end
 end
 
 ---@param options table
 ---@return table
 local function run(options)
-  local dbg, output, out = options.dbg, options.output, report.new()
+  local dbg, output = options.dbg, options.output
+  local out = report.new()
   local stop = report.finish(dbg)
   if stop.reason ~= "done" then out:say("The run did not finish: %s", stop.message) end
   local actual = output:read()
@@ -44,13 +49,17 @@ local function run(options)
   if getmetatable(expected) == "buffer" then expected = expected:read() end
   local result = ks.compare(actual, expected, { rtol = options.rtol, atol = options.atol, list = MAX_LISTED })
   local indices, first = result.indices, result.first
-  result.ok, result.indices, result.patterns = result.ok and stop.reason == "done", nil, {}
+  result.ok = result.ok and stop.reason == "done"
+  result.indices = nil
+  result.patterns = {}
   if not first then
     out:say("All %d elements of `%s` match the reference.", actual.count, output.name)
     return out:close(result)
   end
 
-  result.name, result.actual, result.expected = report.element(output, first), actual:get(first), expected:get(first)
+  result.name = report.element(output, first)
+  result.actual = actual:get(first)
+  result.expected = expected:get(first)
   local steps, writers = dbg:origin(output, first), output:writers()
   out:say("%d of the %d elements of `%s` %s wrong.", result.mismatches, actual.count, output.name,
     result.mismatches == 1 and "is" or "are")
@@ -60,8 +69,10 @@ local function run(options)
     report.number(result.actual), report.number(result.expected))
 
   local start = dbg:launched().time
-  local last, step = steps[#steps], culprit(steps, start)
-  result.steps, result.unwritten = steps, last.kind == "unwritten"
+  local last = steps[#steps]
+  local step = culprit(steps, start)
+  result.steps = steps
+  result.unwritten = last.kind == "unwritten"
   if not step then
     local near = neighbour(writers, first)
     out:say(near and "No core wrote it." or "No core wrote any element.")
