@@ -84,7 +84,10 @@ ks.command("display", {
   complete = common.complete_expression,
 })
 
-ks.command("undisplay", { help = "Stop printing those.", run = function() common.notes().displays = {} end })
+ks.command("undisplay", {
+  help = "Stop printing those.",
+  run = function() common.notes().displays = {} end,
+})
 
 ---Makes the command `whatis` or, with `with_members`, the command `ptype`.
 ---@param with_members boolean

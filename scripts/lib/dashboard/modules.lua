@@ -170,7 +170,8 @@ dashboard.module("source", {
   lines = source, help = "The lines around the frame's.", style = { height = 9 }, marks = false,
 })
 dashboard.module("assembly", {
-  lines = assembly, help = "The instructions around the frame's.", style = { height = 7 }, marks = false, hidden = true,
+  lines = assembly, help = "The instructions around the frame's.",
+  style = { height = 7 }, marks = false, hidden = true,
 })
 dashboard.module("stack", {
   lines = stack, help = "The focused core's frames.", style = { height = 5 }, marks = false,

@@ -90,7 +90,9 @@ local function run(options)
 
   out:say("The condition turns false at time %d.", turned)
   local result = { ok = false, time = turned, transfers = landings(dbg, low) }
-  for _, transfer in ipairs(result.transfers) do out:moment(dbg, transfer, "A transfer lands then. It started") end
+  for _, transfer in ipairs(result.transfers) do
+    out:moment(dbg, transfer, "A transfer lands then. It started")
+  end
   result.at = out:moment(dbg, dbg:seek(low), "The instruction just before is")
   return out:close(result)
 end

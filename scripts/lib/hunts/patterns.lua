@@ -155,7 +155,8 @@ local function authors(indices, writers)
   local cores, total = sorted(wrong), #sorted(all)
   if #cores == total then return end
   local who = (#cores == 1 and "core " or "cores ") .. common.ranges(cores)
-  return "core", ("Of the %d cores that wrote to it, only %s wrote wrong ones."):format(total, who)
+  local text = ("Of the %d cores that wrote to it, only %s wrote wrong ones."):format(total, who)
+  return "core", text
 end
 
 ---Says whether all the wrong elements have the same value.
