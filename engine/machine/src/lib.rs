@@ -1,47 +1,56 @@
 //! The simulated accelerator: cores, memory, DMA, the scheduler, the loader and guest services.
 //!
-//! It knows no DWARF and no script. A run is a function of the [`Image`], the [`Config`] and the
-//! logged [`Input`]s; breakpoints and watchpoints only decide where [`Machine::run`] pauses.
+//! It knows no DWARF and no script. A run is a function of the [`Image`], the [`Config`] and the logged [`Input`]s.
+//! Breakpoints and watchpoints only decide where [`Machine::run`] pauses.
+//!
+//! The modules are layers, and each imports only those in the rows above its own:
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `base`, `arithmetic` | Addresses, times, faults and the configuration; floats and SIMD |
+//! | `hart`, `memory` | The cores' registers, and the address space |
+//! | `interpreter`, `jit`, `blocks` | What instructions do, and the cache of decoded and translated code |
+//! | `devices`, `loader` | DMA, the barrier, the flags and the hooks; reading an ELF and laying it out |
+//! | `os` | The instructions that the machine serves: `kscript.h`, Linux, semihosting, HTIF and hooks |
+//! | `system` | All of the state at one moment, with the scheduler |
+//! | `observe` | What the checks and the profiler are shown |
+//! | `run` | One turn of one core, with breakpoints and observers |
+//! | `timeline` | The run loop, the log of inputs, checkpoints and seeking |
+//! | `machine` | The facade |
 
 mod arithmetic;
+mod base;
 mod blocks;
-mod config;
 mod devices;
-mod ending;
-mod fault;
 mod guard;
 mod hart;
-mod image;
-mod input;
 pub mod interpreter;
 mod jit;
+mod loader;
 mod machine;
 mod memory;
 pub mod observe;
 mod os;
-mod placement;
 mod run;
-mod scheduler;
-mod state;
+mod system;
 mod timeline;
-mod types;
 
-pub use crate::hart::Status;
-pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VlChoice};
-pub use devices::dma::Transfer;
-pub use fault::{Access, Fault};
-pub use guard::{Arrival, Guard};
-pub use hart::register::Register;
-pub use image::{Image, ImageError};
-pub use input::{Input, InputError, Launch, Note, THREAD_RECORD};
-pub use interpreter as isa;
-pub use interpreter::vector::{LaneKind, VectorShape};
-pub use machine::{Machine, System};
-pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
-pub use os::{
-    Answer, Assertion, Dump, Effect, FileRequest, FileType, Hook, HookAccess, Output, Renaming, Request, SwbrkForm,
-    errno, open, thread_id,
+use base as types;
+pub use base::{
+    Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, Time, Translate, VlChoice, Xlen,
 };
-pub use run::{Event, Follow, Run};
-pub use timeline::{Future, Home, Landing, Position, Snapshot, Store};
-pub use types::{Address, CoreId, Time, Xlen};
+pub use devices::{Hook, Landing, Transfer};
+pub use guard::{Arrival, Guard};
+pub use hart::vector::VectorShape;
+pub use hart::{Register, Status};
+pub use interpreter as isa;
+pub use interpreter::vector::LaneKind;
+pub use loader::{Image, ImageError, Launch, SwbrkForm, THREAD_RECORD};
+pub use machine::Machine;
+pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
+pub use os::host::{
+    Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, open,
+};
+pub use os::linux::thread_id;
+pub use system::{Input, InputError, Note, System};
+pub use timeline::{Follow, Future, Home, Position, Run, Snapshot, Store};

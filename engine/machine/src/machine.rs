@@ -1,272 +1,259 @@
-//! The machine as a whole: how it is built from an image, and how it is looked at.
+//! The crate's facade. Each method hands its work to the system, the runner or the timeline, and holds no logic.
 
-use std::collections::VecDeque;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
-use crate::blocks::Blocks;
-use crate::hart::csr::clock_bits;
-use crate::image::{Kind, ThreadLocal};
-use crate::memory::{Memory, PAGE_SIZE, Space, Watches};
-use crate::observe::{Happening, Observer};
-use crate::os::{Htif, SwbrkForm, TOHOST};
-use crate::placement::{self, GAP, Layout, LocalContents};
-use crate::state::State;
-use crate::timeline::History;
-use crate::{
-    Address, Config, ConfigError, CoreId, Event, Fault, Guard, Image, Output, Region, Register, Status, Store, Time,
-    Transfer, VectorShape, Watch, WatchId, Xlen,
-};
+use crate::base::{Address, Agnostic, Config, ConfigError, CoreId, Fault, Time, Xlen};
+use crate::devices::Transfer;
+use crate::guard::Guard;
+use crate::hart::vector::VectorShape;
+use crate::hart::{Register, Status};
+use crate::loader::Image;
+use crate::memory::{Region, Watch, WatchId};
+use crate::observe::{Era, Observer};
+use crate::os::host::{Event, Output};
+use crate::run::Runner;
+use crate::system::{Input, InputError, System};
+use crate::timeline::{self, Future, Home, Position, Run, Snapshot, Store, Timeline};
 
+/// A simulated device with a program in it, and the history of its run.
 pub struct Machine {
-    pub(crate) config: Config,
-    pub(crate) xlen: Xlen,
-    pub(crate) global_pointer: u64,
-    pub(crate) thread_local: Option<ThreadLocal>,
-    /// One for each core that the device was made with. A thread brings its own.
-    pub(crate) stacks: Vec<Range<u64>>,
-    pub(crate) local_contents: LocalContents,
-    pub(crate) htif: Option<Htif>,
-    pub(crate) swbrk_form: SwbrkForm,
-    pub(crate) kind: Kind,
-
-    pub(crate) state: State,
-    pub(crate) memory: Box<Memory>,
-    pub(crate) output: Output,
-    pub(crate) history: History,
-
-    pub(crate) blocks: Blocks,
-    /// How many of its answers the instruction that is being served has taken.
-    pub(crate) answers_used: usize,
-    /// What has happened but has not been reported yet.
-    pub(crate) events: VecDeque<Event>,
-    /// For each core, the instruction count and pc at which it was last reported, so that it can go on from there.
-    pub(crate) reported: Vec<Option<(u64, u64)>>,
-    /// The one for the frontier, and one that is being shown the past.
-    pub(crate) observers: [Option<Box<dyn Observer>>; 2],
-    /// What the observer has yet to be shown.
-    pub(crate) happenings: Vec<Happening>,
-    /// What [`Self::each_store`] has yet to pass on.
-    pub(crate) stores: Vec<Store>,
+    runner: Runner,
+    timeline: Timeline,
 }
 
-/// The simulated system at one moment, which is all that an observer may read.
-pub type System = Machine;
+/// Declares methods that call the [`System`]'s methods of the same names.
+macro_rules! from_system {
+    ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        #[doc = concat!("See [`System::", stringify!($name), "`].")]
+        #[inline]
+        pub fn $name(&self, $($argument: $type),*) -> $result {
+            self.system().$name($($argument),*)
+        }
+    )*};
+}
 
+/// These methods read the present moment.
 impl Machine {
     /// Gives the simulated system as it is now.
+    #[inline]
     pub fn system(&self) -> &System {
-        self
+        self.runner.system()
     }
 
-    pub fn new(image: &Image, config: Config) -> Result<Self, ConfigError> {
-        config.validate()?;
-        if image.least_vlen > config.vlen {
-            return Err(ConfigError::VlenTooSmall { needed: image.least_vlen, available: config.vlen });
-        }
-        let state = State::new(image.xlen, &config);
-        if image.has_shared_locals && state.cores.len() > 1 {
-            return Err(ConfigError::SharedLocals);
-        }
-        let mut memory = Memory::new(Space::new(state.cores.len()));
-        let local_contents = placement::place_program(&mut memory, image, &config)?;
-        let stacks = placement::place_stacks(&mut memory, image.xlen, state.cores.len() as u32)?;
-        let mut machine = Self {
-            local_contents,
-            htif: image.htif,
-            swbrk_form: image.swbrk_form,
-            kind: image.kind,
-            answers_used: 0,
-            xlen: image.xlen,
-            global_pointer: image.global_pointer,
-            thread_local: image.thread_local.clone(),
-            stacks,
-            reported: vec![None; state.cores.len()],
-            state,
-            memory,
-            output: Output::default(),
-            history: History::default(),
-            blocks: Blocks::new(config.translate),
-            events: VecDeque::new(),
-            observers: Default::default(),
-            stores: Vec::new(),
-            happenings: Vec::new(),
-            config,
-        };
-        machine.memory.replace_watches(machine.own_watches());
-        machine.history.checkpoints.first = Some(machine.snapshot());
-        Ok(machine)
+    from_system! {
+        fn xlen() -> Xlen;
+        fn time() -> Time;
+        fn agnostic() -> Agnostic;
+        fn core_count() -> u32;
+        fn launched() -> impl Iterator<Item = CoreId> + use<>;
+        fn team_size() -> usize;
+        fn team() -> impl Iterator<Item = CoreId> + use<>;
+        fn is_over() -> bool;
+        fn may_park(core: CoreId) -> bool;
+        fn has_something_due() -> bool;
+        fn hook_count() -> usize;
+        fn stack_top(core: CoreId) -> Address;
+        fn return_address() -> Address;
+        fn current_core() -> CoreId;
+        fn status(core: CoreId) -> Status;
+        fn exit_code() -> Option<i32>;
+        fn register(core: CoreId, register: Register) -> Option<u64>;
+        fn vector_registers(core: CoreId) -> &[u8];
+        fn vector_shape(core: CoreId, register: u8) -> Option<VectorShape>;
+        fn vector_length(core: CoreId) -> Option<(u64, u64)>;
+        fn read(core: CoreId, address: Address, bytes: &mut [u8]) -> Result<(), Fault>;
+        fn check_mapped(address: Address, size: u64) -> Result<(), Fault>;
+        fn regions() -> &[Region];
+        fn room_for_buffer(size: u64, align: u64) -> Option<Address>;
+        fn output() -> &Output;
+        fn transfers(core: CoreId) -> impl Iterator<Item = &Transfer>;
     }
 
-    pub(crate) fn own_watches(&self) -> Watches {
-        let mut watches = Watches::default();
-        if let Some(Htif { tohost, .. }) = self.htif {
-            watches.insert(TOHOST, Watch { start: Address(tohost), size: 8, reads: false, writes: true });
-        }
-        watches
-    }
-
-    pub(crate) fn layout(&self) -> Layout {
-        Layout::of(self.xlen)
-    }
-
-    /// Brings what is kept for each core up to date with the cores that there are.
-    pub(crate) fn fit_to_cores(&mut self) {
-        let cores = self.state.cores.len();
-        self.state.dma.grow(cores);
-        self.memory.grow(cores);
-        self.reported.resize(cores, None);
-    }
-
-    pub(crate) fn reset_decoded_code(&mut self) {
-        self.blocks.reset(self.state.hooks.iter().flat_map(|hook| hook.encodings()).collect());
-    }
-
-    pub fn xlen(&self) -> Xlen {
-        self.xlen
-    }
-
-    pub fn time(&self) -> Time {
-        self.state.time
-    }
-
-    /// Threads that have ended are counted too.
-    pub fn core_count(&self) -> u32 {
-        self.state.cores.len() as u32
-    }
-
-    /// The cores of the current launch. There are none before the first.
-    pub fn launched(&self) -> impl Iterator<Item = CoreId> + use<> {
-        self.state.launched.clone().map(CoreId)
-    }
-
-    /// How many of those meet at a barrier, from the first on. The threads that a function starts do not.
-    pub fn team_size(&self) -> usize {
-        self.state.team_size()
-    }
-
-    /// Those cores themselves.
-    pub fn team(&self) -> impl Iterator<Item = CoreId> + use<> {
-        self.launched().take(self.team_size())
-    }
-
-    /// Whether all the launch's cores have ended, or only threads are left that outlive their function.
-    pub fn is_over(&self) -> bool {
-        self.state.ending.is_over() || self.launched().all(|core| self.status(core) == Status::Done)
-    }
-
-    /// Whether the core may rest in an empty loop where it is now. Anywhere else, such a loop is a hang.
-    pub fn may_park(&self, core: CoreId) -> bool {
-        self.state.parking_places.as_ref().is_none_or(|places| places.contains(&self.state.cores[core.index()].pc))
-    }
-
-    pub fn hook_count(&self) -> usize {
-        self.state.hooks.len()
-    }
-
-    /// For one of the cores that the device was made with.
-    pub fn stack_top(&self, core: CoreId) -> Address {
-        Address(self.stacks[core.index()].end)
-    }
-
-    /// The core whose turn it is, or was last.
-    pub fn current_core(&self) -> CoreId {
-        self.state.scheduler.current
-    }
-
-    /// The same, unless this is the past and another was run alone.
+    /// Gives the core that runs next. That is the current core, unless this is the past and another was run alone.
     pub fn running_core(&self) -> CoreId {
-        self.history.unscheduled(self.time()).unwrap_or(self.current_core())
+        self.timeline.running_core(self.system())
     }
 
-    pub fn agnostic(&self) -> crate::Agnostic {
-        self.config.agnostic
+    /// Gives how many instructions have retired in translated code, replays included.
+    pub fn translated_instructions(&self) -> u64 {
+        self.runner.translated_instructions()
+    }
+}
+
+/// These methods make a machine, change it and run it.
+impl Machine {
+    /// Makes a machine with the program in its memory. Its cores are idle until a launch is applied.
+    pub fn new(image: &Image, config: Config) -> Result<Self, ConfigError> {
+        let mut runner = Runner::new(System::new(image, config)?);
+        Ok(Self { timeline: Timeline::new(&mut runner), runner })
     }
 
-    pub fn status(&self, core: CoreId) -> Status {
-        self.state.cores[core.index()].status
+    /// Applies an input and logs it, unless it is refused. In the past, an input drops the future, unless it is the very
+    /// one that came next there.
+    pub fn apply(&mut self, input: Input) -> Result<(), InputError> {
+        self.timeline.apply(&mut self.runner, input)
     }
 
-    /// The code that the program exited with, if it did.
-    pub fn exit_code(&self) -> Option<i32> {
-        self.state.exit_code
+    /// Runs until there is an event. In the past, it repeats the run as far as the launch's end, but running a core
+    /// alone there drops the future.
+    pub fn run(&mut self, run: Run) -> Event {
+        self.timeline.run(&mut self.runner, run)
     }
 
-    /// `None` for a vector register, or a CSR that does not exist.
-    #[inline]
-    pub fn register(&self, core: CoreId, register: Register) -> Option<u64> {
-        match register {
-            Register::Csr(number) if let Some(time) = clock_bits(number, self.xlen, self.state.clock()) => Some(time),
-            _ => self.state.cores[core.index()].register(register),
-        }
-    }
-
-    /// All 32 vector registers, one after another.
-    pub fn vector_registers(&self, core: CoreId) -> &[u8] {
-        self.state.cores[core.index()].v.registers()
-    }
-
-    /// How a vector register was last written, if it ever was.
-    pub fn vector_shape(&self, core: CoreId, register: u8) -> Option<VectorShape> {
-        self.state.cores[core.index()].v.shape(register % 32)
-    }
-
-    /// `vl` and VLMAX, if `vtype` is set.
-    pub fn vector_length(&self, core: CoreId) -> Option<(u64, u64)> {
-        self.state.cores[core.index()].v.length()
-    }
-
-    /// Reads memory as `core` sees it.
-    #[inline]
-    pub fn read(&self, core: CoreId, address: Address, bytes: &mut [u8]) -> Result<(), Fault> {
-        self.memory.peek(core, address.0, bytes)
-    }
-
-    /// Whether all these bytes could be read.
-    pub fn check_mapped(&self, address: Address, size: u64) -> Result<(), Fault> {
-        self.memory.check(crate::Access::Read, address.0, size)
-    }
-
-    /// Sorted by address.
-    pub fn regions(&self) -> &[Region] {
-        self.memory.regions()
-    }
-
-    /// A place for a new buffer, away from everything else.
-    pub fn room_for_buffer(&self, size: u64, align: u64) -> Option<Address> {
-        let room = self.layout().buffers;
-        let page = self.memory.find_room(room, size.checked_add(align)?, align.max(PAGE_SIZE as u64), GAP)?;
-        // A buffer is aligned no better than was asked, so that a kernel that assumes more is found out.
-        Some(if align < PAGE_SIZE as u64 { page.offset(align) } else { page })
-    }
-
-    pub fn output(&self) -> &Output {
-        &self.output
-    }
-
-    /// For a front end that passes output on as it comes.
+    /// Lends the output to a front end that passes it on as it comes.
     pub fn output_mut(&mut self) -> &mut Output {
-        &mut self.output
+        self.runner.system_mut().outbox_mut().output_mut()
     }
+}
 
-    /// Those that a core has started and that have not landed, oldest first.
-    pub fn transfers(&self, core: CoreId) -> impl Iterator<Item = &Transfer> {
-        self.state.dma.in_flight(core)
-    }
-
+/// These methods decide where a run pauses. None of them changes what the guest does.
+impl Machine {
+    /// Sets or removes the breakpoint at an address.
     pub fn set_breakpoint(&mut self, address: Address, present: bool) {
-        self.blocks.set_breakpoint(address.0, present.then_some(None));
+        if present { self.runner.set_breakpoint(address, None) } else { self.runner.remove_breakpoint(address) }
     }
 
+    /// Sets a breakpoint at which the run pauses only if the guard says so.
     pub fn set_guarded_breakpoint(&mut self, address: Address, guard: Guard) {
-        self.blocks.set_breakpoint(address.0, Some(Some(guard)));
+        self.runner.set_breakpoint(address, Some(guard));
     }
 
-    /// Id 0 is the machine's own.
+    /// Sets or removes a watch. The id must not be 0, which is the machine's own.
     pub fn set_watch(&mut self, id: WatchId, watch: Option<Watch>) {
-        assert_ne!(id, TOHOST);
-        match watch {
-            Some(watch) => self.memory.watch(id, watch),
-            None => self.memory.unwatch(id),
-        }
+        self.runner.system_mut().set_watch(id, watch);
+    }
+
+    /// Records that a core has been reported where it is now, so that a breakpoint there does not pause the next run.
+    pub fn mark_reported(&mut self, core: CoreId) {
+        self.runner.mark_reported(core);
+    }
+
+    /// Lets a step leave a core's present place without a report of it. That is refused, with `false`, if a breakpoint
+    /// there has yet to be reported.
+    pub fn pass(&mut self, core: CoreId) -> bool {
+        self.runner.pass(core)
+    }
+
+    /// Has these events reported next, after a seek to the position that they came at.
+    pub fn owe(&mut self, events: impl IntoIterator<Item = Event>) {
+        self.runner.report_all(events);
+    }
+
+    /// Lists the events that have happened at this position and have not been reported.
+    pub fn owed(&self) -> impl Iterator<Item = &Event> {
+        self.system().outbox().events().iter()
+    }
+}
+
+/// These methods attach observers.
+impl Machine {
+    /// Sets the frontier's observer. It should have seen the run up to there, through [`Self::show_past`].
+    pub fn set_observer(&mut self, observer: Box<dyn Observer>) {
+        self.runner.observers_mut().set(Era::Frontier, observer);
+    }
+
+    /// Gives the frontier's observer, if there is one of this type. A change in the past removes it.
+    pub fn observer<T: Observer>(&self) -> Option<&T> {
+        self.runner.observers().get(Era::Frontier)
+    }
+
+    pub fn observer_mut<T: Observer>(&mut self) -> Option<&mut T> {
+        self.runner.observers_mut().get_mut(Era::Frontier)
+    }
+
+    /// Replays up to a position for another observer, and gives that observer back.
+    pub fn show_past<T: Observer>(&mut self, observer: Box<T>, to: Position) -> Option<Box<T>> {
+        self.timeline.show_past(&mut self.runner, observer, to)
+    }
+}
+
+/// These methods read the history, and move through it.
+impl Machine {
+    #[inline]
+    pub fn position(&self) -> Position {
+        self.timeline.position(self.system())
+    }
+
+    /// Gives the furthest position that the run has reached.
+    pub fn frontier(&self) -> Position {
+        self.timeline.frontier(self.system())
+    }
+
+    pub fn is_in_past(&self) -> bool {
+        self.timeline.is_in_past()
+    }
+
+    /// Gives the first position at a time.
+    pub fn before_inputs(&self, time: Time) -> Position {
+        self.timeline.before_inputs(time)
+    }
+
+    /// Gives the last position at a time.
+    pub fn after_inputs(&self, time: Time) -> Position {
+        self.timeline.after_inputs(time)
+    }
+
+    /// Lists the inputs before a position, newest first, each with the position just after it.
+    pub fn inputs_before(&self, position: Position) -> impl Iterator<Item = (Position, &Input)> {
+        self.timeline.inputs_before(position)
+    }
+
+    /// Gives the position after the changes that follow another at its own time, short of any that runs or launches.
+    pub fn caught_up(&self, position: Position) -> Position {
+        self.timeline.after_changes(position)
+    }
+
+    /// Repeats the changes that were made at the present time, as far as [`Self::caught_up`] says.
+    pub fn catch_up(&mut self) {
+        self.timeline.catch_up(&mut self.runner);
+    }
+
+    /// Gives the start of a stretch of the past that ends at `to`, has at most `length` instructions, and is quick to
+    /// reach.
+    pub fn stretch_before(&self, to: Time, length: u64) -> Position {
+        self.timeline.stretch_before(to, length)
+    }
+
+    /// Goes to a position up to the frontier, and reports nothing. A breakpoint there is still to be reported.
+    pub fn seek(&mut self, to: Position) {
+        self.timeline.seek(&mut self.runner, to);
+    }
+
+    /// Runs on towards a position of the past, through any launches. Call it until it gives no event. It reports each
+    /// instruction of the core that is `stepped`.
+    pub fn replay(&mut self, to: Position, stepped: Option<CoreId>) -> Option<Event> {
+        self.timeline.replay(&mut self.runner, to, stepped)
+    }
+
+    /// Replays up to a position on an excursion, and calls `visit` for each store to the ranges until it breaks off.
+    /// In local memory, a range covers every core's copy.
+    pub fn each_store(&mut self, ranges: &[Range<u64>], to: Position, visit: impl FnMut(Store) -> ControlFlow<()>) {
+        timeline::each_store(&mut self.timeline, &mut self.runner, ranges, to, visit);
+    }
+
+    /// Begins an excursion into the past. It has no breakpoints and watches but its own, and must apply no input.
+    pub fn leave(&mut self) -> Home {
+        self.timeline.leave(&mut self.runner)
+    }
+
+    /// Ends an excursion, as if there had been none.
+    pub fn come_back(&mut self, home: Home) {
+        self.timeline.come_back(&mut self.runner, home);
+    }
+
+    /// Saves the whole device, so that it can be compared with another moment.
+    pub fn snapshot(&mut self) -> Snapshot {
+        self.timeline.snapshot(&mut self.runner)
+    }
+
+    /// Makes the present the frontier. The observer goes too, since it has seen what is now undone.
+    pub fn drop_future(&mut self) {
+        self.timeline.drop_future(&mut self.runner);
+    }
+
+    /// Gives the future that has been dropped since this was last called.
+    #[inline]
+    pub fn take_dropped(&mut self) -> Option<Future> {
+        self.timeline.take_dropped()
     }
 }

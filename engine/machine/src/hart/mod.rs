@@ -1,23 +1,32 @@
-//! One core's architectural state. It knows nothing of memory or of the other cores.
+//! The architectural state of the cores, which the RISC-V specification calls harts: registers, CSRs and traps.
+//!
+//! It knows nothing of memory, of what instructions mean, or of which core runs next.
 
-pub(crate) mod csr;
-pub(crate) mod register;
+mod cores;
+mod csr;
+mod register;
+mod trap;
 pub(crate) mod vector;
 
 use std::collections::BTreeMap;
 
-use self::vector::VectorUnit;
+pub(crate) use cores::Cores;
+pub(crate) use csr::{clock_bits, extension_bits};
+pub use register::Register;
+pub(crate) use register::abi;
+pub(crate) use trap::Exception;
+
 use crate::arithmetic::float::Float;
 use crate::arithmetic::simd::Simd;
-use crate::types::Incidental;
-use crate::{Address, Answer, Config, CoreId, Xlen};
+use crate::base::{Address, Config, CoreId, Incidental, Xlen};
+use vector::VectorUnit;
 
+/// Whether a core can run, and if not, why. A waiting core's pc stays on the call that waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
-    /// Not part of the current launch.
+    /// The core is not part of the current launch.
     Idle,
     Ready,
-    /// A waiting core's pc stays on the call that waits.
     AtBarrier,
     AtFlag(u8),
     AtFutex(Address),
@@ -29,12 +38,17 @@ impl Status {
     pub fn is_waiting(self) -> bool {
         !matches!(self, Self::Idle | Self::Ready | Self::Done)
     }
+
+    /// Says whether the core has started and has not ended.
+    pub(crate) fn is_live(self) -> bool {
+        !matches!(self, Self::Idle | Self::Done)
+    }
 }
 
-/// Where results for `x0` go, so that no instruction has to test for it.
+/// The spare register that takes the results meant for `x0`, so that no instruction has to test for it.
 pub(crate) const DISCARD: u8 = 32;
 
-/// Sign-extended on RV32. The second half makes any six bits a valid index.
+/// The integer registers, sign-extended on RV32. The spare second half makes any six bits a valid index.
 #[derive(Clone)]
 #[repr(transparent)]
 struct Integers([u64; 64]);
@@ -45,42 +59,44 @@ impl PartialEq for Integers {
     }
 }
 
+/// One core. Its public fields are those that the interpreter and translated code work on directly.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Core {
     x: Integers,
-    /// Narrower floats are NaN-boxed.
+    /// The float registers. Values narrower than 64 bits are NaN-boxed.
     pub f: [u64; 32],
-    /// While a block runs, `pc` and `retired` are those of its first instruction.
+    /// While a basic block runs, `pc` and `retired` stay those of its first instruction.
     pub pc: u64,
+    /// The number of instructions that this core has retired in the launch.
     pub retired: u64,
     /// During the core's turn, adding this to `retired` gives the machine's clock. The sum wraps.
-    pub clock_offset: Incidental<u64>,
+    clock_offset: Incidental<u64>,
     pub fflags: u8,
     pub frm: u8,
     pub v: VectorUnit,
     /// The address of the last load-reserved, until something else may have written memory.
     pub reservation: Option<u64>,
     /// The machine-mode CSRs that have been written.
-    pub machine: BTreeMap<u16, u64>,
+    machine_csrs: BTreeMap<u16, u64>,
     pub status: Status,
-    /// Where it goes on when it is woken.
-    pub resume_at: Incidental<u64>,
-    /// What its next instruction has been told so far.
-    pub answers: Incidental<Vec<Answer>>,
+    /// The address at which a waiting core goes on when it is woken.
+    resume_at: Incidental<u64>,
     pub id: CoreId,
     /// The index of the core's group.
-    pub group: u32,
+    group: u32,
     pub xlen: Xlen,
+    /// The host's SIMD unit, or `None` if the core must not use the host's arithmetic.
     pub host: Incidental<Option<Simd>>,
-    /// Which instruction of its block ran last.
+    /// The index, within its basic block, of the instruction that ran last.
     pub exited_at: Incidental<u8>,
 }
 
 impl Core {
-    /// For translated code.
+    /// The offset at which translated code finds the integer registers.
     #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     pub const X_OFFSET: usize = std::mem::offset_of!(Self, x);
 
+    /// Makes an idle core with all its registers zero.
     pub fn new(id: CoreId, group: u32, xlen: Xlen, config: &Config) -> Self {
         Self {
             x: Integers([0; 64]),
@@ -92,10 +108,9 @@ impl Core {
             frm: 0,
             v: VectorUnit::new(config),
             reservation: None,
-            machine: BTreeMap::new(),
+            machine_csrs: BTreeMap::new(),
             status: Status::Idle,
             resume_at: Incidental(0),
-            answers: Incidental(Vec::new()),
             id,
             group,
             xlen,
@@ -104,8 +119,54 @@ impl Core {
         }
     }
 
+    /// Makes a new thread's core, which has this one's registers and has run nothing.
+    pub fn clone_as(&self, id: CoreId) -> Self {
+        Self { id, retired: 0, reservation: None, ..self.clone() }
+    }
+
+    pub fn group(&self) -> u32 {
+        self.group
+    }
+
+    /// Tells the core what the machine's clock shows as its turn starts, so that it can read the `time` CSR.
+    #[inline]
+    pub fn set_clock(&mut self, nanoseconds: u64) {
+        self.clock_offset.0 = nanoseconds.wrapping_sub(self.retired);
+    }
+
+    /// Makes the core wait where it is. It goes on at `resume_at` when it is woken.
+    pub fn suspend(&mut self, status: Status, resume_at: u64) {
+        self.status = status;
+        self.resume_at.0 = resume_at;
+    }
+
     pub fn wake(&mut self) {
-        (self.pc, self.status) = (self.resume_at.0, Status::Ready);
+        self.status = Status::Ready;
+        self.pc = self.resume_at.0;
+    }
+
+    /// Reads a register from outside the guest. It gives `None` for a vector register, or a CSR that does not exist.
+    #[inline]
+    pub fn register(&self, register: Register) -> Option<u64> {
+        match register {
+            Register::Pc => Some(self.pc),
+            Register::X(n) => Some(self.x_unsigned(n)),
+            Register::F(n) => self.f.get(usize::from(n)).copied(),
+            Register::Csr(number) => self.csr(number, self.retired),
+            Register::V(_) => None,
+        }
+    }
+
+    /// Writes a register from outside the guest. It gives `None` if the register cannot be written in this way.
+    pub fn set_register(&mut self, register: Register, value: u64) -> Option<()> {
+        match register {
+            Register::Pc => self.pc = self.xlen.unsigned(value) & !1,
+            Register::X(n @ 1..32) => self.set_x(n, value),
+            Register::F(n @ 0..32) => self.f[usize::from(n)] = value,
+            Register::Csr(number) => self.set_csr(number, value, self.retired)?,
+            Register::X(_) | Register::F(_) | Register::V(_) => return None,
+        }
+        Some(())
     }
 
     #[inline(always)]
@@ -113,7 +174,7 @@ impl Core {
         self.x.0[register as usize % 64]
     }
 
-    /// The register as an address or a size.
+    /// Reads an integer register as an address or a size, which on RV32 is zero-extended.
     #[inline(always)]
     pub fn x_unsigned(&self, register: u8) -> u64 {
         self.xlen.unsigned(self.x(register))
@@ -124,14 +185,14 @@ impl Core {
         self.set_x_as(self.xlen, register, value);
     }
 
-    /// As `set_x`, for callers that know the width at compile time.
+    /// Writes an integer register, for callers that know XLEN at compile time.
     #[inline(always)]
     pub fn set_x_as(&mut self, xlen: Xlen, register: u8, value: u64) {
         debug_assert_ne!(register, 0);
         self.x.0[register as usize % 64] = xlen.signed(value);
     }
 
-    /// The low `width` bits of a register, or `nan` if they are not boxed.
+    /// Gives the low `width` bits of a float register, or `nan` if they are not NaN-boxed.
     #[inline(always)]
     pub fn unboxed(&self, register: u8, width: u32, nan: u64) -> u64 {
         let bits = self.f[register as usize % 32];
@@ -149,7 +210,7 @@ impl Core {
     }
 }
 
-/// The ones above a float of this width.
+/// Gives the one bits that NaN-boxing puts above a float of this width.
 #[inline(always)]
 pub(crate) const fn boxing(width: u32) -> u64 {
     !(u64::MAX >> (64 - width))

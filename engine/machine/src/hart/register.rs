@@ -1,10 +1,24 @@
-//! Registers by name, for those outside the machine.
+//! The names of the registers, for those outside the machine. It knows no register's value.
 
 use std::fmt;
+use std::sync::LazyLock;
 
-use crate::hart::Core;
-use crate::hart::csr;
+use rustc_hash::FxHashMap;
 
+use super::csr;
+
+/// The numbers of the integer registers to which the calling convention gives a role.
+pub(crate) mod abi {
+    pub const RA: u8 = 1;
+    pub const SP: u8 = 2;
+    pub const GP: u8 = 3;
+    pub const TP: u8 = 4;
+    pub const FP: u8 = 8;
+    pub const A0: u8 = 10;
+    pub const A7: u8 = 17;
+}
+
+/// One register of a core: the pc, an integer, float or vector register by its index, or a CSR by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Register {
     Pc,
@@ -24,11 +38,11 @@ const F_NAMES: [&str; 32] = [
 ];
 
 impl Register {
-    pub const RA: Self = Self::X(1);
-    pub const SP: Self = Self::X(2);
+    pub const RA: Self = Self::X(abi::RA);
+    pub const SP: Self = Self::X(abi::SP);
     pub const VLENB: Self = Self::Csr(csr::VLENB);
 
-    /// Every name that a register goes by.
+    /// Lists every name that a register goes by, such as both `x10` and `a0`.
     pub fn names() -> impl Iterator<Item = (String, Self)> {
         let banks = (0..32).flat_map(|n| {
             [
@@ -39,28 +53,14 @@ impl Register {
                 (format!("v{n}"), Self::V(n)),
             ]
         });
-        let others = [("pc", Self::Pc), ("fp", Self::X(8))];
+        let others = [("pc", Self::Pc), ("fp", Self::X(abi::FP))];
         let csrs = csr::NAMES.map(|(name, number)| (name, Self::Csr(number)));
         banks.chain(others.into_iter().chain(csrs).map(|(name, register)| (name.to_owned(), register)))
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        static ALL: std::sync::LazyLock<rustc_hash::FxHashMap<String, Register>> =
-            std::sync::LazyLock::new(|| Register::names().collect());
+        static ALL: LazyLock<FxHashMap<String, Register>> = LazyLock::new(|| Register::names().collect());
         ALL.get(name).copied()
-    }
-}
-
-impl Core {
-    #[inline]
-    pub(crate) fn register(&self, register: Register) -> Option<u64> {
-        match register {
-            Register::Pc => Some(self.pc),
-            Register::X(n) => Some(self.x_unsigned(n)),
-            Register::F(n) => self.f.get(usize::from(n)).copied(),
-            Register::Csr(number) => self.csr(number, self.retired),
-            Register::V(_) => None,
-        }
     }
 }
 
@@ -76,5 +76,18 @@ impl fmt::Display for Register {
                 None => write!(f, "CSR {number:#x}"),
             },
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_register_has_several_names_and_is_shown_by_its_abi_name() {
+        let shown = ["x8", "fp", "f10", "v31", "vlenb"].map(|name| Register::named(name).unwrap().to_string());
+        assert_eq!(shown, ["s0", "s0", "fa0", "v31", "vlenb"]);
+        assert_eq!(Register::named("x32"), None);
+        assert_eq!(Register::Csr(0x7c0).to_string(), "CSR 0x7c0");
     }
 }

@@ -1,23 +1,30 @@
 //! Tries an instruction that touches no memory on other operands, so that an observer needs no formulas of its own.
 
-use super::{Operands, View};
-use crate::hart::Core;
-use crate::interpreter::{Exit, Flow, Operand};
-use crate::memory::{Memory, Space};
-use crate::{Agnostic, Config, CoreId, Machine};
+use kscript_isa::{Flow, Operand};
 
+use super::view::View;
+use crate::base::{Agnostic, Config, CoreId};
+use crate::hart::Core;
+use crate::interpreter::Exit;
+use crate::interpreter::vector::Operands;
+use crate::memory::{Memory, Space};
+use crate::system::System;
+
+/// A spare core with no memory, on which instructions are tried. Nothing that it does reaches the machine.
 pub struct Scratch {
     core: Core,
     memory: Box<Memory>,
 }
 
 impl Scratch {
-    pub fn new(machine: &Machine) -> Self {
-        let config = Config { agnostic: Agnostic::Keep, ..machine.config.clone() };
-        Self { core: Core::new(CoreId(0), 0, machine.xlen, &config), memory: Memory::new(Space::new(1)) }
+    /// Makes a core like the system's own, except that it leaves agnostic lanes unchanged.
+    pub fn new(system: &System) -> Self {
+        let config = Config { agnostic: Agnostic::Keep, ..system.config().clone() };
+        Self { core: Core::new(CoreId(0), 0, system.xlen(), &config), memory: Memory::new(Space::new(1)) }
     }
 
-    /// The scalar result, or whether a branch is taken, with these values in `rs1` and `rs2`.
+    /// Runs an instruction with these values in `rs1` and `rs2`. It gives the scalar result or, for a branch, 1 if
+    /// that is taken.
     pub fn scalar(&mut self, view: &View, [first, second]: [u64; 2]) -> u64 {
         let (op, core) = (view.op, &mut self.core);
         for (operand, register, value) in [(op.row.form.rs2, op.rs2, second), (op.row.form.rs1, op.rs1, first)] {
@@ -35,10 +42,14 @@ impl Scratch {
         }
     }
 
-    /// The same for a vector instruction. `prepare` gets the vector registers, in which only its operands count.
+    /// Runs a vector instruction with `first` in `rs1`, and gives its scalar result if it has one. `prepare` may first
+    /// change the vector registers, which hold copies of the instruction's operands.
     pub fn vector(&mut self, view: &View, operands: &Operands, first: u64, prepare: impl FnOnce(&mut [u8])) -> u64 {
         let (from, to) = (&view.core.v, &mut self.core.v);
-        (to.vl, to.vtype, to.vxrm, to.vstart) = (from.vl, from.vtype, from.vxrm, from.vstart);
+        to.vl = from.vl;
+        to.vtype = from.vtype;
+        to.vxrm = from.vxrm;
+        to.vstart = from.vstart;
         to.vxsat = false;
         for lanes in operands.all() {
             to.bytes[lanes.bytes()].copy_from_slice(&from.bytes[lanes.bytes()]);
@@ -47,12 +58,12 @@ impl Scratch {
         self.scalar(view, [first, 0])
     }
 
-    /// Whether the last try of a vector instruction saturated a lane.
+    /// Says whether the last vector instruction that was tried saturated a lane.
     pub fn has_saturated(&self) -> bool {
         self.core.v.vxsat
     }
 
-    /// As the last try left them.
+    /// Gives the vector registers as the last instruction that was tried left them.
     pub fn vectors(&self) -> &[u8] {
         self.core.v.registers()
     }

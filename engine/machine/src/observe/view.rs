@@ -1,16 +1,22 @@
-//! One instruction on one core, as an observer sees it.
+//! One instruction on one core, as an observer sees it. A view can change nothing, and sees no other core.
 
 use std::ops::Range;
 
-use super::{Arguments, Op, Operands};
-use crate::hart::Core;
-use crate::interpreter::vector::{self, agnostic};
-use crate::memory::Memory;
-use crate::{Time, Xlen};
+use kscript_isa::Opcode;
+use kscript_isa::opcode::System;
 
+use crate::base::{Time, Xlen};
+use crate::hart::{Core, abi};
+use crate::interpreter::Op;
+use crate::interpreter::vector::{self, Operands, agnostic};
+use crate::memory::Memory;
+use crate::os::host::Arguments;
+use crate::os::{header, linux, semihosting};
+
+/// An instruction, with a read-only view of its core and of memory.
 pub struct View<'a> {
     pub op: &'a Op,
-    /// The instructions that ran before it.
+    /// The number of instructions that all the cores ran before this one.
     pub time: Time,
     pub(crate) core: &'a Core,
     pub(crate) memory: &'a Memory,
@@ -22,35 +28,36 @@ impl View<'_> {
         self.core.xlen
     }
 
-    /// The instructions that its own core ran before it.
+    /// Gives the number of instructions that its own core ran before this one.
     #[inline(always)]
     pub fn retired(&self) -> u64 {
         self.core.retired + u64::from(self.op.index)
     }
 
-    /// Sign-extended on RV32.
+    /// Reads an integer register. On RV32 the value is sign-extended.
     #[inline(always)]
     pub fn x(&self, register: u8) -> u64 {
         self.core.x(register)
     }
 
+    /// Reads the bits of a float register.
     #[inline(always)]
     pub fn f(&self, register: u8) -> u64 {
         self.core.f[usize::from(register) % 32]
     }
 
-    /// All 32, one after another.
+    /// Gives all 32 vector registers, one after another.
     #[inline(always)]
     pub fn vectors(&self) -> &[u8] {
         self.core.v.registers()
     }
 
-    /// The value of a CSR, if the device has it.
+    /// Reads a CSR, if the device has it.
     pub fn csr(&self, number: u16) -> Option<u64> {
         self.core.csr(number, self.retired())
     }
 
-    /// SEW.
+    /// Gives the width of a vector element in bits, which is SEW.
     pub fn element_bits(&self) -> usize {
         8 << self.core.v.vtype.sew()
     }
@@ -60,60 +67,65 @@ impl View<'_> {
         self.core.v.vl
     }
 
+    /// Gives VLMAX, or 0 if `vtype` is not set.
     pub fn vlmax(&self) -> usize {
         self.core.v.length().map_or(0, |(_, vlmax)| vlmax as usize)
     }
 
-    /// That of a scalar access, or the base of a vector one.
+    /// Gives the address of a scalar access, or the base address of a vector one.
     #[inline(always)]
     pub fn address(&self) -> u64 {
-        self.xlen().unsigned(self.x(self.op.rs1).wrapping_add(self.op.immediate()))
+        self.xlen().unsigned(self.op.row.address(self.x(self.op.rs1), self.op.immediate))
     }
 
-    /// Whether a store-conditional would succeed.
+    /// Says whether a store-conditional would succeed.
     pub fn is_reserved(&self) -> bool {
         self.core.reservation == Some(self.address())
     }
 
-    /// Up to eight bytes of memory, if they are mapped.
+    /// Reads up to eight bytes of memory, if they are mapped.
     pub fn peek(&self, address: u64, size: usize) -> Option<u64> {
         let mut bytes = [0; 8];
-        self.memory.peek(self.core.id, address, &mut bytes[..size]).ok().map(|()| u64::from_le_bytes(bytes))
+        self.memory.peek(self.core.id, address, &mut bytes[..size]).ok()?;
+        Some(u64::from_le_bytes(bytes))
     }
 
-    /// The registers that decide what the machine does for an `ecall` or an `ebreak`.
+    /// Says which registers decide what the machine does for an `ecall` or an `ebreak`.
     pub fn deciding_arguments(&self) -> Arguments {
-        const SEMIHOSTING_EXIT: u64 = 0x18;
-        let (is_ecall, number) = (self.op.row.name == "ecall", self.x(17));
         if !self.gives_result() {
             Arguments::System(0)
-        } else if is_ecall && crate::os::is_device_call(number) {
-            Arguments::Device(crate::os::deciding_arguments(number))
-        } else if is_ecall {
-            crate::os::deciding_linux_arguments(self.xlen(), number)
-        } else if self.x(10) == SEMIHOSTING_EXIT && self.xlen() == Xlen::Rv32 {
-            Arguments::ExitCode { register: 1 }
+        } else if self.op.row.opcode == Opcode::System(System::Ebreak) {
+            semihosting::deciding_arguments(self.xlen(), self.x(abi::A0))
+        } else if let Some(call) = self.header_call() {
+            call.deciding_arguments()
         } else {
-            Arguments::System(1)
+            linux::deciding_arguments(self.xlen(), self.x(abi::A7))
         }
     }
 
-    /// Whether it is an `ecall` or an `ebreak` that the machine answers in `a0`.
+    /// Says whether the instruction is an `ecall` or an `ebreak` that the machine answers in `a0`.
     pub fn gives_result(&self) -> bool {
-        const SEMIHOSTING_ENTRY: u64 = 0x01f0_1013;
-        match self.op.row.name.as_str() {
-            "ecall" => self.core.trap_vector().is_none() || crate::os::is_device_call(self.x(17)),
-            "ebreak" => self.peek(self.op.pc.wrapping_sub(4), 4) == Some(SEMIHOSTING_ENTRY),
+        match self.op.row.opcode {
+            Opcode::System(System::Ecall) => self.core.trap_vector().is_none() || self.header_call().is_some(),
+            Opcode::System(System::Ebreak) => {
+                self.peek(self.op.pc.wrapping_sub(4), 4) == Some(semihosting::ENTRY_MARKER.into())
+            }
             _ => false,
         }
     }
 
-    /// Whether an `ecall` only gives up the turn, or asks what never changes.
+    /// Says whether an `ecall` only gives up the turn, or asks what never changes.
     pub fn is_idle_call(&self) -> bool {
-        crate::os::is_query(self.x(17)) || self.x(17) == syscalls::riscv64::Sysno::sched_yield as u64
+        self.header_call().is_some_and(header::Call::is_query) || linux::is_yield(self.x(abi::A7))
     }
 
-    /// It is the same wherever a vector instruction's operands and tail are.
+    /// Gives the call of `kscript.h` that an `ecall` makes, if it makes one.
+    fn header_call(&self) -> Option<header::Call> {
+        header::Call::of(self.x(abi::A7))
+    }
+
+    /// Gives a key by which to cache a vector instruction's operands and tail. It packs all that decides where those
+    /// lie: the instruction's word, whether any lane is active, `vl` and `vtype`.
     #[inline(always)]
     pub fn layout_key(&self) -> u64 {
         let unit = &self.core.v;
@@ -123,14 +135,14 @@ impl View<'_> {
             | unit.vtype.code()
     }
 
-    /// `None` if it is no vector instruction, or an illegal one.
+    /// Gives the lanes of each vector operand. It gives `None` for a scalar instruction, or an illegal one.
     #[inline]
     pub fn operands(&self) -> Option<Operands> {
         vector::operands(self.core, self.op)
     }
 
-    /// Each run of bits, counted through all the registers, that a legal vector instruction will leave agnostic.
-    /// Those of a tail come with `true`.
+    /// Calls `visit` with each run of bits that a legal vector instruction will leave agnostic, and with whether the run
+    /// is a tail. The bits are counted through all the registers.
     #[inline]
     pub fn each_agnostic(&self, visit: impl FnMut(Range<usize>, bool)) {
         agnostic::Before::note(self.core, self.op).each(&self.core.v, self.op, false, visit);

@@ -1,103 +1,164 @@
-//! A board's own parts, which someone outside plays: peripherals, CSRs and instructions.
+//! Serves the instructions that a hook has taken over, and the accesses to a hook's peripheral.
+//!
+//! Each becomes one or two requests to whoever plays the hook. This module knows nothing of the script that answers.
 
-use super::{After, Answer, HookAccess, Request, Served};
-use crate::isa::{self, Encoding, Flow, Operand};
-use crate::{Address, CoreId, Fault, Machine};
+use kscript_isa::opcode::Csr;
+use kscript_isa::{Decoded, Opcode, Operand, decode};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hook {
-    /// Scalar loads and stores reach it. It hides any memory at its addresses.
-    Peripheral { start: Address, size: u64 },
-    /// It hides a CSR of the device's own.
-    Csr(u16),
-    /// It hides the device's own instructions that match.
-    Instruction(Encoding),
+use super::context::{Completion, Context, Served};
+use super::host::{HookAccess, Request};
+use crate::base::Fault;
+use crate::devices::{Hook, Hooks};
+use crate::hart::{Register, boxing};
+
+/// Serves an instruction through its hook. It gives `None` if no hook takes the instruction.
+pub(super) fn serve_instruction(cx: &mut Context, hooks: &Hooks, bits: u32) -> Option<Served<Completion>> {
+    let (index, hook) = hooks.for_instruction(bits)?;
+    if let Hook::Csr(_) = hook
+        && let Some(instruction) = decode(cx.xlen(), bits)
+        && let Opcode::Csr(opcode) = instruction.row.opcode
+    {
+        return Some(access_csr(cx, index, opcode, &instruction));
+    }
+    Some(execute(cx, index, bits))
 }
 
-impl Hook {
-    /// The instructions that it takes over.
-    pub(crate) fn encodings(self) -> Vec<Encoding> {
-        match self {
-            Self::Peripheral { .. } => Vec::new(),
-            Self::Instruction(encoding) => vec![encoding],
-            Self::Csr(number) => [1 << 12, 1 << 13]
-                .map(|kind| Encoding { mask: 0xfff0_007f | kind, bits: u32::from(number) << 20 | kind | 0x73 })
-                .into(),
-        }
-    }
+/// Serves the access that raised a fault through a peripheral. It gives `None` if the access is to no peripheral.
+pub(super) fn serve_peripheral(
+    cx: &mut Context,
+    hooks: &Hooks,
+    bits: u32,
+    fault: &Fault,
+) -> Option<Served<Completion>> {
+    let &Fault::Unmapped { address, size, .. } = fault else { return None };
+    let (index, offset) = hooks.for_address(address)?;
+    let is_scalar_access = |decoded: &Decoded| {
+        matches!(decoded.row.opcode, Opcode::Load(_) | Opcode::Store(_)) && decoded.row.form.bytes <= 8
+    };
+    Some(match decode(cx.xlen(), bits).filter(is_scalar_access) {
+        Some(instruction) => access_peripheral(cx, index, &instruction, offset, size),
+        None => Err(Fault::Peripheral(address).into()),
+    })
 }
 
-impl Machine {
-    /// `None` if no hook wants the instruction. The newest is asked first.
-    pub(super) fn hooked(&mut self, id: CoreId, bits: u32) -> Option<Served<After>> {
-        let index =
-            self.state.hooks.iter().rposition(|hook| hook.encodings().iter().any(|encoding| encoding.matches(bits)))?;
-        Some(match self.state.hooks[index] {
-            Hook::Csr(_) => self.hooked_csr(id, index, bits),
-            _ => self
-                .ask(id, Request::Hook(index, HookAccess::Execute { word: bits }))
-                .and_then(|answer| self.complete(id, bits, answer.value, &[answer])),
-        })
+/// Pairs an integer register with its new value, unless it is `x0`.
+fn integer_result(rd: u8, value: u64) -> Option<(Register, u64)> {
+    (rd != 0).then_some((Register::X(rd), value))
+}
+
+/// Serves an instruction whose whole meaning is the hook's.
+fn execute(cx: &mut Context, hook: usize, word: u32) -> Served<Completion> {
+    let answer = cx.ask(Request::Hook(hook, HookAccess::Execute { word }))?;
+    // A custom instruction has no row, but has its `rd` field where the standard ones do.
+    let rd = (word >> 7 & 31) as u8;
+    let result = answer.value.and_then(|value| integer_result(rd, value as u64));
+    Ok(Completion::Effects { effects: answer.effects, result })
+}
+
+/// Serves a Zicsr instruction. As the specification has it, `csrrw` into `x0` does not read, and the others do not
+/// write if their source is `x0`.
+fn access_csr(cx: &mut Context, hook: usize, opcode: Csr, instruction: &Decoded) -> Served<Completion> {
+    let Decoded { rd, rs1, .. } = *instruction;
+    let is_swap = matches!(opcode, Csr::Csrrw | Csr::Csrrwi);
+    let operand = match opcode {
+        Csr::Csrrw | Csr::Csrrs | Csr::Csrrc => cx.core().x(rs1),
+        Csr::Csrrwi | Csr::Csrrsi | Csr::Csrrci => rs1.into(),
+    };
+    let size = cx.xlen().bytes() as u64;
+
+    let mut effects = Vec::new();
+    let mut old = 0;
+    if !is_swap || rd != 0 {
+        let answer = cx.ask(Request::Hook(hook, HookAccess::Read { offset: 0, size }))?;
+        old = answer.value.unwrap_or(0) as u64;
+        effects.extend(answer.effects);
+    }
+    if is_swap || rs1 != 0 {
+        let value = cx.xlen().unsigned(match opcode {
+            Csr::Csrrw | Csr::Csrrwi => operand,
+            Csr::Csrrs | Csr::Csrrsi => old | operand,
+            Csr::Csrrc | Csr::Csrrci => old & !operand,
+        });
+        effects.extend(cx.ask(Request::Hook(hook, HookAccess::Write { offset: 0, size, value }))?.effects);
+    }
+    Ok(Completion::Effects { effects, result: integer_result(rd, old) })
+}
+
+/// Serves a scalar load or store of `size` bytes, at an offset into a peripheral.
+fn access_peripheral(
+    cx: &mut Context,
+    hook: usize,
+    instruction: &Decoded,
+    offset: u64,
+    size: u64,
+) -> Served<Completion> {
+    let Decoded { row, rd, rs2, .. } = *instruction;
+    let unused_bits = 64 - 8 * size;
+    let zero_extend = |value: u64| value << unused_bits >> unused_bits;
+    let sign_extend = |value: u64| ((value << unused_bits) as i64 >> unused_bits) as u64;
+
+    let access = match row.form.rs2 {
+        Operand::X => HookAccess::Write { offset, size, value: zero_extend(cx.core().x(rs2)) },
+        Operand::F => HookAccess::Write { offset, size, value: zero_extend(cx.core().f[usize::from(rs2)]) },
+        _ => HookAccess::Read { offset, size },
+    };
+    let answer = cx.ask(Request::Hook(hook, access))?;
+    let loaded = answer.value.unwrap_or(0) as u64;
+    let result = match row.form.rd {
+        Operand::X if row.effects.zero_extends => integer_result(rd, zero_extend(loaded)),
+        Operand::X => integer_result(rd, sign_extend(loaded)),
+        Operand::F => Some((Register::F(rd), zero_extend(loaded) | boxing(8 * size as u32))),
+        _ => None,
+    };
+    Ok(Completion::Effects { effects: answer.effects, result })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::{Access, Address};
+    use crate::os::Unserved;
+    use crate::os::testing::Bench;
+
+    fn only(hook: Hook) -> Hooks {
+        let mut hooks = Hooks::default();
+        hooks.add(hook);
+        hooks
     }
 
-    /// Has the answers' effects, and writes `rd`.
-    fn complete(&mut self, id: CoreId, bits: u32, result: Option<i64>, answers: &[Answer]) -> Served<After> {
-        let mut after = After::Next;
-        for effect in answers.iter().flat_map(|answer| &answer.effects) {
-            if matches!(after, After::Next) {
-                after = self.effect(id, effect)?;
-            }
-        }
-        if let Some((rd, value)) = Some((bits >> 7 & 31) as u8).filter(|&rd| rd != 0).zip(result) {
-            self.state.cores[id.index()].set_x(rd, value as u64);
-        }
-        Ok(after)
+    fn giving(register: Register, value: u64) -> Option<Served<Completion>> {
+        Some(Ok(Completion::Effects { effects: Vec::new(), result: Some((register, value)) }))
     }
 
-    /// As the specification has it, `csrrw` into `x0` does not read, and the others do not write if their source is `x0`.
-    fn hooked_csr(&mut self, id: CoreId, index: usize, bits: u32) -> Served<After> {
-        let (kind, source, size) = (bits >> 12 & 3, (bits >> 15 & 31) as u8, self.xlen.bytes() as u64);
-        let operand = if bits >> 14 & 1 == 1 { source.into() } else { self.state.cores[id.index()].x(source) };
-        let mut answers = Vec::new();
-        if kind != 1 || bits >> 7 & 31 != 0 {
-            answers.push(self.ask(id, Request::Hook(index, HookAccess::Read { offset: 0, size }))?);
+    #[test]
+    fn setting_bits_of_a_hooked_csr_asks_for_a_read_and_then_a_write() {
+        const CSRRSI_A0_0X7C0_1: u32 = 0x7c00_e573;
+        let hooks = only(Hook::Csr(0x7c0));
+        let mut bench = Bench::new();
+        let accesses = [HookAccess::Read { offset: 0, size: 8 }, HookAccess::Write { offset: 0, size: 8, value: 0x11 }];
+        for access in accesses {
+            let served = serve_instruction(&mut bench.context(), &hooks, CSRRSI_A0_0X7C0_1);
+            assert_eq!(served, Some(Err(Unserved::Request(Request::Hook(0, access)))));
+            bench.answer(0x10, b"");
         }
-        let old = answers.first().and_then(|answer| answer.value).unwrap_or(0);
-        if kind == 1 || source != 0 {
-            let value = self.xlen.unsigned([operand, old as u64 | operand, old as u64 & !operand][kind as usize - 1]);
-            answers.push(self.ask(id, Request::Hook(index, HookAccess::Write { offset: 0, size, value }))?);
-        }
-        self.complete(id, bits, Some(old), &answers)
+        assert_eq!(serve_instruction(&mut bench.context(), &hooks, CSRRSI_A0_0X7C0_1), giving(Register::X(10), 0x10));
     }
 
-    /// `None` unless the fault is that of an access to a peripheral.
-    pub(super) fn peripheral(&mut self, id: CoreId, bits: u32, fault: &Fault) -> Option<Served<After>> {
-        let &Fault::Unmapped { address, size, .. } = fault else { return None };
-        let (index, offset) = self.state.hooks.iter().enumerate().rev().find_map(|(index, hook)| match *hook {
-            Hook::Peripheral { start, size: span } => {
-                Some((index, address.0.checked_sub(start.0).filter(|&offset| offset < span)?))
-            }
-            _ => None,
-        })?;
-        let access = isa::decode(self.xlen, bits)
-            .filter(|decoded| matches!(decoded.row.flow, Flow::Load | Flow::Store) && decoded.row.form.bytes > 0);
-        let Some(isa::Decoded { row, rd, rs2, word, .. }) = access else {
-            return Some(Err(Fault::Peripheral(address).into()));
-        };
-        let (core, spare) = (&self.state.cores[id.index()], 64 - 8 * size);
-        let access = match row.form.rs2 {
-            Operand::X => HookAccess::Write { offset, size, value: core.x(rs2) << spare >> spare },
-            Operand::F => HookAccess::Write { offset, size, value: core.f[usize::from(rs2)] << spare >> spare },
-            _ => HookAccess::Read { offset, size },
-        };
-        Some(self.ask(id, Request::Hook(index, access)).and_then(|answer| {
-            let top = (answer.value.unwrap_or(0) as u64) << spare;
-            let loaded = if row.name.ends_with('u') { (top >> spare) as i64 } else { top as i64 >> spare };
-            let after = self.complete(id, word, (row.form.rd == Operand::X).then_some(loaded), &[answer])?;
-            if row.form.rd == Operand::F {
-                self.state.cores[id.index()].f[usize::from(rd)] = top >> spare | crate::hart::boxing(8 * size as u32);
-            }
-            Ok(after)
-        }))
+    #[test]
+    fn a_load_from_a_peripheral_is_extended_as_its_instruction_says() {
+        const LW_A0: u32 = 0x0005_a503;
+        const LWU_A0: u32 = 0x0005_e503;
+        const FLW_FA0: u32 = 0x0005_a507;
+        const LR_W_A0: u32 = 0x1005_a52f;
+        let address = Address(0x4000);
+        let hooks = only(Hook::Peripheral { start: address, size: 4 });
+        let fault = Fault::Unmapped { access: Access::Read, address, size: 4 };
+        let mut bench = Bench::new();
+        bench.answer(0x7_8000_0001, b"");
+        let mut load = |bits| serve_peripheral(&mut bench.context(), &hooks, bits, &fault);
+        assert_eq!(load(LW_A0), giving(Register::X(10), 0xffff_ffff_8000_0001));
+        assert_eq!(load(LWU_A0), giving(Register::X(10), 0x8000_0001));
+        assert_eq!(load(FLW_FA0), giving(Register::F(10), 0xffff_ffff_8000_0001));
+        assert_eq!(load(LR_W_A0), Some(Err(Fault::Peripheral(address).into())));
     }
 }

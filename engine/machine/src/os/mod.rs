@@ -1,192 +1,185 @@
-//! The instructions that hand control to the machine: calls, traps, and those that a script has hooked.
+//! Serves the instructions that hand control to the machine: calls, traps, and those that a script has hooked.
 //!
-//! One that fails, or that needs an answer from outside, has no effect and does not retire.
+//! A guest can ask for services through four interfaces: the calls of `kscript.h`, Linux's system calls, semihosting,
+//! and Spike's host interface (HTIF). Each owns its state, and reaches the rest of the machine only through a
+//! [`Context`]. None knows the scheduler, the DMA engines or the history. What a service needs of those, it asks for in
+//! its [`Completion`].
+//!
+//! An instruction that fails, or that needs an answer from outside, has no effect and does not retire.
 
-mod device;
-mod ebreak;
+mod context;
+pub(crate) mod header;
 mod hooks;
-mod htif;
-mod linux;
-mod output;
-mod printf;
-mod request;
-mod semihosting;
-mod sync;
-mod traps;
+pub(crate) mod host;
+pub(crate) mod htif;
+pub(crate) mod linux;
+pub(crate) mod semihosting;
+#[cfg(test)]
+mod testing;
 
-pub use device::Effect;
-pub(crate) use device::{deciding_arguments, is_device_call, is_query};
-pub use ebreak::SwbrkForm;
-pub use hooks::Hook;
-pub(crate) use htif::{Command, Htif, TOHOST};
-pub use linux::thread_id;
-pub(crate) use linux::{Process, deciding_arguments as deciding_linux_arguments};
-pub use output::{Dump, Output};
-pub use request::{Answer, FileRequest, FileType, HookAccess, Renaming, Request, errno, open};
-pub(crate) use sync::Synchronisation;
+use std::ops::Range;
 
-use crate::image::Kind;
-use crate::isa;
-use crate::memory::Memory;
-use crate::observe::Happening;
-use crate::{Access, CoreId, Event, Fault, Machine, Status};
+use kscript_isa::opcode::System;
+use kscript_isa::{Opcode, decode};
 
-const A0: u8 = 10;
-const A7: u8 = 17;
-/// The longest label, name, path or assertion that a guest can pass.
-const MAX_NAME: usize = 4096;
+pub(crate) use context::{Completion, Context, Served, Unserved};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Assertion {
-    /// The condition, as the source spells it.
-    pub text: String,
+use crate::base::{Address, Clock, CoreId, Fault, Time, Xlen};
+use crate::devices::Hooks;
+use crate::hart::{Cores, Exception, Status, abi};
+use crate::interpreter::fetch;
+use crate::loader::{Image, SwbrkForm};
+use crate::memory::{Memory, Watch, WatchHit};
+use host::Event;
+use htif::Htif;
+use linux::Process;
+use semihosting::Semihosting;
+
+/// The state of all the interfaces. It outlives launches, as a C library's own state does.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Os {
+    linux: Process,
+    semihosting: Semihosting,
+    /// Only a program that has a `tohost` symbol has this interface.
+    htif: Option<Htif>,
+    swbrk_form: SwbrkForm,
 }
 
-/// What becomes of a core once its instruction has retired.
-enum After {
-    Next,
-    Jump(u64),
-    /// It keeps its pc until it is woken.
-    Stay(Status),
-}
-
-/// Why an instruction does not retire.
-enum Unserved {
-    Fault(Fault),
-    Assert(Assertion),
-    Request(Request),
-}
-
-impl<F: Into<Box<Fault>>> From<F> for Unserved {
-    fn from(fault: F) -> Self {
-        Self::Fault(*fault.into())
+impl Os {
+    pub fn new(image: &Image, processors: usize, stack_size: u64) -> Self {
+        Self {
+            linux: Process::new(processors, stack_size),
+            semihosting: Semihosting::default(),
+            htif: image.htif().map(Htif::new),
+            swbrk_form: image.swbrk_form,
+        }
     }
-}
 
-type Served<T> = Result<T, Unserved>;
+    /// Starts a launch, in which only the threads on the `lasting` cores go on.
+    pub fn begin_launch(&mut self, lasting: &Range<u32>, command_line: Option<&str>) {
+        self.linux.keep_threads(lasting);
+        if let Some(htif) = &mut self.htif {
+            htif.take_command();
+        }
+        if let Some(line) = command_line {
+            self.semihosting.set_command_line(line);
+        }
+    }
 
-/// How serving an instruction ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Service {
-    Retired,
-    Failed,
-    Asked,
-}
+    /// Forgets every thread, since the program has exited.
+    pub fn end_program(&mut self) {
+        self.linux.keep_threads(&(0..0));
+    }
 
-impl Machine {
-    /// Serves the instruction at the core's pc, which has either asked for that or raised `fault`.
-    pub(crate) fn serve(&mut self, id: CoreId, fault: Option<Fault>) -> Service {
-        let pc = self.state.cores[id.index()].pc;
-        let bits = isa::fetch(&self.memory, id, pc).unwrap_or(0);
-        self.answers_used = 0;
-        let served = match fault {
-            Some(fault) => self.peripheral(id, bits, &fault).unwrap_or_else(|| self.trap_on(id, bits, fault)),
-            None => self.hooked(id, bits).unwrap_or_else(|| self.serve_row(id, bits)),
+    /// Serves the instruction `bits` at the caller's pc, which has either asked for that or raised `fault`.
+    pub fn serve(&mut self, cx: &mut Context, hooks: &Hooks, bits: u32, fault: Option<Fault>) -> Served<Completion> {
+        if let Some(fault) = fault {
+            return hooks::serve_peripheral(cx, hooks, bits, &fault).unwrap_or_else(|| trap(cx, bits, fault));
+        }
+        if let Some(served) = hooks::serve_instruction(cx, hooks, bits) {
+            return served;
+        }
+        let Some(Opcode::System(opcode)) = decode(cx.xlen(), bits).map(|decoded| decoded.row.opcode) else {
+            // The interpreter hands over no other instruction. Should it ever, the guest must not crash the host.
+            return Ok(Completion::Yield);
         };
-        let core = &mut self.state.cores[id.index()];
-        core.resume_at.0 = core.xlen.unsigned(pc.wrapping_add(isa::length(bits as u16).into()));
-        let (service, event) = match served {
-            Ok(after) => {
-                match after {
-                    After::Next => core.pc = core.resume_at.0,
-                    After::Jump(target) => core.pc = target,
-                    After::Stay(status) => core.status = status,
-                }
-                (Service::Retired, None)
-            }
-            Err(Unserved::Fault(fault)) => (Service::Failed, Some(Event::Fault(id, fault))),
-            Err(Unserved::Assert(assertion)) => (Service::Failed, Some(Event::Assert(id, assertion))),
-            Err(Unserved::Request(request)) => (Service::Asked, Some(Event::Request(id, request))),
-        };
-        if service != Service::Asked {
-            core.answers.0.clear();
-        }
-        if let Some(Event::Fault(_, fault)) = &event {
-            self.tell(Happening::Fault(fault.clone()));
-        }
-        self.events.extend(event);
-        service
-    }
-
-    fn serve_row(&mut self, id: CoreId, bits: u32) -> Served<After> {
-        let core = &self.state.cores[id.index()];
-        let (pc, number) = (core.pc, core.x(A7));
-        match isa::decode(self.xlen, bits).map_or("", |decoded| &decoded.row.name) {
-            "ecall" if is_device_call(number) => self.device_call(id, number),
-            "ecall" if core.trap_vector().is_some() => Ok(self.trap(id, traps::MACHINE_CALL, 0)),
-            "ecall" => self.with_journal(|machine| machine.linux_call(id, number)),
-            "ebreak" if self.is_semihosting(id, pc) => self.with_journal(|machine| machine.semihosting_call(id)),
-            "ebreak" => self.ebreak(id, bits),
-            "mret" => Ok(self.return_from_trap(id)),
-            _ => Ok(self.wait_for_interrupt(id)),
+        match opcode {
+            System::Ecall => self.ecall(cx),
+            System::Ebreak => self.ebreak(cx, bits),
+            System::Mret => Ok(Completion::Jump(cx.core_mut().return_from_trap())),
+            System::Wfi => Ok(wait_for_interrupt(cx)),
         }
     }
 
-    /// The next of the answers that this instruction has been given, or else a pause to ask for it.
-    fn ask(&mut self, id: CoreId, request: impl Into<Request>) -> Served<Answer> {
-        self.answers_used += 1;
-        self.state.cores[id.index()]
-            .answers
-            .0
-            .get(self.answers_used - 1)
-            .cloned()
-            .ok_or_else(|| Unserved::Request(request.into()))
+    fn ecall(&mut self, cx: &mut Context) -> Served<Completion> {
+        let number = cx.core().x(abi::A7);
+        if let Some(call) = header::Call::of(number) {
+            call.serve(cx)
+        } else if cx.core().trap_vector().is_some() {
+            Ok(Completion::Jump(cx.core_mut().enter_trap(Exception::ENVIRONMENT_CALL)))
+        } else {
+            cx.with_journal(|cx| self.linux.serve(cx, number))
+        }
     }
 
-    /// The arguments from `a0` on, as addresses and sizes.
-    fn arguments<const N: usize>(&self, id: CoreId) -> [u64; N] {
-        std::array::from_fn(|n| self.state.cores[id.index()].x_unsigned(A0 + n as u8))
+    fn ebreak(&mut self, cx: &mut Context, bits: u32) -> Served<Completion> {
+        let pc = cx.core().pc;
+        if semihosting::is_call(cx) {
+            cx.with_journal(|cx| self.semihosting.serve(cx, self.linux.files_mut()))
+        } else if self.swbrk_form.matches(cx.peek(pc.wrapping_sub(4)).ok().map(u32::from_le_bytes)) {
+            cx.report(Event::Swbrk(cx.caller(), Address(pc)));
+            Ok(Completion::Next)
+        } else {
+            trap(cx, bits, Fault::Trap)
+        }
     }
 
-    fn returning(&mut self, id: CoreId, value: u64) -> After {
-        self.state.cores[id.index()].set_x(A0, value);
-        After::Next
+    /// Gives the time at which the next sleeping thread wakes by itself.
+    #[inline]
+    pub fn next_alarm(&self, clock: Clock) -> Time {
+        self.linux.next_alarm().map_or(Time::NEVER, |deadline| clock.time_at(deadline))
     }
 
-    /// Ends every core. Where `main` runs on each, this does not hide that one has already failed.
-    fn exit_all(&mut self, code: u64) -> After {
-        let failure = self.state.exit_code.filter(|&earlier| earlier != 0 && self.kind != Kind::Linux);
-        self.state.exit_code = failure.or(Some((code & 0xff) as i32));
-        self.launched().for_each(|core| self.state.cores[core.index()].status = Status::Done);
-        self.state.process.keep_threads(&(0..0));
-        After::Stay(Status::Done)
+    /// Wakes the thread whose alarm is next, after a leap of the clock if it is not yet due. It gives `false` if no
+    /// alarm is set.
+    pub fn ring_alarm(&mut self, cores: &mut Cores, clock: &mut Clock) -> bool {
+        let Some(deadline) = self.linux.ring_alarm(cores) else { return false };
+        clock.leap_to(deadline);
+        true
     }
 
-    fn read_bytes(&mut self, address: u64, size: u64) -> Served<Vec<u8>> {
-        self.memory.check(Access::Read, address, size)?;
-        self.output.check_room(size)?;
-        let mut bytes = vec![0; size as usize];
-        self.memory.read(address, &mut bytes)?;
-        Ok(bytes)
+    /// Gives the watch by which the machine notices HTIF commands. Its id must be [`htif::TOHOST`].
+    pub fn htif_watch(&self) -> Option<Watch> {
+        self.htif.as_ref().map(Htif::watch)
     }
 
-    /// `N` integers of `size` bytes, one after another.
-    fn read_fields<const N: usize>(&mut self, address: u64, size: usize) -> Served<[u64; N]> {
-        let bytes = self.read_bytes(address, (N * size) as u64)?;
-        Ok(std::array::from_fn(|n| {
-            bytes[n * size..][..size].iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
-        }))
+    /// Takes a hit of that watch.
+    pub fn note_htif_store(&mut self, hit: &WatchHit, now: Time) {
+        if let Some(htif) = &mut self.htif {
+            htif.note_store(hit, now);
+        }
     }
 
-    fn write_fields(&mut self, address: u64, size: usize, values: &[u64]) -> Served<()> {
-        let bytes: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes().into_iter().take(size)).collect();
-        Ok(self.memory.write(address, &bytes)?)
+    /// Gives the time at which an HTIF command is to be served.
+    #[inline]
+    pub fn next_htif_command(&self) -> Time {
+        self.htif.as_ref().map_or(Time::NEVER, Htif::due)
     }
 
-    fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Served<u64> {
-        self.output.print(to_stderr, bytes)?;
-        self.tell(Happening::Printed);
-        self.events.push_back(Event::Output);
-        Ok(bytes.len() as u64)
+    /// Takes the HTIF command that waits, whether or not it is due.
+    pub fn take_htif_command(&mut self) -> Option<htif::Command> {
+        self.htif.as_mut()?.take_command()
+    }
+
+    /// Serves an HTIF command. The context's caller must be the core that wrote it.
+    pub fn serve_htif(&mut self, cx: &mut Context, command: htif::Command) -> htif::Outcome {
+        command.serve(cx, &mut self.linux)
     }
 }
 
-/// A C string of at most `limit` bytes, without its terminator.
-fn string(memory: &mut Memory, address: u64, limit: usize) -> Result<Vec<u8>, Fault> {
-    let bytes = (0..limit as u64).map(|n| memory.load::<u8>(address.wrapping_add(n)).map_err(|fault| *fault));
-    bytes.take_while(|byte| *byte != Ok(0)).collect()
+/// Sends a fault to the core's own handler, or fails with it if no handler can take it. Taking a trap counts as one
+/// instruction, so that a loop of traps still spends the run's budget.
+fn trap(cx: &mut Context, bits: u32, fault: Fault) -> Served<Completion> {
+    let core = cx.core_mut();
+    let writes_memory = decode(core.xlen, bits).is_some_and(|decoded| decoded.row.effects.writes_memory);
+    match Exception::of(&fault, core.pc, bits, writes_memory) {
+        Some(exception) if core.handles_faults() => Ok(Completion::Jump(core.enter_trap(exception))),
+        _ => Err(fault.into()),
+    }
 }
 
-fn name(memory: &mut Memory, address: u64) -> Result<String, Fault> {
-    Ok(String::from_utf8_lossy(&string(memory, address, MAX_NAME)?).into_owned())
+/// Serves `wfi`. There are no interrupts, so a loop of nothing but `wfi` ends the core. Any other gives up the turn.
+fn wait_for_interrupt(cx: &Context) -> Completion {
+    let pc = cx.core().pc;
+    if jump_target(cx.memory(), cx.caller(), cx.xlen(), pc + 4) == Some(pc) {
+        Completion::Suspend(Status::Done)
+    } else {
+        Completion::Yield
+    }
+}
+
+/// Gives the target of the instruction at `pc`, if that is a direct, unconditional jump.
+pub(crate) fn jump_target(memory: &Memory, core: CoreId, xlen: Xlen, pc: u64) -> Option<u64> {
+    let jump = decode(xlen, fetch(memory, core, pc).ok()?)?;
+    (jump.row.opcode == Opcode::Jal).then(|| pc.wrapping_add_signed(jump.immediate.into()))
 }

@@ -1,68 +1,68 @@
-//! What a stretch of the past wrote to some of memory.
+//! Lists what a stretch of the past wrote to some of memory, by replaying it with watches.
 
 use std::ops::{ControlFlow, Range};
-use std::rc::Rc;
 
-use super::Position;
-use crate::{Address, CoreId, Machine, Transfer, Watch, WatchId};
+use super::Timeline;
+use super::log::Position;
+use crate::base::{Address, CoreId};
+use crate::devices::Landing;
+use crate::memory::{Watch, WatchId, WatchedWrite};
+use crate::run::Runner;
+use crate::system::StoreRecord;
 
-const ATOMIC_OPCODE: u8 = 0x2f;
+/// The watch on the first range has this id, since 0 is the system's own.
+const FIRST_WATCH: u32 = 1;
 
-/// One run of bytes, within one of the ranges that were asked about.
+/// One run of bytes that was written, within one of the ranges that were asked about.
 #[derive(Clone, Debug)]
 pub struct Store {
-    /// Just after it.
+    /// The position just after the store.
     pub position: Position,
     pub core: CoreId,
-    /// The instruction, or the call that started the transfer.
+    /// The address of the instruction, or of the call that started the transfer.
     pub pc: Address,
-    /// The range, by its index.
+    /// The index of the range that was written.
     pub range: usize,
     pub address: Address,
     pub bytes: Vec<u8>,
+    /// The transfer that made the store, if an instruction did not.
     pub landing: Option<Landing>,
     pub is_atomic: bool,
 }
 
-#[derive(Clone, Debug)]
-pub struct Landing {
-    pub transfer: Rc<Transfer>,
-    /// How many transfers of the launch had landed with this one.
-    pub number: u64,
+/// Replays up to a position, and calls `visit` for each store to the ranges until it breaks off. In local memory, a
+/// range covers every core's copy.
+pub(crate) fn each_store(
+    timeline: &mut Timeline,
+    runner: &mut Runner,
+    ranges: &[Range<u64>],
+    to: Position,
+    mut visit: impl FnMut(Store) -> ControlFlow<()>,
+) {
+    let system = runner.system_mut();
+    let other_watches = system.lift_watches();
+    for (id, range) in (FIRST_WATCH..).zip(ranges) {
+        let watch = Watch { start: Address(range.start), size: range.end - range.start, reads: false, writes: true };
+        system.set_watch(WatchId(id), Some(watch));
+    }
+    system.record_stores(true);
+
+    while timeline.replay(runner, to, None).is_some() {
+        let position = timeline.position(runner.system());
+        let mut stores = runner.system_mut().take_stores().flat_map(|record| stores_of(record, position));
+        if stores.try_for_each(&mut visit).is_break() {
+            break;
+        }
+    }
+
+    runner.system_mut().record_stores(false);
+    runner.system_mut().restore_watches(other_watches);
 }
 
-impl Machine {
-    /// On an excursion, replays up to a position. In local memory, a range covers every core's copy.
-    pub fn each_store(&mut self, ranges: &[Range<u64>], to: Position, mut visit: impl FnMut(Store) -> ControlFlow<()>) {
-        let others = self.memory.replace_watches(self.own_watches());
-        for (id, range) in (1..).zip(ranges) {
-            let watch =
-                Watch { start: Address(range.start), size: range.end - range.start, reads: false, writes: true };
-            self.memory.watch(WatchId(id), watch);
-        }
-        self.memory.written = Some(Vec::new());
-        while self.replay(to, None).is_some() {
-            let position = self.position();
-            if self.stores.drain(..).try_for_each(|store| visit(Store { position, ..store })).is_break() {
-                break;
-            }
-        }
-        self.memory.written = None;
-        self.memory.replace_watches(others);
-    }
-
-    /// Says who wrote what memory has noted.
-    pub(crate) fn claim_stores(&mut self, pc: Address, transfer: Option<&Transfer>) {
-        let core = self.memory.selected();
-        let Some(written) = self.memory.written.as_mut().filter(|written| !written.is_empty()) else { return };
-        let landing =
-            transfer.map(|transfer| Landing { transfer: transfer.clone().into(), number: self.state.dma.landed });
-        let written = std::mem::take(written);
-        let mut opcode = [0];
-        let is_atomic = self.memory.peek(core, pc.0, &mut opcode).is_ok() && opcode[0] & 0x7f == ATOMIC_OPCODE;
-        self.stores.extend(written.into_iter().filter_map(|(id, address, bytes)| {
-            let (range, landing) = ((id.0 as usize).checked_sub(1)?, landing.clone());
-            Some(Store { position: Position::default(), core, pc, range, address, bytes, landing, is_atomic })
-        }));
-    }
+fn stores_of(record: StoreRecord, position: Position) -> impl Iterator<Item = Store> {
+    let StoreRecord { core, pc, landing, is_atomic, writes } = record;
+    writes.into_iter().map(move |WatchedWrite { watch, address, bytes }| {
+        let range = (watch.0 - FIRST_WATCH) as usize;
+        Store { position, core, pc, range, address, bytes, landing: landing.clone(), is_atomic }
+    })
 }

@@ -1,91 +1,110 @@
-//! The processors that a program sees, which are as many as the device was given cores, and which of them a thread is on.
-//! A thread's affinity decides only what it is told. It has no effect on the schedule.
+//! The processors that a program sees, which are as many as the device was given cores, and which of them each thread
+//! is on. A thread's affinity decides only what it is told. It has no effect on the schedule.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::result::{Errno, SysResult, fail};
 use super::threads::thread_id;
-use crate::os::Served;
-use crate::os::errno::{EINVAL, ESRCH};
-use crate::{CoreId, Machine};
+use crate::base::CoreId;
+use crate::os::context::Context;
+use crate::os::host::errno::{EINVAL, ESRCH};
 
-/// The files from which C libraries learn how many processors there are.
-const LISTS: [&[u8]; 3] =
-    [b"/sys/devices/system/cpu/online", b"/sys/devices/system/cpu/possible", b"/sys/devices/system/cpu/present"];
-
-/// The processors of each thread that is limited to some. No list is empty.
-#[derive(Clone, Default, PartialEq)]
-pub(super) struct Affinities(BTreeMap<CoreId, Arc<[usize]>>);
-
-impl Affinities {
-    pub fn keep(&mut self, cores: &std::ops::Range<u32>) {
-        self.0.retain(|core, _| cores.contains(&core.0));
-    }
-
-    pub fn inherit(&mut self, parent: CoreId, child: CoreId) {
-        if let Some(allowed) = self.0.get(&parent).cloned() {
-            self.0.insert(child, allowed);
-        }
-    }
+/// The number of processors, and the affinity of each thread.
+#[derive(Clone, PartialEq)]
+pub(super) struct Processors {
+    count: usize,
+    /// The processors of each thread that is limited to some. No list is empty.
+    affinities: BTreeMap<CoreId, Arc<[usize]>>,
 }
 
-impl Machine {
-    fn processor_count(&self) -> usize {
-        self.stacks.len()
+impl Processors {
+    pub fn new(count: usize) -> Self {
+        Self { count, affinities: BTreeMap::new() }
     }
 
-    fn allowed_processors(&self, thread: CoreId) -> Arc<[usize]> {
-        let limited = self.state.process.affinities.0.get(&thread).cloned();
-        limited.unwrap_or_else(|| (0..self.processor_count()).collect())
+    /// Forgets the affinities of all threads but those on these cores.
+    pub fn keep(&mut self, cores: &Range<u32>) {
+        self.affinities.retain(|core, _| cores.contains(&core.0));
     }
 
-    /// The thread that a call names by its id, or by 0 for the caller.
-    fn named_thread(&self, caller: CoreId, id: u64) -> Option<CoreId> {
-        if id == 0 { Some(caller) } else { self.launched().find(|&core| thread_id(core) == id as i64) }
+    /// Gives a new thread its parent's affinity.
+    pub fn inherit(&mut self, parent: CoreId, child: CoreId) {
+        if let Some(allowed) = self.affinities.get(&parent).cloned() {
+            self.affinities.insert(child, allowed);
+        }
     }
 
-    /// The text of the file at this path, if it lists the processors.
-    pub(super) fn processor_list(&self, path: &[u8]) -> Option<Vec<u8>> {
-        LISTS.contains(&path).then(|| match self.processor_count() {
-            1 => "0\n".into(),
-            count => format!("0-{}\n", count - 1).into(),
-        })
+    fn allowed(&self, thread: CoreId) -> Arc<[usize]> {
+        self.affinities.get(&thread).cloned().unwrap_or_else(|| (0..self.count).collect())
     }
 
-    /// There may be more threads than processors, so they take turns.
-    pub(super) fn get_processor(&mut self, caller: CoreId, processor: u64, node: u64) -> Served<i64> {
-        let allowed = self.allowed_processors(caller);
-        for (address, value) in [(processor, allowed[caller.index() % allowed.len()] as u32), (node, 0)] {
+    /// Serves `getcpu`, either of whose addresses may be null. Threads are dealt round their allowed processors in
+    /// order, and there is one NUMA node.
+    pub fn current(&self, cx: &mut Context, processor_address: u64, node_address: u64) -> SysResult<u64> {
+        let allowed = self.allowed(cx.caller());
+        let processor = allowed[cx.caller().index() % allowed.len()];
+        for (address, value) in [(processor_address, processor as u32), (node_address, 0)] {
             if address != 0 {
-                self.memory.store(address, value)?;
+                cx.memory_mut().store(address, value)?;
             }
         }
         Ok(0)
     }
 
-    pub(super) fn get_affinity(&mut self, caller: CoreId, id: u64, size: u64, address: u64) -> Served<i64> {
-        let Some(thread) = self.named_thread(caller, id) else { return Ok(-ESRCH) };
-        let mut mask = vec![0u8; self.processor_count().next_multiple_of(64) / 8];
+    /// Serves `sched_getaffinity`. The mask is written in whole 64-bit words, and the result is its size.
+    pub fn affinity(&self, cx: &mut Context, id: u64, size: u64, address: u64) -> SysResult<u64> {
+        let thread = named_thread(cx, id)?;
+        let mut mask = vec![0u8; self.count.next_multiple_of(64) / 8];
         if size < mask.len() as u64 {
-            return Ok(-EINVAL);
+            return fail(EINVAL);
         }
-        for processor in self.allowed_processors(thread).iter() {
+        for processor in self.allowed(thread).iter() {
             mask[processor / 8] |= 1 << (processor % 8);
         }
-        self.memory.write(address, &mask)?;
-        Ok(mask.len() as i64)
+        cx.write_bytes(address, &mask)?;
+        Ok(mask.len() as u64)
     }
 
-    pub(super) fn set_affinity(&mut self, caller: CoreId, id: u64, size: u64, address: u64) -> Served<i64> {
-        let Some(thread) = self.named_thread(caller, id) else { return Ok(-ESRCH) };
-        let count = self.processor_count();
-        let mask = self.read_bytes(address, size.min(count.div_ceil(8) as u64))?;
+    /// Serves `sched_setaffinity`. The mask must have at least one processor that exists.
+    pub fn set_affinity(&mut self, cx: &mut Context, id: u64, size: u64, address: u64) -> SysResult<u64> {
+        let thread = named_thread(cx, id)?;
+        let mask = cx.read_bytes(address, size.min(self.count.div_ceil(8) as u64))?;
         let is_set = |processor: &usize| mask.get(processor / 8).is_some_and(|byte| byte >> (processor % 8) & 1 != 0);
-        let allowed: Arc<[_]> = (0..count).filter(is_set).collect();
+        let allowed: Arc<[_]> = (0..self.count).filter(is_set).collect();
         if allowed.is_empty() {
-            return Ok(-EINVAL);
+            return fail(EINVAL);
         }
-        self.state.process.affinities.0.insert(thread, allowed);
+        self.affinities.insert(thread, allowed);
         Ok(0)
+    }
+}
+
+/// Finds the thread that a call names by its id, or by 0 for the caller.
+fn named_thread(cx: &Context, id: u64) -> Result<CoreId, Errno> {
+    if id == 0 {
+        return Ok(cx.caller());
+    }
+    cx.cores().launched().find(|&core| thread_id(core) == id as i64).ok_or(Errno(ESRCH))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::os::testing::{Bench, DATA};
+
+    #[test]
+    fn an_affinity_keeps_only_processors_that_exist_and_is_inherited() {
+        let mut bench = Bench::new();
+        let mut cx = bench.context();
+        let mut processors = Processors::new(4);
+        cx.write_bytes(DATA, &[0b1111_0000, 0b1111_1010]).unwrap();
+        assert_eq!(processors.set_affinity(&mut cx, 0, 1, DATA), fail(EINVAL));
+        processors.set_affinity(&mut cx, 0, 1, DATA + 1).unwrap();
+        processors.inherit(CoreId(0), CoreId(1));
+        assert_eq!(processors.affinity(&mut cx, 1001, 128, DATA), Ok(8));
+        assert_eq!(cx.read_words(DATA), Ok([0b1010]));
+        assert_eq!(processors.affinity(&mut cx, 1002, 128, DATA), fail(ESRCH));
     }
 }

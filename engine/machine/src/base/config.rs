@@ -1,0 +1,168 @@
+//! The device's parameters, and their limits. Whether they suit a program is for the loader to say.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::Address;
+
+const MAX_CORES: u64 = 1024;
+const MAX_LOCAL_MEMORY: u64 = 256 << 20;
+
+/// What the lanes that an instruction may leave agnostic hold afterwards.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Agnostic {
+    #[default]
+    /// They keep their old values.
+    Keep,
+    /// They are filled with one bits.
+    Ones,
+}
+
+/// Which code is translated to host code, where the host allows. The results are the same either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Translate {
+    Never,
+    #[default]
+    Hot,
+    Always,
+}
+
+/// Records whether any core has made a request for which the largest and the smallest legal `vl` differ. If none
+/// has, the run is the same with either. Clones share the record, so it outlasts launches and restarts.
+#[derive(Clone, Debug, Default)]
+pub struct VlChoice(Arc<AtomicBool>);
+
+impl VlChoice {
+    pub fn has_arisen(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn record(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// One range of a board's memory map.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BoardRegion {
+    pub name: String,
+    pub start: Address,
+    pub size: u64,
+    /// Whether each core has its own, like local memory.
+    pub per_core: bool,
+}
+
+/// Everything about a device that is fixed when it is made.
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// How many cores each group has. Cores are numbered through the groups in order.
+    pub groups: Vec<u64>,
+    /// The number of bits in a vector register.
+    pub vlen: u64,
+    /// The number of bytes of local memory on each core.
+    pub local_memory: u64,
+    /// A transfer's addresses, strides and length are multiples of this.
+    pub dma_alignment: u64,
+    /// The seed decides how the cores take turns and when transfers land. Seed 0 is plain round-robin.
+    pub seed: u64,
+    pub agnostic: Agnostic,
+    /// Whether `vl` is the smallest that the specification allows for the request, and not the largest.
+    pub smallest_vl: bool,
+    /// Where to record that a request left a choice of `vl`. Translated code is slower with such a record.
+    pub vl_choice: Option<VlChoice>,
+    /// The board's memory map. It replaces the RAM that a bare-metal program otherwise finds beyond its last segment.
+    pub memory: Vec<BoardRegion>,
+    /// Whether to use the host's SIMD and floating-point units. The results are the same either way.
+    pub host_arithmetic: bool,
+    pub translate: Translate,
+    /// The bytes that checkpoints may hold. With none, every seek replays from the start.
+    pub history_memory: u64,
+    /// A fixed number of instructions between checkpoints. With `None`, their cost on the host decides the spacing.
+    /// The results are the same either way.
+    pub checkpoint_interval: Option<u64>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            groups: vec![1],
+            vlen: 256,
+            local_memory: 256 << 10,
+            dma_alignment: 1,
+            seed: 0,
+            agnostic: Agnostic::Keep,
+            smallest_vl: false,
+            vl_choice: None,
+            memory: Vec::new(),
+            host_arithmetic: true,
+            translate: Translate::Hot,
+            history_memory: 192 << 20,
+            checkpoint_interval: None,
+        }
+    }
+}
+
+/// The reason that a device cannot be made, or cannot hold a program.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ConfigError {
+    #[error("`cores` is {0}, but a device has 1 to {MAX_CORES} cores")]
+    Cores(u64),
+    #[error("a group in `cores` has a count of 0, but each needs at least one core")]
+    EmptyGroup,
+    #[error("`vlen` is {0}, but must be a power of two from 128 to 16384 bits")]
+    Vlen(u64),
+    #[error("`local_memory` is {0} bytes, but the limit is {MAX_LOCAL_MEMORY}")]
+    LocalMemory(u64),
+    #[error("`dma_alignment` is {0}, but must be a power of two")]
+    DmaAlignment(u64),
+    #[error(
+        "the KS_LOCAL variables take {needed} bytes, but a core has {available}: shrink them or raise `local_memory`"
+    )]
+    LocalsDoNotFit { needed: u64, available: u64 },
+    #[error(
+        "the cores would share the program's KS_LOCAL variables: link it with `kscript cc`, which gives each its own"
+    )]
+    SharedLocals,
+    #[error("the program was built for a VLEN of at least {needed}, but the device has {available}: raise `vlen`")]
+    VlenTooSmall { needed: u64, available: u64 },
+    #[error("the region `{0}` of `memory` is empty, shares a page with another, or lies outside the address space")]
+    Region(String),
+    #[error("the entry point lies in a `per_core` region of `memory`, which cannot hold code")]
+    CodePerCore,
+    #[error("the program leaves no room in the address space for {0}")]
+    NoRoom(&'static str),
+}
+
+impl Config {
+    pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        let cores = self.groups.iter().fold(0u64, |sum, &count| sum.saturating_add(count));
+        if !(1..=MAX_CORES).contains(&cores) {
+            Err(ConfigError::Cores(cores))
+        } else if self.groups.contains(&0) {
+            Err(ConfigError::EmptyGroup)
+        } else if !self.vlen.is_power_of_two() || !(128..=16384).contains(&self.vlen) {
+            Err(ConfigError::Vlen(self.vlen))
+        } else if self.local_memory > MAX_LOCAL_MEMORY {
+            Err(ConfigError::LocalMemory(self.local_memory))
+        } else if !self.dma_alignment.is_power_of_two() {
+            Err(ConfigError::DmaAlignment(self.dma_alignment))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_outside_their_limits_are_refused() {
+        let with_groups = |groups: &[u64]| Config { groups: groups.into(), ..Config::default() }.validate();
+        assert_eq!(with_groups(&[1000, 24]), Ok(()));
+        assert_eq!(with_groups(&[1000, 25]), Err(ConfigError::Cores(1025)));
+        assert_eq!(with_groups(&[u64::MAX, 2]), Err(ConfigError::Cores(u64::MAX)));
+        assert_eq!(with_groups(&[1, 0]), Err(ConfigError::EmptyGroup));
+        assert_eq!(Config { vlen: 384, ..Config::default() }.validate(), Err(ConfigError::Vlen(384)));
+    }
+}

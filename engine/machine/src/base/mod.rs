@@ -1,0 +1,15 @@
+//! The small types that every layer of the machine shares. This module imports nothing from the rest of the crate.
+
+mod clock;
+mod config;
+mod fault;
+mod random;
+mod types;
+
+pub(crate) use clock::Clock;
+pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VlChoice};
+pub use fault::{Access, Fault};
+pub use kscript_isa::Xlen;
+pub(crate) use random::Random;
+pub(crate) use types::Incidental;
+pub use types::{Address, CoreId, Time};

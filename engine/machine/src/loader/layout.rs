@@ -1,0 +1,64 @@
+//! Where the machine puts what the ELF does not place: buffers, mappings and stacks.
+
+use std::ops::Range;
+
+use crate::base::{Address, Xlen};
+use crate::memory::{Memory, PAGE_SIZE};
+
+/// This many bytes are left unmapped around each stack and buffer, so that a large overrun faults before the next one.
+pub(super) const GAP: u64 = 64 << 10;
+
+/// The ranges in which room is sought for each use. On RV64 they lie above 4 GiB, so a pointer cut to 32 bits faults.
+pub(crate) struct Layout {
+    pub buffers: Range<u64>,
+    pub mappings: Range<u64>,
+    pub stacks: Range<u64>,
+}
+
+impl Layout {
+    pub fn of(xlen: Xlen) -> Self {
+        match xlen {
+            Xlen::Rv32 => Self {
+                buffers: 0x5000_0000..0xfff0_0000,
+                mappings: 0x6000_0000..0xfff0_0000,
+                stacks: 0xb000_0000..0xfff0_0000,
+            },
+            Xlen::Rv64 => Self {
+                buffers: 0x10_0000_0000..1 << 40,
+                mappings: 0x30_0000_0000..1 << 40,
+                stacks: 0x7f_0000_0000..1 << 40,
+            },
+        }
+    }
+}
+
+/// Gives the address that a launched function returns to. Nothing can be mapped there, and no likely overwrite of a
+/// saved `ra` gives it.
+#[inline]
+pub(crate) fn return_address(xlen: Xlen) -> Address {
+    Address(xlen.unsigned(0xffff_ffff_ffff_f5a6))
+}
+
+/// Finds a place for a new buffer, away from everything else.
+pub(crate) fn room_for_buffer(memory: &Memory, xlen: Xlen, size: u64, align: u64) -> Option<Address> {
+    const PAGE: u64 = PAGE_SIZE as u64;
+    let page = memory.find_room(Layout::of(xlen).buffers, size.checked_add(align)?, align.max(PAGE), GAP)?;
+    // A buffer is aligned no better than was asked, so that a kernel that assumes more is found out.
+    Some(if align < PAGE { page.offset(align) } else { page })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Space;
+
+    #[test]
+    fn a_buffer_is_aligned_as_asked_and_no_better() {
+        let memory = Memory::new(Space::new(1));
+        for align in [1, 16, 2048] {
+            let start = room_for_buffer(&memory, Xlen::Rv64, 100, align).unwrap();
+            assert_eq!(start.0.trailing_zeros(), align.trailing_zeros());
+        }
+        assert_eq!(room_for_buffer(&memory, Xlen::Rv32, 4 << 30, 1), None);
+    }
+}

@@ -1,0 +1,255 @@
+//! What a service may use while it serves one instruction, and how it says what becomes of that instruction.
+
+use std::slice;
+
+use super::host::{Answer, Assertion, Dump, Effect, Event, Happening, Happenings, Outbox, Request};
+use crate::base::{Access, Clock, CoreId, Fault, Xlen};
+use crate::hart::{Core, Cores, Register, Status, abi};
+use crate::memory::Memory;
+
+/// The longest label, name, path or assertion that a guest can pass.
+pub(super) const MAX_NAME: usize = 4096;
+
+/// What is left to do for an instruction that has been served, and that now retires.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Completion {
+    /// The core goes on with the next instruction.
+    Next,
+    /// The core goes on with the next instruction, but first lets the others have a turn.
+    Yield,
+    Jump(u64),
+    /// The core takes this status, and keeps its pc until it is woken.
+    Suspend(Status),
+    /// The core ends with this exit code.
+    ExitThread(u8),
+    /// Every core ends, with this exit code.
+    ExitProgram(u8),
+    /// The effects take place in order. Unless one faults, the register then gets its value.
+    Effects {
+        effects: Vec<Effect>,
+        result: Option<(Register, u64)>,
+    },
+}
+
+/// The reason that an instruction does not retire.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Unserved {
+    Fault(Fault),
+    Assert(Assertion),
+    /// The instruction needs an answer from outside, and will be served again from its start once it has one.
+    Request(Request),
+}
+
+impl From<Fault> for Unserved {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+impl From<Box<Fault>> for Unserved {
+    fn from(fault: Box<Fault>) -> Self {
+        Self::Fault(*fault)
+    }
+}
+
+pub(crate) type Served<T> = Result<T, Unserved>;
+
+/// A service's view of the machine: the cores, memory as the calling core sees it, the clock, and the way out to
+/// the host.
+pub(crate) struct Context<'a> {
+    caller: CoreId,
+    /// The number of cores that meet at a barrier.
+    team_size: usize,
+    clock: Clock,
+    cores: &'a mut Cores,
+    memory: &'a mut Memory,
+    outbox: &'a mut Outbox,
+    happenings: &'a mut Happenings,
+    /// The answers that the instruction has been given and has not yet asked for in this attempt.
+    answers: slice::Iter<'a, Answer>,
+}
+
+impl<'a> Context<'a> {
+    /// Makes a context for the core that `memory` has selected. It has no answers yet.
+    pub fn new(
+        cores: &'a mut Cores,
+        team_size: usize,
+        clock: Clock,
+        memory: &'a mut Memory,
+        outbox: &'a mut Outbox,
+        happenings: &'a mut Happenings,
+    ) -> Self {
+        Self { caller: memory.selected(), team_size, clock, cores, memory, outbox, happenings, answers: [].iter() }
+    }
+
+    /// Supplies the answers to the requests that the instruction made in its earlier attempts.
+    pub fn with_answers(self, answers: &'a [Answer]) -> Self {
+        Self { answers: answers.iter(), ..self }
+    }
+}
+
+/// These methods reach the cores and the clock.
+impl Context<'_> {
+    pub(super) fn caller(&self) -> CoreId {
+        self.caller
+    }
+
+    /// Gives the calling core.
+    pub(super) fn core(&self) -> &Core {
+        &self.cores[self.caller]
+    }
+
+    pub(super) fn core_mut(&mut self) -> &mut Core {
+        &mut self.cores[self.caller]
+    }
+
+    pub(super) fn cores(&self) -> &Cores {
+        self.cores
+    }
+
+    pub(super) fn cores_mut(&mut self) -> &mut Cores {
+        self.cores
+    }
+
+    pub(super) fn team_size(&self) -> usize {
+        self.team_size
+    }
+
+    pub(super) fn xlen(&self) -> Xlen {
+        self.core().xlen
+    }
+
+    pub(super) fn clock(&self) -> Clock {
+        self.clock
+    }
+
+    /// Gives the caller's first `N` arguments, from `a0` on, as addresses and sizes.
+    pub(super) fn arguments<const N: usize>(&self) -> [u64; N] {
+        std::array::from_fn(|n| self.core().x_unsigned(abi::A0 + n as u8))
+    }
+
+    /// Puts a call's result in `a0`.
+    pub(super) fn set_result(&mut self, value: u64) {
+        self.core_mut().set_x(abi::A0, value);
+    }
+}
+
+/// These methods reach guest memory. All but `peek` count as the guest's own accesses, which watchpoints see.
+impl Context<'_> {
+    pub(super) fn memory(&self) -> &Memory {
+        self.memory
+    }
+
+    pub(super) fn memory_mut(&mut self) -> &mut Memory {
+        self.memory
+    }
+
+    /// Reads `N` bytes that no watchpoint or observer should know of.
+    pub(super) fn peek<const N: usize>(&self, address: u64) -> Result<[u8; N], Fault> {
+        let mut bytes = [0; N];
+        self.memory.peek(self.caller, address, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Reads bytes. The guest chooses their number, so the limit on output applies before any are allocated.
+    pub(super) fn read_bytes(&mut self, address: u64, size: u64) -> Result<Vec<u8>, Fault> {
+        self.memory.check(Access::Read, address, size)?;
+        self.outbox.output().check_room(size)?;
+        let mut bytes = vec![0; size as usize];
+        self.memory.read(address, &mut bytes).map_err(|fault| *fault)?;
+        Ok(bytes)
+    }
+
+    pub(super) fn write_bytes(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+        self.memory.write(address, bytes).map_err(|fault| *fault)
+    }
+
+    /// Reads `N` unsigned integers of `size` bytes each, which lie one after another.
+    pub(super) fn read_fields<const N: usize>(&mut self, address: u64, size: usize) -> Result<[u64; N], Fault> {
+        let bytes = self.read_bytes(address, (N * size) as u64)?;
+        Ok(std::array::from_fn(|n| {
+            let mut field = [0; 8];
+            field[..size].copy_from_slice(&bytes[n * size..][..size]);
+            u64::from_le_bytes(field)
+        }))
+    }
+
+    /// Writes integers of `size` bytes each, one after another.
+    pub(super) fn write_fields(&mut self, address: u64, size: usize, values: &[u64]) -> Result<(), Fault> {
+        let bytes: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes().into_iter().take(size)).collect();
+        self.write_bytes(address, &bytes)
+    }
+
+    /// Reads `N` fields that are as wide as a register, like C's `long` and pointers.
+    pub(super) fn read_words<const N: usize>(&mut self, address: u64) -> Result<[u64; N], Fault> {
+        self.read_fields(address, self.xlen().bytes())
+    }
+
+    /// Writes fields that are as wide as a register.
+    pub(super) fn write_words(&mut self, address: u64, values: &[u64]) -> Result<(), Fault> {
+        self.write_fields(address, self.xlen().bytes(), values)
+    }
+
+    /// Reads a C string, or its first `limit` bytes. The terminator is left out.
+    pub(super) fn read_string(&mut self, address: u64, limit: usize) -> Result<Vec<u8>, Fault> {
+        let mut string = Vec::new();
+        while string.len() < limit {
+            match self.memory.load::<u8>(address.wrapping_add(string.len() as u64)).map_err(|fault| *fault)? {
+                0 => break,
+                byte => string.push(byte),
+            }
+        }
+        Ok(string)
+    }
+
+    /// Reads a C string that is only to be shown, such as a label.
+    pub(super) fn read_name(&mut self, address: u64) -> Result<String, Fault> {
+        Ok(String::from_utf8_lossy(&self.read_string(address, MAX_NAME)?).into_owned())
+    }
+
+    /// Does a service's work. If that succeeds, the observer is told of all the memory that it touched.
+    pub(super) fn with_journal<T>(&mut self, work: impl FnOnce(&mut Self) -> Served<T>) -> Served<T> {
+        if !self.happenings.is_recording() {
+            return work(self);
+        }
+        self.memory.open_journal();
+        let result = work(self);
+        let touched = self.memory.close_journal();
+        if result.is_ok() {
+            for (access, bytes) in touched {
+                self.tell(Happening::Touched { access, bytes });
+            }
+        }
+        result
+    }
+}
+
+/// These methods reach the host and the observer.
+impl Context<'_> {
+    /// Takes the next of the instruction's answers, or else pauses the run to ask for it. The instruction is then
+    /// served again from its start, so a service should ask before it changes anything.
+    pub(super) fn ask(&mut self, request: Request) -> Served<Answer> {
+        self.answers.next().cloned().ok_or(Unserved::Request(request))
+    }
+
+    /// Has the run report an event.
+    pub(super) fn report(&mut self, event: Event) {
+        self.outbox.report(event);
+    }
+
+    /// Tells the observer, if there is one, what the service has done.
+    pub(super) fn tell(&mut self, happening: Happening) {
+        self.happenings.push(happening);
+    }
+
+    pub(super) fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Result<(), Fault> {
+        self.outbox.print(to_stderr, bytes)?;
+        self.tell(Happening::Printed);
+        Ok(())
+    }
+
+    pub(super) fn dump(&mut self, dump: Dump) -> Result<(), Fault> {
+        self.tell(Happening::Printed);
+        self.outbox.output_mut().dump(dump)
+    }
+}

@@ -1,0 +1,89 @@
+//! What passes between the machine and the world outside it: events, output, requests and their answers, and what an
+//! observer is told. These are plain values and queues, which know no service.
+
+mod event;
+mod happening;
+mod output;
+mod request;
+
+use std::collections::{BTreeMap, VecDeque};
+
+pub use event::{Assertion, Event};
+pub(crate) use happening::Happenings;
+pub use happening::{Arguments, Happening};
+pub(crate) use output::OutputMark;
+pub use output::{Dump, Output};
+pub use request::{Answer, Effect, FileRequest, FileType, HookAccess, Renaming, Request, errno, open};
+
+use crate::base::{CoreId, Fault};
+
+/// What the machine has produced for the outside. The guest cannot read any of it back, so it is no part of the state.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    /// The events that have happened and have not been reported yet, oldest first.
+    events: VecDeque<Event>,
+    output: Output,
+}
+
+impl Outbox {
+    /// Queues an event for the run to report.
+    pub fn report(&mut self, event: Event) {
+        self.events.push_back(event);
+    }
+
+    #[inline]
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    pub fn events(&self) -> &VecDeque<Event> {
+        &self.events
+    }
+
+    /// Empties the queue of events, and gives what it held.
+    pub fn take_events(&mut self) -> VecDeque<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    /// Drops the events for output and warnings, which a replay must not report a second time.
+    #[inline]
+    pub fn drop_repeated_events(&mut self) {
+        self.events.retain(|event| !matches!(event, Event::Output | Event::Warning(_)));
+    }
+
+    pub fn output(&self) -> &Output {
+        &self.output
+    }
+
+    pub fn output_mut(&mut self) -> &mut Output {
+        &mut self.output
+    }
+
+    /// Adds bytes to a stream of output, and reports that.
+    pub fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Result<(), Fault> {
+        self.output.print(to_stderr, bytes)?;
+        self.report(Event::Output);
+        Ok(())
+    }
+}
+
+/// The answers that each core's next instruction has been given so far, in the order in which it asked.
+#[derive(Clone, Default)]
+pub(crate) struct Answers {
+    by_core: BTreeMap<CoreId, Vec<Answer>>,
+}
+
+impl Answers {
+    pub fn of(&self, core: CoreId) -> &[Answer] {
+        self.by_core.get(&core).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn add(&mut self, core: CoreId, answer: Answer) {
+        self.by_core.entry(core).or_default().push(answer);
+    }
+
+    /// Forgets a core's answers, since it has left the instruction that asked for them.
+    pub fn clear(&mut self, core: CoreId) {
+        self.by_core.remove(&core);
+    }
+}

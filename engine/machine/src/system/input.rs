@@ -1,0 +1,150 @@
+//! Everything that changes a system from outside the guest. Logging these inputs is the timeline's job.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::System;
+use super::launch::CurrentLaunch;
+use crate::base::{Address, CoreId, Fault};
+use crate::devices::{Barrier, Dma, Flags, Hook};
+use crate::hart::{Core, Register, Status};
+use crate::loader::{Launch, LaunchError};
+use crate::memory::{Region, RegionKind};
+use crate::os::host::Answer;
+
+/// One change from outside the guest. A run is a function of its image, its configuration and its inputs.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// Adds a buffer of zeros to global memory.
+    Buffer { name: Arc<str>, start: Address, size: u64 },
+    /// Writes memory as a core sees it, even where that is read-only.
+    Write { core: CoreId, address: Address, bytes: Arc<Vec<u8>> },
+    /// Writes the pc, an integer or float register, or a CSR.
+    Register { core: CoreId, register: Register, value: u64 },
+    /// Writes vector registers from the start of this one on.
+    Vector { core: CoreId, register: u8, bytes: Arc<Vec<u8>> },
+    /// Starts a launch, in place of any that is running.
+    Launch(Arc<Launch>),
+    /// Adds a hook.
+    Hook(Hook),
+    /// Answers the request of the instruction at `pc`. The answer is dropped if the core has been moved from there.
+    Answer { core: CoreId, pc: Address, answer: Answer },
+    /// Tells the observer something, and changes nothing.
+    Note(Note),
+}
+
+/// A message for the observer.
+#[derive(Clone, Debug)]
+pub struct Note(pub Arc<dyn Any + Send + Sync>);
+
+impl PartialEq for Note {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// The reason that an input is refused.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InputError {
+    #[error(transparent)]
+    Memory(#[from] Fault),
+    #[error("the register `{0}` cannot be written")]
+    Register(Register),
+    #[error("{0} bytes from v{1} reach past v31")]
+    PastLastVector(usize, u8),
+    #[error("the memory at {0} is already in use")]
+    Occupied(Address),
+    #[error("the arguments and thread-local variables do not fit on a core's stack")]
+    StackTooSmall,
+}
+
+impl From<LaunchError> for InputError {
+    fn from(error: LaunchError) -> Self {
+        match error {
+            LaunchError::StackTooSmall => Self::StackTooSmall,
+            LaunchError::Memory(fault) => Self::Memory(fault),
+            LaunchError::Register(register) => Self::Register(register),
+        }
+    }
+}
+
+impl System {
+    /// Makes the change that an input describes.
+    pub(crate) fn perform(&mut self, input: &Input) -> Result<(), InputError> {
+        match input {
+            Input::Buffer { name, start, size } => {
+                if !self.memory.map(Region { start: *start, size: *size, kind: RegionKind::Buffer(name.clone()) }) {
+                    return Err(InputError::Occupied(*start));
+                }
+            }
+            Input::Write { core, address, bytes } => {
+                self.memory.poke(*core, address.0, bytes)?;
+                self.state.cores.drop_reservation_on(address.0..address.0 + bytes.len() as u64);
+                // No watch sees this write, but it may have overwritten decoded code.
+                self.attend_to_memory(Address(0), None);
+            }
+            Input::Register { core, register, value } => self.set_register(*core, *register, *value)?,
+            Input::Vector { core, register, bytes } => {
+                let unit = &mut self.state.cores[*core].v;
+                let start = unit.offset(*register);
+                if start + bytes.len() > unit.registers().len() {
+                    return Err(InputError::PastLastVector(bytes.len(), *register));
+                }
+                unit.bytes[start..][..bytes.len()].copy_from_slice(bytes);
+            }
+            Input::Launch(launch) => self.launch(launch)?,
+            Input::Hook(hook) => {
+                if let Hook::Peripheral { start, size } = hook {
+                    self.memory.hide(start.0..start.0.saturating_add(*size));
+                }
+                self.state.hooks.add(*hook);
+            }
+            Input::Answer { core, pc, answer } => {
+                if self.core(*core).pc == pc.0 {
+                    self.state.answers.0.add(*core, answer.clone());
+                }
+            }
+            Input::Note(_) => {}
+        }
+        Ok(())
+    }
+
+    fn set_register(&mut self, id: CoreId, register: Register, value: u64) -> Result<(), InputError> {
+        let return_address = self.return_address();
+        let core = &mut self.state.cores[id];
+        core.set_register(register, value).ok_or(InputError::Register(register))?;
+        if register == Register::Pc {
+            self.state.answers.0.clear(id);
+        }
+        // Moving a core to the launch's return address makes it return.
+        if core.pc == return_address.0 && core.status == Status::Ready {
+            core.status = Status::Done;
+        }
+        Ok(())
+    }
+
+    /// Resets the cores and the devices for a launch. Global memory, the hooks and the open files stay as they are, and
+    /// so do the threads that outlive the last launch.
+    fn launch(&mut self, launch: &Launch) -> Result<(), LaunchError> {
+        self.program.check_stack_room(launch)?;
+        let state = &mut self.state;
+        let lasting = state.launch.lasting_threads(&state.cores, launch);
+        for id in (0..state.cores.count() as u32).filter(|id| !lasting.contains(id)).map(CoreId) {
+            let mut core = Core::new(id, state.cores[id].group(), self.program.xlen(), &self.config);
+            if launch.cores.contains(&id.0) {
+                self.program.prepare(&mut core, &mut self.memory, launch)?;
+            }
+            state.cores[id] = core;
+            state.answers.0.clear(id);
+        }
+        state.cores.set_launched(launch.cores.start..launch.cores.end.max(lasting.end).max(launch.kept_cores));
+        state.launch = CurrentLaunch::new(launch, self.program.kind());
+        state.os.begin_launch(&lasting, launch.command_line.as_deref());
+        state.dma = Dma::new(state.cores.count(), self.config.dma_alignment);
+        state.barrier = Barrier::default();
+        state.flags = Flags::default();
+        state.scheduler.start(CoreId(launch.cores.start), launch.cores.len() as u32);
+        self.outbox.take_events();
+        Ok(())
+    }
+}
