@@ -17,6 +17,16 @@ pub struct Decoded {
 }
 
 impl Decoded {
+    /// The third source register, which only the fused multiply-adds have.
+    pub fn rs3(&self) -> u8 {
+        (self.word >> 27) as u8
+    }
+
+    /// For a vector instruction, whether it reads `v0`, either as a mask or as an operand.
+    pub fn reads_v0(&self) -> bool {
+        self.word >> 25 & 1 == 0
+    }
+
     pub fn linkage(&self) -> Linkage {
         Linkage::of(self.row.opcode, self.rd, self.rs1)
     }

@@ -5,8 +5,9 @@
 
 use kscript_isa::opcode::{Load, Store};
 
-use super::dispatch::{Threaded, threaded};
+use super::dispatch::threaded;
 use super::integer::xlen;
+use super::op::Threaded;
 use super::{Exit, Op, Step};
 use crate::Fault;
 use crate::arithmetic::float::Float;

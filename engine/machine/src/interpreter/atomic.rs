@@ -4,8 +4,9 @@
 
 use kscript_isa::opcode::Atomic;
 
-use super::dispatch::{Threaded, threaded};
+use super::dispatch::threaded;
 use super::exit::after_access;
+use super::op::Threaded;
 use super::{Exit, Op, Step};
 use crate::arithmetic::lane::Lane;
 use crate::hart::Core;

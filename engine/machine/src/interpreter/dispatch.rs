@@ -4,16 +4,10 @@
 //! since a block is too short to overflow the host's stack.
 #![allow(unsafe_code)]
 
+use super::op::Threaded;
 use super::{Op, Step};
 use crate::hart::Core;
 use crate::memory::Memory;
-
-/// Runs one instruction alone.
-pub(crate) type Handler = fn(&mut Core, &mut Memory, &Op) -> Step;
-
-/// Runs an instruction and then the ones after it, until one exits or none is left. The index of the last one that ran
-/// is left in `Core::exited_at`.
-pub(crate) type Threaded = fn(&mut Core, &mut Memory, &Op, &[Op]) -> Step;
 
 /// Makes a function pointer that has the handler inlined, followed by the jump to the next instruction.
 ///

@@ -8,7 +8,8 @@ use std::cmp::Ordering;
 use kscript_isa::Format;
 use kscript_isa::opcode::{self, IntegerType, Precision};
 
-use super::dispatch::{Threaded, threaded};
+use super::dispatch::threaded;
+use super::op::Threaded;
 use super::{Op, Step};
 use crate::arithmetic::float::{Float, HardFloat, Rounding, SoftFloat, classify, flag};
 use crate::arithmetic::lane::Lane;

@@ -5,7 +5,8 @@
 use kscript_isa::Xlen;
 use kscript_isa::opcode::{Branch, Integer};
 
-use super::dispatch::{Threaded, threaded};
+use super::dispatch::threaded;
+use super::op::Threaded;
 use super::{Exit, Op, Step};
 use crate::hart::Core;
 use crate::memory::Memory;

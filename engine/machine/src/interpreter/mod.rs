@@ -6,6 +6,7 @@
 
 mod access;
 mod atomic;
+mod decode;
 mod dispatch;
 mod exit;
 mod float;
@@ -14,9 +15,9 @@ mod op;
 mod system;
 pub(crate) mod vector;
 
+pub(crate) use decode::fetch;
 pub(crate) use exit::{Exit, Step};
 pub use op::Op;
-pub(crate) use op::fetch;
 
 // Temporary.
 pub(crate) use crate::arithmetic::{float as ieee, lane, simd};

@@ -2,29 +2,23 @@
 
 use std::cell::Cell;
 
-use kscript_isa::{Decoded, Flow, Linkage, Opcode, Operand, Ordering, Row, Xlen, decode, disassemble, length};
+use kscript_isa::{Flow, Linkage, Operand, Ordering, Row, disassemble};
 
-use super::dispatch::{Threaded, threaded};
-use super::vector::{self, Plan};
-use super::{Exit, Step, access, atomic, float, integer, system};
-use crate::hart::{Core, DISCARD};
+use super::{Exit, Step};
+use crate::Fault;
+use crate::hart::Core;
+use crate::hart::vector::{VectorShape, Vtype};
 use crate::memory::Memory;
-use crate::{Access, CoreId, Fault};
 
 /// The number of the stack pointer, `x2`.
 const SP: u8 = 2;
 
-/// Reads the instruction at `pc` into the low bits of the result. It reads no byte past the instruction's end.
-pub(crate) fn fetch(memory: &Memory, core: CoreId, pc: u64) -> Result<u32, Fault> {
-    let half = |address: u64| {
-        let mut bytes = [0; 2];
-        memory.check(Access::Execute, address, 2)?;
-        memory.peek(core, address, &mut bytes).map(|()| u16::from_le_bytes(bytes))
-    };
-    let low = half(pc)?;
-    let high = if length(low) == 4 { half(pc + 2)? } else { 0 };
-    Ok(u32::from(low) | u32::from(high) << 16)
-}
+/// Runs one instruction alone.
+pub(crate) type Handler = fn(&mut Core, &mut Memory, &Op) -> Step;
+
+/// Runs an instruction and then the ones after it, until one exits or none is left. The index of the last one that ran
+/// is left in `Core::exited_at`.
+pub(crate) type Threaded = fn(&mut Core, &mut Memory, &Op, &[Op]) -> Step;
 
 /// A decoded instruction at its address.
 pub struct Op {
@@ -53,45 +47,6 @@ pub struct Op {
 }
 
 impl Op {
-    pub(crate) fn new(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
-        let Some(Decoded { row, rd, rs1, rs2, immediate, length, word }) = decode(xlen, bits) else {
-            return Self::opaque(xlen, pc, bits, index, threaded(unknown));
-        };
-        // Unoptimised code is full of jumps to the next instruction, which need not end a block.
-        let falls_through = row.opcode == Opcode::Jal && rd == 0 && immediate == length.into();
-        let reads_v0 = word >> 25 & 1 == 0;
-        Self {
-            run: match xlen {
-                Xlen::Rv32 => handler::<32>(row),
-                Xlen::Rv64 => handler::<64>(row),
-            },
-            pc,
-            immediate,
-            rd: if rd == 0 && row.form.rd == Operand::X { DISCARD } else { rd },
-            rs1,
-            rs2,
-            length,
-            word,
-            rounding: if row.form.rounds { (word >> 12 & 7) as u8 } else { 0 },
-            masked: reads_v0 && !matches!(row.flow, Flow::Carry | Flow::Merge),
-            index,
-            ends_block: matches!(row.flow, Flow::Jump | Flow::System) && !falls_through,
-            row,
-            plan: Cell::new(Plan::NONE),
-        }
-    }
-
-    /// Makes an instruction that a hook has taken over.
-    pub(crate) fn hooked(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
-        Self::opaque(xlen, pc, bits, index, threaded(|_, _, _| Err(Exit::Call)))
-    }
-
-    /// Makes an instruction that no row describes. It borrows the row of `fence`, which has no operands.
-    fn opaque(xlen: Xlen, pc: u64, bits: u32, index: u8, run: Threaded) -> Self {
-        const FENCE: u32 = 0x0f;
-        Self { run, word: bits, length: length(bits as u16), ends_block: true, ..Self::new(xlen, pc, FENCE, index) }
-    }
-
     /// Whether a hook has taken the instruction over, or no row matches it. Its `row` then says nothing about it.
     #[inline(always)]
     pub fn is_opaque(&self) -> bool {
@@ -163,63 +118,27 @@ impl Op {
     }
 }
 
-/// Chooses the handler for a row. `XLEN` is a constant, so that no handler tests the width as it runs.
-fn handler<const XLEN: u32>(row: &Row) -> Threaded {
-    match row.opcode {
-        Opcode::Integer(opcode) => integer::arithmetic::<XLEN>(opcode),
-        Opcode::Load(opcode) => access::load::<XLEN>(opcode),
-        Opcode::Store(opcode) => access::store::<XLEN>(opcode),
-        Opcode::Branch(opcode) => integer::branch::<XLEN>(opcode),
-        Opcode::Jal => threaded(integer::jal::<XLEN>),
-        Opcode::Jalr => threaded(integer::jalr::<XLEN>),
-        Opcode::Atomic(opcode) => atomic::handler(opcode, row.form.bytes),
-        Opcode::Fence(opcode) => system::fence(opcode),
-        Opcode::System(opcode) => system::environment(opcode),
-        Opcode::Csr(opcode) => system::csr(opcode),
-        Opcode::Float(opcode, precision) => float::handler(opcode, precision),
-        Opcode::Configure(opcode) => vector::configure::handler(opcode),
-        Opcode::Vector(_) => threaded(vector::enter),
-    }
+/// An instruction's kernel and the shape of its result under one `vtype`, under which it is known to be legal.
+///
+/// Each [`Op`] caches the one for the `vtype` that it last ran with, which is nearly always the next `vtype` too.
+#[derive(Clone, Copy)]
+pub(crate) struct Plan {
+    pub(super) kernel: Handler,
+    pub(super) vtype: Vtype,
+    pub shape: VectorShape,
 }
 
-/// The handler for a word that matches no row. It tells an extension that kscript lacks from a word that is no
-/// instruction at all.
-fn unknown(core: &mut Core, _: &mut Memory, op: &Op) -> Step {
-    let fault = match disassemble(core.xlen, op.pc, op.word) {
-        _ if op.word == 0 => Fault::Illegal { text: "unimp".into(), reason: "the program trapped, or ran into zeros" },
-        Some(text) => Fault::Unsupported { text },
-        None => Fault::Illegal { text: format!("{:#x}", op.word), reason: "no known extension has this encoding" },
+impl Plan {
+    /// What an instruction holds until it first runs. It matches no `vtype`.
+    pub const NONE: Self = Self {
+        kernel: |_, _, _| unreachable!("no core has this `vtype`"),
+        vtype: Vtype::NEVER,
+        shape: VectorShape::NONE,
     };
-    Err(Exit::Fault(Box::new(fault)))
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn op(bits: u32) -> Op {
-        Op::new(Xlen::Rv64, 0x1000, bits, 0)
-    }
-
-    #[test]
-    fn a_jump_ends_its_block_unless_it_goes_to_the_next_instruction() {
-        assert!(!op(0x0040_006f).ends_block, "j +4");
-        assert!(op(0x0080_006f).ends_block, "j +8");
-        assert!(op(0x0040_00ef).ends_block, "jal ra, +4");
-    }
-
-    #[test]
-    fn an_unknown_word_is_opaque_and_orders_nothing() {
-        let custom = op(0x0ff0_000b);
-        assert!(custom.is_opaque());
-        assert_eq!(custom.ordering(), Ordering::None);
-        assert!(!op(0x0ff0_000f).is_opaque(), "fence");
-    }
-
-    #[test]
-    fn arithmetic_is_plain_unless_it_moves_the_stack() {
-        assert!(op(0x0015_0513).is_plain(), "addi a0, a0, 1");
-        assert!(!op(0xff01_0113).is_plain(), "addi sp, sp, -16");
-        assert!(!op(0x0005_3503).is_plain(), "ld a0, 0(a0)");
+    /// The `vtype` that the instruction last ran with, or `None` if it has not run.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    pub fn vtype(self) -> Option<Vtype> {
+        (self.vtype != Vtype::NEVER).then_some(self.vtype)
     }
 }

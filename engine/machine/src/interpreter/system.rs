@@ -2,7 +2,8 @@
 
 use kscript_isa::opcode::{Csr, Fence, System};
 
-use super::dispatch::{Threaded, threaded};
+use super::dispatch::threaded;
+use super::op::Threaded;
 use super::{Exit, Op, Step};
 use crate::hart::Core;
 

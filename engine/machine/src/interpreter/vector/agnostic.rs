@@ -9,7 +9,7 @@ use kscript_isa::{Flow, Operand};
 
 use super::cross_lane::permute::lanes_below_slide;
 use super::groups::{Group, overlaps_other_width};
-use super::operands::mask_runs;
+use super::mask_runs::mask_runs;
 use crate::hart::Core;
 use crate::hart::vector::VectorUnit;
 use crate::interpreter::Op;

@@ -4,7 +4,8 @@ use kscript_isa::opcode::Configure;
 
 use crate::hart::vector::Vtype;
 use crate::hart::{Core, DISCARD};
-use crate::interpreter::dispatch::{Threaded, threaded};
+use crate::interpreter::dispatch::threaded;
+use crate::interpreter::op::Threaded;
 use crate::interpreter::{Op, Step};
 
 pub fn handler(opcode: Configure) -> Threaded {

@@ -11,31 +11,12 @@ use crate::Agnostic;
 use crate::arithmetic::float::Rounding;
 use crate::hart::Core;
 use crate::hart::vector::{VectorShape, Vtype, Written};
-use crate::interpreter::dispatch::Handler;
 use crate::interpreter::float::RESERVED_ROUNDING;
+use crate::interpreter::op::Plan;
 use crate::interpreter::{Exit, Op, Step};
 use crate::memory::Memory;
 
-/// An instruction's kernel and the shape of its result under one `vtype`, under which it is known to be legal.
-///
-/// Each [`Op`] caches the one for the `vtype` that it last ran with, which is nearly always the next `vtype` too.
-#[derive(Clone, Copy)]
-pub(crate) struct Plan {
-    kernel: Handler,
-    vtype: Vtype,
-    pub shape: VectorShape,
-}
-
 impl Plan {
-    /// What an instruction holds until it first runs. It matches no `vtype`.
-    pub const NONE: Self = Self { kernel: enter, vtype: Vtype::NEVER, shape: VectorShape::NONE };
-
-    /// The `vtype` that the instruction last ran with, or `None` if it has not run.
-    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
-    pub fn vtype(self) -> Option<Vtype> {
-        (self.vtype != Vtype::NEVER).then_some(self.vtype)
-    }
-
     /// An error gives the reason why the instruction is illegal under `vtype`.
     pub fn new(op: &Op, vtype: Vtype, vlenb: usize) -> Result<Self, &'static str> {
         let Opcode::Vector(opcode) = op.row.opcode else {

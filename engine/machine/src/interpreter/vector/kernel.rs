@@ -15,7 +15,7 @@ use kscript_isa::Format;
 
 use crate::hart::Core;
 use crate::interpreter::Op;
-use crate::interpreter::dispatch::Handler;
+use crate::interpreter::op::Handler;
 
 /// An instruction's kernels for elements of 8, 16, 32 and 64 bits. `None` means that the instruction is illegal there.
 pub(super) type Kernels = [Option<Handler>; 4];

@@ -6,7 +6,7 @@ use super::permute::fill;
 use crate::arithmetic::lane::Lane;
 use crate::hart::Core;
 use crate::hart::vector::VectorUnit;
-use crate::interpreter::dispatch::Handler;
+use crate::interpreter::op::Handler;
 use crate::interpreter::vector::kernel::{Kernels, for_widths};
 use crate::interpreter::{Op, Step};
 use crate::memory::Memory;
