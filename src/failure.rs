@@ -2,10 +2,12 @@
 
 use std::io;
 
-use kscript_script::Ending;
+use kscript_api::Ending;
 
+/// Says why a command has no exit code of its own.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    /// The command line is wrong, or names a file or a port that cannot be used.
     #[error("{0}")]
     Usage(String),
     #[error(transparent)]
@@ -33,7 +35,9 @@ impl Failure {
         }
     }
 
-    pub fn code(&self) -> u8 {
+    /// Gives 1 if the user's script, program or tests are at fault, and 2 if kscript could not do what was asked. A script
+    /// that has exited gives its own code.
+    pub fn exit_code(&self) -> u8 {
         match self {
             Self::Script(Ending::Exit(code)) => *code,
             Self::Script(Ending::Failed(_)) | Self::Guest(_) => 1,
@@ -42,7 +46,7 @@ impl Failure {
         }
     }
 
-    /// For standard error.
+    /// Gives the text for standard error, unless the failure needs none.
     pub fn text(&self) -> Option<String> {
         match self {
             Self::Script(Ending::Exit(_)) | Self::ClosedPipe => None,

@@ -1,71 +1,31 @@
-//! The command line: arguments in, exit code out.
+//! The command line: it turns arguments into calls of the other crates, and their results into an exit code.
+//!
+//! It also embeds the Lua and the templates of the folder `scripts`, and passes them down.
 
-mod arguments;
-mod cc;
-mod check;
-mod console;
+mod allocator;
+mod commands;
+mod embedded;
 mod failure;
-mod gdbserver;
-mod heap;
+mod files;
+mod flags;
 mod library;
-mod profile;
-mod report;
-mod run;
-mod test;
-mod unpack;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
-use kscript_script::{Opening, STACK_SIZE, Script};
+use clap::Parser;
+use kscript_api::STACK_SIZE;
+use kscript_lua::LuaHunts;
 
-use arguments::{Arguments, Command};
+use commands::Arguments;
 use failure::Failure;
 
-fn show(text: &str) -> u8 {
-    kscript_script::print(text);
-    0
-}
-
-fn execute(Arguments { command, interactive }: Arguments) -> Result<u8, Failure> {
-    let Some(command) = command else {
-        let script = interactive.map(arguments::script).transpose()?;
-        return console::open(
-            script.map_or(Opening::Nothing, |(script, arguments)| Opening::Script(script, arguments)),
-            None,
-        );
-    };
-    match command {
-        Command::Run(program) => run::run(*program),
-        Command::Debug { program, stdin, attach } => console::debug(*program, stdin, attach),
-        Command::Dap => kscript_dap::serve(library::CONSOLE).map(|()| 0).map_err(Failure::Usage),
-        Command::Gdbserver(serve) => gdbserver::serve(*serve),
-        Command::Check(check) => check::check(*check),
-        Command::Test(tests) => test::test(tests),
-        Command::Profile(profile) => profile::profile(*profile),
-        Command::Templates { folder } => unpack::templates(&folder).map(|()| 0),
-        Command::Cc(build) => cc::cc(build),
-        Command::Init { folder } => unpack::init(&folder).map(|()| 0),
-        Command::Header => Ok(show(kscript_sdk::HEADER_TEXT)),
-        Command::Stubs => Ok(show(&kscript_script::stubs())),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "kscript", &mut script);
-            Ok(show(&String::from_utf8_lossy(&script)))
-        }
-        Command::Script(words) => {
-            let (script, arguments) = arguments::script(words)?;
-            Script::run(&script, arguments, None)?.conclude()?;
-            Ok(0)
-        }
-    }
-}
-
-/// Gives the exit code.
+/// Prints a failure, and gives its exit code.
 fn report(failure: Failure) -> u8 {
-    failure.text().into_iter().for_each(|text| _ = writeln!(std::io::stderr(), "{text}"));
-    failure.code()
+    if let Some(text) = failure.text() {
+        _ = writeln!(std::io::stderr(), "{text}");
+    }
+    failure.exit_code()
 }
 
 /// Runs `work` on a stack that is large enough for a script, and gives its exit code.
@@ -86,21 +46,26 @@ fn serve_as_worker() -> u8 {
     1
 }
 
+/// Runs a command. If some of its output was lost, that is reported in place of whatever the command made of it.
+fn run_command(arguments: Arguments) -> u8 {
+    let result = arguments.run();
+    match kscript_api::io::lost_output() {
+        Some(cause) => report(Failure::lost_output(cause)),
+        None => result.unwrap_or_else(report),
+    }
+}
+
 fn main() -> ExitCode {
-    kscript_script::provide_hunts(library::HUNTS);
+    kscript_api::provide_hunts(LuaHunts::new(library::HUNTS));
     if std::env::args_os().skip(1).eq([kscript_runner::WORKER_FLAG]) {
         return on_large_stack(serve_as_worker);
     }
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
+    match Arguments::try_parse() {
+        Ok(arguments) => on_large_stack(move || run_command(arguments)),
         Err(help) if !help.use_stderr() => match help.print() {
-            Ok(()) => return ExitCode::SUCCESS,
-            Err(cause) => return report(Failure::lost_output(&cause)).into(),
+            Ok(()) => ExitCode::SUCCESS,
+            Err(cause) => report(Failure::lost_output(&cause)).into(),
         },
         Err(mistake) => mistake.exit(),
-    };
-    on_large_stack(move || match (execute(arguments), kscript_script::lost_output()) {
-        (_, Some(cause)) => report(Failure::lost_output(cause)),
-        (ended, None) => ended.unwrap_or_else(report),
-    })
+    }
 }

@@ -1,11 +1,14 @@
-//! The words that the console's inputs are made of.
+//! The console: it takes one input at a time, which is either a command or Lua.
+//!
+//! A terminal, an editor and the GDB server all feed it, so it must not know where an input comes from. It must not know
+//! any one command either: they are Lua, in the [`Library`] that it is given.
 
-pub const LUA_KEYWORDS: [&str; 22] = [
-    "and", "break", "do", "else", "elseif", "end", "false", "for", "function", "goto", "if", "in", "local", "nil",
-    "not", "or", "repeat", "return", "then", "true", "until", "while",
-];
+mod complete;
+mod console;
+mod parser;
+#[allow(dead_code)]
+#[path = "../../script/src/source.rs"]
+mod source;
 
-/// Whether it may be in a name.
-pub fn is_word(letter: char) -> bool {
-    letter.is_alphanumeric() || letter == '_'
-}
+pub use complete::Completion;
+pub use console::{Console, Library, Opening};

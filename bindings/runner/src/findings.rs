@@ -1,75 +1,116 @@
-//! Gathers the findings of many cases, so that a sweep reports each bug once. A finding is plain JSON here.
+//! Merges the findings of many cases, so that a report has each bug once.
+//!
+//! A finding is plain JSON here, as it came from a worker. Which findings are the same bug is not decided here: the
+//! debugger has said that in their `keys`.
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::{Value as Json, json};
 
-use crate::Verdict;
+use crate::verdict::Verdict;
 
-/// The kind under which a failure that is no finding is reported.
-pub(crate) const FAILURE: &str = "test-failure";
+/// A failure that is no finding is reported as a finding of this kind.
+pub(crate) const TEST_FAILURE: &str = "test-failure";
 
-/// What the finding shares with any other of the same bug. One with no `keys` is known by its kind and place.
+/// Says whether `dbg:allow` has accepted a finding.
+pub(crate) fn is_allowed(finding: &Json) -> bool {
+    finding.get("allowed").is_some()
+}
+
+/// Lists the values of which a finding shares at least one with any other of the same bug. An allowed finding shares
+/// none with one that is not allowed. A test's own failure has no `keys`, and is known by its kind and place.
 fn identities(finding: &Json) -> Vec<Json> {
-    let (file, is_allowed) = (finding.get("path").or(finding.get("file")), finding.get("allowed").is_some());
+    let file = finding.get("path").or(finding.get("file"));
     if let Some(keys) = finding["keys"].as_array().filter(|keys| !keys.is_empty()) {
         // A key names files without their folders, and two programs may each have a `kernel.c`.
         let folder = file.and_then(Json::as_str).and_then(|file| Path::new(file).parent());
-        return keys.iter().map(|key| json!([key, folder, is_allowed])).collect();
+        return keys.iter().map(|key| json!([key, folder, is_allowed(finding)])).collect();
     }
     let place = finding.get("line").map_or_else(|| json!([finding["func"], finding["pc"]]), Json::clone);
-    vec![json!([finding["kind"], file, place, is_allowed])]
+    vec![json!([finding["kind"], file, place, is_allowed(finding)])]
 }
 
-/// Keeps the first finding of each bug, with a list `cases` of the runs that gave it.
-/// Each finding comes with its run, as `{ file, name }`.
+/// Holds the first finding of one bug, and the cases that had the bug.
+struct Bug {
+    finding: Json,
+    cases: Vec<Json>,
+}
+
+/// Keeps the first finding of each bug, and adds a list `cases` of the runs that had it. Each finding comes with its
+/// run, as `{ file, name }`.
 pub fn merge(findings: impl IntoIterator<Item = (Json, Json)>) -> Vec<Json> {
-    let (mut merged, mut indices) = (Vec::<(Json, Vec<Json>)>::new(), HashMap::new());
+    let mut bugs = Vec::<Bug>::new();
+    let mut index_by_identity = HashMap::new();
     for (finding, case) in findings.into_iter().filter(|(finding, _)| finding.is_object()) {
         let identities = identities(&finding);
-        let index = identities.iter().find_map(|identity| indices.get(identity)).copied().unwrap_or(merged.len());
+        let known = identities.iter().find_map(|identity| index_by_identity.get(identity)).copied();
+        let index = known.unwrap_or(bugs.len());
         for identity in identities {
-            indices.entry(identity).or_insert(index);
+            index_by_identity.entry(identity).or_insert(index);
         }
-        if index == merged.len() {
-            merged.push((finding, Vec::new()));
-        }
-        let cases = &mut merged[index].1;
-        if cases.last() != Some(&case) {
-            cases.push(case);
+        match bugs.get_mut(index) {
+            None => bugs.push(Bug { finding, cases: vec![case] }),
+            Some(bug) if bug.cases.last() != Some(&case) => bug.cases.push(case),
+            Some(_) => {}
         }
     }
-    let with_cases = |(mut finding, cases): (Json, Vec<Json>)| {
+    let with_cases = |Bug { mut finding, cases }| {
         finding["cases"] = cases.into();
         finding
     };
-    merged.into_iter().map(with_cases).collect()
+    bugs.into_iter().map(with_cases).collect()
 }
 
-fn case(verdict: &Verdict) -> Json {
+fn case_of(verdict: &Verdict) -> Json {
     json!({ "file": verdict.file.to_string_lossy(), "name": verdict.name() })
 }
 
-pub(crate) fn found(verdicts: &[Verdict]) -> Vec<Json> {
-    merge(verdicts.iter().flat_map(|verdict| verdict.findings.iter().map(|finding| (finding.clone(), case(verdict)))))
+/// Merges the findings of all the verdicts.
+pub(crate) fn of_verdicts(verdicts: &[Verdict]) -> Vec<Json> {
+    merge(
+        verdicts.iter().flat_map(|verdict| verdict.findings.iter().map(|finding| (finding.clone(), case_of(verdict)))),
+    )
 }
 
-/// The failures that no finding explains, in the shape of findings at their script's line.
-pub(crate) fn other_failures(verdicts: &[Verdict]) -> Vec<Json> {
-    merge(verdicts.iter().filter_map(|verdict| {
-        let problem = verdict.problem.as_ref()?;
-        let explains = |finding: &Json| {
-            let mut texts = ["message", "text"].into_iter().filter_map(|key| finding[key].as_str());
-            finding.get("allowed").is_none() && texts.any(|text| problem.message.contains(text.trim()))
-        };
-        let mut failure = match &problem.place {
-            Some((file, line)) => json!({ "file": file, "line": line }),
-            None => {
-                json!({ "file": verdict.file.to_string_lossy(), "func": verdict.case.as_ref().map(|case| &case.test) })
-            }
-        };
-        (failure["kind"], failure["message"]) = (FAILURE.into(), problem.message.as_str().into());
-        (!verdict.findings.iter().any(explains)).then(|| (failure, case(verdict)))
-    }))
+/// Gives a verdict's failure in the shape of a finding at its script's line, unless one of its findings explains it.
+fn unexplained_failure(verdict: &Verdict) -> Option<Json> {
+    let problem = verdict.problem.as_ref()?;
+    let explains = |finding: &Json| {
+        let mut texts = ["message", "text"].into_iter().filter_map(|key| finding[key].as_str());
+        !is_allowed(finding) && texts.any(|text| problem.message.contains(text.trim()))
+    };
+    if verdict.findings.iter().any(explains) {
+        return None;
+    }
+    let mut failure = match &problem.place {
+        Some((file, line)) => json!({ "file": file, "line": line }),
+        None => json!({ "file": verdict.file.to_string_lossy(), "func": verdict.case.as_ref().map(|case| &case.test) }),
+    };
+    failure["kind"] = TEST_FAILURE.into();
+    failure["message"] = problem.message.as_str().into();
+    Some(failure)
+}
+
+/// Merges the failures that no finding explains.
+pub(crate) fn unexplained_failures(verdicts: &[Verdict]) -> Vec<Json> {
+    merge(verdicts.iter().filter_map(|verdict| Some((unexplained_failure(verdict)?, case_of(verdict)))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn findings_that_share_a_key_are_one_bug_within_one_folder() {
+        let findings = [
+            json!({ "keys": ["a"], "file": "x/k.c" }),
+            json!({ "keys": ["a", "b"], "file": "x/k.c" }),
+            json!({ "keys": ["b"], "file": "x/other.c" }),
+            json!({ "keys": ["a"], "file": "y/k.c" }),
+            json!({ "keys": ["a"], "file": "x/k.c", "allowed": "meant" }),
+        ];
+        let merged = merge(findings.into_iter().zip((0..).map(|case: u32| json!(case))));
+        assert_eq!(merged.iter().map(|bug| bug["cases"].clone()).collect::<Json>(), json!([[0, 1, 2], [3], [4]]));
+    }
 }

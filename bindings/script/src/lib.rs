@@ -1,44 +1,18 @@
-//! The script API, declared once in [`api`], and its adapters for Lua and Rhai.
+//! Runs a script file in the language that its name says.
 //!
-//! The declaration knows neither language: it takes and gives a [`value::Value`]. An adapter only
-//! converts values and reports errors, so a new function needs no change in either.
+//! This crate joins the API's two languages, so that its users need to know neither. It must not know why the script is
+//! run: that is in the [`Context`](kscript_api::Context).
 
-#[macro_use]
-mod declare;
-mod api;
-mod console;
-mod convert;
-mod copies;
-mod error;
-mod failure;
-mod host;
-mod interrupt;
-mod lua;
-mod object;
-mod printed;
-mod printers;
-pub mod profiles;
-mod reference;
-mod rhai;
-mod roster;
 mod script;
-mod session;
-mod stubs;
-pub mod testing;
-mod unread;
-mod value;
+mod source;
 
-pub use api::{attach_options, load_options, option_names, timing_over};
-pub use console::{Completion, Console, LUA_KEYWORDS, Library, Opening, is_word};
-pub use failure::Failure;
-pub use kscript_api::write_whole;
-pub use lua::{Measure, provide_hunts};
-pub use printed::{GuestOutput, Stream, divert, keep, lost_output, print};
-pub use reference::{function_names, reference};
-pub use script::{Ending, Script, is_script};
-pub use session::Session;
-pub use stubs::stubs;
+pub use script::Script;
+pub use source::{Language, Source, is_script};
 
-/// For a thread that runs scripts. Expressions and types recurse to limits that it holds even in a debug build, and Rhai
-/// is stopped before its end.
-pub const STACK_SIZE: usize = 64 << 20;
+// The servers and the tests import these from here until they are repointed.
+pub use kscript_api::io::{Stream, capture as keep, redirect as divert, write_whole};
+pub use kscript_api::{
+    Ending, STACK_SIZE, Session, attach_options, function_names, load_options, option_names, reference, testing,
+};
+pub use kscript_console::{Completion, Console, Library, Opening};
+pub use kscript_lua::stubs;

@@ -1,108 +1,59 @@
-//! Runs a script file in the language that its name says.
+//! Runs a script to its end, and keeps its interpreter for the callbacks that it has set.
 
-use std::any::Any;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
-use crate::error::Error;
-use crate::host::{Host, Tenancy};
-use crate::rhai::Rhai;
-use crate::unread::Ledger;
-use crate::{Failure, Session};
+use kscript_api::context::RemoteTargetsGuard;
+use kscript_api::pending::PendingFailures;
+use kscript_api::{Context, Ending, Session};
 
-/// A script that has run to its end. Its callbacks work for as long as this is kept.
+use crate::source::{Language, Source};
+
+/// Keeps a script's interpreter alive.
+#[expect(dead_code, reason = "an interpreter is held only so that its callbacks go on working")]
+enum Interpreter {
+    Lua(kscript_lua::Interpreter),
+    Rhai(kscript_rhai::Interpreter),
+}
+
+/// Holds a script that has run to its end. Its callbacks work for as long as this is kept.
 pub struct Script {
-    _interpreter: Box<dyn Any>,
-    _tenancy: Tenancy,
-    ledger: Rc<Ledger>,
-}
-
-/// How a script ended, if not by reaching its end.
-#[derive(Debug, thiserror::Error)]
-pub enum Ending {
-    #[error("cannot read the script `{}`: {cause}", .path.display())]
-    Unreadable { path: PathBuf, cause: std::io::Error },
-    #[error("`{}` is not a script: its name must end in .lua or .rhai", .0.display())]
-    NotAScript(PathBuf),
-    /// The debugger refused a call that no script made.
-    #[error(transparent)]
-    Refused(Box<kscript_debugger::Error>),
-    #[error("{0}")]
-    Failed(Failure),
-    #[error("the script exited with code {0}")]
-    Exit(u8),
-}
-
-impl From<Error> for Ending {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Debugger(error) => Self::Refused(error),
-            Error::Usage(message) => Self::Failed(Failure { message, trace: Vec::new() }),
-            Error::Raised(_, failure) => Self::Failed(*failure),
-            Error::Exit(code) => Self::Exit(code),
-        }
-    }
-}
-
-/// A script's text. A `#!` line is dropped, but not its line break, so that lines keep their numbers.
-pub(crate) fn read(path: &Path) -> std::io::Result<String> {
-    let text = String::from_utf8(std::fs::read(path)?).map_err(|error| {
-        let line =
-            1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-        std::io::Error::other(format!("line {line} is not UTF-8: save the file as that"))
-    })?;
-    let text = text.trim_start_matches('\u{feff}');
-    Ok(if text.starts_with("#!") { text.trim_start_matches(|letter| letter != '\n') } else { text }.to_owned())
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Language {
-    Lua,
-    Rhai,
-}
-
-impl Language {
-    pub fn of(path: &Path) -> Option<Self> {
-        let extension = path.extension()?;
-        [("lua", Self::Lua), ("rhai", Self::Rhai)]
-            .into_iter()
-            .find(|(name, _)| extension.eq_ignore_ascii_case(name))
-            .map(|(_, language)| language)
-    }
-}
-
-pub fn is_script(path: &Path) -> bool {
-    Language::of(path).is_some()
-}
-
-/// A script's language and text.
-pub(crate) fn open(path: &Path) -> Result<(Language, String), Ending> {
-    let language = Language::of(path).ok_or_else(|| Ending::NotAScript(path.to_owned()))?;
-    Ok((language, read(path).map_err(|cause| Ending::Unreadable { path: path.to_owned(), cause })?))
+    _interpreter: Interpreter,
+    _remote_targets: RemoteTargetsGuard,
+    pending: Rc<PendingFailures>,
 }
 
 impl Script {
-    /// With a session, the script finds it as `dbg`.
+    /// Runs a script alone, with these arguments. If there is a `dbg`, the script finds it under that name.
     pub fn run(path: &Path, arguments: Vec<String>, dbg: Option<Session>) -> Result<Self, Ending> {
-        Self::run_under(Host { script: path.to_owned(), arguments, ..Host::default() }, dbg)
+        Self::run_in(Context::new(path.to_owned(), arguments), dbg)
     }
 
-    pub(crate) fn run_under(host: Host, dbg: Option<Session>) -> Result<Self, Ending> {
-        let ((language, text), tenancy) = (open(&host.script)?, host.tenancy());
-        let ledger = host.ledger.clone();
-        let interpreter: Box<dyn Any> = match language {
-            Language::Lua => crate::lua::run(host, &text, dbg)?,
+    /// Runs the script that a context names, under whatever that context has.
+    pub fn run_in(context: Context, dbg: Option<Session>) -> Result<Self, Ending> {
+        let Source { language, text } = Source::read(context.script())?;
+        let remote_targets = context.remote_targets_guard();
+        let pending = context.pending_failures().clone();
+        let interpreter = match language {
+            Language::Lua => {
+                let lua = kscript_lua::Interpreter::new(context)?;
+                if let Some(session) = dbg {
+                    lua.set_dbg(session)?;
+                }
+                lua.run(&text)?;
+                Interpreter::Lua(lua)
+            }
             Language::Rhai => {
-                let rhai = Rhai::new(host);
+                let rhai = kscript_rhai::Interpreter::new(context);
                 rhai.run(&text, dbg)?;
-                Box::new(rhai)
+                Interpreter::Rhai(rhai)
             }
         };
-        Ok(Self { _interpreter: interpreter, _tenancy: tenancy, ledger })
+        Ok(Self { _interpreter: interpreter, _remote_targets: remote_targets, pending })
     }
 
-    /// Fails if a comparison or a hunt was not `ok`, and the script never looked at its result.
+    /// Fails if a comparison or a hunt was not `ok`, and the script never read its result.
     pub fn conclude(&self) -> Result<(), Ending> {
-        self.ledger.close().map_or(Ok(()), |failure| Err(Ending::Failed(failure)))
+        self.pending.close().map_or(Ok(()), |failure| Err(Ending::Failed(failure)))
     }
 }

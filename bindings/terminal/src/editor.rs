@@ -1,10 +1,10 @@
-//! The line editor: history, completion, highlighting and input of several lines.
+//! The line editor, with history, completion, highlighting and inputs of several lines. This module runs no input.
 
 use std::borrow::Cow;
 use std::io;
 use std::path::PathBuf;
 
-use kscript_script::{Completion, Console};
+use kscript_console::{Completion, Console};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::highlight::{CmdKind, Highlighter};
@@ -12,11 +12,13 @@ use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{ColorMode, CompletionType, Config, Context, Editor};
 
-use crate::{Terminal, highlight};
+use crate::highlight;
 
 const PROMPT: &str = "(kscript) ";
+/// The history keeps this many inputs.
 const HISTORY_LENGTH: usize = 2000;
 
+/// Answers the line editor's questions about an input, by asking the console.
 struct Helper<'a>(&'a Console);
 
 impl rustyline::Helper for Helper<'_> {}
@@ -40,11 +42,8 @@ impl Completer for Helper<'_> {
 
 impl Validator for Helper<'_> {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        Ok(if self.0.is_unfinished(context.input()) {
-            ValidationResult::Incomplete
-        } else {
-            ValidationResult::Valid(None)
-        })
+        let is_unfinished = self.0.is_unfinished(context.input());
+        Ok(if is_unfinished { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
     }
 }
 
@@ -58,49 +57,65 @@ impl Highlighter for Helper<'_> {
     }
 }
 
-/// `None` if the user has no folder that it could be kept in.
+/// Gives the path of the history, and makes its folder. The result is `None` if the user has no folder for it.
 fn history_file() -> Option<PathBuf> {
     let folder = dirs::state_dir().or_else(dirs::data_local_dir)?.join("kscript");
-    std::fs::create_dir_all(&folder).ok().map(|()| folder.join("history"))
+    std::fs::create_dir_all(&folder).ok()?;
+    Some(folder.join("history"))
 }
 
-pub(crate) fn converse(terminal: &mut Terminal, console: &Console) -> io::Result<u8> {
-    let is_plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    let config = Config::builder()
-        .completion_type(CompletionType::List)
-        .color_mode(if is_plain { ColorMode::Disabled } else { ColorMode::Enabled })
-        // The prompt would otherwise wipe out a last line that the program has not ended.
-        .check_cursor_position(true)
-        .max_history_size(HISTORY_LENGTH);
-    let mut editor = config
-        .and_then(|config| Editor::<Helper, FileHistory>::with_config(config.build()))
-        .map_err(io::Error::other)?;
-    editor.set_helper(Some(Helper(console)));
-    let (history, mut repetition) = (history_file(), None);
-    // The console is of use without a history, so a missing or read-only one is no error.
-    history.iter().for_each(|file| _ = editor.load_history(file));
-    loop {
-        let input = match editor.readline(PROMPT) {
-            Ok(input) if input.trim().is_empty() => repetition.take().unwrap_or(input),
-            Ok(input) => {
-                _ = editor.add_history_entry(&input);
-                history.iter().for_each(|file| _ = editor.append_history(file));
-                input
+/// Reads what a person types for one console.
+pub(crate) struct LineEditor<'a> {
+    console: &'a Console,
+    editor: Editor<Helper<'a>, FileHistory>,
+    history_file: Option<PathBuf>,
+    /// An empty line stands for this input.
+    repetition: Option<String>,
+}
+
+impl<'a> LineEditor<'a> {
+    pub fn new(console: &'a Console) -> io::Result<Self> {
+        let is_plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let config = Config::builder()
+            .completion_type(CompletionType::List)
+            .color_mode(if is_plain { ColorMode::Disabled } else { ColorMode::Enabled })
+            // The prompt would otherwise wipe out a last line that the program has not ended.
+            .check_cursor_position(true)
+            .max_history_size(HISTORY_LENGTH);
+        let mut editor = config.and_then(|config| Editor::with_config(config.build())).map_err(io::Error::other)?;
+        editor.set_helper(Some(Helper(console)));
+        let history_file = history_file();
+        if let Some(file) = &history_file {
+            // The console is of use without a history, so a missing or read-only one is no error.
+            _ = editor.load_history(file);
+        }
+        Ok(Self { console, editor, history_file, repetition: None })
+    }
+
+    /// Reads up to the Enter that finishes an input. Ctrl-C starts again, and Ctrl-D gives `None`.
+    pub fn read(&mut self) -> io::Result<Option<String>> {
+        let typed = loop {
+            match self.editor.readline(PROMPT) {
+                Ok(typed) => break typed,
+                Err(ReadlineError::Interrupted) => {}
+                Err(ReadlineError::Eof) => return Ok(None),
+                Err(error) => return Err(io::Error::other(error)),
             }
-            Err(ReadlineError::Interrupted) => continue,
-            Err(ReadlineError::Eof) => return Ok(0),
-            Err(error) => return Err(io::Error::other(error)),
         };
-        repetition = console.repetition(&input).map(str::to_owned);
-        // A paste arrives as one input, but its commands are one to a line.
-        let (mut lines, mut part) = (input.lines().peekable(), String::new());
-        while let Some(line) = lines.next() {
-            part += &format!("{line}\n");
-            if (lines.peek().is_none() || !console.is_unfinished(&part))
-                && let Some(code) = terminal.execute(console, &std::mem::take(&mut part))
-            {
-                return Ok(code);
-            }
+        let input = if typed.trim().is_empty() {
+            self.repetition.take().unwrap_or(typed)
+        } else {
+            self.add_to_history(&typed);
+            typed
+        };
+        self.repetition = self.console.repetition(&input).map(str::to_owned);
+        Ok(Some(input))
+    }
+
+    fn add_to_history(&mut self, input: &str) {
+        _ = self.editor.add_history_entry(input);
+        if let Some(file) = &self.history_file {
+            _ = self.editor.append_history(file);
         }
     }
 }

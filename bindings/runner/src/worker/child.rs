@@ -1,4 +1,4 @@
-//! What a worker does.
+//! The worker's own side: one thread listens to the parent, and another does the jobs.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossbeam_channel::{Sender, unbounded};
-use kscript_script::testing;
 
-use super::{Job, Reply, Request, send};
+use super::protocol::{Job, Reply, Request, send};
+use crate::case;
 
 /// Passes on each job with the flag that ends it. It ends the process when the parent has gone, whatever a script is doing.
 fn listen(socket: UnixStream, jobs: Sender<(Job, Arc<AtomicBool>)>) -> ! {
@@ -28,17 +28,18 @@ fn listen(socket: UnixStream, jobs: Sender<(Job, Arc<AtomicBool>)>) -> ! {
     std::process::exit(0)
 }
 
-/// Does the parent's jobs on this thread, which must have a script's stack.
+/// Does the parent's jobs on this thread, which must have a stack of [`kscript_api::STACK_SIZE`].
 pub fn serve() -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // Neither a script nor a program that it starts may read the socket, or keep it open.
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
-    let ((offer, jobs), requests) = (unbounded(), socket.try_clone()?);
-    std::thread::Builder::new().spawn(move || listen(requests, offer))?;
+    let (enqueue, jobs) = unbounded();
+    let requests = socket.try_clone()?;
+    std::thread::Builder::new().spawn(move || listen(requests, enqueue))?;
     for (job, interrupt) in jobs {
         let reply: Reply = match job {
-            Job::List { file, updates } => testing::list(file.as_ref(), interrupt, updates),
-            Job::Run { case, updates, covers } => (Vec::new(), testing::run(&case, interrupt, updates, covers)),
+            Job::List { file, collect } => case::list(file.as_ref(), interrupt, collect),
+            Job::Run { case, collect } => (Vec::new(), case::run(&case, interrupt, collect)),
         };
         send(&socket, &reply)?;
     }

@@ -1,0 +1,8 @@
+//! The functions that ask about the program: its frames, values and state, and how it came to them.
+
+pub(super) mod findings;
+pub(super) mod frames;
+pub(super) mod origins;
+pub(super) mod profile;
+pub(super) mod state;
+pub(super) mod values;

@@ -1,0 +1,5 @@
+//! The results that functions of several subjects give. These files declare no function.
+
+pub(super) mod finding;
+pub(super) mod place;
+pub(super) mod stop;

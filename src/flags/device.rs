@@ -1,0 +1,207 @@
+//! The flags that describe a device, which are the command line's form of the options of `ks.load`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, FromArgMatches, ValueEnum};
+use kscript_api::kind_named;
+use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Kinds, Options, Stdin, Translate};
+
+use crate::failure::Failure;
+
+/// Describes a device, and how source is built for it.
+#[derive(Args, PartialEq)]
+pub struct Device {
+    /// The number of cores; `check` takes a list, such as 1,4
+    #[arg(long, value_name = "N", default_value = "1", value_delimiter = ',')]
+    cores: Vec<u64>,
+    /// Bits in a vector register; `check` takes a list
+    #[arg(long, value_name = "BITS", default_values_t = [Config::default().vlen], value_delimiter = ',')]
+    vlen: Vec<u64>,
+    /// The schedule; 0 is round robin
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Stop after this many instructions
+    #[arg(long, value_name = "N")]
+    budget: Option<u64>,
+    /// What the checkpoints for going back may take
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().history_memory)]
+    history_memory: u64,
+    /// Never translate hot code to the host's; the results are the same
+    #[arg(long)]
+    interpret: bool,
+    /// Turn the checks on, or with a list only those
+    #[arg(long, value_name = "KINDS", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = parse_kinds)]
+    checks: Option<Kinds>,
+    /// Stop at each new finding; it turns the checks on
+    #[arg(long)]
+    stop_on_finding: bool,
+    /// The cores keep their accesses in order, so a relaxed or volatile hand-over is no race
+    #[arg(long)]
+    in_order: bool,
+    /// Each core's local memory
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().local_memory)]
+    local_memory: u64,
+    /// What a transfer's addresses, strides and length must be multiples of
+    #[arg(long, value_name = "BYTES", default_value_t = Config::default().dma_alignment)]
+    dma_alignment: u64,
+    /// What agnostic vector lanes hold
+    #[arg(long, value_enum, default_value = "keep")]
+    agnostic: AgnosticLanes,
+    /// A compiler flag, when FILE is source; may be repeated
+    #[arg(long = "flag", value_name = "CLANG_FLAG", allow_hyphen_values = true)]
+    flags: Vec<OsString>,
+    /// Which vl a request of less than twice VLMAX gets [default: largest]; `check` takes a list, and by default
+    /// tries both where they differ
+    #[arg(long, value_enum, value_delimiter = ',')]
+    vl: Vec<GrantedVl>,
+    /// One of the program's variables; may be repeated
+    #[arg(long, alias = "env", value_name = "NAME=VALUE")]
+    environment: Vec<String>,
+    /// A folder that the program may read and write; may be repeated
+    #[arg(long = "mount", alias = "mounts", value_name = "FOLDER")]
+    mounts: Vec<PathBuf>,
+    /// Keep the program's changes to its mounts out of the host's folders; `check` always does
+    #[arg(long)]
+    copy_on_write: bool,
+    /// A region of a board's memory; may be repeated
+    #[arg(long, value_name = "NAME=ADDRESS,SIZE[,per-core]", value_parser = parse_region)]
+    memory: Vec<BoardRegion>,
+    /// A folder as the compiler knew it, and where its sources are now; may be repeated
+    #[arg(long, value_name = "FROM=TO", value_parser = parse_moved_folder)]
+    source_map: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Says what agnostic vector lanes hold.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum AgnosticLanes {
+    Keep,
+    Ones,
+}
+
+/// Says which of the legal values of `vl` a request gets.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum GrantedVl {
+    Largest,
+    Smallest,
+}
+
+/// Holds the flags that `kscript check` takes as lists, with each value once.
+pub struct Lists {
+    pub cores: Vec<u64>,
+    pub vlens: Vec<u64>,
+    /// This is empty if `--vl` was not given.
+    pub vls: Vec<GrantedVl>,
+}
+
+/// Parses a number that is decimal, or hexadecimal after `0x`.
+fn parse_number(text: &str) -> Result<u64, String> {
+    let number = match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => text.parse(),
+    };
+    number.map_err(|cause| format!("`{text}`: {cause}"))
+}
+
+/// Parses `NAME=ADDRESS,SIZE[,per-core]`.
+fn parse_region(text: &str) -> Result<BoardRegion, String> {
+    let (name, values) = text.split_once('=').unwrap_or_default();
+    let (start, size, per_core) = match values.split(',').collect::<Vec<_>>()[..] {
+        [start, size] => (start, size, false),
+        [start, size, "per-core"] => (start, size, true),
+        _ => return Err("write NAME=ADDRESS,SIZE or NAME=ADDRESS,SIZE,per-core".to_owned()),
+    };
+    Ok(BoardRegion { name: name.to_owned(), start: Address(parse_number(start)?), size: parse_number(size)?, per_core })
+}
+
+/// Parses `FROM=TO`.
+fn parse_moved_folder(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    text.split_once('=').map(|(from, to)| (from.into(), to.into())).ok_or("write FROM=TO")
+}
+
+/// Parses a list of kinds of finding. `--checks` with no list gives `true`, which means all of them.
+fn parse_kinds(text: &str) -> Result<Kinds, String> {
+    if text == "true" {
+        return Ok(Kinds::ALL);
+    }
+    text.split(',').map(|name| kind_named(name.trim()).map_err(|error| error.to_string())).collect()
+}
+
+/// Keeps the first of each value, in order.
+fn distinct<T: Copy + PartialEq>(values: &[T]) -> Vec<T> {
+    let mut kept = Vec::new();
+    for &value in values {
+        if !kept.contains(&value) {
+            kept.push(value);
+        }
+    }
+    kept
+}
+
+impl Device {
+    /// Says whether no flag was given, other than `--source-map`.
+    pub fn is_default(&self) -> bool {
+        let no_flags = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
+        Self::from_arg_matches(&no_flags)
+            .is_ok_and(|default| *self == Self { source_map: self.source_map.clone(), ..default })
+    }
+
+    pub fn lists(&self) -> Lists {
+        Lists { cores: distinct(&self.cores), vlens: distinct(&self.vlen), vls: distinct(&self.vl) }
+    }
+
+    /// Gives the options for a command that makes one run, and so takes no list.
+    pub fn options(self) -> Result<Options, Failure> {
+        if self.cores.len() > 1 || self.vlen.len() > 1 || self.vl.len() > 1 {
+            return Err(Failure::Usage(
+                "only `kscript check` takes a list for `--cores`, `--vlen` or `--vl`".to_owned(),
+            ));
+        }
+        Ok(self.first_options())
+    }
+
+    /// Gives the options with the first value of each list.
+    pub fn first_options(self) -> Options {
+        let device = Config {
+            groups: vec![self.cores[0]],
+            vlen: self.vlen[0],
+            local_memory: self.local_memory,
+            dma_alignment: self.dma_alignment,
+            seed: self.seed,
+            agnostic: if self.agnostic == AgnosticLanes::Ones { Agnostic::Ones } else { Agnostic::Keep },
+            smallest_vl: self.vl.first() == Some(&GrantedVl::Smallest),
+            memory: self.memory,
+            history_memory: self.history_memory,
+            translate: if self.interpret { Translate::Never } else { Translate::Hot },
+            ..Config::default()
+        };
+        Options {
+            device,
+            budget: self.budget,
+            checks: self.checks.or(self.stop_on_finding.then_some(Kinds::ALL)).unwrap_or_default(),
+            stop_on_finding: self.stop_on_finding,
+            in_order: self.in_order,
+            flags: self.flags,
+            environment: self.environment,
+            mounts: self.mounts.into_iter().map(|folder| (folder.clone(), folder)).collect(),
+            copy_on_write: self.copy_on_write,
+            source_map: self.source_map,
+            stdin: Stdin::Inherited,
+            ..Options::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_region_takes_both_bases_and_nothing_but_per_core_after_its_size() {
+        let region = parse_region("sram=0x100,64,per-core").unwrap();
+        assert_eq!((&*region.name, region.start, region.size, region.per_core), ("sram", Address(256), 64, true));
+        for wrong in ["0x100,64", "sram=0x100", "sram=0x100,64,shared", "sram=0x100,big"] {
+            assert!(parse_region(wrong).is_err(), "{wrong}");
+        }
+    }
+}
