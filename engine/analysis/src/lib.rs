@@ -1,45 +1,34 @@
-//! Observers of the machine, which report addresses and moments: the checks, the profiler and the tracer of origins.
+//! Analyses that observe the simulated machine: the checks, the profiler and the tracer behind origins.
 //!
-//! It knows no DWARF and writes no messages. It is told which code is the user's, and the rest it sees for itself.
+//! This crate reports addresses and moments. It must not know DWARF, or how a finding is worded. The debugger tells it
+//! which code is the user's, and it sees the rest for itself.
+//!
+//! The three observers are [`Checker`], [`profile::Profiler`] and [`Tracer`]. They share only `guest`, which reads
+//! an instruction's operands, and the call tracker in `calls`. All the other modules serve the checker:
+//!
+//! - `checker` follows the guest, updates the shared state, and turns what the guest does into `events`.
+//! - `context` is that shared state. It includes the `program`, the `calls` and the `shadow` memory.
+//! - `taint` has the rules by which undefined and non-finite bits flow through instructions.
+//! - `checks` has one module for each check. A check reads the context and the events, and adds to `report`.
 
-mod access;
-mod arguments;
-mod buffers;
-mod call_stack;
 mod calls;
 mod checker;
-mod flow;
-mod heap;
-mod layout;
-mod numeric;
-mod outputs;
-mod overruns;
-mod paths;
-mod printed;
+mod checks;
+mod context;
+mod events;
+mod guest;
+mod origin;
 pub mod profile;
 mod program;
-mod race;
-mod registers;
 mod report;
-mod reporting;
-mod routine_names;
-mod routines;
-mod scalar;
-mod scalar_memory;
-mod services;
-mod shade;
 mod shadow;
-mod spin;
-mod sticky;
-mod strings;
-mod vector;
-mod vector_memory;
+mod taint;
 
-pub use buffers::{Buffer, Note, Purpose, Unwritten};
-pub use checker::{Checker, Shortfall};
-pub use flow::{Cell, Home, Operand, Source, Tracer};
-pub use heap::Block;
+pub use checker::{Checker, Note};
+pub use checks::Unwritten;
+pub use context::{Block, Buffer, Purpose};
+pub use guest::Moment;
+pub use origin::{Cell, Home, Operand, Source, Tracer};
 pub use program::{Program, Role};
-pub use race::{HandOver, Side, Style};
-pub use report::{Kind, Kinds, Moment, Problem, Report, Use};
-pub use shade::{Cause, Origin};
+pub use report::{HandOver, Kind, Kinds, Problem, Report, Shortfall, Side, Style, Use};
+pub use shadow::{Cause, Origin};

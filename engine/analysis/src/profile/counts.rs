@@ -1,7 +1,9 @@
-//! What is counted for an instruction, and summed for everything larger.
+//! What is counted for an instruction, and summed for everything larger. It must not know how anything is counted.
 
+/// Declares `Counts` with these fields, and its arithmetic over all of them.
 macro_rules! counts {
     ($($(#[$doc:meta])* $field:ident,)*) => {
+        /// The figures of an instruction, or their sum for a line, a function, a range or a core.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         pub struct Counts {
             $($(#[$doc])* pub $field: u64,)*
@@ -15,6 +17,7 @@ macro_rules! counts {
         }
 
         impl Counts {
+            /// Returns what has been added since the counts were `earlier`.
             pub(super) fn since(&self, earlier: &Self) -> Self {
                 Self { $($field: self.$field - earlier.$field,)* }
             }
@@ -24,29 +27,36 @@ macro_rules! counts {
 
 counts! {
     instructions,
-    /// With the stalls.
+    /// The estimated cycles, including the stalls.
     cycles,
-    /// Cycles at waits, flags and barriers.
+    /// The cycles spent waiting for transfers, flags, barriers and threads.
     stalls,
     vector_instructions,
+    /// The bytes that instructions have loaded.
     loaded,
+    /// The bytes that instructions have stored.
     stored,
+    /// The bytes that transfers have moved into local memory.
     dma_in,
+    /// The bytes that transfers have moved to global memory.
     dma_out,
     /// The bytes, of all four kinds, that came from or went to global memory outside the stack.
     global,
     flops,
-    /// In vector lanes.
+    /// The integer operations in vector lanes.
     integer_ops,
-    /// The active lanes of the instructions that heed `vl`, and their VLMAX.
+    /// The active lanes of the instructions that heed `vl`.
     elements,
+    /// The sum of VLMAX over those instructions.
     room,
 }
 
 impl<'a> std::iter::Sum<&'a Self> for Counts {
     fn sum<I: Iterator<Item = &'a Self>>(all: I) -> Self {
         let mut sum = Self::default();
-        all.for_each(|counts| sum += counts);
+        for counts in all {
+            sum += counts;
+        }
         sum
     }
 }

@@ -1,0 +1,187 @@
+//! The checker: the observer that follows the guest for all the checks.
+//!
+//! It turns each instruction, each service of the machine and each input into events, and keeps the shadow state up to
+//! date. `Monitor` is its only way to the checks, so it must not know any particular check, or how a report is worded.
+
+mod atomics;
+mod inputs;
+mod library;
+mod monitor;
+mod scalar;
+mod scalar_memory;
+mod services;
+mod thread;
+mod vector;
+mod vector_memory;
+
+use kscript_machine::observe::{Instructions, News, Observer, Paused, Scratch, Then, Turn, View};
+use kscript_machine::{CoreId, Event, Input, Machine, System, Time};
+
+use inputs::Inputs;
+pub use inputs::Note;
+use monitor::Monitor;
+use scalar::ScalarInstructions;
+use thread::Thread;
+use vector::VectorInstructions;
+
+use crate::checks::Unwritten;
+use crate::context::{Block, PerCore};
+use crate::program::Program;
+use crate::report::{Kind, Kinds, Report, Shortfall};
+
+/// The observer that runs the checks.
+pub struct Checker {
+    monitor: Monitor,
+    threads: PerCore<Thread>,
+    inputs: Inputs,
+    scalar: ScalarInstructions,
+    vector: VectorInstructions,
+    scratch: Scratch,
+}
+
+impl Checker {
+    /// Makes a checker that reports the `wanted` kinds, for a machine that has not run yet.
+    pub fn new(machine: &Machine, program: Program, wanted: Kinds) -> Self {
+        let system = machine.system();
+        let memory = inputs::initial_memory(system, &program);
+        Self {
+            monitor: Monitor::new(program, memory, wanted),
+            threads: PerCore::new(Thread::new(system.vector_registers(CoreId(0)).len())),
+            inputs: Inputs::default(),
+            scalar: ScalarInstructions::default(),
+            vector: VectorInstructions::new(wanted.has(Kind::Numeric)),
+            scratch: Scratch::new(system),
+        }
+    }
+
+    /// Takes what the debugger knows about a buffer or a launch.
+    pub fn take_note(&mut self, note: &Note) {
+        self.inputs.take_note(note, &mut self.monitor);
+    }
+
+    /// Sets whether each new report pauses the run with [`Event::Noticed`].
+    pub fn pause_at_reports(&mut self, pauses: bool) {
+        self.monitor.reporter_mut().pause_at_reports(pauses);
+    }
+
+    /// Returns the reports so far, in the order in which they were first seen.
+    pub fn reports(&self) -> &[Report] {
+        self.monitor.reporter().reports()
+    }
+
+    /// Returns what would be reported about the values in the outputs if the launch ended now.
+    pub fn pending_reports(&self) -> Vec<Report> {
+        self.monitor.reporter().pending()
+    }
+
+    pub fn has_pending_reports(&self) -> bool {
+        self.monitor.reporter().has_pending()
+    }
+
+    /// Turns the pending reports into real ones, since the launch is over.
+    pub fn settle_outputs(&mut self) {
+        self.monitor.settle_outputs();
+    }
+
+    /// Returns the parts of the outputs that nothing has written.
+    pub fn unwritten(&self) -> Vec<Unwritten> {
+        self.monitor.checks().unwritten(self.monitor.context())
+    }
+
+    /// Returns the limits that the checks have reached.
+    pub fn shortfalls(&self) -> impl Iterator<Item = Shortfall> + use<> {
+        self.monitor.shortfalls()
+    }
+
+    /// Returns the heap block that holds an address now.
+    pub fn block_at(&self, address: u64) -> Option<Block> {
+        self.monitor.context().heap().block_containing(address)
+    }
+
+    /// Returns the address that a spinning core was reading at the last deadlock.
+    pub fn polled_by(&self, core: CoreId) -> Option<u64> {
+        self.monitor.checks().polled_by(core)
+    }
+
+    /// Takes the fast path for a vector instruction, if it has one.
+    #[inline(never)]
+    fn before_clean_vector(&mut self, view: &View) -> Option<Then> {
+        self.vector.before_if_clean(view, &mut self.threads.selected_mut().taints, &mut self.monitor)
+    }
+
+    /// Takes the general path for any instruction.
+    #[inline(never)]
+    fn before_any(&mut self, view: &View) -> Then {
+        if self.monitor.begin_instruction(view) == Then::Pause {
+            return Then::Pause;
+        }
+        let thread = self.threads.selected_mut();
+        if view.op.row.is_vector() {
+            self.vector.before(view, &mut thread.taints, &mut self.monitor, &mut self.scratch)
+        } else {
+            self.scalar.before(view, thread, &mut self.monitor, &mut self.scratch)
+        }
+    }
+}
+
+impl Instructions for Checker {
+    #[inline(always)]
+    fn before(&mut self, view: &View) -> Then {
+        if self.skips_plain(view.time) {
+            if view.op.row.is_vector() {
+                if let Some(then) = self.before_clean_vector(view) {
+                    return then;
+                }
+            } else if scalar_memory::is_plain_access(view, &mut self.monitor) {
+                return Then::Run;
+            }
+        }
+        self.before_any(view)
+    }
+
+    #[inline(always)]
+    fn after(&mut self, view: &View) {
+        let taints = &mut self.threads.selected_mut().taints;
+        if view.op.row.is_vector() {
+            self.vector.after(view, taints, self.monitor.context());
+        } else {
+            self.scalar.after(view, taints, &mut self.monitor);
+        }
+    }
+
+    #[inline(always)]
+    fn skips_plain(&self, time: Time) -> bool {
+        self.monitor.is_idle(time) & self.threads.selected().taints.scalars.are_clean()
+    }
+}
+
+impl Observer for Checker {
+    fn turn(&mut self, turn: Turn) -> Paused {
+        self.monitor.select(turn.core());
+        self.threads.select(turn.core());
+        turn.run(self)
+    }
+
+    fn notice(&mut self, system: &System, news: News) -> Option<Event> {
+        match news {
+            News::Input(input) => {
+                self.inputs.take_input(system, input, &mut self.threads, &mut self.monitor);
+                if let Input::Note(note) = input
+                    && let Some(note) = note.0.downcast_ref()
+                {
+                    self.take_note(note);
+                }
+            }
+            News::Turn { core, pc, time, happenings } => {
+                self.monitor.select(core);
+                self.monitor.context_mut().move_to(time, pc);
+                let result = self.inputs.launch_result();
+                services::follow_turn(system, happenings, result, &mut self.threads, &mut self.monitor);
+                if self.monitor.finds_deadlock(system) {
+                    return Some(Event::Deadlock);
+                }
+            }
+        }
+        self.monitor.reporter_mut().take_pause().then_some(Event::Noticed)
+    }
+}

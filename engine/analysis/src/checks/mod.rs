@@ -1,0 +1,99 @@
+//! The checks, and the list that registers them.
+//!
+//! To add a check, write a module with a type that implements [`Check`], and add a line to the list below. Checks must
+//! not know each other, or the checker that feeds them.
+
+mod alignment;
+mod bounds;
+mod deadlock;
+mod definedness;
+mod heap;
+mod numeric;
+mod pending_transfers;
+mod race;
+mod trace_ranges;
+mod unwritten;
+
+use kscript_machine::{CoreId, System, Time};
+
+pub use unwritten::Unwritten;
+
+use crate::context::Context;
+use crate::events::{Check, Event, MemoryAccess};
+use crate::report::{Kinds, Reporter, Shortfall};
+use crate::shadow::Coverage;
+
+/// Declares `Checks`, which has a field for each check and passes every call on to all of them, in order.
+macro_rules! register_checks {
+    ($($name:ident: $check:ty,)*) => {
+        /// All the checks.
+        pub(crate) struct Checks {
+            $($name: $check,)*
+        }
+
+        impl Checks {
+            pub fn new(context: &Context, wanted: Kinds) -> Self {
+                Self { $($name: Check::new(context, wanted),)* }
+            }
+
+            #[inline(always)]
+            pub fn observe(&mut self, event: Event, context: &Context, reporter: &mut Reporter) {
+                $(self.$name.observe(event, context, reporter);)*
+            }
+
+            #[inline(always)]
+            pub fn check_access(
+                &mut self,
+                access: &MemoryAccess,
+                coverage: Coverage,
+                context: &Context,
+                reporter: &mut Reporter,
+            ) -> bool {
+                $(self.$name.check_access(access, coverage, context, reporter))|*
+            }
+
+            #[inline(always)]
+            pub fn watch_accesses(&self, is_local: bool) -> bool {
+                $(self.$name.watches_accesses(is_local))|*
+            }
+
+            #[inline(always)]
+            pub fn watch_instructions(&self, time: Time) -> bool {
+                $(self.$name.watches_instructions(time))|*
+            }
+
+            pub fn find_deadlock(&mut self, system: &System) -> bool {
+                $(self.$name.finds_deadlock(system))|*
+            }
+
+            pub fn shortfalls(&self) -> impl Iterator<Item = Shortfall> + use<> {
+                [$(self.$name.shortfall(),)*].into_iter().flatten()
+            }
+        }
+    };
+}
+
+// When one event gives several reports, they come in this order.
+register_checks! {
+    alignment: alignment::AlignmentCheck,
+    bounds: bounds::BoundsCheck,
+    heap: heap::HeapCheck,
+    race: race::RaceCheck,
+    definedness: definedness::DefinednessCheck,
+    numeric: numeric::NumericCheck,
+    pending_transfers: pending_transfers::PendingTransfersCheck,
+    trace_ranges: trace_ranges::TraceRangesCheck,
+    unwritten: unwritten::UnwrittenCheck,
+    deadlock: deadlock::DeadlockCheck,
+}
+
+/// The questions that the debugger asks of particular checks.
+impl Checks {
+    pub fn polled_by(&self, core: CoreId) -> Option<u64> {
+        self.deadlock.polled_by(core)
+    }
+
+    pub fn unwritten(&self, context: &Context) -> Vec<Unwritten> {
+        self.unwritten.find(context)
+    }
+}

@@ -1,0 +1,547 @@
+//! The race detector: compares each access with the history of its bytes, under the happens-before order.
+//!
+//! A relaxed atomic is a plain load or store. So every store publishes what its core's last release fence ordered, and
+//! every load notes what was published, for its core's next acquire fence.
+//!
+//! The detector must not know events, the calls of the guest, or reports.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use kscript_machine::{Access, CoreId, Time};
+
+use super::hand_over::UnorderedRead;
+use super::happens_before::HappensBefore;
+use super::history::{EMPTY, Histories, History, HistoryId, HistoryPages, HistoryShadow, published};
+use super::in_order::ReleasingStores;
+use super::records::{AccessRecord, Records};
+use super::thread_clock::{FenceOrder, ThreadClock};
+use super::vector_clock::{VectorClock, joined};
+use super::verdict::{Verdict, is_scalar_write, verdict};
+use crate::events::AtomicOrdering;
+use crate::report::{HandOver, Side, Style};
+use crate::shadow::page_pieces;
+
+/// The number of entries in the cache of transitions between histories.
+const TRANSITIONS: usize = 4096;
+
+/// An access within one page.
+#[derive(Clone, Copy)]
+pub struct PageAccess {
+    pub side: Side,
+    pub address: u64,
+    pub time: Time,
+    /// Whether the access is made under a library's private lock, so that it acquires nothing.
+    pub ignores_sync: bool,
+}
+
+/// An earlier access that does not happen before the present one.
+pub struct Conflict {
+    pub address: u64,
+    pub earlier: Rc<AccessRecord>,
+    /// Whether the two race whatever the debug information says.
+    pub is_certain: bool,
+}
+
+/// An atomic instruction or a releasing store whose accesses are being checked.
+struct Operation {
+    /// What the operation's write publishes.
+    publishes: Option<Rc<VectorClock>>,
+    ordering: AtomicOrdering,
+    reads: bool,
+}
+
+/// The history that one access has made of another, where that was no race.
+#[derive(Clone, Copy, Default)]
+struct Transition {
+    /// The serial number of the access's record, with two bits for how it was made.
+    access: u64,
+    from: HistoryId,
+    to: HistoryId,
+}
+
+pub struct Detector {
+    core: CoreId,
+    /// Whether the launch has had more than one core.
+    is_concurrent: bool,
+    /// Whether the present core has a transfer in flight.
+    has_transfer: bool,
+    /// Whether either of those two holds, so that the present core's accesses can race at all.
+    is_active: bool,
+    has_forgotten: bool,
+    happens_before: HappensBefore,
+    /// This is set on a device where every load acquires and every store releases.
+    releasing_stores: Option<ReleasingStores>,
+    shadow: HistoryShadow,
+    histories: Histories,
+    records: Records,
+    transitions: Box<[Transition; TRANSITIONS]>,
+    operation: Option<Operation>,
+    /// This empty vector spares an allocation for each new history.
+    spare_history: Vec<Rc<AccessRecord>>,
+}
+
+impl Detector {
+    pub fn new(pages: HistoryPages, is_in_order: bool) -> Self {
+        Self {
+            core: CoreId(0),
+            is_concurrent: false,
+            has_transfer: false,
+            is_active: false,
+            has_forgotten: false,
+            happens_before: HappensBefore::default(),
+            releasing_stores: is_in_order.then(ReleasingStores::default),
+            shadow: HistoryShadow::new(pages),
+            histories: Histories::new(),
+            records: Records::new(),
+            transitions: Box::new([Transition::default(); TRANSITIONS]),
+            operation: None,
+            spare_history: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_active(&self) -> bool {
+        self.is_active
+    }
+
+    /// Says whether the present core's accesses to a kind of memory can race. Only its own transfers reach its local
+    /// memory.
+    #[inline(always)]
+    pub fn watches(&self, is_local: bool) -> bool {
+        self.is_active && (!is_local || self.has_transfer)
+    }
+
+    /// Says whether the histories have outgrown their limit, so that a race may have been missed.
+    pub fn has_forgotten(&self) -> bool {
+        self.has_forgotten
+    }
+
+    /// Returns the order between the cores, to add a synchronisation to it.
+    pub fn happens_before(&mut self) -> &mut HappensBefore {
+        &mut self.happens_before
+    }
+
+    /// Makes a core the present one.
+    pub fn select(&mut self, core: CoreId) {
+        self.core = core;
+        self.happens_before.make_room(core);
+        self.has_transfer = self.records.has_transfer(core);
+        self.is_active = self.is_concurrent || self.has_transfer;
+    }
+
+    /// Starts afresh with these cores, since all that came before a launch happens before it.
+    pub fn launch(&mut self, cores: Range<u32>, is_concurrent: bool) {
+        self.shadow.clear();
+        self.histories = Histories::new();
+        self.records.clear();
+        self.transitions.fill(Transition::default());
+        if let Some(stores) = &mut self.releasing_stores {
+            *stores = ReleasingStores::default();
+        }
+        self.is_concurrent = is_concurrent;
+        self.happens_before = HappensBefore::new(cores);
+        self.select(self.core);
+    }
+
+    /// Starts a thread, after all that the present core has done.
+    pub fn spawn(&mut self, child: CoreId, is_concurrent: bool) {
+        self.happens_before.spawn(self.core, child);
+        self.is_concurrent = is_concurrent;
+        self.select(self.core);
+    }
+
+    /// Forgets the accesses to some bytes.
+    #[inline]
+    pub fn forget(&mut self, bytes: &Range<u64>) {
+        self.shadow.forget(self.core, bytes);
+    }
+
+    pub fn fence(&mut self, order: FenceOrder) {
+        if self.is_concurrent {
+            self.thread().fence(order);
+        }
+    }
+
+    /// Prepares for an aligned scalar access, and notes in `side` whether it is an update. [`Self::end_operation`] must
+    /// follow the access.
+    #[inline(always)]
+    pub fn begin_scalar(&mut self, side: &mut Side, address: u64, is_stack_temporary: bool) {
+        if !self.is_concurrent {
+            return;
+        }
+        side.is_update = !is_stack_temporary && self.thread().note_scalar_access(side.access, address);
+        if side.access == Access::Write
+            && let Some(stores) = &mut self.releasing_stores
+            && (side.style == Style::Atomic || stores.releases(side.pc))
+        {
+            self.begin_releasing_store();
+        }
+    }
+
+    #[inline(never)]
+    fn begin_releasing_store(&mut self) {
+        let past = Rc::new(self.thread().past());
+        self.thread().keep_publishing(past.clone());
+        let ordering = AtomicOrdering { acquires: false, releases: true };
+        self.operation = Some(Operation { publishes: Some(past), ordering, reads: false });
+    }
+
+    /// Prepares for the accesses of an atomic instruction. [`Self::end_operation`] must follow them.
+    pub fn begin_atomic(&mut self, bytes: Range<u64>, access: Access, ordering: AtomicOrdering) {
+        if !self.is_concurrent {
+            return;
+        }
+        let is_in_order = self.releasing_stores.is_some();
+        let writes = access == Access::Write;
+        let acquires = ordering.acquires || is_in_order;
+        let releases = writes && (ordering.releases || is_in_order);
+        let ids = self.shadow.ids(self.core, bytes);
+        let found = ids.iter().filter_map(|&id| published(self.histories.get(id)).cloned()).reduce(joined);
+        let thread = self.thread();
+        if let Some(clock) = &found {
+            thread.read_published(clock, acquires);
+        }
+        // A read-modify-write keeps what the earlier writes published, as in a release sequence.
+        let own = if releases { Some(Rc::new(thread.past())) } else { thread.published().cloned() };
+        let publishes = if writes { found.into_iter().chain(own).reduce(joined) } else { None };
+        self.operation = Some(Operation { publishes, ordering: AtomicOrdering { acquires, releases }, reads: true });
+    }
+
+    #[inline]
+    pub fn end_operation(&mut self) {
+        if self.operation.take().is_some_and(|operation| operation.ordering.releases) {
+            self.thread().tick();
+        }
+    }
+
+    /// Starts a transfer of the present core, given its reading and its writing side. Its accesses follow.
+    pub fn begin_transfer(&mut self, sides: [Side; 2]) {
+        for side in sides {
+            self.histories.count_record(None);
+            self.records.begin_transfer(side);
+        }
+        self.select(self.core);
+    }
+
+    /// Ends the present core's transfers with a tag, in its present epoch.
+    pub fn await_transfers(&mut self, tag: u8) {
+        let epoch = self.thread().epoch();
+        self.records.land_transfers(self.core, tag, epoch);
+        self.select(self.core);
+    }
+
+    /// Notes a store that the system makes for a thread that has ended, after all that the thread has done.
+    pub fn release_at_exit(&mut self, bytes: Range<u64>) {
+        let (core, access, style) = (self.core, Access::Write, Style::Hidden);
+        let side = Side { core, pc: 0, place: 0, access, style, is_narrow: false, is_update: false, time: None };
+        let mut clock = Rc::new(self.thread().release());
+        // With musl, the end of every thread clears the same word.
+        let earlier_id = self.shadow.ids(core, bytes.clone()).first().copied().unwrap_or(EMPTY);
+        if let Some(earlier) = published(self.histories.get(earlier_id)) {
+            clock = joined(clock, earlier.clone());
+        }
+        self.histories.count_record(None);
+        let record = self.records.make(side, clock.epoch(core, access), Some(clock));
+        let id = self.histories.intern(&[record]);
+        for (address, offsets) in page_pieces(bytes) {
+            if let Some(ids) = self.shadow.page(self.shadow.key(core, address), true) {
+                ids[offsets].fill(id);
+            }
+        }
+    }
+
+    /// Adds an access to the histories of these offsets of its page, and the accesses that it conflicts with to
+    /// `conflicts`.
+    #[inline(always)]
+    pub fn check(&mut self, access: PageAccess, offsets: Range<usize>, conflicts: &mut Vec<Conflict>) {
+        let key = self.shadow.key(self.core, access.address);
+        if !self.watches(key.is_local()) {
+            return;
+        }
+        if self.histories.needs_collection() {
+            self.collect();
+        }
+        // An access that can race only with transfers is checked, but need not be kept. A library's reads race with no
+        // core, and nor do its writes under a private lock.
+        let side = access.side;
+        let is_private = side.style == Style::Hidden && (access.ignores_sync || side.access == Access::Read);
+        let is_kept = side.style.is_transfer() || self.is_concurrent && !key.is_local() && !is_private;
+        let Some(ids) = self.shadow.page(key, is_kept) else { return };
+
+        let thread = &mut self.happens_before[self.core];
+        let record = find_record(side, thread, self.operation.as_ref(), &mut self.records, &mut self.histories);
+        let access_key = record.serial() << 2 | u64::from(access.ignores_sync) << 1 | u64::from(is_kept);
+        let mut address = access.address;
+        for run in ids[offsets].chunk_by_mut(|a, b| a == b) {
+            let from = run[0];
+            let cached =
+                &mut self.transitions[(access_key as usize).wrapping_mul(31).wrapping_add(from as usize) % TRANSITIONS];
+            let mut to = cached.to;
+            if cached.access != access_key || cached.from != from {
+                let first_new = conflicts.len();
+                let mut comparison = Comparison {
+                    thread: &mut *thread,
+                    operation: self.operation.as_ref(),
+                    releasing_stores: self.releasing_stores.as_mut(),
+                    conflicts: &mut *conflicts,
+                };
+                let history = &mut self.spare_history;
+                comparison.run(PageAccess { address, ..access }, &record, self.histories.get(from), history);
+                to = if is_kept { self.histories.intern(history) } else { from };
+                history.clear();
+                if !conflicts[first_new..].iter().any(|conflict| conflict.is_certain) {
+                    *cached = Transition { access: access_key, from, to };
+                }
+            }
+            run.fill(to);
+            address += run.len() as u64;
+        }
+    }
+
+    /// Returns the hand-overs that may have been meant to order an earlier access before the present one, the latest
+    /// first.
+    pub fn hand_overs(&self, earlier: &AccessRecord, access: Access) -> Vec<HandOver> {
+        let mut hand_overs = self.happens_before[self.core].unordered_reads().hand_overs(earlier, access);
+        hand_overs.retain(|hand_over| hand_over.store.pc != earlier.side().pc);
+        hand_overs
+    }
+
+    #[inline(always)]
+    fn thread(&mut self) -> &mut ThreadClock {
+        &mut self.happens_before[self.core]
+    }
+
+    /// Drops the records that can race with nothing more. If too many are left, all the cores are taken to have met at
+    /// a barrier, which can hide a race but cannot invent one.
+    #[cold]
+    fn collect(&mut self) {
+        self.transitions.fill(Transition::default());
+        let common_past = self.happens_before.common_past();
+        let still_matters = |record: &AccessRecord| {
+            !record.is_within(&common_past) || record.publishes().is_some_and(|clock| !common_past.covers(clock))
+        };
+        if !self.histories.collect(&mut self.shadow, still_matters) {
+            self.histories.collect(&mut self.shadow, AccessRecord::is_in_flight);
+            self.happens_before.join_all();
+            self.has_forgotten = true;
+        }
+    }
+}
+
+/// Returns the record for an access. All those of one instruction within one epoch share a record.
+#[inline(always)]
+fn find_record(
+    side: Side,
+    thread: &mut ThreadClock,
+    operation: Option<&Operation>,
+    records: &mut Records,
+    histories: &mut Histories,
+) -> Rc<AccessRecord> {
+    if side.style.is_transfer() {
+        return records.of_latest_transfer(side);
+    }
+    let epoch = thread.epoch();
+    let publishes = match operation {
+        Some(operation) => operation.publishes.as_ref(),
+        None => thread.published().filter(|_| side.access == Access::Write),
+    };
+    if let Some(record) = records.recent(side.pc).filter(|record| record.stands_for(&side, epoch, publishes)) {
+        return record.clone();
+    }
+    let record = match thread.record_in_epoch(&side).filter(|record| record.stands_for(&side, epoch, publishes)) {
+        Some(record) => record.clone(),
+        None => {
+            // Only an operation publishes a clock of its own. Other stores share their core's.
+            histories.count_record(publishes.filter(|_| operation.is_some()).map(Rc::as_ref));
+            records.make(side, epoch, publishes.cloned())
+        }
+    };
+    thread.remember_record(record.clone());
+    records.set_recent(record.clone());
+    record
+}
+
+/// The comparison of one access with one history, which may also synchronise the accessing core.
+struct Comparison<'a> {
+    thread: &'a mut ThreadClock,
+    operation: Option<&'a Operation>,
+    releasing_stores: Option<&'a mut ReleasingStores>,
+    conflicts: &'a mut Vec<Conflict>,
+}
+
+impl Comparison<'_> {
+    /// Notes the conflicts of an access with the `old` history, and fills `new` with the history after it.
+    #[inline(never)]
+    fn run(&mut self, access: PageAccess, record: &Rc<AccessRecord>, old: &History, new: &mut Vec<Rc<AccessRecord>>) {
+        let side = access.side;
+        let writes = side.access == Access::Write;
+        // The order is judged before anything is acquired: a plain load must not acquire the very store that it races
+        // with.
+        let mut reads_unordered_store = false;
+        for earlier in old.iter() {
+            let earlier_writes = earlier.side().access == Access::Write;
+            if self.happens_after(earlier, &side, old) {
+                if earlier_writes && !writes {
+                    new.push(earlier.clone());
+                }
+                continue;
+            }
+            if !(writes || earlier_writes) || self.judge(earlier, &access) {
+                new.push(earlier.clone());
+            }
+            if earlier.side().style.is_scalar() && side.style.is_scalar() {
+                reads_unordered_store |= earlier_writes;
+                if earlier_writes != writes
+                    && let Some(stores) = &mut self.releasing_stores
+                {
+                    stores.note_flag_store(if writes { side.pc } else { earlier.side().pc });
+                }
+            }
+        }
+
+        let load_acquires = side.style == Style::Hidden || self.releasing_stores.is_some();
+        if !writes
+            && !access.ignores_sync
+            && let Some(clock) = published(old)
+        {
+            self.thread.read_published(clock, load_acquires);
+        }
+        if reads_unordered_store && self.operation.map_or(!writes, |operation| operation.reads) {
+            let acquires = load_acquires || self.operation.is_some_and(|operation| operation.ordering.acquires);
+            self.thread.note_unordered_read(UnorderedRead::new(
+                access.address,
+                side,
+                access.time,
+                old.clone(),
+                acquires,
+            ));
+        }
+
+        new.insert(if writes { 0 } else { new.len() }, record.clone());
+        let after_latest_write = usize::from(new[0].side().access == Access::Write);
+        new[after_latest_write..].sort_unstable_by_key(|record| record.serial());
+    }
+
+    /// Judges an unordered pair of which one writes, and says whether the earlier access must stay in the history.
+    #[inline]
+    fn judge(&mut self, earlier: &Rc<AccessRecord>, access: &PageAccess) -> bool {
+        let writes = access.side.access == Access::Write;
+        let is_certain = match verdict(&earlier.side(), &access.side) {
+            // A library's write is kept only for what it publishes.
+            Verdict::Fine => return !(writes && earlier.side().style == Style::Hidden),
+            Verdict::RaceUnlessAtomic => false,
+            Verdict::Race => true,
+        };
+        self.conflicts.push(Conflict { address: access.address, earlier: earlier.clone(), is_certain });
+        !is_certain || !writes || earlier.is_in_flight()
+    }
+
+    /// Says whether an access in a history happens before the present one.
+    #[inline]
+    fn happens_after(&self, earlier: &AccessRecord, side: &Side, history: &[Rc<AccessRecord>]) -> bool {
+        if self.thread.comes_after(earlier, side.access) {
+            return true;
+        }
+        let other = earlier.side();
+        let is_same_transfer =
+            side.time.is_some() && other.time == side.time && other.core == side.core && other.style == side.style;
+        // A release fence does not order the store that follows it. But a core that has read that store, and has
+        // acquired what it publishes, comes after it too, and so may free the flag.
+        let is_own_read = |record: &Rc<AccessRecord>| {
+            let own = record.side();
+            own.core == side.core && (own.access == Access::Read || own.style.is_atomic())
+        };
+        is_same_transfer
+            || is_scalar_write(&other)
+                && !side.style.is_atomic()
+                && !side.is_update
+                && earlier.publishes().is_some_and(|clock| self.thread.has_acquired(clock, side.access))
+                && history.iter().any(is_own_read)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shadow::{PAGE, PageTable};
+
+    const DATA: u64 = 0x1000;
+    const FLAG: u64 = 0x1040;
+    const FULL_FENCE: FenceOrder = FenceOrder { earlier: [true; 2], later: [true; 2] };
+
+    fn launch(cores: u32) -> Detector {
+        let mut detector = Detector::new(PageTable::new(&[]), false);
+        detector.launch(0..cores, cores > 1);
+        detector
+    }
+
+    fn side(core: u32, access: Access, style: Style) -> Side {
+        let time = style.is_transfer().then_some(Time(1));
+        Side { core: CoreId(core), pc: 0x100, place: 0, access, style, is_narrow: false, is_update: false, time }
+    }
+
+    /// Accesses four bytes, and says whether that is certainly a race.
+    fn races(detector: &mut Detector, side: Side, address: u64) -> bool {
+        let (offset, mut conflicts) = (address as usize % PAGE, Vec::new());
+        detector.select(side.core);
+        let access = PageAccess { side, address, time: Time(0), ignores_sync: false };
+        detector.check(access, offset..offset + 4, &mut conflicts);
+        conflicts.iter().any(|conflict| conflict.is_certain)
+    }
+
+    #[test]
+    fn a_write_races_with_an_unordered_access_but_reads_do_not() {
+        let mut detector = launch(2);
+        assert!(!races(&mut detector, side(0, Access::Read, Style::Word), DATA));
+        assert!(!races(&mut detector, side(1, Access::Read, Style::Word), DATA));
+        assert!(!races(&mut detector, side(1, Access::Write, Style::Word), DATA + 4));
+        assert!(races(&mut detector, side(1, Access::Write, Style::Word), DATA));
+    }
+
+    #[test]
+    fn a_flag_hands_data_over_only_with_both_fences() {
+        for (releases, acquires) in [(true, true), (true, false), (false, true)] {
+            let mut detector = launch(2);
+            races(&mut detector, side(0, Access::Write, Style::Word), DATA);
+            if releases {
+                detector.fence(FULL_FENCE);
+            }
+            races(&mut detector, side(0, Access::Write, Style::Atomic), FLAG);
+            races(&mut detector, side(1, Access::Read, Style::Atomic), FLAG);
+            if acquires {
+                detector.fence(FULL_FENCE);
+            }
+            assert_eq!(races(&mut detector, side(1, Access::Read, Style::Word), DATA), !(releases && acquires));
+        }
+    }
+
+    #[test]
+    fn a_transfer_races_with_its_own_core_until_its_tag_is_awaited() {
+        for (awaited_tag, is_race) in [(3, false), (4, true)] {
+            let mut detector = launch(1);
+            let [reading, writing] = [Access::Read, Access::Write].map(|it| side(0, it, Style::Transfer { tag: 3 }));
+            detector.begin_transfer([reading, writing]);
+            races(&mut detector, writing, DATA);
+            detector.await_transfers(awaited_tag);
+            assert_eq!(races(&mut detector, side(0, Access::Read, Style::Word), DATA), is_race);
+        }
+    }
+
+    #[test]
+    fn reused_memory_has_no_history() {
+        let mut detector = launch(2);
+        races(&mut detector, side(0, Access::Write, Style::Word), DATA);
+        detector.forget(&(DATA..DATA + 4));
+        assert!(!races(&mut detector, side(1, Access::Write, Style::Word), DATA));
+    }
+
+    #[test]
+    fn a_collection_keeps_the_accesses_that_can_still_race() {
+        let mut detector = launch(2);
+        races(&mut detector, side(0, Access::Write, Style::Word), DATA);
+        detector.collect();
+        assert!(races(&mut detector, side(1, Access::Read, Style::Word), DATA));
+        assert!(!detector.has_forgotten());
+    }
+}

@@ -1,0 +1,47 @@
+//! Which lanes of a vector instruction are active, and which addresses they access. It must not know any analysis.
+
+use std::ops::Range;
+
+use kscript_isa::Operand;
+use kscript_machine::observe::{Lanes, Operands, View, mask_runs};
+
+use super::bytes::little_endian;
+
+/// Returns one bit of the vector registers, counted through all of them. The mask `v0` starts at bit 0.
+#[inline(always)]
+pub fn vector_bit(view: &View, bit: usize) -> bool {
+    view.vectors()[bit / 8] >> (bit % 8) & 1 != 0
+}
+
+/// Says whether the instruction works on a lane, as against having it masked off.
+#[inline(always)]
+pub fn is_active(view: &View, lane: usize) -> bool {
+    !view.op.masked || vector_bit(view, lane)
+}
+
+/// Returns the runs of active lanes among the first `count`.
+pub fn active_runs<'a>(view: &'a View, count: usize) -> impl Iterator<Item = Range<usize>> + 'a {
+    let unmasked = (!view.op.masked).then_some(0..count);
+    let masked_count = if view.op.masked { count } else { 0 };
+    unmasked.into_iter().chain(mask_runs(view.vectors(), 0..masked_count, true))
+}
+
+/// Returns the value in one lane of an operand whose elements are whole bytes.
+#[inline(always)]
+pub fn lane_value(view: &View, operand: Lanes, lane: usize) -> u64 {
+    let bits = operand.lane(lane);
+    little_endian(&view.vectors()[bits.start / 8..bits.end / 8])
+}
+
+/// Returns the address that a vector load or store accesses for one field of one lane.
+#[inline(always)]
+pub fn lane_address(view: &View, operands: &Operands, lane: usize, field: usize) -> u64 {
+    let form = &view.op.row.form;
+    let element_bytes = operands.rd.width / 8;
+    let offset = match form.rs2 {
+        Operand::None => (lane * usize::from(form.fields) * element_bytes) as u64,
+        Operand::X => view.x(view.op.rs2).wrapping_mul(lane as u64),
+        _ => lane_value(view, operands.rs2, lane),
+    };
+    view.xlen().unsigned(view.address().wrapping_add(offset).wrapping_add((field * element_bytes) as u64))
+}

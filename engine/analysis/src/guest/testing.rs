@@ -1,0 +1,114 @@
+//! Runs a few hand-assembled instructions on a real machine, for the unit tests of the observers.
+//!
+//! A program is a list of RV64 instruction words. It is launched at [`CODE`] with the address [`DATA`] in `a0`.
+
+use kscript_machine::observe::Observer;
+use kscript_machine::{Address, Config, CoreId, Event, Image, Input, Launch, Machine, Register, Run, Time};
+
+use crate::{Checker, Kind, Kinds, Note, Program, Report, Role};
+
+/// The address of the first instruction.
+pub const CODE: u64 = 0x1_0000;
+/// The address of a page of zeros that the program may read and write.
+pub const DATA: u64 = CODE + 0x1000;
+const SEGMENT_SIZE: u64 = 0x2000;
+
+/// Returns the address of the instruction with this index.
+pub fn address_of(index: usize) -> u64 {
+    CODE + 4 * index as u64
+}
+
+/// Returns an executable with one segment, which starts with the code.
+fn elf(code: &[u32]) -> Vec<u8> {
+    const HEADER_SIZE: u16 = 64;
+    const SEGMENT_HEADER_SIZE: u16 = 56;
+    const EXECUTABLE: u16 = 2;
+    const RISCV: u16 = 243;
+    const LOAD: u32 = 1;
+    const READ_WRITE_EXECUTE: u32 = 7;
+    let code_offset = u64::from(HEADER_SIZE + SEGMENT_HEADER_SIZE);
+    let mut elf = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
+    elf.extend([EXECUTABLE, RISCV, 1, 0].map(u16::to_le_bytes).concat());
+    elf.extend([CODE, HEADER_SIZE.into(), 0].map(u64::to_le_bytes).concat());
+    elf.extend([0, 0, HEADER_SIZE, SEGMENT_HEADER_SIZE, 1, 0, 0, 0].map(u16::to_le_bytes).concat());
+    elf.extend([LOAD, READ_WRITE_EXECUTE].map(u32::to_le_bytes).concat());
+    elf.extend([code_offset, CODE, CODE, size_of_val(code) as u64, SEGMENT_SIZE, 1].map(u64::to_le_bytes).concat());
+    elf.extend(code.iter().flat_map(|word| word.to_le_bytes()));
+    elf
+}
+
+/// Launches a program on `cores` cores under an observer, and runs it until it stops. Returns the event that stopped
+/// it.
+pub fn run<T: Observer>(code: &[u32], cores: u32, observer: impl FnOnce(&Machine) -> T) -> (Machine, Event) {
+    let config = Config { groups: vec![cores.into()], ..Config::default() };
+    let mut machine = Machine::new(&Image::parse(elf(code).into()).unwrap(), config).unwrap();
+    machine.set_observer(Box::new(observer(&machine)));
+    let registers = vec![(Register::X(10), DATA)];
+    let launch = Launch { cores: 0..cores, entry: Address(CODE), registers, ..Launch::default() };
+    machine.apply(Input::Launch(launch.into())).unwrap();
+    let event = machine.run(Run::until(Time(1_000_000)));
+    (machine, event)
+}
+
+/// A program to run with every check on.
+pub struct Checked<'a> {
+    code: &'a [u32],
+    cores: u32,
+    program: Program,
+    notes: Vec<Note>,
+}
+
+impl<'a> Checked<'a> {
+    /// Describes a program for one core, all of which is the user's code.
+    pub fn new(code: &'a [u32]) -> Self {
+        let mut program = Program { float_abi_bytes: 8, ..Program::default() };
+        program.own.push(CODE..address_of(code.len()));
+        program.extents.push(CODE..CODE + SEGMENT_SIZE);
+        Self { code, cores: 1, program, notes: Vec::new() }
+    }
+
+    pub fn on_cores(self, cores: u32) -> Self {
+        Self { cores, ..self }
+    }
+
+    /// Makes the instruction with an index the entry of a library's function. The user's code ends before it.
+    pub fn with_function(mut self, index: usize, name: &str) -> Self {
+        self.program.own[0].end = self.program.own[0].end.min(address_of(index));
+        self.program.roles.insert(address_of(index), Role::of(name).unwrap());
+        self
+    }
+
+    pub fn with_note(mut self, note: Note) -> Self {
+        self.notes.push(note);
+        self
+    }
+
+    /// Runs the program, and hands `inspect` the checker and the event that stopped the run.
+    pub fn inspect<R>(self, inspect: impl FnOnce(&mut Checker, Event) -> R) -> R {
+        let (mut machine, event) = run(self.code, self.cores, |machine| {
+            let mut checker = Checker::new(machine, self.program, Kinds::ALL);
+            self.notes.iter().for_each(|note| checker.take_note(note));
+            checker
+        });
+        inspect(machine.observer_mut().unwrap(), event)
+    }
+
+    /// Runs the program, and returns its reports, including those about its outputs.
+    pub fn reports(self) -> Vec<Report> {
+        self.inspect(|checker, _| {
+            checker.settle_outputs();
+            checker.reports().to_vec()
+        })
+    }
+
+    /// Runs the program, and returns the kind of each report with the number of instructions that ran before it.
+    pub fn findings(self) -> Vec<(Kind, u64)> {
+        self.reports().iter().map(|report| (report.kind, report.at.time.0)).collect()
+    }
+}
+
+/// Returns the note for an array of `size` bytes at [`DATA`].
+pub fn buffer(purpose: crate::Purpose, size: u64, format: Option<kscript_isa::Format>) -> Note {
+    let (bytes, outer) = (DATA..DATA + size, Vec::new());
+    Note::Buffer(crate::Buffer { purpose, bytes, slack: 0, run: size, outer, format, is_placed: true, core: CoreId(0) })
+}

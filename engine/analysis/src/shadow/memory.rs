@@ -1,0 +1,391 @@
+//! Shadow memory: the marks and the taint of each byte of the guest's memory.
+//!
+//! A page of it is made only when the guest touches that page. Until then a map of ranges gives its marks. This module
+//! must not know which instruction makes an access, or what is reported about it.
+
+use std::ops::Range;
+
+use kscript_machine::{Access, CoreId};
+use rangemap::RangeMap;
+
+use super::marks::Marks;
+use super::origin::{Cause, ExecutionPoint, Origin, Plane};
+use super::pages::{PAGE, PageTable, page_pieces};
+use super::taint_map::TaintMap;
+use super::values::ChunkTaint;
+use crate::guest::bytes::{low_bytes, span};
+
+/// There is room for as many pages as the guest may write. It may read far more, and those reads go unchecked.
+const MAX_PAGES: usize = 2 << 20;
+/// Marks for more bytes than this are set in the map of ranges, so that no pages need be made for them.
+const MAX_BYTES_SET_IN_PLACE: u64 = 4 * PAGE as u64;
+
+/// The shadow of one page.
+pub struct ShadowPage {
+    /// The marks of each byte. There is room past the end, so that a scalar's marks can always be read as one word.
+    marks: [u8; PAGE + 8],
+    /// The taint map of each plane is made when a tainted value is first stored. A byte's bits in it count only while
+    /// the byte has the plane's mark, so a clean store need not touch the map.
+    taint: [Option<TaintMap>; 2],
+    is_local: bool,
+}
+
+impl ShadowPage {
+    /// Makes the page that holds an address, unless nothing is mapped there or `page_count` is at the limit.
+    #[cold]
+    fn new(initial: &RangeMap<u64, Marks>, address: u64, is_local: bool, page_count: usize) -> Option<Box<Self>> {
+        let bytes = span(address - address % PAGE as u64, PAGE as u64);
+        if page_count >= MAX_PAGES || !initial.overlaps(&bytes) {
+            return None;
+        }
+        let mut page = Box::new(Self { marks: [0; PAGE + 8], taint: [None, None], is_local });
+        let offset = |address: u64| (address.clamp(bytes.start, bytes.end) - bytes.start) as usize;
+        for (part, marks) in initial.overlapping(&bytes) {
+            page.marks[offset(part.start)..offset(part.end)].fill(marks.0);
+        }
+        Some(page)
+    }
+
+    #[inline(always)]
+    pub fn is_local(&self) -> bool {
+        self.is_local
+    }
+
+    /// Returns the marks of the byte at an address in this page.
+    #[inline(always)]
+    pub fn marks_at(&self, address: u64) -> Marks {
+        Marks(self.marks[address as usize % PAGE])
+    }
+
+    /// Says whether a clean scalar access of 1 to 8 bytes has no marks to report or to change.
+    #[inline(always)]
+    pub fn is_plain_scalar(&self, access: Access, address: u64, size: usize) -> bool {
+        let marks = u64::from_le_bytes(*self.marks[address as usize % PAGE..].first_chunk().unwrap_or(&[0; 8]));
+        let notable = match access {
+            Access::Write => const { Marks::notable_for(Access::Write).in_each_byte() },
+            Access::Read | Access::Execute => const { Marks::notable_for(Access::Read).in_each_byte() },
+        };
+        marks & low_bytes(size) & notable == 0
+    }
+
+    /// Says whether a clean access of any size stays within this page, and has no marks to report or to change.
+    #[inline(always)]
+    pub fn is_plain_run(&self, access: Access, address: u64, size: usize) -> bool {
+        match self.marks[address as usize % PAGE..PAGE].get(..size) {
+            Some(marks) => !Marks::union_of(marks).has_any(Marks::notable_for(access)),
+            None => false,
+        }
+    }
+}
+
+/// What shadow memory holds for the bytes of one access.
+#[derive(Clone, Copy)]
+pub struct Coverage {
+    /// The union of the bytes' marks.
+    pub marks: Marks,
+    /// The address at which the shadow ends. It is the end of the access unless that runs into an unmapped page.
+    pub end: u64,
+}
+
+/// The bytes of a run that have some marks. They need not be adjacent.
+#[derive(Clone, Copy)]
+pub struct MarkedBytes {
+    pub first: u64,
+    pub last: u64,
+    pub count: u64,
+}
+
+/// The first byte that stands in the way of an access.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// The byte at this address has a mark that forbids the access.
+    Forbidden(u64),
+    /// The byte at this address has no shadow.
+    Unmapped(u64),
+}
+
+/// The shadow of all the guest's memory. An address in local memory means that of the selected core.
+pub struct ShadowMemory {
+    /// The marks that a page starts with. The map has no entry where nothing is mapped.
+    initial: RangeMap<u64, Marks>,
+    pages: PageTable<Box<ShadowPage>>,
+    core: CoreId,
+}
+
+impl ShadowMemory {
+    /// Makes a shadow in which nothing is mapped yet. Each core has its own copy of `local_memory`.
+    pub fn new(local_memory: &[Range<u64>]) -> Self {
+        Self { initial: RangeMap::new(), pages: PageTable::new(local_memory), core: CoreId(0) }
+    }
+
+    /// Makes an empty table with the same pages, in which a check can keep shadow state of its own.
+    pub fn new_table<T>(&self) -> PageTable<T> {
+        PageTable::new(self.pages.local_memory())
+    }
+
+    pub fn select(&mut self, core: CoreId) {
+        self.core = core;
+    }
+
+    /// Says whether the limit on pages has been reached, so that further memory goes unchecked.
+    pub fn is_full(&self) -> bool {
+        self.pages.count() >= MAX_PAGES
+    }
+
+    pub fn is_local(&self, address: u64) -> bool {
+        self.pages.is_local(address)
+    }
+
+    /// Returns the page that holds an address, and makes it first if need be. An unmapped page gives `None`.
+    #[inline(always)]
+    pub fn page(&mut self, address: u64) -> Option<&mut ShadowPage> {
+        let key = self.pages.key(self.core, address);
+        let initial = &self.initial;
+        let make = move |page_count| ShadowPage::new(initial, address, key.is_local(), page_count);
+        self.pages.get_or_make(key, make).map(|page| &mut **page)
+    }
+
+    /// Reads the page that holds an address. One that the guest has not touched yet is made only for the occasion.
+    #[inline(always)]
+    fn read_page<R>(&self, core: CoreId, address: u64, read: impl FnOnce(&ShadowPage) -> R) -> Option<R> {
+        let key = self.pages.key(core, address);
+        let untouched;
+        let page = match self.pages.get(key) {
+            Some(page) => page,
+            None => {
+                untouched = ShadowPage::new(&self.initial, address, key.is_local(), self.pages.count())?;
+                &untouched
+            }
+        };
+        Some(read(page))
+    }
+
+    /// Returns the marks of one byte, if it is mapped.
+    pub fn marks(&self, address: u64) -> Option<Marks> {
+        match self.pages.get(self.pages.key(self.core, address)) {
+            Some(page) => Some(page.marks_at(address)),
+            None => self.initial.get(&address).copied(),
+        }
+    }
+
+    /// Says whether a byte is mapped and has none of these marks.
+    pub fn is_free_of(&self, address: u64, marks: Marks) -> bool {
+        self.marks(address).is_some_and(|found| !found.has_any(marks))
+    }
+
+    /// Returns the marks that any of some bytes within one page has, and the marks that all of them have.
+    #[inline]
+    pub fn marks_in_any_and_all(&self, bytes: Range<u64>) -> (Marks, Marks) {
+        let read = |page: &ShadowPage| {
+            let marks = &page.marks[bytes.start as usize % PAGE..][..(bytes.end - bytes.start) as usize];
+            (Marks::union_of(marks), Marks(marks.iter().fold(u8::MAX, |all, marks| all & marks)))
+        };
+        self.read_page(self.core, bytes.start, read).unwrap_or_default()
+    }
+
+    /// Finds the bytes that have all of the `wanted` marks, in a run within one page as a core sees it.
+    pub fn find_marked(&self, core: CoreId, bytes: Range<u64>, wanted: Marks) -> Option<MarkedBytes> {
+        let is_marked = |marks: &u8| Marks(*marks).has_all(wanted);
+        let find = |page: &ShadowPage| {
+            let marks = &page.marks[bytes.start as usize % PAGE..][..(bytes.end - bytes.start) as usize];
+            let count = marks.iter().filter(|marks| is_marked(marks)).count() as u64;
+            if count == 0 {
+                return None;
+            }
+            let first = bytes.start + marks.iter().position(is_marked)? as u64;
+            let last = bytes.start + marks.iter().rposition(is_marked)? as u64;
+            Some(MarkedBytes { first, last, count })
+        };
+        self.read_page(core, bytes.start, find).flatten()
+    }
+
+    /// Makes the pages of an access, and returns what they hold for its bytes.
+    #[inline(always)]
+    pub fn touch(&mut self, bytes: Range<u64>) -> Coverage {
+        let mut coverage = Coverage { marks: Marks::NONE, end: bytes.end };
+        for (address, offsets) in page_pieces(bytes) {
+            let Some(page) = self.page(address) else {
+                coverage.end = address;
+                break;
+            };
+            coverage.marks |= Marks::union_of(&page.marks[offsets]);
+        }
+        coverage
+    }
+
+    /// Finds the first byte that an access may not touch.
+    pub fn first_obstacle(&self, access: Access, bytes: Range<u64>) -> Option<Obstacle> {
+        let is_forbidden = |&marks: &u8| Marks(marks).has_any(Marks::forbidding(access));
+        page_pieces(bytes).find_map(|(address, offsets)| {
+            match self.read_page(self.core, address, |page| page.marks[offsets].iter().position(is_forbidden)) {
+                Some(position) => position.map(|position| Obstacle::Forbidden(address + position as u64)),
+                None => Some(Obstacle::Unmapped(address)),
+            }
+        })
+    }
+
+    /// Maps bytes with these marks, or with `None` unmaps them. In local memory, that holds for every later launch.
+    pub fn map(&mut self, bytes: Range<u64>, marks: Option<Marks>) {
+        if bytes.is_empty() {
+            return;
+        }
+        match marks {
+            Some(marks) => self.initial.insert(bytes.clone(), marks),
+            None => self.initial.remove(bytes.clone()),
+        }
+        self.pages.discard(self.core, &bytes, |page, offsets| page.marks[offsets].fill(marks.unwrap_or_default().0));
+    }
+
+    /// Replaces all the marks of bytes that are mapped. In local memory, that holds for one core and one launch.
+    pub fn set(&mut self, bytes: Range<u64>, marks: Marks) {
+        if bytes.end.saturating_sub(bytes.start) > MAX_BYTES_SET_IN_PLACE && !self.is_local(bytes.start) {
+            return self.map(bytes, Some(marks));
+        }
+        for (address, offsets) in page_pieces(bytes) {
+            let Some(page) = self.page(address) else { return };
+            page.marks[offsets].fill(marks.0);
+        }
+    }
+
+    /// Takes some marks off each byte and adds others.
+    #[inline]
+    pub fn edit(&mut self, bytes: Range<u64>, removed: Marks, added: Marks) {
+        for (address, offsets) in page_pieces(bytes) {
+            let Some(page) = self.page(address) else { return };
+            for marks in &mut page.marks[offsets] {
+                *marks = *marks & !removed.0 | added.0;
+            }
+        }
+    }
+
+    /// Forgets what a launch has done to local memory.
+    pub fn reset_local_memory(&mut self) {
+        self.pages.remove_local();
+    }
+
+    /// Returns the taint of one chunk of bytes, which `reader` is about to read.
+    ///
+    /// Unwritten bytes get their origin here. So do unreadable ones, unless the reader `may_read_anything`.
+    pub fn read_taint(&self, bytes: Range<u64>, reader: ExecutionPoint, may_read_anything: bool) -> ChunkTaint {
+        let mut chunk = ChunkTaint::CLEAN;
+        for (start, offsets) in page_pieces(bytes.clone()) {
+            let read = |page: &ShadowPage| {
+                for (address, offset) in (start..).zip(offsets) {
+                    let marks = Marks(page.marks[offset]);
+                    let index = (address - bytes.start) as usize;
+                    let is_unwritten = marks.has_any(Marks::UNWRITTEN);
+                    if is_unwritten || marks.has_any(Marks::NO_READ) && !may_read_anything {
+                        let cause = if is_unwritten { Cause::Unwritten } else { Cause::PastEnd };
+                        chunk.bits[Plane::Undefined][index] = 0xff;
+                        chunk.origins[Plane::Undefined].get_or_insert(Origin::new(cause, reader, address));
+                        continue;
+                    }
+                    for plane in Plane::BOTH {
+                        if marks.has_any(Marks::tainted_in(plane))
+                            && let Some(map) = &page.taint[plane]
+                        {
+                            chunk.bits[plane][index] = map.bytes()[offset];
+                            chunk.origins[plane].get_or_insert(map.origin_of_byte(offset));
+                        }
+                    }
+                }
+            };
+            if self.read_page(self.core, start, read).is_none() {
+                break;
+            }
+        }
+        chunk
+    }
+
+    /// Taints clean bytes in one plane, and calls `visit` with the address and the marks of each that gets a tainted
+    /// bit.
+    ///
+    /// A peripheral does not keep undefined bits, since its hook decides what the next read gives.
+    pub fn write_taint(
+        &mut self,
+        bytes: Range<u64>,
+        plane: Plane,
+        taint_bits: &[u8],
+        origin: Origin,
+        mut visit: impl FnMut(u64, Marks),
+    ) {
+        let plane_mark = Marks::tainted_in(plane);
+        for (start, offsets) in page_pieces(bytes.clone()) {
+            let Some(page) = self.page(start) else { break };
+            let taint_bits = &taint_bits[(start - bytes.start) as usize..][..offsets.len()];
+            let map = page.taint[plane].get_or_insert_with(|| TaintMap::new(PAGE, false));
+            // Bits that no longer count must not make the first word keep its old origin.
+            for offset in offsets.start / 8 * 8..offsets.start {
+                if !Marks(page.marks[offset]).has_any(plane_mark) {
+                    map.clear(8 * offset..8 * offset + 8);
+                }
+            }
+            map.copy_from(offsets.start, taint_bits, origin);
+            for ((address, marks), &bits) in (start..).zip(&mut page.marks[offsets]).zip(taint_bits) {
+                if bits == 0 {
+                    continue;
+                }
+                visit(address, Marks(*marks));
+                if plane != Plane::Undefined || !Marks(*marks).has_any(Marks::PERIPHERAL) {
+                    *marks |= plane_mark.0;
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LOCAL: Range<u64> = 0x8000..0x9000;
+
+    /// Returns a shadow with two pages of ordinary memory from 0x1000, and a page of unwritten local memory.
+    fn memory() -> ShadowMemory {
+        let mut memory = ShadowMemory::new(&[LOCAL]);
+        memory.map(0x1000..0x3000, Some(Marks::NONE));
+        memory.map(LOCAL, Some(Marks::UNWRITTEN));
+        memory
+    }
+
+    #[test]
+    fn an_access_meets_the_first_forbidden_or_unmapped_byte() {
+        let mut memory = memory();
+        memory.set(0x2002..0x2004, Marks::NO_WRITE);
+        assert_eq!(memory.first_obstacle(Access::Write, 0x1ff0..0x4000), Some(Obstacle::Forbidden(0x2002)));
+        assert_eq!(memory.first_obstacle(Access::Read, 0x1ff0..0x4000), Some(Obstacle::Unmapped(0x3000)));
+        assert_eq!(memory.first_obstacle(Access::Read, 0x1ff0..0x3000), None);
+        assert_eq!(memory.touch(0x1ff0..0x4000).end, 0x3000);
+    }
+
+    #[test]
+    fn local_memory_is_written_for_one_core_and_one_launch() {
+        let mut memory = memory();
+        memory.set(span(LOCAL.start, 4), Marks::NONE);
+        memory.select(CoreId(1));
+        assert_eq!(memory.marks(LOCAL.start), Some(Marks::UNWRITTEN));
+        memory.select(CoreId(0));
+        assert_eq!(memory.marks(LOCAL.start), Some(Marks::NONE));
+        memory.reset_local_memory();
+        assert_eq!(memory.marks(LOCAL.start), Some(Marks::UNWRITTEN));
+    }
+
+    #[test]
+    fn taint_is_read_back_across_a_page_boundary_until_it_is_overwritten() {
+        let mut memory = memory();
+        let origin = Origin::new(Cause::Tail, ExecutionPoint::default(), 0x44);
+        memory.write_taint(0x1fff..0x2002, Plane::Undefined, &[0x0f, 0, 0xf0], origin, |_, _| {});
+        let read = |memory: &ShadowMemory| memory.read_taint(0x1fff..0x2002, ExecutionPoint::default(), false);
+        assert_eq!(read(&memory).bits[Plane::Undefined][..3], [0x0f, 0, 0xf0]);
+        assert_eq!(read(&memory).origins, [Some(origin), None]);
+        memory.edit(0x1fff..0x2000, Marks::TAINTED, Marks::NONE);
+        assert_eq!(read(&memory).bits[Plane::Undefined][..3], [0, 0, 0xf0]);
+    }
+
+    #[test]
+    fn a_read_of_unwritten_memory_is_the_origin_of_its_value() {
+        let chunk = memory().read_taint(span(LOCAL.start + 8, 4), ExecutionPoint::default(), false);
+        let origin = chunk.origins[Plane::Undefined].unwrap();
+        assert_eq!((origin.cause(), { origin.address }), (Cause::Unwritten, LOCAL.start + 8));
+    }
+}

@@ -1,0 +1,150 @@
+//! The two kinds of taint, and the record of where a tainted value was made. It must not know how taint spreads.
+
+use std::ops::{Index, IndexMut};
+
+use kscript_isa::Format;
+use kscript_machine::{CoreId, Time};
+
+use crate::guest::Moment;
+
+/// A kind of taint. The two flow through copies alike, and each has its own bit for every bit of data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plane {
+    /// The bits are undefined.
+    Undefined,
+    /// The bits belong to a NaN or an infinity that was made from finite values.
+    NonFinite,
+}
+
+impl Plane {
+    pub const BOTH: [Self; 2] = [Self::Undefined, Self::NonFinite];
+}
+
+impl<T> Index<Plane> for [T; 2] {
+    type Output = T;
+
+    #[inline(always)]
+    fn index(&self, plane: Plane) -> &T {
+        &self.as_slice()[plane as usize]
+    }
+}
+
+impl<T> IndexMut<Plane> for [T; 2] {
+    #[inline(always)]
+    fn index_mut(&mut self, plane: Plane) -> &mut T {
+        &mut self.as_mut_slice()[plane as usize]
+    }
+}
+
+/// Why a value is tainted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The value is in a vector register that nothing has written since the launch.
+    Register,
+    /// The value is in the rest of such a register, past the lanes that an instruction wrote.
+    Rest,
+    /// The value was read from an address that nothing had written.
+    Unwritten,
+    /// The value was read from past the end of an object, by a load that is allowed to reach there.
+    PastEnd,
+    /// The value is in the agnostic tail of a vector result.
+    Tail,
+    /// The value is in an agnostic lane that a mask switched off.
+    MaskedOff,
+    /// The value is an infinity that was made from finite values.
+    Infinity,
+    /// The value is a NaN that was made from finite values.
+    Nan,
+}
+
+impl Cause {
+    /// Every cause, in the order of the declaration.
+    const ALL: [Self; 8] = [
+        Self::Register,
+        Self::Rest,
+        Self::Unwritten,
+        Self::PastEnd,
+        Self::Tail,
+        Self::MaskedOff,
+        Self::Infinity,
+        Self::Nan,
+    ];
+
+    /// Returns the cause for a float that is not finite.
+    pub(crate) fn of_non_finite(format: Format, bits: u64) -> Self {
+        let fraction = bits & ((1 << format.fraction_bits) - 1);
+        if fraction == 0 { Self::Infinity } else { Self::Nan }
+    }
+
+    /// Says whether the value was read from memory, as against made by an instruction.
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Unwritten | Self::PastEnd)
+    }
+}
+
+/// One run of one instruction.
+#[derive(Clone, Copy, Default)]
+pub struct ExecutionPoint {
+    pub at: Moment,
+    /// The low half of the instruction's place, which is a hash of its address and of the user's calls that led to it.
+    pub place: u32,
+}
+
+const CAUSE_BITS: u32 = 4;
+const CORE_BITS: u32 = 15;
+const _: () = assert!(Cause::ALL.len() <= 1 << CAUSE_BITS);
+
+/// Where and why a tainted value was made. It is packed, since shadow memory holds one for each tainted word.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C, packed(4))]
+pub struct Origin {
+    /// The time, the core and the cause, from the highest bits to the lowest.
+    packed: u64,
+    /// The address that was read, or else that of the instruction.
+    pub address: u64,
+    place: u32,
+}
+
+impl Origin {
+    #[inline]
+    pub(crate) fn new(cause: Cause, ExecutionPoint { at, place }: ExecutionPoint, address: u64) -> Self {
+        let packed = at.time.0 << (CORE_BITS + CAUSE_BITS) | u64::from(at.core.0) << CAUSE_BITS | cause as u64;
+        Self { packed, address, place }
+    }
+
+    /// Returns the low half of the place of the instruction that made the value.
+    pub(crate) fn place(self) -> u32 {
+        self.place
+    }
+
+    pub fn cause(self) -> Cause {
+        Cause::ALL[self.packed as usize % (1 << CAUSE_BITS)]
+    }
+
+    /// Returns when the value was made.
+    pub fn moment(self) -> Moment {
+        let core = (self.packed >> CAUSE_BITS) % (1 << CORE_BITS);
+        Moment { time: Time(self.packed >> (CORE_BITS + CAUSE_BITS)), core: CoreId(core as u32) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_origin_gives_back_every_cause_at_the_largest_core_and_a_late_time() {
+        let at = Moment { time: Time(30_000_000_000_000), core: CoreId(32_767) };
+        for cause in Cause::ALL {
+            let origin = Origin::new(cause, ExecutionPoint { at, place: 7 }, 0x1000);
+            assert_eq!((origin.cause(), origin.moment(), origin.place()), (cause, at, 7));
+        }
+    }
+
+    #[test]
+    fn a_fraction_tells_a_nan_from_an_infinity() {
+        let cause = |value: f32| Cause::of_non_finite(Format::SINGLE, value.to_bits().into());
+        assert_eq!(cause(f32::NEG_INFINITY), Cause::Infinity);
+        assert_eq!(cause(f32::NAN), Cause::Nan);
+    }
+}
