@@ -13,24 +13,27 @@ use std::process::{Command, Stdio};
 use timing::{KSCRIPT, close_ratio, command, medians, megabytes, processor_seconds, time, version};
 use workloads::{FURTHER, HOT_BREAKPOINT, SCALAR, VECTOR, Workload};
 
-/// The calls of `visit` in `hot_breakpoint` at scale 1.
+/// The number of calls of `visit` in the workload `hot_breakpoint` at scale 1.
 const HITS: u32 = 20_000;
 
-/// Seconds for a debugger to come to this hit under QEMU's stub, whose address it gets.
+/// Returns the seconds that a debugger takes to reach hit number `index` under QEMU's stub.
+///
+/// `debugger` makes the debugger's command from the stub's address.
 fn time_on_stub(elf: &Path, index: u32, debugger: &dyn Fn(&str) -> Command) -> f64 {
     let port = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).unwrap().port();
     let mut qemu = command(&["qemu-riscv64", "-g", &port.to_string()]);
     let mut qemu = qemu.arg(elf).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    // A connection would count as its client.
+    // A trial connection would count as the stub's one client, so this watches the host's table of sockets instead.
     while !std::fs::read_to_string("/proc/net/tcp").unwrap().contains(&format!(":{port:04X} 00000000:0000 0A")) {
         assert!(qemu.try_wait().unwrap().is_none(), "QEMU has ended");
     }
     let seconds = time(&mut debugger(&format!("127.0.0.1:{port}")), &format!("={index}"));
-    _ = (qemu.kill(), qemu.wait());
+    _ = qemu.kill();
+    _ = qemu.wait();
     seconds
 }
 
-/// GDB's rate and kscript's on QEMU, over a tenth of the workload's hits and with their start-up taken off.
+/// Returns GDB's and kscript's hits a second on QEMU, over a tenth of the workload's hits and without their start-up.
 fn stub_rates(elf: &Path) -> [f64; 2] {
     let gdb = |address: &str, index: u32| {
         let steps = [format!("target remote {address}"), format!("break visit if index == {index}"), "continue".into()];
@@ -39,19 +42,24 @@ fn stub_rates(elf: &Path) -> [f64; 2] {
         gdb
     };
     let ours = |address: &str, index: u32| {
-        command(&[KSCRIPT, "benches/attached.lua", address, elf.to_str().unwrap(), &index.to_string()])
+        command(&[KSCRIPT, "benches/scripts/attached.lua", address, elf.to_str().unwrap(), &index.to_string()])
     };
     let rate = |debugger: &dyn Fn(&str, u32) -> Command| {
         let to_hit = |index| time_on_stub(elf, index, &|address| debugger(address, index));
         f64::from(HITS / 10) / (to_hit(HITS / 10) - to_hit(0))
     };
-    let mut runs = [(); 5].map(|()| [rate(&gdb), rate(&ours)]);
-    [0, 1].map(|side| (runs.sort_by(|a, b| a[side].total_cmp(&b[side])), runs[2][side]).1)
+    let runs = [(); 5].map(|()| [rate(&gdb), rate(&ours)]);
+    [0, 1].map(|side| {
+        let mut rates = runs.map(|run| run[side]);
+        rates.sort_by(f64::total_cmp);
+        rates[rates.len() / 2]
+    })
 }
 
 fn breakpoints(folder: &Path) {
     const SCALE: u32 = 100;
-    let (elf, last) = (HOT_BREAKPOINT.build(SCALE, folder), (HITS * SCALE - 1).to_string());
+    let elf = HOT_BREAKPOINT.build(SCALE, folder);
+    let last = (HITS * SCALE - 1).to_string();
     let [gdb, attached] = stub_rates(&elf);
     println!(
         "\nBreakpoint hits a second, and as a multiple of {} on QEMU:\n{:16}{gdb:10.0}",
@@ -60,9 +68,9 @@ fn breakpoints(folder: &Path) {
     );
     println!("{:16}{attached:10.0}{:8.1}", "attached", attached / gdb);
     let kinds = [
-        ("condition", "benches/condition.lua"),
-        ("Lua callback", "benches/callback.lua"),
-        ("Rhai callback", "benches/callback.rhai"),
+        ("condition", "benches/scripts/condition.lua"),
+        ("Lua callback", "benches/scripts/callback.lua"),
+        ("Rhai callback", "benches/scripts/callback.rhai"),
     ];
     let mut commands = kinds.map(|(_, script)| command(&[KSCRIPT, script, elf.to_str().unwrap(), &last]));
     for ((kind, _), seconds) in kinds.into_iter().zip(medians(&mut commands, &format!("stopped at {last}"))) {
@@ -71,7 +79,7 @@ fn breakpoints(folder: &Path) {
     }
 }
 
-/// The kernel touches three buffers of one size.
+/// Measures the time and the memory that the checks cost on a kernel that touches three large buffers of one size.
 fn checks_at_scale() {
     println!(
         "\nWith every check on: seconds, as a multiple of those with none, and peak memory as a multiple of the data:"
@@ -80,8 +88,9 @@ fn checks_at_scale() {
         ["1", "64"].into_iter().flat_map(|cores| [1 << 20, 10 << 20].map(|elements| (cores, elements)))
     {
         let count = elements.to_string();
-        let words = ["true", "false"].map(|checks| [KSCRIPT, "benches/scale.lua", cores, &count, checks]);
-        let (times, peak) = (medians(&mut words.map(|words| command(&words)), "done 0"), megabytes(&words[0]));
+        let words = ["true", "false"].map(|checks| [KSCRIPT, "benches/scripts/scale.lua", cores, &count, checks]);
+        let times = medians(&mut words.map(|words| command(&words)), "done 0");
+        let peak = megabytes(&words[0]);
         let data = f64::from(3 * 4 * elements) / 1e6;
         println!(
             "{cores:>3} cores, {data:4.0} MB{:8.2} s{:6.1}{peak:8.0} MB{:6.1}",
@@ -91,7 +100,7 @@ fn checks_at_scale() {
         );
     }
     let times = medians(
-        &mut ["1", "2"].map(|jobs| command(&[KSCRIPT, "test", "benches/sweep.lua", "--jobs", jobs])),
+        &mut ["1", "2"].map(|jobs| command(&[KSCRIPT, "test", "benches/scripts/sweep.lua", "--jobs", jobs])),
         " 0 failed",
     );
     println!(
@@ -105,9 +114,10 @@ fn checks_at_scale() {
 fn scale() {
     println!("\nAn input and an output of one size: processor seconds and peak memory, and each for one GiB of input:");
     for (cores, size) in [(1, 64), (1, 1024), (1024, 64), (1024, 256), (1024, 1024)] {
-        let words = [KSCRIPT, "benches/stream.lua", &cores.to_string(), &size.to_string()];
-        let ([own, host], peak, share) =
-            (processor_seconds(&words, "done\ttrue"), megabytes(&words), f64::from(size) / 1024.0);
+        let words = [KSCRIPT, "benches/scripts/stream.lua", &cores.to_string(), &size.to_string()];
+        let [own, host] = processor_seconds(&words, "done\ttrue");
+        let peak = megabytes(&words);
+        let share = f64::from(size) / 1024.0;
         println!(
             "{cores:>4} cores{size:6} MiB{own:8.2} s +{host:6.2} s in the host{peak:8.0} MB{:8.2} s{:8.0} MB",
             own / share,
@@ -130,10 +140,11 @@ fn history(folder: &Path) {
     println!("the slowest reverse step, and the slowest seek and an origin as shares of the run:");
     for elements in [1 << 13, 1 << 19, 1 << 20, 1 << 21, 1 << 22] {
         let count = elements.to_string();
-        let [with, without] = ["", "0"].map(|memory| [KSCRIPT, "benches/history.lua", &count, memory]);
+        let [with, without] = ["", "0"].map(|memory| [KSCRIPT, "benches/scripts/history.lua", &count, memory]);
         let ratio = close_ratio([command(&with), command(&without)], "ran 1000000000");
         let explore = [&with[..], &["explore"]].concat();
-        let (more, printed) = (megabytes(&explore) - megabytes(&without), command(&explore).output().unwrap().stdout);
+        let more = megabytes(&explore) - megabytes(&without);
+        let printed = command(&explore).output().unwrap().stdout;
         let figures = String::from_utf8_lossy(&printed).lines().last().unwrap().to_owned();
         println!("{:6.2} MB{ratio:8.2}{more:8.0} MB{figures}", f64::from(4 * elements) / 1e6);
     }
@@ -148,7 +159,7 @@ fn profiles(folder: &Path) {
     for count in ["100000000", "1000000000", "3000000000"] {
         let launch = [
             "--setup",
-            "benches/long_setup.lua",
+            "benches/scripts/long_setup.lua",
             "--cores",
             "8",
             "--flag=-O2",
@@ -160,7 +171,8 @@ fn profiles(folder: &Path) {
         let words =
             [&[KSCRIPT, "profile", "benches/workloads/long.c", "--trace", trace.to_str().unwrap()], &launch[..]]
                 .concat();
-        let (start, memory) = (std::time::Instant::now(), megabytes(&words));
+        let start = std::time::Instant::now();
+        let memory = megabytes(&words);
         let size = std::fs::metadata(&trace).unwrap().len() as f64 / 1e6;
         println!("{count:>12}{:8.1} s{memory:8.0} MB{size:8.0} MB", start.elapsed().as_secs_f64());
     }
@@ -170,8 +182,8 @@ fn start_up(folder: &Path) {
     let elf = HOT_BREAKPOINT.build(0, folder);
     let words = [
         vec!["qemu-riscv64", elf.to_str().unwrap()],
-        vec![KSCRIPT, "benches/start.lua"],
-        vec![KSCRIPT, "benches/start.rhai"],
+        vec![KSCRIPT, "benches/scripts/start.lua"],
+        vec![KSCRIPT, "benches/scripts/start.rhai"],
     ];
     let mut commands: Vec<_> = words.iter().map(|words| command(words)).collect();
     println!("\nStart-up, with peak memory:");
@@ -181,9 +193,10 @@ fn start_up(folder: &Path) {
     }
 }
 
-/// A C++ program with at least 50 MB of DWARF, and the bytes of that.
+/// Builds a C++ program with at least 50 MB of DWARF, and returns it with the size of its DWARF in bytes.
 fn large_program(folder: &Path) -> (PathBuf, u64) {
-    let (unit, elf) = (folder.join("unit.o"), folder.join("large.elf"));
+    let unit = folder.join("unit.o");
+    let elf = folder.join("large.elf");
     let compiler = || command(&["riscv64-linux-gnu-g++", "-g", "-static"]);
     time(compiler().args(["-c", "benches/workloads/large_unit.cpp", "-o"]).arg(&unit), "");
     let mut copies = 8;
@@ -202,10 +215,11 @@ fn large_program(folder: &Path) -> (PathBuf, u64) {
 fn first_breakpoint(folder: &Path) {
     const PLACE: &str = "large_main.cpp:6";
     let (elf, bytes) = large_program(folder);
-    let (elf, gdb_break) = (elf.to_str().unwrap(), format!("break {PLACE}"));
+    let elf = elf.to_str().unwrap();
+    let gdb_break = format!("break {PLACE}");
     let mut commands = [
         command(&["gdb-multiarch", "-batch", "-nx", "-ex", &gdb_break, elf]),
-        command(&[KSCRIPT, "benches/first_breakpoint.lua", elf, PLACE]),
+        command(&[KSCRIPT, "benches/scripts/first_breakpoint.lua", elf, PLACE]),
     ];
     let times = medians(&mut commands, "Breakpoint 1 at 0x");
     println!(
@@ -235,7 +249,7 @@ fn main() {
     ];
     let names = all.map(|(name, _)| name);
     assert!(parts.iter().all(|part| names.contains(&&**part)), "the parts are {names:?}");
-    all.iter()
-        .filter(|(name, _)| parts.is_empty() || parts.contains(&name.to_string()))
-        .for_each(|(_, run)| run(folder.path()));
+    for (_, run) in all.iter().filter(|(name, _)| parts.is_empty() || parts.contains(&name.to_string())) {
+        run(folder.path());
+    }
 }

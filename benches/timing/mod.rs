@@ -23,7 +23,7 @@ pub fn prints(command: &mut Command, expected: &str) -> bool {
     String::from_utf8_lossy(&output.stdout).contains(expected)
 }
 
-/// Seconds, if the command prints what it should.
+/// Returns the seconds that a command takes. It must print `expected`.
 pub fn time(command: &mut Command, expected: &str) -> f64 {
     let start = Instant::now();
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
@@ -35,13 +35,17 @@ pub fn time(command: &mut Command, expected: &str) -> f64 {
     seconds
 }
 
-/// Each command's times, shortest first. They take turns, so that a busy moment slows them all.
+/// Returns each command's times, shortest first. The commands take turns, so that a busy moment slows them all.
 fn sorted_times(commands: &mut [Command], expected: &str, runs: usize) -> Vec<Vec<f64>> {
     let mut all = vec![Vec::new(); commands.len()];
     for _ in 0..runs {
-        commands.iter_mut().zip(&mut all).for_each(|(command, times)| times.push(time(command, expected)));
+        for (command, times) in commands.iter_mut().zip(&mut all) {
+            times.push(time(command, expected));
+        }
     }
-    all.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
+    for times in &mut all {
+        times.sort_by(f64::total_cmp);
+    }
     all
 }
 
@@ -49,20 +53,20 @@ pub fn medians(commands: &mut [Command], expected: &str) -> Vec<f64> {
     sorted_times(commands, expected, RUNS).iter().map(|times| times[RUNS / 2]).collect()
 }
 
-/// The first command's time as a multiple of the second's. A difference of a few percent is lost in the noise of a
+/// Returns the first command's time as a multiple of the second's. A difference of a few percent is lost in the noise of a
 /// median, so it compares the shortest of more runs.
 pub fn close_ratio(mut commands: [Command; 2], expected: &str) -> f64 {
     let times = sorted_times(&mut commands, expected, 3 * RUNS);
     times[0][0] / times[1][0]
 }
 
-/// The peak memory of one run, in MB.
+/// Returns the peak memory of one run, in MB.
 pub fn megabytes(words: &[&str]) -> f64 {
     let measured = command(&["time", "-f", "%M"]).args(words).output().expect("peak memory needs GNU time");
     String::from_utf8_lossy(&measured.stderr).lines().last().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
-/// Those of one run, in its own code and in the host's kernel.
+/// Returns the processor seconds that one run spends in its own code, and in the host's kernel.
 pub fn processor_seconds(words: &[&str], expected: &str) -> [f64; 2] {
     let measured = command(&["time", "-f", "%U\n%S"]).args(words).output().expect("processor time needs GNU time");
     assert!(String::from_utf8_lossy(&measured.stdout).contains(expected), "{measured:?}");

@@ -1,4 +1,4 @@
-// The unit of that program in which the breakpoint goes.
+// The main unit of the large C++ program. The benchmark sets its breakpoint on line 6.
 #include <vector>
 
 int main(int count, char **) {

@@ -26,7 +26,7 @@ pub const VECTOR: [Workload; 4] = [
     workload("vector_softmax", "79a45a612b7f3239"),
     workload("vector_dot8", "d7bdd3915e016310"),
 ];
-/// Kinds of code that the mean of the vector workloads leaves out.
+/// Further kinds of code, which are timed but are no part of the vector workloads' mean.
 pub const FURTHER: [Workload; 9] = [
     workload("vector_masks", "ea12698d7afbea41"),
     workload("vector_half", "9e35ce98528f8e4e"),
@@ -41,12 +41,12 @@ pub const FURTHER: [Workload; 9] = [
 pub const HOT_BREAKPOINT: Workload = workload("hot_breakpoint", "964a9c051aed26f0");
 
 impl Workload {
-    /// kscript's default device, for QEMU 7.2.
+    /// Describes kscript's default device in the form that QEMU 7.2's `-cpu` takes.
     pub fn qemu_cpu(&self) -> String {
         format!("rv64,v=true,Zfh=true,vlen={},vext_spec=v1.0", self.vlen)
     }
 
-    /// With plain clang, so that the ELF owes nothing to kscript. `scale` multiplies the work.
+    /// Builds the workload with plain clang, so that the ELF owes nothing to kscript. `scale` multiplies the work.
     pub fn build(&self, scale: u32, folder: &Path) -> PathBuf {
         let Self { name, level, .. } = *self;
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/workloads/{name}.c"));

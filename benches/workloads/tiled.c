@@ -1,4 +1,4 @@
-// What the checks must remember most about: tiles that are dealt to the cores in turn, move by transfers, and are read
+// The hardest case for the memory that the checks take: tiles that go to the cores in turn, move by transfers, and are read
 // again by other cores after a barrier. The output is written twice, in neighbouring elements.
 #include <kscript.h>
 

@@ -1,0 +1,2 @@
+-- Launches the kernel of `dma_tiles.c`.
+dbg:launch("tiles", { 0 })

@@ -1,1 +1,0 @@
-dbg:launch("tiles", { 0 })
