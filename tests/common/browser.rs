@@ -7,7 +7,9 @@ use serde_json::Value as Json;
 
 use super::run;
 
-/// The value of a JavaScript expression, in which `all(selector)` gives elements of the loaded page.
+/// Loads a page, and returns the value of a JavaScript expression about it.
+///
+/// In the expression, `all(selector)` lists the page's matching elements, and `texts(selector)` lists their texts.
 pub fn in_chromium(html: &str, expression: &str) -> Json {
     let folder = tempfile::tempdir().unwrap();
     let probe = format!(

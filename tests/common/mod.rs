@@ -1,5 +1,5 @@
-//! What the end-to-end tests share.
-// Each test binary uses its own part of this.
+//! Helpers that the three test binaries share, for running kscript and other programs.
+// Each test binary uses only some of these helpers.
 #![allow(dead_code)]
 
 pub mod browser;
@@ -13,16 +13,16 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// The binary, to be run in the project's root with a cache of its own.
+/// Makes a command that runs kscript in the project's root, with a build cache that only the tests use.
 pub fn kscript() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kscript"));
     command.current_dir(root()).env("KSCRIPT_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
-    // No start-up file of the user's.
+    // This keeps the console from reading the user's own start-up file.
     command.env("XDG_CONFIG_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("config"));
     command
 }
 
-/// One of QEMU 10's programs.
+/// Returns the path of one of QEMU 10's programs.
 pub fn qemu10(name: &str) -> PathBuf {
     Path::new(&std::env::var_os("QEMU10_DIR").expect("source .ci/tools for QEMU10_DIR")).join(name)
 }
@@ -34,7 +34,7 @@ pub struct Ran {
     pub stderr: String,
 }
 
-/// Fails if the command panics or is killed.
+/// Runs a command to its end. The test fails if the command panics or is killed.
 pub fn run(command: &mut Command) -> Ran {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
@@ -42,7 +42,7 @@ pub fn run(command: &mut Command) -> Ran {
     Ran { code: output.status.code().unwrap_or_else(|| panic!("{command:?} was killed:\n{stderr}")), stdout, stderr }
 }
 
-/// The standard output of a command that must succeed and say nothing else.
+/// Returns the standard output of a command that must succeed and print nothing on standard error.
 pub fn output(command: &mut Command) -> String {
     let ran = run(command);
     assert!(
@@ -55,7 +55,9 @@ pub fn output(command: &mut Command) -> String {
     ran.stdout
 }
 
-/// Checks a generated file that is committed or, with `UPDATE=1`, writes it. Gives its path if it is stale.
+/// Compares a committed file with its `fresh` contents, and returns its path if it is stale.
+///
+/// With `UPDATE=1` in the environment, this rewrites the file instead.
 pub fn stale(path: &Path, fresh: &[u8]) -> Option<String> {
     if std::fs::read(path).is_ok_and(|committed| committed == fresh) {
         return None;

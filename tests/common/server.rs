@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::kscript;
 
-/// Only a hang takes this long.
+/// A time limit that only a hang reaches.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Server {
@@ -16,6 +16,7 @@ pub struct Server {
 }
 
 impl Server {
+    /// Starts `kscript gdbserver` on a free port, and waits until it listens.
     pub fn kscript(arguments: &[&str]) -> Self {
         let mut command = kscript();
         command.args(["gdbserver", "--listen", "0"]).args(arguments).stdout(Stdio::null()).stderr(Stdio::piped());
@@ -26,7 +27,9 @@ impl Server {
         Self { child, address }
     }
 
-    /// `{port}` in its command stands for a free one. A connection would count as the client, so the kernel is asked
+    /// Starts another program's server, and waits until it listens. `{port}` in its command stands for a free port.
+    ///
+    /// A trial connection would count as the server's one client, so this watches the host's table of sockets instead.
     /// whether it listens.
     pub fn other(words: &[&str]) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
@@ -35,7 +38,8 @@ impl Server {
             .args(words[1..].iter().map(|word| word.replace("{port}", &port.to_string())))
             .current_dir(super::root());
         let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let (server, start) = (Self { child, address: format!("127.0.0.1:{port}") }, Instant::now());
+        let server = Self { child, address: format!("127.0.0.1:{port}") };
+        let start = Instant::now();
         while !std::fs::read_to_string("/proc/net/tcp").unwrap().contains(&format!(":{port:04X} 00000000:0000 0A")) {
             assert!(start.elapsed() < PATIENCE, "{words:?} does not listen");
             std::thread::sleep(Duration::from_millis(10));
@@ -43,7 +47,7 @@ impl Server {
         server
     }
 
-    /// Waits for it to end by itself.
+    /// Waits for the server to end by itself, and returns its exit code.
     pub fn exit_code(mut self) -> i32 {
         let mut said = String::new();
         self.child.stderr.take().unwrap().read_to_string(&mut said).unwrap();
@@ -54,6 +58,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        _ = (self.child.kill(), self.child.wait());
+        _ = self.child.kill();
+        _ = self.child.wait();
     }
 }

@@ -1,4 +1,4 @@
-//! The remote protocol's packets, written from GDB's manual apart from kscript's own code for them.
+//! The GDB remote protocol's packets, written from GDB's manual so that they share no mistake with kscript's own code.
 
 use std::io::{BufReader, Read, Write};
 use std::net::TcpStream;
@@ -7,6 +7,7 @@ use super::server::PATIENCE;
 
 pub struct Wire(BufReader<TcpStream>);
 
+/// Makes a whole packet of a payload, which is not escaped.
 pub fn framed(payload: &str) -> String {
     format!("${payload}#{:02x}", payload.bytes().map(u32::from).sum::<u32>() % 256)
 }
@@ -35,7 +36,7 @@ impl Wire {
         byte.ok().map(char::from)
     }
 
-    /// A packet's payload, a `-` or an interrupt. `None` once the other end has closed.
+    /// Reads a packet's payload, a `-` or an interrupt. It returns `None` once the other end has closed.
     pub fn read(&mut self) -> Option<String> {
         let start = std::iter::from_fn(|| self.byte()).find(|&start| "$-\x03".contains(start))?;
         if start != '$' {
@@ -46,7 +47,7 @@ impl Wire {
         Some(payload)
     }
 
-    /// Passes over what is only to be printed.
+    /// Sends a request and returns its answer. It skips the `O` packets, which only carry text to print.
     pub fn ask(&mut self, request: &str) -> String {
         self.write(framed(request));
         std::iter::from_fn(|| self.read())

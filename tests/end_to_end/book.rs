@@ -1,4 +1,6 @@
-//! The book and the README say what kscript does. `UPDATE=1 cargo test --test end_to_end book::` rewrites what is generated.
+//! Tests that the book and the README show what kscript really does.
+//!
+//! `UPDATE=1 cargo test --test end_to_end book::` rewrites the parts that are generated.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,7 +19,7 @@ fn the_reference_is_the_declaration() {
     check(stale(&root().join("book/src/reference.md"), kscript_script::reference().as_bytes()).into_iter().collect());
 }
 
-/// The part of a file that a page asks for: `FILE`, `FILE:ANCHOR`, `FILE:FIRST:` or `FILE:FIRST:LAST`.
+/// Returns the part of a file that a page asks for: `FILE`, `FILE:ANCHOR`, `FILE:FIRST:` or `FILE:FIRST:LAST`.
 fn excerpt(page: &Path, request: &str) -> String {
     let (file, part) = request.split_once(':').unwrap_or((request, "1:"));
     let text = fs::read_to_string(page.with_file_name(file)).unwrap_or_else(|cause| panic!("{request}: {cause}"));
@@ -31,11 +33,12 @@ fn excerpt(page: &Path, request: &str) -> String {
     lines[range].iter().filter(|line| !line.contains(" ANCHOR")).map(|line| format!("{line}\n")).collect()
 }
 
-/// The page, with each code block that follows a line `<!-- from REQUEST -->` filled from its file.
+/// Returns a page's text, with each code block that follows a line `<!-- from REQUEST -->` filled from its file.
 /// A block of Lua, Rhai or C must have such a line, so that the book shows no code that the tests do not run.
 fn with_excerpts(page: &Path) -> String {
     let text = fs::read_to_string(page).unwrap();
-    let (mut lines, mut filled) = (text.split_inclusive('\n'), String::new());
+    let mut lines = text.split_inclusive('\n');
+    let mut filled = String::new();
     while let Some(line) = lines.next() {
         assert!(!["```lua", "```rhai", "```c"].contains(&line.trim_end()), "{}: {line} has no file", page.display());
         filled += line;
@@ -55,7 +58,7 @@ fn files_in(folder: &str, extensions: &[&str]) -> Vec<PathBuf> {
     files
 }
 
-/// The outputs come first, since the pages show them. A Lua and a Rhai example of one name share their output.
+/// The examples' outputs are checked first, since the pages show them. A Lua and a Rhai example of one name share one.
 #[test]
 fn the_pages_show_the_examples_and_what_they_print() {
     let mut stale_files = Vec::new();

@@ -1,4 +1,4 @@
-//! The Debug Adapter Protocol: each request gets its answer, and damaged bytes get a message.
+//! Fuzzes `kscript dap`. Each request must get its answer, and damaged bytes must get an error message.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Stdio;
@@ -28,13 +28,22 @@ const WORDS: [(&str, &str); 9] = [
     ("name", "main n [0] [99] a0 v1 0 *"),
 ];
 
+/// Makes arguments that have most of the fields of every request, a few of them with the wrong type.
 fn arguments(random: &mut Rng, seen: &[Value], depth: u32) -> Value {
     let mut all = json!({ "format": { "hex": random.bool() }, "singleThread": random.bool(), "filters": ["findings"] });
-    IDS.split(' ').for_each(|name| all[name] = random.u64(..if name == "threadId" { 3 } else { 8 }).into());
-    NUMBERS.split(' ').for_each(|name| all[name] = (number(random) as i64).into());
-    WORDS.into_iter().for_each(|(name, words)| all[name] = word(random, words).into());
+    for name in IDS.split(' ') {
+        all[name] = random.u64(..if name == "threadId" { 3 } else { 8 }).into();
+    }
+    for name in NUMBERS.split(' ') {
+        all[name] = (number(random) as i64).into();
+    }
+    for (name, words) in WORDS {
+        all[name] = word(random, words).into();
+    }
     let names: Vec<_> = seen.iter().filter_map(|value| Some(value.as_str()?.to_owned())).collect();
-    "expression value text condition".split(' ').for_each(|name| all[name] = expression(random, &names, 1).into());
+    for name in "expression value text condition".split(' ') {
+        all[name] = expression(random, &names, 1).into();
+    }
     for name in ["memoryReference", "instructionReference", "dataId"] {
         all[name] = if random.bool() { pick(random, seen).clone() } else { format!("{:#x}", number(random)).into() };
     }
@@ -52,13 +61,28 @@ fn arguments(random: &mut Rng, seen: &[Value], depth: u32) -> Value {
     all
 }
 
-/// The names and references in an answer.
+/// Collects the names and references in an answer, so that later requests can use real ones.
 fn harvest(value: &Value, seen: &mut Vec<Value>) {
     for (name, field) in value.as_object().into_iter().flatten() {
         let is_wanted = ["evaluateName", "memoryReference", "instructionPointerReference", "dataId"].contains(&&**name);
-        seen.extend((is_wanted && seen.len() < 200).then(|| field.clone()));
-        field.as_array().into_iter().flatten().take(8).chain([field]).for_each(|inner| harvest(inner, seen));
+        if is_wanted && seen.len() < 200 {
+            seen.push(field.clone());
+        }
+        for inner in field.as_array().into_iter().flatten().take(8).chain([field]) {
+            harvest(inner, seen);
+        }
     }
+}
+
+/// Reads the server's next message. It returns `None` if the server has ended.
+fn read_message(output: &mut impl BufRead) -> Option<Value> {
+    // The header is one line, and an empty line follows it.
+    let mut header = String::new();
+    output.read_line(&mut header).unwrap();
+    output.read_line(&mut header).unwrap();
+    let mut body = vec![0; header.trim().strip_prefix("Content-Length: ")?.parse().unwrap()];
+    output.read_exact(&mut body).ok()?;
+    Some(serde_json::from_slice(&body).unwrap())
 }
 
 fn framed(seq: u64, command: &str, arguments: Value) -> Vec<u8> {
@@ -71,20 +95,16 @@ fn editor() {
     fuzz("editor", 30, |random| {
         let mut child =
             kscript().arg("dap").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()));
+        let mut input = child.stdin.take().unwrap();
+        let mut output = BufReader::new(child.stdout.take().unwrap());
         let launch = json!({ "program": "tests/kernels/lanes.elf", "script": "tests/fixtures/fuzz/setup.lua", "cores": 2, "budget": 20000, "stopAtEntry": true });
-        let (mut seen, mut first) = (vec![json!("main")], vec![("configurationDone", json!({})), ("launch", launch)]);
+        let mut seen = vec![json!("main")];
+        let mut first = vec![("configurationDone", json!({})), ("launch", launch)];
         for seq in 0..150 {
             let (command, arguments) =
                 first.pop().unwrap_or_else(|| (word(random, COMMANDS), arguments(random, &seen, 1)));
             input.write_all(&framed(seq, command, arguments.clone())).unwrap();
-            let answer = std::iter::from_fn(|| {
-                let mut header = String::new();
-                output.read_line(&mut header).and_then(|_| output.read_line(&mut header)).unwrap();
-                let mut body = vec![0; header.trim().strip_prefix("Content-Length: ")?.parse().unwrap()];
-                output.read_exact(&mut body).map(|()| serde_json::from_slice::<Value>(&body).unwrap()).ok()
-            })
-            .find(|message| message["request_seq"] == seq);
+            let answer = std::iter::from_fn(|| read_message(&mut output)).find(|message| message["request_seq"] == seq);
             let Some(answer) = answer else {
                 panic!("{command} {arguments}: {}", String::from_utf8_lossy(&child.wait_with_output().unwrap().stderr))
             };
@@ -92,8 +112,11 @@ fn editor() {
             harvest(&answer, &mut seen);
         }
         let mut last = framed(150, "threads", json!({}));
-        (0..3).for_each(|_| damage(random, &mut last));
-        drop((input.write_all(&last), input));
+        for _ in 0..3 {
+            damage(random, &mut last);
+        }
+        _ = input.write_all(&last);
+        drop(input);
         output.read_to_end(&mut Vec::new()).unwrap();
         let ended = child.wait_with_output().unwrap();
         assert!(

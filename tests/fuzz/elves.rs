@@ -1,12 +1,13 @@
-//! Damaged ELFs: the loader, and every use of the debug information.
+//! Fuzzes the loader and every use of the debug information, with damaged ELFs.
 
 use std::ops::Range;
 
 use fastrand::Rng;
 use kscript_debugger::{
-    Allowance, Base, BufferOptions, Config, Contents, DType, Data, Debugger, Handle, Kinds, Motion, Number, Options,
-    Stride, Style, Tensor, Trigger, Watched, Where,
+    Allowance, Base, BufferOptions, Config, Contents, Data, Debugger, Handle, Kinds, Motion, Options, Stride, Style,
+    Trigger, Watched, Where,
 };
+use kscript_tensor::{DType, Number, Tensor};
 use object::{Object, ObjectSection};
 
 use super::common::root;
@@ -14,7 +15,7 @@ use super::{damage, fuzz, pick};
 
 const BUDGET: u64 = 1500;
 
-/// Each ELF, with a function, its arguments (`p` for a pointer), and a place for a breakpoint.
+/// The ELFs to damage, each with a function, its arguments (a digit, or `p` for a pointer) and a place to break at.
 const KERNELS: [(&str, &str, &str, &str); 11] = [
     ("mix", "mix", "p1", "scale"),
     ("mix_optimised", "mix", "p1", "mix.c:36"),
@@ -29,6 +30,7 @@ const KERNELS: [(&str, &str, &str, &str); 11] = [
     ("crew", "", "", "square"),
 ];
 
+/// Returns where in the file each wanted section lies.
 fn sections(elf: &[u8], is_wanted: impl Fn(&str) -> bool) -> Vec<Range<usize>> {
     let file = object::File::parse(elf).unwrap();
     let wanted = file.sections().filter(|section| is_wanted(section.name().unwrap()));
@@ -38,21 +40,27 @@ fn sections(elf: &[u8], is_wanted: impl Fn(&str) -> bool) -> Vec<Range<usize>> {
         .collect()
 }
 
-/// Nothing that it shows may steer a terminal.
-pub fn look_into(dbg: &mut Debugger, value: &Handle, depth: u32) {
+/// Asks the debugger all about a value and its children. Nothing that it shows may hold a terminal's escape code.
+pub fn inspect_value(dbg: &mut Debugger, value: &Handle, depth: u32) {
     let style = Style { base: if depth == 1 { Base::Sixteen } else { Style::default().base }, ..Style::default() };
     let shown = dbg.show(value, style, &mut Allowance::new(style), true);
     assert!(!shown.is_ok_and(|shown| shown.layout(80).contains('\x1b')));
-    _ = (dbg.size(value), dbg.length(value), dbg.pointee(value), dbg.absence(value), dbg.live_lanes(value));
+    _ = dbg.size(value);
+    _ = dbg.length(value);
+    _ = dbg.pointee(value);
+    _ = dbg.absence(value);
+    _ = dbg.live_lanes(value);
     if depth > 0 && dbg.length(value).is_ok_and(|length| length < Some(1000)) {
-        dbg.children(value).unwrap_or_default().iter().take(2).for_each(|child| look_into(dbg, child, depth - 1));
+        for child in dbg.children(value).unwrap_or_default().iter().take(2) {
+            inspect_value(dbg, child, depth - 1);
+        }
     }
 }
 
-fn look_around(dbg: &mut Debugger, random: &mut Rng) {
+fn inspect_frames(dbg: &mut Debugger, random: &mut Rng) {
     for frame in dbg.backtrace().unwrap_or_default().iter().take(3) {
         for value in dbg.variables(frame, random.bool()).unwrap_or_default() {
-            look_into(dbg, &value, 1);
+            inspect_value(dbg, &value, 1);
             match random.u8(..16) {
                 0 => _ = dbg.origin_of(&value),
                 1 => _ = dbg.add_watchpoint(Watched::Expression(&value.name), true, true, Trigger::default()),
@@ -63,6 +71,7 @@ fn look_around(dbg: &mut Debugger, random: &mut Rng) {
     }
 }
 
+/// Damages some of the `parts` of a kernel, and then debugs it. Any call may fail, but none may panic.
 fn exercise(random: &mut Rng, parts: fn(&[u8]) -> Vec<Range<usize>>) {
     let (name, function, arguments, place) = *pick(random, &KERNELS);
     let mut elf = std::fs::read(root().join(format!("tests/kernels/{name}.elf"))).unwrap();
@@ -89,13 +98,17 @@ fn exercise(random: &mut Rng, parts: fn(&[u8]) -> Vec<Range<usize>>) {
     _ = dbg.launch(function, &arguments.chars().map(argument).collect::<Vec<_>>(), None);
     _ = dbg.go(Motion::Resume);
     for _ in 0..2 {
-        look_around(&mut dbg, random);
+        inspect_frames(&mut dbg, random);
         let stride = *pick(random, &[Stride::Into, Stride::Over, Stride::Out]);
         _ = dbg
             .go(*pick(random, &[Motion::Step { stride, alone: false }, Motion::Reverse(Some(stride)), Motion::Resume]));
     }
     match random.u8(..6) {
-        0 => _ = (dbg.disassemble(None, Some(40)), dbg.complete("s", true), dbg.complete("both.", false)),
+        0 => {
+            _ = dbg.disassemble(None, Some(40));
+            _ = dbg.complete("s", true);
+            _ = dbg.complete("both.", false);
+        }
         1 => {
             _ = dbg.profile(true).map(|profile| {
                 assert!(![profile.summary(), profile.folded(), profile.trace()].concat().contains('\x1b'))
@@ -113,7 +126,8 @@ fn exercise(random: &mut Rng, parts: fn(&[u8]) -> Vec<Range<usize>>) {
 fn loader() {
     fuzz("loader", 5000, |random| {
         exercise(random, |elf| {
-            let (tables, length) = (sections(elf, |name| !name.starts_with(".debug")), elf.len());
+            let tables = sections(elf, |name| !name.starts_with(".debug"));
+            let length = elf.len();
             let end = sections(elf, |_| true).into_iter().map(|section| section.end).max().unwrap();
             [vec![0..64, 64..400, 64..400, end..length, end..length], tables].concat()
         });
@@ -131,6 +145,7 @@ fn dwarf() {
     });
 }
 
+/// Loads a kernel after `change`, which gets its bytes and the offset of its `.debug_info`.
 fn load(name: &str, change: impl FnOnce(&mut Vec<u8>, usize)) -> kscript_debugger::Result<Debugger> {
     let mut elf = std::fs::read(root().join(format!("tests/kernels/{name}.elf"))).unwrap();
     let start = sections(&elf, |name| name == ".debug_info")[0].start;
@@ -143,7 +158,8 @@ fn load(name: &str, change: impl FnOnce(&mut Vec<u8>, usize)) -> kscript_debugge
 #[test]
 fn a_compressed_section_is_not_believed_about_its_size() {
     let loaded = load("mix", |elf, start| {
-        // In its header, the flags lie 16 bytes before the offset.
+        // This sets `SHF_COMPRESSED` in the section's flags, which lie 16 bytes before its offset in its header.
+        // The section then starts with a header that says zlib and 1 GiB.
         let offset = (0..elf.len() - 8).rfind(|&at| elf[at..at + 8] == (start as u64).to_le_bytes()).unwrap();
         elf[offset - 15] = 0x08;
         elf[start..start + 16].copy_from_slice(&(1u128 << (64 + 30) | 1).to_le_bytes());
@@ -155,7 +171,7 @@ fn a_compressed_section_is_not_believed_about_its_size() {
 fn coverage_does_not_walk_a_unit_that_claims_all_the_memory() {
     let loaded = load("bare", |elf, start| {
         let code = sections(elf, |name| name == ".text")[0].len() as u32;
-        // Its first word that could be a length of code is the unit's.
+        // The first word of the unit that is a plausible size for the code is taken to be the unit's size, and is made huge.
         let word = |at: usize| u32::from_le_bytes(elf[at..at + 4].try_into().unwrap());
         let length = (start + 12..start + 48).find(|&at| (code / 4..=code).contains(&word(at))).unwrap();
         elf[length + 3] = 0x7f;

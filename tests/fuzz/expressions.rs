@@ -1,10 +1,11 @@
-//! Expressions from a grammar, some with a part lost or out of place.
+//! Fuzzes the evaluator of C expressions. They come from a grammar, and some have a part lost or out of place.
 
 use fastrand::Rng;
-use kscript_debugger::{Data, Debugger, Motion, Number, Options, Trigger, Watched, Where};
+use kscript_debugger::{Data, Debugger, Motion, Options, Trigger, Watched, Where};
+use kscript_tensor::Number;
 
 use super::common::root;
-use super::elves::look_into;
+use super::elves::inspect_value;
 use super::{fuzz, number, pick, word};
 
 const LITERALS: &str = r#"1.5 .5f 1e308 1e999 0x1p-3 1ul 017 089 0b11 0x '\n' '\x1b' '\777' 'ab' '' "text" "\ true nullptr 1'000 é
@@ -70,7 +71,7 @@ fn expressions() {
                     _ = dbg
                         .add_breakpoint(Where::Named(&place), Trigger { condition: Some(text), ..Trigger::default() });
                 }
-                5..10 => _ = dbg.value(None, &text).map(|value| look_into(&mut dbg, &value, 1)),
+                5..10 => _ = dbg.value(None, &text).map(|value| inspect_value(&mut dbg, &value, 1)),
                 _ => _ = dbg.evaluate(None, &text),
             }
         }

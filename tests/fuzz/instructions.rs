@@ -1,35 +1,38 @@
-//! Random instruction words on random registers: decoded, shown, interpreted or translated, checked and profiled.
+//! Fuzzes the simulator with random instructions, which are shown, interpreted or translated, checked and profiled.
 
 use fastrand::Rng;
 use kscript_debugger::{
-    Address, Agnostic, BufferOptions, Config, Contents, CoreId, DType, Data, Debugger, Kinds, Machine, Number, Options,
-    Register, Tensor, Translate,
+    Address, Agnostic, BufferOptions, Config, Contents, CoreId, Data, Debugger, Kinds, Machine, Options, Register,
+    Translate,
 };
 use kscript_machine::{Event, Input, Run, isa};
+use kscript_tensor::{DType, Number, Tensor};
 
 use super::common::root;
 use super::{fuzz, number, pick};
 
 const CORE: CoreId = CoreId(0);
-/// In each case.
+/// The number of instructions in each case.
 const WORDS: usize = 1000;
-pub const SCRATCH: u64 = 1 << 16;
+pub const SCRATCH_SIZE: u64 = 1 << 16;
 
-/// A core that is about to run a function which may be overwritten, and scratch memory of random bytes.
-pub fn bench(random: &mut Rng, mut options: Options) -> (Debugger, u64, u64) {
+/// Launches a function whose code may be overwritten, and fills a scratch buffer with random bytes.
+///
+/// Returns the debugger, the function's address and the buffer's address.
+pub fn launch_with_scratch(random: &mut Rng, mut options: Options) -> (Debugger, u64, u64) {
     let name = *pick(random, &["moves", "moves32"]);
     options.checks = if random.u8(..3) == 0 { Kinds::ALL } else { Kinds::default() };
     let mut dbg = Debugger::load(&[root().join(format!("tests/kernels/{name}.elf"))], options).unwrap();
-    let zeros = Tensor::filled(DType::U8, vec![SCRATCH as usize], Number::Integer(0)).unwrap();
+    let zeros = Tensor::filled(DType::U8, vec![SCRATCH_SIZE as usize], Number::Integer(0)).unwrap();
     let scratch = dbg.add_buffer("scratch", Contents::Both(zeros), BufferOptions::default()).unwrap().address;
     dbg.launch("scatter", &[scratch.0; 2].map(Data::Address), None).unwrap();
     let code = dbg.machine("the test").unwrap().register(CORE, Register::Pc).unwrap();
-    let bytes: Vec<_> = (0..SCRATCH / 8).flat_map(|_| number(random).to_le_bytes()).collect();
+    let bytes: Vec<_> = (0..SCRATCH_SIZE / 8).flat_map(|_| number(random).to_le_bytes()).collect();
     dbg.write_bytes(CORE, scratch, bytes.into()).unwrap();
     (dbg, code, scratch.0)
 }
 
-pub fn set(machine: &mut Machine, register: Register, value: u64) {
+pub fn set_register(machine: &mut Machine, register: Register, value: u64) {
     _ = machine.apply(Input::Register { core: CORE, register, value });
 }
 
@@ -38,8 +41,8 @@ pub fn put_code(machine: &mut Machine, code: u64, words: &[u32]) {
     machine.apply(Input::Write { core: CORE, address: Address(code), bytes: bytes.into() }).unwrap();
 }
 
-/// What the observers make of it all.
-pub fn look_back(mut dbg: Debugger, random: &mut Rng) {
+/// Checks the findings of a finished run, and sometimes its profile.
+pub fn check_observers(mut dbg: Debugger, random: &mut Rng) {
     assert!(dbg.findings().unwrap_or_default().iter().all(|finding| !finding.text().contains('\x1b')));
     if random.u8(..4) == 0 {
         assert_eq!(dbg.profile(false).unwrap().total.instructions, dbg.time().0);
@@ -56,30 +59,40 @@ fn instructions() {
             smallest_vl: random.bool(),
             ..Config::default()
         };
-        let (mut dbg, code, scratch) = bench(random, Options { device, ..Options::default() });
+        let (mut dbg, code, scratch) = launch_with_scratch(random, Options { device, ..Options::default() });
         let machine = dbg.machine_mut("the test").unwrap();
-        let (xlen, rows) = (machine.xlen(), isa::table(machine.xlen()).rows());
+        let xlen = machine.xlen();
+        let rows = isa::table(machine.xlen()).rows();
         for _ in 0..WORDS / 20 {
             let words: [u32; 20] = std::array::from_fn(|index| {
-                let (any, isa::Encoding { mask, bits }) = (random.u32(..), pick(random, rows).encoding);
+                let any = random.u32(..);
+                let isa::Encoding { mask, bits } = pick(random, rows).encoding;
                 match random.u8(..8) {
-                    // A `vsetvli` that is mostly legal.
+                    // Each batch starts with a `vsetvli` that is mostly legal.
                     _ if index == 0 => 0x7057 | any & 0x0dff_8f80,
                     0 | 1 => any,
-                    // With its vector registers aligned for any group.
+                    // This mask aligns the instruction's vector registers for any size of group.
                     2..5 => bits | any & !mask & !0x0073_8380,
                     _ => bits | any & !mask,
                 }
             });
             put_code(machine, code, &words);
             for _ in 0..6 {
-                let value = if random.bool() { scratch + random.u64(..SCRATCH) } else { number(random) };
-                set(machine, Register::X(if random.bool() { random.u8(1..32) } else { 8 * random.u8(1..4) }), value);
-                set(machine, Register::F(random.u8(..32)), number(random) | u64::MAX << (16 * random.u8(1..4)));
+                let value = if random.bool() { scratch + random.u64(..SCRATCH_SIZE) } else { number(random) };
+                set_register(
+                    machine,
+                    Register::X(if random.bool() { random.u8(1..32) } else { 8 * random.u8(1..4) }),
+                    value,
+                );
+                set_register(
+                    machine,
+                    Register::F(random.u8(..32)),
+                    number(random) | u64::MAX << (16 * random.u8(1..4)),
+                );
             }
             for (word, pc) in words.into_iter().zip((code..).step_by(4)) {
                 _ = isa::disassemble(xlen, pc, word);
-                set(machine, Register::Pc, pc);
+                set_register(machine, Register::Pc, pc);
                 let until = Run::until(machine.time().after(if random.u8(..10) == 0 { 100 } else { 1 }));
                 while matches!(
                     machine.run(until),
@@ -87,6 +100,6 @@ fn instructions() {
                 ) {}
             }
         }
-        look_back(dbg, random);
+        check_observers(dbg, random);
     });
 }

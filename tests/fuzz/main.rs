@@ -19,7 +19,7 @@ use std::time::Instant;
 use common::server::PATIENCE;
 use fastrand::Rng;
 
-/// What one case may hold at once. A real guest may take more, but none of these needs it.
+/// The most bytes that one case may hold at once. A real guest may take more, but none of these needs to.
 const MAX_HEAP: isize = 1 << 30;
 const MAX_FAILURES: usize = 20;
 
@@ -27,28 +27,33 @@ fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.parse().expect(name))
 }
 
+/// Runs `case` once for each seed. It runs on another thread, so that this one can notice a hang.
 fn fuzz(name: &'static str, cases: u64, case: fn(&mut Rng)) {
-    let (first, seconds, start) = (setting("FUZZ_SEED").unwrap_or(0), setting("FUZZ_SECONDS"), Instant::now());
-    let goes_on = move |seed: &u64| {
-        seconds.map_or(*seed < first + cases, |seconds| *seed == first || start.elapsed().as_secs() < seconds)
+    let first = setting("FUZZ_SEED").unwrap_or(0);
+    let seconds = setting("FUZZ_SECONDS");
+    let start = Instant::now();
+    let goes_on = move |&seed: &u64| match seconds {
+        Some(seconds) => seed == first || start.elapsed().as_secs() < seconds,
+        None => seed < first + cases,
     };
-    let (tell, progress) = channel();
+    let (sender, outcomes) = channel();
     let work = move || {
         for seed in (first..).take_while(goes_on) {
-            let (passes, peak) =
-                heap::peak(|| catch_unwind(AssertUnwindSafe(|| case(&mut Rng::with_seed(seed)))).is_ok());
-            let failure = (!passes).then_some("panics").or((peak > MAX_HEAP).then_some("takes too much memory"));
-            if tell.send((seed, failure)).is_err() {
+            if sender.send((seed, failure_of(case, seed))).is_err() {
                 return;
             }
         }
     };
     std::thread::Builder::new().name(name.into()).stack_size(kscript_script::STACK_SIZE).spawn(work).unwrap();
-    let (mut next, mut failures) = (first, Vec::new());
+    let mut next = first;
+    let mut failures = Vec::new();
     while failures.len() < MAX_FAILURES {
-        match progress.recv_timeout(PATIENCE) {
+        match outcomes.recv_timeout(PATIENCE) {
             Ok((seed, failure)) => {
-                (next, _) = (seed + 1, failures.extend(failure.map(|how| format!("seed {seed} {how}"))))
+                next = seed + 1;
+                if let Some(how) = failure {
+                    failures.push(format!("seed {seed} {how}"));
+                }
             }
             Err(RecvTimeoutError::Timeout) => {
                 failures.push(format!("seed {next} hangs"));
@@ -61,15 +66,26 @@ fn fuzz(name: &'static str, cases: u64, case: fn(&mut Rng)) {
     assert!(failures.is_empty(), "{failures:#?}\nRun one again with FUZZ_SEED=N FUZZ_SECONDS=0.");
 }
 
+/// Runs one case, and says how it failed if it did.
+fn failure_of(case: fn(&mut Rng), seed: u64) -> Option<&'static str> {
+    let (result, peak) = heap::peak(|| catch_unwind(AssertUnwindSafe(|| case(&mut Rng::with_seed(seed)))));
+    match result {
+        Err(_) => Some("panics"),
+        Ok(()) if peak > MAX_HEAP => Some("takes too much memory"),
+        Ok(()) => None,
+    }
+}
+
 fn pick<'a, T>(random: &mut Rng, items: &'a [T]) -> &'a T {
     &items[random.usize(..items.len())]
 }
 
+/// Picks one of the words in a text.
 fn word<'a>(random: &mut Rng, words: &'a str) -> &'a str {
     pick::<&str>(random, &words.split_whitespace().collect::<Vec<_>>())
 }
 
-/// Mostly small, or at the edge of some width.
+/// Picks a number, which is mostly small or close to the limit of some integer type.
 fn number(random: &mut Rng) -> u64 {
     match random.u8(..8) {
         0..3 => random.u64(..9),
@@ -81,24 +97,27 @@ fn number(random: &mut Rng) -> u64 {
     }
 }
 
-/// Changes bytes, fields or a run, within a part.
+/// Makes one random change to `part`: to a byte, to a run of bytes, or to an aligned field.
 fn damage(random: &mut Rng, part: &mut [u8]) {
     if part.is_empty() {
         return;
     }
-    let (at, size) = (random.usize(..part.len()), 1 << random.u8(..4));
+    let at = random.usize(..part.len());
+    let size = 1 << random.u8(..4);
     match random.u8(..6) {
         0 => part[at] = random.u8(..),
         1 => part[at] ^= 1 << random.u8(..8),
         2 => part[at] = part[at].wrapping_add_signed(random.i8(-3..4)),
         3 => {
-            let (to, length) = (random.usize(..part.len()), random.usize(1..24));
+            let to = random.usize(..part.len());
+            let length = random.usize(1..24);
             part.copy_within(at..at + length.min(part.len() - at.max(to)), to);
         }
-        _ => part[at / size * size..]
-            .iter_mut()
-            .zip(number(random).to_le_bytes())
-            .take(size)
-            .for_each(|(to, from)| *to = from),
+        _ => {
+            let field = part[at / size * size..].iter_mut().take(size);
+            for (to, from) in field.zip(number(random).to_le_bytes()) {
+                *to = from;
+            }
+        }
     }
 }

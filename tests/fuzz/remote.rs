@@ -1,4 +1,4 @@
-//! The GDB remote protocol from both ends: random requests for our server, and damaged answers for our client.
+//! Fuzzes both ends of the GDB remote protocol: our server gets random requests, and our client gets damaged answers.
 
 use std::net::TcpListener;
 use std::time::Duration;
@@ -12,7 +12,8 @@ use super::common::wire::{Wire, framed};
 use super::{fuzz, number, pick, word};
 
 const CREW: &str = "tests/kernels/crew.elf";
-/// `N` stands for a number, `A` for an address in the program, and `B` for bytes.
+/// The templates of requests. `N` stands for a number, `A` for an address in the program, `B` for bytes, and a
+/// final `M` for a `monitor` command.
 const REQUESTS: &str = "? g GB pN PN=B mA,N mN,N MA,N:B MA,4:B XA,N:B HgN HcN TN ZN,A,N ZN,N,N zN,A,N Z0,A,2 Z2,A,4 vCont;s:N vCont;c \
     vCont;s:N;c vCont;rA,A:N vCont;C05 s c bs bc qC qfThreadInfo qThreadExtraInfo,N qSupported:B qRcmd,B qRcmd,M qSearch:memory:A;N;B \
     qXfer:threads:read::N,N qXfer:features:read:target.xml:N,N qRegisterInfoN qMemoryRegionInfo:A xA,N vFile:open:B";
@@ -25,10 +26,12 @@ fn crew() -> Server {
     Server::kscript(&[CREW, "--cores", "4", "--budget", "20000", "--checks"])
 }
 
-/// It stays within a packet's alphabet.
+/// Damages a payload, without adding any of the characters that frame a packet.
 fn garble(random: &mut Rng, text: &str) -> String {
-    let (a, b) = (random.usize(..=text.len()), random.usize(..=text.len()));
-    let (head, rest) = (&text[..a.min(b)], &text[(a.min(b) + random.usize(..3)).min(text.len())..]);
+    let a = random.usize(..=text.len());
+    let b = random.usize(..=text.len());
+    let head = &text[..a.min(b)];
+    let rest = &text[(a.min(b) + random.usize(..3)).min(text.len())..];
     match random.u8(..6) {
         0 => head.to_owned(),
         1 => [head, &text[a.max(b)..]].concat(),
@@ -59,7 +62,7 @@ fn server() {
             };
             let request: String = template.chars().enumerate().map(&mut fill).collect();
             let request = if random.u8(..8) == 0 { garble(random, &request) } else { request };
-            // Those would end the connection, as they should.
+            // A request to kill or to detach is not sent, since it would rightly end the connection.
             if !request.starts_with(['k', 'D']) {
                 assert!(wire.ask(&request).is_ascii());
             }
@@ -71,8 +74,11 @@ fn server() {
 #[test]
 fn client() {
     fuzz("client", 60, |random| {
-        let (server, listener) = (crew(), TcpListener::bind("127.0.0.1:0").unwrap());
-        let (address, mut own, odds) = (listener.local_addr().unwrap().to_string(), random.fork(), random.u32(8..80));
+        let server = crew();
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap().to_string();
+        let mut own = random.fork();
+        let odds = random.u32(8..80);
         let mut behind = Wire::to(&server.address);
         let proxy = std::thread::spawn(move || {
             let mut wire = Wire::new(listener.accept().unwrap().0);
@@ -97,9 +103,19 @@ fn debug(address: &str, random: &mut Rng) {
     for _ in 0..12 {
         match random.u8(..8) {
             0 => _ = dbg.add_watchpoint(Watched::Expression("total"), random.bool(), true, Trigger::default()),
-            1 => _ = (dbg.cores(), dbg.core(random.i64(..4)).map(|core: CoreId| dbg.set_focus(core))),
-            2 => _ = (dbg.backtrace(), dbg.locals(None)),
-            3 => _ = (dbg.evaluate(None, "total += $a0 + $mhartid"), dbg.register("fa0"), dbg.vector("v1", None)),
+            1 => {
+                _ = dbg.cores();
+                _ = dbg.core(random.i64(..4)).map(|core: CoreId| dbg.set_focus(core));
+            }
+            2 => {
+                _ = dbg.backtrace();
+                _ = dbg.locals(None);
+            }
+            3 => {
+                _ = dbg.evaluate(None, "total += $a0 + $mhartid");
+                _ = dbg.register("fa0");
+                _ = dbg.vector("v1", None);
+            }
             4 => {
                 _ = dbg.go(Motion::Step {
                     stride: *pick(random, &[Stride::Into, Stride::Over, Stride::Out]),

@@ -1,4 +1,4 @@
-// A kernel for each kind of bug, with a switch that fixes it. tests/checks reads the comments: `//:` gives a kernel's
+// A kernel for each kind of bug, with a switch that fixes it. The tests read the comments: `//:` gives a kernel's
 // options, `//!` marks the line of each finding with its kind, and `//?` the other place. Two lines with `//!?` may come in either order.
 // build: bugs.elf
 // build: bugs_optimised.elf -O2

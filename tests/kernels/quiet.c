@@ -1,4 +1,4 @@
-// Correct code that a checker could take for wrong. tests/checks runs it as it runs bugs.c.
+// Correct code that a checker could take for wrong. The tests run it as they run bugs.c.
 // build: quiet.elf
 // build: quiet_optimised.elf -O2
 #include <kscript.h>

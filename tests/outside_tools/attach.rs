@@ -1,4 +1,4 @@
-//! Attaching: to QEMU, to kscript's own server, and to stubs that are awkward or broken.
+//! Tests of attaching to a GDB stub: QEMU's, kscript's own, and mock stubs that are awkward or broken.
 
 use std::net::TcpListener;
 use std::process::Command;
@@ -11,6 +11,7 @@ use crate::common::{Ran, kscript, output, run};
 const SAME: &str = "tests/fixtures/tools/same.lua";
 const CREW: &str = "tests/kernels/crew.elf";
 
+/// Checks that a script prints the same when it is attached to this address as it does on the simulator.
 fn check_same(address: &str) {
     assert_eq!(output(kscript().args([SAME, address])), output(kscript().arg(SAME)));
 }
@@ -31,12 +32,15 @@ fn script(text: &str, address: &str, elf: &str) -> Ran {
     run(kscript().arg(file.path()).args([address, elf]))
 }
 
-/// A stub for one client. `answer` gives the bytes for each request, or `None` to close. It ends with all the requests.
+/// Starts a mock stub for one client, and returns its address and a thread that ends with all the requests it got.
+///
+/// `answer` gives the bytes to send for each request, or `None` to close the connection.
 fn stub(mut answer: impl FnMut(&str) -> Option<String> + Send + 'static) -> (String, JoinHandle<Vec<String>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     let serve = move || {
-        let (mut wire, mut requests) = (Wire::new(listener.accept().unwrap().0), Vec::new());
+        let mut wire = Wire::new(listener.accept().unwrap().0);
+        let mut requests = Vec::new();
         while let Some(bytes) = wire.read().and_then(|request| answer(requests.push_mut(request))) {
             wire.write(bytes);
         }
@@ -45,7 +49,7 @@ fn stub(mut answer: impl FnMut(&str) -> Option<String> + Send + 'static) -> (Str
     (address, std::thread::spawn(serve))
 }
 
-/// A count is sent as 29 more than itself, and may not be `#` or `$`.
+/// Run-length encodes a payload. A count is sent as 29 more than itself, and must not come out as `#` or `$`.
 fn with_repeats(payload: &str) -> String {
     let runs = payload.as_bytes().chunk_by(|a, b| a == b).flat_map(|run| run.chunks(98));
     let encoded = |run: &[u8]| match run.len() - 1 {
@@ -67,12 +71,15 @@ fn a_script_prints_the_same_on_qemus_board() {
     check_same(&board(CREW).address);
 }
 
-/// It has small packets, short reads, repeats, notifications and a bad line, and neither `vCont`, `P` nor `Z0`.
+/// This stub has small packets, short reads, run-length encoding, notifications and a noisy line. It lacks `vCont`,
+/// `P` and `Z0`.
 #[test]
 fn a_script_prints_the_same_on_an_awkward_stub_and_leaves_no_breakpoint() {
     const SIZE: usize = 600;
     let server = crew();
-    let (mut behind, mut count, mut last) = (Wire::to(&server.address), 0, String::new());
+    let mut behind = Wire::to(&server.address);
+    let mut count = 0;
+    let mut last = String::new();
     let (address, requests) = stub(move |request| {
         count += 1;
         let answer = match request {
@@ -91,7 +98,12 @@ fn a_script_prints_the_same_on_an_awkward_stub_and_leaves_no_breakpoint() {
     assert!(requests.iter().all(|request| request.len() + 4 <= SIZE));
     let mut left = std::collections::BTreeSet::new();
     for (verb, point) in requests.iter().filter_map(|request| request.split_at_checked(1)) {
-        _ = verb == "Z" && !point.starts_with('0') && left.insert(point) || verb == "z" && left.remove(point);
+        match verb {
+            // The stub refuses `Z0`, so that one sets nothing.
+            "Z" if !point.starts_with('0') => _ = left.insert(point),
+            "z" => _ = left.remove(point),
+            _ => {}
+        }
     }
     assert!(left.is_empty() && requests.iter().any(|request| request.starts_with("Z1")), "{left:?}");
     assert_eq!(requests.iter().rfind(|request| *request != "-").unwrap(), "D");
@@ -110,7 +122,8 @@ fn a_script_that_fails_in_a_callback_still_detaches() {
         ),
     ];
     for (language, text) in sources {
-        let (server, file) = (crew(), tempfile::Builder::new().suffix(&format!(".{language}")).tempfile().unwrap());
+        let server = crew();
+        let file = tempfile::Builder::new().suffix(&format!(".{language}")).tempfile().unwrap();
         let mut behind = Wire::to(&server.address);
         let (address, requests) = stub(move |request| Some(framed(&behind.ask(request))));
         std::fs::write(&file, text).unwrap();
@@ -185,7 +198,11 @@ fn a_linux_program_that_is_halted_on_swbrk_goes_on() {
     let mut behind = Wire::to(&server.address);
     assert!(behind.ask("c").starts_with("T05"));
     behind.write("+");
-    let (address, _) = stub(move |request| Some((framed(&behind.ask(request)), behind.write("+")).0));
+    let (address, _) = stub(move |request| {
+        let answer = behind.ask(request);
+        behind.write("+");
+        Some(framed(&answer))
+    });
     let text = "local dbg = ks.attach(address, elf) print(dbg:last_stop().reason, dbg:last_stop().line)
         print(select(2, pcall(dbg.watch, dbg, 'sum')):match('cannot set a watchpoint') or '', #dbg:breakpoints())
         dbg:breakpoint('twice', { condition = 'n == 3' }) print(dbg:resume().line, dbg:backtrace()[2]:evaluate('sum'))
@@ -194,7 +211,7 @@ fn a_linux_program_that_is_halted_on_swbrk_goes_on() {
     assert_eq!((&*ran.stdout, &*ran.stderr), ("swbrk\t5\ncannot set a watchpoint\t0\n2\t6\n6\t20\n", ""));
 }
 
-/// On QEMU's board, where the cores really run at once.
+/// This runs on QEMU's board, where the cores really run at the same time.
 #[test]
 #[ignore = "needs qemu-system-misc, clang and lld"]
 fn no_hit_is_lost_or_made_up_among_watchpoints_and_steps() {
@@ -228,8 +245,10 @@ fn no_hit_is_lost_or_made_up_among_watchpoints_and_steps() {
 
 #[test]
 fn a_signal_ends_a_script_only_once_the_target_is_clean() {
-    let (folder, (sender, pids)) = (tempfile::tempdir().unwrap(), std::sync::mpsc::channel::<u32>());
-    let (server, file) = (crew(), folder.path().join("waits.lua"));
+    let folder = tempfile::tempdir().unwrap();
+    let (sender, pids) = std::sync::mpsc::channel::<u32>();
+    let server = crew();
+    let file = folder.path().join("waits.lua");
     let mut behind = Wire::to(&server.address);
     let (address, requests) = stub(move |request| match request {
         "vCont;c" => Some(output(Command::new("sh").args(["-c", &format!("kill -TERM {}", pids.recv().unwrap())]))),

@@ -24,7 +24,7 @@ fn every_workload_prints_the_checksum_that_qemu_prints() {
             "{name} on QEMU"
         );
         assert_eq!(output(kscript().args(["run", "--vlen", &vlen.to_string()]).arg(&elf)).trim(), checksum, "{name}");
-        // The benchmark runs them to their end with the checks on.
+        // Only the start is run with the checks on, to see that they are quiet. The benchmark runs the rest.
         let start = run(kscript().args(["run", "--checks", "--budget", "20000000"]).arg(&elf));
         assert!(!start.stderr.contains("error["), "{name}: {}", start.stderr);
     }
@@ -41,7 +41,10 @@ fn printf_prints_what_the_hosts_c_library_prints() {
             .arg("-o")
             .arg(&native),
     );
-    let (ours, theirs) = (run(kscript().args(["run", "tests/kernels/printf.elf"])), run(&mut Command::new(native)));
-    ours.stdout.lines().zip(theirs.stdout.lines()).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
+    let ours = run(kscript().args(["run", "tests/kernels/printf.elf"]));
+    let theirs = run(&mut Command::new(native));
+    for (ours, theirs) in ours.stdout.lines().zip(theirs.stdout.lines()) {
+        assert_eq!(ours, theirs);
+    }
     assert_eq!(ours, theirs);
 }

@@ -1,4 +1,4 @@
-//! `kscript dap`, under Microsoft's test client and under editors that are broken, and the extension.
+//! Tests of `kscript dap`, with Microsoft's test client and with broken editors, and of the VS Code extension.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -13,14 +13,16 @@ fn node_modules() -> PathBuf {
     std::env::var_os("NODE_PATH").expect("source .ci/tools for NODE_PATH").into()
 }
 
-/// The exit code, the messages and standard error.
+/// Feeds bytes to `kscript dap`, and returns its exit code, its messages and its standard error.
 fn exchange(input: &[u8]) -> (i32, Vec<Value>, String) {
     let mut child =
         kscript().arg("dap").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
+    let mut stdin = child.stdin.take().unwrap();
+    let input = input.to_vec();
     std::thread::spawn(move || stdin.write_all(&input));
     let ended = child.wait_with_output().unwrap();
-    let (mut rest, mut messages) = (str::from_utf8(&ended.stdout).unwrap(), Vec::new());
+    let mut rest = str::from_utf8(&ended.stdout).unwrap();
+    let mut messages = Vec::new();
     while !rest.is_empty() {
         let (length, after) =
             rest.strip_prefix("Content-Length: ").and_then(|rest| rest.split_once("\r\n\r\n")).unwrap();
@@ -31,7 +33,7 @@ fn exchange(input: &[u8]) -> (i32, Vec<Value>, String) {
     (ended.status.code().unwrap(), messages, String::from_utf8(ended.stderr).unwrap())
 }
 
-/// The answer to each request.
+/// Sends all the requests to one `kscript dap`, and returns the response to each.
 fn answers(requests: &[(&str, Value)]) -> Vec<Value> {
     let framed = |(seq, (command, arguments)): (usize, &(&str, Value))| {
         let body = json!({ "seq": seq, "type": "request", "command": command, "arguments": arguments }).to_string();
@@ -61,7 +63,8 @@ fn microsofts_client_drives_whole_runs() {
 #[ignore = "needs Node.js and @vscode/vsce"]
 fn the_extension_packs() {
     let folder = tempfile::tempdir().unwrap();
-    let (file, mut vsce) = (folder.path().join("kscript.vsix"), Command::new(node_modules().join(".bin/vsce")));
+    let file = folder.path().join("kscript.vsix");
+    let mut vsce = Command::new(node_modules().join(".bin/vsce"));
     vsce.current_dir(root().join("bindings/dap/vscode"))
         .args("package --allow-missing-repository --skip-license --no-dependencies -o".split(' '));
     let ran = run(vsce.arg(&file));
@@ -135,7 +138,9 @@ fn every_request_is_answered_whatever_its_arguments() {
         json!([[]]),
     ] {
         let mut arguments: Value = names.split_whitespace().map(|name| (name, value.clone())).collect();
-        (arguments["breakpoints"], arguments["source"]) = (json!([arguments, value]), arguments.clone());
+        let plain = arguments.clone();
+        arguments["breakpoints"] = json!([plain, value]);
+        arguments["source"] = plain;
         let mut with_address = arguments.clone();
         with_address["memoryReference"] = "0xfffffffffffffffe".into();
         requests.extend(

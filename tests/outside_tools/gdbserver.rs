@@ -1,4 +1,4 @@
-//! `kscript gdbserver`, under GDB and LLDB, and under clients that are broken.
+//! Tests of `kscript gdbserver`, with GDB, with LLDB and with broken clients.
 
 use std::process::Command;
 
@@ -8,7 +8,7 @@ use crate::common::{kscript, root, run};
 
 const LANES: &str = "tests/fixtures/tools/lanes.lua";
 
-/// Each command, with what its output must contain. Those texts must come in this order.
+/// Runs a debugger on `steps`, each of which is a command and a text that it must print. The texts must come in order.
 fn check(program: &str, flags: &[&str], option: &str, steps: &[(&str, &str)]) {
     let mut command = Command::new(program);
     command.current_dir(root().join("tests/kernels")).args(flags).arg("lanes.elf");
@@ -16,8 +16,10 @@ fn check(program: &str, flags: &[&str], option: &str, steps: &[(&str, &str)]) {
     // GDB prints some of what it is sent on standard error.
     let mut rests = [&*ran.stdout, &*ran.stderr];
     for (step, expected) in steps {
-        let found = rests.iter_mut().find_map(|rest| rest.split_once(expected).map(|(_, after)| *rest = after));
-        assert!(found.is_some(), "`{step}` should print `{expected}`:\n{}{}", ran.stdout, ran.stderr);
+        let Some(rest) = rests.iter_mut().find(|rest| rest.contains(expected)) else {
+            panic!("`{step}` should print `{expected}`:\n{}{}", ran.stdout, ran.stderr)
+        };
+        *rest = rest.split_once(expected).unwrap().1;
     }
 }
 
@@ -138,8 +140,10 @@ fn a_client_that_drops_in_a_run_leaves_it_stopped_for_the_next() {
 
 #[test]
 fn a_monitor_command_is_never_a_script() {
-    let (server, folder) = (Server::kscript(&[LANES]), tempfile::tempdir().unwrap());
-    let (mut wire, text) = (Wire::to(&server.address), format!("ks.write_file({:?}, '')", folder.path().join("made")));
+    let server = Server::kscript(&[LANES]);
+    let folder = tempfile::tempdir().unwrap();
+    let mut wire = Wire::to(&server.address);
+    let text = format!("ks.write_file({:?}, '')", folder.path().join("made"));
     for command in [text.clone(), format!("why {text}"), format!("lua {text}")] {
         assert_eq!(wire.ask(&format!("qRcmd,{}", hex::encode(command))), "OK");
     }
@@ -152,8 +156,12 @@ fn a_bad_packet_gets_an_error_or_a_closed_connection() {
     let mut wire = Wire::to(&server.address);
     let bad = "m m0,4 mffffffffffffffff,ffffffffffffffff m10000000000000000,1 M0,1:00 M11000,4:00 Mzz X0,ffff: G00 p1000 P1=00 P Hg99 Hx1 T0 \
         Z0,1,2 Z2,0,0 Z2,ffffffffffffffff,ffffffffffffffff Z0 vCont; vCont;x vCont;s:99 c100 qRcmd,z qXfer:features:read:other.xml:0,10";
-    bad.split_whitespace().for_each(|request| assert_eq!(wire.ask(request), "E01", "{request}"));
-    ["", "vMustReplyEmpty", "Z9,0,0", "\u{7f}"].iter().for_each(|request| assert_eq!(wire.ask(request), ""));
+    for request in bad.split_whitespace() {
+        assert_eq!(wire.ask(request), "E01", "{request}");
+    }
+    for request in ["", "vMustReplyEmpty", "Z9,0,0", "\u{7f}"].iter() {
+        assert_eq!(wire.ask(request), "");
+    }
     wire.write("$g#00");
     assert_eq!(wire.read().unwrap(), "-");
     wire.write("$m100");

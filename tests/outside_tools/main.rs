@@ -7,8 +7,8 @@
 mod common;
 
 mod attach;
+mod checksums;
 mod editor;
 mod gdb_walk;
 mod gdbserver;
 mod programs;
-mod workloads;

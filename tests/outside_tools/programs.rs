@@ -1,11 +1,14 @@
-//! Programs that were not written for kscript: Linux ones against QEMU, and bare-metal ones against what they must print.
+//! Tests on programs that were not written for kscript.
+//!
+//! Linux programs must do what they do under QEMU, and bare-metal ones must print what is expected.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::common::{Ran, kscript, output, qemu10, root, run};
 use tempfile::TempDir;
+
+use crate::common::{Ran, kscript, output, qemu10, root, run};
 
 /// A working folder, with `input` in it for the programs to read.
 struct Folder(TempDir);
@@ -23,7 +26,8 @@ impl Folder {
     }
 
     fn build(&self, compiler: &str, source: &Path) -> PathBuf {
-        let (words, elf): (Vec<_>, _) = (compiler.split(' ').collect(), self.0.path().join("program.elf"));
+        let words: Vec<_> = compiler.split(' ').collect();
+        let elf = self.0.path().join("program.elf");
         let program = if words[0] == "kscript" { env!("CARGO_BIN_EXE_kscript") } else { words[0] };
         let libraries: &[_] = if compiler.contains("linux") { &["-static", "-lm"] } else { &[] };
         output(Command::new(program).args(&words[1..]).arg(source).arg("-o").arg(&elf).args(libraries));
@@ -43,7 +47,7 @@ fn program(name: &str) -> PathBuf {
     root().join("tests/fixtures/programs").join(name)
 }
 
-/// Clang and `gcc`, with glibc.
+/// Lists the compilers that build against glibc: clang at two levels, and the given command for GCC.
 fn glibc(gcc: &str) -> [&str; 3] {
     ["kscript cc -O0", "kscript cc -O3 -march=rv64gcv_zba_zbb_zbs", gcc]
 }

@@ -1,4 +1,4 @@
-//! `kscript check`, and findings under `kscript test`.
+//! Tests of `kscript check`, and of how `kscript test` reports findings.
 
 use std::fs;
 use std::process::{Command, Stdio};
@@ -48,7 +48,7 @@ fn json(folder: &TempDir, name: &str) -> Json {
     serde_json::from_slice(&fs::read(folder.path().join(name)).unwrap()).unwrap()
 }
 
-/// Runs the last command that was offered, and types these lines into its console.
+/// Runs the first command that `printed` offers for looking at a failure, and types `lines` into its console.
 fn reopen(folder: &TempDir, kernel: &str, printed: &str, lines: &str) -> Ran {
     let offered = printed.lines().find_map(|line| line.trim().strip_prefix("to look at it: kscript ")).unwrap();
     fs::write(folder.path().join("typed"), lines).unwrap();
@@ -57,7 +57,8 @@ fn reopen(folder: &TempDir, kernel: &str, printed: &str, lines: &str) -> Ran {
 
 #[test]
 fn a_sweep_says_which_runs_fail_and_how_to_reopen_one() {
-    let (folder, kernel) = (project(), "length_is_the_hardwares_maximum");
+    let folder = project();
+    let kernel = "length_is_the_hardwares_maximum";
     let words = "check bugs.elf --setup setup.lua --vlen 128,256,512 --seeds=2 --json out.json";
     let [one, two] = [1, 2].map(|jobs| run(&mut command(&folder, kernel, &format!("{words} -j {jobs}"))));
     assert_eq!((&one, one.code), (&two, 1));

@@ -1,8 +1,7 @@
 //! Each kernel of `bugs.c` and `quiet.c` gives the findings that its comments say, and no others.
 
-use kscript_debugger::{
-    BufferOptions, Config, Contents, DType, Data, Debugger, Finding, Kinds, Motion, Number, Options, Stop, Tensor,
-};
+use kscript_debugger::{BufferOptions, Config, Contents, Data, Debugger, Finding, Kinds, Motion, Options, Stop};
+use kscript_tensor::{DType, Number, Tensor};
 
 use super::marks::{Case as Kernel, cases};
 use crate::common::root;
@@ -18,14 +17,18 @@ impl Kernel {
         self.options.get(option).map_or(default, |value| value.parse().unwrap())
     }
 
+    /// Launches the kernel with the input `x`, the output `z`, their length and whether to run its fixed form.
     fn launch(&self, elf: &str, seed: u64, fixed: bool, options: Options) -> Debugger {
-        let (groups, vlen, dma_alignment) =
-            (vec![self.number("cores", 1)], self.number("vlen", 256), self.number("dma_alignment", 1));
+        let groups = vec![self.number("cores", 1)];
+        let vlen = self.number("vlen", 256);
+        let dma_alignment = self.number("dma_alignment", 1);
         let device = Config { groups, vlen, dma_alignment, seed, ..Config::default() };
         let options = Options { device, budget: Some(50_000_000), ..options };
         let mut dbg = Debugger::load(&[root().join(format!("tests/kernels/{elf}.elf"))], options).unwrap();
         let mut ramp = Tensor::zeros(DType::F32, vec![100]).unwrap();
-        (0..100).for_each(|index| ramp.set(index, Number::Float(index as f64)).unwrap());
+        for index in 0..100 {
+            ramp.set(index, Number::Float(index as f64)).unwrap();
+        }
         let x = dbg.add_buffer(
             "x",
             Contents::Input(ramp),
@@ -48,6 +51,7 @@ impl Kernel {
     }
 }
 
+/// Runs each kernel of a source on each seed, unoptimised and optimised, and compares the findings with its marks.
 fn check(source: &str, fixed: bool) {
     let mut wrong = Vec::new();
     for kernel in kernels(source) {

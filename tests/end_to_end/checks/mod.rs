@@ -1,4 +1,4 @@
-//! The checks.
+//! Tests of the checks, which find overruns, undefined values, races and the like while a program runs.
 
 mod command;
 mod kernels;

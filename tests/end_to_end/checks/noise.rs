@@ -1,5 +1,7 @@
-//! Random instructions from every row, on defined and undefined operands, run the same with the checks as without,
-//! and give the same findings with the checks' short cuts as without.
+//! Runs random instructions from every row of the instruction table, on defined and undefined operands.
+//!
+//! They must leave the same state with the checks as without them,
+//! and give the same findings with the checks' fast paths as without them.
 
 use kscript_debugger::{Address, Agnostic, Config, CoreId, Debugger, Kinds, Motion, Options, Reason, Stride};
 use kscript_machine::isa::{self, Flow};
@@ -7,11 +9,12 @@ use kscript_machine::{Input, Register, Snapshot, Xlen};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-/// In the RAM beyond the program, which nothing has written.
+/// The code and the data lie in the RAM beyond the program, which nothing has written.
 const CODE: u64 = 0x8100_0000;
 const DATA: u64 = 0x8200_0000;
 const CORE: CoreId = CoreId(0);
 
+/// Makes an instruction that does not jump or trap from a random row of the table and random operand `bits`.
 fn word(xlen: Xlen, only_vector: bool, row: &Index, bits: u32) -> u32 {
     let rows: Vec<_> = isa::table(xlen)
         .rows()
@@ -19,12 +22,18 @@ fn word(xlen: Xlen, only_vector: bool, row: &Index, bits: u32) -> u32 {
         .filter(|row| !matches!(row.flow, Flow::Jump | Flow::Branch | Flow::System))
         .filter(|row| !only_vector || row.is_vector())
         .collect();
-    let (row, is_configuring) = (*row.get(&rows), bits.is_multiple_of(7));
-    // `vsetivli` with a `vtype` that is mostly legal, and otherwise registers that mostly suit a group.
-    let (mask, fixed) =
-        if is_configuring { (0xf240_707f, 0xc000_7057) } else { (row.encoding.mask, row.encoding.bits) };
-    let bits = if is_configuring { bits & !0x0040_0000 | bits << 3 & 0x0c00_0000 } else { bits & !0x0031_8180 };
-    fixed | bits & !mask
+    let row = *row.get(&rows);
+    if bits.is_multiple_of(7) {
+        // One word in seven is a `vsetivli`, with a `vtype` that is mostly legal.
+        const VSETIVLI: u32 = 0xc000_7057;
+        const FIXED_BITS: u32 = 0xf240_707f;
+        const TAIL_AND_MASK_POLICY: u32 = 0x0c00_0000;
+        let operands = bits | ((bits << 3) & TAIL_AND_MASK_POLICY);
+        return VSETIVLI | (operands & !FIXED_BITS);
+    }
+    // Clearing the low two bits of each register's number makes it suit most sizes of register group.
+    const LOW_REGISTER_BITS: u32 = 0x0031_8180;
+    row.encoding.bits | (bits & !LOW_REGISTER_BITS & !row.encoding.mask)
 }
 
 fn load(xlen: Xlen, device: Config, words: &[u32], checks: Kinds, stop_on_finding: bool) -> Debugger {
@@ -44,13 +53,15 @@ fn write(dbg: &mut Debugger, address: u64, bytes: Vec<u8>) {
     apply(dbg, Input::Write { core: CORE, address: Address(address), bytes: bytes.into() });
 }
 
-/// Runs the word at an index, and points it at `base` if it is an access.
+/// Runs the instruction `word`, which lies at `index` in the code. If it accesses memory, it does so at `base`.
 fn step(dbg: &mut Debugger, index: usize, word: u32, base: u64) {
-    let base = (Register::X((word >> 15 & 31).max(1) as u8), base);
-    let is_access = matches!(word & 0x5f, 0x03 | 0x07 | 0x0f);
-    for (register, value) in [(Register::Pc, CODE + 4 * index as u64)].into_iter().chain(is_access.then_some(base)) {
-        apply(dbg, Input::Register { core: CORE, register, value });
+    apply(dbg, Input::Register { core: CORE, register: Register::Pc, value: CODE + 4 * index as u64 });
+    // These are the major opcodes of integer, floating-point and atomic accesses, without the bit that marks a store.
+    if matches!(word & 0x5f, 0x03 | 0x07 | 0x0f) {
+        let rs1 = ((word >> 15) & 31).max(1) as u8;
+        apply(dbg, Input::Register { core: CORE, register: Register::X(rs1), value: base });
     }
+    // A stop at a finding may come before the instruction has run.
     let before = dbg.time();
     while dbg.go(Motion::Step { stride: Stride::Instruction, alone: false }).unwrap().reason == Reason::Finding
         && dbg.time() == before

@@ -1,18 +1,19 @@
-//! The race check against a brute-force oracle, which knows no clocks: it searches a graph of all the events.
+//! Compares the race check with a brute-force oracle, which has no vector clocks and computes happens-before in full.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use kscript_debugger::{
-    BufferOptions, Config, Contents, DType, Data, Debugger, Kind, Motion, Number, Options, Reason, Tensor,
-};
+use kscript_debugger::{BufferOptions, Config, Contents, Data, Debugger, Kind, Motion, Options, Reason};
+use kscript_tensor::{DType, Number, Tensor};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::TestRunner;
 
 const CORES: u8 = 3;
+/// The addresses from this one up are in local memory, so each core has its own bytes there.
 const LOCAL: u8 = 128;
 
+/// One thing that the kernel `actor.c` can be told to do.
 #[derive(Clone, Copy, Debug)]
 enum Step {
     Access {
@@ -33,7 +34,7 @@ enum Step {
         tag: u8,
     },
     Barrier,
-    /// Through a flag of its own: the device's, or an atomic.
+    /// One core signals another through a flag that no other step uses. The flag is the device's, or an atomic.
     Message {
         from: u8,
         to: u8,
@@ -42,7 +43,8 @@ enum Step {
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let (core, size) = (0..CORES, select(vec![1u8, 3, 4, 6]));
+    let core = 0..CORES;
+    let size = select(vec![1u8, 3, 4, 6]);
     let place = (select(vec![0, 0, LOCAL]), 0..14u8).prop_map(|(space, offset)| space + offset);
     prop_oneof![
         8 => (core.clone(), any::<bool>(), place.clone(), size.clone()).prop_map(|(core, writes, at, size)| Step::Access { core, writes, at, size }),
@@ -54,23 +56,28 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 struct Access {
-    /// The events at which it begins and ends. A transfer that nothing waits for never ends.
+    /// The event at which the access begins.
     begins: usize,
+    /// The event at which the access ends. A transfer that nothing waits for never ends.
     ends: Option<usize>,
     writes: bool,
     bytes: Range<u32>,
-    /// A transfer's core and tag.
+    /// The core and the tag of the transfer that makes the access, if a transfer does.
     transfer: Option<(u8, u8)>,
 }
 
-/// The kinds that a perfect check could report.
+/// Returns the kinds of finding that a perfect check could report for these steps.
 fn oracle(steps: &[Step]) -> BTreeSet<&'static str> {
-    // For each event, all those before it. The steps are in an order that could happen, so those are known by then.
-    let (mut before, mut latest) = (Vec::<BTreeSet<usize>>::new(), [None::<usize>; CORES as usize]);
+    // `before` holds, for each event, all that happen before it. The steps are in an order that could happen, so those
+    // are known when it is added.
+    let mut before = Vec::<BTreeSet<usize>>::new();
+    let mut latest = [None::<usize>; CORES as usize];
     let mut event = |cores: &[u8], after: Option<usize>| {
         let causes = cores.iter().filter_map(|&core| latest[usize::from(core)]).chain(after);
         before.push(causes.flat_map(|cause| before[cause].iter().copied().chain([cause])).collect());
-        cores.iter().for_each(|&core| latest[usize::from(core)] = Some(before.len() - 1));
+        for &core in cores {
+            latest[usize::from(core)] = Some(before.len() - 1);
+        }
         before.len() - 1
     };
     let bytes = |core: u8, at: u8, size: u8| {
@@ -91,7 +98,8 @@ fn oracle(steps: &[Step]) -> BTreeSet<&'static str> {
                 });
             }
             Step::Transfer { core, to, from, size, tag } => {
-                let (begins, transfer) = (event(&[core], None), Some((core, tag)));
+                let begins = event(&[core], None);
+                let transfer = Some((core, tag));
                 accesses.extend([(false, from), (true, to)].map(|(writes, at)| Access {
                     begins,
                     ends: None,
@@ -102,10 +110,9 @@ fn oracle(steps: &[Step]) -> BTreeSet<&'static str> {
             }
             Step::Await { core, tag } => {
                 let now = event(&[core], None);
-                accesses
-                    .iter_mut()
-                    .filter(|access| access.transfer == Some((core, tag)))
-                    .for_each(|access| _ = access.ends.get_or_insert(now));
+                for access in accesses.iter_mut().filter(|access| access.transfer == Some((core, tag))) {
+                    _ = access.ends.get_or_insert(now);
+                }
             }
             Step::Barrier => _ = event(&Vec::from_iter(0..CORES), None),
             Step::Message { from, to, .. } => {
@@ -120,24 +127,48 @@ fn oracle(steps: &[Step]) -> BTreeSet<&'static str> {
         a.begins != b.begins && (a.writes || b.writes) && a.bytes.clone().any(|byte| b.bytes.contains(&byte))
     });
     let races = conflicts.filter(|(a, b)| !precedes(a, b) && !precedes(b, a));
-    let kinds = races.map(|(a, b)| if a.transfer.or(b.transfer).is_some() { "dma-race" } else { "race" });
-    kinds.chain(accesses.iter().any(|access| access.ends.is_none()).then_some("dma-pending")).collect()
+    let mut kinds: BTreeSet<_> =
+        races.map(|(a, b)| if a.transfer.or(b.transfer).is_some() { "dma-race" } else { "race" }).collect();
+    if accesses.iter().any(|access| access.ends.is_none()) {
+        kinds.insert("dma-pending");
+    }
+    kinds
 }
 
+/// The numbers by which `actor.c` knows what a record asks for.
+mod verb {
+    pub const READ: u8 = 0;
+    pub const WRITE: u8 = 1;
+    pub const TRANSFER: u8 = 2;
+    pub const AWAIT: u8 = 3;
+    pub const BARRIER: u8 = 4;
+    pub const SIGNAL_FLAG: u8 = 5;
+    pub const WAIT_FOR_FLAG: u8 = 6;
+    pub const STORE_ATOMIC: u8 = 7;
+    pub const WAIT_FOR_ATOMIC: u8 = 8;
+}
+
+/// Has `actor.c` perform the steps under the real checks, and returns the kinds of their findings.
 fn found(steps: &[Step], seed: u64) -> BTreeSet<&'static str> {
+    // A record is a core, a verb, an address, a size, a source address, and a tag or a flag.
     let records = steps.iter().zip(0..).flat_map(|(&step, flag)| match step {
-        Step::Access { core, writes, at, size } => vec![[core, writes.into(), at, size, 0, 0]],
-        Step::Transfer { core, to, from, size, tag } => vec![[core, 2, to, size, from, tag]],
-        Step::Await { core, tag } => vec![[core, 3, 0, 0, 0, tag]],
-        Step::Barrier => vec![[0, 4, 0, 0, 0, 0]],
-        Step::Message { from, to, is_atomic } => {
-            let first = if is_atomic { 7 } else { 5 };
-            vec![[from, first, 0, 0, 0, flag], [to, first + 1, 0, 0, 0, flag]]
+        Step::Access { core, writes: false, at, size } => vec![[core, verb::READ, at, size, 0, 0]],
+        Step::Access { core, writes: true, at, size } => vec![[core, verb::WRITE, at, size, 0, 0]],
+        Step::Transfer { core, to, from, size, tag } => vec![[core, verb::TRANSFER, to, size, from, tag]],
+        Step::Await { core, tag } => vec![[core, verb::AWAIT, 0, 0, 0, tag]],
+        Step::Barrier => vec![[0, verb::BARRIER, 0, 0, 0, 0]],
+        Step::Message { from, to, is_atomic: false } => {
+            vec![[from, verb::SIGNAL_FLAG, 0, 0, 0, flag], [to, verb::WAIT_FOR_FLAG, 0, 0, 0, flag]]
+        }
+        Step::Message { from, to, is_atomic: true } => {
+            vec![[from, verb::STORE_ATOMIC, 0, 0, 0, flag], [to, verb::WAIT_FOR_ATOMIC, 0, 0, 0, flag]]
         }
     });
     let bytes: Vec<u8> = records.flatten().collect();
     let mut list = Tensor::zeros(DType::U8, vec![bytes.len()]).unwrap();
-    bytes.iter().enumerate().for_each(|(index, &byte)| list.set(index, Number::Integer(byte.into())).unwrap());
+    for (index, &byte) in bytes.iter().enumerate() {
+        list.set(index, Number::Integer(byte.into())).unwrap();
+    }
     let device = Config { groups: vec![CORES.into()], seed, ..Config::default() };
     let checks = [Kind::Race, Kind::DmaRace, Kind::DmaPending, Kind::Deadlock].into_iter().collect();
     let mut dbg = Debugger::load(
@@ -161,7 +192,8 @@ fn a_race_is_reported_exactly_when_there_is_one() {
     let mut runner =
         TestRunner::new(ProptestConfig { cases: 1500, failure_persistence: None, ..ProptestConfig::default() });
     let checked = runner.run(&(prop::collection::vec(step(), 4..30), 0..1000u64), |(steps, seed)| {
-        let (expected, found) = (oracle(&steps), found(&steps, seed));
+        let expected = oracle(&steps);
+        let found = found(&steps, seed);
         let has_race = |kinds: &BTreeSet<&str>| kinds.iter().any(|kind| kind.ends_with("race"));
         verdicts.borrow_mut()[usize::from(has_race(&expected))] += 1;
         prop_assert!(found.is_subset(&expected), "{found:?} against {expected:?}");

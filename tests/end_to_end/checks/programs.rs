@@ -1,4 +1,4 @@
-//! The cases of `tests/fixtures/programs/bugs.c`, with several compilers and C libraries.
+//! Runs the cases of `tests/fixtures/programs/bugs.c` under the checks, built with several compilers and C libraries.
 
 use std::process::Command;
 
@@ -8,8 +8,10 @@ use super::marks::cases;
 use crate::common::{output, root};
 
 fn check(compiler: &str) {
-    let (folder, source) = (tempfile::tempdir().unwrap(), root().join("tests/fixtures/programs/bugs.c"));
-    let (words, elf): (Vec<_>, _) = (compiler.split(' ').collect(), folder.path().join("bugs.elf"));
+    let folder = tempfile::tempdir().unwrap();
+    let source = root().join("tests/fixtures/programs/bugs.c");
+    let words: Vec<_> = compiler.split(' ').collect();
+    let elf = folder.path().join("bugs.elf");
     let program = if words[0] == "kscript" { env!("CARGO_BIN_EXE_kscript") } else { words[0] };
     output(Command::new(program).args(&words[1..]).arg(&source).arg("-o").arg(&elf).args(["-static", "-lm"]));
     let mut wrong = Vec::new();
@@ -25,8 +27,9 @@ fn check(compiler: &str) {
             let mut dbg = Debugger::load(std::slice::from_ref(&elf), options).unwrap();
             let mut stop = dbg.go(Motion::Resume).unwrap();
             // Whether a misuse of the heap also faults is the library's choice.
-            stop.reason =
-                if case.options.contains_key("stop") && !fixed { kscript_debugger::Reason::Fault } else { stop.reason };
+            if case.options.contains_key("stop") && !fixed {
+                stop.reason = kscript_debugger::Reason::Fault;
+            }
             case.judge(fixed, &stop, &dbg.findings().unwrap()).map(|wrong| format!("seed {seed}: {wrong}"))
         }));
     }

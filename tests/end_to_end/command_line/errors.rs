@@ -4,7 +4,9 @@ use std::fs;
 
 use crate::common::{Ran, kscript, root, run};
 
-/// Runs in a folder of its own, with the kernels and these files. Gives the transcript.
+/// Runs kscript in a new folder that has the kernels and `files`, and returns a transcript.
+///
+/// It must exit with `code`, and its message must contain `cause`.
 fn fail(files: &[(&str, &str)], arguments: &str, code: i32, cause: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     for name in ["faults.c", "faults.elf", "calls.elf"] {
@@ -12,18 +14,20 @@ fn fail(files: &[(&str, &str)], arguments: &str, code: i32, cause: &str) -> Stri
     }
     let mut elf = fs::read(folder.path().join("faults.elf")).unwrap();
     fs::write(folder.path().join("cut.elf"), &elf[..100]).unwrap();
-    // `e_machine`.
+    // This sets the header's `e_machine` to that of x86-64.
     elf[18] = 62;
     fs::write(folder.path().join("x86.elf"), elf).unwrap();
     fs::write(folder.path().join("text.elf"), "This is no program.\n").unwrap();
-    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    for (name, text) in files {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
 
     let Ran { code: got, stdout, stderr } = run(kscript().current_dir(&folder).args(arguments.split(' ')));
     assert!(
         got == code && stderr.contains(cause),
         "`{arguments}` exited with {got}, and should say `{cause}`:\n{stderr}"
     );
-    // Where the runtime's functions lie is no part of what is tested.
+    // The addresses in a backtrace are masked, since it does not matter where the runtime's functions lie.
     let words: Vec<_> = stderr.split(' ').collect();
     let is_pc = |at: usize| words[at].starts_with("0x") && words.get(at + 1) == Some(&"in");
     let words: Vec<_> = (0..words.len()).map(|at| if is_pc(at) { "[pc]" } else { words[at] }).collect();
@@ -46,7 +50,7 @@ fn scripts(lua: &str, rhai: &str, cause: &str) -> String {
     [("a.lua", lua), ("a.rhai", rhai)].map(|(name, text)| fail(&[(name, &text)], name, 1, cause)).concat()
 }
 
-/// Each case comes with words that its message must have.
+/// Runs the cases, each of which comes with words that its message must have, and compares all with a snapshot.
 fn check(name: &str, cases: &[(Case, &str)]) {
     let mut transcript = String::new();
     for (case, cause) in cases {

@@ -1,4 +1,4 @@
-//! The limits of `book/src/limits.md`: large work succeeds, and what is past one is refused, even under tight caps.
+//! Tests of `book/src/limits.md`: large work succeeds, and work past a limit is refused even when memory is short.
 #![cfg(target_os = "linux")]
 
 use std::fs;
@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::common::{Ran, kscript, output, root, run};
 
-/// With 768 MB of address space and a minute of processor time. `dbg` is a debugger that has stopped.
+/// Runs a script with 768 MB of address space and a minute of processor time. In Lua, `dbg` is a stopped debugger.
 fn capped(name: &str, script: &str) -> Ran {
     let folder = tempfile::tempdir().unwrap();
     fs::File::create(folder.path().join("vast.elf")).unwrap().set_len(3 << 30).unwrap();

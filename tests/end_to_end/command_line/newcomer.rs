@@ -1,11 +1,12 @@
-//! What a newcomer meets: `kscript init`, the stubs, and files and hosts that are not tidy.
+//! Tests of what a newcomer meets: `kscript init`, the editor stubs, oddly saved files and full disks.
 #![cfg(unix)]
 
 use std::fs;
 use std::process::Command;
 
-use crate::common::{Ran, kscript, output, root, run};
 use tempfile::TempDir;
+
+use crate::common::{Ran, kscript, output, root, run};
 
 fn demo() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
@@ -13,7 +14,7 @@ fn demo() -> TempDir {
     folder
 }
 
-/// A shell's command line, with the binary as `$k`.
+/// Runs a line in a shell, where `$k` is the kscript binary.
 fn shell(folder: &TempDir, line: &str) -> Ran {
     run(Command::new("/bin/sh").args(["-c", line]).current_dir(folder).env("k", env!("CARGO_BIN_EXE_kscript")))
 }
@@ -55,7 +56,8 @@ fn init_replaces_nothing() {
 
 #[test]
 fn the_stubs_are_lua_and_name_only_types_that_they_declare() {
-    let (folder, stubs) = (demo(), output(kscript().arg("stubs")));
+    let folder = demo();
+    let stubs = output(kscript().arg("stubs"));
     assert_eq!(shell(&folder, "$k .kscript/kscript.lua").code, 0);
     let types = stubs
         .lines()
@@ -99,10 +101,9 @@ fn a_full_disk_is_a_plain_error_and_a_closed_pipe_is_quiet() {
         ("b.lua", "while true do io.stdout:write(1) end"),
         ("c.rhai", "loop { print(1) }"),
     ];
-    loops
-        .into_iter()
-        .chain([("d.lua", "io.write(1) os.exit(0)")])
-        .for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    for (name, text) in loops.into_iter().chain([("d.lua", "io.write(1) os.exit(0)")]) {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
     for words in
         ["a.lua", "b.lua", "c.rhai", "d.lua", "hunt.lua", "test checks.lua", "profile hunt.lua", "stubs", "--help"]
     {

@@ -1,21 +1,23 @@
-//! The SARIF, Markdown and HTML reports, each read back by a parser that is not ours.
+//! Tests of the SARIF, Markdown and HTML reports. Each is read back by a parser that is not ours.
 
 use std::fs;
 
-use crate::common::browser::in_chromium;
-use crate::common::{Ran, kscript, output, root, run};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kscript_debugger::{ReadOptions, read_tensor};
 use kscript_runner::{Verdict, findings, reports, sarif};
 use kscript_script::testing::Problem;
+use kscript_tensor::{ReadOptions, read_tensor};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value as Json, json};
 use serde_sarif::sarif::{Location, Result as SarifResult, Sarif};
 use tempfile::TempDir;
 
-/// Markup of every format, and control characters.
+use crate::common::browser::in_chromium;
+use crate::common::{Ran, kscript, output, root, run};
+
+/// Text with the markup of every format and with control characters, all of which a report must escape.
 const MARKUP: &str =
     "</script></pre><img src=x> \"><b> &lt; `c` **b** _i_ ~~s~~ $m$ a|b [l](1) {0} \\* \x1b[2J\0\u{9b}";
+/// [`MARKUP`] as a report shows it, with its control characters spelled out.
 const SPELLED: &str =
     r#"</script></pre><img src=x> "><b> &lt; `c` **b** _i_ ~~s~~ $m$ a|b [l](1) {0} \* \u{1b}[2J\u{0}\u{9b}"#;
 
@@ -29,7 +31,8 @@ end)
 ks.test("plain", function() end)
 "#;
 
-const LOUD: &str = r#"
+/// A test script that puts [`MARKUP`] in a test's name, its matrix, its output and its error.
+const MARKUP_SCRIPT: &str = r#"
 local text = ks.read_json("markup.json")
 ks.test(text, { [text] = { text, 1 }, n = { 1, 2, 3 } }, function()
   print(text .. "\n\n```\n# " .. text .. "\r# " .. text)
@@ -52,15 +55,15 @@ fn read(folder: &TempDir, name: &str) -> String {
     fs::read_to_string(folder.path().join(name)).unwrap()
 }
 
-/// The `format` of a script's report, which must have been written with no complaint.
+/// Runs a test script, and returns its report in `format`. Writing the report must give no warning.
 fn report(script: &str, format: &str) -> String {
     let folder = project(script);
     assert_eq!(call(&folder, &format!("test --{format} out")).stderr, "");
     read(&folder, "out")
 }
 
-/// A race, an allowed finding, and one in code with no lines.
-fn found(message: &str) -> Vec<Json> {
+/// Makes three findings that carry `message`: a race, an allowed finding, and one in code that has no lines.
+fn sample_findings(message: &str) -> Vec<Json> {
     let stack = json!([{ "func": message, "file": "k.c", "line": 8, "pc": 4 }, { "func": "main", "pc": 9 }]);
     let race = json!({
         "kind": "race", "message": message, "text": format!("error: {message}\n --> k.c:8"), "count": 3,
@@ -80,10 +83,11 @@ fn found(message: &str) -> Vec<Json> {
     )
 }
 
-/// What a copy of the script makes of those findings, given as two shards, and of `LOUD`.
+/// Returns the report `name` that `scripts/report.lua` makes of a run of `MARKUP_SCRIPT`, and of two shards with findings.
 fn report_of_findings(name: &str) -> String {
-    let folder = project(LOUD);
-    fs::write(folder.path().join("f.json"), json!({ "version": 1, "findings": found(MARKUP) }).to_string()).unwrap();
+    let folder = project(MARKUP_SCRIPT);
+    fs::write(folder.path().join("f.json"), json!({ "version": 1, "findings": sample_findings(MARKUP) }).to_string())
+        .unwrap();
     call(&folder, "test --json r.json");
     output(
         kscript()
@@ -96,7 +100,8 @@ fn report_of_findings(name: &str) -> String {
 
 fn results(log: &str) -> Vec<SarifResult> {
     let run = serde_json::from_str::<Sarif>(log).unwrap().runs.remove(0);
-    let (rules, results) = (run.tool.driver.rules.unwrap(), run.results.unwrap());
+    let rules = run.tool.driver.rules.unwrap();
+    let results = run.results.unwrap();
     for result in &results {
         let rule = rules.iter().find(|rule| Some(&rule.id) == result.rule_id.as_ref()).unwrap();
         assert!(rule.short_description.is_some() && rule.full_description.is_some() && rule.help.is_some());
@@ -115,7 +120,7 @@ fn places(locations: &Option<Vec<Location>>) -> Vec<String> {
 
 #[test]
 fn sarif_has_each_finding_once_with_its_places() {
-    let [race, bare] = results(&sarif::log(&found("z[3] of {a}"))).try_into().unwrap();
+    let [race, bare] = results(&sarif::log(&sample_findings("z[3] of {a}"))).try_into().unwrap();
     assert_eq!(race.message.text.unwrap(), "z[3] of {{a}}\nIn a, b.\nSee [z\\[3\\] of {{a}}](1).");
     assert_eq!(places(&race.locations), ["new%20dir/%C3%A9%25.c:8"]);
     assert_eq!(places(&race.related_locations), ["file:///else%20where/k.h:2"]);
@@ -145,14 +150,15 @@ fn a_failure_is_a_result_of_its_own_unless_a_finding_explains_it() {
         case: None,
         problem: Some(Problem::new(message.to_owned())),
         output: String::new(),
-        findings: found("z[3] is raced")[..2].into(),
+        findings: sample_findings("z[3] is raced")[..2].into(),
         comparisons: Vec::new(),
         time: Default::default(),
     };
     let verdicts = [("a.lua", "error: z[3] is raced\n --> k.c:8"), ("b.lua", "z[3] is NaN")].map(verdict);
-    let told = |result: &SarifResult| format!("{} {}", result.rule_id.as_ref().unwrap(), places(&result.locations)[0]);
+    let summary =
+        |result: &SarifResult| format!("{} {}", result.rule_id.as_ref().unwrap(), places(&result.locations)[0]);
     assert_eq!(
-        results(&reports::sarif(&verdicts)).iter().map(told).collect::<Vec<_>>(),
+        results(&reports::sarif(&verdicts)).iter().map(summary).collect::<Vec<_>>(),
         ["race new%20dir/%C3%A9%25.c:8", "test-failure b.lua:1"]
     );
     let json: Json = serde_json::from_str(&reports::json(&verdicts)).unwrap();
@@ -162,13 +168,15 @@ fn a_failure_is_a_result_of_its_own_unless_a_finding_explains_it() {
 
 #[test]
 fn markup_stays_text_in_sarif() {
-    let said = results(&report(LOUD, "sarif")).remove(0).message.text.unwrap();
+    let said = results(&report(MARKUP_SCRIPT, "sarif")).remove(0).message.text.unwrap();
     assert!(said.lines().next().unwrap().ends_with(r"\[l\](1) {{0}} \\* \\u{{1b}}\[2J\\u{{0}}\\u{{9b}}"), "{said}");
 }
 
 #[test]
 fn markup_stays_text_in_markdown() {
-    let (markdown, mut text, mut headings) = (report_of_findings("out.md"), String::new(), 0);
+    let markdown = report_of_findings("out.md");
+    let mut text = String::new();
+    let mut headings = 0;
     for event in Parser::new_ext(
         &markdown,
         Options::all() - Options::ENABLE_SMART_PUNCTUATION - Options::ENABLE_HEADING_ATTRIBUTES,
@@ -184,7 +192,7 @@ fn markup_stays_text_in_markdown() {
             other => panic!("{other:?} in:\n{markdown}"),
         }
     }
-    // The title, the findings and two of them, the test, and three of its cases.
+    // The headings are the title, the section of findings and two findings, and the test and three of its cases.
     assert_eq!(headings, 8, "{markdown}");
     let printable = MARKUP.split('\x1b').next().unwrap();
     assert_eq!(text.matches(printable).count(), markdown.matches("/script").count(), "{text}");
@@ -224,7 +232,7 @@ fn a_copy_gives_the_same_report_from_shards_and_is_never_overwritten() {
 
 #[test]
 fn one_nan_is_seen_at_any_rank_and_size() {
-    // The shape, then the picture's height and width, and the pixel of the last element.
+    // Each row has a shape, the height and width of its picture, and the pixel of its last element.
     for (shape, size, last) in [
         ("{}", [1, 1], 0),
         ("{ 5 }", [1, 5], 4),
@@ -237,7 +245,8 @@ fn one_nan_is_seen_at_any_rank_and_size() {
             "ks.test('t', function() local z = ks.tensor('f32', {shape}, 2) z:set(z.count - 1, 0 / 0)\n\
              ks.assert(ks.compare(z, ks.tensor('u8', z.count, 2))) end)"
         );
-        let (results, folder) = (serde_json::from_str::<Json>(&report(&script, "json")).unwrap(), project(""));
+        let results = serde_json::from_str::<Json>(&report(&script, "json")).unwrap();
+        let folder = project("");
         let comparison = &results["cases"][0]["comparisons"][0];
         assert_eq!((&comparison["actual"], &comparison["expected"]), (&json!("NaN"), &json!(2)));
         for (name, expected) in [("expected", vec![]), ("actual", vec![last]), ("difference", vec![last])] {
@@ -288,7 +297,8 @@ fn html_shows_findings_in_their_source_and_markup_stays_text() {
           texts('.finding summary'), all('.finding').map(it => frames[0].getComputedStyle(it).opacity < 1), texts('.output')[0]]",
     );
     let printed = format!("{SPELLED}\n\n```\n# {SPELLED}\\u{{d}}# {SPELLED}\n");
-    let (kinds, lines) = (["race", "deadlock", "numeric"], ["8", SPELLED, "2", "z[3] = 0;"]);
+    let kinds = ["race", "deadlock", "numeric"];
+    let lines = ["8", SPELLED, "2", "z[3] = 0;"];
     let folded = ["Stack", "In 4 cases", "In 2 cases", "In 2 cases"];
     assert_eq!(seen, json!([0, kinds, lines, folded, [false, false, true], printed]));
 }

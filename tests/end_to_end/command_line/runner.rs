@@ -1,10 +1,11 @@
-//! `kscript test`.
+//! Tests of `kscript test`: how it finds cases, runs them and reports them.
 
 use std::fs;
 use std::process::Command;
 
-use crate::common::{Ran, kscript, output, root, run};
 use tempfile::TempDir;
+
+use crate::common::{Ran, kscript, output, root, run};
 
 const LUA: &str = r#"
 count = 0
@@ -72,8 +73,10 @@ fn the_output_does_not_depend_on_the_workers() {
 #[test]
 fn the_shards_together_run_each_case_once() {
     let folder = project(&[("a.lua", LUA), ("b.rhai", RHAI)]);
-    let (whole, shards) = (test(&folder, &[]), ["1/3", "2/3", "3/3"].map(|shard| test(&folder, &["--shard", shard])));
-    let (mut expected, mut together) = (verdicts(&whole), shards.iter().flat_map(verdicts).collect::<Vec<_>>());
+    let whole = test(&folder, &[]);
+    let shards = ["1/3", "2/3", "3/3"].map(|shard| test(&folder, &["--shard", shard]));
+    let mut expected = verdicts(&whole);
+    let mut together = shards.iter().flat_map(verdicts).collect::<Vec<_>>();
     expected.sort();
     together.sort();
     assert_eq!(together, expected);

@@ -1,11 +1,12 @@
-//! The compiler driver and its cache.
+//! Tests of the compiler driver, `kscript cc`, and of its cache of builds.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use crate::common::{Ran, output, run};
 use tempfile::TempDir;
+
+use crate::common::{Ran, output, run};
 
 /// A folder with an awkward name, which is also the working directory and holds the cache.
 struct Project(TempDir);
@@ -13,7 +14,9 @@ struct Project(TempDir);
 impl Project {
     fn new(files: &[(&str, &str)]) -> Self {
         let project = Self(tempfile::Builder::new().prefix("mé kernels #$").tempdir().unwrap());
-        files.iter().for_each(|(name, text)| project.write(name, text));
+        for (name, text) in files {
+            project.write(name, text);
+        }
         project
     }
 
@@ -41,7 +44,8 @@ fn the_cache_notices_sources_headers_and_flags() {
     let source = "#include <kscript.h>\n#include \"my sizes.h\"\nint main(void) { printf(\"%d\", SIZE * SCALE); }";
     let counting = "#!/bin/sh\necho >>calls\nexec clang-19 \"$@\"\n";
     let project = Project::new(&[("main.c", source), ("include/my sizes.h", "#define SIZE 3"), ("clang", counting)]);
-    let (clang, calls) = (project.0.path().join("clang"), project.0.path().join("calls"));
+    let clang = project.0.path().join("clang");
+    let calls = project.0.path().join("calls");
     fs::set_permissions(&clang, PermissionsExt::from_mode(0o755)).unwrap();
     let printed_and_built = |scale: &str| {
         let printed = output(

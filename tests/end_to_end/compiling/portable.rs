@@ -5,14 +5,15 @@ use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use crate::common::{kscript, output, root, run};
 use tempfile::TempDir;
+
+use crate::common::{kscript, output, root, run};
 
 const C: &str = "cc -std=c11";
 const TOTALS: &str = "#include \"book/examples/totals.c\"";
 const CORES: &str = "#include \"tests/kernels/cores.c\"";
 
-/// A folder with the header, as a user gets it, and the program.
+/// A kernel's build for the host, in a folder with the header as a user gets it.
 struct Twin(TempDir);
 
 impl Twin {
@@ -55,8 +56,10 @@ impl Twin {
 fn check_the_example(compiler: &str) {
     let device = output(kscript().arg("book/examples/totals.lua"));
     let twin = Twin::build(compiler, &[TOTALS]);
-    // The host picks another schedule each time.
-    (0..20).for_each(|_| assert_eq!(output(&mut twin.command()), device, "{compiler}"));
+    // The host schedules the threads differently each time, so one run would prove little.
+    for _ in 0..20 {
+        assert_eq!(output(&mut twin.command()), device, "{compiler}");
+    }
 }
 
 #[test]

@@ -13,14 +13,15 @@ const FOLDERS: [&str; 4] = ["scripts/demo", "scripts/kernels", "tests/kernels", 
 #[ignore = "needs clang-19 and lld-19"]
 fn no_elf_is_stale() {
     let resources = output(Command::new("clang-19").arg("-print-resource-dir"));
-    // Nothing of the machine that built them: no path, and no library.
+    // These flags keep every path and library of the building machine out of the ELFs.
     let neutral = [
         "-ffile-compilation-dir=.",
         &format!("-ffile-prefix-map={}=clang", resources.trim()),
         "-nostdlibinc",
         "-nostdlib",
     ];
-    let (scratch, mut wrong) = (tempfile::tempdir().unwrap(), Vec::new());
+    let scratch = tempfile::tempdir().unwrap();
+    let mut wrong = Vec::new();
     for folder in FOLDERS.map(|folder| root().join(folder)) {
         let files: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
         let mut built = Vec::new();
@@ -28,7 +29,8 @@ fn no_elf_is_stale() {
             for recipe in fs::read_to_string(source).unwrap().lines().filter_map(|line| line.strip_prefix("// build: "))
             {
                 let words: Vec<_> = recipe.split(' ').collect();
-                let (committed, fresh) = (folder.join(words[0]), scratch.path().join(words[0]));
+                let committed = folder.join(words[0]);
+                let fresh = scratch.path().join(words[0]);
                 let mut cc = kscript();
                 cc.current_dir(&folder).env("KSCRIPT_CLANG", "clang-19").arg("cc").arg(source.file_name().unwrap());
                 let ran = run(cc.arg("-o").arg(&fresh).args(neutral).args(&words[1..]));

@@ -1,4 +1,4 @@
-//! The dashboard, through a pipe.
+//! Tests of the console's dashboard, with input from a pipe.
 
 use std::fs;
 
@@ -8,7 +8,7 @@ use crate::common::kscript;
 const ALL: &str =
     "source assembly stack variables registers vectors threads memory expressions breakpoints dma findings history";
 
-/// With a configuration folder that has this start-up file.
+/// Types `input` into a console that has this start-up file, and returns its exit code and what it printed.
 fn console(start_up: &[u8], input: &str) -> (i32, String) {
     let folder = tempfile::tempdir().unwrap();
     fs::create_dir(folder.path().join("kscript")).unwrap();

@@ -1,4 +1,4 @@
-//! The console, through a pipe and in a terminal.
+//! Tests of the console, through a pipe and in a terminal.
 //!
 //! A `.session` file is a transcript: a command line, then each input after its prompt, with what it prints.
 //! `UPDATE=1 cargo test --test end_to_end console::` rewrites what is printed.
@@ -14,7 +14,7 @@ use crate::common::{kscript, root, stale};
 
 const PROMPT: &str = "(kscript) ";
 
-/// The exit code, and both streams as a person would see them.
+/// Feeds `input` to a command. Returns its exit code, and its two output streams merged as a person would see them.
 fn converse(command: &mut Command, input: &[u8]) -> (i32, String) {
     let (mut reader, writer) = std::io::pipe().unwrap();
     let mut child = command.stdin(Stdio::piped()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
@@ -25,7 +25,7 @@ fn converse(command: &mut Command, input: &[u8]) -> (i32, String) {
     (child.wait().unwrap().code().unwrap(), printed)
 }
 
-/// An input that opens a function goes on to the line that starts with ` end`.
+/// Lists a transcript's inputs. An input that opens a function goes on to the line that starts with ` end`.
 fn inputs(session: &str) -> Vec<String> {
     let input = |exchange: &str| {
         let is_cut_short =
@@ -36,6 +36,7 @@ fn inputs(session: &str) -> Vec<String> {
     session.split(PROMPT).skip(1).map(input).collect()
 }
 
+/// Replays a transcript's inputs, and compares what the console prints and its exit code.
 fn check(path: &str, code: i32) {
     let session = fs::read_to_string(root().join(path)).unwrap();
     let start = session.lines().next().unwrap();
@@ -44,7 +45,9 @@ fn check(path: &str, code: i32) {
     let (exit, printed) = converse(kscript().args(start.split(' ').skip(2)), input.as_bytes());
     let fresh = format!("{start}\n{printed}");
     if stale(&root().join(path), fresh.as_bytes()).is_some() {
-        session.lines().zip(fresh.lines()).for_each(|(stored, fresh)| assert_eq!(stored, fresh, "{path}"));
+        for (stored, fresh) in session.lines().zip(fresh.lines()) {
+            assert_eq!(stored, fresh, "{path}");
+        }
         assert_eq!(session, fresh);
     }
     assert_eq!(exit, code);

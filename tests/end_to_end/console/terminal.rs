@@ -1,14 +1,14 @@
-//! A person at a real terminal, played by tmux.
+//! Tests of the console in a real terminal, where tmux plays the person who types.
 
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use crate::common::{output, root};
 
-/// Only a hang takes this long.
+/// A time limit that only a hang reaches.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// A server of its own, with a home of its own for the history.
+/// A private tmux server. Its folder also holds the console's history and configuration.
 struct Tmux(tempfile::TempDir);
 
 impl Tmux {
@@ -31,15 +31,16 @@ impl Tmux {
         )
     }
 
-    fn types(&self, text: &str) {
+    fn type_text(&self, text: &str) {
         self.call(&["send-keys", "-l", "--", text]);
     }
 
-    fn presses(&self, key: &str) {
+    fn press(&self, key: &str) {
         self.call(&["send-keys", key]);
     }
 
-    fn waits(&self, flags: &[&str], wanted: impl Fn(&str) -> bool) -> String {
+    /// Waits until the screen is `wanted`, and returns it. With the flag `-e`, the screen includes its colour codes.
+    fn wait_until(&self, flags: &[&str], wanted: impl Fn(&str) -> bool) -> String {
         let start = Instant::now();
         loop {
             let screen = self.call(&[&["capture-pane", "-p"], flags].concat()).trim_end().to_owned();
@@ -51,22 +52,22 @@ impl Tmux {
         }
     }
 
-    /// Until the screen ends so.
-    fn sees(&self, end: &str) -> String {
-        self.waits(&[], |screen| screen.ends_with(end))
+    /// Waits until the screen ends with `end`, and returns the screen.
+    fn wait_for_end(&self, end: &str) -> String {
+        self.wait_until(&[], |screen| screen.ends_with(end))
     }
 
-    /// Types a line, and waits for an answer that ends so and for the next prompt.
-    fn asks(&self, line: &str, answer: &str) {
-        self.types(line);
-        self.presses("Enter");
-        self.sees(&format!("{answer}\n(kscript)"));
+    /// Types a line, and waits for output that ends with `answer` and then for the next prompt.
+    fn ask(&self, line: &str, answer: &str) {
+        self.type_text(line);
+        self.press("Enter");
+        self.wait_for_end(&format!("{answer}\n(kscript)"));
     }
 
-    fn starts(&self, before: &str, arguments: &str) {
-        self.types(&format!("clear; {before} '{}' {arguments}; echo left with $?", env!("CARGO_BIN_EXE_kscript")));
-        self.presses("Enter");
-        self.sees("(kscript)");
+    fn start_kscript(&self, before: &str, arguments: &str) {
+        self.type_text(&format!("clear; {before} '{}' {arguments}; echo left with $?", env!("CARGO_BIN_EXE_kscript")));
+        self.press("Enter");
+        self.wait_for_end("(kscript)");
     }
 }
 
@@ -80,8 +81,8 @@ impl Drop for Tmux {
 #[ignore = "needs tmux"]
 fn tab_completes_commands_places_variables_the_api_and_paths() {
     let tmux = Tmux::new();
-    tmux.starts("", "-i scripts/add.lua");
-    tmux.asks("dbg:breakpoint('CopyOut') and dbg:resume().func", "KernelAdd::CopyOut");
+    tmux.start_kscript("", "-i scripts/add.lua");
+    tmux.ask("dbg:breakpoint('CopyOut') and dbg:resume().func", "KernelAdd::CopyOut");
     for (typed, completed) in [
         ("disass", "disassemble"),
         ("b add_custom.c", "b add_custom.cpp:"),
@@ -96,11 +97,11 @@ fn tab_completes_commands_places_variables_the_api_and_paths() {
         ("dbg:evaluate(\"xTi", "dbg:evaluate(\"xTiles"),
         ("ks.load(\"scripts/kernels/add_custom.e", "ks.load(\"scripts/kernels/add_custom.elf"),
     ] {
-        tmux.types(typed);
-        tmux.presses("Tab");
-        tmux.sees(&format!("(kscript) {completed}"));
-        tmux.presses("C-u");
-        tmux.sees("(kscript)");
+        tmux.type_text(typed);
+        tmux.press("Tab");
+        tmux.wait_for_end(&format!("(kscript) {completed}"));
+        tmux.press("C-u");
+        tmux.wait_for_end("(kscript)");
     }
 }
 
@@ -108,8 +109,8 @@ fn tab_completes_commands_places_variables_the_api_and_paths() {
 #[ignore = "needs tmux"]
 fn ctrl_c_stops_a_kernel_or_a_script_and_loses_nothing() {
     let tmux = Tmux::new();
-    tmux.starts("", "debug tests/kernels/classes.elf --cores 2");
-    tmux.asks("dbg:launch('spin').reason", "start");
+    tmux.start_kscript("", "debug tests/kernels/classes.elf --cores 2");
+    tmux.ask("dbg:launch('spin').reason", "start");
     for (line, sign, answer) in [
         ("c", "spinning \\u{1b}[2J", "stopped: interrupted"),
         ("print('a' .. 1) while true do pcall(function() while true do end end) end", "a1", "error: interrupted"),
@@ -122,69 +123,72 @@ fn ctrl_c_stops_a_kernel_or_a_script_and_loses_nothing() {
             "error: interrupted",
         ),
     ] {
-        tmux.presses("C-l");
-        tmux.waits(&[], |screen| screen == "(kscript)");
-        tmux.types(line);
-        tmux.presses("Enter");
-        tmux.sees(sign);
-        tmux.presses("C-c");
-        tmux.waits(&[], |screen| screen.contains(answer) && screen.ends_with("(kscript)"));
-        tmux.asks("p count + outer::count", "(int) 3");
+        tmux.press("C-l");
+        tmux.wait_until(&[], |screen| screen == "(kscript)");
+        tmux.type_text(line);
+        tmux.press("Enter");
+        tmux.wait_for_end(sign);
+        tmux.press("C-c");
+        tmux.wait_until(&[], |screen| screen.contains(answer) && screen.ends_with("(kscript)"));
+        tmux.ask("p count + outer::count", "(int) 3");
     }
-    tmux.asks("delete", "Deleted 1");
-    tmux.asks("dbg:step_instruction() and dbg:time() > before", "true");
+    tmux.ask("delete", "Deleted 1");
+    tmux.ask("dbg:step_instruction() and dbg:time() > before", "true");
     // At the prompt it only drops the line.
-    tmux.types("p oops");
-    tmux.sees("p oops");
-    tmux.presses("C-c");
-    tmux.sees("(kscript)");
-    tmux.presses("C-d");
-    tmux.waits(&[], |screen| screen.contains("left with 0"));
+    tmux.type_text("p oops");
+    tmux.wait_for_end("p oops");
+    tmux.press("C-c");
+    tmux.wait_for_end("(kscript)");
+    tmux.press("C-d");
+    tmux.wait_until(&[], |screen| screen.contains("left with 0"));
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn input_spans_lines_is_coloured_and_comes_back_next_time() {
     let tmux = Tmux::new();
-    tmux.starts("", "-i scripts/add.lua");
-    tmux.types("for i = 1, 2 do");
-    tmux.presses("Enter");
-    tmux.waits(&["-e"], |screen| screen.contains("\x1b[35mfor") && screen.contains("\x1b[36m1"));
-    tmux.asks("print(i * 7) end", "7\n14");
-    tmux.asks("n", "KernelAdd op(x, y, z, blockLength);");
-    tmux.asks("", "op.Process();");
-    tmux.types("q");
-    tmux.presses("Enter");
-    tmux.waits(&[], |screen| screen.contains("left with 0"));
+    tmux.start_kscript("", "-i scripts/add.lua");
+    tmux.type_text("for i = 1, 2 do");
+    tmux.press("Enter");
+    tmux.wait_until(&["-e"], |screen| screen.contains("\x1b[35mfor") && screen.contains("\x1b[36m1"));
+    tmux.ask("print(i * 7) end", "7\n14");
+    tmux.ask("n", "KernelAdd op(x, y, z, blockLength);");
+    tmux.ask("", "op.Process();");
+    tmux.type_text("q");
+    tmux.press("Enter");
+    tmux.wait_until(&[], |screen| screen.contains("left with 0"));
 
-    tmux.starts("NO_COLOR=1", "");
-    ["Up"; 3].into_iter().for_each(|key| tmux.presses(key));
-    tmux.sees("print(i * 7) end");
+    tmux.start_kscript("NO_COLOR=1", "");
+    for key in ["Up"; 3] {
+        tmux.press(key);
+    }
+    tmux.wait_for_end("print(i * 7) end");
     assert!(!tmux.call(&["capture-pane", "-p", "-e"]).contains('\x1b'));
-    tmux.asks("", "7\n14");
+    tmux.ask("", "7\n14");
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn the_dashboard_follows_the_terminal_and_goes_to_another() {
-    let (tmux, other) = (Tmux::new(), Tmux::new());
-    let has_colour = |tmux: &Tmux| tmux.waits(&["-e"], |_| true).contains("\x1b[36m");
+    let tmux = Tmux::new();
+    let other = Tmux::new();
+    let has_colour = |tmux: &Tmux| tmux.wait_until(&["-e"], |_| true).contains("\x1b[36m");
     let foot = |width: usize| format!("{:─<width$}", "── lanes is ready to run ");
-    tmux.starts("", "-i tests/fixtures/tools/lanes.lua");
-    tmux.asks("dashboard", &foot(120));
+    tmux.start_kscript("", "-i tests/fixtures/tools/lanes.lua");
+    tmux.ask("dashboard", &foot(120));
     assert!(has_colour(&tmux));
     tmux.call(&["resize-window", "-x", "44", "-y", "50"]);
-    tmux.asks("dashboard dma", &foot(44));
+    tmux.ask("dashboard dma", &foot(44));
 
     let path = other.call(&["display-message", "-p", "#{pane_tty}"]);
     for line in [&format!("dashboard -output {}", path.trim()), "n", "n"] {
-        tmux.types(line);
-        tmux.presses("Enter");
+        tmux.type_text(line);
+        tmux.press("Enter");
     }
-    let screen = other.waits(&[], |screen| screen.contains("lanes.c:18: core 0: stepped"));
+    let screen = other.wait_until(&[], |screen| screen.contains("lanes.c:18: core 0: stepped"));
     assert!(screen.starts_with(&format!("{:─<120}", "── source ")) && screen.contains("* range = "), "{screen}");
 
-    other.starts("NO_COLOR=1", "-i tests/fixtures/tools/lanes.lua");
-    other.asks("dashboard", &foot(120));
-    assert!(!other.waits(&["-e"], |_| true).contains('\x1b'));
+    other.start_kscript("NO_COLOR=1", "-i tests/fixtures/tools/lanes.lua");
+    other.ask("dashboard", &foot(120));
+    assert!(!other.wait_until(&["-e"], |_| true).contains('\x1b'));
 }

@@ -1,12 +1,13 @@
-//! The design's invariants, on a kernel whose result depends on every part of the schedule.
+//! Tests of the architecture's invariants, on a kernel whose result depends on every part of the schedule.
 
 use std::collections::BTreeSet;
 
 use kscript_debugger::{
-    At, BufferOptions, Config, Contents, CoreId, DType, Data, Debugger, Finding, Kinds, Machine, Motion, Number,
-    Options, Reason, Stride, Tensor, Trigger, Watched, Where,
+    At, BufferOptions, Config, Contents, CoreId, Data, Debugger, Finding, Kinds, Machine, Motion, Options, Reason,
+    Stride, Trigger, Watched, Where,
 };
 use kscript_machine::{Position, Snapshot, Time, Translate};
+use kscript_tensor::{DType, Number, Tensor};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -30,12 +31,15 @@ fn launched_with(kernel: &str, options: Options) -> Debugger {
     dbg
 }
 
-/// The whole device, and what it printed.
+/// The state of the whole device at the end of a run, and what it printed.
 #[derive(PartialEq)]
-struct End(Snapshot, Vec<u8>);
+struct End {
+    state: Snapshot,
+    printed: Vec<u8>,
+}
 
 fn end(machine: &mut Machine) -> End {
-    End(machine.snapshot(), machine.output().printed(0).to_vec())
+    End { state: machine.snapshot(), printed: machine.output().printed(0).to_vec() }
 }
 
 fn finish(dbg: &mut Debugger) -> End {
@@ -58,7 +62,7 @@ enum Action {
         ignore: u64,
         once: bool,
     },
-    /// At the focused core's pc, which may lie between a load-reserved and its store-conditional.
+    /// Sets a breakpoint at the focused core's pc, which may lie between a load-reserved and its store-conditional.
     BreakHere,
     Watch {
         what: &'static str,
@@ -72,7 +76,7 @@ enum Action {
         times: usize,
         alone: bool,
     },
-    Look,
+    Inspect,
     Profile,
     Write(i64),
     Restart,
@@ -83,7 +87,8 @@ fn step(alone: bool) -> impl Strategy<Value = Action> {
     (0..CORES, strides, 1..40usize).prop_map(move |(core, stride, times)| Action::Step { core, stride, times, alone })
 }
 
-fn looking() -> impl Strategy<Value = Action> {
+/// Generates an action that must not change the run.
+fn observing_action() -> impl Strategy<Value = Action> {
     prop_oneof![
         3 => (14..48u32, prop::option::of(0..CORES), any::<bool>(), 0..3u64, any::<bool>())
             .prop_map(|(line, core, condition, ignore, once)| Action::Break { line, core, condition, ignore, once }),
@@ -92,20 +97,21 @@ fn looking() -> impl Strategy<Value = Action> {
             .prop_map(|(what, reads, once)| Action::Watch { what, reads, once }),
         3 => Just(Action::Resume),
         5 => step(false),
-        2 => select(vec![Action::Look, Action::Profile]),
+        2 => select(vec![Action::Inspect, Action::Profile]),
     ]
 }
 
-fn changing() -> impl Strategy<Value = Action> {
-    prop_oneof![6 => looking(), 3 => step(true), 2 => (0..1000i64).prop_map(Action::Write), 1 => Just(Action::Restart)]
+/// Generates an action that may also change the run, by a write, a restart or a step of one core alone.
+fn any_action() -> impl Strategy<Value = Action> {
+    prop_oneof![6 => observing_action(), 3 => step(true), 2 => (0..1000i64).prop_map(Action::Write), 1 => Just(Action::Restart)]
 }
 
-/// A request that does not apply, such as a breakpoint on a blank line, is refused and changes nothing.
+/// Performs an action. One that does not apply, such as a breakpoint on a blank line, is refused and changes nothing.
 fn act(dbg: &mut Debugger, action: &Action) {
     match *action {
         Action::Break { line, core, condition, ignore, once } => {
-            let (cores, condition) =
-                (core.map(CoreId).into_iter().collect(), condition.then(|| "racy % 3 == 0".to_owned()));
+            let cores = core.map(CoreId).into_iter().collect();
+            let condition = condition.then(|| "racy % 3 == 0".to_owned());
             _ = dbg.add_breakpoint(
                 Where::Named(&format!("mix.c:{line}")),
                 Trigger { cores, condition, ignore, once, has_callback: false },
@@ -123,11 +129,11 @@ fn act(dbg: &mut Debugger, action: &Action) {
         Action::Step { core, stride, times, alone } => {
             for _ in 0..times {
                 dbg.set_focus(CoreId(core));
-                // Alone, a larger stride could spin for ever on what a held core must do.
+                // With the other cores held, a longer step could spin for ever while it waits for one of them.
                 _ = dbg.go(Motion::Step { stride: if alone { Stride::Instruction } else { stride }, alone });
             }
         }
-        Action::Look => {
+        Action::Inspect => {
             for core in dbg.cores().unwrap() {
                 dbg.set_focus(core.id);
                 let frames = dbg.backtrace().unwrap();
@@ -136,7 +142,9 @@ fn act(dbg: &mut Debugger, action: &Action) {
                     "unwound to {}",
                     frames.last().unwrap()
                 );
-                frames.iter().for_each(|frame| _ = dbg.locals(Some(frame)).unwrap());
+                for frame in &frames {
+                    _ = dbg.locals(Some(frame)).unwrap();
+                }
                 dbg.read(&At::Expression("tile".into()), DType::F32, vec![48]).unwrap();
             }
         }
@@ -155,15 +163,18 @@ proptest! {
 
     #[test]
     fn looking_never_changes_the_run(
-        kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), actions in prop::collection::vec(looking(), 1..24),
+        kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), actions in prop::collection::vec(observing_action(), 1..24),
     ) {
         let plain = finish(&mut launched(kernel, Config { host_arithmetic: false, ..device(seed, Translate::Never) }));
         let mut dbg = launched(kernel, device(seed, translate));
-        actions.iter().for_each(|action| act(&mut dbg, action));
+        for action in &actions {
+            act(&mut dbg, action);
+        }
         prop_assert!(finish(&mut dbg) == plain);
     }
 
-    /// The simulator tries a condition without a pause, and the debugger tries this one at every pause.
+    /// The simulator tests a breakpoint's condition without stopping. That must pick the same hits as stopping at
+    /// every hit and evaluating the condition there.
     #[test]
     fn a_condition_takes_the_hits_at_which_it_holds(
         kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), has_checks: bool, line in 14..48u32, core in 0..CORES,
@@ -172,27 +183,35 @@ proptest! {
         let hits = |trigger: Trigger| {
             let checks = if has_checks { Kinds::ALL } else { Kinds::default() };
             let mut dbg = launched_with(kernel, Options { device: device(seed, translate), checks, ..Options::default() });
-            let (is_sieved, mut times) = (trigger.condition.is_some(), Vec::new());
+            let is_conditional = trigger.condition.is_some();
+            let mut times = Vec::new();
             _ = dbg.add_breakpoint(Where::Named(&format!("mix.c:{line}")), trigger);
-            while let Some(stop) = Some(dbg.go(RESUME).unwrap()).filter(|stop| stop.reason != Reason::Done) {
-                let frame = stop.place.as_ref();
- let holds = stop.core.0 <= core && matches!(dbg.evaluate(frame, CONDITION).unwrap(), Data::Boolean(true));
-                times.extend((stop.reason == Reason::Breakpoint && (is_sieved || holds)).then_some(stop.time));
+            loop {
+                let stop = dbg.go(RESUME).unwrap();
+                if stop.reason == Reason::Done {
+                    return times;
+                }
+                let value = (stop.core.0 <= core).then(|| dbg.evaluate(stop.place.as_ref(), CONDITION).unwrap());
+                let holds = matches!(value, Some(Data::Boolean(true)));
+                if stop.reason == Reason::Breakpoint && (is_conditional || holds) {
+                    times.push(stop.time);
+                }
             }
-            times
         };
-        let sieve = Trigger { cores: (0..=core).map(CoreId).collect(), condition: Some(CONDITION.into()), ..Trigger::default() };
-        prop_assert_eq!(hits(sieve), hits(Trigger::default()));
+        let conditional = Trigger { cores: (0..=core).map(CoreId).collect(), condition: Some(CONDITION.into()), ..Trigger::default() };
+        prop_assert_eq!(hits(conditional), hits(Trigger::default()));
     }
 
     #[test]
     fn checks_never_change_the_run_and_looking_never_changes_their_findings(
-        kernel in select(KERNELS.to_vec()), seed in 0..8u64, stop_on_finding: bool, actions in prop::collection::vec(looking(), 0..12),
+        kernel in select(KERNELS.to_vec()), seed in 0..8u64, stop_on_finding: bool, actions in prop::collection::vec(observing_action(), 0..12),
     ) {
         let device = device(seed, Translate::Hot);
         let checked = |stop_on_finding| Options { device: device.clone(), checks: Kinds::ALL, stop_on_finding, ..Options::default() };
         let [mut straight, mut dbg] = [false, stop_on_finding].map(|stops| launched_with(kernel, checked(stops)));
-        actions.iter().for_each(|action| act(&mut dbg, action));
+        for action in &actions {
+            act(&mut dbg, action);
+        }
         let plain = finish(&mut launched(kernel, device));
         prop_assert!(finish(&mut dbg) == plain && finish(&mut straight) == plain);
         let texts = |dbg: &mut Debugger| dbg.findings().unwrap().iter().map(Finding::text).collect::<Vec<_>>();
@@ -201,9 +220,11 @@ proptest! {
     }
 
     #[test]
-    fn looking_never_changes_the_profile(kernel in select(KERNELS.to_vec()), seed in 0..8u64, actions in prop::collection::vec(looking(), 1..16)) {
+    fn looking_never_changes_the_profile(kernel in select(KERNELS.to_vec()), seed in 0..8u64, actions in prop::collection::vec(observing_action(), 1..16)) {
         let [mut straight, mut dbg] = [(); 2].map(|()| launched(kernel, device(seed, Translate::Hot)));
-        actions.iter().for_each(|action| act(&mut dbg, action));
+        for action in &actions {
+            act(&mut dbg, action);
+        }
         let [straight, looked] = [&mut straight, &mut dbg].map(|dbg| {
             finish(dbg);
             dbg.profile(false).map(|profile| (profile.summary(), profile.trace())).unwrap()
@@ -212,9 +233,11 @@ proptest! {
     }
 
     #[test]
-    fn a_finding_has_its_places_whatever_was_changed_on_the_way(seed in 0..8u64, actions in prop::collection::vec(changing(), 1..12)) {
+    fn a_finding_has_its_places_whatever_was_changed_on_the_way(seed in 0..8u64, actions in prop::collection::vec(any_action(), 1..12)) {
         let mut dbg = launched_with(KERNELS[0], Options { device: device(seed, Translate::Hot), checks: Kinds::ALL, ..Options::default() });
-        actions.iter().for_each(|action| act(&mut dbg, action));
+        for action in &actions {
+            act(&mut dbg, action);
+        }
         finish(&mut dbg);
         let findings = dbg.findings().unwrap();
         let race = findings.iter().find(|finding| finding.kind.name() == "race").unwrap();
@@ -223,12 +246,15 @@ proptest! {
 
     #[test]
     fn the_log_of_inputs_repeats_the_run(
-        kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), actions in prop::collection::vec(changing(), 1..24),
+        kernel in select(KERNELS.to_vec()), seed in 0..8u64, translate in translation(), actions in prop::collection::vec(any_action(), 1..24),
     ) {
         let mut dbg = launched(kernel, Config { history_memory: 0, ..device(seed, translate) });
-        actions.iter().for_each(|action| act(&mut dbg, action));
+        for action in &actions {
+            act(&mut dbg, action);
+        }
         let machine = dbg.machine_mut("the test").unwrap();
-        let (position, first) = (machine.position(), end(machine));
+        let position = machine.position();
+        let first = end(machine);
         machine.seek(Position::default());
         prop_assert_eq!(machine.time(), Time(0));
         machine.seek(position);
@@ -242,9 +268,11 @@ proptest! {
         let mut dbg = launched(KERNELS[0], device(seed, Translate::Hot));
         let call = dbg.add_breakpoint(Where::Named("depth"), Trigger::default()).unwrap();
         let store = dbg.add_watchpoint(Watched::Expression("tickets"), false, true, Trigger::default()).unwrap();
-        actions.iter().for_each(|action| act(&mut dbg, action));
+        for action in &actions {
+            act(&mut dbg, action);
+        }
         finish(&mut dbg);
-        // Three rounds on each core, each with four calls and one ticket.
+        // Each of the four cores does three rounds, and each round has four calls and takes one ticket.
         prop_assert_eq!([call, store].map(|id| dbg.breakpoint(id).hits), [48, 12]);
     }
 }
@@ -256,7 +284,7 @@ fn seeds_give_different_schedules_and_restarting_gives_the_same() {
         let first = finish(&mut dbg);
         dbg.restart().unwrap();
         assert!(finish(&mut dbg) == first);
-        first.1
+        first.printed
     });
     assert_eq!(outputs.collect::<BTreeSet<_>>().len(), 8);
 }
@@ -265,18 +293,13 @@ fn seeds_give_different_schedules_and_restarting_gives_the_same() {
 #[test]
 fn schedules_stay_as_they_are() {
     let run = |seed| {
-        format!(
-            "seed {seed}\n{}",
-            String::from_utf8(
-                finish(&mut launched("tests/fixtures/verdicts/released/mix.elf", device(seed, Translate::Hot))).1
-            )
-            .unwrap()
-        )
+        let end = finish(&mut launched("tests/fixtures/verdicts/released/mix.elf", device(seed, Translate::Hot)));
+        format!("seed {seed}\n{}", String::from_utf8(end.printed).unwrap())
     };
     insta::assert_snapshot!((0..3).map(run).collect::<String>());
 }
 
-/// An observer makes each slice a turn of its own.
+/// With the checks on, the scheduler ends a core's turn at every time slice. Without them, a lone core runs on.
 #[test]
 fn a_lone_core_ends_in_the_same_state_whether_or_not_its_slices_are_turns() {
     for kernel in KERNELS {

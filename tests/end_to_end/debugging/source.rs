@@ -1,15 +1,19 @@
-//! Source-level debugging of programs that are built on the spot.
+//! Tests of source-level debugging, on programs that each test builds for itself.
 
 use std::fs;
 use std::process::Command;
 
-use crate::common::{Ran, kscript, output, root, run};
 use tempfile::TempDir;
+
+use crate::common::{Ran, kscript, output, root, run};
 
 /// Builds `program.elf` in a folder of its own, from sources that are written there.
 fn build(compiler: &str, sources: &[(&str, &str)]) -> TempDir {
-    let (folder, words) = (tempfile::tempdir().unwrap(), compiler.split(' ').collect::<Vec<_>>());
-    sources.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let words = compiler.split(' ').collect::<Vec<_>>();
+    for (name, text) in sources {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
     let mut command = if words[0] == "kscript" { kscript() } else { Command::new(words[0]) };
     let names = sources.iter().map(|(name, _)| name).filter(|name| !name.ends_with(".ld"));
     output(command.current_dir(&folder).args(&words[1..]).args(names).args(["-o", "program.elf"]));
@@ -26,7 +30,7 @@ fn debug(folder: &TempDir, flags: &[&str], input: &str) -> Ran {
         .stdin(fs::File::open(commands).unwrap()))
 }
 
-/// What the inputs print after a line with `--` on it.
+/// Types `input` into a console on the program, and returns what is printed after the input line `--`.
 fn answers(folder: &TempDir, input: &str) -> String {
     let ran = debug(folder, &[], &input.replace("\n--\n", "\nprint('--')\n"));
     assert!(ran.code == 0 && ran.stderr.is_empty(), "{ran:?}");
@@ -123,7 +127,7 @@ fn without_dwarf_there_are_symbols_addresses_and_assembly() {
     assert_eq!(refused.stderr.matches("build it with -g").count(), 3, "{refused:?}");
 }
 
-/// Compares what inputs print, after those before the line `--`, on the program that these sources build.
+/// Builds the sources, and compares what `input` prints after its line `--` with `expected`.
 fn check(compiler: &str, sources: &[(&str, &str)], input: &str, expected: &str) {
     assert_eq!(answers(&build(compiler, sources), input), expected, "{compiler}");
 }
@@ -142,7 +146,9 @@ fn a_thread_local_is_not_taken_for_another_of_its_name() {
         ),
     ];
     let input = "b b\nr\n--\np own * 10000 + mixed * 1000 + tcache * 100 + shared * 10 + inner\np 'a.cpp'::own\n";
-    BOTH.into_iter().for_each(|compiler| check(compiler, &sources, input, "(int) 34567\n(int) 2\n"));
+    for compiler in BOTH {
+        check(compiler, &sources, input, "(int) 34567\n(int) 2\n");
+    }
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn masks_tuples_and_small_floats_are_right_three_calls_out() {
             mask(2),
             list(vlen / 8, |lane| lane as f64 + 0.5),
             list(3, |field| list(vlen / 32, |lane| (3 * lane + field) as f64 + 0.5)),
-            // 0x4300 is 128, from where bf16 counts in ones.
+            // The kernel counts up from the bits 0x4300. In bf16 those are 128, and each further step adds one.
             list(vlen / 16, |lane| 128.0 + lane as f64),
             "-1\tnil".to_owned(),
         ];

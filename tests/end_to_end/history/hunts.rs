@@ -4,11 +4,11 @@ use serde_json::Value;
 
 use crate::common::{kscript, output, root};
 
-/// Where clang's debug information at -O2 gives a loop variable another value than the source has.
+/// The loop variables that clang's debug information gets wrong at -O2: each one's kernel, name and reported value.
 const OPTIMISED: [(&str, &str, &str); 2] = [
-    // Its register is advanced just before the store.
+    // This variable's register is advanced just before the store.
     ("missing_wait", "done", "8"),
-    // The vectorised loop keeps it nowhere.
+    // The vectorised loop keeps this variable nowhere.
     ("between_cores", "i", "null"),
 ];
 
@@ -16,7 +16,9 @@ fn hunt(name: &str, build: &str, kernel: &str) -> Value {
     serde_json::from_str(&output(kscript().args(["tests/fixtures/history/wrong.lua", name, build, kernel]))).unwrap()
 }
 
-/// Each kernel, with its marked line and that line's words.
+/// Lists each kernel of `wrong.c`, with the number of its marked line and the words of the mark.
+///
+/// The words are the core, the kind of pattern or `-`, and then `NAME=VALUE` for each loop variable.
 fn marks() -> Vec<(String, usize, Vec<String>)> {
     let source = std::fs::read_to_string(root().join("tests/kernels/wrong.c")).unwrap();
     let kernels = source.lines().filter_map(|line| Some(line.strip_prefix("KERNEL(")?.split_once(')')?.0.to_owned()));
@@ -33,7 +35,8 @@ fn a_wrong_output_is_traced_to_its_line_core_and_loop_variables() {
     assert_eq!(marks().len(), 10);
     for ((kernel, line, words), build) in marks().iter().flat_map(|mark| [(mark, "wrong"), (mark, "wrong_optimised")]) {
         let found = hunt("wrong_output", build, kernel);
-        let (at, text) = (&found["at"], found["text"].as_str().unwrap());
+        let at = &found["at"];
+        let text = found["text"].as_str().unwrap();
         reports += &format!("{kernel} in {build}\n{text}\n\n");
         assert_eq!((&at["line"], at["core"].to_string()), (&Value::from(*line), words[0].clone()), "{text}");
         let kinds: Vec<_> = found["patterns"].as_array().unwrap().iter().map(|pattern| &pattern["kind"]).collect();

@@ -1,4 +1,4 @@
-//! Going back in time, origins and the hunts.
+//! Tests of going back in time, of the origins of values, and of the hunts that build on both.
 
 mod hunts;
 mod origins;

@@ -1,11 +1,14 @@
-//! Every element of `x` is different, so an output's value says which one its origin must end at.
+//! Tests of origins, on kernels that move elements from the input `x` to the output `z`.
+//!
+//! Every element of `x` is different, so an output's value says which of them its origin must end at.
 
 use kscript_debugger::{
-    Buffer, BufferOptions, Config, Contents, DType, Data, Debugger, Motion, Number, Options, Reason, Step, StepKind,
-    Tensor,
+    Buffer, BufferOptions, Config, Contents, Data, Debugger, Motion, Options, Reason, Step, StepKind,
 };
+use kscript_tensor::{DType, Number, Tensor};
 
 const BUILDS: [&str; 3] = ["moves", "moves_optimised", "moves32"];
+/// The value of `x[0]`. Each further element is one more.
 const FIRST: i64 = 0x1020_3000;
 
 fn run(build: &str, kernel: &str, seed: u64) -> (Debugger, Buffer) {
@@ -37,9 +40,8 @@ fn a_copy_is_followed_to_the_element_that_it_is() {
             let (mut dbg, z) = run(build, kernel, seed);
             let before = dbg.machine_mut("the test").unwrap().snapshot();
             for (index, value) in dbg.read_buffer(&z).unwrap().elements().enumerate() {
-                let (Number::Integer(whole), steps) = (value, dbg.origin_of_element(&z, index).unwrap()) else {
-                    panic!()
-                };
+                let Number::Integer(whole) = value else { panic!("`z` holds integers") };
+                let steps = dbg.origin_of_element(&z, index).unwrap();
                 let path: Vec<_> = steps.iter().map(|step| (step.kind, &step.name, &step.instruction)).collect();
                 let expected = format!("x[{}]", whole - FIRST);
                 assert_eq!(end(&steps), (StepKind::Input, &*expected), "z[{index}] of {kernel} in {build}: {path:#?}");

@@ -1,19 +1,20 @@
-//! The past is what it was, however it is reached, and going there repeats nothing outside the device.
+//! Tests that a past time has the same state however it is reached, and that going there repeats no call to the host.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use kscript_debugger::{
-    Address, Answer, BufferOptions, Config, Contents, CoreId, DType, Data, Debugger, Finding, Kinds, Motion, Options,
-    Progress, Reason, Stdin, Stop, Stride, Tensor, Time, Trigger, Watched, Where,
+    Address, Answer, BufferOptions, Config, Contents, CoreId, Data, Debugger, Finding, Kinds, Motion, Options,
+    Progress, Reason, Stdin, Stop, Stride, Time, Trigger, Watched, Where,
 };
 use kscript_machine::{Snapshot, Translate};
+use kscript_tensor::{DType, Tensor};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
 const CORES: u32 = 3;
-/// More than the unoptimised kernel runs.
+/// A time after the end of the run, even for the unoptimised kernel.
 const END: u64 = 14_000;
 
 #[derive(Clone, Default)]
@@ -31,13 +32,16 @@ impl std::io::Write for Sink {
 
 #[derive(Clone, Copy, Debug)]
 enum Change {
+    /// Writes this value to the variable `racy`.
     Write(u32),
+    /// Steps this core by one instruction while the others are held.
     Alone(u32),
 }
 
+/// The changes to make to a run, by their times.
 type Changes = BTreeMap<u64, Change>;
 
-/// A script, whose hook gives an answer that depends on the time.
+/// Plays the part of a user's script. Its hook's answer depends on the time, so a repeated call would be noticed.
 struct Script {
     dbg: Debugger,
     hook_calls: usize,
@@ -55,8 +59,8 @@ impl Script {
         let kernel = format!("tests/kernels/journey{}.elf", if is_optimised { "_optimised" } else { "" });
         let options =
             Options { device, checks: Kinds::ALL, stdin: Stdin::Bytes(b"abcdefg".into()), ..Options::default() };
-        let (mut dbg, printed) =
-            (Debugger::load(&[crate::common::root().join(kernel)], options).unwrap(), Sink::default());
+        let mut dbg = Debugger::load(&[crate::common::root().join(kernel)], options).unwrap();
+        let printed = Sink::default();
         dbg.echo_output(Box::new(printed.clone()), Box::new(std::io::sink()));
         dbg.add_peripheral(Address(0x5000_0000), 4).unwrap();
         let zeros = Contents::Both(Tensor::zeros(DType::I32, vec![CORES as usize, 24]).unwrap());
@@ -86,15 +90,20 @@ impl Script {
     }
 
     fn state(&mut self) -> (Snapshot, Vec<u8>, usize) {
-        let (printed, dumps) = (self.dbg.stdout().unwrap().to_vec(), self.dbg.dumps().unwrap().len());
+        let printed = self.dbg.stdout().unwrap().to_vec();
+        let dumps = self.dbg.dumps().unwrap().len();
         (self.dbg.machine_mut("the test").unwrap().snapshot(), printed, dumps)
     }
 
-    /// Only forwards. Gives the state at each of the times.
+    /// Runs forwards to the end and makes the changes on the way. Returns the state at each change and each of `times`.
     fn play(&mut self, changes: &Changes, times: &[u64]) -> BTreeMap<u64, (Snapshot, Vec<u8>, usize)> {
         let mut states = BTreeMap::new();
         for &time in changes.keys().chain(times).chain(&[END]).collect::<BTreeSet<_>>() {
-            let change = changes.get(&time).filter(|_| self.seek(time) == Time(time));
+            // A change is not made if the run has ended before its time.
+            let change = match changes.get(&time) {
+                Some(change) if self.seek(time) == Time(time) => Some(change),
+                _ => None,
+            };
             if let Some(Change::Write(value)) = change {
                 self.dbg.evaluate(None, &format!("racy = {value}")).unwrap();
             }
@@ -123,7 +132,7 @@ impl Script {
         }
     }
 
-    /// Up to the end, or back to the start.
+    /// Repeats a motion until the run's end or its start, and returns the time and the message of each hit.
     fn stops(&mut self, motion: Motion) -> Vec<(Time, String)> {
         let stops = std::iter::repeat_with(|| self.go(motion).unwrap());
         stops.take_while(|stop| stop.breakpoint.is_some()).map(|stop| (stop.time, stop.message)).collect()
@@ -179,7 +188,9 @@ fn turning_round_between_two_hits_keeps_the_second_when_a_hook_is_answered_at_th
         stops.windows(2).position(is_at_hook).map(|first| (script, stops, first))
     };
     let (mut script, stops, first) = (0..200).find_map(with_two_hits).unwrap();
-    stops[first..].iter().for_each(|_| _ = script.go(Motion::Reverse(None)));
+    for _ in stops[first..].iter() {
+        _ = script.go(Motion::Reverse(None));
+    }
     assert_eq!(script.stops(Motion::Resume), &stops[first + 1..]);
 }
 

@@ -1,7 +1,10 @@
 //! Steps backwards retrace those forwards.
 
-use kscript_debugger::{BufferOptions, Contents, Tensor, Trigger, Where};
-use kscript_debugger::{Config, CoreId, DType, Data, Debugger, Motion, Number, Options, Reason, Stop, Stride, Time};
+use kscript_debugger::{
+    BufferOptions, Config, Contents, CoreId, Data, Debugger, Motion, Options, Reason, Stop, Stride, Time, Trigger,
+    Where,
+};
+use kscript_tensor::{DType, Number, Tensor};
 
 type Place = (Time, Option<u32>);
 
@@ -25,7 +28,7 @@ fn walk(dbg: &mut Debugger, motion: Motion) -> Vec<Place> {
     stops.take_while(|stop| stop.reason == Reason::Step && stop.place.is_some()).map(|stop| place(&stop)).collect()
 }
 
-/// Both in the order of time.
+/// Steps to the end and then back to the start. Returns the stops of both walks, each in the order of time.
 fn there_and_back(build: &str, cores: u64, stride: Stride) -> [Vec<Place>; 2] {
     let mut dbg = mix(build, cores);
     let forwards = walk(&mut dbg, Motion::Step { stride, alone: false });

@@ -1,4 +1,4 @@
-//! Coverage, against counts from paper and `genhtml`.
+//! Tests of coverage, against counts that were worked out on paper and against `genhtml`.
 
 use std::process::Command;
 
@@ -67,7 +67,8 @@ fn genhtml_reads_the_coverage() {
 
 #[test]
 fn what_a_restart_drops_still_counts() {
-    let (folder, launches) = (Folder::new(), stream("", &[("one_buffer", 1), ("two_buffers", 2)]));
+    let folder = Folder::new();
+    let launches = stream("", &[("one_buffer", 1), ("two_buffers", 2)]);
     folder.write("it.lua", &format!("{launches} dbg:restart() dbg:resume()")).pass("profile @it.lua --lcov @it.info");
     assert!(folder.read("it.info").contains("FNDA:5,cubic\nFNDA:1,one_buffer\n"));
 }

@@ -1,4 +1,4 @@
-//! The profiler: its model against figures from paper, and its files against their readers.
+//! Tests of the profiler: its model against figures worked out on paper, and its files against the tools that read them.
 
 mod coverage;
 mod model;
@@ -8,9 +8,10 @@ mod programs;
 use std::fs;
 use std::path::PathBuf;
 
-use crate::common::{Ran, kscript, run};
 use serde_json::Value as Json;
 use tempfile::TempDir;
+
+use crate::common::{Ran, kscript, run};
 
 struct Folder(TempDir);
 
@@ -35,7 +36,7 @@ impl Folder {
         serde_json::from_str(&self.read(name)).unwrap()
     }
 
-    /// In the project's root. A word that starts with `@` is a file of this folder.
+    /// Runs kscript in the project's root. A word that starts with `@` names a file of this folder.
     fn run(&self, words: &str) -> Ran {
         let word = |word: &str| word.strip_prefix('@').map_or(word.into(), |name| self.path(name));
         run(kscript().args(words.split(' ').map(word)))
@@ -48,7 +49,7 @@ impl Folder {
     }
 }
 
-/// A script that launches kernels of `stream.elf`, each with its count of tiles.
+/// Makes a script that launches kernels of `stream.elf`, each with its count of tiles.
 fn stream(options: &str, launches: &[(&str, u64)]) -> String {
     let launch = |(kernel, tiles): &(&str, u64)| format!("dbg:launch('{kernel}', {{ x, z, {tiles} }}) dbg:resume()\n");
     format!(
@@ -58,7 +59,7 @@ fn stream(options: &str, launches: &[(&str, u64)]) -> String {
     )
 }
 
-/// The profile at the end of a script that has a `dbg`. Its parts must add up.
+/// Runs a script that defines `dbg`, checks that the parts of its profile add up, and returns the profile.
 fn profile(script: &str) -> Json {
     let folder = Folder::new();
     folder.write("it.lua", &format!("{script}\nprint(ks.json({{ dbg:profile(), dbg:time() }}))"));
@@ -92,7 +93,7 @@ fn check_sums(profile: &Json) {
     }
 }
 
-/// `expected` maps JSON pointers to values.
+/// Checks some of a profile's values. The keys of `expected` are JSON pointers without their first slash.
 fn check(profile: &Json, expected: Json) {
     for (pointer, value) in expected.as_object().unwrap() {
         assert_eq!(

@@ -1,4 +1,6 @@
-//! Figures worked out from the model in `book/src/profiling.md`, for `tests/kernels/paper.S` and the example kernels.
+//! Compares profiles with figures that were worked out by hand from the model in `book/src/profiling.md`.
+//!
+//! The kernels are those of `tests/kernels/paper.S` and the examples. All times in the comments are cycles.
 
 use serde_json::{Value as Json, json};
 
@@ -22,11 +24,11 @@ fn a_scalar_instruction_takes_its_cycles_times_its_weight() {
 
 #[test]
 fn a_vector_instruction_takes_a_pass_for_each_row_of_lanes_while_scalar_work_goes_on() {
-    // 24 elements are 6 passes of 4 lanes, and 1 to start. The second waits for the first.
+    // 24 elements take 6 passes of 4 lanes, and 1 cycle to start. The second instruction waits for the first.
     let it = paper("", "two_vectors", "24");
     check(&it, json!({ "cycles": 1 + 7 + 7, "pipes/vector": 14, "pipes/scalar": 5, "bottleneck/kind": "vector" }));
     check(&it, json!({ "flops": 48, "integer_ops": 24, "vector_fill": 0.75, "vector_instructions": 2 }));
-    // Each has its own issue, and what the scalar pipe then waited for it.
+    // Each vector instruction is charged its own issue, and the time that the scalar pipe then waited for it.
     check(&it, json!({ "code/1/cycles": 1 + 5, "code/3/cycles": 1 + 5 }));
     check(&paper("", "two_vectors", "25"), json!({ "cycles": 1 + 8 + 8 }));
     check(
@@ -71,7 +73,7 @@ fn scalar_bytes_and_flops_are_counted_and_the_stack_is_not_global() {
 
 #[test]
 fn a_transfer_takes_its_bytes_at_the_cores_share_and_then_the_latency() {
-    // It starts at 10 and ends at 10 + 1024 / 16 + 200. The wait begins at 15.
+    // The transfer starts at 10 and ends at 10 + 1024 / 16 + 200. The wait begins at 15.
     let it = paper("", "fetch", "x, 1");
     check(&it, json!({ "cycles": 274 + 2, "stalls": 274 - 15, "overlap": 5.0 / 264.0, "pipes/dma_in": 264 }));
     check(&it, json!({ "dma_in_bytes": 1024, "global_bytes": 1024, "bottleneck/kind": "dma" }));
@@ -84,7 +86,8 @@ fn a_transfer_takes_its_bytes_at_the_cores_share_and_then_the_latency() {
 
 #[test]
 fn transfers_queue_in_their_own_pipe_and_a_core_ends_with_its_last() {
-    // In: 10 to 42 and 42 to 74, so the wait ends at 274. Out: 26 to 90, and it ends at 290.
+    // The transfers in take 10 to 42 and 42 to 74, so with the latency the wait ends at 274.
+    // The transfer out takes 26 to 90, and so ends at 290.
     let it = paper("", "queue", "x");
     check(
         &it,
@@ -150,7 +153,8 @@ fn a_hooked_instruction_counts_once_with_its_weight_and_its_transfers() {
 #[test]
 fn functions_and_lines_get_their_own_counts() {
     let it = profile(&stream("cores = 2", &[("one_buffer", 3)]));
-    let (cubic, kernel) = (named(&it["functions"], "func", "cubic"), named(&it["functions"], "func", "one_buffer"));
+    let cubic = named(&it["functions"], "func", "cubic");
+    let kernel = named(&it["functions"], "func", "one_buffer");
     let elements = 2 * 3 * 1024;
     assert_eq!(
         [&cubic["calls"], &cubic["flops"], &cubic["loaded_bytes"], &cubic["global_bytes"]],

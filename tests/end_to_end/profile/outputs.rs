@@ -1,4 +1,4 @@
-//! The command, the trace, the folded stacks and the HTML.
+//! Tests of `kscript profile` and of the files that it writes: the trace, the folded stacks and the HTML.
 
 use std::collections::BTreeMap;
 
@@ -11,26 +11,32 @@ fn cycle(micro: &Json) -> u64 {
     (micro.as_f64().unwrap() * 1000.0).round() as u64
 }
 
-/// By process and track: each slice's start, end and arguments.
+/// The slices of each track, by the names of its process and itself. A slice is its start, end and arguments.
 type Tracks = BTreeMap<(String, String), Vec<(u64, u64, Json)>>;
 
-/// The slices are in order, and every arrow has its two.
+/// Sorts a trace's slices into tracks. It checks that they are in order, and that each arrow joins two of them.
 fn tracks(trace: &Json) -> Tracks {
-    let (mut processes, mut threads, mut tracks) = (BTreeMap::new(), BTreeMap::new(), Tracks::new());
+    let mut processes = BTreeMap::new();
+    let mut threads = BTreeMap::new();
+    let mut tracks = Tracks::new();
     let mut arrow = None;
     for event in list(&trace["traceEvents"]) {
-        let (process, thread, name) = (event["pid"].as_u64(), event["tid"].as_u64(), event["args"]["name"].as_str());
+        let process = event["pid"].as_u64();
+        let thread = event["tid"].as_u64();
+        let name = event["args"]["name"].as_str();
         let key = || (String::clone(&processes[&process]), String::clone(&threads[&thread]));
         match (event["ph"].as_str().unwrap(), event["name"].as_str().unwrap()) {
             ("M", "process_name") => _ = processes.insert(process, name.unwrap().to_owned()),
             ("M", "thread_name") => assert!(threads.insert(thread, name.unwrap().to_owned()).is_none()),
             ("X", _) => {
-                let (start, slices) = (cycle(&event["ts"]), tracks.entry(key()).or_default());
+                let start = cycle(&event["ts"]);
+                let slices = tracks.entry(key()).or_default();
                 assert!(slices.last().is_none_or(|(_, end, _)| *end <= start), "{event}");
                 slices.push((start, start + cycle(&event["dur"]), event["args"].clone()));
             }
             (phase @ ("s" | "f"), _) => {
-                let (at, slices) = (cycle(&event["ts"]), &tracks[&key()]);
+                let at = cycle(&event["ts"]);
+                let slices = &tracks[&key()];
                 assert!(slices[slices.partition_point(|(_, end, _)| *end <= at)].0 <= at, "{event}");
                 assert_eq!(key().1.starts_with("DMA"), phase == "s");
                 match arrow.take() {
@@ -49,11 +55,12 @@ fn total(tracks: &Tracks, track: &str, field: &str) -> u64 {
     slices.map(|(.., arguments)| arguments[field].as_u64().unwrap_or(1)).sum()
 }
 
-/// Merged or not, the slices hold all the cycles and bytes.
+/// Profiles a script and returns its trace. It checks that the slices, even merged ones, hold all cycles and bytes.
 fn checked_trace(script: &str) -> (Json, Tracks) {
     let folder = Folder::new();
     folder.write("it.lua", script).pass("profile @it.lua --trace @trace.json --json @profile.json --folded @folded");
-    let (trace, profile) = (folder.json("trace.json"), folder.json("profile.json"));
+    let trace = folder.json("trace.json");
+    let profile = folder.json("profile.json");
     let tracks = tracks(&trace);
     for (track, pipe) in [("Scalar", "scalar"), ("Vector", "vector"), ("DMA in", "dma_in"), ("DMA out", "dma_out")] {
         assert_eq!(total(&tracks, track, "cycles"), profile["pipes"][pipe], "{track}");
@@ -176,7 +183,8 @@ fn the_html_draws_every_core_and_each_picture() {
 #[test]
 #[ignore = "needs chromium, clang and lld"]
 fn names_and_source_stay_text() {
-    let (folder, markup) = (Folder::new(), "<img src=x>\"'&lt;\x1b[2J");
+    let folder = Folder::new();
+    let markup = "<img src=x>\"'&lt;\x1b[2J";
     let source = format!(
         "// {markup}\ntemplate <int> int f() {{ return 0; }}\nextern \"C\" int k() {{\n#line 9 \"<b>\\033[2J;.cpp\"\nreturn f<1>(); }}"
     );

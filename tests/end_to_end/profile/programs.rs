@@ -1,4 +1,4 @@
-//! Whole programs: C libraries, threads, exceptions and recursion.
+//! Tests of profiling whole programs, which have C libraries, threads, exceptions and recursion.
 
 use serde_json::{Value as Json, json};
 
@@ -18,7 +18,7 @@ fn start_up_code_is_counted_but_takes_no_cycles() {
     assert!(it["launches"][0]["instructions"].as_u64() < it["instructions"].as_u64());
     check(&it, json!({ "cycles": it["launches"][0]["instructions"], "launches/0/func": "k" }));
     assert!(it["cores"][0]["stack_bytes"].as_u64() < Some(256));
-    // The library's work is the calling line's.
+    // The library's work is charged to the line that called it.
     assert_eq!(named(&it["lines"], "line", 3)["cycles"], it["cycles"]);
 }
 

@@ -1,4 +1,4 @@
-//! The script API. Each pair of scripts in `tests/api` prints the same in Lua and in Rhai.
+//! Tests of the script API. Each pair of scripts in `tests/api` must print the same in Lua and in Rhai.
 //!
 //! A pair's arguments are the lines of its `.args` file, or else an empty folder. `attaching` gets a server.
 
@@ -10,7 +10,8 @@ use crate::common::{kscript, output, root};
 fn check(name: &str) {
     let listed = fs::read_to_string(root().join(format!("tests/api/{name}.args"))).ok();
     let [lua, rhai] = ["lua", "rhai"].map(|language| {
-        let (folder, mut command) = (tempfile::tempdir().unwrap(), kscript());
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = kscript();
         command.arg(format!("tests/api/{name}.{language}"));
         let server = (name == "attaching").then(|| Server::kscript(&["tests/kernels/crew.elf", "--cores", "4"]));
         output(match (&listed, &server) {
@@ -20,13 +21,15 @@ fn check(name: &str) {
         })
     });
     insta::assert_snapshot!(name, lua);
-    lua.lines().zip(rhai.lines()).for_each(|(lua, rhai)| assert_eq!(lua, rhai));
+    for (lua, rhai) in lua.lines().zip(rhai.lines()) {
+        assert_eq!(lua, rhai);
+    }
     assert_eq!(lua, rhai);
 }
 
 macro_rules! pairs {
     ($($(#[$attribute:meta])* $name:ident,)*) => {
-        /// Those with no attribute run everywhere.
+        /// The name and the attributes of each pair. A pair with no attribute needs no outside tool.
         const PAIRS: &[(&str, &str)] = &[$((stringify!($name), stringify!($($attribute)*)),)*];
         $(#[test] $(#[$attribute])* fn $name() { check(stringify!($name)) })*
     };
@@ -57,7 +60,7 @@ pairs! {
     sources,
 }
 
-/// The fields of the reference's tables of options.
+/// Lists the fields in the reference's tables of options.
 fn option_names() -> Vec<String> {
     let reference = kscript_script::reference();
     let has_options = |heading: &str| heading.ends_with(" options") || ["Group", "Timing"].contains(&heading);
@@ -65,7 +68,8 @@ fn option_names() -> Vec<String> {
     tables.flat_map(str::lines).filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0.to_owned())).collect()
 }
 
-/// An object must be in a variable of its class's name, so that one class's `address` cannot stand for another's.
+/// A script must keep each object in a variable named for its class, so that a use of one class's `address` does not
+/// count for another's.
 #[test]
 fn every_name_is_used_in_both_languages() {
     assert!(option_names().iter().any(|name| name == "vlen"), "the reference's layout has changed");

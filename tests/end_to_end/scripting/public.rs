@@ -1,20 +1,22 @@
-//! What users' scripts, commands and programs may rely on. `tests/fixtures/public/public.txt` only ever grows.
+//! Tests that no name which users may rely on disappears. Their list, `tests/fixtures/public/public.txt`, only grows.
 //!
 //! `UPDATE=1 cargo test --test end_to_end public::` adds what is new, which is then promised too.
 
 use std::collections::BTreeSet;
 use std::fs;
 
-use crate::common::{kscript, output, root, run, stale};
 use serde_json::Value as Json;
+
+use crate::common::{kscript, output, root, run, stale};
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter)).filter(|word| !word.is_empty())
 }
 
-/// Functions with their parameters' places, and the fields of options and results.
+/// Adds the script API's names: functions, their parameters by position, and the fields of options and results.
 fn script_api(all: &mut BTreeSet<String>) {
-    let (stubs, mut class) = (kscript_script::stubs(), "");
+    let stubs = kscript_script::stubs();
+    let mut class = "";
     for line in stubs.lines() {
         if let Some(rest) = line.strip_prefix("---@class ") {
             class = rest.split(':').next().unwrap();
@@ -51,9 +53,12 @@ fn console(all: &mut BTreeSet<String>) {
     }
 }
 
+/// Adds the path of every field in a JSON document.
 fn fields(path: &str, json: &Json, all: &mut BTreeSet<String>) {
-    json.as_array().into_iter().flatten().for_each(|item| fields(path, item, all));
-    // The user names the keys of these.
+    for item in json.as_array().into_iter().flatten() {
+        fields(path, item, all);
+    }
+    // The keys of these objects are the user's own names, and are no promise.
     let is_users = [".parameters", ".sources", ".weights"].iter().any(|end| path.ends_with(end));
     for (name, field) in json.as_object().into_iter().flatten().filter(|_| !is_users) {
         all.insert(format!("{path}.{name}"));
@@ -83,7 +88,9 @@ fn json_files(all: &mut BTreeSet<String>) {
 #[test]
 fn nothing_public_disappears() {
     let mut now = BTreeSet::new();
-    [script_api, command_line, console, json_files].into_iter().for_each(|add| add(&mut now));
+    for add in [script_api, command_line, console, json_files] {
+        add(&mut now);
+    }
     let is_public = |name: &&str| {
         ["ks_", "KS_", "TRACE_", "swbrk"].iter().any(|start| name.starts_with(start)) && !name.contains("__")
     };

@@ -1,8 +1,8 @@
-//! The shipped scripts.
+//! Tests of the example scripts in `scripts`.
 
 use crate::common::{kscript, output};
 
-/// Both languages print the same.
+/// Runs a script's Lua and Rhai versions, which must print the same, and returns what they print.
 fn run(name: &str, arguments: &[&str]) -> String {
     let [lua, rhai] = ["lua", "rhai"].map(|end| output(kscript().arg(format!("scripts/{name}.{end}")).args(arguments)));
     assert_eq!(lua, rhai);

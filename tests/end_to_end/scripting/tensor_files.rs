@@ -1,10 +1,10 @@
-//! Tensor files and random tensors, against the formats' specifications, NumPy and arithmetic.
+//! Tests of tensor files and random tensors, against the formats' specifications, NumPy and arithmetic.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use kscript_debugger::{DType, Number, ReadOptions, Tensor, encode_tensor, random, read_tensor};
+use kscript_tensor::{DType, Number, ReadOptions, Tensor, encode_tensor, random, read_tensor};
 
 fn read(name: &str, bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Tensor, String> {
     let folder = tempfile::tempdir().unwrap();
@@ -12,7 +12,7 @@ fn read(name: &str, bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Te
     read_tensor(&folder.path().join(name), options).map_err(|error| error.to_string())
 }
 
-/// `expected` is the tensor as it is shown, or else a part of the error.
+/// Reads a file with these bytes. `expected` is the tensor as it is shown, or else a part of the error.
 #[track_caller]
 fn check(name: &str, bytes: impl AsRef<[u8]>, options: &ReadOptions, expected: &str) {
     match read(name, bytes, options) {
@@ -179,7 +179,7 @@ fn a_damaged_file_is_refused_or_stays_small() {
         let whole = encoded(name, &tensor);
         assert_eq!(read(name, &whole, &plain()).unwrap(), tensor);
         for at in 0..whole.len() {
-            // A PNG's last chunk holds no pixels.
+            // A file that is cut short may still be read whole, since a PNG's last chunk holds no pixels.
             assert!(read(name, &whole[..at], &plain()).ok().is_none_or(|found| found == tensor), "{name} cut at {at}");
             for byte in [0, b'9', b'(', 255] {
                 let damaged = [&whole[..at], &[byte], &whole[at + 1..]].concat();
@@ -189,7 +189,7 @@ fn a_damaged_file_is_refused_or_stays_small() {
     }
 }
 
-/// The first outputs of the reference SplitMix64 for the seed 0.
+/// The expected values are the first outputs of the reference SplitMix64 for the seed 0.
 #[test]
 fn a_seed_keeps_its_elements() {
     let outputs = [0xe220_a839_7b1d_cdaf_u64, 0x6e78_9e6a_a1b9_65f4, 0x06c4_5d18_8009_454f];

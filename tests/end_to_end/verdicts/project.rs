@@ -9,14 +9,23 @@ use tempfile::TempDir;
 
 use crate::common::{Ran, kscript, output, root, run};
 
+/// Finds the file of this name among the subfolders of `tests/fixtures/verdicts`.
+fn fixture(name: &str) -> PathBuf {
+    let subfolders = fs::read_dir(root().join("tests/fixtures/verdicts")).unwrap();
+    let mut found: Vec<_> =
+        subfolders.map(|folder| folder.unwrap().path().join(name)).filter(|path| path.exists()).collect();
+    assert_eq!(found.len(), 1, "there should be one fixture called `{name}`: {found:?}");
+    found.remove(0)
+}
+
 pub struct Project(TempDir);
 
 impl Project {
-    /// A folder with copies of these files from `tests/fixtures/verdicts`.
+    /// Makes a project with copies of these files. Each is looked for in the subfolders of `tests/fixtures/verdicts`.
     pub fn with(inputs: &[&str]) -> Self {
         let project = Self(tempfile::tempdir().unwrap());
         for name in inputs {
-            project.write(name, fs::read(root().join("tests/fixtures/verdicts").join(name)).unwrap());
+            project.write(name, fs::read(fixture(name)).unwrap());
         }
         project
     }

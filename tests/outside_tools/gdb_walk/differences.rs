@@ -21,7 +21,7 @@ pub enum Difference {
     /// Where a function has no prologue, GDB's own search for one may run through its first line. kscript stops where
     /// clang says that the prologue ends.
     ClangPrologueEnd,
-    /// If the function then returns before the place that GDB chose, GDB lets the program run to its end.
+    /// If a function without a prologue returns before the place that GDB chose in it, GDB lets the program run to its end.
     ClangPrologueLosesStep,
     /// GDB gives up a whole struct if it cannot compute one of its pieces. In the other pieces kscript must find what
     /// GDB finds in the caller's copy.
@@ -39,7 +39,7 @@ fn places(frames: &[Frame]) -> Vec<(&str, u32, &str)> {
     frames.iter().map(|frame| (&*frame.function, frame.line, &*frame.kind)).collect()
 }
 
-/// The frames beyond the innermost real one.
+/// Returns the frames outside the innermost one that is neither inlined nor a tail call.
 fn callers(stop: &Stop) -> &[Frame] {
     &stop.frames[stop.frames.iter().position(|frame| frame.kind == "real").unwrap() + 1..]
 }
@@ -51,11 +51,15 @@ struct Comparison<'a> {
     tally: &'a mut Tally,
 }
 
-/// Panics at any difference that is not listed.
+/// Compares kscript's walk with GDB's, and panics at any difference that is not a [`Difference`].
 pub fn compare(ours: &[Stop], theirs: &[Stop], is_clang: bool, tally: &mut Tally) {
     let mut ours = ours.to_vec();
     for (index, their) in theirs.iter().enumerate() {
-        let is_passed = matches!(ours.get(index..), Some([first, next, ..]) if first.part == "entry" && first.pc != next.pc && next.pc == their.pc);
+        // GDB may skip the stop that kscript makes at a function's entry.
+        let is_passed = match ours.get(index..) {
+            Some([first, next, ..]) => first.part == "entry" && first.pc != next.pc && next.pc == their.pc,
+            _ => false,
+        };
         if is_clang && is_passed {
             ours.remove(index);
             *tally.differences.entry(Difference::ClangPrologueEnd).or_default() += 1;
@@ -63,7 +67,9 @@ pub fn compare(ours: &[Stop], theirs: &[Stop], is_clang: bool, tally: &mut Tally
     }
     let ours = &ours[..];
     let mut comparison = Comparison { ours, theirs, is_clang, tally };
-    (0..ours.len().min(theirs.len())).for_each(|index| comparison.stop(index));
+    for index in 0..ours.len().min(theirs.len()) {
+        comparison.stop(index);
+    }
     if ours.len() != theirs.len() {
         let is_call = ours.get(theirs.len()).is_some_and(|next| next.part == "entry");
         assert!(is_clang && is_call, "kscript made {} stops, and GDB {}", ours.len(), theirs.len());
@@ -77,7 +83,9 @@ impl Comparison<'_> {
     }
 
     fn stop(&mut self, index: usize) {
-        let (ours, theirs, before) = (&self.ours[index], &self.theirs[index], &self.ours[index.saturating_sub(1)]);
+        let ours = &self.ours[index];
+        let theirs = &self.theirs[index];
+        let before = &self.ours[index.saturating_sub(1)];
         let mut frames = ours.frames.clone();
         let has_tail = |stop: &Stop| stop.frames.iter().any(|frame| frame.kind == "tail");
         let lacks_tail = self.is_clang && has_tail(ours) && !has_tail(theirs);
@@ -104,7 +112,8 @@ impl Comparison<'_> {
         for (level, (frame, other)) in frames.iter().zip(&theirs.frames).enumerate() {
             for name in frame.values.keys().chain(other.values.keys().filter(|name| !frame.values.contains_key(*name)))
             {
-                let (value, why) = (frame.values.get(name), frame.absent.get(name).map_or("", String::as_str));
+                let value = frame.values.get(name);
+                let why = frame.absent.get(name).map_or("", String::as_str);
                 let difference = match other.values.get(name) {
                     same if same == value => {
                         self.tally.values += 1;
@@ -126,7 +135,7 @@ impl Comparison<'_> {
         }
     }
 
-    /// GDB's value at the first later stop at which kscript has one.
+    /// Returns GDB's value of a variable, at the first later stop where kscript has a value for it.
     fn after_prologue(&self, index: usize, name: &str) -> Option<&String> {
         let later = (index + 1..self.ours.len()).find(|&later| self.ours[later].frames[0].values.contains_key(name))?;
         self.theirs[later].frames[0].values.get(name)

@@ -13,14 +13,16 @@ const CLANG: &str = "clang-19 --target=riscv64-unknown-elf -march=rv64gc -fuse-l
 const GCC: &str = "riscv64-linux-gnu-gcc -fno-pie -no-pie";
 
 fn check(compiler: &str, flags: &str) {
-    let (folder, mut tally) = (tempfile::tempdir().unwrap(), Tally::default());
+    let folder = tempfile::tempdir().unwrap();
+    let mut tally = Tally::default();
     for (source, language) in [("scalars.c", "-std=c11"), ("templates.cpp", "-fno-rtti")] {
-        let (words, elf) =
-            (compiler.split(' ').chain(flags.split(' ')).collect::<Vec<_>>(), folder.path().join("walked.elf"));
+        let words = compiler.split(' ').chain(flags.split(' ')).collect::<Vec<_>>();
+        let elf = folder.path().join("walked.elf");
         let mut build = Command::new(words[0]);
         build.args(&words[1..]).args([language, "-nostdlib", "-static", "-ffreestanding", "-fno-exceptions", "-o"]);
         output(build.arg(&elf).arg(root().join("tests/fixtures/gdb").join(source)));
-        // Where GDB passes a stop, the two would go on with different commands of a mixed walk.
+        // A walk that mixes commands is left out for clang's optimised code. GDB skips some stops there, after which
+        // the two debuggers would be at different commands.
         let mixed = (compiler != CLANG || flags.contains("-O0")).then_some(&["step", "next", "step"][..]);
         for commands in [&["stepi"][..], &["step"], &["next"]].into_iter().chain(mixed) {
             println!("{source}, {commands:?}");

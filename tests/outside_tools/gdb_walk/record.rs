@@ -1,4 +1,4 @@
-//! What a debugger saw on its walk through a program, and how each of the two is made to walk.
+//! Makes kscript or GDB walk through a program, and records what it saw at each stop.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,33 +8,37 @@ use crate::common::{kscript, output, root, run};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Frame {
-    /// Without scopes or template arguments, which the two spell differently.
+    /// The function's name, without scopes or template arguments, which the two debuggers spell differently.
     pub function: String,
     pub line: u32,
-    /// `real`, `inlined` or `tail`.
+    /// The kind of frame: `real`, `inlined` or `tail`.
     pub kind: String,
-    /// Those that could be read.
+    /// The value of each variable that could be read.
     pub values: BTreeMap<String, String>,
-    /// Why kscript did not read the others.
+    /// For each variable that kscript could not read, the reason that it gave.
     pub absent: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Stop {
     pub pc: u64,
-    /// `entry`, `body` or `epilogue`. Only kscript's record tells them apart.
+    /// The part of its function that the stop is in: `entry`, `body` or `epilogue`. Only kscript's record says.
     pub part: String,
     pub frames: Vec<Frame>,
 }
 
+/// Strips a function's name of its scopes, template arguments and parameters.
 fn own_name(function: &str) -> String {
     let mut depth = 0;
-    let outside = function.replace("operator()", "operator call").chars().fold(String::new(), |mut name, letter| {
-        depth += i32::from("<(".contains(letter));
-        name.extend((depth == 0).then_some(letter));
-        depth -= i32::from(">)".contains(letter));
-        name
-    });
+    let mut outside = String::new();
+    for letter in function.replace("operator()", "operator call").chars() {
+        match letter {
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth -= 1,
+            _ if depth == 0 => outside.push(letter),
+            _ => {}
+        }
+    }
     outside.rsplit("::").next().unwrap().trim_end_matches(" const").to_owned()
 }
 
@@ -54,8 +58,8 @@ fn parse(record: &str) -> Vec<Stop> {
             }),
             [kind @ ("value" | "absent"), name, text] => {
                 let frame = stops.last_mut().unwrap().frames.last_mut().unwrap();
-                if kind == "value" { &mut frame.values } else { &mut frame.absent }
-                    .insert(name.to_owned(), text.to_owned());
+                let table = if kind == "value" { &mut frame.values } else { &mut frame.absent };
+                table.insert(name.to_owned(), text.to_owned());
             }
             _ => panic!("no record: {line}"),
         }
@@ -63,14 +67,15 @@ fn parse(record: &str) -> Vec<Stop> {
     stops
 }
 
-/// `commands` are GDB's, and are repeated until `work` has returned.
+/// Walks with kscript. The `commands` have GDB's names, and are repeated until the function `work` has returned.
 pub fn by_kscript(elf: &Path, commands: &[&str]) -> Vec<Stop> {
     let calls = commands.iter().map(|&command| if command == "stepi" { "step_instruction" } else { command });
     parse(&output(kscript().arg("tests/fixtures/gdb/walk.lua").arg(elf).args(calls)))
 }
 
 pub fn by_gdb(elf: &Path, commands: &[&str]) -> Vec<Stop> {
-    let (socket, record) = (elf.with_extension("socket"), elf.with_extension("record"));
+    let socket = elf.with_extension("socket");
+    let record = elf.with_extension("record");
     _ = std::fs::remove_file(&socket);
     let mut qemu = Command::new("qemu-riscv64").arg("-g").arg(&socket).arg(elf).stderr(Stdio::null()).spawn().unwrap();
     while !socket.exists() && qemu.try_wait().unwrap().is_none() {

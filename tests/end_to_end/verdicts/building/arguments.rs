@@ -2,7 +2,8 @@
 
 use crate::verdicts::project::Project;
 
-/// Defines `try(function, wanted, argument...)`, which prints what is wrong. Numbers in a table are joined by commas.
+/// Lua that defines `try(function, wanted, argument...)`, which launches the function and prints any wrong result.
+/// A result that is a table is compared as its numbers with commas between them.
 const TRY: &str = r#"
     local function text(value)
       if type(value) ~= "table" then return type(value) == "number" and ("%g"):format(value) or tostring(value) end
@@ -90,7 +91,8 @@ fn each_compilers_own_convention_is_followed() {
         try("bits_first", 21, { f = 1, b = -2 }) try("pointer", 21, { f = 1 }, 2) try("line", 21, 1, { 2 })
         try("give_bits", "3,6", 3) try("quad", 21, -0.375, 21) try("give_vector", "3,6", 3) try("give_empty_union", "3,6", 3) try("give_no_elements", "3,6", 3)"#;
     let project = Project::with(&["abi_shapes.c", "abi_classes.cpp"]);
-    let (sources, common) = ("abi_shapes.c abi_classes.cpp", "-g -fno-exceptions -fno-pic -Wno-psabi -c");
+    let sources = "abi_shapes.c abi_classes.cpp";
+    let common = "-g -fno-exceptions -fno-pic -Wno-psabi -c";
     for target in ["-march=rv64gc -mabi=lp64d", "-march=rv32gc -mabi=ilp32d"] {
         for compiler in ["clang-19 --target=riscv64-linux-gnu -fstandalone-debug", "riscv64-linux-gnu-gcc"] {
             for level in ["-O0", "-O2"] {

@@ -5,20 +5,23 @@ use std::time::SystemTime;
 
 use crate::verdicts::project::Project;
 
-/// A `main` that returns `V`, after some text.
+/// Makes a source that has some text, and then a `main` that returns the macro `V`.
 fn returning(before: &str) -> String {
     format!("{before}\nint main(void) {{ return V; }}")
 }
 
 fn project_of(files: &[(&str, &str)]) -> Project {
     let project = Project::with(&[]);
-    files.iter().for_each(|(name, text)| project.write(name, text));
+    for (name, text) in files {
+        project.write(name, text);
+    }
     project
 }
 
-/// The program returns 1, and then 2 once the file has this text.
+/// Checks that the program returns 1 at first, and 2 once one file has been given a new text.
 fn assert_noticed(files: &[(&str, &str)], arguments: &str, (file, text): (&str, &str)) {
-    let (project, run) = (project_of(files), format!("run {arguments} --flag -nostdlib"));
+    let project = project_of(files);
+    let run = format!("run {arguments} --flag -nostdlib");
     let before = project.kscript(&run);
     project.write(file, text);
     let after = project.kscript(&run);
@@ -61,12 +64,14 @@ fn files_of_flags_are_noticed() {
 fn a_header_that_appears_is_noticed() {
     let asking = |question: &str| returning(&format!("{question}\n#define V 2\n#else\n#define V 1\n#endif"));
     assert_noticed(&[("m.c", &asking("#if __has_include(\"config.h\")"))], "m.c", ("config.h", ""));
-    let (angled, arguments) = (asking("#if __has_include(<sub/config.h>)"), "m.c --flag -idirafter --flag new");
+    let angled = asking("#if __has_include(<sub/config.h>)");
+    let arguments = "m.c --flag -idirafter --flag new";
     assert_noticed(&[("m.c", &angled)], arguments, ("new/sub/config.h", ""));
     let by_macro = asking("#define HAS(name) __has_include(name)\n#if HAS(\"config.h\")");
     assert_noticed(&[("m.c", &by_macro)], "m.c", ("config.h", ""));
 
-    let (main, old) = (returning("#include <lib/all.h>"), ("second/sub/v.h", "#define V 1"));
+    let main = returning("#include <lib/all.h>");
+    let old = ("second/sub/v.h", "#define V 1");
     let files = [("m.c", &*main), ("second/lib/all.h", "#include \"sub/v.h\""), old];
     for shadow in ["first/sub/v.h", "second/lib/sub/v.h"] {
         assert_noticed(&files, "m.c --flag -Ifirst --flag -Isecond", (shadow, "#define V 2"));

@@ -1,4 +1,4 @@
-//! What kscript's own compiler flags put in an ELF for the checks.
+//! Tests of what kscript's own compiler flags put in an ELF for the checks to read.
 
 use std::fs;
 
@@ -19,10 +19,11 @@ fn agnostic_lanes_are_found_at_the_default_level() {
     }
 }
 
-/// For each function of `listed_atomics.c` that is covered, the mnemonics of its listed loads and stores.
+/// Lists the functions of `listed_atomics.c` that the ELF's list of atomics covers, with their listed mnemonics.
 fn listed_accesses(project: &Project) -> String {
     let elf = fs::read(project.path("k.elf")).unwrap();
-    let (file, found) = (object::File::parse(&*elf).unwrap(), kscript_sdk::atomic_accesses(&elf));
+    let file = object::File::parse(&*elf).unwrap();
+    let found = kscript_sdk::atomic_accesses(&elf);
     let disassembly = project.tool("llvm-objdump-19 -d --no-show-raw-insn k.elf");
     let mut summary = Vec::new();
     for name in ["atomic_read", "atomic_write", "plain_read", "volatile_read"] {

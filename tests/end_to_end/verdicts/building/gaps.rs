@@ -2,7 +2,7 @@
 
 use crate::verdicts::project::Project;
 
-/// `declaration` gives the arrays `first` and `second`, of 16 `int`s each.
+/// Checks one way to declare local arrays. `declaration` gives the arrays `first` and `second`, of 16 `int`s each.
 fn assert_overruns_are_found(declaration: &str) {
     let project = Project::with(&["launch.lua"]);
     let source = format!(

@@ -3,7 +3,7 @@
 use crate::common::server::Server;
 use crate::verdicts::project::Project;
 
-/// Prints the reason of each stop, and then the exit code if there is one.
+/// This script prints the reason of each stop, and then the exit code if there is one.
 const STOPS: &str = r#"
     local dbg, stop = ks.load(ks.args()[1]), nil
     repeat
@@ -21,7 +21,7 @@ fn stops(project: &Project, file: &str) -> String {
 
 #[test]
 fn an_elf_of_the_first_release_stops_at_its_swbrk_and_goes_on() {
-    for elf in ["released/breaks.elf", "released/breaks_stripped.elf"] {
+    for elf in ["breaks.elf", "breaks_stripped.elf"] {
         assert_eq!(stops(&Project::with(&[elf]), elf), "swbrk done 7");
     }
 }

@@ -10,7 +10,9 @@ fn check_fails(files: &[(&str, &[u8])], message: &str) {
     let project = Project::with(&[]);
     project.write("a/fine.lua", "ks.test('fine', function() end)");
     project.write("a/tool.lua", "local tasks = ks.json({}) error(tasks.test)");
-    files.iter().for_each(|(name, contents)| project.write(name, contents));
+    for (name, contents) in files {
+        project.write(name, contents);
+    }
     let ran = project.kscript("test a");
     let is_reported = ran.stdout.contains(&format!("FAIL {}", files[0].0)) && ran.stdout.contains(message);
     assert!(ran.code == 1 && is_reported && ran.stdout.ends_with("1 passed, 1 failed\n"), "{ran:?}");

@@ -1,4 +1,4 @@
-//! Failures that the script never looked at, and findings that its debuggers no longer have.
+//! A case fails even if its script never looked at the failure, or has dropped the debugger that had the finding.
 
 use super::{check_named_verdicts, verdicts};
 use crate::verdicts::project::Project;
@@ -7,7 +7,7 @@ use crate::verdicts::project::Project;
 #[ignore = "needs clang"]
 fn no_case_passes_by_looking_away() {
     let mut verdicts = verdicts(&Project::with(&["wrong_passes.lua", "wrong_passes.c"]), "");
-    // The next test has this one.
+    // The case that hangs is left to the next test.
     verdicts.retain(|(name, _)| name != "core 1 hangs");
     let causes = [
         "exited with code 3",

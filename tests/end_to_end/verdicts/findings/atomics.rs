@@ -1,4 +1,4 @@
-//! Telling atomic accesses and polled flags from races, by the ELF alone.
+//! Atomic accesses and polled flags are told from races by the ELF alone.
 
 use super::{CLANG, GCC, GXX, assert_quiet, check, field, only};
 use crate::verdicts::project::Project;

@@ -1,4 +1,4 @@
-//! One finding for each bug, however many helpers the bugs share and however many symptoms each has.
+//! Each bug gives one finding, however many helpers the bugs share and however many symptoms each has.
 
 use super::{assert_passes, check, field, only};
 use crate::verdicts::project::Project;

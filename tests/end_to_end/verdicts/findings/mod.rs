@@ -1,4 +1,4 @@
-//! Which findings a run gives: one for each bug, none for correct code, and the same whatever things are called.
+//! A run gives one finding for each bug and none for correct code, whatever the program's names are.
 
 mod atomics;
 mod identity;
@@ -17,7 +17,7 @@ const GCC: &str = "riscv64-linux-gnu-gcc -static -pthread";
 const CLANG: &str = "clang-19 --target=riscv64-linux-gnu -fuse-ld=lld -static -pthread";
 const GXX: &str = "riscv64-linux-gnu-g++ -static -pthread";
 
-/// The findings of `kscript check`, whose exit code must agree with them.
+/// Runs `kscript check` and returns its findings. Its exit code must agree with them.
 fn check(project: &Project, arguments: &str) -> Vec<Json> {
     let ran = project.kscript(&format!("check --json found.json {arguments}"));
     assert!(ran.code <= 1, "{ran:?}");
@@ -35,7 +35,7 @@ fn assert_quiet(findings: &[Json], what: &str) {
     assert!(findings.is_empty(), "{what}:\n{}", field(findings, "text").join("\n"));
 }
 
-/// The message of the only finding, which must be of this kind.
+/// Returns the message of the only finding, which must be of this kind.
 #[track_caller]
 fn only<'a>(findings: &'a [Json], kind: &str) -> &'a str {
     assert_eq!(field(findings, "kind"), [kind], "{}", field(findings, "text").join("\n"));

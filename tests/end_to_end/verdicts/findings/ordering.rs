@@ -1,4 +1,4 @@
-//! What orders two accesses, and what a finding says about a hand-over that falls short.
+//! Tests of what orders two cores' accesses, and of what a finding says about a hand-over that lacks a fence.
 
 use super::{GCC, assert_quiet, check, only};
 use crate::verdicts::project::Project;
@@ -9,7 +9,7 @@ const ON_TWO_CORES: &str = "--setup launch.lua --cores 2";
 #[ignore = "needs clang-19"]
 fn a_fence_orders_only_its_two_sets() {
     let project = Project::with(&["fences.c", "launch.lua"]);
-    // Whether the first access is a read, the two fences, and what the hand-over then lacks.
+    // Each row says whether the first access is a read, gives the two fences, and says what the hand-over then lacks.
     let rows = [
         (false, "w,w", "r,r", None),
         (false, "rw,w", "r,rw", None),
@@ -28,8 +28,8 @@ fn a_fence_orders_only_its_two_sets() {
                 "{choice}\n#define REL \"fence {release}\"\n#define ACQ \"fence {acquire}\"\n#include \"fences.c\"\n"
             ),
         );
-        let (findings, row) =
-            (check(&project, &format!("row.c {ON_TWO_CORES}")), format!("{choice} {release} {acquire}"));
+        let findings = check(&project, &format!("row.c {ON_TWO_CORES}"));
+        let row = format!("{choice} {release} {acquire}");
         match lack {
             None => assert_quiet(&findings, &row),
             Some(lack) => assert!(only(&findings, "race").contains(lack), "{row}: {findings:?}"),

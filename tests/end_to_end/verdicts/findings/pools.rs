@@ -1,4 +1,4 @@
-//! Threads that outlive the function which started them.
+//! Tests of thread pools, whose threads outlive the function that started them.
 
 use super::{GCC, assert_passes, assert_quiet, check};
 use crate::verdicts::project::Project;

@@ -12,7 +12,7 @@ use crate::verdicts::project::Project;
 /// The functions and variables of `sharing.c` and `several_bugs.c`.
 const IDENTIFIERS: &str = "datum seen total ready level tally halves gate guard peek doubled fence_then_signal \
     fence_then_use second sink expect_near mean spread last fill add_up overrun_own_block";
-/// What a rule that read names might take for something else.
+/// New names that would mislead a check if it went by names.
 const LURES: [&str; 10] =
     ["atomic_", "nonatomic_", "__sync_", "read_once_", "WRITE_ONCE_", "__", "gomp_", "acc_", "ks_", "x"];
 const FOLDERS: [&str; 8] = ["libc", "musl", "zig-zag", "usr/include/c++", "libgcc", "atomic", "newlib/libc", "src"];
@@ -24,9 +24,10 @@ struct Disguise {
     hides_source: bool,
 }
 
-/// For each program and argument, the kind, line and count of each finding.
+/// Returns the kind, line and count of each finding, for each program and argument.
 fn verdicts(compiler: &str, disguise: &Disguise) -> Vec<String> {
-    let (project, mut verdicts) = (Project::with(&["sharing.c", "several_bugs.c"]), Vec::new());
+    let project = Project::with(&["sharing.c", "several_bugs.c"]);
+    let mut verdicts = Vec::new();
     let names = IDENTIFIERS.split_whitespace().zip(&disguise.lures);
     let renames: String = names.map(|(name, lure)| format!(" -D{name}={lure}{name}")).collect();
     for (file, arguments) in [("sharing.c", [&CORRECT[..], &RACES].concat()), ("several_bugs.c", BUG_SETS.to_vec())] {

@@ -1,4 +1,4 @@
-//! Coverage of lines that never ran, and what a current `genhtml` makes of it.
+//! Tests of the coverage of lines that never ran, and of how a current `genhtml` reads it.
 
 use std::fs;
 use std::path::Path;
@@ -53,7 +53,7 @@ fn a_current_genhtml_accepts_the_file() {
         let mut genhtml = Command::new(Path::new(&lcov).join("bin/genhtml"));
         genhtml.env("PERL5LIB", Path::new(&lcov).join("lib/lcov")).current_dir(project.folder());
         let ran = run(genhtml.args(["--branch-coverage", "it.info", "-o", "html"]));
-        // It always says that it derives the functions' ends. A record that gave them would be misread by lcov 1.
+        // `genhtml` always says that it derives the functions' ends. A record that gave them would be misread by lcov 1.
         let mut complaints = ran.stderr.lines().filter(|line| line.starts_with("genhtml:"));
         let is_quiet = complaints.all(|line| line.contains("attempting to derive function end lines"));
         assert!(ran.code == 0 && is_quiet, "{arguments}: {ran:?}\n{info}");

@@ -1,4 +1,4 @@
-//! What a Linux program is told about its processors, its clock and its signals, and its C library on several cores.
+//! Tests of a Linux program's processors, clock and signals, and of its C library on several cores.
 
 use super::build_for_linux;
 use crate::verdicts::project::Project;

@@ -1,4 +1,4 @@
-//! What `kscript check` sweeps, what it leaves alone on the host, and the reports that it writes.
+//! Tests of what `kscript check` sweeps, what it leaves alone on the host, and the reports that it writes.
 
 mod coverage;
 mod linux;

@@ -1,4 +1,6 @@
-//! A program's calls on files, against a native build. `run` must leave the same files, and `check` must leave them alone.
+//! Compares a program's calls on files with those of a native build.
+//!
+//! `kscript run` must leave the same files behind, and `kscript check` must leave the host's files alone.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -22,7 +24,7 @@ fn fill(project: &Project) {
     symlink("d/e", project.path("m/k")).unwrap();
 }
 
-/// Every name beneath a folder, with a file's bytes or a link's target.
+/// Lists every name beneath a folder, with a file's bytes or a link's target.
 fn tree(folder: &Path) -> BTreeMap<PathBuf, String> {
     let mut found = BTreeMap::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
@@ -95,7 +97,7 @@ fn each_run_of_check_finds_the_input_that_another_removed() {
     assert!(project.path("m/job").exists());
 }
 
-/// It counts its runs in `m/count`, whose size it prints, and writes one byte in the middle of `m/vast`.
+/// This program counts its runs in `m/count`, prints that file's size, and writes one byte in the middle of `m/vast`.
 const COUNTER: &str = "#include <fcntl.h>\n#include <stdio.h>\n#include <unistd.h>\nint main(void) {\n\
     int fd = open(\"m/count\", O_RDWR | O_CREAT | O_APPEND, 0644), vast = open(\"m/vast\", O_RDWR);\n\
     char seen[4] = \"\";\n\

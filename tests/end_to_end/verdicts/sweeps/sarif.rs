@@ -1,4 +1,4 @@
-//! What code scanning makes of a SARIF file.
+//! Tests that a SARIF file has what a code host's scanning needs from it.
 
 use std::fs;
 

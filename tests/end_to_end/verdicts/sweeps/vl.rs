@@ -1,8 +1,8 @@
-//! The other legal `vl`.
+//! Tests of the sweep over `vl`. For a length between VLMAX and twice that, hardware may grant as little as half of it.
 
 use crate::verdicts::project::Project;
 
-/// The words after `kscript` in the first command that is offered.
+/// Returns the words after `kscript` in the first command that is offered for looking at a failure.
 pub fn offered(printed: &str) -> &str {
     printed.lines().find_map(|line| line.trim().strip_prefix("to look at it: kscript ")).unwrap()
 }

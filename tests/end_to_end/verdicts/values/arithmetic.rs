@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::marked::{assert_as_marked, findings};
 use crate::verdicts::project::Project;
 
-/// The findings, each at the line where its value was used.
+/// Returns the findings, each at the line where its value was used.
 fn at_uses(project: &Project, arguments: &str) -> Vec<Json> {
     let mut found = findings(project, arguments);
     for finding in found.iter_mut().filter(|finding| finding["kind"] == "numeric") {
@@ -18,7 +18,8 @@ fn at_uses(project: &Project, arguments: &str) -> Vec<Json> {
 #[ignore = "needs clang-19 and gcc-riscv64-linux-gnu"]
 fn glibc_s_and_libgcc_s_arithmetic_carries_suspect_values() {
     let project = Project::with(&["arithmetic.c"]);
-    let (clang, gcc) = (format!("{} cc", env!("CARGO_BIN_EXE_kscript")), "riscv64-linux-gnu-gcc -g -static");
+    let clang = format!("{} cc", env!("CARGO_BIN_EXE_kscript"));
+    let gcc = "riscv64-linux-gnu-gcc -g -static";
     for compiler in [format!("{clang} -O0"), format!("{clang} -O1"), format!("{gcc} -O1")] {
         println!("{compiler}");
         project.tool(&format!("{compiler} -w arithmetic.c -lm -o a.elf"));

@@ -5,7 +5,7 @@ use crate::verdicts::project::Project;
 
 const SAVE_RESTORE: &str = "riscv64-linux-gnu-gcc -g -Os -msave-restore -static save_restore.c -o a.elf";
 
-/// The folded stacks from `main` inwards, each with its cycles.
+/// Returns the folded stacks from `main` inwards, each with its cycles.
 fn stacks(project: &Project, program: &str) -> Vec<String> {
     let ran = project.kscript(&format!("profile {program} --folded stacks.txt"));
     assert_eq!(ran.code, 0, "{ran:?}");

@@ -3,7 +3,7 @@
 use super::marked::findings;
 use crate::verdicts::project::Project;
 
-/// Each of these ends quickly. At `-O0`, the last three copy an initialiser that starts within a word.
+/// These seeds give programs that end quickly. At `-O0`, the last three copy an initialiser that starts within a word.
 const SEEDS: [u32; 5] = [1, 2, 37, 90, 117];
 
 #[test]

@@ -3,7 +3,8 @@
 use super::marked::{findings, marked_lines};
 use crate::verdicts::project::Project;
 
-/// The program is quiet, and with `-DBUG` has one finding at the way's mark whose message has these words.
+/// Checks one way to end. The program must be quiet, and with `-DBUG` must have one finding at the line that is
+/// marked for this way, whose message has these words.
 fn check_way(project: &Project, compiler: &str, source: &str, way: u32, options: &str, words: &str) {
     let found = |flag: &str| {
         project.tool(&format!("{compiler} -g -DWAY={way} {flag} {source} -o a.elf"));

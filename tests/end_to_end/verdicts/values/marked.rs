@@ -4,7 +4,7 @@ use serde_json::Value as Json;
 
 use crate::verdicts::project::Project;
 
-/// The numbers of the lines whose comment has this mark.
+/// Returns the numbers of the lines whose comment has this mark.
 pub fn marked_lines(project: &Project, source: &str, mark: &str) -> Vec<u64> {
     let text = std::fs::read_to_string(project.path(source)).unwrap();
     let has_mark =
@@ -12,7 +12,7 @@ pub fn marked_lines(project: &Project, source: &str, mark: &str) -> Vec<u64> {
     (1..).zip(text.lines()).filter(|(_, line)| has_mark(line)).map(|(number, _)| number).collect()
 }
 
-/// The findings of `kscript check` with these arguments.
+/// Runs `kscript check` with these arguments, and returns its findings.
 pub fn findings(project: &Project, arguments: &str) -> Vec<Json> {
     let ran = project.kscript(&format!("check --json results.json {arguments}"));
     assert!(ran.code < 2, "{arguments}: {ran:?}");
@@ -21,7 +21,7 @@ pub fn findings(project: &Project, arguments: &str) -> Vec<Json> {
     findings
 }
 
-/// Each line that has a kind of finding as its mark has one such finding, and there are no others.
+/// Checks that each line which is marked with a kind of finding has one such finding, and that there are no others.
 pub fn assert_as_marked(project: &Project, source: &str, findings: &[Json]) {
     let marked = |kind| marked_lines(project, source, &format!("@{kind}")).into_iter().map(move |line| (line, kind));
     let mut expected: Vec<_> = ["numeric", "out-of-bounds", "uninitialized"].into_iter().flat_map(marked).collect();

@@ -5,7 +5,7 @@ use crate::verdicts::project::Project;
 const START: &str = "vsetvli t0,x0,e8,m8,ta,ma; vmv.v.i v0,5; vmv.v.i v8,1; vmv.v.i v16,2";
 const LANE3: &str = "vsetivli x0,4,e32,m1,ta,ma; vslidedown.vi v2,v8,3; vmv.x.s a0,v2";
 
-/// A kernel that runs the code and prints `a0`.
+/// Makes a kernel that runs the code and prints `a0`.
 fn kernel(number: usize, code: &str) -> String {
     let code = code.replace("LANE3", LANE3);
     format!(
