@@ -137,7 +137,7 @@ local function layout(indices, shape, count)
   end
 end
 
----Says whether some wrong elements were never written, or whether only some of the cores wrote wrong ones. `writers`
+---Says whether some wrong elements were never written, or whether they all come from only some of the cores. `writers`
 ---holds the core that last wrote each element, or -1.
 ---@param indices integer[]
 ---@param writers table
