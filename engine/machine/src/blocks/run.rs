@@ -1,15 +1,30 @@
-//! The loops that run one core through decoded code.
+//! The loops that run one core through decoded code: a fast one, and one that shows each instruction to a probe.
 
-use super::{Block, Blocks, MAX_LENGTH};
-use crate::guard::Arrival;
+use std::ops::Range;
+
+use kscript_isa::{Encoding, Opcode};
+
+use super::block::MAX_LENGTH;
+use super::cache::BlockCache;
+use super::decoder::Decoder;
+use super::fetch::Fetcher;
+use super::probe::{Probe, Verdict};
+use super::tiering::Tiering;
+use crate::guard::{Breakpoints, Guard};
 use crate::hart::Core;
 use crate::interpreter::{Exit, Op, Step};
+use crate::jit::{HandlerExit, Outcome, Stop};
 use crate::memory::Memory;
-use crate::observe::{Instructions, Then, View};
-use crate::{Fault, Time};
+use crate::{Fault, Time, Translate};
 
-/// Why [`Blocks::run`] returned. The core's pc is at its next instruction.
+/// Past this many decoded instructions, which take about 250 MB, all are dropped and decoded again as needed.
+const MAX_DECODED_INSTRUCTIONS: usize = 4 << 20;
+/// The same happens past this many bytes of host code.
+const MAX_HOST_CODE_BYTES: usize = 128 << 20;
+
+/// Why a run returned. The core's pc is at its next instruction.
 pub(crate) enum Pause {
+    /// The budget is spent.
     Spent,
     Breakpoint,
     /// The instruction at this address retired, and touched a watch or decoded code.
@@ -17,126 +32,198 @@ pub(crate) enum Pause {
     /// The machine must serve the next instruction.
     Call,
     Fault(Box<Fault>),
-    /// The observer asked for it.
+    /// The probe asked for the pause.
     Noticed,
 }
 
-/// What [`Blocks::run_probed`] shows each instruction to.
-pub(crate) trait Probe {
-    /// Sees an instruction before it runs.
-    fn before(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory) -> Verdict;
-
-    /// Sees the result of an instruction for which `before` gave [`Verdict::RunAndShow`].
-    fn after(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory);
-
-    /// Whether the plain instructions that come next may run unseen.
-    fn skips_plain(&self, time: Time) -> bool;
+/// What follows from the last instruction that ran in a block.
+struct Sequel {
+    pc: u64,
+    /// Whether that instruction retired.
+    retires: bool,
+    pause: Option<Pause>,
 }
 
-/// What a [`Probe`] wants done with an instruction.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Run,
-    RunAndShow,
-    Pause,
-}
-
-struct Observing<'a, I>(&'a mut I);
-
-impl<I: Instructions> Probe for Observing<'_, I> {
+impl Sequel {
+    /// Takes the result of the handler of the instruction at `pc`, which `next_pc` follows.
     #[inline(always)]
-    fn before(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory) -> Verdict {
-        match self.0.before(&View { op, time, core, memory }) {
-            Then::Run => Verdict::Run,
-            Then::Look => Verdict::RunAndShow,
-            Then::Pause => Verdict::Pause,
-        }
-    }
-
-    #[inline(always)]
-    fn after(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory) {
-        self.0.after(&View { op, time, core, memory });
-    }
-
-    #[inline(always)]
-    fn skips_plain(&self, time: Time) -> bool {
-        self.0.skips_plain(time)
-    }
-}
-
-impl Pause {
-    /// For the last instruction that a block ran: the next pc, whether it retires, and whether the run pauses there.
-    #[inline(never)]
-    fn after(step: Step, op: &Op) -> (u64, bool, Option<Self>) {
+    fn of(step: Step, pc: u64, next_pc: u64) -> Self {
         match step {
-            Ok(()) => (op.next_pc(), true, None),
-            Err(Exit::Jump(target)) => (target, true, None),
-            Err(Exit::Attention) => (op.next_pc(), true, Some(Self::Attention(op.pc))),
-            Err(Exit::Call) => (op.pc, false, Some(Self::Call)),
-            Err(Exit::Fault(fault)) => (op.pc, false, Some(Self::Fault(fault))),
+            Err(Exit::Jump(target)) => Self { pc: target, retires: true, pause: None },
+            other => Self::of_any(other, pc, next_pc),
+        }
+    }
+
+    /// This is out of line so that the run loops test only for a jump, which is how most blocks end.
+    #[inline(never)]
+    fn of_any(step: Step, pc: u64, next_pc: u64) -> Self {
+        match step {
+            Ok(()) => Self { pc: next_pc, retires: true, pause: None },
+            Err(Exit::Jump(target)) => Self { pc: target, retires: true, pause: None },
+            Err(Exit::Attention) => Self { pc: next_pc, retires: true, pause: Some(Pause::Attention(pc)) },
+            Err(Exit::Call) => Self { pc, retires: false, pause: Some(Pause::Call) },
+            Err(Exit::Fault(fault)) => Self { pc, retires: false, pause: Some(Pause::Fault(fault)) },
         }
     }
 }
 
-impl Block {
-    /// For one with a breakpoint.
-    #[inline]
-    fn pauses(&self, core: &mut Core, memory: &Memory) -> bool {
-        core.pc = self.start;
-        self.guard.as_ref().is_none_or(|guard| guard(Arrival { core, memory }))
-    }
+/// All the decoded and translated code, which the cores share.
+pub(crate) struct Blocks {
+    cache: BlockCache,
+    decoder: Decoder,
+    tiering: Tiering,
 }
 
 impl Blocks {
+    pub fn new(translate: Translate) -> Self {
+        Self { cache: BlockCache::new(), decoder: Decoder::default(), tiering: Tiering::new(translate) }
+    }
+
+    /// How many instructions have retired in translated code, replays included.
+    pub fn translated_instructions(&self) -> u64 {
+        self.tiering.translated_instructions()
+    }
+
+    pub fn has_breakpoint(&self, address: u64) -> bool {
+        self.decoder.has_breakpoint(address)
+    }
+
+    /// Sets a breakpoint, with or without a guard, or with `None` removes one.
+    pub fn set_breakpoint(&mut self, address: u64, breakpoint: Option<Option<Guard>>) {
+        if self.decoder.set_breakpoint(address, breakpoint) {
+            self.forget_instruction(address);
+        }
+    }
+
+    /// Swaps in another set of breakpoints, and returns the old one.
+    pub fn replace_breakpoints(&mut self, new: Breakpoints) -> Breakpoints {
+        let addresses: Vec<_> = self.decoder.breakpoint_addresses().chain(new.keys().copied()).collect();
+        for address in addresses {
+            self.forget_instruction(address);
+        }
+        self.decoder.replace_breakpoints(new)
+    }
+
+    /// Returns `false` only if the instruction at this address is known to be no jump.
+    #[inline]
+    pub fn may_jump_to_itself(&self, pc: u64) -> bool {
+        let first = self.cache.recent(pc).map(|block| &block.ops()[0]);
+        first.is_none_or(|op| matches!(op.row.opcode, Opcode::Jal | Opcode::Jalr) || op.is_opaque())
+    }
+
+    /// Drops the code that was made from any of these bytes.
+    pub fn forget(&mut self, bytes: Range<u64>) {
+        self.tiering.invalidate(&bytes, &mut self.cache);
+    }
+
+    fn forget_instruction(&mut self, address: u64) {
+        self.forget(address..address.saturating_add(1));
+    }
+
+    /// Drops all code, and from now on leaves these instructions to the machine's hooks.
+    pub fn reset(&mut self, hooked: Vec<Encoding>) {
+        self.decoder.set_hooked(hooked);
+        self.clear();
+    }
+
+    fn clear(&mut self) {
+        self.cache.clear();
+        self.tiering.clear();
+    }
+
+    /// Puts the block that starts at `pc` among the recent ones, and decodes it first if need be.
+    #[cold]
+    fn fetch(&mut self, core: &Core, memory: &mut Memory, pc: u64) -> Result<(), Box<Fault>> {
+        if self.cache.instructions() > MAX_DECODED_INSTRUCTIONS || self.tiering.code_size() > MAX_HOST_CODE_BYTES {
+            self.clear();
+        }
+        let mut fetcher = Fetcher { cache: &mut self.cache, decoder: &self.decoder, core, memory };
+        let block = fetcher.block_at(pc, self.tiering.countdown())?;
+        self.cache.make_recent(block);
+        Ok(())
+    }
+
+    /// Fetches the block that starts at `pc`, and translates it if it is hot.
+    #[cold]
+    fn fetch_and_translate(
+        &mut self,
+        core: &Core,
+        memory: &mut Memory,
+        pc: u64,
+        begins_turn: bool,
+    ) -> Result<(), Box<Fault>> {
+        self.fetch(core, memory, pc)?;
+        if self.cache.recent(pc).is_some_and(|block| block.is_hot()) {
+            let fetcher = Fetcher { cache: &mut self.cache, decoder: &self.decoder, core, memory };
+            self.tiering.translate(pc, begins_turn, fetcher);
+        }
+        Ok(())
+    }
+
+    /// The pause for an instruction that cannot be fetched. A breakpoint there comes first, because GDB has a function
+    /// that it calls return to a breakpoint on the stack.
+    #[cold]
+    fn pause_at_bad_address(&self, pc: u64, fault: Box<Fault>, ignores_breakpoint: bool) -> Pause {
+        if self.has_breakpoint(pc) && !ignores_breakpoint { Pause::Breakpoint } else { Pause::Fault(fault) }
+    }
+
     /// Runs at most `budget` instructions. With `passed`, a breakpoint on the first is ignored.
     #[inline(never)]
     pub fn run(&mut self, core: &mut Core, memory: &mut Memory, budget: u64, passed: bool) -> Pause {
         let (mut left, mut pc) = (budget, core.pc);
         // Whether translated code has just left the next instruction to the interpreter.
-        let mut declined = false;
+        let mut is_declined = false;
         let pause = loop {
             if left == 0 {
                 break Pause::Spent;
             }
-            let Some(block) = self.recent.get(pc).filter(|block| block.countdown.get() != 1) else {
-                match self.fetch(core, memory, pc, left == budget) {
+            let is_first = left == budget;
+            let Some(block) = self.cache.recent(pc).filter(|block| !block.is_hot()) else {
+                match self.fetch_and_translate(core, memory, pc, is_first) {
                     Ok(()) => continue,
-                    // GDB has a function that it calls return to a breakpoint on the stack.
-                    Err(_) if self.has_breakpoint(pc) && !(passed && left == budget) => break Pause::Breakpoint,
-                    Err(fault) => break Pause::Fault(fault),
+                    Err(fault) => break self.pause_at_bad_address(pc, fault, passed && is_first),
                 }
             };
-            if block.breakpoint && !(passed && left == budget) && block.pauses(core, memory) {
+            if block.has_breakpoint() && !(passed && is_first) && block.breakpoint_pauses(core, memory) {
                 break Pause::Breakpoint;
             }
-            if declined && left > MAX_LENGTH as u64 && block.keeps_straddling(core, memory, self.translate) {
-                self.set_apart(pc);
-                declined = false;
+            let was_declined = std::mem::take(&mut is_declined);
+            // With less left than a block's length, the code may have declined only for want of budget.
+            if was_declined && left > MAX_LENGTH as u64 && self.tiering.note_decline(block, core, memory) {
+                self.forget_instruction(pc);
                 continue;
             }
-            let (step, last) = match block.translation.get() {
-                Some((translation, index)) if !std::mem::take(&mut declined) => {
-                    let outcome = translation.run(*index, &mut self.directory, core, memory, left);
-                    (pc, left, declined) = (outcome.pc, left.wrapping_sub(outcome.retired), outcome.declined);
-                    let in_last_block = outcome.exit.as_ref().map_or(0, |(_, op)| op.index);
-                    self.translated_instructions += outcome.retired.wrapping_add(in_last_block.into());
-                    let Some((exit, op)) = outcome.exit else { continue };
-                    (Err(exit), op)
+            // `earlier` counts the instructions that ran before the last one, and that are not accounted for yet.
+            let (sequel, earlier) = match block.translation() {
+                Some(entry) if !was_declined => {
+                    let Outcome { retired, stop } = self.tiering.run(entry, core, memory, left);
+                    left -= retired;
+                    match stop {
+                        Stop::Untranslated(next) => {
+                            pc = next;
+                            continue;
+                        }
+                        Stop::Declined(next) => {
+                            pc = next;
+                            is_declined = true;
+                            continue;
+                        }
+                        Stop::Exited(HandlerExit { exit, pc, next_pc, .. }) => (Sequel::of(Err(exit), pc, next_pc), 0),
+                    }
                 }
                 _ => {
-                    declined = false;
-                    block.countdown.update(|runs| runs.saturating_sub(1));
-                    let ops = &block.ops[..block.ops.len().min(left as usize)];
-                    ((ops[0].run)(core, memory, &ops[0], &ops[1..]), &ops[usize::from(core.exited_at.0)])
+                    block.count_run();
+                    let ops = block.ops_within(left);
+                    let step = (ops[0].run)(core, memory, &ops[0], &ops[1..]);
+                    let last = &ops[usize::from(core.exited_at.0)];
+                    (Sequel::of(step, last.pc, last.next_pc()), last.index)
                 }
             };
-            let (next, retires, pause) = match step {
-                Err(Exit::Jump(target)) => (target, true, None),
-                other => Pause::after(other, last),
-            };
-            let retired = u64::from(last.index) + u64::from(retires);
-            (pc, left, core.retired) = (next, left - retired, core.retired.wrapping_add(retired));
-            if let Some(pause) = pause {
+            let retired = u64::from(earlier) + u64::from(sequel.retires);
+            left -= retired;
+            core.retired = core.retired.wrapping_add(retired);
+            pc = sequel.pc;
+            if let Some(pause) = sequel.pause {
                 break pause;
             }
         };
@@ -144,21 +231,8 @@ impl Blocks {
         pause
     }
 
-    /// As `run`, but with an observer between the instructions, and never translated.
-    #[inline]
-    pub fn run_observed(
-        &mut self,
-        core: &mut Core,
-        memory: &mut Memory,
-        budget: u64,
-        passed: bool,
-        start: Time,
-        observer: &mut impl Instructions,
-    ) -> Pause {
-        self.run_probed(core, memory, budget, passed, start, Observing(observer))
-    }
-
-    /// Runs as `run` does, but shows the instructions to a probe, and never runs translated code.
+    /// Runs as `run` does, but shows the instructions to a probe, and never runs translated code. `start` is the time
+    /// of the first instruction.
     #[inline]
     pub fn run_probed(
         &mut self,
@@ -167,56 +241,127 @@ impl Blocks {
         budget: u64,
         passed: bool,
         start: Time,
-        mut observer: impl Probe,
+        mut probe: impl Probe,
     ) -> Pause {
         let (mut done, mut pc) = (0, core.pc);
         let pause = loop {
             if done == budget {
                 break Pause::Spent;
             }
-            let Some(block) = self.recent.get(pc) else {
-                match self.find(core, memory, pc) {
+            let Some(block) = self.cache.recent(pc) else {
+                match self.fetch(core, memory, pc) {
                     Ok(()) => continue,
-                    Err(_) if self.has_breakpoint(pc) && !(passed && done == 0) => break Pause::Breakpoint,
-                    Err(fault) => break Pause::Fault(fault),
+                    Err(fault) => break self.pause_at_bad_address(pc, fault, passed && done == 0),
                 }
             };
-            if block.breakpoint && !(passed && done == 0) && block.pauses(core, memory) {
+            if block.has_breakpoint() && !(passed && done == 0) && block.breakpoint_pauses(core, memory) {
                 break Pause::Breakpoint;
             }
-            let (ops, mut at) = (&block.ops[..block.ops.len().min((budget - done) as usize)], 0);
-            let (step, last) = loop {
-                let (op, time) = (&ops[at], Time(start.0 + done + at as u64));
-                let is_skipped = block.plain >> at & 1 != 0 && observer.skips_plain(time);
-                let then = if is_skipped { Verdict::Run } else { observer.before(op, time, core, memory) };
-                let plain = match then {
+            let (ops, mut index) = (block.ops_within(budget - done), 0);
+            let (step, last): (Step, &Op) = loop {
+                let (op, time) = (&ops[index], Time(start.0 + done + index as u64));
+                let is_skipped = block.is_plain(index) && probe.skips_plain(time);
+                let verdict = if is_skipped { Verdict::Run } else { probe.before(op, time, core, memory) };
+                // The handler runs on into the instructions after it that the probe need not see.
+                let unseen = match verdict {
                     Verdict::Pause => {
-                        (core.pc, core.retired) = (op.pc, core.retired + at as u64);
+                        core.pc = op.pc;
+                        core.retired += index as u64;
                         return Pause::Noticed;
                     }
-                    Verdict::Run if observer.skips_plain(time) => (block.plain >> at >> 1).trailing_ones() as usize,
-                    _ => 0,
+                    Verdict::Run if probe.skips_plain(time) => block.plain_after(index),
+                    Verdict::Run | Verdict::RunAndShow => 0,
                 };
-                let step = (op.run)(core, memory, op, &ops[at + 1..ops.len().min(at + 1 + plain)]);
-                if then == Verdict::RunAndShow && step.is_ok() {
-                    observer.after(op, time, core, memory);
+                let step = (op.run)(core, memory, op, &ops[index + 1..ops.len().min(index + 1 + unseen)]);
+                if verdict == Verdict::RunAndShow && step.is_ok() {
+                    probe.after(op, time, core, memory);
                 }
-                at = usize::from(core.exited_at.0) + 1;
-                if step.is_err() || at == ops.len() {
-                    break (step, &ops[at - 1]);
+                index = usize::from(core.exited_at.0) + 1;
+                if step.is_err() || index == ops.len() {
+                    break (step, &ops[index - 1]);
                 }
             };
-            let (next, retires, pause) = match step {
-                Err(Exit::Jump(target)) => (target, true, None),
-                other => Pause::after(other, last),
-            };
-            let retired = u64::from(last.index) + u64::from(retires);
-            (pc, done, core.retired) = (next, done + retired, core.retired + retired);
-            if let Some(pause) = pause {
+            let sequel = Sequel::of(step, last.pc, last.next_pc());
+            let retired = u64::from(last.index) + u64::from(sequel.retires);
+            done += retired;
+            core.retired += retired;
+            pc = sequel.pc;
+            if let Some(pause) = sequel.pause {
                 break pause;
             }
         };
         core.pc = pc;
         pause
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::{Region, RegionKind, Space};
+    use crate::{Address, Config, CoreId, Xlen};
+
+    const CODE: u64 = 0x1000;
+    const A0: u8 = 10;
+    /// An endless loop that counts in `a0`.
+    const COUNTING: [u32; 3] = [
+        0x0015_0513, // addi a0, a0, 1
+        0x0000_0013, // nop
+        0xff9f_f06f, // j -8
+    ];
+
+    fn load(words: &[u32], translate: Translate) -> (Blocks, Core, Box<Memory>) {
+        let mut memory = Memory::new(Space::new(1));
+        let kind = RegionKind::Segment { write: true, execute: true };
+        assert!(memory.map(Region { start: Address(CODE), size: 0x2000, kind }));
+        memory.poke(CoreId(0), CODE, bytemuck::cast_slice(words)).unwrap();
+        let mut core = Core::new(CoreId(0), 0, Xlen::Rv64, &Config::default());
+        core.pc = CODE;
+        (Blocks::new(translate), core, memory)
+    }
+
+    #[test]
+    fn a_budget_is_spent_exactly_and_only_hot_code_is_translated() {
+        let (mut blocks, mut core, mut memory) = load(&COUNTING, Translate::Hot);
+        assert!(matches!(blocks.run(&mut core, &mut memory, 3000, false), Pause::Spent));
+        assert_eq!(blocks.translated_instructions(), 0);
+        assert!(matches!(blocks.run(&mut core, &mut memory, 27_001, false), Pause::Spent));
+        assert_eq!((core.retired, core.pc, core.x(A0)), (30_001, CODE + 4, 10_001));
+        assert_eq!(blocks.translated_instructions() > 20_000, crate::jit::Jit::new().is_some());
+    }
+
+    #[test]
+    fn a_breakpoint_in_the_middle_of_translated_code_pauses_unless_it_was_passed() {
+        let (mut blocks, mut core, mut memory) = load(&COUNTING, Translate::Always);
+        blocks.run(&mut core, &mut memory, 30, false);
+        blocks.set_breakpoint(CODE + 4, Some(None));
+        for (passed, retired) in [(false, 31), (false, 31), (true, 34)] {
+            assert!(matches!(blocks.run(&mut core, &mut memory, 100, passed), Pause::Breakpoint));
+            assert_eq!((core.pc, core.retired), (CODE + 4, retired));
+        }
+    }
+
+    #[test]
+    fn a_struct_that_lies_across_two_pages_does_not_stay_in_the_interpreter() {
+        let reading = [
+            0x0005_3583, // ld a1, 0(a0)
+            0x0085_3603, // ld a2, 8(a0)
+            0xff9f_f06f, // j -8
+        ];
+        let (mut blocks, mut core, mut memory) = load(&reading, Translate::Always);
+        core.set_x(A0, CODE + 0x1000 - 8);
+        blocks.run(&mut core, &mut memory, 3000, false);
+        assert_eq!(blocks.translated_instructions() > 2900, crate::jit::Jit::new().is_some());
+    }
+
+    #[test]
+    fn overwritten_code_is_decoded_again() {
+        const ADD_100: u32 = 0x0645_0513; // addi a0, a0, 100
+        let (mut blocks, mut core, mut memory) = load(&COUNTING, Translate::Always);
+        blocks.run(&mut core, &mut memory, 30, false);
+        memory.store(CODE + 4, ADD_100).unwrap();
+        blocks.forget(memory.take_attention().unwrap().overwritten_code.unwrap());
+        blocks.run(&mut core, &mut memory, 30, false);
+        assert_eq!(core.x(A0), 10 + 10 * 101);
     }
 }

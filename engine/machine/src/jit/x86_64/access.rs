@@ -1,270 +1,293 @@
-//! Scalar loads and stores. One look at the cache of pages serves all of a block's nearby accesses through one register.
+//! Emits scalar loads and stores, and the TLB lookups that find their bytes on the host.
+//!
+//! The plan has decided which accesses share a lookup. This module only remembers which lookup is still in `rdx`.
 
-use std::ops::Range;
+use dynasmrt::DynamicLabel;
 
-use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+use super::assembler::{Assembler, RAX, RCX, RDX};
+use super::registers::Registers;
+use super::{float, stubs};
+use crate::Xlen;
+use crate::jit::plan::ir::{Access, Lookup, Position, SavedLookup, Span, Transfer};
+use crate::memory::{Memory, PAGE_BITS, PAGE_SIZE, TlbLayout};
 
-use super::{Emitter, RAX, RCX, RDX};
-use crate::interpreter::{Flow, Op, Operand};
-use crate::jit::PLACES;
-use crate::memory::{PAGE_BITS, PAGE_SIZE, layout};
+const TLB: TlbLayout = Memory::TLB;
 
-/// Accesses that lie further apart would too often lie in two pages, and so be left to the interpreter.
-const MAX_SPAN: i32 = 128;
-
-/// The host's address: one register or two, and an offset.
-struct Sum(u8, Option<u8>, i32);
-
-/// An instruction with that address between its other parts.
-macro_rules! access {
-    ($e:ident, $sum:ident, ($($before:tt)*) ($($after:tt)*)) => {
-        match $sum {
-            Sum(base, None, at @ -128..128) => emit!($e; $($before)* [BYTE Rq(base) + at as i8] $($after)*),
-            Sum(base, None, at) => emit!($e; $($before)* [Rq(base) + at] $($after)*),
-            Sum(base, Some(index), at @ -128..128) => emit!($e; $($before)* [BYTE Rq(base) + Rq(index) + at as i8] $($after)*),
-            Sum(base, Some(index), at) => emit!($e; $($before)* [Rq(base) + Rq(index) + at] $($after)*),
-        }
-    };
+/// A host address: the sum of one or two host registers and a displacement.
+#[derive(Clone, Copy)]
+pub struct HostAddress {
+    base: u8,
+    index: Option<u8>,
+    displacement: i32,
 }
 
-/// Offsets from a register that lie in one cached page.
-#[derive(Clone)]
-pub(super) struct Place {
-    pub base: u8,
-    is_store: bool,
-    pub offsets: Range<i32>,
-}
-
-impl Place {
-    pub fn of(op: &Op) -> Option<Self> {
-        let is_access = matches!(op.row.flow, Flow::Load | Flow::Store) && op.row.form.bytes > 0 && !op.is_opaque();
-        let offsets = op.immediate..op.immediate + i32::from(op.row.form.bytes);
-        is_access.then_some(Self { base: op.rs1, is_store: op.row.flow == Flow::Store, offsets })
+impl HostAddress {
+    fn at(base: u8, displacement: i32) -> Self {
+        Self { base, index: None, displacement }
     }
 
-    /// `None` if they cannot be one. A page that is cached for writing is cached for reading too.
-    fn join(&self, other: &Self) -> Option<Range<i32>> {
-        let both = self.offsets.start.min(other.offsets.start)..self.offsets.end.max(other.offsets.end);
-        (self.base == other.base && self.is_store >= other.is_store && both.end - both.start <= MAX_SPAN)
-            .then_some(both)
-    }
-
-    fn holds(&self, other: &Self) -> bool {
-        self.join(other) == Some(self.offsets.clone())
-    }
-
-    /// Grows to hold another, if they can be one.
-    pub fn absorb(&mut self, other: &Self) -> bool {
-        self.join(other).map(|both| self.offsets = both).is_some()
-    }
-
-    /// If its base is that register plus that offset.
-    pub fn seen_from(self, (base, offset): (u8, i32)) -> Self {
-        Self { base, offsets: self.offsets.start + offset..self.offsets.end + offset, ..self }
-    }
-
-    /// Whether it is likely to be: from `sp`, or below a frame pointer.
-    fn is_on_stack(&self) -> bool {
-        self.base == 2 || self.base == 8 && self.offsets.start < 0
+    /// The guest address in a host register plus an offset, translated by the addend in `rdx`.
+    fn translated(guest: u8, displacement: i32) -> Self {
+        Self { base: RDX, index: Some(guest), displacement }
     }
 }
 
-fn tag(is_store: bool) -> usize {
-    if is_store { layout::WRITE } else { layout::READ }
+/// Emits an instruction with a [`HostAddress`] between two groups of tokens, with a short displacement if that fits.
+macro_rules! emit_at {
+    ($asm:ident, ($($before:tt)*) $address:expr, ($($after:tt)*)) => {{
+        let HostAddress { base, index, displacement } = $address;
+        match (index, i8::try_from(displacement)) {
+            (None, Ok(short)) => emit!($asm; $($before)* [BYTE Rq(base) + short] $($after)*),
+            (None, Err(_)) => emit!($asm; $($before)* [Rq(base) + displacement] $($after)*),
+            (Some(index), Ok(short)) => emit!($asm; $($before)* [BYTE Rq(base) + Rq(index) + short] $($after)*),
+            (Some(index), Err(_)) => emit!($asm; $($before)* [Rq(base) + Rq(index) + displacement] $($after)*),
+        }
+    }};
 }
 
-impl<'a> Emitter<'a> {
-    pub(super) fn forget_places(&mut self) {
-        self.facts.places.clear();
-        (self.facts.in_rdx, self.facts.is_unsaved) = (None, false);
+/// The offset from `rbp` of the variable with a stream's addend.
+pub fn stream_variable(stream: usize) -> i32 {
+    context!(stream_addends) + 8 * stream as i32
+}
+
+/// The offset from `rbp` of the variable with a saved lookup.
+fn group_variable(slot: usize) -> i32 {
+    context!(group_lookups) + 8 * slot as i32
+}
+
+/// The lookup that `rdx` holds.
+struct InRdx {
+    /// The offset from `rbp` of the variable that the lookup belongs in.
+    variable: i32,
+    /// While only `rdx` has the lookup, this is the index of the last instruction that needs it.
+    unsaved_until: Option<u8>,
+}
+
+/// Finds the host's addresses for the accesses of one block.
+pub struct Addresses {
+    expects_mirror: bool,
+    in_rdx: Option<InRdx>,
+}
+
+impl Addresses {
+    pub fn new(expects_mirror: bool) -> Self {
+        Self { expects_mirror, in_rdx: None }
     }
 
-    pub(super) fn forget_frame(&mut self) {
-        emit!(self; mov QWORD [rbp + context!(frame)], -1);
+    /// Notes that `rdx` has been overwritten, at a point after which the plan reuses no earlier lookup.
+    pub fn forget_rdx(&mut self) {
+        self.in_rdx = None;
     }
 
-    /// With a first address in `first` and a last one in `last`, puts the slot in `rcx` and compares that tag. A range that
-    /// reaches into the next page ends in one that belongs to another slot.
-    fn compare_tag(&mut self, first: u8, last: u8, tag: usize) {
-        emit!(self; rorx ecx, Rd(first), (PAGE_BITS - layout::SLOT_BITS) as i8; and ecx, layout::SLOT_MASK as i32; shr Rq(last), PAGE_BITS as i8
-                  ; cmp Rq(last), [rbp + rcx + tag as i32]);
-    }
-
-    /// The same, with the last address in `rdx`, which gets the distance to the host's page.
-    pub(super) fn find_page(&mut self, first: u8, is_store: bool, missed: DynamicLabel) {
-        self.compare_tag(first, RDX, tag(is_store));
-        emit!(self; jne =>missed; mov rdx, [rbp + rcx + layout::DISTANCE as i32]);
-    }
-
-    /// Puts its last address in `last`, and gives the register that has its first.
-    fn ends(&mut self, last: u8, base: u8, offsets: &Range<i32>) -> u8 {
-        let sums = [offsets.start, offsets.end - 1].map(|offset| Sum(base, None, offset));
-        let [start, end] = sums;
-        if offsets.start != 0 {
-            access!(self, start, (lea ecx,) ());
-        }
-        access!(self, end, (lea Rq(last),) ());
-        if offsets.start == 0 { base } else { RCX }
-    }
-
-    pub(super) fn find_distance(&mut self, base: u8, place: &Place, missed: DynamicLabel) {
-        let first = self.ends(RDX, base, &place.offsets);
-        self.find_page(first, place.is_store, missed);
-    }
-
-    /// Puts the host's address of a place in `to`, which is not `base`.
-    fn find_place(&mut self, to: u8, base: u8, place: &Place, missed: DynamicLabel) {
-        let (first, tag, start) = (self.ends(to, base, &place.offsets), tag(place.is_store), place.offsets.start);
-        let by_distance = move |e: &mut Self| {
-            emit!(e; jne =>missed; lea Rq(to), [Rq(base) + start]; add Rq(to), [rbp + rcx + layout::DISTANCE as i32]);
-        };
-        if !self.expects_mirror {
-            self.compare_tag(first, to, tag);
-            return by_distance(self);
-        }
-        let found = self.label();
-        let elsewhere = self.detour(move |e| {
-            emit!(e; cmp Rq(to), [rbp + rcx + tag as i32]);
-            by_distance(e);
-            emit!(e; jmp =>found);
-        });
-        self.compare_tag(first, to, tag + layout::TO_MIRRORED);
-        emit!(self; jne =>elsewhere);
-        match Sum(base, None, start) {
-            Sum(.., 0) => emit!(self; mov Rd(to), Rd(base)),
-            sum => access!(self, sum, (lea Rd(to),) ()),
-        }
-        emit!(self; and Rd(to), layout::MIRROR_MASK as i32; add Rq(to), [rbp + context!(mirror)]; =>found);
-    }
-
-    /// As `find_distance`, but with no look at the cache while the stack stays in one page.
-    fn find_frame(&mut self, base: u8, place: Place, missed: DynamicLabel) {
-        let (found, Range { start, end }) = (self.label(), place.offsets.clone());
-        let elsewhere = self.detour(move |e| {
-            let unwritten = e.label();
-            e.find_distance(base, &Place { is_store: true, ..place.clone() }, unwritten);
-            emit!(e; lea rcx, [Rq(base) + start]; and rcx, -(PAGE_SIZE as i32); dec rcx; mov [rbp + context!(frame)], rcx
-                   ; mov [rbp + context!(frame) + 8], rdx; jmp =>found; =>unwritten);
-            e.find_distance(base, &place, missed);
-            emit!(e; jmp =>found);
-        });
-        emit!(self; lea rcx, [Rq(base) + start]; sub rcx, [rbp + context!(frame)]; jbe =>elsewhere
-                  ; cmp rcx, PAGE_SIZE as i32 + 1 - (end - start); ja =>elsewhere; mov rdx, [rbp + context!(frame) + 8]; =>found);
-    }
-
-    /// The host's register that has it, which is `rax` if no other does.
-    pub(super) fn read_address(&mut self, register: u8) -> u8 {
-        let host = self.read_x(register, RAX);
-        if !self.is_rv32 {
-            return host;
-        }
-        emit!(self; mov eax, Rd(host));
-        RAX
-    }
-
-    /// Before an instruction overwrites it.
-    pub(super) fn free_rdx(&mut self, op: &Op) {
-        let is_wanted = |place: &Place| {
-            self.ops[usize::from(op.index)..].iter().filter_map(Place::of).any(|other| place.holds(&other))
-        };
-        if let Some(kept) = self.facts.in_rdx.take()
-            && std::mem::take(&mut self.facts.is_unsaved)
-            && self.facts.places.last().is_some_and(is_wanted)
+    /// Frees `rdx` for the instruction at this position, and saves the lookup in it if a later one needs that.
+    pub fn vacate_rdx(&mut self, asm: &mut Assembler, position: Position) {
+        if let Some(InRdx { variable, unsaved_until: Some(last_use) }) = self.in_rdx.take()
+            && last_use > position.index
         {
-            emit!(self; mov [rbp + kept], rdx);
+            emit!(asm; mov [rbp + variable], rdx);
         }
     }
 
-    fn recall(&mut self, op: &Op, kept: i32) {
-        if self.facts.in_rdx != Some(kept) {
-            self.free_rdx(op);
-            emit!(self; mov rdx, [rbp + kept]);
-            self.facts.in_rdx = Some(kept);
+    fn load_rdx(&mut self, asm: &mut Assembler, variable: i32, position: Position) {
+        if self.in_rdx.as_ref().is_none_or(|held| held.variable != variable) {
+            self.vacate_rdx(asm, position);
+            emit!(asm; mov rdx, [rbp + variable]);
+            self.in_rdx = Some(InRdx { variable, unsaved_until: None });
         }
     }
 
-    fn locate(&mut self, op: &'a Op, mut place: Place) -> Sum {
-        if let Some(&stream) = self.facts.streams.get(&op.index) {
-            self.recall(op, context!(streams) + 8 * stream);
-            let base = self.read_address(op.rs1);
-            if self.is_rv32 {
-                // The base may have wrapped round since the page was found.
-                emit!(self; add eax, op.immediate);
+    /// Emits what an access needs to reach its bytes, and returns their address. That never involves `rcx`.
+    pub fn resolve(
+        &mut self,
+        asm: &mut Assembler,
+        registers: &Registers,
+        access: &Access,
+        position: Position,
+    ) -> HostAddress {
+        match access.lookup {
+            Lookup::Stream(stream) => {
+                self.load_rdx(asm, stream_variable(stream), position);
+                let base = registers.read_address(asm, access.base);
+                if registers.xlen() == Xlen::Rv64 {
+                    return HostAddress::translated(base, access.offset);
+                }
+                // The base may have wrapped round since the page was found, so the sum must wrap too.
+                emit!(asm; add eax, access.offset);
+                HostAddress::translated(base, 0)
             }
-            return Sum(RDX, Some(base), if self.is_rv32 { 0 } else { op.immediate });
-        }
-        if let Some(index) = self.facts.places.iter().position(|known| known.holds(&place)) {
-            self.recall(op, context!(places) + 8 * index as i32);
-            return match &self.facts.places[index] {
-                known if known.is_on_stack() => Sum(RDX, Some(self.read_address(op.rs1)), op.immediate),
-                known => Sum(RDX, None, op.immediate - known.offsets.start),
-            };
-        }
-        let changes_base = |op: &Op| op.row.form.rd == Operand::X && op.rd == place.base;
-        let rest = if self.shares_looks { &self.ops[usize::from(op.index)..] } else { std::slice::from_ref(op) };
-        let rest = &rest[1..rest.iter().position(changes_base).map_or(rest.len(), |last| last + 1)];
-        // A store that is sure to follow needs the page for writing anyway.
-        let mut sure = rest.iter().take(self.later(op).len()).filter_map(Place::of);
-        place.is_store |= sure.any(|other| other.is_store && other.join(&place).is_some());
-        let mut is_shared = false;
-        for other in rest.iter().filter_map(Place::of) {
-            is_shared |= place.absorb(&other);
-        }
-        let (base, missed) = (self.read_address(op.rs1), self.declined(op));
-        let to = if place.is_on_stack() || is_shared || base == RAX { RDX } else { RAX };
-        if to == RDX {
-            self.free_rdx(op);
-        }
-        let sum = if place.is_on_stack() {
-            self.find_frame(base, place.clone(), missed);
-            Sum(RDX, Some(base), op.immediate)
-        } else {
-            self.find_place(to, base, &place, missed);
-            Sum(to, None, op.immediate - place.offsets.start)
-        };
-        if is_shared {
-            self.facts.places.truncate(PLACES - 1);
-            (self.facts.in_rdx, self.facts.is_unsaved) =
-                (Some(context!(places) + 8 * self.facts.places.len() as i32), true);
-            self.facts.places.push(place);
-        }
-        sum
-    }
-
-    pub(super) fn access(&mut self, op: &'a Op) {
-        let Some(place) = Place::of(op) else { unreachable!("it is a scalar access") };
-        let (sum, form) = (self.locate(op, place), &op.row.form);
-        if form.rs2 != Operand::None {
-            let from = if form.rs2 == Operand::X { self.read_x(op.rs2, RCX) } else { self.read_f(op.rs2, 0) };
-            return match (form.rs2, form.bytes) {
-                (Operand::X, 1) => access!(self, sum, (mov) (, Rb(from))),
-                (Operand::X, 2) => access!(self, sum, (mov) (, Rw(from))),
-                (Operand::X, 4) => access!(self, sum, (mov) (, Rd(from))),
-                (Operand::X, _) => access!(self, sum, (mov) (, Rq(from))),
-                (_, 2) => access!(self, sum, (vmovd ecx, Rx(from); mov) (, cx)),
-                (_, 4) => access!(self, sum, (vmovss) (, Rx(from))),
-                _ => access!(self, sum, (vmovsd) (, Rx(from))),
-            };
-        }
-        if form.rd == Operand::F {
-            let to = self.registers.f(op.rd).unwrap_or(0);
-            match form.bytes {
-                2 => access!(self, sum, (movzx ecx, WORD) (; vmovd Rx(to), ecx)),
-                4 => access!(self, sum, (vmovss Rx(to),) ()),
-                _ => access!(self, sum, (vmovsd Rx(to),) ()),
+            Lookup::Saved { span, slot } => {
+                self.load_rdx(asm, group_variable(slot), position);
+                if span.is_on_stack() {
+                    HostAddress::translated(registers.read_address(asm, access.base), access.offset)
+                } else {
+                    HostAddress::at(RDX, access.offset - span.start)
+                }
             }
-            return self.box_f(op.rd, to, form.bytes.into());
+            Lookup::New { span, saved } => {
+                let base = registers.read_address(asm, access.base);
+                let missed = stubs::decline(asm, position);
+                let to = if span.is_on_stack() || saved.is_some() || base == RAX { RDX } else { RAX };
+                if to == RDX {
+                    self.vacate_rdx(asm, position);
+                }
+                if let Some(SavedLookup { slot, last_use }) = saved {
+                    self.in_rdx = Some(InRdx { variable: group_variable(slot), unsaved_until: Some(last_use) });
+                }
+                if span.is_on_stack() {
+                    find_stack_addend(asm, base, span, missed);
+                    return HostAddress::translated(base, access.offset);
+                }
+                if self.expects_mirror {
+                    find_address_by_mirror(asm, to, base, span, missed);
+                } else {
+                    let first = span_ends(asm, base, span, to);
+                    probe_tlb(asm, first, to, tag(span.is_written));
+                    add_addend(asm, to, base, span, missed);
+                }
+                HostAddress::at(to, access.offset - span.start)
+            }
         }
-        let to = self.registers.home(op.rd);
-        match (form.bytes, op.row.name.ends_with('u')) {
-            (1, false) => access!(self, sum, (movsx Rq(to), BYTE) ()),
-            (1, true) => access!(self, sum, (movzx Rd(to), BYTE) ()),
-            (2, false) => access!(self, sum, (movsx Rq(to), WORD) ()),
-            (2, true) => access!(self, sum, (movzx Rd(to), WORD) ()),
-            (4, false) => access!(self, sum, (movsxd Rq(to), DWORD) ()),
-            (4, true) => access!(self, sum, (mov Rd(to),) ()),
-            _ => access!(self, sum, (mov Rq(to),) ()),
+    }
+}
+
+fn tag(is_written: bool) -> i32 {
+    (if is_written { TLB.write_tag } else { TLB.read_tag }) as i32
+}
+
+fn mirrored_tag(is_written: bool) -> i32 {
+    (if is_written { TLB.mirrored_write_tag } else { TLB.mirrored_read_tag }) as i32
+}
+
+/// Puts the address of a span's last byte in `last`, and returns a register with the low bits of its first address.
+fn span_ends(asm: &mut Assembler, base: u8, span: Span, last: u8) -> u8 {
+    if span.start != 0 {
+        emit_at!(asm, (lea ecx,) HostAddress::at(base, span.start), ());
+    }
+    emit_at!(asm, (lea Rq(last),) HostAddress::at(base, span.end - 1), ());
+    if span.start == 0 { base } else { RCX }
+}
+
+/// Puts the offset of the TLB entry for the address in `first` in `rcx`. It turns the address in `last` into its
+/// page's number, and compares that with a tag. So bytes that reach into the next page never match.
+fn probe_tlb(asm: &mut Assembler, first: u8, last: u8, tag: i32) {
+    let entry_mask = ((TLB.entries - 1) << TLB.entry_bits) as i32;
+    emit!(asm
+        ; rorx ecx, Rd(first), (PAGE_BITS - TLB.entry_bits) as i8
+        ; and ecx, entry_mask
+        ; shr Rq(last), PAGE_BITS as i8
+        ; cmp Rq(last), [rbp + rcx + tag]
+    );
+}
+
+/// Looks up the bytes from the address in `first` to that in `rdx`, and puts their page's addend in `rdx`.
+pub fn find_addend_of_range(asm: &mut Assembler, first: u8, is_written: bool, missed: DynamicLabel) {
+    probe_tlb(asm, first, RDX, tag(is_written));
+    emit!(asm; jne =>missed; mov rdx, [rbp + rcx + TLB.addend as i32]);
+}
+
+/// Looks up a span whose base is in a host register, and puts its page's addend in `rdx`.
+pub fn find_addend(asm: &mut Assembler, base: u8, span: Span, missed: DynamicLabel) {
+    let first = span_ends(asm, base, span, RDX);
+    find_addend_of_range(asm, first, span.is_written, missed);
+}
+
+/// Follows the comparison of a tag, and puts the host's address of the span in `to` if the tag matched.
+fn add_addend(asm: &mut Assembler, to: u8, base: u8, span: Span, missed: DynamicLabel) {
+    emit!(asm; jne =>missed; lea Rq(to), [Rq(base) + span.start]; add Rq(to), [rbp + rcx + TLB.addend as i32]);
+}
+
+/// Puts the host's address of a span in `to`, which is not `base`. If the page is in the mirror, that address does not
+/// depend on the TLB entry, so the host can start the access while it is still comparing the tag.
+fn find_address_by_mirror(asm: &mut Assembler, to: u8, base: u8, span: Span, missed: DynamicLabel) {
+    let first = span_ends(asm, base, span, to);
+    let found = asm.label();
+    let not_mirrored = asm.cold(move |asm| {
+        emit!(asm; cmp Rq(to), [rbp + rcx + tag(span.is_written)]);
+        add_addend(asm, to, base, span, missed);
+        emit!(asm; jmp =>found);
+    });
+    probe_tlb(asm, first, to, mirrored_tag(span.is_written));
+    emit!(asm; jne =>not_mirrored);
+    if span.start == 0 {
+        emit!(asm; mov Rd(to), Rd(base));
+    } else {
+        emit_at!(asm, (lea Rd(to),) HostAddress::at(base, span.start), ());
+    }
+    emit!(asm; and Rd(to), TLB.mirror_size as i32 - 1; add Rq(to), [rbp + TLB.mirror_base as i32]; =>found);
+}
+
+/// Puts the addend for a span on the guest's stack in `rdx`. The latest writable page is remembered, so this needs no
+/// TLB lookup while the stack stays in one page.
+fn find_stack_addend(asm: &mut Assembler, base: u8, span: Span, missed: DynamicLabel) {
+    let found = asm.label();
+    let other_page = asm.cold(move |asm| {
+        let not_writable = asm.label();
+        find_addend(asm, base, Span { is_written: true, ..span }, not_writable);
+        emit!(asm
+            ; lea rcx, [Rq(base) + span.start]
+            ; and rcx, -(PAGE_SIZE as i32)
+            ; dec rcx
+            ; mov [rbp + context!(below_stack_page)], rcx
+            ; mov [rbp + context!(stack_page_addend)], rdx
+            ; jmp =>found
+            ; =>not_writable
+        );
+        find_addend(asm, base, span, missed);
+        emit!(asm; jmp =>found);
+    });
+    // The subtraction gives one more than the span's offset in the remembered page.
+    emit!(asm
+        ; lea rcx, [Rq(base) + span.start]
+        ; sub rcx, [rbp + context!(below_stack_page)]
+        ; jbe =>other_page
+        ; cmp rcx, PAGE_SIZE as i32 + 1 - (span.end - span.start)
+        ; ja =>other_page
+        ; mov rdx, [rbp + context!(stack_page_addend)]
+        ; =>found
+    );
+}
+
+/// Moves the data of an access, whose address has been resolved.
+pub fn transfer(asm: &mut Assembler, registers: &Registers, access: &Access, address: HostAddress) {
+    match access.transfer {
+        Transfer::LoadInteger { rd, is_signed } => {
+            let to = registers.x_destination(rd);
+            match (access.bytes, is_signed) {
+                (1, true) => emit_at!(asm, (movsx Rq(to), BYTE) address, ()),
+                (1, false) => emit_at!(asm, (movzx Rd(to), BYTE) address, ()),
+                (2, true) => emit_at!(asm, (movsx Rq(to), WORD) address, ()),
+                (2, false) => emit_at!(asm, (movzx Rd(to), WORD) address, ()),
+                (4, true) => emit_at!(asm, (movsxd Rq(to), DWORD) address, ()),
+                (4, false) => emit_at!(asm, (mov Rd(to),) address, ()),
+                _ => emit_at!(asm, (mov Rq(to),) address, ()),
+            }
+            registers.write_x(asm, rd, to);
         }
-        self.write_x(op.rd, to);
+        Transfer::LoadFloat { rd } => {
+            let to = registers.f_destination(rd);
+            match access.bytes {
+                2 => emit_at!(asm, (movzx ecx, WORD) address, (; vmovd Rx(to), ecx)),
+                4 => emit_at!(asm, (vmovss Rx(to),) address, ()),
+                _ => emit_at!(asm, (vmovsd Rx(to),) address, ()),
+            }
+            float::write_boxed(asm, registers, rd, to, access.bytes.into());
+        }
+        Transfer::StoreInteger { rs2 } => {
+            let from = registers.read_x(asm, rs2, RCX);
+            match access.bytes {
+                1 => emit_at!(asm, (mov) address, (, Rb(from))),
+                2 => emit_at!(asm, (mov) address, (, Rw(from))),
+                4 => emit_at!(asm, (mov) address, (, Rd(from))),
+                _ => emit_at!(asm, (mov) address, (, Rq(from))),
+            }
+        }
+        Transfer::StoreFloat { rs2 } => {
+            let from = registers.read_f(asm, rs2, 0);
+            match access.bytes {
+                2 => emit_at!(asm, (vmovd ecx, Rx(from); mov) address, (, cx)),
+                4 => emit_at!(asm, (vmovss) address, (, Rx(from))),
+                _ => emit_at!(asm, (vmovsd) address, (, Rx(from))),
+            }
+        }
     }
 }

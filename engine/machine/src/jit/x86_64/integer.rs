@@ -1,180 +1,212 @@
-//! Integer arithmetic. RV32's registers are sign-extended, so its instructions are RV64's on words.
+//! Emits integer arithmetic. It uses `rax` and `rcx` for scratch, and `rdx` only where [`uses_rdx`] says so.
 
-use dynasmrt::{DynasmApi, DynasmLabelApi};
+use super::assembler::{Assembler, RAX, RCX, RDX};
+use super::registers::Registers;
+use super::stubs;
+use crate::jit::plan::ir::{Integer, IntegerOperation, Position, Second};
 
-use super::{Emitter, RAX, RCX, RDX};
-use crate::interpreter::{Flow, Op, Operand};
-
-/// Makes an instruction's result, in the register that it is offered if it can, and says where. Only a division or a
-/// high product uses a register other than that, `rax` and `rcx`.
-pub(super) type Compute<'a> = fn(&mut Emitter<'a>, &'a Op, u8) -> u8;
-
-pub(super) fn is_cheap(op: &Op) -> bool {
-    let name = op.row.name.as_str();
-    op.row.flow != Flow::Csr && !op.is_opaque() && !["div", "rem", "mulh"].iter().any(|dear| name.starts_with(dear))
+/// Whether the instruction overwrites `rdx`, as x86's divisions and wide products do.
+pub fn uses_rdx(instruction: &Integer) -> bool {
+    use IntegerOperation::{Divide, MultiplyHigh, Remainder};
+    matches!(instruction.operation, MultiplyHigh { .. } | Divide { .. } | Remainder { .. })
 }
 
-/// Rows of the form `to = to OP second`, with the instruction for each width and each kind of second operand.
-macro_rules! in_place {
-    ($name:ident) => {
-        |e, op, to| {
-            let (to, second, is_word) = e.two_operands(op, to);
+pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Integer, position: Position) {
+    let result = compute(asm, registers, instruction, registers.x_destination(instruction.rd), position);
+    registers.write_x(asm, instruction.rd, result);
+}
+
+/// Computes an instruction's result, in `preferred` if that is convenient, and returns the host register that has it.
+pub fn compute(
+    asm: &mut Assembler,
+    registers: &Registers,
+    instruction: &Integer,
+    preferred: u8,
+    position: Position,
+) -> u8 {
+    let is_word = instruction.is_word;
+
+    /// Computes `first = first OP second`, where the host has both forms of the second operand.
+    macro_rules! in_place {
+        ($name:ident) => {{
+            let (to, second) = load_operands(asm, registers, instruction, preferred);
             match (second, is_word) {
-                (Some(second), true) => emit!(e; $name Rd(to), Rd(second)),
-                (Some(second), false) => emit!(e; $name Rq(to), Rq(second)),
-                (None, true) => emit!(e; $name Rd(to), op.immediate),
-                (None, false) => emit!(e; $name Rq(to), op.immediate),
+                (Second::Register(second), true) => emit!(asm; $name Rd(to), Rd(second)),
+                (Second::Register(second), false) => emit!(asm; $name Rq(to), Rq(second)),
+                (Second::Immediate(second), true) => emit!(asm; $name Rd(to), second),
+                (Second::Immediate(second), false) => emit!(asm; $name Rq(to), second),
             }
-            e.extend(to, is_word)
+            to
+        }};
+    }
+    /// Computes a shift. The host masks an amount in a register just as RISC-V does.
+    macro_rules! shift {
+        ($by_immediate:ident, $by_register:ident) => {{
+            let (to, amount) = load_operands(asm, registers, instruction, preferred);
+            match (amount, is_word) {
+                (Second::Register(amount), true) => emit!(asm; $by_register Rd(to), Rd(to), Rd(amount)),
+                (Second::Register(amount), false) => emit!(asm; $by_register Rq(to), Rq(to), Rq(amount)),
+                (Second::Immediate(amount), true) => emit!(asm; $by_immediate Rd(to), amount as i8 & 31),
+                (Second::Immediate(amount), false) => emit!(asm; $by_immediate Rq(to), amount as i8 & 63),
+            }
+            to
+        }};
+    }
+    /// Emits code that finds the first operand in `rax` and the second in `rcx`, and leaves the result in `rax`.
+    macro_rules! in_scratch {
+        ($($code:tt)*) => {{
+            load_second(asm, registers, instruction.second, RCX);
+            registers.load_x(asm, RAX, instruction.rs1);
+            emit!(asm; $($code)*);
+            RAX
+        }};
+    }
+
+    let result = match instruction.operation {
+        IntegerOperation::Constant(value) => {
+            asm.load_immediate(preferred, value);
+            return preferred;
         }
+        IntegerOperation::Add if is_word && instruction.rs1 != 0 && instruction.second == Second::Immediate(0) => {
+            let from = registers.read_x(asm, instruction.rs1, RAX);
+            emit!(asm; movsxd Rq(preferred), Rd(from));
+            return preferred;
+        }
+        IntegerOperation::Add => add(asm, registers, instruction, preferred),
+        IntegerOperation::Subtract => in_place!(sub),
+        IntegerOperation::And => in_place!(and),
+        IntegerOperation::Or => in_place!(or),
+        IntegerOperation::Xor => in_place!(xor),
+        IntegerOperation::ShiftLeft => shift!(shl, shlx),
+        IntegerOperation::ShiftRightLogical => shift!(shr, shrx),
+        IntegerOperation::ShiftRightArithmetic => shift!(sar, sarx),
+        IntegerOperation::Multiply => multiply(asm, registers, instruction, preferred),
+        IntegerOperation::MultiplyHigh { is_signed } => multiply_high(asm, registers, instruction, is_signed),
+        IntegerOperation::Divide { is_signed } => {
+            divide(asm, registers, instruction, is_signed, position);
+            RAX
+        }
+        IntegerOperation::Remainder { is_signed } => {
+            divide(asm, registers, instruction, is_signed, position);
+            RDX
+        }
+        IntegerOperation::SetIfLess { is_signed: true } => in_scratch!(cmp rax, rcx; setl al; movzx eax, al),
+        IntegerOperation::SetIfLess { is_signed: false } => in_scratch!(cmp rax, rcx; setb al; movzx eax, al),
+        IntegerOperation::Min { is_signed: true } => in_scratch!(cmp rax, rcx; cmovg rax, rcx),
+        IntegerOperation::Min { is_signed: false } => in_scratch!(cmp rax, rcx; cmova rax, rcx),
+        IntegerOperation::Max { is_signed: true } => in_scratch!(cmp rax, rcx; cmovl rax, rcx),
+        IntegerOperation::Max { is_signed: false } => in_scratch!(cmp rax, rcx; cmovb rax, rcx),
+        IntegerOperation::AndNot => in_scratch!(not rcx; and rax, rcx),
+        IntegerOperation::ZeroIfZero => in_scratch!(test rcx, rcx; cmovz rax, rcx),
+        IntegerOperation::ZeroIfNonzero => in_scratch!(test rcx, rcx; mov ecx, 0; cmovnz rax, rcx),
+        IntegerOperation::SignExtendByte => in_scratch!(movsx rax, al),
+        IntegerOperation::SignExtendHalf => in_scratch!(movsx rax, ax),
+        IntegerOperation::ZeroExtendHalf => in_scratch!(movzx eax, ax),
+        IntegerOperation::ShiftAdd { shift, takes_low_word: false } => in_scratch!(shl rax, shift as i8; add rax, rcx),
+        IntegerOperation::ShiftAdd { shift, takes_low_word: true } => {
+            in_scratch!(mov eax, eax; shl rax, shift as i8; add rax, rcx)
+        }
+        IntegerOperation::ShiftLowWordLeft => in_scratch!(mov eax, eax; shl rax, cl),
     };
+    if is_word {
+        emit!(asm; movsxd Rq(result), Rd(result));
+    }
+    result
 }
 
-/// The host masks the amount just as RISC-V does.
-macro_rules! shift {
-    ($by_constant:ident, $by_register:ident) => {
-        |e, op, to| {
-            let (to, second, is_word) = e.two_operands(op, to);
-            match (second, is_word) {
-                (Some(by), true) => emit!(e; $by_register Rd(to), Rd(to), Rd(by)),
-                (Some(by), false) => emit!(e; $by_register Rq(to), Rq(to), Rq(by)),
-                (None, true) => emit!(e; $by_constant Rd(to), op.immediate as i8 & 31),
-                (None, false) => emit!(e; $by_constant Rq(to), op.immediate as i8 & 63),
-            }
-            e.extend(to, is_word)
-        }
-    };
+/// Copies the second operand to a given host register.
+fn load_second(asm: &mut Assembler, registers: &Registers, second: Second, to: u8) {
+    match second {
+        Second::Register(register) => registers.load_x(asm, to, register),
+        Second::Immediate(value) => asm.load_immediate(to, i64::from(value) as u64),
+    }
 }
 
-/// With the first operand in `rax`, which takes the result, and the second in `rcx`.
-macro_rules! in_scratch {
-    ($e:ident, $op:ident => $($code:tt)*) => {
-        |$e, $op, _| {
-            match $op.row.form.rs2 {
-                Operand::X => $e.load_x(RCX, $op.rs2),
-                _ => $e.load_constant(RCX, $op.immediate()),
-            }
-            $e.load_x(RAX, $op.rs1);
-            emit!($e; $($code)*);
-            $e.extend(RAX, $e.is_rv32)
+/// Returns a host register with the second operand, which is loaded into `rcx` if none has it.
+fn read_second(asm: &mut Assembler, registers: &Registers, second: Second) -> u8 {
+    match second {
+        Second::Register(register) => registers.read_x(asm, register, RCX),
+        Second::Immediate(_) => {
+            load_second(asm, registers, second, RCX);
+            RCX
         }
-    };
+    }
 }
 
-impl<'a> Emitter<'a> {
-    fn is_word(&self, op: &Op) -> bool {
-        self.is_rv32 && op.row.flow != Flow::Bitwise || matches!(op.word & 0x7f, 0x1b | 0x3b)
-    }
-
-    /// Copies the first operand to where the result will be. Also gives the second, unless that is a constant.
-    fn two_operands(&mut self, op: &Op, to: u8) -> (u8, Option<u8>, bool) {
-        let second = (op.row.form.rs2 == Operand::X).then(|| self.read_x(op.rs2, RCX));
-        let to = if second == Some(to) && op.rs1 != op.rs2 { RAX } else { to };
-        self.load_x(to, op.rs1);
-        (to, second, self.is_word(op))
-    }
-
-    fn extend(&mut self, result: u8, is_word: bool) -> u8 {
-        if is_word {
-            emit!(self; movsxd Rq(result), Rd(result));
-        }
-        result
-    }
-
-    fn add(&mut self, op: &'a Op, to: u8) -> u8 {
-        let (has_second, is_word) = (op.row.form.rs2 == Operand::X, self.is_word(op));
-        match (op.rs1, has_second) {
-            (0, false) => self.load_constant(to, op.immediate()),
-            (0, true) => self.load_x(to, op.rs2),
-            _ => {
-                let (first, second) = (self.read_x(op.rs1, RAX), has_second.then(|| self.read_x(op.rs2, RCX)));
-                match second {
-                    Some(second) => emit!(self; lea Rq(to), [Rq(first) + Rq(second)]),
-                    None if op.immediate == 0 && is_word => return (emit!(self; movsxd Rq(to), Rd(first)), to).1,
-                    None if op.immediate == 0 => emit!(self; mov Rq(to), Rq(first)),
-                    None => emit!(self; lea Rq(to), [Rq(first) + op.immediate]),
-                }
+/// Copies the first operand to the host register that will get the result. It returns that register, and the second
+/// operand as a host register or an immediate.
+fn load_operands(asm: &mut Assembler, registers: &Registers, instruction: &Integer, preferred: u8) -> (u8, Second) {
+    let mut to = preferred;
+    let second = match instruction.second {
+        Second::Register(rs2) => {
+            let second = registers.read_x(asm, rs2, RCX);
+            // Copying the first operand must not overwrite the second.
+            if second == preferred && instruction.rs1 != rs2 {
+                to = RAX;
             }
+            Second::Register(second)
         }
-        self.extend(to, is_word)
-    }
+        immediate => immediate,
+    };
+    registers.load_x(asm, to, instruction.rs1);
+    (to, second)
+}
 
-    /// A divisor of 0 or -1 is left to the interpreter.
-    fn divide(&mut self, op: &'a Op, _: u8) -> u8 {
-        let (name, is_word, declined) = (op.row.name.as_str(), self.is_word(op), self.declined(op));
-        self.free_rdx(op);
-        self.load_x(RCX, op.rs2);
-        if is_word {
-            emit!(self; lea eax, [rcx + 1])
-        } else {
-            emit!(self; lea rax, [rcx + 1])
-        }
-        emit!(self; cmp rax, 1; jbe =>declined);
-        self.load_x(RAX, op.rs1);
-        match (name.contains('u'), is_word) {
-            (true, true) => emit!(self; xor edx, edx; div ecx),
-            (true, false) => emit!(self; xor edx, edx; div rcx),
-            (false, true) => emit!(self; cdq; idiv ecx),
-            (false, false) => emit!(self; cqo; idiv rcx),
-        }
-        self.extend(if name.starts_with("div") { RAX } else { RDX }, is_word)
+fn add(asm: &mut Assembler, registers: &Registers, instruction: &Integer, to: u8) -> u8 {
+    if instruction.rs1 == 0 {
+        load_second(asm, registers, instruction.second, to);
+        return to;
     }
-
-    fn high_product(&mut self, op: &'a Op, _: u8) -> u8 {
-        self.free_rdx(op);
-        let second = self.read_x(op.rs2, RCX);
-        self.load_x(RAX, op.rs1);
-        match (op.row.name == "mulhu", self.is_rv32) {
-            (true, true) => emit!(self; mul Rd(second)),
-            (true, false) => emit!(self; mul Rq(second)),
-            (false, true) => emit!(self; imul Rd(second)),
-            (false, false) => emit!(self; imul Rq(second)),
+    let first = registers.read_x(asm, instruction.rs1, RAX);
+    match instruction.second {
+        Second::Register(rs2) => {
+            let second = registers.read_x(asm, rs2, RCX);
+            emit!(asm; lea Rq(to), [Rq(first) + Rq(second)]);
         }
-        self.extend(RDX, self.is_rv32)
+        Second::Immediate(0) => emit!(asm; mov Rq(to), Rq(first)),
+        Second::Immediate(second) => emit!(asm; lea Rq(to), [Rq(first) + second]),
     }
+    to
+}
 
-    pub(super) fn integer(&self, op: &Op) -> Option<Compute<'a>> {
-        const READ_VLENB: u32 = 0xc220_2073;
-        Some(match op.row.name.as_str() {
-            "lui" | "auipc" => |e, op, to| {
-                let value = op.immediate().wrapping_add(if op.row.name == "auipc" { op.pc } else { 0 });
-                e.load_constant(to, e.core.xlen.signed(value));
-                to
-            },
-            "csrrs" if op.word & !0xf80 == READ_VLENB => |e, _, to| (e.load_constant(to, e.core.v.vlenb as u64), to).1,
-            "add" | "addi" | "addw" | "addiw" => Self::add,
-            "sub" | "subw" => in_place!(sub),
-            "and" | "andi" => in_place!(and),
-            "or" | "ori" => in_place!(or),
-            "xor" | "xori" => in_place!(xor),
-            "sll" | "slli" | "sllw" | "slliw" => shift!(shl, shlx),
-            "srl" | "srli" | "srlw" | "srliw" => shift!(shr, shrx),
-            "sra" | "srai" | "sraw" | "sraiw" => shift!(sar, sarx),
-            "mul" | "mulw" => |e, op, to| {
-                let (to, second, is_word) = e.two_operands(op, to);
-                emit!(e; imul Rq(to), Rq(second.unwrap_or(to)));
-                e.extend(to, is_word)
-            },
-            "mulh" | "mulhu" => Self::high_product,
-            "div" | "divu" | "divw" | "divuw" | "rem" | "remu" | "remw" | "remuw" => Self::divide,
-            "slt" | "slti" => in_scratch!(e, op => cmp rax, rcx; setl al; movzx eax, al),
-            "sltu" | "sltiu" => in_scratch!(e, op => cmp rax, rcx; setb al; movzx eax, al),
-            "min" => in_scratch!(e, op => cmp rax, rcx; cmovg rax, rcx),
-            "max" => in_scratch!(e, op => cmp rax, rcx; cmovl rax, rcx),
-            "minu" => in_scratch!(e, op => cmp rax, rcx; cmova rax, rcx),
-            "maxu" => in_scratch!(e, op => cmp rax, rcx; cmovb rax, rcx),
-            "andn" => in_scratch!(e, op => not rcx; and rax, rcx),
-            "czero.eqz" => in_scratch!(e, op => test rcx, rcx; cmovz rax, rcx),
-            "czero.nez" => in_scratch!(e, op => test rcx, rcx; mov ecx, 0; cmovnz rax, rcx),
-            "sext.b" => in_scratch!(e, op => movsx rax, al),
-            "sext.h" => in_scratch!(e, op => movsx rax, ax),
-            "zext.h" => in_scratch!(e, op => movzx eax, ax),
-            "sh1add" | "sh2add" | "sh3add" => in_scratch!(e, op => shl rax, (op.word >> 13 & 3) as i8; add rax, rcx),
-            "add.uw" | "sh1add.uw" | "sh2add.uw" | "sh3add.uw" => {
-                in_scratch!(e, op => mov eax, eax; shl rax, (op.word >> 13 & 3) as i8; add rax, rcx)
-            }
-            "slli.uw" => in_scratch!(e, op => mov eax, eax; shl rax, cl),
-            _ => return None,
-        })
+/// The low half of a product is the same for both widths, so a word needs no instruction of its own.
+fn multiply(asm: &mut Assembler, registers: &Registers, instruction: &Integer, preferred: u8) -> u8 {
+    let (to, second) = load_operands(asm, registers, instruction, preferred);
+    match second {
+        Second::Register(second) => emit!(asm; imul Rq(to), Rq(second)),
+        Second::Immediate(second) => emit!(asm; imul Rq(to), Rq(to), second),
+    }
+    to
+}
+
+fn multiply_high(asm: &mut Assembler, registers: &Registers, instruction: &Integer, is_signed: bool) -> u8 {
+    let second = read_second(asm, registers, instruction.second);
+    registers.load_x(asm, RAX, instruction.rs1);
+    match (is_signed, instruction.is_word) {
+        (false, true) => emit!(asm; mul Rd(second)),
+        (false, false) => emit!(asm; mul Rq(second)),
+        (true, true) => emit!(asm; imul Rd(second)),
+        (true, false) => emit!(asm; imul Rq(second)),
+    }
+    RDX
+}
+
+/// Leaves the quotient in `rax` and the remainder in `rdx`. The host could trap on a divisor of 0 or -1, so those are
+/// declined.
+fn divide(asm: &mut Assembler, registers: &Registers, instruction: &Integer, is_signed: bool, position: Position) {
+    let declined = stubs::decline(asm, position);
+    load_second(asm, registers, instruction.second, RCX);
+    if instruction.is_word {
+        emit!(asm; lea eax, [rcx + 1]);
+    } else {
+        emit!(asm; lea rax, [rcx + 1]);
+    }
+    emit!(asm; cmp rax, 1; jbe =>declined);
+    registers.load_x(asm, RAX, instruction.rs1);
+    match (is_signed, instruction.is_word) {
+        (false, true) => emit!(asm; xor edx, edx; div ecx),
+        (false, false) => emit!(asm; xor edx, edx; div rcx),
+        (true, true) => emit!(asm; cdq; idiv ecx),
+        (true, false) => emit!(asm; cqo; idiv rcx),
     }
 }

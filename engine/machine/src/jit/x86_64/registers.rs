@@ -1,173 +1,181 @@
-//! Which of the guest's registers a region keeps in the host's.
+//! Where each guest register is within a region: in a host register, or in the core.
+//!
+//! No instruction that this module emits changes the host's flags.
 
-use dynasmrt::DynasmApi;
-
-use super::{Emitter, Part, RAX};
+use super::assembler::{Assembler, RAX};
+use crate::Xlen;
 use crate::hart::{Core, DISCARD};
-use crate::interpreter::{Flow, Immediate, Op, Operand};
+use crate::jit::plan::RegisterBudget;
+use crate::jit::plan::ir::{Allocation, Resident};
 
-/// Vector code takes the last two for scratch.
-const INTEGERS: [u8; 9] = [8, 9, 10, 11, 13, 14, 15, 7, 6];
-/// What compilers use most: `sp`, `s0`, `s1` and `a0` to `a5`.
-const COMMON: [usize; 9] = [2, 8, 9, 10, 11, 12, 13, 14, 15];
-/// The first vector register that is no scratch, in a region with vector code and in one without.
-const FIRST_FLOAT: [u8; 2] = [7, 3];
+/// The host registers for the guest's integers: `r8` to `r11`, `r13` to `r15`, `rdi` and `rsi`. Vector code takes the
+/// last two for scratch.
+const HOST_INTEGERS: [u8; 9] = [8, 9, 10, 11, 13, 14, 15, 7, 6];
+const HOST_VECTOR_REGISTERS: u8 = 16;
 
-pub(super) struct Registers {
-    /// The host's number for each, by bank.
-    homes: [[Option<u8>; 33]; 2],
-    /// Whether the region may write it.
-    changes: [[bool; 33]; 2],
+/// The first of the host's vector registers that is not scratch. The guest's floats get it and those above.
+fn first_free_vector_register(has_vectors: bool) -> u8 {
+    if has_vectors { 7 } else { 3 }
 }
 
-impl Registers {
-    pub fn common() -> Self {
-        let mut homes = [[None; 33]; 2];
-        COMMON.into_iter().zip(INTEGERS).for_each(|(n, host)| homes[0][n] = Some(host));
-        Self { homes, changes: [[true; 33]; 2] }
-    }
-
-    /// `None` if the common choice will do, which saves more at the region's borders than another could within them.
-    pub fn choose(parts: &[Part]) -> Option<Self> {
-        let (mut uses, mut changes) = ([[0; 33]; 2], [[false; 33]; 2]);
-        for (op, weight) in parts.iter().flat_map(|part| part.ops.iter().map(|op| (op, part.weight))) {
-            let form = &op.row.form;
-            let fields = [(form.rd, op.rd), (form.rs1, op.rs1), (form.rs2, op.rs2), (form.rs3, (op.word >> 27) as u8)];
-            for (index, (operand, register)) in fields.into_iter().enumerate() {
-                if let Some(bank) = [Operand::X, Operand::F].iter().position(|&bank| bank == operand) {
-                    uses[bank][usize::from(register)] += weight;
-                    changes[bank][usize::from(register)] |= index == 0;
-                }
-            }
-        }
-        (uses[0][0], uses[0][usize::from(DISCARD)]) = (0, 0);
-        let has_vectors = parts.iter().any(|part| part.ops.iter().any(|op| op.row.is_vector()));
-        let free: [Vec<u8>; 2] = [
-            INTEGERS[..if has_vectors { 7 } else { 9 }].into(),
-            (FIRST_FLOAT[usize::from(!has_vectors)]..16).collect(),
-        ];
-        let homes = [0, 1].map(|bank| {
-            let (mut busiest, mut homes): (Vec<_>, _) = ((0..32).filter(|&n| uses[bank][n] > 0).collect(), [None; 33]);
-            busiest.sort_by_key(|&n| std::cmp::Reverse(uses[bank][n]));
-            busiest.into_iter().zip(&free[bank]).for_each(|(n, &host)| homes[n] = Some(host));
-            homes
-        });
-        let served = |homes: &[[Option<u8>; 33]; 2]| -> u64 {
-            homes.as_flattened().iter().zip(uses.as_flattened()).filter_map(|(home, uses)| home.and(Some(uses))).sum()
-        };
-        let closes_loop = |op: &Op| {
-            let is_jump = op.row.flow == Flow::Branch || op.row.form.immediate == Immediate::J && op.rd == DISCARD;
-            is_jump && op.immediate < 0 && parts.iter().any(|part| part.ops[0].pc == op.pc.wrapping_add(op.immediate()))
-        };
-        let gains = 8 * served(&homes) > 9 * served(&Self::common().homes);
-        (has_vectors || gains && parts.iter().any(|part| part.ops.iter().any(closes_loop)))
-            .then_some(Self { homes, changes })
-    }
-
-    pub fn x(&self, register: u8) -> Option<u8> {
-        self.homes[0][usize::from(register)]
-    }
-
-    pub fn f(&self, register: u8) -> Option<u8> {
-        self.homes[1][usize::from(register)]
-    }
-
-    /// Where an integer result is best made.
-    pub fn home(&self, register: u8) -> u8 {
-        self.x(register).unwrap_or(RAX)
+pub fn budget(has_vectors: bool) -> RegisterBudget {
+    RegisterBudget {
+        integers: if has_vectors { HOST_INTEGERS.len() - 2 } else { HOST_INTEGERS.len() },
+        floats: (HOST_VECTOR_REGISTERS - first_free_vector_register(has_vectors)).into(),
     }
 }
 
-pub(super) fn x_at(register: u8) -> i32 {
+/// The offset from `rbx` of an integer register in the core.
+pub fn x_offset(register: u8) -> i32 {
     Core::X_OFFSET as i32 + 8 * i32::from(register)
 }
 
-pub(super) fn f_at(register: u8) -> i32 {
-    field!(f) + 8 * i32::from(register)
+fn f_offset(register: u8) -> i32 {
+    core_field!(f) + 8 * i32::from(register)
 }
 
-/// None of these changes the host's flags.
-impl Emitter<'_> {
-    pub(super) fn spill(&mut self) {
+#[derive(Clone, Copy)]
+struct Home {
+    host: u8,
+    is_written: bool,
+}
+
+/// The home of each register of one bank, if it has one. `DISCARD` never does.
+type Homes = [Option<Home>; DISCARD as usize + 1];
+
+fn homes(residents: &[Resident], hosts: impl IntoIterator<Item = u8>) -> Homes {
+    let mut homes = [None; _];
+    for (&Resident { register, is_written }, host) in residents.iter().zip(hosts) {
+        homes[usize::from(register)] = Some(Home { host, is_written });
+    }
+    homes
+}
+
+pub struct Registers {
+    xlen: Xlen,
+    integers: Homes,
+    floats: Homes,
+}
+
+impl Registers {
+    pub fn new(allocation: &Allocation, xlen: Xlen) -> Self {
+        let host_floats = first_free_vector_register(allocation.has_vectors)..HOST_VECTOR_REGISTERS;
+        Self {
+            xlen,
+            integers: homes(&allocation.integers, HOST_INTEGERS),
+            floats: homes(&allocation.floats, host_floats),
+        }
+    }
+
+    /// The width of the guest's integer registers.
+    pub fn xlen(&self) -> Xlen {
+        self.xlen
+    }
+
+    /// The host register that an integer register stays in, if any.
+    pub fn x(&self, register: u8) -> Option<u8> {
+        self.integers[usize::from(register)].map(|home| home.host)
+    }
+
+    /// The host register in which a result for an integer register is best computed.
+    pub fn x_destination(&self, register: u8) -> u8 {
+        self.x(register).unwrap_or(RAX)
+    }
+
+    /// The host register in which a result for a float register is best computed.
+    pub fn f_destination(&self, register: u8) -> u8 {
+        self.f(register).unwrap_or(0)
+    }
+
+    fn f(&self, register: u8) -> Option<u8> {
+        self.floats[usize::from(register)].map(|home| home.host)
+    }
+
+    /// Stores the registers that the region may have changed in the core.
+    pub fn spill(&self, asm: &mut Assembler) {
         for register in 0..32 {
-            let changes = self.registers.changes.map(|bank| bank[usize::from(register)]);
-            if let Some(host) = self.registers.x(register).filter(|_| changes[0]) {
-                emit!(self; mov [rbx + x_at(register)], Rq(host));
+            if let Some(Home { host, is_written: true }) = self.integers[usize::from(register)] {
+                emit!(asm; mov [rbx + x_offset(register)], Rq(host));
             }
-            if let Some(host) = self.registers.f(register).filter(|_| changes[1]) {
-                emit!(self; vmovsd [rbx + f_at(register)], Rx(host));
+            if let Some(Home { host, is_written: true }) = self.floats[usize::from(register)] {
+                emit!(asm; vmovsd [rbx + f_offset(register)], Rx(host));
             }
         }
     }
 
-    pub(super) fn reload(&mut self) {
+    /// Loads all the registers that stay in the host's from the core.
+    pub fn reload(&self, asm: &mut Assembler) {
         for register in 0..32 {
-            if let Some(host) = self.registers.x(register) {
-                emit!(self; mov Rq(host), [rbx + x_at(register)]);
+            if let Some(host) = self.x(register) {
+                emit!(asm; mov Rq(host), [rbx + x_offset(register)]);
             }
-            if let Some(host) = self.registers.f(register) {
-                emit!(self; vmovsd Rx(host), [rbx + f_at(register)]);
+            if let Some(host) = self.f(register) {
+                emit!(asm; vmovsd Rx(host), [rbx + f_offset(register)]);
             }
         }
     }
 
-    pub(super) fn load_constant(&mut self, to: u8, value: u64) {
-        match (u32::try_from(value), i32::try_from(value as i64)) {
-            (Ok(value), _) => emit!(self; mov Rd(to), value as i32),
-            (_, Ok(value)) => emit!(self; mov Rq(to), value),
-            _ => emit!(self; mov Rq(to), QWORD value as i64),
-        }
-    }
-
-    pub(super) fn load_x(&mut self, to: u8, register: u8) {
-        match self.registers.x(register) {
+    /// Copies an integer register to a given host register.
+    pub fn load_x(&self, asm: &mut Assembler, to: u8, register: u8) {
+        match self.x(register) {
             Some(host) if host == to => {}
-            Some(host) => emit!(self; mov Rq(to), Rq(host)),
-            None if register == 0 => self.load_constant(to, 0),
-            None => emit!(self; mov Rq(to), [rbx + x_at(register)]),
+            Some(host) => emit!(asm; mov Rq(to), Rq(host)),
+            None if register == 0 => asm.load_immediate(to, 0),
+            None => emit!(asm; mov Rq(to), [rbx + x_offset(register)]),
         }
     }
 
-    /// The host's register that has it, which is `scratch` if no other does.
-    pub(super) fn read_x(&mut self, register: u8, scratch: u8) -> u8 {
-        let host = self.registers.x(register).unwrap_or(scratch);
-        self.load_x(host, register);
+    /// Returns a host register with an integer register's value, which is loaded into `scratch` if none has it.
+    pub fn read_x(&self, asm: &mut Assembler, register: u8, scratch: u8) -> u8 {
+        let host = self.x(register).unwrap_or(scratch);
+        self.load_x(asm, host, register);
         host
     }
 
-    pub(super) fn write_x(&mut self, register: u8, from: u8) {
-        self.facts.places.iter_mut().filter(|place| place.base == register).for_each(|place| place.base = DISCARD);
-        match self.registers.x(register) {
-            Some(host) if host != from => emit!(self; mov Rq(host), Rq(from)),
-            None if register != DISCARD => emit!(self; mov [rbx + x_at(register)], Rq(from)),
-            _ => {}
+    /// Returns a host register with an integer register's value as an address, zero-extended. It may use `rax`.
+    pub fn read_address(&self, asm: &mut Assembler, register: u8) -> u8 {
+        let host = self.read_x(asm, register, RAX);
+        if self.xlen == Xlen::Rv64 {
+            return host;
         }
+        emit!(asm; mov eax, Rd(host));
+        RAX
     }
 
-    /// For the end of a block. It may use `rcx`.
-    pub(super) fn write_constant(&mut self, register: u8, value: u64) {
-        match (self.registers.x(register), i32::try_from(value as i64)) {
-            _ if register == DISCARD => {}
-            (Some(host), _) => self.load_constant(host, value),
-            (None, Ok(value)) => emit!(self; mov QWORD [rbx + x_at(register)], value),
-            _ => emit!(self; mov rcx, QWORD value as i64; mov [rbx + x_at(register)], rcx),
-        }
-    }
-
-    /// All 64 bits, boxed or not.
-    pub(super) fn read_f(&mut self, register: u8, scratch: u8) -> u8 {
-        self.registers.f(register).unwrap_or_else(|| {
-            emit!(self; vmovsd Rx(scratch), [rbx + f_at(register)]);
-            scratch
-        })
-    }
-
-    pub(super) fn write_f(&mut self, register: u8, from: u8, is_single: bool) {
-        self.facts.boxed = self.facts.boxed & !(1 << register) | u32::from(is_single) << register;
-        match self.registers.f(register) {
+    pub fn write_x(&self, asm: &mut Assembler, register: u8, from: u8) {
+        match self.x(register) {
             Some(host) if host == from => {}
-            Some(host) => emit!(self; vmovaps Rx(host), Rx(from)),
-            None => emit!(self; vmovsd [rbx + f_at(register)], Rx(from)),
+            Some(host) => emit!(asm; mov Rq(host), Rq(from)),
+            None if register == DISCARD => {}
+            None => emit!(asm; mov [rbx + x_offset(register)], Rq(from)),
+        }
+    }
+
+    /// Sets an integer register to a number. It may use `rcx`, and leaves `rax` alone.
+    pub fn write_immediate(&self, asm: &mut Assembler, register: u8, value: u64) {
+        match (self.x(register), i32::try_from(value as i64)) {
+            (Some(host), _) => asm.load_immediate(host, value),
+            (None, _) if register == DISCARD => {}
+            (None, Ok(value)) => emit!(asm; mov QWORD [rbx + x_offset(register)], value),
+            (None, Err(_)) => emit!(asm; mov rcx, QWORD value as i64; mov [rbx + x_offset(register)], rcx),
+        }
+    }
+
+    /// Returns a host register with all 64 bits of a float register, which is loaded into `scratch` if none has it.
+    pub fn read_f(&self, asm: &mut Assembler, register: u8, scratch: u8) -> u8 {
+        if let Some(host) = self.f(register) {
+            return host;
+        }
+        emit!(asm; vmovsd Rx(scratch), [rbx + f_offset(register)]);
+        scratch
+    }
+
+    /// Sets all 64 bits of a float register.
+    pub fn write_f(&self, asm: &mut Assembler, register: u8, from: u8) {
+        match self.f(register) {
+            Some(host) if host == from => {}
+            Some(host) => emit!(asm; vmovaps Rx(host), Rx(from)),
+            None => emit!(asm; vmovsd [rbx + f_offset(register)], Rx(from)),
         }
     }
 }

@@ -1,0 +1,79 @@
+//! Cuts guest code into blocks. It holds what decides the cuts besides the code itself: breakpoints and hooks.
+
+use kscript_isa::{Encoding, Opcode};
+
+use super::block::{Block, MAX_LENGTH};
+use crate::Fault;
+use crate::guard::{Breakpoints, Guard};
+use crate::hart::Core;
+use crate::interpreter::{self, Op};
+use crate::memory::{Memory, PAGE_BITS};
+
+/// Whoever changes a decoder must drop the blocks that the change affects.
+#[derive(Default)]
+pub struct Decoder {
+    breakpoints: Breakpoints,
+    /// The instructions that hooks have taken over.
+    hooked: Vec<Encoding>,
+}
+
+impl Decoder {
+    pub fn has_breakpoint(&self, address: u64) -> bool {
+        self.breakpoints.contains_key(&address)
+    }
+
+    pub fn breakpoint_addresses(&self) -> impl Iterator<Item = u64> {
+        self.breakpoints.keys().copied()
+    }
+
+    /// Sets a breakpoint, with or without a guard, or removes one. Returns whether that may have changed anything.
+    pub fn set_breakpoint(&mut self, address: u64, new: Option<Option<Guard>>) -> bool {
+        let old = match new.clone() {
+            Some(guard) => self.breakpoints.insert(address, guard),
+            None => self.breakpoints.remove(&address),
+        };
+        // Two guards cannot be compared, so they count as different.
+        !matches!((old, new), (None, None) | (Some(None), Some(None)))
+    }
+
+    pub fn replace_breakpoints(&mut self, new: Breakpoints) -> Breakpoints {
+        std::mem::replace(&mut self.breakpoints, new)
+    }
+
+    pub fn set_hooked(&mut self, hooked: Vec<Encoding>) {
+        self.hooked = hooked;
+    }
+
+    /// Decodes the block that starts at an address. It gets the countdown to its translation, if it can have one.
+    pub fn decode(&self, core: &Core, memory: &Memory, start: u64, countdown: u32) -> Result<Block, Fault> {
+        let mut ops = vec![self.instruction(core, memory, start, 0)?];
+        while let Some(pc) = self.next_in_block(&ops) {
+            // A fault is left for the run to meet, if it gets that far.
+            let Ok(op) = self.instruction(core, memory, pc, ops.len()) else { break };
+            ops.push(op);
+        }
+        let breakpoint = self.breakpoints.get(&start).cloned();
+        // Translated code tests for no breakpoint, and takes every address that it jumps to for an even one.
+        let can_be_translated = breakpoint.is_none() && start.is_multiple_of(2);
+        Ok(Block::new(ops, breakpoint, if can_be_translated { countdown } else { 0 }))
+    }
+
+    /// The address of the next instruction, unless the block must end with those that it has.
+    fn next_in_block(&self, ops: &[Op]) -> Option<u64> {
+        let (first, last) = (ops.first()?, ops.last()?);
+        let pc = last.next_pc();
+        let closes_loop = matches!(last.row.opcode, Opcode::Branch(_)) && last.immediate < 0;
+        let leaves_page = pc >> PAGE_BITS != first.pc >> PAGE_BITS;
+        let ends = last.ends_block || closes_loop || leaves_page || ops.len() == MAX_LENGTH || self.has_breakpoint(pc);
+        (!ends).then_some(pc)
+    }
+
+    fn instruction(&self, core: &Core, memory: &Memory, pc: u64, index: usize) -> Result<Op, Fault> {
+        let bits = interpreter::fetch(memory, core.id, pc)?;
+        if self.hooked.iter().any(|encoding| encoding.matches(bits)) {
+            Ok(Op::hooked(core.xlen, pc, bits, index as u8))
+        } else {
+            Ok(Op::new(core.xlen, pc, bits, index as u8))
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The variables that translated code shares with the runtime, and its way of calling the interpreter's handlers.
+//!
+//! This module knows no host.
+#![allow(unsafe_code)]
+
+use super::plan::ir::SAVED_LOOKUPS;
+use crate::hart::Core;
+use crate::interpreter::{Exit, Op};
+use crate::memory::{Memory, Scratch};
+
+/// What translated code reads and writes besides the core and the guest's pages. It lies in the memory's scratch
+/// words, so the host register that points to the TLB reaches it too.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Context {
+    /// The address at which the code stopped.
+    pub pc: u64,
+    /// How many instructions may still retire. While the code runs, a host register has the live count.
+    pub budget: u64,
+    /// What `Core::retired` will be when the budget is spent.
+    pub retired_at_end: u64,
+    /// This is nonzero if the code stopped because the interpreter must run the instruction at `pc`.
+    pub declined: u64,
+    /// The host's address of the `Option<HandlerExit>` that receives a handler's exit.
+    pub exit_address: u64,
+    /// The host's address of the core's vector registers.
+    pub vector_registers: u64,
+    /// The host's stack pointer after the prologue, and just before the call of a handler.
+    pub entry_stack: u64,
+    pub handler_stack: u64,
+    /// The lowest that the guest's calls may take the host's stack pointer.
+    pub stack_limit: u64,
+    /// The result of each TLB lookup that later accesses of the block reuse. It is the host's address of the group's
+    /// first byte or, for a group on the guest's stack, the page's addend.
+    pub group_lookups: [u64; SAVED_LOOKUPS],
+    /// The addend of the page that each stream of a loop is in.
+    pub stream_addends: [u64; SAVED_LOOKUPS],
+    /// The streams stay in their pages for as long as the budget is at least this.
+    pub stream_floor: u64,
+    /// The address just below the latest page of the guest's stack that was found writable, or all ones if there is
+    /// none, and that page's addend.
+    pub below_stack_page: u64,
+    pub stack_page_addend: u64,
+}
+
+// SAFETY: a `Context` has C's layout and only `u64`s, so it has no padding and any bits are valid for it.
+unsafe impl bytemuck::Zeroable for Context {}
+// SAFETY: the same holds here.
+unsafe impl bytemuck::Pod for Context {}
+
+impl Context {
+    #[inline(always)]
+    pub fn of(memory: &mut Memory) -> &mut Self {
+        const { assert!(size_of::<Self>() <= size_of::<Scratch>()) };
+        let words = &mut memory.scratch()[..size_of::<Self>() / size_of::<u64>()];
+        &mut bytemuck::cast_slice_mut(words)[0]
+    }
+}
+
+/// An instruction whose handler did not simply pass on to the next.
+pub struct HandlerExit {
+    pub exit: Exit,
+    pub pc: u64,
+    pub next_pc: u64,
+    /// How many instructions of its block come before it.
+    pub index: u8,
+}
+
+/// Runs consecutive instructions of one block by their handlers, and returns whether one of them exited. `budget` is
+/// as it was at the start of the block.
+///
+/// # Safety
+/// The caller is translated code that `Jit::run` has entered with this memory.
+#[inline(always)]
+pub unsafe fn run_handlers(core: &mut Core, memory: &mut Memory, ops: &[Op], budget: u64) -> bool {
+    core.retired = Context::of(memory).retired_at_end.wrapping_sub(budget);
+    let Err(exit) = (ops[0].run)(core, memory, &ops[0], &ops[1..]) else { return false };
+    let op = &ops[usize::from(core.exited_at.0 - ops[0].index)];
+    let receiver = std::ptr::with_exposed_provenance_mut(Context::of(memory).exit_address as usize);
+    // SAFETY: `Jit::run` has set the address to that of a variable of this type, which it leaves alone until the
+    // translated code returns.
+    unsafe { *receiver = Some(HandlerExit { exit, pc: op.pc, next_pc: op.next_pc(), index: op.index }) };
+    true
+}

@@ -1,0 +1,108 @@
+//! The plan of a scalar floating-point instruction. Only single and double precision are translated, and only when
+//! they round to nearest or truncate to an integer.
+
+use kscript_isa::opcode::IntegerType;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Float {
+    pub operation: FloatOperation,
+    /// The precision of the result if that is a float, and otherwise of the sources.
+    pub precision: Precision,
+    /// The result's register, which is an integer register for a comparison and for a conversion to an integer.
+    pub rd: u8,
+    pub sources: Vec<FloatSource>,
+    /// Whether the code must test that `frm` says to round to nearest, and decline if it does not.
+    pub tests_rounding_mode: bool,
+    /// Whether a result that is a NaN must become RISC-V's canonical NaN. That is needless if nothing can see it.
+    pub canonicalizes_nan: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    Single,
+    Double,
+}
+
+impl Precision {
+    /// The precision of floats with this many bytes, if it is one of the two.
+    pub fn of_bytes(bytes: usize) -> Option<Self> {
+        [Self::Single, Self::Double].into_iter().find(|precision| precision.bytes() == bytes)
+    }
+
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Single => 4,
+            Self::Double => 8,
+        }
+    }
+}
+
+/// A float register that an instruction reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FloatSource {
+    pub register: u8,
+    /// Whether the code must test that the register holds a NaN-boxed single, and decline if it does not.
+    pub tests_boxing: bool,
+}
+
+impl FloatSource {
+    pub fn new(register: u8, precision: Precision) -> Self {
+        Self { register, tests_boxing: precision == Precision::Single }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FloatOperation {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    SquareRoot,
+    /// The first two sources are multiplied, and the third is added.
+    Fused(Fused),
+    Min,
+    Max,
+    InjectSign(SignInjection),
+    Compare(Comparison),
+    /// The result is a signed integer of 32 or 64 bits.
+    ToInteger {
+        is_word: bool,
+        truncates: bool,
+    },
+    /// The source is an integer register, so the instruction has no float sources.
+    FromInteger {
+        rs1: u8,
+        source: IntegerType,
+    },
+    /// The source has the other precision.
+    Convert,
+}
+
+/// The signs in a fused multiply-add.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fused {
+    pub negates_product: bool,
+    pub negates_addend: bool,
+}
+
+/// Where the result's sign comes from. Its other bits are those of the first source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SignInjection {
+    Second,
+    NegatedSecond,
+    XorOfBoth,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Equal,
+    Less,
+    LessOrEqual,
+}
+
+impl Float {
+    /// Whether `rd` is an integer register.
+    pub fn writes_integer(&self) -> bool {
+        matches!(self.operation, FloatOperation::Compare(_) | FloatOperation::ToInteger { .. })
+    }
+}

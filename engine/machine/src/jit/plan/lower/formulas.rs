@@ -1,0 +1,108 @@
+//! Gives each lane-wise vector instruction its formula, or says that it is interpreted.
+//!
+//! The operands' widths and signs are not part of a formula. They come from the instruction's row.
+
+use kscript_isa::opcode::{VectorConversion, VectorFloat, VectorInteger};
+
+use crate::jit::plan::ir::{FloatRelation, Formula, Fused, IntegerRelation, SignInjection};
+
+pub fn of_integer(opcode: VectorInteger) -> Option<Formula> {
+    use VectorInteger::*;
+    let signed = |relation| Formula::Compare { relation, is_signed: true };
+    let unsigned = |relation| Formula::Compare { relation, is_signed: false };
+    Some(match opcode {
+        Vadd | Vwadd | Vwaddu | VwaddW | VwadduW => Formula::Add,
+        Vsub | Vwsub | Vwsubu | VwsubW | VwsubuW => Formula::Subtract,
+        Vrsub => Formula::ReverseSubtract,
+        Vand => Formula::And,
+        Vor => Formula::Or,
+        Vxor => Formula::Xor,
+        Vmin => Formula::Min { is_signed: true },
+        Vminu => Formula::Min { is_signed: false },
+        Vmax => Formula::Max { is_signed: true },
+        Vmaxu => Formula::Max { is_signed: false },
+        Vmul | Vwmul | Vwmulu | Vwmulsu => Formula::Multiply,
+        Vmacc | Vwmacc | Vwmaccu | Vwmaccsu | Vwmaccus => Formula::MultiplyAccumulate { subtracts: false },
+        Vnmsac => Formula::MultiplyAccumulate { subtracts: true },
+        Vmadd => Formula::MultiplyAdd { subtracts: false },
+        Vnmsub => Formula::MultiplyAdd { subtracts: true },
+        Vsll => Formula::ShiftLeft,
+        Vsrl | Vnsrl => Formula::ShiftRightLogical,
+        Vsra | Vnsra => Formula::ShiftRightArithmetic,
+        Vnclip => Formula::Clip { is_signed: true },
+        Vnclipu => Formula::Clip { is_signed: false },
+        VzextVf2 | VzextVf4 | VzextVf8 | VsextVf2 | VsextVf4 | VsextVf8 => Formula::First,
+        Vmv => Formula::Second,
+        Vmerge => Formula::Merge,
+        Vmseq => signed(IntegerRelation::Equal),
+        Vmsne => signed(IntegerRelation::NotEqual),
+        Vmslt => signed(IntegerRelation::Less),
+        Vmsle => signed(IntegerRelation::LessOrEqual),
+        Vmsgt => signed(IntegerRelation::Greater),
+        Vmsltu => unsigned(IntegerRelation::Less),
+        Vmsleu => unsigned(IntegerRelation::LessOrEqual),
+        Vmsgtu => unsigned(IntegerRelation::Greater),
+
+        // These are interpreted.
+        Vadc | Vmadc | Vsbc | Vmsbc => return None,
+        Vdivu | Vdiv | Vremu | Vrem | Vmulhu | Vmulhsu | Vmulh => return None,
+        Vsaddu | Vsadd | Vssubu | Vssub | Vsmul | Vssrl | Vssra | Vaaddu | Vaadd | Vasubu | Vasub => return None,
+        Vandn | Vror | Vrol | Vwsll | Vbrev8 | Vrev8 | Vbrev | Vclz | Vctz | Vcpop => return None,
+    })
+}
+
+pub fn of_float(opcode: VectorFloat) -> Option<Formula> {
+    use VectorFloat::*;
+    let signs = |negates_product, negates_addend| Fused { negates_product, negates_addend };
+    Some(match opcode {
+        Vfadd => Formula::FloatAdd,
+        Vfsub => Formula::FloatSubtract,
+        Vfrsub => Formula::FloatReverseSubtract,
+        Vfmul => Formula::FloatMultiply,
+        Vfdiv => Formula::FloatDivide,
+        Vfrdiv => Formula::FloatReverseDivide,
+        Vfsqrt => Formula::FloatSquareRoot,
+        Vfmacc => Formula::FloatMultiplyAccumulate(signs(false, false)),
+        Vfmsac => Formula::FloatMultiplyAccumulate(signs(false, true)),
+        Vfnmsac => Formula::FloatMultiplyAccumulate(signs(true, false)),
+        Vfnmacc => Formula::FloatMultiplyAccumulate(signs(true, true)),
+        Vfmadd => Formula::FloatMultiplyAdd(signs(false, false)),
+        Vfmsub => Formula::FloatMultiplyAdd(signs(false, true)),
+        Vfnmsub => Formula::FloatMultiplyAdd(signs(true, false)),
+        Vfnmadd => Formula::FloatMultiplyAdd(signs(true, true)),
+        Vfmin => Formula::FloatMin,
+        Vfmax => Formula::FloatMax,
+        Vmfeq => Formula::FloatCompare(FloatRelation::Equal),
+        Vmfne => Formula::FloatCompare(FloatRelation::NotEqual),
+        Vmflt => Formula::FloatCompare(FloatRelation::Less),
+        Vmfle => Formula::FloatCompare(FloatRelation::LessOrEqual),
+        Vmfgt => Formula::FloatCompare(FloatRelation::Greater),
+        Vmfge => Formula::FloatCompare(FloatRelation::GreaterOrEqual),
+        Vfsgnj => Formula::InjectSign(SignInjection::Second),
+        Vfsgnjn => Formula::InjectSign(SignInjection::NegatedSecond),
+        Vfsgnjx => Formula::InjectSign(SignInjection::XorOfBoth),
+        Vfmv => Formula::Second,
+        Vfmerge => Formula::Merge,
+        Convert(conversion) => return of_conversion(conversion),
+
+        // These are interpreted.
+        Vfrsqrt7 | Vfrec7 | Vfclass => return None,
+        Vfwadd | Vfwsub | VfwaddW | VfwsubW | Vfwmul => return None,
+        Vfwmacc | Vfwnmacc | Vfwmsac | Vfwnmsac | Vfwmaccbf16 => return None,
+    })
+}
+
+fn of_conversion(opcode: VectorConversion) -> Option<Formula> {
+    use VectorConversion::*;
+    match opcode {
+        VfcvtFX => Some(Formula::IntegerToFloat),
+        VfcvtXF => Some(Formula::FloatToInteger { truncates: false }),
+        VfcvtRtzXF => Some(Formula::FloatToInteger { truncates: true }),
+
+        // The unsigned conversions, and those that change the width, are interpreted.
+        VfcvtFXu | VfcvtXuF | VfcvtRtzXuF => None,
+        VfwcvtXuF | VfwcvtXF | VfwcvtFF | VfwcvtRtzXuF | VfwcvtRtzXF | VfwcvtFXu | VfwcvtFX | Vfwcvtbf16FF => None,
+        VfncvtXuF | VfncvtXF | VfncvtFF | VfncvtRtzXuF | VfncvtRtzXF | VfncvtFXu | VfncvtFX | Vfncvtbf16FF => None,
+        VfncvtRodFF => None,
+    }
+}

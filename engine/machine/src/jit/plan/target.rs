@@ -1,0 +1,50 @@
+//! What the plan is told about the two ends of a translation: the guest's core, and the limits of the host.
+
+use super::ir::Formula;
+use crate::hart::Core;
+use crate::hart::vector::Vtype;
+use crate::{Agnostic, Xlen};
+
+/// The configuration of the cores that the code is made for.
+pub struct Guest {
+    pub xlen: Xlen,
+    /// The bytes in one vector register.
+    pub vlenb: usize,
+    /// The core's present `vtype`, which is the last guess for an instruction that has never run.
+    pub vtype: Vtype,
+    /// Whether the host's floating-point and SIMD units may be used.
+    pub uses_host_arithmetic: bool,
+    /// Whether agnostic lanes keep their values, which is all that translated code can do with them.
+    pub keeps_agnostic_lanes: bool,
+    /// Whether `vsetvl` grants as much as it can, and need not record that it had a choice.
+    pub always_grants_largest_vl: bool,
+}
+
+impl Guest {
+    pub fn of(core: &Core) -> Self {
+        Self {
+            xlen: core.xlen,
+            vlenb: core.v.vlenb,
+            vtype: core.v.vtype,
+            uses_host_arithmetic: core.host.0.is_some(),
+            keeps_agnostic_lanes: core.v.agnostic == Agnostic::Keep,
+            always_grants_largest_vl: !core.v.smallest_vl && core.v.vl_choice.is_none(),
+        }
+    }
+}
+
+/// All that the plan asks of a back end.
+pub trait Host {
+    /// How many guest registers can stay in the host's, in a region with vector instructions or in one without.
+    fn register_budget(&self, has_vectors: bool) -> RegisterBudget;
+
+    /// Whether the back end can compute a formula in lanes of this width. `has_scalar` says that the second operand
+    /// is the same in every lane.
+    fn has_formula(&self, formula: Formula, lane_bytes: usize, has_scalar: bool) -> bool;
+}
+
+/// Numbers of host registers. Without vector instructions, there must be at least nine for integers.
+pub struct RegisterBudget {
+    pub integers: usize,
+    pub floats: usize,
+}

@@ -1,0 +1,195 @@
+//! Owns all translated code and everything that it points to, and is the only way into it.
+//!
+//! The parent module lists what that code may assume. No pointer to code leaves this module, so nothing that a caller
+//! does can make one dangle.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use super::code_memory::CodeMemory;
+use super::context::{Context, HandlerExit};
+use super::directory::{Directory, Entry, Layout};
+use super::host::Backend;
+use super::plan::{self, Guest, SourceBlock};
+use crate::hart::Core;
+use crate::memory::Memory;
+
+/// Translated code compares its budget as a signed number, so a longer run is cut to this.
+const MAX_BUDGET: u64 = 1 << 62;
+/// Translated code may access this many bytes past the last vector register, when a last chunk is not full.
+const VECTOR_OVERHANG: usize = 32;
+
+/// One block of one translation. It is only an index, so one that is stale can cause a panic and nothing worse.
+#[derive(Clone, Copy, Debug)]
+pub struct EntryPoint {
+    translation: u32,
+    block: u32,
+}
+
+/// The host code of one region.
+struct Translation {
+    prologue: *const u8,
+    /// There is one entry for each block.
+    entries: Vec<Entry>,
+    /// The code passes pointers to these blocks' instructions to their handlers.
+    blocks: Vec<SourceBlock>,
+}
+
+/// What a run of translated code did. `Core::retired` is up to date, and `Core::pc` is not.
+pub struct Outcome {
+    /// How many instructions retired. One whose handler exited is not counted.
+    pub retired: u64,
+    pub stop: Stop,
+}
+
+/// Why translated code returned.
+pub enum Stop {
+    /// It came to an address for which it knows no translation.
+    Untranslated(u64),
+    /// The interpreter must run the instruction at this address.
+    Declined(u64),
+    /// A handler that it called did not pass on to the next instruction.
+    Exited(HandlerExit),
+}
+
+/// The host has refused to make code executable. The JIT has dropped all its translations.
+#[derive(Debug)]
+pub struct CodeRefused;
+
+/// The JIT compiler, with all the code that it has made.
+pub struct Jit {
+    backend: Backend,
+    code: CodeMemory,
+    directory: Directory,
+    /// A translation that has been discarded leaves a gap, so that no index is ever reused.
+    translations: Vec<Option<Translation>>,
+    /// The bytes in a vector register, which all the translations were made for.
+    vlenb: usize,
+}
+
+impl Jit {
+    /// Returns `None` if there is no back end for the host.
+    pub fn new() -> Option<Self> {
+        Backend::detect().map(Self::empty)
+    }
+
+    fn empty(backend: Backend) -> Self {
+        Self {
+            backend,
+            code: CodeMemory::default(),
+            directory: Directory::default(),
+            translations: Vec::new(),
+            vlenb: 0,
+        }
+    }
+
+    /// Drops all translations and frees their code.
+    pub fn clear(&mut self) {
+        *self = Self::empty(self.backend);
+    }
+
+    /// The bytes of host code, including that of the translations which have been discarded.
+    pub fn code_size(&self) -> usize {
+        self.code.size()
+    }
+
+    /// Translates a region for cores that are configured like this one, and returns an entry point for each block.
+    pub fn translate(
+        &mut self,
+        blocks: Vec<SourceBlock>,
+        core: &Core,
+        memory: &mut Memory,
+    ) -> Result<Vec<EntryPoint>, CodeRefused> {
+        if self.translations.is_empty() {
+            self.vlenb = core.v.vlenb;
+        }
+        self.assert_vector_registers_fit(core);
+        let Some(translation) = self.compile(blocks, core, memory) else {
+            self.clear();
+            return Err(CodeRefused);
+        };
+        let (number, blocks) = (self.translations.len() as u32, translation.entries.len() as u32);
+        self.translations.push(Some(translation));
+        Ok((0..blocks).map(|block| EntryPoint { translation: number, block }).collect())
+    }
+
+    fn compile(&mut self, blocks: Vec<SourceBlock>, core: &Core, memory: &mut Memory) -> Option<Translation> {
+        let region = plan::plan_region(&blocks, &Guest::of(core), &self.backend);
+        let layout = if region.registers.is_common { Layout::COMMON } else { self.directory.new_layout() };
+        let code = self.backend.assemble(&region, layout, memory.offer_mirror(), &mut self.directory)?;
+        let prologue = self.code.place(&code.bytes).ok()?;
+        let entries = blocks.iter().zip(code.entries).map(|(block, offsets)| Entry {
+            pc: block.bytes().start,
+            layout,
+            inner: prologue.wrapping_add(offsets.inner),
+            outer: prologue.wrapping_add(offsets.outer),
+        });
+        Some(Translation { prologue, entries: entries.collect(), blocks })
+    }
+
+    #[inline(always)]
+    fn assert_vector_registers_fit(&self, core: &Core) {
+        let fits = core.v.vlenb == self.vlenb && core.v.bytes.len() >= 32 * self.vlenb + VECTOR_OVERHANG;
+        assert!(fits, "translated code is made for one VLEN");
+    }
+
+    #[inline(always)]
+    fn translation(&self, entry: EntryPoint) -> &Translation {
+        self.translations[entry.translation as usize].as_ref().expect("the translation has not been discarded")
+    }
+
+    /// Lets other translations jump straight to this block.
+    pub fn publish(&mut self, entry: EntryPoint) {
+        let entry = self.translation(entry).entries[entry.block as usize];
+        self.directory.publish(entry);
+    }
+
+    /// Whether any block of the entry point's translation was made from one of these bytes.
+    pub fn depends_on(&self, entry: EntryPoint, bytes: &Range<u64>) -> bool {
+        let mut spans = self.translation(entry).blocks.iter().map(SourceBlock::bytes);
+        spans.any(|span| span.start < bytes.end && bytes.start < span.end)
+    }
+
+    /// Drops the whole translation that the entry point belongs to, if it is still there.
+    pub fn discard(&mut self, entry: EntryPoint) {
+        if let Some(translation) = self.translations[entry.translation as usize].take() {
+            translation.entries.into_iter().for_each(|entry| self.directory.withdraw(entry));
+        }
+    }
+
+    /// Runs at most `budget` instructions, from the start of a block and on through other translations.
+    #[inline]
+    pub fn run(&self, entry: EntryPoint, core: &mut Core, memory: &mut Memory, budget: u64) -> Outcome {
+        self.assert_vector_registers_fit(core);
+        let translation = self.translation(entry);
+        let entry = translation.entries[entry.block as usize];
+        self.directory.cache(entry);
+
+        let (budget, retired_before) = (budget.min(MAX_BUDGET), core.retired);
+        let mut exit = None::<HandlerExit>;
+        let context = Context::of(memory);
+        context.budget = budget;
+        context.retired_at_end = retired_before.wrapping_add(budget);
+        context.declined = 0;
+        context.exit_address = (&raw mut exit).expose_provenance() as u64;
+        context.vector_registers = core.v.bytes.as_mut_ptr().expose_provenance() as u64;
+        // SAFETY: the back end made this code and all that the directory leads to, and the context is set up. The
+        // parent module's table says what keeps each of the code's other assumptions true.
+        unsafe { self.backend.enter(translation.prologue, entry.outer, core, memory) };
+
+        let context = Context::of(memory);
+        let spent = budget.wrapping_sub(context.budget);
+        let (retired, stop) = match exit {
+            // The budget is back to what it was at the start of the handler's block, plus one for each instruction
+            // that a select has skipped there. So `spent` alone may have wrapped below zero.
+            Some(exit) => (spent.wrapping_add(exit.index.into()), Stop::Exited(exit)),
+            None if context.declined != 0 => (spent, Stop::Declined(context.pc)),
+            None => (spent, Stop::Untranslated(context.pc)),
+        };
+        core.retired = retired_before.wrapping_add(retired);
+        Outcome { retired, stop }
+    }
+}
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests;

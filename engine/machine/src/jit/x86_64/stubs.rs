@@ -1,0 +1,138 @@
+//! The code that all the blocks of a region share: the prologue, the ways out and the calls of handlers.
+//!
+//! Each translation has its own stubs, because they spill and reload its own registers. A guest address is passed to
+//! a stub in `rax`.
+
+use dynasmrt::DynamicLabel;
+
+use super::abi;
+use super::assembler::{Assembler, RAX};
+use super::links::{self, LAYOUT, Linker, OUTER};
+use super::registers::Registers;
+use crate::jit::directory::Layout;
+use crate::jit::plan::ir::{HandlerCall, Position};
+
+/// The guest's calls may take this much of the host's stack. Past that, all their return addresses are dropped.
+const CALL_STACK_BYTES: i32 = 4096;
+
+/// Returns a label at which the code stops, and leaves the instruction at this position to the interpreter.
+pub fn decline(asm: &mut Assembler, position: Position) -> DynamicLabel {
+    asm.cold(move |asm| {
+        emit!(asm; add r12, position.prepaid);
+        asm.load_immediate(RAX, position.pc);
+        emit!(asm; jmp ->decline);
+    })
+}
+
+/// Calls handlers, and stops if one exits. It overwrites every scratch register.
+pub fn call_handlers(asm: &mut Assembler, call: &HandlerCall) {
+    let (ops, block_start, charged) = (call.ops(), call.block[0].pc, call.charged);
+    let exited = asm.cold(move |asm| {
+        emit!(asm; add r12, charged);
+        asm.load_immediate(RAX, block_start);
+        emit!(asm; jmp ->stop);
+    });
+    emit!(asm; mov rcx, QWORD ops.as_ptr() as i64; mov edx, ops.len() as i32; mov eax, charged);
+    if call.uses_float_flags {
+        emit!(asm; call ->run_float_handlers);
+    } else {
+        emit!(asm; call ->run_handlers);
+    }
+    emit!(asm; jnz =>exited);
+}
+
+/// Emits all the stubs, starting with the prologue.
+pub fn emit_stubs(asm: &mut Assembler, registers: &Registers, linker: &mut Linker) {
+    prologue(asm, linker);
+    ways_out(asm, registers, linker);
+
+    emit!(asm; ->run_handlers:);
+    handler_stub(asm, registers, false);
+    emit!(asm; ->run_float_handlers:);
+    handler_stub(asm, registers, true);
+
+    emit!(asm; ->reload:);
+    registers.reload(asm);
+    emit!(asm; ret);
+}
+
+/// Rust calls the prologue with the core in `rdi`, the memory in `rsi` and a block's outer entry in `rdx`.
+fn prologue(asm: &mut Assembler, linker: &mut Linker) {
+    emit!(asm
+        ; push rbx; push rbp; push r12; push r13; push r14; push r15
+        ; mov rbx, rdi
+        ; mov rbp, rsi
+        ; mov r12, [rbp + context!(budget)]
+        ; mov [rbp + context!(entry_stack)], rsp
+        ; lea rcx, [rsp - CALL_STACK_BYTES]
+        ; mov [rbp + context!(stack_limit)], rcx
+        ; mov rcx, rdx
+    );
+    forget_stack_page(asm);
+    // The block is entered by a call, so that a guest's return with no call before it has a landing to come to.
+    emit!(asm; enter_block:; call rcx);
+    links::mark_landing(asm, Layout::NONE);
+    emit!(asm; and rax, -2);
+    linker.probe_jump_cache(asm);
+    emit!(asm; jne ->epilogue; mov rcx, [rcx + OUTER]; jmp <enter_block);
+}
+
+fn ways_out(asm: &mut Assembler, registers: &Registers, linker: &mut Linker) {
+    // An indirect jump has missed the jump cache, or has found code with another layout.
+    emit!(asm; ->dispatch:; and rax, -2);
+    registers.spill(asm);
+    linker.probe_jump_cache(asm);
+    emit!(asm; jne ->epilogue; jmp QWORD [rcx + OUTER]);
+
+    // The link in `rcx` leads to code with another layout, or to none.
+    emit!(asm; ->follow_link:; mov rax, [rcx]);
+    registers.spill(asm);
+    emit!(asm; cmp DWORD [rcx + LAYOUT], Layout::NONE.number() as i32; je ->epilogue; jmp QWORD [rcx + OUTER]);
+
+    emit!(asm; ->decline:; mov BYTE [rbp + context!(declined)], 1);
+    emit!(asm; ->stop:);
+    registers.spill(asm);
+    emit!(asm
+        ; ->epilogue:
+        ; mov [rbp + context!(pc)], rax
+        ; mov [rbp + context!(budget)], r12
+        ; mov rsp, [rbp + context!(entry_stack)]
+        ; vzeroupper
+        ; pop r15; pop r14; pop r13; pop r12; pop rbp; pop rbx
+        ; ret
+    );
+
+    emit!(asm; ->return_to_other_layout:);
+    registers.spill(asm);
+    emit!(asm; ret);
+
+    // A landing has found that the guest returns to some other address.
+    emit!(asm; ->unexpected_return:);
+    linker.jump_indirect(asm);
+}
+
+/// The stub is called with the first instruction in `rcx`, the count in `edx`, and what the block has taken from the
+/// budget in `eax`. It returns with the host's zero flag clear if a handler exited.
+fn handler_stub(asm: &mut Assembler, registers: &Registers, uses_float_flags: bool) {
+    registers.spill(asm);
+    emit!(asm
+        ; lea r8, [r12 + rax]
+        ; mov rdi, rbx
+        ; mov rsi, rbp
+        ; mov [rbp + context!(handler_stack)], rsp
+        ; and rsp, -16
+        ; vzeroupper
+        ; mov rax, QWORD abi::handler_trampoline(uses_float_flags)
+        ; call rax
+        ; mov rsp, [rbp + context!(handler_stack)]
+        ; test al, al
+    );
+    forget_stack_page(asm);
+    registers.reload(asm);
+    emit!(asm; ret);
+}
+
+/// Drops the remembered page of the guest's stack, since the TLB may have changed while Rust's code ran.
+fn forget_stack_page(asm: &mut Assembler) {
+    emit!(asm; mov QWORD [rbp + context!(below_stack_page)], -1);
+}

@@ -1,0 +1,355 @@
+//! The address space behind its two caches, the TLB and the mirror.
+//!
+//! This is the only module that turns the TLB's pointers into references, and the only one that can change the live
+//! address space. It keeps one invariant, on which both those references and translated code rely:
+//!
+//! **A TLB entry points to the live copy of its page. If the entry allows writes, no snapshot shares that copy.**
+//!
+//! So each method that can move, drop or share a page evicts it. Which pages deserve an entry is for the caller to
+//! decide: this module knows nothing of watchpoints or of decoded code.
+#![allow(unsafe_code)]
+
+use std::mem::offset_of;
+use std::ops::Range;
+
+use super::mirror::Mirror;
+use super::pages::{PAGE_BITS, PAGE_SIZE, Page};
+use super::regions::{Region, RegionKind};
+use super::space::Space;
+use super::tlb::{ENTRIES, Entry, Mapping, Tlb};
+use crate::{Access, CoreId, Fault};
+
+const ALL_PAGES: Range<u64> = 0..u64::MAX;
+
+/// The shape of the TLB and the mirror, for translated code that makes its own lookups.
+///
+/// The entry for a page starts `(page % entries) << entry_bits` bytes into the MMU, and its fields are `u64`s.
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+pub(crate) struct TlbLayout {
+    pub entries: usize,
+    pub entry_bits: u32,
+    /// The offsets in an entry of its tags. A tag equals the page's number if the access is allowed.
+    pub read_tag: usize,
+    pub write_tag: usize,
+    /// The offsets of the tags that match only if the page is also in the mirror.
+    pub mirrored_read_tag: usize,
+    pub mirrored_write_tag: usize,
+    /// The offset of the number that turns a guest address into the host's when added to it.
+    pub addend: usize,
+    /// The offset in the MMU of the mirror's host address. A mirrored byte is `address % mirror_size` bytes past that.
+    pub mirror_base: usize,
+    pub mirror_size: usize,
+}
+
+/// The memory management unit. Its TLB comes first, which translated code and `Memory::new` rely on.
+#[repr(C)]
+pub(super) struct Mmu<const N: usize = ENTRIES> {
+    tlb: Tlb<N>,
+    /// The host's address of the mirror, once that is open. Only translated code reads it.
+    mirror_base: usize,
+    mirror: Mirror,
+    space: Space,
+    /// The core whose local memory is in the TLB.
+    selected: CoreId,
+}
+
+impl Mmu<0> {
+    pub fn without_entries(space: Space) -> Self {
+        Self { tlb: Tlb::WITHOUT_ENTRIES, mirror_base: 0, mirror: Mirror::default(), space, selected: CoreId(0) }
+    }
+}
+
+impl Mmu {
+    pub const LAYOUT: TlbLayout = TlbLayout {
+        entries: ENTRIES,
+        entry_bits: size_of::<Entry>().ilog2(),
+        read_tag: Entry::READ_TAG,
+        write_tag: Entry::WRITE_TAG,
+        mirrored_read_tag: Entry::MIRRORED_READ_TAG,
+        mirrored_write_tag: Entry::MIRRORED_WRITE_TAG,
+        addend: Entry::ADDEND,
+        mirror_base: offset_of!(Self, mirror_base),
+        mirror_size: Mirror::SIZE,
+    };
+
+    /// Must be called once, before any lookup, on an MMU whose TLB entries are all zeros.
+    pub fn finish_zeroed_tlb(&mut self) {
+        self.tlb.finish_zeroed();
+    }
+
+    pub fn is_cached(&self, access: Access, address: u64, size: usize) -> bool {
+        self.tlb.lookup(access, address, size).is_some()
+    }
+
+    pub fn is_cached_for_reading(&self, page: u64) -> bool {
+        self.tlb.holds(page)
+    }
+
+    #[inline(always)]
+    pub fn cached_bytes(&self, address: u64, size: usize) -> Option<&[u8]> {
+        let host = self.tlb.lookup(Access::Read, address, size)?;
+        // SAFETY: the lookup found the bytes within one page. That page is live by this module's invariant, and
+        // nothing can write or drop it while `self` is borrowed.
+        Some(unsafe { std::slice::from_raw_parts(host, size) })
+    }
+
+    #[inline(always)]
+    pub fn cached_bytes_mut(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        let host = self.tlb.lookup(Access::Write, address, size)?;
+        // SAFETY: the lookup found the bytes within one page. By this module's invariant that page is live and not
+        // shared, so the only way to it is through `self`, which is borrowed mutably.
+        Some(unsafe { std::slice::from_raw_parts_mut(host, size) })
+    }
+
+    /// If an access lies across two pages that are both cached, returns how many of its bytes are in the first.
+    pub fn split_across_cached_pages(&self, access: Access, address: u64, size: usize) -> Option<usize> {
+        let in_first = PAGE_SIZE - address as usize % PAGE_SIZE;
+        let in_second = size.checked_sub(in_first)?;
+        let second = address.checked_add(in_first as u64)?;
+        (self.is_cached(access, address, in_first) && self.is_cached(access, second, in_second)).then_some(in_first)
+    }
+
+    /// Lets reads of a page bypass all checks.
+    pub fn cache_for_reading(&mut self, page: u64) {
+        let host = self.page(self.selected, page).as_ptr().cast_mut();
+        self.insert(page, host, false);
+    }
+
+    /// Lets reads and writes of a page bypass all checks. It fails if the guest has no memory left for the page.
+    pub fn cache_for_writing(&mut self, page: u64) -> Result<(), Fault> {
+        let host = self.private_page(self.selected, page)?.as_mut_ptr();
+        self.insert(page, host, true);
+        Ok(())
+    }
+
+    fn insert(&mut self, page: u64, host: *mut u8, is_writable: bool) {
+        let (is_mirrored, is_local) = (self.mirror.has(page), self.space.map().is_local(page));
+        self.tlb.insert(Mapping { page, host, is_writable, is_mirrored, is_local });
+    }
+
+    pub fn uncache_writes(&mut self, page: u64) {
+        self.tlb.evict_writes(page);
+    }
+
+    /// Empties the TLB.
+    pub fn flush(&mut self) {
+        self.tlb.flush();
+    }
+
+    /// The live copy of a page, as one core sees it.
+    pub fn page(&self, core: CoreId, page: u64) -> &Page {
+        self.mirror.get(page).unwrap_or_else(|| self.space.page(core, page))
+    }
+
+    /// Writes bytes at an offset in one page, whatever its permissions.
+    pub fn write_in_page(&mut self, core: CoreId, page: u64, offset: usize, bytes: &[u8]) -> Result<(), Fault> {
+        let contents = self.private_page(core, page)?;
+        contents[offset..][..bytes.len()].copy_from_slice(bytes);
+        let host = contents.as_mut_ptr();
+        self.tlb.evict_if_moved(page, host);
+        Ok(())
+    }
+
+    /// The live copy of a page, which no snapshot shares. The page moves if it was shared or had never been written,
+    /// so the caller must replace or evict its TLB entry.
+    fn private_page(&mut self, core: CoreId, page: u64) -> Result<&mut Page, Fault> {
+        let in_space = self.space.page_mut(core, page)?;
+        Ok(self.mirror.get_mut(page).unwrap_or(in_space))
+    }
+
+    /// Opens the mirror and returns `true`, unless local memory is in use.
+    pub fn offer_mirror(&mut self) -> bool {
+        if self.tlb.has_local_pages() {
+            return false;
+        }
+        if !self.mirror.is_open() {
+            self.mirror_base = self.mirror.open().expose_provenance();
+            // Pages enter the mirror when they miss the TLB.
+            self.tlb.flush();
+        }
+        true
+    }
+
+    /// Moves the page of a global, readable address into the mirror, if that is open and has room.
+    pub fn mirror_page_of(&mut self, address: u64) {
+        let (page, map) = (address >> PAGE_BITS, self.space.map());
+        if self.mirror.is_open()
+            && !self.mirror.has(page)
+            && !map.is_local(page)
+            && map.check(Access::Read, address, 1).is_ok()
+        {
+            self.mirror.admit(page, &self.space);
+            self.tlb.evict(page);
+        }
+    }
+
+    /// The address space. Its copies of mirrored pages may be out of date.
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+
+    pub fn snapshot(&mut self) -> Space {
+        // The pages that are still in use stay in the mirror, and the others make room.
+        self.mirror.write_back(ALL_PAGES, &mut self.space, |page| self.tlb.holds(page));
+        self.tlb.flush();
+        self.space.clone()
+    }
+
+    /// Swaps in another address space and selects core 0. Returns the old one, brought up to date.
+    pub fn replace_space(&mut self, space: Space) -> Space {
+        self.mirror.write_back(ALL_PAGES, &mut self.space, |_| false);
+        self.tlb.flush();
+        self.selected = CoreId(0);
+        std::mem::replace(&mut self.space, space)
+    }
+
+    #[must_use]
+    pub fn map(&mut self, region: Region) -> bool {
+        self.space.map_mut().insert(region)
+    }
+
+    pub fn map_gaps(&mut self, range: Range<u64>, kind: &RegionKind) {
+        self.space.map_mut().fill_gaps(range, kind);
+    }
+
+    /// Takes some pages out of both caches, for a change to the address space that must affect no others.
+    pub fn remap(&mut self, pages: Range<u64>, change: impl FnOnce(&mut Space)) {
+        if pages.end - pages.start < ENTRIES as u64 {
+            pages.clone().for_each(|page| self.tlb.evict(page));
+        } else {
+            self.tlb.flush();
+        }
+        self.mirror.write_back(pages, &mut self.space, |_| false);
+        change(&mut self.space);
+    }
+
+    pub fn hide(&mut self, bytes: Range<u64>) {
+        self.tlb.flush();
+        self.space.map_mut().hide(bytes);
+    }
+
+    pub fn set_core_count(&mut self, cores: usize) {
+        if self.selected.index() >= cores {
+            self.tlb.flush_local();
+        }
+        self.space.set_core_count(cores);
+    }
+
+    pub fn selected(&self) -> CoreId {
+        self.selected
+    }
+
+    #[inline]
+    pub fn select(&mut self, core: CoreId) {
+        if self.selected != core {
+            self.tlb.flush_local();
+            self.selected = core;
+        }
+    }
+
+    pub fn clear_local(&mut self, core: CoreId) {
+        self.tlb.flush_local();
+        self.space.clear_local(core);
+    }
+}
+
+/// Each test breaks the invariant if its eviction is missing. Under Valgrind, that is also a use of freed memory.
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Address;
+    use crate::memory::Memory;
+
+    const PAGE: u64 = 0x100;
+    const ADDRESS: u64 = PAGE << PAGE_BITS;
+    const LOCAL_PAGE: u64 = 0x200;
+    const LOCAL_ADDRESS: u64 = LOCAL_PAGE << PAGE_BITS;
+
+    /// Runs a test on two cores, with one global page and one local page.
+    fn with_mmu(test: impl FnOnce(&mut Mmu)) {
+        let mmu = &mut Memory::new(Space::new(2)).mmu;
+        let global = RegionKind::Mapping { read: true, write: true, execute: false };
+        for (start, kind) in [(ADDRESS, global), (LOCAL_ADDRESS, RegionKind::Local)] {
+            assert!(mmu.map(Region { start: Address(start), size: PAGE_SIZE as u64, kind }));
+        }
+        test(mmu);
+    }
+
+    fn store(mmu: &mut Mmu, address: u64, byte: u8) {
+        mmu.cache_for_writing(address >> PAGE_BITS).unwrap();
+        mmu.cached_bytes_mut(address, 1).unwrap()[0] = byte;
+    }
+
+    #[test]
+    fn a_lookup_hits_only_within_the_cached_page_and_for_its_kind_of_access() {
+        with_mmu(|mmu| {
+            mmu.cache_for_reading(PAGE);
+            assert_eq!(mmu.cached_bytes(ADDRESS, PAGE_SIZE), Some(&[0; PAGE_SIZE][..]));
+            assert!(mmu.cached_bytes_mut(ADDRESS, 1).is_none());
+            let same_entry = ADDRESS + (ENTRIES * PAGE_SIZE) as u64;
+            for (address, size) in [(ADDRESS + 4093, 4), (ADDRESS - 1, 2), (ADDRESS + 1, 0), (same_entry, 1)] {
+                assert_eq!(mmu.cached_bytes(address, size), None, "{size} bytes at {address:#x}");
+            }
+        });
+    }
+
+    #[test]
+    fn a_snapshot_keeps_its_bytes_whether_or_not_the_page_is_mirrored() {
+        for is_mirrored in [false, true] {
+            with_mmu(|mmu| {
+                if is_mirrored {
+                    assert!(mmu.offer_mirror());
+                    mmu.mirror_page_of(ADDRESS);
+                }
+                store(mmu, ADDRESS, 1);
+                let snapshot = mmu.snapshot();
+                assert!(!mmu.is_cached(Access::Write, ADDRESS, 1));
+                store(mmu, ADDRESS, 2);
+                assert_eq!(snapshot.page(CoreId(0), PAGE)[0], 1);
+
+                assert_eq!(mmu.replace_space(snapshot).page(CoreId(0), PAGE)[0], 2);
+                assert_eq!(mmu.cached_bytes(ADDRESS, 1), None);
+                assert_eq!(mmu.page(CoreId(0), PAGE)[0], 1);
+            });
+        }
+    }
+
+    #[test]
+    fn a_write_that_copies_a_shared_page_evicts_the_old_copy() {
+        with_mmu(|mmu| {
+            store(mmu, ADDRESS, 1);
+            let snapshot = mmu.snapshot();
+            mmu.cache_for_reading(PAGE);
+            mmu.write_in_page(CoreId(0), PAGE, 0, &[2]).unwrap();
+            drop(snapshot);
+            assert_eq!(mmu.cached_bytes(ADDRESS, 1), None);
+        });
+    }
+
+    #[test]
+    fn an_unmapped_page_leaves_the_tlb() {
+        with_mmu(|mmu| {
+            store(mmu, ADDRESS, 1);
+            mmu.remap(PAGE..PAGE + 1, |space| space.unmap(&(ADDRESS..ADDRESS + PAGE_SIZE as u64)));
+            assert_eq!(mmu.cached_bytes(ADDRESS, 1), None);
+        });
+    }
+
+    #[test]
+    fn a_local_page_leaves_the_tlb_with_its_core() {
+        let changes: [fn(&mut Mmu); 3] =
+            [|mmu| mmu.select(CoreId(0)), |mmu| mmu.clear_local(CoreId(1)), |mmu| mmu.set_core_count(1)];
+        for change in changes {
+            with_mmu(|mmu| {
+                mmu.select(CoreId(1));
+                store(mmu, ADDRESS, 1);
+                store(mmu, LOCAL_ADDRESS, 2);
+                assert!(!mmu.offer_mirror());
+                change(mmu);
+                assert_eq!(mmu.cached_bytes(LOCAL_ADDRESS, 1), None);
+                assert_eq!(mmu.cached_bytes(ADDRESS, 1), Some(&[1][..]));
+                assert_eq!(mmu.page(CoreId(0), LOCAL_PAGE)[0], 0);
+            });
+        }
+    }
+}
