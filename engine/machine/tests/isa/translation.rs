@@ -1,36 +1,82 @@
-//! Translated code against the interpreter, on random loops that fault, overwrite themselves and are paused anywhere.
+//! Compares translated code with the interpreter, on random loops that fault, overwrite themselves and are paused
+//! anywhere. Both must pause at the same times, for the same reasons and in the same state.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
-use kscript_machine::isa::{self, Flow, Immediate, Operand, Row};
+use kscript_isa::opcode::{Float, Precision};
+use kscript_isa::{Opcode, Operand, Row, Xlen};
 use kscript_machine::{
     Address, Config, CoreId, Event, Image, Input, Launch, Machine, Register, Run, Snapshot, Time, Translate, Watch,
-    WatchId, Xlen,
+    WatchId,
 };
 use proptest::prelude::*;
-use proptest::sample::{Index, select};
+use proptest::sample::select;
+use proptest::test_runner::TestRunner;
 
 use crate::case::{DATA, PC};
 
+const CORE: CoreId = CoreId(0);
+const PAGE: u64 = 4096;
+/// The instructions in a program. A jump back to the first follows them.
 const LENGTH: usize = 40;
-/// Where the program lies: within one page, or half in each of two.
-const STARTS: [u64; 2] = [PC - 0x100, PC - PC % 4096 - 2 * LENGTH as u64];
-/// Holds that address. Nothing writes it.
-const CODE_POINTER: u32 = 31;
-/// One of these holds the address of the data, just below a page's end. The back end takes the last two for the stack's.
-const DATA_POINTERS: [u32; 3] = [30, 2, 8];
-/// `csrwi vxrm`, `addi`, `bnez` and `j`, with zeros for their operands.
-const SET_VXRM: u32 = 0x00a0_5073;
-const ADD: u32 = 0x13;
-const LOOP: u32 = 0x1063;
-const JUMP: u32 = 0x6f;
+/// A program lies either within one page, or half in each of two.
+const STARTS: [u64; 2] = [PC - 0x100, PC - PC % PAGE - 2 * LENGTH as u64];
 
-fn offset_bits(kind: Immediate, offset: u32) -> u32 {
-    match kind {
-        Immediate::B => {
-            (offset >> 12 & 1) << 31 | (offset >> 5 & 63) << 25 | (offset >> 1 & 15) << 8 | (offset >> 11 & 1) << 7
-        }
-        _ => (offset >> 20 & 1) << 31 | (offset >> 1 & 1023) << 21 | (offset >> 11 & 1) << 20 | offset & 0xff000,
+const RA: u32 = 1;
+/// This register holds the program's address. No instruction writes it.
+const CODE_POINTER: u32 = 31;
+/// One of these registers holds an address in the data, just below the end of a page. The JIT takes the last two for
+/// pointers to the stack.
+const DATA_POINTERS: [u32; 3] = [30, 2, 8];
+
+/// The lowest bit of each field of an instruction.
+const RD: u32 = 7;
+const FUNCT3: u32 = 12;
+const RS1: u32 = 15;
+const RS2: u32 = 20;
+const FUNCT7: u32 = 25;
+const RS3: u32 = 27;
+
+/// The encodings of `csrwi vxrm`, `addi`, `bne` and `jal`, with zeros for their operands.
+const SET_VXRM: u32 = 0x00a0_5073;
+const ADDI: u32 = 0x13;
+const BNE: u32 = 0x1063;
+const JAL: u32 = 0x6f;
+
+/// The bits of a branch that goes this many instructions forwards.
+fn branch_offset(instructions: i32) -> u32 {
+    let offset = 4 * instructions;
+    ((offset >> 12 & 1) << 31 | (offset >> 5 & 63) << 25 | (offset >> 1 & 15) << 8 | (offset >> 11 & 1) << 7) as u32
+}
+
+/// The bits of a `jal` that goes this many instructions forwards.
+fn jump_offset(instructions: i32) -> u32 {
+    let offset = 4 * instructions;
+    ((offset >> 20 & 1) << 31 | (offset >> 1 & 1023) << 21 | (offset >> 11 & 1) << 20 | offset & 0xff000) as u32
+}
+
+/// Replaces the five bits of a word that start at `field`.
+fn with_field(word: u32, field: u32, value: u32) -> u32 {
+    word & !(31 << field) | value << field
+}
+
+/// One random number, from which all the choices for one instruction are drawn.
+struct Dice(u128);
+
+impl Dice {
+    fn below(&mut self, limit: usize) -> usize {
+        let drawn = self.0 % limit as u128;
+        self.0 /= limit as u128;
+        drawn as usize
+    }
+
+    fn one_in(&mut self, times: usize) -> bool {
+        self.below(times) == 0
+    }
+
+    fn word(&mut self) -> u32 {
+        self.below(1 << 32) as u32
     }
 }
 
@@ -42,189 +88,317 @@ enum Mix {
     Vectors,
 }
 
+const MIXES: [Mix; 3] = [Mix::Integers, Mix::Floats, Mix::Vectors];
+
+/// The rules by which a program's instructions are made.
 #[derive(Clone, Copy, Debug)]
-struct Kind {
+struct Style {
     xlen: Xlen,
     mix: Mix,
-    /// The bits that its registers lack.
-    spare: u32,
-    pointer: u32,
-    /// With this, the program is short loops of this length, most of which walk through the data.
-    round: Option<usize>,
+    /// The program computes in this many scalar registers of each bank. With few, instructions depend on each other.
+    registers: u32,
+    data_pointer: u32,
+    /// If this is set, the program is short loops of this length, most of which walk through the data.
+    loop_length: Option<usize>,
 }
 
-/// An instruction with its branch or its access kept near the program.
-fn instruction(
-    Kind { xlen, mix, spare, pointer, round }: Kind,
-    position: usize,
-    (row, bits, target): (Index, u32, Index),
-) -> u32 {
-    match target.index(89) {
-        0 if mix == Mix::Vectors => return SET_VXRM | (bits & bits >> 2 & 3) << 15,
-        _ if round.is_some_and(|round| position % round == round - 1) => {
-            return LOOP
-                | pointer << 15
-                | offset_bits(Immediate::B, (4 * (position % round.unwrap()) as u32).wrapping_neg());
-        }
-        pick if pick == 1 || round.is_some() && pick > 72 => {
-            return ADD | pointer << 7 | pointer << 15 | (bits % 64).wrapping_sub(32) << 20;
-        }
-        2 => return JUMP | offset_bits(Immediate::J, 4),
-        _ => {}
-    }
-    let all = isa::table(xlen).rows();
-    let integers = all.iter().position(|row| row.flow == Flow::Atomic).unwrap();
-    let is_wanted = |(index, row): &(usize, &Row)| match (mix, target.index(97) % 8) {
-        (_, 0) => !row.name.starts_with('v') && row.flow != Flow::System,
-        (Mix::Floats, 3..) => row.name.starts_with('f') && !row.name.contains('h'),
-        (Mix::Vectors, 2) => row.flow == Flow::Configure,
-        (Mix::Vectors, 3) => row.is_vector() && row.form.rs2 == Operand::None && row.form.fields == 1,
-        (Mix::Vectors, 4..) => row.is_vector() && !matches!(row.flow, Flow::Load | Flow::Store),
-        (_, 1) if round.is_some() => !row.is_vector() && matches!(row.flow, Flow::Load | Flow::Store),
-        (Mix::Floats, 2) => ["fadd.s", "fmul.s", "fdiv.s", "fmadd.s", "fsub.d"].contains(&&*row.name),
-        (_, 1) => matches!(row.flow, Flow::Branch | Flow::Jump),
-        _ => *index < integers,
-    };
-    let row = *row.get(&all.iter().enumerate().filter(is_wanted).map(|(_, row)| row).collect::<Vec<_>>());
-    // A short branch is made without one.
-    let target = 4 * if bits & 3 == 0 { (position + 2) % LENGTH } else { target.index(LENGTH) } as u32;
-    let (form, field) = (row.form, |operand, low: u32| match operand {
-        Operand::None => 0,
-        Operand::X | Operand::F => spare << low,
-        _ => 3 << low,
-    });
-    let mut open = bits & !(field(form.rd, 7) | field(form.rs1, 15) | field(form.rs2, 20) | field(form.rs3, 27));
-    if form.rounds && bits & 0x70 != 0 {
-        open |= 7 << 12;
-    }
-    if row.flow == Flow::Configure {
-        open &= !(0x7a6 << 20) | (bits & 1) << 26;
-    }
-    match (row.flow, form.immediate) {
-        (_, kind @ (Immediate::B | Immediate::J)) => {
-            open = open & !offset_bits(kind, u32::MAX) | offset_bits(kind, target.wrapping_sub(4 * position as u32));
-        }
-        (Flow::Jump, _) if bits & 0x30 == 0 => open = 1 << 15,
-        (Flow::Jump, _) => open = open & 0x7fff | CODE_POINTER << 15 | target << 20 | bits & 1 << 20,
-        (Flow::Load | Flow::Store | Flow::Atomic, _) if bits & 0xf0 != 0 => {
-            let (base, below) = if bits & 0xf8 == 0x18 { (CODE_POINTER, 0) } else { (pointer, bits >> 31) };
-            open = base << 15
-                | if row.is_vector() { open & 0x0200_7fff } else { open & 0x01f0_7fff | (below * 0x7f) << 25 };
-        }
-        _ => {}
-    }
-    if row.flow == Flow::Jump && bits & 0x0c == 0 && open != 1 << 15 {
-        open = open & !0xf80 | 1 << 7;
-    }
-    if form.rd == Operand::X && open >> 7 & 31 == pointer {
-        open ^= 1 << 7;
-    }
-    row.encoding.bits | open & !row.encoding.mask
+fn accesses_memory(row: &Row) -> bool {
+    row.effects.reads_memory || row.effects.writes_memory
 }
 
-#[derive(Clone, Debug)]
-struct Trial {
-    kind: Kind,
-    start: u64,
-    vlen: u64,
-    /// For the float and vector registers, and the data.
-    floats: Vec<f32>,
-    program: Vec<u32>,
-    registers: Vec<u64>,
-    pauses: Vec<u64>,
-    breakpoint: Option<usize>,
-    watched: bool,
+fn is_scalar_access(row: &Row) -> bool {
+    matches!(row.opcode, Opcode::Load(_) | Opcode::Store(_))
 }
 
-/// Each event, with its time and often the whole state.
-fn history(trial: &Trial, translate: Translate) -> Vec<(Event, Time, Option<Snapshot>)> {
-    let (Kind { xlen, pointer, .. }, code) = (trial.kind, trial.start);
-    let image = Image::parse(crate::simulator::elf(xlen, code, true).into()).unwrap();
-    let mut machine =
-        Machine::new(&image, Config { translate, vlen: trial.vlen, history_memory: 0, ..Config::default() }).unwrap();
-    let (core, back) = (CoreId(0), JUMP | offset_bits(Immediate::J, (4 * LENGTH as u32).wrapping_neg()));
-    let bytes = Arc::new(trial.program.iter().chain([&back]).flat_map(|word| word.to_le_bytes()).collect());
-    let pointers =
-        [pointer, CODE_POINTER].map(|n| Register::X(n as u8)).into_iter().zip([DATA + 4096 - trial.vlen / 8, code]);
-    let registers = (1..16).map(Register::X).zip(trial.registers.clone()).chain(pointers);
-    let boxed = trial.floats.iter().map(|&float| u64::from(float.to_bits()) | u64::MAX << 32);
-    let registers = registers.chain((0..12).map(Register::F).zip(boxed)).collect();
-    let lanes =
-        |count| Arc::new(trial.floats.iter().cycle().take(count).flat_map(|float| float.to_le_bytes()).collect());
-    machine.apply(Input::Buffer { name: "data".into(), start: Address(DATA), size: 8192 }).unwrap();
-    machine.apply(Input::Write { core, address: Address(code), bytes }).unwrap();
-    machine
-        .apply(Input::Launch(Launch { cores: 0..1, entry: Address(code), registers, ..Launch::default() }.into()))
-        .unwrap();
-    machine.apply(Input::Write { core, address: Address(DATA), bytes: lanes(2048) }).unwrap();
-    machine.apply(Input::Vector { core, register: 0, bytes: lanes(trial.vlen as usize) }).unwrap();
-    machine.set_watch(
-        WatchId(1),
-        trial.watched.then_some(Watch { start: Address(DATA + 4096), size: 4, reads: true, writes: true }),
-    );
-
-    let mut history = Vec::new();
-    for (index, &pause) in trial.pauses.iter().enumerate() {
-        if let Some(at) = trial.breakpoint {
-            machine.set_breakpoint(Address(code + 4 * at as u64), index % 8 >= 6);
-        }
-        let event = machine.run(Run::until(machine.time().after(pause)));
-        let faulted = matches!(event, Event::Fault(..));
-        // A snapshot empties the cache of pages, so only some pauses take one.
-        history.push((event, machine.time(), (index % 4 == 3).then(|| machine.snapshot())));
-        if faulted {
-            let next =
-                code + (machine.register(core, Register::Pc).unwrap().wrapping_sub(code) / 4 + 1) % LENGTH as u64 * 4;
-            machine.apply(Input::Register { core, register: Register::Pc, value: next }).unwrap();
-        }
-    }
-    history
+fn is_control(row: &Row) -> bool {
+    matches!(row.opcode, Opcode::Branch(_) | Opcode::Jal | Opcode::Jalr)
 }
 
-fn trial() -> impl Strategy<Value = Trial> {
-    let kind = (
-        select(vec![Xlen::Rv32, Xlen::Rv64]),
-        select(vec![Mix::Integers, Mix::Floats, Mix::Vectors]),
-        select(vec![0x10, 0x18, 0x1c]),
-    );
-    let kind = (kind, select(DATA_POINTERS.to_vec()), prop::option::weighted(0.3, 3..12usize))
-        .prop_map(|((xlen, mix, spare), pointer, round)| Kind { xlen, mix, spare, pointer, round });
-    let program = (kind, select(STARTS.to_vec()), prop::collection::vec(any::<(Index, u32, Index)>(), LENGTH))
-        .prop_map(|(kind, start, picks)| {
-            (
-                kind,
-                start,
-                picks.into_iter().enumerate().map(|(position, pick)| instruction(kind, position, pick)).collect(),
-            )
-        });
-    let value = prop_oneof![any::<u64>(), select(vec![0, 1, 5, 31, 63, u64::MAX, 1 << 31, 1 << 63, u32::MAX.into()])];
-    let float = prop_oneof![20 => -4.0..4.0f32, 4 => (-4..4).prop_map(|whole| whole as f32), 1 => prop::num::f32::ANY];
-    let values = (prop::collection::vec(value, 15), prop::collection::vec(float, 37), select(vec![128, 256, 1024]));
-    let stops = (prop::collection::vec(1..300u64, 48), prop::option::of(0..LENGTH), any::<bool>());
-    (program, values, stops).prop_map(
-        |((kind, start, program), (registers, floats, vlen), (pauses, breakpoint, watched))| Trial {
-            kind,
-            start,
-            vlen,
-            floats,
-            program,
-            registers,
-            pauses,
-            breakpoint,
-            watched,
-        },
+fn moves_float(row: &Row) -> bool {
+    is_scalar_access(row) && [row.form.rd, row.form.rs2].contains(&Operand::F)
+}
+
+fn is_integer(row: &Row) -> bool {
+    matches!(row.opcode, Opcode::Integer(_)) || is_control(row) || is_scalar_access(row) && !moves_float(row)
+}
+
+fn is_single_or_double(row: &Row) -> bool {
+    matches!(row.opcode, Opcode::Float(_, Precision::Single | Precision::Double)) || moves_float(row)
+}
+
+/// Runs of these let the JIT leave a NaN as the host made it.
+fn is_common_float_arithmetic(row: &Row) -> bool {
+    use Float::{Fadd, Fdiv, Fmadd, Fmul, Fsub};
+    matches!(
+        row.opcode,
+        Opcode::Float(Fadd | Fmul | Fdiv | Fmadd, Precision::Single) | Opcode::Float(Fsub, Precision::Double)
     )
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 3000, failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn translated_code_stops_where_the_interpreter_does_and_in_the_same_state(trial in trial()) {
-        let [translated, plain] = [Translate::Always, Translate::Never].map(|translate| history(&trial, translate));
-        let listing = || trial.program.iter().map(|&word| isa::disassemble(trial.kind.xlen, 0, word)).collect::<Vec<_>>();
-        for (ours, theirs) in translated.iter().zip(&plain) {
-            prop_assert!(ours == theirs, "{:?} and not {:?} in {:#?}", (&ours.0, ours.1), (&theirs.0, theirs.1), listing());
+impl Style {
+    /// Makes the instruction at a position in the program.
+    fn instruction(self, position: usize, dice: &mut Dice) -> u32 {
+        let pointer = self.data_pointer;
+        if let Some(length) = self.loop_length
+            && position % length == length - 1
+        {
+            return BNE | pointer << RS1 | branch_offset(1 - length as i32);
         }
+        if dice.one_in(if self.loop_length.is_some() { 5 } else { 90 }) {
+            let stride = dice.below(64) as i32 - 32;
+            return ADDI | pointer << RD | pointer << RS1 | (stride << RS2) as u32;
+        }
+        if dice.one_in(90) {
+            return JAL | jump_offset(1);
+        }
+        if self.mix == Mix::Vectors && dice.one_in(90) {
+            // Only the rounding mode 0 is translated.
+            let mode = if dice.one_in(2) { 0 } else { dice.below(4) as u32 };
+            return SET_VXRM | mode << RS1;
+        }
+        let row = self.row(dice);
+        row.encoding.bits | self.operands(row, position, dice) & !row.encoding.mask
+    }
+
+    fn row(self, dice: &mut Dice) -> &'static Row {
+        let is_wanted: fn(&Row) -> bool = match (self.mix, dice.below(8)) {
+            (_, 0) => |row| !matches!(row.opcode, Opcode::Vector(_) | Opcode::Configure(_) | Opcode::System(_)),
+            (_, 1) if self.loop_length.is_some() => is_scalar_access,
+            (_, 1) => is_control,
+            (Mix::Integers, _) => is_integer,
+            (Mix::Floats, 2) => is_common_float_arithmetic,
+            (Mix::Floats, _) => is_single_or_double,
+            (Mix::Vectors, 2) => |row| matches!(row.opcode, Opcode::Configure(_)),
+            // These are mostly the unit-stride accesses and the moves.
+            (Mix::Vectors, 3) => |row| row.is_vector() && row.form.rs2 == Operand::None && row.form.fields == 1,
+            (Mix::Vectors, _) => |row| row.is_vector() && !accesses_memory(row),
+        };
+        let rows: Vec<_> = kscript_isa::table(self.xlen).rows().iter().filter(|row| is_wanted(row)).collect();
+        rows[dice.below(rows.len())]
+    }
+
+    /// Makes random operands that are mostly legal, and that keep a jump in the program and an access near it.
+    fn operands(self, row: &Row, position: usize, dice: &mut Dice) -> u32 {
+        let mut word = self.register_fields(row, dice.word());
+        if row.form.rounds && !dice.one_in(8) {
+            const DYNAMIC_ROUNDING: u32 = 7;
+            word |= DYNAMIC_ROUNDING << FUNCT3;
+        }
+        if let Opcode::Configure(_) = row.opcode {
+            // This leaves the bits for an LMUL of 1 or 2, for the four legal widths and for an agnostic tail.
+            const RARE_VTYPE_BITS: u32 = 0x7a6;
+            word &= !(RARE_VTYPE_BITS << RS2);
+        }
+        if is_control(row) {
+            word = aim_jump(row, word, position, dice);
+        }
+        if accesses_memory(row) && !dice.one_in(16) {
+            word = self.aim_access(row, word, dice);
+        }
+        if row.form.rd == Operand::X && word >> RD & 31 == self.data_pointer {
+            word ^= 1 << RD;
+        }
+        word
+    }
+
+    /// Limits the scalar registers to the style's number, and aligns the vector registers for groups of four.
+    fn register_fields(self, row: &Row, mut word: u32) -> u32 {
+        for (operand, field) in [(row.form.rd, RD), (row.form.rs1, RS1), (row.form.rs2, RS2), (row.form.rs3, RS3)] {
+            let register = word >> field & 31;
+            word = match operand {
+                Operand::None => word,
+                Operand::X | Operand::F => with_field(word, field, register % self.registers),
+                _ => with_field(word, field, register & !3),
+            };
+        }
+        word
+    }
+
+    /// Points an access to within 32 bytes of the data pointer or, rarely, at the program's own first instructions.
+    fn aim_access(self, row: &Row, word: u32, dice: &mut Dice) -> u32 {
+        let base = if dice.one_in(30) { CODE_POINTER } else { self.data_pointer };
+        let word = with_field(word, RS1, base);
+        if row.is_vector() {
+            // A stride is then zero, and the indices are in `v0`.
+            return with_field(word, RS2, 0);
+        }
+        let sign_bits = u32::MAX << FUNCT7;
+        if base != CODE_POINTER && dice.one_in(2) { word | sign_bits } else { word & !sign_bits }
+    }
+}
+
+/// Points a branch or a jump at one of the program's instructions, or makes a `jalr` a return.
+fn aim_jump(row: &Row, word: u32, position: usize, dice: &mut Dice) -> u32 {
+    // The JIT makes a select of a branch over one instruction.
+    let target = if dice.one_in(4) { (position + 2) % LENGTH } else { dice.below(LENGTH) };
+    let distance = target as i32 - position as i32;
+    let rd = if dice.one_in(4) { RA } else { word >> RD & 31 };
+    match row.opcode {
+        Opcode::Jal => rd << RD | jump_offset(distance),
+        Opcode::Jalr if dice.one_in(4) => RA << RS1,
+        Opcode::Jalr => {
+            // The jump must ignore the lowest bit of its address.
+            let offset = 4 * target + dice.below(2);
+            rd << RD | CODE_POINTER << RS1 | (offset as u32) << RS2
+        }
+        _ => word & (31 << RS1 | 31 << RS2) | branch_offset(distance),
+    }
+}
+
+/// A program, its inputs, and where it is paused.
+#[derive(Clone, Debug)]
+struct Trial {
+    style: Style,
+    start: u64,
+    program: Vec<u32>,
+    vlen: u64,
+    /// The values of `x1` and the registers after it.
+    integers: Vec<u64>,
+    /// These fill the float registers, the vector registers and the data.
+    floats: Vec<f32>,
+    /// How many instructions each run may retire.
+    budgets: Vec<u64>,
+    /// The position of a breakpoint that comes and goes.
+    breakpoint: Option<usize>,
+    is_watched: bool,
+}
+
+/// Why and when a run paused. Some pauses have the whole state too.
+type Pause = (Event, Time, Option<Snapshot>);
+
+impl Trial {
+    /// Makes a machine that is about to run the program.
+    fn machine(&self, translate: Translate) -> Machine {
+        let image = Image::parse(crate::simulator::elf(self.style.xlen, self.start, true).into()).unwrap();
+        let config = Config { translate, vlen: self.vlen, history_memory: 0, ..Config::default() };
+        let mut machine = Machine::new(&image, config).unwrap();
+
+        let jump_back = JAL | jump_offset(-(LENGTH as i32));
+        let code = self.program.iter().chain([&jump_back]).flat_map(|word| word.to_le_bytes()).collect();
+        let floats =
+            |count| Arc::new(self.floats.iter().cycle().take(count).flat_map(|float| float.to_le_bytes()).collect());
+        let boxed = self.floats.iter().map(|float| u64::from(float.to_bits()) | u64::MAX << 32);
+        let mut registers: Vec<_> = (1..).map(Register::X).zip(self.integers.iter().copied()).collect();
+        registers.push((Register::X(self.style.data_pointer as u8), DATA + PAGE - self.vlen / 8));
+        registers.push((Register::X(CODE_POINTER as u8), self.start));
+        registers.extend((0..12).map(Register::F).zip(boxed));
+        let launch = Launch { cores: 0..1, entry: Address(self.start), registers, ..Launch::default() };
+        for input in [
+            Input::Buffer { name: "data".into(), start: Address(DATA), size: 2 * PAGE },
+            Input::Write { core: CORE, address: Address(self.start), bytes: Arc::new(code) },
+            Input::Launch(launch.into()),
+            Input::Write { core: CORE, address: Address(DATA), bytes: floats(2 * PAGE as usize / 4) },
+            Input::Vector { core: CORE, register: 0, bytes: floats(self.vlen as usize) },
+        ] {
+            machine.apply(input).unwrap();
+        }
+        let watch = Watch { start: Address(DATA + PAGE), size: 4, reads: true, writes: true };
+        machine.set_watch(WatchId(1), self.is_watched.then_some(watch));
+        machine
+    }
+
+    /// Runs the program once for each budget. After a fault, it goes on with the next instruction.
+    fn run(&self, machine: &mut Machine) -> Vec<Pause> {
+        let mut pauses = Vec::new();
+        for (index, &budget) in self.budgets.iter().enumerate() {
+            if let Some(position) = self.breakpoint {
+                machine.set_breakpoint(Address(self.start + 4 * position as u64), index % 8 >= 6);
+            }
+            let event = machine.run(Run::until(machine.time().after(budget)));
+            let has_faulted = matches!(event, Event::Fault(..));
+            // A snapshot empties the TLB, so only some pauses take one.
+            pauses.push((event, machine.time(), (index % 4 == 3).then(|| machine.snapshot())));
+            if has_faulted {
+                let position = machine.register(CORE, Register::Pc).unwrap().wrapping_sub(self.start) / 4;
+                let next = self.start + 4 * ((position + 1) % LENGTH as u64);
+                machine.apply(Input::Register { core: CORE, register: Register::Pc, value: next }).unwrap();
+            }
+        }
+        pauses
+    }
+
+    fn listing(&self) -> Vec<Option<String>> {
+        self.program.iter().map(|&word| kscript_isa::disassemble(self.style.xlen, 0, word)).collect()
+    }
+}
+
+prop_compose! {
+    fn style()(
+        xlen in select(vec![Xlen::Rv32, Xlen::Rv64]),
+        mix in select(MIXES.to_vec()),
+        registers in select(vec![4, 8, 16]),
+        data_pointer in select(DATA_POINTERS.to_vec()),
+        loop_length in prop::option::weighted(0.3, 3..12usize),
+    ) -> Style {
+        Style { xlen, mix, registers, data_pointer, loop_length }
+    }
+}
+
+fn integer() -> impl Strategy<Value = u64> {
+    prop_oneof![any::<u64>(), select(vec![0, 1, 5, 31, 63, u64::MAX, 1 << 31, 1 << 63, u32::MAX.into()])]
+}
+
+fn float() -> impl Strategy<Value = f32> {
+    prop_oneof![20 => -4.0..4.0f32, 4 => (-4..4).prop_map(|whole| whole as f32), 1 => prop::num::f32::ANY]
+}
+
+prop_compose! {
+    fn trial()(
+        style in style(),
+        start in select(STARTS.to_vec()),
+        rolls in prop::collection::vec(any::<u128>(), LENGTH),
+        vlen in select(vec![128, 256, 1024]),
+        integers in prop::collection::vec(integer(), 15),
+        floats in prop::collection::vec(float(), 37),
+        budgets in prop::collection::vec(1..300u64, 48),
+        breakpoint in prop::option::of(0..LENGTH),
+        is_watched in any::<bool>(),
+    ) -> Trial {
+        let instruction = |(position, roll)| style.instruction(position, &mut Dice(roll));
+        let program = rolls.into_iter().enumerate().map(instruction).collect();
+        Trial { style, start, program, vlen, integers, floats, budgets, breakpoint, is_watched }
+    }
+}
+
+/// Whether the JIT has a back end for this host. The test finds that out itself, so that it notices a JIT that is off.
+fn host_has_jit() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("bmi2");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// How many instructions the programs of one mix have retired, and how many of those in translated code.
+#[derive(Default)]
+struct Tally {
+    retired: Cell<u64>,
+    translated: Cell<u64>,
+}
+
+#[test]
+fn translated_code_stops_where_the_interpreter_does_and_in_the_same_state() {
+    let tallies = MIXES.map(|_| Tally::default());
+    let mut runner = TestRunner::new(ProptestConfig { cases: 3000, failure_persistence: None, ..Default::default() });
+    let outcome = runner.run(&trial(), |trial| {
+        let (mut translating, mut interpreting) = (trial.machine(Translate::Always), trial.machine(Translate::Never));
+        for (ours, theirs) in trial.run(&mut translating).iter().zip(&trial.run(&mut interpreting)) {
+            let (found, expected) = ((&ours.0, ours.1), (&theirs.0, theirs.1));
+            prop_assert!(ours == theirs, "{found:?} and not {expected:?} in {:#?}", trial.listing());
+        }
+        prop_assert_eq!(interpreting.translated_instructions(), 0);
+        let tally = &tallies[trial.style.mix as usize];
+        tally.retired.update(|retired| retired + translating.time().0);
+        tally.translated.update(|translated| translated + translating.translated_instructions());
+        Ok(())
+    });
+    if let Err(failure) = outcome {
+        panic!("{failure}");
+    }
+    // One program may fault all the time, so only the sums show that the comparison was about translated code.
+    for (mix, tally) in MIXES.iter().zip(&tallies) {
+        let (retired, translated) = (tally.retired.get(), tally.translated.get());
+        println!("{mix:?}: {translated} of {retired} instructions ran in translated code");
+        assert!(retired > 100_000, "the programs of {mix:?} hardly ran");
+        assert!(translated > retired / 3 || !host_has_jit(), "little of {mix:?} ran in translated code");
     }
 }
