@@ -89,7 +89,7 @@ impl BlockCache {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Xlen;
+    use crate::base::Xlen;
     use crate::interpreter::Op;
 
     /// A cache with a block of one four-byte `nop` at each of these addresses.

@@ -3,7 +3,7 @@
 use kscript_isa::{Encoding, Opcode};
 
 use super::block::{Block, MAX_LENGTH};
-use crate::Fault;
+use crate::base::Fault;
 use crate::guard::{Breakpoints, Guard};
 use crate::hart::Core;
 use crate::interpreter::{self, Op};

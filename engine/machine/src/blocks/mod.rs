@@ -12,9 +12,11 @@ mod block;
 mod cache;
 mod decoder;
 mod fetch;
+mod pause;
 mod probe;
 mod run;
 mod tiering;
 
+pub(crate) use pause::Pause;
 pub(crate) use probe::{Probe, Verdict};
-pub(crate) use run::{Blocks, Pause};
+pub(crate) use run::Blocks;

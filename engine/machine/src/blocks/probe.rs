@@ -1,6 +1,6 @@
 //! The interface through which a run shows its instructions. It keeps the blocks from knowing any observer.
 
-use crate::Time;
+use crate::base::Time;
 use crate::hart::Core;
 use crate::interpreter::Op;
 use crate::memory::Memory;

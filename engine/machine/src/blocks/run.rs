@@ -1,4 +1,6 @@
-//! The loops that run one core through decoded code: a fast one, and one that shows each instruction to a probe.
+//! [`Blocks`] joins the cache, the decoder and the tiering, and runs one core through their code.
+//!
+//! It has two loops: a fast one, and one that shows each instruction to a probe.
 
 use std::ops::Range;
 
@@ -8,64 +10,20 @@ use super::block::MAX_LENGTH;
 use super::cache::BlockCache;
 use super::decoder::Decoder;
 use super::fetch::Fetcher;
+use super::pause::{Pause, Sequel};
 use super::probe::{Probe, Verdict};
 use super::tiering::Tiering;
+use crate::base::{Fault, Time, Translate};
 use crate::guard::{Breakpoints, Guard};
 use crate::hart::Core;
-use crate::interpreter::{Exit, Op, Step};
+use crate::interpreter::{Op, Step};
 use crate::jit::{HandlerExit, Outcome, Stop};
 use crate::memory::Memory;
-use crate::{Fault, Time, Translate};
 
 /// Past this many decoded instructions, which take about 250 MB, all are dropped and decoded again as needed.
 const MAX_DECODED_INSTRUCTIONS: usize = 4 << 20;
 /// The same happens past this many bytes of host code.
 const MAX_HOST_CODE_BYTES: usize = 128 << 20;
-
-/// Why a run returned. The core's pc is at its next instruction.
-pub(crate) enum Pause {
-    /// The budget is spent.
-    Spent,
-    Breakpoint,
-    /// The instruction at this address retired, and touched a watch or decoded code.
-    Attention(u64),
-    /// The machine must serve the next instruction.
-    Call,
-    Fault(Box<Fault>),
-    /// The probe asked for the pause.
-    Noticed,
-}
-
-/// What follows from the last instruction that ran in a block.
-struct Sequel {
-    pc: u64,
-    /// Whether that instruction retired.
-    retires: bool,
-    pause: Option<Pause>,
-}
-
-impl Sequel {
-    /// Takes the result of the handler of the instruction at `pc`, which `next_pc` follows.
-    #[inline(always)]
-    fn of(step: Step, pc: u64, next_pc: u64) -> Self {
-        match step {
-            Err(Exit::Jump(target)) => Self { pc: target, retires: true, pause: None },
-            other => Self::of_any(other, pc, next_pc),
-        }
-    }
-
-    /// This is out of line so that the run loops test only for a jump, which is how most blocks end.
-    #[inline(never)]
-    fn of_any(step: Step, pc: u64, next_pc: u64) -> Self {
-        match step {
-            Ok(()) => Self { pc: next_pc, retires: true, pause: None },
-            Err(Exit::Jump(target)) => Self { pc: target, retires: true, pause: None },
-            Err(Exit::Attention) => Self { pc: next_pc, retires: true, pause: Some(Pause::Attention(pc)) },
-            Err(Exit::Call) => Self { pc, retires: false, pause: Some(Pause::Call) },
-            Err(Exit::Fault(fault)) => Self { pc, retires: false, pause: Some(Pause::Fault(fault)) },
-        }
-    }
-}
 
 /// All the decoded and translated code, which the cores share.
 pub(crate) struct Blocks {
@@ -298,8 +256,8 @@ impl Blocks {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::{Address, Config, CoreId, Xlen};
     use crate::memory::{Region, RegionKind, Space};
-    use crate::{Address, Config, CoreId, Xlen};
 
     const CODE: u64 = 0x1000;
     const A0: u8 = 10;

@@ -10,10 +10,10 @@ use rustc_hash::FxHashSet;
 use super::block::Block;
 use super::cache::BlockCache;
 use super::fetch::Fetcher;
+use crate::base::{Access, Translate};
 use crate::hart::Core;
 use crate::jit::{self, BlockSource, EntryPoint, Jit, Outcome, SourceBlock};
 use crate::memory::{Memory, PAGE_BITS};
-use crate::{Access, Translate};
 
 /// A block is translated after this many runs, which cost about as much as a translation does.
 const HOT_RUNS: u32 = 2000;

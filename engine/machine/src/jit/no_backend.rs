@@ -8,9 +8,9 @@ use super::plan::{Host, RegisterBudget};
 use crate::hart::Core;
 use crate::memory::Memory;
 
-/// No value of this type exists, so no `Jit` does either.
+/// No value of this type is ever made, so no `Jit` is either.
 #[derive(Clone, Copy)]
-pub enum Backend {}
+pub struct Backend(());
 
 impl Backend {
     pub fn detect() -> Option<Self> {
@@ -18,20 +18,20 @@ impl Backend {
     }
 
     pub fn assemble(self, _: &Region, _: Layout, _expects_mirror: bool, _: &mut Directory) -> Option<MachineCode> {
-        match self {}
+        unreachable!("the host has no back end")
     }
 
     pub unsafe fn enter(self, _prologue: *const u8, _entry: *const u8, _: &mut Core, _: &mut Memory) {
-        match self {}
+        unreachable!("the host has no back end")
     }
 }
 
 impl Host for Backend {
     fn register_budget(&self, _has_vectors: bool) -> RegisterBudget {
-        match *self {}
+        unreachable!("the host has no back end")
     }
 
     fn has_formula(&self, _: Formula, _lane_bytes: usize, _has_scalar: bool) -> bool {
-        match *self {}
+        unreachable!("the host has no back end")
     }
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::pages::{PAGE_BITS, PAGE_SIZE, pages_of};
 use super::space::Space;
-use crate::{Access, CoreId};
+use crate::base::{Access, CoreId};
 
 #[derive(Default)]
 pub(super) struct DecodedCode {

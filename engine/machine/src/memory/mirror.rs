@@ -11,7 +11,7 @@ use std::ops::Range;
 
 use super::pages::{PAGE_SIZE, Page};
 use super::space::Space;
-use crate::CoreId;
+use crate::base::CoreId;
 
 /// The number of frames, each of which holds one page.
 const FRAMES: usize = 1024;

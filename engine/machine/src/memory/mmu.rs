@@ -17,7 +17,7 @@ use super::pages::{PAGE_BITS, PAGE_SIZE, Page};
 use super::regions::{Region, RegionKind};
 use super::space::Space;
 use super::tlb::{ENTRIES, Entry, Mapping, Tlb};
-use crate::{Access, CoreId, Fault};
+use crate::base::{Access, CoreId, Fault};
 
 const ALL_PAGES: Range<u64> = 0..u64::MAX;
 
@@ -257,7 +257,7 @@ impl Mmu {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Address;
+    use crate::base::Address;
     use crate::memory::Memory;
 
     const PAGE: u64 = 0x100;

@@ -30,7 +30,7 @@ pub(crate) use space::{MAX_RESIDENT_BYTES, Space};
 pub(crate) use watch::Watches;
 pub use watch::{Watch, WatchHit, WatchId};
 
-use crate::{Access, Address, CoreId, Fault};
+use crate::base::{Access, Address, CoreId, Fault};
 use code::DecodedCode;
 use mmu::Mmu;
 use monitor::Monitor;

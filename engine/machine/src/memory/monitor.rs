@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::pages::{PAGE_BITS, PAGE_SIZE};
 use super::watch::{Overlap, Watch, WatchHit, WatchId, Watches};
-use crate::{Access, Address, CoreId};
+use crate::base::{Access, Address, CoreId};
 
 /// The part of one write that lies in one watch.
 pub(crate) struct WatchedWrite {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::pages::{PAGE_BITS, PAGE_SIZE, pages_of};
-use crate::{Access, Address, CoreId, Fault};
+use crate::base::{Access, Address, CoreId, Fault};
 
 const PAGE: u64 = PAGE_SIZE as u64;
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::pages::{PAGE_BITS, Page, PageStore, Residence, pages_of};
 use super::regions::{MemoryMap, Region, RegionKind};
-use crate::{CoreId, Fault};
+use crate::base::{CoreId, Fault};
 
 /// The most that the guest may write to, in all its memories together.
 pub(crate) const MAX_RESIDENT_BYTES: u64 = 8 << 30;
@@ -139,7 +139,7 @@ impl Space {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Address;
+    use crate::base::Address;
 
     const CORE: CoreId = CoreId(0);
 

@@ -5,7 +5,7 @@
 use std::mem::offset_of;
 
 use super::pages::{PAGE_BITS, PAGE_SIZE};
-use crate::Access;
+use crate::base::Access;
 
 /// This many entries reach over 128 MB of guest memory. Only those in use take host memory.
 pub(super) const ENTRIES: usize = 1 << 15;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Access, Address, CoreId};
+use crate::base::{Access, Address, CoreId};
 
 /// The number by which the caller that set a watch knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

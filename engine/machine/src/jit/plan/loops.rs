@@ -5,7 +5,7 @@
 //! are found here to stay within those pages.
 
 use super::ir::{FastLoop, Instruction, Integer, IntegerOperation, Lookup, SAVED_LOOKUPS, Second, Span, Step, Stream};
-use crate::Xlen;
+use crate::base::Xlen;
 use crate::hart::DISCARD;
 
 /// A stream with a longer stride leaves its page too soon to be worth it.

@@ -57,7 +57,7 @@ pub mod testing {
 
     use super::ir::{Block, Formula};
     use super::{Guest, Host, RegisterBudget, SourceBlock};
-    use crate::Xlen;
+    use crate::base::Xlen;
     use crate::hart::vector::Vtype;
     use crate::interpreter::Op;
 

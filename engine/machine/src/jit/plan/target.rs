@@ -1,9 +1,9 @@
 //! What the plan is told about the two ends of a translation: the guest's core, and the limits of the host.
 
 use super::ir::Formula;
+use crate::base::{Agnostic, Xlen};
 use crate::hart::Core;
 use crate::hart::vector::Vtype;
-use crate::{Agnostic, Xlen};
 
 /// The configuration of the cores that the code is made for.
 pub struct Guest {

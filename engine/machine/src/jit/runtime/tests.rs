@@ -2,10 +2,10 @@
 //! floating-point flags, so they also pass under Valgrind, which does not model those.
 
 use super::*;
+use crate::base::{Address, Config, CoreId, Xlen};
 use crate::interpreter::Exit;
 use crate::jit::plan::testing::{START, block_at};
 use crate::memory::{PAGE_SIZE, Region, RegionKind, Space};
-use crate::{Address, Config, CoreId, Xlen};
 
 const RA: u8 = 1;
 const SP: u8 = 2;

@@ -7,7 +7,7 @@ use dynasmrt::DynamicLabel;
 use super::assembler::{Assembler, RAX, RCX, RDX};
 use super::registers::Registers;
 use super::{float, stubs};
-use crate::Xlen;
+use crate::base::Xlen;
 use crate::jit::plan::ir::{Access, Lookup, Position, SavedLookup, Span, Transfer};
 use crate::memory::{Memory, PAGE_BITS, PAGE_SIZE, TlbLayout};
 

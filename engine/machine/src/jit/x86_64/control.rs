@@ -6,7 +6,7 @@ use super::assembler::{Assembler, RAX, RCX};
 use super::integer;
 use super::links::Linker;
 use super::registers::{Registers, x_offset};
-use crate::Xlen;
+use crate::base::Xlen;
 use crate::jit::plan::ir::{Condition, Integer, Jump, JumpKind, JumpTarget, Position, Relation};
 
 /// Sets the host's flags for a condition. It may use `rcx`, and leaves `rax` alone.

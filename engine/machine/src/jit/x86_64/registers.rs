@@ -3,7 +3,7 @@
 //! No instruction that this module emits changes the host's flags.
 
 use super::assembler::{Assembler, RAX};
-use crate::Xlen;
+use crate::base::Xlen;
 use crate::hart::{Core, DISCARD};
 use crate::jit::plan::RegisterBudget;
 use crate::jit::plan::ir::{Allocation, Resident};

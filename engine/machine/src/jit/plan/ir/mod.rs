@@ -23,7 +23,7 @@ pub use vector::{
     Scalar, ScalarRegister, ScalarSource, Vector, VectorOperation, VectorTests,
 };
 
-use crate::Xlen;
+use crate::base::Xlen;
 
 /// Blocks that are translated together, in the order of their addresses.
 pub struct Region {

@@ -2,7 +2,7 @@
 
 use kscript_isa::{Operand, opcode};
 
-use crate::Xlen;
+use crate::base::Xlen;
 use crate::interpreter::Op;
 use crate::jit::plan::ir::{Integer, IntegerOperation as Operation, Second};
 

@@ -17,7 +17,7 @@ pub use formulas::has_formula;
 use super::assembler::{Assembler, RAX, RCX, RDI};
 use super::registers::Registers;
 use super::{access, float, stubs};
-use crate::Xlen;
+use crate::base::Xlen;
 use crate::hart::vector::{VectorShape, Written};
 use crate::jit::plan::ir::{
     Configure, HandlerCall, Lanewise, Position, RequestedLength, Scalar, ScalarRegister, ScalarSource, Vector,
