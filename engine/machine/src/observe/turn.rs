@@ -90,3 +90,60 @@ impl<I: Instructions> Probe for Observing<'_, I> {
         self.0.skips_plain(time)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::{Config, Translate};
+    use crate::loader::testing::{CODE, image};
+    use crate::observe::{Arguments, Scratch};
+    use crate::system::System;
+
+    const LI_A7_64: u32 = 0x0400_0893;
+    const ADD_A0_A1_A7: u32 = 0x0115_8533;
+    const ECALL: u32 = 0x0000_0073;
+
+    /// Tries the addition on other operands, reads its real result, and pauses at the system call.
+    struct Recorder {
+        scratch: Scratch,
+        sums: Vec<u64>,
+        call: Option<(Time, Arguments)>,
+    }
+
+    impl Instructions for Recorder {
+        fn before(&mut self, view: &View) -> Then {
+            if view.gives_result() {
+                self.call = Some((view.time, view.deciding_arguments()));
+                Then::Pause
+            } else if view.op.word == ADD_A0_A1_A7 {
+                self.sums.push(self.scratch.scalar(view, [2, 3]));
+                Then::Look
+            } else {
+                Then::Run
+            }
+        }
+
+        fn after(&mut self, view: &View) {
+            self.sums.push(view.x(view.op.rd));
+        }
+
+        fn skips_plain(&self, _: Time) -> bool {
+            false
+        }
+    }
+
+    #[test]
+    fn an_observer_sees_results_tries_other_operands_and_pauses_before_a_call() {
+        let mut system = System::new(&image(&[LI_A7_64, ADD_A0_A1_A7, ECALL]), Config::default()).unwrap();
+        let mut recorder = Recorder { scratch: Scratch::new(&system), sums: Vec::new(), call: None };
+        let mut blocks = Blocks::new(Translate::Never);
+        let (core, memory) = system.begin_turn(CoreId(0));
+        core.pc = CODE;
+        let turn = Turn { blocks: &mut blocks, core, memory, time: Time(100), budget: 10, skips_breakpoint: false };
+        assert!(matches!(turn.run(&mut recorder), Paused(Pause::Noticed)));
+        assert_eq!((core.pc, core.retired), (CODE + 8, 2));
+        assert_eq!(recorder.sums, [5, 64]);
+        // System call 64 is `write`, which has three arguments.
+        assert_eq!(recorder.call, Some((Time(102), Arguments::System(3))));
+    }
+}

@@ -148,3 +148,59 @@ impl System {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::Config;
+    use crate::loader::testing::{CODE, NOP, image};
+
+    const A0: Register = Register::X(10);
+
+    fn two_cores() -> System {
+        System::new(&image(&[NOP]), Config { groups: vec![2], ..Config::default() }).unwrap()
+    }
+
+    fn launch_on(core: u32) -> Input {
+        Input::Launch(Arc::new(Launch { cores: core..core + 1, entry: Address(CODE), ..Launch::default() }))
+    }
+
+    fn set(register: Register, value: u64) -> Input {
+        Input::Register { core: CoreId(0), register, value }
+    }
+
+    #[test]
+    fn a_launch_resets_every_core_and_keeps_global_memory() {
+        let mut system = two_cores();
+        let write = Input::Write { core: CoreId(0), address: Address(CODE), bytes: vec![7].into() };
+        for input in [launch_on(0), set(A0, 5), write, launch_on(1)] {
+            system.perform(&input).unwrap();
+        }
+        assert_eq!([0, 1].map(|id| system.status(CoreId(id))), [Status::Idle, Status::Ready]);
+        assert_eq!(system.register(CoreId(0), A0), Some(0));
+        let mut byte = [0];
+        system.read(CoreId(1), Address(CODE), &mut byte).unwrap();
+        assert_eq!(byte, [7]);
+    }
+
+    #[test]
+    fn an_answer_lasts_only_while_its_core_stays_at_the_instruction_that_asked() {
+        let mut system = two_cores();
+        let answer_at = |pc| Input::Answer { core: CoreId(0), pc: Address(pc), answer: Answer::default() };
+        let steps = [(launch_on(0), 0), (answer_at(CODE + 4), 0), (answer_at(CODE), 1), (set(Register::Pc, CODE), 0)];
+        for (input, answers) in steps {
+            system.perform(&input).unwrap();
+            assert_eq!(system.state.answers.0.of(CoreId(0)).len(), answers);
+        }
+    }
+
+    #[test]
+    fn an_impossible_input_is_refused() {
+        let mut system = two_cores();
+        let buffer = Input::Buffer { name: "x".into(), start: Address(CODE), size: 1 };
+        let vector = Input::Vector { core: CoreId(0), register: 31, bytes: vec![0; 33].into() };
+        assert_eq!(system.perform(&buffer), Err(InputError::Occupied(Address(CODE))));
+        assert_eq!(system.perform(&vector), Err(InputError::PastLastVector(33, 31)));
+        assert_eq!(system.perform(&set(Register::X(0), 1)), Err(InputError::Register(Register::X(0))));
+    }
+}
