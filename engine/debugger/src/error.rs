@@ -1,4 +1,4 @@
-//! A user's mistakes. What a guest does wrong is a [`crate::Stop`], never an error.
+//! The debugger's errors, which are its user's mistakes. What a guest does wrong is a [`crate::Stop`], never an error.
 
 use std::path::PathBuf;
 
@@ -43,26 +43,33 @@ pub enum Error {
     NoEntry,
     #[error("`{name}({parameters})` takes {wanted}, but got {given}")]
     ArgumentCount { name: String, parameters: String, wanted: String, given: usize },
-    /// Says which argument, element or breakpoint another error is about.
+    #[error("the condition `{0}` assigns: to compare, write `==`")]
+    ConditionAssigns(String),
+    #[error("the condition `{text}` is a `{type_name}`, which is neither true nor false")]
+    ConditionIsNoNumber { text: String, type_name: String },
+    /// This wraps another error, to say which argument, element or breakpoint that error is about.
     #[error("{what}: {cause}")]
     In { what: String, cause: Box<Error> },
     #[error("a callback cannot run, seek, launch or restart the program: return true to stop, and do it then")]
     InCallback,
     #[error("this frame is from an earlier stop, and the program has moved on since")]
     StaleFrame,
+    /// The target lacks one of the optional abilities. The text says what the ability was wanted for.
     #[error("{0} needs the simulator, and this is a remote target")]
     NeedsSimulator(&'static str),
-    /// A request that is well formed, but cannot be met in this state or with these values.
+    /// The request is well formed, but cannot be met in this state or with these values. No caller looks at the text.
     #[error("{0}")]
     Refused(String),
 }
 
 impl Error {
+    /// Says what the error is about, such as "argument 2".
     pub fn within(self, what: impl Into<String>) -> Self {
         Self::In { what: what.into(), cause: Box::new(self) }
     }
 }
 
+/// Makes an `Err` with [`Error::Refused`] from a format string.
 macro_rules! refuse {
     ($($message:tt)*) => { Err($crate::Error::Refused(format!($($message)*))) };
 }

@@ -1,62 +1,51 @@
-//! The debugger: joins a target to a program's symbols, with launches, breakpoints, stepping and tensors.
+//! The debugger: joins a target to a program's symbols, with launches, breakpoints, steps, history and findings.
 //!
-//! It knows no script language, terminal or protocol. It never calls back into its user: a run
-//! returns [`Progress::Callback`], and goes on once that has been answered.
+//! It knows no script language, terminal or protocol. It never calls back into its user: a run returns
+//! [`Progress::Callback`], and goes on once that has been answered.
+//!
+//! [`Debugger`] is a facade over these parts, each of which uses only those above it in the list:
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `target` | The thing that runs, which is the simulator or a remote target, and its optional abilities |
+//! | `host` | The host's files, as the program sees them |
+//! | `program` | The ELF, its symbols and sources, and what its code says about itself |
+//! | `stack` | Unwinding, frames and the focus |
+//! | `values` | Expressions, registers, memory and buffers |
+//! | `history` | Moving through the past, and origins |
+//! | `findings` | Turning the checker's reports into findings |
+//! | `profile` | Profiles and coverage |
+//! | `control` | Launches, breakpoints, steps, hooks and stops |
 
-mod breakpoints;
-mod buffers;
-mod checks;
-mod code_flow;
-mod context;
-mod convention;
+mod control;
 mod debugger;
-mod disassembly;
-mod epilogue;
 mod error;
-mod explain;
-mod frames;
-mod guard;
-mod handles;
+mod findings;
 mod history;
-mod hooks;
 mod host;
-mod inspect;
-mod launch;
-mod layout;
-mod libraries;
-mod library_threads;
-mod load;
-mod motion;
-mod output;
-mod parking;
-mod places;
-mod pointers;
 pub mod profile;
-mod prologue;
-mod raw;
-mod registers;
-mod remote;
-mod show;
-mod sources;
-mod start_up;
-mod stepping;
-mod stop;
+mod program;
+mod stack;
 mod target;
-mod unwind;
+mod text;
+mod values;
 
-pub use breakpoints::{Breakpoint, BreakpointId, Site, Trigger, Watched};
-pub use buffers::{Buffer, BufferOptions, Contents};
-pub use checks::{Caller, Finding, Key, Spot};
-pub use context::number_of;
-pub use debugger::{Core, Debugger};
-pub use disassembly::Instruction;
+pub use control::{
+    Breakpoint, BreakpointId, BufferOptions, Contents, Core, HookCall, HookId, Motion, Progress, Reason, Site, Stop,
+    Stride, Trigger, Watched,
+};
+pub use debugger::{Debugger, Options};
 pub use error::{Error, Result};
-pub use frames::Frame;
-pub use handles::Handle;
-pub use history::{Divergence, Step, StepKind};
-pub use hooks::{HookCall, HookId};
+pub use findings::{Caller, Finding, Key, Spot};
+pub use history::{Divergence, Launched, Step, StepKind};
 pub use host::Stdin;
-pub use inspect::At;
+pub use program::Where;
+pub use program::code::Instruction;
+pub use stack::{Frame, Touch};
+pub use target::{AttachOptions, number_of};
+pub use text::printable;
+pub use values::{Allowance, At, Buffer, Handle, Pointee, Shown, Style};
+
 pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_machine::{
     Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, Machine, Register,
@@ -68,13 +57,3 @@ pub use kscript_tensor::{
     index_of, random, read_tensor,
 };
 pub use kscript_text::suggestion;
-pub use launch::Launched;
-pub use layout::Shown;
-pub use load::Options;
-pub use motion::{Motion, Progress};
-pub use places::Where;
-pub use pointers::Pointee;
-pub use remote::AttachOptions;
-pub use show::{Allowance, Style};
-pub use stepping::Stride;
-pub use stop::{Reason, Stop, Touch, printable};

@@ -1,8 +1,12 @@
 //! Gives the profiler's counts to functions, lines, instructions and stacks.
+//!
+//! The profiler counts by *site*, which is one instruction under one chain of calls. Nothing here depends on what the
+//! counts mean.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 use std::rc::Rc;
 
 use kscript_analysis::profile::{Counts, ROOT, Site};
@@ -10,9 +14,12 @@ use kscript_machine::Address;
 use kscript_symbols::{Frame, SourceFile};
 use rustc_hash::FxHashMap;
 
-use crate::Debugger;
-use crate::frames::is_in_header;
-use crate::libraries::Libraries;
+use crate::program::Program;
+use crate::program::code::disassemble_one;
+use crate::program::inlining::is_in_header;
+use crate::stack::Stacks;
+
+const UNKNOWN_FUNCTION: &str = "(unknown)";
 
 /// A line of the user's source.
 #[derive(Clone)]
@@ -20,6 +27,21 @@ pub struct Place {
     pub file: Rc<SourceFile>,
     pub line: u32,
     pub function: Option<Rc<str>>,
+}
+
+fn is_system_header(path: &Path) -> bool {
+    let has = |name: &str| path.iter().any(|folder| folder == name);
+    has("include") && (has("c++") || has("libcxx") || has("clang") || path.starts_with("/usr"))
+}
+
+impl Place {
+    /// Returns the line of one of the frames at `pc`, unless that is in a library, in `kscript.h` or in a system's
+    /// header.
+    pub(super) fn of(program: &Program, pc: u64, frame: &Frame) -> Option<Self> {
+        let (file, line) = frame.file.clone().zip(frame.line)?;
+        let is_own = program.libraries().is_own(pc) && !is_system_header(&file.path) && !is_in_header(frame);
+        is_own.then(|| Self { file, line, function: frame.function.clone() })
+    }
 }
 
 impl fmt::Display for Place {
@@ -31,10 +53,11 @@ impl fmt::Display for Place {
 pub struct Function {
     pub name: Rc<str>,
     pub file: Option<Rc<SourceFile>>,
-    /// An inlined call is none.
+    /// How often it was really called. An inlined call does not count.
     pub calls: u64,
+    /// The counts of its own code.
     pub own: Counts,
-    /// With what it calls.
+    /// The counts of its own code and of all that it calls.
     pub total: Counts,
 }
 
@@ -47,174 +70,190 @@ pub struct Instruction {
     pub address: Address,
     pub text: String,
     pub function: Rc<str>,
-    /// `None` in a library.
+    /// An instruction in a library has no place.
     pub place: Option<Place>,
     pub counts: Counts,
+    /// How often it was taken, if it is a branch.
     pub taken: u64,
 }
 
-struct Stack {
-    outer: Option<usize>,
+#[derive(Default)]
+pub struct Places {
+    /// The functions, costliest first.
+    pub functions: Vec<Function>,
+    /// The lines, costliest first.
+    pub lines: Vec<Line>,
+    /// The instructions, in the order of their addresses.
+    pub instructions: Vec<Instruction>,
+    /// The stacks in alphabetical order, each with its functions outermost first.
+    pub stacks: Vec<(Vec<Rc<str>>, Counts)>,
+    /// The place of each site, by the site's index.
+    sites: Vec<Option<Place>>,
+    /// The name of the function at each address that was called.
+    entries: FxHashMap<u64, Rc<str>>,
+}
+
+fn name_of(frame: &Frame) -> Rc<str> {
+    frame.function.clone().unwrap_or_else(|| UNKNOWN_FUNCTION.into())
+}
+
+/// One chain of functions, real or inlined, with the counts of the code that ran at its tip.
+struct Node {
+    parent: Option<usize>,
     function: usize,
     counts: Counts,
 }
 
-/// The lists have the costliest first, but for the instructions, which are in order.
+/// The tree of calls, in which functions and nodes are known by their indices.
 #[derive(Default)]
-pub struct Places {
-    pub functions: Vec<Function>,
-    pub lines: Vec<Line>,
-    pub instructions: Vec<Instruction>,
-    /// Each with its functions, outermost first, in alphabetical order.
-    pub stacks: Vec<(Vec<Rc<str>>, Counts)>,
-    /// For each site.
-    sites: Vec<Option<Place>>,
-    /// The function of each address at which one was entered.
-    entries: FxHashMap<u64, Rc<str>>,
-}
-
-/// The user's own code.
-pub(super) struct Own(Rc<Libraries>);
-
-impl Own {
-    pub fn has(&self, pc: u64) -> bool {
-        self.0.is_own(pc)
-    }
-
-    /// The frame's line, unless it is in a library, the header or a system's header.
-    pub fn place(&self, pc: u64, frame: &Frame) -> Option<Place> {
-        let (file, line) = frame.file.clone().zip(frame.line)?;
-        let has = |name: &str| file.path.iter().any(|folder| folder == name);
-        let is_systems =
-            has("include") && (has("c++") || has("libcxx") || has("clang") || file.path.starts_with("/usr"));
-        (self.has(pc) && !is_systems && !is_in_header(frame)).then(|| Place {
-            file,
-            line,
-            function: frame.function.clone(),
-        })
-    }
-}
-
-#[derive(Default)]
-struct Tree {
+struct CallTree {
     functions: Vec<Function>,
-    numbers: FxHashMap<(Rc<str>, Option<String>), usize>,
-    stacks: Vec<Stack>,
-    known: FxHashMap<(Option<usize>, usize), usize>,
+    /// The index of each function, by its name and its file.
+    function_indices: FxHashMap<(Rc<str>, Option<String>), usize>,
+    nodes: Vec<Node>,
+    /// The index of each node, by its parent and its function.
+    node_indices: FxHashMap<(Option<usize>, usize), usize>,
 }
 
-fn name(frame: &Frame) -> Rc<str> {
-    frame.function.clone().unwrap_or_else(|| "(unknown)".into())
-}
-
-impl Tree {
+impl CallTree {
     fn function(&mut self, frame: &Frame) -> usize {
-        *self.numbers.entry((name(frame), frame.file.as_ref().map(|file| file.name.clone()))).or_insert_with(|| {
-            let none = Counts::default();
-            self.functions.push(Function {
-                name: name(frame),
-                file: frame.file.clone(),
-                calls: 0,
-                own: none,
-                total: none,
-            });
+        let key = (name_of(frame), frame.file.as_ref().map(|file| file.name.clone()));
+        *self.function_indices.entry(key).or_insert_with(|| {
+            let (own, total) = (Counts::default(), Counts::default());
+            self.functions.push(Function { name: name_of(frame), file: frame.file.clone(), calls: 0, own, total });
             self.functions.len() - 1
         })
     }
 
-    fn within(&mut self, outer: Option<usize>, frame: &Frame) -> usize {
+    fn child(&mut self, parent: Option<usize>, frame: &Frame) -> usize {
         let function = self.function(frame);
-        *self.known.entry((outer, function)).or_insert_with(|| {
-            self.stacks.push(Stack { outer, function, counts: Counts::default() });
-            self.stacks.len() - 1
+        *self.node_indices.entry((parent, function)).or_insert_with(|| {
+            self.nodes.push(Node { parent, function, counts: Counts::default() });
+            self.nodes.len() - 1
         })
     }
 
-    fn sum_up(mut self, places: &mut Places) {
+    /// Adds a site that has these frames, under its caller's node, and returns the site's own node. The code of
+    /// `kscript.h` counts as its caller's.
+    fn add(&mut self, caller: Option<usize>, frames: &[Frame], site: &Site) -> usize {
+        let (outermost, inlined) = (&frames[frames.len() - 1], &frames[..frames.len() - 1]);
+        let mut node = match caller {
+            Some(caller) if is_in_header(outermost) => caller,
+            _ => self.child(caller, outermost),
+        };
+        if site.entered > 0 {
+            let function = self.function(outermost);
+            self.functions[function].calls += site.entered;
+        }
+        for frame in inlined.iter().rev().filter(|frame| !is_in_header(frame)) {
+            node = self.child(Some(node), frame);
+        }
+        self.nodes[node].counts += &site.counts;
+        node
+    }
+
+    /// Sums the nodes into the lists of functions and of stacks.
+    fn finish(mut self, places: &mut Places) {
         let mut stacks = BTreeMap::<_, Counts>::new();
-        for stack in self.stacks.iter().filter(|stack| stack.counts.instructions > 0) {
-            let chain = std::iter::successors(Some(stack), |stack| stack.outer.map(|outer| &self.stacks[outer]));
-            let mut functions: Vec<_> = chain.map(|stack| stack.function).collect();
+        for node in self.nodes.iter().filter(|node| node.counts.instructions > 0) {
+            let chain = std::iter::successors(Some(node), |node| node.parent.map(|parent| &self.nodes[parent]));
+            let mut functions: Vec<_> = chain.map(|node| node.function).collect();
             let names: Vec<_> = functions.iter().rev().map(|&function| self.functions[function].name.clone()).collect();
-            *stacks.entry(names).or_default() += &stack.counts;
-            self.functions[stack.function].own += &stack.counts;
+            *stacks.entry(names).or_default() += &node.counts;
+            self.functions[node.function].own += &node.counts;
+            // A recursive function is in the chain several times, but its total must count the node once.
             functions.sort_unstable();
             functions.dedup();
-            functions.into_iter().for_each(|function| self.functions[function].total += &stack.counts);
+            for function in functions {
+                self.functions[function].total += &node.counts;
+            }
         }
         self.functions.retain(|function| function.total.instructions > 0);
         self.functions.sort_by_key(|function| (Reverse(function.own.cycles), function.name.clone()));
-        (places.functions, places.stacks) = (self.functions, stacks.into_iter().collect());
+        places.functions = self.functions;
+        places.stacks = stacks.into_iter().collect();
     }
 }
 
+fn new_instruction(stacks: &mut Stacks, pc: u64, frames: &[Frame], place: Option<Place>) -> Instruction {
+    let (program, core) = (stacks.program(), stacks.focus());
+    let text = disassemble_one(stacks.target(), program, core, Address(pc)).map_or("(unmapped)".into(), |it| it.text);
+    let function = frames.iter().find(|frame| !is_in_header(frame)).unwrap_or(&frames[frames.len() - 1]);
+    Instruction { address: Address(pc), text, function: name_of(function), place, counts: Counts::default(), taken: 0 }
+}
+
 impl Places {
-    /// Its own line or, for a library's instruction, that of the user's call.
+    /// Sums the profiler's sites. The first is the root, and each other comes after the site of its call.
+    pub(super) fn of_sites(stacks: &mut Stacks, sites: &[Site]) -> Self {
+        let program = stacks.program();
+        let mut places = Self { sites: vec![None], ..Self::default() };
+        let mut tree = CallTree::default();
+        let mut node_of_site = vec![None];
+        let mut entry_of_call = FxHashMap::default();
+        let mut lines = BTreeMap::new();
+        let mut instructions = BTreeMap::new();
+        for site in &sites[ROOT as usize + 1..] {
+            // With no symbols, a function is named by the address at which its caller entered it.
+            let entry = entry_of_call.entry(site.caller).or_insert(site.pc);
+            if site.entered > 0 {
+                *entry = site.pc;
+            }
+            let mut frames = program.frames_at(site.pc).to_vec();
+            frames[0].function.get_or_insert_with(|| format!("{entry:#x}").into());
+            if site.entered > 0 {
+                places.entries.insert(site.pc, name_of(&frames[frames.len() - 1]));
+            }
+            node_of_site.push(Some(tree.add(node_of_site[site.caller as usize], &frames, site)));
+
+            let own_place = frames.iter().find_map(|frame| Place::of(program, site.pc, frame));
+            let charged = own_place.clone().or_else(|| places.of(site.caller).cloned());
+            places.sites.push(charged.clone());
+            if site.counts.instructions == 0 {
+                continue;
+            }
+            if let Some(place) = charged {
+                let line = lines.entry((place.file.path.clone(), place.line));
+                line.or_insert(Line { place, counts: Counts::default() }).counts += &site.counts;
+            }
+            let instruction =
+                instructions.entry(site.pc).or_insert_with(|| new_instruction(stacks, site.pc, &frames, own_place));
+            instruction.counts += &site.counts;
+            instruction.taken += site.taken;
+        }
+        places.instructions = instructions.into_values().collect();
+        places.lines = lines.into_values().collect();
+        places.lines.sort_by_key(|line| Reverse(line.counts.cycles));
+        tree.finish(&mut places);
+        places
+    }
+
+    /// Returns the line that a site is charged to: its own or, for a library's instruction, that of the user's call.
     pub fn of(&self, site: u32) -> Option<&Place> {
         self.sites.get(site as usize)?.as_ref()
     }
 
     pub(super) fn function_at(&self, entry: u64) -> &str {
-        self.entries.get(&entry).map_or("(unknown)", |name| name)
+        self.entries.get(&entry).map_or(UNKNOWN_FUNCTION, |name| name)
     }
 }
 
-impl Debugger {
-    pub(super) fn own_code(&self) -> Own {
-        Own(self.library_map())
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    /// A site comes after its caller's.
-    pub(super) fn place_sites(&mut self, sites: &[Site]) -> Places {
-        let (own, mut tree, mut places) = (self.own_code(), Tree::default(), Places::default());
-        let (mut lines, mut instructions, mut stacks) = (BTreeMap::new(), BTreeMap::new(), vec![None]);
-        let mut entries = FxHashMap::default();
-        places.sites.push(None);
-        for site in &sites[ROOT as usize + 1..] {
-            let mut frames = self.places(site.pc).to_vec();
-            // With no symbols, a function is known by where its callers first entered it.
-            let entry = if site.entered > 0 { site.pc } else { entries.get(&site.caller).copied().unwrap_or(site.pc) };
-            entries.insert(site.caller, entry);
-            frames[0].function.get_or_insert_with(|| format!("{entry:#x}").into());
-            let (outermost, inlined) = (&frames[frames.len() - 1], &frames[..frames.len() - 1]);
-            let mut stack = match stacks[site.caller as usize] {
-                Some(outer) if is_in_header(outermost) => outer,
-                outer => tree.within(outer, outermost),
-            };
-            if site.entered > 0 {
-                let function = tree.function(outermost);
-                tree.functions[function].calls += site.entered;
-                places.entries.insert(site.pc, name(outermost));
-            }
-            for frame in inlined.iter().rev().filter(|frame| !is_in_header(frame)) {
-                stack = tree.within(Some(stack), frame);
-            }
-            tree.stacks[stack].counts += &site.counts;
-            stacks.push(Some(stack));
-
-            let here = frames.iter().find_map(|frame| own.place(site.pc, frame));
-            places.sites.push(here.clone().or_else(|| places.of(site.caller).cloned()));
-            if site.counts.instructions == 0 {
-                continue;
-            }
-            if let Some(Some(place)) = places.sites.last() {
-                let new = || Line { place: place.clone(), counts: Counts::default() };
-                lines.entry((place.file.path.clone(), place.line)).or_insert_with(new).counts += &site.counts;
-            }
-            let instruction = instructions.entry(site.pc).or_insert_with(|| Instruction {
-                address: Address(site.pc),
-                text: self.instruction(Address(site.pc)).map_or_else(|_| "(unmapped)".into(), |it| it.text),
-                function: name(frames.iter().find(|frame| !is_in_header(frame)).unwrap_or(outermost)),
-                place: here,
-                counts: Counts::default(),
-                taken: 0,
-            });
-            instruction.counts += &site.counts;
-            instruction.taken += site.taken;
+    #[test]
+    fn a_recursive_functions_total_counts_each_instruction_once() {
+        let mut tree = CallTree::default();
+        let mut parent = None;
+        for (name, instructions) in [("main", 1), ("walk", 10), ("walk", 100)] {
+            let node = tree.child(parent, &Frame { function: Some(name.into()), ..Frame::default() });
+            tree.nodes[node].counts.instructions = instructions;
+            parent = Some(node);
         }
-        (places.lines, places.instructions) = (lines.into_values().collect(), instructions.into_values().collect());
-        places.lines.sort_by_key(|line| Reverse(line.counts.cycles));
-        tree.sum_up(&mut places);
-        places
+        let mut places = Places::default();
+        tree.finish(&mut places);
+        let sums: Vec<_> =
+            places.functions.iter().map(|it| (&*it.name, it.own.instructions, it.total.instructions)).collect();
+        assert_eq!(sums, [("main", 1, 111), ("walk", 110, 110)]);
     }
 }

@@ -1,30 +1,39 @@
-//! The timeline in Chrome's trace event format, which Perfetto opens. A cycle is written as a nanosecond.
+//! Writes a finished profile's timeline in Chrome's trace event format, which Perfetto opens.
+//!
+//! Each core is a process, each of its tracks is a thread, and a cycle is a nanosecond. It measures nothing itself.
 
 use std::fmt::{self, Write};
 
-use kscript_analysis::profile::{Label, Pipe, Slice, Stall, Track};
+use kscript_analysis::profile::{Label, Slice, Stall, Track};
 use kscript_machine::CoreId;
 use serde_json::{Value, json};
 
-use super::Profile;
+use super::figures::Profile;
 
 const NOTE: &str = "Times are estimates from kscript's timing model. One nanosecond is one cycle.";
-/// A longer name is cut short, which bounds the file's size.
+/// A name of more bytes is cut short, which bounds the file's size.
 const MAX_NAME: usize = 100;
+/// Each core has this many ids, for its process and its threads.
+const IDS_PER_CORE: u32 = 100;
 
-/// The format's unit is the microsecond.
-struct Micro(u64);
+/// Shows cycles in the format's unit, which is the microsecond.
+struct Microseconds(u64);
 
-impl fmt::Display for Micro {
+impl fmt::Display for Microseconds {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
     }
 }
 
-/// Viewers take process and thread 0 for the system's idle task, and want each thread's id to be the only one.
-fn ids(core: CoreId, track: Track) -> (u32, String) {
-    let process = 100 * (core.0 + 1);
-    (process, format!(r#""pid":{process},"tid":{}"#, process as usize + 1 + track.index()))
+/// Viewers take process and thread 0 for the system's idle task, so the ids start above that.
+fn process_id(core: CoreId) -> u32 {
+    IDS_PER_CORE * (core.0 + 1)
+}
+
+/// Writes the fields that name a track. Viewers want each thread's id to be unique across processes.
+fn track_ids(core: CoreId, track: Track) -> String {
+    let process = process_id(core);
+    format!(r#""pid":{process},"tid":{}"#, process as usize + 1 + track.index())
 }
 
 fn title(track: Track) -> String {
@@ -37,57 +46,76 @@ fn title(track: Track) -> String {
     }
 }
 
-impl Profile {
-    fn slice_name(&self, slice: &Slice) -> String {
-        let at = |what: &str, site| self.places.of(site).map_or(what.to_owned(), |place| format!("{what} at {place}"));
-        let name = match slice.label {
-            Label::Code(entry) => self.places.function_at(entry).to_owned(),
-            Label::Transfer(site) => at("transfer", site),
-            Label::Stall(Stall::Barrier, site) => at("barrier", site),
-            Label::Stall(Stall::Flag, site) => at("flag", site),
-            Label::Stall(_, site) => at("wait", site),
-            Label::Range(id) => format!("range {id}"),
-        };
-        name[..name.floor_char_boundary(MAX_NAME)].to_owned() + if slice.count > 1 { " (merged)" } else { "" }
+fn slice_name(profile: &Profile, slice: &Slice) -> String {
+    let at = |what: &str, site| profile.places.of(site).map_or(what.to_owned(), |place| format!("{what} at {place}"));
+    let name = match slice.label {
+        Label::Code(entry) => profile.places.function_at(entry).to_owned(),
+        Label::Transfer(site) => at("transfer", site),
+        Label::Stall(Stall::Barrier, site) => at("barrier", site),
+        Label::Stall(Stall::Flag, site) => at("flag", site),
+        Label::Stall(_, site) => at("wait", site),
+        Label::Range(id) => format!("range {id}"),
+    };
+    name[..name.floor_char_boundary(MAX_NAME)].to_owned() + if slice.count > 1 { " (merged)" } else { "" }
+}
+
+/// The elements of the JSON array of events, one on each line. They are written as text, since there may be very many.
+#[derive(Default)]
+struct Events(String);
+
+impl Events {
+    fn add(&mut self, fields: fmt::Arguments) {
+        let separator = if self.0.is_empty() { "" } else { "," };
+        _ = write!(self.0, "{separator}\n{{{fields}}}");
     }
 
-    pub fn trace(&self) -> String {
-        let timeline = &self.measured.timeline;
-        let about = json!({ "note": NOTE, "cycles": self.cycles, "merged_within_cycles": timeline.resolution });
-        let mut text = format!(r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#);
-        let (mut comma, mut arrows) = ("", 0);
-        let mut event =
-            |fields: fmt::Arguments| _ = write!(text, "{}\n{{{fields}}}", std::mem::replace(&mut comma, ","));
-        for (core, _) in self.cores() {
-            let (process, _) = ids(core, Track::Pipe(Pipe::Scalar));
-            let about = [("name", json!(format!("Core {core} (estimated cycles)"))), ("sort_index", json!(core.0))];
-            for (key, value) in about {
-                event(format_args!(r#""ph":"M","pid":{process},"name":"process_{key}","args":{{"{key}":{value}}}"#));
-            }
-            for (track, slices) in self.tracks(core) {
-                let (_, ids) = ids(core, track);
-                for (key, value) in [("name", json!(title(track))), ("sort_index", json!(track.index()))] {
-                    event(format_args!(r#""ph":"M",{ids},"name":"thread_{key}","args":{{"{key}":{value}}}"#));
-                }
-                for slice in slices {
-                    let (name, ts, dur) =
-                        (Value::from(self.slice_name(slice)), Micro(slice.start), Micro(slice.end - slice.start));
-                    let mut args = format!(r#""cycles":{}"#, slice.busy);
-                    args.extend((slice.bytes > 0).then(|| format!(r#","bytes":{}"#, slice.bytes)));
-                    args.extend((slice.count > 1).then(|| format!(r#","slices":{}"#, slice.count)));
-                    event(format_args!(r#""ph":"X",{ids},"ts":{ts},"dur":{dur},"name":{name},"args":{{{args}}}"#));
-                }
-            }
-            for arrow in timeline.arrows(core) {
-                arrows += 1;
-                let ends =
-                    [(r#""s""#, Track::Pipe(arrow.pipe), arrow.from), (r#""f","bp":"e""#, Track::DmaWaits, arrow.to)];
-                for (phase, track, cycle) in ends {
-                    let ((_, ids), ts) = (ids(core, track), Micro(cycle));
-                    event(format_args!(r#""ph":{phase},{ids},"ts":{ts},"cat":"dma","name":"transfer","id":{arrows}"#));
-                }
+    /// Names a process or a thread, and gives its place in the viewer's order.
+    fn add_metadata(&mut self, of: &str, ids: &str, name: String, sort_index: usize) {
+        for (key, value) in [("name", json!(name)), ("sort_index", json!(sort_index))] {
+            self.add(format_args!(r#""ph":"M",{ids},"name":"{of}_{key}","args":{{"{key}":{value}}}"#));
+        }
+    }
+
+    fn add_slice(&mut self, ids: &str, name: String, slice: &Slice) {
+        let mut args = format!(r#""cycles":{}"#, slice.busy);
+        if slice.bytes > 0 {
+            _ = write!(args, r#","bytes":{}"#, slice.bytes);
+        }
+        if slice.count > 1 {
+            _ = write!(args, r#","slices":{}"#, slice.count);
+        }
+        let (start, duration) = (Microseconds(slice.start), Microseconds(slice.end - slice.start));
+        let name = Value::from(name);
+        self.add(format_args!(r#""ph":"X",{ids},"ts":{start},"dur":{duration},"name":{name},"args":{{{args}}}"#));
+    }
+
+    /// Adds one end of the arrow that leads from a transfer to the wait for it.
+    fn add_arrow_end(&mut self, phase: &str, ids: &str, cycle: u64, arrow: usize) {
+        let time = Microseconds(cycle);
+        self.add(format_args!(r#"{phase},{ids},"ts":{time},"cat":"dma","name":"transfer","id":{arrow}"#));
+    }
+}
+
+pub(super) fn chrome_trace(profile: &Profile) -> String {
+    let timeline = &profile.measured().timeline;
+    let mut events = Events::default();
+    let mut arrows = 0;
+    for (core, _) in profile.cores() {
+        let process = format!(r#""pid":{}"#, process_id(core));
+        events.add_metadata("process", &process, format!("Core {core} (estimated cycles)"), core.index());
+        for (track, slices) in profile.tracks(core) {
+            let ids = track_ids(core, track);
+            events.add_metadata("thread", &ids, title(track), track.index());
+            for slice in slices {
+                events.add_slice(&ids, slice_name(profile, slice), slice);
             }
         }
-        text + "\n]}\n"
+        for arrow in timeline.arrows(core) {
+            arrows += 1;
+            events.add_arrow_end(r#""ph":"s""#, &track_ids(core, Track::Pipe(arrow.pipe)), arrow.from, arrows);
+            events.add_arrow_end(r#""ph":"f","bp":"e""#, &track_ids(core, Track::DmaWaits), arrow.to, arrows);
+        }
     }
+    let about = json!({ "note": NOTE, "cycles": profile.cycles, "merged_within_cycles": timeline.resolution });
+    format!("{{\"displayTimeUnit\":\"ns\",\"otherData\":{about},\"traceEvents\":[{}\n]}}\n", events.0)
 }

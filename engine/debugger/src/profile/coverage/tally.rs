@@ -1,4 +1,7 @@
-//! From the counts of one source file's instructions to those of its lines, branches and functions.
+//! Turns the counts of one source file's instructions into those of its lines, branches and functions.
+//!
+//! A line has run as often as its most frequent instruction, summed over the copies of its function. This reads no
+//! target.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -6,30 +9,23 @@ use std::rc::Rc;
 
 use kscript_symbols::Frame;
 
-use super::{File, Function, Runs};
-
-/// Tells a function's inlined copies and instantiations apart.
-type CopyId = (usize, usize);
-
-/// What an instruction is to one of its frames.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    Branch,
-    /// A jump that is no call and no return.
-    Jump,
-    Other,
-}
+use super::counts::Runs;
+use super::record::{File, Function};
+use crate::program::code::ControlTransfer;
+use crate::program::inlining::CopyId;
 
 /// What one copy of a function has on one line. Each count is that of its most frequent instruction.
 #[derive(Default)]
 struct Part {
+    /// The count of the line's own code, if this copy has any.
     statements: Option<u64>,
-    /// Jumps, and the code at a closing brace. In `} else if (b) {`, these run when the block above does.
+    /// The count of its jumps and of the code at a closing brace. In `} else if (b) {`, these run when the block above
+    /// does.
     leaving: u64,
 }
 
 struct FunctionCopy {
-    /// The linker's name and the line of the first instruction. An inlined copy has neither.
+    /// The linker's name for the copy, and the line of its first instruction. An inlined copy has neither.
     entry: Option<(String, u32)>,
     lines: RangeInclusive<u32>,
     calls: u64,
@@ -37,13 +33,14 @@ struct FunctionCopy {
 
 pub(super) struct Tally {
     source: Vec<String>,
+    /// What each copy has on each line.
     parts: BTreeMap<u32, BTreeMap<CopyId, Part>>,
     branches: BTreeMap<u32, Vec<[u64; 2]>>,
-    /// By the name that the source gives them.
+    /// The copies of each function, by the name that the source gives it.
     copies: BTreeMap<Rc<str>, BTreeMap<CopyId, FunctionCopy>>,
 }
 
-/// Whether a line is like `} else {`, whose only code leaves the block above.
+/// Says whether a line is like `} else {`, whose only code leaves the block above.
 fn only_starts_alternative(text: &str) -> bool {
     let rest = text.trim_start().strip_prefix('}').map(str::trim_start);
     rest.is_some_and(|rest| rest.starts_with("else") || rest.starts_with("catch"))
@@ -54,20 +51,22 @@ impl Tally {
         Self { source, parts: BTreeMap::new(), branches: BTreeMap::new(), copies: BTreeMap::new() }
     }
 
-    /// `entered` is the linker's name of the function that starts at this instruction, if one does.
-    pub fn add(&mut self, frame: &Frame, line: u32, role: Role, ran: Runs, entered: Option<&str>) {
+    /// Adds one instruction, as one of its frames sees it. `entered` is the linker's name of the function that starts
+    /// at this instruction, if one does.
+    pub fn add(&mut self, frame: &Frame, line: u32, transfer: ControlTransfer, ran: Runs, entered: Option<&str>) {
         // A `#line` directive, or a changed source, can name a line that the file lacks.
         let Some(text) = self.source.get((line as usize).wrapping_sub(1)) else { return };
         let letter = frame.column.and_then(|column| text.as_bytes().get((column as usize).wrapping_sub(1)));
         // A jump at a word is a statement of its own, such as `break`.
-        let is_leaving = letter == Some(&b'}') || (role == Role::Jump && !letter.is_some_and(u8::is_ascii_alphabetic));
+        let is_jump = matches!(transfer, ControlTransfer::Jump { target: Some(_) });
+        let is_leaving = letter == Some(&b'}') || (is_jump && !letter.is_some_and(u8::is_ascii_alphabetic));
         let part = self.parts.entry(line).or_default().entry(frame.copy).or_default();
         if is_leaving && entered.is_none() {
             part.leaving = part.leaving.max(ran.all);
         } else {
             part.statements = part.statements.max(Some(ran.all));
         }
-        if role == Role::Branch {
+        if matches!(transfer, ControlTransfer::Branch { .. }) {
             self.branches.entry(line).or_default().push([ran.taken, ran.all - ran.taken]);
         }
 
@@ -77,7 +76,7 @@ impl Tally {
         copy.lines = line.min(*copy.lines.start())..=line.max(*copy.lines.end());
         if let Some(name) = entered {
             copy.entry = Some((name.to_owned(), line));
-            // Nothing calls a trap handler.
+            // Nothing calls a trap handler, so its first instruction's count stands for its calls.
             copy.calls = if ran.entered > 0 { ran.entered } else { ran.all };
         } else if copy.calls == 0 && copy.entry.is_none() && frame.starts_here {
             copy.calls = ran.all;
@@ -108,5 +107,24 @@ impl Tally {
             }
         }
         file
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_counts_its_most_frequent_instruction_in_each_copy_and_a_bare_else_is_no_line() {
+        let mut tally = Tally::new(vec!["x = f(y);".into(), "} else {".into()]);
+        let mut add = |copy, line, transfer, all| {
+            let frame = Frame { copy: (0, copy), column: Some(1), ..Frame::default() };
+            tally.add(&frame, line, transfer, Runs { all, ..Runs::default() }, None);
+        };
+        add(1, 1, ControlTransfer::None, 3);
+        add(1, 1, ControlTransfer::None, 5);
+        add(2, 1, ControlTransfer::None, 10);
+        add(1, 2, ControlTransfer::Jump { target: Some(0) }, 5);
+        assert_eq!(tally.finish().lines, [(1, 15)].into());
     }
 }

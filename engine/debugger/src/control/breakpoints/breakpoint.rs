@@ -1,0 +1,118 @@
+//! One breakpoint or watchpoint, and the tests that a hit of it must pass. It knows nothing of the others.
+
+use std::rc::Rc;
+
+use kscript_machine::{Address, CoreId, Watch};
+use kscript_symbols::{Expression, Scope, Symbols};
+
+use super::condition;
+use super::owner::Owner;
+use crate::error::Result;
+use crate::stack::Activation;
+use crate::values::Values;
+
+/// Identifies a breakpoint or a watchpoint. The ids count from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BreakpointId(pub u32);
+
+/// Says which hits count, and what then happens. The fields apply in their order.
+#[derive(Clone, Debug, Default)]
+pub struct Trigger {
+    /// Only these cores' hits count. An empty list means every core.
+    pub cores: Vec<CoreId>,
+    pub condition: Option<String>,
+    /// So many counted hits pass before the first is acted on.
+    pub ignore: u64,
+    /// Whether the breakpoint is deleted once a hit has been acted on.
+    pub once: bool,
+    /// Whether the user is asked if the run should stop.
+    pub has_callback: bool,
+}
+
+pub struct Breakpoint {
+    /// The place or the memory, as the user wrote it.
+    pub what: String,
+    pub hits: u64,
+    pub is_enabled: bool,
+    pub is_deleted: bool,
+    pub trigger: Trigger,
+    placement: Placement,
+}
+
+#[derive(Clone)]
+pub(super) enum Placement {
+    /// A breakpoint has each copy of its place, with its condition as compiled there.
+    Code(Vec<(Scope, Option<Rc<Expression>>)>),
+    /// A watchpoint on a stack has the call that owns the memory.
+    Memory { watch: Watch, owner: Option<Owner> },
+}
+
+/// One of a breakpoint's places.
+pub struct Site {
+    pub address: Address,
+    pub function: Option<Rc<str>>,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+}
+
+impl Breakpoint {
+    /// Makes one that is not enabled yet.
+    pub(super) fn new(what: String, trigger: Trigger, placement: Placement) -> Self {
+        Self { what, hits: 0, is_enabled: false, is_deleted: false, trigger, placement }
+    }
+
+    pub(super) fn placement(&self) -> &Placement {
+        &self.placement
+    }
+
+    /// Returns whether a watchpoint sees reads and whether it sees writes. A breakpoint gives `None`.
+    pub fn accesses(&self) -> Option<(bool, bool)> {
+        match &self.placement {
+            Placement::Code(_) => None,
+            Placement::Memory { watch, .. } => Some((watch.reads, watch.writes)),
+        }
+    }
+
+    pub fn addresses(&self) -> Vec<Address> {
+        match &self.placement {
+            Placement::Code(sites) => sites.iter().map(|(scope, _)| Address(scope.pc)).collect(),
+            Placement::Memory { watch, .. } => vec![watch.start],
+        }
+    }
+
+    /// Lists a breakpoint's places in the source. A watchpoint has none.
+    pub(crate) fn sites(&self, symbols: &Symbols) -> Vec<Site> {
+        let Placement::Code(sites) = &self.placement else { return Vec::new() };
+        let site = |(scope, _): &(Scope, _)| {
+            let kscript_symbols::Frame { function, file, line, column, .. } =
+                symbols.frames_at(scope.pc).swap_remove(scope.inlined);
+            Site { address: Address(scope.pc), function, file: file.map(|file| file.name.clone()), line, column }
+        };
+        sites.iter().map(site).collect()
+    }
+
+    /// Says whether a core's hit at `pc` counts. For a breakpoint, `compiled` is its condition as compiled there.
+    #[inline]
+    pub(super) fn accepts(
+        &self,
+        values: &mut Values,
+        core: CoreId,
+        pc: Address,
+        compiled: Option<&Expression>,
+    ) -> Result<bool> {
+        if !self.is_enabled || !condition::includes(&self.trigger.cores, core) {
+            return Ok(false);
+        }
+        let holds = match (&self.placement, compiled) {
+            (Placement::Code(_), None) => Ok(true),
+            (Placement::Code(_), Some(compiled)) => {
+                values.inspect(core, &Activation::innermost(pc.0), |inspector| compiled.test(inspector))
+            }
+            (Placement::Memory { owner, .. }, _) => {
+                condition::watch_applies(values, *owner, self.trigger.condition.as_deref(), core)
+            }
+        };
+        holds.map_err(|error| error.within(format!("the condition of `{}`, on core {core}", self.what)))
+    }
+}

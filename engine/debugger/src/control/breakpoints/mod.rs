@@ -1,0 +1,15 @@
+//! Breakpoints and watchpoints: where they are, and which of their hits count.
+//!
+//! Both share one list and one range of ids. This module does not run the target, and makes no stops.
+
+mod breakpoint;
+mod condition;
+mod hit;
+mod owner;
+mod placing;
+mod table;
+
+pub use breakpoint::{Breakpoint, BreakpointId, Site, Trigger};
+pub(super) use hit::{Hit, touch_of};
+pub use placing::Watched;
+pub(crate) use table::Breakpoints;

@@ -1,0 +1,92 @@
+//! Owns the target, and opens one of either kind. This is the only place that knows which kind it is: every part of the
+//! debugger sees just a [`Target`] and its abilities.
+
+use std::path::Path;
+
+use kscript_machine::{Config, Event, Machine};
+
+use crate::error::{Error, Result, refuse};
+use crate::program::Program;
+use crate::target::{AttachOptions, Remote, Simulator, Target};
+
+/// No program can need a larger VLEN than this, so a simulator that has it can hold any ELF.
+const ANY_VLEN: u64 = 16384;
+
+pub(super) enum Backend {
+    Simulator(Box<Simulator>),
+    Remote(Box<Remote>),
+}
+
+impl Backend {
+    pub fn simulate(program: &Program, device: Config) -> Result<Self> {
+        Ok(Self::Simulator(Box::new(Simulator::new(program.image(), device)?)))
+    }
+
+    /// Attaches to a stub that runs the program in the file `elf`, and adds to `warnings` if it seems to run another.
+    /// Also returns the event that the target was halted with, if there is one.
+    pub fn attach(
+        address: &str,
+        program: &Program,
+        elf: &Path,
+        options: &AttachOptions,
+        warnings: &mut String,
+    ) -> Result<(Self, Option<Event>)> {
+        let mut remote = Remote::connect(address, program.image(), options)?;
+        // This simulator never runs. It only lays the ELF's code out at its addresses.
+        if let Ok(mut copy) = Simulator::new(program.image(), Config { vlen: ANY_VLEN, ..Config::default() }) {
+            remote.trap_swbrks(&mut copy, program.symbols());
+            if let Some(start) = program.address_of("main").or(program.image().entry)
+                && remote.differs_from(&mut copy, start)
+            {
+                *warnings += &format!("warning: the target's code at {start} is not that of `{}`\n", elf.display());
+            }
+        }
+        let event = remote.first_event()?;
+        Ok((Self::Remote(Box::new(remote)), event))
+    }
+
+    #[inline]
+    pub fn target(&self) -> &dyn Target {
+        match self {
+            Self::Simulator(simulator) => &**simulator,
+            Self::Remote(remote) => &**remote,
+        }
+    }
+
+    #[inline]
+    pub fn target_mut(&mut self) -> &mut dyn Target {
+        match self {
+            Self::Simulator(simulator) => &mut **simulator,
+            Self::Remote(remote) => &mut **remote,
+        }
+    }
+
+    pub fn machine(&self, purpose: &'static str) -> Result<&Machine> {
+        match self {
+            Self::Simulator(simulator) => Ok(simulator.machine()),
+            Self::Remote(_) => Err(Error::NeedsSimulator(purpose)),
+        }
+    }
+
+    pub fn machine_mut(&mut self, purpose: &'static str) -> Result<&mut Machine> {
+        match self {
+            Self::Simulator(simulator) => Ok(simulator.machine_mut()),
+            Self::Remote(_) => Err(Error::NeedsSimulator(purpose)),
+        }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Remote(_))
+    }
+
+    pub fn is_lost(&self) -> bool {
+        matches!(self, Self::Remote(remote) if remote.is_lost())
+    }
+
+    pub fn detach(&mut self) -> Result<()> {
+        match self {
+            Self::Simulator(_) => refuse!("only a remote target can be detached from, and this is the simulator"),
+            Self::Remote(remote) => remote.detach(),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The findings about a bad value that has an effect: one that is undefined, and a NaN or an infinity.
+//!
+//! Each has two moments: where the value was born, and where it was used.
+
+use kscript_analysis::{Cause, Origin, Report, Use};
+
+use super::diagnosis::{Case, Diagnosis};
+use crate::findings::finding::{Finding, Key, below_common_caller};
+use crate::findings::scene::{Other, Question, Viewpoints};
+
+/// What the two kinds have in common.
+pub(super) struct BadValue {
+    pub usage: Use,
+    pub origin: Origin,
+}
+
+impl BadValue {
+    fn viewpoints(&self, report: &Report) -> Viewpoints {
+        let here = match self.usage {
+            Use::Output(address) => Question::about(report.shown, address, None),
+            _ => Question::at(report.shown),
+        };
+        let born = self.origin.moment();
+        let birth = match self.origin.cause() {
+            // Lanes that were never set have no moment of birth.
+            Cause::Register => None,
+            Cause::Unwritten | Cause::PastEnd => Some(Question::about(born, self.origin.address, report.block)),
+            _ => Some(Question::at(born)),
+        };
+        Viewpoints { here, other: birth.map(Other::Known) }
+    }
+
+    /// All the uses of the values that are born at one place are one bug.
+    fn keys(&self, case: &Case) -> Vec<Key> {
+        let Some(birth) = &case.scene.other else {
+            return vec![Key::of_place(case.report.kind, &case.scene.here.spot)];
+        };
+        let born = case.other_path();
+        if self.origin.cause().is_read() {
+            // The mistake lies in code that did not write, which only the outer callers and the object may tell apart.
+            return vec![case.key("read", &[&born, &case.allocation_path(), birth.subject.object.as_slice()])];
+        }
+        let used = case.path();
+        let [born_below_user, _] = below_common_caller(&born, &used);
+        vec![case.key("birth", &[born_below_user]), case.key("birth", &[&born])]
+    }
+
+    /// Says what the value does, as the predicate of a sentence.
+    fn consequence(&self, case: &Case) -> String {
+        match self.usage {
+            Use::Branch => "decides a branch",
+            Use::Address => "is used as an address",
+            Use::Length => "decides the vector length",
+            Use::Mask => "decides which lanes access memory",
+            Use::StringFunction => "decides the result of a string function",
+            Use::Argument => "is given to the device",
+            Use::SystemCall => "is given to a system call",
+            Use::ExitCode => "is the program's exit code",
+            Use::Printed => "is printed",
+            Use::Peripheral => "is written to a peripheral",
+            Use::Result => "is the kernel's result",
+            Use::Output(_) => return format!("reaches the output {}", case.subject()),
+        }
+        .to_owned()
+    }
+}
+
+pub(super) struct Undefined(pub BadValue);
+
+/// Names the memory that an undefined value was read from.
+fn memory_read(case: &Case) -> String {
+    let Some(read) = &case.scene.other else { return String::new() };
+    // If the allocation takes the finding's second place, the message must say where the read is.
+    if case.scene.allocation.is_some() && read.spot.location() != case.scene.here.spot.location() {
+        format!("the read at {} of {}", read.spot.location(), read.subject.text)
+    } else {
+        read.subject.text.clone()
+    }
+}
+
+impl Diagnosis for Undefined {
+    fn viewpoints(&self, report: &Report) -> Viewpoints {
+        self.0.viewpoints(report)
+    }
+
+    fn explain(&self, case: &Case) -> Finding {
+        let (birth, source) = match self.0.origin.cause() {
+            Cause::Unwritten => {
+                ("the read of it", format!("{}, which nothing had written; set that first", memory_read(case)))
+            }
+            Cause::PastEnd => ("the read of it", format!("{}; use only what lies within", memory_read(case))),
+            Cause::Tail => (
+                "the instruction that left the tail",
+                "lanes past `vl`, which a tail-agnostic instruction left; use its `_tu` form, or only the first `vl` lanes".to_owned(),
+            ),
+            Cause::MaskedOff => (
+                "the instruction that left the lanes",
+                "masked-off lanes, which a mask-agnostic instruction left; use its `_mu` form, or the same mask again".to_owned(),
+            ),
+            _ => (
+                "the instruction that set only the first lanes",
+                "vector lanes that nothing had written; set all the lanes that are used".to_owned(),
+            ),
+        };
+        let message = format!("an undefined value {}: it comes from {source}", self.0.consequence(case));
+        if case.scene.allocation.is_some() { case.finding(&message) } else { case.finding_with_other(&message, birth) }
+    }
+
+    fn keys(&self, case: &Case) -> Vec<Key> {
+        self.0.keys(case)
+    }
+}
+
+pub(super) struct NonFinite(pub BadValue);
+
+impl Diagnosis for NonFinite {
+    fn viewpoints(&self, report: &Report) -> Viewpoints {
+        self.0.viewpoints(report)
+    }
+
+    /// The finding's own place is the value's birth, since that is where the fix goes.
+    fn explain(&self, case: &Case) -> Finding {
+        let (what, fix) = match self.0.origin.cause() {
+            Cause::Nan => ("a NaN", "guard the operands, as against 0 / 0 or the root of a negative number"),
+            _ => ("an infinity", "use a wider type or scale the values, or guard against a division by zero"),
+        };
+        let message = format!("{what} is made here from finite values, and {}: {fix}", self.0.consequence(case));
+        let used = &case.scene.here;
+        let birth = case.scene.other.as_ref().unwrap_or(used);
+        Finding::new(case.report.kind, &message, &birth.spot, Some(("the place that it reaches", &used.spot)))
+    }
+
+    fn keys(&self, case: &Case) -> Vec<Key> {
+        self.0.keys(case)
+    }
+}

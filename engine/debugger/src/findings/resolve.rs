@@ -1,0 +1,66 @@
+//! Takes a batch of the checker's reports through their scenes, the review of races, and their wording.
+//!
+//! It knows no kind of report, and keeps nothing.
+
+use std::ops::Range;
+
+use kscript_analysis::Report;
+
+use super::finding::Key;
+use super::kinds::{Case, diagnosis_of};
+use super::ledger::{Entry, Source};
+use super::races::{self, Variable, Verdict};
+use super::scene::scenes;
+use crate::error::Result;
+use crate::history::Timeline;
+
+#[derive(Default)]
+pub(super) struct Resolved {
+    /// There is an entry for each report but the races that were meant.
+    pub entries: Vec<Entry>,
+    /// The variables that those races show to be polled.
+    pub polled: Vec<Variable>,
+}
+
+/// `first_index` is the checker's index of the first of these reports. `listed` is the code whose atomic accesses the
+/// compiler has listed, sorted.
+pub(super) fn resolve(
+    timeline: &mut Timeline,
+    listed: &[Range<u64>],
+    first_index: usize,
+    reports: &[Report],
+) -> Result<Resolved> {
+    let viewpoints: Vec<_> = reports.iter().map(|it| (diagnosis_of(it).viewpoints(it), it.block)).collect();
+    let scenes = scenes(timeline, &viewpoints)?;
+    let verdicts = races::review(timeline, listed, reports, &scenes)?;
+
+    let symbols = timeline.values().symbols();
+    let target = timeline.target_ref();
+    let mut resolved = Resolved::default();
+    for (index, ((report, scene), verdict)) in (first_index..).zip(reports.iter().zip(&scenes).zip(verdicts)) {
+        let (circumstances, unless_polled) = match verdict {
+            Verdict::Bug(circumstances) => (circumstances, None),
+            Verdict::BugUnlessPolled(variable, circumstances) => (circumstances, Some(variable)),
+            Verdict::Polled(variable) => {
+                resolved.polled.push(variable);
+                continue;
+            }
+            Verdict::Atomic => continue,
+        };
+        let case = Case { report, scene, circumstances: &circumstances, target, symbols };
+        resolved.entries.push(Entry { unless_polled, ..entry(index, &case) });
+    }
+    Ok(resolved)
+}
+
+fn entry(index: usize, case: &Case) -> Entry {
+    let diagnosis = diagnosis_of(case.report);
+    let mut run_keys = Vec::new();
+    if diagnosis.is_one_bug_per_call() {
+        run_keys.push(case.call_key());
+    }
+    run_keys.push(Key::of_report(index));
+    run_keys.extend(case.report.symptom_of.map(Key::of_report));
+    let finding = diagnosis.explain(case).with_keys(diagnosis.keys(case));
+    Entry { run_keys, ..Entry::new(finding, Source::Report(index), case.report.at) }
+}

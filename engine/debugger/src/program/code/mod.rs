@@ -1,0 +1,17 @@
+//! Reads the program's machine code, for what the debug information does not say.
+//!
+//! It looks at instructions only, never at the values in a core's registers.
+
+pub(crate) mod convention;
+mod disassembly;
+mod graph;
+mod parking;
+mod taint;
+mod transfer;
+
+pub use disassembly::Instruction;
+pub(crate) use disassembly::{disassemble_one, disassemble_range};
+pub(crate) use graph::FlowGraph;
+pub(crate) use parking::parking_places;
+pub(crate) use taint::{Dependents, decides_loop_exit};
+pub(crate) use transfer::ControlTransfer;

@@ -1,0 +1,64 @@
+//! Gets a program's ELF from the host: reads it, or has it built from source. It does not look inside the ELF.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use kscript_sdk::{Build, is_source};
+
+use crate::error::{Error, Result, refuse};
+
+const MAX_FILE_SIZE: u64 = 2 << 30;
+
+fn unusable<T>(path: &Path, why: &'static str) -> Result<T> {
+    Err(Error::Files { path: path.to_owned(), why })
+}
+
+/// Reads a regular file of a bounded size, so that a device or a pipe cannot make it hang or exhaust memory.
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let failed = |cause| Error::Read { path: path.to_owned(), cause };
+    let metadata = std::fs::metadata(path).map_err(failed)?;
+    if metadata.is_dir() {
+        unusable(path, "it is a folder")
+    } else if !metadata.is_file() {
+        unusable(path, "it is not a regular file")
+    } else if metadata.len() > MAX_FILE_SIZE {
+        unusable(path, "it is larger than the limit of 2 GiB")
+    } else {
+        std::fs::read(path).map_err(failed)
+    }
+}
+
+/// Returns the ELF's bytes and the compiler's warnings. `files` is one ELF, or sources to build with `flags`.
+pub(crate) fn obtain_elf(files: &[PathBuf], flags: &[OsString]) -> Result<(Vec<u8>, String)> {
+    if files.is_empty() {
+        return refuse!("there is no file to load");
+    }
+    let Some(binary) = files.iter().find(|file| !is_source(file)) else {
+        let built = kscript_sdk::compile_cached(&Build { sources: files.to_vec(), flags: flags.to_vec() })?;
+        return Ok((built.elf, built.warnings));
+    };
+    if files.len() > 1 {
+        unusable(binary, "several files must all be C, C++ or assembly source")
+    } else if !flags.is_empty() {
+        unusable(binary, "`flags` are for the compiler, and this is not source")
+    } else {
+        Ok((read_file(binary)?, String::new()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_elf_among_sources_is_the_file_that_is_blamed() {
+        let error = obtain_elf(&["a.c".into(), "b.elf".into()], &[]).unwrap_err();
+        assert!(matches!(error, Error::Files { path, .. } if path == Path::new("b.elf")));
+    }
+
+    #[test]
+    fn a_folder_is_not_read() {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(matches!(read_file(folder.path()), Err(Error::Files { why: "it is a folder", .. })));
+    }
+}

@@ -1,0 +1,172 @@
+//! Finds and reads the program's source files on the host. It knows nothing of what their text means.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use kscript_symbols::{SourceFile, Symbols};
+use md5::{Digest, Md5};
+
+use super::load::read_file;
+use crate::error::{Error, Result, refuse};
+
+const MAX_SIZE: u64 = 64 << 20;
+/// Only so many units' sources are compared with the ELF, which keeps a large program quick to load.
+const MAX_COMPARED: usize = 32;
+const EXTENSIONS: &str =
+    "c cc cpp cxx c++ cp h hh hpp hxx h++ inc inl ipp tcc tpp def in i ii s sx asm cl cu cuh rs zig y l";
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+pub(crate) struct Sources {
+    symbols: Rc<Symbols>,
+    /// The folder of the ELF, from which relative paths start.
+    folder: PathBuf,
+    /// Each pair is a folder as the compiler knew it, and where that folder is now.
+    map: Vec<(PathBuf, PathBuf)>,
+}
+
+/// Says whether a file is named as source is. An ELF may name any file as its source, and must not be able to have a
+/// secret printed. C++'s standard headers have no extension.
+fn is_named_like_source(path: &Path) -> bool {
+    match path.extension() {
+        Some(extension) => EXTENSIONS.split(' ').any(|known| extension.eq_ignore_ascii_case(known)),
+        None => path.iter().any(|folder| folder == "include"),
+    }
+}
+
+/// Decodes source with no byte-order mark, and with `\n` for every line end. A compiler also counts a lone `\r` as one.
+fn plain_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Says whether a file has this MD5 checksum, or would have with other line ends or another byte-order mark.
+fn has_checksum(bytes: &[u8], checksum: [u8; 16]) -> bool {
+    let matches = |bytes: &[u8]| Md5::digest(bytes)[..] == checksum;
+    if matches(bytes) {
+        return true;
+    }
+    let text = plain_text(bytes);
+    let forms = [("", "\n"), ("", "\r\n"), (BYTE_ORDER_MARK, "\n"), (BYTE_ORDER_MARK, "\r\n")];
+    forms.into_iter().any(|(mark, end)| matches(format!("{mark}{}", text.replace('\n', end)).as_bytes()))
+}
+
+/// Lists where a source map puts a file. The longest match comes first, and then the latest entry.
+fn mapped_paths(map: &[(PathBuf, PathBuf)], path: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for (from, to) in map.iter().rev() {
+        // The debug information's paths have no `./`.
+        let from = from.strip_prefix(".").unwrap_or(from);
+        if let Some(rest) = path.strip_prefix(from).ok().filter(|rest| rest.is_relative()) {
+            found.push((rest.components().count(), to.join(rest)));
+        }
+    }
+    found.sort_by_key(|(unmatched, _)| *unmatched);
+    found.into_iter().map(|(_, path)| path).collect()
+}
+
+impl Sources {
+    pub fn new(symbols: Rc<Symbols>, folder: PathBuf, map: Vec<(PathBuf, PathBuf)>) -> Self {
+        Self { symbols, folder, map }
+    }
+
+    pub fn add_mapping(&mut self, from: PathBuf, to: PathBuf) {
+        self.map.push((from, to));
+    }
+
+    /// Lists the names of the program's source files, sorted.
+    pub fn names(&self) -> Vec<String> {
+        let names: BTreeSet<_> = self.symbols.source_files().map(|file| file.name.clone()).collect();
+        names.into_iter().collect()
+    }
+
+    /// Returns the name by which the debug information knows a file. The user may have given its path on this host.
+    pub fn compiled_name(&self, file: &str) -> String {
+        let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).ok();
+        let unmapped = |(from, to): &(PathBuf, PathBuf)| {
+            let name = from.join(absolute(file.as_ref())?.strip_prefix(absolute(to)?).ok()?).to_str()?.to_owned();
+            self.symbols.source_file(&name).is_ok().then_some(name)
+        };
+        self.map.iter().rev().find_map(unmapped).unwrap_or_else(|| file.to_owned())
+    }
+
+    /// Returns the program's source file that the user means by a name or a path.
+    pub fn file(&self, name: &str) -> Result<Rc<SourceFile>> {
+        Ok(self.symbols.source_file(&self.compiled_name(name))?)
+    }
+
+    /// Lists where a file may be, in order: where the map puts it, where it was compiled, and beside the ELF.
+    fn candidates(&self, file: &SourceFile) -> Result<Vec<PathBuf>> {
+        let mut paths = mapped_paths(&self.map, &file.path);
+        if paths.is_empty() && !is_named_like_source(&file.path) {
+            return refuse!("`{}` is not named like source, so it is read only through a `source_map`", file.name);
+        }
+        let beside_elf = self.folder.join(file.path.file_name().unwrap_or_default());
+        paths.extend([self.folder.join(&file.path), file.path.clone(), beside_elf]);
+        Ok(paths)
+    }
+
+    fn locate(&self, file: &SourceFile) -> Option<PathBuf> {
+        self.candidates(file).ok()?.into_iter().find(|path| path.is_file())
+    }
+
+    /// Returns where a source file is on this host, if it is found.
+    pub fn path_of(&self, name: &str) -> Option<PathBuf> {
+        self.locate(&*self.file(name).ok()?)
+    }
+
+    /// Returns where a source file was found, and its lines.
+    pub fn read(&self, name: &str) -> Result<(PathBuf, Vec<String>)> {
+        let file = self.file(name)?;
+        let mut candidates = self.candidates(&file)?;
+        let (path, bytes) = match candidates.iter().find(|path| path.is_file()) {
+            Some(path) if path.metadata().is_ok_and(|about| about.len() > MAX_SIZE) => {
+                return refuse!("`{}` is larger than the limit of 64 MiB for source", path.display());
+            }
+            Some(path) => (path.clone(), read_file(path)?),
+            None if file.matches(kscript_sdk::HEADER) => (file.path.clone(), kscript_sdk::HEADER_TEXT.into()),
+            None => return Err(Error::NoSource(candidates.swap_remove(0))),
+        };
+        Ok((path, plain_text(&bytes).lines().map(str::to_owned).collect()))
+    }
+
+    /// Returns a warning for each source file that has changed since the ELF was built.
+    pub fn warnings_of_changes(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (file, checksum) in self.symbols.checksums().take(MAX_COMPARED) {
+            let path = self.locate(&file).filter(|path| path.metadata().is_ok_and(|about| about.len() <= MAX_SIZE));
+            let Some(bytes) = path.and_then(|path| read_file(&path).ok()) else { continue };
+            if !has_checksum(&bytes, checksum) {
+                warnings.push(format!(
+                    "`{}` has changed since the ELF was built, so its lines may not match: build it again",
+                    file.name
+                ));
+            }
+        }
+        warnings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_longest_match_in_the_map_comes_first() {
+        let map = [("/build/lib".into(), "/library".into()), ("/build".into(), "/all".into())];
+        let expected = ["/library/a.c", "/all/lib/a.c"].map(PathBuf::from);
+        assert_eq!(mapped_paths(&map, "/build/lib/a.c".as_ref()), expected);
+    }
+
+    #[test]
+    fn other_line_ends_are_no_change_but_other_text_is() {
+        let checksum = Md5::digest(b"a\nb\n").into();
+        assert!(has_checksum("\u{feff}a\r\nb\r\n".as_bytes(), checksum));
+        assert!(!has_checksum(b"a\nc\n", checksum));
+    }
+
+    #[test]
+    fn a_file_with_no_extension_is_source_only_in_an_include_folder() {
+        assert!(is_named_like_source("/usr/include/c++/vector".as_ref()));
+        assert!(!is_named_like_source("/home/user/notes".as_ref()));
+    }
+}
