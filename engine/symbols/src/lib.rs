@@ -1,49 +1,52 @@
-//! What an ELF's symbols and DWARF say: lines, functions, types, variables, unwinding and expressions.
+//! Reads what an ELF's symbols and DWARF say: lines, functions, types, variables, unwinding and expressions.
 //!
-//! It knows no simulator. A stopped frame is reached through [`Context`], and addresses are plain numbers.
+//! This crate knows no simulator. It reaches a stopped frame through [`Context`], and its addresses are plain numbers.
+//!
+//! The modules are layers, and each imports only from those above it in this table.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `elf` | Sections and the symbol table |
+//! | `dwarf` | Units, lines, functions, names, locations and unwinding |
+//! | `types` | The program's types, and the layout of its records |
+//! | [`abi`] | The calling convention |
+//! | `object_file` | All of those parts for one ELF |
+//! | `values` | Reading, writing and showing values in a stopped frame |
+//! | `expression` | Compiling and evaluating C and C++ expressions |
+//! | `facade` | [`Symbols`], [`Inspector`] and [`Expression`], through which other crates use the rest |
 
 pub mod abi;
-mod calls;
-mod data;
+mod context;
+mod dwarf;
 mod elf;
-mod encode;
 mod error;
 mod expression;
-mod lines;
-mod location;
-mod lookup;
-mod members;
-mod parts;
-mod place;
-mod read_type;
-mod scopes;
-mod sites;
+mod facade;
+mod object_file;
 mod spelling;
-mod stack_machine;
-mod symbols;
-mod text;
-mod thread_local;
+#[cfg(test)]
+mod testing;
 mod types;
-mod unit;
-mod unwind;
-mod value;
-mod variables;
+mod values;
 
-pub use data::Data;
-pub use elf::{Binding, Symbol};
-pub use error::{Error, Result};
-pub use expression::{Expression, Group, RegisterNames, Scope};
-use kscript_tensor::{DType, Number};
-use kscript_text::suggestion;
-pub use lines::{Line, SourceFile};
-pub use lookup::{Frame, Signature};
-pub use place::{Context, OPTIMISED_OUT, Place, register};
+pub use abi::signature::Signature;
+pub use context::{Context, register};
+pub use dwarf::code::frames::Frame;
+pub use dwarf::code::variables::Variable;
+pub use dwarf::index::scope::Scope;
+pub use dwarf::lines::source_files::SourceFile;
+pub use dwarf::lines::table::Line;
+pub use dwarf::location::place::Place;
+pub use dwarf::units::CompiledUnit;
+pub use dwarf::unwind::Caller;
+pub use elf::symbol::{Binding, Symbol};
+pub use error::{Error, OPTIMISED_OUT, Result};
+pub use expression::semantics::registers::{Group, RegisterNames};
+pub use facade::expression::Expression;
+pub use facade::inspector::Inspector;
+pub use facade::symbols::Symbols;
 pub use spelling::{is_called, scopes};
-pub use symbols::{CompiledUnit, Symbols};
-pub use text::{Base, quoted};
-pub use types::{Kind, Sharing, Type};
-pub use unwind::Caller;
-pub use value::{Inspector, Value};
-pub use variables::Variable;
-
-type Reader = gimli::EndianRcSlice<gimli::LittleEndian>;
+pub use types::model::{Kind, Sharing, Type};
+pub use values::data::Data;
+pub use values::text::{Base, quoted};
+pub use values::value::Value;

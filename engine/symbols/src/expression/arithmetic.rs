@@ -1,8 +1,13 @@
-//! Arithmetic on scalars, which are integers extended to 64 bits or the bits of an `f64`.
+//! Does C's arithmetic on scalars, which are integers extended to 64 bits or the bits of an `f64`.
+//!
+//! This module is told which type to work in. It knows nothing of promotions, pointers or places.
 
 use std::cmp::Ordering;
 
-use crate::{DType, Error, Kind, Number, Result, Type};
+use kscript_tensor::{DType, Number};
+
+use crate::error::{Error, Result};
+use crate::types::model::{Kind, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Operator {
@@ -16,6 +21,11 @@ pub(super) enum Operator {
     Xor,
     ShiftLeft,
     ShiftRight,
+    Compare(Comparison),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Comparison {
     Equal,
     Unequal,
     Less,
@@ -25,50 +35,40 @@ pub(super) enum Operator {
 }
 
 impl Operator {
-    pub fn named(sign: &str) -> Option<Self> {
-        use Operator::*;
-        const SIGNS: [&str; 16] =
-            ["+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>", "==", "!=", "<", ">", "<=", ">="];
-        let all = [
-            Add, Subtract, Multiply, Divide, Remainder, And, Or, Xor, ShiftLeft, ShiftRight, Equal, Unequal, Less,
-            Greater, AtMost, AtLeast,
-        ];
-        SIGNS.iter().position(|known| *known == sign).map(|index| all[index])
+    /// Returns the operator that C writes with this sign.
+    pub fn from_sign(sign: &str) -> Option<Self> {
+        Some(match sign {
+            "+" => Self::Add,
+            "-" => Self::Subtract,
+            "*" => Self::Multiply,
+            "/" => Self::Divide,
+            "%" => Self::Remainder,
+            "&" => Self::And,
+            "|" => Self::Or,
+            "^" => Self::Xor,
+            "<<" => Self::ShiftLeft,
+            ">>" => Self::ShiftRight,
+            "==" => Self::Compare(Comparison::Equal),
+            "!=" => Self::Compare(Comparison::Unequal),
+            "<" => Self::Compare(Comparison::Less),
+            ">" => Self::Compare(Comparison::Greater),
+            "<=" => Self::Compare(Comparison::AtMost),
+            ">=" => Self::Compare(Comparison::AtLeast),
+            _ => return None,
+        })
     }
 
-    pub fn compares(self) -> bool {
-        self as u8 >= Self::Equal as u8
-    }
-
+    /// Applies the operator to two scalars of one dtype. Integers wrap around.
     #[inline]
     pub fn apply(self, dtype: DType, a: u64, b: u64) -> Result<u64> {
+        // A double holds enough bits that rounding its result again gives the `float` result.
         let (x, y) = (f64::from_bits(a), f64::from_bits(b));
-        if self.compares() {
-            let order = match dtype {
-                _ if dtype.is_float() => x.partial_cmp(&y),
-                _ if dtype.is_signed() => Some((a as i64).cmp(&(b as i64))),
-                _ => Some(a.cmp(&b)),
-            };
-            return Ok(u64::from(match self {
-                Self::Equal => order.is_some_and(Ordering::is_eq),
-                Self::Less => order.is_some_and(Ordering::is_lt),
-                Self::Greater => order.is_some_and(Ordering::is_gt),
-                Self::AtMost => order.is_some_and(Ordering::is_le),
-                Self::AtLeast => order.is_some_and(Ordering::is_ge),
-                _ => order != Some(Ordering::Equal),
-            }));
-        }
-        if dtype.is_float() {
-            // A double holds enough bits that rounding its result again gives the `float` result.
-            let exact = match self {
-                Self::Add => x + y,
-                Self::Subtract => x - y,
-                Self::Multiply => x * y,
-                _ => x / y,
-            };
-            return Ok(rounded(dtype, exact));
-        }
-        Ok(dtype.wrap(match self {
+        let integer = match self {
+            Self::Compare(comparison) => return Ok(comparison.holds(dtype, a, b).into()),
+            Self::Add if dtype.is_float() => return Ok(rounded(dtype, x + y)),
+            Self::Subtract if dtype.is_float() => return Ok(rounded(dtype, x - y)),
+            Self::Multiply if dtype.is_float() => return Ok(rounded(dtype, x * y)),
+            Self::Divide if dtype.is_float() => return Ok(rounded(dtype, x / y)),
             Self::Add => a.wrapping_add(b),
             Self::Subtract => a.wrapping_sub(b),
             Self::Multiply => a.wrapping_mul(b),
@@ -80,7 +80,7 @@ impl Operator {
             Self::And => a & b,
             Self::Or => a | b,
             Self::Xor => a ^ b,
-            _ if b >= 8 * dtype.size() as u64 => {
+            Self::ShiftLeft | Self::ShiftRight if b >= 8 * dtype.size() as u64 => {
                 return Err(Error::Value(format!(
                     "a shift by {} is undefined for {} bits",
                     b as i64,
@@ -88,28 +88,92 @@ impl Operator {
                 )));
             }
             Self::ShiftLeft => a << b,
-            _ if dtype.is_signed() => (a as i64 >> b) as u64,
-            _ => a >> b,
-        }))
+            Self::ShiftRight if dtype.is_signed() => (a as i64 >> b) as u64,
+            Self::ShiftRight => a >> b,
+        };
+        Ok(dtype.wrap(integer))
     }
 }
 
+impl Comparison {
+    /// Compares two scalars of one dtype. A NaN is unequal to everything, and has no order.
+    #[inline]
+    fn holds(self, dtype: DType, a: u64, b: u64) -> bool {
+        let order = if dtype.is_float() {
+            f64::from_bits(a).partial_cmp(&f64::from_bits(b))
+        } else if dtype.is_signed() {
+            Some((a as i64).cmp(&(b as i64)))
+        } else {
+            Some(a.cmp(&b))
+        };
+        match self {
+            Self::Equal => order.is_some_and(Ordering::is_eq),
+            Self::Unequal => order.is_none_or(Ordering::is_ne),
+            Self::Less => order.is_some_and(Ordering::is_lt),
+            Self::Greater => order.is_some_and(Ordering::is_gt),
+            Self::AtMost => order.is_some_and(Ordering::is_le),
+            Self::AtLeast => order.is_some_and(Ordering::is_ge),
+        }
+    }
+}
+
+/// Rounds a double to a float dtype, and returns it as a scalar.
 fn rounded(dtype: DType, value: f64) -> u64 {
     dtype.to_f64(dtype.decode(dtype.round(value))).to_bits()
 }
 
-/// As a cast does it. Both types are scalars.
+/// Converts a scalar from one type to another, as a cast does.
 #[inline]
 pub(super) fn convert(from: &Type, to: &Type, scalar: u64) -> u64 {
-    let (source, dtype) = (from.dtype().unwrap_or(DType::U64), to.dtype().unwrap_or(DType::U64));
+    let source = from.dtype().unwrap_or(DType::U64);
+    let target = to.dtype().unwrap_or(DType::U64);
     let number = if source.is_float() { Number::Float(f64::from_bits(scalar)) } else { Number::Integer(scalar as i64) };
     match number {
         _ if matches!(to.kind, Kind::Boolean) => (source.to_f64(number) != 0.0).into(),
-        Number::Integer(value) if dtype == DType::F32 => {
-            f64::from(if source == DType::U64 { scalar as f32 } else { value as f32 }).to_bits()
+        // Going through a double would round a 64-bit integer twice.
+        Number::Integer(value) if target == DType::F32 => {
+            let single = if source == DType::U64 { scalar as f32 } else { value as f32 };
+            f64::from(single).to_bits()
         }
-        _ if dtype.is_float() => rounded(dtype, source.to_f64(number)),
-        Number::Float(value) => dtype.wrap(value as i128 as u64),
-        Number::Integer(_) => dtype.wrap(scalar),
+        _ if target.is_float() => rounded(target, source.to_f64(number)),
+        Number::Float(value) => target.wrap(value as i128 as u64),
+        Number::Integer(_) => target.wrap(scalar),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn apply(dtype: DType, a: u64, sign: &str, b: u64) -> Result<u64> {
+        Operator::from_sign(sign).unwrap().apply(dtype, a, b)
+    }
+
+    #[test]
+    fn integers_wrap_and_keep_their_signedness() {
+        assert_eq!(apply(DType::I32, i32::MAX as u64, "+", 1), Ok(i64::from(i32::MIN) as u64));
+        assert_eq!(apply(DType::I64, -7i64 as u64, "/", 2), Ok(-3i64 as u64));
+        assert_eq!(apply(DType::I64, u64::MAX, "<", 0), Ok(1));
+        assert_eq!(apply(DType::U64, u64::MAX, "<", 0), Ok(0));
+    }
+
+    #[test]
+    fn what_c_leaves_undefined_is_an_error() {
+        assert!(apply(DType::I32, 1, "%", 0).is_err());
+        assert!(apply(DType::I32, 1, "<<", 32).is_err());
+    }
+
+    #[test]
+    fn floats_round_to_their_own_type_and_nans_are_unequal() {
+        assert_eq!(apply(DType::F32, 1f64.to_bits(), "/", 3f64.to_bits()), Ok(f64::from(1f32 / 3.0).to_bits()));
+        let nan = f64::NAN.to_bits();
+        assert_eq!(["==", "!=", "<="].map(|sign| apply(DType::F64, nan, sign, nan).unwrap()), [0, 1, 0]);
+    }
+
+    #[test]
+    fn a_wide_integer_becomes_a_float_in_one_rounding() {
+        let just_over_halfway = (1u64 << 60) + (1 << 36) + 1;
+        let converted = convert(&Type::number(DType::U64), &Type::number(DType::F32), just_over_halfway);
+        assert_eq!(f64::from_bits(converted), ((1u64 << 60) + (1 << 37)) as f64);
     }
 }

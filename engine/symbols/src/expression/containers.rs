@@ -1,131 +1,173 @@
-//! The contents of the standard library's containers, as libstdc++ and libc++ lay them out.
+//! Opens the standard library's containers and smart pointers, as libstdc++ and libc++ lay them out.
+//!
+//! Each layout is a row of C expressions, so supporting another takes only a new row. This module calls no method of
+//! the program's.
 
 use std::rc::Rc;
 
-use super::parser::Parser;
-use super::{Node, Op};
-use crate::spelling::bare;
-use crate::symbols::Die;
-use crate::types::{Count, Length};
-use crate::{Inspector, Kind, Result, Scope, Symbols, Type, Value};
+use super::evaluate;
+use super::node::Node;
+use super::semantics::registers::no_registers;
+use super::semantics::resolver::Resolver;
+use super::semantics::typing::{Opened, Typing};
+use super::syntax::parser::Parser;
+use crate::error::Result;
+use crate::object_file::ObjectFile;
+use crate::types::model::{Count, Kind, Type};
+use crate::types::standard_library::standard_class;
+use crate::values::accessor::Accessor;
+use crate::values::value::Value;
 
-/// A namespace and a template, with expressions on the container for its first element and their number. The first
-/// row that fits the type counts. Strings go by their words, since clang often leaves their members undescribed.
-const LAYOUTS: &[(&str, &str, &str, &str)] = &[
-    (
+/// Says how to reach the contents of one class template. Its expressions see the members of the object.
+struct Layout {
+    namespace: &'static str,
+    template: &'static str,
+    contents: Contents,
+}
+
+enum Contents {
+    /// The class is a container. The expressions give its first element, and the number of elements.
+    Elements { first: &'static str, count: &'static str },
+    /// The class is a smart pointer. The expression gives the plain pointer.
+    Pointer(&'static str),
+}
+
+const fn container(
+    namespace: &'static str,
+    template: &'static str,
+    first: &'static str,
+    count: &'static str,
+) -> Layout {
+    Layout { namespace, template, contents: Contents::Elements { first, count } }
+}
+
+const fn smart_pointer(namespace: &'static str, template: &'static str, pointer: &'static str) -> Layout {
+    Layout { namespace, template, contents: Contents::Pointer(pointer) }
+}
+
+/// A class uses the first of its rows that compiles. Strings are read by their words, since clang often leaves their
+/// members undescribed.
+const LAYOUTS: &[Layout] = &[
+    // These rows are for libstdc++. The first is for `vector<bool>`.
+    container(
         "std",
         "vector",
         "*_M_impl._M_start._M_p",
         "(_M_impl._M_finish._M_p - _M_impl._M_start._M_p) * 8 * sizeof(long) + _M_impl._M_finish._M_offset",
     ),
-    ("std", "vector", "*_M_impl._M_start", "_M_impl._M_finish - _M_impl._M_start"),
-    ("std", "array", "_M_elems[0]", "sizeof _M_elems / sizeof _M_elems[0]"),
-    ("std", "span", "*_M_ptr", "_M_extent._M_extent_value"),
-    ("std", "span", "*_M_ptr", "_Extent"),
-    ("std", "basic_string_view", "*_M_str", "_M_len"),
-    ("__cxx11", "basic_string", "**(char **)this", "((size_t *)this)[1]"),
-    ("__1", "vector", "*__begin_", "__end_ - __begin_"),
-    ("__1", "vector", "*__begin_", "__size_"),
-    ("__1", "array", "__elems_[0]", "sizeof __elems_ / sizeof __elems_[0]"),
-    ("__1", "span", "*__data_", "__size_"),
-    ("__1", "span", "*__data_", "_Extent"),
-    ("__1", "basic_string_view", "*__data_", "__size_"),
-    (
+    container("std", "vector", "*_M_impl._M_start", "_M_impl._M_finish - _M_impl._M_start"),
+    container("std", "array", "_M_elems[0]", "sizeof _M_elems / sizeof _M_elems[0]"),
+    container("std", "span", "*_M_ptr", "_M_extent._M_extent_value"),
+    container("std", "span", "*_M_ptr", "_Extent"),
+    container("std", "basic_string_view", "*_M_str", "_M_len"),
+    container("__cxx11", "basic_string", "**(char **)this", "((size_t *)this)[1]"),
+    smart_pointer("std", "unique_ptr", "_M_t._M_t._M_head_impl"),
+    smart_pointer("std", "shared_ptr", "_M_ptr"),
+    // These rows are for libc++. The second is for `vector<bool>`.
+    container("__1", "vector", "*__begin_", "__end_ - __begin_"),
+    container("__1", "vector", "*__begin_", "__size_"),
+    container("__1", "array", "__elems_[0]", "sizeof __elems_ / sizeof __elems_[0]"),
+    container("__1", "span", "*__data_", "__size_"),
+    container("__1", "span", "*__data_", "_Extent"),
+    container("__1", "basic_string_view", "*__data_", "__size_"),
+    // A string's lowest bit is set if its characters are on the heap.
+    container(
         "__1",
         "basic_string",
         "*(*(char *)this & 1 ? ((char **)this)[2] : (char *)this + 1)",
         "*(char *)this & 1 ? ((size_t *)this)[1] : *(char *)this >> 1",
     ),
+    smart_pointer("__1", "unique_ptr", "__ptr_"),
+    smart_pointer("__1", "unique_ptr", "__ptr_.__value_"),
+    smart_pointer("__1", "shared_ptr", "__ptr_"),
 ];
 
-/// The smart pointers, each with an expression for the plain one.
-const POINTERS: &[(&str, &str, &str)] = &[
-    ("std", "unique_ptr", "_M_t._M_t._M_head_impl"),
-    ("std", "shared_ptr", "_M_ptr"),
-    ("__1", "unique_ptr", "__ptr_"),
-    ("__1", "unique_ptr", "__ptr_.__value_"),
-    ("__1", "shared_ptr", "__ptr_"),
-];
-
-fn is_of_char(name: &str) -> bool {
-    name.starts_with("std::basic_string<char,") || name.starts_with("std::basic_string_view<char,")
+/// Returns C's typing rules for one ELF, extended to see through its containers.
+pub(super) fn typing(object: &Rc<ObjectFile>) -> Typing<'_> {
+    Typing::new(object, open)
 }
 
-impl Symbols {
-    /// The innermost namespace and the template of one of the standard library's classes.
-    fn standard_class(&self, record: Die) -> Option<(String, String)> {
-        let own = |die: Die| self.name_of(die.unit, &self.entry(die).ok()?);
-        let name = self.full_name(record);
-        let is_wide = name.starts_with("std::basic_string<") && !is_of_char(&name);
-        (name.starts_with("std::") && !is_wide)
-            .then(|| Some((own(self.parent(record)?)?, bare(&own(record)?).to_owned())))?
+/// Turns a container into an array of its elements, and a smart pointer into the plain one. It returns any other value as
+/// it is.
+pub(crate) fn contents(accessor: &mut Accessor, value: &Value) -> Result<Value> {
+    if value.ty.record.is_none() {
+        return Ok(value.clone());
     }
+    let opened = open(accessor.object(), Node::of_value(value));
+    evaluate::value(accessor, &opened.node)
+}
 
-    /// The size of a `std::string`, if that is what this entry declares.
-    pub(crate) fn string_size(&self, record: Die) -> Option<u64> {
-        match self.standard_class(record).as_ref().map(|(namespace, name)| (&**namespace, &**name))? {
-            ("__cxx11", "basic_string") => Some(2 * self.address_size + 16),
-            ("__1", "basic_string") => Some(3 * self.address_size),
-            _ => None,
+/// Returns the type that [`contents`] would give.
+pub(crate) fn contents_type(object: &Rc<ObjectFile>, value: &Value) -> Rc<Type> {
+    open(object, Node::of_value(value)).node.ty
+}
+
+fn open(object: &Rc<ObjectFile>, node: Node) -> Opened {
+    let Some(class) = node.ty.record.and_then(|record| standard_class(object.units(), object.names(), record)) else {
+        return Opened { node, count: None };
+    };
+    let subject = Rc::new(node);
+    let mut layouts =
+        LAYOUTS.iter().filter(|layout| layout.namespace == class.namespace && layout.template == class.template);
+    let opened = layouts.find_map(|layout| open_as(object, &subject, &layout.contents));
+    opened.unwrap_or_else(|| Opened { node: Node::shared(&subject), count: None })
+}
+
+/// Opens an object by one layout, or gives `None` if the layout's expressions do not fit its type.
+fn open_as(object: &Rc<ObjectFile>, subject: &Rc<Node>, contents: &Contents) -> Option<Opened> {
+    let compile = |text| {
+        let resolver = Resolver::of_members_only(typing(object), subject.clone());
+        Parser::new(resolver, text, &no_registers).ok()?.whole_expression().ok()
+    };
+    match *contents {
+        Contents::Pointer(pointer) => {
+            compile(pointer).filter(Node::is_pointer).map(|node| Opened { node, count: None })
         }
-    }
-
-    pub fn is_string(&self, ty: &Type) -> bool {
-        ty.record.is_some() && is_of_char(&ty.plain)
-    }
-
-    /// A smart pointer as the plain one. Anything else comes back as it is.
-    pub(super) fn unwrapped(&self, node: Node) -> Node {
-        let is_smart = ["std::unique_ptr<", "std::shared_ptr<"].iter().any(|name| node.ty.plain.starts_with(name));
-        if is_smart { self.opened(node) } else { node }
-    }
-
-    /// The type of [`Inspector::contents`].
-    pub fn contents_type(&self, value: &Value) -> Rc<Type> {
-        self.opened(Node::of(value)).ty
-    }
-
-    /// A container's elements as an array, or a smart pointer as the plain one. Anything else comes back as it is.
-    pub(super) fn opened(&self, node: Node) -> Node {
-        let Some((namespace, name)) = node.ty.record.and_then(|record| self.standard_class(record)) else {
-            return node;
-        };
-        let container = Rc::new(node);
-        let compile = |text| {
-            let mut parser =
-                Parser::new(self, Scope::GLOBAL, text, &|_| Err(String::new())).ok()?.within(container.clone());
-            parser.is_sealed = true;
-            parser.whole_expression().ok()
-        };
-        let is_pointer = |node: &Node| matches!(node.ty.kind, Kind::Pointer { .. });
-        let pointers = POINTERS.iter().filter(|row| (row.0, row.1) == (&namespace, &name));
-        if let Some(pointer) = pointers.into_iter().find_map(|row| compile(row.2).filter(is_pointer)) {
-            return pointer;
-        }
-        let rows = LAYOUTS.iter().filter(|row| (row.0, row.1) == (&namespace, &name));
-        let Some((first, count)) = rows.into_iter().find_map(|&(.., first, count)| compile(first).zip(compile(count)))
-        else {
-            return Node::shared(&container);
-        };
-        let count = Count(Length::Expression(Rc::new(count)));
-        let kind = match container.ty.plain.starts_with("std::vector<bool,") {
-            true => Kind::Mask(count),
-            false => Kind::Array { element: first.ty.clone(), count },
-        };
-        Node {
-            ty: Type::new(container.ty.name.clone(), kind),
-            op: Op::Member { record: first.into(), route: Default::default() },
+        Contents::Elements { first, count } => {
+            let first = compile(first)?;
+            let count = Rc::new(compile(count)?);
+            let length = Count(evaluate::as_length(object, count.clone()));
+            let kind = if subject.ty.plain.starts_with("std::vector<bool,") {
+                Kind::Mask(length)
+            } else {
+                Kind::Array { element: first.ty.clone(), count: length }
+            };
+            Some(Opened { node: first.viewed_as(Type::new(subject.ty.name.clone(), kind)), count: Some(count) })
         }
     }
 }
 
-impl Inspector<'_> {
-    /// A container's elements as an array, or a smart pointer as the plain one. Anything else comes back as it is.
-    pub fn contents(&mut self, value: &Value) -> Result<Value> {
-        if value.ty.record.is_none() {
-            return Ok(value.clone());
-        }
-        let node = self.symbols.opened(Node::of(value));
-        Ok(Value { place: self.place(&node)?, ty: node.ty })
+#[cfg(test)]
+mod tests {
+    use kscript_tensor::DType;
+
+    use super::*;
+    use crate::dwarf::location::place::Place;
+    use crate::testing::{FakeFrame, object};
+    use crate::types::model::Member;
+
+    #[test]
+    fn a_vector_of_libcxx_reaches_from_its_begin_to_its_end() {
+        let object = object("values.elf");
+        let pointer = Type::pointer(Type::number(DType::I32), object.xlen());
+        let members = [Member::new("__begin_", pointer.clone(), 0), Member::new("__end_", pointer, 8)];
+        let ty = Type::new(
+            "vector",
+            Kind::Record { size: 24, members: members.into(), is_union: false, by_reference: true },
+        );
+        let subject = Rc::new(Node::of_value(&Value { ty, place: Place::memory(100) }));
+        let fitting: Vec<_> = LAYOUTS
+            .iter()
+            .filter(|layout| layout.template == "vector")
+            .filter_map(|layout| open_as(&object, &subject, &layout.contents))
+            .collect();
+        let [vector] = &fitting[..] else { panic!("{} layouts fit", fitting.len()) };
+
+        let frame =
+            &mut FakeFrame::at(0).with_memory(100, &500u64.to_le_bytes()).with_memory(108, &512u64.to_le_bytes());
+        let mut accessor = Accessor::new(&object, frame);
+        let elements = evaluate::value(&mut accessor, &vector.node).unwrap();
+        assert_eq!(accessor.element(&elements, 2).unwrap().place.address(), Some(508));
+        assert!(accessor.element(&elements, 3).is_err());
     }
 }

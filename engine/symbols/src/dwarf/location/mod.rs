@@ -1,0 +1,11 @@
+//! Finds where a variable's bytes are, by DWARF's location descriptions. This module knows nothing of their types.
+//!
+//! A [`compiled::Location`] is chosen once for an address. Evaluating it in a stopped frame gives a [`place::Place`].
+
+pub(crate) mod compiled;
+pub(crate) mod compiler;
+mod entry_values;
+pub(crate) mod evaluator;
+pub(crate) mod place;
+pub(crate) mod stack_machine;
+pub(crate) mod thread_locals;

@@ -1,0 +1,166 @@
+//! One ELF file, with what can be known of it without DWARF.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use object::{Object, ObjectSection};
+
+use super::linked_objects::LinkedObjects;
+use super::sections::Sections;
+use super::symbol::Symbol;
+use super::symbol_table::SymbolTable;
+use super::xlen::Xlen;
+use crate::error::{Error, Result};
+
+/// A compressed section may unpack to at most this many bytes.
+const MAX_SECTION_SIZE: u64 = 2 << 30;
+/// A compressed section may unpack to at most this many times the size of the whole file.
+const MAX_COMPRESSION_RATIO: u64 = 1000;
+
+pub(crate) struct Elf {
+    bytes: Arc<[u8]>,
+    xlen: Xlen,
+    sections: Sections,
+    symbols: SymbolTable,
+    /// This takes a pass over every symbol, and only the checks need it, so it is read on first use.
+    linked_objects: OnceCell<LinkedObjects>,
+}
+
+impl Elf {
+    pub fn read(bytes: &Arc<[u8]>) -> Result<Self> {
+        let file = object::File::parse(&**bytes)?;
+        Ok(Self {
+            bytes: bytes.clone(),
+            xlen: if file.is_64() { Xlen::Rv64 } else { Xlen::Rv32 },
+            sections: Sections::read(&file),
+            symbols: SymbolTable::read(&file),
+            linked_objects: OnceCell::new(),
+        })
+    }
+
+    #[inline]
+    pub fn xlen(&self) -> Xlen {
+        self.xlen
+    }
+
+    pub fn sections(&self) -> &Sections {
+        &self.sections
+    }
+
+    pub fn symbols(&self) -> &SymbolTable {
+        &self.symbols
+    }
+
+    /// Finds the function or variable that holds this address.
+    pub fn symbol_at(&self, address: u64) -> Option<&Symbol> {
+        self.symbols.containing(address, self.sections.containing(address)?)
+    }
+
+    /// Tells whether the object that the code at `pc` was linked from names its source file, if the symbols say.
+    pub fn names_its_source(&self, pc: u64) -> Option<bool> {
+        let read = || object::File::parse(&*self.bytes).map(|file| LinkedObjects::read(&file)).unwrap_or_default();
+        self.linked_objects.get_or_init(read).names_its_source(pc)
+    }
+
+    /// Tells whether some code that the debug information describes is really in the program.
+    ///
+    /// The linker keeps the debug information of code that it discards, and moves it to address 0. Where live code is
+    /// there too, only the symbols tell them apart. Hand-written assembly may have no symbols with sizes, so it is
+    /// trusted when no function starts at 0.
+    pub fn is_live(&self, code: &Range<u64>, is_assembly: impl FnOnce() -> bool) -> bool {
+        if code.is_empty() || !self.sections.is_code(code.start) {
+            return false;
+        }
+        if code.start != 0 {
+            return true;
+        }
+        let mut functions = self.symbols.functions().filter(|symbol| symbol.size > 0).peekable();
+        if functions.peek().is_some_and(|first| first.address == 0) {
+            functions.any(|symbol| symbol.address.wrapping_add(symbol.size) == code.end)
+        } else {
+            is_assembly()
+        }
+    }
+
+    /// Returns a reader of the sections' contents.
+    pub fn contents(&self) -> Result<SectionContents<'_>> {
+        let limit = (self.bytes.len() as u64 * MAX_COMPRESSION_RATIO).min(MAX_SECTION_SIZE);
+        Ok(SectionContents { file: object::File::parse(&*self.bytes)?, limit })
+    }
+}
+
+/// Copies sections out of an ELF, and unpacks those that are compressed.
+pub(crate) struct SectionContents<'a> {
+    file: object::File<'a>,
+    /// No section may unpack to more bytes than this.
+    limit: u64,
+}
+
+impl SectionContents<'_> {
+    /// Returns a section's bytes. A section that the file lacks is empty.
+    pub fn bytes(&self, name: &str) -> Result<Rc<[u8]>> {
+        let Some(section) = self.file.section_by_name(name) else { return Ok(Rc::from([])) };
+        let packed = section.compressed_data()?;
+        // The size is the file's own claim, and would be allocated before anything bears it out.
+        let (size, limit) = (packed.uncompressed_size, self.limit);
+        if size > limit {
+            let cause = format!("`{name}` claims to unpack to {size} bytes, and the limit for this file is {limit}");
+            return Err(Error::Damaged(cause));
+        }
+        Ok(Rc::from(&*packed.decompress()?))
+    }
+
+    /// Returns a section's address, or 0 if the file lacks it.
+    pub fn address(&self, name: &str) -> u64 {
+        self.file.section_by_name(name).map_or(0, |section| section.address())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::elf_bytes;
+
+    fn read(name: &str) -> Elf {
+        Elf::read(&elf_bytes(name)).unwrap()
+    }
+
+    #[test]
+    fn a_symbol_holds_the_addresses_up_to_its_size() {
+        let elf = read("values.elf");
+        // The source declares `short grid[2][3]`.
+        let start = elf.symbols().named("grid").unwrap().address;
+        let name_at = |address| elf.symbol_at(address).map(Symbol::linker_name);
+        assert_eq!(name_at(start + 11), Some("grid"));
+        assert_ne!(name_at(start + 12), Some("grid"));
+        assert!(!elf.sections().is_code(start));
+    }
+
+    #[test]
+    fn the_linked_objects_are_read_only_when_asked_for() {
+        let elf = read("values.elf");
+        assert!(elf.linked_objects.get().is_none());
+        assert_eq!(elf.names_its_source(elf.symbols().entry_of("scalars").unwrap()), Some(true));
+        assert!(elf.linked_objects.get().is_some());
+    }
+
+    #[test]
+    fn code_that_the_linker_moved_to_zero_is_not_live() {
+        let elf = read("values.elf");
+        assert!(elf.is_live(&elf.symbols().named("scalars").unwrap().range(), || false));
+        assert!(!elf.is_live(&(0..64), || true));
+    }
+
+    #[test]
+    fn the_class_gives_the_width_of_an_address() {
+        assert_eq!(read("abi.elf").xlen(), Xlen::Rv64);
+        assert_eq!(read("abi32.elf").xlen(), Xlen::Rv32);
+    }
+
+    #[test]
+    fn a_file_that_is_cut_short_is_damaged() {
+        assert!(matches!(Elf::read(&elf_bytes("abi.elf")[..100].into()), Err(Error::Damaged(_))));
+    }
+}
