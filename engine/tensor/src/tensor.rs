@@ -1,55 +1,21 @@
-//! A tensor on the host: little-endian elements in row-major order. A clone shares them until one is changed.
+//! A tensor in the host's memory. It knows nothing of files, or of the device's buffers.
 
 use std::fmt;
 use std::sync::Arc;
 
-use crate::error::refuse;
-use crate::{DType, Number, Result};
+use crate::dtype::{DType, Number};
+use crate::error::{Result, refuse};
+use crate::shape::size;
 
-pub(crate) const MAX_BYTES: usize = 4 << 30;
-const MAX_DIMENSIONS: usize = 32;
-/// How many elements are shown.
-const SHOWN: usize = 64;
+/// A tensor is displayed with at most this many elements.
+const MAX_SHOWN: usize = 64;
 
+/// An array of little-endian elements in row-major order. A clone shares the elements until one is changed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
     dtype: DType,
     shape: Vec<usize>,
     bytes: Arc<Vec<u8>>,
-}
-
-/// The size of such a tensor, if it is within the limits.
-pub fn size(dtype: DType, shape: &[usize]) -> Result<usize> {
-    if shape.len() > MAX_DIMENSIONS {
-        return refuse!("a tensor has at most {MAX_DIMENSIONS} dimensions, but this shape has {}", shape.len());
-    }
-    // An empty tensor's other dimensions are bounded too, so that no product of them overflows.
-    match shape.iter().try_fold(dtype.size(), |size, &length| size.checked_mul(length.max(1))) {
-        Some(size @ ..=MAX_BYTES) => Ok(if shape.contains(&0) { 0 } else { size }),
-        _ => refuse!("a tensor of {dtype} with the shape {shape:?} is larger than the limit of 4 GiB"),
-    }
-}
-
-/// Checks a flat index.
-pub fn flat_index(shape: &[usize], index: i64) -> Result<usize> {
-    match (usize::try_from(index), shape.iter().product::<usize>()) {
-        (Ok(index), count) if index < count => Ok(index),
-        (_, count) => refuse!("index {index} is out of range: the tensor has {count} elements, counted from 0"),
-    }
-}
-
-/// The flat index of these coordinates.
-pub fn index_of(shape: &[usize], coordinates: &[i64]) -> Result<usize> {
-    if coordinates.len() != shape.len() {
-        return refuse!(
-            "the coordinates {coordinates:?} do not match the {} dimensions of the shape {shape:?}",
-            shape.len()
-        );
-    }
-    coordinates.iter().zip(shape).try_fold(0, |index, (&at, &length)| match usize::try_from(at) {
-        Ok(at) if at < length => Ok(index * length + at),
-        _ => refuse!("the coordinates {coordinates:?} lie outside the shape {shape:?}: each counts from 0"),
-    })
 }
 
 impl Tensor {
@@ -59,10 +25,11 @@ impl Tensor {
 
     pub fn filled(dtype: DType, shape: Vec<usize>, value: Number) -> Result<Self> {
         let element = &dtype.encode(value)?.to_le_bytes()[..dtype.size()];
-        Ok(Self { dtype, bytes: element.repeat(size(dtype, &shape)? / dtype.size()).into(), shape })
+        let count = size(dtype, &shape)? / dtype.size();
+        Ok(Self { dtype, shape, bytes: element.repeat(count).into() })
     }
 
-    /// One dimension, of as many whole elements as there are.
+    /// Makes a tensor of one dimension. The bytes must be a whole number of elements.
     pub fn from_bytes(dtype: DType, bytes: Arc<Vec<u8>>) -> Self {
         debug_assert!(bytes.len().is_multiple_of(dtype.size()));
         Self { dtype, shape: vec![bytes.len() / dtype.size()], bytes }
@@ -76,6 +43,7 @@ impl Tensor {
         &self.shape
     }
 
+    /// Returns the number of elements.
     pub fn count(&self) -> usize {
         self.bytes.len() / self.dtype.size()
     }
@@ -84,37 +52,41 @@ impl Tensor {
         &self.bytes
     }
 
+    /// Returns the bytes for changing. They are copied first if a clone shares them.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         Arc::make_mut(&mut self.bytes).as_mut_slice()
     }
 
-    /// `index` comes from [`flat_index`] or [`index_of`], or is below [`Self::count`].
+    /// Returns the element at a flat index. It panics unless the index is below [`Self::count`].
     pub fn get(&self, index: usize) -> Number {
         self.dtype.read(&self.bytes[index * self.dtype.size()..])
     }
 
+    /// Sets the element at a flat index. It panics unless the index is below [`Self::count`].
     pub fn set(&mut self, index: usize, value: Number) -> Result<()> {
         let dtype = self.dtype;
-        Ok(dtype.write(value, &mut self.bytes_mut()[index * dtype.size()..])?)
+        dtype.write(value, &mut self.bytes_mut()[index * dtype.size()..])
     }
 
     pub fn elements(&self) -> impl ExactSizeIterator<Item = Number> {
         self.bytes.chunks_exact(self.dtype.size()).map(|element| self.dtype.read(element))
     }
 
+    /// Gives the same elements another shape.
     pub fn reshape(self, shape: Vec<usize>) -> Result<Self> {
-        match size(self.dtype, &shape)? / self.dtype.size() {
-            count if count == self.count() => Ok(Self { shape, ..self }),
-            count => refuse!(
-                "the shape {shape:?} has {count} elements, but there are {}, as {}{:?}",
-                self.count(),
+        let wanted = size(self.dtype, &shape)? / self.dtype.size();
+        let count = self.count();
+        if wanted != count {
+            return refuse!(
+                "the shape {shape:?} has {wanted} elements, but there are {count}, as {}{:?}",
                 self.dtype,
                 self.shape
-            ),
+            );
         }
+        Ok(Self { shape, ..self })
     }
 
-    /// The same bytes as another dtype. The last dimension changes to fit.
+    /// Returns the same bytes as another dtype. The last dimension changes to fit.
     pub fn view(&self, dtype: DType) -> Result<Self> {
         let mut shape = self.shape.clone();
         if dtype.size() != self.dtype.size() {
@@ -131,17 +103,35 @@ impl Tensor {
     }
 }
 
-/// Such as `f32[2, 2] {1, 2.5, 3, 4}`.
+/// A tensor is displayed as its dtype, its shape and its first elements, as in `f32[2, 2] {1, 2.5, 3, 4}`.
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let show = |number| match (number, self.dtype) {
-            (Number::Integer(value), DType::U64) => (value as u64).to_string(),
-            (Number::Integer(value), _) => value.to_string(),
-            (Number::Float(value), DType::F64) => format!("{value:?}"),
-            (Number::Float(value), _) => format!("{:?}", value as f32),
-        };
-        let shown = self.elements().take(SHOWN).map(|number| show(number).trim_end_matches(".0").to_owned());
-        let shown: Vec<_> = shown.chain((self.count() > SHOWN).then(|| "...".to_owned())).collect();
+        let show = |number| self.dtype.show(number).trim_end_matches(".0").to_owned();
+        let mut shown: Vec<_> = self.elements().take(MAX_SHOWN).map(show).collect();
+        if self.count() > MAX_SHOWN {
+            shown.push("...".to_owned());
+        }
         write!(f, "{}{:?} {{{}}}", self.dtype, self.shape, shown.join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_does_not_reach_a_clone() {
+        let original = Tensor::filled(DType::F32, vec![1, 2], Number::Integer(1)).unwrap();
+        let mut changed = original.clone();
+        changed.set(1, Number::Float(0.1)).unwrap();
+        assert_eq!([original.to_string(), changed.to_string()], ["f32[1, 2] {1, 1}", "f32[1, 2] {1, 0.1}"]);
+    }
+
+    #[test]
+    fn a_view_changes_only_the_last_dimension() {
+        let bytes = Tensor::from_bytes(DType::U8, vec![1, 0, 0, 1].into()).reshape(vec![2, 2]).unwrap();
+        assert_eq!(bytes.view(DType::U16).unwrap().to_string(), "u16[2, 1] {1, 256}");
+        assert!(bytes.view(DType::U32).is_err());
+        assert!(bytes.reshape(vec![3]).is_err());
     }
 }

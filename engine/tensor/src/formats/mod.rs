@@ -1,34 +1,24 @@
-//! Tensors as files. A file's extension chooses the format, and any other name holds raw bytes.
+//! Reads and writes tensors as files. A file's extension chooses the format, and any other name holds raw bytes.
+//!
+//! This module only chooses the format and applies the options that all formats share. It writes no file itself.
 
+mod bytes;
 mod csv;
-mod csv_cell;
 mod npy;
+mod options;
 mod png;
 mod safetensors;
 
 use std::fs::File;
-use std::io::Read;
+use std::io::BufReader;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::error::refuse;
-use crate::tensor::{MAX_BYTES, size};
-use crate::{DType, Error, Result, Tensor};
+pub use options::ReadOptions;
 
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions {
-    /// For CSV and raw bytes. A file that states its dtype must agree.
-    pub dtype: Option<DType>,
-    pub shape: Option<Vec<usize>>,
-    /// Which tensor of a `.safetensors` file.
-    pub name: Option<String>,
-    /// What lies between a CSV's cells.
-    pub separator: Option<String>,
-    /// A CSV's decimal mark.
-    pub decimal: Option<String>,
-    /// Lines to ignore at the start of a CSV.
-    pub skip: Option<usize>,
-}
+use crate::dtype::DType;
+use crate::error::{Result, refuse};
+use crate::tensor::Tensor;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
@@ -51,11 +41,12 @@ impl Format {
     }
 }
 
+/// Reads a tensor from a file, in the format that the file's name asks for.
 pub fn read_tensor(path: &Path, options: &ReadOptions) -> Result<Tensor> {
     read(path, options).map_err(|error| error.within(format!("cannot read `{}`", path.display())))
 }
 
-/// The contents of a file of this name.
+/// Returns the contents that a file of this name would have if it held the tensor.
 pub fn encode_tensor(path: &Path, tensor: &Tensor) -> Result<Arc<Vec<u8>>> {
     let bytes = match Format::of(path) {
         Format::Npy => npy::write(tensor),
@@ -69,23 +60,15 @@ pub fn encode_tensor(path: &Path, tensor: &Tensor) -> Result<Arc<Vec<u8>>> {
 
 fn read(path: &Path, options: &ReadOptions) -> Result<Tensor> {
     let format = Format::of(path);
-    for (option, given, owner, extension) in [
-        ("name", options.name.is_some(), Format::Safetensors, "safetensors"),
-        ("separator", options.separator.is_some(), Format::Csv, "csv"),
-        ("decimal", options.decimal.is_some(), Format::Csv, "csv"),
-        ("skip", options.skip.is_some(), Format::Csv, "csv"),
-    ] {
-        if given && format != owner {
-            return refuse!("the option `{option}` is only for files named `.{extension}`");
-        }
-    }
-    let file = File::open(path).map_err(failed)?;
+    check_options_apply(format, options)?;
+    let file = File::open(path)?;
+    let size = file.metadata()?.len();
     let tensor = match format {
         Format::Npy => npy::read(file),
-        Format::Safetensors => safetensors::read(file, options.name.as_deref()),
-        Format::Csv => csv::read(&whole(file)?, options),
-        Format::Png => png::read(file),
-        Format::Raw => raw(whole(file)?, options.dtype.unwrap_or(DType::U8)),
+        Format::Safetensors => safetensors::read(file, size, options.name.as_deref()),
+        Format::Csv => csv::read(&bytes::read_all(file, size)?, options),
+        Format::Png => png::read(BufReader::new(file)),
+        Format::Raw => from_raw(bytes::read_all(file, size)?, options.dtype.unwrap_or(DType::U8)),
     }?;
     if let Some(dtype) = options.dtype.filter(|&dtype| dtype != tensor.dtype()) {
         return refuse!("it holds {}, not {dtype}: leave out `dtype`, which converts nothing", tensor.dtype());
@@ -96,44 +79,36 @@ fn read(path: &Path, options: &ReadOptions) -> Result<Tensor> {
     }
 }
 
-fn raw(bytes: Vec<u8>, dtype: DType) -> Result<Tensor> {
+/// Fails if an option was given that belongs to another format.
+fn check_options_apply(format: Format, options: &ReadOptions) -> Result<()> {
+    for (option, is_given, owner, extension) in [
+        ("name", options.name.is_some(), Format::Safetensors, "safetensors"),
+        ("separator", options.separator.is_some(), Format::Csv, "csv"),
+        ("decimal", options.decimal.is_some(), Format::Csv, "csv"),
+        ("skip", options.skip.is_some(), Format::Csv, "csv"),
+    ] {
+        if is_given && format != owner {
+            return refuse!("the option `{option}` is only for files named `.{extension}`");
+        }
+    }
+    Ok(())
+}
+
+fn from_raw(bytes: Vec<u8>, dtype: DType) -> Result<Tensor> {
     if !bytes.len().is_multiple_of(dtype.size()) {
         return refuse!("its {} bytes are no whole number of {dtype}, which has {}", bytes.len(), dtype.size());
     }
     Ok(Tensor::from_bytes(dtype, bytes.into()))
 }
 
-fn failed(cause: impl ToString) -> Error {
-    Error::Refused(cause.to_string())
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// Fewer only at the end of the file. Memory grows with what is there, not with what a header claims.
-fn up_to(file: &mut File, count: usize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    file.take(count as u64).read_to_end(&mut bytes).map_err(failed)?;
-    Ok(bytes)
-}
-
-fn whole(mut file: File) -> Result<Vec<u8>> {
-    if file.metadata().map_err(failed)?.len() <= MAX_BYTES as u64 {
-        // A pipe states no length.
-        let bytes = up_to(&mut file, MAX_BYTES + 1)?;
-        if bytes.len() <= MAX_BYTES {
-            return Ok(bytes);
-        }
+    #[test]
+    fn another_formats_option_is_refused_before_the_file_is_opened() {
+        let options = ReadOptions { skip: Some(1), ..ReadOptions::default() };
+        let error = read_tensor(Path::new("absent.NPY"), &options).unwrap_err();
+        assert_eq!(error.to_string(), "cannot read `absent.NPY`: the option `skip` is only for files named `.csv`");
     }
-    refuse!("it is larger than the limit of 4 GiB")
-}
-
-/// The elements that a header has announced.
-fn elements(file: &mut File, dtype: DType, shape: &[usize]) -> Result<Vec<u8>> {
-    let wanted = size(dtype, shape)?;
-    match up_to(file, wanted)? {
-        bytes if bytes.len() == wanted => Ok(bytes),
-        bytes => refuse!("it is cut short: {dtype}{shape:?} needs {wanted} bytes, but it has {}", bytes.len()),
-    }
-}
-
-fn swap_byte_order(bytes: &mut [u8], dtype: DType) {
-    bytes.chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
 }
