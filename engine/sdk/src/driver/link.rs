@@ -1,161 +1,185 @@
-//! Links the compiled objects, and those that the flags name, with as much of the runtime and the C library as they need.
+//! Links the objects with as much of the runtime and the C library as they need. It compiles none of the user's sources.
+//!
+//! What they need shows only in the linker's complaints, so a link may take several attempts.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 
-use super::Driver;
-use crate::flags::{self, starts_with};
-use crate::layout::Objects;
-use crate::{Error, atomics, clang, linked};
+use super::clang;
+use super::toolchain::Toolchain;
+use super::transcript::Transcript;
+use crate::atomics::lists;
+use crate::error::{Error, Result};
+use crate::flags;
+use crate::layout::objects::Objects;
+use crate::layout::script;
+use crate::runtime::RUNTIME_SOURCE;
 
-/// What lld says if a script has `MEMORY`, and local memory is in none of its regions.
+/// lld says this if the user's script has a `MEMORY` command, and local memory is in none of its regions.
 const NO_REGION: &str = "no memory region specified for section '.ks_local'";
+/// Clang says this if lld is not installed.
+const NO_LINKER: &str = "invalid linker name";
 const LINKER_HINT: &str = "note: linking needs lld, of clang's version (on Debian, `lld-19`)\n";
 
-/// What is linked with the user's code.
+/// The runtime is plain scalar code that keeps its frames, so that it never changes `vl` and is always in a backtrace.
+const RUNTIME_FLAGS: [&str; 4] =
+    ["-O1", "-ffreestanding", "-fno-optimize-sibling-calls", "-fasynchronous-unwind-tables"];
+
+/// Says what is linked with the user's code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Support {
-    /// The runtime alone.
+    /// The runtime is linked alone.
     Runtime,
-    /// The runtime's output, and the C library for the rest. A stand-in `main` lets that start up.
+    /// The runtime does the output, and the C library the rest. A stand-in `main` lets the library start up.
     LibraryForKernel,
-    /// The C library alone, as in any static Linux program.
+    /// The C library does everything, as in any static Linux program.
     Library,
 }
 
-/// The symbols that a failed link lacked.
-fn lacking(linked: &Result<(), Error>) -> Vec<String> {
-    let Err(Error::Failed(complaint)) = linked else { return Vec::new() };
-    complaint.lines().filter_map(|line| Some(line.split_once("undefined symbol: ")?.1.to_owned())).collect()
+/// The choices that one attempt to link makes.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    support: Support,
+    /// This is set if the user's linker script has a `MEMORY` command.
+    has_regions: bool,
+    /// Each of these functions gets a stub that faults.
+    stubs: &'a [String],
 }
 
-impl Driver<'_> {
-    /// Adds the objects and the members of archives that the flags bring in. A trial link says which those are.
-    pub(super) fn add_prebuilt(&mut self, objects: &mut Objects) -> Result<(), Error> {
-        let may_name_one = |word: &String| !word.starts_with('-') || word.starts_with("-l") || word.starts_with("-T");
-        if !self.objects.is_empty() && !flags::unwrapped(self.flags).iter().any(may_name_one) {
-            return Ok(());
+pub(super) struct Linked {
+    pub elf: Vec<u8>,
+    /// These functions are called, and nothing defines them.
+    pub undefined_functions: Vec<String>,
+}
+
+pub(super) struct Linker<'a> {
+    toolchain: &'a Toolchain<'a>,
+    /// These objects came from the build's own sources. `flags` names any others.
+    compiled: &'a [PathBuf],
+    objects: &'a Objects,
+    flags: &'a [OsString],
+}
+
+impl<'a> Linker<'a> {
+    pub fn new(
+        toolchain: &'a Toolchain<'a>,
+        compiled: &'a [PathBuf],
+        objects: &'a Objects,
+        flags: &'a [OsString],
+    ) -> Self {
+        Self { toolchain, compiled, objects, flags }
+    }
+
+    /// Links the program. One with a `main` gets the C library, and a kernel gets it only if that defines something more.
+    pub fn link_as_needed(&self, transcript: &mut Transcript) -> Result<Linked> {
+        self.assemble_empty_constructors()?;
+        let is_hosted = self.toolchain.may_use_c_library() && !self.objects.defines("_start");
+        let support = if is_hosted && self.objects.defines("main") { Support::Library } else { Support::Runtime };
+        let mut attempt = Attempt { support, has_regions: false, stubs: &[] };
+        let mut result = self.link(attempt, transcript);
+        if complaint(&result).contains(NO_REGION) {
+            attempt.has_regions = true;
+            result = self.link(attempt, transcript);
         }
-        let mut trace = self.trace_link()?;
-        if trace.is_empty() && self.objects.is_empty() {
-            self.takes_whole_archives = true;
-            trace = self.trace_link()?;
+        if is_hosted && support == Support::Runtime && !undefined_symbols(&result).is_empty() {
+            let with_library = Attempt { support: Support::LibraryForKernel, ..attempt };
+            let library_result = self.link(with_library, transcript);
+            if undefined_symbols(&library_result) != undefined_symbols(&result) {
+                attempt = with_library;
+                result = library_result;
+            }
         }
-        linked::each_object(&trace, |pattern, bytes| objects.add(pattern, bytes));
-        // Bitcode has no sections until the linker has compiled it.
-        let mut compiled: Vec<_> = fs::read_dir(self.scratch.path())?.flatten().map(|entry| entry.path()).collect();
-        compiled.retain(|path| path.file_name().is_some_and(|name| starts_with(name, "bitcode.o")));
-        compiled.sort();
-        compiled.iter().try_for_each(|path| fs::read(path).map(|bytes| objects.add("*", &bytes)))?;
+        let mut undefined_functions = undefined_symbols(&result);
+        undefined_functions.retain(|name| self.objects.calls(name));
+        if !undefined_functions.is_empty() {
+            result = self.link(Attempt { stubs: &undefined_functions, ..attempt }, transcript);
+        }
+        match result {
+            Ok(()) => Ok(Linked { elf: fs::read(self.toolchain.path("program.elf"))?, undefined_functions }),
+            Err(Error::Failed(text)) if text.contains(NO_LINKER) => Err(Error::Failed(text + LINKER_HINT)),
+            Err(other) => Err(other),
+        }
+    }
+
+    /// Makes `first.o`, which must come before every other object.
+    fn assemble_empty_constructors(&self) -> Result<()> {
+        let source = self.toolchain.write("first.s", &lists::empty_constructors())?;
+        clang::run(
+            self.toolchain.for_own_source().arg("-c").arg(source).arg("-o").arg(self.toolchain.path("first.o")),
+        )?;
         Ok(())
     }
 
-    /// The files of the user's that a link takes, one to a line. What is wrong with them is left for the real link to say.
-    fn trace_link(&self) -> Result<String, Error> {
-        let mut command = self.target();
-        command.args(["-nostdlib", "-static", "-fuse-ld=lld", "-Wl,--trace,-u,main,--unresolved-symbols=ignore-all"]);
-        command.args(["-Xlinker", &format!("--lto-obj-path={}", self.path("bitcode.o").display())]);
-        command.args(&self.objects).args(self.link_flags()).arg("-o").arg(self.path("trial.elf"));
-        let output = command.output().map_err(|cause| Error::Spawn { program: self.clang.to_owned(), cause })?;
-        let trace = String::from_utf8_lossy(&output.stdout);
-        let theirs = trace.lines().filter(|line| !Path::new(line).starts_with(self.scratch.path()));
-        Ok(theirs.collect::<Vec<_>>().join("\n"))
-    }
-
-    fn link_flags(&self) -> Vec<&OsStr> {
-        let [start, end] = ["-Wl,--whole-archive", "-Wl,--no-whole-archive"].map(OsStr::new);
-        let flags = self.flags.iter().map(OsString::as_os_str);
-        let is_whole = |flag: &OsStr| self.takes_whole_archives && linked::is_archive(flag.as_ref());
-        flags.flat_map(|flag| if is_whole(flag) { vec![start, flag, end] } else { vec![flag] }).collect()
-    }
-
-    /// A kernel gets the C library only if it needs it. Gives the functions that nothing defines.
-    pub(super) fn link_as_needed(&mut self, objects: &Objects) -> Result<Vec<String>, Error> {
-        let is_hosted = self.may_use_library() && !objects.defines("_start");
-        let mut support = if is_hosted && objects.defines("main") { Support::Library } else { Support::Runtime };
-        let mut linked = self.link(objects, support, &[]);
-        if matches!(&linked, Err(Error::Failed(complaint)) if complaint.contains(NO_REGION)) {
-            self.has_regions = true;
-            linked = self.link(objects, support, &[]);
-        }
-        if is_hosted && support == Support::Runtime && !lacking(&linked).is_empty() {
-            let with_library = self.link(objects, Support::LibraryForKernel, &[]);
-            if lacking(&with_library) != lacking(&linked) {
-                (support, linked) = (Support::LibraryForKernel, with_library);
-            }
-        }
-        let functions: Vec<_> = lacking(&linked).into_iter().filter(|name| objects.calls(name)).collect();
-        match if functions.is_empty() { linked } else { self.link(objects, support, &functions) } {
-            Err(Error::Failed(complaint)) if complaint.contains("invalid linker name") => {
-                Err(Error::Failed(complaint + LINKER_HINT))
-            }
-            other => other.map(|()| functions),
-        }
-    }
-
-    fn link(&mut self, objects: &Objects, support: Support, undefined: &[String]) -> Result<(), Error> {
-        let stubs = undefined.iter().enumerate().map(|(number, name)| format!("KS_UNDEFINED({number}, {name:?})\n"));
-        fs::write(self.path("undefined.inc"), stubs.collect::<String>())?;
-        let is_bare = support == Support::Runtime;
-        let calls_main = is_bare && objects.defines("main") && !objects.defines("_start");
+    /// Compiles the parts of the runtime that an attempt needs, and returns the object's path.
+    fn compile_runtime(&self, attempt: Attempt) -> Result<PathBuf> {
+        let (toolchain, objects) = (self.toolchain, self.objects);
+        let stubs =
+            attempt.stubs.iter().enumerate().map(|(number, name)| format!("KS_UNDEFINED({number}, {name:?})\n"));
+        toolchain.write("undefined.inc", &stubs.collect::<String>())?;
+        let is_bare = attempt.support == Support::Runtime;
         let parts = [
-            ("-DKS_START", calls_main),
+            ("-DKS_START", is_bare && objects.defines("main") && !objects.defines("_start")),
             ("-DKS_BARE", is_bare),
-            ("-DKS_OUTPUT", support != Support::Library),
-            ("-DKS_GUARDS", !self.may_use_library() && objects.calls("__cxa_guard_acquire")),
-            ("-DKS_MAIN", support == Support::LibraryForKernel),
+            ("-DKS_OUTPUT", attempt.support != Support::Library),
+            ("-DKS_GUARDS", !toolchain.may_use_c_library() && objects.calls("__cxa_guard_acquire")),
+            ("-DKS_MAIN", attempt.support == Support::LibraryForKernel),
         ];
-        let mut runtime = self.for_own_source();
-        // Plain scalar code that keeps its frames, so that it never changes `vl` and is always in a backtrace.
-        runtime.args([
-            "-O1",
-            "-ffreestanding",
-            "-fno-optimize-sibling-calls",
-            "-fasynchronous-unwind-tables",
-            "-c",
-            "-o",
-        ]);
-        runtime
-            .arg(self.path("runtime.o"))
-            .arg(self.path("runtime.c"))
-            .args(parts.iter().filter(|(_, wanted)| *wanted).map(|(flag, _)| flag));
-        clang::run(&mut runtime)?;
+        let object = toolchain.path("runtime.o");
+        let mut command = toolchain.for_own_source();
+        command.args(RUNTIME_FLAGS).args(["-c", "-o"]).arg(&object).arg(toolchain.path(RUNTIME_SOURCE));
+        command.args(parts.into_iter().filter(|&(_, is_wanted)| is_wanted).map(|(flag, _)| flag));
+        clang::run(&mut command)?;
+        Ok(object)
+    }
 
-        let mut command = self.target();
-        command.args(is_bare.then_some("-nostdlib")).args([
-            "-static",
-            "-fuse-ld=lld",
-            "-Wl,--no-demangle,--error-limit=0,--build-id=none",
-        ]);
-        command.args((is_bare && !calls_main && !objects.defines("_start")).then_some("-Wl,--entry=0"));
-        let is_script = |word: &String| word.starts_with("-T") || word.starts_with("--script");
-        let has_script = flags::unwrapped(self.flags).iter().any(is_script);
-        if !has_script {
-            fs::write(self.path("layout.ld"), objects.linker_script())?;
-            command.arg("-T").arg(self.path("layout.ld"));
+    /// Makes one attempt, which writes `program.elf` if it succeeds.
+    fn link(&self, attempt: Attempt, transcript: &mut Transcript) -> Result<()> {
+        let (toolchain, objects) = (self.toolchain, self.objects);
+        let runtime = self.compile_runtime(attempt)?;
+        let is_bare = attempt.support == Support::Runtime;
+        let has_users_script =
+            flags::unwrapped(self.flags).iter().any(|word| word.starts_with("-T") || word.starts_with("--script"));
+        let dependency_file = toolchain.path("deps");
+
+        let mut command = toolchain.for_target();
+        if is_bare {
+            command.arg("-nostdlib");
         }
-        fs::write(self.path("lists.ld"), atomics::linker_script())?;
-        command.arg("-T").arg(self.path("lists.ld"));
-        command.args(["-Xlinker", "--dependency-file", "-Xlinker"]).arg(self.path("deps"));
-        command
-            .arg(self.path("first.o"))
-            .args(&self.objects)
-            .arg(self.path("runtime.o"))
-            .args(self.link_flags())
-            .arg("-o")
-            .arg(self.path("program.elf"));
-        if has_script {
-            fs::write(self.path("layout.ld"), objects.local_memory_script(self.has_regions))?;
-            command.arg("-T").arg(self.path("layout.ld"));
+        command.args(["-static", "-fuse-ld=lld", "-Wl,--no-demangle,--error-limit=0,--build-id=none"]);
+        if is_bare && !objects.defines("main") && !objects.defines("_start") {
+            command.arg("-Wl,--entry=0");
+        }
+        if !has_users_script {
+            command.arg("-T").arg(toolchain.write("layout.ld", &script::whole_layout(objects.sections()))?);
+        }
+        command.arg("-T").arg(toolchain.write("lists.ld", &lists::linker_script())?);
+        command.args(["-Xlinker", "--dependency-file", "-Xlinker"]).arg(&dependency_file);
+        command.arg(toolchain.path("first.o")).args(self.compiled).arg(runtime).args(self.flags);
+        command.arg("-o").arg(toolchain.path("program.elf"));
+        if has_users_script {
+            let local_memory = script::local_memory_only(objects.sections(), attempt.has_regions);
+            command.arg("-T").arg(toolchain.write("layout.ld", &local_memory)?);
         }
         if !is_bare {
-            command.args(objects.needs_cpp_library().then_some("-lstdc++")).arg("-lm");
-        } else if self.has_library && !self.flags.iter().any(|flag| flag == "-nostdlib") {
+            if objects.needs_cpp_library() {
+                command.arg("-lstdc++");
+            }
+            command.arg("-lm");
+        } else if toolchain.has_c_library() && !toolchain.has_flag("-nostdlib") {
             command.arg("-lgcc");
         }
-        let files = self.run(&mut command)?;
-        self.reads.linked.extend(files);
-        Ok(())
+        transcript.run_linker(&mut command, &dependency_file)
     }
+}
+
+/// Returns what the tools printed for an attempt that they refused, and otherwise nothing.
+fn complaint(result: &Result<()>) -> &str {
+    if let Err(Error::Failed(text)) = result { text } else { "" }
+}
+
+/// Lists the symbols that an attempt failed for lack of.
+fn undefined_symbols(result: &Result<()>) -> Vec<String> {
+    let names = complaint(result).lines().filter_map(|line| line.split_once("undefined symbol: "));
+    names.map(|(_, name)| name.to_owned()).collect()
 }
