@@ -1,7 +1,8 @@
-//! The host's own folders. `cap-std` keeps every path inside its mount, whatever other processes do meanwhile.
+//! Reads and changes the host's own folders. `cap-std` keeps every path inside its mount, whatever other processes do
+//! meanwhile. This module keeps no history, so its changes cannot be undone.
 
 use std::ffi::OsString;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -9,10 +10,16 @@ use cap_std::fs::{Dir, File, OpenOptions};
 use kscript_machine::{FileType, Renaming, errno};
 use rustc_hash::FxHashMap;
 
-use super::file_system::{Entry, Errno, FileSystem, Location, Opening, Outcome};
+use super::file_system::{Entry, Errno, FileSystem, Location, OpenMode, Outcome};
+
+/// Opens a folder of the host for mounting.
+pub(super) fn open(folder: &Path) -> io::Result<Dir> {
+    Dir::open_ambient_dir(folder, cap_std::ambient_authority())
+}
 
 pub(super) struct Folders {
     mounts: Rc<[Dir]>,
+    /// These are the open files, by handle.
     files: FxHashMap<u64, File>,
 }
 
@@ -21,6 +28,7 @@ impl Folders {
         Self { mounts, files: FxHashMap::default() }
     }
 
+    /// Returns a location's mounted folder, and a path within that which is never empty.
     fn place(&self, at: &Location) -> (&Dir, PathBuf) {
         (&self.mounts[at.mount], Path::new(".").join(&at.path))
     }
@@ -32,7 +40,7 @@ impl Folders {
 
 #[cfg(target_os = "linux")]
 impl Folders {
-    /// The numbers that all of a file's names share.
+    /// Returns a file's device and inode numbers, which all of its names share.
     pub fn inode(&self, at: &Location) -> Option<(u64, u64)> {
         use cap_std::fs::MetadataExt;
         let (folder, path) = self.place(at);
@@ -43,9 +51,10 @@ impl Folders {
     pub fn check_writable(&self, at: &Location) -> Outcome<()> {
         use rustix::fs::{Access, AtFlags, accessat};
         let (folder, path) = self.place(at);
-        Ok(accessat(folder, path, Access::WRITE_OK, AtFlags::empty()).map_err(std::io::Error::from)?)
+        Ok(accessat(folder, path, Access::WRITE_OK, AtFlags::empty()).map_err(io::Error::from)?)
     }
 
+    /// Renames in one of the ways that only Linux's `renameat2` has.
     fn rename_with_flags(&self, from: &Location, to: &Location, how: Renaming) -> Outcome<()> {
         use rustix::fs::{RenameFlags, renameat_with};
         let split = |at: &Location| -> Outcome<_> {
@@ -53,9 +62,10 @@ impl Folders {
             let (folder, name) = path.parent().zip(path.file_name()).ok_or(Errno(errno::EBUSY))?;
             Ok((mount.open_dir(folder)?, name.to_owned()))
         };
-        let ((source, old), (target, new)) = (split(from)?, split(to)?);
+        let (source, old_name) = split(from)?;
+        let (target, new_name) = split(to)?;
         let flags = if how == Renaming::Exchange { RenameFlags::EXCHANGE } else { RenameFlags::NOREPLACE };
-        Ok(renameat_with(source, old, target, new, flags).map_err(std::io::Error::from)?)
+        Ok(renameat_with(source, old_name, target, new_name, flags).map_err(io::Error::from)?)
     }
 }
 
@@ -70,7 +80,7 @@ impl Folders {
         if folder.metadata(path)?.permissions().readonly() { Err(Errno(errno::EACCES)) } else { Ok(()) }
     }
 
-    /// This is Linux's answer for a file system that lacks a flag.
+    /// Fails as Linux does for a file system that lacks the flag.
     fn rename_with_flags(&self, _: &Location, _: &Location, _: Renaming) -> Outcome<()> {
         Err(Errno(errno::EINVAL))
     }
@@ -116,15 +126,16 @@ impl FileSystem for Folders {
         if how != Renaming::Replace {
             return self.rename_with_flags(from, to, how);
         }
-        let ((source, from), (target, to)) = (self.place(from), self.place(to));
+        let (source, from) = self.place(from);
+        let (target, to) = self.place(to);
         Ok(source.rename(from, target, to)?)
     }
 
-    fn open(&mut self, handle: u64, at: &Location, how: Opening) -> Outcome<()> {
+    fn open(&mut self, handle: u64, at: &Location, mode: OpenMode) -> Outcome<()> {
         let (folder, path) = self.place(at);
         let mut options = OpenOptions::new();
-        options.read(how.reads).write(how.writes).truncate(how.truncates);
-        options.create(how.creates).create_new(how.is_exclusive);
+        options.read(mode.reads).write(mode.writes).truncate(mode.truncates);
+        options.create(mode.creates).create_new(mode.is_exclusive);
         self.files.insert(handle, folder.open_with(path, &options)?);
         Ok(())
     }
@@ -142,7 +153,8 @@ impl FileSystem for Folders {
     }
 
     fn read(&mut self, handle: u64, offset: u64, size: u64) -> Outcome<Vec<u8>> {
-        let (file, mut bytes) = (self.file(handle)?, Vec::new());
+        let file = self.file(handle)?;
+        let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(offset))?;
         file.take(size).read_to_end(&mut bytes)?;
         Ok(bytes)

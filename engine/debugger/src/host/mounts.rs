@@ -1,19 +1,21 @@
-//! From a program's path to a place in one of its mounts. No link leads out of its mount.
+//! Resolves a program's path to a place in one of its mounts. No link leads out of its mount.
+//!
+//! This module only looks files up, and never opens or changes one.
 
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use kscript_machine::errno;
+use kscript_machine::errno::{EACCES, ELOOP, ENOENT, ENOTDIR};
 
 use super::file_system::{Entry, Errno, FileSystem, Location, Outcome};
 
-/// Linux follows as many links for one path.
+/// Linux follows at most this many links for one path.
 const MAX_LINKS: usize = 40;
 
 pub(super) struct Mounts {
     working_directory: PathBuf,
-    /// Each mount's absolute path in the guest.
-    paths: Vec<PathBuf>,
+    /// Each mount has this absolute path in the guest.
+    mount_points: Vec<PathBuf>,
 }
 
 /// A name that is still to be looked up.
@@ -22,83 +24,123 @@ struct Step {
     is_from_link: bool,
 }
 
-/// The steps of a path, the last first.
+/// Yields the steps of a path with the last first, so that a stack of them has the next one on top.
 fn steps(path: &Path, is_from_link: bool) -> impl Iterator<Item = Step> {
     let names = path.components().rev().filter(|part| *part != Component::CurDir);
     names.map(move |name| Step { name: name.as_os_str().to_owned(), is_from_link })
 }
 
-/// A guest's path is any bytes.
-pub(super) fn host_path(bytes: &[u8]) -> PathBuf {
-    #[cfg(unix)]
-    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
-    #[cfg(not(unix))]
-    return String::from_utf8_lossy(bytes).into_owned().into();
+/// Applies each `..` in a path to the name before it, without looking at any file.
+fn without_parent_steps(path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            result.pop();
+        } else {
+            result.push(part);
+        }
+    }
+    result
 }
 
 impl Mounts {
-    pub fn new<'a>(paths: impl Iterator<Item = &'a PathBuf>) -> Self {
-        let working_directory = std::env::current_dir().unwrap_or_else(|_| "/".into());
-        let absolute = |path: &PathBuf| {
-            let mut whole = PathBuf::new();
-            for part in working_directory.join(path).components() {
-                match part {
-                    Component::ParentDir => _ = whole.pop(),
-                    _ => whole.push(part),
-                }
-            }
-            whole
-        };
-        Self { paths: paths.map(absolute).collect(), working_directory }
+    /// Takes the guest's path of each mount, which may be relative to the working directory.
+    pub fn new<'a>(working_directory: PathBuf, mount_points: impl Iterator<Item = &'a Path>) -> Self {
+        let mount_points = mount_points.map(|path| without_parent_steps(&working_directory.join(path))).collect();
+        Self { working_directory, mount_points }
     }
 
     /// Finds a resolved path in the innermost mount that holds it.
-    pub fn locate(&self, path: &Path) -> Outcome<Location> {
-        let holders =
-            self.paths.iter().enumerate().filter_map(|(mount, top)| Some((mount, path.strip_prefix(top).ok()?)));
-        let (mount, within) = holders.min_by_key(|(_, within)| within.iter().count()).ok_or(Errno(errno::ENOENT))?;
+    pub fn locate(&self, resolved: &Path) -> Outcome<Location> {
+        let holders = self
+            .mount_points
+            .iter()
+            .enumerate()
+            .filter_map(|(mount, top)| Some((mount, resolved.strip_prefix(top).ok()?)));
+        let (mount, within) = holders.min_by_key(|(_, within)| within.iter().count()).ok_or(Errno(ENOENT))?;
         Ok(Location { mount, path: within.to_owned() })
     }
 
-    /// Whether the steps that are left go from here into a mount, which hides whatever lies on the way.
-    fn leads_to_mount(&self, here: &Path, left: &[Step]) -> bool {
-        let comes_next =
-            |rest: &Path| rest.iter().eq(left.iter().rev().take(rest.iter().count()).map(|step| &step.name));
-        self.paths.iter().any(|top| top.strip_prefix(here).is_ok_and(comes_next))
-    }
-
-    /// The absolute path with no `..` and no links, but for its last name unless that is to be followed.
-    /// The last name need not exist.
-    pub fn resolve(&self, files: &mut dyn FileSystem, path: &[u8], follows: bool) -> Outcome<PathBuf> {
-        let mut left: Vec<_> = steps(&self.working_directory.join(host_path(path)), false).collect();
-        let (mut here, mut links) = (PathBuf::new(), 0);
-        while let Some(step) = left.pop() {
+    /// Returns a path in absolute form, with no `..` and no links. Its last name need not exist, and stays a link unless
+    /// `follows_last_link` is set.
+    pub fn resolve(&self, files: &mut dyn FileSystem, path: &Path, follows_last_link: bool) -> Outcome<PathBuf> {
+        let mut pending: Vec<_> = steps(&self.working_directory.join(path), false).collect();
+        let mut here = PathBuf::new();
+        let mut links_followed = 0;
+        while let Some(step) = pending.pop() {
             if step.name == ".." {
-                if step.is_from_link && self.paths.contains(&here) {
-                    return Err(Errno(errno::EACCES));
+                if step.is_from_link && self.mount_points.contains(&here) {
+                    return Err(Errno(EACCES));
                 }
                 here.pop();
                 continue;
             }
             here.push(step.name);
-            if (left.is_empty() && !follows) || self.leads_to_mount(&here, &left) {
+            let is_last = pending.is_empty();
+            if (is_last && !follows_last_link) || self.leads_to_mount(&here, &pending) {
                 continue;
             }
+            // Outside the mounts nothing is looked at, so every name counts as a folder.
             let Ok(at) = self.locate(&here) else { continue };
             match files.entry(&at) {
-                Ok(Entry::Link { target }) if target.has_root() => return Err(Errno(errno::EACCES)),
-                Ok(Entry::Link { .. }) if links == MAX_LINKS => return Err(Errno(errno::ELOOP)),
+                Ok(Entry::Link { target }) if target.has_root() => return Err(Errno(EACCES)),
+                Ok(Entry::Link { .. }) if links_followed == MAX_LINKS => return Err(Errno(ELOOP)),
                 Ok(Entry::Link { target }) => {
-                    links += 1;
+                    links_followed += 1;
                     here.pop();
-                    left.extend(steps(&target, true));
+                    pending.extend(steps(&target, true));
                 }
                 Ok(Entry::Folder) => {}
-                _ if left.is_empty() => {}
-                Ok(_) => return Err(Errno(errno::ENOTDIR)),
+                _ if is_last => {}
+                Ok(_) => return Err(Errno(ENOTDIR)),
                 Err(error) => return Err(error),
             }
         }
         Ok(here)
+    }
+
+    /// Tells whether the pending steps go from here into a mount, which hides whatever lies on the way to it.
+    fn leads_to_mount(&self, here: &Path, pending: &[Step]) -> bool {
+        let comes_next =
+            |way: &Path| way.iter().eq(pending.iter().rev().take(way.iter().count()).map(|step| &step.name));
+        self.mount_points.iter().any(|top| top.strip_prefix(here).is_ok_and(comes_next))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mounts(mount_points: &[&str]) -> Mounts {
+        Mounts::new("/work".into(), mount_points.iter().map(Path::new))
+    }
+
+    #[test]
+    fn the_innermost_mount_holds_a_path() {
+        let mounts = mounts(&[".", "out/../out/logs"]);
+        let locate = |path| mounts.locate(Path::new(path)).map(|at| (at.mount, at.path));
+        assert_eq!(locate("/work/out/logs/a"), Ok((1, "a".into())));
+        assert_eq!(locate("/work/out/a"), Ok((0, "out/a".into())));
+        assert_eq!(locate("/workshop"), Err(Errno(ENOENT)));
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn a_link_is_followed_only_within_its_mount() {
+        use super::super::folders::{self, Folders};
+
+        let root = tempfile::tempdir().unwrap();
+        for (name, target) in
+            [("inside", "target"), ("upwards", "../work/target"), ("absolute", "/work/target"), ("loop", "loop")]
+        {
+            std::os::unix::fs::symlink(target, root.path().join(name)).unwrap();
+        }
+        let mut files = Folders::new([folders::open(root.path()).unwrap()].into());
+        let mut resolve = |path, follows| mounts(&["."]).resolve(&mut files, Path::new(path), follows);
+        assert_eq!(resolve("inside", true), Ok("/work/target".into()));
+        assert_eq!(resolve("inside", false), Ok("/work/inside".into()));
+        assert_eq!(resolve("upwards", true), Err(Errno(EACCES)));
+        assert_eq!(resolve("absolute", true), Err(Errno(EACCES)));
+        assert_eq!(resolve("loop", true), Err(Errno(ELOOP)));
     }
 }

@@ -1,4 +1,6 @@
-//! How the program's files differ from the host's, with a journal so that the differences can be wound back.
+//! Records how the program's files differ from the host's, with a journal so that the differences can be wound back.
+//!
+//! This module touches no file, and does not check that a change is allowed.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -7,10 +9,9 @@ use std::ops::Range;
 use kscript_machine::Position;
 use rustc_hash::FxHashMap;
 
-use super::NodeId;
 use super::contents::Contents;
+use super::nodes::NodeId;
 
-#[derive(Clone)]
 pub(super) enum Change {
     /// A name in a folder now stands for this node, or for nothing.
     Name {
@@ -19,14 +20,15 @@ pub(super) enum Change {
         node: Option<NodeId>,
     },
     /// A file of this size is about to be changed for the first time.
-    Adopt {
+    CopyUp {
         file: NodeId,
         size: u64,
     },
+    /// A range of a file now holds the bytes from `spool_offset` on in the spool.
     Write {
         file: NodeId,
         range: Range<u64>,
-        spooled: u64,
+        spool_offset: u64,
     },
     Resize {
         file: NodeId,
@@ -42,39 +44,46 @@ pub(super) struct Changes {
 }
 
 impl Changes {
+    /// Applies a change, and adds it to the journal. A file's first change must be [`Change::CopyUp`].
     pub fn make(&mut self, now: Position, change: Change) {
-        match change.clone() {
-            Change::Name { folder, name, node } => _ = self.names.entry(folder).or_default().insert(name, node),
-            Change::Adopt { file, size } => _ = self.contents.insert(file, Contents::unchanged(size)),
-            Change::Write { file, range, spooled } => {
-                self.contents.entry(file).and_modify(|contents| contents.write(range, spooled));
+        match &change {
+            Change::Name { folder, name, node } => {
+                self.names.entry(*folder).or_default().insert(name.clone(), *node);
             }
-            Change::Resize { file, size } => _ = self.contents.entry(file).and_modify(|contents| contents.resize(size)),
+            Change::CopyUp { file, size } => {
+                self.contents.insert(*file, Contents::unchanged(*size));
+            }
+            Change::Write { file, range, spool_offset } => {
+                self.contents.entry(*file).and_modify(|contents| contents.write(range.clone(), *spool_offset));
+            }
+            Change::Resize { file, size } => {
+                self.contents.entry(*file).and_modify(|contents| contents.resize(*size));
+            }
         }
         self.journal.push((now, change));
     }
 
-    /// Keeps only what was changed before this position.
+    /// Keeps only the changes from before this position, by replaying the journal up to it.
     pub fn go_back(&mut self, to: Position) {
-        if self.journal.last().is_some_and(|(made, _)| *made >= to) {
+        if self.journal.last().is_some_and(|(made_at, _)| *made_at >= to) {
             let journal = std::mem::take(self).journal;
-            for (made, change) in journal.into_iter().take_while(|(made, _)| *made < to) {
-                self.make(made, change);
+            for (made_at, change) in journal.into_iter().take_while(|(made_at, _)| *made_at < to) {
+                self.make(made_at, change);
             }
         }
     }
 
-    /// What a name stands for, if that has changed.
+    /// Returns what a name stands for, if that has changed. `Some(None)` means that the name has been removed.
     pub fn name(&self, folder: NodeId, name: &OsStr) -> Option<Option<NodeId>> {
         self.names.get(&folder)?.get(name).copied()
     }
 
-    /// The names in a folder that have changed.
-    pub fn names(&self, folder: NodeId) -> impl Iterator<Item = (&OsString, &Option<NodeId>)> {
-        self.names.get(&folder).into_iter().flatten()
+    /// Yields the names that have been added to a folder, or given to another node.
+    pub fn new_names(&self, folder: NodeId) -> impl Iterator<Item = (&OsString, NodeId)> {
+        self.names.get(&folder).into_iter().flatten().filter_map(|(name, node)| Some((name, (*node)?)))
     }
 
-    /// A file's contents, if they have changed.
+    /// Returns a file's contents, if they have changed.
     pub fn contents(&self, file: NodeId) -> Option<&Contents> {
         self.contents.get(&file)
     }

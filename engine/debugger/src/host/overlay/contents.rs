@@ -1,4 +1,6 @@
-//! The bytes of a file that the program has changed. They cost what was written, whatever the file's size.
+//! Keeps the bytes that the program has written to a file. They cost what was written, whatever the file's size.
+//!
+//! This module does not read the host's own file. Its user does, and then lays the written bytes over that.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -6,12 +8,12 @@ use std::ops::Range;
 
 use rangemap::RangeMap;
 
-/// A temporary file with no name, which holds every write one after another. It is made at the first.
+/// A temporary file with no name, which holds the bytes of every write one after another. The first write creates it.
 #[derive(Default)]
 pub(super) struct Spool(Option<File>);
 
 impl Spool {
-    /// Gives the offset of the first byte.
+    /// Adds some bytes, and returns the offset of the first.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
         let file = match &mut self.0 {
             Some(file) => file,
@@ -29,11 +31,11 @@ impl Spool {
     }
 }
 
+/// The state of one file that the program has changed. A byte that is neither written nor inherited is zero.
 pub(super) struct Contents {
     size: u64,
-    /// How many bytes of the host's file have never been cut off.
     inherited: u64,
-    /// For each written range, what to add to an offset in it to find the byte in the spool. The sum wraps.
+    /// Each written range has the number to add to an offset in it, wrapping around, to find the byte in the spool.
     written: RangeMap<u64, u64>,
 }
 
@@ -46,6 +48,7 @@ impl Contents {
         self.size
     }
 
+    /// Returns how many bytes at the start of the host's file have never been cut off.
     pub fn inherited(&self) -> u64 {
         self.inherited
     }
@@ -56,19 +59,39 @@ impl Contents {
         self.size = size;
     }
 
-    /// The range is not empty, and its bytes start at `spooled` in the spool.
-    pub fn write(&mut self, range: Range<u64>, spooled: u64) {
+    /// Records a write to a range, which must not be empty. Its bytes start at `spool_offset` in the spool.
+    pub fn write(&mut self, range: Range<u64>, spool_offset: u64) {
         self.size = self.size.max(range.end);
-        self.written.insert(range.clone(), spooled.wrapping_sub(range.start));
+        let shift = spool_offset.wrapping_sub(range.start);
+        self.written.insert(range, shift);
     }
 
     /// Lays what was written over `bytes`, which start at this offset in the file.
     pub fn patch(&self, spool: &mut Spool, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
         let wanted = offset..offset + bytes.len() as u64;
         for (range, shift) in self.written.overlapping(&wanted) {
-            let (start, end) = (range.start.max(wanted.start), range.end.min(wanted.end));
+            let start = range.start.max(wanted.start);
+            let end = range.end.min(wanted.end);
             spool.read(start.wrapping_add(*shift), &mut bytes[(start - offset) as usize..(end - offset) as usize])?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_later_write_wins_and_a_cut_forgets_what_lay_beyond_it() {
+        let mut spool = Spool::default();
+        let mut contents = Contents::unchanged(10);
+        contents.write(2..7, spool.append(b"abcde").unwrap());
+        contents.write(3..4, spool.append(b"X").unwrap());
+        contents.resize(6);
+        contents.resize(8);
+        let mut bytes = *b".......";
+        contents.patch(&mut spool, 1, &mut bytes).unwrap();
+        assert_eq!((&bytes, contents.size(), contents.inherited()), (b".aXcd..", 8, 6));
     }
 }

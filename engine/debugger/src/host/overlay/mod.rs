@@ -1,37 +1,32 @@
 //! A copy-on-write view of the mounts. The program sees its own changes, and the host's folders are only read.
 //!
 //! Nothing is copied. A file of the host's becomes a node when the program first names it, and a change refers to
-//! nodes. So renaming a large folder, or writing one byte of a large file, is one small change.
+//! nodes. So renaming a large folder, or writing one byte of a large file, is one small change. This module is given
+//! places within the mounts, and knows nothing of the guest's paths.
 
 mod changes;
 mod contents;
+mod nodes;
 
 use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 
 use kscript_machine::errno::{EBUSY, EEXIST, EFBIG, EINVAL, EIO, EISDIR, ENAMETOOLONG, ENOENT, ENOTDIR, ENOTEMPTY};
 use kscript_machine::{FileType, Position, Renaming};
 use rustc_hash::FxHashMap;
 
-use super::file_system::{Entry, Errno, FileSystem, Location, Opening, Outcome};
+use super::file_system::{Entry, Errno, FileSystem, Location, OpenMode, Outcome};
 use super::folders::Folders;
 use changes::{Change, Changes};
 use contents::Spool;
+use nodes::{NodeId, Nodes};
 
-/// Linux's limits on a file's size and on one name.
+/// Linux allows a file this many bytes.
 const MAX_SIZE: u64 = i64::MAX as u64;
+/// Linux allows one name this many bytes.
 const MAX_NAME: usize = 255;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct NodeId(usize);
-
-/// A file, a folder or a link, as it was before any change.
-struct Node {
-    entry: Entry,
-    /// Where it is on the host. It is `None` if the program made it.
-    origin: Option<Location>,
-}
-
-/// A name in a folder, which may stand for nothing.
+/// A name in a folder, with the node that it stands for now, if any.
 struct Slot {
     folder: NodeId,
     name: OsString,
@@ -40,14 +35,11 @@ struct Slot {
 
 pub(super) struct Overlay {
     host: Folders,
-    nodes: Vec<Node>,
-    /// The nodes of the host's files, by the first location of each and by their inodes. So hard links, and mounts
-    /// that overlap, share their changes.
-    by_origin: FxHashMap<(usize, OsString), NodeId>,
-    by_inode: FxHashMap<(u64, u64), NodeId>,
+    nodes: Nodes,
     changes: Changes,
     spool: Spool,
-    open: FxHashMap<u64, NodeId>,
+    open_files: FxHashMap<u64, NodeId>,
+    /// Each change is dated with this position.
     now: Position,
 }
 
@@ -55,40 +47,17 @@ impl Overlay {
     pub fn new(host: Folders) -> Self {
         Self {
             host,
-            nodes: Vec::new(),
-            by_origin: FxHashMap::default(),
-            by_inode: FxHashMap::default(),
+            nodes: Nodes::default(),
             changes: Changes::default(),
             spool: Spool::default(),
-            open: FxHashMap::default(),
+            open_files: FxHashMap::default(),
             now: Position::default(),
         }
     }
 
-    fn add(&mut self, entry: Entry, origin: Option<Location>) -> NodeId {
-        self.nodes.push(Node { entry, origin });
-        NodeId(self.nodes.len() - 1)
-    }
-
-    fn host_node(&mut self, origin: Location) -> Outcome<NodeId> {
-        let key = (origin.mount, origin.path.clone().into_os_string());
-        if let Some(&node) = self.by_origin.get(&key) {
-            return Ok(node);
-        }
-        let (entry, inode) = (self.host.entry(&origin)?, self.host.inode(&origin));
-        let known = inode.and_then(|inode| self.by_inode.get(&inode).copied());
-        let node = known.unwrap_or_else(|| self.add(entry, Some(origin)));
-        self.by_inode.extend(inode.map(|inode| (inode, node)));
-        self.by_origin.insert(key, node);
-        Ok(node)
-    }
-
-    fn is_folder(&self, node: NodeId) -> bool {
-        self.nodes[node.0].entry == Entry::Folder
-    }
-
+    /// Looks a name up in a folder, first among the changes and then on the host.
     fn child(&mut self, folder: NodeId, name: &OsStr) -> Outcome<Option<NodeId>> {
-        if !self.is_folder(folder) {
+        if !self.nodes.is_folder(folder) {
             return Err(Errno(ENOTDIR));
         }
         if name.len() > MAX_NAME {
@@ -97,115 +66,134 @@ impl Overlay {
         if let Some(changed) = self.changes.name(folder, name) {
             return Ok(changed);
         }
-        let Some(Location { mount, path }) = &self.nodes[folder.0].origin else { return Ok(None) };
-        match self.host_node(Location { mount: *mount, path: path.join(name) }) {
+        let Some(origin) = self.nodes.origin(folder) else { return Ok(None) };
+        let on_host = Location { mount: origin.mount, path: origin.path.join(name) };
+        match self.nodes.of_host_file(&mut self.host, on_host) {
             Err(Errno(ENOENT)) => Ok(None),
             found => found.map(Some),
         }
     }
 
-    fn node(&mut self, at: &Location) -> Outcome<NodeId> {
-        let top = self.host_node(Location { mount: at.mount, path: Default::default() })?;
-        at.path.iter().try_fold(top, |folder, name| self.child(folder, name)?.ok_or(Errno(ENOENT)))
-    }
-
-    fn slot(&mut self, at: &Location) -> Outcome<Slot> {
-        let (folder, name) = at.path.parent().zip(at.path.file_name()).ok_or(Errno(EBUSY))?;
-        let folder = self.node(&Location { mount: at.mount, path: folder.to_owned() })?;
-        Ok(Slot { folder, name: name.to_owned(), node: self.child(folder, name)? })
-    }
-
-    /// A program may change only what it could change on the host.
-    fn check_writable(&self, node: NodeId) -> Outcome<()> {
-        self.nodes[node.0].origin.as_ref().map_or(Ok(()), |origin| self.host.check_writable(origin))
-    }
-
-    fn fill(&mut self, Slot { folder, name, .. }: Slot, node: Option<NodeId>) {
-        self.changes.make(self.now, Change::Name { folder, name, node });
-    }
-
-    fn create(&mut self, slot: Slot, entry: Entry) -> Outcome<NodeId> {
-        self.check_writable(slot.folder)?;
-        let node = self.add(entry, None);
-        self.fill(slot, Some(node));
+    fn node_at(&mut self, at: &Location) -> Outcome<NodeId> {
+        let mut node = self.nodes.of_host_file(&mut self.host, Location { mount: at.mount, path: PathBuf::new() })?;
+        for name in &at.path {
+            node = self.child(node, name)?.ok_or(Errno(ENOENT))?;
+        }
         Ok(node)
     }
 
-    fn names(&mut self, folder: NodeId) -> Outcome<Vec<(OsString, FileType)>> {
-        if !self.is_folder(folder) {
+    /// Finds the last name of a location in its folder. A mount itself has no such name.
+    fn slot_at(&mut self, at: &Location) -> Outcome<Slot> {
+        let (folder, name) = at.path.parent().zip(at.path.file_name()).ok_or(Errno(EBUSY))?;
+        let folder = self.node_at(&Location { mount: at.mount, path: folder.to_owned() })?;
+        Ok(Slot { folder, name: name.to_owned(), node: self.child(folder, name)? })
+    }
+
+    fn names_in(&mut self, folder: NodeId) -> Outcome<Vec<(OsString, FileType)>> {
+        if !self.nodes.is_folder(folder) {
             return Err(Errno(ENOTDIR));
         }
-        let mut names = self.nodes[folder.0].origin.as_ref().map_or(Ok(Vec::new()), |origin| self.host.list(origin))?;
+        let mut names = match self.nodes.origin(folder) {
+            Some(origin) => self.host.list(origin)?,
+            None => Vec::new(),
+        };
         names.retain(|(name, _)| self.changes.name(folder, name).is_none());
-        for (name, node) in self.changes.names(folder) {
-            names.extend(node.map(|node| (name.clone(), self.nodes[node.0].entry.file_type())));
-        }
+        names.extend(
+            self.changes.new_names(folder).map(|(name, node)| (name.clone(), self.nodes.entry(node).file_type())),
+        );
         Ok(names)
     }
 
-    /// Fails unless the node can go, for a caller that expects a folder or expects anything else.
+    fn open_file(&self, handle: u64) -> Outcome<NodeId> {
+        self.open_files.get(&handle).copied().ok_or(Errno(EIO))
+    }
+
+    fn size_of(&self, file: NodeId) -> u64 {
+        self.changes.contents(file).map_or(self.nodes.entry(file).size(), |contents| contents.size())
+    }
+
+    /// Fails for a node that the program could not change on the host, since the overlay must not allow more.
+    fn check_writable(&self, node: NodeId) -> Outcome<()> {
+        self.nodes.origin(node).map_or(Ok(()), |origin| self.host.check_writable(origin))
+    }
+
+    /// Fails unless a node can be removed, by a caller that expects a folder or expects anything else.
     fn check_removable(&mut self, node: NodeId, expects_folder: bool) -> Outcome<()> {
-        match (self.is_folder(node), expects_folder) {
+        match (self.nodes.is_folder(node), expects_folder) {
             (true, false) => Err(Errno(EISDIR)),
             (false, true) => Err(Errno(ENOTDIR)),
-            (true, true) if !self.names(node)?.is_empty() => Err(Errno(ENOTEMPTY)),
+            (true, true) if !self.names_in(node)?.is_empty() => Err(Errno(ENOTEMPTY)),
             _ => Ok(()),
         }
     }
 
-    fn opened(&self, handle: u64) -> Outcome<NodeId> {
-        self.open.get(&handle).copied().ok_or(Errno(EIO))
+    /// Makes a name stand for a node, or for nothing.
+    fn set_name(&mut self, slot: Slot, node: Option<NodeId>) {
+        self.changes.make(self.now, Change::Name { folder: slot.folder, name: slot.name, node });
     }
 
-    fn size_of(&self, file: NodeId) -> u64 {
-        self.changes.contents(file).map_or(self.nodes[file.0].entry.size(), |contents| contents.size())
+    fn create(&mut self, slot: Slot, entry: Entry) -> Outcome<NodeId> {
+        self.check_writable(slot.folder)?;
+        let node = self.nodes.add_new(entry);
+        self.set_name(slot, Some(node));
+        Ok(node)
     }
 
-    fn change_file(&mut self, file: NodeId, change: Change) {
+    fn change_contents(&mut self, file: NodeId, change: Change) {
         if self.changes.contents(file).is_none() {
-            self.changes.make(self.now, Change::Adopt { file, size: self.size_of(file) });
+            self.changes.make(self.now, Change::CopyUp { file, size: self.size_of(file) });
         }
         self.changes.make(self.now, change);
     }
 }
 
-/// Whether one location lies beneath another.
+/// Tells whether one location lies strictly within another.
 fn is_beneath(inner: &Location, outer: &Location) -> bool {
     inner.mount == outer.mount && inner.path != outer.path && inner.path.starts_with(&outer.path)
 }
 
+/// Fails for an offset or a size that Linux would take for a negative one.
+fn check_offset(offset: u64) -> Outcome<()> {
+    if offset > MAX_SIZE { Err(Errno(EINVAL)) } else { Ok(()) }
+}
+
 impl FileSystem for Overlay {
     fn entry(&mut self, at: &Location) -> Outcome<Entry> {
-        let node = self.node(at)?;
-        Ok(match &self.nodes[node.0].entry {
+        let node = self.node_at(at)?;
+        Ok(match self.nodes.entry(node) {
             Entry::File { .. } => Entry::File { size: self.size_of(node) },
             other => other.clone(),
         })
     }
 
     fn list(&mut self, at: &Location) -> Outcome<Vec<(OsString, FileType)>> {
-        self.node(at).and_then(|folder| self.names(folder))
+        let folder = self.node_at(at)?;
+        self.names_in(folder)
     }
 
     fn make_folder(&mut self, at: &Location) -> Outcome<()> {
-        if self.node(at).is_ok() {
+        if self.node_at(at).is_ok() {
             return Err(Errno(EEXIST));
         }
-        self.slot(at).and_then(|slot| self.create(slot, Entry::Folder)).map(drop)
+        let slot = self.slot_at(at)?;
+        self.create(slot, Entry::Folder)?;
+        Ok(())
     }
 
     fn remove(&mut self, at: &Location, is_folder: bool) -> Outcome<()> {
-        let slot = self.slot(at)?;
+        let slot = self.slot_at(at)?;
         let node = slot.node.ok_or(Errno(ENOENT))?;
         self.check_writable(slot.folder)?;
         self.check_removable(node, is_folder)?;
-        self.fill(slot, None);
+        self.set_name(slot, None);
         Ok(())
     }
 
     fn rename(&mut self, from: &Location, to: &Location, how: Renaming) -> Outcome<()> {
-        let (source, target) = (self.slot(from)?, self.slot(to)?);
+        let source = self.slot_at(from)?;
+        let target = self.slot_at(to)?;
         let moved = source.node.ok_or(Errno(ENOENT))?;
+        // The arms are in the order in which Linux makes its checks.
         match (how, target.node) {
             (Renaming::NoReplace, Some(_)) => return Err(Errno(EEXIST)),
             (Renaming::Exchange, None) => return Err(Errno(ENOENT)),
@@ -213,79 +201,79 @@ impl FileSystem for Overlay {
             (Renaming::Exchange, _) if is_beneath(from, to) => return Err(Errno(EINVAL)),
             _ if is_beneath(from, to) => return Err(Errno(ENOTEMPTY)),
             (_, Some(same)) if same == moved => return Ok(()),
-            (Renaming::Replace, Some(replaced)) => self.check_removable(replaced, self.is_folder(moved))?,
+            (Renaming::Replace, Some(replaced)) => self.check_removable(replaced, self.nodes.is_folder(moved))?,
             _ => {}
         }
         self.check_writable(source.folder)?;
         self.check_writable(target.folder)?;
-        self.fill(source, target.node.filter(|_| how == Renaming::Exchange));
-        self.fill(target, Some(moved));
+        self.set_name(source, if how == Renaming::Exchange { target.node } else { None });
+        self.set_name(target, Some(moved));
         Ok(())
     }
 
-    fn open(&mut self, handle: u64, at: &Location, how: Opening) -> Outcome<()> {
-        let slot = self.slot(at)?;
+    fn open(&mut self, handle: u64, at: &Location, mode: OpenMode) -> Outcome<()> {
+        let slot = self.slot_at(at)?;
         let file = match slot.node {
-            None if how.creates => self.create(slot, Entry::File { size: 0 })?,
+            None if mode.creates => self.create(slot, Entry::File { size: 0 })?,
             None => return Err(Errno(ENOENT)),
-            Some(_) if how.is_exclusive => return Err(Errno(EEXIST)),
+            Some(_) if mode.is_exclusive => return Err(Errno(EEXIST)),
             Some(file) => file,
         };
-        if how.writes {
+        if mode.writes {
             self.check_writable(file)?;
         }
-        if let Some(origin) = self.nodes[file.0].origin.as_ref().filter(|_| how.reads) {
-            self.host.open(handle, origin, Opening { reads: true, ..Opening::default() })?;
+        if mode.reads
+            && let Some(origin) = self.nodes.origin(file)
+        {
+            self.host.open(handle, origin, OpenMode::READ_ONLY)?;
         }
-        if how.truncates {
-            self.change_file(file, Change::Resize { file, size: 0 });
+        if mode.truncates {
+            self.change_contents(file, Change::Resize { file, size: 0 });
         }
-        self.open.insert(handle, file);
+        self.open_files.insert(handle, file);
         Ok(())
     }
 
     fn close(&mut self, handle: u64) {
-        self.open.remove(&handle);
+        self.open_files.remove(&handle);
         self.host.close(handle);
     }
 
     fn size(&mut self, handle: u64) -> Outcome<u64> {
-        Ok(self.size_of(self.opened(handle)?))
+        Ok(self.size_of(self.open_file(handle)?))
     }
 
     fn resize(&mut self, handle: u64, size: u64) -> Outcome<()> {
-        let file = self.opened(handle)?;
-        if size > MAX_SIZE {
-            return Err(Errno(EINVAL));
-        }
-        self.change_file(file, Change::Resize { file, size });
+        let file = self.open_file(handle)?;
+        check_offset(size)?;
+        self.change_contents(file, Change::Resize { file, size });
         Ok(())
     }
 
     fn read(&mut self, handle: u64, offset: u64, size: u64) -> Outcome<Vec<u8>> {
-        let file = self.opened(handle)?;
-        if offset > MAX_SIZE {
-            return Err(Errno(EINVAL));
-        }
-        let is_on_host = self.nodes[file.0].origin.is_some();
-        let mut from_host = |size| if is_on_host { self.host.read(handle, offset, size) } else { Ok(Vec::new()) };
-        let Some(contents) = self.changes.contents(file) else { return from_host(size) };
-        let mut bytes = from_host(size.min(contents.inherited().saturating_sub(offset)))?;
-        bytes.resize(size.min(contents.size().saturating_sub(offset)) as usize, 0);
+        let file = self.open_file(handle)?;
+        check_offset(offset)?;
+        let is_on_host = self.nodes.origin(file).is_some();
+        let mut read_host = |size| if is_on_host { self.host.read(handle, offset, size) } else { Ok(Vec::new()) };
+        let Some(contents) = self.changes.contents(file) else { return read_host(size) };
+        let size_up_to = |end: u64| size.min(end.saturating_sub(offset));
+        let mut bytes = read_host(size_up_to(contents.inherited()))?;
+        bytes.resize(size_up_to(contents.size()) as usize, 0);
         contents.patch(&mut self.spool, offset, &mut bytes)?;
         Ok(bytes)
     }
 
     fn write(&mut self, handle: u64, offset: Option<u64>, bytes: &[u8]) -> Outcome<u64> {
-        let file = self.opened(handle)?;
+        let file = self.open_file(handle)?;
         let start = offset.unwrap_or(self.size_of(file));
-        if start > MAX_SIZE {
-            return Err(Errno(EINVAL));
+        check_offset(start)?;
+        let end = start + bytes.len() as u64;
+        if end > MAX_SIZE {
+            return Err(Errno(EFBIG));
         }
-        let end = Some(start + bytes.len() as u64).filter(|&end| end <= MAX_SIZE).ok_or(Errno(EFBIG))?;
         if !bytes.is_empty() {
-            let spooled = self.spool.append(bytes)?;
-            self.change_file(file, Change::Write { file, range: start..end, spooled });
+            let spool_offset = self.spool.append(bytes)?;
+            self.change_contents(file, Change::Write { file, range: start..end, spool_offset });
         }
         Ok(end)
     }
@@ -296,5 +284,53 @@ impl FileSystem for Overlay {
 
     fn go_back(&mut self, to: Position) {
         self.changes.go_back(to);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::super::folders;
+    use super::*;
+
+    /// Makes a folder that holds `old/a`, and opens it.
+    fn host() -> (Folders, tempfile::TempDir) {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("old")).unwrap();
+        fs::write(root.path().join("old/a"), "abcdef").unwrap();
+        (Folders::new([folders::open(root.path()).unwrap()].into()), root)
+    }
+
+    fn at(path: &str) -> Location {
+        Location { mount: 0, path: path.into() }
+    }
+
+    /// Makes some changes and some mistakes, and returns what each gave.
+    fn exercise(files: &mut dyn FileSystem) -> Vec<String> {
+        let read_write = OpenMode { reads: true, writes: true, ..OpenMode::default() };
+        vec![
+            format!("{:?}", files.rename(&at("old"), &at("new"), Renaming::Replace)),
+            format!("{:?}", files.open(1, &at("old/a"), read_write)),
+            format!("{:?}", files.open(1, &at("new/a"), read_write)),
+            format!("{:?}", files.resize(1, 2)),
+            format!("{:?}", files.write(1, Some(4), b"XY")),
+            format!("{:?}", files.read(1, 1, 100)),
+            format!("{:?}", files.make_folder(&at("new"))),
+            format!("{:?}", files.remove(&at("new"), true)),
+            format!("{:?}", files.rename(&at("new"), &at("new/b"), Renaming::Replace)),
+            format!("{:?}", files.remove(&at("new/a"), false)),
+            format!("{:?}", files.size(1)),
+            format!("{:?}", files.list(&at(""))),
+        ]
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn the_overlay_answers_as_linux_does_and_leaves_the_host_alone() {
+        let (mut real, _real_root) = host();
+        let (beneath, root) = host();
+        assert_eq!(exercise(&mut Overlay::new(beneath)), exercise(&mut real));
+        assert_eq!(fs::read(root.path().join("old/a")).unwrap(), b"abcdef");
     }
 }
