@@ -14,6 +14,7 @@ use crate::memory::Memory;
 /// often one instruction is decoded.
 pub const MAX_LENGTH: usize = 64;
 
+/// Consecutive instructions that start in one page, and that are entered only at the first.
 pub struct Block {
     start: u64,
     has_breakpoint: bool,

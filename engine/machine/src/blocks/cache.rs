@@ -11,6 +11,7 @@ use crate::memory::PAGE_BITS;
 /// The table of recent blocks starts with this many slots, and grows to have one for each decoded instruction.
 const INITIAL_RECENT_SLOTS: usize = 4096;
 
+/// All the blocks that have been decoded.
 pub struct BlockCache {
     /// Every block, by the page in which all its instructions start and then by its own start.
     pages: FxHashMap<u64, FxHashMap<u64, Rc<Block>>>,

@@ -9,7 +9,7 @@ use crate::hart::Core;
 use crate::interpreter::{self, Op};
 use crate::memory::{Memory, PAGE_BITS};
 
-/// Whoever changes a decoder must drop the blocks that the change affects.
+/// Makes blocks. Whoever changes its breakpoints or hooks must drop the blocks that the change affects.
 #[derive(Default)]
 pub struct Decoder {
     breakpoints: Breakpoints,

@@ -2,8 +2,8 @@
 //!
 //! Instructions are decoded once, into blocks. A block is like a basic block, except that it goes on past a forward
 //! branch: it is entered only at the top, and may be left at any branch that is taken. A breakpoint always starts a
-//! block, so only a block's entry tests for one. `decoder` makes blocks, `cache` keeps them, and `tiering` hands the hot
-//! ones to the JIT.
+//! block, so only a block's entry tests for one. `decoder` makes blocks, `cache` keeps them, and `tiering` hands the
+//! hot ones to the JIT.
 //!
 //! None of this is the machine's state: how code is cut into blocks never changes what it does. This module knows
 //! nothing of the scheduler or of other cores.

@@ -22,7 +22,7 @@ use crate::memory::Memory;
 
 /// Past this many decoded instructions, which take about 250 MB, all are dropped and decoded again as needed.
 const MAX_DECODED_INSTRUCTIONS: usize = 4 << 20;
-/// The same happens past this many bytes of host code.
+/// Past this many bytes of host code, all code is dropped too.
 const MAX_HOST_CODE_BYTES: usize = 128 << 20;
 
 /// All the decoded and translated code, which the cores share.

@@ -24,6 +24,7 @@ const TRANSLATED_RUNS: u32 = 4 * HOT_RUNS;
 /// This many needless returns to the interpreter cost about as much as a translation does.
 const NEEDLESS_DECLINES: u32 = 1000;
 
+/// The JIT, with the policy for using it.
 pub struct Tiering {
     /// There is no JIT if translation is off, or if the host has no back end or has refused to run its code.
     jit: Option<Jit>,

@@ -23,6 +23,7 @@ pub struct EntryOffsets {
     pub outer: usize,
 }
 
+/// The chunks of executable memory that hold all the translations.
 #[derive(Default)]
 pub struct CodeMemory {
     chunks: Vec<ExecutableBuffer>,

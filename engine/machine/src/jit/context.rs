@@ -45,7 +45,7 @@ pub struct Context {
 
 // SAFETY: a `Context` has C's layout and only `u64`s, so it has no padding and any bits are valid for it.
 unsafe impl bytemuck::Zeroable for Context {}
-// SAFETY: the same holds here.
+// SAFETY: a `Context` is `Copy`, has C's layout and holds only `u64`s, so it has no padding and no invalid values.
 unsafe impl bytemuck::Pod for Context {}
 
 impl Context {

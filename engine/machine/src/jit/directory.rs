@@ -55,7 +55,7 @@ fn vacant(index: usize) -> Entry {
     Entry::without_code(2 * (index as u64 ^ 1))
 }
 
-/// Neither a link nor the jump cache ever moves, since translated code holds their addresses.
+/// The links and the jump cache. Neither ever moves, since translated code holds their addresses.
 #[derive(Default)]
 pub struct Directory {
     /// There is one link for each address that a direct jump leaves its region for.

@@ -10,6 +10,7 @@ use super::pages::{PAGE_BITS, PAGE_SIZE, pages_of};
 use super::space::Space;
 use crate::base::{Access, CoreId};
 
+/// Where the decoded code is, and which of it has changed.
 #[derive(Default)]
 pub(super) struct DecodedCode {
     /// For each page, a range that covers all the code that was decoded in it. It may reach into a neighbour.

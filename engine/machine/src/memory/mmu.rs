@@ -13,7 +13,7 @@ use std::mem::offset_of;
 use std::ops::Range;
 
 use super::mirror::Mirror;
-use super::pages::{PAGE_BITS, PAGE_SIZE, Page};
+use super::pages::{PAGE_BITS, PAGE_SIZE, Page, pages_of};
 use super::regions::{Region, RegionKind};
 use super::space::Space;
 use super::tlb::{ENTRIES, Entry, Mapping, Tlb};
@@ -212,15 +212,30 @@ impl Mmu {
         self.space.map_mut().fill_gaps(range, kind);
     }
 
-    /// Takes some pages out of both caches, for a change to the address space that must affect no others.
-    pub fn remap(&mut self, pages: Range<u64>, change: impl FnOnce(&mut Space)) {
+    pub fn unmap(&mut self, bytes: &Range<u64>) {
+        self.evict(bytes);
+        self.space.unmap(bytes);
+    }
+
+    pub fn protect(&mut self, bytes: &Range<u64>, kind: &RegionKind) {
+        self.evict(bytes);
+        self.space.protect(bytes, kind);
+    }
+
+    pub fn zero(&mut self, bytes: &Range<u64>) {
+        self.evict(bytes);
+        self.space.zero(bytes);
+    }
+
+    /// Takes the pages that a range touches out of both caches.
+    fn evict(&mut self, bytes: &Range<u64>) {
+        let pages = pages_of(bytes);
         if pages.end - pages.start < ENTRIES as u64 {
             pages.clone().for_each(|page| self.tlb.evict(page));
         } else {
             self.tlb.flush();
         }
         self.mirror.write_back(pages, &mut self.space, |_| false);
-        change(&mut self.space);
     }
 
     pub fn hide(&mut self, bytes: Range<u64>) {
@@ -330,7 +345,7 @@ mod tests {
     fn an_unmapped_page_leaves_the_tlb() {
         with_mmu(|mmu| {
             store(mmu, ADDRESS, 1);
-            mmu.remap(PAGE..PAGE + 1, |space| space.unmap(&(ADDRESS..ADDRESS + PAGE_SIZE as u64)));
+            mmu.unmap(&(ADDRESS..ADDRESS + PAGE_SIZE as u64));
             assert_eq!(mmu.cached_bytes(ADDRESS, 1), None);
         });
     }

@@ -157,23 +157,21 @@ impl Memory {
     /// Removes the program's own regions from a range of whole pages.
     pub fn unmap(&mut self, range: Range<u64>) {
         if !range.is_empty() {
-            self.remap(&range, |space| space.unmap(&range));
+            self.mmu.unmap(&range);
+            self.needs_attention |= self.code.note_remapping(&range);
         }
     }
 
     /// Gives the program's own regions in a range of whole pages another kind, and so other permissions.
     pub fn protect(&mut self, range: Range<u64>, kind: RegionKind) {
-        self.remap(&range, |space| space.protect(&range, &kind));
+        self.mmu.protect(&range, &kind);
+        self.needs_attention |= self.code.note_remapping(&range);
     }
 
     /// Returns what the program has mapped in a range of whole pages to zeros.
     pub fn zero(&mut self, range: Range<u64>) {
-        self.remap(&range, |space| space.zero(&range));
-    }
-
-    fn remap(&mut self, range: &Range<u64>, change: impl FnOnce(&mut Space)) {
-        self.mmu.remap(pages_of(range), change);
-        self.needs_attention |= self.code.note_remapping(range);
+        self.mmu.zero(&range);
+        self.needs_attention |= self.code.note_remapping(&range);
     }
 
     /// Makes every access to these bytes fault, so that a peripheral's hook can serve it.

@@ -16,6 +16,7 @@ pub(crate) struct WatchedWrite {
     pub bytes: Vec<u8>,
 }
 
+/// The watches and the journal, with what they have seen.
 #[derive(Default)]
 pub(super) struct Monitor {
     watches: Watches,

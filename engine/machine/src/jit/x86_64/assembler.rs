@@ -45,6 +45,7 @@ pub const RDI: u8 = 7;
 type Constant = [u8; 32];
 type ColdPath = Box<dyn FnOnce(&mut Assembler)>;
 
+/// The code of one region while it is being emitted.
 pub struct Assembler {
     buffer: VecAssembler<X64Relocation>,
     /// The code that seldom runs. It is emitted after all the blocks, to keep them dense.

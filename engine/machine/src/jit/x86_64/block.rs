@@ -19,6 +19,7 @@ struct Successors {
     next_iteration: Option<DynamicLabel>,
 }
 
+/// Emits one block. It borrows the region's parts, and owns only what is remembered within the block.
 pub struct BlockEmitter<'a, 'directory> {
     asm: &'a mut Assembler,
     registers: &'a Registers,

@@ -86,7 +86,7 @@ impl Backend {
     #[allow(unsafe_code)]
     #[inline(always)]
     pub unsafe fn enter(self, prologue: *const u8, entry: *const u8, core: &mut Core, memory: &mut Memory) {
-        // SAFETY: the caller promises the same.
+        // SAFETY: `abi::enter` has the same requirements as this function, and the caller has met them.
         unsafe { abi::enter(prologue, entry, core, memory) }
     }
 }

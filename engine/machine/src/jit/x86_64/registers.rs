@@ -34,6 +34,7 @@ fn f_offset(register: u8) -> i32 {
     core_field!(f) + 8 * i32::from(register)
 }
 
+/// The host register that a guest register stays in, and whether the region may change it.
 #[derive(Clone, Copy)]
 struct Home {
     host: u8,
@@ -51,6 +52,7 @@ fn homes(residents: &[Resident], hosts: impl IntoIterator<Item = u8>) -> Homes {
     homes
 }
 
+/// The homes of the guest's registers, which stay the same throughout a region.
 pub struct Registers {
     xlen: Xlen,
     integers: Homes,

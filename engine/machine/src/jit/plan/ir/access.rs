@@ -8,6 +8,7 @@ const MAX_SPAN_BYTES: i32 = 128;
 const STACK_POINTER: u8 = 2;
 const FRAME_POINTER: u8 = 8;
 
+/// A load or a store of `bytes` bytes, at the address in the register `base` plus `offset`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Access {
     pub transfer: Transfer,

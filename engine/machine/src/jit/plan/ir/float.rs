@@ -3,6 +3,7 @@
 
 use kscript_isa::opcode::IntegerType;
 
+/// The instruction `rd = operation(sources)`, with the tests that it needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Float {
     pub operation: FloatOperation,
@@ -17,6 +18,7 @@ pub struct Float {
     pub canonicalizes_nan: bool,
 }
 
+/// The two float formats that hosts compute in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
     Single,
@@ -51,6 +53,7 @@ impl FloatSource {
     }
 }
 
+/// What a float instruction computes from its sources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FloatOperation {
     Add,
@@ -93,6 +96,7 @@ pub enum SignInjection {
     XorOfBoth,
 }
 
+/// How the first source must compare with the second for the result to be 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Comparison {
     Equal,

@@ -1,5 +1,6 @@
 //! The plan of an instruction that computes an integer register from integer operands.
 
+/// The instruction `rd = operation(rs1, second)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Integer {
     pub operation: IntegerOperation,
@@ -18,6 +19,7 @@ pub enum Second {
     Immediate(i32),
 }
 
+/// What an integer instruction computes from its two operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum IntegerOperation {
     /// The result is known beforehand, and the operands are not used.

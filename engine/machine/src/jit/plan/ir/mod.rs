@@ -51,6 +51,7 @@ pub struct Resident {
     pub is_written: bool,
 }
 
+/// The plan of one block of a region.
 pub struct Block {
     pub start: u64,
     pub steps: Vec<Step>,
@@ -72,6 +73,7 @@ pub struct FastLoop {
     pub steps: Vec<Step>,
 }
 
+/// One guest instruction, or several that are translated as one, with its place in the block.
 #[derive(Clone)]
 pub struct Step {
     pub position: Position,
@@ -88,6 +90,7 @@ pub struct Position {
     pub prepaid: i32,
 }
 
+/// What a step does.
 #[derive(Clone)]
 pub enum Instruction {
     /// Takes the stretch that starts here from the budget, and declines if the budget is too small.
@@ -140,7 +143,12 @@ impl Instruction {
             Self::Configure(configure) => Some(configure.rd),
             Self::Vector(vector) => match vector.operation {
                 VectorOperation::GetFirst { to: ScalarRegister::Integer(rd), .. } => Some(rd),
-                _ => None,
+                VectorOperation::GetFirst { to: ScalarRegister::Float(_), .. }
+                | VectorOperation::Access { .. }
+                | VectorOperation::CopyRegisters { .. }
+                | VectorOperation::Compute(_)
+                | VectorOperation::SetFirst { .. }
+                | VectorOperation::Reduce(_) => None,
             },
             Self::StartStretch
             | Self::CallHandlers(_)
@@ -168,6 +176,7 @@ pub struct Condition {
     pub rs2: u8,
 }
 
+/// How the first register must compare with the second for a branch to be taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Relation {
     Equal,
@@ -178,6 +187,7 @@ pub enum Relation {
     GreaterOrEqualUnsigned,
 }
 
+/// A conditional branch. The next step, if there is one, starts a new stretch.
 #[derive(Clone, Copy)]
 pub struct Branch {
     pub condition: Condition,
@@ -204,6 +214,7 @@ pub enum JumpKind {
     Return,
 }
 
+/// Where a jump goes: to a known address, or to a register's value plus an offset.
 #[derive(Clone, Copy)]
 pub enum JumpTarget {
     Direct(u64),

@@ -15,6 +15,7 @@ pub struct Configure {
     pub clears_vstart: bool,
 }
 
+/// How many lanes a [`Configure`] asks for.
 #[derive(Clone, Copy)]
 pub enum RequestedLength {
     /// The request is known beforehand, and has already been limited to VLMAX.
@@ -24,6 +25,7 @@ pub enum RequestedLength {
     Register(u8),
 }
 
+/// An instruction that works on vector registers.
 #[derive(Clone)]
 pub struct Vector {
     pub operation: VectorOperation,
@@ -45,6 +47,7 @@ pub struct VectorTests {
     pub rounds_to_nearest: bool,
 }
 
+/// What a vector instruction does once its tests have passed.
 #[derive(Clone, Copy)]
 pub enum VectorOperation {
     /// A unit-stride or whole-register load or store, at the address in `base`.
@@ -111,6 +114,7 @@ impl Lanes {
     }
 }
 
+/// Where the lanes of a vector operand are.
 #[derive(Clone, Copy)]
 pub enum Location {
     /// The lanes start at this offset in the vector registers.
@@ -127,6 +131,7 @@ pub struct Scalar {
     pub is_signed: bool,
 }
 
+/// The register or the immediate that a scalar operand comes from.
 #[derive(Clone, Copy)]
 pub enum ScalarSource {
     Integer(u8),
@@ -134,6 +139,7 @@ pub enum ScalarSource {
     Immediate(i32),
 }
 
+/// A scalar register, by its bank and its number.
 #[derive(Clone, Copy)]
 pub enum ScalarRegister {
     Integer(u8),
@@ -269,6 +275,7 @@ pub struct Reduce {
     pub lanes_offset: i32,
 }
 
+/// How a reduction combines its lanes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reduction {
     /// The lanes are added in order, which serves the unordered sum too.

@@ -1,8 +1,8 @@
 //! Says what each instruction does, in the terms of the plan, or that it is left to its interpreter handler.
 //!
-//! This is the only part of the JIT that decides what is translated. Its matches have no `_` arm, so a new instruction does
-//! not compile until it is either lowered here or listed as interpreted, unless it joins a family that is interpreted
-//! as a whole. Interpreting is always right, and only slower.
+//! This is the only part of the JIT that decides what is translated. Its matches name every opcode and have no `_` arm,
+//! so a new instruction does not compile until it is either lowered here or listed as interpreted. Interpreting is
+//! always right, and only slower.
 
 mod float;
 mod formulas;
@@ -51,6 +51,8 @@ impl<'a, H: Host> Lowering<'a, H> {
     }
 
     fn instruction(&self, op: &Op, handler: &HandlerCall) -> Option<Instruction> {
+        use opcode::Atomic::*;
+        use opcode::System::*;
         if op.is_opaque() {
             return None;
         }
@@ -77,8 +79,11 @@ impl<'a, H: Host> Lowering<'a, H> {
                 let vtype = self.vtype.or(op.plan.get().vtype()).unwrap_or(guest.vtype);
                 vector::lower(opcode, op, vtype, handler, guest, self.host).map(Instruction::Vector)
             }
-            // These whole families are interpreted.
-            Opcode::Atomic(_) | Opcode::System(_) => None,
+
+            // These are interpreted.
+            Opcode::System(Ecall | Ebreak | Mret | Wfi) => None,
+            Opcode::Atomic(Lr | Sc | Amoadd | Amoswap | Amoxor | Amoor | Amoand) => None,
+            Opcode::Atomic(Amomin | Amomax | Amominu | Amomaxu) => None,
         }
     }
 

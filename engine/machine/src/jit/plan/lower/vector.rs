@@ -45,6 +45,7 @@ pub fn lower(
     guest: &Guest,
     host: &impl Host,
 ) -> Option<Vector> {
+    use opcode::Mask::*;
     if !guest.uses_host_arithmetic || !guest.keeps_agnostic_lanes || vtype == Vtype::ILLEGAL {
         return None;
     }
@@ -58,7 +59,10 @@ pub fn lower(
         opcode::Vector::Float(opcode) => operands.compute(formulas::of_float(opcode)?, host),
         opcode::Vector::Reduce(opcode) => operands.reduce(opcode),
         opcode::Vector::Permute(opcode) => operands.permute(opcode),
-        opcode::Vector::Mask(_) => None,
+
+        // The instructions on masks are interpreted.
+        opcode::Vector::Mask(Vmandn | Vmand | Vmor | Vmxor | Vmorn | Vmnand | Vmnor | Vmxnor) => None,
+        opcode::Vector::Mask(Vcpop | Vfirst | Vmsbf | Vmsof | Vmsif | Viota | Vid) => None,
     }?;
     let is_whole_access = matches!(op.row.form.rd, Operand::Whole(_, Width::Fixed(_)));
     let tests = VectorTests {

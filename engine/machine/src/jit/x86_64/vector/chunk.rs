@@ -90,6 +90,7 @@ pub struct VexOpcode {
     pub is_w1: bool,
 }
 
+/// The shape and the place of the lanes that the code is working on.
 #[derive(Clone, Copy)]
 pub struct Chunk {
     /// The bytes in one lane as it is computed.

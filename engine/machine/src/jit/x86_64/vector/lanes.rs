@@ -58,7 +58,8 @@ impl LaneLoop {
             emit!(asm; lea rdx, [rdi + length * lane_bytes as i32 - 1]);
         } else {
             self.load_length_into_edx(asm);
-            emit!(asm; add edx, lanes - 1; and edx, -lanes; shl edx, lane_bytes.ilog2() as i8; lea rdx, [rdi + rdx - 1]);
+            emit!(asm; add edx, lanes - 1; and edx, -lanes);
+            emit!(asm; shl edx, lane_bytes.ilog2() as i8; lea rdx, [rdi + rdx - 1]);
         }
     }
 
@@ -101,7 +102,8 @@ impl LaneLoop {
         emit!(asm; add ecx, lanes; sub edx, lanes; jae =>again; =>remainder; add edx, lanes; jnz =>tail);
     }
 
-    /// No chunk of a batch is stored before all are known to be right, so the fallback starts at the batch's first lane.
+    /// Emits the chunks in batches. A batch is stored only when all of it is known to be right, so the fallback starts
+    /// at its first lane.
     fn unrolled(self, asm: &mut Assembler, length: i32) {
         let tests_nans = self.plan.formula.is_float_arithmetic();
         let first_lanes: Vec<i32> = (0..length).step_by(self.chunk.lanes() as usize).collect();

@@ -40,7 +40,8 @@ pub fn configure(asm: &mut Assembler, registers: &Registers, configure: &Configu
             emit!(asm; cmp rax, Rq(request); cmova rax, Rq(request));
         }
     }
-    emit!(asm; mov [rbx + core_field!(v.vl)], rax; mov WORD [rbx + core_field!(v.vtype)], configure.vtype.code() as i16);
+    emit!(asm; mov [rbx + core_field!(v.vl)], rax);
+    emit!(asm; mov WORD [rbx + core_field!(v.vtype)], configure.vtype.code() as i16);
     if configure.clears_vstart {
         emit!(asm; mov QWORD [rbx + core_field!(v.vstart)], 0);
     }
