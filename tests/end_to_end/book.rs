@@ -16,7 +16,7 @@ fn check(stale: Vec<String>) {
 
 #[test]
 fn the_reference_is_the_declaration() {
-    check(stale(&root().join("book/src/reference.md"), kscript_script::reference().as_bytes()).into_iter().collect());
+    check(stale(&root().join("book/src/reference.md"), kscript_api::reference().as_bytes()).into_iter().collect());
 }
 
 /// Returns the part of a file that a page asks for: `FILE`, `FILE:ANCHOR`, `FILE:FIRST:` or `FILE:FIRST:LAST`.

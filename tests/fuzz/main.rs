@@ -44,7 +44,7 @@ fn fuzz(name: &'static str, cases: u64, case: fn(&mut Rng)) {
             }
         }
     };
-    std::thread::Builder::new().name(name.into()).stack_size(kscript_script::STACK_SIZE).spawn(work).unwrap();
+    std::thread::Builder::new().name(name.into()).stack_size(kscript_api::STACK_SIZE).spawn(work).unwrap();
     let mut next = first;
     let mut failures = Vec::new();
     while failures.len() < MAX_FAILURES {

@@ -1,7 +1,7 @@
 //! Routes each request about a launched program to the part that answers it. It holds no logic of its own.
 
+use kscript_api::Session;
 use kscript_debugger::Stride;
-use kscript_script::Session;
 
 use crate::breakpoints::Breakpoints;
 use crate::console::DebugConsole;

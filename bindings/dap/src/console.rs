@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use kscript_script::{Completion, Console, Ending, Session};
+use kscript_api::{Ending, Session};
+use kscript_console::{Completion, Console};
 use serde_json::{Value, json};
 
 use crate::breakpoints::Breakpoints;
@@ -103,7 +104,7 @@ impl DebugConsole {
         };
         self.session.on_next_motion(Some(Box::new(on_motion)));
         let (result, printed) =
-            kscript_script::keep(|| self.console.execute(input).and_then(|()| self.console.refresh()));
+            kscript_api::io::capture(|| self.console.execute(input).and_then(|()| self.console.refresh()));
         self.session.on_next_motion(None);
         Outcome { result, printed, has_moved: has_moved.get() }
     }

@@ -2,8 +2,8 @@
 //!
 //! A request to move only notes the motion, so that it is answered at once. [`Execution::advance`] then performs it.
 
+use kscript_api::{Ending, Session};
 use kscript_debugger::{BreakpointId, Motion, Reason, Stop, Stride, Trigger, Where};
-use kscript_script::{Ending, Session};
 use serde_json::{Value, json};
 
 use crate::breakpoints::Breakpoints;

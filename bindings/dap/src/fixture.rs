@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use kscript_api::Session;
 use kscript_debugger::{Config, Debugger, Motion, Options, Trigger, Where};
-use kscript_script::Session;
 use serde_json::Value;
 
 use crate::protocol::Outbox;

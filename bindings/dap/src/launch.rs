@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use kscript_api::{Session, attach_options, load_options, option_names};
+use kscript_console::{Console, Library, Opening};
 use kscript_debugger::Debugger;
-use kscript_script::{Console, Library, Opening, Session, attach_options, load_options, option_names};
 use serde_json::Value;
 
 use crate::protocol::{Fields, Outbox, Request, Result};

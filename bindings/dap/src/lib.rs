@@ -15,7 +15,8 @@ mod views;
 
 use std::io::{self, BufReader};
 
-use kscript_script::{Library, Stream};
+use kscript_api::io::Stream;
+use kscript_console::Library;
 
 use protocol::{Inbox, Outbox};
 use server::Server;
@@ -25,7 +26,7 @@ pub fn serve(library: Library) -> Result<(), String> {
     let outbox = Outbox::new(io::stdout());
     // Standard output carries the protocol, so whatever the program or a script prints must become an event.
     let printer = outbox.clone();
-    kscript_script::divert(move |stream, bytes| {
+    kscript_api::io::redirect(move |stream, bytes| {
         let category = if stream == Stream::Output { "stdout" } else { "stderr" };
         printer.print(category, &String::from_utf8_lossy(bytes));
     });

@@ -2,7 +2,7 @@
 //!
 //! This module knows nothing of the program. It passes all requests about that to the [`Adapter`].
 
-use kscript_script::Library;
+use kscript_console::Library;
 use serde_json::{Value, json};
 
 use crate::adapter::Adapter;

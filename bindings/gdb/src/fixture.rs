@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use kscript_api::Session;
 use kscript_debugger::{Config, Debugger, Options};
-use kscript_script::Session;
 
 /// Starts `crew.c` on four cores. Core 0 adds up `total`, and the others spin.
 pub(crate) fn crew() -> Session {

@@ -19,7 +19,7 @@ use std::net::TcpListener;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use kscript_script::Session;
+use kscript_api::Session;
 
 use connection::Connection;
 use server::Server;

@@ -1,7 +1,7 @@
 //! Turns a client's request to resume into a movement of the cores, and performs it. It does not know stop replies.
 
+use kscript_api::{Ending, Session};
 use kscript_debugger::{CoreId, Debugger, Motion, Reason, Status, Stop, Stride};
-use kscript_script::{Ending, Session};
 
 use crate::points::Points;
 use crate::request::{Action, Resume, ThreadId};

@@ -2,8 +2,8 @@
 
 use std::io;
 
+use kscript_api::Session;
 use kscript_debugger::{Address, CoreId};
-use kscript_script::Session;
 
 use crate::connection::Connection;
 use crate::monitor;

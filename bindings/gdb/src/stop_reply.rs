@@ -2,8 +2,8 @@
 
 use std::fmt;
 
+use kscript_api::{Ending, Session};
 use kscript_debugger::{CoreId, Fault, Motion, Reason, Stop, Time};
-use kscript_script::{Ending, Session};
 
 use crate::monitor;
 use crate::motion::{Movement, go};

@@ -3,8 +3,8 @@
 use std::fs;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kscript_api::testing::Problem;
 use kscript_runner::{Verdict, findings, reports, sarif};
-use kscript_script::testing::Problem;
 use kscript_tensor::{ReadOptions, read_tensor};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value as Json, json};

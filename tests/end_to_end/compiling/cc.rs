@@ -21,7 +21,7 @@ impl Project {
     }
 
     fn write(&self, name: &str, text: &str) {
-        kscript_script::write_whole(&self.0.path().join(name), text.as_bytes()).unwrap();
+        kscript_api::io::write_whole(&self.0.path().join(name), text.as_bytes()).unwrap();
     }
 
     fn kscript(&self, words: &[&str]) -> Command {

@@ -62,7 +62,7 @@ pairs! {
 
 /// Lists the fields in the reference's tables of options.
 fn option_names() -> Vec<String> {
-    let reference = kscript_script::reference();
+    let reference = kscript_api::reference();
     let has_options = |heading: &str| heading.ends_with(" options") || ["Group", "Timing"].contains(&heading);
     let tables = reference.split("\n## ").filter(|section| section.lines().next().is_some_and(has_options));
     tables.flat_map(str::lines).filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0.to_owned())).collect()
@@ -82,7 +82,7 @@ fn every_name_is_used_in_both_languages() {
                 .any(|(at, _)| !text[..at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word))
         };
         let is_lua = language == "lua";
-        let functions = kscript_script::function_names().into_iter();
+        let functions = kscript_api::function_names().into_iter();
         let functions = functions.map(|name| if is_lua { name } else { name.replace(':', ".").replace("ks.", "ks::") });
         let options = option_names().into_iter().map(|name| name + if is_lua { " =" } else { ":" });
         let missing: Vec<_> = functions.chain(options).filter(|name| !is_used(name)).collect();

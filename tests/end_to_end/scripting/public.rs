@@ -15,7 +15,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 
 /// Adds the script API's names: functions, their parameters by position, and the fields of options and results.
 fn script_api(all: &mut BTreeSet<String>) {
-    let stubs = kscript_script::stubs();
+    let stubs = kscript_lua::stubs();
     let mut class = "";
     for line in stubs.lines() {
         if let Some(rest) = line.strip_prefix("---@class ") {

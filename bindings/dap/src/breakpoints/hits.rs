@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use kscript_api::Session;
 use kscript_debugger::{Frame, Style, Time};
-use kscript_script::Session;
 
 use super::hit_condition::HitCondition;
 use crate::protocol::{Outbox, Refusal, Result};

@@ -9,8 +9,8 @@ mod hits;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use kscript_api::Session;
 use kscript_debugger::{Address, BreakpointId, Debugger, Trigger, Watched, Where};
-use kscript_script::Session;
 use serde_json::{Value, json};
 
 use crate::launch::Mode;

@@ -1,7 +1,7 @@
 //! Lists the instructions around an address for the editor's disassembly view.
 
+use kscript_api::Session;
 use kscript_debugger::{Address, Instruction, Where, printable};
-use kscript_script::Session;
 use serde_json::{Value, json};
 
 use super::memory::MemoryReference;

@@ -1,8 +1,8 @@
 //! Reads and writes the program's memory for the editor's hex view.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kscript_api::Session;
 use kscript_debugger::{Address, CoreId, Debugger};
-use kscript_script::Session;
 use serde_json::{Value, json};
 
 use super::variables::Variables;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use kscript_api::Session;
 use kscript_debugger::{Debugger, printable};
-use kscript_script::Session;
 use serde_json::{Value, json};
 
 use crate::protocol::{Answer, Client, Fields, References, Result};

@@ -1,7 +1,7 @@
 //! The call stacks that the editor shows, and the numbers by which it names their frames. It does not know variables.
 
+use kscript_api::Session;
 use kscript_debugger::{CoreId, Frame, printable};
-use kscript_script::Session;
 use serde_json::{Value, json};
 
 use super::sources::Sources;

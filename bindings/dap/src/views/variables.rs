@@ -1,7 +1,7 @@
 //! Answers the editor's requests for scopes, variables and expressions, and keeps the numbers by which it expands them.
 
+use kscript_api::Session;
 use kscript_debugger::{Base, Data, Frame, Handle, Register, Style, printable};
-use kscript_script::Session;
 use serde_json::{Value, json};
 
 use super::stack::Stack;
