@@ -15,7 +15,7 @@ mod vector;
 mod vector_memory;
 
 use kscript_machine::observe::{Instructions, News, Observer, Paused, Scratch, Then, Turn, View};
-use kscript_machine::{CoreId, Event, Input, Machine, System, Time};
+use kscript_machine::{CoreId, Event, Machine, System, Time};
 
 use inputs::Inputs;
 pub use inputs::Note;
@@ -164,14 +164,7 @@ impl Observer for Checker {
 
     fn notice(&mut self, system: &System, news: News) -> Option<Event> {
         match news {
-            News::Input(input) => {
-                self.inputs.take_input(system, input, &mut self.threads, &mut self.monitor);
-                if let Input::Note(note) = input
-                    && let Some(note) = note.0.downcast_ref()
-                {
-                    self.take_note(note);
-                }
-            }
+            News::Input(input) => self.inputs.take_input(system, input, &mut self.threads, &mut self.monitor),
             News::Turn { core, pc, time, happenings } => {
                 self.monitor.select(core);
                 self.monitor.context_mut().move_to(time, pc);

@@ -18,6 +18,7 @@ use crate::program::Program;
 use crate::report::{Kind, Kinds, Reporter, Shortfall, Style, Use};
 use crate::shadow::{ChunkTaint, Marks, Origin, Plane, ScalarTaints, ShadowMemory};
 
+/// The checks, with what they read and what they write.
 pub(super) struct Monitor {
     context: Context,
     checks: Checks,

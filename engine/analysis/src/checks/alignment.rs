@@ -11,6 +11,7 @@ use crate::events::{Check, Event, MemoryAccess, Shape};
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter};
 use crate::shadow::Coverage;
 
+/// The check for misaligned accesses. It needs no state.
 pub struct AlignmentCheck;
 
 impl Check for AlignmentCheck {

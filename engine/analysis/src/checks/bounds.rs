@@ -15,6 +15,7 @@ use crate::shadow::{Coverage, Marks, Obstacle};
 /// A larger access that faults is not searched for its first wrong byte, since that could take very long.
 const MAX_SEARCHED: u64 = 64 << 20;
 
+/// The check for forbidden accesses. It needs no state beyond the shared marks.
 pub struct BoundsCheck;
 
 impl Check for BoundsCheck {

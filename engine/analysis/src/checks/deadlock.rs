@@ -20,6 +20,7 @@ use crate::report::{Kind, Kinds, Reporter};
 const SAMPLE_INTERVAL: u64 = 20_000;
 /// A sample follows a core for this many instructions. The longest loop that is recognised is half as long.
 const MAX_STEPS: u32 = 2048;
+/// The number of the CSR that holds a core's own number.
 const MHARTID: u16 = 0xf14;
 
 /// A stack temporary that a core has overwritten, with what it held before.
@@ -124,6 +125,7 @@ fn may_change_memory(view: &View, operation: Atomic) -> bool {
     }
 }
 
+/// The check for cores that spin for ever, with the sample that it is taking.
 #[derive(Default)]
 pub struct DeadlockCheck {
     is_wanted: bool,

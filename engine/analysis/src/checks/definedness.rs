@@ -24,6 +24,7 @@ struct UndefinedResult {
     returned_at: Time,
 }
 
+/// The check for uses of undefined values, with what it needs to report each mistake once and at its own line.
 #[derive(Default)]
 pub struct DefinednessCheck {
     /// When the undefined values were made whose use inside a library has been reported.

@@ -8,6 +8,7 @@ use crate::guest::registers::unsigned;
 use crate::program::Role;
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter};
 
+/// The check for a second `free`. It needs no state beyond the shared heap.
 pub struct HeapCheck;
 
 impl Check for HeapCheck {

@@ -17,6 +17,7 @@ struct PendingTransfer {
     tag: u8,
 }
 
+/// The check for transfers that are never waited for.
 #[derive(Default)]
 pub struct PendingTransfersCheck {
     /// Each core's pending transfers, the oldest first.

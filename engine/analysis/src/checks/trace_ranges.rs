@@ -21,6 +21,7 @@ struct OpenRanges {
     first_place: u64,
 }
 
+/// The check for trace marks that lack their partners.
 #[derive(Default)]
 pub struct TraceRangesCheck {
     /// Each core's open ranges, by their ids.

@@ -43,6 +43,7 @@ struct Progress {
     is_written_by_this_launch: bool,
 }
 
+/// The check for unwritten outputs, with what it needs to say which launch and which store came nearest.
 pub struct UnwrittenCheck {
     launched: Moment,
     /// The arguments of the latest launch, any of which may be a buffer's address.

@@ -62,6 +62,7 @@ pub(super) struct Mark {
     pub counts: Counts,
 }
 
+/// A range that has been started and not stopped.
 #[derive(Clone)]
 struct OpenRange {
     id: i64,

@@ -141,6 +141,7 @@ pub struct Arrow {
     pub to: u64,
 }
 
+/// One core's part of the timeline.
 #[derive(Clone, Default)]
 struct CoreTimeline {
     /// The slices of each track, by its index.

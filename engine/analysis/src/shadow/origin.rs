@@ -90,6 +90,7 @@ pub struct ExecutionPoint {
     pub place: u32,
 }
 
+/// An [`Origin`] has this many bits for its cause, `CORE_BITS` for its core, and the rest of a word for its time.
 const CAUSE_BITS: u32 = 4;
 const CORE_BITS: u32 = 15;
 const _: () = assert!(Cause::ALL.len() <= 1 << CAUSE_BITS);

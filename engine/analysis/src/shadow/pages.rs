@@ -14,6 +14,7 @@ const PAGE_BYTES: u64 = PAGE as u64;
 const CACHE_ENTRIES: usize = 1024;
 /// A key's bits from this one up are 0 for a global page, and one more than the core's number for a local one.
 const OWNER_SHIFT: u32 = 52;
+/// An empty entry of the cache. Its key is no page's.
 const NO_ENTRY: (PageKey, usize) = (PageKey(u64::MAX), 0);
 
 /// Splits a run of bytes at page boundaries, and returns each piece's address and its offsets within its page.

@@ -11,6 +11,7 @@ use crate::program::Role;
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter, Use};
 use crate::shadow::{Origin, Plane};
 
+/// The check for NaNs and infinities. It needs no state beyond their taint.
 pub struct NumericCheck;
 
 impl Check for NumericCheck {

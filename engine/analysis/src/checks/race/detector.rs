@@ -60,6 +60,7 @@ struct Transition {
     to: HistoryId,
 }
 
+/// The happens-before order and the histories of one launch. Accesses are those of the selected core.
 pub struct Detector {
     core: CoreId,
     /// Whether the launch has had more than one core.

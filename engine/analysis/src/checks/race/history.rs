@@ -97,9 +97,12 @@ pub struct Histories {
 
 impl Histories {
     pub fn new() -> Self {
-        let ids = FxHashMap::default();
-        let mut histories =
-            Self { all: Vec::new(), ids, bytes_since_collection: 0, bytes_allowed: BYTES_BETWEEN_COLLECTIONS };
+        let mut histories = Self {
+            all: Vec::new(),
+            ids: FxHashMap::default(),
+            bytes_since_collection: 0,
+            bytes_allowed: BYTES_BETWEEN_COLLECTIONS,
+        };
         histories.intern(&[]);
         histories
     }

@@ -42,6 +42,7 @@ struct LockRequest {
     to_write: bool,
 }
 
+/// The check for races between cores, and between a core and a transfer.
 pub struct RaceCheck {
     is_wanted: bool,
     detector: Detector,

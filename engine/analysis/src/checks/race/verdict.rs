@@ -4,6 +4,7 @@ use kscript_machine::Access;
 
 use crate::report::{Side, Style};
 
+/// Whether two unordered accesses race.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
     Fine,

@@ -9,8 +9,10 @@ use crate::profile::timeline::Pipe;
 
 /// Transfers beyond this many that have not been waited for get no arrow.
 const MAX_UNAWAITED: usize = 256;
+/// The number of tags that a core's transfers can have.
 const TAGS: usize = 32;
 
+/// The pipe for one direction.
 #[derive(Clone, Copy, Default)]
 struct DmaPipe {
     /// The cycle from which the pipe can stream more bytes.

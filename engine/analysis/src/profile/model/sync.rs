@@ -18,6 +18,7 @@ pub struct Signal {
     pub core: CoreId,
 }
 
+/// One of the device's flags. It has either signals that no wait has taken, or cores that wait.
 #[derive(Clone, Default)]
 struct Flag {
     untaken: BinaryHeap<Reverse<Signal>>,
