@@ -51,8 +51,8 @@ pub(crate) struct ObjectFile {
 }
 
 impl ObjectFile {
-    /// Reads the symbol table and the list of units. The rest is read when it is asked for. `float_abi_size` is the size
-    /// in bytes of the widest float that the program passes in a float register.
+    /// Reads the symbol table and the list of units. The rest is read when it is asked for. `float_abi_size` is the
+    /// size in bytes of the widest float that the program passes in a float register.
     pub fn read(bytes: &Arc<[u8]>, float_abi_size: u64) -> Result<Self> {
         let elf = Rc::new(Elf::read(bytes)?);
         let units = Rc::new(Units::read(&elf)?);

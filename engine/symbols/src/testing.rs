@@ -57,7 +57,8 @@ pub(crate) fn named_type(object: &ObjectFile, name: &str) -> Rc<Type> {
     object.types().defined_by(die).unwrap()
 }
 
-/// A frame that has only the registers and the bytes of memory that a test gives it. Its vector registers start as zeros.
+/// A frame that has only the registers and the bytes of memory that a test gives it. Its vector registers start as
+/// zeros.
 pub(crate) struct FakeFrame {
     pc: u64,
     registers: BTreeMap<u16, u64>,

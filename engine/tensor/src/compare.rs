@@ -22,11 +22,13 @@ pub struct Comparison {
     pub mismatches: usize,
     /// This is the flat index of the first mismatch.
     pub first: Option<usize>,
-    /// This is the largest error of any element, even one within the tolerance. It is infinite if only one of a pair is a NaN.
+    /// This is the largest error of any element, even one within the tolerance. It is infinite if only one of a pair is
+    /// a NaN.
     pub max_error: f64,
 }
 
-/// Compares two tensors. The dtypes may differ. So may the shapes, if one is flat or they differ only by dimensions of 1.
+/// Compares two tensors. The dtypes may differ. So may the shapes, if one is flat or they differ only by dimensions of
+/// 1.
 pub fn compare(actual: &Tensor, expected: &Tensor, tolerance: Tolerance) -> Result<Comparison> {
     compare_each(actual, expected, tolerance, |_| ())
 }

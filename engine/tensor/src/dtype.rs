@@ -96,7 +96,8 @@ impl DType {
         [Self::F16, Self::F32, Self::F64].into_iter().find(|dtype| dtype.size() as u64 == size)
     }
 
-    /// Guesses the dtype of the float in a 64-bit register. A narrower float is NaN-boxed, so all the bits above it are set.
+    /// Guesses the dtype of the float in a 64-bit register. A narrower float is NaN-boxed, so all the bits above it are
+    /// set.
     pub fn boxed(bits: u64) -> Self {
         match bits.leading_ones() {
             48.. => Self::F16,
@@ -185,7 +186,8 @@ impl DType {
         }
     }
 
-    /// Returns the bits of a number. A float dtype rounds it. An integer dtype takes only the whole numbers that it holds.
+    /// Returns the bits of a number. A float dtype rounds it. An integer dtype takes only the whole numbers that it
+    /// holds.
     pub fn encode(self, number: Number) -> Result<u64> {
         let whole = match number {
             // Going through a double would round a large integer twice.

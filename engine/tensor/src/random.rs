@@ -7,8 +7,8 @@ use crate::dtype::{DType, Number};
 use crate::error::{Result, refuse};
 use crate::tensor::Tensor;
 
-/// Makes a tensor of uniform elements: integers from `low` to `high`, or floats from `low` to just below `high`. By default
-/// integers cover their dtype, and floats go from 0 to 1.
+/// Makes a tensor of uniform elements: integers from `low` to `high`, or floats from `low` to just below `high`. By
+/// default integers cover their dtype, and floats go from 0 to 1.
 pub fn random(dtype: DType, shape: Vec<usize>, seed: u64, low: Option<Number>, high: Option<Number>) -> Result<Tensor> {
     let uniform =
         if dtype.is_float() { Uniform::floats(dtype, low, high)? } else { Uniform::integers(dtype, low, high)? };

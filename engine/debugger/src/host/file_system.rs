@@ -99,7 +99,8 @@ impl OpenMode {
         Self { reads: true, writes: false, creates: false, is_exclusive: false, truncates: false };
 }
 
-/// Gives access to the files in the mounts. Each call fails as Linux's does, and none follows a link. The caller chooses the handles.
+/// Gives access to the files in the mounts. Each call fails as Linux's does, and none follows a link. The caller
+/// chooses the handles.
 pub(super) trait FileSystem {
     fn entry(&mut self, at: &Location) -> Outcome<Entry>;
     /// Lists the names in a folder, in any order.

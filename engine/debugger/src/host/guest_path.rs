@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-/// A guest's path may be any bytes. Unlike a [`PathBuf`]'s components, it keeps a final `/` or `.`, which matter to Linux.
+/// A guest's path may be any bytes. Unlike a [`PathBuf`]'s components, it keeps a final `/` or `.`, which matter to
+/// Linux.
 #[derive(Clone, Copy)]
 pub(super) struct GuestPath<'a>(&'a [u8]);
 

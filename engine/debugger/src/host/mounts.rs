@@ -61,8 +61,8 @@ impl Mounts {
         Ok(Location { mount, path: within.to_owned() })
     }
 
-    /// Returns a path in absolute form, with no `..` and no links. Its last name need not exist, and stays a link unless
-    /// `follows_last_link` is set.
+    /// Returns a path in absolute form, with no `..` and no links. Its last name need not exist, and stays a link
+    /// unless `follows_last_link` is set.
     pub fn resolve(&self, files: &mut dyn FileSystem, path: &Path, follows_last_link: bool) -> Outcome<PathBuf> {
         let mut pending: Vec<_> = steps(&self.working_directory.join(path), false).collect();
         let mut here = PathBuf::new();

@@ -21,7 +21,7 @@ use super::overlay::Overlay;
 
 /// A script may read a file of this many bytes at once.
 const MAX_WHOLE_FILE: u64 = 2 << 30;
-/// Programs take inode 0 for none, and Linux's file systems reserve 1.
+/// Inode numbers start here, since programs may take 0 and 1 for no real file.
 const FIRST_INODE: u64 = 2;
 
 /// The flags of Linux's `open`.

@@ -2,7 +2,8 @@
 
 use std::fmt::Write;
 
-/// This flag asks clang for the lists. Without `covered`, it leaves out functions that touch nothing but their own stack.
+/// This flag asks clang for the lists. Without `covered`, it leaves out functions that touch nothing but their own
+/// stack.
 pub(crate) const FLAG: &str = "-fexperimental-sanitize-metadata=atomics,covered";
 /// LLVM prints this harmless line for a compare-and-swap, whose instructions are atomic by their opcodes anyway.
 pub(crate) const SPURIOUS_WARNING: &str = "warning: incomplete propagation of SelectionDAG::NodeExtraInfo";

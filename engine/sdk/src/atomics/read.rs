@@ -14,8 +14,8 @@ const HAS_ARGUMENT_SIZE: u64 = 1 << 2;
 /// What the compiler has recorded about an ELF's atomic accesses, at their link-time addresses.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AtomicAccesses {
-    /// These are the instructions of atomic operations, sorted. They include all the atomic loads and stores, and some of
-    /// the fences and the arithmetic around them. An `lr`, an `sc` or an `amo` may be missing.
+    /// These are the instructions of atomic operations, sorted. They include all the atomic loads and stores, and some
+    /// of the fences and the arithmetic around them. An `lr`, an `sc` or an `amo` may be missing.
     pub instructions: Vec<u64>,
     /// In these functions, a load or a store is atomic only if it is listed. They are sorted and disjoint.
     pub covered: Vec<Range<u64>>,

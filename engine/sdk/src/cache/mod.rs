@@ -12,7 +12,8 @@ use crate::driver;
 use crate::error::Result;
 use crate::request::{Build, Built};
 
-/// Builds as [`crate::compile`] does, or reuses an earlier result. A cache that cannot be read or written only costs time.
+/// Builds as [`crate::compile`] does, or reuses an earlier result. A cache that cannot be read or written only costs
+/// time.
 pub fn compile_cached(build: &Build) -> Result<Built> {
     let (clang, build) = driver::prepare(build)?;
     let entry_path = folder().map(|folder| folder.join(key::of(&clang, &build)));

@@ -47,8 +47,8 @@ impl Reads {
         }
     }
 
-    /// Returns every path whose state could change the build's result. The answer is `None` if they cannot all be known,
-    /// as when a macro makes the name of a file.
+    /// Returns every path whose state could change the build's result. The answer is `None` if they cannot all be
+    /// known, as when a macro makes the name of a file.
     ///
     /// A new file can hide one that was found further along a search path. So every name that may have been sought is
     /// tried in every folder that may have been searched.
@@ -143,8 +143,8 @@ fn without_dot(path: &Path) -> PathBuf {
     path.strip_prefix(".").unwrap_or(path).to_owned()
 }
 
-/// Returns the outermost part of a path that does not exist, which stands for all that could be in it. A path that exists
-/// is returned as it is.
+/// Returns the outermost part of a path that does not exist, which stands for all that could be in it. A path that
+/// exists is returned as it is.
 fn outermost_absent(path: PathBuf) -> PathBuf {
     let absent = path.ancestors().take_while(|part| !part.as_os_str().is_empty() && !part.exists()).last();
     absent.map_or_else(|| path.clone(), Path::to_owned)

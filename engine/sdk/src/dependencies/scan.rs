@@ -24,7 +24,8 @@ pub(super) fn probed_names(text: &str) -> Option<Vec<&str>> {
             continue;
         }
         let Some(operand) = rest.trim_start_matches([' ', '\t', '\\', '\r', '\n']).strip_prefix('(') else {
-            // With no operand, the text only asks whether the operator exists, unless it gives the operator another name.
+            // With no operand, the text only asks whether the operator exists, unless it gives the operator another
+            // name.
             let line = before.rsplit('\n').next().unwrap_or_default();
             if line.contains("define ") || line.starts_with("-D") {
                 return None;

@@ -1,4 +1,5 @@
-//! Links the objects with as much of the runtime and the C library as they need. It compiles none of the user's sources.
+//! Links the objects with as much of the runtime and the C library as they need. It compiles none of the user's
+//! sources.
 //!
 //! What they need shows only in the linker's complaints, so a link may take several attempts.
 
@@ -71,7 +72,8 @@ impl<'a> Linker<'a> {
         Self { toolchain, compiled, objects, flags }
     }
 
-    /// Links the program. One with a `main` gets the C library, and a kernel gets it only if that defines something more.
+    /// Links the program. One with a `main` gets the C library, and a kernel gets it only if that defines something
+    /// more.
     pub fn link_as_needed(&self, transcript: &mut Transcript) -> Result<Linked> {
         self.assemble_empty_constructors()?;
         let is_hosted = self.toolchain.may_use_c_library() && !self.objects.defines("_start");

@@ -29,7 +29,8 @@ pub fn compile(build: &Build) -> Result<Built> {
     Ok(run_steps(&Toolchain::new(&clang, &build.flags)?, &build.sources)?.built)
 }
 
-/// Runs clang once for the device, on this terminal. It is for flags such as `-c`, `-S` and `-E` that stop before linking.
+/// Runs clang once for the device, on this terminal. It is for flags such as `-c`, `-S` and `-E` that stop before
+/// linking.
 pub fn run_clang(arguments: &[OsString]) -> Result<ExitStatus> {
     let clang = clang::find()?;
     let toolchain = Toolchain::new(&clang, arguments)?;

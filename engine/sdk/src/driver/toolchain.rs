@@ -1,4 +1,5 @@
-//! One build's clang, flags and temporary folder. It makes the commands that each step adds to, and runs no step itself.
+//! One build's clang, flags and temporary folder. It makes the commands that each step adds to, and runs no step
+//! itself.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -123,7 +124,8 @@ impl<'a> Toolchain<'a> {
         command
     }
 
-    /// Starts a command for kscript's own sources, which take only the instruction set and the ABI from the user's flags.
+    /// Starts a command for kscript's own sources, which take only the instruction set and the ABI from the user's
+    /// flags.
     pub fn for_own_source(&self) -> Command {
         let mut command = self.for_target();
         command.args(self.flags_starting(&["-march=", "-mabi="]));

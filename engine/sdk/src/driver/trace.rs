@@ -35,7 +35,8 @@ pub(super) fn read_objects(trace: &[String], mut add: impl FnMut(&str, &[u8])) {
     }
 }
 
-/// Splits `archive(member)` into its two names. Either may hold brackets of its own, so the archive is the one that exists.
+/// Splits `archive(member)` into its two names. Either may hold brackets of its own, so the archive is the one that
+/// exists.
 fn split_member(line: &str) -> Option<(&str, &str)> {
     let line = line.strip_suffix(')')?;
     let mut splits = line.match_indices('(').map(|(at, _)| (&line[..at], &line[at + 1..]));

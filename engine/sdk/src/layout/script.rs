@@ -30,8 +30,8 @@ pub(crate) fn whole_layout(sections: &[InputSection]) -> String {
     script
 }
 
-/// Returns a script that adds only local memory. It must follow the user's own script, and `has_regions` says whether that
-/// one has a `MEMORY` command.
+/// Returns a script that adds only local memory. It must follow the user's own script, and `has_regions` says whether
+/// that one has a `MEMORY` command.
 pub(crate) fn local_memory_only(sections: &[InputSection], has_regions: bool) -> String {
     let Some(local_memory) = Spacer { sections, gaps_made: 0 }.local_memory() else { return String::new() };
     let mut script = String::new();
@@ -59,7 +59,8 @@ impl Spacer<'_> {
         Some(format!("  {LOCAL_SECTION} {LOCAL_MEMORY:#x} (NOLOAD) : AT({LOCAL_MEMORY:#x}) {{\n{locals}  }}"))
     }
 
-    /// Places each section whose name is wanted, with a gap on both sides. The result is `None` if there is no such section.
+    /// Places each section whose name is wanted, with a gap on both sides. The result is `None` if there is no such
+    /// section.
     fn commands(&mut self, align: u64, is_wanted: impl Fn(&str) -> bool) -> Option<String> {
         let mut commands = String::new();
         for InputSection { file, name } in self.sections.iter().filter(|section| is_wanted(&section.name)) {

@@ -1,7 +1,7 @@
 //! Moves apart the variables of one `KS_LOCAL` declaration, which share a section that no linker script can split.
 //!
-//! The section holds no bytes, and code reaches each variable by its own symbol. So this module patches only the symbols
-//! and the section's size in the object file, and needs to know nothing of the code.
+//! The section holds no bytes, and code reaches each variable by its own symbol. So this module patches only the
+//! symbols and the section's size in the object file, and needs to know nothing of the code.
 
 use std::collections::BTreeMap;
 
@@ -85,7 +85,8 @@ pub(crate) fn spread_locals(object: &[u8]) -> Option<Vec<u8>> {
     Some(patched)
 }
 
-/// Takes the size of the variable at each offset. It returns the new offset for each old one, and the section's new size.
+/// Takes the size of the variable at each offset. It returns the new offset for each old one, and the section's new
+/// size.
 fn spread(sizes: &BTreeMap<u64, u64>, align: u64) -> (BTreeMap<u64, u64>, u64) {
     let mut starts = BTreeMap::new();
     let mut end = 0;

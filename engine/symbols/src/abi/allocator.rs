@@ -139,7 +139,8 @@ impl<'a> Allocator<'a> {
             } else if is_gcc {
                 self.next_integer(offset, size)
             } else {
-                // Clang passes a bit-field as its declared type, and may read a float that those bytes cover from there.
+                // Clang passes a bit-field as its declared type, and may read a float that those bytes cover from
+                // there.
                 self.next_integer(offset, declared_size.min(xlen).max(size))
             }
         };
@@ -189,7 +190,7 @@ mod tests {
 
     #[test]
     fn vectors_take_the_first_free_aligned_group() {
-        // The psABI's own example passes LMUL 1, 2 and 1 in v8, v10 and v9.
+        // A group of two must start at an even register, which leaves v9 for a later vector.
         let object = object("abi.elf");
         let mut allocator =
             Allocator::new(object.types(), Platform { xlen: 8, flen: 8, vlenb: Some(16), is_gcc: false });

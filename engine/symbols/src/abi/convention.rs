@@ -80,7 +80,8 @@ impl Convention {
     /// Lists each layout that the debug information allows, the likeliest first. There is at least one.
     pub fn call_layouts(&self, signature: &Signature, vlenb: Option<u64>) -> Result<Vec<CallLayout>> {
         let platform = self.platform(signature, vlenb);
-        // GCC 12 records no alignment for a struct that is declared with one, but it does record where each parameter is.
+        // GCC 12 records no alignment for a struct that is declared with one, but it does record where each parameter
+        // is.
         let mut stack_offsets = Vec::new();
         if platform.is_gcc {
             let offset = |parameter: Variable| self.locations.offset_from_frame_base(parameter.die, signature.entry);
@@ -105,8 +106,8 @@ impl Convention {
     /// Names the first parameter that is not where a layout puts it, going by its own location at the function's entry.
     /// An optimiser that sees every caller may drop a parameter, move it or take it for a constant.
     pub fn misplaced_parameter<'a>(&self, signature: &'a Signature, layout: &CallLayout) -> Option<&'a str> {
-        // A function that other files can call keeps the convention. Its locations are not checked, since clang may give
-        // a parameter the register that it is about to move to.
+        // A function that other files can call keeps the convention. Its locations are not checked, since clang may
+        // give a parameter the register that it is about to move to.
         let symbol = self.elf.symbol_at(signature.entry)?;
         if !signature.is_rewritten && symbol.binding != Binding::Local {
             return None;
@@ -150,7 +151,8 @@ impl Convention {
             if all.len() >= MAX_LAYOUTS {
                 classes.truncate(1);
             }
-            // A type has one class throughout a call. The two kinds of vector differ only in the names of their typedefs.
+            // A type has one class throughout a call. The two kinds of vector differ only in the names of their
+            // typedefs.
             let same_type =
                 types[..position].iter().position(|earlier| unqualified_name(earlier) == unqualified_name(ty));
             let mut longer = Vec::new();
@@ -165,7 +167,8 @@ impl Convention {
             }
             all = longer;
         }
-        // Unless an attribute asks for the vector convention, a function has it because some value is in those registers.
+        // Unless an attribute asks for the vector convention, a function has it because some value is in those
+        // registers.
         if !signature.asks_for_vector_convention && all[0].uses_vector_registers() {
             all.retain(Classification::uses_vector_registers);
         }

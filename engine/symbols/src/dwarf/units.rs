@@ -14,7 +14,8 @@ use crate::elf::file::Elf;
 use crate::error::Result;
 use crate::spelling::file_name;
 
-/// A chain of origins is an instance, a clone, its abstract form and that one's declaration. Only damage makes it longer.
+/// A chain of origins is an instance, a clone, its abstract form and that one's declaration. Only damage makes it
+/// longer.
 const MAX_ORIGINS: usize = 6;
 
 /// One run of a compiler, and the code that it gave.

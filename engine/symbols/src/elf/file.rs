@@ -24,7 +24,7 @@ pub(crate) struct Elf {
     xlen: Xlen,
     sections: Sections,
     symbols: SymbolTable,
-    /// This takes a pass over every symbol, and only the checks need it, so it is read on first use.
+    /// This takes a pass over every symbol, and most runs never need it, so it is read on first use.
     linked_objects: OnceCell<LinkedObjects>,
 }
 

@@ -37,8 +37,8 @@ pub struct Symbol {
 }
 
 impl Symbol {
-    /// Converts an entry that follows the file symbol `source`. The result is `None` if the entry is undefined, or names
-    /// nothing that a user wrote, as mapping symbols and the assembler's local labels do.
+    /// Converts an entry that follows the file symbol `source`. The result is `None` if the entry is undefined, or
+    /// names nothing that a user wrote, as mapping symbols and the assembler's local labels do.
     pub(super) fn read(file: &object::File, entry: &object::Symbol, source: Option<&Rc<str>>) -> Option<Self> {
         let name = entry.name().ok()?;
         if name.is_empty() || name.starts_with('$') || name.starts_with(".L") {

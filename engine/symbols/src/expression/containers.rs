@@ -87,8 +87,8 @@ pub(super) fn typing(object: &Rc<ObjectFile>) -> Typing<'_> {
     Typing::new(object, open)
 }
 
-/// Turns a container into an array of its elements, and a smart pointer into the plain one. It returns any other value as
-/// it is.
+/// Turns a container into an array of its elements, and a smart pointer into the plain one. It returns any other value
+/// as it is.
 pub(crate) fn contents(accessor: &mut Accessor, value: &Value) -> Result<Value> {
     if value.ty.record.is_none() {
         return Ok(value.clone());

@@ -47,8 +47,8 @@ impl Expression {
         self.0.value(&mut inspector.accessor())
     }
 
-    /// Finds the value, but turns a failure into a value that cannot be read. In a list of variables, one that cannot be
-    /// found then does not hide the others.
+    /// Finds the value, but turns a failure into a value that cannot be read. In a list of variables, one that cannot
+    /// be found then does not hide the others.
     pub fn value_or_absence(&self, inspector: &mut Inspector) -> Value {
         self.0.value_or_absence(&mut inspector.accessor())
     }

@@ -77,15 +77,15 @@ impl<'a> Inspector<'a> {
         text::show(self.context, value, base)
     }
 
-    /// Returns the indices and members, such as `[2].rows[0]`, that lead from a variable to the part of type `wanted` at
-    /// an address in it. With no type wanted, they lead to a scalar. If the variable is an array, the flat index of the
-    /// element comes with them. The result is `None` if the address is outside the variable.
+    /// Returns the indices and members, such as `[2].rows[0]`, that lead from a variable to the part of type `wanted`
+    /// at an address in it. With no type wanted, they lead to a scalar. If the variable is an array, the flat index of
+    /// the element comes with them. The result is `None` if the address is outside the variable.
     pub fn path_to(&mut self, variable: &Value, address: u64, wanted: Option<&Type>) -> Option<(String, Option<u64>)> {
         path::path_to(&mut self.accessor(), containers::contents, variable, address, wanted)
     }
 
-    /// Returns what a function has just returned, copied out of any registers. `buffer` is the address that the function
-    /// was given for a large result.
+    /// Returns what a function has just returned, copied out of any registers. `buffer` is the address that the
+    /// function was given for a large result.
     pub fn returned(&mut self, ty: &Rc<Type>, passing: &Passing, buffer: Option<u64>) -> Result<Option<Value>> {
         self.accessor().returned(ty, passing, buffer)
     }

@@ -211,8 +211,8 @@ impl Symbols {
         aggregates::align_of(self.executable.types(), ty)
     }
 
-    /// Extends a number's bits to a whole register. A float is NaN-boxed, and a 32-bit integer is sign-extended even if it
-    /// is unsigned.
+    /// Extends a number's bits to a whole register. A float is NaN-boxed, and a 32-bit integer is sign-extended even if
+    /// it is unsigned.
     pub fn widen(&self, dtype: DType, bits: u64) -> u64 {
         scalar::widen(dtype, bits)
     }
@@ -224,7 +224,8 @@ impl Symbols {
         self.executable.variables().visible(scope)
     }
 
-    /// Finds the variable that a symbol stands for, if the debug information has it. The unit at `pc` is searched first.
+    /// Finds the variable that a symbol stands for, if the debug information has it. The unit at `pc` is searched
+    /// first.
     pub fn variable_of(&self, symbol: &Symbol, pc: u64) -> Option<Value> {
         locator::variable_of_symbol(&self.executable, symbol, pc)
     }
@@ -250,7 +251,8 @@ impl Symbols {
         containers::contents_type(&self.executable, value)
     }
 
-    /// Returns the offset and the dtype of the number that holds a byte of a type. A pointer does not count as a number.
+    /// Returns the offset and the dtype of the number that holds a byte of a type. A pointer does not count as a
+    /// number.
     pub fn number_at(&self, ty: &Rc<Type>, offset: u64) -> Option<(u64, DType)> {
         offsets::number_at(self.executable.types(), ty, offset)
     }
@@ -260,7 +262,8 @@ impl Symbols {
         offsets::sharing_at(self.executable.types(), ty, offset)
     }
 
-    /// Tells whether a fully initialised value may still have undefined bits in a byte: in padding, a bit-field or a union.
+    /// Tells whether a fully initialised value may still have undefined bits in a byte: in padding, a bit-field or a
+    /// union.
     pub fn may_be_padding(&self, ty: &Rc<Type>, offset: u64) -> bool {
         offsets::may_be_padding(self.executable.types(), ty, offset)
     }

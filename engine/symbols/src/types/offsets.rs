@@ -16,7 +16,8 @@ struct Holder {
     offset: u64,
 }
 
-/// Yields the types that hold the byte at an offset, outermost first. In a union, the first member that reaches it counts.
+/// Yields the types that hold the byte at an offset, outermost first. In a union, the first member that reaches it
+/// counts.
 fn holders(types: &Types, ty: &Rc<Type>, offset: u64) -> impl Iterator<Item = Holder> {
     let inner = |outer: &Holder| match &outer.ty.kind {
         Kind::Array { element, .. } => {

@@ -19,8 +19,8 @@ use crate::elf::xlen::Xlen;
 use crate::error::Result;
 use crate::spelling::{is_same, stem, without_arguments};
 
-/// A function type's name lists its parameters only if their names are shorter than this in all. Types of functions that
-/// take one another would otherwise have names that double at each step.
+/// A function type's name lists its parameters only if their names are shorter than this in all. Types of functions
+/// that take one another would otherwise have names that double at each step.
 const MAX_PARAMETERS_LENGTH: usize = 1000;
 
 pub(crate) struct Types {

@@ -26,7 +26,8 @@ impl StandardClass {
     }
 }
 
-/// Identifies a record of the standard library. Strings of wide characters are left out, since they are not shown as text.
+/// Identifies a record of the standard library. Strings of wide characters are left out, since they are not shown as
+/// text.
 pub(crate) fn standard_class(units: &Units, names: &Names, record: Die) -> Option<StandardClass> {
     let name = names.qualified(record);
     let is_wide_string = name.starts_with("std::basic_string<") && !is_string_name(&name);

@@ -1,4 +1,5 @@
-//! Works out the shape of an RVV intrinsic type from its name, since clang's DWARF gives masks and tuples wrong lengths.
+//! Works out the shape of an RVV intrinsic type from its name, since clang's DWARF gives masks and tuples wrong
+//! lengths.
 
 use super::model::{Count, Kind, Length, Type};
 
@@ -11,7 +12,8 @@ pub(super) fn kind_from_name(name: &str, described: &Type) -> Option<Kind> {
         return Some(Kind::Mask(Count(Length::Lanes(lanes))));
     }
     let Kind::Array { element, .. } = &described.kind else { return None };
-    // After the last `m` comes LMUL, with an `f` before it if it is a fraction. A tuple then has `x` and its field count.
+    // After the last `m` comes LMUL, with an `f` before it if it is a fraction. A tuple then has `x` and its field
+    // count.
     let (_, suffix) = name.rsplit_once('m')?;
     let (lmul, fields) = match suffix.split_once('x') {
         Some((lmul, fields)) => (lmul, fields.parse().ok()),

@@ -136,8 +136,8 @@ impl<'a> Accessor<'a> {
         Ok(members)
     }
 
-    /// Returns what a function has just returned, copied out of any registers. `buffer` is the address that the function
-    /// was given for a large result.
+    /// Returns what a function has just returned, copied out of any registers. `buffer` is the address that the
+    /// function was given for a large result.
     pub fn returned(&mut self, ty: &Rc<Type>, passing: &Passing, buffer: Option<u64>) -> Result<Option<Value>> {
         if matches!(ty.kind, Kind::Void) {
             return Ok(None);
@@ -154,8 +154,8 @@ impl<'a> Accessor<'a> {
     }
 
     fn copy_out_of_registers(&mut self, ty: &Type, place: &Place) -> Result<Place> {
-        // A result fills at most eight vector registers, whatever a damaged type claims. The bound also has to leave room
-        // for a struct with padding where there is no vector unit.
+        // A result fills at most eight vector registers, whatever a damaged type claims. The bound also has to leave
+        // room for a struct with padding where there is no vector unit.
         const LEAST_REGISTER_SIZE: u64 = 32;
         let vlenb = self.context.register(register::VLENB).ok().flatten().unwrap_or(0);
         let size = self.size_of(ty)?.min(8 * vlenb.max(LEAST_REGISTER_SIZE));

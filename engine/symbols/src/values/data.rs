@@ -11,7 +11,8 @@ pub enum Data {
     Boolean(bool),
     Number(Number),
     Address(u64),
-    /// An enumerator's name, or the contents of a character array. Text is given to the program, and never read from it.
+    /// An enumerator's name, or the contents of a character array. Text is given to the program, and never read from
+    /// it.
     Text(String),
     /// The contents of a C++ string.
     Bytes(Vec<u8>),

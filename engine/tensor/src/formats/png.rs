@@ -1,4 +1,5 @@
-//! Reads and writes PNG images. The shape is height by width, with a last dimension of channels unless the image is grey.
+//! Reads and writes PNG images. The shape is height by width, with a last dimension of channels unless the image is
+//! grey.
 
 use std::io::{BufRead, Seek};
 

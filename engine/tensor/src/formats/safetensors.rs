@@ -1,5 +1,5 @@
-//! Reads and writes the `.safetensors` format. Only the header and the chosen tensor are read, so the file may be a whole
-//! model.
+//! Reads and writes the `.safetensors` format. Only the header and the chosen tensor are read, so the file may be a
+//! whole model.
 
 use std::io::{Read, Seek};
 

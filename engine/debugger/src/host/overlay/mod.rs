@@ -193,7 +193,6 @@ impl FileSystem for Overlay {
         let source = self.slot_at(from)?;
         let target = self.slot_at(to)?;
         let moved = source.node.ok_or(Errno(ENOENT))?;
-        // The arms are in the order in which Linux makes its checks.
         match (how, target.node) {
             (Renaming::NoReplace, Some(_)) => return Err(Errno(EEXIST)),
             (Renaming::Exchange, None) => return Err(Errno(ENOENT)),

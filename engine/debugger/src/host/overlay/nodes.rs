@@ -23,7 +23,8 @@ pub(super) struct Nodes {
     nodes: Vec<Node>,
     /// This finds the node for a mount and a path in it.
     by_location: FxHashMap<(usize, PathBuf), NodeId>,
-    /// This finds the node for a device and an inode of the host. So hard links, and mounts that overlap, share changes.
+    /// This finds the node for a device and an inode of the host. So hard links, and mounts that overlap, share
+    /// changes.
     by_inode: FxHashMap<(u64, u64), NodeId>,
 }
 

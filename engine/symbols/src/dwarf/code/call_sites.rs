@@ -47,8 +47,8 @@ impl CallSites {
         self.tail_calls_of_function_at(pc).any(|call| call.end.abs_diff(pc) <= MAX_CALL_SIZE)
     }
 
-    /// Finds the tail calls that led from the call before `return_address` to the function at `pc`, and gives the address
-    /// after each. The result is `None` unless exactly one chain of tail calls could have.
+    /// Finds the tail calls that led from the call before `return_address` to the function at `pc`, and gives the
+    /// address after each. The result is `None` unless exactly one chain of tail calls could have.
     pub fn tail_call_chain(&self, return_address: u64, pc: u64) -> Option<Vec<u64>> {
         let first = self.target(self.ending_at(return_address)?)?;
         let callee = self.index.function_at(pc)?.entry;

@@ -151,8 +151,8 @@ impl LineSites {
 
     /// Returns the scope at `pc` of the frame that a row belongs to.
     ///
-    /// A row whose own code is at `pc` belongs to the innermost frame. Any other may share its address with the start of
-    /// an inlined call, and belongs to the function that is declared last before its line.
+    /// A row whose own code is at `pc` belongs to the innermost frame. Any other may share its address with the start
+    /// of an inlined call, and belongs to the function that is declared last before its line.
     fn scope_of_row(&self, row: &Line, pc: u64) -> Scope {
         if !row.code.is_empty() && row.code.start == pc {
             return Scope::at(pc);

@@ -1,4 +1,5 @@
-//! Finds where a function's prologue ends and its epilogue begins. It goes by the line table, and reads no instructions.
+//! Finds where a function's prologue ends and its epilogue begins. It goes by the line table, and reads no
+//! instructions.
 
 use std::rc::Rc;
 

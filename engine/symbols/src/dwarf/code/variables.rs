@@ -64,7 +64,8 @@ impl Variables {
         visible
     }
 
-    /// Finds the copy, in the blocks at `pc`, of a variable of an abstract function. With no copy, it returns the variable.
+    /// Finds the copy, in the blocks at `pc`, of a variable of an abstract function. With no copy, it returns the
+    /// variable.
     pub fn instance_of(&self, variable: Die, pc: u64) -> Die {
         let is_copy = |&die: &Die| self.units.origins(die).any(|origin| origin == variable);
         let in_block = |block| self.of_block(block).iter().map(|copy| copy.die).find(is_copy);
@@ -72,7 +73,8 @@ impl Variables {
     }
 
     /// Reads a block's variables. An inlined or cloned block lists only those that survived. The others come from its
-    /// abstract form, with no location, so that they are known to be optimised out and still hide a global of their name.
+    /// abstract form, with no location, so that they are known to be optimised out and still hide a global of their
+    /// name.
     fn read(&self, block: Die) -> Vec<Variable> {
         let is_definition =
             |die: &Die| self.units.entry(*die).is_ok_and(|entry| !entry.has_attr(gimli::DW_AT_declaration));

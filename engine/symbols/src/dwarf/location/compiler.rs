@@ -69,8 +69,8 @@ impl LocationCompiler {
         self.units.entry(variable).is_ok_and(|entry| is_always_in_frame(&entry))
     }
 
-    /// Returns a parameter's offset from the frame base, if its location at the function's entry is such an offset. GCC's
-    /// frame base is the caller's stack pointer, so this then says where on the stack the parameter was passed.
+    /// Returns a parameter's offset from the frame base, if its location at the function's entry is such an offset.
+    /// GCC's frame base is the caller's stack pointer, so this then says where on the stack the parameter was passed.
     pub fn offset_from_frame_base(&self, parameter: Die, entry: u64) -> Option<u64> {
         let attribute = self.units.entry(parameter).ok()?.attr_value(gimli::DW_AT_location)?;
         let code = self.code_at(parameter.unit, attribute, entry).ok()??;

@@ -55,7 +55,8 @@ impl LocationEvaluator {
         })
     }
 
-    /// Runs an expression from `unit` that finds a part of an object, such as a virtual base, from the object's address.
+    /// Runs an expression from `unit` that finds a part of an object, such as a virtual base, from the object's
+    /// address.
     pub fn part_of_object(
         &self,
         unit: usize,

@@ -75,7 +75,8 @@ impl Names {
         Some(parts.join("::"))
     }
 
-    /// Returns what a scope adds to the names within it. Nobody writes an unnamed or inline namespace, or a plain `enum`.
+    /// Returns what a scope adds to the names within it. Nobody writes an unnamed or inline namespace, or a plain
+    /// `enum`.
     fn name_as_scope(&self, die: Die) -> Option<String> {
         let entry = self.units.entry(die).ok()?;
         let name = self.units.name_of(die.unit, &entry);

@@ -63,8 +63,8 @@ pub(super) fn promoted_integer(node: &Node) -> Result<DType> {
     if dtype.is_float() { Err(node.type_error("is not an integer")) } else { Ok(dtype) }
 }
 
-/// Returns the dtype that the usual arithmetic conversions give two operands. A float wins over an integer, then a wider
-/// type over a narrower, and then an unsigned one over a signed.
+/// Returns the dtype that the usual arithmetic conversions give two operands. A float wins over an integer, then a
+/// wider type over a narrower, and then an unsigned one over a signed.
 pub(super) fn common_dtype(left: &Node, right: &Node) -> Result<DType> {
     let rank = |dtype: &DType| (dtype.is_float(), dtype.size(), !dtype.is_signed());
     Ok(std::cmp::max_by_key(promoted(left)?, promoted(right)?, rank))

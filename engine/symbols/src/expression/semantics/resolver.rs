@@ -197,7 +197,8 @@ impl<'a> Resolver<'a> {
     fn find_global(&self, name: &str) -> Result<Option<Node>> {
         let (object, scope) = (self.object(), &self.scope);
         let lookup = object.lookup();
-        // The frame's own unit comes first, so that a large program's others are indexed only for a name that is not here.
+        // The frame's own unit comes first, so that a large program's others are indexed only for a name that is not
+        // here.
         if lookup.in_own_unit(Category::Global, name, scope).is_none()
             && let Some(enumerator) = lookup.in_own_unit(Category::Enumerator, name, scope)
         {

@@ -117,7 +117,8 @@ impl<'a> Typing<'a> {
         Ok(operation(Operator::Xor, promoted_integer(&node)?, node, Node::int(-1)))
     }
 
-    /// Builds `+node` or `-node`, for a `sign` of 1 or -1. Multiplying, unlike subtracting from zero, also negates a zero.
+    /// Builds `+node` or `-node`, for a `sign` of 1 or -1. Multiplying, unlike subtracting from zero, also negates a
+    /// zero.
     pub fn with_sign(&self, sign: i32, node: Node) -> Result<Node> {
         let node = self.decay(node);
         Ok(operation(Operator::Multiply, promoted(&node)?, node, Node::int(sign)))

@@ -1,7 +1,7 @@
 //! A position among an expression's tokens, from which errors can point into the text.
 //!
-//! The cursor also reads C++ names, whose angle brackets a lexer cannot tell from comparisons. It does not know what any
-//! name means.
+//! The cursor also reads C++ names, whose angle brackets a lexer cannot tell from comparisons. It does not know what
+//! any name means.
 
 use super::lexer::{self, Spanned, Token};
 use crate::elf::xlen::Xlen;

@@ -86,7 +86,8 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Returns the number of the line for a row that starts at a byte. That byte lies before any empty lines above the row.
+    /// Returns the number of the line for a row that starts at a byte. That byte lies before any empty lines above the
+    /// row.
     fn line(&self, start: usize) -> usize {
         let rest = self.text[start..].trim_start_matches('\n');
         self.text[..self.text.len() - rest.len()].matches('\n').count() + 1
