@@ -1,4 +1,5 @@
-//! The files of `scripts` that are built into the binary to be copied out: the example project and the reports' templates.
+//! The files of `scripts` that are built into the binary to be copied out: the example project and the reports'
+//! templates.
 
 use std::error::Error;
 use std::fs;

@@ -35,8 +35,8 @@ impl Failure {
         }
     }
 
-    /// Gives 1 if the user's script, program or tests are at fault, and 2 if kscript could not do what was asked. A script
-    /// that has exited gives its own code.
+    /// Gives 1 if the user's script, program or tests are at fault, and 2 if kscript could not do what was asked. A
+    /// script that has exited gives its own code.
     pub fn exit_code(&self) -> u8 {
         match self {
             Self::Script(Ending::Exit(code)) => *code,

@@ -1,4 +1,5 @@
-//! `kscript cc` builds for the device. It takes clang's own command line, so that a build system can use it as a compiler.
+//! `kscript cc` builds for the device. It takes clang's own command line, so that a build system can use it as a
+//! compiler.
 
 use std::ffi::OsString;
 use std::io::Write;

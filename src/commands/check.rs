@@ -12,8 +12,8 @@ use crate::flags::{GrantedVl, Lists, Program, Reports, Workers, has_optimisation
 
 /// A sweep may have this many runs.
 const MAX_RUNS: usize = 100_000;
-/// These flags say what to sweep or how to report it, so they are left out of the command that opens one run. Each takes
-/// a value.
+/// These flags say what to sweep or how to report it, so they are left out of the command that opens one run. Each
+/// takes a value.
 const SWEEP_FLAGS: [&str; 13] = [
     "--cores",
     "--vlen",

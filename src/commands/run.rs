@@ -30,8 +30,8 @@ pub fn load(files: &[PathBuf], options: Options) -> Result<Session, Failure> {
     Ok(session)
 }
 
-/// Runs the set-up script and then the program, and prints the findings. It gives the program's exit code, or 1 if there
-/// was a finding. Any stop but the program's end is a failure.
+/// Runs the set-up script and then the program, and prints the findings. It gives the program's exit code, or 1 if
+/// there was a finding. Any stop but the program's end is a failure.
 pub fn run_to_end(session: &Session, setup: Option<PathBuf>) -> Result<u8, Failure> {
     let setup = setup.map(|script| Script::run(&script, Vec::new(), Some(session.clone()))).transpose()?;
     let stop = session.perform(Motion::Resume)?;

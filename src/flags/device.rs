@@ -31,7 +31,8 @@ pub struct Device {
     #[arg(long)]
     interpret: bool,
     /// Turn the checks on, or with a list only those
-    #[arg(long, value_name = "KINDS", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = parse_kinds)]
+    #[arg(long, value_name = "KINDS", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", value_parser = parse_kinds)]
     checks: Option<Kinds>,
     /// Stop at each new finding; it turns the checks on
     #[arg(long)]

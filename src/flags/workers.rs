@@ -23,7 +23,8 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl Workers {
-    /// Makes the pool. Without `--jobs`, it has one worker for each processor if `is_parallel_by_default`, and else one.
+    /// Makes the pool. Without `--jobs`, it has one worker for each processor if `is_parallel_by_default`, and else
+    /// one.
     pub fn pool(&self, is_parallel_by_default: bool) -> Pool {
         let processors = std::thread::available_parallelism().ok().filter(|_| is_parallel_by_default);
         Pool { workers: self.jobs.or(processors).map_or(1, NonZero::get), limit: self.timeout }

@@ -2,8 +2,8 @@
 //!
 //! A script that calls `ks.compare` and ignores the result must not pass when the tensors differ. So such a result
 //! carries a [`PendingFailure`], which the adapter dismisses when the script reads it. Whatever is still pending at the
-//! end fails the script. The same holds for a hunt that is not `ok` and, in a test case, for a stop that has an exit code
-//! or leaves a launch unfinished. This module must not know a script's values or its language.
+//! end fails the script. The same holds for a hunt that is not `ok` and, in a test case, for a stop that has an exit
+//! code or leaves a launch unfinished. This module must not know a script's values or its language.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;

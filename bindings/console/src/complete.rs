@@ -82,8 +82,8 @@ fn complete_argument(command: &Command, text: &str, arguments: &str) -> Completi
     replacing_end(text, words)
 }
 
-/// Completes the string whose contents begin at `start`. It names a part of the program if it is the first argument of a
-/// method that takes one.
+/// Completes the string whose contents begin at `start`. It names a part of the program if it is the first argument of
+/// a method that takes one.
 fn complete_string(prompt: &Prompt, text: &str, start: usize) -> Completion {
     let before_quote = &text[..start - 1];
     let MemberAccess { object, member, .. } = MemberAccess::at_end_of(before_quote.trim_end_matches([' ', '(']));

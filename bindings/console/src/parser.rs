@@ -44,8 +44,9 @@ impl<'a> Parser<'a> {
         (!self.means_variable(input)).then_some((command, after.trim()))
     }
 
-    /// Says whether an input that starts with a command's name means a Lua variable of that name. It does where only Lua
-    /// would be written so, as in `b = 1`, and for a variable that is set also in `b`, `b + 1`, `x.shape` and `print(3)`.
+    /// Says whether an input that starts with a command's name means a Lua variable of that name. It does where only
+    /// Lua would be written so, as in `b = 1`, and for a variable that is set also in `b`, `b + 1`, `x.shape` and
+    /// `print(3)`.
     fn means_variable(self, input: &str) -> bool {
         let (name, after) = split_first_word(input);
         let rest = after.trim();
@@ -81,7 +82,8 @@ impl<'a> Parser<'a> {
         self.command(input).is_some() || first_name.is_none_or(|name| self.is_lua_name(name))
     }
 
-    /// Fails if an input that is no command was most likely meant as one. Lua would only print `nil`, or a syntax error.
+    /// Fails if an input that is no command was most likely meant as one. Lua would only print `nil`, or a syntax
+    /// error.
     pub fn check_not_mistyped(self, input: &str) -> Result<()> {
         let (name, rest) = split_first_word(input);
         if !name.starts_with(char::is_alphabetic) || self.is_lua_name(name) {

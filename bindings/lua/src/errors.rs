@@ -1,4 +1,5 @@
-//! Finds where a Lua error was raised, and carries it through Rust unchanged. This module must not know the API's values.
+//! Finds where a Lua error was raised, and carries it through Rust unchanged. This module must not know the API's
+//! values.
 
 use std::cell::{Cell, RefCell};
 

@@ -128,7 +128,8 @@ impl Interpreter {
         self.registry.call(self.registry.register(function)?, arguments)
     }
 
-    /// Lets `require` find a library's modules, each of which is a name and a text. It gives what the first one returns.
+    /// Lets `require` find a library's modules, each of which is a name and a text. It gives what the first one
+    /// returns.
     pub(crate) fn load_library<T: FromLuaMulti>(&self, modules: &[(&str, &str)]) -> mlua::Result<T> {
         let globals = self.lua.globals();
         let preload: Table = globals.get::<Table>("package")?.get("preload")?;

@@ -1,7 +1,7 @@
 //! The script API in Lua.
 //!
-//! This crate only converts values and reports errors. It builds its bindings from the API's declaration, so it must not
-//! know any one function of the API. The Lua that it runs to set up an interpreter is in the folder `chunks`.
+//! This crate only converts values and reports errors. It builds its bindings from the API's declaration, so it must
+//! not know any one function of the API. The Lua that it runs to set up an interpreter is in the folder `chunks`.
 
 mod bindings;
 mod errors;

@@ -40,7 +40,8 @@ fn is_cut_short(error: &mlua::Error) -> bool {
 }
 
 impl Prompt {
-    /// Each module of the `library` is a name and a text. The first returns a table with the functions `show` and `after`.
+    /// Each module of the `library` is a name and a text. The first returns a table with the functions `show` and
+    /// `after`.
     pub fn new(context: Context, library: &[(&str, &str)], measure: Measure) -> Result<Self> {
         let interpreter = Interpreter::new(context)?;
         layout::install(interpreter.lua(), measure).map_err(internal)?;
@@ -98,7 +99,8 @@ impl Prompt {
         self.compile(input).is_err_and(|error| is_cut_short(&error))
     }
 
-    /// Finds the value at a path such as `a.b`, without running any of the script's code. An empty path gives the globals.
+    /// Finds the value at a path such as `a.b`, without running any of the script's code. An empty path gives the
+    /// globals.
     fn find(&self, path: &str) -> Option<LuaValue> {
         let mut value = LuaValue::Table(self.interpreter.lua().globals());
         for name in path.split('.').filter(|name| !name.is_empty()) {

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use kscript_api::API;
 use kscript_api::declare::{Owner, Table};
 
-/// Gives the annotations' name for a class or a table of the reference. For example, `load options` is `ks.LoadOptions`.
+/// Gives the annotations' name for a class or a table of the reference. For example, `load options` is
+/// `ks.LoadOptions`.
 fn class_name(name: &str) -> String {
     let words: String = name.split(' ').map(|word| word[..1].to_uppercase() + &word[1..]).collect();
     format!("ks.{words}")

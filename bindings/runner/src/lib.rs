@@ -1,8 +1,9 @@
-//! Does the work of `kscript test` and `kscript check`: it runs many cases at once, and reports them in one fixed order.
+//! Does the work of `kscript test` and `kscript check`: it runs many cases at once, and reports them in one fixed
+//! order.
 //!
 //! A [`Plan`] finds the tests in scripts, and runs each case in a worker process. A [`Sweep`] runs one program on many
-//! devices. Both give a [`Verdict`] for each run, from which the [`reports`] are made. This crate must not know a script's
-//! language, or the command line's flags.
+//! devices. Both give a [`Verdict`] for each run, from which the [`reports`] are made. This crate must not know a
+//! script's language, or the command line's flags.
 
 mod case;
 mod error;

@@ -62,8 +62,8 @@ pub(crate) fn progress_bar(count: usize) -> ProgressBar {
 impl Pool {
     /// Calls `work` for each job on one of the threads, with the flag that is set at its time limit.
     ///
-    /// The other two closures are called on this thread: `on_finished` as soon as any job ends, and `deliver` once all the
-    /// jobs before it have been delivered.
+    /// The other two closures are called on this thread: `on_finished` as soon as any job ends, and `deliver` once all
+    /// the jobs before it have been delivered.
     pub(crate) fn run<J: Sync, T: Send>(
         self,
         jobs: &[J],

@@ -71,7 +71,8 @@ impl Verdict {
         self.case.as_ref().map_or("(the script)", |case| &case.name)
     }
 
-    /// Gives the lines that `kscript test` prints for the case. They hold no time, so that they are the same in every run.
+    /// Gives the lines that `kscript test` prints for the case. They hold no time, so that they are the same in every
+    /// run.
     pub(crate) fn text(&self) -> String {
         let mark = if self.problem.is_some() { "FAIL" } else { "ok  " };
         let mut text = printable(&format!("{mark} {}: {}", self.file.display(), self.name())) + "\n";

@@ -53,8 +53,9 @@ impl Terminal {
         (self.has_failed && !io::stdin().is_terminal()).into()
     }
 
-    /// Runs the user's start-up file. A mistake is reported with its line, and the rest still runs. If the console is to
-    /// end, this gives the exit code. No such file is sought in the working directory, where anyone could have put one.
+    /// Runs the user's start-up file. A mistake is reported with its line, and the rest still runs. If the console is
+    /// to end, this gives the exit code. No such file is sought in the working directory, where anyone could have put
+    /// one.
     pub fn start_up(&mut self, console: &Console) -> Option<u8> {
         let path = dirs::config_dir()?.join("kscript/startup");
         let text = match std::fs::read_to_string(&path) {

@@ -121,7 +121,8 @@ fn all_entries(catalog: &Catalog, commands: &[Rc<Command>]) -> Vec<Entry> {
     entries
 }
 
-/// Explains a command, a function or a table, or lists the members of `ks` or a class. An empty topic lists the commands.
+/// Explains a command, a function or a table, or lists the members of `ks` or a class. An empty topic lists the
+/// commands.
 pub(crate) fn explain(catalog: &Catalog, commands: &[Rc<Command>], topic: &str) -> Result<String> {
     let topic = topic.trim_end_matches("()").replace("::", ".");
     if topic.is_empty() {

@@ -1,4 +1,5 @@
-//! The macros that declare the API. The doc comments inside them are the manual's text, so they speak to a script's author.
+//! The macros that declare the API. The doc comments inside them are the manual's text, so they speak to a script's
+//! author.
 
 /// Makes the `Item` for one parameter or field.
 macro_rules! item {

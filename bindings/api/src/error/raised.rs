@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
-use super::Failure;
+use super::failure::Failure;
 
 /// Holds the values of one interpreter's errors that are passing through the API.
 pub struct RaisedValues<T>(RefCell<Vec<(Weak<Failure>, T)>>);

@@ -1,7 +1,8 @@
 //! Declares every function, method, option and result that scripts have. It must not know a script's language.
 //!
 //! To add a function, write it in a `functions!` list of the file for its subject. The argument checks, each language's
-//! binding, the help, the editor's stubs and the reference all come from that. A new list or table is also named in [`API`].
+//! binding, the help, the editor's stubs and the reference all come from that. A new list or table is also named in
+//! [`API`].
 
 mod control;
 mod data;

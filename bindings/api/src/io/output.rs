@@ -1,7 +1,8 @@
 //! Routes the text that scripts and commands print.
 //!
 //! It goes to the process's own streams, unless the thread has asked for something else. A test case's text is
-//! captured, since several cases run at once. Under an editor it is redirected, since standard output carries the protocol.
+//! captured, since several cases run at once. Under an editor it is redirected, since standard output carries the
+//! protocol.
 
 use std::cell::RefCell;
 use std::io::{self, Write};

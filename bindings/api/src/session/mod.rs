@@ -1,8 +1,8 @@
 //! A debugger together with the code that a script or a front end has attached to it.
 //!
 //! A callback may call the debugger again, so it must run while the debugger is not borrowed. That is why the debugger
-//! itself holds no callback: it pauses, and the session calls one. [`Session`] only joins the parts in this folder. None
-//! of them may know a script's values, or what a test case is.
+//! itself holds no callback: it pauses, and the session calls one. [`Session`] only joins the parts in this folder.
+//! None of them may know a script's values, or what a test case is.
 
 mod driver;
 mod handlers;
@@ -265,6 +265,32 @@ mod tests {
             assert_eq!(hits.get(), 1);
             assert_eq!(session.last_stop().unwrap().0, 2, "the launch made the first stop");
         }
+    }
+
+    /// Shows `x_tile[0]` in place of each value, and counts its calls.
+    struct Recursive(WeakSession, Rc<Cell<usize>>);
+
+    impl Printer for Recursive {
+        fn print(&self, _: &Handle, style: Style) -> Result<Option<Shown>> {
+            self.1.update(|calls| calls + 1);
+            let session = self.0.upgrade().unwrap();
+            let handle = session.debugger().value(None, "x_tile[0]")?;
+            session.show(&handle, style).map(Some)
+        }
+    }
+
+    #[test]
+    fn a_printer_that_leads_back_to_itself_ends_and_the_next_value_starts_afresh() {
+        let session = fixture::launched();
+        let calls = Rc::new(Cell::new(0));
+        session.add_printer("float", Rc::new(Recursive(session.downgrade(), calls.clone())));
+        let handle = session.debugger().value(None, "x_tile[0]").unwrap();
+        let [first, second] = [(); 2].map(|()| {
+            session.show(&handle, Style::default()).unwrap();
+            calls.take()
+        });
+        assert!(first > 1);
+        assert_eq!(second, first);
     }
 
     #[test]

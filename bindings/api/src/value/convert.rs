@@ -37,7 +37,9 @@ pub(crate) trait IntoValue: Typed {
 /// Implements [`Typed`] for a type and, if their parts are given, [`FromValue`] and [`IntoValue`].
 ///
 /// ```text
-/// conversion!(bool = "boolean", from "true or false" { Value::Boolean(value) => value, }, into |value| Value::Boolean(value));
+/// conversion! { bool = "boolean", from "true or false" {
+///     Value::Boolean(value) => value,
+/// }, into |value| Value::Boolean(value) }
 /// ```
 ///
 /// The first string is the type's name in the reference. The second completes the message "expected ..." for a value

@@ -1,7 +1,7 @@
 //! Bounds how deep a script's value is, and how large it grows when it is copied out of the interpreter.
 //!
-//! A script may hold one table or string in many places, and each place gets a copy. Forty tables that each hold the next
-//! one twice would become 2^40. So a value is measured first, which visits each shared part only once.
+//! A script may hold one table or string in many places, and each place gets a copy. Forty tables that each hold the
+//! next one twice would become 2^40. So a value is measured first, which visits each shared part only once.
 
 use rustc_hash::FxHashMap;
 

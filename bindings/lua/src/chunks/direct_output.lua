@@ -1,5 +1,5 @@
 -- Sets up a script that writes straight to standard output, so that a failed write ends it.
--- Lua's own writes say nothing of a cnote_lost_outputd pipe or a full disk, and a script that prints in a loop would never end.
+-- Lua's own writes say nothing of a closed pipe or a full disk, and a script that prints in a loop would never end.
 
 ---@type fun(error_number: integer)
 local note_lost_output = ...

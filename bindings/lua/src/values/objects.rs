@@ -1,7 +1,8 @@
 //! Represents the API's objects in Lua.
 //!
-//! An object is a table with its class's metatable. The table holds the Rust object under a key that scripts cannot make.
-//! It is a table, and not userdata, so that a debugger can hold its own callbacks where Lua's collector sees them.
+//! An object is a table with its class's metatable. The table holds the Rust object under a key that scripts cannot
+//! make. It is a table, and not userdata, so that a debugger can hold its own callbacks where Lua's collector sees
+//! them.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;

@@ -1,4 +1,5 @@
-//! Runs one script on this thread, to list its cases or to run one of them. It must not know the workers or the reports.
+//! Runs one script on this thread, to list its cases or to run one of them. It must not know the workers or the
+//! reports.
 
 mod pictures;
 
@@ -50,8 +51,8 @@ fn coverage_collector(sum: Rc<RefCell<Coverage>>) -> DeviceCollector {
     })
 }
 
-/// Runs a script, and then `work` while the script's functions can still be called. The first result is `None` if either
-/// has failed.
+/// Runs a script, and then `work` while the script's functions can still be called. The first result is `None` if
+/// either has failed.
 fn after_script<T>(
     file: &Path,
     interrupt: Arc<AtomicBool>,

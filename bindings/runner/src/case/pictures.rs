@@ -100,7 +100,8 @@ fn gather(tensor: &Tensor, indices: &[usize]) -> Tensor {
     Tensor::from_bytes(tensor.dtype(), bytes.into())
 }
 
-/// Chooses the pair of elements that stands for a block, so that a NaN or a wrong one is never lost among its neighbours.
+/// Chooses the pair of elements that stands for a block, so that a NaN or a wrong one is never lost among its
+/// neighbours.
 fn pixel_of(mismatch: &Mismatch, block: &[usize]) -> Option<Pixel> {
     if block.is_empty() {
         return None;

@@ -51,7 +51,8 @@ fn is_comment(line: &str) -> bool {
 }
 
 impl Script {
-    /// Reads a script. One that is not UTF-8 is taken to have tests, so that it fails and is not passed over in silence.
+    /// Reads a script. One that is not UTF-8 is taken to have tests, so that it fails and is not passed over in
+    /// silence.
     fn read(path: &Path) -> Result<Self, Error> {
         let bytes = std::fs::read(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
         // UTF-16 with no byte-order mark may be valid UTF-8, with a NUL beside each letter.

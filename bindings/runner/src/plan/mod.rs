@@ -105,7 +105,8 @@ impl Plan {
         !self.broken.is_empty()
     }
 
-    /// Runs the cases, and prints each verdict and then a summary. If there is a `coverage`, each case's is added to it.
+    /// Runs the cases, and prints each verdict and then a summary. If there is a `coverage`, each case's is added to
+    /// it.
     pub fn run(self, mut coverage: Option<&mut Coverage>) -> Result<Vec<Verdict>, Error> {
         let bar = progress_bar(self.cases.len());
         let print = |text: &str| bar.suspend(|| kscript_api::io::print(text));
@@ -170,9 +171,8 @@ mod tests {
 
     #[test]
     fn a_name_that_matches_nothing_is_an_error() {
-        assert!(
-            matches!(check_names(&cases(), &["add".into(), "div".into()]), Err(Error::NoCase { name, .. }) if name == "div")
-        );
+        let checked = check_names(&cases(), &["add".into(), "div".into()]);
+        assert!(matches!(checked, Err(Error::NoCase { name, .. }) if name == "div"));
         assert!(matches!(check_names(&[], &[]), Err(Error::NoTest)));
     }
 }

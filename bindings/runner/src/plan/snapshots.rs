@@ -45,8 +45,8 @@ impl SnapshotUpdates {
         Ok(())
     }
 
-    /// Writes the changed snapshots of the cases that passed, and says how many. It writes none if any two cases disagree.
-    /// For each that cannot be written, `on_failure` gets the index of a verdict to blame, and a message.
+    /// Writes the changed snapshots of the cases that passed, and says how many. It writes none if any two cases
+    /// disagree. For each that cannot be written, `on_failure` gets the index of a verdict to blame, and a message.
     pub fn write(self, mut on_failure: impl FnMut(usize, String)) -> usize {
         if self.has_conflict {
             return 0;
@@ -60,5 +60,44 @@ impl SnapshotUpdates {
             }
         }
         written
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::time::Duration;
+
+    use kscript_api::testing::Problem;
+
+    use super::*;
+    use crate::case::{self, Collect};
+    use crate::pool::Timing;
+
+    /// Has one case store each value as the same snapshot, and gives what is then in the file. The last case may fail.
+    fn stored(folder: &Path, values: &[&str], last_fails: bool) -> Option<String> {
+        let script = folder.join("t.lua");
+        let mut updates = SnapshotUpdates::default();
+        for (index, value) in values.iter().enumerate() {
+            std::fs::write(&script, format!("ks.snapshot('s', '{value}')")).unwrap();
+            let (_, mut outcome) =
+                case::list(&script, Default::default(), Collect { snapshots: true, coverage: false });
+            if last_fails && index + 1 == values.len() {
+                outcome.problem = Some(Problem::new("failed".into()));
+            }
+            let snapshots = std::mem::take(&mut outcome.snapshots);
+            let verdict = Verdict::new(script.clone(), None, outcome, Timing { time: Duration::ZERO, exceeded: None });
+            assert_eq!(updates.add(index, &verdict, snapshots).is_ok(), *value == values[0]);
+        }
+        updates.write(|_, message| panic!("{message}"));
+        std::fs::read_to_string(folder.join("snapshots/t/s.snap")).ok()
+    }
+
+    #[test]
+    fn a_snapshot_is_written_only_if_the_cases_agree_and_one_has_passed() {
+        let folder = tempfile::tempdir().unwrap();
+        assert_eq!(stored(folder.path(), &["a", "b"], false), None);
+        assert_eq!(stored(folder.path(), &["a"], true), None);
+        assert_eq!(stored(folder.path(), &["a", "a"], true).unwrap(), "a\n");
     }
 }

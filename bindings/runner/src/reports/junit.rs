@@ -4,8 +4,8 @@ use quick_junit::{NonSuccessKind, Report, SerializeError, TestCase, TestCaseStat
 
 use crate::verdict::{Verdict, escaped_lines};
 
-/// Replaces what XML cannot hold even when it is escaped: most control characters, U+FFFE and U+FFFF. Tabs become spaces,
-/// since `quick_junit` would drop them.
+/// Replaces what XML cannot hold even when it is escaped: most control characters, U+FFFE and U+FFFF. Tabs become
+/// spaces, since `quick_junit` would drop them.
 fn for_xml(text: &str) -> String {
     let text = escaped_lines(text).collect::<Vec<_>>().join("\n");
     text.replace('\t', "    ").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")

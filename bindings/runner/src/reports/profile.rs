@@ -1,4 +1,5 @@
-//! Writes a profile as the JSON that its HTML report is made from: what `dbg:profile()` gives, a timeline and the sources.
+//! Writes a profile as the JSON that its HTML report is made from: what `dbg:profile()` gives, a timeline and the
+//! sources.
 
 use std::collections::BTreeSet;
 

@@ -1,6 +1,7 @@
 //! Writes one finding as a SARIF result, with its places, its stacks and the fingerprint that identifies its alert.
 //!
-//! A *place* here is any JSON object with a `file`, a `line` and a `func`: the finding, its `other`, or a frame of either.
+//! A *place* here is any JSON object with a `file`, a `line` and a `func`: the finding, its `other`, or a frame of
+//! either.
 
 use std::collections::HashMap;
 use std::iter::once;
@@ -38,8 +39,8 @@ pub(super) fn kind_of(finding: &Json) -> &str {
     string(finding, "kind").unwrap_or(TEST_FAILURE)
 }
 
-/// Gives the path of a place's file on the host. A frame has no `path`, so it uses that of the finding or its `other`, if
-/// one of them is in the same file.
+/// Gives the path of a place's file on the host. A frame has no `path`, so it uses that of the finding or its `other`,
+/// if one of them is in the same file.
 fn path_of<'a>(place: &'a Json, finding: &'a Json) -> Option<&'a str> {
     let mut in_same_file =
         [place, finding, &finding["other"]].into_iter().filter(|known| known["file"] == place["file"]);
@@ -149,8 +150,9 @@ impl ResultWriter {
 
     /// Gives the value by which code scanning knows an alert from one commit to the next.
     ///
-    /// Its default is a hash of the line alone, which would merge two bugs that reach one line. A finding's `keys` would not
-    /// do either: they have the number of each line, and this has its text, so that an alert outlasts an edit elsewhere.
+    /// Its default is a hash of the line alone, which would merge two bugs that reach one line. A finding's `keys`
+    /// would not do either: they have the number of each line, and this has its text, so that an alert outlasts an edit
+    /// elsewhere.
     fn fingerprint(&mut self, place: &Json, finding: &Json) -> String {
         let other = &finding["other"];
         let mut parts = vec![path_of(place, finding).map(|file| self.uri(file)).unwrap_or_default().into_bytes()];

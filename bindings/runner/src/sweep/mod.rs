@@ -96,8 +96,8 @@ impl<'a> Collected<'a> {
         self.finished.push(Finished { run, outcome, timing, digest, had_vl_choice });
     }
 
-    /// Compares each run with the first that reached its end, and each rerun with its own run. The reruns come last, and
-    /// `repeated` has the index of the run that each repeats.
+    /// Compares each run with the first that reached its end, and each rerun with its own run. The reruns come last,
+    /// and `repeated` has the index of the run that each repeats.
     fn changes(&self, repeated: &[usize]) -> Vec<Change> {
         let digest = |run: usize| self.finished[run].digest.as_ref();
         let change =
@@ -141,8 +141,8 @@ impl Batches<'_> {
 }
 
 impl Sweep {
-    /// Makes the runs, each after the `setup` script if there is one. It prints what the first program to end printed, and
-    /// then each problem once, with the runs that had it.
+    /// Makes the runs, each after the `setup` script if there is one. It prints what the first program to end printed,
+    /// and then each problem once, with the runs that had it.
     pub fn run(&self, files: &[PathBuf], setup: Option<&Path>, pool: Pool) -> Result<Vec<Verdict>, Error> {
         let batches = Batches { files, setup, pool, bar: progress_bar(0) };
         let mut collected = Collected::default();

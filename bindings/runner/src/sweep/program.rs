@@ -107,8 +107,8 @@ fn load_and_run(
     Ok(Checked { outcome, results, had_vl_choice: vl_choice.has_arisen() })
 }
 
-/// Makes one run. Setting `interrupt` ends it. The error is the message for a mistake that every run would share, such as
-/// a program that does not build.
+/// Makes one run. Setting `interrupt` ends it. The error is the message for a mistake that every run would share, such
+/// as a program that does not build.
 pub(super) fn check(
     files: &[PathBuf],
     options: Options,

@@ -12,7 +12,8 @@ use crossbeam_channel::{Sender, unbounded};
 use super::protocol::{Job, Reply, Request, send};
 use crate::case;
 
-/// Passes on each job with the flag that ends it. It ends the process when the parent has gone, whatever a script is doing.
+/// Passes on each job with the flag that ends it. It ends the process when the parent has gone, whatever a script is
+/// doing.
 fn listen(socket: UnixStream, jobs: Sender<(Job, Arc<AtomicBool>)>) -> ! {
     let mut interrupt = Arc::<AtomicBool>::default();
     for line in BufReader::new(socket).lines().map_while(Result::ok) {

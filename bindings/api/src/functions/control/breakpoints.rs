@@ -36,10 +36,11 @@ options! {
         access: WatchedAccesses,
         /// Sets the number of bytes to watch, when an address is given.
         size: u64,
-        /// Counts only the accesses by this core, or by these cores. Without it, every core's copy of local memory is watched.
+        /// Counts only the accesses by this core, or by these cores. Without it, every core's copy of local memory is
+        /// watched.
         core: OneOrMany<i64>,
-        /// Counts only the hits at which this C expression holds. It sees the frame that owns a watched local variable, and
-        /// otherwise the frame of the hit.
+        /// Counts only the hits at which this C expression holds. It sees the frame that owns a watched local variable,
+        /// and otherwise the frame of the hit.
         condition: String,
         /// Lets this many of the counted hits pass first.
         ignore: u64,
@@ -169,8 +170,8 @@ fn add_breakpoint(
 }
 
 functions! { DEBUGGER, (dbg: Session);
-    /// Sets a breakpoint before `"file:line"`, a function's first statement or an address. `how` is a table of options, or
-    /// just the function for its `on_hit`.
+    /// Sets a breakpoint before `"file:line"`, a function's first statement or an address. `how` is a table of options,
+    /// or just the function for its `on_hit`.
     fn breakpoint(r#where: At, how: Option<OptionsOrCallback<BreakOptions>>) -> BreakpointRef {
         let options = how.map(|how| how.0).unwrap_or_default();
         add_breakpoint(&dbg, options, |debugger, trigger| debugger.add_breakpoint(code_place(&r#where), trigger))
@@ -180,7 +181,8 @@ functions! { DEBUGGER, (dbg: Session);
     /// transfer has accessed that memory, even if the value is unchanged. A local variable is watched only while its
     /// function is running.
     fn watch(what: WatchTarget, how: Option<OptionsOrCallback<WatchOptions>>) -> BreakpointRef {
-        let WatchOptions { access, size, core, condition, ignore, once, on_hit } = how.map(|how| how.0).unwrap_or_default();
+        let WatchOptions { access, size, core, condition, ignore, once, on_hit } =
+            how.map(|how| how.0).unwrap_or_default();
         let watched = match (&what, size) {
             (WatchTarget::Buffer(buffer), None) => {
                 check_owner(&dbg, buffer)?;
@@ -236,7 +238,8 @@ functions! { BREAKPOINT, (this: BreakpointRef);
     /// Says whether the breakpoint is on. It is false once the breakpoint has been disabled or deleted.
     let enabled() -> bool { Ok(this.session.debugger().breakpoint(this.item).is_enabled) }
 
-    /// Lists one address for each copy of the breakpoint's line or function. A watchpoint gives the start of its memory.
+    /// Lists one address for each copy of the breakpoint's line or function. A watchpoint gives the start of its
+    /// memory.
     let addresses() -> Vec<Address> { Ok(this.session.debugger().breakpoint(this.item).addresses()) }
 
     /// Lists the breakpoint's addresses with their places in the source. A watchpoint has none.

@@ -20,9 +20,9 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(dbg.debugger().frontier().0)
     }
 
-    /// Moves the whole device to a time, ignoring breakpoints. The focus goes to the core that runs next. The stop's reason
-    /// is `step`, or `start` at the start of a launch. Beyond the frontier the program runs on, so it may stop sooner for
-    /// another reason.
+    /// Moves the whole device to a time, ignoring breakpoints. The focus goes to the core that runs next. The stop's
+    /// reason is `step`, or `start` at the start of a launch. Beyond the frontier the program runs on, so it may stop
+    /// sooner for another reason.
     fn seek(time: u64) -> Tracked<StopRecord> {
         run_to_stop(&dbg, Motion::Seek(Time(time)))
     }
@@ -32,8 +32,8 @@ functions! { DEBUGGER, (dbg: Session);
         run_to_stop(&dbg, Motion::Reverse(None))
     }
 
-    /// Goes back to the start of the focused core's line. If the core is already there, it goes to the start of the line
-    /// that ran before. It enters calls at their end.
+    /// Goes back to the start of the focused core's line. If the core is already there, it goes to the start of the
+    /// line that ran before. It enters calls at their end.
     fn reverse_step() -> Tracked<StopRecord> {
         run_to_stop(&dbg, Motion::Reverse(Some(Stride::Into)))
     }

@@ -22,7 +22,8 @@ options! {
 options! {
     /// Says what the other cores do during a step.
     struct StepOptions = "step options" {
-        /// Holds the other cores still. By default they keep to the schedule, and may end the step at a breakpoint of their own.
+        /// Holds the other cores still. By default they keep to the schedule, and may end the step at a breakpoint of
+        /// their own.
         alone: bool,
     }
 }
@@ -58,9 +59,10 @@ fn step(dbg: &Session, stride: Stride, options: Option<StepOptions>) -> Result<T
 }
 
 functions! { DEBUGGER, (dbg: Session);
-    /// Readies a function on every core, stopped before its first instruction. `args` is a list of buffers, numbers, and
-    /// tables for structs. A table, list or string that is given for a pointer is first copied to global memory.
-    /// An earlier launch that is under way is abandoned, with its transfers. It is an error if that launch has not run at all.
+    /// Readies a function on every core, stopped before its first instruction. `args` is a list of buffers, numbers,
+    /// and tables for structs. A table, list or string that is given for a pointer is first copied to global memory. An
+    /// earlier launch that is under way is abandoned, with its transfers. It is an error if that launch has not run at
+    /// all.
     fn launch(func: String, args: Option<Value>, options: Option<LaunchOptions>) -> Tracked<StopRecord> {
         // A function without arguments needs no empty list before its options.
         let (args, options) = match args {
@@ -106,7 +108,8 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(dbg.last_stop().map(|(_, stop)| latest_stop(&dbg, stop)))
     }
 
-    /// Gives the latest stop's `result` as a value, which has a type. It is missing unless that stop is a function's return.
+    /// Gives the latest stop's `result` as a value, which has a type. It is missing unless that stop is a function's
+    /// return.
     fn returned() -> Option<ValueRef> {
         Ok(dbg.debugger().returned().map(|handle| dbg.own(handle)))
     }
@@ -116,15 +119,15 @@ functions! { DEBUGGER, (dbg: Session);
         step(&dbg, Stride::Instruction, options)
     }
 
-    /// Keeps the program's changes to its mounts out of the host's folders, from now on. Only the program and `read_file`
-    /// see those changes, and a restart undoes them.
+    /// Keeps the program's changes to its mounts out of the host's folders, from now on. Only the program and
+    /// `read_file` see those changes, and a restart undoes them.
     fn copy_on_write() -> () {
         dbg.debugger().copy_on_write();
         Ok(())
     }
 
-    /// Goes back to just before the launch's first instruction, to run it anew. Memory and output go back too. Breakpoints
-    /// stay, and count their hits from 0 again.
+    /// Goes back to just before the launch's first instruction, to run it anew. Memory and output go back too.
+    /// Breakpoints stay, and count their hits from 0 again.
     fn restart() -> Tracked<StopRecord> {
         Ok(latest_stop(&dbg, dbg.restart()?))
     }

@@ -51,7 +51,8 @@ fn render(name: &str, text: &str, data: &Json) -> Result<String, minijinja::Erro
 
 functions! { FUNCTIONS, (context, catalog);
     /// Fills in a Jinja template with `data`. `template` is the path of a file, or the template itself if it has a line
-    /// break, `{{` or `{%`. A file named `.html` or `.xml` escapes what it prints. Printing a name that `data` lacks is an error.
+    /// break, `{{` or `{%`. A file named `.html` or `.xml` escapes what it prints. Printing a name that `data` lacks is
+    /// an error.
     fn render(template: String, data: Option<Value>) -> String {
         let (name, text) = read_template(&template)?;
         let data = match data {
@@ -63,15 +64,16 @@ functions! { FUNCTIONS, (context, catalog);
         render(name, &text, &data).map_err(|error| Error::Usage(error.to_string()))
     }
 
-    /// Writes a value as JSON, with sorted keys. A tensor has its elements under `values`. JSON has no NaN or infinity, so
-    /// those become the strings `NaN`, `Infinity` and `-Infinity`.
+    /// Writes a value as JSON, with sorted keys. A tensor has its elements under `values`. JSON has no NaN or infinity,
+    /// so those become the strings `NaN`, `Infinity` and `-Infinity`.
     fn json(value: Value, options: Option<JsonOptions>) -> String {
         let json = catalog.to_json(context, value)?;
         let is_pretty = options.and_then(|options| options.pretty).unwrap_or(false);
         Ok(if is_pretty { format!("{json:#}") } else { json.to_string() })
     }
 
-    /// Reads a JSON file as plain data. `null` becomes nothing, and an integer above 2^63 - 1 wraps, as a `u64` element does.
+    /// Reads a JSON file as plain data. `null` becomes nothing, and an integer above 2^63 - 1 wraps, as a `u64` element
+    /// does.
     fn read_json(path: String) -> Value {
         let failed = |cause: &dyn Display| Error::Usage(format!("cannot read `{path}` as JSON: {cause}"));
         let text = std::fs::read_to_string(&path).map_err(|cause| failed(&cause))?;

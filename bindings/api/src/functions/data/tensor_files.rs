@@ -12,8 +12,8 @@ use crate::value::object::TensorRef;
 options! {
     /// Says how `ks.read_tensor` reads a file.
     struct FileOptions = "tensor file options" {
-        /// Sets the type of the elements. The default is `f32` for a CSV, and `u8` for raw bytes. A file that states its
-        /// own dtype must agree with it.
+        /// Sets the type of the elements. The default is `f32` for a CSV, and `u8` for raw bytes. A file that states
+        /// its own dtype must agree with it.
         dtype: DType,
         /// Gives the tensor another shape, which must have the same number of elements.
         shape: Shape,
@@ -35,8 +35,8 @@ options! {
         seed: i64,
         /// Sets the least value. The default is 0 for floats, and the dtype's least value for integers.
         low: Number,
-        /// Sets the upper bound. Floats stay below it, and their default is 1. Integers may equal it, and their default is
-        /// the dtype's greatest value.
+        /// Sets the upper bound. Floats stay below it, and their default is 1. Integers may equal it, and their default
+        /// is the dtype's greatest value.
         high: Number,
     }
 }

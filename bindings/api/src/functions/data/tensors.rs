@@ -58,8 +58,9 @@ fn fill(mut tensor: Tensor, mut element: impl FnMut(usize) -> Result<Value>) -> 
 }
 
 functions! { FUNCTIONS, (context, catalog);
-    /// Makes a tensor on the host. Its elements are zero, unless `init` gives them as one number, a flat list or a function
-    /// of the flat index. A float dtype rounds to nearest. An integer dtype refuses a number that it cannot hold.
+    /// Makes a tensor on the host. Its elements are zero, unless `init` gives them as one number, a flat list or a
+    /// function of the flat index. A float dtype rounds to nearest. An integer dtype refuses a number that it cannot
+    /// hold.
     fn tensor(dtype: DType, shape: Shape, init: Option<Init>) -> Tensor {
         let zeros = Tensor::zeros(dtype, shape.0.clone())?;
         let count = zeros.count();

@@ -53,8 +53,9 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(dbg.debugger().backtrace()?.into_iter().map(|frame| dbg.own(frame)).collect())
     }
 
-    /// Gives the selected frame, which `evaluate`, `watch`, `finish` and their like use. At first that is the place of the
-    /// stop. An `index` selects another, until the program or the focus moves. A core that is idle or done has no frame.
+    /// Gives the selected frame, which `evaluate`, `watch`, `finish` and their like use. At first that is the place of
+    /// the stop. An `index` selects another, until the program or the focus moves. A core that is idle or done has no
+    /// frame.
     fn frame(index: Option<u64>) -> Option<FrameRef> {
         dbg.note_inspection();
         let mut debugger = dbg.debugger();
@@ -71,8 +72,8 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(instructions.into_iter().map(Into::into).collect())
     }
 
-    /// Gives the text of a source line. The file is sought through the `source_map`, then where it was compiled, and then
-    /// beside the ELF.
+    /// Gives the text of a source line. The file is sought through the `source_map`, then where it was compiled, and
+    /// then beside the ELF.
     fn source(file: String, line: u64) -> String {
         let mut lines = dbg.debugger().source(&file)?;
         if !(1..=lines.len() as u64).contains(&line) {
@@ -103,7 +104,8 @@ functions! { FRAME, (this: FrameRef);
     /// Says whether the frame's function was inlined into that of the next frame.
     let inlined() -> bool { Ok(this.item.is_inlined()) }
 
-    /// Says whether the function has already left by a tail call. Such a frame is known only from the debug information.
+    /// Says whether the function has already left by a tail call. Such a frame is known only from the debug
+    /// information.
     let tail_call() -> bool { Ok(this.item.has_left) }
 
     /// Names the frame's function, with its namespaces, classes and template arguments.

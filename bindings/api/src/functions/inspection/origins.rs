@@ -68,7 +68,8 @@ fn own_steps(dbg: &Session, steps: Vec<Step>) -> Vec<StepRef> {
 
 functions! { DEBUGGER, (dbg: Session);
     /// Lists the steps by which a number got where it is now, newest first. The list ends at the step that computed the
-    /// number, brought it in or left it unwritten. A buffer needs the `index` of an element. The debugger stays where it is.
+    /// number, brought it in or left it unwritten. A buffer needs the `index` of an element. The debugger stays where
+    /// it is.
     fn origin(what: Subject, index: Option<Index>) -> Vec<StepRef> {
         Ok(own_steps(&dbg, trace_origin(&dbg, what, index)?))
     }
@@ -118,8 +119,8 @@ functions! { STEP, (this: StepRef);
     /// Gives the time at which a transfer read and wrote its bytes.
     let landed() -> Option<u64> { Ok(this.item.landed.map(|time| time.0)) }
 
-    /// Names what the step wrote, or what a load read, such as `tile[3]` or `$fa0`. Memory that no variable holds is named
-    /// by its address.
+    /// Names what the step wrote, or what a load read, such as `tile[3]` or `$fa0`. Memory that no variable holds is
+    /// named by its address.
     let name() -> String { Ok(this.item.name.clone()) }
 
     /// Names the variable or buffer that holds the step's memory. A register and a spill slot have none.

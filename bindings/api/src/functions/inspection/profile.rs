@@ -52,8 +52,8 @@ record! {
     struct CountsRecord = "counts" {
         /// Counts the instructions that were retired.
         instructions: u64,
-        /// Counts the cycles, with the stalls. For the profile, a launch and a range, they run from its start to its end.
-        /// For the other parts, they are summed over the cores.
+        /// Counts the cycles, with the stalls. For the profile, a launch and a range, they run from its start to its
+        /// end. For the other parts, they are summed over the cores.
         cycles: u64,
         /// Counts the cycles spent at waits, flags and barriers, summed over the cores.
         stalls: u64,
@@ -71,7 +71,8 @@ record! {
         dma_out_bytes: u64,
         /// Counts the bytes that instructions and transfers read from or wrote to global memory, outside the stack.
         global_bytes: u64,
-        /// Counts the float operations, once for each active lane. A multiply-add is two, and a conversion or a comparison is none.
+        /// Counts the float operations, once for each active lane. A multiply-add is two, and a conversion or a
+        /// comparison is none.
         flops: u64,
         /// Counts the integer operations of vector instructions, once for each active lane.
         integer_ops: u64,
@@ -151,8 +152,8 @@ record! {
         waits: WaitsRecord,
         /// Counts the cycles for which other cores waited for this one.
         awaited: u64,
-        /// Says how well the core's transfers are hidden. Of the cycles with one under way, it is the share in which the
-        /// core also worked.
+        /// Says how well the core's transfers are hidden. Of the cycles with one under way, it is the share in which
+        /// the core also worked.
         overlap: Option<f64>,
         /// Counts the most bytes that the core's stack held.
         stack_bytes: u64,
@@ -390,7 +391,8 @@ pub fn profile_json(profile: &Profile) -> serde_json::Value {
 }
 
 functions! { DEBUGGER, (dbg: Session);
-    /// Gives exact counts and estimated cycles, for all the launches up to now. It replays the run, and changes nothing.
+    /// Gives exact counts and estimated cycles, for all the launches up to now. It replays the run, and changes
+    /// nothing.
     fn profile() -> ProfileRecord {
         let profile = dbg.debugger().profile(false);
         dbg.pass_warnings();

@@ -17,10 +17,11 @@ record! {
     struct CoreRecord = "core" {
         /// Gives the core's number on the device.
         id: u64,
-        /// Names the core's group. It is `default` if the load option `cores` was a count, and `thread` for a core that a
-        /// program added.
+        /// Names the core's group. It is `default` if the load option `cores` was a count, and `thread` for a core that
+        /// a program added.
         r#type: String,
-        /// Says whether the core is `ready`, `waiting` or `done`, or else `idle`, which means that it is not in the launch.
+        /// Says whether the core is `ready`, `waiting` or `done`, or else `idle`, which means that it is not in the
+        /// launch.
         state: String,
         /// Says what a waiting core waits for: `barrier`, `time` or, for example, `flag 3` or `futex 0x1000`.
         waits_for: Option<String>,
@@ -130,8 +131,8 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(transfers.into_iter().map(|(transfer, frame)| TransferRecord::new(transfer, frame)).collect())
     }
 
-    /// Gives the number of the focused core, which the other calls look at. With `core`, it first moves the focus there.
-    /// A stop moves the focus to its own core, and so does a callback while it runs.
+    /// Gives the number of the focused core, which the other calls look at. With `core`, it first moves the focus
+    /// there. A stop moves the focus to its own core, and so does a callback while it runs.
     fn focus(core: Option<i64>) -> u64 {
         let mut debugger = dbg.debugger();
         if let Some(number) = core {
@@ -141,9 +142,9 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(debugger.focus().0.into())
     }
 
-    /// Evaluates a C or C++ expression in the selected frame, and gives plain data. An array, a vector, a mask or a standard
-    /// container is a list, a struct is a table, a `std::string` is a string, and a pointer is its address. A name such as
-    /// `$a0` means a register, and an assignment writes to the program.
+    /// Evaluates a C or C++ expression in the selected frame, and gives plain data. An array, a vector, a mask or a
+    /// standard container is a list, a struct is a table, a `std::string` is a string, and a pointer is its address. A
+    /// name such as `$a0` means a register, and an assignment writes to the program.
     fn evaluate(expr: String) -> Data {
         in_selected_frame(&dbg, |debugger, frame| debugger.evaluate(frame, &expr))
     }
@@ -158,8 +159,8 @@ functions! { DEBUGGER, (dbg: Session);
         in_selected_frame(&dbg, Debugger::locals)
     }
 
-    /// Gives the address that an expression stands for. For a pointer or an integer, that is its value. For a container,
-    /// it is the address of the elements. For anything else, it is the object's own address.
+    /// Gives the address that an expression stands for. For a pointer or an integer, that is its value. For a
+    /// container, it is the address of the elements. For anything else, it is the object's own address.
     fn address(expr: String) -> Address {
         Ok(dbg.debugger().address(&At::Expression(expr))?)
     }
@@ -175,8 +176,8 @@ functions! { DEBUGGER, (dbg: Session);
         dbg.change(|debugger| debugger.write(&address, &tensor))
     }
 
-    /// Reads an integer register, a float register, a CSR such as `vl`, or `pc`. A float register gives the float that it
-    /// holds, at whichever width.
+    /// Reads an integer register, a float register, a CSR such as `vl`, or `pc`. A float register gives the float that
+    /// it holds, at whichever width.
     fn register(name: String) -> Data {
         Ok(dbg.debugger().register(&name)?)
     }
@@ -186,8 +187,8 @@ functions! { DEBUGGER, (dbg: Session);
         dbg.change(|debugger| debugger.set_register(&name, value, dtype))
     }
 
-    /// Reads the group of vector registers that starts at `name`. Without `dtype`, the lanes have the type that they were
-    /// last written with. After a load they are unsigned, and a mask has a 0 or a 1 for each lane.
+    /// Reads the group of vector registers that starts at `name`. Without `dtype`, the lanes have the type that they
+    /// were last written with. After a load they are unsigned, and a mask has a 0 or a 1 for each lane.
     fn vector(name: String, dtype: Option<DType>) -> Tensor {
         Ok(dbg.debugger().vector(&name, dtype)?)
     }
@@ -207,12 +208,14 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(Bytes(dbg.debugger().stderr()?.to_vec()))
     }
 
-    /// Reads a file in the mounts, by the program's own path for it. It gives the file as the run has left it at the frontier.
+    /// Reads a file in the mounts, by the program's own path for it. It gives the file as the run has left it at the
+    /// frontier.
     fn read_file(path: String) -> Bytes {
         Ok(Bytes(dbg.debugger().read_file(&path)?))
     }
 
-    /// Lists the tensors that the program has passed to `ks_dump_tensor`, oldest first. Each has a `label`, a `core` and a `time`.
+    /// Lists the tensors that the program has passed to `ks_dump_tensor`, oldest first. Each has a `label`, a `core`
+    /// and a `time`.
     fn dumps() -> Vec<TensorRef> {
         dbg.debugger().dumps()?.iter().map(dumped_tensor).collect()
     }

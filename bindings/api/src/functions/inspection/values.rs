@@ -19,7 +19,8 @@ const DEFAULT_WIDTH: u64 = 80;
 options! {
     /// Says how a value is written as text.
     struct FormatOptions = "format options" {
-        /// Sets the base of numbers: 2, 8, 10 or 16. The default is 10. In any other base, a float is shown by its bits.
+        /// Sets the base of numbers: 2, 8, 10 or 16. The default is 10. In any other base, a float is shown by its
+        /// bits.
         base: Base,
         /// Limits the elements that are shown of one array, and the characters of one string. The default is 200.
         limit: u64,
@@ -99,8 +100,8 @@ fn show_printed(given: Value, style: Style) -> Result<Shown> {
 
 functions! { DEBUGGER, (dbg: Session);
     /// Has the values of a type shown in the script's own way. The type's name may leave out namespaces and template
-    /// arguments. `show` gets the value, and gives text, another value, or a list or table of those. If it gives nothing,
-    /// the value is shown as usual. If several printers fit a type, the newest is used.
+    /// arguments. `show` gets the value, and gives text, another value, or a list or table of those. If it gives
+    /// nothing, the value is shown as usual. If several printers fit a type, the newest is used.
     fn printer(r#type: String, show: Rc<dyn Callback>) -> () {
         dbg.add_printer(&r#type, Rc::new(ScriptPrinter { session: dbg.downgrade(), show }));
         Ok(())
@@ -114,8 +115,8 @@ functions! { VALUE, (this: ValueRef);
     /// Names the value's type.
     let r#type() -> String { Ok(this.item.type_name().to_owned()) }
 
-    /// Says what sort of value it is: `number`, `boolean`, `enum`, `pointer`, `array`, `vector`, `mask`, `string`, `record`,
-    /// `function` or `bytes`.
+    /// Says what sort of value it is: `number`, `boolean`, `enum`, `pointer`, `array`, `vector`, `mask`, `string`,
+    /// `record`, `function` or `bytes`.
     let kind() -> String { Ok(this.session.debugger().kind(&this.item).to_owned()) }
 
     /// Gives the dtype of the number that the value is, or of the numbers that it holds or points at.
@@ -124,10 +125,12 @@ functions! { VALUE, (this: ValueRef);
     /// Gives the value's address, if it is in memory.
     let address() -> Option<Address> { Ok(this.item.address()) }
 
-    /// Says where the value is: `global`, `local`, `stack` or `register`. It is missing for the result of a computation.
+    /// Says where the value is: `global`, `local`, `stack` or `register`. It is missing for the result of a
+    /// computation.
     let space() -> Option<String> { Ok(this.session.debugger().space(&this.item).map(str::to_owned)) }
 
-    /// Reads the value now, as plain data. A value on a stack or in a register can be read only until the program moves on.
+    /// Reads the value now, as plain data. A value on a stack or in a register can be read only until the program moves
+    /// on.
     fn get() -> Data {
         Ok(this.session.debugger().data(&this.item)?)
     }

@@ -12,8 +12,8 @@ use crate::value::convert::Tracked;
 record! {
     /// Says why and where a run stopped. Its place is the innermost frame outside `kscript.h` and its runtime.
     struct StopRecord = "stop" {
-        /// Says why the run stopped: `start`, `breakpoint`, `watchpoint`, `step`, `swbrk`, `assert`, `fault`, `finding`,
-        /// `deadlock`, `budget`, `interrupt` or `done`.
+        /// Says why the run stopped: `start`, `breakpoint`, `watchpoint`, `step`, `swbrk`, `assert`, `fault`,
+        /// `finding`, `deadlock`, `budget`, `interrupt` or `done`.
         reason: String,
         /// Says in one line what happened, where, and on which core.
         message: String,
@@ -23,12 +23,13 @@ record! {
         time: u64,
         /// Gives the number of the core that stopped, which now has the focus.
         core: u64,
-        /// Names the function that the core is in. Once the core has ended, `func`, `file` and `line` are missing, unless
-        /// the stop has a finding that gives them.
+        /// Names the function that the core is in. Once the core has ended, `func`, `file` and `line` are missing,
+        /// unless the stop has a finding that gives them.
         func: Option<String>,
         /// Names the source file, as the compiler was given it.
         file: Option<String>,
-        /// Gives the line that runs next. After a watchpoint or `swbrk()`, it is the line of the instruction that has just run.
+        /// Gives the line that runs next. After a watchpoint or `swbrk()`, it is the line of the instruction that has
+        /// just run.
         line: Option<u64>,
         /// Gives the address of the core's next instruction. It is missing once the core has ended.
         pc: Option<Address>,
@@ -40,14 +41,15 @@ record! {
         finding: Option<FindingRecord>,
         /// Gives the exit code, at the end of a program.
         exit_code: Option<i64>,
-        /// Gives what a function returned. At the end of a launch, that is the first core's result. After `finish`, it is
-        /// the frame's result, unless that is a struct too large for registers.
+        /// Gives what a function returned. At the end of a launch, that is the first core's result. After `finish`, it
+        /// is the frame's result, unless that is a struct too large for registers.
         result: Option<Data>,
     }
 }
 
 record! {
-    /// Describes an access that a watchpoint saw. It covers the first part of the access that lay in the watched memory.
+    /// Describes an access that a watchpoint saw. It covers the first part of the access that lay in the watched
+    /// memory.
     struct AccessRecord = "access" {
         /// Says whether the access was a `read` or a `write`.
         kind: String,

@@ -52,8 +52,8 @@ fn commands(context: &Context) -> Vec<Rc<Command>> {
 }
 
 functions! { FUNCTIONS, (context, catalog);
-    /// Adds a command to the console, under one name or several. It replaces any command that has those names. `how` is a
-    /// table of options, or just the function to run. If there is no console, it does nothing.
+    /// Adds a command to the console, under one name or several. It replaces any command that has those names. `how` is
+    /// a table of options, or just the function to run. If there is no console, it does nothing.
     fn command(name: OneOrMany<String>, how: OptionsOrFunction) -> () {
         let OneOrMany(names) = name;
         let CommandOptions { run, usage, help, complete, repeats } = how.0;
@@ -75,20 +75,22 @@ functions! { FUNCTIONS, (context, catalog);
         Ok(())
     }
 
-    /// Gives the manual's entry for a command, a function, a method, a class or a table. With no topic, it gives an overview.
+    /// Gives the manual's entry for a command, a function, a method, a class or a table. With no topic, it gives an
+    /// overview.
     fn help(topic: Option<String>) -> String {
         help::explain(catalog, &commands(context), topic.unwrap_or_default().trim())
     }
 
-    /// Searches the manual. It gives a summary of each command, function and table whose name or entry has all these words.
+    /// Searches the manual. It gives a summary of each command, function and table whose name or entry has all these
+    /// words.
     fn apropos(words: String) -> Vec<String> {
         Ok(help::apropos(catalog, &commands(context), &words))
     }
 }
 
 functions! { DEBUGGER, (dbg: Session);
-    /// Lists the ways to complete a text. If `kind` is `"expression"`, the default, they replace the text's last name. If it
-    /// is `"place"`, they replace the whole text.
+    /// Lists the ways to complete a text. If `kind` is `"expression"`, the default, they replace the text's last name.
+    /// If it is `"place"`, they replace the whole text.
     fn complete(text: String, kind: Option<Completing>) -> Vec<String> {
         Ok(dbg.debugger().complete(&text, kind == Some(Completing::Place))?)
     }

@@ -18,8 +18,8 @@ functions! { FUNCTIONS, (context, catalog);
         Ok(context.arguments().to_vec())
     }
 
-    /// Raises an error with the message if `ok` is false or nothing. The result of a comparison or a hunt that has failed
-    /// counts as false too.
+    /// Raises an error with the message if `ok` is false or nothing. The result of a comparison or a hunt that has
+    /// failed counts as false too.
     fn assert(ok: Value, message: Option<Value>) -> () {
         if !matches!(ok.field("ok").unwrap_or(&ok), Value::Nil | Value::Boolean(false)) {
             return Ok(());

@@ -1,4 +1,5 @@
-//! The functions that are about the script itself: its surroundings, its tests, its commands and the hunts that it calls.
+//! The functions that are about the script itself: its surroundings, its tests, its commands and the hunts that it
+//! calls.
 
 pub(super) mod console;
 pub(super) mod environment;

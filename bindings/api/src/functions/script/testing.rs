@@ -57,7 +57,8 @@ fn record_types(value: &mut Value, path: &str, types: &mut String) -> Result<()>
 
 functions! { FUNCTIONS, (context, catalog);
     /// Declares a test for `kscript test`. `ks.test(name, run)` is one case. With a matrix before the function, such as
-    /// `{ vlen = { 128, 512 }, seed = { 0, 1 } }`, there is one case for each combination, which the function gets as a table.
+    /// `{ vlen = { 128, 512 }, seed = { 0, 1 } }`, there is one case for each combination, which the function gets as a
+    /// table.
     fn test(name: String, matrix: Value, run: Option<Rc<dyn Callback>>) -> () {
         let Some(test_run) = context.test_run() else {
             return usage!("this script has tests: run it with `kscript test`");
@@ -77,8 +78,8 @@ functions! { FUNCTIONS, (context, catalog);
         test_run.declare(name, axes, run)
     }
 
-    /// Raises an error unless the value matches the file `snapshots/SCRIPT/NAME.snap` beside the script. That file holds a
-    /// string as it is, and anything else as JSON. `kscript test --update` writes it.
+    /// Raises an error unless the value matches the file `snapshots/SCRIPT/NAME.snap` beside the script. That file
+    /// holds a string as it is, and anything else as JSON. `kscript test --update` writes it.
     fn snapshot(name: String, value: Value) -> () {
         let contents = match value {
             Value::Text(text) => Contents::of_text(text),

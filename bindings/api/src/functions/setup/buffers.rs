@@ -14,8 +14,8 @@ use crate::value::{Object, Value};
 options! {
     /// Says where a buffer lies in memory.
     struct PlacementOptions = "buffer options" {
-        /// Makes the buffer's address a multiple of this many bytes. Below 4096, it is also no multiple of twice as many.
-        /// The default is 64.
+        /// Makes the buffer's address a multiple of this many bytes. Below 4096, it is also no multiple of twice as
+        /// many. The default is 64.
         align: u64,
         /// Lets the kernel read this many bytes past the buffer's end.
         slack: u64,
@@ -92,8 +92,8 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(dbg.debugger().outputs().into_iter().map(|buffer| dbg.own(buffer)).collect())
     }
 
-    /// Lays out a list of values as an array of one of the program's types, such as `"struct Tile"`. It gives the bytes as
-    /// a `u8` tensor. Members that are left out are zero.
+    /// Lays out a list of values as an array of one of the program's types, such as `"struct Tile"`. It gives the bytes
+    /// as a `u8` tensor. Members that are left out are zero.
     fn pack(r#type: String, list: Vec<Value>) -> Tensor {
         let items = program_data(&dbg, list)?;
         Ok(dbg.debugger().pack(&r#type, &items)?)

@@ -95,8 +95,8 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(())
     }
 
-    /// Has a function run each instruction for which `word & mask == match`, even one that the device has. `run` is called
-    /// with a hook, and an integer that it returns goes to the register `rd`.
+    /// Has a function run each instruction for which `word & mask == match`, even one that the device has. `run` is
+    /// called with a hook, and an integer that it returns goes to the register `rd`.
     fn instruction(mask: u64, r#match: u64, run: Rc<dyn Callback>) -> () {
         let id = dbg.debugger().add_instruction(mask, r#match)?;
         set_hook(&dbg, id, PortOptions { read: Some(run), write: None });
@@ -139,13 +139,16 @@ functions! { HOOK, (this: HookRef);
         Ok(Some(word.into()))
     }
 
-    /// Gives the value of the integer register that a hooked instruction's `rs1` field names. On RV32 it is never negative.
+    /// Gives the value of the integer register that a hooked instruction's `rs1` field names. On RV32 it is never
+    /// negative.
     let rs1() -> Option<i64> { Ok(this.session.debugger().hook_operand(&this.item.call, RS1_LOW_BIT)?) }
 
-    /// Gives the value of the integer register that a hooked instruction's `rs2` field names. On RV32 it is never negative.
+    /// Gives the value of the integer register that a hooked instruction's `rs2` field names. On RV32 it is never
+    /// negative.
     let rs2() -> Option<i64> { Ok(this.session.debugger().hook_operand(&this.item.call, RS2_LOW_BIT)?) }
 
-    /// Starts a transfer, as `ks_dma` does. All of a hook's methods take effect in order, once its function has returned.
+    /// Starts a transfer, as `ks_dma` does. All of a hook's methods take effect in order, once its function has
+    /// returned.
     fn dma(to: i64, from: i64, bytes: u64, tag: i64) -> () {
         let [to, from] = [to, from].map(i64::cast_unsigned);
         add_effect(&this, Effect::Dma { to, to_stride: 0, from, from_stride: 0, row_bytes: bytes, rows: 1, tag })

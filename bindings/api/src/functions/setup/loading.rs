@@ -29,22 +29,25 @@ options! {
         /// Decides the order in which cores run and transfers land. With the default, 0, the cores take turns in order,
         /// and each transfer lands as late as is legal.
         seed: u64,
-        /// Says what agnostic vector lanes hold: their old values with `"keep"`, the default, or all ones with `"ones"`.
+        /// Says what agnostic vector lanes hold: their old values with `"keep"`, the default, or all ones with
+        /// `"ones"`.
         agnostic: Agnostic,
         /// Turns on all the [checks](checks.md) with `true`, or lists the kinds of finding to look for. The default is
         /// `true` under `kscript test`, and otherwise `false`.
         checks: Kinds,
-        /// Stops the run at each new finding. Findings are collected either way. It turns `checks` on, unless that is given.
+        /// Stops the run at each new finding. Findings are collected either way. It turns `checks` on, unless that is
+        /// given.
         stop_on_finding: bool,
         /// Says that the device's cores keep their accesses in order. A relaxed or `volatile` hand-over is then no
         /// [race](checks/races.md).
         in_order: bool,
-        /// Gives the device's timing for [`dbg:profile()`](profiling.md), or `true` for the default timing. It slows no run.
+        /// Gives the device's timing for [`dbg:profile()`](profiling.md), or `true` for the default timing. It slows no
+        /// run.
         profile: ProfileOption,
         /// Stops a launch after this many instructions. Resuming then allows as many again.
         budget: u64,
-        /// Limits the bytes that the checkpoints for going back may take. The default is 192 MiB. With fewer, a seek has
-        /// more to replay.
+        /// Limits the bytes that the checkpoints for going back may take. The default is 192 MiB. With fewer, a seek
+        /// has more to replay.
         history_memory: u64,
         /// Turns off the translation of hot code to the host's instructions. The results are the same.
         interpret: bool,
@@ -113,7 +116,9 @@ conversion! { Agnostic = "string", from "\"keep\" or \"ones\"" {
 conversion! { Kinds = "boolean or list of string", from "true, false or a list of kinds" {
     Value::Boolean(true) => Kinds::ALL,
     Value::Boolean(false) => Kinds::default(),
-    list @ Value::List(_) => Vec::<String>::from_value(list)?.iter().map(|name| kind_named(name)).collect::<Result<_>>()?,
+    list @ Value::List(_) => {
+        Vec::<String>::from_value(list)?.iter().map(|name| kind_named(name)).collect::<Result<_>>()?
+    },
 } }
 
 /// Finds a kind of finding by its name. The error lists the kinds.

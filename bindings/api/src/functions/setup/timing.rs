@@ -29,14 +29,16 @@ options! {
         strided_lanes: u64,
         /// Sets the cycles from a transfer's last byte to its end. The default is 200.
         dma_latency: u64,
-        /// Sets the bytes that DMA moves in a cycle, in each direction. The device's cores share them equally. The default is 512.
+        /// Sets the bytes that DMA moves in a cycle, in each direction. The device's cores share them equally. The
+        /// default is 512.
         dma_bandwidth: u64,
         /// Limits the bytes of `dma_bandwidth` that one core can use. The default is 16.
         dma_core_bandwidth: u64,
-        /// Sets the cycles from a signal, or the last arrival at a barrier, until a waiting core goes on. The default is 20.
+        /// Sets the cycles from a signal, or the last arrival at a barrier, until a waiting core goes on. The default
+        /// is 20.
         sync_latency: u64,
-        /// Multiplies the cost of slow instructions, by mnemonic, as in `{ div = 20, vfdiv = 8 }`. The name `custom` stands
-        /// for the instructions that a hook runs.
+        /// Multiplies the cost of slow instructions, by mnemonic, as in `{ div = 20, vfdiv = 8 }`. The name `custom`
+        /// stands for the instructions that a hook runs.
         weights: Weights,
     }
 }
