@@ -73,7 +73,7 @@ pub fn serve(Serve { program, listen, start }: Serve) -> Result<u8, Failure> {
     console.run_opening()?;
     console.open();
     let session = console.session().ok_or_else(|| Failure::Usage("the script loads no program to serve".to_owned()))?;
-    session.debugger().machine("`kscript gdbserver`")?;
+    session.debugger().require_simulator("`kscript gdbserver`")?;
     run_to_start(&session, start)?;
 
     let address = listener.local_addr().map_err(cannot_listen)?;

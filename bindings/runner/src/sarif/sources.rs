@@ -3,19 +3,19 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-const MAX_SIZE: u64 = 64 << 20;
+use kscript_text::{MAX_SOURCE_SIZE, source_lines};
+
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 /// Holds the lines of each file that has been read, by its path. They are bytes, since columns count those.
 #[derive(Default)]
 pub(super) struct Sources(HashMap<String, Vec<Vec<u8>>>);
 
-/// Reads a file's lines. There are none if it cannot be read. A compiler also ends a line at a lone carriage return.
+/// Reads a file's lines. There are none if it cannot be read.
 fn read_lines(path: &Path) -> Vec<Vec<u8>> {
-    let is_fit = path.metadata().is_ok_and(|about| about.is_file() && about.len() <= MAX_SIZE);
+    let is_fit = path.metadata().is_ok_and(|about| about.is_file() && about.len() <= MAX_SOURCE_SIZE);
     let Some(bytes) = is_fit.then(|| std::fs::read(path).ok()).flatten() else { return Vec::new() };
-    let lines = bytes.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-    lines.flat_map(|line| line.split(|&byte| byte == b'\r')).map(<[u8]>::to_vec).collect()
+    source_lines(&bytes).map(<[u8]>::to_vec).collect()
 }
 
 impl Sources {

@@ -10,13 +10,13 @@ use crate::value::convert::Tracked;
 functions! { DEBUGGER, (dbg: Session);
     /// Counts the instructions that all the cores together have run.
     fn time() -> u64 {
-        dbg.debugger().machine("the time")?;
+        dbg.debugger().require_simulator("the time")?;
         Ok(dbg.debugger().time().0)
     }
 
     /// Gives the latest time that the run has reached. At any earlier time, the device is in its [past](history.md).
     fn frontier() -> u64 {
-        dbg.debugger().machine("the time")?;
+        dbg.debugger().require_simulator("the time")?;
         Ok(dbg.debugger().frontier().0)
     }
 

@@ -27,7 +27,7 @@ functions! { DEBUGGER, (dbg: Session);
     /// Lists what the checks have found so far, in order. It needs the load option `checks`.
     fn findings(options: Option<FindingOptions>) -> Vec<FindingRecord> {
         let lists_allowed = options.and_then(|options| options.allowed).unwrap_or(false);
-        dbg.debugger().machine("checking")?;
+        dbg.debugger().require_simulator("checking")?;
         let findings = dbg.debugger().findings()?;
         Ok(findings.iter().filter(|finding| lists_allowed || finding.allowed.is_none()).map(Into::into).collect())
     }
