@@ -233,12 +233,14 @@ impl<'a> Inputs<'a> {
 
 #[cfg(test)]
 mod tests {
+    use kscript_analysis::Kind;
     use kscript_machine::{Register, Time};
 
     use super::*;
+    use crate::findings::CheckOptions;
     use crate::history::rig::Rig;
     use crate::host::Stdin;
-    use crate::target::fake::asm;
+    use crate::target::fake::{CODE, asm};
 
     #[test]
     fn a_buffer_outlives_a_change_before_it_was_made_and_has_its_first_contents() {
@@ -255,5 +257,31 @@ mod tests {
         inputs.notice_change().unwrap();
         assert_eq!(inputs.timeline().target().frontier_time(), Time(1));
         assert_eq!(**buffer.read(inputs.timeline().target()).unwrap().bytes(), [1, 2, 3]);
+    }
+
+    #[test]
+    fn the_checker_numbers_the_buffers_in_their_order_when_one_is_placed_in_the_past() {
+        let mut rig = Rig::launch(&[asm::NOP, asm::NOP, asm::NOP, asm::RET]);
+        rig.run(2);
+        let mut timeline = rig.timeline();
+        let program = timeline.stacks().program();
+        let options =
+            CheckOptions { kinds: [Kind::Unwritten].into_iter().collect(), stop_on_finding: false, in_order: false };
+        let mut checks = Checks::start(timeline.target(), program, options).unwrap();
+        let (mut host, exceptions) = (Host::new(&[], Stdin::default()).unwrap(), Exceptions::default());
+        let mut inputs = Inputs::new(timeline, &mut host, Some(&mut checks), &exceptions);
+        let output = || Contents::Output(DType::U8, vec![4]);
+
+        let first = inputs.add_buffer("first", output(), BufferOptions::default()).unwrap();
+        inputs.timeline().go_to_time(Time(1)).unwrap();
+        let placed = BufferOptions { at: Some(At::Address(Address(CODE))), ..BufferOptions::default() };
+        inputs.add_buffer("second", output(), placed).unwrap();
+        inputs.notice_change().unwrap();
+
+        let gaps = inputs.timeline().observers().unwrap().checker().unwrap().unwritten();
+        assert_eq!(
+            gaps.iter().map(|gap| (gap.buffer, gap.first)).collect::<Vec<_>>(),
+            [(0, first.address.0), (1, CODE)]
+        );
     }
 }
