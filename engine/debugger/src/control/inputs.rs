@@ -221,9 +221,9 @@ impl<'a> Inputs<'a> {
     /// Serves a core's request from the host's files. The first path that is outside every mount gives a warning.
     pub(super) fn answer_file(&mut self, core: CoreId, request: &FileRequest) -> Result<()> {
         let pc = Address(self.timeline.target().pc(core)?);
-        let had_refused = self.host.refused.is_some();
+        let had_refused = self.host.refused().is_some();
         let answer = self.host.answer(request, self.timeline.log()?.position());
-        if !had_refused && let Some(path) = &self.host.refused {
+        if !had_refused && let Some(path) = self.host.refused() {
             let path = path.display();
             self.timeline.warn(&format!("the program tried to open `{path}`, which is in none of its mounts"))?;
         }

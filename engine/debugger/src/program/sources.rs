@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use kscript_symbols::{SourceFile, Symbols};
+use kscript_text::{MAX_SOURCE_SIZE, source_lines};
 use md5::{Digest, Md5};
 
 use super::load::read_file;
 use crate::error::{Error, Result, refuse};
 
-const MAX_SIZE: u64 = 64 << 20;
 /// Only so many units' sources are compared with the ELF, which keeps a large program quick to load.
 const MAX_COMPARED: usize = 32;
 const EXTENSIONS: &str =
@@ -34,9 +34,10 @@ fn is_named_like_source(path: &Path) -> bool {
     }
 }
 
-/// Decodes source with no byte-order mark, and with `\n` for every line end. A compiler also counts a lone `\r` as one.
-fn plain_text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n").replace('\r', "\n")
+/// Decodes a source file's lines, without any byte-order mark.
+fn lines_of(bytes: &[u8]) -> Vec<String> {
+    let bytes = bytes.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(bytes);
+    source_lines(bytes).map(|line| String::from_utf8_lossy(line).into_owned()).collect()
 }
 
 /// Says whether a file has this MD5 checksum, or would have with other line ends or another byte-order mark.
@@ -45,9 +46,12 @@ fn has_checksum(bytes: &[u8], checksum: [u8; 16]) -> bool {
     if matches(bytes) {
         return true;
     }
-    let text = plain_text(bytes);
+    let mut lines = lines_of(bytes);
+    if matches!(bytes.last(), Some(b'\n' | b'\r')) {
+        lines.push(String::new());
+    }
     let forms = [("", "\n"), ("", "\r\n"), (BYTE_ORDER_MARK, "\n"), (BYTE_ORDER_MARK, "\r\n")];
-    forms.into_iter().any(|(mark, end)| matches(format!("{mark}{}", text.replace('\n', end)).as_bytes()))
+    forms.into_iter().any(|(mark, end)| matches(format!("{mark}{}", lines.join(end)).as_bytes()))
 }
 
 /// Lists where a source map puts a file. The longest match comes first, and then the latest entry.
@@ -119,21 +123,22 @@ impl Sources {
         let file = self.file(name)?;
         let mut candidates = self.candidates(&file)?;
         let (path, bytes) = match candidates.iter().find(|path| path.is_file()) {
-            Some(path) if path.metadata().is_ok_and(|about| about.len() > MAX_SIZE) => {
+            Some(path) if path.metadata().is_ok_and(|about| about.len() > MAX_SOURCE_SIZE) => {
                 return refuse!("`{}` is larger than the limit of 64 MiB for source", path.display());
             }
             Some(path) => (path.clone(), read_file(path)?),
             None if file.matches(kscript_sdk::HEADER) => (file.path.clone(), kscript_sdk::HEADER_TEXT.into()),
             None => return Err(Error::NoSource(candidates.swap_remove(0))),
         };
-        Ok((path, plain_text(&bytes).lines().map(str::to_owned).collect()))
+        Ok((path, lines_of(&bytes)))
     }
 
     /// Returns a warning for each source file that has changed since the ELF was built.
     pub fn warnings_of_changes(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         for (file, checksum) in self.symbols.checksums().take(MAX_COMPARED) {
-            let path = self.locate(&file).filter(|path| path.metadata().is_ok_and(|about| about.len() <= MAX_SIZE));
+            let path =
+                self.locate(&file).filter(|path| path.metadata().is_ok_and(|about| about.len() <= MAX_SOURCE_SIZE));
             let Some(bytes) = path.and_then(|path| read_file(&path).ok()) else { continue };
             if !has_checksum(&bytes, checksum) {
                 warnings.push(format!(

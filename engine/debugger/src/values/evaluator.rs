@@ -110,7 +110,7 @@ impl<'a> Values<'a> {
         work: impl FnOnce(&mut Inspector) -> kscript_symbols::Result<T>,
     ) -> Result<T> {
         let symbols = self.symbols();
-        Ok(work(&mut Inspector { symbols, context: &mut self.stacks.context(core, activation) })?)
+        Ok(work(&mut Inspector::new(symbols, &mut self.stacks.context(core, activation)))?)
     }
 
     fn activation_for(&mut self, core: CoreId, frame: Option<&Frame>) -> Result<Activation> {

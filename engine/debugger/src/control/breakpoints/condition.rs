@@ -72,8 +72,7 @@ pub(super) fn guard(symbols: Rc<Symbols>, address: Address, filters: Vec<Filter>
     Rc::new(move |mut arrival| {
         let core = arrival.core();
         let context = &mut FrameContext::new(&mut arrival, &symbols, core, &activation);
-        let mut holds =
-            |condition: &Expression| condition.test(&mut Inspector { symbols: &symbols, context }).unwrap_or(true);
+        let mut holds = |condition: &Expression| condition.test(&mut Inspector::new(&symbols, context)).unwrap_or(true);
         filters.iter().any(|(cores, condition)| includes(cores, core) && condition.as_deref().is_none_or(&mut holds))
     })
 }

@@ -198,7 +198,7 @@ impl Extent {
         let title = &self.title;
         let size = self.bytes.end - self.bytes.start;
         let offset = address.wrapping_sub(self.bytes.start) as i64;
-        let element_size = self.element_size.filter(|&element| element > 0 && size % element == 0);
+        let element_size = self.element_size.filter(|&element| element > 0 && size.is_multiple_of(element));
         let Some((name, element_size)) = self.name.as_ref().zip(element_size) else {
             return if offset < 0 {
                 format!("{} before {title}", counted(offset.unsigned_abs(), "byte"))

@@ -62,8 +62,8 @@ fn certainly_read(instruction: &Decoded) -> Registers {
     let row = instruction.row;
     let mut read = operand(row.form.rs1, instruction.rs1)
         | operand(row.form.rs2, instruction.rs2)
-        | operand(row.form.rs3, (instruction.word >> 27) as u8);
-    if row.is_vector() && row.flow != Flow::Configure && instruction.word >> 25 & 1 == 0 {
+        | operand(row.form.rs3, instruction.rs3());
+    if row.is_vector() && instruction.reads_v0() {
         read |= one(Register::V(0));
     }
     // A vector store has its data in the field that is otherwise the destination.
