@@ -4,4 +4,3 @@ read_globals = { "ks" }
 exclude_files = { "target" }
 -- A set-up script is given the debugger.
 files["**/*setup*.lua"].read_globals = { "dbg" }
-files["tests/verdicts/inputs/launch.lua"].read_globals = { "dbg" }

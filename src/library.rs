@@ -14,7 +14,7 @@ macro_rules! library {
 
 /// These modules are the console's commands and its dashboard. The first one loads the others.
 pub const CONSOLE: Library = library! {
-    "console": "init", "breakpoints", "history", "looking", "memory", "running", "view", "print", "common";
+    "console": "init", "breakpoints", "history", "inspecting", "memory", "running", "view", "print", "common";
     "dashboard": "init", "command", "draw", "modules", "state";
     "hunts": "report";
 };

@@ -14,4 +14,5 @@ mod debugging;
 mod history;
 mod profile;
 mod scripting;
+mod structure;
 mod verdicts;

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use kscript_debugger::{Address, CoreId, Machine, Motion, Options, Register, Stdin};
+use kscript_debugger::{Address, CoreId, Motion, Options, Register, Stdin};
+use kscript_machine::Machine;
 
 use super::instructions::{SCRATCH_SIZE, check_observers, launch_with_scratch, put_code, set_register};
 use super::{fuzz, number, pick};

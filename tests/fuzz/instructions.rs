@@ -2,10 +2,9 @@
 
 use fastrand::Rng;
 use kscript_debugger::{
-    Address, Agnostic, BufferOptions, Config, Contents, CoreId, Data, Debugger, Kinds, Machine, Options, Register,
-    Translate,
+    Address, Agnostic, BufferOptions, Config, Contents, CoreId, Data, Debugger, Kinds, Options, Register, Translate,
 };
-use kscript_machine::{Event, Input, Run, isa};
+use kscript_machine::{Event, Input, Machine, Run};
 use kscript_tensor::{DType, Number, Tensor};
 
 use super::common::root;
@@ -62,11 +61,11 @@ fn instructions() {
         let (mut dbg, code, scratch) = launch_with_scratch(random, Options { device, ..Options::default() });
         let machine = dbg.machine_mut("the test").unwrap();
         let xlen = machine.xlen();
-        let rows = isa::table(machine.xlen()).rows();
+        let rows = kscript_isa::table(machine.xlen()).rows();
         for _ in 0..WORDS / 20 {
             let words: [u32; 20] = std::array::from_fn(|index| {
                 let any = random.u32(..);
-                let isa::Encoding { mask, bits } = pick(random, rows).encoding;
+                let kscript_isa::Encoding { mask, bits } = pick(random, rows).encoding;
                 match random.u8(..8) {
                     // Each batch starts with a `vsetvli` that is mostly legal.
                     _ if index == 0 => 0x7057 | any & 0x0dff_8f80,
@@ -91,7 +90,7 @@ fn instructions() {
                 );
             }
             for (word, pc) in words.into_iter().zip((code..).step_by(4)) {
-                _ = isa::disassemble(xlen, pc, word);
+                _ = kscript_isa::disassemble(xlen, pc, word);
                 set_register(machine, Register::Pc, pc);
                 let until = Run::until(machine.time().after(if random.u8(..10) == 0 { 100 } else { 1 }));
                 while matches!(

@@ -9,7 +9,7 @@ use crate::value::Class;
 const INTRODUCTION: &str = "\
 # API reference
 
-<!-- Generated from bindings/api/src/functions. After a change there, run `UPDATE=1 cargo test --test book`. -->
+<!-- Generated from bindings/api/src/functions. After a change there, run `UPDATE=1 cargo test --test end_to_end book::`. -->
 
 This page lists the functions of `ks`, then the methods and fields of each class of object, and then the tables that they
 take and give. [Concepts](concepts.md) defines the terms. In the console, `help` shows the same entries.

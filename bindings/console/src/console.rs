@@ -12,10 +12,10 @@ use kscript_api::testing::{Case, TestRun};
 use kscript_api::value::Value;
 use kscript_api::{Context, Ending, Session};
 use kscript_lua::{Measure, Prompt};
+use kscript_script::{Language, Source};
 
 use crate::complete::{self, Completion};
 use crate::parser::{Parser, split_first_word};
-use crate::source::{Language, Source};
 
 /// Lists Lua modules, each as a name and a text. The first one adds the commands. It returns a table of two functions:
 /// `show`, which runs an input's chunk and prints its values, and `after`, which is called after each input.

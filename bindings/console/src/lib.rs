@@ -6,9 +6,6 @@
 mod complete;
 mod console;
 mod parser;
-#[allow(dead_code)]
-#[path = "../../script/src/source.rs"]
-mod source;
 
 pub use complete::Completion;
 pub use console::{Console, Library, Opening};

@@ -105,7 +105,7 @@ impl Execution {
     fn begin(&mut self, motion: Motion) -> Answer {
         if let Motion::Reverse(_) = motion {
             // A remote target has no history, and is refused now so that the request itself fails.
-            self.session.debugger().machine("going back in time")?;
+            self.session.debugger().require_simulator("going back in time")?;
         }
         self.references_expired = true;
         self.motion = Some(motion);

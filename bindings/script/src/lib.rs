@@ -8,11 +8,3 @@ mod source;
 
 pub use script::Script;
 pub use source::{Language, Source, is_script};
-
-// The servers and the tests import these from here until they are repointed.
-pub use kscript_api::io::{Stream, capture as keep, redirect as divert, write_whole};
-pub use kscript_api::{
-    Ending, STACK_SIZE, Session, attach_options, function_names, load_options, option_names, reference, testing,
-};
-pub use kscript_console::{Completion, Console, Library, Opening};
-pub use kscript_lua::stubs;

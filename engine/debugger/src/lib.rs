@@ -48,12 +48,7 @@ pub use values::{Allowance, At, Buffer, Handle, Pointee, Shown, Style};
 
 pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_machine::{
-    Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, Machine, Register,
-    Status, Time, Transfer, Translate, VlChoice,
+    Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, Register, Status,
+    Time, Transfer, Translate, VlChoice,
 };
 pub use kscript_symbols::{Base, Data};
-pub use kscript_tensor::{
-    Comparison, DType, Number, ReadOptions, Tensor, Tolerance, compare, compare_each, encode_tensor, flat_index,
-    index_of, random, read_tensor,
-};
-pub use kscript_text::suggestion;

@@ -91,7 +91,7 @@ pub enum LaneKind {
     Signed,
     /// IEEE 754 floats of the element's width.
     Float,
-    Brain,
+    BFloat16,
     /// One bit for each lane.
     Mask,
 }

@@ -9,7 +9,7 @@ pub struct Format {
 
 impl Format {
     pub const HALF: Self = Self { exponent_bits: 5, fraction_bits: 10 };
-    pub const BRAIN: Self = Self { exponent_bits: 8, fraction_bits: 7 };
+    pub const BFLOAT16: Self = Self { exponent_bits: 8, fraction_bits: 7 };
     pub const SINGLE: Self = Self { exponent_bits: 8, fraction_bits: 23 };
     pub const DOUBLE: Self = Self { exponent_bits: 11, fraction_bits: 52 };
 

@@ -3,7 +3,8 @@
 use crate::{Effects, Encoding, Floats, Flow, Form, LaneKinds, Opcode};
 
 pub struct Row {
-    pub name: String,
+    /// The mnemonic is private, so that no code can decide anything by it. `Display` shows it.
+    name: String,
     pub opcode: Opcode,
     pub encoding: Encoding,
     pub form: Form,
@@ -56,14 +57,6 @@ impl Row {
     pub fn names(&self) -> [&str; 2] {
         let stem = self.name.split_once('.').map_or(&*self.name, |(stem, _)| stem);
         [&self.name, stem]
-    }
-
-    pub fn accesses(&self) -> (bool, bool) {
-        (self.effects.reads_memory, self.effects.writes_memory)
-    }
-
-    pub fn operations(&self) -> u8 {
-        self.effects.operations
     }
 }
 

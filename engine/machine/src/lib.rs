@@ -22,9 +22,8 @@ mod arithmetic;
 mod base;
 mod blocks;
 mod devices;
-mod guard;
 mod hart;
-pub mod interpreter;
+mod interpreter;
 mod jit;
 mod loader;
 mod machine;
@@ -35,16 +34,11 @@ mod run;
 mod system;
 mod timeline;
 
-use base as types;
-pub use base::{
-    Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, Time, Translate, VlChoice, Xlen,
-};
+pub use base::{Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, Time, Translate, VlChoice};
+pub use blocks::{Arrival, Guard};
 pub use devices::{Hook, Landing, Transfer};
-pub use guard::{Arrival, Guard};
 pub use hart::vector::VectorShape;
 pub use hart::{Register, Status};
-pub use interpreter as isa;
-pub use interpreter::vector::LaneKind;
 pub use loader::{Image, ImageError, Launch, SwbrkForm, THREAD_RECORD};
 pub use machine::Machine;
 pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
@@ -52,5 +46,5 @@ pub use os::host::{
     Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, open,
 };
 pub use os::linux::thread_id;
-pub use system::{Input, InputError, Note, System};
+pub use system::{Input, InputError, System};
 pub use timeline::{Follow, Future, Home, Position, Run, Snapshot, Store};

@@ -3,8 +3,8 @@
 use std::ops::{ControlFlow, Range};
 
 use crate::base::{Address, Agnostic, Config, ConfigError, CoreId, Fault, Time, Xlen};
+use crate::blocks::Guard;
 use crate::devices::Transfer;
-use crate::guard::Guard;
 use crate::hart::vector::VectorShape;
 use crate::hart::{Register, Status};
 use crate::loader::Image;

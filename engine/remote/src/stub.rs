@@ -28,7 +28,7 @@ pub struct Stub {
     /// The thread whose registers and memory the stub gives, if that is known.
     selected: Option<Thread>,
     /// What the target has printed through the stub, until it is taken.
-    pub printed: Vec<u8>,
+    printed: Vec<u8>,
 }
 
 impl Stub {
@@ -219,6 +219,11 @@ impl Stub {
         }
     }
 
+    /// Returns what the target has printed since the last call.
+    pub fn take_printed(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.printed)
+    }
+
     /// Answers a system call that the target asks the debugger to make, by the protocol's File-I/O extension.
     ///
     /// The target may write to standard output and standard error. It can reach nothing else of the host's.
@@ -297,7 +302,7 @@ mod tests {
             [("Hc-1", "OK"), ("c", "Fwrite,1,30,2"), ("m30,2", "6869"), ("F2", "Fopen,30/3,0,0"), ("F-1,1", "W07")];
         with_stub(&script, |stub| {
             assert_eq!(stub.resume(RUN, &|| false).unwrap(), Halt::Exited(7));
-            assert_eq!(stub.printed, b"hi");
+            assert_eq!(stub.take_printed(), b"hi");
         });
     }
 }

@@ -3,7 +3,7 @@
 local breakpoints = require("kscript.console.breakpoints")
 local common = require("kscript.console.common")
 local dashboard = require("kscript.dashboard.init")
-local looking = require("kscript.console.looking")
+local inspecting = require("kscript.console.inspecting")
 local state = require("kscript.dashboard.state")
 local console_view = require("kscript.console.view")
 
@@ -159,7 +159,7 @@ end
 
 ---@return string[]
 local function threads()
-  local lines = rows_of(looking.cores)
+  local lines = rows_of(inspecting.cores)
   -- The command marks the focused core with a star, but on the dashboard a star means a change.
   for index, line in ipairs(lines) do lines[index] = line:gsub("^%*", ">") end
   return lines

@@ -1,7 +1,7 @@
 -- The dashboard's modules for registers and memory, which mark each cell that has changed.
 
 local common = require("kscript.console.common")
-local looking = require("kscript.console.looking")
+local inspecting = require("kscript.console.inspecting")
 
 local state = {}
 
@@ -52,7 +52,7 @@ function state.registers(dbg, view)
   if not dbg:frame() then return {} end
   local names, cells = {}, {}
   local longest, widest = 0, 0
-  for _, name in ipairs(looking.register_names(view.style.list)) do
+  for _, name in ipairs(inspecting.register_names(view.style.list)) do
     local value = dbg:value("$" .. name)
     -- A remote target may lack some registers.
     if pcall(dbg.register, dbg, name) then
@@ -91,8 +91,8 @@ function state.vectors(dbg, view)
   if not dbg:frame() then return {} end
   local core, dtype = dbg:focus(), view.style.dtype ~= "" and view.style.dtype or nil
   local lines = { { "vl ", view.mark(core .. "vl", tostring(dbg:register("vl"))), " ",
-    view.mark(core .. "vtype", looking.describe_vtype(dbg:register("vtype"))) } }
-  local names = looking.register_names(view.style.list)
+    view.mark(core .. "vtype", inspecting.describe_vtype(dbg:register("vtype"))) } }
+  local names = inspecting.register_names(view.style.list)
   -- If the user has listed no registers, show every register group that is not all zeros.
   local number = 0
   while view.style.list == "" and number < 32 do

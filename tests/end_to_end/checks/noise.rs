@@ -4,8 +4,8 @@
 //! and give the same findings with the checks' fast paths as without them.
 
 use kscript_debugger::{Address, Agnostic, Config, CoreId, Debugger, Kinds, Motion, Options, Reason, Stride};
-use kscript_machine::isa::{self, Flow};
-use kscript_machine::{Input, Register, Snapshot, Xlen};
+use kscript_isa::{Flow, Xlen};
+use kscript_machine::{Input, Register, Snapshot};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
@@ -16,7 +16,7 @@ const CORE: CoreId = CoreId(0);
 
 /// Makes an instruction that does not jump or trap from a random row of the table and random operand `bits`.
 fn word(xlen: Xlen, only_vector: bool, row: &Index, bits: u32) -> u32 {
-    let rows: Vec<_> = isa::table(xlen)
+    let rows: Vec<_> = kscript_isa::table(xlen)
         .rows()
         .iter()
         .filter(|row| !matches!(row.flow, Flow::Jump | Flow::Branch | Flow::System))

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use kscript_debugger::{
-    At, BufferOptions, Config, Contents, CoreId, Data, Debugger, Finding, Kinds, Machine, Motion, Options, Reason,
-    Stride, Trigger, Watched, Where,
+    At, BufferOptions, Config, Contents, CoreId, Data, Debugger, Finding, Kinds, Motion, Options, Reason, Stride,
+    Trigger, Watched, Where,
 };
-use kscript_machine::{Position, Snapshot, Time, Translate};
+use kscript_machine::{Machine, Position, Snapshot, Time, Translate};
 use kscript_tensor::{DType, Number, Tensor};
 use proptest::prelude::*;
 use proptest::sample::select;

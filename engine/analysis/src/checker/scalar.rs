@@ -81,7 +81,7 @@ impl ScalarInstructions {
             return Then::Run;
         }
         self.old_sp = unsigned(view, SP);
-        Then::Look
+        Then::RunAndShow
     }
 
     /// Follows the result of float arithmetic, or of an instruction that has written `sp`.

@@ -28,7 +28,7 @@ pub struct Tracer {
     /// Whether the device writes ones to agnostic lanes, as against leaving them alone.
     fills_agnostic: bool,
     /// The latest write to the cell so far, with its time.
-    pub last: Option<(Time, Source)>,
+    last: Option<(Time, Source)>,
 }
 
 impl Tracer {
@@ -37,6 +37,11 @@ impl Tracer {
         let system = machine.system();
         let fills_agnostic = system.agnostic() == Agnostic::Ones;
         Self { cell, end, scratch: Scratch::new(system), fills_agnostic, last: None }
+    }
+
+    /// Returns the time of the last write to the cell, and where that write took its bits from.
+    pub fn into_last_write(self) -> Option<(Time, Source)> {
+        self.last
     }
 
     /// Returns where an instruction takes the cell's bits from, if it writes any of them.

@@ -118,7 +118,7 @@ fn split_off_mode(name: &str) -> Option<(&str, Number)> {
     let (rest, mode) = name.split_at_checked(name.len().checked_sub(2)?)?;
     let number = match mode {
         "hf" => Number::Float(Format::HALF),
-        "bf" => Number::Float(Format::BRAIN),
+        "bf" => Number::Float(Format::BFLOAT16),
         "sf" => Number::Float(Format::SINGLE),
         "df" => Number::Float(Format::DOUBLE),
         "tf" => Number::Float(QUAD),

@@ -44,7 +44,7 @@ impl ScalarFloats {
         for (operand, slot) in self.operands.iter_mut().zip(sources) {
             *operand = slot.value(view);
         }
-        if op.row.floats.result.is_some() { Then::Look } else { Then::Run }
+        if op.row.floats.result.is_some() { Then::RunAndShow } else { Then::Run }
     }
 
     /// Taints the result of the instruction that has just run, if it is a NaN or an infinity with a known origin.

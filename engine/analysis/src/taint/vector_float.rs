@@ -36,7 +36,7 @@ impl VectorFloats {
         if layout.may_overwrite_source() {
             self.old_destination.extend_from_slice(&view.vectors()[layout.operands().rd.bytes()]);
         }
-        Then::Look
+        Then::RunAndShow
     }
 
     /// Sets the non-finite taint of the result of the instruction that has just run.
@@ -130,7 +130,7 @@ impl FinishedRun<'_> {
 #[inline(always)]
 fn sized(row_format: Format, width: usize) -> Format {
     match width {
-        16 if row_format == Format::BRAIN => row_format,
+        16 if row_format == Format::BFLOAT16 => row_format,
         16 => Format::HALF,
         32 => Format::SINGLE,
         _ => Format::DOUBLE,

@@ -48,7 +48,7 @@ pub struct Debugger {
     changes: Changes,
     streams: Streams,
     interrupt: Interrupt,
-    pub(crate) host: Host,
+    host: Host,
     /// This is `None` if no checks were asked for.
     checks: Option<Checks>,
     exceptions: Exceptions,

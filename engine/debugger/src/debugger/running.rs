@@ -94,6 +94,19 @@ impl Debugger {
     }
 }
 
+/// The host's files.
+impl Debugger {
+    /// From now on, the program's changes to its mounts are its own, and the host's folders are only read.
+    pub fn copy_on_write(&mut self) {
+        self.host.copy_on_write();
+    }
+
+    /// Reads a whole file in the mounts, as the program has left it at the frontier.
+    pub fn read_file(&mut self, path: &str) -> Result<Vec<u8>> {
+        self.host.read_file(path)
+    }
+}
+
 /// Buffers, hooks and launches.
 impl Debugger {
     pub fn add_buffer(&mut self, name: &str, contents: Contents, options: BufferOptions) -> Result<Buffer> {

@@ -72,7 +72,7 @@ impl Notes {
 fn float_format(dtype: DType) -> Option<Format> {
     match dtype {
         DType::F16 => Some(Format::HALF),
-        DType::Bf16 => Some(Format::BRAIN),
+        DType::Bf16 => Some(Format::BFLOAT16),
         DType::F32 => Some(Format::SINGLE),
         DType::F64 => Some(Format::DOUBLE),
         _ => None,

@@ -18,7 +18,7 @@ use kscript_machine::errno::ENOENT;
 use kscript_machine::{Answer, FileRequest, Position};
 pub use stdin::Stdin;
 
-use crate::{Debugger, Error, Result};
+use crate::error::{Error, Result};
 use file_system::{Entry, Errno, Outcome};
 use guest_path::GuestPath;
 use handles::{Handles, OpenFile};
@@ -33,19 +33,7 @@ pub(crate) struct Host {
     input: Input,
     namespace: Namespace,
     handles: Handles,
-    pub refused: Option<PathBuf>,
-}
-
-impl Debugger {
-    /// From now on, the program's changes to its mounts are its own, and the host's folders are only read.
-    pub fn copy_on_write(&mut self) {
-        self.host.copy_on_write();
-    }
-
-    /// Reads a whole file in the mounts, as the program has left it at the frontier.
-    pub fn read_file(&mut self, path: &str) -> Result<Vec<u8>> {
-        self.host.read_file(path)
-    }
+    refused: Option<PathBuf>,
 }
 
 impl Host {
@@ -60,7 +48,6 @@ impl Host {
     }
 
     /// Returns the first file that the program tried to open outside its mounts.
-    #[allow(dead_code)]
     pub fn refused(&self) -> Option<&Path> {
         self.refused.as_deref()
     }

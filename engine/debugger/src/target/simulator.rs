@@ -425,6 +425,6 @@ impl Observing for Simulator {
 
     fn last_write(&mut self, cell: &Cell, to: Position) -> Option<(Time, Source)> {
         let tracer = Box::new(Tracer::new(&self.machine, cell.clone(), to.time));
-        self.machine.show_past(tracer, to)?.last
+        self.machine.show_past(tracer, to)?.into_last_write()
     }
 }

@@ -31,7 +31,7 @@ pub(super) fn shape_of(target: &dyn Target, core: CoreId, register: u8, vlenb: u
 pub(super) fn lane_dtype(VectorShape { kind, element_bytes, .. }: VectorShape) -> Option<DType> {
     match kind {
         LaneKind::Mask => None,
-        LaneKind::Brain => Some(DType::Bf16),
+        LaneKind::BFloat16 => Some(DType::Bf16),
         LaneKind::Float => DType::float(element_bytes.into()),
         LaneKind::Signed | LaneKind::Unsigned => DType::integer(element_bytes.into(), kind == LaneKind::Signed),
     }

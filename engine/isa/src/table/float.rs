@@ -53,14 +53,16 @@ fn row(opcode: Float, precision: Precision, name: &str, encoding: Encoding, form
     let form = Form { rounds: !encoding.fixes_funct3(), ..form };
     let (source, result) = match opcode {
         FcvtFromFloat(source) => (source.format(), precision.format()),
-        FcvtFromBf16 => (Format::BRAIN, Format::SINGLE),
-        FcvtToBf16 => (Format::SINGLE, Format::BRAIN),
+        FcvtFromBf16 => (Format::BFLOAT16, Format::SINGLE),
+        FcvtToBf16 => (Format::SINGLE, Format::BFLOAT16),
         _ => (precision.format(), precision.format()),
     };
     let computes = matches!(flow, Flow::Float | Flow::Compare);
     let format_of = |operand: Operand, format| (computes && operand == F).then_some(format);
     let floats = Floats { source: format_of(form.rs1, source), result: format_of(form.rd, result) };
-    Row { floats, ..Row::new(Opcode::Float(opcode, precision), name, encoding, form, flow) }
+    let mut row = Row::new(Opcode::Float(opcode, precision), name, encoding, form, flow);
+    row.floats = floats;
+    row
 }
 
 fn accesses(rows: &mut Vec<Row>) {

@@ -9,7 +9,7 @@ mod types;
 pub(crate) use clock::Clock;
 pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VlChoice};
 pub use fault::{Access, Fault};
-pub use kscript_isa::Xlen;
+pub(crate) use kscript_isa::Xlen;
 pub(crate) use random::Random;
 pub(crate) use types::Incidental;
 pub use types::{Address, CoreId, Time};

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::guard::{Arrival, Guard};
+use crate::blocks::guard::{Arrival, Guard};
 use crate::hart::Core;
 use crate::interpreter::Op;
 use crate::jit::EntryPoint;

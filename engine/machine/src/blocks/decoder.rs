@@ -4,7 +4,7 @@ use kscript_isa::{Encoding, Opcode};
 
 use super::block::{Block, MAX_LENGTH};
 use crate::base::Fault;
-use crate::guard::{Breakpoints, Guard};
+use crate::blocks::guard::{Breakpoints, Guard};
 use crate::hart::Core;
 use crate::interpreter::{self, Op};
 use crate::memory::{Memory, PAGE_BITS};

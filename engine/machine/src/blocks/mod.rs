@@ -12,11 +12,14 @@ mod block;
 mod cache;
 mod decoder;
 mod fetch;
+mod guard;
 mod pause;
 mod probe;
 mod run;
 mod tiering;
 
+pub(crate) use guard::Breakpoints;
+pub use guard::{Arrival, Guard};
 pub(crate) use pause::Pause;
 pub(crate) use probe::{Probe, Verdict};
 pub(crate) use run::Blocks;

@@ -14,7 +14,7 @@ use super::pause::{Pause, Sequel};
 use super::probe::{Probe, Verdict};
 use super::tiering::Tiering;
 use crate::base::{Fault, Time, Translate};
-use crate::guard::{Breakpoints, Guard};
+use crate::blocks::guard::{Breakpoints, Guard};
 use crate::hart::Core;
 use crate::interpreter::{Op, Step};
 use crate::jit::{HandlerExit, Outcome, Stop};
@@ -49,7 +49,7 @@ impl Blocks {
     /// Sets a breakpoint, with or without a guard, or with `None` removes one.
     pub fn set_breakpoint(&mut self, address: u64, breakpoint: Option<Option<Guard>>) {
         if self.decoder.set_breakpoint(address, breakpoint) {
-            self.forget_instruction(address);
+            self.invalidate_instruction(address);
         }
     }
 
@@ -57,7 +57,7 @@ impl Blocks {
     pub fn replace_breakpoints(&mut self, new: Breakpoints) -> Breakpoints {
         let addresses: Vec<_> = self.decoder.breakpoint_addresses().chain(new.keys().copied()).collect();
         for address in addresses {
-            self.forget_instruction(address);
+            self.invalidate_instruction(address);
         }
         self.decoder.replace_breakpoints(new)
     }
@@ -70,12 +70,12 @@ impl Blocks {
     }
 
     /// Drops the code that was made from any of these bytes.
-    pub fn forget(&mut self, bytes: Range<u64>) {
+    pub fn invalidate(&mut self, bytes: Range<u64>) {
         self.tiering.invalidate(&bytes, &mut self.cache);
     }
 
-    fn forget_instruction(&mut self, address: u64) {
-        self.forget(address..address.saturating_add(1));
+    fn invalidate_instruction(&mut self, address: u64) {
+        self.invalidate(address..address.saturating_add(1));
     }
 
     /// Drops all code, and from now on leaves these instructions to the machine's hooks.
@@ -148,7 +148,7 @@ impl Blocks {
             let was_declined = std::mem::take(&mut is_declined);
             // With less left than a block's length, the code may have declined only for want of budget.
             if was_declined && left > MAX_LENGTH as u64 && self.tiering.note_decline(block, core, memory) {
-                self.forget_instruction(pc);
+                self.invalidate_instruction(pc);
                 continue;
             }
             // `earlier` counts the instructions that ran before the last one, and that are not accounted for yet.
@@ -257,7 +257,7 @@ impl Blocks {
 mod tests {
     use super::*;
     use crate::base::{Address, Config, CoreId, Xlen};
-    use crate::memory::{Region, RegionKind, Space};
+    use crate::memory::{AddressSpace, Region, RegionKind};
 
     const CODE: u64 = 0x1000;
     const A0: u8 = 10;
@@ -269,7 +269,7 @@ mod tests {
     ];
 
     fn load(words: &[u32], translate: Translate) -> (Blocks, Core, Box<Memory>) {
-        let mut memory = Memory::new(Space::new(1));
+        let mut memory = Memory::new(AddressSpace::new(1));
         let kind = RegionKind::Segment { write: true, execute: true };
         assert!(memory.map(Region { start: Address(CODE), size: 0x2000, kind }));
         memory.poke(CoreId(0), CODE, bytemuck::cast_slice(words)).unwrap();
@@ -318,7 +318,7 @@ mod tests {
         let (mut blocks, mut core, mut memory) = load(&COUNTING, Translate::Always);
         blocks.run(&mut core, &mut memory, 30, false);
         memory.store(CODE + 4, ADD_100).unwrap();
-        blocks.forget(memory.take_attention().unwrap().overwritten_code.unwrap());
+        blocks.invalidate(memory.take_attention().unwrap().overwritten_code.unwrap());
         blocks.run(&mut core, &mut memory, 30, false);
         assert_eq!(core.x(A0), 10 + 10 * 101);
     }

@@ -196,12 +196,12 @@ impl Dma {
 mod tests {
     use super::*;
     use crate::base::Address;
-    use crate::memory::{Region, RegionKind, Space};
+    use crate::memory::{AddressSpace, Region, RegionKind};
 
     const CORE: CoreId = CoreId(0);
 
     fn memory() -> Box<Memory> {
-        let mut memory = Memory::new(Space::new(1));
+        let mut memory = Memory::new(AddressSpace::new(1));
         assert!(memory.map(Region { start: Address(0x1000), size: 0x1000, kind: RegionKind::Stack(CORE) }));
         memory
     }

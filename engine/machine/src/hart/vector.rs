@@ -4,7 +4,7 @@ use aligned_vec::{ABox, AVec, ConstAlign};
 use kscript_isa::LaneKind;
 
 use crate::arithmetic::lane::Lane;
-use crate::{Agnostic, Config, VlChoice, Xlen};
+use crate::base::{Agnostic, Config, VlChoice, Xlen};
 
 /// The interpreter works on chunks of 32 bytes at SEW, so one chunk of a widened operand spans this many bytes.
 const CHUNK_SPAN: usize = 64;

@@ -9,9 +9,9 @@ use super::dispatch::threaded;
 use super::integer::xlen;
 use super::op::Threaded;
 use super::{Exit, Op, Step};
-use crate::Fault;
 use crate::arithmetic::float::Float;
 use crate::arithmetic::lane::Lane;
+use crate::base::Fault;
 use crate::hart::Core;
 use crate::memory::Memory;
 

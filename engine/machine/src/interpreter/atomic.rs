@@ -9,9 +9,9 @@ use super::exit::after_access;
 use super::op::Threaded;
 use super::{Exit, Op, Step};
 use crate::arithmetic::lane::Lane;
+use crate::base::{Access, Address, Fault};
 use crate::hart::Core;
 use crate::memory::Memory;
-use crate::{Access, Address, Fault};
 
 pub(super) fn handler(opcode: Atomic, bytes: u8) -> Threaded {
     if bytes == 4 { of_type::<i32>(opcode) } else { of_type::<i64>(opcode) }

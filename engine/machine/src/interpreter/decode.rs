@@ -5,11 +5,11 @@ use std::cell::Cell;
 use kscript_isa::{Decoded, Flow, Opcode, Operand, Row, Xlen, decode, disassemble, length};
 
 use super::dispatch::threaded;
-use super::op::{Plan, Threaded};
+use super::op::{Specialized, Threaded};
 use super::{Exit, Op, Step, access, atomic, float, integer, system, vector};
+use crate::base::{Access, CoreId, Fault};
 use crate::hart::{Core, DISCARD};
 use crate::memory::Memory;
-use crate::{Access, CoreId, Fault};
 
 /// Reads the instruction at `pc` into the low bits of the result. It reads no byte past the instruction's end.
 pub(crate) fn fetch(memory: &Memory, core: CoreId, pc: u64) -> Result<u32, Fault> {
@@ -48,7 +48,7 @@ impl Op {
             index,
             ends_block: matches!(row.flow, Flow::Jump | Flow::System) && !falls_through,
             row,
-            plan: Cell::new(Plan::NONE),
+            specialized: Cell::new(Specialized::NONE),
         }
     }
 

@@ -1,6 +1,6 @@
 //! How an instruction ends.
 
-use crate::Fault;
+use crate::base::Fault;
 use crate::memory::Memory;
 
 /// `Ok` means that the instruction retired, and that the next one in its block follows.

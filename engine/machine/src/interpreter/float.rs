@@ -173,15 +173,15 @@ fn convert<F: Float, To: Float>() -> Threaded {
 fn convert_to_bfloat16(core: &mut Core, _: &mut Memory, op: &Op) -> Step {
     in_softfloat(core, op, |core, op, fp| {
         let bits = core.float::<u32>(op.rs1).into();
-        core.set_float(op.rd, fp.reformat(Format::SINGLE, Format::BRAIN, bits, fp.mode) as u16);
+        core.set_float(op.rd, fp.reformat(Format::SINGLE, Format::BFLOAT16, bits, fp.mode) as u16);
     })
 }
 
 fn convert_from_bfloat16(core: &mut Core, _: &mut Memory, op: &Op) -> Step {
     in_softfloat(core, op, |core, op, fp| {
         // A value that is not NaN-boxed stands for bfloat16's own NaN. Half precision's NaN is a number in bfloat16.
-        let bits = core.unboxed(op.rs1, 16, Format::BRAIN.canonical_nan());
-        core.set_float(op.rd, fp.reformat(Format::BRAIN, Format::SINGLE, bits, fp.mode) as u32);
+        let bits = core.unboxed(op.rs1, 16, Format::BFLOAT16.canonical_nan());
+        core.set_float(op.rd, fp.reformat(Format::BFLOAT16, Format::SINGLE, bits, fp.mode) as u32);
     })
 }
 

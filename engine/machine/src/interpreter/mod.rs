@@ -18,10 +18,4 @@ pub(crate) mod vector;
 pub(crate) use decode::fetch;
 pub(crate) use exit::{Exit, Step};
 pub use op::Op;
-
-// Temporary.
-pub(crate) use crate::arithmetic::{float as ieee, lane, simd};
-pub use kscript_isa::{
-    Decoded, Encoding, Floats, Flow, Form, Immediate, Link, Linkage, Operand, Row, Table, Width, decode, decode_from,
-    disassemble, length, table,
-};
+pub(crate) use op::Specialized;

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use kscript_isa::{Flow, Linkage, Operand, Ordering, Row, disassemble};
 
 use super::{Exit, Step};
-use crate::Fault;
+use crate::base::Fault;
 use crate::hart::Core;
 use crate::hart::vector::{VectorShape, Vtype};
 use crate::memory::Memory;
@@ -43,7 +43,7 @@ pub struct Op {
     pub ends_block: bool,
     pub row: &'static Row,
     /// For a vector instruction, what it meant under the `vtype` that it last ran with.
-    pub(crate) plan: Cell<Plan>,
+    pub(crate) specialized: Cell<Specialized>,
 }
 
 impl Op {
@@ -122,13 +122,13 @@ impl Op {
 ///
 /// Each [`Op`] caches the one for the `vtype` that it last ran with, which is nearly always the next `vtype` too.
 #[derive(Clone, Copy)]
-pub(crate) struct Plan {
+pub(crate) struct Specialized {
     pub(super) kernel: Handler,
     pub(super) vtype: Vtype,
     pub shape: VectorShape,
 }
 
-impl Plan {
+impl Specialized {
     /// What an instruction holds until it first runs. It matches no `vtype`.
     pub const NONE: Self = Self {
         kernel: |_, _, _| unreachable!("no core has this `vtype`"),

@@ -50,11 +50,11 @@ pub(crate) fn room_for_buffer(memory: &Memory, xlen: Xlen, size: u64, align: u64
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::Space;
+    use crate::memory::AddressSpace;
 
     #[test]
     fn a_buffer_is_aligned_as_asked_and_no_better() {
-        let memory = Memory::new(Space::new(1));
+        let memory = Memory::new(AddressSpace::new(1));
         for align in [1, 16, 2048] {
             let start = room_for_buffer(&memory, Xlen::Rv64, 100, align).unwrap();
             assert_eq!(start.0.trailing_zeros(), align.trailing_zeros());

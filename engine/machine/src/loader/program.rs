@@ -246,10 +246,10 @@ mod tests {
     use crate::base::{Access, BoardRegion};
     use crate::hart::Register;
     use crate::loader::testing::{CODE, NOP, image};
-    use crate::memory::Space;
+    use crate::memory::AddressSpace;
 
     fn load(config: &Config) -> Result<(Program, Box<Memory>), ConfigError> {
-        let mut memory = Memory::new(Space::new(2));
+        let mut memory = Memory::new(AddressSpace::new(2));
         Ok((Program::load(&image(&[NOP]), config, 2, &mut memory)?, memory))
     }
 

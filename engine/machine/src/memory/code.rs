@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::pages::{PAGE_BITS, PAGE_SIZE, pages_of};
-use super::space::Space;
+use super::space::AddressSpace;
 use crate::base::{Access, CoreId};
 
 /// Where the decoded code is, and which of it has changed.
@@ -65,7 +65,7 @@ impl DecodedCode {
 
     /// Returns whether the code that `core` saw in `old` is the same in `new`, and still executable. If it is not,
     /// all the marks are dropped.
-    pub fn keep_if_same(&mut self, old: &Space, core: CoreId, new: &Space) -> bool {
+    pub fn keep_if_same(&mut self, old: &AddressSpace, core: CoreId, new: &AddressSpace) -> bool {
         let is_same = self.spans.iter().all(|(&page, span)| {
             let (before, after) = (old.page(core, page), new.page(CoreId(0), page));
             let page_start = page << PAGE_BITS;

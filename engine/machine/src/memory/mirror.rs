@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use super::pages::{PAGE_SIZE, Page};
-use super::space::Space;
+use super::space::AddressSpace;
 use crate::base::CoreId;
 
 /// The number of frames, each of which holds one page.
@@ -82,7 +82,7 @@ impl Mirror {
     }
 
     /// Copies a global page in, if its frame is free.
-    pub fn admit(&mut self, page: u64, space: &Space) {
+    pub fn admit(&mut self, page: u64, space: &AddressSpace) {
         if let Some(free @ None) = self.tags.get_mut(frame_of(page)) {
             *free = Some(Tag { page, is_dirty: false });
             *self.frame_mut(frame_of(page)) = *space.page(CoreId(0), page);
@@ -90,7 +90,7 @@ impl Mirror {
     }
 
     /// Brings the address space's copies of these pages up to date, and frees the frames of those that do not stay.
-    pub fn write_back(&mut self, pages: Range<u64>, space: &mut Space, stays: impl Fn(u64) -> bool) {
+    pub fn write_back(&mut self, pages: Range<u64>, space: &mut AddressSpace, stays: impl Fn(u64) -> bool) {
         for frame in pages.clone().take(self.tags.len()).map(frame_of) {
             let Some(Tag { page, is_dirty }) = self.tags[frame].filter(|tag| pages.contains(&tag.page)) else {
                 continue;
@@ -114,13 +114,13 @@ mod tests {
     #[test]
     fn a_closed_mirror_takes_no_page() {
         let mut mirror = Mirror::default();
-        mirror.admit(PAGE, &Space::new(1));
+        mirror.admit(PAGE, &AddressSpace::new(1));
         assert!(mirror.get(PAGE).is_none() && mirror.get_mut(PAGE).is_none());
     }
 
     #[test]
     fn a_page_keeps_its_frame_until_it_is_written_back() {
-        let (mut mirror, mut space) = (Mirror::default(), Space::new(1));
+        let (mut mirror, mut space) = (Mirror::default(), AddressSpace::new(1));
         let base = mirror.open();
         space.page_mut(CoreId(0), PAGE).unwrap().fill(1);
         mirror.admit(PAGE, &space);

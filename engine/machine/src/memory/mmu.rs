@@ -15,7 +15,7 @@ use std::ops::Range;
 use super::mirror::Mirror;
 use super::pages::{PAGE_BITS, PAGE_SIZE, Page, pages_of};
 use super::regions::{Region, RegionKind};
-use super::space::Space;
+use super::space::AddressSpace;
 use super::tlb::{ENTRIES, Entry, Mapping, Tlb};
 use crate::base::{Access, CoreId, Fault};
 
@@ -48,13 +48,13 @@ pub(super) struct Mmu<const N: usize = ENTRIES> {
     /// The host's address of the mirror, once that is open. Only translated code reads it.
     mirror_base: usize,
     mirror: Mirror,
-    space: Space,
+    space: AddressSpace,
     /// The core whose local memory is in the TLB.
     selected: CoreId,
 }
 
 impl Mmu<0> {
-    pub fn without_entries(space: Space) -> Self {
+    pub fn without_entries(space: AddressSpace) -> Self {
         Self { tlb: Tlb::WITHOUT_ENTRIES, mirror_base: 0, mirror: Mirror::default(), space, selected: CoreId(0) }
     }
 }
@@ -184,19 +184,19 @@ impl Mmu {
     }
 
     /// The address space. Its copies of mirrored pages may be out of date.
-    pub fn space(&self) -> &Space {
+    pub fn space(&self) -> &AddressSpace {
         &self.space
     }
 
-    pub fn snapshot(&mut self) -> Space {
+    pub fn snapshot(&mut self) -> AddressSpace {
         // The pages that are still in use stay in the mirror, and the others make room.
         self.mirror.write_back(ALL_PAGES, &mut self.space, |page| self.tlb.holds(page));
         self.tlb.flush();
-        self.space.clone()
+        self.space.share()
     }
 
     /// Swaps in another address space and selects core 0. Returns the old one, brought up to date.
-    pub fn replace_space(&mut self, space: Space) -> Space {
+    pub fn replace_space(&mut self, space: AddressSpace) -> AddressSpace {
         self.mirror.write_back(ALL_PAGES, &mut self.space, |_| false);
         self.tlb.flush();
         self.selected = CoreId(0);
@@ -282,7 +282,7 @@ mod tests {
 
     /// Runs a test on two cores, with one global page and one local page.
     fn with_mmu(test: impl FnOnce(&mut Mmu)) {
-        let mmu = &mut Memory::new(Space::new(2)).mmu;
+        let mmu = &mut Memory::new(AddressSpace::new(2)).mmu;
         let global = RegionKind::Mapping { read: true, write: true, execute: false };
         for (start, kind) in [(ADDRESS, global), (LOCAL_ADDRESS, RegionKind::Local)] {
             assert!(mmu.map(Region { start: Address(start), size: PAGE_SIZE as u64, kind }));

@@ -19,6 +19,7 @@ mod watch;
 
 use std::mem::offset_of;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::Pod;
 
@@ -26,7 +27,7 @@ pub(crate) use mmu::TlbLayout;
 pub(crate) use monitor::WatchedWrite;
 pub(crate) use pages::{PAGE_BITS, PAGE_SIZE};
 pub use regions::{Region, RegionKind};
-pub(crate) use space::{MAX_RESIDENT_BYTES, Space};
+pub(crate) use space::{AddressSpace, MAX_RESIDENT_BYTES};
 pub(crate) use watch::Watches;
 pub use watch::{Watch, WatchHit, WatchId};
 
@@ -85,7 +86,7 @@ impl Memory {
 impl Memory {
     /// The TLB's entries take 2 MB. They are left as the allocator's zeros, which cost nothing until they are used.
     #[allow(unsafe_code)]
-    pub fn new(space: Space) -> Box<Self> {
+    pub fn new(space: AddressSpace) -> Box<Self> {
         const TABLE_BYTES: usize = size_of::<[tlb::Entry; tlb::ENTRIES]>();
         const { assert!(offset_of!(Self, mmu) == 0 && size_of::<Self>() == TABLE_BYTES + size_of::<Memory<0>>()) };
         let rest = Memory::<0> {
@@ -106,20 +107,20 @@ impl Memory {
         memory
     }
 
-    /// The live address space, for its statistics. A copy of it must come from [`Self::snapshot`].
-    pub fn space(&self) -> &Space {
+    /// The live address space, for its statistics.
+    pub fn space(&self) -> &AddressSpace {
         self.mmu.space()
     }
 
     /// Returns a copy of the address space, which shares each page until one of the two writes to it.
-    pub fn snapshot(&mut self) -> Space {
-        self.mmu.snapshot()
+    pub fn snapshot(&mut self) -> Arc<AddressSpace> {
+        Arc::new(self.mmu.snapshot())
     }
 
     /// Goes back to a snapshot, and selects core 0. Returns `false` if the caller must drop all decoded code.
-    pub fn restore(&mut self, snapshot: Space) -> bool {
+    pub fn restore(&mut self, snapshot: &AddressSpace) -> bool {
         let core = self.mmu.selected();
-        let replaced = self.mmu.replace_space(snapshot);
+        let replaced = self.mmu.replace_space(snapshot.share());
         self.code.keep_if_same(&replaced, core, self.mmu.space())
     }
 
@@ -180,7 +181,7 @@ impl Memory {
     }
 
     /// Makes local memory for exactly this many cores.
-    pub fn grow(&mut self, cores: usize) {
+    pub fn set_core_count(&mut self, cores: usize) {
         self.mmu.set_core_count(cores);
     }
 
@@ -279,7 +280,7 @@ impl Memory {
 
     /// Borrows bytes that lie in one page which the TLB holds for writing.
     #[inline(always)]
-    pub fn cached_mut(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+    pub fn cached_bytes_mut(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
         self.mmu.cached_bytes_mut(address, size)
     }
 
@@ -292,7 +293,7 @@ impl Memory {
     /// Stores a value, unless that misses the TLB. Returns whether it did.
     #[inline(always)]
     pub fn store_cached<T: Pod>(&mut self, address: u64, value: T) -> bool {
-        let Some(bytes) = self.cached_mut(address, size_of::<T>()) else { return false };
+        let Some(bytes) = self.cached_bytes_mut(address, size_of::<T>()) else { return false };
         bytes.copy_from_slice(bytemuck::bytes_of(&value));
         true
     }
@@ -332,7 +333,7 @@ impl Memory {
     /// Makes a guest's write of any length. If any page refuses it, none is changed.
     #[inline(always)]
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Box<Fault>> {
-        match self.cached_mut(address, bytes.len()) {
+        match self.cached_bytes_mut(address, bytes.len()) {
             Some(to) => to.copy_from_slice(bytes),
             None => self.write_slowly(address, bytes)?,
         }
@@ -359,11 +360,11 @@ impl Memory {
         let size = bytes.len() as u64;
         let unmapped = |_| Fault::Unmapped { access: Access::Write, address: Address(address), size };
         self.check(Access::Read, address, size).map_err(unmapped)?;
-        self.copy_in(core, address, bytes)
+        self.poke_mapped(core, address, bytes)
     }
 
     /// Writes from outside the guest to pages that are known to be mapped, whatever their permissions.
-    pub fn copy_in(&mut self, core: CoreId, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+    pub fn poke_mapped(&mut self, core: CoreId, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         for piece in pieces(address, bytes.len()) {
             let written = address + piece.in_access.start as u64..address + piece.in_access.end as u64;
             self.mmu.write_in_page(core, piece.page, piece.in_page.start, &bytes[piece.in_access])?;
@@ -413,7 +414,7 @@ impl Memory {
         }
         let core = self.selected();
         self.check(Access::Write, address, bytes.len() as u64)?;
-        self.copy_in(core, address, bytes)?;
+        self.poke_mapped(core, address, bytes)?;
         self.needs_attention |= self.monitor.note_write(core, address, bytes);
         for page in pieces(address, bytes.len()).map(|piece| piece.page) {
             // An entry that allows writes allows reads too.

@@ -13,9 +13,8 @@ use crate::base::{CoreId, Fault};
 /// The most that the guest may write to, in all its memories together.
 pub(crate) const MAX_RESIDENT_BYTES: u64 = 8 << 30;
 
-/// An address space. A clone shares each page with the original until one of the two writes to it.
-#[derive(Clone)]
-pub(crate) struct Space {
+/// An address space. It is not `Clone`, because the TLB must be flushed before the live one's pages are shared.
+pub(crate) struct AddressSpace {
     map: MemoryMap,
     global: PageStore,
     local: Vec<PageStore>,
@@ -26,13 +25,13 @@ pub(crate) struct Space {
 }
 
 /// Two spaces are equal if the guest cannot tell them apart, so the statistics do not count.
-impl PartialEq for Space {
+impl PartialEq for AddressSpace {
     fn eq(&self, other: &Self) -> bool {
         self.map == other.map && self.global == other.global && self.local == other.local
     }
 }
 
-impl Space {
+impl AddressSpace {
     pub fn new(cores: usize) -> Self {
         Self {
             map: MemoryMap::default(),
@@ -45,18 +44,18 @@ impl Space {
     }
 
     /// How many pages have been written to.
-    pub fn resident(&self) -> u64 {
+    pub fn resident_pages(&self) -> u64 {
         self.resident_pages
     }
 
     /// How many pages have been copied because a snapshot shared them.
-    pub fn copied(&self) -> u64 {
+    pub fn copied_pages(&self) -> u64 {
         self.copied_pages
     }
 
     /// How long the copying of shared pages has taken. The time is mostly the host's faults on fresh memory, whose
     /// cost differs tenfold between hosts.
-    pub fn copying(&self) -> Duration {
+    pub fn time_spent_copying(&self) -> Duration {
         self.time_spent_copying
     }
 
@@ -65,6 +64,11 @@ impl Space {
         let empty = PageStore::default();
         let of_core = |(core, ours): (usize, &PageStore)| ours.bytes_not_in(other.local.get(core).unwrap_or(&empty));
         self.global.bytes_not_in(&other.global) + self.local.iter().enumerate().map(of_core).sum::<u64>()
+    }
+
+    /// Returns a copy, which shares each page with this space until one of the two writes to it.
+    pub(super) fn share(&self) -> Self {
+        Self { map: self.map.clone(), global: self.global.clone(), local: self.local.clone(), ..*self }
     }
 
     pub(super) fn map(&self) -> &MemoryMap {
@@ -144,20 +148,20 @@ mod tests {
     const CORE: CoreId = CoreId(0);
 
     #[test]
-    fn a_page_is_counted_when_it_is_first_written_and_when_a_clone_forces_a_copy() {
-        let mut space = Space::new(1);
+    fn a_page_is_counted_when_it_is_first_written_and_when_sharing_forces_a_copy() {
+        let mut space = AddressSpace::new(1);
         space.page_mut(CORE, 1).unwrap()[0] = 1;
-        let snapshot = space.clone();
+        let snapshot = space.share();
         for _ in 0..2 {
             space.page_mut(CORE, 1).unwrap()[0] = 1;
         }
-        assert_eq!((space.resident(), space.copied()), (1, 1));
+        assert_eq!((space.resident_pages(), space.copied_pages()), (1, 1));
         assert!(space == snapshot);
     }
 
     #[test]
     fn zeroing_drops_a_mapping_but_not_a_segment() {
-        let mut space = Space::new(1);
+        let mut space = AddressSpace::new(1);
         let segment = RegionKind::Segment { write: true, execute: false };
         let mapping = RegionKind::Mapping { read: true, write: true, execute: false };
         for (page, kind) in [(1, segment), (2, mapping)] {
@@ -166,6 +170,6 @@ mod tests {
         }
         space.zero(&(0x1000..0x3000));
         assert_eq!([space.page(CORE, 1)[0], space.page(CORE, 2)[0]], [7, 0]);
-        assert_eq!((space.resident(), space.map().regions().len()), (1, 2));
+        assert_eq!((space.resident_pages(), space.map().regions().len()), (1, 2));
     }
 }

@@ -12,7 +12,7 @@ fn mapping(write: bool) -> RegionKind {
 
 /// Four pages at [`DATA`], of which the first is in the TLB for writing.
 fn memory() -> Box<Memory> {
-    let mut memory = Memory::new(Space::new(1));
+    let mut memory = Memory::new(AddressSpace::new(1));
     assert!(memory.map(Region { start: Address(DATA), size: 4 * PAGE, kind: mapping(true) }));
     memory.store(DATA, 0u8).unwrap();
     assert!(memory.is_cached(Access::Write, DATA, 1));
@@ -21,7 +21,7 @@ fn memory() -> Box<Memory> {
 
 #[test]
 fn a_new_memory_has_no_page_in_its_tlb() {
-    let memory = Memory::new(Space::new(1));
+    let memory = Memory::new(AddressSpace::new(1));
     for address in [0, 1, PAGE - 4, PAGE, DATA, u64::MAX - 3, u64::MAX] {
         assert_eq!(memory.load_cached::<u64>(address), None, "{address:#x}");
     }
@@ -79,9 +79,9 @@ fn decoded_code_survives_a_restore_only_if_its_bytes_are_the_same() {
     let snapshot = memory.snapshot();
     memory.mark_code(DATA + 8..DATA + 16);
     memory.store(DATA + 16, 1u8).unwrap();
-    assert!(memory.restore(snapshot.clone()));
+    assert!(memory.restore(&snapshot));
     memory.store(DATA + 15, 1u8).unwrap();
-    assert!(!memory.restore(snapshot));
+    assert!(!memory.restore(&snapshot));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::base::{Agnostic, Config, CoreId};
 use crate::hart::Core;
 use crate::interpreter::Exit;
 use crate::interpreter::vector::Operands;
-use crate::memory::{Memory, Space};
+use crate::memory::{AddressSpace, Memory};
 use crate::system::System;
 
 /// A spare core with no memory, on which instructions are tried. Nothing that it does reaches the machine.
@@ -20,7 +20,7 @@ impl Scratch {
     /// Makes a core like the system's own, except that it leaves agnostic lanes unchanged.
     pub fn new(system: &System) -> Self {
         let config = Config { agnostic: Agnostic::Keep, ..system.config().clone() };
-        Self { core: Core::new(CoreId(0), 0, system.xlen(), &config), memory: Memory::new(Space::new(1)) }
+        Self { core: Core::new(CoreId(0), 0, system.xlen(), &config), memory: Memory::new(AddressSpace::new(1)) }
     }
 
     /// Runs an instruction with these values in `rs1` and `rs2`. It gives the scalar result or, for a branch, 1 if

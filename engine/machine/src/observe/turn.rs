@@ -27,7 +27,7 @@ pub trait Instructions {
 pub enum Then {
     Run,
     /// Run the instruction, and then call [`Instructions::after`]. It must be one that touches no memory.
-    Look,
+    RunAndShow,
     /// Pause the run before the instruction.
     Pause,
 }
@@ -75,7 +75,7 @@ impl<I: Instructions> Probe for Observing<'_, I> {
     fn before(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory) -> Verdict {
         match self.0.before(&View { op, time, core, memory }) {
             Then::Run => Verdict::Run,
-            Then::Look => Verdict::RunAndShow,
+            Then::RunAndShow => Verdict::RunAndShow,
             Then::Pause => Verdict::Pause,
         }
     }
@@ -117,7 +117,7 @@ mod tests {
                 Then::Pause
             } else if view.op.word == ADD_A0_A1_A7 {
                 self.sums.push(self.scratch.scalar(view, [2, 3]));
-                Then::Look
+                Then::RunAndShow
             } else {
                 Then::Run
             }

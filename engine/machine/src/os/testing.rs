@@ -4,7 +4,7 @@ use super::Context;
 use super::host::{Answer, Happenings, Outbox};
 use crate::base::{Address, Clock, CoreId};
 use crate::hart::{Cores, abi};
-use crate::memory::{Memory, Region, RegionKind, Space};
+use crate::memory::{AddressSpace, Memory, Region, RegionKind};
 
 /// The address of a page that a test may read and write.
 pub const DATA: u64 = 0x1_0000;
@@ -21,7 +21,7 @@ pub struct Bench {
 
 impl Bench {
     pub fn new() -> Self {
-        let mut memory = Memory::new(Space::new(2));
+        let mut memory = Memory::new(AddressSpace::new(2));
         let kind = RegionKind::Segment { write: true, execute: true };
         assert!(memory.map(Region { start: Address(DATA), size: 0x1000, kind }));
         Self {

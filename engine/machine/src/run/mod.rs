@@ -9,8 +9,7 @@ mod reported;
 use std::collections::VecDeque;
 
 use crate::base::{Address, CoreId, Time};
-use crate::blocks::{Blocks, Pause};
-use crate::guard::{Breakpoints, Guard};
+use crate::blocks::{Blocks, Breakpoints, Guard, Pause};
 use crate::hart::Status;
 use crate::memory::Watches;
 use crate::observe::{Era, News, Observers, Paused, Turn};
@@ -207,7 +206,7 @@ impl Runner {
     #[inline]
     fn drop_overwritten_code(&mut self) {
         while let Some(bytes) = self.system.take_overwritten_code() {
-            self.blocks.forget(bytes);
+            self.blocks.invalidate(bytes);
         }
     }
 

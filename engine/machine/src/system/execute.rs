@@ -104,7 +104,7 @@ impl System {
         if state.cores.count() > old_count {
             // The service has started a thread on a new core.
             state.dma.grow(state.cores.count());
-            self.memory.grow(state.cores.count());
+            self.memory.set_core_count(state.cores.count());
         }
         Ok(self.complete(id, completion, next_pc, happenings)?)
     }

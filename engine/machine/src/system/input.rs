@@ -1,6 +1,5 @@
 //! Everything that changes a system from outside the guest. Logging these inputs is the timeline's job.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use super::System;
@@ -29,18 +28,6 @@ pub enum Input {
     Hook(Hook),
     /// Answers the request of the instruction at `pc`. The answer is dropped if the core has been moved from there.
     Answer { core: CoreId, pc: Address, answer: Answer },
-    /// Tells the observer something, and changes nothing.
-    Note(Note),
-}
-
-/// A message for the observer.
-#[derive(Clone, Debug)]
-pub struct Note(pub Arc<dyn Any + Send + Sync>);
-
-impl PartialEq for Note {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
 }
 
 /// The reason that an input is refused.
@@ -104,7 +91,6 @@ impl System {
                     self.state.answers.0.add(*core, answer.clone());
                 }
             }
-            Input::Note(_) => {}
         }
         Ok(())
     }

@@ -10,9 +10,10 @@ mod scheduler;
 mod state;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(crate) use execute::{Service, StoreRecord};
-pub use input::{Input, InputError, Note};
+pub use input::{Input, InputError};
 pub(crate) use scheduler::Scheduler;
 pub(crate) use state::Timer;
 
@@ -21,7 +22,7 @@ use crate::devices::{Barrier, Dma, Flags, Hooks, Transfer};
 use crate::hart::vector::VectorShape;
 use crate::hart::{Core, Cores, Register, Status, clock_bits};
 use crate::loader::{self, Image, Program};
-use crate::memory::{Memory, Region, Space, Watch, WatchId, Watches};
+use crate::memory::{AddressSpace, Memory, Region, Watch, WatchId, Watches};
 use crate::os::Os;
 use crate::os::host::{Outbox, Output, OutputMark};
 use crate::os::htif::TOHOST;
@@ -45,7 +46,7 @@ pub struct System {
 #[derive(Clone)]
 pub(crate) struct SavedSystem {
     state: State,
-    space: Space,
+    space: Arc<AddressSpace>,
     output: OutputMark,
 }
 
@@ -61,7 +62,7 @@ impl SavedSystem {
         self.state.clock.time()
     }
 
-    pub fn space(&self) -> &Space {
+    pub fn space(&self) -> &AddressSpace {
         &self.space
     }
 
@@ -223,7 +224,7 @@ impl System {
     pub(crate) fn new(image: &Image, config: Config) -> Result<Self, ConfigError> {
         config.validate()?;
         let cores = Cores::new(image.xlen, &config);
-        let mut memory = Memory::new(Space::new(cores.count()));
+        let mut memory = Memory::new(AddressSpace::new(cores.count()));
         let program = Program::load(image, &config, cores.count(), &mut memory)?;
         let state = State {
             clock: Clock::default(),
@@ -276,7 +277,7 @@ impl System {
         &mut self.outbox
     }
 
-    pub(crate) fn space(&self) -> &Space {
+    pub(crate) fn space(&self) -> &AddressSpace {
         self.memory.space()
     }
 
@@ -353,7 +354,7 @@ impl System {
     /// Goes back or forward to a saved moment. It gives `false` if the code that has been decoded no longer holds.
     #[must_use]
     pub(crate) fn restore(&mut self, saved: &SavedSystem) -> bool {
-        let keeps_code = self.memory.restore(saved.space.clone()) && self.state.hooks == saved.state.hooks;
+        let keeps_code = self.memory.restore(&saved.space) && self.state.hooks == saved.state.hooks;
         self.state.clone_from(&saved.state);
         self.outbox.output_mut().go_to(saved.output);
         keeps_code

@@ -51,7 +51,7 @@ fn scalar(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
             state.vtype = case.device.vill();
         }),
         // A bf16 that is not boxed is bf16's NaN, but QEMU takes half precision's, which is a number in bf16.
-        _ if row.form.rs1 == Operand::F && row.floats.source == Some(Format::BRAIN) && !before.f[rs1] >> 16 != 0 => {
+        _ if row.form.rs1 == Operand::F && row.floats.source == Some(Format::BFLOAT16) && !before.f[rs1] >> 16 != 0 => {
             let outcome = instead(qemu, case, |state| state.f[rs1] = 0xffff_ffff_ffff_7fc0);
             let overwritten = outcome.retired() && row.form.rd == Operand::F && rd == rs1;
             if overwritten { outcome } else { amended(outcome, |state| state.f[rs1] = before.f[rs1]) }

@@ -1,6 +1,7 @@
 //! Vector accesses that run off the end of the data. The expected states are worked out from the specification.
 
-use kscript_machine::{Agnostic, Xlen};
+use kscript_isa::Xlen;
+use kscript_machine::Agnostic;
 
 use crate::case::{Case, DATA, DATA_SIZE, Device, End, Outcome, PC, State};
 use crate::simulator::{Path, Simulator};

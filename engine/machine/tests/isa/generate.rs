@@ -5,7 +5,7 @@ use kscript_isa::{Decoded, Flow, Immediate, LaneKind, Opcode, Operand, Row, Widt
 
 use crate::case::{Case, DATA, DATA_SIZE, Device, PAGE, PC, State};
 use crate::qemu::HARNESS;
-use crate::values::{BRAIN, DOUBLE, Format, HALF, Random, SINGLE, ValueKind, ones};
+use crate::values::{BFLOAT16, DOUBLE, Format, HALF, Random, SINGLE, ValueKind, ones};
 
 /// This many cases in a row share a word, so that all but the first use what the machine cached for it.
 const RUN: usize = 4;
@@ -286,8 +286,11 @@ impl Generator {
         let from_integers = is_vector_conversion(row) && row.floats.source.is_none();
         let kind = |operand| {
             let bits = shape.operand(operand).unwrap_or(shape).bits();
-            let formats =
-                [if [row.lanes.rs2, row.lanes.rd].contains(&LaneKind::Brain) { BRAIN } else { HALF }, SINGLE, DOUBLE];
+            let formats = [
+                if [row.lanes.rs2, row.lanes.rd].contains(&LaneKind::BFloat16) { BFLOAT16 } else { HALF },
+                SINGLE,
+                DOUBLE,
+            ];
             (bits, formats.into_iter().find(|format| format.bits() == bits && uses_float(row) && !from_integers))
         };
         let mut fields = [(form.rs1, decoded.rs1), (form.rs2, decoded.rs2), (form.rd, decoded.rd)];

@@ -7,7 +7,7 @@ pub struct Random(u64);
 pub struct Format(pub u32, pub u32);
 
 pub const HALF: Format = Format(5, 10);
-pub const BRAIN: Format = Format(8, 7);
+pub const BFLOAT16: Format = Format(8, 7);
 pub const SINGLE: Format = Format(8, 23);
 pub const DOUBLE: Format = Format(11, 52);
 

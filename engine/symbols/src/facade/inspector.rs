@@ -16,8 +16,8 @@ use crate::values::{path, unpack};
 
 /// A program's symbols together with one of its stopped frames. It only borrows the two, and has no state of its own.
 pub struct Inspector<'a> {
-    pub symbols: &'a Symbols,
-    pub context: &'a mut dyn Context,
+    symbols: &'a Symbols,
+    context: &'a mut dyn Context,
 }
 
 impl<'a> Inspector<'a> {

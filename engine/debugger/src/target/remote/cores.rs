@@ -172,7 +172,7 @@ impl Cores {
 
     /// Returns what the program has printed through the stub since the last call.
     pub fn take_printed(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.stub.printed)
+        self.stub.take_printed()
     }
 
     /// Inserts or removes one of the stub's breakpoints or watchpoints.

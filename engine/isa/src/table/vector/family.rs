@@ -111,7 +111,7 @@ pub(super) mod element {
     pub const S: Element = lanes(LaneKind::Signed, 0);
     pub const U: Element = lanes(LaneKind::Unsigned, 0);
     pub const F: Element = lanes(LaneKind::Float, 0);
-    pub const B: Element = lanes(LaneKind::Brain, 0);
+    pub const B: Element = lanes(LaneKind::BFloat16, 0);
     pub const WS: Element = lanes(LaneKind::Signed, 1);
     pub const WU: Element = lanes(LaneKind::Unsigned, 1);
     pub const WF: Element = lanes(LaneKind::Float, 1);
@@ -178,12 +178,14 @@ fn immediate_for(flow: Flow) -> Immediate {
 }
 
 /// Records what a row's lanes hold and, if it computes with floats, in which formats.
-pub(super) fn typed(row: Row, lanes: LaneKinds) -> Row {
+pub(super) fn typed(mut row: Row, lanes: LaneKinds) -> Row {
     let computes = matches!(row.flow, Flow::Float | Flow::Accumulate | Flow::Compare | Flow::Reduce);
     let format = |kind| match kind {
         LaneKind::Float if computes => Some(Format::SINGLE),
-        LaneKind::Brain if computes => Some(Format::BRAIN),
+        LaneKind::BFloat16 if computes => Some(Format::BFLOAT16),
         _ => None,
     };
-    Row { lanes, floats: Floats { source: format(lanes.rs2), result: format(lanes.rd) }, ..row }
+    row.floats = Floats { source: format(lanes.rs2), result: format(lanes.rd) };
+    row.lanes = lanes;
+    row
 }

@@ -11,7 +11,7 @@ mod unpacked;
 
 pub(crate) use hard::HardFloat;
 use hard::HostFloat;
-pub use kscript_isa::Format;
+use kscript_isa::Format;
 pub(crate) use rounding::Rounding;
 pub(crate) use soft::SoftFloat;
 pub(crate) use unpacked::classify;

@@ -107,7 +107,9 @@ fn blend<T: Lane, const STORE: bool, const N: usize>(core: &mut Core, memory: &m
         let active = body_lanes::<N>(lane, vl) & mask_bits(&core.v.bytes, lane);
         let registers = &mut *core.v.bytes;
         let done = if STORE {
-            memory.cached_mut(address, CHUNK).map(|to| T::store(to, 0, 0, T::load::<N>(registers, at, lane), active))
+            memory
+                .cached_bytes_mut(address, CHUNK)
+                .map(|to| T::store(to, 0, 0, T::load::<N>(registers, at, lane), active))
         } else {
             memory
                 .cached_bytes(address, CHUNK)

@@ -7,16 +7,16 @@ use super::cross_lane::{mask, permute, reduce};
 use super::groups::{self, Group};
 use super::kernel::Kernels;
 use super::{access, agnostic, lanewise};
-use crate::Agnostic;
 use crate::arithmetic::float::Rounding;
+use crate::base::Agnostic;
 use crate::hart::Core;
 use crate::hart::vector::{VectorShape, Vtype, Written};
 use crate::interpreter::float::RESERVED_ROUNDING;
-use crate::interpreter::op::Plan;
+use crate::interpreter::op::Specialized;
 use crate::interpreter::{Exit, Op, Step};
 use crate::memory::Memory;
 
-impl Plan {
+impl Specialized {
     /// An error gives the reason why the instruction is illegal under `vtype`.
     pub fn new(op: &Op, vtype: Vtype, vlenb: usize) -> Result<Self, &'static str> {
         let Opcode::Vector(opcode) = op.row.opcode else {
@@ -68,19 +68,19 @@ fn result_shape(op: &Op, vtype: Vtype, vlenb: usize) -> VectorShape {
 /// The handler of every vector instruction.
 #[inline(always)]
 pub(crate) fn enter(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
-    let plan = op.plan.get();
+    let specialized = op.specialized.get();
     let unit = &core.v;
     // `&` in place of `&&` makes these tests one branch. The values of `frm` above 4 are reserved.
     let is_usual =
-        (plan.vtype == unit.vtype) & (unit.vstart == 0) & (unit.agnostic == Agnostic::Keep) & (core.frm <= 4);
-    if is_usual { plan.run(core, memory, op) } else { enter_slowly(core, memory, op) }
+        (specialized.vtype == unit.vtype) & (unit.vstart == 0) & (unit.agnostic == Agnostic::Keep) & (core.frm <= 4);
+    if is_usual { specialized.run(core, memory, op) } else { enter_slowly(core, memory, op) }
 }
 
 /// Brings the instruction's cache up to date with the core's `vtype`, or says why the instruction is illegal.
 #[inline]
 pub(super) fn refresh(core: &Core, op: &Op) -> Result<(), &'static str> {
-    if op.plan.get().vtype != core.v.vtype {
-        op.plan.set(Plan::new(op, core.v.vtype, core.v.vlenb)?);
+    if op.specialized.get().vtype != core.v.vtype {
+        op.specialized.set(Specialized::new(op, core.v.vtype, core.v.vlenb)?);
     }
     Ok(())
 }
@@ -96,7 +96,7 @@ fn enter_slowly(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
         return Err(op.illegal(core, "`vstart` is not zero"));
     }
     let agnostic = (core.v.agnostic == Agnostic::Ones).then(|| agnostic::Before::note(core, op));
-    let step = op.plan.get().run(core, memory, op);
+    let step = op.specialized.get().run(core, memory, op);
     let faulted = matches!(step, Err(Exit::Fault(_)));
     if let Some(agnostic) = agnostic {
         agnostic.fill_with_ones(core, op, faulted);
@@ -125,12 +125,12 @@ mod tests {
     #[test]
     fn a_widening_add_writes_a_group_twice_as_large_and_needs_it_aligned() {
         const E16_M2: u64 = 0b001_001;
-        let plan = |rd: u32| {
+        let specialized = |rd: u32| {
             let vwadd_vv = 0xc688_2057 | rd << 7;
-            Plan::new(&Op::new(Xlen::Rv64, 0, vwadd_vv, 0), Vtype::new(E16_M2), 16)
+            Specialized::new(&Op::new(Xlen::Rv64, 0, vwadd_vv, 0), Vtype::new(E16_M2), 16)
         };
         let expected = VectorShape { kind: LaneKind::Signed, element_bytes: 4, registers: 4, groups: 1, lanes: 16 };
-        assert_eq!(plan(4).map(|plan| plan.shape), Ok(expected));
-        assert_eq!(plan(2).err(), Some("a register group does not start at a multiple of its size"));
+        assert_eq!(specialized(4).map(|specialized| specialized.shape), Ok(expected));
+        assert_eq!(specialized(2).err(), Some("a register group does not start at a multiple of its size"));
     }
 }

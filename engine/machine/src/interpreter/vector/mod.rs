@@ -15,12 +15,8 @@ mod lanewise;
 mod mask_runs;
 mod operands;
 
-pub(crate) use super::op::Plan;
-pub use crate::hart::vector::VectorShape;
 pub(crate) use entry::enter;
-pub use kscript_isa::LaneKind;
+pub(crate) use groups::Group;
 pub use mask_runs::mask_runs;
 pub(crate) use operands::operands;
 pub use operands::{Lanes, Operands};
-#[cfg(target_arch = "x86_64")]
-pub(crate) use {crate::hart::vector::Vtype, crate::hart::vector::Written, groups::Group};

@@ -5,7 +5,7 @@ use super::*;
 use crate::base::{Address, Config, CoreId, Xlen};
 use crate::interpreter::Exit;
 use crate::jit::plan::testing::{START, block_at};
-use crate::memory::{PAGE_SIZE, Region, RegionKind, Space};
+use crate::memory::{AddressSpace, PAGE_SIZE, Region, RegionKind};
 
 const RA: u8 = 1;
 const SP: u8 = 2;
@@ -32,7 +32,7 @@ fn core(vlen: u64) -> Core {
 /// Runs a test, unless the host is too old for the back end.
 fn with_bench(test: impl FnOnce(&mut Bench)) {
     let Some(jit) = Jit::new() else { return };
-    let mut bench = Bench { jit, core: core(256), memory: Memory::new(Space::new(1)) };
+    let mut bench = Bench { jit, core: core(256), memory: Memory::new(AddressSpace::new(1)) };
     let kind = RegionKind::Buffer("data".into());
     assert!(bench.memory.map(Region { start: Address(DATA), size: DATA_END - DATA, kind }));
     bench.core.set_x(RA, ELSEWHERE);

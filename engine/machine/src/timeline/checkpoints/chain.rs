@@ -4,7 +4,7 @@
 //! running machine's memory, which follows the last snapshot.
 
 use crate::base::Time;
-use crate::memory::{PAGE_SIZE, Space};
+use crate::memory::{AddressSpace, PAGE_SIZE};
 use crate::timeline::log::Position;
 use crate::timeline::snapshot::Snapshot;
 
@@ -36,20 +36,20 @@ impl Chain {
     }
 
     /// Adds a snapshot after all the others.
-    pub fn push(&mut self, snapshot: Snapshot, live: &Space) {
+    pub fn push(&mut self, snapshot: Snapshot, live: &AddressSpace) {
         self.links.push(Link { snapshot, cost: 0 });
         self.measure_link_before(self.links.len() - 1, live);
         self.measure_link_before(self.links.len(), live);
     }
 
-    pub fn drop_after(&mut self, position: Position, live: &Space) {
+    pub fn drop_after(&mut self, position: Position, live: &AddressSpace) {
         self.links.truncate(self.count_up_to(position));
         self.measure_link_before(self.links.len(), live);
     }
 
     /// Drops snapshots until at most `count` are left, which cost at most `bytes`. `choose` is given their times, and
     /// gives the index of the next one to go.
-    pub fn thin(&mut self, count: usize, bytes: u64, live: &Space, choose: impl Fn(&[Time]) -> usize) {
+    pub fn thin(&mut self, count: usize, bytes: u64, live: &AddressSpace, choose: impl Fn(&[Time]) -> usize) {
         while !self.links.is_empty() && (self.links.len() > count || self.cost(live) > bytes) {
             let times: Vec<_> = self.links.iter().map(|link| link.snapshot.position().time).collect();
             let index = choose(&times);
@@ -58,18 +58,18 @@ impl Chain {
         }
     }
 
-    fn cost(&self, live: &Space) -> u64 {
-        let since_measured = live.copied().saturating_sub(self.copied_pages) * PAGE_SIZE as u64;
+    fn cost(&self, live: &AddressSpace) -> u64 {
+        let since_measured = live.copied_pages().saturating_sub(self.copied_pages) * PAGE_SIZE as u64;
         self.links.iter().map(|link| link.cost).sum::<u64>() + since_measured
     }
 
     /// Measures the cost of the link before the index `next`, if there is one, since its successor has changed.
-    fn measure_link_before(&mut self, next: usize, live: &Space) {
+    fn measure_link_before(&mut self, next: usize, live: &AddressSpace) {
         let Some(index) = next.checked_sub(1) else { return };
         let successor = match self.links.get(next) {
             Some(link) => link.snapshot.system().space(),
             None => {
-                self.copied_pages = live.copied();
+                self.copied_pages = live.copied_pages();
                 live
             }
         };

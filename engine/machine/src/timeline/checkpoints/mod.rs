@@ -9,7 +9,7 @@ mod pacing;
 use super::log::{Log, Position};
 use super::snapshot::Snapshot;
 use crate::base::{Config, Time};
-use crate::memory::Space;
+use crate::memory::AddressSpace;
 use crate::run::Runner;
 use crate::system::System;
 use chain::Chain;
@@ -90,18 +90,18 @@ impl Checkpoints {
         self.thin_nearby(system.space());
     }
 
-    fn thin_nearby(&mut self, live: &Space) {
+    fn thin_nearby(&mut self, live: &AddressSpace) {
         let oldest = |_: &[Time]| 0;
         self.nearby.thin(MAX_NEARBY, self.memory / 4, live, oldest);
     }
 
     /// Drops the nearby checkpoints after a position, so that a seek from there can add its own in order.
-    pub fn drop_nearby_after(&mut self, position: Position, live: &Space) {
+    pub fn drop_nearby_after(&mut self, position: Position, live: &AddressSpace) {
         self.nearby.drop_after(position, live);
     }
 
     /// Drops the checkpoints of a future that has been undone.
-    pub fn drop_after(&mut self, position: Position, live: &Space) {
+    pub fn drop_after(&mut self, position: Position, live: &AddressSpace) {
         self.regular.drop_after(position, live);
         self.nearby = Chain::default();
         self.hasten();

@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 use crate::base::Time;
-use crate::memory::Space;
+use crate::memory::AddressSpace;
 
 /// The host's clock is read about this often, after a number of instructions between the two limits.
 const REVIEW_EVERY: Duration = Duration::from_millis(1);
@@ -39,8 +39,8 @@ struct PageCounts {
 }
 
 impl PageCounts {
-    fn of(space: &Space) -> Self {
-        Self { copied: space.copied(), copying: space.copying(), resident: space.resident() }
+    fn of(space: &AddressSpace) -> Self {
+        Self { copied: space.copied_pages(), copying: space.time_spent_copying(), resident: space.resident_pages() }
     }
 
     fn since(self, earlier: Self) -> Self {
@@ -91,12 +91,12 @@ impl Pacing {
         self.next_review = Time(0);
     }
 
-    pub fn note_checkpoint(&mut self, live: &Space) {
+    pub fn note_checkpoint(&mut self, live: &AddressSpace) {
         self.last_checkpoint = Some((Instant::now(), PageCounts::of(live)));
     }
 
     /// Says whether a checkpoint is due, and sets the time of the next review.
-    pub fn review(&mut self, now: Time, live: &Space, register_bytes: u64) -> bool {
+    pub fn review(&mut self, now: Time, live: &AddressSpace, register_bytes: u64) -> bool {
         if let Some(interval) = self.fixed_interval {
             self.next_review = now.after(interval);
             return true;

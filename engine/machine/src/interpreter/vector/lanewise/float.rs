@@ -108,13 +108,13 @@ fn conversion_kernels(opcode: VectorConversion) -> Kernels {
         }
         softfloat [16] {
             Vfwcvtbf16FF(B, No) -> WF: widen_bfloat16(fp, a.into());
-            Vfncvtbf16FF(WF, No) -> B: fp.reformat(Format::SINGLE, Format::BRAIN, a.into(), fp.mode) as B;
+            Vfncvtbf16FF(WF, No) -> B: fp.reformat(Format::SINGLE, Format::BFLOAT16, a.into(), fp.mode) as B;
         }
     }
 }
 
 fn widen_bfloat16(fp: &SoftFloat, bits: u64) -> u32 {
-    fp.reformat(Format::BRAIN, Format::SINGLE, bits, fp.mode) as u32
+    fp.reformat(Format::BFLOAT16, Format::SINGLE, bits, fp.mode) as u32
 }
 
 /// `vfwmaccbf16` has a kernel of its own because of its scalar operand. If that is not NaN-boxed, it stands for
@@ -124,7 +124,7 @@ fn multiply_add_bfloat16(core: &mut Core, _: &mut Memory, op: &Op) -> Step {
         apply: |fp, _, a, b, d, _| fp.fma(widen_bfloat16(fp, b), widen_bfloat16(fp, a), d as u32).into(),
         sizes: [16, 16, 32],
     };
-    let scalar = (op.row.form.rs1 == Operand::F).then(|| core.unboxed(op.rs1, 16, Format::BRAIN.canonical_nan()));
+    let scalar = (op.row.form.rs1 == Operand::F).then(|| core.unboxed(op.rs1, 16, Format::BFLOAT16.canonical_nan()));
     FORMULA.run_lanes(core, op, core.v.vstart..core.v.vl, scalar);
     Ok(())
 }

@@ -76,7 +76,7 @@ impl<'a, H: Host> Lowering<'a, H> {
             Opcode::Configure(opcode) => vector::lower_configure(opcode, op, guest).map(Instruction::Configure),
             Opcode::Vector(opcode) => {
                 // Unless the block has set a `vtype`, the one that the instruction last ran with is the best guess.
-                let vtype = self.vtype.or(op.plan.get().vtype()).unwrap_or(guest.vtype);
+                let vtype = self.vtype.or(op.specialized.get().vtype()).unwrap_or(guest.vtype);
                 vector::lower(opcode, op, vtype, handler, guest, self.host).map(Instruction::Vector)
             }
 

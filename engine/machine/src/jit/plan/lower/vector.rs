@@ -6,8 +6,8 @@ use kscript_isa::{Flow, Immediate, LaneKind, Operand, Width};
 use super::formulas;
 use crate::hart::DISCARD;
 use crate::hart::vector::Vtype;
-use crate::interpreter::Op;
-use crate::interpreter::vector::{Group, Plan};
+use crate::interpreter::vector::Group;
+use crate::interpreter::{Op, Specialized};
 use crate::jit::plan::ir::{
     Configure, FloatSource, Formula, HandlerCall, Lanes, Lanewise, Location, Precision, Reduce, Reduction,
     RequestedLength, Scalar, ScalarRegister, ScalarSource, Vector, VectorOperation, VectorTests,
@@ -50,7 +50,7 @@ pub fn lower(
         return None;
     }
     // This also proves that the instruction is legal, so that its register groups lie within the vector registers.
-    let shape = Plan::new(op, vtype, guest.vlenb).ok()?.shape;
+    let shape = Specialized::new(op, vtype, guest.vlenb).ok()?.shape;
     let operands = Operands { op, vtype, guest };
     let operation = match opcode {
         opcode::Vector::Load(addressing) => operands.access(addressing, false),

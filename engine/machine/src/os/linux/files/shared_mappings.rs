@@ -66,7 +66,7 @@ impl SharedMappings {
                 && let Ok(reply) =
                     ask_host(cx, FileRequest::Read { handle: source.handle, offset, size: end - offset })?
             {
-                cx.memory_mut().copy_in(caller, source.address(offset), &reply.bytes)?;
+                cx.memory_mut().poke_mapped(caller, source.address(offset), &reply.bytes)?;
             }
         }
         Ok(())
@@ -82,7 +82,7 @@ impl SharedMappings {
             if file_size < part.end {
                 let start = source.address(file_size.max(part.start));
                 let whole_pages = start.next_multiple_of(PAGE_SIZE as u64)..source.address(part.end);
-                cx.memory_mut().copy_in(caller, start, &vec![0; (whole_pages.start - start) as usize])?;
+                cx.memory_mut().poke_mapped(caller, start, &vec![0; (whole_pages.start - start) as usize])?;
                 if !whole_pages.is_empty() {
                     cx.memory_mut().zero(whole_pages);
                 }
