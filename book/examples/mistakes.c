@@ -57,3 +57,9 @@ KS_KERNEL void timed(int count) {
   TRACE_STOP(1);
 }
 // ANCHOR_END: traces
+
+// ANCHOR: pointers
+KS_KERNEL void shift(float *z, int count) {
+  __builtin_memcpy(z + 1, z, (count - 1) * sizeof *z);
+}
+// ANCHOR_END: pointers

@@ -16,3 +16,4 @@ report("races", "combine", 2, function(dbg) return { dbg:output("z", "i32", 1) }
 report("deadlocks", "meet", 2, function() return { 3 } end)
 report("numeric", "mean", 1, function(dbg) return { x(dbg), dbg:output("z", "f32", 1), 0 } end)
 report("traces", "timed", 1, function() return { 0 } end)
+report("pointers", "shift", 1, function(dbg) return { dbg:buffer("z", ks.tensor("f32", 8, 1)), 8 } end)

@@ -20,6 +20,11 @@ pub(super) fn rule(kind: &str) -> Json {
         "deadlock" => ("No core can go on", "Check that every barrier and every wait has its counterpart."),
         "numeric" => ("A NaN or an infinity reaches an output", "Scale the operands, or use a wider type."),
         "unpaired-trace" => ("A trace mark has no partner", "Pair each TRACE_START with a TRACE_STOP on its core."),
+        "bad-free" => (
+            "A pointer is freed that its deallocator does not own",
+            "Pair malloc with free, new with delete, and new[] with delete[].",
+        ),
+        "overlap" => ("A copy overlaps itself", "Use memmove, or copy through another buffer."),
         "unchecked" => {
             ("A check that was asked for could not be done", "Remove the cause, or name the checks that remain.")
         }

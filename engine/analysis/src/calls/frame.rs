@@ -110,6 +110,7 @@ impl Frame {
                 self.acts_for_user = false;
             }
             Role::Atomic { .. } | Role::Lock { .. } | Role::Unlock | Role::Arithmetic(_) => {}
+            Role::New(_) | Role::Delete(_) => {}
         }
     }
 }

@@ -16,6 +16,10 @@ impl<T> PendingCall<T> {
         self.0 = Some((depth, value));
     }
 
+    pub fn get(&self) -> Option<&T> {
+        self.0.as_ref().map(|(_, value)| value)
+    }
+
     pub fn is_open(&self) -> bool {
         self.0.is_some()
     }

@@ -10,6 +10,7 @@ mod definedness;
 mod heap;
 mod numeric;
 mod pending_transfers;
+mod pointer_arguments;
 mod race;
 mod trace_ranges;
 mod unwritten;
@@ -78,6 +79,7 @@ register_checks! {
     alignment: alignment::AlignmentCheck,
     bounds: bounds::BoundsCheck,
     heap: heap::HeapCheck,
+    pointer_arguments: pointer_arguments::PointerArgumentsCheck,
     race: race::RaceCheck,
     definedness: definedness::DefinednessCheck,
     numeric: numeric::NumericCheck,

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use arithmetic::{Number, QUAD, Routine, top_word};
 pub(crate) use roles::AllocatorFunction;
-pub use roles::Role;
+pub use roles::{Family, Role};
 pub(crate) use strings::StringFunction;
 
 /// The facts about a program that its instructions do not show.

@@ -37,6 +37,10 @@ pub enum Role {
         /// The register of the first argument that the C standard gives the function.
         first_argument: u8,
     },
+    /// The function is a global `operator new` or `operator new[]`.
+    New(Family),
+    /// The function is a global `operator delete` or `operator delete[]`.
+    Delete(Family),
     /// The function works only on its caller's memory, and reads only the bytes that it needs.
     CallersMemory,
     /// The function copies, searches or compares. It may read a word at a time, and so past either end of its data.
@@ -64,6 +68,17 @@ pub enum Role {
     Throw,
     /// The function computes numbers from numbers.
     Arithmetic(Routine),
+}
+
+/// A set of allocators and deallocators that belong together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// The family is `malloc` and its relatives, with `free`.
+    Malloc,
+    /// The family is `new` with `delete`.
+    New,
+    /// The family is `new[]` with `delete[]`.
+    NewArray,
 }
 
 /// Which of the allocator's functions one is.
@@ -134,6 +149,23 @@ impl Role {
             return None;
         }
         Self::of(name).filter(|role| matches!(role, Self::Allocator { .. } | Self::String(_) | Self::Printf { .. }))
+    }
+
+    /// Returns the role of one of C++'s replaceable operators, whether it is the library's or the user's.
+    pub fn of_operator(name: &str) -> Option<Self> {
+        // The mangled name is the operator and then the types of its parameters. `m` and `j` stand for `size_t`.
+        let (operator, parameters) = name.split_at_checked(4)?;
+        let after_size = parameters.strip_prefix(['m', 'j']);
+        let after_pointer = parameters.strip_prefix("Pv").map(|rest| rest.strip_prefix(['m', 'j']).unwrap_or(rest));
+        let (role, rest) = match operator {
+            "_Znw" => (Self::New(Family::New), after_size?),
+            "_Zna" => (Self::New(Family::NewArray), after_size?),
+            "_Zdl" => (Self::Delete(Family::New), after_pointer?),
+            "_Zda" => (Self::Delete(Family::NewArray), after_pointer?),
+            _ => return None,
+        };
+        // Any other parameter makes it a placement form, which allocates nothing.
+        matches!(rest.trim_start_matches("St11align_val_t"), "" | "RKSt9nothrow_t").then_some(role)
     }
 
     /// Returns the role of a function without debug information, if it is arithmetic. The maths library and libgcc
@@ -230,6 +262,13 @@ mod tests {
         for name in ["__malloc", "malloc_impl", "qsort", "sin"] {
             assert_eq!(Role::of_replacement(name), None, "{name}");
         }
+    }
+
+    #[test]
+    fn the_placement_forms_of_the_operators_have_no_role() {
+        assert_eq!(Role::of_operator("_ZnajSt11align_val_tRKSt9nothrow_t"), Some(Role::New(Family::NewArray)));
+        assert_eq!(Role::of_operator("_ZdlPvm"), Some(Role::Delete(Family::New)));
+        assert_eq!([Role::of_operator("_ZnwmPv"), Role::of_operator("_ZdlPvS_")], [None, None]);
     }
 
     #[test]

@@ -14,7 +14,9 @@ type Position = u8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StringFunction {
     /// The function reads as many bytes as its third argument says, and their values decide nothing.
-    Copy { from: Position },
+    Copy { from: Position, may_overlap: bool },
+    /// The function reads its second argument as a search does, and writes those bytes to its first.
+    CopyUntil { sought: Option<Position>, limit: Option<Position>, is_text: bool },
     /// The function reads up to the first byte that is `sought` or that ends the text, and no more than `limit` bytes.
     Search { from: Position, sought: Option<Position>, limit: Option<Position>, is_text: bool },
     /// The function reads backwards from the end of a block, up to a byte that equals its second argument.
@@ -35,16 +37,18 @@ impl StringFunction {
         let text = |from, limit| Self::Search { from, sought: None, limit, is_text: true };
         let block = |from, sought, limit| Self::Search { from, sought: Some(sought), limit, is_text: false };
         Some(match name {
-            "memcpy" | "memmove" | "mempcpy" => Self::Copy { from: 1 },
-            "bcopy" => Self::Copy { from: 0 },
+            "memcpy" | "mempcpy" => Self::Copy { from: 1, may_overlap: false },
+            "memmove" => Self::Copy { from: 1, may_overlap: true },
+            "bcopy" => Self::Copy { from: 0, may_overlap: true },
             "strlen" | "strrchr" => text(0, None),
             "strnlen" => text(0, Some(1)),
-            "strcpy" | "stpcpy" | "strlcpy" => text(1, None),
-            "strncpy" | "stpncpy" => text(1, Some(2)),
+            "strlcpy" => text(1, None),
+            "strcpy" | "stpcpy" => Self::CopyUntil { sought: None, limit: None, is_text: true },
+            "strncpy" | "stpncpy" => Self::CopyUntil { sought: None, limit: Some(2), is_text: true },
             "strchr" | "strchrnul" => Self::Search { from: 0, sought: Some(1), limit: None, is_text: true },
             "memchr" => block(0, 1, Some(2)),
             "rawmemchr" => block(0, 1, None),
-            "memccpy" => block(1, 2, Some(3)),
+            "memccpy" => Self::CopyUntil { sought: Some(2), limit: Some(3), is_text: false },
             "memrchr" => Self::SearchBackwards,
             "memcmp" | "bcmp" => Self::Compare { limit: Some(2), is_text: false },
             "strcmp" => Self::Compare { limit: None, is_text: true },
@@ -66,12 +70,38 @@ impl StringFunction {
     pub(crate) fn examined(self, arguments: [u64; 4], peek: &dyn Fn(u64) -> Option<u8>) -> [Range<u64>; 2] {
         let call = Call { arguments, peek };
         match self {
-            Self::Copy { from } => [span(call.argument(from), call.argument(2)), 0..0],
+            Self::Copy { from, .. } => [span(call.argument(from), call.argument(2)), 0..0],
+            Self::CopyUntil { sought, limit, is_text } => [call.search(1, sought, limit, is_text), 0..0],
             Self::Search { from, sought, limit, is_text } => [call.search(from, sought, limit, is_text), 0..0],
             Self::SearchBackwards => [call.search_backwards(), 0..0],
             Self::Compare { limit, is_text } => call.compare(limit, is_text),
             Self::Span { of_members } => call.span(of_members),
             Self::Append { limit } => [call.search(0, None, None, true), call.search(1, None, limit, true)],
+        }
+    }
+
+    /// Returns the destination and the source of a call, if the function copies and they must not overlap.
+    pub(crate) fn disjoint_bytes(
+        self,
+        arguments: [u64; 4],
+        peek: &dyn Fn(u64) -> Option<u8>,
+    ) -> Option<[Range<u64>; 2]> {
+        let [to, from, ..] = arguments;
+        match self {
+            // Compilers call `memcpy` with equal pointers for a struct that is assigned to itself.
+            Self::Copy { may_overlap, .. } if may_overlap || to == from => None,
+            Self::Copy { .. } | Self::CopyUntil { .. } => {
+                let [source, _] = self.examined(arguments, peek);
+                Some([span(to, source.end - source.start), source])
+            }
+            // The destination is the old text and the new. A source that a limit cuts short is given a terminator.
+            Self::Append { .. } => {
+                let [old_text, source] = self.examined(arguments, peek);
+                let has_terminator = !source.is_empty() && peek(source.end - 1) == Some(0);
+                let added = source.end - source.start - u64::from(has_terminator);
+                Some([to..old_text.end.saturating_add(added), source])
+            }
+            Self::Search { .. } | Self::SearchBackwards | Self::Compare { .. } | Self::Span { .. } => None,
         }
     }
 }

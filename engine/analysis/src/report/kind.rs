@@ -15,6 +15,8 @@ pub enum Kind {
     Deadlock,
     Numeric,
     UnpairedTrace,
+    BadFree,
+    Overlap,
     /// A check that was asked for could not be done. This is no check itself, so it is not among the named kinds.
     Unchecked,
 }
@@ -34,6 +36,8 @@ impl Kind {
         (Self::Deadlock, "deadlock"),
         (Self::Numeric, "numeric"),
         (Self::UnpairedTrace, "unpaired-trace"),
+        (Self::BadFree, "bad-free"),
+        (Self::Overlap, "overlap"),
     ];
 
     pub fn name(self) -> &'static str {

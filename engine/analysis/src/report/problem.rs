@@ -3,6 +3,7 @@
 use kscript_machine::{Access, CoreId, Fault, Time};
 
 use crate::guest::Moment;
+use crate::program::Family;
 use crate::shadow::Origin;
 
 /// What went wrong.
@@ -12,6 +13,12 @@ pub enum Problem {
     Forbidden { access: Access, address: u64, size: u64, style: Style },
     /// A block that has been freed is freed or reallocated.
     FreedAgain,
+    /// A pointer that is not the start of a heap block is freed or reallocated.
+    NeverAllocated { address: u64, freed_by: Family },
+    /// A block is freed by another family of functions than the one that allocated it.
+    WrongFamily { allocated_by: Family, freed_by: Family },
+    /// The byte at `address` is in both the source and the destination of a copy, or of a transfer.
+    Overlap { address: u64, is_transfer: bool },
     /// A vector access to elements of `size` bytes starts at an address that is no multiple of that.
     Misaligned { access: Access, address: u64, size: u64 },
     /// The machine has refused an access.

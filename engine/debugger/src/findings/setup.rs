@@ -24,6 +24,9 @@ impl RoleFinder<'_> {
     fn role_of(&self, function: &Symbol) -> Option<Role> {
         let name = function.linker_name();
         let is_local = function.binding == Binding::Local;
+        if let Some(role) = Role::of_operator(name) {
+            return Some(role);
+        }
         if self.is_library(function) {
             return Role::of(name);
         }
@@ -42,7 +45,9 @@ impl RoleFinder<'_> {
 
     /// Returns the role of the function that has all these names.
     fn role_of_aliases(&self, aliases: &[&Symbol]) -> Option<Role> {
-        aliases.iter().rev().find_map(|function| self.role_of(function)).or_else(|| {
+        // A `memcpy` that is another name for `memmove` may overlap.
+        let memmove = aliases.iter().filter(|function| function.linker_name() == "memmove");
+        memmove.chain(aliases.iter().rev()).find_map(|function| self.role_of(function)).or_else(|| {
             let exported = aliases.iter().filter(|it| it.binding != Binding::Local).map(|it| it.linker_name());
             Role::by_default(exported).filter(|_| self.is_library(aliases[0]))
         })

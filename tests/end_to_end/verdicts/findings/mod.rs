@@ -5,6 +5,7 @@ mod identity;
 mod libraries;
 mod ordering;
 mod outputs;
+mod pointer_arguments;
 mod pools;
 mod renaming;
 mod unchecked;

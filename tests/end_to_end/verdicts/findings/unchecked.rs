@@ -16,7 +16,7 @@ fn a_stripped_program_fails_until_the_remaining_checks_are_named() {
     project.tool("riscv64-linux-gnu-strip program.elf");
     let findings = check(&project, "program.elf");
     let message = only(&findings, "unchecked");
-    assert!(message.contains("out-of-bounds, use-after-free, uninitialized, race"), "{message}");
+    assert!(message.contains("out-of-bounds, use-after-free, uninitialized, race, bad-free, overlap"), "{message}");
     let remaining = message.split('`').nth(1).unwrap();
     assert_quiet(&check(&project, &format!("program.elf {remaining}")), remaining);
     assert_eq!(project.kscript("run program.elf --checks").code, 1);
@@ -38,7 +38,10 @@ fn stripped_firmware_may_have_an_allocator_that_cannot_be_found() {
     project.write("start.S", ".globl _start\n_start: li a0, 0\nli a7, 93\necall\n");
     project.tool("riscv64-unknown-elf-gcc -nostdlib -s -Wl,-N,--no-warn-rwx-segments start.S -o board.elf");
     let findings = check(&project, "board.elf");
-    assert!(only(&findings, "unchecked").contains("incomplete: out-of-bounds, use-after-free."), "{findings:?}");
+    assert!(
+        only(&findings, "unchecked").contains("incomplete: out-of-bounds, use-after-free, bad-free, overlap."),
+        "{findings:?}"
+    );
 }
 
 #[test]

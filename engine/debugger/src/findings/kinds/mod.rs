@@ -9,6 +9,7 @@ pub(super) mod deadlock;
 mod diagnosis;
 mod heap;
 mod pairing;
+mod pointer_arguments;
 mod race;
 pub(super) mod unchecked;
 pub(super) mod unwritten;
@@ -27,6 +28,13 @@ pub(super) fn diagnosis_of(report: &Report) -> Box<dyn Diagnosis + '_> {
         Problem::Misaligned { access, address, size } => Box::new(access::Misaligned { access, address, size }),
         Problem::Fault(ref fault) => Box::new(access::Faulted(fault)),
         Problem::FreedAgain => Box::new(heap::FreedAgain),
+        Problem::NeverAllocated { address, freed_by } => {
+            Box::new(pointer_arguments::NeverAllocated { address, freed_by })
+        }
+        Problem::WrongFamily { allocated_by, freed_by } => {
+            Box::new(pointer_arguments::WrongFamily { allocated_by, freed_by })
+        }
+        Problem::Overlap { address, is_transfer } => Box::new(pointer_arguments::Overlap { address, is_transfer }),
         Problem::Undefined { usage, origin } => Box::new(values::Undefined(values::BadValue { usage, origin })),
         Problem::NonFinite { usage, origin } => Box::new(values::NonFinite(values::BadValue { usage, origin })),
         Problem::Race { address, this, other, has_landed, .. } => {

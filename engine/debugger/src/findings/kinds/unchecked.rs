@@ -7,8 +7,8 @@ use kscript_analysis::{Kind, Kinds, Shortfall};
 use crate::findings::finding::{Finding, Key, Spot};
 use crate::program::{Libraries, Program};
 
-/// These checks need to know the allocator's functions and the gaps between variables.
-const NEED_SYMBOLS: [Kind; 2] = [Kind::OutOfBounds, Kind::UseAfterFree];
+/// These checks need to know the C library's functions or the gaps between variables.
+const NEED_SYMBOLS: [Kind; 4] = [Kind::OutOfBounds, Kind::UseAfterFree, Kind::BadFree, Kind::Overlap];
 /// These checks would report a C library's own tricks, if the library could not be told from the user's code.
 const NEED_LIBRARY: [Kind; 2] = [Kind::Uninitialized, Kind::Race];
 
@@ -34,7 +34,7 @@ fn finding(cause: &str, cure: &str, affected: &[Kind], wanted: Kinds) -> Option<
 pub(crate) fn possible(program: &Program, wanted: Kinds) -> (Kinds, Option<Finding>) {
     let has_c_library = program.image().has_c_library();
     let (running, affected) = if has_c_library && !Libraries::has_start_up_code(program.symbols()) {
-        (NEED_LIBRARY.into_iter().fold(wanted, Kinds::without), [NEED_SYMBOLS, NEED_LIBRARY].concat())
+        (NEED_LIBRARY.into_iter().fold(wanted, Kinds::without), [&NEED_SYMBOLS[..], &NEED_LIBRARY].concat())
     } else if !has_c_library && program.symbols().functions().next().is_none() {
         (wanted, NEED_SYMBOLS.to_vec())
     } else {

@@ -1,0 +1,252 @@
+//! The `bad-free` and `overlap` checks: a call is given pointers that its contract forbids.
+//!
+//! A deallocator must get the start of a block from its own family, and a copy must not overlap itself. Both are judged
+//! at the call, from its arguments alone. This check must not know any other.
+
+use std::ops::Range;
+
+use kscript_machine::observe::{Happening, View};
+use kscript_machine::{CoreId, Time, Transfer};
+use rustc_hash::FxHashMap;
+
+use crate::calls::PendingCall;
+use crate::context::{Block, Context};
+use crate::events::{Call, Check, Event};
+use crate::guest::bytes::span;
+use crate::guest::registers::{A0, arguments, unsigned};
+use crate::program::{Family, Role, StringFunction};
+use crate::report::{Draft, Kind, Kinds, Problem, Reporter};
+
+/// A call of one of C++'s operators that has not returned. Those that it calls in turn are part of it.
+#[derive(Clone, Copy)]
+enum OperatorCall {
+    New { family: Family, called_at: Time },
+    Delete { family: Family, is_reported: bool },
+}
+
+/// What is known of a pointer that `new` or `new[]` has returned.
+struct NewBlock {
+    family: Family,
+    /// The time that the call took. A block at the same address that was allocated at any other time is not this one.
+    during: Range<Time>,
+}
+
+pub struct PointerArgumentsCheck {
+    /// Whether every allocation is seen. The compiler may inline a user's own `malloc`, and then some are not.
+    knows_blocks: bool,
+    /// Whether C++'s operators are the library's. A program that replaces them decides for itself what matches what.
+    knows_families: bool,
+    /// The cores that are in a call of an operator.
+    operator_calls: FxHashMap<CoreId, PendingCall<OperatorCall>>,
+    /// The blocks from `new` and `new[]`, by their starts. Every other block is from `malloc`.
+    new_blocks: FxHashMap<u64, NewBlock>,
+}
+
+impl Check for PointerArgumentsCheck {
+    fn new(context: &Context, wanted: Kinds) -> Self {
+        let program = context.program();
+        let users_roles =
+            || program.roles.iter().filter(|(entry, _)| program.is_user_code(**entry)).map(|(_, role)| role);
+        let knows_blocks =
+            wanted.has(Kind::BadFree) && !users_roles().any(|role| matches!(role, Role::Allocator { .. }));
+        let knows_families = knows_blocks && !users_roles().any(|role| matches!(role, Role::New(_) | Role::Delete(_)));
+        Self { knows_blocks, knows_families, operator_calls: FxHashMap::default(), new_blocks: FxHashMap::default() }
+    }
+
+    #[inline(always)]
+    fn observe(&mut self, event: Event, context: &Context, reporter: &mut Reporter) {
+        match event {
+            Event::Call(call) => self.check_call(call, context, reporter),
+            Event::Return(returning) if !self.operator_calls.is_empty() => self.follow_return(returning.view, context),
+            Event::Happening(_, Happening::Transfer(transfer)) if reporter.wants(Kind::Overlap) => {
+                report_overlap(transfer_overlap(transfer), true, context, reporter);
+            }
+            Event::CoreStarted(core) => {
+                self.operator_calls.remove(&core);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl PointerArgumentsCheck {
+    fn check_call(&mut self, call: &Call, context: &Context, reporter: &mut Reporter) {
+        let open_operator = self.operator_calls.get(&context.now().core).and_then(PendingCall::get).copied();
+        let may_begin_operator = self.knows_families && open_operator.is_none();
+        match call.role {
+            Role::New(family) if may_begin_operator => {
+                self.begin_operator(OperatorCall::New { family, called_at: call.view.time }, context);
+            }
+            Role::Delete(family) if may_begin_operator => {
+                let is_reported = self.check_family(unsigned(call.view, A0), family, context, reporter);
+                self.begin_operator(OperatorCall::Delete { family, is_reported }, context);
+            }
+            Role::Allocator { function, first_argument } if self.knows_blocks && function.frees() => {
+                let pointer = unsigned(call.view, first_argument);
+                match open_operator {
+                    Some(OperatorCall::Delete { family, is_reported: false }) => {
+                        check_allocated(pointer, family, context, reporter)
+                    }
+                    None if call.caller.is_user_code
+                        && !self.check_family(pointer, Family::Malloc, context, reporter) =>
+                    {
+                        check_allocated(pointer, Family::Malloc, context, reporter);
+                    }
+                    // What a library frees for itself is taken to be right.
+                    _ => {}
+                }
+                self.new_blocks.remove(&pointer);
+            }
+            // One string function may call another on bytes that it knows to be safe, as `memmove` calls `memcpy`.
+            Role::String(function)
+                if call.caller.acts_for_user && call.caller.string_depth == 0 && reporter.wants(Kind::Overlap) =>
+            {
+                report_overlap(copy_overlap(call.view, function), false, context, reporter);
+            }
+            _ => {}
+        }
+    }
+
+    fn begin_operator(&mut self, call: OperatorCall, context: &Context) {
+        self.operator_calls.entry(context.now().core).or_default().begin(context.calls().depth(), call);
+    }
+
+    fn follow_return(&mut self, view: &View, context: &Context) {
+        let core = context.now().core;
+        let Some(pending) = self.operator_calls.get_mut(&core) else { return };
+        let Some(call) = pending.take_if_returned(context.calls().depth()) else { return };
+        self.operator_calls.remove(&core);
+        if let OperatorCall::New { family, called_at } = call {
+            self.new_blocks.insert(unsigned(view, A0), NewBlock { family, during: called_at..view.time });
+        }
+    }
+
+    fn family_of(&self, block: &Block) -> Family {
+        let new_block = self.new_blocks.get(&block.start).filter(|new| new.during.contains(&block.allocated.time));
+        new_block.map_or(Family::Malloc, |new| new.family)
+    }
+
+    /// Reports a pointer into a live block of another family than the one that frees it, and says whether it is one.
+    fn check_family(&self, pointer: u64, freed_by: Family, context: &Context, reporter: &mut Reporter) -> bool {
+        // An array of objects with destructors starts after its length, a few bytes into its block.
+        let block = context.heap().block_starting_at(pointer).or_else(|| context.heap().block_containing(pointer));
+        let Some(block) = block.filter(|block| self.knows_families && block.freed.is_none()) else { return false };
+        let allocated_by = self.family_of(&block);
+        if allocated_by != freed_by {
+            let problem = Problem::WrongFamily { allocated_by, freed_by };
+            reporter.report(context, Draft::about(Kind::BadFree, problem, context, pointer, Some(block)));
+        }
+        allocated_by != freed_by
+    }
+}
+
+/// Reports a pointer that is freed, but is neither null nor the start of a block.
+fn check_allocated(pointer: u64, freed_by: Family, context: &Context, reporter: &mut Reporter) {
+    if pointer != 0 && context.heap().block_starting_at(pointer).is_none() {
+        let problem = Problem::NeverAllocated { address: pointer, freed_by };
+        let block = context.heap().block_containing(pointer);
+        reporter.report(context, Draft::about(Kind::BadFree, problem, context, pointer, block));
+    }
+}
+
+fn report_overlap(first_shared_byte: Option<u64>, is_transfer: bool, context: &Context, reporter: &mut Reporter) {
+    if let Some(address) = first_shared_byte {
+        let block = context.heap().block_containing(address);
+        reporter.report(
+            context,
+            Draft::about(Kind::Overlap, Problem::Overlap { address, is_transfer }, context, address, block),
+        );
+    }
+}
+
+/// Returns the first byte that is in both the source and the destination of a call, if the function forbids that.
+fn copy_overlap(view: &View, function: StringFunction) -> Option<u64> {
+    let peek = |address| view.peek(address, 1).map(|byte| byte as u8);
+    let [destination, source] = function.disjoint_bytes(arguments(view, A0), &peek)?;
+    first_shared_byte(&destination, &source)
+}
+
+/// Returns a byte that a transfer both reads and writes. Rows that only lie between each other share none.
+fn transfer_overlap(transfer: &Transfer) -> Option<u64> {
+    let mut source_rows: Vec<_> = transfer.each_row().map(|(_, from)| span(from, transfer.row_bytes)).collect();
+    source_rows.sort_unstable_by_key(|row| row.start);
+    transfer.each_row().find_map(|(to, _)| {
+        let first_ending_later = source_rows.get(source_rows.partition_point(|row| row.end <= to))?;
+        first_shared_byte(&span(to, transfer.row_bytes), first_ending_later)
+    })
+}
+
+fn first_shared_byte(a: &Range<u64>, b: &Range<u64>) -> Option<u64> {
+    let start = a.start.max(b.start);
+    (start < a.end.min(b.end)).then_some(start)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::guest::testing::{Checked, DATA};
+
+    #[test]
+    fn only_null_and_the_start_of_a_block_may_be_freed() {
+        let code = [
+            0x0000_8413, // mv s0, ra
+            0x0405_0593, // addi a1, a0, 64
+            0x0100_0513, // li a0, 16
+            0x0200_00ef, // jal malloc
+            0x0085_8513, // addi a0, a1, 8
+            0x0200_00ef, // jal free
+            0x0000_0513, // li a0, 0
+            0x0180_00ef, // jal free
+            0x0005_8513, // mv a0, a1
+            0x0100_00ef, // jal free
+            0x0004_0067, // jr s0
+            0x0005_8513, // malloc: mv a0, a1
+            0x0000_8067, // ret
+            0x0000_8067, // free: ret
+        ];
+        let reports = Checked::new(&code).with_function(11, "malloc").with_function(13, "free").reports();
+        let [report] = &reports[..] else { panic!("{reports:?}") };
+        assert!(matches!(report.problem, Problem::NeverAllocated { address, .. } if address == DATA + 72));
+    }
+
+    #[test]
+    fn memcpy_may_copy_onto_itself_or_up_to_its_source_but_no_further() {
+        let code = [
+            0x0000_8413, // mv s0, ra
+            0x0080_0613, // li a2, 8
+            0x0005_0593, // mv a1, a0
+            0x0180_00ef, // jal memcpy
+            0x0085_0593, // addi a1, a0, 8
+            0x0100_00ef, // jal memcpy
+            0x0075_0593, // addi a1, a0, 7
+            0x0080_00ef, // jal memcpy
+            0x0004_0067, // jr s0
+            0x0000_8067, // memcpy: ret
+        ];
+        assert_eq!(Checked::new(&code).with_function(9, "memcpy").findings(), [(Kind::Overlap, 9)]);
+        assert_eq!(Checked::new(&code).with_function(9, "memmove").findings(), []);
+    }
+
+    #[test]
+    fn a_transfer_may_write_between_the_rows_that_it_reads() {
+        let overlap = |to, row_bytes| {
+            let (core, started) = (CoreId(0), Time(0));
+            let (from, from_stride, to_stride) = (1032, -16_i64 as u64, 16);
+            transfer_overlap(&Transfer {
+                core,
+                pc: 0,
+                started,
+                tag: 0,
+                to,
+                to_stride,
+                from,
+                from_stride,
+                row_bytes,
+                rows: 3,
+            })
+        };
+        assert_eq!(overlap(1008, 8), None);
+        assert_eq!(overlap(1008, 9), Some(1008));
+        assert_eq!(overlap(961, 8), Some(1000));
+    }
+}

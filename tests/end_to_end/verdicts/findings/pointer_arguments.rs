@@ -1,0 +1,86 @@
+//! Bad frees and overlapping copies, each at its line, beside the correct code that looks like them.
+
+use super::{GXX, assert_quiet, check, only};
+use crate::verdicts::project::Project;
+
+const SOURCE: &str = "pointer_arguments.cpp";
+const CLANGXX: &str = "clang++-19 --target=riscv64-linux-gnu -fuse-ld=lld -static";
+const MUSL: &str = "zig c++ -target riscv64-linux-musl";
+
+/// Returns the kind and the line of the first finding of a run that makes one mistake. Others may follow from it.
+fn first_finding(project: &Project, mistake: &str) -> Option<(String, Option<u64>)> {
+    let findings = check(project, &format!("program.elf -- {mistake}"));
+    findings.first().map(|finding| (finding["kind"].as_str().unwrap().to_owned(), finding["line"].as_u64()))
+}
+
+fn assert_marked_lines_are_reported(compiler: &str) {
+    let project = Project::with(&[SOURCE]);
+    project.tool(&format!("{compiler} -g -w {SOURCE} -o program.elf"));
+    assert_quiet(&check(&project, "program.elf"), compiler);
+    let source = std::fs::read_to_string(project.path(SOURCE)).unwrap();
+    let mistakes = (1..).zip(source.lines()).filter(|(_, text)| text.starts_with("  if (is("));
+    for (line, text) in mistakes {
+        let (name, kind) = text.rsplit_once("// ").unwrap().1.split_once(": ").unwrap();
+        assert_eq!(first_finding(&project, name), Some((kind.to_owned(), Some(line))), "{compiler}: {name}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn each_mistake_is_reported_at_its_line_with_glibc() {
+    assert_marked_lines_are_reported(&format!("{GXX} -O2"));
+    assert_marked_lines_are_reported(&format!("{CLANGXX} -O0"));
+}
+
+#[test]
+#[ignore = "needs zig"]
+fn each_mistake_is_reported_at_its_line_with_musl() {
+    assert_marked_lines_are_reported(&format!("{MUSL} -O1"));
+}
+
+#[test]
+#[ignore = "needs g++-riscv64-linux-gnu"]
+fn a_program_that_replaces_the_operators_may_mix_the_families() {
+    let project = Project::with(&[SOURCE]);
+    for flags in ["-g -O2", "-O2"] {
+        project.tool(&format!("{GXX} {flags} -w -DREPLACED {SOURCE} -o program.elf"));
+        assert_eq!(first_finding(&project, "new"), None, "{flags}");
+        assert_eq!(first_finding(&project, "global").unwrap().0, "bad-free", "{flags}");
+    }
+}
+
+#[test]
+#[ignore = "needs g++-riscv64-linux-gnu"]
+fn a_memmove_that_is_also_called_memcpy_may_overlap() {
+    let project = Project::with(&[]);
+    project.write(
+        "alias.c",
+        r#"void *memmove(void *to, const void *from, unsigned long size) {
+          for (volatile char *out = to; size--;) out[size] = ((const char *)from)[size];
+          return to;
+        }
+        void *memcpy(void *, const void *, unsigned long) __attribute__((alias("memmove")));
+        char text[16];
+        int main(void) { return memmove(text + 1, text, 8) != text + 1; }"#,
+    );
+    project.tool("riscv64-linux-gnu-gcc -static -g -fno-builtin -Wl,-z,muldefs alias.c -o alias.elf");
+    assert_quiet(&check(&project, "alias.elf"), "an alias");
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn a_transfer_must_not_overlap_itself_but_may_interleave() {
+    let project = Project::with(&[]);
+    project.write(
+        "rows.c",
+        r#"#include <kscript.h>
+        int rows[4][8];
+        int main(void) {
+          ks_dma_2d(&rows[0][4], sizeof rows[0], rows, sizeof rows[0], WIDTH * sizeof(int), 3, 0);
+          ks_dma_wait(0);
+        }"#,
+    );
+    assert_quiet(&check(&project, "rows.c --flag -DWIDTH=4"), "interleaved rows");
+    let findings = check(&project, "rows.c --flag -DWIDTH=5");
+    assert!(only(&findings, "overlap").contains("of a transfer overlap at `rows[0][4]`"), "{findings:?}");
+}
