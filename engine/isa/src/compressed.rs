@@ -1,4 +1,4 @@
-//! The C and Zcb extensions: each 16-bit instruction is expanded to the 32-bit one that it abbreviates.
+//! The C, Zcb and Zcmop extensions: each 16-bit instruction is expanded to the 32-bit one that it abbreviates.
 //!
 //! The lowest two bits select one of three quadrants, and the top three bits are `funct3`. The functions here follow the
 //! specification's table for each quadrant, and each arm names the instruction that it expands.
@@ -121,6 +121,8 @@ fn quadrant1(xlen: Xlen, half: Half) -> Option<u32> {
         1 if rd == 0 => return None,
         1 => i_type(OP_IMM_32, 0, rd, rd, immediate), // c.addiw
         2 => i_type(OP_IMM, 0, rd, 0, immediate),     // c.li
+        // c.mop.1 to c.mop.15 write no register, so they expand to `nop`.
+        3 if immediate == 0 && rd % 2 == 1 && rd < 16 => i_type(OP_IMM, 0, 0, 0, 0),
         3 if immediate == 0 => return None,
         // c.addi16sp
         3 if rd == SP => {

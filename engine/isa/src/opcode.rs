@@ -31,6 +31,8 @@ pub enum Integer {
     // I, M and Zicond.
     Add, Sub, Sll, Slt, Sltu, Xor, Srl, Sra, Or, And, Mul, Mulh, Mulhsu, Mulhu, Div, Divu, Rem, Remu, CzeroEqz,
     CzeroNez, Addi, Slti, Sltiu, Xori, Ori, Andi, Slli, Srli, Srai, Lui, Auipc,
+    /// The may-be-operations of Zimop, which write zero unless another extension gives them a meaning.
+    Mop,
     // Zba, Zbb, Zbc and Zbs.
     Sh1add, Sh2add, Sh3add, Xnor, Orn, Andn, Min, Minu, Max, Maxu, Rol, Ror, Clmul, Clmulr, Clmulh, Bclr, Bext, Binv,
     Bset, Rori, Bclri, Bexti, Binvi, Bseti, Clz, Ctz, Cpop, SextB, SextH, ZextH, OrcB, Rev8,
@@ -51,6 +53,8 @@ pub enum Load {
 #[rustfmt::skip]
 pub enum Store {
     Sb, Sh, Sw, Sd, Fsh, Fsw, Fsd,
+    /// `cbo.zero` stores zeros to a whole cache block.
+    CboZero,
 }
 
 /// The conditional branches.
@@ -67,11 +71,12 @@ pub enum Atomic {
     Lr, Sc, Amoadd, Amoswap, Amoxor, Amoor, Amoand, Amomin, Amomax, Amominu, Amomaxu,
 }
 
-/// The fences for memory accesses and for instruction fetches.
+/// The instructions that change no register and no byte of memory: the fences, the management of cache blocks, and the
+/// waits on a reservation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[rustfmt::skip]
 pub enum Fence {
-    Fence, FenceI,
+    Fence, FenceI, CboClean, CboFlush, CboInval, WrsNto, WrsSto,
 }
 
 /// The instructions that the execution environment serves.

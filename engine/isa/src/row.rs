@@ -1,5 +1,6 @@
 //! Everything that the table says about one instruction.
 
+use crate::opcode::Store;
 use crate::{Effects, Encoding, Floats, Flow, Form, LaneKinds, Opcode};
 
 pub struct Row {
@@ -45,7 +46,9 @@ impl Row {
     /// The first byte of a scalar access, given the value of `rs1` and the immediate. The caller cuts it to XLEN bits.
     #[inline(always)]
     pub fn address(&self, base: u64, immediate: i32) -> u64 {
-        base.wrapping_add_signed(immediate.into())
+        let address = base.wrapping_add_signed(immediate.into());
+        // `cbo.zero` clears the whole block that holds the address.
+        if self.opcode == Opcode::Store(Store::CboZero) { address & !(u64::from(self.form.bytes) - 1) } else { address }
     }
 
     /// Whether a user who typed `text` means this instruction. `vadd.vx` and `vadd` both name the row `vadd.vx`.

@@ -9,8 +9,8 @@ use std::process::Command;
 
 use kscript_isa::{Decoded, Encoding, Flow, Immediate, Operand, Xlen, decode, table};
 
-const EXTENSIONS: &str =
-    "m a f d c v zicsr zifencei zba zbb zbc zbs zicond zfh zfa zcb zfbfmin zvfh zvbb zvfbfmin zvfbfwma";
+const EXTENSIONS: &str = "m a f d c v zicsr zifencei zba zbb zbc zbs zicond zfh zfa zcb zfbfmin zvfh zvbb zvfbfmin zvfbfwma \
+    zicbom zicboz zimop zcmop zawrs";
 
 /// What each compressed instruction stands for, from the specification. `*` is its name, and `$0` its first operand.
 const EXPANSIONS: [(&str, &str); 22] = [
@@ -104,6 +104,9 @@ fn theirs(address: u64, text: &str) -> Option<Instruction> {
     let text = if text == "unimp" { "csrrw x0, cycle, x0" } else { text };
     let mut words = text.split(" <").next()?.split(['\t', ' ', ',', '(', ')']).filter(|word| !word.is_empty());
     let (name, mut operands) = (words.next()?, words.collect::<Vec<_>>());
+    if name.starts_with("c.mop.") {
+        return theirs(address, "addi x0 x0 0");
+    }
     if let Some(name) = name.strip_prefix("c.") {
         return theirs(address, &expand(name, &operands));
     }
@@ -113,6 +116,8 @@ fn theirs(address: u64, text: &str) -> Option<Instruction> {
         _ if name.starts_with("csrr") => _ = operands.remove(1),
         "vsetvli" | "vsetivli" => operands.truncate(2),
         "fence" => operands.clear(),
+        // The sources of a may-be-operation are not read, so its row does not name them.
+        _ if name.starts_with("mop.") => operands.truncate(1),
         _ => {}
     }
     let number = |word: &&str| match word.strip_prefix("0x") {

@@ -6,6 +6,7 @@
 use kscript_isa::opcode::{Load, Store};
 
 use super::dispatch::threaded;
+use super::exit::after_access;
 use super::integer::xlen;
 use super::op::Threaded;
 use super::{Exit, Op, Step};
@@ -39,6 +40,7 @@ pub(super) fn store<const XLEN: u32>(opcode: Store) -> Threaded {
         Store::Fsh => store_float::<XLEN, u16>(),
         Store::Fsw => store_float::<XLEN, u32>(),
         Store::Fsd => store_float::<XLEN, u64>(),
+        Store::CboZero => threaded(zero_cache_block),
     }
 }
 
@@ -59,6 +61,13 @@ fn store_integer<const XLEN: u32, T: Lane>() -> Threaded {
 /// A float is stored as the register's low bits, whether or not it is NaN-boxed.
 fn store_float<const XLEN: u32, F: Float>() -> Threaded {
     threaded(|core, memory, op| write::<XLEN, F>(core, memory, op, F::truncated(core.f[usize::from(op.rs2) % 32])))
+}
+
+fn zero_cache_block(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
+    const ZEROS: [u8; u8::MAX as usize] = [0; _];
+    let start = op.row.address(core.x_unsigned(op.rs1), 0);
+    memory.write(start, &ZEROS[..op.row.form.bytes.into()])?;
+    after_access(memory)
 }
 
 #[inline(always)]

@@ -136,6 +136,9 @@ pub(super) fn arithmetic<const XLEN: u32>(opcode: Integer) -> Threaded {
         Lui => upper;
         Auipc => op.pc.wrapping_add(upper);
     }
+    [] {
+        Mop => 0;
+    }
     }
 }
 

@@ -1,17 +1,29 @@
-//! The fences, the calls to the execution environment, and the instructions that access CSRs.
+//! The fences and their relatives, the calls to the execution environment, and the instructions that access CSRs.
 
 use kscript_isa::opcode::{Csr, Fence, System};
 
 use super::dispatch::threaded;
 use super::op::Threaded;
 use super::{Exit, Op, Step};
+use crate::base::Access;
 use crate::hart::Core;
+use crate::memory::Memory;
 
 pub(super) fn fence(opcode: Fence) -> Threaded {
     match opcode {
         // Memory is sequentially consistent, and a store to code takes effect at once.
         Fence::Fence | Fence::FenceI => threaded(|_, _, _| Ok(())),
+        // The specification lets a wait end at any time, so it ends at once and the program's loop tries again.
+        Fence::WrsNto | Fence::WrsSto => threaded(|_, _, _| Ok(())),
+        Fence::CboClean | Fence::CboFlush | Fence::CboInval => threaded(manage_cache_block),
     }
+}
+
+/// The device has no caches, so only the address is checked. It must allow a load or a store, and a fault is a store's.
+fn manage_cache_block(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
+    let address = core.x_unsigned(op.rs1);
+    let allowed = memory.check(Access::Read, address, 1).or_else(|_| memory.check(Access::Write, address, 1));
+    allowed.map_err(|fault| Exit::Fault(Box::new(fault)))
 }
 
 pub(super) fn environment(opcode: System) -> Threaded {

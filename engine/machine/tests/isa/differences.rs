@@ -20,8 +20,6 @@ pub fn expected(qemu: &mut Qemu, case: &Case) -> Outcome {
         Some(decoded) => scalar(qemu, case, decoded)
             .or_else(|| overlapping(qemu, case, decoded))
             .or_else(|| vector(qemu, case, decoded)),
-        // The device lacks Zcmop.
-        None if case.word & 0xf8ff == 0x6081 => Some(refused(case, End::Illegal)),
         None => None,
     }
     .unwrap_or_else(|| qemu.run(case))

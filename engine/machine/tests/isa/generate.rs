@@ -69,7 +69,8 @@ fn is_vector_conversion(row: &Row) -> bool {
 }
 
 pub fn uses_memory(row: &Row) -> bool {
-    matches!(row.flow, Flow::Load | Flow::Store | Flow::Atomic)
+    let manages_cache = row.flow == Flow::Fence && row.form.rs1 == Operand::X;
+    row.effects.reads_memory || row.effects.writes_memory || manages_cache
 }
 
 pub fn of_row(device: Device, row: &'static Row) -> Vec<Case> {

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use kscript_isa::Xlen;
-use kscript_machine::{
-    Address, Config, CoreId, Event, Fault, Image, Input, Launch, Machine, Register, Run, Translate,
-};
+use kscript_machine::{Address, Config, CoreId, Event, Fault, Image, Input, Launch, Machine, Register, Run, Translate};
 
 use crate::case::{CSRS, Case, DATA, DATA_SIZE, Device, End, Outcome, PAGE, PC, State};
 

@@ -52,7 +52,7 @@ pub fn lower(opcode: opcode::Integer, op: &Op, xlen: Xlen) -> Option<Integer> {
         Mulhsu | Xnor | Orn | Clmul | Clmulr | Clmulh | OrcB | Rev8 => return None,
         Rol | Ror | Rori | Rolw | Rorw | Roriw => return None,
         Bclr | Bext | Binv | Bset | Bclri | Bexti | Binvi | Bseti => return None,
-        Clz | Ctz | Cpop | Clzw | Ctzw | Cpopw => return None,
+        Clz | Ctz | Cpop | Clzw | Ctzw | Cpopw | Mop => return None,
     };
     let second = if op.row.form.rs2 == Operand::X { Second::Register(op.rs2) } else { Second::Immediate(op.immediate) };
     // On RV32, these three give a sign-extended result anyway, since their operands are sign-extended.

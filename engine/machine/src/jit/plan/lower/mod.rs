@@ -60,7 +60,7 @@ impl<'a, H: Host> Lowering<'a, H> {
         match op.row.opcode {
             Opcode::Integer(opcode) => integer::lower(opcode, op, guest.xlen).map(Instruction::Integer),
             Opcode::Load(opcode) => Some(access(load(opcode, op), op)),
-            Opcode::Store(opcode) => Some(access(store(opcode, op), op)),
+            Opcode::Store(opcode) => store(opcode, op).map(|transfer| access(transfer, op)),
             Opcode::Branch(opcode) => {
                 let (condition, target) = (condition(opcode, op), self.target(op));
                 Some(Instruction::Branch(Branch { condition, target, closes_fast_loop: false }))
@@ -70,7 +70,7 @@ impl<'a, H: Host> Lowering<'a, H> {
             Opcode::Jal => Some(jump(JumpTarget::Direct(self.target(op)), op)),
             Opcode::Jalr => Some(jump(JumpTarget::Indirect { base: op.rs1, offset: op.immediate }, op)),
             // Memory is sequentially consistent, and a store to code takes effect at once.
-            Opcode::Fence(Fence::Fence | Fence::FenceI) => Some(Instruction::Nop),
+            Opcode::Fence(Fence::Fence | Fence::FenceI | Fence::WrsNto | Fence::WrsSto) => Some(Instruction::Nop),
             Opcode::Csr(opcode) => self.csr(opcode, op),
             Opcode::Float(opcode, precision) => float::lower(opcode, precision, op, guest),
             Opcode::Configure(opcode) => vector::lower_configure(opcode, op, guest).map(Instruction::Configure),
@@ -81,6 +81,7 @@ impl<'a, H: Host> Lowering<'a, H> {
             }
 
             // These are interpreted.
+            Opcode::Fence(Fence::CboClean | Fence::CboFlush | Fence::CboInval) => None,
             Opcode::System(Ecall | Ebreak | Mret | Wfi) => None,
             Opcode::Atomic(Lr | Sc | Amoadd | Amoswap | Amoxor | Amoor | Amoand) => None,
             Opcode::Atomic(Amomin | Amomax | Amominu | Amomaxu) => None,
@@ -123,10 +124,11 @@ fn load(opcode: Load, op: &Op) -> Transfer {
     }
 }
 
-fn store(opcode: Store, op: &Op) -> Transfer {
+fn store(opcode: Store, op: &Op) -> Option<Transfer> {
     match opcode {
-        Store::Sb | Store::Sh | Store::Sw | Store::Sd => Transfer::StoreInteger { rs2: op.rs2 },
-        Store::Fsh | Store::Fsw | Store::Fsd => Transfer::StoreFloat { rs2: op.rs2 },
+        Store::Sb | Store::Sh | Store::Sw | Store::Sd => Some(Transfer::StoreInteger { rs2: op.rs2 }),
+        Store::Fsh | Store::Fsw | Store::Fsd => Some(Transfer::StoreFloat { rs2: op.rs2 }),
+        Store::CboZero => None,
     }
 }
 
