@@ -34,9 +34,10 @@ fn on_large_stack(work: impl FnOnce() -> u8 + Send + 'static) -> ExitCode {
     match thread.map(std::thread::JoinHandle::join) {
         Ok(Ok(code)) => code.into(),
         Ok(Err(panic)) => std::panic::resume_unwind(panic),
-        Err(cause) => {
-            report(Failure::Usage(format!("there is no memory for a stack, or no thread to be had: {cause}"))).into()
-        }
+        Err(cause) => report(Failure::Usage(format!(
+            "the host refused to start a thread, or to give memory for its stack: {cause}"
+        )))
+        .into(),
     }
 }
 

@@ -65,9 +65,7 @@ pub fn load(program: Program, stdin: Option<PathBuf>) -> Result<(Opening, Sessio
 /// Attaches to the target at `address`, and prints where it was found.
 fn attach(program: Program, address: &str) -> Result<(Opening, Session), Failure> {
     if program.files.len() != 1 || !program.arguments.is_empty() || !program.device.is_default() {
-        return Err(Failure::Usage(
-            "with `--attach`, give one ELF and nothing about the device, which is the target's own".to_owned(),
-        ));
+        return Err(Failure::Usage("with `--attach`, give one ELF and no options for the simulated device".to_owned()));
     }
     let options = AttachOptions { source_map: program.device.first_options().source_map, ..AttachOptions::default() };
     let session = Session::attach(address, &program.files[0], options)?;

@@ -49,7 +49,7 @@ fn run_to_start(session: &Session, start: Start) -> Result<(), Failure> {
     if start == Start::Swbrk {
         let stop = session.perform(Motion::Resume)?;
         if stop.reason == Reason::Done {
-            return Err(Failure::Guest(format!("{}, with no swbrk()", stop.message)));
+            return Err(Failure::Guest(format!("{}, without reaching a `swbrk()`", stop.message)));
         }
         _ = writeln!(stderr(), "{}", stop.message);
     }
@@ -80,7 +80,7 @@ pub fn serve(Serve { program, listen, start }: Serve) -> Result<u8, Failure> {
     if !address.ip().is_loopback() {
         _ = writeln!(
             stderr(),
-            "warning: whoever can reach this port controls the program, and the folders that it has mounted"
+            "warning: anyone who can reach this port controls the program, and the folders that it has mounted"
         );
     }
     _ = writeln!(stderr(), "Listening on {address}");

@@ -43,7 +43,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write a working example project into a folder, replacing nothing
+    /// Write an example project into a folder, without overwriting any file
     Init { folder: PathBuf },
     /// Run a program, passing on its output and exit code
     Run(Box<Program>),

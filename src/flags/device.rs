@@ -18,26 +18,26 @@ pub struct Device {
     /// Bits in a vector register; `check` takes a list
     #[arg(long, value_name = "BITS", default_values_t = [Config::default().vlen], value_delimiter = ',')]
     vlen: Vec<u64>,
-    /// The schedule; 0 is round robin
+    /// The seed that decides the schedule; 0 is round robin
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
     /// Stop after this many instructions
     #[arg(long, value_name = "N")]
     budget: Option<u64>,
-    /// What the checkpoints for going back may take
+    /// The most memory that the checkpoints for going back may use
     #[arg(long, value_name = "BYTES", default_value_t = Config::default().history_memory)]
     history_memory: u64,
-    /// Never translate hot code to the host's; the results are the same
+    /// Turn the JIT off, and only interpret; the results are the same
     #[arg(long)]
     interpret: bool,
-    /// Turn the checks on, or with a list only those
+    /// Turn on all the checks, or only the listed kinds
     #[arg(long, value_name = "KINDS", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = parse_kinds)]
     checks: Option<Kinds>,
     /// Stop at each new finding; it turns the checks on
     #[arg(long)]
     stop_on_finding: bool,
-    /// The cores keep their accesses in order, so a relaxed or volatile hand-over is no race
+    /// Assume that cores never reorder accesses, so a relaxed or volatile flag orders the data that it guards
     #[arg(long)]
     in_order: bool,
     /// Each core's local memory
@@ -52,11 +52,11 @@ pub struct Device {
     /// A compiler flag, when FILE is source; may be repeated
     #[arg(long = "flag", value_name = "CLANG_FLAG", allow_hyphen_values = true)]
     flags: Vec<OsString>,
-    /// Which vl a request of less than twice VLMAX gets [default: largest]; `check` takes a list, and by default
+    /// Which legal vl to grant for a request below twice VLMAX [default: largest]; `check` takes a list, and by default
     /// tries both where they differ
     #[arg(long, value_enum, value_delimiter = ',')]
     vl: Vec<GrantedVl>,
-    /// One of the program's variables; may be repeated
+    /// An environment variable for the program; may be repeated
     #[arg(long, alias = "env", value_name = "NAME=VALUE")]
     environment: Vec<String>,
     /// A folder that the program may read and write; may be repeated

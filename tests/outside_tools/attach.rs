@@ -180,9 +180,9 @@ fn a_broken_stub_is_an_error_that_names_the_cause() {
 fn the_console_attaches_and_warns_of_another_program() {
     let server = crew();
     let ran = run(kscript().args(["debug", "tests/kernels/bare.elf", "--attach", &server.address]));
-    assert!(ran.code == 0 && ran.stderr.contains("is not that of `tests/kernels/bare.elf`"), "{ran:?}");
+    assert!(ran.code == 0 && ran.stderr.contains("differs from the code in `tests/kernels/bare.elf`"), "{ran:?}");
     let ran = run(kscript().args(["debug", CREW, "--attach", &server.address, "--cores", "4"]));
-    assert!(ran.code == 2 && ran.stderr.contains("nothing about the device"), "{ran:?}");
+    assert!(ran.code == 2 && ran.stderr.contains("no options for the simulated device"), "{ran:?}");
 }
 
 #[test]

@@ -95,7 +95,7 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         if self.is_programs_variable(name) {
-            return usage!("`{name}` is the program's, not Lua's: print it with `p {}`", input.trim());
+            return usage!("`{name}` is a name in the program, and not in Lua: print it with `p {}`", input.trim());
         }
         let mut known = self.command_names();
         if is_alone {

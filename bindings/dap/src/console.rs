@@ -72,7 +72,7 @@ impl DebugConsole {
         }
 
         if is_c && result.is_ok() {
-            printed.push_str(&format!("This has set a variable of Lua's. For the program's, write `set {input}`."));
+            printed.push_str(&format!("This set a Lua variable. To set the program's variable, write `set {input}`."));
         }
         if !self.console.session().is_some_and(|dbg| dbg.is(&self.session)) {
             printed.push_str("`dbg` is no longer the program that the editor shows.");

@@ -18,12 +18,12 @@ pub(crate) fn run(debugger: &mut Debugger, command: &str) -> Result<String> {
         ("findings", "") if !debugger.is_checking() => {
             "The checks are off: start the server with --checks.\n".to_owned()
         }
-        ("findings", "") => or_if_empty(findings(debugger)?, "There is no finding."),
+        ("findings", "") => or_if_empty(findings(debugger)?, "There are no findings."),
         ("origin" | "why", expression) if !expression.is_empty() => or_if_empty(origin(debugger, expression)?, ""),
         ("transfers", "") => or_if_empty(transfers(debugger)?, "No transfer is in flight."),
         ("time", "") => format!("Time {} of {}\n", debugger.time().0, debugger.frontier().0),
         ("help" | "", "") => HELP.to_owned(),
-        _ => format!("`{}` is no command. These are:\n{HELP}", printable(command)),
+        _ => format!("`{}` is not a command. The commands are:\n{HELP}", printable(command)),
     })
 }
 

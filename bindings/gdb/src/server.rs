@@ -187,7 +187,7 @@ impl<'a> Server<'a> {
     }
 }
 
-/// Answers a `qXfer` request for part of an ASCII document. It starts with `m` if more follows, and `l` if it is the last.
+/// Answers a `qXfer` request for part of an ASCII document. It starts with `m` if more data follows, and `l` if it is the last.
 fn chunk_of(document: &str, chunk: Chunk) -> String {
     let rest = &document[chunk.offset.min(document.len())..];
     let length = chunk.length.min(PACKET_SIZE);

@@ -13,7 +13,7 @@ pub enum Error {
     /// A sweep's program, options or set-up script cannot be used, in a way that all its runs would share.
     #[error("{0}")]
     Refused(String),
-    #[error("there is no memory or no thread for a worker ({0}): raise the limit, or lower `--jobs`")]
+    #[error("the host refused the memory or the thread for a worker ({0}): raise the limit, or lower `--jobs`")]
     Workers(io::Error),
     #[error("no test was found: a script declares one with `ks.test`")]
     NoTest,

@@ -179,7 +179,7 @@ impl Link {
     fn retry(&mut self, remedy: &[u8]) -> Result<()> {
         self.failures += 1;
         if self.failures == MAX_FAILURES || !self.uses_acks {
-            return Err(Error::Protocol("its packets, or ours, arrive with wrong checksums".into()));
+            return Err(Error::Protocol("packets keep arriving with wrong checksums".into()));
         }
         self.write(remedy)
     }

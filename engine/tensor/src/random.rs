@@ -81,7 +81,7 @@ impl Uniform {
         let high = high.map_or(1.0, |number| DType::I64.to_f64(number));
         for (name, bound) in [("low", low), ("high", high)] {
             if !value_of(dtype, dtype.round(bound)).is_finite() {
-                return refuse!("`{name}` is {bound:?}, which is no finite {dtype}");
+                return refuse!("`{name}` is {bound:?}, which is not a finite {dtype}");
             }
         }
         // Rounding the negation down rounds `low` up.

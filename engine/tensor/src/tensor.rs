@@ -93,7 +93,7 @@ impl Tensor {
             let row = shape.pop().unwrap_or(1) * self.dtype.size();
             if !row.is_multiple_of(dtype.size()) {
                 return refuse!(
-                    "a row of {row} bytes cannot be viewed as {dtype}, whose elements have {}",
+                    "a row of {row} bytes cannot be viewed as {dtype}, whose elements have {} bytes",
                     dtype.size()
                 );
             }

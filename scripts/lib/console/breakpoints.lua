@@ -139,7 +139,7 @@ ks.command({ "b", "break" }, {
 
 ks.command({ "tbreak", "tb" }, {
   usage = "PLACE",
-  help = "Set a breakpoint for one stop. It is written as for `b`.",
+  help = "Set a breakpoint for one stop. It takes the same arguments as `b`.",
   run = set(true),
   complete = common.complete_place,
 })
@@ -159,6 +159,6 @@ end
 
 ks.command({ "delete", "d" }, { usage = "[IDS]", help = "Delete these breakpoints, or all.", run = each("delete") })
 ks.command("disable", { usage = "[IDS]", help = "Turn these breakpoints off, or all.", run = each("disable") })
-ks.command("enable", { usage = "[IDS]", help = "Turn them on again.", run = each("enable") })
+ks.command("enable", { usage = "[IDS]", help = "Turn these breakpoints on, or all.", run = each("enable") })
 
 return breakpoints

@@ -62,7 +62,7 @@ function common.fail(format, ...) error(format:format(...), 0) end
 function common.debugger()
   local dbg = rawget(_G, "dbg")
   if getmetatable(dbg) ~= "debugger" then
-    common.fail('`dbg` is no debugger: load a program first, as in `ks.load("kernel.elf")`')
+    common.fail('`dbg` is not a debugger: load a program first, as in `ks.load("kernel.elf")`')
   end
   return dbg
 end
@@ -113,7 +113,7 @@ function common.numbers(text)
   for word in text:gmatch("[^,%s]+") do
     local first, last = word:match("^(%d+)%-(%d+)$")
     first, last = common.count(first or word), common.count(last or word)
-    if last < first or last - first > 65535 then common.fail("`%s` is no range", word) end
+    if last < first or last - first > 65535 then common.fail("`%s` is not a range", word) end
     for number = first, last do numbers[#numbers + 1] = number end
   end
   return numbers

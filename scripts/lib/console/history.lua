@@ -33,11 +33,11 @@ end
 add_reverse_step({ "rn", "reverse_next" }, "Go back a line, over calls.", "reverse_next", "line")
 add_reverse_step({ "rs", "reverse_step" }, "Go back a line, into calls.", "reverse_step", "line")
 add_reverse_step({ "rsi", "reverse_stepi" }, "Go back one instruction.", "reverse_step_instruction", "instruction")
-add_reverse_step({ "rfin", "reverse_finish" }, "Go back to the frame's call.", "reverse_finish", "frame")
+add_reverse_step({ "rfin", "reverse_finish" }, "Go back to where this frame was called.", "reverse_finish", "frame")
 
 ks.command("seek", {
   usage = "[TIME]",
-  help = "Go to a time, or to the latest with `seek end`. Alone, it says what the time is.",
+  help = "Go to a time, or to the latest with `seek end`. With no argument, show the present time.",
   run = function(text)
     local dbg = started()
     if text == "" then return common.say("Time %d of %d", dbg:time(), dbg:frontier()) end

@@ -145,7 +145,7 @@ ks.command("findings", {
   run = function()
     local findings = common.debugger():findings()
     for _, finding in ipairs(findings) do common.say("%s", finding.text) end
-    if #findings == 0 then common.say("There is no finding.") end
+    if #findings == 0 then common.say("There are no findings.") end
   end,
 })
 
@@ -198,7 +198,7 @@ ks.command("up", {
 
 ks.command("down", {
   usage = "[COUNT]",
-  help = "Look at the frame that it called.",
+  help = "Look at the frame that this one called.",
   repeats = true,
   run = function(text)
     local index = common.frame().index
@@ -232,7 +232,7 @@ end
 
 ks.command({ "list", "l" }, {
   usage = "[PLACE]",
-  help = "Show source around a place, or go on from the last. `list FIRST,LAST` shows a range.",
+  help = "Show source around a place, or continue the last listing. `list FIRST,LAST` shows a range.",
   repeats = true,
   run = function(text)
     local from, last = text:match("^(.-)%s*,%s*(%d+)$")

@@ -85,7 +85,7 @@ ks.command("display", {
 })
 
 ks.command("undisplay", {
-  help = "Stop printing those.",
+  help = "Stop printing the expressions of `display`.",
   run = function() common.notes().displays = {} end,
 })
 
@@ -121,7 +121,7 @@ ks.command("whatis", {
 
 ks.command("ptype", {
   usage = "EXPR",
-  help = "The same, with the members and their offsets.",
+  help = "Show a type with its members and their offsets.",
   run = describe(true),
   complete = common.complete_expression,
 })
@@ -194,7 +194,7 @@ end
 ks.command("x", {
   usage = "ADDRESS",
   help = "Print memory. `x/16f16 tile` takes a count and a dtype, and GDB's letters work too, as in `x/4xw`, `x/s` "
-    .. "and `x/8i`. The default is eight of the pointer's own elements.",
+    .. "and `x/8i`. The default is eight elements of the type that the address points at.",
   run = function(text)
     local dbg = common.debugger()
     local count, letters, expression = split(text)

@@ -112,7 +112,7 @@ ks.command({ "r", "run" }, {
 })
 
 ks.command("start", {
-  help = "The same, as far as the launched function's first statement, or that of `main`.",
+  help = "Run from the start to the first statement of the kernel or `main`.",
   run = function(text)
     local launch = restart(text)
     run_to(launch.func or "main")
@@ -128,7 +128,7 @@ ks.command({ "advance", "until" }, {
 
 ks.command({ "c", "continue" }, {
   usage = "[COUNT]",
-  help = "Run to the next stop. With a count, pass the breakpoints' stops before that one.",
+  help = "Run to the next stop. With a count N, run on to the Nth stop at a breakpoint.",
   repeats = true,
   run = running.go_on(unfinished, "resume"),
 })

@@ -167,10 +167,10 @@ end
 
 -- The modules are added in their default order.
 dashboard.module("source", {
-  lines = source, help = "The lines around the frame's.", style = { height = 9 }, marks = false,
+  lines = source, help = "The source around the selected frame's line.", style = { height = 9 }, marks = false,
 })
 dashboard.module("assembly", {
-  lines = assembly, help = "The instructions around the frame's.",
+  lines = assembly, help = "The instructions around the selected frame's pc.",
   style = { height = 7 }, marks = false, hidden = true,
 })
 dashboard.module("stack", {

@@ -67,7 +67,7 @@ local function run(options)
   end
   if not turned then
     if length // step > MAX_TRIES then
-      out:say("The condition holds at %d even steps, but may be false between them.", SAMPLES)
+      out:say("The condition holds at %d evenly spaced times, but may be false between them.", SAMPLES)
       out:say("%d instructions are too many to try: narrow `from` and `to`, or give a `step` of at least %d.", length,
         length // MAX_TRIES + 1)
       return out:close({ ok = false })
@@ -91,7 +91,7 @@ local function run(options)
   out:say("The condition turns false at time %d.", turned)
   local result = { ok = false, time = turned, transfers = landings(dbg, low) }
   for _, transfer in ipairs(result.transfers) do
-    out:moment(dbg, transfer, "A transfer lands then. It started")
+    out:moment(dbg, transfer, "A transfer lands at that time. It started")
   end
   result.at = out:moment(dbg, dbg:seek(low), "The instruction just before is")
   return out:close(result)

@@ -89,7 +89,7 @@ local function periodic(indices, shape, count)
   local touches_edge = touches_start or touches_end
   local is_lane = period <= SHORTEST_TILE and period ~= width
   if #places == 1 and (is_lane or not touches_edge) then
-    return "nth", ("They lie a multiple of %d apart, from element %d on."):format(period, first)
+    return "nth", ("Their indices are a multiple of %d apart, from element %d on."):format(period, first)
   end
   local is_contiguous = high - low + 1 == #places
   if is_contiguous and touches_edge then
@@ -98,7 +98,7 @@ local function periodic(indices, shape, count)
     return "edge", ("They lie at an edge: in the %s%s of each %s."):format(side, amount, unit)
   end
   local kind = touches_start and touches_end and "edge" or "nth"
-  return kind, ("They lie at %s of each %s."):format(common.ranges(places), unit)
+  return kind, ("They lie at positions %s of each %s."):format(common.ranges(places), unit)
 end
 
 ---Recognises wrong elements that fill most of one range: the tensor's head, its tail, or a block between them.
@@ -108,8 +108,8 @@ end
 local function one_range(indices, _, count)
   local first, last = indices[1], indices[#indices]
   if 2 * #indices <= last - first then return end
-  if last == count - 1 and first > 0 then return "tail", ("They lie in the last %d."):format(count - first) end
-  if first == 0 and last < count - 1 then return "head", ("They lie in the first %d."):format(last + 1) end
+  if last == count - 1 and first > 0 then return "tail", ("They lie in the last %d elements."):format(count - first) end
+  if first == 0 and last < count - 1 then return "head", ("They lie in the first %d elements."):format(last + 1) end
   if first > 0 then return "block", ("They lie in one block, from element %d to %d."):format(first, last) end
 end
 
@@ -155,7 +155,7 @@ local function authors(indices, writers)
   local cores, total = sorted(wrong), #sorted(all)
   if #cores == total then return end
   local who = (#cores == 1 and "core " or "cores ") .. common.ranges(cores)
-  local text = ("Of the %d cores that wrote to it, only %s wrote wrong ones."):format(total, who)
+  local text = ("Of the %d cores that wrote to the output, only %s wrote wrong elements."):format(total, who)
   return "core", text
 end
 

@@ -190,7 +190,7 @@ function Report:difference(bad, good, variables)
   else
     self:say("The first write that is missing should give `%s` the value %s.", theirs.name, report.number(theirs.value))
   end
-  found.good_at = theirs and self:moment(good, theirs, "The good run's is")
+  found.good_at = theirs and self:moment(good, theirs, "The good run's write is")
   return found
 end
 

@@ -82,7 +82,7 @@ fn a_changed_output_alone_is_no_failure() {
     .env("FIXED", "1"));
     assert_eq!(
         (ran.code, &*ran.stdout),
-        (0, "the output changes: `z` in the run with vlen=512, against vlen=128\n2 runs, 0 failed, 0 findings\n")
+        (0, "the output changes: `z` in the run with vlen=512, compared with vlen=128\n2 runs, 0 failed, 0 findings\n")
     );
 }
 
@@ -141,6 +141,9 @@ fn kernels_share_the_allocator_and_static_variables() {
             volatile float *own = (float *)malloc(40 + 8 * i); *own = once(x); z[i] = *own; free((void *)own); } }";
     fs::write(folder.path().join("shares.cpp"), source).unwrap();
     let ran = run(&mut command(&folder, "shares", "check shares.cpp --setup setup.lua --cores 4 --seeds 6"));
-    assert_eq!(ran.stdout, "not checked inside: the C++ library, the C library\n12 runs, 0 failed, 0 findings\n");
+    assert_eq!(
+        ran.stdout,
+        "libraries that are assumed to be correct: the C++ library, the C library\n12 runs, 0 failed, 0 findings\n"
+    );
     assert_eq!(ran.stderr, "");
 }

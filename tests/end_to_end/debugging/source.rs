@@ -173,7 +173,7 @@ fn finish_shows_a_result_by_its_type() {
     let input = "for _, name in ipairs({ 'most', 'pair', 'large', 'ids', 'half' }) do dbg:breakpoint(name) end\n--\n\
         for _ = 1, 5 do dbg:resume() print(dbg:finish().result ~= nil, dbg:returned():format()) end\n";
     let expected = "true\t18446744073709551615\ntrue\t{c = 97 'a', d = 0.1}\n\
-        false\t<not available: it is in memory whose address the call does not keep>\ntrue\t{0, 1, 2, 3}\ntrue\t0.5\n";
+        false\t<not available: it was returned in memory, and its address is no longer known>\ntrue\t{0, 1, 2, 3}\ntrue\t0.5\n";
     check("kscript cc", &[("a.cpp", source)], input, expected);
 }
 
@@ -220,7 +220,9 @@ fn printers_share_one_limit_and_an_elf_cannot_have_any_file_printed() {
         text = dbg:value('nodes[39]'):format({ width = 1 << 30 })\n#text < 100000, text:find('{...}', 1, true) ~= nil\n";
     let printed = debug(&folder, &[], input).stdout;
     assert!(
-        !printed.contains("hidden") && printed.contains("not named like source") && printed.ends_with("true\ttrue\n"),
+        !printed.contains("hidden")
+            && printed.contains("not named like a source file")
+            && printed.ends_with("true\ttrue\n"),
         "{printed}"
     );
 }

@@ -89,6 +89,11 @@ fn the_bottleneck_is_found_by_phase_and_by_line() {
           for (int i = 0; i < 8; i++) { ks_dma(tile, far, 64, 0); ks_dma_wait(0); } }";
     let of = |kernel| of_source("k.c", source, "cores = 4, flags = { '-O3' }", &format!("dbg:launch('{kernel}')"));
     let rotating = of("rotate");
-    assert!(rotating["bottleneck"]["message"].as_str().unwrap().contains("One core after another is late, with 2.3"));
+    assert!(
+        rotating["bottleneck"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("The slowest core changes from phase to phase, and has 2.3")
+    );
     check(&of("unrolled"), json!({ "bottleneck/kind": "dma", "bottleneck/line": 6 }));
 }

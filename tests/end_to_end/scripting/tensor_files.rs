@@ -49,7 +49,7 @@ fn npy_is_read_or_refused() {
         (npy("'<f2'", "False", "", &[0, 0x3e]), "f16[] {1.5}"),
         (npy("'|b1'", "False", "2,", &[1, 0]), "u8[2] {1, 0}"),
         (npy("'<f4'", "False", "2,", &[0; 7]), "needs 8 bytes, but it has 7"),
-        (npy("'|u1'", "False", "2,", &[0; 3]), "more follows"),
+        (npy("'|u1'", "False", "2,", &[0; 3]), "more data follows"),
         (npy("'<c8'", "False", "1,", &[0; 8]), "its elements are `<c8`"),
         (npy("[('x', '<f4')]", "False", "1,", &[0; 4]), "its elements are records"),
         (npy("'<f4'", "False", "65536, 65536", &[]), "limit of 4 GiB"),
@@ -152,7 +152,7 @@ fn raw_bytes_take_a_dtype_and_a_shape() {
     check("a", [1, 255], &plain(), "u8[2] {1, 255}");
     check("a.bin", [1, 1, 255, 255], &shaped(&[2, 1]), "i16[2, 1] {257, -1}");
     check("a.bin", [0; 4], &shaped(&[3]), "the shape [3] has 3 elements, but there are 2");
-    check("a.bin", [0; 3], &typed(DType::I16), "3 bytes are no whole number of i16");
+    check("a.bin", [0; 3], &typed(DType::I16), "3 bytes are not a whole number of elements of i16");
     check("a.npy", npy("'|u1'", "False", "1,", &[0]), &typed(DType::I16), "it holds u8, not i16");
     let huge = tempfile::NamedTempFile::new().unwrap();
     huge.as_file().set_len(5 << 30).unwrap();

@@ -9,7 +9,7 @@ pub fn read_script(path: &Path) -> io::Result<String> {
     let text = String::from_utf8(std::fs::read(path)?).map_err(|error| {
         let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
         let line = 1 + valid.iter().filter(|&&byte| byte == b'\n').count();
-        io::Error::other(format!("line {line} is not UTF-8: save the file as that"))
+        io::Error::other(format!("line {line} is not UTF-8: save the file as UTF-8"))
     })?;
     let mut text = text.trim_start_matches('\u{feff}');
     if text.starts_with("#!") {

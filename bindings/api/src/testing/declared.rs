@@ -57,12 +57,12 @@ impl DeclaredTests {
     /// Adds a test, unless its name is taken or its matrix would give no case, two of one name or too many.
     pub fn add(&mut self, name: String, axes: Vec<Axis>, function: Rc<dyn Callback>) -> Result<()> {
         if name.trim().is_empty() || self.0.iter().any(|test| test.name == name) {
-            return usage!("each test of a script needs a name of its own, and `{name}` is not one");
+            return usage!("each test of a script needs a name of its own, and `{name}` is empty or already used");
         }
         for Axis { name, choices } in &axes {
             let labels: FxHashSet<_> = choices.iter().map(|(json, _)| label(json)).collect();
             if choices.is_empty() || labels.len() < choices.len() {
-                return usage!("`{name}` in the matrix needs at least one value, and none twice");
+                return usage!("`{name}` in the matrix needs at least one value, and may not repeat a value");
             }
         }
         function.keep_alive();

@@ -152,7 +152,7 @@ impl Snapshot {
         let is_plain = |letter: char| letter.is_alphanumeric() || "-_.,=+ ".contains(letter);
         if !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_plain) {
             return usage!(
-                "a snapshot's name is also its file's, so it takes letters, digits and then also `-_.,=+` and spaces"
+                "a snapshot's name is used as a file name, so it must start with a letter or a digit, and may also contain `-_.,=+` and spaces"
             );
         }
         let folder = script.with_file_name("snapshots").join(script.file_stem().unwrap_or_default());

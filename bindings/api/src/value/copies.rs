@@ -44,7 +44,7 @@ impl CopyBudget {
         if self.copied > MAX_COPIED {
             let limit = MAX_COPIED >> 20;
             return usage!(
-                "a table holds the same parts so often that their copies would pass the limit of {limit} MiB"
+                "a table holds the same tables or strings so many times that copying them would pass the limit of {limit} MiB"
             );
         }
         Ok(size)

@@ -91,7 +91,7 @@ impl Breakpoints {
     pub fn set_on_data(&mut self, arguments: &Value, sources: &mut Sources) -> Answer {
         self.replace(Group::Data, arguments.list("breakpoints"), sources, &|debugger, requested, trigger| {
             let parts: Vec<_> = requested.text("dataId")?.splitn(3, ' ').collect();
-            let [address, size, name] = parts[..] else { return Err("this `dataId` is not one of kscript's".into()) };
+            let [address, size, name] = parts[..] else { return Err("this `dataId` did not come from kscript".into()) };
             let watched = Watched::Named(name, Address(address.parse()?), size.parse()?);
             let access = requested.text("accessType").unwrap_or("write");
             let on_read = access != "write";
@@ -198,7 +198,7 @@ impl Breakpoints {
     /// Sets one breakpoint, with its condition, hit count and log message.
     fn add(&self, requested: &Value, place: Placer) -> Result<BreakpointId> {
         if self.mode == Mode::NoDebug {
-            return Err("this is a run without debugging".into());
+            return Err("breakpoints are off, since the program was started without debugging".into());
         }
         let field = |name| requested[name].as_str().filter(|text| !text.trim().is_empty());
         let hit_condition = field("hitCondition").map(HitCondition::parse).transpose()?;

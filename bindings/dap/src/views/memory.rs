@@ -32,7 +32,7 @@ impl MemoryReference {
             Some(digits) => u64::from_str_radix(digits, 16),
             None => number.parse(),
         };
-        let base = base.map_err(|_| format!("`{}` is no address", text.escape_debug()))?;
+        let base = base.map_err(|_| format!("`{}` is not an address", text.escape_debug()))?;
         Ok(Self { address: Address(base.wrapping_add_signed(arguments["offset"].as_i64().unwrap_or(0))), core })
     }
 

@@ -13,7 +13,8 @@ pub(super) const CASE_NAME: &str = "check";
 pub(super) const VL_PARAMETER: &str = "vl";
 /// A line names at most this many runs.
 const MAX_NAMED_RUNS: usize = 4;
-const SMALLEST_VL: &str = "it needs the smallest legal vl: a request between VLMAX and twice that may get only half";
+const SMALLEST_VL: &str =
+    "it needs the smallest legal vl: hardware may grant only half of a request between VLMAX and twice VLMAX";
 
 /// Says what a run's output was compared with.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -116,11 +117,11 @@ fn change_lines(verdicts: &[Verdict], changes: &[Change]) -> Vec<String> {
     for ((parts, baseline), runs) in groups {
         let against = match baseline {
             Baseline::Run(index) => label(&verdicts[index]),
-            Baseline::OtherVl if has_smallest_vl(runs[0]) => "the same with vl=largest".to_owned(),
-            Baseline::OtherVl => "the same with vl=smallest".to_owned(),
+            Baseline::OtherVl if has_smallest_vl(runs[0]) => "the same run with vl=largest".to_owned(),
+            Baseline::OtherVl => "the same run with vl=smallest".to_owned(),
         };
         let changed = describe_runs(&runs, verdicts);
-        lines.push(printable(&format!("the output changes: {parts} in {changed}, against {against}")));
+        lines.push(printable(&format!("the output changes: {parts} in {changed}, compared with {against}")));
         if baseline == Baseline::OtherVl {
             lines.extend(how_to_repeat(&runs));
         }
@@ -141,7 +142,7 @@ pub(super) fn lines(verdicts: &[Verdict], changes: &[Change], libraries: &[&str]
     }
     lines.extend(change_lines(verdicts, changes));
     if !libraries.is_empty() {
-        lines.push(format!("not checked inside: {}", libraries.join(", ")));
+        lines.push(format!("libraries that are assumed to be correct: {}", libraries.join(", ")));
     }
     let failed = verdicts.iter().filter(|verdict| verdict.problem.is_some()).count();
     lines.push(format!("{}, {failed} failed, {}", counted(verdicts.len(), "run"), counted(bugs.len(), "finding")));

@@ -38,7 +38,8 @@ impl Backend {
             if let Some(start) = program.address_of("main").or(program.image().entry)
                 && remote.differs_from(&mut copy, start)
             {
-                *warnings += &format!("warning: the target's code at {start} is not that of `{}`\n", elf.display());
+                *warnings +=
+                    &format!("warning: the target's code at {start} differs from the code in `{}`\n", elf.display());
             }
         }
         let event = remote.first_event()?;

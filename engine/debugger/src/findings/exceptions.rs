@@ -85,7 +85,7 @@ impl Exceptions {
             }
         }
         let Some(kind) = names.iter().find(|name| **name == kind) else {
-            return refuse!("`{kind}` is none of {}{}", names.join(", "), suggestion(kind, &names));
+            return refuse!("`{kind}` is not one of {}{}", names.join(", "), suggestion(kind, &names));
         };
         self.0.push(Exception { kind, place: Within::parse(program, place.trim())?, reason });
         Ok(())

@@ -128,7 +128,9 @@ fn bound_by_imbalance(profile: &Profile) -> Bottleneck {
             format!("core {core} is overloaded{within}. It takes {cycles} cycles, {times:.1} times the mean.{waits}")
         }
         None if balance.excess.len() > 1 => {
-            format!("the work is uneven{within}. One core after another is late, with {times:.1} times the mean work.")
+            format!(
+                "the work is uneven{within}. The slowest core changes from phase to phase, and has {times:.1} times the mean work."
+            )
         }
         None => format!("the work is uneven{within}. The busiest cores have {times:.1} times the mean."),
     };
@@ -148,7 +150,7 @@ fn bound_by_synchronisation(profile: &Profile, waited: f64) -> Bottleneck {
     let longest = stalls.into_iter().max_by_key(|(stall, _)| profile.sum(|cycles| cycles.stalled[*stall as usize]));
     let what = longest.map_or("", |(_, what)| what);
     let mut message =
-        format!("waiting at {what}, which holds even the busiest core for {} of the time.", percent(waited));
+        format!("waiting at {what}, which delays even the busiest core for {} of the time.", percent(waited));
     let awaited = profile.cores().filter(|(_, core)| core.cycles.awaited > 0);
     let core = awaited.min_by_key(|(_, core)| Reverse(core.cycles.awaited)).map(|(id, _)| id);
     if let Some(core) = core {

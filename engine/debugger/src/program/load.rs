@@ -40,7 +40,7 @@ pub(crate) fn obtain_elf(files: &[PathBuf], flags: &[OsString]) -> Result<(Vec<u
     if files.len() > 1 {
         unusable(binary, "several files must all be C, C++ or assembly source")
     } else if !flags.is_empty() {
-        unusable(binary, "`flags` are for the compiler, and this is not source")
+        unusable(binary, "`flags` are for the compiler, but this is not a source file")
     } else {
         Ok((read_file(binary)?, String::new()))
     }

@@ -102,7 +102,10 @@ impl Sources {
     fn candidates(&self, file: &SourceFile) -> Result<Vec<PathBuf>> {
         let mut paths = mapped_paths(&self.map, &file.path);
         if paths.is_empty() && !is_named_like_source(&file.path) {
-            return refuse!("`{}` is not named like source, so it is read only through a `source_map`", file.name);
+            return refuse!(
+                "`{}` is not named like a source file, so it is read only through a `source_map`",
+                file.name
+            );
         }
         let beside_elf = self.folder.join(file.path.file_name().unwrap_or_default());
         paths.extend([self.folder.join(&file.path), file.path.clone(), beside_elf]);

@@ -73,7 +73,7 @@ impl Context for FrameContext<'_> {
                 self.write(address, &value.to_le_bytes()[..size])
             }
             Saved::Value(_) | Saved::Lost => {
-                Err(Error::Value(format!("`{register}` is kept nowhere for this frame, so it cannot be changed")))
+                Err(Error::Value(format!("`{register}` was not saved for this frame, so it cannot be changed")))
             }
         }
     }

@@ -94,7 +94,7 @@ impl State for Arrival<'_> {
     }
 
     fn set_register(&mut self, _: CoreId, _: Register, _: u64) -> Result<()> {
-        refuse!("a condition cannot write")
+        refuse!("a condition cannot change memory or registers")
     }
 
     fn vectors(&mut self, _: CoreId) -> Result<&[u8]> {
@@ -102,7 +102,7 @@ impl State for Arrival<'_> {
     }
 
     fn set_vectors(&mut self, _: CoreId, _: u8, _: Arc<Vec<u8>>) -> Result<()> {
-        refuse!("a condition cannot write")
+        refuse!("a condition cannot change memory or registers")
     }
 
     fn read(&mut self, _: CoreId, address: Address, bytes: &mut [u8]) -> Result<()> {
@@ -110,7 +110,7 @@ impl State for Arrival<'_> {
     }
 
     fn write(&mut self, _: CoreId, _: Address, _: Arc<Vec<u8>>) -> Result<()> {
-        refuse!("a condition cannot write")
+        refuse!("a condition cannot change memory or registers")
     }
 }
 

@@ -54,7 +54,7 @@ pub enum Fault {
     MisalignedTransfer { what: &'static str, value: u64, alignment: u64 },
     #[error("DMA {0}")]
     Transfer(Box<Fault>),
-    #[error("ks_dump_tensor got the type {0}, which is none of KS_I8 to KS_F64")]
+    #[error("ks_dump_tensor got the type {0}, which is not one of KS_I8 to KS_F64")]
     DumpType(i64),
     #[error("printf cannot format `{0}`")]
     Format(String),

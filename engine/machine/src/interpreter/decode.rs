@@ -87,7 +87,10 @@ fn handler<const XLEN: u32>(row: &Row) -> Threaded {
 /// instruction at all.
 fn unknown(core: &mut Core, _: &mut Memory, op: &Op) -> Step {
     let fault = match disassemble(core.xlen, op.pc, op.word) {
-        _ if op.word == 0 => Fault::Illegal { text: "unimp".into(), reason: "the program trapped, or ran into zeros" },
+        _ if op.word == 0 => Fault::Illegal {
+            text: "unimp".into(),
+            reason: "the program trapped, or jumped into memory that holds zeros",
+        },
         Some(text) => Fault::Unsupported { text },
         None => Fault::Illegal { text: format!("{:#x}", op.word), reason: "no known extension has this encoding" },
     };

@@ -91,7 +91,7 @@ fn numeric_attribute(element: &BytesStart, name: &str) -> Result<Option<u32>> {
         Some(digits) => u32::from_str_radix(digits, 16),
         None => text.parse(),
     };
-    number.map(Some).map_err(|_| unreadable(format!("a `{name}` is no number")))
+    number.map(Some).map_err(|_| unreadable(format!("a `{name}` is not a number")))
 }
 
 #[cfg(test)]
@@ -118,7 +118,7 @@ mod tests {
             (r#"<include href="itself"/>"#, "more than 64 files"),
             (r#"<reg name="a" bitsize="0"/>"#, "a size of 1 to"),
             (r#"<reg bitsize="8"/>"#, "needs a name"),
-            (r#"<reg name="a" bitsize="8" regnum="one"/>"#, "a `regnum` is no number"),
+            (r#"<reg name="a" bitsize="8" regnum="one"/>"#, "a `regnum` is not a number"),
         ] {
             let error = read_registers(text.as_bytes(), |_| Ok(text.into())).unwrap_err();
             assert!(error.to_string().contains(cause), "{error}");

@@ -76,7 +76,7 @@ fn run_steps(toolchain: &Toolchain, sources: &[PathBuf]) -> Result<Outcome> {
     for names in objects.gapless_locals() {
         let names = names.join("` and `");
         transcript.warn(&format!(
-            "`{names}` share one KS_LOCAL, so the checks cannot see an overrun between them: declare each alone"
+            "`{names}` share one KS_LOCAL, so the checks cannot see an overrun between them: give each its own declaration"
         ));
     }
     let (warnings, reads) = transcript.finish();

@@ -38,7 +38,7 @@ pub(super) fn place(accessor: &mut Accessor, node: &Node) -> Result<Place> {
             Ok(accessor.element(&array, index)?.place)
         }
         Op::Shared(inner) => place(accessor, inner),
-        _ => Err(Error::Value(format!("this `{}` is kept nowhere", node.ty.name))),
+        _ => Err(Error::Value(format!("this `{}` is not in memory or in a register", node.ty.name))),
     }
 }
 

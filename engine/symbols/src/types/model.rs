@@ -17,7 +17,7 @@ pub(crate) const MAX_DEPTH: usize = 100;
 
 /// This is the reason why a value of [`Kind::Incomplete`] cannot be read.
 pub(crate) const INCOMPLETE: &str =
-    "the debug information only names its type; clang's -fstandalone-debug describes all";
+    "the debug information only names its type; build with clang's -fstandalone-debug to describe it fully";
 
 /// This names the type of a variable that has a symbol and no debug information.
 const UNTYPED: &str = "variable of unknown type";

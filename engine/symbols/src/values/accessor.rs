@@ -143,7 +143,8 @@ impl<'a> Accessor<'a> {
             return Ok(None);
         }
         let mut place = if passing.by_reference {
-            buffer.map_or(Place::missing("it is in memory whose address the call does not keep"), Place::memory)
+            buffer
+                .map_or(Place::missing("it was returned in memory, and its address is no longer known"), Place::memory)
         } else {
             passing.place(self.context)?
         };

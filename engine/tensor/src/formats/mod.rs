@@ -71,7 +71,10 @@ fn read(path: &Path, options: &ReadOptions) -> Result<Tensor> {
         Format::Raw => from_raw(bytes::read_all(file, size)?, options.dtype.unwrap_or(DType::U8)),
     }?;
     if let Some(dtype) = options.dtype.filter(|&dtype| dtype != tensor.dtype()) {
-        return refuse!("it holds {}, not {dtype}: leave out `dtype`, which converts nothing", tensor.dtype());
+        return refuse!(
+            "it holds {}, not {dtype}: leave out `dtype`, since it does not convert the elements",
+            tensor.dtype()
+        );
     }
     match &options.shape {
         Some(shape) => tensor.reshape(shape.clone()),
@@ -96,7 +99,11 @@ fn check_options_apply(format: Format, options: &ReadOptions) -> Result<()> {
 
 fn from_raw(bytes: Vec<u8>, dtype: DType) -> Result<Tensor> {
     if !bytes.len().is_multiple_of(dtype.size()) {
-        return refuse!("its {} bytes are no whole number of {dtype}, which has {}", bytes.len(), dtype.size());
+        return refuse!(
+            "its {} bytes are not a whole number of elements of {dtype}, which have {} bytes each",
+            bytes.len(),
+            dtype.size()
+        );
     }
     Ok(Tensor::from_bytes(dtype, bytes.into()))
 }

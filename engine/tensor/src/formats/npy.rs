@@ -33,7 +33,7 @@ pub(super) fn read(mut file: impl Read) -> Result<Tensor> {
     let shape: Vec<_> = header.shape().iter().map(|&length| length as usize).collect();
     let mut bytes = read_elements(&mut file, dtype, &shape)?;
     if !read_up_to(&mut file, 1)?.is_empty() {
-        return refuse!("more follows the elements of {dtype}{shape:?}: it is damaged, or holds several arrays");
+        return refuse!("more data follows the elements of {dtype}{shape:?}: it is damaged, or holds several arrays");
     }
     if element.endianness() == Endianness::Big {
         swap_byte_order(&mut bytes, dtype);

@@ -42,7 +42,9 @@ pub(super) fn read(mut file: impl Read + Seek, file_size: u64, name: Option<&str
     };
     let stored = if info.dtype == Dtype::BOOL { Dtype::U8 } else { info.dtype };
     let Some(dtype) = DType::ALL.into_iter().find(|&dtype| stored_as(dtype) == stored) else {
-        return refuse!("`{name}` holds {stored:?}, which is none of the dtypes: convert it first, such as to f16");
+        return refuse!(
+            "`{name}` holds {stored:?}, which is not one of kscript's dtypes: convert it first, such as to f16"
+        );
     };
     size(dtype, &info.shape)?;
     let data_size = after_length - header_size;

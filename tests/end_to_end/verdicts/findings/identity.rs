@@ -36,7 +36,7 @@ fn bugs_are_told_apart_by_birth_object_and_path_at_both_levels() {
     assert_eq!(field(&run("tests"), "kind"), ["uninitialized"; 2]);
     let symptoms = run("symptoms");
     assert!(only(&symptoms, "out-of-bounds").starts_with("a write"));
-    assert!(field(&symptoms, "text")[0].contains("it also shows at"), "{symptoms:?}");
+    assert!(field(&symptoms, "text")[0].contains("the same bug also shows at"), "{symptoms:?}");
     only(&run("repeats"), "out-of-bounds");
 }
 

@@ -59,7 +59,7 @@ fn the_libraries_that_were_left_unchecked_are_shown() {
     project.tool(&format!("{GXX} -O1 byte_atomic_false_race.cpp -g -o a.elf"));
     assert_quiet(&check(&project, "a.elf"), "the lock");
     let said = project.kscript("check a.elf").stdout;
-    assert!(said.contains("not checked inside: ") && said.contains("the C++ library"), "{said}");
+    assert!(said.contains("libraries that are assumed to be correct: ") && said.contains("the C++ library"), "{said}");
     assert_passes(
         &project,
         r#"ks.test("libraries", function()

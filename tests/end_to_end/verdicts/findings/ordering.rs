@@ -80,7 +80,7 @@ fn a_volatile_hand_over_is_named_and_holds_on_in_order_cores() {
     let project = Project::with(&["sharing.c"]);
     project.tool(&format!("{GCC} -g -O2 sharing.c -o a.elf"));
     let findings = check(&project, "a.elf -- bad_volatile_hand_over");
-    assert!(only(&findings, "race").contains("only the hand-over through `ready` orders the two"), "{findings:?}");
+    assert!(only(&findings, "race").contains("only the hand-over through `ready` could order the two"), "{findings:?}");
     assert_quiet(&check(&project, "a.elf --in-order --seeds 4 -- bad_volatile_hand_over"), "in order");
     only(&check(&project, "a.elf --in-order -- bad_through_a_helper"), "race");
 }
@@ -89,5 +89,8 @@ fn a_volatile_hand_over_is_named_and_holds_on_in_order_cores() {
 #[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
 fn the_hand_over_that_is_waited_for_is_named_and_not_the_latest() {
     let findings = check(&Project::with(&["sharing.c"]), "sharing.c -- bad_hand_over_before_another");
-    assert!(only(&findings, "race").contains("through `gate` orders the two, and it lacks a release:"), "{findings:?}");
+    assert!(
+        only(&findings, "race").contains("through `gate` could order the two accesses, but it lacks a release:"),
+        "{findings:?}"
+    );
 }

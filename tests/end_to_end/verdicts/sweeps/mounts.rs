@@ -11,7 +11,7 @@ use super::build_for_linux;
 use super::vl::offered;
 use crate::verdicts::project::Project;
 
-const UNCHECKED: &str = "not checked inside: the C library, the compiler's support library\n";
+const UNCHECKED: &str = "libraries that are assumed to be correct: the C library, the compiler's support library\n";
 
 /// Makes the folder `m` afresh. In it, `h` is a hard link to `f`.
 fn fill(project: &Project) {

@@ -26,7 +26,10 @@ fn an_overrun_that_needs_the_smallest_vl_is_found_by_default_and_can_be_repeated
         assert!(again.code == 1 && again.stderr.contains("out-of-bounds"), "{again:?}");
     }
     let ran = project.kscript("check other_legal_vl.c --flag -O2 --vl largest");
-    assert_eq!((ran.code, &*ran.stdout), (0, "not checked inside: the C library\n1 run, 0 failed, 0 findings\n"));
+    assert_eq!(
+        (ran.code, &*ran.stdout),
+        (0, "libraries that are assumed to be correct: the C library\n1 run, 0 failed, 0 findings\n")
+    );
     let ran = project.kscript("run other_legal_vl.c --vl largest,smallest");
     assert!(ran.code == 2 && ran.stderr.contains("only `kscript check` takes a list"), "{ran:?}");
 }
@@ -39,12 +42,14 @@ fn a_run_is_repeated_only_if_a_request_could_get_another_vl() {
     // VLMAX is 8. Half of 15, rounded up, is 8 too.
     for count in [0, 8, 15, 16, 23, 24] {
         let ran = project.kscript(&format!("check assumed -- {count}"));
-        assert_eq!(ran.stdout, format!("{count}\nnot checked inside: the C library\n1 run, 0 failed, 0 findings\n"));
+        assert_eq!(
+            ran.stdout,
+            format!("{count}\nlibraries that are assumed to be correct: the C library\n1 run, 0 failed, 0 findings\n")
+        );
     }
     for count in [9, 14, 17, 22] {
         let ran = project.kscript(&format!("check assumed -- {count}"));
-        let change =
-            "the output changes: what is printed in the run with vl=smallest, against the same with vl=largest";
+        let change = "the output changes: what is printed in the run with vl=smallest, compared with the same run with vl=largest";
         assert!(ran.stdout.contains(change) && ran.stdout.ends_with("2 runs, 0 failed, 0 findings\n"), "{ran:?}");
     }
     let ran = project.kscript("check assumed -- 9");

@@ -191,7 +191,7 @@ functions! { DEBUGGER, (dbg: Session);
             (WatchTarget::At(At::Expression(text)), None) => Watched::Expression(text),
             (WatchTarget::At(At::Address(address)), Some(size)) => Watched::Range(*address, size),
             (_, None) => return usage!("watching an address needs the option `size`"),
-            (_, Some(_)) => return usage!("`size` goes with an address; to watch several elements, write `p[0]@8`"),
+            (_, Some(_)) => return usage!("`size` is only for watching an address; to watch several elements, write `p[0]@8`"),
         };
         let WatchedAccesses { reads, writes } = access.unwrap_or(WatchedAccesses { reads: false, writes: true });
         let options = BreakOptions { core, condition, ignore, once, on_hit };

@@ -65,7 +65,9 @@ fn program_datum(dbg: &Session, value: Value) -> Result<Data> {
             Data::Address(buffer.item.address.0)
         }
         Value::Object(Object::Tensor(_)) => {
-            return usage!("a tensor is on the host: make it a buffer first, with `input` or `buffer`");
+            return usage!(
+                "the program cannot use a tensor directly: make it a buffer first, with `dbg:input` or `dbg:buffer`"
+            );
         }
         other => return usage!("{} cannot be given to the program", other.describe()),
     })

@@ -64,7 +64,9 @@ fn set_hook(dbg: &Session, id: HookId, PortOptions { read, write }: PortOptions)
 /// Adds an effect to those that take place when the hook's function has returned.
 fn add_effect(hook: &HookRef, effect: Effect) -> Result<()> {
     let mut effects = hook.item.effects.borrow_mut();
-    let Some(effects) = effects.as_mut() else { return usage!("this hook's call is over") };
+    let Some(effects) = effects.as_mut() else {
+        return usage!("a hook cannot be used after its function has returned");
+    };
     if effects.last().is_some_and(Effect::is_final) {
         return usage!("nothing can follow a hook's `wait`, `barrier` or `exit`");
     }

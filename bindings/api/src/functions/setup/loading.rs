@@ -126,7 +126,7 @@ pub fn kind_named(name: &str) -> Result<Kind> {
     let names = Kind::NAMED.map(|(_, name)| name);
     match Kind::named(name) {
         Some(kind) => Ok(kind),
-        None => usage!("`{name}` is none of {}{}", names.join(", "), suggestion(name, names)),
+        None => usage!("`{name}` is not one of {}{}", names.join(", "), suggestion(name, names)),
     }
 }
 

@@ -34,7 +34,7 @@ pub(super) fn find_goal(timeline: &mut Timeline, stride: Stride, start: Position
     let stacks = timeline.stacks();
     let core = stacks.focus();
     if stacks.target().status(core) == Status::Idle {
-        return refuse!("core {core} is not part of this launch: focus another");
+        return refuse!("core {core} is not part of this launch: focus another core");
     }
     stride.check_possible(stacks.symbols())?;
     let frame = if stride == Stride::Out { stacks.focused_frame()? } else { stacks.place(core)? };

@@ -87,7 +87,7 @@ impl Stepper {
                 return Ok(stepper);
             }
             let state = if target.status(core) == Status::Idle { "is not part of this launch" } else { "has finished" };
-            return refuse!("core {core} {state}: focus another, or resume");
+            return refuse!("core {core} {state}: focus another core, or resume");
         };
         stride.check_possible(program.symbols())?;
         stepper.line = CurrentLine::of(program, &frame);

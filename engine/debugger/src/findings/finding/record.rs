@@ -90,7 +90,7 @@ impl Finding {
             }
         }
         notes.extend(self.notes_on_callers());
-        notes.extend(self.also_at.iter().map(|place| format!("it also shows at {place}")));
+        notes.extend(self.also_at.iter().map(|place| format!("the same bug also shows at {place}")));
         Renderer::plain().render(&[group.elements(notes.into_iter().map(|note| Level::NOTE.message(note)))])
     }
 

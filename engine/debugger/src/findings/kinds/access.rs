@@ -38,7 +38,10 @@ impl Forbidden {
     fn explain_read_only(&self, case: &Case) -> String {
         let (what, subject) = (self.describe(), &case.scene.here.subject);
         if subject.is_input {
-            format!("{what} reaches {}, in an input: write to an output, or make this a `buffer`", subject.text)
+            format!(
+                "{what} reaches {}, in an input buffer: write to an output, or create this buffer with `dbg:buffer`",
+                subject.text
+            )
         } else if subject.is_beside {
             format!("{what} reaches a constant at {}: write to a copy", Address(self.address))
         } else {
@@ -50,13 +53,13 @@ impl Forbidden {
         let (what, subject) = (self.describe(), case.subject());
         let is_nameless = subject.starts_with("0x");
         if case.scene.here.subject.is_in_gap {
-            format!("{what} reaches {subject}: keep to the buffer's strides")
+            format!("{what} reaches {subject}: compute the address from the buffer's strides")
         } else if is_nameless
             && let Some(hint) = address_hint(case.target, case.symbols, case.report.at.core, Address(self.address))
         {
             format!("{what} at {subject}, where no memory is mapped ({hint}): check the pointer")
         } else {
-            format!("{what} reaches {subject}: limit the index or the length to what is there")
+            format!("{what} reaches {subject}: keep the index and the length within bounds")
         }
     }
 }

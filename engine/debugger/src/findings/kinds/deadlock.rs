@@ -100,8 +100,8 @@ pub(crate) fn finding(stacks: &mut Stacks, core: CoreId, description: &str) -> R
     }
     let fix = match stacks.target().status(core) {
         Status::AtBarrier => "every core of the launch must reach each barrier",
-        Status::AtFlag(_) => "each wait needs a signal of its own",
-        _ => "some core that still runs must change what they wait for",
+        Status::AtFlag(_) => "each `ks_wait` needs its own `ks_signal`",
+        _ => "no core is left that could end the wait",
     };
     let message = format!("{}; {fix}", description.trim_start_matches(PREFIX));
     let other = elsewhere.as_ref().map(|spot| ("another core's place", spot));

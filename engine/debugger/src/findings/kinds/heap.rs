@@ -27,7 +27,8 @@ impl Diagnosis for UseAfterFree {
 
     fn explain(&self, case: &Case) -> Finding {
         let (what, subject, allocated) = (self.0.describe(), case.subject(), allocated_at(case));
-        let message = format!("{what} reaches {subject}, in a freed block{allocated}: free it after its last use");
+        let message =
+            format!("{what} reaches {subject}, in a freed block{allocated}: free the block only after its last use");
         case.finding_with_other(&message, "the free")
     }
 

@@ -54,7 +54,7 @@ fn explain_hand_over(hand_over: &WeakHandOver) -> String {
         (false, false) => format!("lacks a release and an acquire: {release}, and {acquire}"),
     };
     format!(
-        "only the hand-over through {} orders the two, and it {lack}. If the device's cores keep their accesses in order, say so with `in_order` or `--in-order`",
+        "only the hand-over through {} could order the two accesses, but it {lack}. If the device's cores keep their accesses in order, say so with `in_order` or `--in-order`",
         hand_over.load.subject.text
     )
 }
@@ -76,11 +76,14 @@ impl Race {
     fn missing_order(&self, hand_over: Option<&WeakHandOver>) -> String {
         match (self.other.style, hand_over) {
             (Style::Transfer { tag }, _) if !self.has_landed || hand_over.is_none() => format!(
-                "nothing orders the two: core {} must call `ks_dma_wait({tag})`, and only then a barrier or a signal",
+                "nothing orders the two accesses: core {} must call `ks_dma_wait({tag})` before its barrier or signal",
                 self.other.core
             ),
             (_, Some(hand_over)) => explain_hand_over(hand_over),
-            (_, None) => "nothing orders the two: keep them apart, or use a barrier, a flag or an atomic".to_owned(),
+            (_, None) => {
+                "nothing orders the two accesses: give each core its own data, or use a barrier, a flag or an atomic"
+                    .to_owned()
+            }
         }
     }
 }

@@ -24,7 +24,8 @@ fn finding(cause: &str, cure: &str, affected: &[Kind], wanted: Kinds) -> Option<
     }
     let mut message = format!("{cause}, so these checks are incomplete: {}. {cure}", names(&lost, ", "));
     if !kept.is_empty() {
-        message += &format!(", or name only the checks that remain, as in `--checks={}`", names(&kept, ","));
+        message +=
+            &format!(", or ask only for the checks that can still be done, as in `--checks={}`", names(&kept, ","));
     }
     let key = Key::new(Kind::Unchecked, cause, &[]);
     Some(Finding::new(Kind::Unchecked, &message, &Spot::default(), None).with_keys(vec![key]))
@@ -40,14 +41,14 @@ pub(crate) fn possible(program: &Program, wanted: Kinds) -> (Kinds, Option<Findi
     } else {
         return (wanted, None);
     };
-    (running, finding("the program is stripped of its symbols", "Check a copy that has them", &affected, wanted))
+    (running, finding("the program is stripped of its symbols", "Check a copy that is not stripped", &affected, wanted))
 }
 
 /// Makes the finding for a limit that the checker has reached, if a wanted check suffers from it.
 pub(crate) fn past_limit(shortfall: Shortfall, wanted: Kinds) -> Option<Finding> {
     match shortfall {
         Shortfall::Reports(limit) => finding(
-            &format!("the run went wrong at more than {limit} places, and later ones were dropped"),
+            &format!("the run has findings at more than {limit} places, and later ones were dropped"),
             "Fix some of them, or check less in one run",
             &wanted.iter().collect::<Vec<_>>(),
             wanted,
@@ -69,12 +70,12 @@ pub(crate) fn past_limit(shortfall: Shortfall, wanted: Kinds) -> Option<Finding>
         ),
         Shortfall::Ranges(limit) => finding(
             &format!("a core had more than {limit} trace ids open at once"),
-            "Stop some ranges sooner",
+            "Call `TRACE_STOP` on some ranges sooner",
             &[Kind::UnpairedTrace],
             wanted,
         ),
         Shortfall::Histories => finding(
-            "the record of earlier accesses has outgrown its limit",
+            "the race check's record of earlier accesses has outgrown its limit",
             "Run a smaller case or fewer cores",
             &[Kind::Race, Kind::DmaRace],
             wanted,

@@ -23,12 +23,16 @@ fn finding(gap: &Unwritten, buffer: &Buffer, first: &Sighting, last: &Sighting) 
     let (name, total) = (&buffer.name, buffer.element_count());
     let (from, to) = (&first.subject.text, &last.subject.text);
     let message = if gap.is_untouched {
-        format!("nothing writes the output `{name}`: store to it, or make it a `buffer`")
+        format!(
+            "nothing writes the output `{name}`: write to it, or create it with `dbg:buffer` if it may stay unchanged"
+        )
     } else if count == 1 {
-        format!("{from} is never written, alone of the output's {total} elements: cover the remainder too")
+        format!(
+            "{from} is never written, unlike the rest of the output's {total} elements: check the loop's bounds and how the work is divided"
+        )
     } else {
         format!(
-            "{count} of the {total} elements of the output `{name}` are never written, from {from} to {to}: cover the remainder too"
+            "{count} of the {total} elements of the output `{name}` are never written, from {from} to {to}: check the loop's bounds and how the work is divided"
         )
     };
     let key = Key::new(Kind::Unwritten, "output", &[&[name.to_string(), first.spot.location()]]);

@@ -53,8 +53,8 @@ impl BadValue {
             Use::Length => "decides the vector length",
             Use::Mask => "decides which lanes access memory",
             Use::StringFunction => "decides the result of a string function",
-            Use::Argument => "is given to the device",
-            Use::SystemCall => "is given to a system call",
+            Use::Argument => "is passed to a device call such as `ks_dma`",
+            Use::SystemCall => "is passed to a system call",
             Use::ExitCode => "is the program's exit code",
             Use::Printed => "is printed",
             Use::Peripheral => "is written to a peripheral",
@@ -86,16 +86,16 @@ impl Diagnosis for Undefined {
     fn explain(&self, case: &Case) -> Finding {
         let (birth, source) = match self.0.origin.cause() {
             Cause::Unwritten => {
-                ("the read of it", format!("{}, which nothing had written; set that first", memory_read(case)))
+                ("the read of undefined memory", format!("{}, which nothing had written; write that memory before reading it", memory_read(case)))
             }
-            Cause::PastEnd => ("the read of it", format!("{}; use only what lies within", memory_read(case))),
+            Cause::PastEnd => ("the read of undefined memory", format!("{}; use only the elements that are within bounds", memory_read(case))),
             Cause::Tail => (
-                "the instruction that left the tail",
-                "lanes past `vl`, which a tail-agnostic instruction left; use its `_tu` form, or only the first `vl` lanes".to_owned(),
+                "the instruction that left the tail undefined",
+                "lanes past `vl`, which a tail-agnostic instruction left undefined; use its `_tu` form, or only the first `vl` lanes".to_owned(),
             ),
             Cause::MaskedOff => (
-                "the instruction that left the lanes",
-                "masked-off lanes, which a mask-agnostic instruction left; use its `_mu` form, or the same mask again".to_owned(),
+                "the instruction that left the lanes undefined",
+                "masked-off lanes, which a mask-agnostic instruction left undefined; use its `_mu` form, or apply the same mask when you use the result".to_owned(),
             ),
             _ => (
                 "the instruction that set only the first lanes",
@@ -121,13 +121,15 @@ impl Diagnosis for NonFinite {
     /// The finding's own place is the value's birth, since that is where the fix goes.
     fn explain(&self, case: &Case) -> Finding {
         let (what, fix) = match self.0.origin.cause() {
-            Cause::Nan => ("a NaN", "guard the operands, as against 0 / 0 or the root of a negative number"),
+            Cause::Nan => {
+                ("a NaN", "check the operands for cases such as 0 / 0 or the square root of a negative number")
+            }
             _ => ("an infinity", "use a wider type or scale the values, or guard against a division by zero"),
         };
         let message = format!("{what} is made here from finite values, and {}: {fix}", self.0.consequence(case));
         let used = &case.scene.here;
         let birth = case.scene.other.as_ref().unwrap_or(used);
-        Finding::new(case.report.kind, &message, &birth.spot, Some(("the place that it reaches", &used.spot)))
+        Finding::new(case.report.kind, &message, &birth.spot, Some(("the use of the value", &used.spot)))
     }
 
     fn keys(&self, case: &Case) -> Vec<Key> {

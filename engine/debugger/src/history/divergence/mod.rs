@@ -165,7 +165,7 @@ pub(crate) fn divergence(
                  share no buffer: use smaller inputs"
             );
         }
-        ours.warn("the runs store too much in their variables to compare, so only their buffers are")?;
+        ours.warn("the runs store too much in their variables to compare, so only their buffers are compared")?;
         return divergence(ours, theirs, false);
     };
 

@@ -22,7 +22,7 @@ pub(crate) fn follow(timeline: &mut Timeline, query: Query, dtype: DType) -> Res
     let mut next = Some(query);
     while let Some(query) = next {
         if chain.steps.len() >= MAX_STEPS {
-            chain.timeline.warn(&format!("the value was followed through {MAX_STEPS} copies, and no further"))?;
+            chain.timeline.warn(&format!("the value was followed through {MAX_STEPS} copies, which is the limit"))?;
             break;
         }
         next = chain.step_back(query)?;

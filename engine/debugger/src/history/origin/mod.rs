@@ -23,7 +23,7 @@ pub(super) use writer::Query;
 /// Returns the origin of the element of a buffer that has this flat index. Every origin lists its newest step first.
 pub(crate) fn of_element(timeline: &mut Timeline, buffer: &Buffer, index: usize) -> Result<Vec<Step>> {
     if timeline.target_ref().check_mapped(buffer.address, buffer.span).is_err() {
-        return refuse!("`{}` is not there yet at this time", buffer.name);
+        return refuse!("`{}` had not been created yet at this time", buffer.name);
     }
     let home = Home::Memory(buffer.address_of(index).0);
     of_cell(timeline, Cell { core: buffer.core(), home, bits: 0..8 * buffer.dtype.size() }, buffer.dtype)
@@ -36,7 +36,7 @@ pub(crate) fn of_expression(timeline: &mut Timeline, text: &str) -> Result<Vec<S
     let scope = values.stacks().focused_scope()?;
     let compiled = values.compile_now(values.focus(), scope, text, None);
     if compiled.as_ref().is_ok_and(|expression| expression.assigns()) {
-        return refuse!("`{text}` assigns: name the value alone");
+        return refuse!("`{text}` is an assignment: give only the value whose origin you want");
     }
     if compiled.is_err()
         && let Some((name, indices)) = parse_element(text)
@@ -86,11 +86,13 @@ fn cell_of(values: &mut Values, handle: &Handle, dtype: DType) -> Result<Cell> {
     let name = &handle.name;
     let Some((register, offset, bit_field)) = handle.value().place.whereabouts() else {
         return refuse!(
-            "`{name}` is kept in no register or memory, so it has no origin: ask about what it is worked out from"
+            "`{name}` is not in memory or in a register, so it has no origin: ask about the values that it is computed from"
         );
     };
     if register.is_some() && handle.frame().is_some_and(|frame| frame.level() > 0) {
-        return refuse!("`{name}` is in a register of an outer frame: go back to that with `reverse_finish` first");
+        return refuse!(
+            "`{name}` is in a register of an outer frame: go back to that frame with `reverse_finish` first"
+        );
     }
     let vlenb = values.target().vectors(handle.core())?.len() / 32;
     let (home, first_byte) = match register.map(register_numbered) {
@@ -100,7 +102,7 @@ fn cell_of(values: &mut Values, handle: &Handle, dtype: DType) -> Result<Cell> {
         Some(Some(Register::V(number))) => (Home::Vectors, usize::from(number) * vlenb + offset as usize),
         Some(_) => {
             return refuse!(
-                "only memory and the integer, float and vector registers have origins, and `{name}` is in none"
+                "only memory and the integer, float and vector registers have origins, and `{name}` is in none of those"
             );
         }
     };
@@ -118,7 +120,7 @@ fn of_cell(timeline: &mut Timeline, cell: Cell, dtype: DType) -> Result<Vec<Step
 pub(crate) fn of_operands(timeline: &mut Timeline, step: &Step) -> Result<Vec<Vec<Step>>> {
     let position = timeline.log()?.after_inputs(step.time);
     if timeline.changes().has_undone(step.revision(), step.time) {
-        return refuse!("the past was changed before this step, so it has not happened");
+        return refuse!("this step is no longer part of the run, since the past was changed before it");
     }
     timeline.excursion(|timeline| {
         let origin = |it: &Operand| follow(timeline, Query::new(it.cell.clone(), position), operand_dtype(it));

@@ -165,7 +165,11 @@ impl Reader<'_, '_> {
         let (Kind::Array { count, .. } | Kind::Mask(count)) = &array.value().ty.kind else { return Ok(0) };
         let count = self.values.with_handle(array, |inspector| inspector.count(count))?;
         if count > MAX_PLAUSIBLE_COUNT {
-            return Err(Access(format!("it claims {} elements, so it is not constructed", count as i64)).into());
+            return Err(Access(format!(
+                "it claims {} elements, so it has probably not been constructed",
+                count as i64
+            ))
+            .into());
         }
         Ok(count)
     }

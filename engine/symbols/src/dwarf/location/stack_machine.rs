@@ -146,7 +146,7 @@ impl StackMachine<'_> {
                 },
             }
         }
-        Err(Error::Damaged("an expression does not end".into()))
+        Err(Error::Damaged("a DWARF expression does not end".into()))
     }
 
     /// Skips operations until the next one is `DW_OP_piece`, or none is left.

@@ -66,7 +66,7 @@ pub(in crate::expression) fn update(
 ) -> Result<Node> {
     // The left side is evaluated more than once.
     if left.assigns() {
-        return Err(Error::Value("what is assigned to cannot itself assign".into()));
+        return Err(Error::Value("the left side of an assignment cannot contain another assignment".into()));
     }
     let left = Rc::new(left);
     let new = assign(typing, Node::shared(&left), typing.binary(operator, Node::shared(&left), right)?)?;

@@ -50,7 +50,8 @@ pub(in crate::expression) fn method(typing: Typing, base: Node, name: &str) -> R
         "front" => typing.index(contents, Node::int(0)),
         "back" => typing.index(contents, typing.binary(Operator::Subtract, count, Node::int(1))?),
         _ => Err(Error::Value(
-            "of a container's methods, an expression has only `size`, `empty`, `data`, `front` and `back`".into(),
+            "the only container methods that an expression can call are `size`, `empty`, `data`, `front` and `back`"
+                .into(),
         )),
     }
 }

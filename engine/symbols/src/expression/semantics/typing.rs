@@ -205,10 +205,10 @@ impl<'a> Typing<'a> {
             Kind::Mask(_) => Type::boolean(),
             // Only a vector register of unknown contents is a record with no entry and no size.
             Kind::Record { size: 0, .. } if base.ty.record.is_none() => {
-                return Err(base.type_error("has no one type here: give its lanes one, as in `$v8.f32[0]`"));
+                return Err(base.type_error("has no fixed lane type here: choose one, as in `$v8.f32[0]`"));
             }
             Kind::Pointer { .. } => return self.dereference(self.binary(Operator::Add, base, index)?),
-            _ => return Err(base.type_error("is no array, vector or pointer")),
+            _ => return Err(base.type_error("is not an array, a vector or a pointer")),
         };
         Ok(Node { ty, op: Op::Element { array: base.into(), index: index.into() } })
     }

@@ -17,7 +17,7 @@ impl Dialect {
             Some(&[separator]) if !separator.is_ascii_alphanumeric() && !b"\"\n\r.+-".contains(&separator) => separator,
             Some(_) => {
                 return refuse!(
-                    "`separator` is one character that no number contains, such as \";\", \"\\t\" or \" \""
+                    "`separator` must be one character that no number contains, such as \";\", \"\\t\" or \" \""
                 );
             }
         };
