@@ -74,7 +74,7 @@ fn inspect_frames(dbg: &mut Debugger, random: &mut Rng) {
 /// Damages some of the `parts` of a kernel, and then debugs it. Any call may fail, but none may panic.
 fn exercise(random: &mut Rng, parts: fn(&[u8]) -> Vec<Range<usize>>) {
     let (name, function, arguments, place) = *pick(random, &KERNELS);
-    let mut elf = std::fs::read(root().join(format!("tests/kernels/{name}.elf"))).unwrap();
+    let mut elf = std::fs::read(root().join(format!("tests/fixtures/kernels/{name}.elf"))).unwrap();
     let parts = parts(&elf);
     for _ in 0..1 << random.u8(..5) {
         let part = pick(random, &parts).clone();
@@ -147,7 +147,7 @@ fn dwarf() {
 
 /// Loads a kernel after `change`, which gets its bytes and the offset of its `.debug_info`.
 fn load(name: &str, change: impl FnOnce(&mut Vec<u8>, usize)) -> kscript_debugger::Result<Debugger> {
-    let mut elf = std::fs::read(root().join(format!("tests/kernels/{name}.elf"))).unwrap();
+    let mut elf = std::fs::read(root().join(format!("tests/fixtures/kernels/{name}.elf"))).unwrap();
     let start = sections(&elf, |name| name == ".debug_info")[0].start;
     change(&mut elf, start);
     let file = tempfile::NamedTempFile::new().unwrap();

@@ -133,8 +133,15 @@ fn a_picolibc_program_runs_by_semihosting() {
 #[test]
 fn a_bare_metal_program_traps_counts_and_changes_itself() {
     for (elf, seed) in ["bare.elf", "bare32.elf"].into_iter().flat_map(|elf| ["0", "1", "2"].map(|seed| (elf, seed))) {
-        let ran =
-            run(kscript().args(["run", &format!("tests/kernels/{elf}"), "--cores", "4", "--seed", seed, "--checks"]));
+        let ran = run(kscript().args([
+            "run",
+            &format!("tests/fixtures/kernels/{elf}"),
+            "--cores",
+            "4",
+            "--seed",
+            seed,
+            "--checks",
+        ]));
         assert_eq!(
             ran,
             Ran { code: 9, stdout: "11 2 7 20 5 7 7000 by proxy\n".into(), stderr: String::new() },
@@ -164,7 +171,8 @@ fn a_launch_follows_the_calling_convention_on_both_widths() {
     ];
     let folder = Folder::new();
     for elf in ["abi.elf", "abi32.elf", "abi32_single.elf"] {
-        let printed = output(kscript().arg(folder.write("abi.lua", script)).arg(format!("tests/kernels/{elf}")));
+        let printed =
+            output(kscript().arg(folder.write("abi.lua", script)).arg(format!("tests/fixtures/kernels/{elf}")));
         assert_eq!(printed.lines().collect::<Vec<_>>(), expected, "{elf}");
     }
 }

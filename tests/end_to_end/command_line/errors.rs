@@ -10,7 +10,7 @@ use crate::common::{Ran, kscript, root, run};
 fn fail(files: &[(&str, &str)], arguments: &str, code: i32, cause: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     for name in ["faults.c", "faults.elf", "calls.elf"] {
-        fs::copy(root().join("tests/kernels").join(name), folder.path().join(name)).unwrap();
+        fs::copy(root().join("tests/fixtures/kernels").join(name), folder.path().join(name)).unwrap();
     }
     let mut elf = fs::read(folder.path().join("faults.elf")).unwrap();
     fs::write(folder.path().join("cut.elf"), &elf[..100]).unwrap();

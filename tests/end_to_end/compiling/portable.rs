@@ -11,7 +11,7 @@ use crate::common::{kscript, output, root, run};
 
 const C: &str = "cc -std=c11";
 const TOTALS: &str = "#include \"book/examples/totals.c\"";
-const CORES: &str = "#include \"tests/kernels/cores.c\"";
+const CORES: &str = "#include \"tests/fixtures/kernels/cores.c\"";
 
 /// A kernel's build for the host, in a folder with the header as a user gets it.
 struct Twin(TempDir);
@@ -107,7 +107,7 @@ fn groups_and_flags_work_across_sources_as_on_the_device() {
           for (int i = 0; i < 5; i++) printf("%d\n", to[i]);
         }"#;
     let script = r#"
-        local dbg = ks.load("tests/kernels/cores.elf", { cores = { { type = "a", count = 3 }, { type = "b", count = 2 } } })
+        local dbg = ks.load("tests/fixtures/kernels/cores.elf", { cores = { { type = "a", count = 3 }, { type = "b", count = 2 } } })
         local to = dbg:output("to", "i32", { 5 })
         dbg:launch("identify", { to })
         dbg:resume()

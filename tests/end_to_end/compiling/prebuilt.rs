@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::common::{kscript, output, root, run, stale};
 
-const FOLDERS: [&str; 4] = ["scripts/demo", "scripts/kernels", "tests/kernels", "book/examples"];
+const FOLDERS: [&str; 4] = ["scripts/demo", "scripts/kernels", "tests/fixtures/kernels", "book/examples"];
 
 #[test]
 #[ignore = "needs clang-19 and lld-19"]

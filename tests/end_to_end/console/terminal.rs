@@ -109,7 +109,7 @@ fn tab_completes_commands_places_variables_the_api_and_paths() {
 #[ignore = "needs tmux"]
 fn ctrl_c_stops_a_kernel_or_a_script_and_loses_nothing() {
     let tmux = Tmux::new();
-    tmux.start_kscript("", "debug tests/kernels/classes.elf --cores 2");
+    tmux.start_kscript("", "debug tests/fixtures/kernels/classes.elf --cores 2");
     tmux.ask("dbg:launch('spin').reason", "start");
     for (line, sign, answer) in [
         ("c", "spinning \\u{1b}[2J", "stopped: interrupted"),

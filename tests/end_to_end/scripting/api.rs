@@ -1,4 +1,4 @@
-//! Tests of the script API. Each pair of scripts in `tests/api` must print the same in Lua and in Rhai.
+//! Tests of the script API. Each pair of scripts in `tests/fixtures/api` must print the same in Lua and in Rhai.
 //!
 //! A pair's arguments are the lines of its `.args` file, or else an empty folder. `attaching` gets a server.
 
@@ -8,12 +8,13 @@ use crate::common::server::Server;
 use crate::common::{kscript, output, root};
 
 fn check(name: &str) {
-    let listed = fs::read_to_string(root().join(format!("tests/api/{name}.args"))).ok();
+    let listed = fs::read_to_string(root().join(format!("tests/fixtures/api/{name}.args"))).ok();
     let [lua, rhai] = ["lua", "rhai"].map(|language| {
         let folder = tempfile::tempdir().unwrap();
         let mut command = kscript();
-        command.arg(format!("tests/api/{name}.{language}"));
-        let server = (name == "attaching").then(|| Server::kscript(&["tests/kernels/crew.elf", "--cores", "4"]));
+        command.arg(format!("tests/fixtures/api/{name}.{language}"));
+        let server =
+            (name == "attaching").then(|| Server::kscript(&["tests/fixtures/kernels/crew.elf", "--cores", "4"]));
         output(match (&listed, &server) {
             (Some(lines), _) => command.args(lines.lines()),
             (_, Some(server)) => command.arg(&server.address),
@@ -74,7 +75,8 @@ fn option_names() -> Vec<String> {
 fn every_name_is_used_in_both_languages() {
     assert!(option_names().iter().any(|name| name == "vlen"), "the reference's layout has changed");
     for language in ["lua", "rhai"] {
-        let read = |(name, _): &(&str, &str)| fs::read_to_string(root().join(format!("tests/api/{name}.{language}")));
+        let read =
+            |(name, _): &(&str, &str)| fs::read_to_string(root().join(format!("tests/fixtures/api/{name}.{language}")));
         let text: String = PAIRS.iter().filter(|pair| pair.1.is_empty()).map(|pair| read(pair).unwrap()).collect();
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
         let is_used = |name: &String| {
