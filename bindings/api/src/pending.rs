@@ -69,7 +69,7 @@ impl PendingFailure {
 }
 
 struct Entry {
-    /// This many entries were added before this one.
+    /// The number of entries that were added before this one.
     number: u64,
     failure: Rc<PendingFailure>,
     /// Says whether the script has accepted the failure with `dbg:allow`, which it may do at any time.

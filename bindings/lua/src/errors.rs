@@ -10,7 +10,7 @@ use mlua::{Lua, Value as LuaValue};
 const LEVEL_NONE: i64 = 0;
 /// With this level, Lua's `error` blames the line that called the prelude's wrapper.
 const LEVEL_CALLER: i64 = 2;
-/// This many frames are searched for those of the script, which lie among kscript's own.
+/// The most frames that are searched for the script's frames, which lie among kscript's own.
 const MAX_FRAMES: usize = 8 * MAX_TRACE;
 
 /// Lua knows the console's input and the built-in libraries by this name. Their line numbers mean nothing to a user.

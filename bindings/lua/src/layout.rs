@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthChar;
 /// if the terminal does not say, and `None` if it is no terminal.
 pub type Measure = fn(&Path) -> Option<u16>;
 
-/// Gives the longest start of a text that fits in so many columns, and the columns that it takes.
+/// Gives the longest start of a text that fits in a width of `columns`, and the width that it takes.
 fn clip(text: &str, columns: usize) -> (&str, usize) {
     let mut used = 0;
     for (at, letter) in text.char_indices() {

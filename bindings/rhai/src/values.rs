@@ -61,7 +61,7 @@ fn count_strings(value: &Dynamic, budget: &mut CopyBudget, depth: usize) -> Resu
 pub(crate) struct Importer {
     engine: Weak<Engine>,
     errors: Rc<Errors>,
-    /// This many of the script's callbacks are running, one within another.
+    /// The number of the script's callbacks that are running, one within another.
     callback_depth: Cell<usize>,
 }
 

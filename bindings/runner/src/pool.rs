@@ -16,7 +16,7 @@ use crate::error::Error;
 /// Says how jobs are run.
 #[derive(Clone, Copy)]
 pub struct Pool {
-    /// This many jobs run at once.
+    /// The number of jobs that run at once.
     pub workers: usize,
     /// A job is interrupted when it has run for this long.
     pub limit: Duration,

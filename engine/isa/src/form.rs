@@ -51,7 +51,7 @@ pub enum Operand {
     Mask,
     /// Element 0 of one vector register.
     First(Width),
-    /// This many whole vector registers, whatever `vl` is.
+    /// The given number of whole vector registers, whatever `vl` is.
     Whole(u8, Width),
 }
 

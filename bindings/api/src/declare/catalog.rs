@@ -79,7 +79,7 @@ pub(crate) struct Call<'a> {
     pub context: &'a Context,
     function: &'a Function,
     arguments: std::slice::IterMut<'a, Value>,
-    /// This many parameters have been taken.
+    /// The number of parameters whose arguments have been taken.
     taken: usize,
 }
 

@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 
 use super::counts::Counts;
 
-/// This many sites take about 64 MB. Beyond them an instruction is still counted, but under no caller.
+/// The most sites that are kept, which take about 64 MB. Beyond this limit an instruction is still counted, but under
+/// no caller.
 const MAX_SITES: usize = 250_000;
 /// The index that stands for no site, and for the caller of a core's first function.
 pub const ROOT: u32 = 0;

@@ -139,7 +139,7 @@ impl Ledger {
         self.before_launches.push(without_report.cloned().collect());
     }
 
-    /// Starts again for a new checker, in a run that now has only so many launches.
+    /// Starts again for a new checker, in a run that has been cut back to its first `launches` launches.
     pub fn rewind(&mut self, launches: usize) {
         let mut before_launches = std::mem::take(&mut self.before_launches);
         before_launches.truncate(launches);

@@ -10,7 +10,7 @@ use super::file_system::{Errno, Location, OpenMode, Outcome};
 
 /// A script reads a file through this handle. The program's own start at 1.
 pub(super) const FOR_SCRIPTS: u64 = 0;
-/// This many of the files that the program closed last stay open on the host.
+/// The number of files that stay open on the host after the program has closed them. The latest ones are kept.
 const KEPT_OPEN: usize = 32;
 
 /// A file or a folder that the program has opened.

@@ -11,7 +11,7 @@ use md5::{Digest, Md5};
 use super::load::read_file;
 use crate::error::{Error, Result, refuse};
 
-/// Only so many units' sources are compared with the ELF, which keeps a large program quick to load.
+/// The most compilation units whose sources are compared with the ELF. The limit keeps a large program quick to load.
 const MAX_COMPARED: usize = 32;
 const EXTENSIONS: &str =
     "c cc cpp cxx c++ cp h hh hpp hxx h++ inc inl ipp tcc tpp def in i ii s sx asm cl cu cuh rs zig y l";

@@ -19,7 +19,7 @@ use crate::target::Target;
 
 /// A backtrace ends after this many calls, however deep the recursion went.
 const MAX_DEPTH: usize = 10_000;
-/// If the user's innermost frame has no line, only so many frames beyond it are searched for one that has.
+/// The most callers that are searched for a source line, when the innermost frame of the user's code has none.
 const MAX_FRAMES_TO_A_LINE: usize = 64;
 
 /// The stacks of a halted target.

@@ -12,7 +12,7 @@ use crate::program::code::{Instruction, disassemble_range};
 use crate::program::{Location, Where};
 
 const MAX_INSTRUCTIONS: u64 = 1 << 20;
-/// So many instructions are disassembled where no symbol says how long the function is.
+/// The number of instructions that are disassembled where no symbol says how long the function is.
 const DEFAULT_INSTRUCTIONS: u64 = 16;
 
 /// Returns every copy of a place in the code. There is at least one.

@@ -14,7 +14,7 @@ use crate::stack::{Activation, Frame};
 
 /// An address less than this many bytes past a buffer is described by that buffer.
 const NEAR: u64 = 4096;
-/// Only so many frames of a stack are searched for a variable.
+/// The most frames of a stack that are searched for a variable.
 const MAX_FRAMES: usize = 200;
 
 #[derive(Default)]

@@ -21,7 +21,7 @@ const HOT_RUNS: u32 = 2000;
 const BUSY_RUNS: u32 = HOT_RUNS / 16;
 /// The runs of a translated block are no longer counted. It is taken for an inner loop, with this many.
 const TRANSLATED_RUNS: u32 = 4 * HOT_RUNS;
-/// This many needless returns to the interpreter cost about as much as a translation does.
+/// The number of needless returns to the interpreter that together cost about as much as a translation does.
 const NEEDLESS_DECLINES: u32 = 1000;
 
 /// The JIT, with the policy for using it.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::base::{Address, Xlen};
 use crate::memory::{Memory, PAGE_SIZE};
 
-/// This many bytes are left unmapped around each stack and buffer, so that a large overrun faults before the next one.
+/// The number of bytes that are left unmapped around each stack and buffer, so that a large overrun faults before the
+/// next one.
 pub(super) const GAP: u64 = 64 << 10;
 
 /// The ranges in which room is sought for each use. On RV64 they lie above 4 GiB, so a pointer cut to 32 bits faults.

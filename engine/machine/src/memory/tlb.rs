@@ -7,7 +7,7 @@ use std::mem::offset_of;
 use super::pages::{PAGE_BITS, PAGE_SIZE};
 use crate::base::Access;
 
-/// This many entries reach over 128 MB of guest memory. Only those in use take host memory.
+/// The number of entries in the TLB, which together cover 128 MB of guest memory. Only those in use take host memory.
 pub(super) const ENTRIES: usize = 1 << 15;
 /// No access spans this many pages. The longest is eight vector registers of 2 KB each.
 const MAX_ACCESS_PAGES: usize = 16;

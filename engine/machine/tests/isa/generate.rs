@@ -7,7 +7,8 @@ use crate::case::{Case, DATA, DATA_SIZE, Device, PAGE, PC, State};
 use crate::qemu::HARNESS;
 use crate::values::{BFLOAT16, DOUBLE, Format, HALF, Random, SINGLE, ValueKind, ones};
 
-/// This many cases in a row share a word, so that all but the first use what the machine cached for it.
+/// The number of consecutive cases that share an instruction word, so that all but the first use what the machine
+/// cached for it.
 const RUN: usize = 4;
 /// The device's unprivileged CSRs, `mhartid`, and one that does not exist.
 const CSR_NUMBERS: [u32; 18] =

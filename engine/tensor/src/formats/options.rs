@@ -14,6 +14,6 @@ pub struct ReadOptions {
     pub separator: Option<String>,
     /// This is a CSV's decimal mark, which is a point or a comma.
     pub decimal: Option<String>,
-    /// This many lines are ignored at the start of a CSV.
+    /// The number of lines that are ignored at the start of a CSV.
     pub skip: Option<usize>,
 }

@@ -55,12 +55,12 @@ impl Timing {
         names.iter().find_map(|&name| self.weights.get(name)).copied().unwrap_or(1)
     }
 
-    /// Returns the cycles for which a transfer takes up its pipe, on a device of so many cores.
+    /// Returns the cycles for which a transfer takes up its pipe, on a device with `cores` cores.
     pub(super) fn streaming_cycles(&self, bytes: u64, cores: u64) -> u64 {
         (bytes * cores).div_ceil(self.dma_bandwidth).max(bytes.div_ceil(self.dma_core_bandwidth))
     }
 
-    /// Returns the bytes that one DMA pipe moves in a cycle, on a device of so many cores.
+    /// Returns the bytes that one DMA pipe moves in a cycle, on a device with `cores` cores.
     pub fn share(&self, cores: u64) -> f64 {
         (self.dma_bandwidth as f64 / cores as f64).min(self.dma_core_bandwidth as f64)
     }

@@ -21,7 +21,7 @@ pub struct Trigger {
     /// Only these cores' hits count. An empty list means every core.
     pub cores: Vec<CoreId>,
     pub condition: Option<String>,
-    /// So many counted hits pass before the first is acted on.
+    /// The number of hits that are counted but ignored, before one stops the run or calls the callback.
     pub ignore: u64,
     /// Whether the breakpoint is deleted once a hit has been acted on.
     pub once: bool,

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::key::Key;
 use super::record::Finding;
 
-/// A finding keeps at most so many keys of those that are folded into it, and so many of their places.
+/// The most keys, and the most further places, that a finding keeps from the findings that are folded into it.
 const MAX_KEYS: usize = 16;
 const MAX_PLACES: usize = 4;
 

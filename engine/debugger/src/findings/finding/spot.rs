@@ -6,7 +6,7 @@ use kscript_machine::{Address, CoreId, Time};
 
 use crate::text::printable;
 
-/// At most so many callers of a place are shown.
+/// The most callers that are shown for one place.
 const MAX_CALLERS: usize = 6;
 
 /// A core at one moment.

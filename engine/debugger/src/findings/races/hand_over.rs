@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::findings::scene::{PastAccess, Question, Sighting, date, look_back};
 use crate::history::Timeline;
 
-/// At most so many of a race's candidates are looked at.
+/// The most candidates that are examined for one race.
 const MAX_CANDIDATES: usize = 6;
 
 /// A hand-over whose store came after the race's first access, with what was seen at its store and at its load.

@@ -17,9 +17,9 @@ use crate::findings::scene::Sighting;
 use crate::program::code::{Dependents, FlowGraph, decides_loop_exit};
 use crate::target::State;
 
-/// At most so many bytes of code lie between an atomic access and its fence.
+/// The most bytes of code that may lie between an atomic access and its fence.
 const FENCE_REACH: u64 = 32;
-/// A polled value is followed into at most so many callers.
+/// The most callers into which a polled value is followed, as each function returns it.
 const MAX_RETURNS: usize = 4;
 
 /// One side of a race, with what was seen at its moment.

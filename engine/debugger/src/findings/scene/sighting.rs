@@ -15,9 +15,9 @@ use crate::history::Timeline;
 use crate::program::Program;
 use crate::stack::{Frame, Stacks};
 
-/// So many frames are kept of a stack, from the user's innermost on.
+/// The most frames that are kept of a stack, counted outwards from the innermost frame of the user's code.
 const MAX_FRAMES: usize = 64;
-/// So many source lines are kept on each side of a place.
+/// The number of source lines that are kept on each side of a place.
 const CONTEXT_LINES: u32 = 3;
 
 /// A moment to look at, and perhaps an address to name as it was then.

@@ -21,7 +21,7 @@ const BEFORE_VARIABLE: u64 = 16;
 const AROUND_BUFFER: u64 = 32 << 10;
 /// Once a stack pointer has left its stack, an address up to this far above it is taken to be in the frame.
 const MAX_FRAME_SIZE: u64 = 1 << 32;
-/// So many frames are searched for a pointer to a heap block or a buffer.
+/// The most frames that are searched for a pointer to a heap block or a buffer.
 const MAX_FRAMES: usize = 8;
 
 /// What a finding's address is.

@@ -13,8 +13,8 @@ pub(super) fn first_difference(ours: &[u64], theirs: &[u64]) -> Option<[usize; 2
         return ours.iter().zip(theirs).position(|(a, b)| a != b).map(|index| [index; 2]);
     }
     let (short, long) = (ours, theirs);
-    // If the lengths divide, each value of the short series may stand for so many of the long one, and is then set
-    // against the last of those.
+    // If the long series is a whole multiple of the short one, each short value may stand for `ratio` long values. A
+    // mismatch is then reported at the last of those.
     let ratio = if !short.is_empty() && long.len() % short.len() == 0 { long.len() / short.len() } else { 1 };
     let mut next = 0;
     for (index, value) in short.iter().enumerate() {

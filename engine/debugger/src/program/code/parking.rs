@@ -16,7 +16,7 @@ use crate::target::State;
 /// These are the bytes of `c.j` and of `jal zero`, each with an offset of 0. A search for them is much cheaper than
 /// decoding a function, and most functions have neither.
 const JUMPS_TO_ITSELF: [&[u8]; 2] = [&[0x01, 0xa0], &[0x6f, 0, 0, 0]];
-/// Only so many bytes of a function are searched.
+/// The most bytes of a function that are searched.
 const MAX_SIZE: u64 = 1 << 20;
 
 /// Lists the jumps to themselves, in the function at `entry`, that neither memory nor an argument can send a core to.

@@ -16,8 +16,8 @@ const FIRMWARE_ANCHORS: &str = "__libc_init_array _malloc_r __malloc_sbrk_aligne
 const COMPILER_MADE: &str = "_Z _R _GLOBAL__ __cxx_ __clang_ __omp_";
 /// A folder is a C library's only if at least this many of its units define standard functions.
 const MIN_STANDARD_UNITS: usize = 3;
-/// This many of a library's functions must follow each other before those between them count as the library's too.
-/// A user's file may replace a few.
+/// The number of a library's functions that must follow each other before those between them count as the library's
+/// too. A user's file may replace a few.
 const MIN_RUN: usize = 16;
 
 /// The name of the library that each range of code has been given to so far.

@@ -14,7 +14,7 @@ use crate::target::State;
 
 /// An `ebreak` after this instruction asks the stub for a semihosting service.
 const SEMIHOSTING_ENTRY: u32 = 0x01f0_1013;
-/// The ISA guarantees progress only to an `lr`/`sc` sequence of at most so many instructions.
+/// The length, in instructions, of the longest `lr`/`sc` sequence for which the ISA guarantees progress.
 const LONGEST_RESERVATION: usize = 16;
 
 /// The program's code, as it is without the debugger's breakpoints.

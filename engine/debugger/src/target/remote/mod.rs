@@ -23,7 +23,7 @@ use cores::Cores;
 use run::{RunState, Runner};
 use watchpoints::Watchpoints;
 
-/// So many bytes of the ELF's code are compared with the target's, to see whether it runs the same program.
+/// The number of bytes of the ELF's code that are compared with the target's, to see whether it runs the same program.
 const SAMPLE_BYTES: usize = 16;
 
 #[derive(Clone)]

@@ -19,7 +19,7 @@ const MAX_DEPTH: usize = 20;
 const PARTS_PER_LIMIT: u64 = 10;
 /// A container that claims more elements than this has not been constructed yet.
 const MAX_PLAUSIBLE_COUNT: u64 = 1 << 40;
-/// At most so many bytes are read to see whether the rest of a character array is zero.
+/// The most bytes that are read to see whether the rest of a character array is zero.
 const MAX_ZERO_TAIL: u64 = 1 << 20;
 /// This stands for a value that is nested too deeply, or comes after too many parts.
 const ELIDED: &str = "{...}";

@@ -87,7 +87,8 @@ impl Assembler {
         }
     }
 
-    /// Returns the label of a constant whose lanes have so many bytes. `lane` gives each lane's value from its index.
+    /// Returns the label of a constant whose lanes have `lane_bytes` bytes each. `lane` gives each lane's value from
+    /// its index.
     pub fn constant(&mut self, lane_bytes: usize, lane: impl Fn(usize) -> u64) -> DynamicLabel {
         let bytes = std::array::from_fn(|at| lane(at / lane_bytes).to_le_bytes()[at % lane_bytes]);
         *self.constants.entry(bytes).or_insert_with(|| self.buffer.new_dynamic_label())

@@ -10,7 +10,7 @@ use crate::target::State;
 pub(super) const MAIN: CoreId = CoreId(0);
 /// The size of a C `int` in bytes.
 pub(super) const INT: u64 = 4;
-/// At most so many streams are read, since a damaged list of them may have no end.
+/// The most streams that are read from the C library's list. A damaged list may have no end.
 const MAX_STREAMS: usize = 1024;
 
 /// A core that is to become a thread. The [`THREAD_RECORD`] bytes below its thread pointer are zeros, and are the
