@@ -59,7 +59,8 @@ impl Execution {
 
     /// Sets a breakpoint at the first statement of the launched function, or of `main`.
     ///
-    /// A remote target gets none, and nor does a program that its script has already run. Their entry is where they are.
+    /// A remote target gets none, and nor does a program that its script has already run. For those, the present place
+    /// counts as the entry.
     fn add_entry_breakpoint(&self) -> Option<BreakpointId> {
         let mut debugger = self.session.debugger();
         let launch = debugger.launched()?;

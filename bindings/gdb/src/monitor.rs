@@ -1,6 +1,6 @@
-//! The `monitor` commands, which show what the protocol has no packets for.
+//! The `monitor` commands, which show what GDB's remote protocol has no packets for.
 //!
-//! A command is never run as a script: the only expressions in one are C's.
+//! A command is never run as a script: the only code that it can hold is a C expression.
 
 use kscript_debugger::{Debugger, Result, Step, StepKind, printable};
 
@@ -27,7 +27,7 @@ pub(crate) fn run(debugger: &mut Debugger, command: &str) -> Result<String> {
     })
 }
 
-/// Shows the findings that the program does not allow. The text is empty if there are none.
+/// Shows the findings, except those that have been marked as allowed. The text is empty if there are none.
 pub(crate) fn findings(debugger: &mut Debugger) -> Result<String> {
     let mut text = String::new();
     for finding in debugger.findings()?.iter().filter(|finding| finding.allowed.is_none()) {

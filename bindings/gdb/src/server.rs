@@ -187,7 +187,8 @@ impl<'a> Server<'a> {
     }
 }
 
-/// Answers a `qXfer` request for part of an ASCII document. It starts with `m` if more data follows, and `l` if it is the last.
+/// Answers a `qXfer` request for part of an ASCII document. The answer starts with `m` if more data follows, and with
+/// `l` if it is the last part.
 fn chunk_of(document: &str, chunk: Chunk) -> String {
     let rest = &document[chunk.offset.min(document.len())..];
     let length = chunk.length.min(PACKET_SIZE);

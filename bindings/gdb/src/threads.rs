@@ -11,7 +11,8 @@ pub(crate) fn thread_id(core: CoreId) -> String {
     format!("{:x}", core.0 + 1)
 }
 
-/// Returns the core that a packet names, or `default` if it leaves the choice open. It is `None` if there is no such core.
+/// Returns the core that a packet names, or `default` if it leaves the choice open. The result is `None` if there is no
+/// such core.
 pub(crate) fn resolve(debugger: &Debugger, thread: ThreadId, default: CoreId) -> Option<CoreId> {
     match thread {
         ThreadId::Any => Some(default),

@@ -69,7 +69,8 @@ impl Machine {
         fn transfers(core: CoreId) -> impl Iterator<Item = &Transfer>;
     }
 
-    /// Gives the core that runs next. That is the current core, unless this is the past and another was run alone.
+    /// Gives the core that runs next. That is the scheduler's current core, except at a point in the past where the log
+    /// says that another core was run alone.
     pub fn running_core(&self) -> CoreId {
         self.timeline.running_core(self.system())
     }
@@ -88,8 +89,8 @@ impl Machine {
         Ok(Self { timeline: Timeline::new(&mut runner), runner })
     }
 
-    /// Applies an input and logs it, unless it is refused. In the past, an input drops the future, unless it is the very
-    /// one that came next there.
+    /// Applies an input and logs it, unless it is refused. If the machine is in the past, the input discards the
+    /// recorded future. The exception is an input equal to the one that the log has next, which is simply replayed.
     pub fn apply(&mut self, input: Input) -> Result<(), InputError> {
         self.timeline.apply(&mut self.runner, input)
     }
@@ -128,13 +129,13 @@ impl Machine {
         self.runner.mark_reported(core);
     }
 
-    /// Lets a step leave a core's present place without a report of it. That is refused, with `false`, if a breakpoint
-    /// there has yet to be reported.
+    /// Marks a core's present address as reported, so that a step can leave it. If a breakpoint there has yet to be
+    /// reported, it marks nothing and returns `false`.
     pub fn pass(&mut self, core: CoreId) -> bool {
         self.runner.pass(core)
     }
 
-    /// Has these events reported next, after a seek to the position that they came at.
+    /// Queues events for the next run to report. Call it after a seek to the position at which they first happened.
     pub fn owe(&mut self, events: impl IntoIterator<Item = Event>) {
         self.runner.report_all(events);
     }
@@ -198,7 +199,8 @@ impl Machine {
         self.timeline.inputs_before(position)
     }
 
-    /// Gives the position after the changes that follow another at its own time, short of any that runs or launches.
+    /// Gives the position after the inputs that the log has next at `position`'s time, such as a script's writes. It
+    /// stops before an entry that launches or runs a core.
     pub fn caught_up(&self, position: Position) -> Position {
         self.timeline.after_changes(position)
     }

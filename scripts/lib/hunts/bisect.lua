@@ -1,11 +1,11 @@
--- Finds the moment at which a condition on the state turns false.
+-- Finds the moment at which a condition on the program's state turns false, by sampling and then a binary search.
 
 local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
 
----The condition is first tested at this many evenly spaced times, since it may not stay false until the end.
+---The number of evenly spaced times at which the condition is first tested, since it may turn true again by the end.
 local SAMPLES = 64
----If it holds at every sample, it is tested after every `step` instructions, unless that needs more tests than this.
+---The most tests that the fallback may make. It tests after every `step` instructions, if all the samples were true.
 local MAX_TRIES = 1 << 20
 
 ---Returns the transfers that land between `time` and `time + 1`. A transfer is identified by the time at which it

@@ -14,9 +14,9 @@ use crate::value::{Class, FromValue, Object, Value, json};
 /// Says where a function is found.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Owner {
-    /// It is a function of the module `ks`.
+    /// The function belongs to the module `ks`.
     Ks,
-    /// It is a method or a field of the objects of a class.
+    /// The function is a method or a field of the objects of a class.
     Class(Class),
 }
 
@@ -44,12 +44,14 @@ impl Owner {
 /// Describes a function of `ks`, a method or a field, and holds its code.
 pub struct Function {
     pub name: &'static str,
-    /// This is the doc comment, with a space before each of its lines and no line breaks.
+    /// The function's doc comment as one string. Its lines are joined with no line breaks, and each starts with a
+    /// space.
     pub doc: &'static str,
-    /// A script reads a field as it would data, with no call.
+    /// Whether this is a field, which a script reads as `object.name` with no call.
     pub is_field: bool,
-    /// The object of a method or a field is not among these.
+    /// The parameters, not counting the object that a method or a field belongs to.
     pub parameters: &'static [Item],
+    /// Gives the name of the result's type.
     pub returns: fn() -> String,
     pub(crate) run: fn(&mut Call) -> Result<Value>,
 }
@@ -61,7 +63,7 @@ impl Function {
         format!("{}({})", self.name, names.join(", "))
     }
 
-    /// Fails if `given` arguments are too many.
+    /// Fails if `given` is more than the number of parameters.
     #[inline]
     pub fn check_argument_count(&self, given: usize) -> Result<()> {
         match self.parameters.len() {
@@ -113,8 +115,9 @@ impl Call<'_> {
 
 /// Lists all that an API has, in the order of its reference.
 pub struct Catalog {
-    /// This gives the lists that `functions!` has declared for an owner.
+    /// Gives an owner's functions, in the lists that the `functions!` macro has declared.
     pub(crate) lists: fn(Owner) -> &'static [&'static [Function]],
+    /// The descriptions of the tables that the API declares, such as tables of options.
     pub tables: &'static [Table],
 }
 
@@ -143,7 +146,8 @@ impl Catalog {
         })
     }
 
-    /// Calls a function, which takes the values out of `arguments`. The first is the object of a method or a field.
+    /// Calls a function, which takes the values out of `arguments`. For a method or a field, the first value is the
+    /// object that it belongs to.
     #[inline]
     pub fn call(&self, function: &Function, context: &Context, arguments: &mut [Value]) -> Result<Value> {
         (function.run)(&mut Call { catalog: self, context, function, arguments: arguments.iter_mut(), taken: 0 })

@@ -19,9 +19,11 @@ type Message = Result<Option<Request>, String>;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Work {
     None,
-    /// It continues the program. That can be taken up again where it stopped, so any request interrupts it.
+    /// The main thread continues the program. That can be taken up again where it stopped, so any request interrupts
+    /// it.
     Continue,
-    /// It steps the program. An interrupted step would start afresh, so only an urgent request interrupts it.
+    /// The main thread steps the program. An interrupted step would start afresh, so only an urgent request interrupts
+    /// it.
     Step,
 }
 

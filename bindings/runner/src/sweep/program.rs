@@ -24,7 +24,8 @@ pub(super) struct Results {
 
 /// Holds all that came of one run.
 pub(super) struct Checked {
-    /// Its output is that of the compiler and the set-up script, and the program's standard error.
+    /// How the run went. The output in it is that of the compiler and the set-up script, and the program's standard
+    /// error.
     pub outcome: Outcome,
     /// This is `None` if the program did not reach its end.
     pub results: Option<Results>,

@@ -19,9 +19,9 @@ const SMALLEST_VL: &str =
 /// Says what a run's output was compared with.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Baseline {
-    /// It was compared with the run that has this index.
+    /// The output was compared with that of the run that has this index.
     Run(usize),
-    /// It was compared with the same run under the other legal `vl`.
+    /// The output was compared with that of the same run under the other legal `vl`.
     OtherVl,
 }
 

@@ -30,8 +30,8 @@ pub struct Unwritten {
     pub is_untouched: bool,
     /// Whether the latest launch was meant to fill the buffer.
     ///
-    /// A launch is meant to fill the outputs that it was passed or has written to. If there are none of those, it is
-    /// meant to fill them all.
+    /// A launch is meant to fill the outputs that it was passed or has written to. If it uses no output and no
+    /// read-write buffer at all, it is meant to fill every output.
     pub is_due: bool,
 }
 

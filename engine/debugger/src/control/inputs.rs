@@ -22,11 +22,11 @@ const MAX_SPAN: u64 = 1 << 36;
 
 /// What a new buffer holds, and what a kernel may do with it.
 pub enum Contents {
-    /// The kernel may only read it.
+    /// The kernel may only read the buffer.
     Input(Tensor),
-    /// It starts undefined, and the kernel must fill it.
+    /// The buffer starts undefined, and the kernel must fill it.
     Output(DType, Vec<usize>),
-    /// The kernel may read and write it.
+    /// The kernel may read and write the buffer.
     Both(Tensor),
 }
 

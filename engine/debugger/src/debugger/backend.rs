@@ -23,7 +23,7 @@ impl Backend {
     }
 
     /// Attaches to a stub that runs the program in the file `elf`, and adds to `warnings` if it seems to run another.
-    /// Also returns the event that the target was halted with, if there is one.
+    /// Returns the back end, and the event that halted the target if there is one.
     pub fn attach(
         address: &str,
         program: &Program,

@@ -192,7 +192,8 @@ impl Debugger {
         absence(&mut values!(self), handle)
     }
 
-    /// Has [`Self::show`] leave values of this type to the user, and returns the number by which it will name them.
+    /// Makes [`Self::show`] leave values of this type for the front end's printer to format. Returns the number that
+    /// identifies that printer in what `show` returns.
     pub fn add_printer(&mut self, type_name: &str) -> usize {
         self.printers.add(type_name)
     }

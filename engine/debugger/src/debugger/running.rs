@@ -143,8 +143,8 @@ impl Debugger {
         controller!(self).start_up()
     }
 
-    /// Readies a function on every core, or on one group, stopped before its first instruction. A user with hooks goes
-    /// through [`Self::start_up`] first.
+    /// Readies a function on every core, or on one group, stopped before its first instruction. A front end that has
+    /// added hooks must call [`Self::start_up`] first.
     pub fn launch(&mut self, function: &str, arguments: &[Data], group: Option<&str>) -> Result<Stop> {
         controller!(self).launch(function, arguments, group)
     }
@@ -220,7 +220,8 @@ impl Debugger {
         controller!(self).abandon()
     }
 
-    /// Makes a whole motion for a user that has no callbacks. Every callback stops the run, and every hook reads as 0.
+    /// Runs a motion to its end, for a front end that cannot run callbacks. Every callback stops the run, and every
+    /// hook reads as 0.
     pub fn go(&mut self, motion: Motion) -> Result<Stop> {
         controller!(self).go(motion)
     }

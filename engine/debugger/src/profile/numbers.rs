@@ -1,4 +1,4 @@
-//! Shares and large numbers, as a profile's text shows them. They know nothing of what is counted.
+//! Formats fractions and large numbers for a profile's text. This module does not know what is being counted.
 
 /// Returns a part as a fraction of a whole, or `None` if the whole is 0.
 pub fn share(part: u64, whole: u64) -> Option<f64> {
@@ -10,7 +10,7 @@ pub(super) fn thousands(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", thousands(number / 1000), number % 1000) }
 }
 
-/// Writes a fraction as a whole percentage. Only all is 100%, and only none is 0%.
+/// Writes a fraction as a whole percentage. It never rounds to 0% or 100%, and writes `<1%` or `>99%` instead.
 pub(super) fn percent(share: f64) -> String {
     match 100.0 * share {
         percent if percent > 0.0 && percent < 1.0 => "<1%".to_owned(),

@@ -1,4 +1,5 @@
-//! Writes a finished profile as text: the summary for a terminal, and folded stacks. It measures nothing itself.
+//! Writes a finished profile as text: the summary for a terminal, and the folded stacks that flame graph tools read. It
+//! measures nothing itself.
 
 use std::cmp::Reverse;
 use std::fmt::Write;
@@ -17,6 +18,7 @@ fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
 }
 
+/// Writes the summary: a headline, the bottleneck, an overview, and the costliest functions, lines and traced ranges.
 pub(super) fn summary(profile: &Profile) -> String {
     let mut text = headline(profile);
     if profile.cycles == 0 {
@@ -79,6 +81,7 @@ fn overview(profile: &Profile) -> [(&'static str, Vec<Option<String>>); 6] {
     let arithmetic = vec![
         amount(total.flops, "flops"),
         amount(total.integer_ops, "integer vector operations"),
+        // `elements` counts the active lanes, and `room` the lanes that VLMAX would have allowed.
         share(total.elements, total.room).map(|fill| format!("vectors {} full", percent(fill))),
     ];
     let balance = format!("the busiest core has {:.2} times the mean work", profile.imbalance());
@@ -100,7 +103,8 @@ fn range_title(range: &Range) -> String {
     format!("{}{parent}{place}, {}", range.id, counted(range.count, "time"))
 }
 
-/// Writes the first few of some named counts. A table with no rows has no heading either.
+/// Writes a table of the first [`ROWS`] rows, each of which is a name and its counts. A table with no rows has no
+/// heading either.
 fn table(profile: &Profile, title: &str, rows: impl ExactSizeIterator<Item = (String, Counts)>) -> String {
     if rows.len() == 0 {
         return String::new();
@@ -115,7 +119,8 @@ fn table(profile: &Profile, title: &str, rows: impl ExactSizeIterator<Item = (St
     text
 }
 
-/// The format of folded stacks has no comments, so the outermost frame says what the numbers are.
+/// Writes a line for each call stack, with its functions joined by `;` and then its cycles. The format has no comments,
+/// so a made-up outermost frame, `estimated cycles`, says what the numbers are.
 pub(super) fn folded_stacks(profile: &Profile) -> String {
     let mut text = String::new();
     for (functions, counts) in profile.places.stacks.iter().filter(|(_, counts)| counts.cycles > 0) {

@@ -12,9 +12,9 @@ const MAX_LOCAL_MEMORY: u64 = 256 << 20;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Agnostic {
     #[default]
-    /// They keep their old values.
+    /// The lanes keep their old values.
     Keep,
-    /// They are filled with one bits.
+    /// Every bit of the lanes is set to 1.
     Ones,
 }
 

@@ -89,8 +89,8 @@ impl Timeline {
         Snapshot::take(&self.log, runner)
     }
 
-    /// Applies an input and logs it, unless it is refused. In the past, an input drops the future, unless it is the very
-    /// one that came next there.
+    /// Applies an input and logs it, unless it is refused. If the machine is in the past, the input discards the
+    /// recorded future. The exception is an input equal to the one that the log has next, which is simply replayed.
     pub fn apply(&mut self, runner: &mut Runner, input: Input) -> Result<(), InputError> {
         let now = runner.system().time();
         if matches!(self.log.due(now), Some(Entry::Input(next)) if *next == input) {
@@ -107,7 +107,8 @@ impl Timeline {
         Ok(())
     }
 
-    /// Repeats the changes that were made at the present time, short of any that runs or launches.
+    /// Replays the inputs that the log has next at the present time. It stops before an entry that launches or runs a
+    /// core.
     pub fn catch_up(&mut self, runner: &mut Runner) {
         let end = self.log.after_changes(self.position(runner.system()));
         while self.position(runner.system()) < end {

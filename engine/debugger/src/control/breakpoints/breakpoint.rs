@@ -1,4 +1,5 @@
-//! One breakpoint or watchpoint, and the tests that a hit of it must pass. It knows nothing of the others.
+//! One breakpoint or watchpoint, and the tests that a hit of it must pass. This module knows nothing of other
+//! breakpoints.
 
 use std::rc::Rc;
 
@@ -15,7 +16,7 @@ use crate::values::Values;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BreakpointId(pub u32);
 
-/// Says which hits count, and what then happens. The fields apply in their order.
+/// Says which hits count, and what then happens. A hit must pass `cores`, then `condition` and then `ignore`.
 #[derive(Clone, Debug, Default)]
 pub struct Trigger {
     /// Only these cores' hits count. An empty list means every core.
@@ -25,10 +26,11 @@ pub struct Trigger {
     pub ignore: u64,
     /// Whether the breakpoint is deleted once a hit has been acted on.
     pub once: bool,
-    /// Whether the user is asked if the run should stop.
+    /// Whether a hit goes to a callback, such as a script's `on_hit`, which decides if the run stops.
     pub has_callback: bool,
 }
 
+/// A breakpoint or a watchpoint, with the count of its hits.
 pub struct Breakpoint {
     /// The place or the memory, as the user wrote it.
     pub what: String,
@@ -39,11 +41,14 @@ pub struct Breakpoint {
     placement: Placement,
 }
 
+/// Where a breakpoint or a watchpoint is set.
 #[derive(Clone)]
 pub(super) enum Placement {
-    /// A breakpoint has each copy of its place, with its condition as compiled there.
+    /// A breakpoint's addresses. One source line can have several, as when it is inlined. Each has its scope, and the
+    /// condition compiled for that scope.
     Code(Vec<(Scope, Option<Rc<Expression>>)>),
-    /// A watchpoint on a stack has the call that owns the memory.
+    /// A watchpoint's memory. If that is on a stack, `owner` is the call whose frame holds it, and accesses after that
+    /// call has returned are not hits.
     Memory { watch: Watch, owner: Option<Owner> },
 }
 
@@ -57,7 +62,7 @@ pub struct Site {
 }
 
 impl Breakpoint {
-    /// Makes one that is not enabled yet.
+    /// Makes a breakpoint or a watchpoint, which starts disabled.
     pub(super) fn new(what: String, trigger: Trigger, placement: Placement) -> Self {
         Self { what, hits: 0, is_enabled: false, is_deleted: false, trigger, placement }
     }

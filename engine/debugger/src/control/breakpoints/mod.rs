@@ -1,6 +1,7 @@
 //! Breakpoints and watchpoints: where they are, and which of their hits count.
 //!
-//! Both share one list and one range of ids. This module does not run the target, and makes no stops.
+//! Both share one list and one range of ids. This module does not run the target, and does not build the `Stop` that
+//! reports a hit.
 
 mod breakpoint;
 mod condition;

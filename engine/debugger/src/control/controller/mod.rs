@@ -213,7 +213,8 @@ impl<'a> Controller<'a> {
         stacks.target().rest()
     }
 
-    /// Makes a whole motion for a user that has no callbacks. Every callback stops the run, and every hook reads as 0.
+    /// Runs a motion to its end, for a front end that cannot run callbacks. Every callback stops the run, and every
+    /// hook reads as 0.
     pub fn go(&mut self, motion: Motion) -> Result<Stop> {
         let mut progress = self.start(motion)?;
         loop {

@@ -29,7 +29,7 @@ pub(super) struct MainThread {
 enum Phase {
     #[default]
     Due,
-    /// It runs up to `main` if there is a C library, and otherwise to its own end.
+    /// The start-up code is running. It runs up to `main` if there is a C library, and otherwise to its own end.
     Running {
         main: Option<Address>,
         deadline: Time,
@@ -40,7 +40,7 @@ enum Phase {
 #[derive(Default)]
 pub(super) struct StartUp {
     phase: Phase,
-    /// Whether a hook's call has been given to the user, and has not been answered yet.
+    /// Whether a hook's call has been given to the front end, and has not been answered yet.
     awaits_hook: bool,
     main_thread: Option<MainThread>,
 }

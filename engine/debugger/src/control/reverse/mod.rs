@@ -1,7 +1,7 @@
 //! Runs backwards: finds the hits of the past, newest first, and puts the target at each of them.
 //!
 //! The run loop then treats each hit as it would going forwards. A step backwards is a run backwards whose floor is the
-//! end of that step. This module makes no stops itself.
+//! end of that step. This module does not build the `Stop` that reports where the motion ended.
 
 mod step_back;
 mod trail;

@@ -31,7 +31,8 @@ impl ReturnPoint {
     }
 }
 
-/// Its methods move the target, and so are for an excursion.
+/// Searches one core's past. The methods move the target back in time, so call them only during an excursion, which
+/// restores the target afterwards.
 pub(super) struct Trail {
     core: CoreId,
     stretches: Stretches,

@@ -1,8 +1,8 @@
 //! Decides when a step forwards is over. It needs only single steps, breakpoints and reads, so it works on any target.
 //!
-//! A line's step ends where GDB's does, since that is what people expect of optimised code. So it stops before an
-//! inlined call as it does before any other, and stepping into that call then runs nothing. This module makes no stops
-//! itself.
+//! A step by source line ends where GDB's would, since that is what people expect of optimised code. So it stops before
+//! an inlined call, as it does before a real one. Stepping into the inlined call then runs no instruction, and only
+//! changes which frame is shown. This module does not build the `Stop` that reports the step's end.
 
 mod inlined;
 mod lines;

@@ -31,12 +31,12 @@ struct Return {
 /// What the core was last told to do.
 #[derive(Clone, Copy)]
 enum Order {
-    /// It runs one instruction, which does this to control.
+    /// The core runs one instruction. The value says whether that instruction calls, returns, jumps or branches.
     SingleStep(ControlTransfer),
-    /// It first reports the breakpoint where it stands.
+    /// The core first reports the breakpoint at its present address.
     ReportBreakpoint,
     RunTo(Return),
-    /// It runs to its end, since there is no caller to return to.
+    /// The core runs to its end, since there is no caller to return to.
     RunToEnd,
 }
 

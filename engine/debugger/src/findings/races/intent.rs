@@ -35,7 +35,7 @@ pub(super) enum Intent {
     Atomic,
     /// One side polls a `volatile` flag. What the flag guards still needs fences.
     Polling,
-    /// It is a race on a `volatile` variable, unless some other loop polls that.
+    /// The accesses are to a `volatile` variable. They are a race, unless some other loop polls that variable.
     RaceUnlessPolled,
     Race,
 }

@@ -32,7 +32,8 @@ impl Question {
         Self { at: moment, address: None }
     }
 
-    /// Also asks for the name of an address, which lies in or beside `block` if it is on the heap.
+    /// Asks about a moment, and for the name that an address had then. An address on the heap lies in or beside
+    /// `block`.
     pub fn about(moment: Moment, address: u64, block: Option<Block>) -> Self {
         Self { at: moment, address: Some((Address(address), block)) }
     }

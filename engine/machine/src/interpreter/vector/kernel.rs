@@ -1,4 +1,6 @@
-//! What the kernels of all vector instructions share: one copy for each element width, and the scalar operand.
+//! Helpers for the kernels of vector instructions. A *kernel* here is the interpreter's handler for one instruction at
+//! one element width, and not a guest's kernel. `for_widths!` compiles one for each width, and `scalar_operand` reads a
+//! scalar operand.
 //!
 //! The code inside `for_widths!` may use these types, which are relative to the element width, SEW:
 //!
@@ -17,7 +19,8 @@ use crate::hart::Core;
 use crate::interpreter::Op;
 use crate::interpreter::op::Handler;
 
-/// An instruction's kernels for elements of 8, 16, 32 and 64 bits. `None` means that the instruction is illegal there.
+/// An instruction's kernels for elements of 8, 16, 32 and 64 bits. `None` means that the instruction is illegal at that
+/// width.
 pub(super) type Kernels = [Option<Handler>; 4];
 
 /// Makes [`Kernels`] by compiling `$kernel` once for each element width in the list.
@@ -33,7 +36,8 @@ macro_rules! for_widths {
 }
 pub(super) use for_widths;
 
-/// Defines the types of the table above for one element width. A type narrower than a byte is never used.
+/// Defines the types of the table above for one element width. A type that would be narrower than a byte is defined as
+/// a byte, and is never used.
 macro_rules! lane_types {
     (8) => { $crate::interpreter::vector::kernel::lane_types!(u8 i8, u16 i16, u8 i8, u8 i8); };
     (16) => { $crate::interpreter::vector::kernel::lane_types!(u16 i16, u32 i32, u8 i8, u8 i8); };
@@ -66,7 +70,7 @@ pub(super) fn scalar_operand(core: &Core, op: &Op, bits: u32) -> Option<u64> {
         32 => Format::SINGLE,
         _ => Format::DOUBLE,
     };
-    // The row's form says the same, but the word is one load closer.
+    // `op.row.form` also gives the operand's kind, but `funct3` in `op.word` can be read without following a pointer.
     match op.word >> 12 & 7 {
         OPIVV | OPFVV | OPMVV => None,
         OPIVI => Some(op.immediate()),

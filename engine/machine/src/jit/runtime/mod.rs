@@ -44,11 +44,11 @@ pub struct Outcome {
 
 /// Why translated code returned.
 pub enum Stop {
-    /// It came to an address for which it knows no translation.
+    /// The code reached this address, for which it knows no translation.
     Untranslated(u64),
     /// The interpreter must run the instruction at this address.
     Declined(u64),
-    /// A handler that it called did not pass on to the next instruction.
+    /// A handler that the code called did not pass on to the next instruction.
     Exited(HandlerExit),
 }
 

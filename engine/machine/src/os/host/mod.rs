@@ -1,5 +1,6 @@
 //! What passes between the machine and the world outside it: events, output, requests and their answers, and what an
-//! observer is told. These are plain values and queues, which know no service.
+//! observer is told. These are plain values and queues. They do not depend on the guest services that use them, such as
+//! Linux's system calls.
 
 mod event;
 mod happening;
@@ -17,7 +18,8 @@ pub use request::{Answer, Effect, FileRequest, FileType, HookAccess, Renaming, R
 
 use crate::base::{CoreId, Fault};
 
-/// What the machine has produced for the outside. The guest cannot read any of it back, so it is no part of the state.
+/// What the machine has produced for the outside. The guest cannot read any of it back, so it is not part of the
+/// simulated state.
 #[derive(Default)]
 pub(crate) struct Outbox {
     /// The events that have happened and have not been reported yet, oldest first.
@@ -59,7 +61,7 @@ impl Outbox {
         &mut self.output
     }
 
-    /// Adds bytes to a stream of output, and reports that.
+    /// Adds bytes to a stream of output, and queues an [`Event::Output`].
     pub fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Result<(), Fault> {
         self.output.print(to_stderr, bytes)?;
         self.report(Event::Output);
@@ -67,7 +69,9 @@ impl Outbox {
     }
 }
 
-/// The answers that each core's next instruction has been given so far, in the order in which it asked.
+/// The answers from outside that each core's next instruction has been given so far, in the order in which it asked. An
+/// instruction that needs an answer, such as a file's contents, pauses the run and is then retried from its start. So
+/// it needs its earlier answers again on each try.
 #[derive(Clone, Default)]
 pub(crate) struct Answers {
     by_core: BTreeMap<CoreId, Vec<Answer>>,

@@ -17,8 +17,9 @@ const MOST_BETWEEN_REVIEWS: u64 = 1 << 20;
 /// costs to save those.
 const BASE_WAIT: Duration = Duration::from_millis(6);
 const WAIT_PER_KIB: Duration = Duration::from_micros(10);
-/// It also waits a multiple of the time that the last one's pages have taken to copy, and will take to free. The
-/// larger multiple holds for as long as a replay of that length goes unnoticed.
+/// A checkpoint also waits for `UNNOTICED_REPLAY`, which is a replay too short for a user to notice. That wait is kept
+/// between these two multiples of the previous checkpoint's cost: the time that its pages have taken to copy, and will
+/// take to free.
 const LEAST_COPY_MULTIPLE: u32 = 20;
 const MOST_COPY_MULTIPLE: u32 = 48;
 const UNNOTICED_REPLAY: Duration = Duration::from_millis(32);

@@ -1,6 +1,6 @@
 //! Finds the global, type or enumerator that a name means from within a function, much as a C++ compiler would.
 //!
-//! This module does not search local variables or the members of objects.
+//! A *unit* is one of DWARF's compilation units. This module does not search local variables or the members of objects.
 
 use std::rc::Rc;
 
@@ -40,8 +40,8 @@ impl Lookup {
         self.in_unit(self.units.containing(scope.source_pc)?, category, name, scope)
     }
 
-    /// Searches the frame's own unit, and then every unit. If nothing of the name is visible from the frame, the one
-    /// thing of that name in any other scope will do.
+    /// Searches the frame's own unit, and then every unit. If nothing with that name is visible from the frame, an item
+    /// in another namespace or class is accepted, as long as it is the only one with the name.
     pub fn anywhere(&self, category: Category, name: &str, scope: &Scope) -> Result<Option<Die>> {
         if let Some(near) = self.in_own_unit(category, name, scope) {
             return Ok(Some(near));
@@ -77,7 +77,7 @@ impl Lookup {
             candidates.iter().copied().filter(|item| is_same(&self.names.qualified(item.die), wanted)).collect()
         };
         let mut found = qualified_names.iter().map(called).find(|found| !found.is_empty()).unwrap_or_default();
-        // A function's own type hides any other, and another function's comes last.
+        // An item that the frame's function declares comes first. One that another function declares comes last.
         let function: Vec<_> = function.into_iter().flat_map(|die| self.units.origins(die)).collect();
         found.sort_by_key(|item| {
             let is_own = self.names.parent(item.die).is_some_and(|parent| function.contains(&parent));
@@ -95,15 +95,15 @@ impl Lookup {
 
     /// Tells whether `name` may stand for an item that is not visible from the frame.
     fn is_reached_from_outside(&self, item: &Named, name: &str) -> bool {
-        // Another function's static variable needs that function's name before it.
+        // Another function's static variable must be written with that function's name, as in `f::calls`.
         if item.is_local && !name.contains("::") && self.units.has_tag(item.die, gimli::DW_TAG_variable) {
             return false;
         }
-        // A plain `enum`'s name may be written before its enumerators, though it is no part of their qualified names.
+        // An enumerator of a plain `enum` may be written as `Colour::RED`, though its qualified name is just `RED`.
         let is_called_after = |parent| is_called(&format!("{}::{}", self.names.qualified(parent), stem(name)), name);
         let matches = is_called(&self.names.qualified(item.die), name)
             || self.names.parent(item.die).is_some_and(is_called_after);
-        // The standard library's many names need their scopes, since `size` is seldom meant as one of them.
+        // A name in the standard library must be written with its scope, since a bare `size` seldom means `std::size`.
         matches && !self.names.is_in_standard_library(item.die)
     }
 
@@ -140,7 +140,8 @@ impl Lookup {
     }
 }
 
-/// Keeps the items whose own name has the same stem as `name`. This is cheap, since it spells no qualified name.
+/// Keeps the items whose own name has the same stem as `name`. The stem of `a::f<int>` is `f`. This is a cheap first
+/// filter, since it builds no qualified name.
 fn with_stem_of<'a>(name: &str, items: impl IntoIterator<Item = &'a Named>) -> Vec<&'a Named> {
     let stem = stem(name);
     items.into_iter().filter(|item| item.name.starts_with(stem) && without_arguments(&item.name) == stem).collect()

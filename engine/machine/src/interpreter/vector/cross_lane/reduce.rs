@@ -87,7 +87,8 @@ fn reduce<Total: Lane>(
             op,
             #[inline(always)]
             |core, op| {
-                // Each state of the inexact flag has a loop of its own, so that the usual one tests nothing for exactness.
+                // There is one loop for when the inexact flag is set and one for when it is clear. It is usually set,
+                // and then the loop need not test whether results are exact.
                 if core.fflags & flag::INEXACT != 0 {
                     let fp = HardFloat::new(Rounding::NearestEven, flag::INEXACT);
                     Some(on_host(&core.v, op, &fp)).filter(|_| !fp.needs_softfloat())

@@ -61,7 +61,8 @@ macro_rules! kernel {
         |core, _, op| match core.host.0 {
             Some(simd) if core.v.vstart == 0 && core.frm == 0 => simd.run(core, op, #[inline(always)] |core, op| {
                 use $crate::arithmetic::float::{HardFloat, Rounding::NearestEven, flag::INEXACT};
-                // Each state of the inexact flag has a loop of its own, so that the usual one tests nothing for exactness.
+                // There is one loop for when the inexact flag is set and one for when it is clear. It is usually set,
+                // and then the loop need not test whether results are exact.
                 if core.fflags & INEXACT != 0 {
                     run_chunks!(core, op, HardFloat::new(NearestEven, INEXACT), $fp.needs_softfloat(), |$fp, $($formula)*)
                 } else {

@@ -30,11 +30,11 @@ pub enum Transfer {
 /// How an access finds its bytes on the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lookup {
-    /// It looks a span up in the TLB, and is declined on a miss. The span may also cover later accesses.
+    /// The access looks a span up in the TLB, and is declined on a miss. The span may also cover later accesses.
     New { span: Span, saved: Option<SavedLookup> },
-    /// It reuses the lookup that an earlier access of the block made for this span.
+    /// The access reuses the lookup that an earlier access of the block made for this span.
     Saved { span: Span, slot: usize },
-    /// It belongs to the stream with this number, whose page was looked up before the loop.
+    /// The access belongs to the stream with this number, whose page was looked up before the loop.
     Stream(usize),
 }
 

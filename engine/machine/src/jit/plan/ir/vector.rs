@@ -78,7 +78,7 @@ pub enum VectorOperation {
     Reduce(Reduce),
 }
 
-/// The same formula, applied to each active lane. Inactive lanes keep their values.
+/// An instruction that applies one formula to each active lane. Inactive lanes keep their values.
 #[derive(Clone, Copy)]
 pub struct Lanewise {
     pub formula: Formula,

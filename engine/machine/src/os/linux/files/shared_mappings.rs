@@ -1,6 +1,7 @@
 //! Shared mappings of files. Each is a read-only copy, which is brought up to date when the program changes a file.
 //!
-//! Two paths or handles may lead to one file. So a change to any file has every mapping read that part of its own again.
+//! Two paths or handles may lead to one file. So when any file changes, every mapping reads the same range of its own
+//! file again.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
