@@ -1,6 +1,7 @@
 //! Times kscript beside its peers, as whole processes and in one run. See the book's page on performance.
 //!
-//! `cargo bench --bench speed -- [--PART]... [COMMAND]...`, where each command is a further peer that takes an ELF last.
+//! `cargo bench --bench speed -- [--PART]... [COMMAND]...`, where each command is another emulator, to which the ELF is
+//! appended.
 
 mod programs;
 mod timing;

@@ -53,8 +53,8 @@ pub fn medians(commands: &mut [Command], expected: &str) -> Vec<f64> {
     sorted_times(commands, expected, RUNS).iter().map(|times| times[RUNS / 2]).collect()
 }
 
-/// Returns the first command's time as a multiple of the second's. A difference of a few percent is lost in the noise of a
-/// median, so it compares the shortest of more runs.
+/// Returns the first command's time as a multiple of the second's. A difference of a few percent is lost in the noise
+/// of a median, so it compares the shortest of more runs.
 pub fn close_ratio(mut commands: [Command; 2], expected: &str) -> f64 {
     let times = sorted_times(&mut commands, expected, 3 * RUNS);
     times[0][0] / times[1][0]

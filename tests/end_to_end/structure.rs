@@ -58,7 +58,8 @@ fn spread_types(sources: &[(PathBuf, String)]) -> BTreeMap<String, Vec<PathBuf>>
     files
 }
 
-/// Names the types that a file has inherent `impl` blocks for. It relies on `rustfmt` to put each at the start of a line.
+/// Names the types that a file has inherent `impl` blocks for. It relies on `rustfmt` to put each at the start of a
+/// line.
 fn inherent_impls(text: &str) -> BTreeSet<&str> {
     let mut names = BTreeSet::new();
     for (start, keyword) in text.match_indices("impl") {

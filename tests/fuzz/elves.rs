@@ -171,7 +171,8 @@ fn a_compressed_section_is_not_believed_about_its_size() {
 fn coverage_does_not_walk_a_unit_that_claims_all_the_memory() {
     let loaded = load("bare", |elf, start| {
         let code = sections(elf, |name| name == ".text")[0].len() as u32;
-        // The first word of the unit that is a plausible size for the code is taken to be the unit's size, and is made huge.
+        // The first word of the unit that is a plausible size for the code is taken to be the unit's size, and is made
+        // huge.
         let word = |at: usize| u32::from_le_bytes(elf[at..at + 4].try_into().unwrap());
         let length = (start + 12..start + 48).find(|&at| (code / 4..=code).contains(&word(at))).unwrap();
         elf[length + 3] = 0x7f;

@@ -1,4 +1,5 @@
-//! Starts, continues, steps and pauses the program, and tells the editor of its stops. It does not know frames or variables.
+//! Starts, continues, steps and pauses the program, and tells the editor of its stops. It does not know frames or
+//! variables.
 //!
 //! A request to move only notes the motion, so that it is answered at once. [`Execution::advance`] then performs it.
 

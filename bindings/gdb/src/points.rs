@@ -1,4 +1,5 @@
-//! The breakpoints and watchpoints that one client has set, each with the debugger's id for it. It does not know packets.
+//! The breakpoints and watchpoints that one client has set, each with the debugger's id for it. It does not know
+//! packets.
 
 use kscript_debugger::{Address, BreakpointId, Debugger, Result, Trigger, Watched};
 use kscript_remote::Point;

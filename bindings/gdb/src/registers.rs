@@ -98,7 +98,8 @@ pub(crate) fn target_xml(debugger: &mut Debugger, core: CoreId) -> Option<String
     Some(xml + "</target>")
 }
 
-/// Lists the groups of registers that GDB knows for RISC-V, which it calls features. Registers are numbered in this order.
+/// Lists the groups of registers that GDB knows for RISC-V, which it calls features. Registers are numbered in this
+/// order.
 fn features() -> [(&'static str, Vec<Register>); 4] {
     [
         ("cpu", (0..32).map(Register::X).chain([Register::Pc]).collect()),

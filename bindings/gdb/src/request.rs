@@ -96,7 +96,8 @@ pub(crate) enum Request {
     Unknown,
 }
 
-/// Parses a packet's payload into its request and the thread in its `;thread:` suffix. It returns `None` if it is malformed.
+/// Parses a packet's payload into its request and the thread in its `;thread:` suffix. It returns `None` if it is
+/// malformed.
 ///
 /// LLDB puts the suffix on packets for registers, so that the selected thread stays the one that stopped.
 pub(crate) fn parse(payload: &[u8]) -> Option<(Request, ThreadId)> {

@@ -1,7 +1,7 @@
 //! The C, Zcb and Zcmop extensions: each 16-bit instruction is expanded to the 32-bit one that it abbreviates.
 //!
-//! The lowest two bits select one of three quadrants, and the top three bits are `funct3`. The functions here follow the
-//! specification's table for each quadrant, and each arm names the instruction that it expands.
+//! The lowest two bits select one of three quadrants, and the top three bits are `funct3`. The functions here follow
+//! the specification's table for each quadrant, and each arm names the instruction that it expands.
 
 use crate::Xlen;
 use crate::encoding::major::{BRANCH, JAL, JALR, LOAD, LOAD_FP, LUI, OP, OP_32, OP_IMM, OP_IMM_32, STORE, STORE_FP};
@@ -23,8 +23,8 @@ impl Half {
         8 + self.field(low, 3)
     }
 
-    /// Builds an immediate from runs of bits. A run is its position in the instruction, its width, and its position in the
-    /// immediate.
+    /// Builds an immediate from runs of bits. A run is its position in the instruction, its width, and its position in
+    /// the immediate.
     fn gather(self, runs: &[(u32, u32, u32)]) -> u32 {
         runs.iter().map(|&(low, width, to)| self.field(low, width) << to).sum()
     }

@@ -77,8 +77,8 @@ fn run(xlen: Xlen, device: Config, words: &[u32], checks: Kinds, stop_on_finding
     dbg.machine_mut("the test").unwrap().snapshot()
 }
 
-/// Runs vector code three times, and then branches on each word of the registers that it uses, to show which are undefined
-/// and why. The checks take no short cut while a scalar register is undefined, even one that nothing reads.
+/// Runs vector code three times, and then branches on each word of the registers that it uses, to show which are
+/// undefined and why. The checks take no short cut while a scalar register is undefined, even one that nothing reads.
 fn findings(code: &[u32], has_short_cuts: bool) -> Vec<String> {
     const LOAD_X31: u32 = 0x000f_3f83;
     const STORE_EIGHT: u32 = 0xe28f_0027;

@@ -83,7 +83,8 @@ fn sample_findings(message: &str) -> Vec<Json> {
     )
 }
 
-/// Returns the report `name` that `scripts/report.lua` makes of a run of `MARKUP_SCRIPT`, and of two shards with findings.
+/// Returns the report `name` that `scripts/report.lua` makes of a run of `MARKUP_SCRIPT`, and of two shards with
+/// findings.
 fn report_of_findings(name: &str) -> String {
     let folder = project(MARKUP_SCRIPT);
     fs::write(folder.path().join("f.json"), json!({ "version": 1, "findings": sample_findings(MARKUP) }).to_string())

@@ -289,7 +289,8 @@ fn seeds_give_different_schedules_and_restarting_gives_the_same() {
     assert_eq!(outputs.collect::<BTreeSet<_>>().len(), 8);
 }
 
-/// A seed means the same schedule on every host and in every release. The ELF is the first release's, and is never rebuilt.
+/// A seed means the same schedule on every host and in every release. The ELF is the first release's, and is never
+/// rebuilt.
 #[test]
 fn schedules_stay_as_they_are() {
     let run = |seed| {

@@ -1,4 +1,5 @@
-//! Tests of the profiler: its model against figures worked out on paper, and its files against the tools that read them.
+//! Tests of the profiler: its model against figures worked out on paper, and its files against the tools that read
+//! them.
 
 mod coverage;
 mod model;

@@ -9,19 +9,22 @@ pub enum Difference {
     /// At an unoptimised function's first instruction GDB reads its arguments from stack slots that have not been
     /// written. kscript reads them from the registers, and must find what GDB finds once the prologue has run.
     ArgumentsAtEntry,
-    /// While a frame is being set up or taken down, GDB shows whatever is in its slots. kscript says that it cannot tell.
+    /// While a frame is being set up or taken down, GDB shows whatever is in its slots. kscript says that it cannot
+    /// tell.
     NoFrame,
     /// In an outer frame, GDB shows a register that the callee was free to overwrite. kscript says that it is lost.
     Overwritten,
     /// Clang 19 writes no unwind rules for epilogues, so there GDB drops or garbles the callers. kscript follows the
     /// instructions, and must find the callers that it found at the stop before.
     ClangEpilogue,
-    /// GDB does not read how clang describes a tail call in DWARF 5, so it lacks that frame and the arguments that were passed in it.
+    /// GDB does not read how clang describes a tail call in DWARF 5, so it lacks that frame and the arguments that were
+    /// passed in it.
     ClangTailCall,
     /// Where a function has no prologue, GDB's own search for one may run through its first line. kscript stops where
     /// clang says that the prologue ends.
     ClangPrologueEnd,
-    /// If a function without a prologue returns before the place that GDB chose in it, GDB lets the program run to its end.
+    /// If a function without a prologue returns before the place that GDB chose in it, GDB lets the program run to its
+    /// end.
     ClangPrologueLosesStep,
     /// GDB gives up a whole struct if it cannot compute one of its pieces. In the other pieces kscript must find what
     /// GDB finds in the caller's copy.

@@ -179,7 +179,8 @@ impl Variables {
         })
     }
 
-    /// Formats a value in the base that the request asks for. A long array is cut short, unless it is to be read in full.
+    /// Formats a value in the base that the request asks for. A long array is cut short, unless it is to be read in
+    /// full.
     fn format(&self, handle: &Handle, arguments: &Value) -> String {
         let base = if arguments["format"]["hex"] == true { Base::Sixteen } else { Base::Ten };
         let may_be_text = matches!(self.session.debugger().kind(handle), "string" | "pointer");

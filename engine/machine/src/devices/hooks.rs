@@ -22,7 +22,8 @@ impl Hook {
     fn encodings(self) -> Vec<Encoding> {
         const OPCODE_AND_CSR: u32 = 0xfff0_007f;
         const SYSTEM_OPCODE: u32 = 0x73;
-        /// Every Zicsr instruction has at least one of these two bits of `funct3`, and no other system instruction does.
+        /// Every Zicsr instruction has at least one of these two bits of `funct3`, and no other system instruction
+        /// does.
         const ZICSR_BITS: [u32; 2] = [1 << 12, 1 << 13];
         match self {
             Self::Peripheral { .. } => Vec::new(),

@@ -11,8 +11,8 @@ use crate::memory::Memory;
 
 /// Makes a function pointer that has the handler inlined, followed by the jump to the next instruction.
 ///
-/// A function pointer cannot capture the handler, so it makes a new value of the handler's type. Safe Rust has no way to
-/// do that for a closure.
+/// A function pointer cannot capture the handler, so it makes a new value of the handler's type. Safe Rust has no way
+/// to do that for a closure.
 pub(super) fn threaded<H: Fn(&mut Core, &mut Memory, &Op) -> Step + Copy + 'static>(_handler: H) -> Threaded {
     const { assert!(size_of::<H>() == 0, "a handler captures nothing") };
     |core, memory, op, rest| {

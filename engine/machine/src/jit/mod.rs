@@ -8,20 +8,27 @@
 //!
 //! # What translated code may assume
 //!
-//! Translated code is not checked by Rust, so a false assumption would corrupt the host. This is the whole list.
+//! Translated code is not checked by Rust, so a false assumption would corrupt the host. This is the whole list. Each
+//! assumption is followed by what makes it true.
 //!
-//! | Assumption | What makes it true |
-//! |---|---|
-//! | The host has the features that the code uses. | A [`Jit`] holds a `Backend`, and only detecting the features makes one. |
-//! | It has the core and the memory to itself. | [`Jit::run`] borrows both mutably until the code returns. |
-//! | The core, the TLB and the `Context` are laid out as it expects. | Every offset comes from `offset_of!`. |
-//! | A TLB entry whose tag matches points to a live page. With the write tag, no snapshot shares the page. | Only `memory::mmu` can change the TLB or the address space, and this is its one invariant. |
-//! | Any byte of a page in the TLB may be accessed unseen, even one that the guest did not ask for. | `Memory` caches no page with a watch, a peripheral or an open journal, nor one with decoded code for writing. |
-//! | A TLB lookup stays valid until the next call of a handler. | Translated code never changes the TLB itself, and `plan::accesses` ends every group of accesses at such a call. |
-//! | The vector registers have the size that it was made for, and a last chunk may overhang them. | [`Jit::translate`] and [`Jit::run`] assert it. |
-//! | `vl` is at most the VLMAX of `vtype`, and a register group ends by `v31`. | Only `vsetvl` and its kin set `vl`. `plan::lower` takes an instruction only for a `vtype` under which it is legal, and the code tests for that `vtype`. |
-//! | The instructions, links and code that it points to are alive. | The [`Jit`] owns them all, and takes a translation out of the directory before it drops one. Callers hold only an [`EntryPoint`], which is an index. |
-//! | The host's stack has room for it. | Guest calls take at most 4 KB of it, however deep they nest. |
+//! - **The host has the features that the code uses.** A [`Jit`] holds a `Backend`, and only detecting the features
+//!   makes one.
+//! - **The code has the core and the memory to itself.** [`Jit::run`] borrows both mutably until the code returns.
+//! - **The core, the TLB and the `Context` are laid out as it expects.** Every offset comes from `offset_of!`.
+//! - **A TLB entry whose tag matches points to a live page. With the write tag, no snapshot shares the page.** Only
+//!   `memory::mmu` can change the TLB or the address space, and this is its one invariant.
+//! - **Any byte of a page in the TLB may be accessed unseen, even one that the guest did not ask for.** `Memory` caches
+//!   no page with a watch, a peripheral or an open journal, nor one with decoded code for writing.
+//! - **A TLB lookup stays valid until the next call of a handler.** Translated code never changes the TLB itself, and
+//!   `plan::accesses` ends every group of accesses at such a call.
+//! - **The vector registers have the size that it was made for, and a last chunk may overhang them.**
+//!   [`Jit::translate`] and [`Jit::run`] assert it.
+//! - **`vl` is at most the VLMAX of `vtype`, and a register group ends by `v31`.** Only `vsetvl`, `vsetvli` and
+//!   `vsetivli` set `vl`. `plan::lower` takes an instruction only for a `vtype` under which it is legal, and the code
+//!   tests for that `vtype`.
+//! - **The instructions, links and code that it points to are alive.** The [`Jit`] owns them all, and takes a
+//!   translation out of the directory before it drops one. Callers hold only an [`EntryPoint`], which is an index.
+//! - **The host's stack has room for it.** Guest calls take at most 4 KB of it, however deep they nest.
 //!
 //! Two more assumptions decide only whether the result is right. All cores have the configuration of the one that the
 //! code was made for. And the caller discards a translation when its instructions are overwritten or get a breakpoint.

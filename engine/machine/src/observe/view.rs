@@ -141,8 +141,8 @@ impl View<'_> {
         vector::operands(self.core, self.op)
     }
 
-    /// Calls `visit` with each run of bits that a legal vector instruction will leave agnostic, and with whether the run
-    /// is a tail. The bits are counted through all the registers.
+    /// Calls `visit` with each run of bits that a legal vector instruction will leave agnostic, and with whether the
+    /// run is a tail. The bits are counted through all the registers.
     #[inline]
     pub fn each_agnostic(&self, visit: impl FnMut(Range<usize>, bool)) {
         agnostic::Before::note(self.core, self.op).each(&self.core.v, self.op, false, visit);

@@ -391,7 +391,8 @@ impl Generator {
         state.x[usize::from(decoded.rs1)] = base;
     }
 
-    /// Makes cases for every entry of an estimate's table at each width. An index has seven bits of fraction and one of exponent.
+    /// Makes cases for every entry of an estimate's table at each width. An index has seven bits of fraction and one of
+    /// exponent.
     fn estimates(&mut self, row: &Row) -> Vec<Case> {
         let mut cases = Vec::new();
         for (sew, format) in [(1, HALF), (2, SINGLE), (3, DOUBLE)] {

@@ -53,7 +53,8 @@ fn a_current_genhtml_accepts_the_file() {
         let mut genhtml = Command::new(Path::new(&lcov).join("bin/genhtml"));
         genhtml.env("PERL5LIB", Path::new(&lcov).join("lib/lcov")).current_dir(project.folder());
         let ran = run(genhtml.args(["--branch-coverage", "it.info", "-o", "html"]));
-        // `genhtml` always says that it derives the functions' ends. A record that gave them would be misread by lcov 1.
+        // `genhtml` always says that it derives the functions' ends. A record that gave them would be misread by lcov
+        // 1.
         let mut complaints = ran.stderr.lines().filter(|line| line.starts_with("genhtml:"));
         let is_quiet = complaints.all(|line| line.contains("attempting to derive function end lines"));
         assert!(ran.code == 0 && is_quiet, "{arguments}: {ran:?}\n{info}");

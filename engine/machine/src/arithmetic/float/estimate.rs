@@ -38,7 +38,8 @@ impl SoftFloat {
         }))
     }
 
-    /// Handles the NaNs, infinities and zeros, which both estimates treat alike, and leaves other numbers to `ordinary`.
+    /// Handles the NaNs, infinities and zeros, which both estimates treat alike, and leaves other numbers to
+    /// `ordinary`.
     fn estimate(&self, format: Format, number: Number, ordinary: impl FnOnce(Finite) -> u64) -> u64 {
         match number {
             Number::Nan { .. } => self.pack(format, number, self.mode),

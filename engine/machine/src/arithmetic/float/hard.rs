@@ -1,8 +1,8 @@
 //! Hardfloat: floating point on the host's units, for the results that raise no new flag.
 //!
-//! The host rounds to nearest exactly as RISC-V does. What it does not give portably is the flags and the canonical NaN.
-//! So a result stands only if it is a normal number or an exact zero, and it is either provably exact or the inexact flag
-//! is already set. Otherwise the caller must repeat the operation with [`super::SoftFloat`].
+//! The host rounds to nearest exactly as RISC-V does. What it does not give portably is the flags and the canonical
+//! NaN. So a result stands only if it is a normal number or an exact zero, and it is either provably exact or the
+//! inexact flag is already set. Otherwise the caller must repeat the operation with [`super::SoftFloat`].
 //!
 //! Nothing here branches on data, so that loops over lanes vectorise. That is why conditions use `&` and `|`.
 
@@ -23,7 +23,8 @@ pub(crate) trait HostFloat:
     + Neg<Output = Self>
 {
     const ZERO: Self;
-    /// From this magnitude up, a product's rounding error cannot underflow to zero, so an error of zero proves it exact.
+    /// From this magnitude up, a product's rounding error cannot underflow to zero, so an error of zero proves it
+    /// exact.
     const MIN_PROVABLE_PRODUCT: Self;
 
     fn magnitude(self) -> Self;
@@ -87,8 +88,8 @@ impl HardFloat {
         self.needs_softfloat.set(self.needs_softfloat.get() | !condition);
     }
 
-    /// Narrows the host's result to `F`. `zero_is_exact` says that a result of zero cannot be an underflow, and `exact` says
-    /// that the host did not round.
+    /// Narrows the host's result to `F`. `zero_is_exact` says that a result of zero cannot be an underflow, and `exact`
+    /// says that the host did not round.
     #[inline(always)]
     fn finish<F: Float>(&self, value: F::Host, zero_is_exact: bool, exact: bool) -> F {
         let Narrowed { bits, is_exact: narrowed_exactly, was_halfway } = F::narrow(value);

@@ -55,7 +55,8 @@ impl SoftFloat {
         F::truncated(self.pick(F::FORMAT, a.extended(), b.extended(), Ordering::Greater))
     }
 
-    /// Gives a NaN if `a` or `b` is one, and otherwise `result`. This is what `fminm` and `fmaxm` add to `fmin` and `fmax`.
+    /// Gives a NaN if `a` or `b` is one, and otherwise `result`. This is what `fminm` and `fmaxm` add to `fmin` and
+    /// `fmax`.
     pub fn unless_nan<F: Float>(&self, a: F, b: F, result: F) -> F {
         if self.compare(a, b).is_some() { result } else { F::truncated(F::FORMAT.canonical_nan()) }
     }
@@ -202,7 +203,8 @@ impl SoftFloat {
         }
     }
 
-    /// Rounds to an integer of `width` bits. A number that is out of range, or a NaN, gives the nearest limit and is invalid.
+    /// Rounds to an integer of `width` bits. A number that is out of range, or a NaN, gives the nearest limit and is
+    /// invalid.
     fn saturated(&self, number: Number, width: u32, signed: bool, mode: Rounding) -> u64 {
         let (lowest, highest) =
             if signed { (-(1i128 << (width - 1)), (1i128 << (width - 1)) - 1) } else { (0, (1i128 << width) - 1) };
@@ -254,7 +256,8 @@ fn product(a: Number, b: Number) -> Number {
     })
 }
 
-/// Adds two finite numbers. If any bits are shifted out, the lowest bit is set as a sticky bit, so the sum rounds rightly.
+/// Adds two finite numbers. If any bits are shifted out, the lowest bit is set as a sticky bit, so the sum rounds
+/// rightly.
 fn finite_sum(x: Finite, y: Finite, mode: Rounding) -> Finite {
     let cancelled = Finite { negative: mode == Rounding::Down, significand: 0, exponent: 0 };
     match (x.is_zero(), y.is_zero()) {

@@ -95,8 +95,9 @@ pub(super) fn overflowed(format: Format, negative: bool, mode: Rounding) -> u64 
     format.signed(negative, if is_infinite { format.infinity() } else { format.infinity() - 1 })
 }
 
-/// Gives the result of `fclass`, which has one bit set. Bits 0 to 7 run from negative infinity through the normal numbers,
-/// the subnormal numbers and the zeros to positive infinity. Bits 8 and 9 are the signalling and the quiet NaNs.
+/// Gives the result of `fclass`, which has one bit set. Bits 0 to 7 run from negative infinity through the normal
+/// numbers, the subnormal numbers and the zeros to positive infinity. Bits 8 and 9 are the signalling and the quiet
+/// NaNs.
 pub(crate) fn classify<F: Float>(bits: F) -> u64 {
     let (negative, steps_from_zero) = match Number::unpack(F::FORMAT, bits.extended()) {
         Number::Nan { signalling } => return if signalling { 1 << 8 } else { 1 << 9 },

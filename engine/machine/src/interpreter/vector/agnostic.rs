@@ -1,7 +1,7 @@
 //! The lanes that an instruction leaves agnostic.
 //!
-//! The specification lets a device either keep an agnostic lane or fill it with ones. Kernels always keep it. This module
-//! finds those lanes afterwards, so that a device can fill them and the checks can mark them as undefined.
+//! The specification lets a device either keep an agnostic lane or fill it with ones. Kernels always keep it. This
+//! module finds those lanes afterwards, so that a device can fill them and the checks can mark them as undefined.
 
 use std::ops::Range;
 
@@ -45,7 +45,8 @@ impl Before {
         }
     }
 
-    /// Calls `visit` with each run of agnostic bits, counted through all the registers, and with whether the run is a tail.
+    /// Calls `visit` with each run of agnostic bits, counted through all the registers, and with whether the run is a
+    /// tail.
     ///
     /// After a fault, only the lanes below `vstart` are done, and a retry will not come back to them.
     #[inline]

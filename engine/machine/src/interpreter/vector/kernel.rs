@@ -61,8 +61,8 @@ const OPMVV: u32 = 2;
 const OPIVI: u32 = 3;
 const OPFVF: u32 = 5;
 
-/// Reads the second operand, if that is not a vector. `bits` is its width: a float that is not NaN-boxed from that width
-/// reads as a NaN.
+/// Reads the second operand, if that is not a vector. `bits` is its width: a float that is not NaN-boxed from that
+/// width reads as a NaN.
 #[inline(always)]
 pub(super) fn scalar_operand(core: &Core, op: &Op, bits: u32) -> Option<u64> {
     let format = match bits {

@@ -1,4 +1,5 @@
-//! Writes the magnitude of a finite double in the four styles of C's `printf`. Signs and padding are left to the caller.
+//! Writes the magnitude of a finite double in the four styles of C's `printf`. Signs and padding are left to the
+//! caller.
 
 /// A double's decimals end within this many places, and Rust refuses a precision far beyond it.
 const EXACT_PLACES: usize = 1100;

@@ -47,7 +47,8 @@ pub mod open {
     pub const PATH: u32 = 0o10000000;
 }
 
-/// The type of a host's file. The numbers are those of Linux's `d_type`, which are also the top four bits of a file's mode.
+/// The type of a host's file. The numbers are those of Linux's `d_type`, which are also the top four bits of a file's
+/// mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileType {
     Folder = 4,

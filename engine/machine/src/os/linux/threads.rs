@@ -143,7 +143,8 @@ impl Threads {
         Some(deadline)
     }
 
-    /// Serves `futex`. Bit sets are ignored. At worst that wakes too many threads, which a futex's users must allow for.
+    /// Serves `futex`. Bit sets are ignored. At worst that wakes too many threads, which a futex's users must allow
+    /// for.
     pub fn futex(&mut self, cx: &mut Context, arguments: [u64; 6]) -> SysResult<Completion> {
         let [address, operation, value, timeout_or_count, other_address, expected] = arguments;
         let value = value as u32;

@@ -1,7 +1,7 @@
 //! The calls that read a clock, and the deadlines that sleeps and futexes are given.
 //!
-//! Every one of Linux's clocks is derived from the machine's simulated [`Clock`]. Processor time counts a nanosecond for
-//! each instruction of any core.
+//! Every one of Linux's clocks is derived from the machine's simulated [`Clock`]. Processor time counts a nanosecond
+//! for each instruction of any core.
 
 use super::result::{SysResult, fail};
 use crate::base::Clock;

@@ -34,7 +34,8 @@ pub fn kernels(opcode: Mask) -> Kernels {
     }
 }
 
-/// Gives the index of each word that holds lanes below `vl`, with the bits that lie in the body: from `vstart` up to `vl`.
+/// Gives the index of each word that holds lanes below `vl`, with the bits that lie in the body: from `vstart` up to
+/// `vl`.
 fn words(unit: &VectorUnit) -> impl Iterator<Item = (usize, u64)> + use<> {
     let (vstart, vl) = (unit.vstart, unit.vl);
     let below = |lanes: usize, word: usize| !u64::MAX.unbounded_shl(lanes.saturating_sub(64 * word) as u32);
@@ -83,8 +84,8 @@ fn find_first(core: &mut Core, _: &mut Memory, op: &Op) -> Step {
 
 /// Sets lanes by their place relative to the first active lane that is set in `vs2`.
 ///
-/// `pattern` gives a word of the result. Its argument is that lane's bit, or 0 in the words before it. The words after it
-/// become 0.
+/// `pattern` gives a word of the result. Its argument is that lane's bit, or 0 in the words before it. The words after
+/// it become 0.
 fn around_first(unit: &mut VectorUnit, op: &Op, pattern: impl Fn(u64) -> u64) -> Step {
     let mut found = false;
     for (word, body) in words(unit) {

@@ -54,8 +54,8 @@ macro_rules! rounds {
             #[inline(always)]
             fn shifted(self, by: u32, vxrm: u8) -> Self {
                 let unit: $unsigned = 1 << by;
-                // A bias is added to the lost bits, so that they carry exactly when the mode rounds up. It may depend on
-                // the lowest bit that is kept.
+                // A bias is added to the lost bits, so that they carry exactly when the mode rounds up. It may depend
+                // on the lowest bit that is kept.
                 let (if_even, if_odd) = match vxrm {
                     NEAREST_UP => (unit >> 1, unit >> 1),
                     NEAREST_EVEN => ((unit - 1) >> 1, unit >> 1),

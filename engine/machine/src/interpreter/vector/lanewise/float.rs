@@ -1,7 +1,7 @@
 //! The lane-wise floating-point instructions.
 //!
-//! In a formula, `a` is the lane of `vs2`, `b` is the second operand, `d` is the destination's old lane, and `v0` is the
-//! lane's choice. `fp` is the arithmetic. [`super::formula`] explains the notation.
+//! In a formula, `a` is the lane of `vs2`, `b` is the second operand, `d` is the destination's old lane, and `v0` is
+//! the lane's choice. `fp` is the arithmetic. [`super::formula`] explains the notation.
 
 use kscript_isa::opcode::{VectorConversion, VectorFloat};
 use kscript_isa::{Format, Operand};

@@ -11,7 +11,8 @@
 //! | `hardfloat` | A `HardFloat`, or a `SoftFloat` where that does not suffice | When rounding to nearest |
 //! | `softfloat` | A `SoftFloat` | Never |
 
-/// Expands to a `match` on the opcode, in which each arm gives the kernels of one formula. Ordinary arms may follow a `;`.
+/// Expands to a `match` on the opcode, in which each arm gives the kernels of one formula. Ordinary arms may follow a
+/// `;`.
 macro_rules! formulas {
     ($opcode:ident, |$unit:ident, $a:ident, $b:ident, $d:ident, $v0:ident|
      $($group:ident $widths:tt { $($variant:ident($A:ident, $B:ident) -> $D:ident: $result:expr;)* })*
@@ -49,7 +50,8 @@ macro_rules! kernel {
     (integer |$fx:ident, $($formula:tt)*) => {
         |core, _, op| match core.host.0 {
             Some(simd) if core.v.vstart == 0 => simd.run(core, op, #[inline(always)] |core, op| {
-                // Only the loop over single lanes sets `vxsat`. The flag is sticky, so once it is set no chunk needs that loop.
+                // Only the loop over single lanes sets `vxsat`. The flag is sticky, so once it is set no chunk needs
+                // that loop.
                 let vxrm = core.v.vxrm;
                 let flag_is_clear = !core.v.vxsat;
                 run_chunks!(core, op, FixedPoint::new(vxrm), $fx.has_saturated() & flag_is_clear, |$fx, $($formula)*)

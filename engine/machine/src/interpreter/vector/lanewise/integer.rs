@@ -1,7 +1,7 @@
 //! The lane-wise integer and fixed-point instructions.
 //!
-//! In a formula, `a` is the lane of `vs2`, `b` is the second operand, `d` is the destination's old lane, and `v0` is the
-//! lane's carry or choice. `fx` rounds and saturates. [`super::formula`] explains the notation.
+//! In a formula, `a` is the lane of `vs2`, `b` is the second operand, `d` is the destination's old lane, and `v0` is
+//! the lane's carry or choice. `fx` rounds and saturates. [`super::formula`] explains the notation.
 
 use kscript_isa::opcode::VectorInteger;
 

@@ -134,7 +134,8 @@ impl Element for () {
 /// A formula for one lane, with its operands' types erased so that one loop serves every instruction.
 #[derive(Clone, Copy)]
 pub(super) struct LaneFormula {
-    /// Takes both kinds of arithmetic, then the lanes of `vs2`, the second operand and the old result, then the bit of `v0`.
+    /// Takes both kinds of arithmetic, then the lanes of `vs2`, the second operand and the old result, then the bit of
+    /// `v0`.
     pub apply: fn(&SoftFloat, &FixedPoint, u64, u64, u64, bool) -> u64,
     /// The widths in bits of `vs2`, the second operand and the result.
     pub sizes: [u32; 3],
@@ -169,8 +170,8 @@ impl LaneFormula {
     }
 }
 
-/// Applies `formula` to `N` lanes at a time, from lane 0. Beside each lane's result, the formula says whether `fallback`
-/// must redo the chunk.
+/// Applies `formula` to `N` lanes at a time, from lane 0. Beside each lane's result, the formula says whether
+/// `fallback` must redo the chunk.
 #[inline(always)]
 pub(super) fn run_chunks<A: Element, B: Element, D: Element, const N: usize>(
     core: &mut Core,
@@ -184,8 +185,8 @@ pub(super) fn run_chunks<A: Element, B: Element, D: Element, const N: usize>(
     let a_at = unit.offset(op.rs2);
     let d_at = unit.offset(op.rd);
     let scratch = unit.scratch();
-    // A scalar is broadcast to a scratch chunk, which is then read at lane 0 every time. So one loop serves a scalar and
-    // a vector, and `b_lane_mask` tells them apart.
+    // A scalar is broadcast to a scratch chunk, which is then read at lane 0 every time. So one loop serves a scalar
+    // and a vector, and `b_lane_mask` tells them apart.
     let (b_at, b_lane_mask) = match scalar {
         Some(bits) => {
             B::store(&mut unit.bytes, scratch, 0, [B::of(bits); N], all_lanes::<N>());

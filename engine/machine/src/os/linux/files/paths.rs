@@ -1,6 +1,7 @@
 //! The calls that name a file by its path.
 //!
-//! A path is only joined to the folder that it is relative to. The host resolves it, and decides what the guest may see.
+//! A path is only joined to the folder that it is relative to. The host resolves it, and decides what the guest may
+//! see.
 
 use super::descriptors::FileKind;
 use super::host::ask_host;

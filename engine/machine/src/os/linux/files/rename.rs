@@ -55,7 +55,8 @@ pub(super) fn rename(
     Ok(result)
 }
 
-/// Describes the move from one path to another. It gives `None` unless `from` is a folder and the parent of `to` exists.
+/// Describes the move from one path to another. It gives `None` unless `from` is a folder and the parent of `to`
+/// exists.
 fn folder_move(cx: &mut Context, from: &[u8], to: &[u8]) -> Served<Option<Move>> {
     let reply = ask_host(cx, FileRequest::DescribePath { path: from.to_vec(), follows: false })?;
     if !reply.is_ok_and(|reply| Stat::of_host_file(&reply).is_folder()) {
