@@ -45,11 +45,10 @@ pub struct PointerArgumentsCheck {
 impl Check for PointerArgumentsCheck {
     fn new(context: &Context, wanted: Kinds) -> Self {
         let program = context.program();
-        let users_roles =
-            || program.roles.iter().filter(|(entry, _)| program.is_user_code(**entry)).map(|(_, role)| role);
-        let knows_blocks =
-            wanted.has(Kind::BadFree) && !users_roles().any(|role| matches!(role, Role::Allocator { .. }));
-        let knows_families = knows_blocks && !users_roles().any(|role| matches!(role, Role::New(_) | Role::Delete(_)));
+        let mut users_roles =
+            program.roles.iter().filter(|(entry, _)| program.is_user_code(**entry)).map(|(_, role)| role);
+        let knows_blocks = wanted.has(Kind::BadFree) && !users_roles.any(|role| matches!(role, Role::Allocator { .. }));
+        let knows_families = knows_blocks && !program.replaces_operators;
         Self { knows_blocks, knows_families, operator_calls: FxHashMap::default(), new_blocks: FxHashMap::default() }
     }
 

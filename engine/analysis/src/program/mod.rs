@@ -23,6 +23,8 @@ pub struct Program {
     pub own: Vec<Range<u64>>,
     /// Whether the program is linked with a C library.
     pub has_library: bool,
+    /// Whether the program may have its own global `operator new` or `operator delete`.
+    pub replaces_operators: bool,
     /// The size of the widest float that is passed in a float register.
     pub float_abi_bytes: usize,
     /// The role of each known library function, by the address of its entry.

@@ -43,6 +43,30 @@ impl RoleFinder<'_> {
         }
     }
 
+    /// Says whether one of C++'s global operators may be the program's own.
+    ///
+    /// The linker often puts the library's operators straight after the user's code, where their place does not tell
+    /// whose they are. Their lack of debug information, and the object that they came from, tell instead.
+    fn may_be_replacement(&self, operator: &Symbol) -> bool {
+        if self.is_library(operator) {
+            return false;
+        }
+        if self.described.contains(&operator.address) {
+            return true;
+        }
+        let symbols = self.program.symbols();
+        let names_its_source = |function: Option<&Symbol>| symbols.names_its_source(function?.address);
+        let main = symbols.symbol("main");
+        let user_has_debug_info = main.is_some_and(|main| self.described.contains(&main.address));
+        if names_its_source(Some(operator)) == Some(false) {
+            // The members of a distribution's library name no source, but nor does the object from link-time optimisation.
+            return !user_has_debug_info && names_its_source(main) != Some(true);
+        }
+        // GNU ld marks where each object starts. With lld, a library's member seems to belong to the last source named.
+        let marks_objects = names_its_source(symbols.symbol("__libc_start_main")) == Some(false);
+        marks_objects || !user_has_debug_info
+    }
+
     /// Returns the role of the function that has all these names.
     fn role_of_aliases(&self, aliases: &[&Symbol]) -> Option<Role> {
         // A `memcpy` that is another name for `memmove` may overlap.
@@ -65,7 +89,9 @@ pub(super) fn describe(program: &Program, atomics: Vec<u64>, in_order: bool) -> 
     };
     let functions: Vec<_> = symbols.functions().collect();
     let by_address = functions.chunk_by(|a, b| a.address == b.address);
+    let mut operators = functions.iter().filter(|function| Role::of_operator(function.linker_name()).is_some());
     kscript_analysis::Program {
+        replaces_operators: operators.any(|operator| finder.may_be_replacement(operator)),
         own: program.libraries().own_code(),
         has_library: image.has_c_library(),
         roles: by_address.filter_map(|aliases| Some((aliases[0].address, finder.role_of_aliases(aliases)?))).collect(),

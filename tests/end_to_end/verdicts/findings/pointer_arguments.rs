@@ -33,6 +33,32 @@ fn each_mistake_is_reported_at_its_line_with_glibc() {
 }
 
 #[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn a_wrong_family_is_one_finding_even_if_the_operators_are_linked_first() {
+    let project = Project::with(&[]);
+    // The program needs nothing else from the C++ library, so the operators directly follow its own code.
+    project.write(
+        "small.cpp",
+        r#"#include <cstdlib>
+        int *volatile p;
+        __attribute__((noinline)) void mix() { p = new int; free(p); p = nullptr; }
+        int main() {
+          mix();
+          mix();
+          p = new int[4]; delete p;
+          p = (int *)malloc(4); delete p;
+        }"#,
+    );
+    for compiler in [format!("{GXX} -O0"), format!("{GXX} -O2"), format!("{CLANGXX} -O0")] {
+        project.tool(&format!("{compiler} -g -w small.cpp -o small.elf"));
+        let findings = check(&project, "small.elf");
+        let found: Vec<_> =
+            findings.iter().map(|it| (it["kind"].as_str().unwrap(), it["line"].as_u64().unwrap())).collect();
+        assert_eq!(found, [("bad-free", 3), ("bad-free", 7), ("bad-free", 8)], "{compiler}");
+    }
+}
+
+#[test]
 #[ignore = "needs zig"]
 fn each_mistake_is_reported_at_its_line_with_musl() {
     assert_marked_lines_are_reported(&format!("{MUSL} -O1"));
@@ -42,7 +68,7 @@ fn each_mistake_is_reported_at_its_line_with_musl() {
 #[ignore = "needs g++-riscv64-linux-gnu"]
 fn a_program_that_replaces_the_operators_may_mix_the_families() {
     let project = Project::with(&[SOURCE]);
-    for flags in ["-g -O2", "-O2"] {
+    for flags in ["-g -O2", "-O2", "-O2 -flto"] {
         project.tool(&format!("{GXX} {flags} -w -DREPLACED {SOURCE} -o program.elf"));
         assert_eq!(first_finding(&project, "new"), None, "{flags}");
         assert_eq!(first_finding(&project, "global").unwrap().0, "bad-free", "{flags}");

@@ -59,8 +59,11 @@ impl Diagnosis for WrongFamily {
         case.finding(&format!("a block from `{allocator}` is given to {wrong}: release it with `{right}`"))
     }
 
+    /// The line that allocates and the line that frees disagree, whoever calls them.
     fn keys(&self, case: &Case) -> Vec<Key> {
-        vec![case.access_key("family", &case.path())]
+        let (free, allocation) = (case.path(), case.allocation_path());
+        let lines: Vec<_> = free.last().into_iter().chain(allocation.last()).cloned().collect();
+        vec![case.key("family", &[&lines])]
     }
 }
 
