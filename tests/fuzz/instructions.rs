@@ -75,6 +75,10 @@ fn instructions() {
                     _ => bits | any & !mask,
                 }
             });
+            // A random `ecall` may have unmapped the code, or taken away all access to it.
+            if machine.read(CORE, Address(code), &mut vec![0; size_of_val(&words)]).is_err() {
+                break;
+            }
             put_code(machine, code, &words);
             for _ in 0..6 {
                 let value = if random.bool() { scratch + random.u64(..SCRATCH_SIZE) } else { number(random) };

@@ -142,6 +142,10 @@ pub(super) fn protect(cx: &mut Context, files: &Files, start: u64, size: u64, pr
         return Ok(0);
     }
     let pages = whole_pages(cx, start, size).ok_or(Errno(EINVAL))?;
+    let holds_first_page = |region: &Region| region.start.0 < pages.start + PAGE && pages.start < region.end().0;
+    if !cx.memory().regions().iter().any(holds_first_page) {
+        return fail(ENOMEM);
+    }
     if protection & PROT_WRITE != 0 && files.is_shared(&pages) {
         return fail(EACCES);
     }
@@ -226,6 +230,16 @@ mod tests {
             mappings.advise(&mut cx, start, 100, MADV_DONTNEED).unwrap();
             assert_eq!(cx.read_words(start), Ok([left]));
         }
+    }
+
+    #[test]
+    fn protecting_a_range_that_starts_in_unmapped_memory_changes_nothing() {
+        let mut bench = Bench::new();
+        let mut cx = bench.context();
+        assert_eq!(protect(&mut cx, &Files::new(1), 0, DATA + PAGE, 0), fail(ENOMEM));
+        assert!(cx.write_bytes(DATA, &[1]).is_ok());
+        assert_eq!(protect(&mut cx, &Files::new(1), DATA, PAGE, PROT_READ), Ok(0));
+        assert!(cx.write_bytes(DATA, &[1]).is_err());
     }
 
     #[test]
