@@ -2,10 +2,24 @@
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// The reason in [`Error::Unavailable`] for a value that the compiler kept nowhere.
-pub const OPTIMISED_OUT: &str = "it was optimised out";
-/// The reason in [`Error::Unavailable`] for an outer frame's value in a register that no callee saved.
-pub(crate) const NOT_SAVED: &str = "it was in a register that a later call overwrote";
+/// Why a value cannot be found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Absence {
+    #[error("it was optimised out")]
+    OptimisedOut,
+    /// The value belongs to an outer frame, and was in a register that no callee saved.
+    #[error("it was in a register that a later call overwrote")]
+    NotSaved,
+    /// The reason is only shown to the user. No caller tells these apart.
+    #[error("{0}")]
+    Other(&'static str),
+}
+
+impl From<&'static str> for Absence {
+    fn from(why: &'static str) -> Self {
+        Self::Other(why)
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -26,7 +40,7 @@ pub enum Error {
     Syntax { message: String, text: String, column: usize },
     /// A value exists in the source, but cannot be found at this point of the run.
     #[error("`{name}` is not available here: {why}")]
-    Unavailable { name: String, why: &'static str },
+    Unavailable { name: String, why: Absence },
     /// The target could not read or write memory or a register.
     #[error("{0}")]
     Access(String),
@@ -37,8 +51,8 @@ pub enum Error {
 
 impl Error {
     /// Makes an [`Error::Unavailable`] with no name. The expression that asked for the value fills the name in.
-    pub(crate) fn unavailable(why: &'static str) -> Self {
-        Self::Unavailable { name: String::new(), why }
+    pub(crate) fn unavailable(why: impl Into<Absence>) -> Self {
+        Self::Unavailable { name: String::new(), why: why.into() }
     }
 
     /// Gives an [`Error::Unavailable`] a name, if it has none yet. Any other error is returned as it is.

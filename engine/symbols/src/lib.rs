@@ -40,7 +40,7 @@ pub use dwarf::location::place::Place;
 pub use dwarf::units::CompiledUnit;
 pub use dwarf::unwind::Caller;
 pub use elf::symbol::{Binding, Symbol};
-pub use error::{Error, OPTIMISED_OUT, Result};
+pub use error::{Absence, Error, Result};
 pub use expression::semantics::registers::{Group, RegisterNames};
 pub use facade::expression::Expression;
 pub use facade::inspector::Inspector;

@@ -108,7 +108,7 @@ impl Context for FrameContext<'_> {
 
     fn cfa(&mut self) -> Result<u64> {
         let cfa = self.symbols.cfa(self)?;
-        cfa.ok_or(Error::Unavailable { name: String::new(), why: "the function has no unwind information" })
+        cfa.ok_or(Error::Unavailable { name: String::new(), why: "the function has no unwind information".into() })
     }
 
     fn in_caller(&mut self, work: &mut dyn FnMut(&mut dyn Context) -> Option<u64>) -> Option<u64> {

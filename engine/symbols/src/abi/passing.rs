@@ -2,7 +2,7 @@
 
 use crate::context::{Context, register};
 use crate::dwarf::location::place::{Piece, Place, Storage};
-use crate::error::{Error, OPTIMISED_OUT, Result};
+use crate::error::{Absence, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
@@ -42,7 +42,7 @@ pub struct CallLayout {
 impl Passing {
     /// Finds the value in a frame that has just been entered, or has just been returned to.
     pub(crate) fn place(&self, context: &mut dyn Context) -> Result<Place> {
-        let sp = context.register(register::SP)?.ok_or_else(|| Error::unavailable(OPTIMISED_OUT))?;
+        let sp = context.register(register::SP)?.ok_or_else(|| Error::unavailable(Absence::OptimisedOut))?;
         let place_of = |part: &Part| match part.slot {
             Slot::Register(number) => Storage::Register(number).into(),
             Slot::Stack(offset) => Place::memory(sp.wrapping_add(offset)),
@@ -57,7 +57,7 @@ impl Passing {
                 let mut end = 0;
                 for part in parts {
                     let padding = part.offset.saturating_sub(end);
-                    pieces.push(Piece { size: padding, place: Place::missing(OPTIMISED_OUT) });
+                    pieces.push(Piece { size: padding, place: Place::missing(Absence::OptimisedOut) });
                     pieces.push(Piece { size: part.size, place: place_of(part) });
                     end = part.offset + part.size;
                 }

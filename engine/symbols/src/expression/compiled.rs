@@ -83,7 +83,8 @@ impl Compiled {
     /// Finds the value as [`Self::value`] does, but turns a failure into a value that cannot be read.
     pub fn value_or_absence(&self, accessor: &mut Accessor) -> Value {
         self.value(accessor).unwrap_or_else(|error| {
-            let why = if let Error::Unavailable { why, .. } = error { why } else { "its location cannot be read" };
+            let why =
+                if let Error::Unavailable { why, .. } = error { why } else { "its location cannot be read".into() };
             Value { ty: self.ty().clone(), place: Place::missing(why) }
         })
     }

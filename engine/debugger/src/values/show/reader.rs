@@ -2,7 +2,7 @@
 
 use kscript_machine::Address;
 use kscript_symbols::Error::{Access, Unavailable};
-use kscript_symbols::{Base, Data, Kind, OPTIMISED_OUT, Type, quoted};
+use kscript_symbols::{Absence, Base, Data, Kind, Type, quoted};
 use kscript_tensor::Number;
 
 use super::layout::Shown;
@@ -73,7 +73,7 @@ pub(crate) fn absence(values: &mut Values, handle: &Handle) -> Result<Option<Str
     let read = if is_number { values.data(handle).map(drop) } else { check_present(values.target_ref(), handle) };
     match read {
         Ok(()) => Ok(None),
-        Err(Error::Symbols(Unavailable { why, .. })) => Ok(Some(why.to_owned())),
+        Err(Error::Symbols(Unavailable { why, .. })) => Ok(Some(why.to_string())),
         Err(Error::Symbols(error @ Access(_))) => Ok(Some(error.to_string())),
         Err(error) => Err(error),
     }
@@ -111,7 +111,7 @@ impl Reader<'_, '_> {
     fn part(&mut self, handle: &Handle, depth: usize) -> Result<Shown> {
         self.allowance.parts = self.allowance.parts.saturating_sub(1);
         let why = match self.value(handle, depth) {
-            Err(Error::Symbols(Unavailable { why: OPTIMISED_OUT, .. })) => "optimised out".to_owned(),
+            Err(Error::Symbols(Unavailable { why: Absence::OptimisedOut, .. })) => "optimised out".to_owned(),
             Err(Error::Symbols(Unavailable { why, .. })) => format!("not available: {why}"),
             Err(Error::Symbols(error @ (Access(_) | kscript_symbols::Error::Value(_)))) => {
                 format!("cannot read: {error}")

@@ -17,7 +17,7 @@ pub(crate) enum Location {
 }
 
 impl Location {
-    pub fn missing(why: &'static str) -> Self {
+    pub fn missing(why: impl Into<crate::error::Absence>) -> Self {
         Self::Fixed(Place::missing(why))
     }
 }

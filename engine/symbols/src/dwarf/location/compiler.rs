@@ -13,7 +13,7 @@ use crate::dwarf::entry::{Attribute, Bytecode, Die, Entry, Reader, constant};
 use crate::dwarf::index::program::Index;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
-use crate::error::{OPTIMISED_OUT, Result};
+use crate::error::{Absence, Result};
 
 pub(crate) struct LocationCompiler {
     elf: Rc<Elf>,
@@ -47,7 +47,7 @@ impl LocationCompiler {
             return Ok(Location::Fixed(self.constant_value(variable.unit, &entry)?.into()));
         };
         let Some(code) = self.code_at(variable.unit, attribute, pc)? else {
-            return Ok(Location::missing(OPTIMISED_OUT));
+            return Ok(Location::missing(Absence::OptimisedOut));
         };
         if is_always_in_frame(&entry)
             && let Some(function) = self.index.function_at(pc)
@@ -103,7 +103,7 @@ impl LocationCompiler {
 
     fn simplify(&self, unit: usize, code: Bytecode, frame_base: Option<Location>) -> Result<Location> {
         if code.0.is_empty() {
-            return Ok(Location::missing(OPTIMISED_OUT));
+            return Ok(Location::missing(Absence::OptimisedOut));
         }
         let mut operations = self.operations(unit, &code);
         let only_operation = match (operations.next(), operations.next()) {
@@ -131,7 +131,7 @@ impl LocationCompiler {
     fn at_address(&self, address: u64) -> Location {
         // The linker leaves a variable that it discarded at address 0.
         let is_discarded = address == 0 && self.elf.symbol_at(0).is_none_or(|symbol| symbol.is_code);
-        if is_discarded { Location::missing(OPTIMISED_OUT) } else { Location::Fixed(Place::memory(address)) }
+        if is_discarded { Location::missing(Absence::OptimisedOut) } else { Location::Fixed(Place::memory(address)) }
     }
 
     /// Reads the value of a variable that has no location, which the compiler may have recorded as a constant.
@@ -143,7 +143,7 @@ impl LocationCompiler {
                 Storage::Bytes([&*text, b"\0"].concat().into())
             }
             Some((_, value)) if let Some(bits) = constant(&value) => Storage::Bits(bits),
-            _ => Storage::Missing(OPTIMISED_OUT),
+            _ => Storage::Missing(Absence::OptimisedOut),
         })
     }
 
@@ -198,7 +198,9 @@ mod tests {
 
         let code = object.elf().symbols().named("factorial").unwrap().range();
         for (pc, reason) in [(code.start, "still setting up"), (code.end - 2, "already taking down")] {
-            assert!(matches!(location(pc), Location::Fixed(place) if place.absence().unwrap().contains(reason)));
+            assert!(
+                matches!(location(pc), Location::Fixed(place) if place.absence().unwrap().to_string().contains(reason))
+            );
         }
     }
 

@@ -15,7 +15,7 @@ use crate::dwarf::entry::{Bytecode, Die};
 use crate::dwarf::index::program::Index;
 use crate::dwarf::units::Units;
 use crate::elf::xlen::Xlen;
-use crate::error::{Error, NOT_SAVED, OPTIMISED_OUT, Result};
+use crate::error::{Absence, Error, Result};
 
 pub(crate) struct LocationEvaluator {
     xlen: Xlen,
@@ -43,7 +43,7 @@ impl LocationEvaluator {
             Location::Fixed(place) => place.clone(),
             Location::FromRegister { register, offset } => match context.register(*register)? {
                 Some(base) => at(base, *offset),
-                None => Place::missing(NOT_SAVED),
+                None => Place::missing(Absence::NotSaved),
             },
             Location::FromCfa(offset) => at(context.cfa()?, *offset),
             Location::Computed { unit, code, frame_base } => {
@@ -95,8 +95,8 @@ struct InUnit<'a> {
 
 impl Environment for InUnit<'_> {
     fn frame_base(&self, context: &mut dyn Context) -> Result<u64> {
-        let location = self.frame_base.ok_or_else(|| Error::unavailable(OPTIMISED_OUT))?;
-        self.evaluator.evaluate(location, context)?.address().ok_or_else(|| Error::unavailable(NOT_SAVED))
+        let location = self.frame_base.ok_or_else(|| Error::unavailable(Absence::OptimisedOut))?;
+        self.evaluator.evaluate(location, context)?.address().ok_or_else(|| Error::unavailable(Absence::NotSaved))
     }
 
     fn cfa(&self, context: &mut dyn Context) -> Result<u64> {
@@ -109,7 +109,7 @@ impl Environment for InUnit<'_> {
 
     fn base_type(&self, offset: UnitOffset) -> Result<ValueType> {
         let entry = self.evaluator.units.entry(Die { unit: self.unit, offset })?;
-        ValueType::from_entry(&entry)?.ok_or_else(|| Error::unavailable(OPTIMISED_OUT))
+        ValueType::from_entry(&entry)?.ok_or_else(|| Error::unavailable(Absence::OptimisedOut))
     }
 
     fn entry_in_unit(&self, offset: UnitOffset) -> Option<Die> {

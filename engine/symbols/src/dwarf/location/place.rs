@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::context::{Context, register};
 use crate::dwarf::entry::Die;
-use crate::error::{Error, NOT_SAVED, OPTIMISED_OUT, Result};
+use crate::error::{Absence, Error, Result};
 
 const IMPLICIT_POINTER: &str = "it was optimised out, though what it points at may be there";
 
@@ -26,7 +26,7 @@ pub(crate) enum Storage {
         offset: i64,
     },
     /// The value cannot be found, for this reason.
-    Missing(&'static str),
+    Missing(Absence),
 }
 
 /// Some consecutive bytes of a value that is split between several places.
@@ -95,8 +95,8 @@ impl Place {
         Self { storage: Storage::Memory, offset: address, bit_field: None }
     }
 
-    pub(crate) fn missing(why: &'static str) -> Self {
-        Storage::Missing(why).into()
+    pub(crate) fn missing(why: impl Into<Absence>) -> Self {
+        Storage::Missing(why.into()).into()
     }
 
     /// Returns the place `offset` bytes further on in the same storage, or a bit-field there.
@@ -180,7 +180,7 @@ impl Place {
     }
 
     /// Returns the reason why none of the value can be read, if that is so.
-    pub fn absence(&self) -> Option<&'static str> {
+    pub fn absence(&self) -> Option<Absence> {
         if let Storage::Missing(why) = self.storage { Some(why) } else { None }
     }
 
@@ -216,7 +216,7 @@ impl Place {
             Storage::Memory => context.read(self.offset, bytes)?,
             Storage::Register(number) if register::is_vector(*number) => {
                 if !context.read_vectors(*number, self.offset, bytes)? {
-                    return Err(Error::unavailable(NOT_SAVED));
+                    return Err(Error::unavailable(Absence::NotSaved));
                 }
             }
             Storage::Register(number) => {
@@ -231,7 +231,7 @@ impl Place {
                 }
             }
             Storage::ImplicitPointer { .. } => return Err(Error::unavailable(IMPLICIT_POINTER)),
-            Storage::Missing(why) => return Err(Error::unavailable(why)),
+            Storage::Missing(why) => return Err(Error::unavailable(*why)),
         }
         Ok(())
     }
@@ -256,7 +256,7 @@ impl Place {
                 Err(Error::Value("it is a constant here, so it cannot be changed".into()))
             }
             Storage::ImplicitPointer { .. } => Err(Error::unavailable(IMPLICIT_POINTER)),
-            Storage::Missing(why) => Err(Error::unavailable(why)),
+            Storage::Missing(why) => Err(Error::unavailable(*why)),
         }
     }
 
@@ -274,7 +274,7 @@ impl Place {
     /// Divides `length` bytes at this place's offset among the pieces. Each result is a place within a piece, and the
     /// range of those bytes that it holds. Bytes past the last piece count as optimised out.
     fn spans(&self, pieces: &[Piece], length: usize) -> Vec<(Place, Range<usize>)> {
-        let rest = Piece { size: u64::MAX, place: Place::missing(OPTIMISED_OUT) };
+        let rest = Piece { size: u64::MAX, place: Place::missing(Absence::OptimisedOut) };
         let mut to_skip = self.offset;
         let mut done = 0;
         let mut spans = Vec::new();
@@ -293,7 +293,7 @@ impl Place {
 /// Reads a register, and fails if the frame no longer has it.
 #[inline]
 pub(crate) fn read_register(context: &mut dyn Context, number: u16) -> Result<u64> {
-    context.register(number)?.ok_or_else(|| Error::unavailable(NOT_SAVED))
+    context.register(number)?.ok_or_else(|| Error::unavailable(Absence::NotSaved))
 }
 
 #[cfg(test)]
@@ -316,7 +316,7 @@ mod tests {
         let (place, mut frame) = split();
         assert_eq!(place.read_scalar(&mut frame, 4), Ok(0x4433_2211));
         assert_eq!(place.part(3, None).whereabouts(), Some((None, 101, None)));
-        assert_eq!(place.part(3, None).read_scalar(&mut frame, 2), Err(Error::unavailable(OPTIMISED_OUT)));
+        assert_eq!(place.part(3, None).read_scalar(&mut frame, 2), Err(Error::unavailable(Absence::OptimisedOut)));
     }
 
     #[test]

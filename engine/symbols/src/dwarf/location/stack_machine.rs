@@ -9,7 +9,7 @@ use super::place::{Piece, Place, Storage, read_register};
 use crate::context::{Context, register};
 use crate::dwarf::entry::{Bytecode, Die, Reader};
 use crate::elf::xlen::Xlen;
-use crate::error::{Error, OPTIMISED_OUT, Result};
+use crate::error::{Absence, Error, Result};
 
 /// An expression may take this many steps, which is far more than any compiler's does.
 const MAX_STEPS: u32 = 10_000;
@@ -166,7 +166,7 @@ impl StackMachine<'_> {
             (Some(storage), _) => storage.into(),
             (None, Some(Value::Generic(address))) => Place::memory(address & self.address_mask),
             (None, Some(typed)) => Place::memory(bits(typed)),
-            (None, None) => Place::missing(OPTIMISED_OUT),
+            (None, None) => Place::missing(Absence::OptimisedOut),
         }
     }
 
@@ -302,7 +302,7 @@ impl StackMachine<'_> {
 }
 
 fn optimised_out() -> Error {
-    Error::unavailable(OPTIMISED_OUT)
+    Error::unavailable(Absence::OptimisedOut)
 }
 
 /// Returns what is left of `code` after a jump by `distance` bytes from the start of `rest`.
@@ -336,7 +336,7 @@ mod tests {
     use gimli::constants::*;
 
     use super::*;
-    use crate::error::NOT_SAVED;
+    use crate::error::Absence;
     use crate::testing::FakeFrame;
 
     fn run(code: &[u8], frame: &mut FakeFrame) -> Result<Place> {
@@ -366,7 +366,7 @@ mod tests {
         let constant = [DW_OP_lit7.0, DW_OP_stack_value.0, DW_OP_piece.0, 1];
         let frame = &mut FakeFrame::at(0);
         let place = run(&[&lost[..], &constant].concat(), frame).unwrap();
-        assert_eq!(place.read_scalar(frame, 1), Err(Error::unavailable(NOT_SAVED)));
+        assert_eq!(place.read_scalar(frame, 1), Err(Error::unavailable(Absence::NotSaved)));
         assert_eq!(place.part(1, None).read_scalar(frame, 1), Ok(7));
     }
 
