@@ -52,3 +52,14 @@ unsafe impl GlobalAlloc for Checked {
         unsafe { System.dealloc(block, layout) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_zeroed_block_keeps_its_bytes_as_it_grows() {
+        let mut bytes = vec![0u8; 100];
+        bytes[99] = 7;
+        bytes.resize(1 << 20, 1);
+        assert_eq!((bytes[0], bytes[99], bytes[100]), (0, 7, 1));
+    }
+}

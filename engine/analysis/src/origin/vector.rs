@@ -87,7 +87,11 @@ impl VectorWrite<'_> {
                 let mut selected = (0..rs1.count).filter(|&index| vector_bit(view, rs1.start + index));
                 self.copied_from_lane(lane, rs2, selected.nth(lane)?)
             }
-            _ => self.computed(lane),
+            Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Accumulate | Flow::Carry => self.computed(lane),
+            Flow::Compare | Flow::Float | Flow::Reduce | Flow::Scan => self.computed(lane),
+            // These compute no lane.
+            Flow::Load | Flow::Store | Flow::Atomic | Flow::Branch | Flow::Jump => return None,
+            Flow::Csr | Flow::Fence | Flow::System | Flow::Configure => return None,
         })
     }
 

@@ -59,6 +59,7 @@ pub fn dependent_bits(view: &View, scalars: &ScalarTaints, plane: Plane, scratch
     match view.op.row.flow {
         Flow::Copy | Flow::Shift if second_taint == 0 => changed_by(&[(0, 0), (!0, 0)]),
         Flow::Bitwise => changed_by(&[(0, 0), (0, !0), (!0, 0), (!0, !0)]),
+        // These trials assume nothing about the instruction, so they serve every other kind of flow.
         _ => {
             // Two values are equal only if each takes the other's bits, which no fixed pattern would find.
             let other = if slots[1] == Slot::ABSENT { view.op.immediate() } else { second };

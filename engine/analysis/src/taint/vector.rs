@@ -72,8 +72,12 @@ fn uses_tainted_lane(view: &View, map: &TaintMap, operand: Lanes, merge_bit: boo
         | Flow::Accumulate
         | Flow::Compare
         | Flow::Float => active_runs(view, operand.count).any(|run| map.any(operand.of(run))),
-        // Any other instruction may move data between lanes, so it may use any of them.
-        _ => true,
+        // These may move data between lanes, or have no mask, so they may use any lane.
+        Flow::Carry | Flow::Reduce | Flow::Scan | Flow::SlideUp | Flow::SlideDown | Flow::Gather | Flow::Compress => {
+            true
+        }
+        Flow::Load | Flow::Store | Flow::Atomic | Flow::Branch | Flow::Jump => true,
+        Flow::Csr | Flow::Fence | Flow::System | Flow::Configure => true,
     }
 }
 

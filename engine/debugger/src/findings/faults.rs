@@ -4,6 +4,7 @@ use kscript_machine::{Address, CoreId, Fault, Region, RegionKind};
 use kscript_symbols::Symbols;
 
 use crate::target::Target;
+use crate::text::counted;
 
 /// An address within this distance of a region is taken for an overrun of it.
 const NEAR: u64 = 1 << 20;
@@ -44,11 +45,11 @@ fn region_hint(regions: &[Region], core: CoreId, address: Address) -> Option<Str
         RegionKind::Segment { .. } | RegionKind::Mapping { .. } => return None,
     };
     Some(if address < region.start {
-        format!("{} bytes before {name}", distance(region))
+        format!("{} before {name}", counted(distance(region), "byte"))
     } else if address < region.end() {
         format!("it starts at byte {} of {name}, which has {}", address.0 - region.start.0, region.size)
     } else {
-        format!("{} bytes past the end of {name}", distance(region))
+        format!("{} past the end of {name}", counted(distance(region), "byte"))
     })
 }
 

@@ -50,12 +50,13 @@ pub(super) fn caller(context: &mut dyn Context, xlen: Xlen) -> Option<Caller> {
     let mut pc = context.pc();
     let mut restored = Vec::new();
     for _ in 0..MAX_LENGTH {
-        let Decoded { row, rd, rs1, rs2, immediate, length, .. } = instruction_at(context, xlen, pc)?;
+        let instruction = instruction_at(context, xlen, pc)?;
+        let Decoded { row, rd, rs1, rs2, immediate, length, .. } = instruction;
         let (a, b) = (x[usize::from(rs1)], x[usize::from(rs2)]);
         let immediate = i64::from(immediate) as u64;
         pc += u64::from(length);
         let value = match row.opcode {
-            Opcode::Jalr if rd == 0 && u16::from(rs1) == RA && immediate == 0 => {
+            Opcode::Jalr if instruction.linkage().returns == Some(Link::Standard) && rd == 0 && immediate == 0 => {
                 return Some(Caller { cfa: x[usize::from(SP)], registers: restored, return_register: RA });
             }
             Opcode::Integer(Integer::Addi) => a.wrapping_add(immediate),

@@ -11,6 +11,7 @@ use super::handle::Handle;
 use super::space::Space;
 use crate::error::Result;
 use crate::stack::{Activation, Frame};
+use crate::text::counted;
 
 /// An address less than this many bytes past a buffer is described by that buffer.
 const NEAR: u64 = 4096;
@@ -99,7 +100,7 @@ fn past_buffer(buffers: &Buffers, address: Address) -> Option<Pointee> {
     let (distance, buffer) = before.min_by_key(|(distance, _)| *distance).filter(|(distance, _)| *distance < NEAR)?;
     let text = match distance {
         0 => format!("at the end of {}", buffer.name),
-        _ => format!("{distance} bytes past the end of {}", buffer.name),
+        _ => format!("{} past the end of {}", counted(distance, "byte"), buffer.name),
     };
     Some(Pointee { text: Some(text), ..Pointee::default() })
 }

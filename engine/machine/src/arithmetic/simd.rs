@@ -37,3 +37,17 @@ impl Simd {
         work(a, b)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_host_with_the_units_fuses_a_multiply_and_an_add() {
+        let near_one = 1.0 + f32::EPSILON;
+        let fused = |a: f32, c: f32| a.mul_add(a, c);
+        let addend = -(1.0 + 2.0 * f32::EPSILON);
+        let result = Simd::detect().map_or_else(|| fused(near_one, addend), |simd| simd.run(near_one, addend, fused));
+        assert_eq!(result, f32::EPSILON * f32::EPSILON);
+    }
+}

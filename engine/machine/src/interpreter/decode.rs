@@ -108,6 +108,18 @@ mod tests {
     }
 
     #[test]
+    fn handlers_run_each_other_in_turn_until_one_exits() {
+        // The words are `li a0, 5`, `slli a0, a0, 2`, `bnez a0, +8` and `li a0, 0`.
+        let words = [0x0050_0513, 0x0025_1513, 0x0005_1463, 0x0000_0513];
+        let ops: Vec<_> = (0..).zip(words).map(|(n, word)| Op::new(Xlen::Rv64, 4 * u64::from(n), word, n)).collect();
+        let mut core = Core::new(CoreId(0), 0, Xlen::Rv64, &crate::base::Config::default());
+        let mut memory = Memory::new(crate::memory::AddressSpace::new(1));
+        let step = (ops[0].run)(&mut core, &mut memory, &ops[0], &ops[1..]);
+        assert!(matches!(step, Err(Exit::Jump(16))));
+        assert_eq!((core.x(10), core.exited_at.0), (20, 2));
+    }
+
+    #[test]
     fn a_jump_ends_its_block_unless_it_goes_to_the_next_instruction() {
         assert!(!op(0x0040_006f).ends_block, "j +4");
         assert!(op(0x0080_006f).ends_block, "j +8");

@@ -16,7 +16,7 @@ fn at_uses(project: &Project, arguments: &str) -> Vec<Json> {
 
 #[test]
 #[ignore = "needs clang-19 and gcc-riscv64-linux-gnu"]
-fn glibc_s_and_libgcc_s_arithmetic_carries_suspect_values() {
+fn glibc_s_and_libgcc_s_arithmetic_carries_taint() {
     let project = Project::with(&["arithmetic.c"]);
     let clang = format!("{} cc", env!("CARGO_BIN_EXE_kscript"));
     let gcc = "riscv64-linux-gnu-gcc -g -static";
