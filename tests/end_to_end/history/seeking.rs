@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use kscript_debugger::{
     Address, Answer, BufferOptions, Config, Contents, CoreId, Data, Debugger, Finding, Kinds, Motion, Options,
-    Progress, Reason, Stdin, Stop, Stride, Time, Trigger, Watched, Where,
+    Progress, Reason, Status, Stdin, Stop, Stride, Time, Trigger, Watched, Where,
 };
 use kscript_machine::{Snapshot, Translate};
 use kscript_tensor::{DType, Tensor};
@@ -89,6 +89,11 @@ impl Script {
         self.go(Motion::Seek(Time(time))).unwrap().time
     }
 
+    fn has_ended(&self) -> bool {
+        let machine = self.dbg.machine("the test").unwrap();
+        (0..CORES).all(|core| machine.status(CoreId(core)) == Status::Done)
+    }
+
     fn state(&mut self) -> (Snapshot, Vec<u8>, usize) {
         let printed = self.dbg.stdout().unwrap().to_vec();
         let dumps = self.dbg.dumps().unwrap().len();
@@ -99,9 +104,9 @@ impl Script {
     fn play(&mut self, changes: &Changes, times: &[u64]) -> BTreeMap<u64, (Snapshot, Vec<u8>, usize)> {
         let mut states = BTreeMap::new();
         for &time in changes.keys().chain(times).chain(&[END]).collect::<BTreeSet<_>>() {
-            // A change is not made if the run has ended before its time.
+            // A change is not made once the run has ended. That case has a test of its own.
             let change = match changes.get(&time) {
-                Some(change) if self.seek(time) == Time(time) => Some(change),
+                Some(change) if self.seek(time) == Time(time) && !self.has_ended() => Some(change),
                 _ => None,
             };
             if let Some(Change::Write(value)) = change {
@@ -192,6 +197,24 @@ fn turning_round_between_two_hits_keeps_the_second_when_a_hook_is_answered_at_th
         _ = script.go(Motion::Reverse(None));
     }
     assert_eq!(script.stops(Motion::Resume), &stops[first + 1..]);
+}
+
+#[test]
+fn a_write_after_the_end_is_seen_by_a_seek_there_but_not_by_a_replay_that_stops_as_done() {
+    let device = Config { groups: vec![CORES.into()], ..Config::default() };
+    let mut script = Script::new(Setting { is_optimised: false, device });
+    let end = script.go(Motion::Resume).unwrap().time;
+    assert!(script.has_ended());
+    let as_it_ended = script.state();
+    script.dbg.evaluate(None, "racy = 777").unwrap();
+    let as_written = script.state();
+    assert!(as_written != as_it_ended);
+
+    script.seek(0);
+    assert_eq!(script.go(Motion::Resume).unwrap().reason, Reason::Done);
+    assert!(script.state() == as_it_ended);
+    script.seek(end.0);
+    assert!(script.state() == as_written);
 }
 
 proptest! {

@@ -43,7 +43,8 @@ pub(super) fn plain(timeline: &mut Timeline, reason: Reason, core: CoreId, what:
     let stacks = timeline.stacks();
     stacks.state().set_focus(core);
     stacks.target().rest()?;
-    // A stop in the past shows what the user changed when it was first made there.
+    // A stop in the past shows what the user changed when it was first made there. The end of a launch shows its
+    // results instead, since later changes prepare the next launch.
     if reason != Reason::Done
         && let Some(replayer) = stacks.target().replaying().filter(|replayer| replayer.is_in_past())
     {
