@@ -107,6 +107,16 @@ fn tab_completes_commands_places_variables_the_api_and_paths() {
 
 #[test]
 #[ignore = "needs tmux"]
+fn lines_that_are_typed_ahead_of_the_prompt_all_run() {
+    let tmux = Tmux::new();
+    tmux.start_kscript("", "-i tests/fixtures/tools/lanes.lua");
+    tmux.call(&["send-keys", "11*11", "Enter", "22*22", "Enter", "33*33", "Enter"]);
+    let screen = tmux.wait_for_end("1089\n(kscript)");
+    assert!(screen.contains("\n121\n") && screen.contains("\n484\n"), "{screen}");
+}
+
+#[test]
+#[ignore = "needs tmux"]
 fn ctrl_c_stops_a_kernel_or_a_script_and_loses_nothing() {
     let tmux = Tmux::new();
     tmux.start_kscript("", "debug tests/fixtures/kernels/classes.elf --cores 2");
