@@ -170,7 +170,7 @@ fn profiles(folder: &Path) {
             count,
         ];
         let words =
-            [&[KSCRIPT, "profile", "benches/workloads/long.c", "--trace", trace.to_str().unwrap()], &launch[..]]
+            [&[KSCRIPT, "profile", "benches/workloads/kernels/long.c", "--trace", trace.to_str().unwrap()], &launch[..]]
                 .concat();
         let start = std::time::Instant::now();
         let memory = megabytes(&words);
@@ -199,10 +199,10 @@ fn large_program(folder: &Path) -> (PathBuf, u64) {
     let unit = folder.join("unit.o");
     let elf = folder.join("large.elf");
     let compiler = || command(&["riscv64-linux-gnu-g++", "-g", "-static"]);
-    time(compiler().args(["-c", "benches/workloads/large_unit.cpp", "-o"]).arg(&unit), "");
+    time(compiler().args(["-c", "benches/workloads/large/unit.cpp", "-o"]).arg(&unit), "");
     let mut copies = 8;
     loop {
-        time(compiler().args(vec![&unit; copies]).args(["benches/workloads/large_main.cpp", "-o"]).arg(&elf), "");
+        time(compiler().args(vec![&unit; copies]).args(["benches/workloads/large/main.cpp", "-o"]).arg(&elf), "");
         let sections =
             String::from_utf8(command(&["riscv64-linux-gnu-size", "-A"]).arg(&elf).output().unwrap().stdout).unwrap();
         let sizes = sections.lines().filter(|line| line.starts_with(".debug_"));
@@ -214,7 +214,7 @@ fn large_program(folder: &Path) -> (PathBuf, u64) {
 }
 
 fn first_breakpoint(folder: &Path) {
-    const PLACE: &str = "large_main.cpp:6";
+    const PLACE: &str = "main.cpp:6";
     let (elf, bytes) = large_program(folder);
     let elf = elf.to_str().unwrap();
     let gdb_break = format!("break {PLACE}");

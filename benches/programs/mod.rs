@@ -72,7 +72,7 @@ pub fn profiled(folder: &Path) {
 
 /// Times a DMA kernel on 64 cores. The peers run the kernel's CPU twin, on 64 threads.
 pub fn cores(folder: &Path, peers: &[String]) {
-    const SOURCE: &str = "benches/workloads/dma_tiles.c";
+    const SOURCE: &str = "benches/workloads/kernels/dma_tiles.c";
     let kernel = folder.join("tiles.elf");
     let twin = folder.join("twin.elf");
     time(command(&[KSCRIPT, "cc", SOURCE, "-O2", "-o"]).arg(&kernel), "");

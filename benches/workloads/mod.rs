@@ -49,7 +49,8 @@ impl Workload {
     /// Builds the workload with plain clang, so that the ELF owes nothing to kscript. `scale` multiplies the work.
     pub fn build(&self, scale: u32, folder: &Path) -> PathBuf {
         let Self { name, level, .. } = *self;
-        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/workloads/{name}.c"));
+        let file = name.replace("scalar_", "scalar/").replace("vector_", "vector/");
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("benches/workloads/{file}.c"));
         let elf = folder.join(format!("{name}{level}_{scale}.elf"));
         let mut clang = Command::new("clang-19");
         clang.args([

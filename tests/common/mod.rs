@@ -13,6 +13,13 @@ pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Lists the files under a folder, at any depth and in order.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.into_iter().flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
 /// Makes a command that runs kscript in the project's root, with a build cache that only the tests use.
 pub fn kscript() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_kscript"));

@@ -30,7 +30,6 @@ impl Server {
     /// Starts another program's server, and waits until it listens. `{port}` in its command stands for a free port.
     ///
     /// A trial connection would count as the server's one client, so this watches the host's table of sockets instead.
-    /// whether it listens.
     pub fn other(words: &[&str]) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut command = Command::new(words[0]);

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::common::{kscript, output, root, stale};
+use crate::common::{files_under, kscript, output, root, stale};
 
 fn check(stale: Vec<String>) {
     assert!(
@@ -16,7 +16,7 @@ fn check(stale: Vec<String>) {
 
 #[test]
 fn the_reference_is_the_declaration() {
-    check(stale(&root().join("book/src/reference.md"), kscript_api::reference().as_bytes()).into_iter().collect());
+    check(stale(&root().join("book/src/reference/api.md"), kscript_api::reference().as_bytes()).into_iter().collect());
 }
 
 /// Returns the part of a file that a page asks for: `FILE`, `FILE:ANCHOR`, `FILE:FIRST:` or `FILE:FIRST:LAST`.
@@ -52,7 +52,7 @@ fn with_excerpts(page: &Path) -> String {
 }
 
 fn files_in(folder: &str, extensions: &[&str]) -> Vec<PathBuf> {
-    let mut files: Vec<_> = fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut files = files_under(&root().join(folder));
     files.retain(|file| extensions.iter().any(|extension| file.extension().is_some_and(|own| own == *extension)));
     assert!(!files.is_empty(), "{folder}");
     files
@@ -62,11 +62,12 @@ fn files_in(folder: &str, extensions: &[&str]) -> Vec<PathBuf> {
 #[test]
 fn the_pages_show_the_examples_and_what_they_print() {
     let mut stale_files = Vec::new();
-    for script in files_in("book/examples", &["lua", "rhai"]) {
+    // Neovim's configuration is Lua too, but is no script for kscript.
+    for script in files_in("book/examples", &["lua", "rhai"]).into_iter().filter(|it| !it.ends_with("nvim/init.lua")) {
         stale_files.extend(stale(&script.with_extension("out"), output(kscript().arg(&script)).as_bytes()));
     }
-    for page in [files_in("book/src", &["md"]), files_in("book/src/checks", &["md"])].concat() {
-        if !page.ends_with("reference.md") {
+    for page in files_in("book/src", &["md"]) {
+        if !page.ends_with("reference/api.md") {
             stale_files.extend(stale(&page, with_excerpts(&page).as_bytes()));
         }
     }
@@ -80,4 +81,30 @@ fn the_readme_shows_the_hunts_report() {
         fs::read_to_string(root().join("README.md")).unwrap().contains(&report),
         "the README should show:\n{report}"
     );
+}
+
+#[test]
+fn every_link_leads_to_a_page_and_a_heading() {
+    let anchor = |heading: &str| {
+        let kept = heading.trim().chars().filter(|&letter| letter.is_alphanumeric() || " -_".contains(letter));
+        kept.collect::<String>().to_lowercase().replace(' ', "-")
+    };
+    let mut broken = Vec::new();
+    for page in files_in("book/src", &["md"]).into_iter().chain(["README.md", "CHANGELOG.md"].map(|it| root().join(it))) {
+        let text = fs::read_to_string(&page).unwrap();
+        for link in text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0)) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            if file.contains("://") || !(file.is_empty() || file.ends_with(".md")) {
+                continue;
+            }
+            let target = fs::read_to_string(if file.is_empty() { page.clone() } else { page.with_file_name(file) });
+            let has_heading = |target: &str| {
+                target.lines().any(|line| line.starts_with('#') && anchor(line.trim_start_matches('#')) == heading)
+            };
+            if !target.is_ok_and(|target| heading.is_empty() || has_heading(&target)) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }

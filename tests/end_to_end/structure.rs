@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::common::root;
+use crate::common::{files_under, root};
 
 /// The most files of one crate that may have an inherent `impl` block for one type.
 const MAX_FILES: usize = 3;
@@ -21,7 +21,8 @@ fn no_type_has_its_methods_in_more_than_three_files() {
     let mut spread = Vec::new();
     for folder in crates {
         let read = |path: PathBuf| (path.strip_prefix(root()).unwrap().to_owned(), fs::read_to_string(&path).unwrap());
-        let sources: Vec<_> = rust_files(&folder.join("src")).into_iter().map(read).collect();
+        let files = files_under(&folder.join("src")).into_iter();
+        let sources: Vec<_> = files.filter(|path| path.extension().is_some_and(|end| end == "rs")).map(read).collect();
         spread.extend(spread_types(&sources));
     }
     assert!(spread.is_empty(), "these types have `impl` blocks in more than {MAX_FILES} files: {spread:#?}");
@@ -109,16 +110,4 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths
-}
-
-fn rust_files(folder: &Path) -> Vec<PathBuf> {
-    let mut files = Vec::new();
-    for path in entries(folder) {
-        if path.is_dir() {
-            files.extend(rust_files(&path));
-        } else if path.extension().is_some_and(|extension| extension == "rs") {
-            files.push(path);
-        }
-    }
-    files
 }

@@ -142,7 +142,7 @@ fn calls() {
 fn a_vast_read_that_faults_makes_no_shadow() {
     let options = Options { checks: kscript_debugger::Kinds::ALL, ..Options::default() };
     let mut dbg =
-        kscript_debugger::Debugger::load(&[super::common::root().join("tests/fixtures/kernels/paper.elf")], options)
+        kscript_debugger::Debugger::load(&[super::common::root().join("tests/fixtures/kernels/device/paper.elf")], options)
             .unwrap();
     let code = dbg.launch("widen", &[], None).unwrap().place.unwrap().pc.0;
     let mut call = |number, arguments: &[u64]| {

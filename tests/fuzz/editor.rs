@@ -24,7 +24,7 @@ const WORDS: [(&str, &str); 9] = [
     ("hitCondition", "5 ==0 %0 %3 >-1 <2 x 99999999999999999999"),
     ("logMessage", "{ {n} {{n}} }{ {} é{é"),
     ("data", "AAAA AQIDBA== = A é"),
-    ("path", "tests/fixtures/kernels/lanes.c lanes.c file:///%zz file://é ."),
+    ("path", "tests/fixtures/kernels/source/lanes.c lanes.c file:///%zz file://é ."),
     ("name", "main n [0] [99] a0 v1 0 *"),
 ];
 
@@ -97,7 +97,7 @@ fn editor() {
             kscript().arg("dap").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut input = child.stdin.take().unwrap();
         let mut output = BufReader::new(child.stdout.take().unwrap());
-        let launch = json!({ "program": "tests/fixtures/kernels/lanes.elf", "script": "tests/fixtures/fuzz/setup.lua", "cores": 2, "budget": 20000, "stopAtEntry": true });
+        let launch = json!({ "program": "tests/fixtures/kernels/source/lanes.elf", "script": "tests/fixtures/fuzz/setup.lua", "cores": 2, "budget": 20000, "stopAtEntry": true });
         let mut seen = vec![json!("main")];
         let mut first = vec![("configurationDone", json!({})), ("launch", launch)];
         for seq in 0..150 {

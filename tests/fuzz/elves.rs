@@ -17,17 +17,17 @@ const BUDGET: u64 = 1500;
 
 /// The ELFs to damage, each with a function, its arguments (a digit, or `p` for a pointer) and a place to break at.
 const KERNELS: [(&str, &str, &str, &str); 11] = [
-    ("mix", "mix", "p1", "scale"),
-    ("mix_optimised", "mix", "p1", "mix.c:36"),
-    ("classes", "objects", "p", "classes.cpp:75"),
-    ("classes_optimised", "copies", "3", "scaled"),
-    ("values", "scalars", "3", "values.c:25"),
-    ("values", "vectors", "p", "values.c:40"),
-    ("calls", "walk", "3", "calls.c:42"),
-    ("calls", "halve", "p0", "halve"),
-    ("bare", "", "", "main"),
-    ("bare32", "", "", "main"),
-    ("crew", "", "", "square"),
+    ("device/mix", "mix", "p1", "scale"),
+    ("device/mix_optimised", "mix", "p1", "mix.c:36"),
+    ("source/classes", "objects", "p", "classes.cpp:75"),
+    ("source/classes_optimised", "copies", "3", "scaled"),
+    ("source/values", "scalars", "3", "values.c:25"),
+    ("source/values", "vectors", "p", "values.c:40"),
+    ("source/calls", "walk", "3", "calls.c:42"),
+    ("source/calls", "halve", "p0", "halve"),
+    ("boards/bare", "", "", "main"),
+    ("boards/bare32", "", "", "main"),
+    ("boards/crew", "", "", "square"),
 ];
 
 /// Returns where in the file each wanted section lies.
@@ -157,7 +157,7 @@ fn load(name: &str, change: impl FnOnce(&mut Vec<u8>, usize)) -> kscript_debugge
 
 #[test]
 fn a_compressed_section_is_not_believed_about_its_size() {
-    let loaded = load("mix", |elf, start| {
+    let loaded = load("device/mix", |elf, start| {
         // This sets `SHF_COMPRESSED` in the section's flags, which lie 16 bytes before its offset in its header.
         // The section then starts with a header that says zlib and 1 GiB.
         let offset = (0..elf.len() - 8).rfind(|&at| elf[at..at + 8] == (start as u64).to_le_bytes()).unwrap();
@@ -169,7 +169,7 @@ fn a_compressed_section_is_not_believed_about_its_size() {
 
 #[test]
 fn coverage_does_not_walk_a_unit_that_claims_all_the_memory() {
-    let loaded = load("bare", |elf, start| {
+    let loaded = load("boards/bare", |elf, start| {
         let code = sections(elf, |name| name == ".text")[0].len() as u32;
         // The first word of the unit that is a plausible size for the code is taken to be the unit's size, and is made
         // huge.

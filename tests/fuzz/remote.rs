@@ -11,7 +11,7 @@ use super::common::server::Server;
 use super::common::wire::{Wire, framed};
 use super::{fuzz, number, pick, word};
 
-const CREW: &str = "tests/fixtures/kernels/crew.elf";
+const CREW: &str = "tests/fixtures/kernels/boards/crew.elf";
 /// The templates of requests. `N` stands for a number, `A` for an address in the program, `B` for bytes, and a
 /// final `M` for a `monitor` command.
 const REQUESTS: &str = "? g GB pN PN=B mA,N mN,N MA,N:B MA,4:B XA,N:B HgN HcN TN ZN,A,N ZN,N,N zN,A,N Z0,A,2 Z2,A,4 vCont;s:N vCont;c \

@@ -9,7 +9,7 @@ use crate::common::wire::{Wire, framed};
 use crate::common::{Ran, kscript, output, run};
 
 const SAME: &str = "tests/fixtures/tools/same.lua";
-const CREW: &str = "tests/fixtures/kernels/crew.elf";
+const CREW: &str = "tests/fixtures/kernels/boards/crew.elf";
 
 /// Checks that a script prints the same when it is attached to this address as it does on the simulator.
 fn check_same(address: &str) {
@@ -179,9 +179,9 @@ fn a_broken_stub_is_an_error_that_names_the_cause() {
 #[test]
 fn the_console_attaches_and_warns_of_another_program() {
     let server = crew();
-    let ran = run(kscript().args(["debug", "tests/fixtures/kernels/bare.elf", "--attach", &server.address]));
+    let ran = run(kscript().args(["debug", "tests/fixtures/kernels/boards/bare.elf", "--attach", &server.address]));
     assert!(
-        ran.code == 0 && ran.stderr.contains("differs from the code in `tests/fixtures/kernels/bare.elf`"),
+        ran.code == 0 && ran.stderr.contains("differs from the code in `tests/fixtures/kernels/boards/bare.elf`"),
         "{ran:?}"
     );
     let ran = run(kscript().args(["debug", CREW, "--attach", &server.address, "--cores", "4"]));
@@ -227,7 +227,7 @@ fn no_hit_is_lost_or_made_up_among_watchpoints_and_steps() {
     std::fs::write(&source, text).unwrap();
     output(
         kscript().args(["cc", &source, "-o", &elf]).args(
-            "-Wl,-T,tests/fixtures/kernels/bare.ld -nostdlib -mno-relax -march=rv64gc -mcmodel=medany".split(' '),
+            "-Wl,-T,tests/fixtures/kernels/boards/bare.ld -nostdlib -mno-relax -march=rv64gc -mcmodel=medany".split(' '),
         ),
     );
     for middle in [

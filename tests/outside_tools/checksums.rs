@@ -37,11 +37,11 @@ fn printf_prints_what_the_hosts_c_library_prints() {
     output(
         Command::new(std::env::var_os("CC").unwrap_or("cc".into()))
             .arg("-w")
-            .arg(root().join("tests/fixtures/kernels/printf.c"))
+            .arg(root().join("tests/fixtures/kernels/device/printf.c"))
             .arg("-o")
             .arg(&native),
     );
-    let ours = run(kscript().args(["run", "tests/fixtures/kernels/printf.elf"]));
+    let ours = run(kscript().args(["run", "tests/fixtures/kernels/device/printf.elf"]));
     let theirs = run(&mut Command::new(native));
     for (ours, theirs) in ours.stdout.lines().zip(theirs.stdout.lines()) {
         assert_eq!(ours, theirs);

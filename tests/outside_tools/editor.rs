@@ -49,7 +49,7 @@ fn answers(requests: &[(&str, Value)]) -> Vec<Value> {
 #[test]
 #[ignore = "needs Node.js and @vscode/debugadapter-testsupport"]
 fn microsofts_client_drives_whole_runs() {
-    let server = Server::kscript(&["tests/fixtures/kernels/crew.elf", "--cores", "4"]);
+    let server = Server::kscript(&["tests/fixtures/kernels/boards/crew.elf", "--cores", "4"]);
     let mut node = Command::new("node");
     node.current_dir(root())
         .env("NODE_PATH", node_modules())
@@ -96,8 +96,8 @@ fn a_failed_launch_names_its_cause_and_another_may_follow() {
     let launches = [
         (json!({}), "needs a `program`"),
         (json!({ "program": "missing.elf" }), "cannot read `missing.elf`"),
-        (json!({ "program": "tests/fixtures/kernels/lanes.elf" }), "no entry point"),
-        (json!({ "program": "tests/fixtures/kernels/crew.elf", "vlen": "wide" }), "`vlen`"),
+        (json!({ "program": "tests/fixtures/kernels/source/lanes.elf" }), "no entry point"),
+        (json!({ "program": "tests/fixtures/kernels/boards/crew.elf", "vlen": "wide" }), "`vlen`"),
         (json!({ "program": 3 }), "`program` must be a string"),
         (json!({ "script": "x.lua", "cwd": "missing" }), "cannot enter the `cwd`"),
         (json!({ "script": "tests/fixtures/tools/lanes.lua" }), ""),

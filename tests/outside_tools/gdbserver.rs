@@ -11,7 +11,7 @@ const LANES: &str = "tests/fixtures/tools/lanes.lua";
 /// Runs a debugger on `steps`, each of which is a command and a text that it must print. The texts must come in order.
 fn check(program: &str, flags: &[&str], option: &str, steps: &[(&str, &str)]) {
     let mut command = Command::new(program);
-    command.current_dir(root().join("tests/fixtures/kernels")).args(flags).arg("lanes.elf");
+    command.current_dir(root().join("tests/fixtures/kernels/source")).args(flags).arg("lanes.elf");
     let ran = run(command.args(steps.iter().flat_map(|(step, _)| [option, step])));
     // GDB prints some of what it is sent on standard error.
     let mut rests = [&*ran.stdout, &*ran.stderr];
@@ -176,7 +176,7 @@ fn a_wrong_call_says_what_is_wrong() {
     for (arguments, cause) in [
         (&[LANES, "--listen", "nowhere"][..], "cannot listen on `nowhere`"),
         (&[LANES, "--listen", "0", "--cores", "2"], "a script chooses its own device"),
-        (&["tests/fixtures/kernels/lanes.elf", "--listen", "0"], "no entry point"),
+        (&["tests/fixtures/kernels/source/lanes.elf", "--listen", "0"], "no entry point"),
     ] {
         let ran = run(kscript().arg("gdbserver").args(arguments));
         assert!(ran.code == 2 && ran.stderr.contains(cause), "{ran:?}");

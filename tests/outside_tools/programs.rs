@@ -135,7 +135,7 @@ fn a_bare_metal_program_traps_counts_and_changes_itself() {
     for (elf, seed) in ["bare.elf", "bare32.elf"].into_iter().flat_map(|elf| ["0", "1", "2"].map(|seed| (elf, seed))) {
         let ran = run(kscript().args([
             "run",
-            &format!("tests/fixtures/kernels/{elf}"),
+            &format!("tests/fixtures/kernels/boards/{elf}"),
             "--cores",
             "4",
             "--seed",
@@ -172,7 +172,7 @@ fn a_launch_follows_the_calling_convention_on_both_widths() {
     let folder = Folder::new();
     for elf in ["abi.elf", "abi32.elf", "abi32_single.elf"] {
         let printed =
-            output(kscript().arg(folder.write("abi.lua", script)).arg(format!("tests/fixtures/kernels/{elf}")));
+            output(kscript().arg(folder.write("abi.lua", script)).arg(format!("tests/fixtures/kernels/source/{elf}")));
         assert_eq!(printed.lines().collect::<Vec<_>>(), expected, "{elf}");
     }
 }

@@ -12,7 +12,7 @@ const INTRODUCTION: &str = "\
 <!-- Generated from bindings/api/src/functions. After a change there, run `UPDATE=1 cargo test --test end_to_end book::`. -->
 
 This page lists the functions of `ks`, then the methods and fields of each class of object, and then the tables that they
-take and give. [Concepts](concepts.md) defines the terms. In the console, `help` shows the same entries.
+take and give. [Concepts](../concepts.md) defines the terms. In the console, `help` shows the same entries.
 
 Calls are shown in Lua. In Rhai, `ks.load(…)` is `ks::load(…)`, `dbg:resume()` is `dbg.resume()`, and nothing is `()`.
 A `?` after a type marks an argument that may be left out, or a result that may be missing.
@@ -60,7 +60,7 @@ fn table_section(table: &Table) -> String {
     section
 }
 
-/// Gives the Markdown of the book's page `reference.md`.
+/// Gives the Markdown of the book's page `reference/api.md`.
 pub fn reference() -> String {
     let mut page = INTRODUCTION.to_owned();
     page.extend(Owner::all().map(owner_section));

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::protocol::Outbox;
 
 pub(crate) fn kernel_file(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/kernels").join(name).canonicalize().unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/kernels/boards").join(name).canonicalize().unwrap()
 }
 
 /// Starts `crew.c` on four cores. Core 0 calls `square` for each of 0 to 15, and the others spin.

@@ -7,7 +7,7 @@ use kscript_debugger::{Config, Debugger, Options};
 
 /// Starts `crew.c` on four cores. Core 0 adds up `total`, and the others spin.
 pub(crate) fn crew() -> Session {
-    let elf = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/kernels/crew.elf");
+    let elf = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/kernels/boards/crew.elf");
     let options = Options { device: Config { groups: vec![4], ..Config::default() }, ..Options::default() };
     let mut debugger = Debugger::load(&[elf], options).unwrap();
     debugger.restart().unwrap();

@@ -21,7 +21,7 @@ use crate::types::model::Type;
 pub(crate) const VLENB: u64 = 16;
 
 fn kernel_path(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/kernels").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures/kernels/source").join(name)
 }
 
 pub(crate) fn elf_bytes(name: &str) -> Arc<[u8]> {

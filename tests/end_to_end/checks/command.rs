@@ -31,7 +31,7 @@ ks.test("deadlock", function() launch(ks.load("bugs.elf", { cores = 3 }), "one_c
 fn project() -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     for name in ["bugs.elf", "bugs.c"] {
-        fs::copy(root().join("tests/fixtures/kernels").join(name), folder.path().join(name)).unwrap();
+        fs::copy(root().join("tests/fixtures/kernels/checks").join(name), folder.path().join(name)).unwrap();
     }
     fs::write(folder.path().join("setup.lua"), SETUP).unwrap();
     fs::write(folder.path().join("cases.lua"), CASES).unwrap();

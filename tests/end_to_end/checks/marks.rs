@@ -1,4 +1,4 @@
-//! Reads what a source's comments say about each of its cases. `tests/fixtures/kernels/bugs.c` explains them.
+//! Reads what a source's comments say about each of its cases. `tests/fixtures/kernels/checks/bugs.c` explains them.
 
 use std::collections::HashMap;
 use std::path::Path;

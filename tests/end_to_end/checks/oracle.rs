@@ -172,7 +172,7 @@ fn found(steps: &[Step], seed: u64) -> BTreeSet<&'static str> {
     let device = Config { groups: vec![CORES.into()], seed, ..Config::default() };
     let checks = [Kind::Race, Kind::DmaRace, Kind::DmaPending, Kind::Deadlock].into_iter().collect();
     let mut dbg = Debugger::load(
-        &[crate::common::root().join("tests/fixtures/kernels/actor.elf")],
+        &[crate::common::root().join("tests/fixtures/kernels/checks/actor.elf")],
         Options { device, checks, ..Options::default() },
     )
     .unwrap();

@@ -9,8 +9,8 @@ use crate::common::{Ran, kscript, root, run};
 /// It must exit with `code`, and its message must contain `cause`.
 fn fail(files: &[(&str, &str)], arguments: &str, code: i32, cause: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
-    for name in ["faults.c", "faults.elf", "calls.elf"] {
-        fs::copy(root().join("tests/fixtures/kernels").join(name), folder.path().join(name)).unwrap();
+    for (group, name) in [("failing", "faults.c"), ("failing", "faults.elf"), ("source", "calls.elf")] {
+        fs::copy(root().join("tests/fixtures/kernels").join(group).join(name), folder.path().join(name)).unwrap();
     }
     let mut elf = fs::read(folder.path().join("faults.elf")).unwrap();
     fs::write(folder.path().join("cut.elf"), &elf[..100]).unwrap();

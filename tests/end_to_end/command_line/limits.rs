@@ -1,4 +1,4 @@
-//! Tests of `book/src/limits.md`: large work succeeds, and work past a limit is refused even when memory is short.
+//! Tests of `book/src/reference/limits.md`: large work succeeds, and work past a limit is refused even when memory is short.
 #![cfg(target_os = "linux")]
 
 use std::fs;
@@ -10,7 +10,7 @@ use crate::common::{Ran, kscript, output, root, run};
 fn capped(name: &str, script: &str) -> Ran {
     let folder = tempfile::tempdir().unwrap();
     fs::File::create(folder.path().join("vast.elf")).unwrap().set_len(3 << 30).unwrap();
-    fs::copy(root().join("tests/fixtures/kernels/paper.elf"), folder.path().join("k.elf")).unwrap();
+    fs::copy(root().join("tests/fixtures/kernels/device/paper.elf"), folder.path().join("k.elf")).unwrap();
     let start = "local dbg = ks.load('k.elf') dbg:launch('count_down', { 1 })\n";
     fs::write(folder.path().join(name), format!("{}{script}", if name.ends_with(".lua") { start } else { "" }))
         .unwrap();

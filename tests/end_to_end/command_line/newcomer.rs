@@ -113,7 +113,7 @@ fn a_full_disk_is_a_plain_error_and_a_closed_pipe_is_quiet() {
             "{words}: {ran:?}"
         );
     }
-    let guest = format!("run {}", root().join("tests/fixtures/kernels/chatty.elf").display());
+    let guest = format!("run {}", root().join("tests/fixtures/kernels/failing/chatty.elf").display());
     for words in loops.map(|(name, _)| name).into_iter().chain([&*guest]) {
         let ran = shell(&folder, &format!("{{ $k {words}; echo $? >&2; }} | :"));
         assert_eq!(ran.stderr, "2\n", "{words}");

@@ -34,7 +34,7 @@ ks::test("stops", || { let dbg = ks::load("classes.elf", #{ budget: 5000 }); dbg
 
 fn project(files: &[(&str, &str)]) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
-    fs::copy(root().join("tests/fixtures/kernels/classes.elf"), folder.path().join("classes.elf")).unwrap();
+    fs::copy(root().join("tests/fixtures/kernels/source/classes.elf"), folder.path().join("classes.elf")).unwrap();
     for (name, text) in files {
         fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
         fs::write(folder.path().join(name), text).unwrap();

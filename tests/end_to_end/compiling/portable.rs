@@ -10,8 +10,8 @@ use tempfile::TempDir;
 use crate::common::{kscript, output, root, run};
 
 const C: &str = "cc -std=c11";
-const TOTALS: &str = "#include \"book/examples/totals.c\"";
-const CORES: &str = "#include \"tests/fixtures/kernels/cores.c\"";
+const TOTALS: &str = "#include \"book/examples/totals/totals.c\"";
+const CORES: &str = "#include \"tests/fixtures/kernels/device/cores.c\"";
 
 /// A kernel's build for the host, in a folder with the header as a user gets it.
 struct Twin(TempDir);
@@ -54,7 +54,7 @@ impl Twin {
 }
 
 fn check_the_example(compiler: &str) {
-    let device = output(kscript().arg("book/examples/totals.lua"));
+    let device = output(kscript().arg("book/examples/totals/totals.lua"));
     let twin = Twin::build(compiler, &[TOTALS]);
     // The host schedules the threads differently each time, so one run would prove little.
     for _ in 0..20 {
@@ -87,12 +87,12 @@ fn a_wait_for_the_wrong_tag_goes_wrong_as_on_the_device() {
           for (int i = 0; i < 1024; i++) printf("%g\n", z[i]);
         }"#;
     let script = r#"
-        local dbg = ks.load("book/examples/twice.elf", { cores = 2 })
+        local dbg = ks.load("book/examples/twice/twice.elf", { cores = 2 })
         local z = dbg:output("z", "f32", { 1024 })
         dbg:launch("twice", { dbg:input("x", ks.tensor("f32", { 1024 }, function(i) return i + 1 end)), z, 512 })
         dbg:resume()
         for _, value in ipairs(z:read():list()) do print(("%g"):format(value)) end"#;
-    let twin = Twin::build(C, &["#include \"book/examples/twice.c\"", host]);
+    let twin = Twin::build(C, &["#include \"book/examples/twice/twice.c\"", host]);
     assert_eq!(output(&mut twin.command()), twin.on_the_device(script));
 }
 
@@ -107,7 +107,7 @@ fn groups_and_flags_work_across_sources_as_on_the_device() {
           for (int i = 0; i < 5; i++) printf("%d\n", to[i]);
         }"#;
     let script = r#"
-        local dbg = ks.load("tests/fixtures/kernels/cores.elf", { cores = { { type = "a", count = 3 }, { type = "b", count = 2 } } })
+        local dbg = ks.load("tests/fixtures/kernels/device/cores.elf", { cores = { { type = "a", count = 3 }, { type = "b", count = 2 } } })
         local to = dbg:output("to", "i32", { 5 })
         dbg:launch("identify", { to })
         dbg:resume()
@@ -184,7 +184,7 @@ fn what_stops_the_device_aborts_the_twin() {
 #[test]
 #[ignore = "needs gdb-multiarch"]
 fn gdb_breaks_in_the_kernel_and_reads_its_variables() {
-    let source = fs::read_to_string(root().join("book/examples/totals.c")).unwrap();
+    let source = fs::read_to_string(root().join("book/examples/totals/totals.c")).unwrap();
     let line = 1 + source.lines().position(|line| line.contains("ks_dma_wait(1)")).unwrap();
     let stop = format!("break totals.c:{line} if id == 2");
     let said = Twin::build(C, &[TOTALS]).under_gdb(&[&stop, "run", "print before", "print tile"]);

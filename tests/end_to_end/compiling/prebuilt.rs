@@ -5,7 +5,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::common::{kscript, output, root, run, stale};
+use crate::common::{files_under, kscript, output, root, run, stale};
 
 const FOLDERS: [&str; 4] = ["scripts/demo", "scripts/kernels", "tests/fixtures/kernels", "book/examples"];
 
@@ -23,16 +23,16 @@ fn no_elf_is_stale() {
     let scratch = tempfile::tempdir().unwrap();
     let mut wrong = Vec::new();
     for folder in FOLDERS.map(|folder| root().join(folder)) {
-        let files: Vec<_> = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+        let files = files_under(&folder);
         let mut built = Vec::new();
         for source in files.iter().filter(|file| kscript_sdk::is_source(file)) {
             for recipe in fs::read_to_string(source).unwrap().lines().filter_map(|line| line.strip_prefix("// build: "))
             {
                 let words: Vec<_> = recipe.split(' ').collect();
-                let committed = folder.join(words[0]);
+                let committed = source.with_file_name(words[0]);
                 let fresh = scratch.path().join(words[0]);
                 let mut cc = kscript();
-                cc.current_dir(&folder).env("KSCRIPT_CLANG", "clang-19").arg("cc").arg(source.file_name().unwrap());
+                cc.current_dir(source.parent().unwrap()).env("KSCRIPT_CLANG", "clang-19").arg("cc").arg(source.file_name().unwrap());
                 let ran = run(cc.arg("-o").arg(&fresh).args(neutral).args(&words[1..]));
                 assert_eq!(ran.code, 0, "{}", ran.stderr);
                 wrong.extend(stale(&committed, &fs::read(fresh).unwrap()));

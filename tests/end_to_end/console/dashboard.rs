@@ -84,7 +84,7 @@ fn the_stack_follows_the_frame() {
 
 #[test]
 fn the_books_module_works() {
-    let (code, printed) = console(include_bytes!("../../../book/examples/startup"), "b scale core 1\nc\n");
+    let (code, printed) = console(include_bytes!("../../../book/examples/console/startup"), "b scale core 1\nc\n");
     assert!(code == 0 && printed.contains("* core 0 waits for barrier"), "{printed}");
 }
 

@@ -119,7 +119,7 @@ fn lines_that_are_typed_ahead_of_the_prompt_all_run() {
 #[ignore = "needs tmux"]
 fn ctrl_c_stops_a_kernel_or_a_script_and_loses_nothing() {
     let tmux = Tmux::new();
-    tmux.start_kscript("", "debug tests/fixtures/kernels/classes.elf --cores 2");
+    tmux.start_kscript("", "debug tests/fixtures/kernels/source/classes.elf --cores 2");
     tmux.ask("dbg:launch('spin').reason", "start");
     for (line, sign, answer) in [
         ("c", "spinning \\u{1b}[2J", "stopped: interrupted"),

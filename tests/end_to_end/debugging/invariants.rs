@@ -12,7 +12,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 const CORES: u32 = 4;
-const KERNELS: [&str; 2] = ["tests/fixtures/kernels/mix.elf", "tests/fixtures/kernels/mix_optimised.elf"];
+const KERNELS: [&str; 2] = ["tests/fixtures/kernels/device/mix.elf", "tests/fixtures/kernels/device/mix_optimised.elf"];
 const RESUME: Motion = Motion::Resume;
 
 fn device(seed: u64, translate: Translate) -> Config {

@@ -3,7 +3,7 @@
 use crate::common::{kscript, output};
 
 const SCRIPT: &str = r#"
-    local dbg = ks.load("tests/fixtures/kernels/values.elf", { vlen = tonumber(ks.args()[1]) })
+    local dbg = ks.load("tests/fixtures/kernels/source/values.elf", { vlen = tonumber(ks.args()[1]) })
     dbg:launch("outer", { dbg:input("x", ks.tensor("f16", 512, function(i) return i + 0.5 end)) })
     dbg:resume()
     local frame = dbg:backtrace()[4]

@@ -20,7 +20,7 @@ fn hunt(name: &str, build: &str, kernel: &str) -> Value {
 ///
 /// The words are the core, the kind of pattern or `-`, and then `NAME=VALUE` for each loop variable.
 fn marks() -> Vec<(String, usize, Vec<String>)> {
-    let source = std::fs::read_to_string(root().join("tests/fixtures/kernels/wrong.c")).unwrap();
+    let source = std::fs::read_to_string(root().join("tests/fixtures/kernels/history/wrong.c")).unwrap();
     let kernels = source.lines().filter_map(|line| Some(line.strip_prefix("KERNEL(")?.split_once(')')?.0.to_owned()));
     let marks = source.lines().zip(1..).filter_map(|(line, number)| Some((number, line.split_once("  //! ")?.1)));
     kernels

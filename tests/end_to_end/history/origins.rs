@@ -13,7 +13,7 @@ const FIRST: i64 = 0x1020_3000;
 
 fn run(build: &str, kernel: &str, seed: u64) -> (Debugger, Buffer) {
     let device = Config { groups: vec![if kernel == "relay" { 3 } else { 1 }], seed, ..Config::default() };
-    let elf = crate::common::root().join(format!("tests/fixtures/kernels/{build}.elf"));
+    let elf = crate::common::root().join(format!("tests/fixtures/kernels/history/{build}.elf"));
     let mut dbg = Debugger::load(&[elf], Options { device, ..Options::default() }).unwrap();
     let bytes: Vec<_> = (0..128).flat_map(|index| (FIRST as i32 + index).to_le_bytes()).collect();
     let x = Contents::Input(Tensor::from_bytes(DType::I32, bytes.into()));
@@ -30,7 +30,7 @@ fn end(steps: &[Step]) -> (StepKind, &str) {
 
 #[test]
 fn a_copy_is_followed_to_the_element_that_it_is() {
-    let source = std::fs::read_to_string(crate::common::root().join("tests/fixtures/kernels/moves.c")).unwrap();
+    let source = std::fs::read_to_string(crate::common::root().join("tests/fixtures/kernels/history/moves.c")).unwrap();
     let names = source.lines().filter_map(|line| line.strip_prefix("VECTOR(").or(line.strip_prefix("KERNEL(")));
     let kernels: Vec<_> =
         names.filter_map(|rest| rest.split([',', ')']).next()).filter(|&name| name != "arithmetic").collect();

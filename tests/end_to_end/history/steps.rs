@@ -10,7 +10,7 @@ type Place = (Time, Option<u32>);
 
 fn mix(build: &str, cores: u64) -> Debugger {
     let device = Config { groups: vec![cores], seed: cores - 1, checkpoint_interval: Some(700), ..Config::default() };
-    let kernel = crate::common::root().join(format!("tests/fixtures/kernels/{build}.elf"));
+    let kernel = crate::common::root().join(format!("tests/fixtures/kernels/device/{build}.elf"));
     let mut dbg = Debugger::load(&[kernel], Options { device, ..Options::default() }).unwrap();
     let zeros = Contents::Both(Tensor::zeros(DType::F32, vec![cores as usize, 48]).unwrap());
     let data = dbg.add_buffer("data", zeros, BufferOptions::default()).unwrap();

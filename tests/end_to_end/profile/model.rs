@@ -1,6 +1,6 @@
-//! Compares profiles with figures that were worked out by hand from the model in `book/src/profiling.md`.
+//! Compares profiles with figures that were worked out by hand from the model in `book/src/checking/profiling.md`.
 //!
-//! The kernels are those of `tests/fixtures/kernels/paper.S` and the examples. All times in the comments are cycles.
+//! The kernels are those of `tests/fixtures/kernels/device/paper.S` and the examples. All times in the comments are cycles.
 
 use serde_json::{Value as Json, json};
 
@@ -8,7 +8,7 @@ use super::{check, named, profile, stream};
 
 fn paper(options: &str, kernel: &str, arguments: &str) -> Json {
     profile(&format!(
-        "local dbg = ks.load('tests/fixtures/kernels/paper.elf', {{ {options} }})\n\
+        "local dbg = ks.load('tests/fixtures/kernels/device/paper.elf', {{ {options} }})\n\
          local x = dbg:buffer('x', ks.tensor('f32', 1024, 1))\n\
          dbg:launch('{kernel}', {{ {arguments} }}) ks.assert(dbg:resume().reason == 'done')"
     ))
@@ -139,7 +139,7 @@ fn an_instruction_that_traps_counts_once_and_moves_nothing() {
 #[test]
 fn a_hooked_instruction_counts_once_with_its_weight_and_its_transfers() {
     let it = profile(
-        "local dbg = ks.load('tests/fixtures/kernels/paper.elf', { profile = { weights = { custom = 30 } } })\n\
+        "local dbg = ks.load('tests/fixtures/kernels/device/paper.elf', { profile = { weights = { custom = 30 } } })\n\
          local x = dbg:buffer('x', ks.tensor('u8', 64))\n\
          dbg:launch('count_down', { 2 }) dbg:resume()\n\
          dbg:instruction(0x707f, 0x1063, function(hook) hook:dma(x.address, x.address + 32, 32, 0) hook:dma_wait(0) end)\n\
@@ -183,7 +183,7 @@ fn the_bottleneck_follows_the_kernel_and_the_device() {
 #[test]
 fn a_run_that_has_not_ended_blames_no_core_for_the_schedule() {
     let it = profile(
-        "local dbg = ks.load('tests/fixtures/kernels/paper.elf', { cores = 4 }) dbg:launch('count_down', { 9999 }) dbg:seek(5000)",
+        "local dbg = ks.load('tests/fixtures/kernels/device/paper.elf', { cores = 4 }) dbg:launch('count_down', { 9999 }) dbg:seek(5000)",
     );
     check(&it, json!({ "bottleneck/kind": "scalar", "imbalance": 1.0 }));
 }

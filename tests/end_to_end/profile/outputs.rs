@@ -89,7 +89,7 @@ fn the_trace_has_a_process_for_each_core_a_track_for_each_pipe_and_an_arrow_for_
 
 #[test]
 fn nested_ranges_lie_on_their_own_tracks() {
-    let script = "local dbg = ks.load('tests/fixtures/kernels/paper.elf') dbg:launch('marked', { dbg:output('x', 'u8', 16) }) dbg:resume()";
+    let script = "local dbg = ks.load('tests/fixtures/kernels/device/paper.elf') dbg:launch('marked', { dbg:output('x', 'u8', 16) }) dbg:resume()";
     let ranges = checked_trace(script).1.into_iter().filter(|((_, name), _)| name.starts_with("Ranges"));
     let spans = ranges.map(|(_, slices)| slices.into_iter().map(|(start, end, _)| (start, end)).collect::<Vec<_>>());
     assert_eq!(spans.collect::<Vec<_>>(), [vec![(7, 234)], vec![(13, 19), (25, 39)]]);
@@ -97,7 +97,7 @@ fn nested_ranges_lie_on_their_own_tracks() {
 
 #[test]
 fn a_long_trace_is_merged_and_loses_nothing() {
-    let script = "local dbg = ks.load('tests/fixtures/kernels/paper.elf', { cores = 64 }) local x = dbg:buffer('x', ks.tensor('u8', 1024))\n\
+    let script = "local dbg = ks.load('tests/fixtures/kernels/device/paper.elf', { cores = 64 }) local x = dbg:buffer('x', ks.tensor('u8', 1024))\n\
         for _ = 1, 800 do dbg:launch('fetch', { x, 1 }) dbg:resume() end";
     let (trace, tracks) = checked_trace(script);
     assert!(trace["otherData"]["merged_within_cycles"].as_u64() > Some(0));
@@ -108,7 +108,7 @@ fn a_long_trace_is_merged_and_loses_nothing() {
 #[test]
 fn each_of_a_scripts_devices_gets_its_summary_and_its_files() {
     let folder = Folder::new();
-    let idle = "ks.load('tests/fixtures/kernels/paper.elf')\n";
+    let idle = "ks.load('tests/fixtures/kernels/device/paper.elf')\n";
     let [first, second] =
         [1, 2].map(|tiles| format!("do {} end collectgarbage()\n", stream("", &[("one_buffer", tiles)])));
     let ran = folder
@@ -124,7 +124,7 @@ fn a_run_that_stops_early_is_profiled_up_to_there() {
     let folder = Folder::new();
     let ran = folder
         .write("setup.lua", "dbg:launch('count_down', { 0 })")
-        .run("profile tests/fixtures/kernels/paper.elf --setup @setup.lua --budget 5000");
+        .run("profile tests/fixtures/kernels/device/paper.elf --setup @setup.lua --budget 5000");
     assert!(
         ran.code == 1 && ran.stdout.starts_with("5,000 instructions on 1 core, and an estimated 5,000 cycles\n"),
         "{ran:?}"
@@ -135,7 +135,7 @@ fn a_run_that_stops_early_is_profiled_up_to_there() {
 fn a_wrong_call_names_its_cause() {
     let folder = Folder::new();
     folder
-        .write("idle.lua", "ks.load('tests/fixtures/kernels/paper.elf')")
+        .write("idle.lua", "ks.load('tests/fixtures/kernels/device/paper.elf')")
         .write("it.lua", &stream("", &[("one_buffer", 1)]));
     for (words, cause) in [
         ("@idle.lua", "nothing has run"),
@@ -202,7 +202,7 @@ fn names_and_source_stay_text() {
 
 #[test]
 fn the_timing_flag_reaches_a_scripts_own_profile() {
-    let script = "local dbg = ks.load('tests/fixtures/kernels/paper.elf') dbg:launch('count_down', { 1 }) dbg:resume() print(dbg:profile().cycles)";
+    let script = "local dbg = ks.load('tests/fixtures/kernels/device/paper.elf') dbg:launch('count_down', { 1 }) dbg:resume() print(dbg:profile().cycles)";
     assert!(
         Folder::new()
             .write("it.lua", script)

@@ -1,4 +1,5 @@
-//! Tests of the script API. Each pair of scripts in `tests/fixtures/api` must print the same in Lua and in Rhai.
+//! Tests of the script API. Each pair of scripts in `tests/fixtures/api` must print the same in Lua and in Rhai,
+//! which is the snapshot beside them.
 //!
 //! A pair's arguments are the lines of its `.args` file, or else an empty folder. `attaching` gets a server.
 
@@ -7,21 +8,24 @@ use std::fs;
 use crate::common::server::Server;
 use crate::common::{kscript, output, root};
 
-fn check(name: &str) {
-    let listed = fs::read_to_string(root().join(format!("tests/fixtures/api/{name}.args"))).ok();
+fn check(group: &str, name: &str) {
+    let listed = fs::read_to_string(root().join(format!("tests/fixtures/api/{group}/{name}.args"))).ok();
     let [lua, rhai] = ["lua", "rhai"].map(|language| {
         let folder = tempfile::tempdir().unwrap();
         let mut command = kscript();
-        command.arg(format!("tests/fixtures/api/{name}.{language}"));
+        command.arg(format!("tests/fixtures/api/{group}/{name}.{language}"));
         let server =
-            (name == "attaching").then(|| Server::kscript(&["tests/fixtures/kernels/crew.elf", "--cores", "4"]));
+            (name == "attaching").then(|| Server::kscript(&["tests/fixtures/kernels/boards/crew.elf", "--cores", "4"]));
         output(match (&listed, &server) {
             (Some(lines), _) => command.args(lines.lines()),
             (_, Some(server)) => command.arg(&server.address),
             _ => command.arg(folder.path()),
         })
     });
-    insta::assert_snapshot!(name, lua);
+    let mut settings = insta::Settings::clone_current();
+    settings.set_snapshot_path(root().join("tests/fixtures/api").join(group));
+    settings.set_prepend_module_to_snapshot(false);
+    settings.bind(|| insta::assert_snapshot!(name, lua));
     for (lua, rhai) in lua.lines().zip(rhai.lines()) {
         assert_eq!(lua, rhai);
     }
@@ -29,36 +33,36 @@ fn check(name: &str) {
 }
 
 macro_rules! pairs {
-    ($($(#[$attribute:meta])* $name:ident,)*) => {
-        /// The name and the attributes of each pair. A pair with no attribute needs no outside tool.
-        const PAIRS: &[(&str, &str)] = &[$((stringify!($name), stringify!($($attribute)*)),)*];
-        $(#[test] $(#[$attribute])* fn $name() { check(stringify!($name)) })*
+    ($($(#[$attribute:meta])* $group:ident / $name:ident,)*) => {
+        /// The path and the attributes of each pair. A pair with no attribute needs no outside tool.
+        const PAIRS: &[(&str, &str)] = &[$((concat!(stringify!($group), "/", stringify!($name)), stringify!($($attribute)*)),)*];
+        $(#[test] $(#[$attribute])* fn $name() { check(stringify!($group), stringify!($name)) })*
     };
 }
 
 pairs! {
-    tensors,
-    tensor_files,
-    launches,
-    breakpoints,
-    watchpoints,
-    stepping,
-    history,
-    hunts,
-    expressions,
-    vectors,
-    classes,
-    optimised,
-    testing,
-    findings,
-    profiles,
-    stops,
-    reports,
-    boards,
-    attaching,
-    pitfalls,
+    control / breakpoints,
+    control / history,
+    control / stepping,
+    control / stops,
+    control / watchpoints,
+    data / reports,
+    data / tensor_files,
+    data / tensors,
+    setup / attaching,
+    setup / boards,
+    setup / launches,
     #[ignore = "needs clang and lld"]
-    sources,
+    setup / sources,
+    values / classes,
+    values / expressions,
+    values / optimised,
+    values / vectors,
+    verdicts / findings,
+    verdicts / hunts,
+    verdicts / pitfalls,
+    verdicts / profiles,
+    verdicts / testing,
 }
 
 /// Lists the fields in the reference's tables of options.

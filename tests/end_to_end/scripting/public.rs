@@ -75,8 +75,8 @@ fn json_files(all: &mut BTreeSet<String>) {
     }
     for command in [
         "test tests/fixtures/public/cases.lua",
-        "check tests/fixtures/kernels/mix.elf --cores 2 --setup tests/fixtures/public/setup.lua",
-        "profile tests/fixtures/kernels/paper.elf --setup tests/fixtures/public/marked_setup.lua",
+        "check tests/fixtures/kernels/device/mix.elf --cores 2 --setup tests/fixtures/public/setup.lua",
+        "profile tests/fixtures/kernels/device/paper.elf --setup tests/fixtures/public/marked_setup.lua",
     ] {
         let file = tempfile::NamedTempFile::new().unwrap();
         let ran = run(kscript().args(command.split(' ')).arg("--json").arg(file.path()));

@@ -14,7 +14,7 @@ fn capped(project: &Project, arguments: &str) -> Ran {
 #[test]
 fn shared_parts_cannot_expand_without_limit() {
     let project = Project::with(&["shared_tables.lua"]);
-    project.write("k.elf", std::fs::read(root().join("tests/fixtures/kernels/paper.elf")).unwrap());
+    project.write("k.elf", std::fs::read(root().join("tests/fixtures/kernels/device/paper.elf")).unwrap());
     let check = |name: &str| {
         let ran = capped(&project, name);
         assert!(ran.code == 1 && ran.stderr.contains("the limit of 256 MiB"), "{ran:?}");

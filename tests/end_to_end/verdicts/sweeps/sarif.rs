@@ -81,7 +81,7 @@ fn a_finding_with_no_place_is_at_its_program() {
 
 #[test]
 fn the_recipe_has_the_permissions_that_an_upload_needs() {
-    let page = fs::read_to_string(root().join("book/src/reports.md")).unwrap();
+    let page = fs::read_to_string(root().join("book/src/checking/reports.md")).unwrap();
     let permissions = page.lines().find(|line| line.starts_with("permissions:")).unwrap();
     for needed in ["actions: read", "contents: read", "security-events: write"] {
         assert!(permissions.contains(needed), "{needed} in {permissions}");

@@ -69,7 +69,7 @@ pub(in crate::functions) fn describe_differences(comparison: &Value) -> Option<S
 functions! { FUNCTIONS, (context, catalog);
     /// Compares two tensors or buffers, element by element. Their dtypes may differ, and a NaN equals a NaN. Their
     /// shapes must match, unless one is flat. A result that is not `ok` [fails the
-    /// script](testing.md#results-that-must-be-read) unless the script reads it.
+    /// script](../checking/testing.md#results-that-must-be-read) unless the script reads it.
     fn compare(actual: Elements, expected: Elements, options: Option<CompareOptions>) -> Tracked<ComparisonRecord> {
         let (Elements(actual), Elements(expected)) = (actual, expected);
         let CompareOptions { rtol, atol, list } = options.unwrap_or_default();

@@ -33,7 +33,7 @@ functions! { DEBUGGER, (dbg: Session);
     }
 
     /// Lists the parts of the program that are not the user's code. The checks
-    /// [take those to be right](checks.md#whose-code-is-checked).
+    /// [take those to be right](../checks/overview.md#whose-code-is-checked).
     fn libraries() -> Vec<LibraryRecord> {
         let libraries = dbg.debugger().libraries();
         Ok(libraries.into_iter().map(|(name, bytes)| LibraryRecord { name: name.to_owned(), bytes }).collect())

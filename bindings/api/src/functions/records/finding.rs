@@ -10,7 +10,7 @@ record! {
     /// Describes a bug that a check found. The repeats and later symptoms of one bug make one finding, which describes
     /// the first of them.
     struct FindingRecord = "finding" {
-        /// Names the kind of bug, such as `race`. [The checks](checks.md) lists the kinds.
+        /// Names the kind of bug, such as `race`. [The checks](../checks/overview.md) lists the kinds.
         kind: String,
         /// Says what happened to which element, and what would fix it. In `other`, it says what that second place is.
         message: String,

@@ -15,7 +15,7 @@ const MAX_LATENCY: u64 = 1_000_000;
 const MAX_BANDWIDTH: u64 = 1 << 32;
 
 options! {
-    /// Holds the parameters of the [timing model](profiling.md#the-model).
+    /// Holds the parameters of the [timing model](../checking/profiling.md#the-model).
     struct TimingOptions = "timing" {
         /// Sets the cycles that each instruction takes on the scalar pipe. The default is 1.
         scalar_cycles: u64,
