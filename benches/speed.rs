@@ -169,9 +169,11 @@ fn profiles(folder: &Path) {
             "--budget",
             count,
         ];
-        let words =
-            [&[KSCRIPT, "profile", "benches/workloads/kernels/long.c", "--trace", trace.to_str().unwrap()], &launch[..]]
-                .concat();
+        let words = [
+            &[KSCRIPT, "profile", "benches/workloads/kernels/long.c", "--trace", trace.to_str().unwrap()],
+            &launch[..],
+        ]
+        .concat();
         let start = std::time::Instant::now();
         let memory = megabytes(&words);
         let size = std::fs::metadata(&trace).unwrap().len() as f64 / 1e6;

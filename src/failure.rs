@@ -4,7 +4,7 @@ use std::io;
 
 use kscript_api::Ending;
 
-/// Says why a command has no exit code of its own.
+/// An error that ends a command early. It decides the exit code and the message.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The command line is wrong, or names a file or a port that cannot be used.

@@ -1,7 +1,8 @@
 -- Runs a billion instructions, and with `explore` then times going back. Arguments: ELEMENTS HISTORY_MEMORY [explore].
 local count, memory, explore = table.unpack(ks.args())
 count = tonumber(count)
-local dbg = ks.load(ks.here("../workloads/kernels/long.c"), { cores = 8, flags = { "-O2" }, history_memory = tonumber(memory) })
+local dbg = ks.load(ks.here("../workloads/kernels/long.c"),
+  { cores = 8, flags = { "-O2" }, history_memory = tonumber(memory) })
 local first = dbg:output("first", "u32", 1024)
 dbg:launch("stir_all", { dbg:buffer("state", ks.tensor("u32", count, 1)), first, count, 1 << 30 })
 

@@ -90,7 +90,8 @@ fn every_link_leads_to_a_page_and_a_heading() {
         kept.collect::<String>().to_lowercase().replace(' ', "-")
     };
     let mut broken = Vec::new();
-    for page in files_in("book/src", &["md"]).into_iter().chain(["README.md", "CHANGELOG.md"].map(|it| root().join(it))) {
+    for page in files_in("book/src", &["md"]).into_iter().chain(["README.md", "CHANGELOG.md"].map(|it| root().join(it)))
+    {
         let text = fs::read_to_string(&page).unwrap();
         for link in text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0)) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));

@@ -141,9 +141,11 @@ fn calls() {
 #[test]
 fn a_vast_read_that_faults_makes_no_shadow() {
     let options = Options { checks: kscript_debugger::Kinds::ALL, ..Options::default() };
-    let mut dbg =
-        kscript_debugger::Debugger::load(&[super::common::root().join("tests/fixtures/kernels/device/paper.elf")], options)
-            .unwrap();
+    let mut dbg = kscript_debugger::Debugger::load(
+        &[super::common::root().join("tests/fixtures/kernels/device/paper.elf")],
+        options,
+    )
+    .unwrap();
     let code = dbg.launch("widen", &[], None).unwrap().place.unwrap().pc.0;
     let mut call = |number, arguments: &[u64]| {
         let machine = dbg.machine_mut("the test").unwrap();

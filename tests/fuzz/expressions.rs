@@ -53,7 +53,8 @@ fn expressions() {
     fuzz("expressions", 150, |random| {
         let (name, function) = *pick(random, &[("values", "scalars"), ("values", "vectors"), ("classes", "objects")]);
         let options = Options { budget: Some(3000), ..Options::default() };
-        let mut dbg = Debugger::load(&[root().join(format!("tests/fixtures/kernels/source/{name}.elf"))], options).unwrap();
+        let mut dbg =
+            Debugger::load(&[root().join(format!("tests/fixtures/kernels/source/{name}.elf"))], options).unwrap();
         let top = dbg.machine("the test").unwrap().stack_top(Default::default()).0 - 4096;
         let argument = if function == "scalars" { Data::Number(Number::Integer(3)) } else { Data::Address(top) };
         dbg.launch(function, &[argument], None).and_then(|_| dbg.go(Motion::Resume)).unwrap();

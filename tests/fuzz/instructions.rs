@@ -21,7 +21,8 @@ pub const SCRATCH_SIZE: u64 = 1 << 16;
 pub fn launch_with_scratch(random: &mut Rng, mut options: Options) -> (Debugger, u64, u64) {
     let name = *pick(random, &["moves", "moves32"]);
     options.checks = if random.u8(..3) == 0 { Kinds::ALL } else { Kinds::default() };
-    let mut dbg = Debugger::load(&[root().join(format!("tests/fixtures/kernels/history/{name}.elf"))], options).unwrap();
+    let mut dbg =
+        Debugger::load(&[root().join(format!("tests/fixtures/kernels/history/{name}.elf"))], options).unwrap();
     let zeros = Tensor::filled(DType::U8, vec![SCRATCH_SIZE as usize], Number::Integer(0)).unwrap();
     let scratch = dbg.add_buffer("scratch", Contents::Both(zeros), BufferOptions::default()).unwrap().address;
     dbg.launch("scatter", &[scratch.0; 2].map(Data::Address), None).unwrap();

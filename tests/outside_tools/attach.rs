@@ -225,11 +225,9 @@ fn no_hit_is_lost_or_made_up_among_watchpoints_and_steps() {
         void hit(void) { count++; }\nvoid start(int id) {\n  for (int i = 0; i < 50; i++)\n    hit();\n  \
         if (__atomic_add_fetch(&done, 1, __ATOMIC_SEQ_CST) == 4) bytes[1] = 1, swbrk();\n  for (;;) {}\n}\n";
     std::fs::write(&source, text).unwrap();
-    output(
-        kscript().args(["cc", &source, "-o", &elf]).args(
-            "-Wl,-T,tests/fixtures/kernels/boards/bare.ld -nostdlib -mno-relax -march=rv64gc -mcmodel=medany".split(' '),
-        ),
-    );
+    output(kscript().args(["cc", &source, "-o", &elf]).args(
+        "-Wl,-T,tests/fixtures/kernels/boards/bare.ld -nostdlib -mno-relax -march=rv64gc -mcmodel=medany".split(' '),
+    ));
     for middle in [
         "local writes = dbg:watch('count', function() end)",
         "local writes = dbg:watch('count', function() end)

@@ -32,11 +32,6 @@ pub(crate) fn escaped_lines(text: &str) -> impl Iterator<Item = String> {
     text.lines().map(|line| line.split('\t').map(printable).collect::<Vec<_>>().join("\t"))
 }
 
-/// Writes a count with its noun, as in "1 run" and "2 runs".
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// Makes the problem of a case that ran into its time limit. `interruption` says where the case then was.
 fn out_of_time(limit: Duration, interruption: Option<Problem>) -> Problem {
     let mut problem = Problem::new(format!("it did not end within the time limit of {} s", limit.as_secs_f64()));

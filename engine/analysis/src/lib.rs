@@ -29,6 +29,6 @@ pub use checks::Unwritten;
 pub use context::{Block, Buffer, Purpose};
 pub use guest::Moment;
 pub use origin::{Cell, Home, Operand, Source, Tracer};
-pub use program::{Family, Program, Role};
+pub use program::{Family, Operators, Program, Role};
 pub use report::{HandOver, Kind, Kinds, Problem, Report, Shortfall, Side, Style, Use};
 pub use shadow::{Cause, Origin};

@@ -13,11 +13,6 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
-/// Writes a count with its noun, such as "1 byte" or "8 bytes".
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

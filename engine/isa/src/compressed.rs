@@ -6,7 +6,7 @@
 use crate::Xlen;
 use crate::encoding::major::{BRANCH, JAL, JALR, LOAD, LOAD_FP, LUI, OP, OP_32, OP_IMM, OP_IMM_32, STORE, STORE_FP};
 
-const SP: u32 = 2;
+const SP: u32 = crate::abi::SP as u32;
 const EBREAK: u32 = 0x0010_0073;
 
 /// The 16 bits of a compressed instruction.

@@ -1,6 +1,6 @@
 //! From an instruction word to its row and the contents of its fields.
 
-use crate::{Immediate, Linkage, Ordering, Row, Xlen, compressed, table};
+use crate::{Immediate, Linkage, Ordering, Row, Xlen, compressed, field, table};
 
 /// An instruction's row and the contents of its fields. The row's form says which of the fields mean something.
 #[derive(Clone, Copy)]
@@ -19,12 +19,12 @@ pub struct Decoded {
 impl Decoded {
     /// The third source register, which only the fused multiply-adds have.
     pub fn rs3(&self) -> u8 {
-        (self.word >> 27) as u8
+        field::rs3(self.word)
     }
 
     /// For a vector instruction, whether it reads `v0`, either as a mask or as an operand.
     pub fn reads_v0(&self) -> bool {
-        self.word >> 25 & 1 == 0
+        field::reads_v0(self.word)
     }
 
     pub fn linkage(&self) -> Linkage {
@@ -56,9 +56,8 @@ pub fn decode(xlen: Xlen, bits: u32) -> Option<Decoded> {
     let length = length(bits as u16);
     let word = if length == 2 { compressed::expand(xlen, bits as u16)? } else { bits };
     let row = table(xlen).find(word)?;
-    let register = |low: u32| (word >> low & 31) as u8;
     let immediate = immediate(word, row.form.immediate);
-    Some(Decoded { row, rd: register(7), rs1: register(15), rs2: register(20), immediate, length, word })
+    Some(Decoded { row, rd: field::rd(word), rs1: field::rs1(word), rs2: field::rs2(word), immediate, length, word })
 }
 
 fn immediate(word: u32, kind: Immediate) -> i32 {

@@ -17,6 +17,9 @@ pub struct Form {
     pub fields: u8,
     /// The number of bytes that a scalar memory access moves. It is 0 for any other instruction.
     pub bytes: u8,
+    /// The low bits of the address that a scalar access ignores. `cbo.zero` clears the whole block that holds its
+    /// address.
+    pub ignored_address_bits: u8,
 }
 
 impl Form {
@@ -24,7 +27,17 @@ impl Form {
     pub(crate) const BARE: Self = Self::new(Operand::None, Operand::None, Operand::None);
 
     pub(crate) const fn new(rd: Operand, rs1: Operand, rs2: Operand) -> Self {
-        Self { rd, rs1, rs2, rs3: Operand::None, immediate: Immediate::None, rounds: false, fields: 1, bytes: 0 }
+        Self {
+            rd,
+            rs1,
+            rs2,
+            rs3: Operand::None,
+            immediate: Immediate::None,
+            rounds: false,
+            fields: 1,
+            bytes: 0,
+            ignored_address_bits: 0,
+        }
     }
 
     pub(crate) const fn with(self, immediate: Immediate) -> Self {
@@ -33,6 +46,11 @@ impl Form {
 
     pub(crate) const fn moving(self, bytes: u8) -> Self {
         Self { bytes, ..self }
+    }
+
+    /// Makes the form of an access to the whole aligned block of this size that holds its address.
+    pub(crate) const fn moving_block(self, bytes: u8) -> Self {
+        Self { bytes, ignored_address_bits: bytes - 1, ..self }
     }
 }
 

@@ -7,10 +7,12 @@
 //! This crate holds no state and runs nothing. The interpreter, the JIT, the checks and the debugger all decide what to
 //! do from these facts, and never from an instruction's name.
 
+pub mod abi;
 mod compressed;
 mod decode;
 mod effects;
 mod encoding;
+pub mod field;
 mod form;
 mod format;
 mod linkage;

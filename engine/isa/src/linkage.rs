@@ -4,6 +4,7 @@
 //! writes a link register is a call, and a jump through one is a return.
 
 use crate::Opcode;
+use crate::abi::{RA, T0};
 
 /// A register that holds a return address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,8 +20,8 @@ impl Link {
     #[inline]
     fn of(register: u8) -> Option<Self> {
         match register {
-            1 => Some(Self::Standard),
-            5 => Some(Self::Alternate),
+            RA => Some(Self::Standard),
+            T0 => Some(Self::Alternate),
             _ => None,
         }
     }
@@ -52,13 +53,11 @@ impl Linkage {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::abi::A0;
 
     #[test]
     fn jumps_follow_the_specifications_table_of_hints() {
         const ZERO: u8 = 0;
-        const RA: u8 = 1;
-        const T0: u8 = 5;
-        const A0: u8 = 10;
         let (standard, alternate) = (Some(Link::Standard), Some(Link::Alternate));
         for (rd, rs1, returns, calls) in [
             (ZERO, A0, None, None),

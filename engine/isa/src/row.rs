@@ -1,6 +1,5 @@
 //! Everything that the table says about one instruction.
 
-use crate::opcode::Store;
 use crate::{Effects, Encoding, Floats, Flow, Form, LaneKinds, Opcode};
 
 pub struct Row {
@@ -46,9 +45,7 @@ impl Row {
     /// The first byte of a scalar access, given the value of `rs1` and the immediate. The caller cuts it to XLEN bits.
     #[inline(always)]
     pub fn address(&self, base: u64, immediate: i32) -> u64 {
-        let address = base.wrapping_add_signed(immediate.into());
-        // `cbo.zero` clears the whole block that holds the address.
-        if self.opcode == Opcode::Store(Store::CboZero) { address & !(u64::from(self.form.bytes) - 1) } else { address }
+        base.wrapping_add_signed(immediate.into()) & !u64::from(self.form.ignored_address_bits)
     }
 
     /// Whether a user who typed `text` means this instruction. `vadd.vx` and `vadd` both name the row `vadd.vx`.

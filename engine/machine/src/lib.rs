@@ -46,5 +46,6 @@ pub use os::host::{
     Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, open,
 };
 pub use os::linux::thread_id;
+pub use os::semihosting::ENTRY_MARKER as SEMIHOSTING_ENTRY;
 pub use system::{Input, InputError, System};
 pub use timeline::{Follow, Future, Home, Position, Run, Snapshot, Store};

@@ -24,7 +24,8 @@ impl Kernel {
         let dma_alignment = self.number("dma_alignment", 1);
         let device = Config { groups, vlen, dma_alignment, seed, ..Config::default() };
         let options = Options { device, budget: Some(50_000_000), ..options };
-        let mut dbg = Debugger::load(&[root().join(format!("tests/fixtures/kernels/checks/{elf}.elf"))], options).unwrap();
+        let mut dbg =
+            Debugger::load(&[root().join(format!("tests/fixtures/kernels/checks/{elf}.elf"))], options).unwrap();
         let mut ramp = Tensor::zeros(DType::F32, vec![100]).unwrap();
         for index in 0..100 {
             ramp.set(index, Number::Float(index as f64)).unwrap();

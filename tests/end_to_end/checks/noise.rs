@@ -37,7 +37,11 @@ fn word(xlen: Xlen, only_vector: bool, row: &Index, bits: u32) -> u32 {
 }
 
 fn load(xlen: Xlen, device: Config, words: &[u32], checks: Kinds, stop_on_finding: bool) -> Debugger {
-    let name = if xlen == Xlen::Rv32 { "tests/fixtures/kernels/boards/bare32.elf" } else { "tests/fixtures/kernels/boards/bare.elf" };
+    let name = if xlen == Xlen::Rv32 {
+        "tests/fixtures/kernels/boards/bare32.elf"
+    } else {
+        "tests/fixtures/kernels/boards/bare.elf"
+    };
     let options = Options { device, checks, stop_on_finding, ..Options::default() };
     let mut dbg = Debugger::load(&[crate::common::root().join(name)], options).unwrap();
     dbg.restart().unwrap();

@@ -1,4 +1,5 @@
-//! Tests of `book/src/reference/limits.md`: large work succeeds, and work past a limit is refused even when memory is short.
+//! Tests of `book/src/reference/limits.md`: large work succeeds, and work past a limit is refused even when memory is
+//! short.
 #![cfg(target_os = "linux")]
 
 use std::fs;

@@ -32,7 +32,10 @@ fn no_elf_is_stale() {
                 let committed = source.with_file_name(words[0]);
                 let fresh = scratch.path().join(words[0]);
                 let mut cc = kscript();
-                cc.current_dir(source.parent().unwrap()).env("KSCRIPT_CLANG", "clang-19").arg("cc").arg(source.file_name().unwrap());
+                cc.current_dir(source.parent().unwrap())
+                    .env("KSCRIPT_CLANG", "clang-19")
+                    .arg("cc")
+                    .arg(source.file_name().unwrap());
                 let ran = run(cc.arg("-o").arg(&fresh).args(neutral).args(&words[1..]));
                 assert_eq!(ran.code, 0, "{}", ran.stderr);
                 wrong.extend(stale(&committed, &fs::read(fresh).unwrap()));

@@ -94,7 +94,8 @@ fn input_may_be_saved_on_windows_or_end_anywhere() {
 fn a_failed_script_leaves_its_debugger_to_look_at() {
     let folder = tempfile::tempdir().unwrap();
     let script = folder.path().join("failing.lua");
-    fs::write(&script, "local own = ks.load('tests/fixtures/kernels/source/classes.elf')\nerror(ks.args()[1])").unwrap();
+    fs::write(&script, "local own = ks.load('tests/fixtures/kernels/source/classes.elf')\nerror(ks.args()[1])")
+        .unwrap();
     let (code, printed) = converse(kscript().arg("-i").arg(&script).arg("--too-soon"), b"p outer::alone\n");
     assert!(code == 1 && printed.starts_with("error: --too-soon\n") && printed.ends_with("(int) 3\n"), "{printed}");
     assert_eq!(converse(kscript().args(["-i", "missing.lua"]), b"1\n").0, 2);
@@ -104,8 +105,7 @@ fn a_failed_script_leaves_its_debugger_to_look_at() {
 #[cfg(unix)]
 fn an_interrupt_stops_a_hung_kernel_on_a_pipe_too() {
     let mut child = kscript().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let input =
-        "ks.load('tests/fixtures/kernels/source/classes.elf'):launch('spin') and nil\ndbg:resume().reason\np sink >= 0\n";
+    let input = "ks.load('tests/fixtures/kernels/source/classes.elf'):launch('spin') and nil\ndbg:resume().reason\np sink >= 0\n";
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap).skip(1);
     assert_eq!(lines.next().unwrap(), r"spinning \u{1b}[2J");

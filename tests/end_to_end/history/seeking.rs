@@ -56,7 +56,8 @@ struct Setting {
 
 impl Script {
     fn new(Setting { is_optimised, device }: Setting) -> Self {
-        let kernel = format!("tests/fixtures/kernels/history/journey{}.elf", if is_optimised { "_optimised" } else { "" });
+        let kernel =
+            format!("tests/fixtures/kernels/history/journey{}.elf", if is_optimised { "_optimised" } else { "" });
         let options =
             Options { device, checks: Kinds::ALL, stdin: Stdin::Bytes(b"abcdefg".into()), ..Options::default() };
         let mut dbg = Debugger::load(&[crate::common::root().join(kernel)], options).unwrap();

@@ -37,7 +37,8 @@ fn the_cases_coverage_is_summed() {
 #[test]
 fn a_source_that_is_not_found_is_left_out_with_a_warning() {
     let folder = Folder::new();
-    std::fs::copy(crate::common::root().join("tests/fixtures/kernels/device/paper.elf"), folder.path("paper.elf")).unwrap();
+    std::fs::copy(crate::common::root().join("tests/fixtures/kernels/device/paper.elf"), folder.path("paper.elf"))
+        .unwrap();
     let ran =
         folder.write("setup.lua", "dbg:launch('widen')").pass("profile @paper.elf --setup @setup.lua --lcov @it.info");
     assert!(ran.stderr.contains("leaves out `paper.S`") && folder.read("it.info").is_empty(), "{ran:?}");

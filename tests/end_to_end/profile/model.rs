@@ -1,6 +1,7 @@
 //! Compares profiles with figures that were worked out by hand from the model in `book/src/checking/profiling.md`.
 //!
-//! The kernels are those of `tests/fixtures/kernels/device/paper.S` and the examples. All times in the comments are cycles.
+//! The kernels are those of `tests/fixtures/kernels/device/paper.S` and the examples. All times in the comments are
+//! cycles.
 
 use serde_json::{Value as Json, json};
 

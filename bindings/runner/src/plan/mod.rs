@@ -10,12 +10,13 @@ use std::path::PathBuf;
 use kscript_api::testing::{Case, Problem};
 use kscript_debugger::printable;
 use kscript_debugger::profile::Coverage;
+use kscript_text::counted;
 use kscript_text::suggestion;
 
 use crate::case::Collect;
 use crate::error::Error;
 use crate::pool::{Pool, progress_bar};
-use crate::verdict::{Verdict, counted};
+use crate::verdict::Verdict;
 use crate::worker::Workers;
 use discover::real_path;
 use picture_budget::PictureBudget;

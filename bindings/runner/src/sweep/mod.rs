@@ -39,9 +39,11 @@ pub struct Run {
 /// Lists all the runs that are to be made of one program.
 pub struct Sweep {
     pub runs: Vec<Run>,
-    /// These are the same runs in the same order, with the other legal `vl`. The list is empty if only one is wanted.
+    /// For some requests, `vsetvl` may grant either a largest or a smallest `vl`. These are the same runs in the same
+    /// order, with the opposite setting. The list is empty if only one setting is to be tried.
     pub reruns: Vec<Run>,
-    /// Without this, a rerun is made only if its run ever had a choice of `vl`. Any other would only repeat its run.
+    /// If this is set, every rerun is made. Otherwise a rerun is skipped when its run never had a choice of `vl`, since
+    /// the result would be the same.
     pub reruns_all: bool,
 }
 
@@ -119,7 +121,8 @@ struct Batches<'a> {
 }
 
 impl Batches<'_> {
-    /// Makes these runs, and adds them to `collected`. If one is refused, those that have not started are skipped.
+    /// Makes these runs, and adds them to `collected`. If one meets an error that all would share, such as a program
+    /// that does not build, those that have not started are skipped.
     fn run<'r>(&self, runs: &[&'r Run], collected: &mut Collected<'r>) -> Result<(), Error> {
         let refusal = OnceLock::new();
         let check = |run: &&Run, interrupt| {

@@ -2,10 +2,11 @@
 
 use indexmap::IndexMap;
 use kscript_debugger::printable;
+use kscript_text::counted;
 use serde_json::Value as Json;
 
 use crate::findings::{self, is_allowed};
-use crate::verdict::{Verdict, counted, escaped_lines};
+use crate::verdict::{Verdict, escaped_lines};
 
 /// Each run of a sweep is a case of a test with this name.
 pub(super) const CASE_NAME: &str = "check";
@@ -21,7 +22,7 @@ const SMALLEST_VL: &str =
 pub(super) enum Baseline {
     /// The output was compared with that of the run that has this index.
     Run(usize),
-    /// The output was compared with that of the same run under the other legal `vl`.
+    /// The output was compared with that of the same run under the opposite `vl` setting, largest or smallest.
     OtherVl,
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use kscript_isa::abi::{A0, SP};
 use kscript_isa::{Immediate, Link};
 use kscript_machine::Time;
 use kscript_machine::observe::View;
@@ -11,7 +12,7 @@ use super::paths::CallPaths;
 use super::stack_pointer::StackPointer;
 use super::tracker::{CallTracker, Jump, Transition};
 use crate::guest::bytes::span;
-use crate::guest::registers::{A0, SP, relative_target, unsigned};
+use crate::guest::registers::{relative_target, unsigned};
 use crate::program::{Program, Role};
 
 /// Calls that never return, as in a threaded interpreter, must not take unbounded memory.

@@ -4,10 +4,9 @@
 
 use std::ops::Range;
 
+use kscript_isa::abi::SP;
 use kscript_isa::{Flow, Immediate};
 use kscript_machine::observe::Op;
-
-use crate::guest::registers::SP;
 
 /// On a stack that the program made itself, a larger step down is taken for a move to another stack.
 const MAX_FRAME: u64 = 1 << 20;

@@ -3,6 +3,7 @@
 //! An instruction that is reported may be paused and shown again. So its checks come before any change to the taint of
 //! its result. This module must not know any particular check.
 
+use kscript_isa::abi::{A0, SP};
 use kscript_isa::opcode::Csr;
 use kscript_isa::{Flow, Opcode};
 use kscript_machine::observe::{Arguments, Scratch, Then, View};
@@ -11,7 +12,7 @@ use super::monitor::Monitor;
 use super::thread::Thread;
 use super::{atomics, scalar_memory};
 use crate::events::Event;
-use crate::guest::registers::{A0, SP, Slot, hook_result_register, unsigned, writes_stack_pointer};
+use crate::guest::registers::{Slot, hook_result_register, unsigned, writes_stack_pointer};
 use crate::report::Use;
 use crate::shadow::{Marks, Plane, RegisterTaints, ScalarTaints};
 use crate::taint::{ScalarFloats, dependent_bits, propagate_csr, propagate_integer};

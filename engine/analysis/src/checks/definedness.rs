@@ -3,13 +3,14 @@
 //! A value that was read from past the end of an object is reported as `out-of-bounds` instead. This check must not
 //! know how undefined bits flow to their uses, or any other check.
 
+use kscript_isa::abi::A0;
 use kscript_machine::{CoreId, Time};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::context::Context;
 use crate::events::{Check, Event, Return, TaintedUse};
 use crate::guest::Moment;
-use crate::guest::registers::{A0, Slot};
+use crate::guest::registers::Slot;
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter, Use};
 use crate::shadow::{Cause, Origin, Plane};
 

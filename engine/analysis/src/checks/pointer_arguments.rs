@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use kscript_isa::abi::A0;
 use kscript_machine::observe::{Happening, View};
 use kscript_machine::{CoreId, Time, Transfer};
 use rustc_hash::FxHashMap;
@@ -13,9 +14,9 @@ use crate::calls::PendingCall;
 use crate::context::{Block, Context};
 use crate::events::{Call, Check, Event};
 use crate::guest::bytes::span;
-use crate::guest::registers::{A0, arguments, unsigned};
-use crate::program::{Family, Role, StringFunction};
-use crate::report::{Draft, Kind, Kinds, Problem, Reporter};
+use crate::guest::registers::{arguments, unsigned};
+use crate::program::{Family, Operators, Role, StringFunction};
+use crate::report::{Draft, Kind, Kinds, Problem, Reporter, Shortfall};
 
 /// A call of one of C++'s operators that has not returned. Those that it calls in turn are part of it.
 #[derive(Clone, Copy)]
@@ -32,10 +33,11 @@ struct NewBlock {
 }
 
 pub struct PointerArgumentsCheck {
-    /// Whether every allocation is seen. The compiler may inline a user's own `malloc`, and then some are not.
-    knows_blocks: bool,
-    /// Whether C++'s operators are the library's. A program that replaces them decides for itself what matches what.
-    knows_families: bool,
+    is_wanted: bool,
+    /// Whether the families must match. A program that replaces C++'s operators decides for itself what matches what.
+    follows_families: bool,
+    /// The reason why a suspect `free` could not be judged, once there has been one.
+    shortfall: Option<Shortfall>,
     /// The cores that are in a call of an operator.
     operator_calls: FxHashMap<CoreId, PendingCall<OperatorCall>>,
     /// The blocks from `new` and `new[]`, by their starts. Every other block is from `malloc`.
@@ -44,12 +46,18 @@ pub struct PointerArgumentsCheck {
 
 impl Check for PointerArgumentsCheck {
     fn new(context: &Context, wanted: Kinds) -> Self {
-        let program = context.program();
-        let mut users_roles =
-            program.roles.iter().filter(|(entry, _)| program.is_user_code(**entry)).map(|(_, role)| role);
-        let knows_blocks = wanted.has(Kind::BadFree) && !users_roles.any(|role| matches!(role, Role::Allocator { .. }));
-        let knows_families = knows_blocks && !program.replaces_operators;
-        Self { knows_blocks, knows_families, operator_calls: FxHashMap::default(), new_blocks: FxHashMap::default() }
+        let is_wanted = wanted.has(Kind::BadFree);
+        Self {
+            is_wanted,
+            follows_families: is_wanted && context.program().operators != Operators::Replaced,
+            shortfall: None,
+            operator_calls: FxHashMap::default(),
+            new_blocks: FxHashMap::default(),
+        }
+    }
+
+    fn shortfall(&self) -> Option<Shortfall> {
+        self.shortfall
     }
 
     #[inline(always)]
@@ -71,7 +79,7 @@ impl Check for PointerArgumentsCheck {
 impl PointerArgumentsCheck {
     fn check_call(&mut self, call: &Call, context: &Context, reporter: &mut Reporter) {
         let open_operator = self.operator_calls.get(&context.now().core).and_then(PendingCall::get).copied();
-        let may_begin_operator = self.knows_families && open_operator.is_none();
+        let may_begin_operator = self.follows_families && open_operator.is_none();
         match call.role {
             Role::New(family) if may_begin_operator => {
                 self.begin_operator(OperatorCall::New { family, called_at: call.view.time }, context);
@@ -80,16 +88,16 @@ impl PointerArgumentsCheck {
                 let is_reported = self.check_family(unsigned(call.view, A0), family, context, reporter);
                 self.begin_operator(OperatorCall::Delete { family, is_reported }, context);
             }
-            Role::Allocator { function, first_argument } if self.knows_blocks && function.frees() => {
+            Role::Allocator { function, first_argument } if self.is_wanted && function.frees() => {
                 let pointer = unsigned(call.view, first_argument);
                 match open_operator {
                     Some(OperatorCall::Delete { family, is_reported: false }) => {
-                        check_allocated(pointer, family, context, reporter)
+                        self.check_allocated(pointer, family, context, reporter)
                     }
                     None if call.caller.is_user_code
                         && !self.check_family(pointer, Family::Malloc, context, reporter) =>
                     {
-                        check_allocated(pointer, Family::Malloc, context, reporter);
+                        self.check_allocated(pointer, Family::Malloc, context, reporter);
                     }
                     // What a library frees for itself is taken to be right.
                     _ => {}
@@ -126,25 +134,35 @@ impl PointerArgumentsCheck {
     }
 
     /// Reports a pointer into a live block of another family than the one that frees it, and says whether it is one.
-    fn check_family(&self, pointer: u64, freed_by: Family, context: &Context, reporter: &mut Reporter) -> bool {
+    fn check_family(&mut self, pointer: u64, freed_by: Family, context: &Context, reporter: &mut Reporter) -> bool {
         // An array of objects with destructors starts after its length, a few bytes into its block.
         let block = context.heap().block_starting_at(pointer).or_else(|| context.heap().block_containing(pointer));
-        let Some(block) = block.filter(|block| self.knows_families && block.freed.is_none()) else { return false };
+        let Some(block) = block.filter(|block| self.follows_families && block.freed.is_none()) else { return false };
         let allocated_by = self.family_of(&block);
-        if allocated_by != freed_by {
+        if allocated_by == freed_by {
+            return false;
+        }
+        if context.program().operators == Operators::Unknown {
+            self.shortfall = Some(Shortfall::UnknownOperators);
+        } else {
             let problem = Problem::WrongFamily { allocated_by, freed_by };
             reporter.report(context, Draft::about(Kind::BadFree, problem, context, pointer, Some(block)));
         }
-        allocated_by != freed_by
+        true
     }
-}
 
-/// Reports a pointer that is freed, but is neither null nor the start of a block.
-fn check_allocated(pointer: u64, freed_by: Family, context: &Context, reporter: &mut Reporter) {
-    if pointer != 0 && context.heap().block_starting_at(pointer).is_none() {
-        let problem = Problem::NeverAllocated { address: pointer, freed_by };
-        let block = context.heap().block_containing(pointer);
-        reporter.report(context, Draft::about(Kind::BadFree, problem, context, pointer, block));
+    /// Reports a pointer that is freed, but is neither null nor the start of a block.
+    fn check_allocated(&mut self, pointer: u64, freed_by: Family, context: &Context, reporter: &mut Reporter) {
+        if pointer == 0 || context.heap().block_starting_at(pointer).is_some() {
+            return;
+        }
+        if context.program().may_inline_allocator {
+            self.shortfall = Some(Shortfall::UnseenAllocation);
+        } else {
+            let problem = Problem::NeverAllocated { address: pointer, freed_by };
+            let block = context.heap().block_containing(pointer);
+            reporter.report(context, Draft::about(Kind::BadFree, problem, context, pointer, block));
+        }
     }
 }
 

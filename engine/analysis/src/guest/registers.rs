@@ -1,13 +1,10 @@
 //! Names a core's scalar registers in one numbering, and reads them. It must not know any analysis.
 
 use kscript_isa::Operand;
+use kscript_isa::abi::SP;
 use kscript_machine::Register;
 use kscript_machine::observe::{Op, View};
 
-/// The number of the stack pointer.
-pub const SP: u8 = 2;
-/// The number of the first argument register, which also holds a function's result.
-pub const A0: u8 = 10;
 /// An access less than this far above `sp` is taken to be to one of the function's own temporaries.
 const TEMPORARIES: u64 = 4096;
 
@@ -91,7 +88,7 @@ impl Slot {
 /// Returns the integer register that a hook is taken to write when it answers for an instruction.
 #[inline(always)]
 pub fn hook_result_register(op: &Op) -> u8 {
-    (op.word >> 7 & 31) as u8
+    kscript_isa::field::rd(op.word)
 }
 
 /// Says whether an instruction's result goes to the stack pointer.

@@ -2,6 +2,9 @@
 //!
 //! A program is a list of RV64 instruction words. It is launched at [`CODE`] with the address [`DATA`] in `a0`.
 
+#[path = "../../../../tests/common/elf.rs"]
+mod elf_file;
+
 use kscript_machine::observe::Observer;
 use kscript_machine::{Address, Config, CoreId, Event, Image, Input, Launch, Machine, Register, Run, Time};
 
@@ -18,30 +21,12 @@ pub fn address_of(index: usize) -> u64 {
     CODE + 4 * index as u64
 }
 
-/// Returns an executable with one segment, which starts with the code.
-fn elf(code: &[u32]) -> Vec<u8> {
-    const HEADER_SIZE: u16 = 64;
-    const SEGMENT_HEADER_SIZE: u16 = 56;
-    const EXECUTABLE: u16 = 2;
-    const RISCV: u16 = 243;
-    const LOAD: u32 = 1;
-    const READ_WRITE_EXECUTE: u32 = 7;
-    let code_offset = u64::from(HEADER_SIZE + SEGMENT_HEADER_SIZE);
-    let mut elf = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
-    elf.extend([EXECUTABLE, RISCV, 1, 0].map(u16::to_le_bytes).concat());
-    elf.extend([CODE, HEADER_SIZE.into(), 0].map(u64::to_le_bytes).concat());
-    elf.extend([0, 0, HEADER_SIZE, SEGMENT_HEADER_SIZE, 1, 0, 0, 0].map(u16::to_le_bytes).concat());
-    elf.extend([LOAD, READ_WRITE_EXECUTE].map(u32::to_le_bytes).concat());
-    elf.extend([code_offset, CODE, CODE, size_of_val(code) as u64, SEGMENT_SIZE, 1].map(u64::to_le_bytes).concat());
-    elf.extend(code.iter().flat_map(|word| word.to_le_bytes()));
-    elf
-}
-
 /// Launches a program on `cores` cores under an observer, and runs it until it stops. Returns the event that stopped
 /// it.
 pub fn run<T: Observer>(code: &[u32], cores: u32, observer: impl FnOnce(&Machine) -> T) -> (Machine, Event) {
     let config = Config { groups: vec![cores.into()], ..Config::default() };
-    let mut machine = Machine::new(&Image::parse(elf(code).into()).unwrap(), config).unwrap();
+    let mut machine =
+        Machine::new(&Image::parse(elf_file::minimal_elf(CODE, code, SEGMENT_SIZE).into()).unwrap(), config).unwrap();
     machine.set_observer(Box::new(observer(&machine)));
     let registers = vec![(Register::X(10), DATA)];
     let launch = Launch { cores: 0..cores, entry: Address(CODE), registers, ..Launch::default() };

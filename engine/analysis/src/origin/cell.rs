@@ -33,7 +33,7 @@ pub enum Home {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Operand {
     pub cell: Cell,
-    /// This is set for a float. The cell's width says which format is meant, unless it is bf16.
+    /// This is set for a float. It serves only to tell bf16 from f16, since the cell's width gives any other format.
     pub format: Option<Format>,
 }
 
@@ -46,7 +46,7 @@ pub enum Source {
     Copied(Cell),
     /// The bits are computed from these operands. A constant has none.
     Computed(Vec<Operand>),
-    /// The machine or a hook gives the bits as its answer.
+    /// The bits come from outside the program: a system call or a hook supplies them.
     Served,
 }
 
@@ -61,7 +61,7 @@ impl Home {
         match field {
             Field::X if register != 0 => Some(Self::X(register)),
             Field::F => Some(Self::F(register)),
-            _ => None,
+            Field::X | Field::None | Field::Lanes(_) | Field::Mask | Field::First(_) | Field::Whole(..) => None,
         }
     }
 }

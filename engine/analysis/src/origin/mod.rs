@@ -8,13 +8,14 @@ mod memory;
 mod scalar;
 mod vector;
 
+use kscript_isa::abi::A0;
 use kscript_isa::{Flow, Operand as Field};
 use kscript_machine::observe::{Instructions, News, Observer, Paused, Scratch, Then, Turn, View};
 use kscript_machine::{Agnostic, Event, Machine, System, Time};
 
 pub use cell::{Cell, Home, Operand, Source};
 
-use crate::guest::registers::{A0, hook_result_register};
+use crate::guest::registers::hook_result_register;
 
 /// A register group has at most this many registers.
 const MAX_GROUP: usize = 8;

@@ -132,7 +132,20 @@ impl VectorWrite<'_> {
             Flow::Reduce => {
                 active_runs(self.view, rs2.count).flatten().map(|lane| in_vectors(rs2.lane(lane), format)).collect()
             }
-            _ => same_lane(rs2, format).into_iter().collect(),
+            Flow::Copy
+            | Flow::Bitwise
+            | Flow::Shift
+            | Flow::Arithmetic
+            | Flow::Accumulate
+            | Flow::Carry
+            | Flow::Merge
+            | Flow::Compare
+            | Flow::Float
+            | Flow::Scan => same_lane(rs2, format).into_iter().collect(),
+            // These only move lanes, or compute none.
+            Flow::SlideUp | Flow::SlideDown | Flow::Gather | Flow::Compress => Vec::new(),
+            Flow::Load | Flow::Store | Flow::Atomic | Flow::Branch | Flow::Jump => Vec::new(),
+            Flow::Csr | Flow::Fence | Flow::System | Flow::Configure => Vec::new(),
         };
         operands.extend(same_lane(rs1, format).or_else(|| scalar_operand(self.view, self.cell, row.form.rs1, op.rs1)));
         if row.flow == Flow::Accumulate {

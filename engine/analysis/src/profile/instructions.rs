@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use kscript_isa::abi::SP;
 use kscript_isa::{Flow, Operand};
 use kscript_machine::Time;
 use kscript_machine::observe::{Instructions, Then, View};
@@ -14,7 +15,7 @@ use super::model::{CoreModel, Device, Registers, Synchronisation, Work};
 use super::sites::Class;
 use super::timeline::Stall;
 use crate::guest::lanes::{active_runs, lane_address};
-use crate::guest::registers::{SP, unsigned};
+use crate::guest::registers::unsigned;
 
 /// The instruction that has been shown last, and that is not counted yet.
 #[derive(Clone, Copy, Default)]

@@ -16,6 +16,17 @@ pub(crate) use roles::AllocatorFunction;
 pub use roles::{Family, Role};
 pub(crate) use strings::StringFunction;
 
+/// Whose global `operator new` and `operator delete` a program has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Operators {
+    #[default]
+    Library,
+    /// The ELF does not tell.
+    Unknown,
+    /// At least one of them is the program's own.
+    Replaced,
+}
+
 /// The facts about a program that its instructions do not show.
 #[derive(Clone, Default)]
 pub struct Program {
@@ -23,8 +34,9 @@ pub struct Program {
     pub own: Vec<Range<u64>>,
     /// Whether the program is linked with a C library.
     pub has_library: bool,
-    /// Whether the program may have its own global `operator new` or `operator delete`.
-    pub replaces_operators: bool,
+    pub operators: Operators,
+    /// Whether the program has its own allocator, some of whose calls the compiler may have inlined.
+    pub may_inline_allocator: bool,
     /// The size of the widest float that is passed in a float register.
     pub float_abi_bytes: usize,
     /// The role of each known library function, by the address of its entry.

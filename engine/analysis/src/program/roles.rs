@@ -2,9 +2,10 @@
 //!
 //! This module says what a function is. It must not know what any check does about that.
 
+use kscript_isa::abi::A0;
+
 use super::arithmetic::Routine;
 use super::strings::StringFunction;
-use crate::guest::registers::A0;
 
 /// The allocators' inner functions whose names are not reserved, so that a user's function may have the same name.
 const ALLOCATOR_INTERNALS: [&str; 3] = ["malloc_impl", "malloc_donate", "malloc_arena_thread_freeres"];

@@ -24,7 +24,7 @@ pub struct Report {
     pub call: Time,
     /// The index of the report of the overrun that this one follows from.
     pub symptom_of: Option<usize>,
-    /// The number of instructions that had the problem.
+    /// How often the problem occurred. Each execution of an instruction counts once.
     pub count: u64,
     /// When the problem was last seen.
     latest: Time,

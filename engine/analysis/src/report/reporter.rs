@@ -17,7 +17,7 @@ use crate::guest::Moment;
 /// The limit bounds the reports' memory. It is far more than anyone reads, since a script may allow any number of them.
 const MAX_REPORTS: usize = 100_000;
 
-/// A limit that the checks have reached, past which they may miss something.
+/// A reason why the checks may have missed something, such as a limit that they have reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shortfall {
     /// Reports beyond this many have been dropped.
@@ -28,6 +28,10 @@ pub enum Shortfall {
     Histories,
     /// A core had more than this many trace ids open at once, and the rest were not paired.
     Ranges(usize),
+    /// A pointer was freed whose allocation was not seen, in a program whose allocator may have been inlined.
+    UnseenAllocation,
+    /// A block was freed by another family, in a program that may have replaced C++'s operators.
+    UnknownOperators,
 }
 
 /// A problem of the present instruction, as a check describes it.

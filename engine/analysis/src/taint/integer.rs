@@ -24,12 +24,14 @@ pub fn propagate_integer(view: &View, scalars: &mut ScalarTaints, scratch: &mut 
         };
         let compares_floats = op.row.floats.source.is_some();
         result.origins[plane] = origin;
-        result.bits[plane] = match op.row.flow {
+        let is_comparison = op.row.flow == Flow::Compare;
+        result.bits[plane] = if is_comparison && plane == Plane::NonFinite {
             // A comparison with a NaN is no NaN.
-            Flow::Compare if plane == Plane::NonFinite => 0,
-            Flow::Compare if compares_floats && op.row.form.rs2 == Operand::None => CLASS_BITS,
-            Flow::Compare if compares_floats => 1,
-            _ => dependent_bits(view, scalars, plane, scratch),
+            0
+        } else if is_comparison && compares_floats {
+            if op.row.form.rs2 == Operand::None { CLASS_BITS } else { 1 }
+        } else {
+            dependent_bits(view, scalars, plane, scratch)
         };
     }
     scalars.set(Slot::rd(op), result);
@@ -56,18 +58,19 @@ pub fn dependent_bits(view: &View, scalars: &ScalarTaints, plane: Plane, scratch
         }
         changed
     };
-    match view.op.row.flow {
-        Flow::Copy | Flow::Shift if second_taint == 0 => changed_by(&[(0, 0), (!0, 0)]),
-        Flow::Bitwise => changed_by(&[(0, 0), (0, !0), (!0, 0), (!0, !0)]),
-        // These trials assume nothing about the instruction, so they serve every other kind of flow.
-        _ => {
-            // Two values are equal only if each takes the other's bits, which no fixed pattern would find.
-            let other = if slots[1] == Slot::ABSENT { view.op.immediate() } else { second };
-            let equalising = [(other, second), (other, first), (other & !second_taint, first & !first_taint)];
-            let opposite = TRIAL_PATTERNS.map(|pattern| (pattern, !pattern));
-            changed_by(&opposite) | changed_by(&[(0, 0), (!0, !0)]) | changed_by(&equalising)
-        }
+    // Two kinds of flow need fewer trials than the general ones below.
+    let flow = view.op.row.flow;
+    if matches!(flow, Flow::Copy | Flow::Shift) && second_taint == 0 {
+        return changed_by(&[(0, 0), (!0, 0)]);
     }
+    if flow == Flow::Bitwise {
+        return changed_by(&[(0, 0), (0, !0), (!0, 0), (!0, !0)]);
+    }
+    // Two values are equal only if each takes the other's bits, which no fixed pattern would find.
+    let other = if slots[1] == Slot::ABSENT { view.op.immediate() } else { second };
+    let equalising = [(other, second), (other, first), (other & !second_taint, first & !first_taint)];
+    let opposite = TRIAL_PATTERNS.map(|pattern| (pattern, !pattern));
+    changed_by(&opposite) | changed_by(&[(0, 0), (!0, !0)]) | changed_by(&equalising)
 }
 
 #[cfg(test)]

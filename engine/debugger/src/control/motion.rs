@@ -16,8 +16,8 @@ pub enum Motion {
         stride: Stride,
         alone: bool,
     },
-    /// This runs one instruction of the focused core, and none of any other. It keeps to the schedule if that core is
-    /// next anyway.
+    /// This runs one instruction of the focused core, and none of any other. If that core was due to run next anyway,
+    /// the order of turns is unchanged.
     OneInstruction,
     /// This goes to a time, past every breakpoint. If that is beyond the frontier, the run goes on to it.
     Seek(Time),

@@ -2,9 +2,9 @@
 
 use kscript_machine::{Address, CoreId, Fault, Region, RegionKind};
 use kscript_symbols::Symbols;
+use kscript_text::counted;
 
 use crate::target::Target;
-use crate::text::counted;
 
 /// An address within this distance of a region is taken for an overrun of it.
 const NEAR: u64 = 1 << 20;

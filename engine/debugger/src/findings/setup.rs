@@ -5,7 +5,7 @@ use kscript_analysis::Role;
 use kscript_symbols::{Binding, Symbol};
 use rangemap::RangeSet;
 
-use crate::program::Program;
+use crate::program::{Program, operators};
 
 /// Finds the functions that the checker treats specially, such as `malloc` and `strlen`.
 struct RoleFinder<'a> {
@@ -43,28 +43,14 @@ impl RoleFinder<'_> {
         }
     }
 
-    /// Says whether one of C++'s global operators may be the program's own.
-    ///
-    /// The linker often puts the library's operators straight after the user's code, where their place does not tell
-    /// whose they are. Their lack of debug information, and the object that they came from, tell instead.
-    fn may_be_replacement(&self, operator: &Symbol) -> bool {
-        if self.is_library(operator) {
+    /// Says whether a function is the program's own allocator, and may have been inlined somewhere.
+    fn may_be_inlined_allocator(&self, function: &Symbol) -> bool {
+        if self.is_library(function) || !matches!(self.role_of(function), Some(Role::Allocator { .. })) {
             return false;
         }
-        if self.described.contains(&operator.address) {
-            return true;
-        }
-        let symbols = self.program.symbols();
-        let names_its_source = |function: Option<&Symbol>| symbols.names_its_source(function?.address);
-        let main = symbols.symbol("main");
-        let user_has_debug_info = main.is_some_and(|main| self.described.contains(&main.address));
-        if names_its_source(Some(operator)) == Some(false) {
-            // The members of a distribution's library name no source, but nor does the object from link-time optimisation.
-            return !user_has_debug_info && names_its_source(main) != Some(true);
-        }
-        // GNU ld marks where each object starts. With lld, a library's member seems to belong to the last source named.
-        let marks_objects = names_its_source(symbols.symbol("__libc_start_main")) == Some(false);
-        marks_objects || !user_has_debug_info
+        // A function has one site for itself, and one for each inlined call.
+        let sites = self.program.symbols().function_sites(function.linker_name());
+        !self.described.contains(&function.address) || !sites.is_ok_and(|sites| sites.len() == 1)
     }
 
     /// Returns the role of the function that has all these names.
@@ -89,9 +75,9 @@ pub(super) fn describe(program: &Program, atomics: Vec<u64>, in_order: bool) -> 
     };
     let functions: Vec<_> = symbols.functions().collect();
     let by_address = functions.chunk_by(|a, b| a.address == b.address);
-    let mut operators = functions.iter().filter(|function| Role::of_operator(function.linker_name()).is_some());
     kscript_analysis::Program {
-        replaces_operators: operators.any(|operator| finder.may_be_replacement(operator)),
+        operators: operators(symbols, program.libraries(), &finder.described),
+        may_inline_allocator: functions.iter().any(|function| finder.may_be_inlined_allocator(function)),
         own: program.libraries().own_code(),
         has_library: image.has_c_library(),
         roles: by_address.filter_map(|aliases| Some((aliases[0].address, finder.role_of_aliases(aliases)?))).collect(),

@@ -15,7 +15,7 @@ use crate::text::printable;
 const ROWS: usize = 5;
 
 fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", thousands(count), if count == 1 { "" } else { "s" })
+    kscript_text::counted(thousands(count), noun)
 }
 
 /// Writes the summary: a headline, the bottleneck, an overview, and the costliest functions, lines and traced ranges.

@@ -22,7 +22,7 @@ use kscript_symbols::Symbols;
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
-pub(crate) use libraries::Libraries;
+pub(crate) use libraries::{Libraries, operators};
 pub(crate) use load::{obtain_elf, read_file};
 pub use places::Where;
 pub(crate) use places::{Location, function_name};

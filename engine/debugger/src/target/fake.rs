@@ -1,5 +1,8 @@
 //! What the unit tests run on: a few encoded instructions, bare registers and memory, and a minimal ELF.
 
+#[path = "../../../../tests/common/elf.rs"]
+mod elf_file;
+
 use std::sync::Arc;
 
 use kscript_isa::Xlen;
@@ -59,20 +62,7 @@ fn bytes_of(code: &[u32]) -> Vec<u8> {
 
 /// Builds an RV64 ELF that starts at [`CODE`], with one executable segment and no symbols.
 pub fn elf(code: &[u32]) -> Vec<u8> {
-    const HEADER: u64 = 64;
-    const SEGMENT_HEADER: u64 = 56;
-    let size = 4 * code.len() as u64;
-    // Each field has its value and its size in bytes.
-    let kind_machine_version = [(2, 2), (243, 2), (1, 4)];
-    let entry_tables_flags = [(CODE, 8), (HEADER, 8), (0, 8), (0, 4)];
-    let table_sizes = [(HEADER, 2), (SEGMENT_HEADER, 2), (1, 2), (64, 2), (0, 2), (0, 2)];
-    let segment = [(1, 4), (5, 4), (HEADER + SEGMENT_HEADER, 8), (CODE, 8), (CODE, 8), (size, 8), (size, 8), (4, 8)];
-    let mut elf = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
-    for (value, size) in [&kind_machine_version[..], &entry_tables_flags, &table_sizes, &segment].concat() {
-        elf.extend(&u64::to_le_bytes(value)[..size]);
-    }
-    elf.extend(bytes_of(code));
-    elf
+    elf_file::minimal_elf(CODE, code, size_of_val(code) as u64)
 }
 
 /// One core's scalar registers and some memory, with nothing that runs. Only bytes that were written are mapped.

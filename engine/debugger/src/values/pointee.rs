@@ -4,6 +4,7 @@ use std::fmt;
 
 use kscript_machine::{Address, CoreId, RegionKind};
 use kscript_symbols::{Data, Expression, Kind, Sharing, Type, Value};
+use kscript_text::counted;
 
 use super::buffers::Buffers;
 use super::evaluator::Values;
@@ -11,7 +12,6 @@ use super::handle::Handle;
 use super::space::Space;
 use crate::error::Result;
 use crate::stack::{Activation, Frame};
-use crate::text::counted;
 
 /// An address less than this many bytes past a buffer is described by that buffer.
 const NEAR: u64 = 4096;

@@ -48,7 +48,7 @@ fn cache_blocks(rows: &mut Vec<Row>) {
     {
         rows.push(Row::new(opcode, name, encoding(operation), form, Flow::Fence));
     }
-    rows.push(Row::new(Store::CboZero, "cbo.zero", encoding(4), form.moving(CACHE_BLOCK), Flow::Store));
+    rows.push(Row::new(Store::CboZero, "cbo.zero", encoding(4), form.moving_block(CACHE_BLOCK), Flow::Store));
 }
 
 /// Declares Zimop. Assembly names one or two source registers, but the result does not depend on them.

@@ -255,12 +255,13 @@ impl Blocks {
 
 #[cfg(test)]
 mod tests {
+    use kscript_isa::abi::A0;
+
     use super::*;
     use crate::base::{Address, Config, CoreId, Xlen};
     use crate::memory::{AddressSpace, Region, RegionKind};
 
     const CODE: u64 = 0x1000;
-    const A0: u8 = 10;
     /// An endless loop that counts in `a0`.
     const COUNTING: [u32; 3] = [
         0x0015_0513, // addi a0, a0, 1

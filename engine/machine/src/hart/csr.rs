@@ -179,9 +179,9 @@ impl Core {
             VXSAT => self.v.vxsat.into(),
             VXRM => self.v.vxrm.into(),
             VCSR => u64::from(self.v.vxrm << 1) | u64::from(self.v.vxsat),
-            VL => self.v.vl as u64,
-            VTYPE => self.v.vtype.bits(self.xlen),
-            VLENB => self.v.vlenb as u64,
+            VL => self.v.vl() as u64,
+            VTYPE => self.v.vtype().bits(self.xlen),
+            VLENB => self.v.vlenb() as u64,
             MHARTID => self.id.0.into(),
             MISA => {
                 // The top two bits are 1 on RV32 and 2 on RV64.
@@ -216,7 +216,7 @@ impl Core {
                 self.frm = low >> FFLAGS_BITS;
                 self.fflags = low & FFLAGS_MASK;
             }
-            VSTART => self.v.vstart = value as usize & (self.v.vlenb * 8 - 1),
+            VSTART => self.v.vstart = value as usize & (self.v.vlenb() * 8 - 1),
             VXSAT => self.v.vxsat = low & 1 != 0,
             VXRM => self.v.vxrm = low & 0b11,
             VCSR => {

@@ -13,7 +13,6 @@ use std::collections::BTreeMap;
 pub(crate) use cores::Cores;
 pub(crate) use csr::{clock_bits, extension_bits};
 pub use register::Register;
-pub(crate) use register::abi;
 pub(crate) use trap::Exception;
 
 use crate::arithmetic::float::Float;

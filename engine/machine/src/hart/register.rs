@@ -3,20 +3,10 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+use kscript_isa::abi;
 use rustc_hash::FxHashMap;
 
 use super::csr;
-
-/// The numbers of the integer registers to which the calling convention gives a role.
-pub(crate) mod abi {
-    pub const RA: u8 = 1;
-    pub const SP: u8 = 2;
-    pub const GP: u8 = 3;
-    pub const TP: u8 = 4;
-    pub const FP: u8 = 8;
-    pub const A0: u8 = 10;
-    pub const A7: u8 = 17;
-}
 
 /// One register of a core: the pc, an integer, float or vector register by its index, or a CSR by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

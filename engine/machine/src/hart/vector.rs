@@ -103,10 +103,11 @@ pub(crate) struct VectorUnit {
     /// It is aligned so that no chunk straddles two of the host's cache lines.
     pub bytes: ABox<[u8], ConstAlign<CHUNK_SPAN>>,
     /// The bytes in one register.
-    pub vlenb: usize,
-    pub vl: usize,
+    vlenb: usize,
+    /// `vl` is never more than the VLMAX of `vtype`. Translated code relies on that, so both fields are private.
+    vl: usize,
+    vtype: Vtype,
     pub vstart: usize,
-    pub vtype: Vtype,
     pub vxrm: u8,
     pub vxsat: bool,
     pub agnostic: Agnostic,
@@ -127,6 +128,12 @@ impl PartialEq for VectorUnit {
 }
 
 impl VectorUnit {
+    /// The offsets of `vl` and `vtype`, for translated code.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    pub const VL_OFFSET: usize = std::mem::offset_of!(Self, vl);
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    pub const VTYPE_OFFSET: usize = std::mem::offset_of!(Self, vtype);
+
     pub fn new(config: &Config) -> Self {
         let vlenb = config.vlen as usize / 8;
         Self {
@@ -142,6 +149,45 @@ impl VectorUnit {
             vl_choice: config.vl_choice.clone(),
             written: [Written { time: 0, shape: VectorShape::NONE }; 33],
         }
+    }
+
+    /// The bytes in one register.
+    #[inline(always)]
+    pub fn vlenb(&self) -> usize {
+        self.vlenb
+    }
+
+    #[inline(always)]
+    pub fn vl(&self) -> usize {
+        self.vl
+    }
+
+    #[inline(always)]
+    pub fn vtype(&self) -> Vtype {
+        self.vtype
+    }
+
+    /// Sets `vtype`, and sets `vl` to as many of the `requested` lanes as the device grants.
+    #[inline(always)]
+    pub fn configure(&mut self, vtype: Vtype, requested: u64) {
+        self.vtype = vtype;
+        let vlmax = if vtype == Vtype::ILLEGAL { 0 } else { self.vlmax() as u64 };
+        let mut granted = requested.min(vlmax);
+        // For a request between one and two times VLMAX, a device may grant anything from half the request up to VLMAX.
+        if requested > vlmax && requested.div_ceil(2) < vlmax {
+            if let Some(choice) = &self.vl_choice {
+                choice.record();
+            }
+            if self.smallest_vl {
+                granted = requested.div_ceil(2);
+            }
+        }
+        self.vl = granted as usize;
+    }
+
+    /// Lowers `vl` to at most `lanes`, as a fault-only-first load does.
+    pub fn shorten(&mut self, lanes: usize) {
+        self.vl = self.vl.min(lanes);
     }
 
     pub fn registers(&self) -> &[u8] {

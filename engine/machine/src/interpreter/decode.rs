@@ -30,7 +30,7 @@ impl Op {
         };
         // Unoptimised code is full of jumps to the next instruction, which need not end a block.
         let falls_through = row.opcode == Opcode::Jal && rd == 0 && immediate == length.into();
-        let reads_v0 = word >> 25 & 1 == 0;
+        let reads_v0 = kscript_isa::field::reads_v0(word);
         Self {
             run: match xlen {
                 Xlen::Rv32 => handler::<32>(row),

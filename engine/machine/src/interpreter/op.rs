@@ -2,7 +2,8 @@
 
 use std::cell::Cell;
 
-use kscript_isa::{Flow, Linkage, Operand, Ordering, Row, disassemble};
+use kscript_isa::abi::SP;
+use kscript_isa::{Flow, Linkage, Operand, Ordering, Row, disassemble, field};
 
 use super::{Exit, Step};
 use crate::base::Fault;
@@ -10,14 +11,11 @@ use crate::hart::Core;
 use crate::hart::vector::{VectorShape, Vtype};
 use crate::memory::Memory;
 
-/// The number of the stack pointer, `x2`.
-const SP: u8 = 2;
-
 /// Runs one instruction alone.
 pub(crate) type Handler = fn(&mut Core, &mut Memory, &Op) -> Step;
 
-/// Runs an instruction and then the ones after it, until one exits or none is left. The index of the last one that ran
-/// is left in `Core::exited_at`.
+/// Runs an instruction and then the ones after it, until one gives an `Exit` or none is left. The index of the last one
+/// that ran is left in `Core::exited_at`.
 pub(crate) type Threaded = fn(&mut Core, &mut Memory, &Op, &[Op]) -> Step;
 
 /// A decoded instruction at its address.
@@ -66,13 +64,13 @@ impl Op {
     /// For a vector instruction, whether it reads `v0`, either as a mask or as an operand.
     #[inline(always)]
     pub fn reads_v0(&self) -> bool {
-        self.word >> 25 & 1 == 0
+        field::reads_v0(self.word)
     }
 
     /// The third source register, which only the fused multiply-adds have.
     #[inline(always)]
     pub fn rs3(&self) -> u8 {
-        (self.word >> 27) as u8
+        field::rs3(self.word)
     }
 
     /// The number of the CSR that a CSR instruction accesses.

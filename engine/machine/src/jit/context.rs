@@ -66,8 +66,8 @@ pub struct HandlerExit {
     pub index: u8,
 }
 
-/// Runs consecutive instructions of one block by their handlers, and returns whether one of them exited. `budget` is
-/// as it was at the start of the block.
+/// Runs consecutive instructions of one block by their handlers, and returns whether one gave an `Exit`, such as a jump
+/// or a fault. `budget` is how many instructions could still run at the start of the block.
 ///
 /// # Safety
 /// The caller is translated code that `Jit::run` has entered with this memory.

@@ -23,9 +23,9 @@
 //!   `plan::accesses` ends every group of accesses at such a call.
 //! - **The vector registers have the size that it was made for, and a last chunk may overhang them.**
 //!   [`Jit::translate`] and [`Jit::run`] assert it.
-//! - **`vl` is at most the VLMAX of `vtype`, and a register group ends by `v31`.** Only `vsetvl`, `vsetvli` and
-//!   `vsetivli` set `vl`. `plan::lower` takes an instruction only for a `vtype` under which it is legal, and the code
-//!   tests for that `vtype`.
+//! - **`vl` is at most the VLMAX of `vtype`, and a register group ends by `v31`.** `VectorUnit` keeps `vl` and
+//!   `vtype` private, and sets them only together. `plan::lower` takes an instruction only for a `vtype` under which it
+//!   is legal, and the code tests for that `vtype`.
 //! - **The instructions, links and code that it points to are alive.** The [`Jit`] owns them all, and takes a
 //!   translation out of the directory before it drops one. Callers hold only an [`EntryPoint`], which is an index.
 //! - **The host's stack has room for it.** Guest calls take at most 4 KB of it, however deep they nest.

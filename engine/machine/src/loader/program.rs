@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use kscript_isa::abi;
+
 use super::image::{Image, ProgramKind, ThreadLocal};
 use super::launch::{Launch, LaunchError, THREAD_RECORD};
 use super::layout::{GAP, Layout, return_address};
 use crate::base::{Address, Config, ConfigError, CoreId, Fault, Xlen};
-use crate::hart::{Core, Status, abi};
+use crate::hart::{Core, Status};
 use crate::memory::{Memory, PAGE_SIZE, Region, RegionKind};
 
 /// A bare-metal program finds this much RAM beyond its last segment, where start-up code keeps its stack and heap.

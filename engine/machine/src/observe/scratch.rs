@@ -46,8 +46,7 @@ impl Scratch {
     /// change the vector registers, which hold copies of the instruction's operands.
     pub fn vector(&mut self, view: &View, operands: &Operands, first: u64, prepare: impl FnOnce(&mut [u8])) -> u64 {
         let (from, to) = (&view.core.v, &mut self.core.v);
-        to.vl = from.vl;
-        to.vtype = from.vtype;
+        to.configure(from.vtype(), from.vl() as u64);
         to.vxrm = from.vxrm;
         to.vstart = from.vstart;
         to.vxsat = false;

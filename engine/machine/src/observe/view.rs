@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use kscript_isa::Opcode;
+use kscript_isa::abi;
 use kscript_isa::opcode::System;
 
 use crate::base::{Time, Xlen};
-use crate::hart::{Core, abi};
+use crate::hart::Core;
 use crate::interpreter::Op;
 use crate::interpreter::vector::{self, Operands, agnostic};
 use crate::memory::Memory;
@@ -59,12 +60,12 @@ impl View<'_> {
 
     /// Gives the width of a vector element in bits, which is SEW.
     pub fn element_bits(&self) -> usize {
-        8 << self.core.v.vtype.sew()
+        8 << self.core.v.vtype().sew()
     }
 
     #[inline(always)]
     pub fn vl(&self) -> usize {
-        self.core.v.vl
+        self.core.v.vl()
     }
 
     /// Gives VLMAX, or 0 if `vtype` is not set.
@@ -130,9 +131,9 @@ impl View<'_> {
     pub fn layout_key(&self) -> u64 {
         let unit = &self.core.v;
         u64::from(self.op.word) << 32
-            | u64::from(unit.vstart >= unit.vl) << 31
-            | (unit.vl as u64) << 9
-            | unit.vtype.code()
+            | u64::from(unit.vstart >= unit.vl()) << 31
+            | (unit.vl() as u64) << 9
+            | unit.vtype().code()
     }
 
     /// Gives the lanes of each vector operand. It gives `None` for a scalar instruction, or an illegal one.

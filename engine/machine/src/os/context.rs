@@ -2,9 +2,11 @@
 
 use std::slice;
 
+use kscript_isa::abi;
+
 use super::host::{Answer, Assertion, Dump, Effect, Event, Happening, Happenings, Outbox, Request};
 use crate::base::{Access, Clock, CoreId, Fault, Xlen};
-use crate::hart::{Core, Cores, Register, Status, abi};
+use crate::hart::{Core, Cores, Register, Status};
 use crate::memory::Memory;
 
 /// The longest label, name, path or assertion that a guest can pass.

@@ -50,7 +50,7 @@ fn integer_result(rd: u8, value: u64) -> Option<(Register, u64)> {
 fn execute(cx: &mut Context, hook: usize, word: u32) -> Served<Completion> {
     let answer = cx.ask(Request::Hook(hook, HookAccess::Execute { word }))?;
     // A custom instruction has no row, but has its `rd` field where the standard ones do.
-    let rd = (word >> 7 & 31) as u8;
+    let rd = kscript_isa::field::rd(word);
     let result = answer.value.and_then(|value| integer_result(rd, value as u64));
     Ok(Completion::Effects { effects: answer.effects, result })
 }

@@ -19,6 +19,7 @@ mod testing;
 
 use std::ops::Range;
 
+use kscript_isa::abi;
 use kscript_isa::opcode::System;
 use kscript_isa::{Opcode, decode};
 
@@ -26,7 +27,7 @@ pub(crate) use context::{Completion, Context, Served, Unserved};
 
 use crate::base::{Address, Clock, CoreId, Fault, Time, Xlen};
 use crate::devices::Hooks;
-use crate::hart::{Cores, Exception, Status, abi};
+use crate::hart::{Cores, Exception, Status};
 use crate::interpreter::fetch;
 use crate::loader::{Image, SwbrkForm};
 use crate::memory::{Memory, Watch, WatchHit};

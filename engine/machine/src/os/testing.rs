@@ -1,9 +1,11 @@
 //! Stands in for the machine, so that a service can be tested alone.
 
+use kscript_isa::abi;
+
 use super::Context;
 use super::host::{Answer, Happenings, Outbox};
 use crate::base::{Address, Clock, CoreId};
-use crate::hart::{Cores, abi};
+use crate::hart::Cores;
 use crate::memory::{AddressSpace, Memory, Region, RegionKind};
 
 /// The address of a page that a test may read and write.

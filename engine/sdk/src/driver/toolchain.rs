@@ -28,8 +28,8 @@ const TARGET: [&str; 7] = [
 ];
 /// The user's sources are compiled with these flags, unless the user's own override them.
 const DEFAULTS: [&str; 5] = ["-g", "-O0", lists::FLAG, "-mllvm", OPTIMISE_REGISTERS];
-/// Without this option of LLVM, -O0 leaves an agnostic tail undisturbed in an unrelated register, where it looks like a
-/// defined value. The other levels have it anyway.
+/// Without this option of LLVM, -O0 emits instructions that leave the tail undisturbed even where the source lets it be
+/// agnostic. The tail then keeps a register's old contents, and looks defined. The other levels have it anyway.
 pub(super) const OPTIMISE_REGISTERS: &str = "-optimize-regalloc";
 /// C++ needs these flags when it has no library.
 const WITHOUT_CPP_LIBRARY: [&str; 2] = ["-fno-exceptions", "-fno-rtti"];

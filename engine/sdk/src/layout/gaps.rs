@@ -67,8 +67,8 @@ mod tests {
 
     #[test]
     fn a_gap_follows_each_variable_of_a_committed_kernel() {
-        let elf =
-            std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/kernels/source/values.elf")).unwrap();
+        let elf = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/kernels/source/values.elf"))
+            .unwrap();
         let (file, gaps) = (object::File::parse(&*elf).unwrap(), gaps(&elf));
         for name in ["grid", "head", "scratch"] {
             let variable = file.symbol_by_name(name).unwrap();

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::object_file::ObjectFile;
 use crate::spelling::{stem, variable_stems};
 
-/// A recipe for finding a variable. It is chosen once for an address, and followed at each stop there.
+/// A recipe for finding a variable. It is worked out once for a pc, and followed at each stop there.
 #[derive(Clone)]
 pub(crate) enum Locator {
     Dwarf(Location),

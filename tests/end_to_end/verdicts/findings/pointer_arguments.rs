@@ -68,11 +68,48 @@ fn each_mistake_is_reported_at_its_line_with_musl() {
 #[ignore = "needs g++-riscv64-linux-gnu"]
 fn a_program_that_replaces_the_operators_may_mix_the_families() {
     let project = Project::with(&[SOURCE]);
-    for flags in ["-g -O2", "-O2", "-O2 -flto"] {
+    for flags in ["-g -O2", "-O2", "-g -O2 -flto"] {
         project.tool(&format!("{GXX} {flags} -w -DREPLACED {SOURCE} -o program.elf"));
         assert_eq!(first_finding(&project, "new"), None, "{flags}");
         assert_eq!(first_finding(&project, "global").unwrap().0, "bad-free", "{flags}");
     }
+}
+
+#[test]
+#[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]
+fn a_wrong_family_does_not_pass_where_the_operators_might_be_replacements() {
+    let project = Project::with(&[]);
+    project.write(
+        "small.cpp",
+        "int *volatile p; int main(int n, char **) { p = new int[4]; n > 1 ? delete p : delete[] p; }",
+    );
+    for compiler in [format!("{GXX} -O2 -flto"), format!("{CLANGXX} -O0")] {
+        project.tool(&format!("{compiler} -w small.cpp -o program.elf"));
+        assert_quiet(&check(&project, "program.elf"), &compiler);
+        let (kind, _) = first_finding(&project, "wrong").expect(&compiler);
+        assert!(["bad-free", "unchecked"].contains(&kind.as_str()), "{compiler}: {kind}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang-19"]
+fn a_bad_free_does_not_pass_with_the_programs_own_allocator() {
+    let project = Project::with(&[]);
+    project.write(
+        "own.c",
+        r#"char arena[256], *next = arena, *volatile last;
+        ATTRIBUTE void *malloc(unsigned long size) { return (next += size) - size; }
+        __attribute__((noinline)) void free(void *block) { last = block; }
+        void *(*volatile allocate)(unsigned long) = malloc;
+        int main(void) { last = allocate(16); free((char *)malloc(16) + OFFSET); }"#,
+    );
+    let run = |attribute: &str, offset: u32| {
+        let flags = format!("--flag -DATTRIBUTE=__attribute__(({attribute})) --flag -DOFFSET={offset}");
+        check(&project, &format!("own.c --flag -O2 --flag -nostdlib --flag -fno-builtin {flags}"))
+    };
+    assert_quiet(&run("noinline", 0), "the start of a block");
+    only(&run("noinline", 4), "bad-free");
+    assert!(only(&run("always_inline", 4), "unchecked").contains("inlined"));
 }
 
 #[test]

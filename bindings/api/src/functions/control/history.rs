@@ -14,7 +14,8 @@ functions! { DEBUGGER, (dbg: Session);
         Ok(dbg.debugger().time().0)
     }
 
-    /// Gives the latest time that the run has reached. At any earlier time, the device is in its [past](../debugging/history.md).
+    /// Gives the latest time that the run has reached. At any earlier time, the device is in its
+    /// [past](../debugging/history.md).
     fn frontier() -> u64 {
         dbg.debugger().require_simulator("the time")?;
         Ok(dbg.debugger().frontier().0)

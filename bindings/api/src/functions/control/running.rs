@@ -22,8 +22,8 @@ options! {
 options! {
     /// Says what the other cores do during a step.
     struct StepOptions = "step options" {
-        /// Holds the other cores still. By default they keep to the schedule, and may end the step at a breakpoint of
-        /// their own.
+        /// Holds the other cores still. By default they go on taking their usual turns, and may end the step at a
+        /// breakpoint of their own.
         alone: bool,
     }
 }

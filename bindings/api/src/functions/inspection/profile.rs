@@ -21,7 +21,8 @@ record! {
         /// Says how well transfers are hidden. Of the cycles with a transfer under way, it is the share in which that
         /// transfer's core also worked. It is missing if there was no transfer.
         overlap: Option<f64>,
-        /// Gives the busiest core's work as a multiple of the mean, [phase by phase](../checking/profiling.md#the-bottleneck).
+        /// Gives the busiest core's work as a multiple of the mean, [phase by
+        /// phase](../checking/profiling.md#the-bottleneck).
         imbalance: f64,
         /// Counts the cycles for which each pipe was busy, summed over the cores.
         pipes: PipesRecord,
@@ -80,7 +81,8 @@ record! {
 }
 
 record! {
-    /// Says what a run loses most time to. [Profiles](../checking/profiling.md#the-bottleneck) explains how it is chosen.
+    /// Says what a run loses most time to. [Profiles](../checking/profiling.md#the-bottleneck) explains how it is
+    /// chosen.
     struct BottleneckRecord = "bottleneck" {
         /// Names the loss: `dma`, `bandwidth`, `imbalance`, `sync`, `vector` or `scalar`.
         kind: String,
@@ -207,7 +209,7 @@ record! {
 }
 
 record! {
-    /// Describes one chain of calls in a profile. A recursion counts as one call.
+    /// Describes one chain of calls in a profile. Recursive calls are merged into the function's outermost call.
     struct StackRecord = "stack profile" {
         /// Names the functions, outermost first.
         funcs: Vec<String>,

@@ -12,7 +12,8 @@ record! {
     struct FindingRecord = "finding" {
         /// Names the kind of bug, such as `race`. [The checks](../checks/overview.md) lists the kinds.
         kind: String,
-        /// Says what happened to which element, and what would fix it. In `other`, it says what that second place is.
+        /// Says what happened to which element, and what would fix it. In the nested record `other`, it is only a label
+        /// for that place, such as "the other write".
         message: String,
         /// Gives the number of the core that it happened on.
         core: u64,
@@ -30,7 +31,7 @@ record! {
         time: u64,
         /// Lists the frames at that time, innermost first.
         stack: Vec<CallerRecord>,
-        /// Counts the instructions that showed this bug.
+        /// Counts how often the bug occurred. Each execution of an instruction counts once.
         count: u64,
         /// Describes the second place that is involved. That is the other access, the transfer, the allocation, the
         /// `free`, or the place where an undefined value arose.

@@ -33,8 +33,8 @@ fn escape_report(result: &mut Value) -> Option<String> {
 }
 
 functions! { FUNCTIONS, (context, catalog);
-    /// Runs one of the built-in [hunts](../debugging/hunts.md): `wrong_output`, `flaky`, `regression` or `bisect`. The result has
-    /// `ok`, a report as `text`, and what was found as data. A result that is not `ok` [fails the
+    /// Runs one of the built-in [hunts](../debugging/hunts.md): `wrong_output`, `flaky`, `regression` or `bisect`. The
+    /// result has `ok`, a report as `text`, and what was found as data. A result that is not `ok` [fails the
     /// script](../checking/testing.md#results-that-must-be-read) unless the script reads it.
     fn hunt(name: String, options: Value) -> Tracked<Value> {
         let Some(hunts) = HUNTS.get() else { return usage!("this build of kscript has no hunts") };

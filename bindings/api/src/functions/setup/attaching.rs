@@ -51,8 +51,8 @@ pub fn attach_options(json: serde_json::Value) -> Result<kscript_debugger::Attac
 }
 
 functions! { FUNCTIONS, (context, catalog);
-    /// Gives a debugger for a [running target](../debugging/attach.md). `address` is the `"host:port"` of the target's GDB stub, and
-    /// `elf` is the program that it runs. The target's threads are the debugger's cores.
+    /// Gives a debugger for a [running target](../debugging/attach.md). `address` is the `"host:port"` of the target's
+    /// GDB stub, and `elf` is the program that it runs. The target's threads are the debugger's cores.
     fn attach(address: String, elf: String, options: Option<AttachOptions>) -> Session {
         let session = Session::attach(&address, elf.as_ref(), options.unwrap_or_default().try_into()?)?;
         if context.interrupt().is_none() {

@@ -32,8 +32,8 @@ options! {
         /// Says what agnostic vector lanes hold: their old values with `"keep"`, the default, or all ones with
         /// `"ones"`.
         agnostic: Agnostic,
-        /// Turns on all the [checks](../checks/overview.md) with `true`, or lists the kinds of finding to look for. The default is
-        /// `true` under `kscript test`, and otherwise `false`.
+        /// Turns on all the [checks](../checks/overview.md) with `true`, or lists the kinds of finding to look for. The
+        /// default is `true` under `kscript test`, and otherwise `false`.
         checks: Kinds,
         /// Stops the run at each new finding. Findings are collected either way. It turns `checks` on, unless that is
         /// given.
@@ -41,8 +41,8 @@ options! {
         /// Says that the device's cores keep their accesses in order. A relaxed or `volatile` hand-over is then no
         /// [race](../checks/races.md).
         in_order: bool,
-        /// Gives the device's timing for [`dbg:profile()`](../checking/profiling.md), or `true` for the default timing. It slows no
-        /// run.
+        /// Gives the device's timing for [`dbg:profile()`](../checking/profiling.md), or `true` for the default timing.
+        /// It slows no run.
         profile: ProfileOption,
         /// Stops a launch after this many instructions. Resuming then allows as many again.
         budget: u64,

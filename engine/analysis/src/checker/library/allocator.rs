@@ -2,6 +2,7 @@
 //!
 //! It does not change where the allocator puts anything. It must not know any allocator's data structures.
 
+use kscript_isa::abi::A0;
 use kscript_machine::Access;
 use kscript_machine::observe::View;
 
@@ -9,7 +10,7 @@ use crate::checker::monitor::Monitor;
 use crate::context::Block;
 use crate::guest::Moment;
 use crate::guest::bytes::span;
-use crate::guest::registers::{A0, arguments, unsigned};
+use crate::guest::registers::{arguments, unsigned};
 use crate::program::AllocatorFunction;
 use crate::report::Style;
 use crate::shadow::Marks;

@@ -6,12 +6,13 @@
 
 use std::ops::Range;
 
+use kscript_isa::abi::A0;
 use kscript_isa::{Format, Operand};
 use kscript_machine::observe::View;
 
 use crate::checker::monitor::Monitor;
 use crate::guest::bytes::{low_bytes, span};
-use crate::guest::registers::{A0, Slot, arguments, unsigned};
+use crate::guest::registers::{Slot, arguments, unsigned};
 use crate::program::{Number, Routine, top_word};
 use crate::shadow::{Cause, ChunkTaint, ExecutionPoint, Marks, Origin, Plane, ScalarTaints};
 

@@ -7,6 +7,7 @@ mod allocator;
 mod arithmetic;
 mod strings;
 
+use kscript_isa::abi::A0;
 use kscript_machine::observe::{Then, View};
 
 use allocator::AllocatorCall;
@@ -16,7 +17,7 @@ use strings::StringCalls;
 use super::monitor::Monitor;
 use crate::calls::{Landing, PendingCall};
 use crate::events::{Call, Event, Return};
-use crate::guest::registers::{A0, Slot};
+use crate::guest::registers::Slot;
 use crate::program::Role;
 use crate::shadow::ScalarTaints;
 

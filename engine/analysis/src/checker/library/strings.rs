@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
+use kscript_isa::abi::A0;
 use kscript_machine::Access;
 use kscript_machine::observe::{Then, View};
 
 use crate::checker::monitor::Monitor;
 use crate::checker::scalar_memory::{accessed_bytes, taint_in_register};
-use crate::guest::registers::{A0, Slot, arguments};
+use crate::guest::registers::{Slot, arguments};
 use crate::program::StringFunction;
 use crate::report::{Style, Use};
 use crate::shadow::{ChunkTaint, Marks, Plane, ScalarTaints};

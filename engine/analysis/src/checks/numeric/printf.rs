@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 
 use kscript_isa::Format;
+use kscript_isa::abi::{A0, SP};
 
 use crate::context::Context;
 use crate::events::Call;
 use crate::guest::bytes::span;
-use crate::guest::registers::{A0, SP, Slot, unsigned};
+use crate::guest::registers::{Slot, unsigned};
 use crate::program::{QUAD, top_word};
 use crate::shadow::{Origin, Plane};
 

@@ -20,6 +20,7 @@ mod verdict;
 use std::ops::Range;
 
 use kscript_isa::Ordering;
+use kscript_isa::abi::A0;
 use kscript_machine::observe::{Happening, View};
 use kscript_machine::{Access, Address, CoreId, RegionKind, Register, Status, System};
 use rustc_hash::FxHashMap;
@@ -28,7 +29,7 @@ use crate::calls::PendingCall;
 use crate::context::Context;
 use crate::events::{Call, Check, Event, MemoryAccess, Shape};
 use crate::guest::bytes::span;
-use crate::guest::registers::{A0, unsigned};
+use crate::guest::registers::unsigned;
 use crate::program::Role;
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter, Shortfall, Side, Style};
 use crate::shadow::{Coverage, Marks, page_pieces};

@@ -51,13 +51,16 @@ impl Device {
         let has_flops = row.floats.source.is_some() && row.effects.operations > 0;
         match row.opcode {
             Opcode::Vector(_) => Class::Vector,
-            _ if row.effects.reads_memory || row.effects.writes_memory || has_flops => Class::Scalar,
+            Opcode::Load(_) | Opcode::Store(_) | Opcode::Atomic(_) => Class::Scalar,
+            Opcode::Float(..) if has_flops => Class::Scalar,
             Opcode::Jal if op.linkage() == Linkage::NONE && !self.entries.contains(&relative_target(view)) => {
                 Class::Plain
             }
             Opcode::Jal | Opcode::Jalr => Class::Jump,
-            _ if writes_stack_pointer(op) => Class::WritesStackPointer,
-            _ => Class::Plain,
+            Opcode::Integer(_) | Opcode::Float(..) | Opcode::Csr(_) | Opcode::Configure(_) => {
+                if writes_stack_pointer(op) { Class::WritesStackPointer } else { Class::Plain }
+            }
+            Opcode::Branch(_) | Opcode::Fence(_) | Opcode::System(_) => Class::Plain,
         }
     }
 

@@ -1,4 +1,5 @@
-//! The timing model, which `book/src/checking/profiling.md` sets out: what instructions, transfers and waits take in cycles.
+//! The timing model, which `book/src/checking/profiling.md` sets out: what instructions, transfers and waits take in
+//! cycles.
 //!
 //! It must not know turns or launches. The profiler tells it what each core does.
 

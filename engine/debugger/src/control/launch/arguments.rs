@@ -5,20 +5,20 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use kscript_isa::abi::A0;
 use kscript_machine::{Launch, Register};
 use kscript_symbols::abi::{Part, Passing, Slot};
 use kscript_symbols::{Data, Kind, Signature, Symbols, Type};
 use kscript_tensor::Number;
+use kscript_text::counted;
 
 use crate::control::inputs::Inputs;
 use crate::error::{Error, Result, refuse};
 use crate::program::code::convention;
 use crate::stack::Stacks;
 use crate::target::register_numbered;
-use crate::text::counted;
 use crate::values::memory::encode_all;
 
-pub(super) const A0: u8 = 10;
 const ARGUMENT_REGISTERS: usize = 8;
 /// What a pointer argument points at is aligned at least as a buffer is by default.
 const POINTEE_ALIGN: u64 = 64;

@@ -7,6 +7,7 @@ mod groups;
 mod start_up;
 mod threads;
 
+use kscript_isa::abi::A0;
 use kscript_machine::{Address, Answer, CoreId, Launch, Register};
 use kscript_symbols::{Data, Signature};
 
@@ -20,7 +21,7 @@ use crate::history::{Call, Launched};
 use crate::profile::Profiling;
 use crate::program::Program;
 use crate::program::code::parking_places;
-use arguments::{A0, Prepared};
+use arguments::Prepared;
 pub use groups::Core;
 pub(crate) use groups::Groups;
 use start_up::{CANNOT_LAUNCH, StartUp};

@@ -38,7 +38,8 @@ impl Key {
     }
 }
 
-/// Lists the user's frames that lead to a spot, outermost first. A recursion counts as its first call.
+/// Lists the user's frames that lead to a spot, outermost first. Recursive calls are left out, so `main → f → f` gives
+/// the same list as `main → f`.
 pub(crate) fn call_path(spot: &Spot) -> Vec<String> {
     let mut frames = Vec::<&Caller>::new();
     for frame in spot.stack.iter().rev().filter(|frame| frame.is_own) {

@@ -2,12 +2,12 @@
 
 use kscript_analysis::{Kind, Report, Style};
 use kscript_machine::{Access, Address, Fault};
+use kscript_text::counted;
 
 use super::diagnosis::{Case, Diagnosis, about};
 use crate::findings::faults::{address_hint, explain_fault};
 use crate::findings::finding::{Finding, Key};
 use crate::findings::scene::{Question, Viewpoints};
-use crate::text::counted;
 
 const STACK_OVERFLOW: &str = "the stack has overflowed: use smaller or fewer frames";
 

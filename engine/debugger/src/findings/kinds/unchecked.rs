@@ -44,7 +44,7 @@ pub(crate) fn possible(program: &Program, wanted: Kinds) -> (Kinds, Option<Findi
     (running, finding("the program is stripped of its symbols", "Check a copy that is not stripped", &affected, wanted))
 }
 
-/// Makes the finding for a limit that the checker has reached, if a wanted check suffers from it.
+/// Makes the finding for a shortfall of the checker, if a wanted check suffers from it.
 pub(crate) fn past_limit(shortfall: Shortfall, wanted: Kinds) -> Option<Finding> {
     match shortfall {
         Shortfall::Reports(limit) => finding(
@@ -72,6 +72,19 @@ pub(crate) fn past_limit(shortfall: Shortfall, wanted: Kinds) -> Option<Finding>
             &format!("a core had more than {limit} trace ids open at once"),
             "Call `TRACE_STOP` on some ranges sooner",
             &[Kind::UnpairedTrace],
+            wanted,
+        ),
+        Shortfall::UnseenAllocation => finding(
+            "a pointer was freed that was not seen to be allocated, but the compiler may have inlined the program's own \
+             allocator",
+            "Build the allocator with `-g -fno-inline`",
+            &[Kind::BadFree],
+            wanted,
+        ),
+        Shortfall::UnknownOperators => finding(
+            "a block was freed by another family than allocated it, but the program may have its own `operator new`",
+            "Build it with `-g`",
+            &[Kind::BadFree],
             wanted,
         ),
         Shortfall::Histories => finding(

@@ -8,9 +8,9 @@ use std::rc::Rc;
 use kscript_analysis::Block;
 use kscript_machine::{Address, CoreId, Register};
 use kscript_symbols::{Data, Kind, Sharing, Symbols, Type};
+use kscript_text::counted;
 
 use crate::target::Target;
-use crate::text::counted;
 use crate::values::{Buffer, Space, Values, what_is_at};
 
 /// An address this many bytes past a variable, or before one, is still described by it. An overrun is likelier than an

@@ -3,6 +3,7 @@
 //! A signature may allow several layouts, since the debug information does not say which calling convention was used
 //! for vectors. The registers that the function's code uses then decide. This knows nothing of the arguments' values.
 
+use kscript_isa::abi::A0;
 use kscript_isa::{Decoded, Flow, Operand};
 use kscript_machine::{CoreId, Register};
 use kscript_symbols::abi::{CallLayout, Passing, Slot};
@@ -14,8 +15,6 @@ use crate::error::{Result, refuse};
 use crate::target::number_of;
 use crate::target::{State, Target};
 
-/// The number of `a0` among the integer registers, and of `fa0` among the float registers.
-const A0: u8 = 10;
 /// The number of integer registers that hold arguments, and also of float registers.
 const ARGUMENT_REGISTERS: u32 = 8;
 /// The most vector registers that one operand can take.

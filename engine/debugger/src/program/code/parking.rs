@@ -3,6 +3,7 @@
 //! A jump to itself is also what an optimiser makes of a wait on a plain variable. The difference is what leads there:
 //! a spare core is sent by its id, and a waiting one by a value in memory. This looks at the code, and never at a run.
 
+use kscript_isa::abi::{FP, SP};
 use kscript_isa::opcode::Integer;
 use kscript_isa::{Decoded, Flow, Opcode, Operand};
 use kscript_machine::{Address, CoreId};
@@ -10,7 +11,7 @@ use kscript_symbols::Symbols;
 use rustc_hash::FxHashSet;
 
 use super::graph::{Addresses, FlowGraph, reachable};
-use super::taint::{Dependents, FRAME_POINTER, SP, Slot};
+use super::taint::{Dependents, Slot};
 use crate::target::State;
 
 /// These are the bytes of `c.j` and of `jal zero`, each with an offset of 0. A search for them is much cheaper than
@@ -32,9 +33,9 @@ pub(crate) fn parking_places(target: &mut dyn State, symbols: &Symbols, entry: A
 /// address.
 fn private_slots(graph: &FlowGraph) -> FxHashSet<Slot> {
     let instructions = || graph.instructions().map(|(_, instruction)| instruction);
-    let has_frame_pointer = instructions()
-        .any(|it| it.row.opcode == Opcode::Integer(Integer::Addi) && (it.rd, it.rs1) == (FRAME_POINTER, SP));
-    let is_base = |register: u8| register == SP || (register == FRAME_POINTER && has_frame_pointer);
+    let has_frame_pointer =
+        instructions().any(|it| it.row.opcode == Opcode::Integer(Integer::Addi) && (it.rd, it.rs1) == (FP, SP));
+    let is_base = |register: u8| register == SP || (register == FP && has_frame_pointer);
     let takes_address = |it: &Decoded| {
         let reads_base = is_base(it.rs1) || (it.row.form.rs2 == Operand::X && is_base(it.rs2));
         it.row.flow == Flow::Arithmetic && reads_base && !is_base(it.rd)

@@ -4,15 +4,13 @@
 
 use std::collections::BTreeSet;
 
+use kscript_isa::abi::{A0, FP, SP};
 use kscript_isa::opcode::{Atomic, Integer, System};
 use kscript_isa::{Decoded, Flow, Link, Opcode, Operand};
 use rustc_hash::FxHashMap;
 
 use super::graph::{Addresses, FlowGraph, Loop, reachable};
 
-pub(super) const SP: u8 = 2;
-pub(super) const FRAME_POINTER: u8 = 8;
-const A0: u8 = 10;
 /// These are `a0` to `a7`, with a bit for each register.
 const ARGUMENTS: u32 = 0xff << A0;
 /// These are `ra`, the arguments and the temporaries, which a call may overwrite.
@@ -49,7 +47,7 @@ impl Taint {
     /// Returns the taint after an instruction. If it `is_source`, its result is tainted whatever it reads.
     fn after(&self, instruction: &Decoded, is_source: bool) -> Self {
         let row = instruction.row;
-        let slot = matches!(instruction.rs1, SP | FRAME_POINTER).then_some((instruction.rs1, instruction.immediate));
+        let slot = matches!(instruction.rs1, SP | FP).then_some((instruction.rs1, instruction.immediate));
         let is_tainted = is_source || self.is_read_by(instruction);
         let mut after = self.clone();
         if let Some(slot) = slot.filter(|_| row.flow == Flow::Store) {

@@ -6,6 +6,7 @@
 
 mod detect;
 mod families;
+mod operators;
 
 use std::ops::Range;
 
@@ -13,6 +14,7 @@ use kscript_symbols::Symbols;
 use rangemap::RangeMap;
 
 use detect::Detector;
+pub(crate) use operators::operators;
 
 /// The name of the library that each part of a program's code belongs to. The user's code has no entry.
 pub(crate) struct Libraries(RangeMap<u64, &'static str>);

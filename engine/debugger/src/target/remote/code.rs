@@ -5,15 +5,13 @@ use std::ops::Range;
 
 use kscript_isa::opcode::{Atomic, System, Vector};
 use kscript_isa::{Decoded, Flow, Opcode};
-use kscript_machine::{Access, CoreId, Register, SwbrkForm};
+use kscript_machine::{Access, CoreId, Register, SEMIHOSTING_ENTRY, SwbrkForm};
 
 use super::breakpoints::{Breakpoints, length};
 use super::cores::Cores;
 use crate::error::Result;
 use crate::target::State;
 
-/// An `ebreak` after this instruction asks the stub for a semihosting service.
-const SEMIHOSTING_ENTRY: u32 = 0x01f0_1013;
 /// The length, in instructions, of the longest `lr`/`sc` sequence for which the ISA guarantees progress.
 const LONGEST_RESERVATION: usize = 16;
 

@@ -29,7 +29,7 @@ pub(super) fn kernels<const STORE: bool>(addressing: Addressing, data: Operand) 
         Addressing::IndexedUnordered | Addressing::IndexedOrdered => for_widths!([8 16 32 64], indexed::<U, STORE>),
         Addressing::WholeRegisters => for_widths!([8 16 32 64], whole_registers::<U, STORE>),
         Addressing::Mask => {
-            for_widths!([8 16 32 64], |core, memory, op| contiguous::<u8, STORE>(core, memory, op, core.v.vl.div_ceil(8)))
+            for_widths!([8 16 32 64], |core, memory, op| contiguous::<u8, STORE>(core, memory, op, core.v.vl().div_ceil(8)))
         }
     };
     match data {
@@ -51,19 +51,19 @@ fn unit_stride<T: Lane, const STORE: bool, const N: usize>(core: &mut Core, memo
             #[inline(always)]
             |core, memory| blend::<T, STORE, N>(core, memory, op),
         ),
-        _ => contiguous::<T, STORE>(core, memory, op, core.v.vl),
+        _ => contiguous::<T, STORE>(core, memory, op, core.v.vl()),
     }
 }
 
 fn whole_registers<T: Lane, const STORE: bool>(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     // The top three bits hold one less than the number of registers.
     let registers = 1 + (op.word >> 29) as usize;
-    contiguous::<T, STORE>(core, memory, op, registers * core.v.vlenb / size_of::<T>())
+    contiguous::<T, STORE>(core, memory, op, registers * core.v.vlenb() / size_of::<T>())
 }
 
 fn strided<T: Lane, const STORE: bool>(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     let stride = core.x(op.rs2);
-    elements::<T, STORE>(core, memory, op, core.v.vstart..core.v.vl, |_, lane| stride.wrapping_mul(lane as u64))?;
+    elements::<T, STORE>(core, memory, op, core.v.vstart..core.v.vl(), |_, lane| stride.wrapping_mul(lane as u64))?;
     after_access(memory)
 }
 
@@ -71,7 +71,7 @@ fn indexed<T: Lane, const STORE: bool>(core: &mut Core, memory: &mut Memory, op:
     // The instruction's width field gives the size of an index, and SEW that of an element.
     let index_bits = 8 << (op.word >> 12 & 3);
     let offset = |core: &Core, lane| core.v.get_sized(index_bits, op.rs2, lane);
-    elements::<T, STORE>(core, memory, op, core.v.vstart..core.v.vl, offset)?;
+    elements::<T, STORE>(core, memory, op, core.v.vstart..core.v.vl(), offset)?;
     after_access(memory)
 }
 
@@ -101,7 +101,7 @@ fn contiguous<T: Lane, const STORE: bool>(core: &mut Core, memory: &mut Memory, 
 fn blend<T: Lane, const STORE: bool, const N: usize>(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     let base = core.x(op.rs1);
     let at = core.v.offset(op.rd);
-    let vl = core.v.vl;
+    let vl = core.v.vl();
     for lane in (0..vl).step_by(N) {
         let address = core.xlen.unsigned(base.wrapping_add((lane * size_of::<T>()) as u64));
         let active = body_lanes::<N>(lane, vl) & mask_bits(&core.v.bytes, lane);
@@ -132,7 +132,7 @@ fn elements<T: Lane, const STORE: bool>(
     offset: impl Fn(&Core, usize) -> u64,
 ) -> Step {
     let (base, fields) = (core.x(op.rs1), op.row.form.fields);
-    let registers = Group::result(op, core.v.vtype).map_or(1, Group::registers);
+    let registers = Group::result(op, core.v.vtype()).map_or(1, Group::registers);
     for lane in lanes {
         if !core.v.is_active(op.masked, lane) {
             continue;
@@ -155,9 +155,10 @@ fn elements<T: Lane, const STORE: bool>(
 /// Does a unit-stride load in which a fault at any lane but the first shortens `vl` to that lane instead.
 fn fault_only_first<T: Lane>(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     let vstart = core.v.vstart;
-    match contiguous::<T, false>(core, memory, op, core.v.vl) {
+    match contiguous::<T, false>(core, memory, op, core.v.vl()) {
         Err(Exit::Fault(_)) if core.v.vstart > 0 => {
-            core.v.vl = std::mem::replace(&mut core.v.vstart, vstart);
+            core.v.shorten(core.v.vstart);
+            core.v.vstart = vstart;
             after_access(memory)
         }
         other => other,

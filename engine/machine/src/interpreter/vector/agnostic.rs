@@ -33,12 +33,12 @@ impl Before {
         let loads_mask = op.row.flow == Flow::Load && form.rd == Operand::Mask;
         let tail = match (op.row.flow, form.rd) {
             (_, Operand::First(_)) => Some(1),
-            (Flow::Compress, _) => Some((0..unit.vl).filter(|&lane| unit.bit(op.rs1, lane)).count()),
-            _ => loads_mask.then(|| unit.vl.next_multiple_of(8)),
+            (Flow::Compress, _) => Some((0..unit.vl()).filter(|&lane| unit.bit(op.rs1, lane)).count()),
+            _ => loads_mask.then(|| unit.vl().next_multiple_of(8)),
         };
         let untouched = lanes_below_slide(core, op);
         Self {
-            mask: if op.masked && tail.is_none() { unit.bytes[..unit.vlenb].to_vec() } else { Vec::new() },
+            mask: if op.masked && tail.is_none() { unit.bytes[..unit.vlenb()].to_vec() } else { Vec::new() },
             first_lane: unit.vstart.max(untouched),
             start: if loads_mask { 8 * unit.vstart } else { unit.vstart },
             tail,
@@ -51,24 +51,24 @@ impl Before {
     /// After a fault, only the lanes below `vstart` are done, and a retry will not come back to them.
     #[inline]
     pub fn each(&self, unit: &VectorUnit, op: &Op, faulted: bool, mut visit: impl FnMut(Range<usize>, bool)) {
-        let done = if faulted { unit.vstart } else { unit.vl };
-        let Some(group) = Group::result(op, unit.vtype) else { return };
+        let done = if faulted { unit.vstart } else { unit.vl() };
+        let Some(group) = Group::result(op, unit.vtype()) else { return };
         // With no body, not even the tail changes. A fault-only-first load may just have cut the body away.
-        if self.start >= unit.vl || op.row.flow == Flow::Store || matches!(op.row.form.rd, Operand::Whole(..)) {
+        if self.start >= unit.vl() || op.row.flow == Flow::Store || matches!(op.row.form.rd, Operand::Whole(..)) {
             return;
         }
         let bits = 1 << (group.eew + 3);
-        let is_forced = overlaps_other_width(op, group, unit.vtype);
+        let is_forced = overlaps_other_width(op, group, unit.vtype());
         for register in (0..group.fields).map(|field| group.first + field * group.registers()) {
             let (start, end) = (8 * unit.offset(register), 8 * unit.offset(register + group.registers()));
-            if (unit.vtype.mask_agnostic() || is_forced) && !self.mask.is_empty() {
+            if (unit.vtype().mask_agnostic() || is_forced) && !self.mask.is_empty() {
                 for lanes in mask_runs(&self.mask, self.first_lane..done, false) {
                     visit(start + lanes.start * bits..start + lanes.end * bits, false);
                 }
             }
-            let tail = start + self.tail.unwrap_or(unit.vl) * bits..end;
+            let tail = start + self.tail.unwrap_or(unit.vl()) * bits..end;
             // A mask's tail is agnostic whatever `vtype` says.
-            if !faulted && !tail.is_empty() && (unit.vtype.tail_agnostic() || is_forced || bits == 1) {
+            if !faulted && !tail.is_empty() && (unit.vtype().tail_agnostic() || is_forced || bits == 1) {
                 visit(tail, true);
             }
         }

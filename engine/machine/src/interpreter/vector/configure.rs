@@ -21,7 +21,7 @@ pub fn handler(opcode: Configure) -> Threaded {
 #[inline(always)]
 fn requested(core: &Core, op: &Op) -> u64 {
     match (op.rs1, op.rd) {
-        (0, DISCARD) => core.v.vl as u64,
+        (0, DISCARD) => core.v.vl() as u64,
         (0, _) => u64::MAX,
         _ => core.x(op.rs1),
     }
@@ -29,21 +29,8 @@ fn requested(core: &Core, op: &Op) -> u64 {
 
 #[inline(always)]
 fn configure(core: &mut Core, op: &Op, requested: u64, vtype: u64) -> Step {
-    let unit = &mut core.v;
-    unit.vtype = Vtype::new(vtype);
-    let vlmax = if unit.vtype == Vtype::ILLEGAL { 0 } else { unit.vlmax() as u64 };
-    let mut granted = requested.min(vlmax);
-    // For a request between one and two times VLMAX, a device may grant anything from half the request up to VLMAX.
-    if requested > vlmax && requested.div_ceil(2) < vlmax {
-        if let Some(choice) = &unit.vl_choice {
-            choice.record();
-        }
-        if unit.smallest_vl {
-            granted = requested.div_ceil(2);
-        }
-    }
-    unit.vl = granted as usize;
-    unit.vstart = 0;
-    core.set_x(op.rd, granted);
+    core.v.configure(Vtype::new(vtype), requested);
+    core.v.vstart = 0;
+    core.set_x(op.rd, core.v.vl() as u64);
     Ok(())
 }

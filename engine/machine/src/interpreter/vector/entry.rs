@@ -72,15 +72,15 @@ pub(crate) fn enter(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     let unit = &core.v;
     // `&` in place of `&&` makes these tests one branch. The values of `frm` above 4 are reserved.
     let is_usual =
-        (specialized.vtype == unit.vtype) & (unit.vstart == 0) & (unit.agnostic == Agnostic::Keep) & (core.frm <= 4);
+        (specialized.vtype == unit.vtype()) & (unit.vstart == 0) & (unit.agnostic == Agnostic::Keep) & (core.frm <= 4);
     if is_usual { specialized.run(core, memory, op) } else { enter_slowly(core, memory, op) }
 }
 
 /// Brings the instruction's cache up to date with the core's `vtype`, or says why the instruction is illegal.
 #[inline]
 pub(super) fn refresh(core: &Core, op: &Op) -> Result<(), &'static str> {
-    if op.specialized.get().vtype != core.v.vtype {
-        op.specialized.set(Specialized::new(op, core.v.vtype, core.v.vlenb)?);
+    if op.specialized.get().vtype != core.v.vtype() {
+        op.specialized.set(Specialized::new(op, core.v.vtype(), core.v.vlenb())?);
     }
     Ok(())
 }

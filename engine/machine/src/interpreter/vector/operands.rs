@@ -68,9 +68,9 @@ impl Operands {
 pub(crate) fn operands(core: &Core, op: &Op) -> Option<Operands> {
     entry::refresh(core, op).ok()?;
     let (unit, form, flow) = (&core.v, &op.row.form, op.row.flow);
-    let vlen = 8 * unit.vlenb;
+    let vlen = 8 * unit.vlenb();
     let lanes = |operand, register: u8, count: usize| {
-        let Some(group) = Group::of(operand, register, 1, unit.vtype) else { return Lanes::default() };
+        let Some(group) = Group::of(operand, register, 1, unit.vtype()) else { return Lanes::default() };
         let (start, width) = (usize::from(register) * vlen, 1 << (group.eew + 3));
         match operand {
             Operand::Whole(registers, _) => Lanes { start, width, count: usize::from(registers) * vlen / width },
@@ -82,22 +82,22 @@ pub(crate) fn operands(core: &Core, op: &Op) -> Option<Operands> {
         Flow::Gather | Flow::SlideDown => unit.vlmax(),
         // A move to a scalar register ignores `vl`.
         Flow::Copy if matches!(form.rs2, Operand::First(_)) => 1,
-        _ => unit.vl,
+        _ => unit.vl(),
     };
-    let mut rd = lanes(form.rd, op.rd, unit.vl);
+    let mut rd = lanes(form.rd, op.rd, unit.vl());
     if matches!(flow, Flow::Load | Flow::Store) && form.rd == Operand::Mask {
         // A mask is loaded and stored in whole bytes.
         rd.width = 8;
-        rd.count = unit.vl.div_ceil(8);
+        rd.count = unit.vl().div_ceil(8);
     }
     Some(Operands {
         rd,
-        rs1: lanes(form.rs1, op.rs1, unit.vl),
+        rs1: lanes(form.rs1, op.rs1, unit.vl()),
         rs2: lanes(form.rs2, op.rs2, lanes_of_rs2),
-        v0: Lanes { start: 0, width: 1, count: if op.reads_v0() { unit.vl } else { 0 } },
+        v0: Lanes { start: 0, width: 1, count: if op.reads_v0() { unit.vl() } else { 0 } },
         field_stride: match form.fields {
             1 => 0,
-            _ => Group::result(op, unit.vtype).map_or(0, |group| usize::from(group.registers()) * vlen),
+            _ => Group::result(op, unit.vtype()).map_or(0, |group| usize::from(group.registers()) * vlen),
         },
     })
 }

@@ -87,10 +87,11 @@ fn start_group(steps: &[Step], index: usize, mut span: Span, groups: &mut Vec<Gr
 
 #[cfg(test)]
 mod tests {
+    use kscript_isa::abi::A0;
+
     use super::*;
     use crate::jit::plan::testing::plan;
 
-    const A0: u8 = 10;
     /// `ld a1, 0(a0)` and `sd a1, 8(a0)`.
     const LOAD: u32 = 0x0005_3583;
     const STORE: u32 = 0x00b5_3423;

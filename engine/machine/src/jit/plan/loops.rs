@@ -102,11 +102,10 @@ fn add_to_streams(streams: &mut Vec<Stream>, new: Stream, shares_lookups: bool) 
 
 #[cfg(test)]
 mod tests {
+    use kscript_isa::abi::{A0, A1};
+
     use super::*;
     use crate::jit::plan::testing::plan;
-
-    const A0: u8 = 10;
-    const A1: u8 = 11;
 
     #[test]
     fn a_copying_loop_has_a_stream_for_each_pointer() {

@@ -24,8 +24,8 @@ impl Guest {
     pub fn of(core: &Core) -> Self {
         Self {
             xlen: core.xlen,
-            vlenb: core.v.vlenb,
-            vtype: core.v.vtype,
+            vlenb: core.v.vlenb(),
+            vtype: core.v.vtype(),
             uses_host_arithmetic: core.host.0.is_some(),
             keeps_agnostic_lanes: core.v.agnostic == Agnostic::Keep,
             always_grants_largest_vl: !core.v.smallest_vl && core.v.vl_choice.is_none(),

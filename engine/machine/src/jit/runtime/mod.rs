@@ -37,7 +37,7 @@ struct Translation {
 
 /// What a run of translated code did. `Core::retired` is up to date, and `Core::pc` is not.
 pub struct Outcome {
-    /// How many instructions retired. One whose handler exited is not counted.
+    /// How many instructions retired. One whose handler gave an `Exit` is not counted.
     pub retired: u64,
     pub stop: Stop,
 }
@@ -101,7 +101,7 @@ impl Jit {
         memory: &mut Memory,
     ) -> Result<Vec<EntryPoint>, CodeRefused> {
         if self.translations.is_empty() {
-            self.vlenb = core.v.vlenb;
+            self.vlenb = core.v.vlenb();
         }
         self.assert_vector_registers_fit(core);
         let Some(translation) = self.compile(blocks, core, memory) else {
@@ -129,7 +129,7 @@ impl Jit {
 
     #[inline(always)]
     fn assert_vector_registers_fit(&self, core: &Core) {
-        let fits = core.v.vlenb == self.vlenb && core.v.bytes.len() >= 32 * self.vlenb + VECTOR_OVERHANG;
+        let fits = core.v.vlenb() == self.vlenb && core.v.bytes.len() >= 32 * self.vlenb + VECTOR_OVERHANG;
         assert!(fits, "translated code is made for one VLEN");
     }
 

@@ -1,17 +1,14 @@
 //! Runs small translations, to test the border with the host and each assumption that could fail. They use no
 //! floating-point flags, so they also pass under Valgrind, which does not model those.
 
+use kscript_isa::abi::{A0, A1, A2, RA, SP};
+
 use super::*;
 use crate::base::{Address, Config, CoreId, Xlen};
 use crate::interpreter::Exit;
 use crate::jit::plan::testing::{START, block_at};
 use crate::memory::{AddressSpace, PAGE_SIZE, Region, RegionKind};
 
-const RA: u8 = 1;
-const SP: u8 = 2;
-const A0: u8 = 10;
-const A1: u8 = 11;
-const A2: u8 = 12;
 /// One page of data, with nothing mapped around it.
 const DATA: u64 = 0x10_0000;
 const DATA_END: u64 = DATA + PAGE_SIZE as u64;

@@ -2,8 +2,9 @@
 //!
 //! Translated code lets MXCSR, the host's status register, gather the floating-point flags. They are handed over
 //! here, whenever control crosses the border. With its exceptions masked, x86 raises the same flags as RISC-V, and
-//! also tests for tininess after rounding. The two differ only where a fused result is a NaN or an integer does not
-//! fit. Those cases are left to the handlers, and the host has then raised no flag that the handler will not.
+//! also tests for tininess after rounding. They raise different flags in only two cases: a fused multiply-add that
+//! gives a NaN, and a conversion to an integer that is out of range. The interpreter's handler redoes those
+//! instructions, and raises every flag that x86 has raised for them.
 #![allow(unsafe_code)]
 
 use std::arch::asm;
@@ -22,8 +23,8 @@ const FLAG_BITS: u32 = 0b11_1101;
 /// Runs translated code until it stops.
 ///
 /// # Safety
-/// `prologue` is the start of a translation, and `entry` is an outer entry of one. All the assumptions that the `jit`
-/// module lists hold.
+/// `prologue` is the start of a translation, and `entry` is a block's outer entry, which first loads the guest's
+/// registers from the core. All the assumptions that the `jit` module lists hold.
 #[inline]
 pub unsafe fn enter(prologue: *const u8, entry: *const u8, core: &mut Core, memory: &mut Memory) {
     type Prologue = unsafe extern "sysv64" fn(&mut Core, &mut Memory, *const u8);
@@ -40,8 +41,8 @@ pub fn handler_trampoline(uses_float_flags: bool) -> i64 {
     function as *const () as i64
 }
 
-/// Runs `count` instructions by their handlers, and returns whether one exited. `budget` is as it was at the start of
-/// their block.
+/// Runs `count` instructions by their handlers, and returns whether one gave an `Exit`, such as a jump or a fault.
+/// `budget` is how many instructions could still run at the start of their block.
 ///
 /// # Safety
 /// The caller is translated code, and `first` points to that many instructions of one of its blocks.

@@ -58,7 +58,7 @@ impl<'a> Linker<'a> {
         Self { directory, layout, blocks }
     }
 
-    /// The label of the inner entry of one of the region's blocks.
+    /// The label at which one of the region's blocks is entered when its registers are already loaded.
     pub fn label_of(&self, block: &Block) -> DynamicLabel {
         self.blocks[&block.start]
     }

@@ -9,7 +9,8 @@
 //! | `rsi`, `rdi`, `ymm3` to `ymm6` | Scratch in a region with vector code, and otherwise guest registers |
 //! | The others | Guest registers |
 //!
-//! A translation is laid out as its stubs, its blocks, their cold paths, their outer entries and the constants.
+//! A translation is laid out as its stubs, its blocks, their cold paths, their outer entries and the constants. An
+//! outer entry loads the guest's registers from the core, and jumps to its block.
 // The assembler's macro converts each operand, even one that has the right type already.
 #![allow(clippy::useless_conversion)]
 

@@ -56,7 +56,7 @@ pub fn emit_stubs(asm: &mut Assembler, registers: &Registers, linker: &mut Linke
     emit!(asm; ret);
 }
 
-/// Rust calls the prologue with the core in `rdi`, the memory in `rsi` and a block's outer entry in `rdx`.
+/// Rust calls the prologue with the core in `rdi`, the memory in `rsi` and a block's `Entry::outer` in `rdx`.
 fn prologue(asm: &mut Assembler, linker: &mut Linker) {
     emit!(asm
         ; push rbx; push rbp; push r12; push r13; push r14; push r15
@@ -112,7 +112,7 @@ fn ways_out(asm: &mut Assembler, registers: &Registers, linker: &mut Linker) {
 }
 
 /// The stub is called with the first instruction in `rcx`, the count in `edx`, and what the block has taken from the
-/// budget in `eax`. It returns with the host's zero flag clear if a handler exited.
+/// budget in `eax`. It returns with the host's zero flag clear if a handler gave an `Exit`.
 fn handler_stub(asm: &mut Assembler, registers: &Registers, uses_float_flags: bool) {
     registers.spill(asm);
     emit!(asm

@@ -6,10 +6,12 @@
 mod float_text;
 mod printf;
 
+use kscript_isa::abi;
+
 use super::context::{Completion, Context, Served, Unserved};
 use super::host::{Arguments, Assertion, Dump, Effect, Happening};
 use crate::base::Fault;
-use crate::hart::{Register, abi};
+use crate::hart::Register;
 
 /// The names of the header's types `KS_I8` to `KS_BF16`, by their numbers. The low two bits of a number are the
 /// logarithm of the type's size.

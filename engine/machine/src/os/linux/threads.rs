@@ -5,10 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use kscript_isa::abi;
+
 use super::result::{Errno, SysResult, fail};
 use super::time::{self, CLOCK_MONOTONIC, CLOCK_REALTIME};
 use crate::base::{Access, Address, CoreId};
-use crate::hart::{Cores, Status, abi};
+use crate::hart::{Cores, Status};
 use crate::os::context::{Completion, Context};
 use crate::os::host::Happening;
 use crate::os::host::errno::{EAGAIN, ENOSYS, ETIMEDOUT};

@@ -9,7 +9,7 @@ use super::linux::{Buffer, Errno, Failure, FileKind, Files, SEEK_SET, SysResult,
 use crate::base::{Clock, Fault, Xlen};
 
 /// The marker before the `ebreak` is `slli zero, zero, 0x1f`.
-pub(crate) const ENTRY_MARKER: u32 = 0x01f0_1013;
+pub const ENTRY_MARKER: u32 = 0x01f0_1013;
 const EBREAK: u32 = 0x0010_0073;
 /// The marker after the `ebreak` is `srai zero, zero, 7`.
 const EXIT_MARKER: u32 = 0x4070_5013;

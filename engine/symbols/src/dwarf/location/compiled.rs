@@ -1,4 +1,4 @@
-//! A DWARF location that has been chosen for one address, and is ready to evaluate at each stop there.
+//! A variable's DWARF location at one pc, ready to evaluate at each stop there.
 
 use super::place::Place;
 use crate::dwarf::entry::Bytecode;

@@ -1,4 +1,4 @@
-//! Chooses the location that a variable has at one address, and simplifies it. This module looks at no stopped frame.
+//! Chooses the location that a variable has at one pc, and simplifies it. This module looks at no stopped frame.
 
 use std::rc::Rc;
 

@@ -37,7 +37,7 @@ pub fn kernels(opcode: Mask) -> Kernels {
 /// Gives the index of each word that holds lanes below `vl`, with the bits that lie in the body: from `vstart` up to
 /// `vl`.
 fn words(unit: &VectorUnit) -> impl Iterator<Item = (usize, u64)> + use<> {
-    let (vstart, vl) = (unit.vstart, unit.vl);
+    let (vstart, vl) = (unit.vstart, unit.vl());
     let below = |lanes: usize, word: usize| !u64::MAX.unbounded_shl(lanes.saturating_sub(64 * word) as u32);
     (0..vl.div_ceil(64)).map(move |word| (word, below(vl, word) & !below(vstart, word)))
 }
@@ -101,7 +101,7 @@ fn around_first(unit: &mut VectorUnit, op: &Op, pattern: impl Fn(u64) -> u64) ->
 /// Gives each active lane the number of active lanes before it that are set in `vs2`.
 fn iota<T: Lane>(unit: &mut VectorUnit, op: &Op) -> Step {
     let mut count = 0;
-    for lane in 0..unit.vl {
+    for lane in 0..unit.vl() {
         if unit.is_active(op.masked, lane) {
             unit.set(op.rd, lane, T::truncated(count));
             count += u64::from(unit.bit(op.rs2, lane));

@@ -30,7 +30,7 @@ pub fn kernels(opcode: Permute, is_float: bool) -> Kernels {
             Ok(())
         }),
         Permute::VmvFromScalar => for_widths!([8 16 32 64], |core, _, op| {
-            if core.v.vstart < core.v.vl {
+            if core.v.vstart < core.v.vl() {
                 core.v.set(op.rd, 0, new_element::<U>(core, op));
             }
             Ok(())
@@ -52,7 +52,7 @@ pub(super) fn fill<T: Lane>(
     first: usize,
     value: impl Fn(&VectorUnit, usize) -> T,
 ) -> Step {
-    for lane in first.max(unit.vstart)..unit.vl {
+    for lane in first.max(unit.vstart)..unit.vl() {
         if unit.is_active(op.masked, lane) {
             unit.set(op.rd, lane, value(unit, lane));
         }
@@ -101,19 +101,19 @@ fn source<T: Lane>(unit: &VectorUnit, op: &Op, lane: u64) -> T {
 
 fn slide_up<T: Lane>(core: &mut Core, op: &Op) -> Step {
     let distance = scalar_index(core, op).unwrap_or(0);
-    let rest = try_bulk_copy::<T>(core, op, 0, distance..core.v.vl);
+    let rest = try_bulk_copy::<T>(core, op, 0, distance..core.v.vl());
     fill::<T>(&mut core.v, op, rest, |unit, lane| unit.get(op.rs2, lane - distance))
 }
 
 fn slide_down<T: Lane>(core: &mut Core, op: &Op) -> Step {
     let distance = scalar_index(core, op).unwrap_or(0);
-    let rest = try_bulk_copy::<T>(core, op, distance, 0..core.v.vl.min(core.v.vlmax() - distance));
+    let rest = try_bulk_copy::<T>(core, op, distance, 0..core.v.vl().min(core.v.vlmax() - distance));
     fill::<T>(&mut core.v, op, rest, |unit, lane| source(unit, op, (lane + distance) as u64))
 }
 
 fn slide_one_up<T: Lane>(core: &mut Core, op: &Op) -> Step {
     let new = new_element::<T>(core, op);
-    let has_copied = try_bulk_copy::<T>(core, op, 0, 1..core.v.vl) > 1;
+    let has_copied = try_bulk_copy::<T>(core, op, 0, 1..core.v.vl()) > 1;
     if has_copied {
         core.v.set(op.rd, 0, new);
         return Ok(());
@@ -123,8 +123,8 @@ fn slide_one_up<T: Lane>(core: &mut Core, op: &Op) -> Step {
 
 fn slide_one_down<T: Lane>(core: &mut Core, op: &Op) -> Step {
     let new = new_element::<T>(core, op);
-    let rest = try_bulk_copy::<T>(core, op, 1, 0..core.v.vl.saturating_sub(1));
-    fill(&mut core.v, op, rest, |unit, lane| if lane + 1 == unit.vl { new } else { unit.get(op.rs2, lane + 1) })
+    let rest = try_bulk_copy::<T>(core, op, 1, 0..core.v.vl().saturating_sub(1));
+    fill(&mut core.v, op, rest, |unit, lane| if lane + 1 == unit.vl() { new } else { unit.get(op.rs2, lane + 1) })
 }
 
 fn gather<T: Lane, Index: Lane>(core: &mut Core, op: &Op) -> Step {
@@ -138,7 +138,7 @@ fn gather<T: Lane, Index: Lane>(core: &mut Core, op: &Op) -> Step {
 
 fn compress<T: Lane>(unit: &mut VectorUnit, op: &Op) -> Step {
     let mut kept = 0;
-    for lane in 0..unit.vl {
+    for lane in 0..unit.vl() {
         if unit.bit(op.rs1, lane) {
             unit.set::<T>(op.rd, kept, unit.get(op.rs2, lane));
             kept += 1;
@@ -150,7 +150,7 @@ fn compress<T: Lane>(unit: &mut VectorUnit, op: &Op) -> Step {
 fn copy_registers(unit: &mut VectorUnit, op: &Op, element_bytes: usize) -> Step {
     // The `rs1` field holds one less than the number of registers.
     let registers = op.rs1 + 1;
-    let size = usize::from(registers) * unit.vlenb;
+    let size = usize::from(registers) * unit.vlenb();
     let skipped = size.min(unit.vstart * element_bytes);
     let (from, to) = (unit.offset(op.rs2), unit.offset(op.rd));
     unit.bytes.copy_within(from + skipped..from + size, to + skipped);

@@ -57,11 +57,11 @@ pub fn kernels(opcode: Reduce) -> Kernels {
 fn fold<A: Lane, Total: Lane>(unit: &VectorUnit, op: &Op, mut combine: impl FnMut(Total, A) -> Total) -> Total {
     let mut total = unit.get(op.rs1, 0);
     if op.masked {
-        for lane in (0..unit.vl).filter(|&lane| unit.bit(0, lane)) {
+        for lane in (0..unit.vl()).filter(|&lane| unit.bit(0, lane)) {
             total = combine(total, unit.get(op.rs2, lane));
         }
     } else {
-        let bytes = &unit.bytes[unit.offset(op.rs2)..][..unit.vl * size_of::<A>()];
+        let bytes = &unit.bytes[unit.offset(op.rs2)..][..unit.vl() * size_of::<A>()];
         for lane in bytes.chunks_exact(size_of::<A>()) {
             total = combine(total, bytemuck::pod_read_unaligned(lane));
         }
@@ -77,7 +77,7 @@ fn reduce<Total: Lane>(
     on_host: impl Fn(&VectorUnit, &Op, &HardFloat) -> Total,
     in_softfloat: impl FnOnce(&VectorUnit, &SoftFloat) -> Total,
 ) -> Step {
-    if core.v.vl == 0 {
+    if core.v.vl() == 0 {
         return Ok(());
     }
     let rounds_as_host = core.frm == 0 || !op.row.effects.uses_float_unit;

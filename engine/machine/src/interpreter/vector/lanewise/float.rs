@@ -125,6 +125,6 @@ fn multiply_add_bfloat16(core: &mut Core, _: &mut Memory, op: &Op) -> Step {
         sizes: [16, 16, 32],
     };
     let scalar = (op.row.form.rs1 == Operand::F).then(|| core.unboxed(op.rs1, 16, Format::BFLOAT16.canonical_nan()));
-    FORMULA.run_lanes(core, op, core.v.vstart..core.v.vl, scalar);
+    FORMULA.run_lanes(core, op, core.v.vstart..core.v.vl(), scalar);
     Ok(())
 }

@@ -144,7 +144,7 @@ pub(super) struct LaneFormula {
 impl LaneFormula {
     #[inline(never)]
     pub fn run(&self, core: &mut Core, op: &Op) -> Step {
-        self.run_lanes(core, op, core.v.vstart..core.v.vl, scalar_operand(core, op, self.sizes[1]));
+        self.run_lanes(core, op, core.v.vstart..core.v.vl(), scalar_operand(core, op, self.sizes[1]));
         Ok(())
     }
 
@@ -181,7 +181,7 @@ pub(super) fn run_chunks<A: Element, B: Element, D: Element, const N: usize>(
 ) -> Step {
     let scalar = if B::SIZE == 0 { None } else { scalar_operand(core, op, B::SIZE) };
     let unit = &mut core.v;
-    let vl = unit.vl;
+    let vl = unit.vl();
     let a_at = unit.offset(op.rs2);
     let d_at = unit.offset(op.rd);
     let scratch = unit.scratch();

@@ -7,7 +7,7 @@
 use dynasmrt::DynamicLabel;
 
 use super::chunk::{A, ACTIVE, B, Chunk, D, SCALAR, T, U, XMM_BYTES};
-use super::formulas;
+use super::{VL, formulas};
 use crate::jit::plan::ir::Lanewise;
 use crate::jit::x86_64::assembler::Assembler;
 
@@ -46,7 +46,7 @@ impl LaneLoop {
     fn load_length_into_edx(&self, asm: &mut Assembler) {
         match self.plan.length {
             Some(length) => emit!(asm; mov edx, length as i32),
-            None => emit!(asm; mov edx, [rbx + core_field!(v.vl)]),
+            None => emit!(asm; mov edx, [rbx + VL]),
         }
     }
 
@@ -74,7 +74,7 @@ impl LaneLoop {
                         self.rolled(asm);
                         emit!(asm; jmp =>self.done);
                     });
-                    emit!(asm; cmp DWORD [rbx + core_field!(v.vl)], length; jne =>shorter);
+                    emit!(asm; cmp DWORD [rbx + VL], length; jne =>shorter);
                 }
                 self.unrolled(asm, length);
             }

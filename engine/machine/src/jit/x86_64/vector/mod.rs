@@ -18,7 +18,7 @@ use super::assembler::{Assembler, RAX, RCX, RDI};
 use super::registers::Registers;
 use super::{access, float, stubs};
 use crate::base::Xlen;
-use crate::hart::vector::{VectorShape, Written};
+use crate::hart::vector::{VectorShape, VectorUnit, Written};
 use crate::jit::plan::ir::{
     Configure, HandlerCall, Lanewise, Position, RequestedLength, Scalar, ScalarRegister, ScalarSource, Vector,
     VectorOperation, VectorTests,
@@ -26,13 +26,17 @@ use crate::jit::plan::ir::{
 use chunk::SCALAR;
 use lanes::LaneLoop;
 
+/// The offsets from `rbx` of the core's `vl` and `vtype`.
+const VL: i32 = core_field!(v) + VectorUnit::VL_OFFSET as i32;
+const VTYPE: i32 = core_field!(v) + VectorUnit::VTYPE_OFFSET as i32;
+
 /// Emits a `vsetvli` or a `vsetivli`. It uses only `rax` and `rcx` for scratch.
 pub fn configure(asm: &mut Assembler, registers: &Registers, configure: &Configure) {
     match configure.request {
         RequestedLength::Constant(vl) => asm.load_immediate(RAX, vl as u64),
         RequestedLength::Unchanged => {
             asm.load_immediate(RAX, configure.vlmax as u64);
-            emit!(asm; cmp rax, [rbx + core_field!(v.vl)]; cmova rax, [rbx + core_field!(v.vl)]);
+            emit!(asm; cmp rax, [rbx + VL]; cmova rax, [rbx + VL]);
         }
         RequestedLength::Register(rs1) => {
             asm.load_immediate(RAX, configure.vlmax as u64);
@@ -40,8 +44,8 @@ pub fn configure(asm: &mut Assembler, registers: &Registers, configure: &Configu
             emit!(asm; cmp rax, Rq(request); cmova rax, Rq(request));
         }
     }
-    emit!(asm; mov [rbx + core_field!(v.vl)], rax);
-    emit!(asm; mov WORD [rbx + core_field!(v.vtype)], configure.vtype.code() as i16);
+    emit!(asm; mov [rbx + VL], rax);
+    emit!(asm; mov WORD [rbx + VTYPE], configure.vtype.code() as i16);
     if configure.clears_vstart {
         emit!(asm; mov QWORD [rbx + core_field!(v.vstart)], 0);
     }
@@ -90,7 +94,7 @@ pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Vector, po
 
 fn test_modes(asm: &mut Assembler, tests: VectorTests, declined: DynamicLabel) {
     if let Some(vtype) = tests.vtype {
-        emit!(asm; cmp WORD [rbx + core_field!(v.vtype)], vtype.code() as i16; jne =>declined);
+        emit!(asm; cmp WORD [rbx + VTYPE], vtype.code() as i16; jne =>declined);
     }
     if tests.vstart_is_zero {
         emit!(asm; cmp QWORD [rbx + core_field!(v.vstart)], 0; jne =>declined);
@@ -185,7 +189,7 @@ fn load_scalar(asm: &mut Assembler, registers: &Registers, scalar: Scalar, decli
 /// Stores the lowest lane of `SCALAR` in the vector registers, unless `vl` is zero.
 fn set_first(asm: &mut Assembler, offset: i32, bytes: usize) {
     emit!(asm
-        ; cmp DWORD [rbx + core_field!(v.vl)], 0
+        ; cmp DWORD [rbx + VL], 0
         ; je >no_lanes
         ; vmovq rcx, Rx(SCALAR)
         ; mov rax, [rbp + context!(vector_registers)]

@@ -5,6 +5,7 @@
 
 use dynasmrt::DynamicLabel;
 
+use super::VL;
 use super::chunk::{self, A, Chunk, T, YMM_BYTES};
 use crate::jit::plan::ir::{Precision, Reduce, Reduction};
 use crate::jit::x86_64::assembler::Assembler;
@@ -17,7 +18,7 @@ const SWAP_NEIGHBOURS: u8 = 0xb1;
 pub fn emit(asm: &mut Assembler, reduce: &Reduce, fallback: DynamicLabel, done: DynamicLabel) {
     let (precision, lane_bytes) = (reduce.precision, reduce.precision.bytes());
     emit!(asm
-        ; mov edx, [rbx + core_field!(v.vl)]
+        ; mov edx, [rbx + VL]
         ; test edx, edx
         ; jz =>done
         ; mov rax, [rbp + context!(vector_registers)]
@@ -30,7 +31,7 @@ pub fn emit(asm: &mut Assembler, reduce: &Reduce, fallback: DynamicLabel, done: 
         // An extreme of zero may have the wrong sign, so that one is found again a lane at a time.
         emit!(asm; vpxor Rx(T), Rx(T), Rx(T));
         emit_float!(asm, precision, vucomiss / vucomisd Rx(A), Rx(T));
-        emit!(asm; jne =>found; mov edx, [rbx + core_field!(v.vl)]);
+        emit!(asm; jne =>found; mov edx, [rbx + VL]);
         start(asm, reduce);
     }
 
