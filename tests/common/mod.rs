@@ -3,6 +3,7 @@
 #![allow(dead_code)]
 
 pub mod browser;
+pub mod project;
 pub mod server;
 pub mod wire;
 

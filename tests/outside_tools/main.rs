@@ -11,4 +11,5 @@ mod checksums;
 mod editor;
 mod gdb_walk;
 mod gdbserver;
+mod linux;
 mod programs;

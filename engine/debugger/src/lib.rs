@@ -38,7 +38,7 @@ pub use debugger::{Debugger, Options};
 pub use error::{Error, Result};
 pub use findings::{Caller, Finding, Key, Spot};
 pub use history::{Divergence, Launched, Step, StepKind};
-pub use host::Stdin;
+pub use host::{HostOptions, Stdin};
 pub use program::Where;
 pub use program::code::Instruction;
 pub use stack::{Frame, Touch};
@@ -48,7 +48,7 @@ pub use values::{Allowance, At, Buffer, Handle, Pointee, Shown, Style};
 
 pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_machine::{
-    Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, Register, Status,
-    Time, Transfer, Translate, VlChoice,
+    Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, LinuxConfig,
+    ProcessId, Register, Status, Time, Transfer, Translate, VlChoice,
 };
 pub use kscript_symbols::{Base, Data};

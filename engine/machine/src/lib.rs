@@ -34,7 +34,10 @@ mod run;
 mod system;
 mod timeline;
 
-pub use base::{Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, Time, Translate, VlChoice};
+pub use base::{
+    Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, LinuxConfig, ProcessId, Time,
+    Translate, VlChoice,
+};
 pub use blocks::{Arrival, Guard};
 pub use devices::{Hook, Landing, Transfer};
 pub use hart::vector::VectorShape;

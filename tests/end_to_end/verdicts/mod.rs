@@ -3,6 +3,5 @@
 mod building;
 mod cases;
 mod findings;
-mod project;
 mod sweeps;
 mod values;

@@ -159,7 +159,7 @@ impl Debugger {
         if !is_source(path) {
             program.sources().warnings_of_changes().iter().try_for_each(|warning| streams.warn(warning))?;
         }
-        let mut host = Host::new(&options.mounts, options.stdin)?;
+        let mut host = Host::new(&options.mounts, options.stdin, &options.host)?;
         if options.copy_on_write {
             host.copy_on_write();
         }

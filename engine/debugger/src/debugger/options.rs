@@ -7,7 +7,7 @@ use kscript_analysis::Kinds;
 use kscript_analysis::profile::Timing;
 use kscript_machine::Config;
 
-use crate::host::Stdin;
+use crate::host::{HostOptions, Stdin};
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -32,6 +32,7 @@ pub struct Options {
     /// Whether the program's changes to its mounts stay out of the host's folders.
     pub copy_on_write: bool,
     pub stdin: Stdin,
+    pub host: HostOptions,
     /// Each pair is a folder as the compiler knew it, and where its sources are now.
     pub source_map: Vec<(PathBuf, PathBuf)>,
 }

@@ -8,6 +8,7 @@ mod guest_path;
 mod handles;
 mod mounts;
 mod namespace;
+mod options;
 mod overlay;
 mod reply;
 mod stdin;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 use kscript_machine::errno::ENOENT;
 use kscript_machine::{Answer, FileRequest, Position};
+pub use options::HostOptions;
 pub use stdin::Stdin;
 
 use crate::error::{Error, Result};
@@ -38,7 +40,7 @@ pub(crate) struct Host {
 
 impl Host {
     /// Opens the mounts. Each is a path in the guest, and the host's folder that appears there.
-    pub fn new(mounts: &[(PathBuf, PathBuf)], stdin: Stdin) -> Result<Self> {
+    pub fn new(mounts: &[(PathBuf, PathBuf)], stdin: Stdin, _options: &HostOptions) -> Result<Self> {
         let open = |(_, folder): &(_, PathBuf)| {
             folders::open(folder).map_err(|cause| Error::Mount { path: folder.clone(), cause })
         };
@@ -170,7 +172,10 @@ mod tests {
     fn mounted() -> (Host, tempfile::TempDir) {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("a.txt"), "old").unwrap();
-        (Host::new(&[("/data".into(), folder.path().into())], Stdin::default()).unwrap(), folder)
+        (
+            Host::new(&[("/data".into(), folder.path().into())], Stdin::default(), &HostOptions::default()).unwrap(),
+            folder,
+        )
     }
 
     fn at(time: u64) -> Position {

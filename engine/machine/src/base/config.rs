@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Address;
+use super::{Address, LinuxConfig};
 
 const MAX_CORES: u64 = 1024;
 const MAX_LOCAL_MEMORY: u64 = 256 << 20;
@@ -72,6 +72,7 @@ pub struct Config {
     pub vl_choice: Option<VlChoice>,
     /// The board's memory map. It replaces the RAM that a bare-metal program otherwise finds beyond its last segment.
     pub memory: Vec<BoardRegion>,
+    pub linux: LinuxConfig,
     /// Whether to use the host's SIMD and floating-point units. The results are the same either way.
     pub host_arithmetic: bool,
     pub translate: Translate,
@@ -94,6 +95,7 @@ impl Default for Config {
             smallest_vl: false,
             vl_choice: None,
             memory: Vec::new(),
+            linux: LinuxConfig::default(),
             host_arithmetic: true,
             translate: Translate::Hot,
             history_memory: 192 << 20,

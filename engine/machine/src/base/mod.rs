@@ -3,6 +3,7 @@
 mod clock;
 mod config;
 mod fault;
+mod linux;
 mod random;
 mod types;
 
@@ -10,6 +11,7 @@ pub(crate) use clock::Clock;
 pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VlChoice};
 pub use fault::{Access, Fault};
 pub(crate) use kscript_isa::Xlen;
+pub use linux::{LinuxConfig, ProcessId};
 pub(crate) use random::Random;
 pub(crate) use types::Incidental;
 pub use types::{Address, CoreId, Time};

@@ -1,6 +1,6 @@
 //! A launch puts each argument where the compiled function takes it, and a result is read where that leaves it.
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// Lua that defines `try(function, wanted, argument...)`, which launches the function and prints any wrong result.
 /// A result that is a table is compared as its numbers with commas between them.

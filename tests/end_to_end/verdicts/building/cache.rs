@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::SystemTime;
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// Makes a source that has some text, and then a `main` that returns the macro `V`.
 fn returning(before: &str) -> String {

@@ -4,7 +4,7 @@ use std::fs;
 
 use object::{Object, ObjectSection, ObjectSymbol};
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs clang-19, lld-19 and g++-riscv64-linux-gnu"]

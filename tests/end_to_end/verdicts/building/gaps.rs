@@ -1,6 +1,6 @@
 //! Every `KS_LOCAL` variable has a gap after it, however it is declared.
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// Checks one way to declare local arrays. `declaration` gives the arrays `first` and `second`, of 16 `int`s each.
 fn assert_overruns_are_found(declaration: &str) {

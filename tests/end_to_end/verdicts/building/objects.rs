@@ -1,6 +1,6 @@
 //! Objects and archives are linked as sources are.
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 fn cc(project: &Project, arguments: &str) {
     let ran = project.kscript(&format!("cc {arguments}"));

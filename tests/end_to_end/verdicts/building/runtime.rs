@@ -1,6 +1,6 @@
 //! Without the C library, a program still has its cores' exit codes and C++'s guarantees.
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs clang-19 and lld-19"]

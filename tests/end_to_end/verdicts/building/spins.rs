@@ -1,6 +1,6 @@
 //! A core that jumps to itself has not finished, unless it is a spare core that was parked on purpose.
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// At -O2 the flag is read once, and core 0 is left jumping to itself.
 const KERNEL: &str = "#include <kscript.h>

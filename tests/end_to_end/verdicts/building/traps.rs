@@ -1,7 +1,7 @@
 //! A trap is a fault, and `swbrk()` is a breakpoint.
 
+use crate::common::project::Project;
 use crate::common::server::Server;
-use crate::verdicts::project::Project;
 
 /// This script prints the reason of each stop, and then the exit code if there is one.
 const STOPS: &str = r#"

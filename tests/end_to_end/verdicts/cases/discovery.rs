@@ -1,6 +1,6 @@
 //! No script with tests is left out of a folder's run.
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 const BROKEN: &str = "ks.test('broken', function() error('no') end)\n";
 

@@ -1,7 +1,7 @@
 //! A case fails even if its script never looked at the failure, or has dropped the debugger that had the finding.
 
 use super::{check_named_verdicts, verdicts};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs clang"]

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
+use crate::common::project::Project;
 use crate::common::{Ran, root, run};
-use crate::verdicts::project::Project;
 
 /// Runs kscript with 1 GB of address space.
 fn capped(project: &Project, arguments: &str) -> Ran {

@@ -8,7 +8,7 @@ mod tensors;
 
 use serde_json::Value as Json;
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// Runs `kscript test`, and gives each case's name with its message if it failed.
 fn verdicts(project: &Project, arguments: &str) -> Vec<(String, Option<String>)> {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 fn stored(project: &Project, name: &str) -> Vec<u8> {
     fs::read(project.path("snapshots").join(name)).unwrap()

@@ -1,6 +1,6 @@
 //! A reference that is read from a file holds only its data.
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 fn a_data_frames_numbered_heading_is_not_taken_for_a_row() {

@@ -1,7 +1,7 @@
 //! Atomic accesses and polled flags are told from races by the ELF alone.
 
 use super::{CLANG, GCC, GXX, assert_quiet, check, field, only};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 pub const CORRECT: [&str; 8] = [
     "polls_with_while",

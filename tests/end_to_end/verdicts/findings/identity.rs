@@ -1,7 +1,7 @@
 //! Each bug gives one finding, however many helpers the bugs share and however many symptoms each has.
 
 use super::{assert_passes, check, field, only};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]

@@ -1,7 +1,7 @@
 //! The user's code is checked wherever it lies, and the toolchain's libraries are named.
 
 use super::{CLANG, GCC, GXX, assert_passes, assert_quiet, check, only};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 const MAIN: &str = "#include <pthread.h>
 void BUMP(void);

@@ -12,7 +12,7 @@ mod unchecked;
 
 use serde_json::Value as Json;
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 const GCC: &str = "riscv64-linux-gnu-gcc -static -pthread";
 const CLANG: &str = "clang-19 --target=riscv64-linux-gnu -fuse-ld=lld -static -pthread";

@@ -1,7 +1,7 @@
 //! Tests of what orders two cores' accesses, and of what a finding says about a hand-over that lacks a fence.
 
 use super::{GCC, assert_quiet, check, only};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 const ON_TWO_CORES: &str = "--setup launch.lua --cores 2";
 

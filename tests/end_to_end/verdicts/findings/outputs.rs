@@ -1,7 +1,7 @@
 //! An output is judged by what it holds when its launch ends.
 
 use super::assert_passes;
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs clang-19"]

@@ -1,7 +1,7 @@
 //! Bad frees and overlapping copies, each at its line, beside the correct code that looks like them.
 
 use super::{GXX, assert_quiet, check, only};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 const SOURCE: &str = "pointer_arguments.cpp";
 const CLANGXX: &str = "clang++-19 --target=riscv64-linux-gnu -fuse-ld=lld -static";

@@ -1,7 +1,7 @@
 //! Tests of thread pools, whose threads outlive the function that started them.
 
 use super::{GCC, assert_passes, assert_quiet, check};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs g++-riscv64-linux-gnu"]

@@ -7,7 +7,7 @@ use proptest::sample::select;
 
 use super::atomics::{CORRECT, RACES};
 use super::{GCC, check};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// The functions and variables of `sharing.c` and `several_bugs.c`.
 const IDENTIFIERS: &str = "datum seen total ready level tally halves gate guard peek doubled fence_then_signal \

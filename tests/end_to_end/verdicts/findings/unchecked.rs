@@ -1,7 +1,7 @@
 //! A run in which a check could not be done does not pass, unless the user names the checks that remain.
 
 use super::{assert_passes, assert_quiet, check, only};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs clang-19 and g++-riscv64-linux-gnu"]

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use crate::common::project::Project;
 use crate::common::run;
-use crate::verdicts::project::Project;
 
 fn coverage(project: &Project, arguments: &str) -> String {
     let ran = project.kscript(&format!("profile {arguments} --lcov it.info"));

@@ -1,7 +1,7 @@
 //! Tests of a Linux program's processors, clock and signals, and of its C library on several cores.
 
 use super::build_for_linux;
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs g++-riscv64-linux-gnu"]

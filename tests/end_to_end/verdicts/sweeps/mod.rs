@@ -7,7 +7,7 @@ mod mounts;
 mod sarif;
 mod vl;
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// Builds `NAME.c` as the Linux program `NAME`.
 fn build_for_linux(project: &Project, name: &str) {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::build_for_linux;
 use super::vl::offered;
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 const UNCHECKED: &str = "libraries that are assumed to be correct: the C library, the compiler's support library\n";
 

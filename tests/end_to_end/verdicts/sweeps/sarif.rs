@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value as Json, json};
 
+use crate::common::project::Project;
 use crate::common::root;
-use crate::verdicts::project::Project;
 
 fn results(findings: &[Json]) -> Vec<Json> {
     let log: Json = serde_json::from_str(&kscript_runner::sarif::log(findings)).unwrap();

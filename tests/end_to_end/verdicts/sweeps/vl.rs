@@ -1,6 +1,6 @@
 //! Tests of the sweep over `vl`. For a length between VLMAX and twice that, hardware may grant as little as half of it.
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// Returns the words after `kscript` in the first command that is offered for looking at a failure.
 pub fn offered(printed: &str) -> &str {

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::marked::{assert_as_marked, findings};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// Returns the findings, each at the line where its value was used.
 fn at_uses(project: &Project, arguments: &str) -> Vec<Json> {

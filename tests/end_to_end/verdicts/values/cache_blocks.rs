@@ -1,7 +1,7 @@
 //! The checks follow the instructions for cache blocks, the may-be-operations and the waits on a reservation.
 
 use super::marked::{assert_as_marked, findings};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs clang-19 and gcc-riscv64-linux-gnu"]

@@ -1,7 +1,7 @@
 //! Calls and returns through `t0` count as the ISA's hints say, in the profile, the checks and stepping.
 
 use super::marked::{findings, marked_lines};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 const SAVE_RESTORE: &str = "riscv64-linux-gnu-gcc -g -Os -msave-restore -static save_restore.c -o a.elf";
 

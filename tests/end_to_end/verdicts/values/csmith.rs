@@ -1,7 +1,7 @@
 //! The checks are quiet on csmith's random programs, which have no undefined behaviour.
 
 use super::marked::findings;
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// These seeds give programs that end quickly. At `-O0`, the last three copy an initialiser that starts within a word.
 const SEEDS: [u32; 5] = [1, 2, 37, 90, 117];

@@ -1,7 +1,7 @@
 //! An undefined exit code is a finding, however the program ends.
 
 use super::marked::{findings, marked_lines};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// Checks one way to end. The program must be quiet, and with `-DBUG` must have one finding at the line that is
 /// marked for this way, whose message has these words.

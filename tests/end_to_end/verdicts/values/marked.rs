@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 /// Returns the numbers of the lines whose comment has this mark.
 pub fn marked_lines(project: &Project, source: &str, mark: &str) -> Vec<u64> {

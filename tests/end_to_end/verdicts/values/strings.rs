@@ -1,7 +1,7 @@
 //! The C library's string functions are held to the bytes that the C standard has them examine.
 
 use super::marked::{assert_as_marked, findings, marked_lines};
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 fn check_library(compiler: &str) {
     let project = Project::with(&["strings.c", "neighbours.c"]);

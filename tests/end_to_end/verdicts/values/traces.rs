@@ -1,7 +1,7 @@
 //! A run with more open trace ranges than the check can pair does not pass.
 
 use super::marked::findings;
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 #[test]
 #[ignore = "needs clang-19"]

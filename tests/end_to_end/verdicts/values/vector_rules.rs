@@ -1,6 +1,6 @@
 //! The lanes and flags that count as undefined are those that the vector specification leaves open.
 
-use crate::verdicts::project::Project;
+use crate::common::project::Project;
 
 const START: &str = "vsetvli t0,x0,e8,m8,ta,ma; vmv.v.i v0,5; vmv.v.i v8,1; vmv.v.i v16,2";
 const LANE3: &str = "vsetivli x0,4,e32,m1,ta,ma; vslidedown.vi v2,v8,3; vmv.x.s a0,v2";

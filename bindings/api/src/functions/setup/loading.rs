@@ -201,6 +201,7 @@ impl TryFrom<LoadOptions> for Options {
             mounts: options.mounts.unwrap_or_default().into_mounts(),
             copy_on_write: options.copy_on_write.unwrap_or(false),
             stdin: Stdin::Bytes(options.stdin.map(|bytes| bytes.0).unwrap_or_default()),
+            host: Default::default(),
             source_map: options.source_map.unwrap_or_default().into_source_map()?,
         })
     }

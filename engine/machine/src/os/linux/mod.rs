@@ -1,7 +1,7 @@
 //! Linux's system calls, as far as static programs use them. Threads are cores, and time and random bytes are
 //! simulated.
 //!
-//! A [`Process`] is made of parts that each own their state, and the table in `table.rs` hands each call to one of
+//! A [`Process`] is made of parts that each own their state, and the table in `table` hands each call to one of
 //! them. They reach the machine only through a [`Context`], and the host's files only through logged requests.
 
 mod files;

@@ -7,13 +7,13 @@ use std::process::{Command, Stdio};
 use serde_json::Value as Json;
 use tempfile::TempDir;
 
-use crate::common::{Ran, kscript, output, root, run};
+use super::{Ran, files_under, kscript, output, root, run};
 
-/// Finds the file of this name among the subfolders of `tests/fixtures/verdicts`.
+/// Finds the file of this name in `tests/fixtures/verdicts` or `tests/fixtures/linux`, at any depth.
 fn fixture(name: &str) -> PathBuf {
-    let subfolders = fs::read_dir(root().join("tests/fixtures/verdicts")).unwrap();
+    let folders = ["verdicts", "linux"].map(|folder| root().join("tests/fixtures").join(folder));
     let mut found: Vec<_> =
-        subfolders.map(|folder| folder.unwrap().path().join(name)).filter(|path| path.exists()).collect();
+        folders.iter().flat_map(|folder| files_under(folder)).filter(|path| path.ends_with(name)).collect();
     assert_eq!(found.len(), 1, "there should be one fixture called `{name}`: {found:?}");
     found.remove(0)
 }
@@ -21,7 +21,7 @@ fn fixture(name: &str) -> PathBuf {
 pub struct Project(TempDir);
 
 impl Project {
-    /// Makes a project with copies of these files. Each is looked for in the subfolders of `tests/fixtures/verdicts`.
+    /// Makes a project with copies of these files. Each is found by its name, as [`fixture`] says.
     pub fn with(inputs: &[&str]) -> Self {
         let project = Self(tempfile::tempdir().unwrap());
         for name in inputs {

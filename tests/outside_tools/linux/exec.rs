@@ -1,0 +1,1 @@
+//! `kscript exec` and `kscript report`, as a drop-in for QEMU.

@@ -1,0 +1,1 @@
+//! The extensions that the device has, for execution and for detection.

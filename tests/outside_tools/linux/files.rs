@@ -1,0 +1,1 @@
+//! The system calls on files, pipes and terminals, beside QEMU.

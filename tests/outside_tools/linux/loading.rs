@@ -1,0 +1,1 @@
+//! Loading dynamic programs, and the system calls that map memory, beside QEMU.

@@ -1,0 +1,1 @@
+//! The checks on dynamic programs and on several processes.

@@ -1,0 +1,1 @@
+//! Signals, timers and processes, beside QEMU.

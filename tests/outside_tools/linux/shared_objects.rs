@@ -1,0 +1,1 @@
+//! Debugging in shared libraries and in several processes.

@@ -1,0 +1,1 @@
+//! Shared libraries' values, and GDB on dynamic programs.
