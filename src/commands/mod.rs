@@ -5,6 +5,7 @@
 mod cc;
 mod check;
 mod console;
+mod exec;
 mod gdbserver;
 mod init;
 mod profile;
@@ -47,6 +48,8 @@ enum Command {
     Init { folder: PathBuf },
     /// Run a program, passing on its output and exit code
     Run(Box<Program>),
+    /// Run a Linux program as qemu-riscv64 does, with the host's files and variables
+    Exec(Box<exec::Exec>),
     /// Open the console on a program
     Debug(Box<console::Debug>),
     /// Serve an editor, with the Debug Adapter Protocol on standard input and output
@@ -93,6 +96,7 @@ impl Command {
         // The commands that do not return here have no exit code of their own.
         match self {
             Self::Run(program) => return run::run(*program),
+            Self::Exec(exec) => return exec::exec(*exec),
             Self::Debug(debug) => return console::debug(*debug),
             Self::Gdbserver(serve) => return gdbserver::serve(*serve),
             Self::Check(check) => return check::check(*check),

@@ -54,7 +54,7 @@ pub fn run_to_end(session: &Session, setup: Option<PathBuf>) -> Result<u8, Failu
 }
 
 /// Gives a stop's message, its source line if that can be read, and the backtrace.
-fn describe_stop(debugger: &mut Debugger, stop: &Stop) -> Result<String, Failure> {
+pub fn describe_stop(debugger: &mut Debugger, stop: &Stop) -> Result<String, Failure> {
     let mut text = stop.message.clone();
     if let Some((file, line)) = stop.place.as_ref().and_then(|place| place.file().zip(place.line()))
         && let Ok(lines) = debugger.source(file)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, FromArgMatches, ValueEnum};
 use kscript_api::kind_named;
-use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Kinds, Options, Stdin, Translate};
+use kscript_debugger::{Address, Agnostic, BoardRegion, Config, HostOptions, Kinds, Options, Stdin, Translate};
 
 use crate::failure::Failure;
 
@@ -56,9 +56,12 @@ pub struct Device {
     /// tries both where they differ
     #[arg(long, value_enum, value_delimiter = ',')]
     vl: Vec<GrantedVl>,
-    /// An environment variable for the program; may be repeated
-    #[arg(long, alias = "env", value_name = "NAME=VALUE")]
+    /// An environment variable for the program, which without a value has the host's; may be repeated
+    #[arg(long, alias = "env", value_name = "NAME[=VALUE]")]
     environment: Vec<String>,
+    /// Where a program finds its loader and shared libraries, read-only [default: the cross toolchain's]
+    #[arg(long, value_name = "FOLDER")]
+    sysroot: Option<PathBuf>,
     /// A folder that the program may read and write; may be repeated
     #[arg(long = "mount", alias = "mounts", value_name = "FOLDER")]
     mounts: Vec<PathBuf>,
@@ -128,6 +131,14 @@ fn parse_kinds(text: &str) -> Result<Kinds, String> {
     text.split(',').map(|name| kind_named(name.trim()).map_err(|error| error.to_string())).collect()
 }
 
+/// Completes a variable that has only its name. If the host does not have it, then neither does the program.
+fn with_hosts_value(variable: String) -> Option<String> {
+    if variable.contains('=') {
+        return Some(variable);
+    }
+    Some(format!("{variable}={}", std::env::var_os(&variable)?.display()))
+}
+
 /// Keeps the first of each value, in order.
 fn distinct<T: Copy + PartialEq>(values: &[T]) -> Vec<T> {
     let mut kept = Vec::new();
@@ -183,7 +194,8 @@ impl Device {
             stop_on_finding: self.stop_on_finding,
             in_order: self.in_order,
             flags: self.flags,
-            environment: self.environment,
+            environment: self.environment.into_iter().filter_map(with_hosts_value).collect(),
+            host: HostOptions { sysroot: self.sysroot, ..HostOptions::default() },
             mounts: self.mounts.into_iter().map(|folder| (folder.clone(), folder)).collect(),
             copy_on_write: self.copy_on_write,
             source_map: self.source_map,

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use kscript_debugger::{Address, Agnostic, BoardRegion, Config, Debugger, Kind, Kinds, Options, Stdin, Translate};
+use kscript_debugger::{
+    Address, Agnostic, BoardRegion, Config, Debugger, HostOptions, Kind, Kinds, Options, Stdin, Translate,
+};
 use kscript_text::suggestion;
 
 use super::strings::Strings;
@@ -60,6 +62,9 @@ options! {
         args: Vec<String>,
         /// Sets a program's environment variables, as a table by name or a list of `NAME=value`. It has no others.
         environment: Strings,
+        /// Names the folder in which a program finds its loader and shared libraries, read-only. The default is the
+        /// cross toolchain's.
+        sysroot: String,
         /// Lists the host's folders that a program may read and write. A table maps the program's own paths to them.
         mounts: Strings,
         /// Keeps a program's changes to its mounts out of the host's folders, as `dbg:copy_on_write()` does.
@@ -201,7 +206,7 @@ impl TryFrom<LoadOptions> for Options {
             mounts: options.mounts.unwrap_or_default().into_mounts(),
             copy_on_write: options.copy_on_write.unwrap_or(false),
             stdin: Stdin::Bytes(options.stdin.map(|bytes| bytes.0).unwrap_or_default()),
-            host: Default::default(),
+            host: HostOptions { sysroot: options.sysroot.map(PathBuf::from), ..HostOptions::default() },
             source_map: options.source_map.unwrap_or_default().into_source_map()?,
         })
     }
