@@ -48,6 +48,7 @@ pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
 pub use os::host::{
     Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, open,
 };
+pub use os::host::{Ending, ProcessChange, SignalFrame};
 pub use os::linux::thread_id;
 pub use os::semihosting::ENTRY_MARKER as SEMIHOSTING_ENTRY;
 pub use system::{Input, InputError, System};

@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use crate::base::{Address, Agnostic, Config, ConfigError, CoreId, Fault, Time, Xlen};
+use crate::base::{Address, Agnostic, Config, ConfigError, CoreId, Fault, ProcessId, Time, Xlen};
 use crate::blocks::Guard;
 use crate::devices::Transfer;
 use crate::hart::vector::VectorShape;
@@ -56,6 +56,11 @@ impl Machine {
         fn return_address() -> Address;
         fn current_core() -> CoreId;
         fn status(core: CoreId) -> Status;
+        fn process_of(core: CoreId) -> ProcessId;
+        fn space_of(core: CoreId) -> ProcessId;
+        fn pid_of(core: CoreId) -> u32;
+        fn is_first_process(core: CoreId) -> bool;
+        fn signal_trampoline() -> Address;
         fn exit_code() -> Option<i32>;
         fn register(core: CoreId, register: Register) -> Option<u64>;
         fn vector_registers(core: CoreId) -> &[u8];

@@ -63,6 +63,22 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// Gives the signal that Linux sends for the fault, or `None` if Linux has no such fault.
+    pub fn signal(&self) -> Option<u8> {
+        const SIGILL: u8 = 4;
+        const SIGTRAP: u8 = 5;
+        const SIGBUS: u8 = 7;
+        const SIGSEGV: u8 = 11;
+        match *self {
+            Self::Unmapped { .. } | Self::Protected { .. } => Some(SIGSEGV),
+            Self::MisalignedAtomic { .. } => Some(SIGBUS),
+            Self::Unsupported { .. } | Self::Illegal { .. } => Some(SIGILL),
+            Self::Trap => Some(SIGTRAP),
+            Self::Signal(signal) => Some(signal as u8),
+            _ => None,
+        }
+    }
+
     /// Gives the address that could not be reached, if that is what went wrong.
     pub fn address(&self) -> Option<Address> {
         match self {

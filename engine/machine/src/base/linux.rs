@@ -4,6 +4,23 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ProcessId(pub u32);
 
+/// The id that `getpid` gives in the first process. Each later thread or process has this plus the number of its core.
+pub(crate) const FIRST_PID: u32 = 1000;
+
+/// What a core belongs to, for all its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Owner {
+    pub process: ProcessId,
+    /// The process that the core's address space was made for. A child of `vfork` runs in its parent's.
+    pub space: ProcessId,
+    /// The id that `getpid` gives, which `execve` does not change.
+    pub pid: u32,
+}
+
+impl Owner {
+    pub const FIRST: Self = Self { process: ProcessId(0), space: ProcessId(0), pid: FIRST_PID };
+}
+
 /// The settings that only a Linux program notices.
 #[derive(Clone, Debug, Default)]
 pub struct LinuxConfig {
@@ -13,4 +30,6 @@ pub struct LinuxConfig {
     pub stack_size: Option<u64>,
     /// Whether each system call is shown, as QEMU's `-strace` does.
     pub traces_calls: bool,
+    /// Whether Valgrind's client requests are served. A program that asks is then told that it runs under Valgrind.
+    pub answers_valgrind: bool,
 }

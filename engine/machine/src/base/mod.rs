@@ -11,6 +11,7 @@ pub(crate) use clock::Clock;
 pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VlChoice};
 pub use fault::{Access, Fault};
 pub(crate) use kscript_isa::Xlen;
+pub(crate) use linux::{FIRST_PID, Owner};
 pub use linux::{LinuxConfig, ProcessId};
 pub(crate) use random::Random;
 pub(crate) use types::Incidental;

@@ -17,7 +17,7 @@ pub(crate) use trap::Exception;
 
 use crate::arithmetic::float::Float;
 use crate::arithmetic::simd::Simd;
-use crate::base::{Address, Config, CoreId, Incidental, Xlen};
+use crate::base::{Address, Config, CoreId, Incidental, Owner, Xlen};
 use vector::VectorUnit;
 
 /// Whether a core can run, and if not, why. A waiting core's pc stays on the call that waits.
@@ -78,9 +78,12 @@ pub(crate) struct Core {
     /// The machine-mode CSRs that have been written.
     machine_csrs: BTreeMap<u16, u64>,
     pub status: Status,
+    /// Whether a signal waits that the thread does not block.
+    pub has_signal: bool,
     /// The address at which a waiting core goes on when it is woken.
     resume_at: Incidental<u64>,
     pub id: CoreId,
+    pub owner: Owner,
     /// The index of the core's group.
     group: u32,
     pub xlen: Xlen,
@@ -109,8 +112,10 @@ impl Core {
             reservation: None,
             machine_csrs: BTreeMap::new(),
             status: Status::Idle,
+            has_signal: false,
             resume_at: Incidental(0),
             id,
+            owner: Owner::FIRST,
             group,
             xlen,
             host: Incidental(Simd::detect().filter(|_| config.host_arithmetic)),

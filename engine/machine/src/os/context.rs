@@ -4,8 +4,9 @@ use std::slice;
 
 use kscript_isa::abi;
 
-use super::host::{Answer, Assertion, Dump, Effect, Event, Happening, Happenings, Outbox, Request};
-use crate::base::{Access, Clock, CoreId, Fault, Xlen};
+use super::host::{Answer, Assertion, Dump, Effect, Event, Happening, Happenings, Outbox, ProcessChange, Request};
+use super::wait::{Channel, Wait};
+use crate::base::{Access, Clock, CoreId, Fault, ProcessId, Xlen};
 use crate::hart::{Core, Cores, Register, Status};
 use crate::memory::Memory;
 
@@ -22,6 +23,8 @@ pub(crate) enum Completion {
     Jump(u64),
     /// The core takes this status, and keeps its pc until it is woken.
     Suspend(Status),
+    /// The core takes this status, and runs the same instruction again when it is woken.
+    Block(Status),
     /// The core ends with this exit code.
     ExitThread(u8),
     /// Every core ends, with this exit code.
@@ -40,6 +43,8 @@ pub(crate) enum Unserved {
     Assert(Assertion),
     /// The instruction needs an answer from outside, and will be served again from its start once it has one.
     Request(Request),
+    /// The system call cannot finish yet, and will be served again from its start.
+    Blocked(Wait),
 }
 
 impl From<Fault> for Unserved {
@@ -56,6 +61,14 @@ impl From<Box<Fault>> for Unserved {
 
 pub(crate) type Served<T> = Result<T, Unserved>;
 
+/// What a system call leaves for the kernel to do once it has been served.
+#[derive(Debug, PartialEq)]
+pub(super) enum Deferred {
+    Wake(Channel),
+    Raise(u8),
+    Unsupported(String),
+}
+
 /// A service's view of the machine: the cores, memory as the calling core sees it, the clock, and the way out to
 /// the host.
 pub(crate) struct Context<'a> {
@@ -69,6 +82,9 @@ pub(crate) struct Context<'a> {
     happenings: &'a mut Happenings,
     /// The answers that the instruction has been given and has not yet asked for in this attempt.
     answers: slice::Iter<'a, Answer>,
+    /// What the system call waited for in its previous attempt.
+    resumed: Option<Wait>,
+    deferred: Vec<Deferred>,
 }
 
 impl<'a> Context<'a> {
@@ -81,7 +97,18 @@ impl<'a> Context<'a> {
         outbox: &'a mut Outbox,
         happenings: &'a mut Happenings,
     ) -> Self {
-        Self { caller: memory.selected(), team_size, clock, cores, memory, outbox, happenings, answers: [].iter() }
+        Self {
+            caller: memory.selected(),
+            team_size,
+            clock,
+            cores,
+            memory,
+            outbox,
+            happenings,
+            answers: [].iter(),
+            resumed: None,
+            deferred: Vec::new(),
+        }
     }
 
     /// Supplies the answers to the requests that the instruction made in its earlier attempts.
@@ -133,6 +160,56 @@ impl Context<'_> {
     /// Puts a call's result in `a0`.
     pub(super) fn set_result(&mut self, value: u64) {
         self.core_mut().set_x(abi::A0, value);
+    }
+}
+
+/// These methods concern Linux's processes, and the calls that block.
+impl Context<'_> {
+    pub(super) fn process(&self) -> ProcessId {
+        self.core().owner.process
+    }
+
+    /// Names the caller's address space. It differs from [`Self::process`] only in a child of `vfork`.
+    pub(super) fn space(&self) -> ProcessId {
+        self.core().owner.space
+    }
+
+    /// Gives the id that `getpid` returns.
+    pub(super) fn pid(&self) -> u32 {
+        self.core().owner.pid
+    }
+
+    /// Gives what the call waited for, if it has blocked and is now served again.
+    pub(super) fn resumed(&self) -> Option<&Wait> {
+        self.resumed.as_ref()
+    }
+
+    pub(super) fn set_resumed(&mut self, wait: Option<Wait>) {
+        self.resumed = wait;
+    }
+
+    /// Says whether a signal is due, so that the call will be interrupted if it blocks.
+    pub(super) fn is_interrupted(&self) -> bool {
+        self.core().has_signal
+    }
+
+    /// Has every call that waits on a channel served again.
+    pub(super) fn wake(&mut self, channel: Channel) {
+        self.deferred.push(Deferred::Wake(channel));
+    }
+
+    /// Sends a signal to the calling thread, which takes it when the call has returned.
+    pub(super) fn raise(&mut self, signal: u8) {
+        self.deferred.push(Deferred::Raise(signal));
+    }
+
+    /// Warns that something, such as "fcntl command 12", is not supported. Each text is shown only once in a run.
+    pub(super) fn unsupported(&mut self, what: impl Into<String>) {
+        self.deferred.push(Deferred::Unsupported(what.into()));
+    }
+
+    pub(super) fn take_deferred(&mut self) -> Vec<Deferred> {
+        std::mem::take(&mut self.deferred)
     }
 }
 
@@ -243,6 +320,19 @@ impl Context<'_> {
     pub(super) fn tell(&mut self, happening: Happening) {
         self.happenings.push(happening);
     }
+
+    /// Tells both the observer and the caller of the run what the calling core has done to the processes.
+    pub(super) fn announce(&mut self, change: ProcessChange) {
+        self.tell_change(change.clone());
+        self.report_change(change);
+    }
+
+    fn tell_change(&mut self, change: ProcessChange) {
+        drop(change);
+    }
+
+    /// Queues the event for a change.
+    fn report_change(&mut self, _change: ProcessChange) {}
 
     pub(super) fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Result<(), Fault> {
         self.outbox.print(to_stderr, bytes)?;

@@ -16,6 +16,7 @@ pub(crate) mod linux;
 pub(crate) mod semihosting;
 #[cfg(test)]
 mod testing;
+mod wait;
 
 use std::ops::Range;
 
@@ -24,6 +25,7 @@ use kscript_isa::opcode::System;
 use kscript_isa::{Opcode, decode};
 
 pub(crate) use context::{Completion, Context, Served, Unserved};
+pub(crate) use wait::{Channel, Wait};
 
 use crate::base::{Address, Clock, CoreId, Fault, Time, Xlen};
 use crate::devices::Hooks;
@@ -33,13 +35,13 @@ use crate::loader::{Image, SwbrkForm};
 use crate::memory::{Memory, Watch, WatchHit};
 use host::Event;
 use htif::Htif;
-use linux::Process;
+use linux::Kernel;
 use semihosting::Semihosting;
 
 /// The state of all the interfaces. It outlives launches, as a C library's own state does.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Os {
-    linux: Process,
+    linux: Kernel,
     semihosting: Semihosting,
     /// Only a program that has a `tohost` symbol has this interface.
     htif: Option<Htif>,
@@ -49,7 +51,7 @@ pub(crate) struct Os {
 impl Os {
     pub fn new(image: &Image, processors: usize, stack_size: u64) -> Self {
         Self {
-            linux: Process::new(processors, stack_size),
+            linux: Kernel::new(processors, stack_size),
             semihosting: Semihosting::default(),
             htif: image.htif().map(Htif::new),
             swbrk_form: image.swbrk_form,

@@ -78,6 +78,14 @@ impl System {
                 self.outbox.report(Event::Request(id, request));
                 return Service::Asked;
             }
+            // Only Linux's calls can sleep. Any other is tried again in the core's next turn.
+            Err(Unserved::Blocked(_)) => {
+                self.state.scheduler.give_way(id);
+                self.state.answers.0.clear(id);
+                self.state.cores[id].retired += 1;
+                self.count_retired(1);
+                return Service::Retired;
+            }
             Err(Unserved::Assert(assertion)) => Event::Assert(id, assertion),
             Err(Unserved::Fault(fault)) => {
                 happenings.push(Happening::Fault(fault.clone()));
@@ -120,6 +128,10 @@ impl System {
             Completion::Next => self.state.cores[id].pc = next_pc,
             Completion::Jump(target) => self.state.cores[id].pc = target,
             Completion::Suspend(status) => self.state.cores[id].suspend(status, next_pc),
+            Completion::Block(status) => {
+                let core = &mut self.state.cores[id];
+                core.suspend(status, core.pc);
+            }
             Completion::Yield => {
                 self.state.scheduler.give_way(id);
                 self.state.cores[id].pc = next_pc;

@@ -17,15 +17,17 @@ pub use input::{Input, InputError};
 pub(crate) use scheduler::Scheduler;
 pub(crate) use state::Timer;
 
-use crate::base::{Access, Address, Agnostic, Clock, Config, ConfigError, CoreId, Fault, Incidental, Time, Xlen};
+use crate::base::{
+    Access, Address, Agnostic, Clock, Config, ConfigError, CoreId, FIRST_PID, Fault, Incidental, ProcessId, Time, Xlen,
+};
 use crate::devices::{Barrier, Dma, Flags, Hooks, Transfer};
 use crate::hart::vector::VectorShape;
 use crate::hart::{Core, Cores, Register, Status, clock_bits};
 use crate::loader::{self, Image, Program};
 use crate::memory::{AddressSpace, Memory, Region, Watch, WatchId, Watches};
-use crate::os::Os;
 use crate::os::host::{Outbox, Output, OutputMark};
 use crate::os::htif::TOHOST;
+use crate::os::{Os, linux};
 use launch::CurrentLaunch;
 use state::State;
 
@@ -153,6 +155,34 @@ impl System {
     #[inline]
     pub fn status(&self, core: CoreId) -> Status {
         self.core(core).status
+    }
+
+    /// Gives the process that a core belongs to. Each `fork` and each `execve` makes a new one.
+    #[inline]
+    pub fn process_of(&self, core: CoreId) -> ProcessId {
+        self.core(core).owner.process
+    }
+
+    /// Names a core's address space by the process that it was made for. That is the core's own process, except in a
+    /// child of `vfork`.
+    #[inline]
+    pub fn space_of(&self, core: CoreId) -> ProcessId {
+        self.core(core).owner.space
+    }
+
+    /// Gives the id that `getpid` returns on a core.
+    pub fn pid_of(&self, core: CoreId) -> u32 {
+        self.core(core).owner.pid
+    }
+
+    /// Says whether a core belongs to the process that was launched, or to a program that this became by `execve`.
+    pub fn is_first_process(&self, core: CoreId) -> bool {
+        self.pid_of(core) == FIRST_PID
+    }
+
+    /// Gives the address that signal handlers return to, where the code for `rt_sigreturn` lies.
+    pub fn signal_trampoline(&self) -> Address {
+        Address(linux::signal_trampoline(self.xlen()))
     }
 
     /// Gives the code that the program exited with, if it did.

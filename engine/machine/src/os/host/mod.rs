@@ -5,6 +5,7 @@
 mod event;
 mod happening;
 mod output;
+mod process_change;
 mod request;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -14,6 +15,7 @@ pub(crate) use happening::Happenings;
 pub use happening::{Arguments, Happening};
 pub(crate) use output::OutputMark;
 pub use output::{Dump, Output};
+pub use process_change::{Ending, ProcessChange, SignalFrame};
 pub use request::{Answer, Effect, FileRequest, FileType, HookAccess, Renaming, Request, errno, open};
 
 use crate::base::{CoreId, Fault};

@@ -4,7 +4,7 @@
 
 use super::context::{Context, Served, Unserved};
 use super::host::{Happening, errno};
-use super::linux::Process;
+use super::linux::Kernel;
 use crate::base::{Address, CoreId, Fault, Time};
 use crate::loader::HtifSymbols;
 use crate::memory::{Watch, WatchHit, WatchId};
@@ -89,7 +89,7 @@ impl Command {
     }
 
     /// Serves the command. Linux's part is only to warn of an unknown system call once.
-    pub(super) fn serve(self, cx: &mut Context, linux: &mut Process) -> Outcome {
+    pub(super) fn serve(self, cx: &mut Context, linux: &mut Kernel) -> Outcome {
         let mut outcome = Outcome::default();
         if let Err(Unserved::Fault(fault)) = cx.with_journal(|cx| self.perform(cx, linux, &mut outcome)) {
             outcome.fault = Some(fault);
@@ -97,7 +97,7 @@ impl Command {
         outcome
     }
 
-    fn perform(&self, cx: &mut Context, linux: &mut Process, outcome: &mut Outcome) -> Served<()> {
+    fn perform(&self, cx: &mut Context, linux: &mut Kernel, outcome: &mut Outcome) -> Served<()> {
         let tohost = self.symbols.tohost;
         let command = u64::from_le_bytes(cx.peek(tohost)?);
         if command == 0 {
@@ -124,7 +124,7 @@ impl Command {
     }
 
     /// Serves the system call at `block`, which holds its number and its arguments. The result replaces the number.
-    fn system_call(&self, cx: &mut Context, linux: &mut Process, block: u64, outcome: &mut Outcome) -> Served<()> {
+    fn system_call(&self, cx: &mut Context, linux: &mut Kernel, block: u64, outcome: &mut Outcome) -> Served<()> {
         let result = match cx.read_fields(block, 8)? {
             [SYS_WRITE, fd @ (1 | 2), address, size] => {
                 let text = cx.read_bytes(address, size)?;
@@ -177,7 +177,7 @@ mod tests {
         let mut htif = Htif::new(SYMBOLS);
         bench.memory.store(DATA, command).unwrap();
         htif.note_store(&store(DATA, 8), Time(1));
-        htif.take_command().unwrap().serve(&mut bench.context(), &mut Process::new(1, 0))
+        htif.take_command().unwrap().serve(&mut bench.context(), &mut Kernel::new(1, 0))
     }
 
     #[test]

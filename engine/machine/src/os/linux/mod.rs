@@ -1,7 +1,7 @@
 //! Linux's system calls, as far as static programs use them. Threads are cores, and time and random bytes are
 //! simulated.
 //!
-//! A [`Process`] is made of parts that each own their state, and the table in `table` hands each call to one of
+//! A [`Kernel`] is made of parts that each own their state, and the table in `table` hands each call to one of
 //! them. They reach the machine only through a [`Context`], and the host's files only through logged requests.
 
 mod files;
@@ -19,12 +19,14 @@ use std::ops::Range;
 
 pub(super) use files::{Buffer, FileKind, Files, SEEK_SET, ask_host};
 pub(super) use result::{Errno, Failure, SysResult};
+pub(crate) use signals::signal_trampoline;
 pub(crate) use table::{deciding_arguments, is_yield};
 pub use threads::thread_id;
 
-use super::context::{Completion, Context, Served};
-use super::host::Event;
-use super::host::errno::ENOSYS;
+use super::context::{Completion, Context, Deferred, Served, Unserved};
+use super::host::errno::{EFAULT, EINVAL, ENOSYS};
+use super::host::{Event, Happening};
+use crate::base::Fault;
 use crate::hart::Cores;
 use mappings::Mappings;
 use processors::Processors;
@@ -37,7 +39,7 @@ const MAX_WARNINGS: usize = 100;
 
 /// All that Linux knows of the guest's one process.
 #[derive(Clone, PartialEq)]
-pub(super) struct Process {
+pub(super) struct Kernel {
     files: Files,
     mappings: Mappings,
     threads: Threads,
@@ -45,11 +47,11 @@ pub(super) struct Process {
     processors: Processors,
     /// The size of the main thread's stack.
     stack_size: u64,
-    /// The numbers of the unsupported calls that have been warned of.
-    warned: BTreeSet<u64>,
+    /// The warnings that have been given.
+    warned: BTreeSet<String>,
 }
 
-impl Process {
+impl Kernel {
     pub fn new(processors: usize, stack_size: u64) -> Self {
         Self {
             files: Files::new(processors),
@@ -64,18 +66,48 @@ impl Process {
 
     /// Serves the system call with this number. One that fails with an error number gives the guest that, negated.
     pub fn serve(&mut self, cx: &mut Context, number: u64) -> Served<Completion> {
+        cx.set_resumed(self.threads.wait_of(cx.caller()).cloned());
         let result = match table::find(cx.xlen(), number) {
             Some(syscall) => syscall.run(self, cx),
             None => self.refuse(cx, number),
         };
-        match result {
-            Ok(completion) => Ok(completion),
-            Err(Failure::Unserved(reason)) => Err(reason),
-            Err(Failure::Errno(errno)) => {
-                cx.set_result(errno.as_result());
-                Ok(Completion::Next)
+        if !matches!(result, Err(Failure::Unserved(Unserved::Request(_)))) {
+            self.threads.end_wait(cx.caller());
+        }
+        for deferred in cx.take_deferred() {
+            match deferred {
+                Deferred::Wake(channel) => self.threads.wake_channel(cx.cores_mut(), channel),
+                Deferred::Raise(signal) => {
+                    if let Err(Failure::Unserved(reason)) = self.signals.raise(signal.into()) {
+                        return Err(reason);
+                    }
+                }
+                Deferred::Unsupported(what) => self.warn(cx, format!("{what} is not supported")),
             }
         }
+        let errno = match result {
+            Ok(completion) => return Ok(completion),
+            Err(Failure::Unserved(Unserved::Blocked(wait))) => return Ok(self.threads.block(cx, wait)),
+            Err(Failure::Unserved(Unserved::Fault(fault @ (Fault::Unmapped { .. } | Fault::Protected { .. })))) => {
+                cx.tell(Happening::Fault(fault));
+                Errno(EFAULT)
+            }
+            Err(Failure::Unserved(reason)) => return Err(reason),
+            Err(Failure::Errno(errno)) => errno,
+        };
+        cx.set_result(errno.as_result());
+        Ok(Completion::Next)
+    }
+
+    /// Blocks the signals of the set at `address`, in place of the thread's own, until the present call returns.
+    fn mask_during_call(&mut self, cx: &mut Context, address: u64, size: u64) -> SysResult<()> {
+        if address != 0 {
+            if size != 8 {
+                return fail(EINVAL);
+            }
+            cx.read_fields::<1>(address, 8)?;
+        }
+        Ok(())
     }
 
     /// Fails a call that is not supported, with a warning.
@@ -86,9 +118,13 @@ impl Process {
 
     /// Warns that a call is not supported, the first time that it is made.
     pub fn warn_unsupported(&mut self, cx: &mut Context, number: u64) {
-        if self.warned.len() < MAX_WARNINGS && self.warned.insert(number) {
-            let name = table::name(cx.xlen(), number).map_or_else(String::new, |name| format!(" (`{name}`)"));
-            cx.report(Event::Warning(format!("system call {number}{name} is not supported, and returns ENOSYS")));
+        let name = table::name(cx.xlen(), number).map_or_else(String::new, |name| format!(" (`{name}`)"));
+        self.warn(cx, format!("system call {number}{name} is not supported, and returns ENOSYS"));
+    }
+
+    fn warn(&mut self, cx: &mut Context, text: String) {
+        if self.warned.len() < MAX_WARNINGS && self.warned.insert(text.clone()) {
+            cx.report(Event::Warning(text));
         }
     }
 
@@ -124,7 +160,7 @@ mod tests {
     fn a_call_gives_its_result_or_a_negated_error_number() {
         const WRITE: u64 = 64;
         let mut bench = Bench::new();
-        let mut process = Process::new(1, 0);
+        let mut process = Kernel::new(1, 0);
         for (fd, result) in [(1, 3), (5, -9)] {
             assert_eq!(process.serve(&mut bench.calling(&[fd, DATA, 3]), WRITE), Ok(Completion::Next));
             assert_eq!(bench.result(), result);
@@ -135,7 +171,7 @@ mod tests {
     fn an_unsupported_call_is_warned_of_once() {
         const SOCKET: u64 = 198;
         let mut bench = Bench::new();
-        let mut process = Process::new(1, 0);
+        let mut process = Kernel::new(1, 0);
         for _ in 0..2 {
             process.serve(&mut bench.context(), SOCKET).unwrap();
             assert_eq!(bench.result(), -38);

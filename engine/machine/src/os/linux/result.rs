@@ -1,7 +1,7 @@
 //! The two ways in which a system call can fail, joined so that `?` passes on either.
 
 use crate::base::Fault;
-use crate::os::context::Unserved;
+use crate::os::{Unserved, Wait};
 
 /// One of Linux's error numbers, which are positive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,12 @@ impl From<Errno> for Failure {
 impl From<Unserved> for Failure {
     fn from(reason: Unserved) -> Self {
         Self::Unserved(reason)
+    }
+}
+
+impl From<Wait> for Failure {
+    fn from(wait: Wait) -> Self {
+        Self::Unserved(Unserved::Blocked(wait))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::result::{SysResult, fail};
 use super::threads::PROCESS_ID;
-use crate::base::Fault;
+use crate::base::{Fault, Xlen};
 use crate::os::context::Context;
 use crate::os::host::errno::{EINVAL, ESRCH};
 
@@ -15,6 +15,8 @@ const SIG_IGN: u64 = 1;
 
 /// Sending this number sends no signal, and only tests that the receiver exists.
 const NO_SIGNAL: u64 = 0;
+pub(super) const SIGPIPE: u8 = 13;
+pub(super) const SIGXFSZ: u8 = 25;
 const SIGCHLD: u64 = 17;
 const SIGCONT: u64 = 18;
 const SIGURG: u64 = 23;
@@ -33,6 +35,14 @@ pub(super) struct Signals {
 /// Checks that a signal is sent to the only process that there is, by its id or as its own group.
 pub(super) fn check_process(pid: u64) -> SysResult<()> {
     if pid == 0 || pid == PROCESS_ID { Ok(()) } else { fail(ESRCH) }
+}
+
+/// Gives the address that handlers return to. It lies just above all that the machine places.
+pub(crate) fn signal_trampoline(xlen: Xlen) -> u64 {
+    match xlen {
+        Xlen::Rv32 => 0xfff0_0000,
+        Xlen::Rv64 => 1 << 40,
+    }
 }
 
 impl Signals {

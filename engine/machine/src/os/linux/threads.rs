@@ -14,6 +14,7 @@ use crate::hart::{Cores, Status};
 use crate::os::context::{Completion, Context};
 use crate::os::host::Happening;
 use crate::os::host::errno::{EAGAIN, ENOSYS, ETIMEDOUT};
+use crate::os::{Channel, Wait};
 
 /// The id of the process, which is also that of its first thread.
 pub(super) const PROCESS_ID: u64 = 1000;
@@ -59,6 +60,8 @@ pub(super) struct Threads {
     alarms: BTreeSet<(u64, CoreId)>,
     /// The address of the word that each thread's end zeroes, for whoever joins it.
     cleared_at_exit: BTreeMap<CoreId, u64>,
+    /// What each call that has blocked, and has not been served again, waits for.
+    waits: BTreeMap<CoreId, Wait>,
 }
 
 impl Threads {
@@ -66,7 +69,33 @@ impl Threads {
     pub fn keep(&mut self, cores: &Range<u32>) {
         self.waiting.retain(|core| cores.contains(&core.0));
         self.alarms.retain(|(_, core)| cores.contains(&core.0));
+        self.waits.retain(|core, _| cores.contains(&core.0));
         self.cleared_at_exit.retain(|core, _| cores.contains(&core.0));
+    }
+
+    pub fn wait_of(&self, core: CoreId) -> Option<&Wait> {
+        self.waits.get(&core)
+    }
+
+    pub fn end_wait(&mut self, core: CoreId) {
+        self.waits.remove(&core);
+    }
+
+    /// Puts the caller to sleep in a call that is to be served again.
+    pub fn block(&mut self, cx: &Context, wait: Wait) -> Completion {
+        self.alarms.extend(wait.deadline.map(|deadline| (deadline, cx.caller())));
+        self.waits.insert(cx.caller(), wait);
+        Completion::Block(Status::Asleep)
+    }
+
+    /// Wakes the threads that wait on a channel.
+    pub fn wake_channel(&mut self, cores: &mut Cores, channel: Channel) {
+        for (&id, wait) in &self.waits {
+            if wait.channels.contains(&channel) && cores[id].status.is_waiting() {
+                self.alarms.retain(|&(_, core)| core != id);
+                cores[id].wake();
+            }
+        }
     }
 
     /// Serves `set_tid_address`, which gives the thread's id.

@@ -98,6 +98,16 @@ pub(super) fn deadline(cx: &mut Context, clock: Option<u64>, address: u64) -> Sy
     })
 }
 
+/// Gives the deadline of a call that takes a duration as a `timespec`, or `None` if its address is null. A call that
+/// is served again keeps the deadline of its first attempt.
+pub(super) fn timeout(cx: &mut Context, address: u64) -> SysResult<Option<u64>> {
+    match cx.resumed() {
+        Some(wait) => Ok(wait.deadline),
+        None if address == 0 => Ok(None),
+        None => deadline(cx, None, address).map(Some),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

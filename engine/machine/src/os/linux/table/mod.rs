@@ -9,14 +9,14 @@ mod processes;
 
 use syscalls::riscv64::Sysno;
 
-use super::Process;
+use super::Kernel;
 use super::result::SysResult;
 use crate::base::Xlen;
 use crate::os::context::{Completion, Context};
 use crate::os::host::Arguments;
 
 /// The work of a call, which is given the registers `a0` to `a5`.
-type Handler<T> = fn(&mut Process, &mut Context, [u64; 6]) -> SysResult<T>;
+type Handler<T> = fn(&mut Kernel, &mut Context, [u64; 6]) -> SysResult<T>;
 
 /// One row of the table.
 pub(super) struct Syscall {
@@ -32,7 +32,7 @@ enum Action {
 }
 
 impl Syscall {
-    pub fn run(&self, process: &mut Process, cx: &mut Context) -> SysResult<Completion> {
+    pub fn run(&self, process: &mut Kernel, cx: &mut Context) -> SysResult<Completion> {
         let arguments = cx.arguments();
         match self.action {
             Action::Controls(handler) => handler(process, cx, arguments),
