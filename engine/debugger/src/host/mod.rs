@@ -12,6 +12,7 @@ mod options;
 mod overlay;
 mod reply;
 mod stdin;
+mod sysroot;
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +21,8 @@ use kscript_machine::{Answer, FileRequest, Position};
 pub use options::HostOptions;
 pub use stdin::Stdin;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
+use crate::text::printable;
 use file_system::{Entry, Errno, Outcome};
 use guest_path::GuestPath;
 use handles::{Handles, OpenFile};
@@ -29,7 +31,22 @@ use reply::Reply;
 use stdin::Input;
 
 /// C libraries look for settings in these folders and manage without, so a refusal there gets no warning.
-const SYSTEM_FOLDERS: [&str; 5] = ["/proc", "/sys", "/etc", "/usr", "/dev"];
+const SYSTEM_FOLDERS: [&str; 7] = ["/proc", "/sys", "/etc", "/usr", "/dev", "/lib", "/lib64"];
+
+/// Reads the dynamic loader that a program names, from where the program itself would find it.
+#[allow(dead_code)]
+pub(crate) fn read_loader(options: &HostOptions, mounts: &[(PathBuf, PathBuf)], path: &[u8]) -> Result<Vec<u8>> {
+    let path = GuestPath::new(path);
+    let read = Host::new(mounts, Stdin::default(), options)?.namespace.read_whole(path, handles::FOR_SCRIPTS);
+    read.or_else(|cause| {
+        let loader = printable(&path.to_path_buf().to_string_lossy()).to_string();
+        let tried = match sysroot::choose(options) {
+            Some(sysroot) => format!("the sysroot is `{}`", sysroot.display()),
+            None => "no cross toolchain's sysroot was found".into(),
+        };
+        refuse!("cannot read the program's loader `{loader}`: {cause} ({tried}: name another with `--sysroot` or `-L`)")
+    })
+}
 
 pub(crate) struct Host {
     input: Input,
@@ -40,12 +57,19 @@ pub(crate) struct Host {
 
 impl Host {
     /// Opens the mounts. Each is a path in the guest, and the host's folder that appears there.
-    pub fn new(mounts: &[(PathBuf, PathBuf)], stdin: Stdin, _options: &HostOptions) -> Result<Self> {
+    pub fn new(mounts: &[(PathBuf, PathBuf)], stdin: Stdin, options: &HostOptions) -> Result<Self> {
+        let mut mounts = mounts.to_vec();
+        if options.is_whole_host {
+            mounts.push(("/".into(), "/".into()));
+        }
+        let sysroot = sysroot::choose(options).and_then(|path| path.canonicalize().ok());
+        mounts.extend(sysroot.clone().map(|path| (path.clone(), path)));
         let open = |(_, folder): &(_, PathBuf)| {
             folders::open(folder).map_err(|cause| Error::Mount { path: folder.clone(), cause })
         };
         let folders = mounts.iter().map(open).collect::<Result<_>>()?;
-        let namespace = Namespace::new(mounts.iter().map(|(guest_path, _)| guest_path.as_path()), folders);
+        let mut namespace = Namespace::new(mounts.iter().map(|(guest_path, _)| guest_path.as_path()), folders);
+        namespace.set_surroundings(sysroot, options.is_whole_host);
         Ok(Self { input: Input::new(stdin), namespace, handles: Handles::default(), refused: None })
     }
 

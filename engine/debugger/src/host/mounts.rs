@@ -16,6 +16,8 @@ pub(super) struct Mounts {
     working_directory: PathBuf,
     /// Each mount has this absolute path in the guest.
     mount_points: Vec<PathBuf>,
+    sysroot: Option<PathBuf>,
+    is_whole_host: bool,
 }
 
 /// A name that is still to be looked up.
@@ -47,11 +49,23 @@ impl Mounts {
     /// Takes the guest's path of each mount, which may be relative to the working directory.
     pub fn new<'a>(working_directory: PathBuf, mount_points: impl Iterator<Item = &'a Path>) -> Self {
         let mount_points = mount_points.map(|path| without_parent_steps(&working_directory.join(path))).collect();
-        Self { working_directory, mount_points }
+        Self { working_directory, mount_points, sysroot: None, is_whole_host: false }
+    }
+
+    pub fn set_surroundings(&mut self, sysroot: Option<PathBuf>, is_whole_host: bool) {
+        self.sysroot = sysroot.filter(|path| path != Path::new("/"));
+        self.is_whole_host = is_whole_host;
+    }
+
+    pub fn is_in_sysroot(&self, resolved: &Path) -> bool {
+        self.sysroot.as_ref().is_some_and(|sysroot| resolved.starts_with(sysroot))
     }
 
     /// Finds a resolved path in the innermost mount that holds it.
     pub fn locate(&self, resolved: &Path) -> Outcome<Location> {
+        if resolved.starts_with("/proc") || resolved.starts_with("/sys") {
+            return Err(Errno(ENOENT));
+        }
         let holders = self
             .mount_points
             .iter()
@@ -64,6 +78,17 @@ impl Mounts {
     /// Returns a path in absolute form, with no `..` and no links. Its last name need not exist, and stays a link
     /// unless `follows_last_link` is set.
     pub fn resolve(&self, files: &mut dyn FileSystem, path: &Path, follows_last_link: bool) -> Outcome<PathBuf> {
+        if let (Some(sysroot), Ok(within)) = (&self.sysroot, without_parent_steps(path).strip_prefix("/"))
+            && within != Path::new("")
+            && let Ok(found) = self.walk(files, &sysroot.join(within), follows_last_link)
+            && self.locate(&found).is_ok_and(|at| files.entry(&at).is_ok())
+        {
+            return Ok(found);
+        }
+        self.walk(files, path, follows_last_link)
+    }
+
+    fn walk(&self, files: &mut dyn FileSystem, path: &Path, follows_last_link: bool) -> Outcome<PathBuf> {
         let mut pending: Vec<_> = steps(&self.working_directory.join(path), false).collect();
         let mut here = PathBuf::new();
         let mut links_followed = 0;
@@ -83,12 +108,18 @@ impl Mounts {
             // Outside the mounts nothing is looked at, so every name counts as a folder.
             let Ok(at) = self.locate(&here) else { continue };
             match files.entry(&at) {
-                Ok(Entry::Link { target }) if target.has_root() => return Err(Errno(EACCES)),
+                Ok(Entry::Link { target }) if target.has_root() && !self.is_whole_host => return Err(Errno(EACCES)),
                 Ok(Entry::Link { .. }) if links_followed == MAX_LINKS => return Err(Errno(ELOOP)),
                 Ok(Entry::Link { target }) => {
                     links_followed += 1;
                     here.pop();
-                    pending.extend(steps(&target, true));
+                    if let (Some(sysroot), Ok(within)) = (&self.sysroot, target.strip_prefix("/"))
+                        && here.starts_with(sysroot)
+                    {
+                        pending.extend(steps(&sysroot.join(within), false));
+                    } else {
+                        pending.extend(steps(&target, !self.is_whole_host));
+                    }
                 }
                 Ok(Entry::Folder) => {}
                 _ if is_last => {}

@@ -77,6 +77,11 @@ impl Namespace {
         }
     }
 
+    /// Names the sysroot, which must be one of the mounts, and says whether links may be absolute.
+    pub fn set_surroundings(&mut self, sysroot: Option<PathBuf>, is_whole_host: bool) {
+        self.mounts.set_surroundings(sysroot, is_whole_host);
+    }
+
     /// Returns the file system, for the operations on open handles.
     pub fn files(&mut self) -> &mut dyn FileSystem {
         &mut *self.files
@@ -106,6 +111,9 @@ impl Namespace {
         let at = self.mounts.locate(&resolved)?;
         let found = self.files.entry(&at);
         let mode = flags.mode(found.is_ok());
+        if mode.writes && self.mounts.is_in_sysroot(&resolved) {
+            return Err(Errno(EACCES));
+        }
         let wants_folder = flags.has(open::DIRECTORY) || path.must_be_folder();
         let regular = match found {
             _ if flags.has(open::CREATE) && path.ends_in_slash() => return Err(Errno(EISDIR)),
@@ -163,7 +171,7 @@ impl Namespace {
             self.look_up(path, true)?;
             return Err(Errno(EEXIST));
         }
-        let at = self.locate(path, false)?;
+        let at = self.locate_for_change(path)?;
         self.files.make_folder(&at)
     }
 
@@ -207,9 +215,14 @@ impl Namespace {
         self.mounts.locate(&resolved)
     }
 
+    fn locate_for_change(&mut self, path: GuestPath) -> Outcome<Location> {
+        let resolved = self.resolve(path, false)?;
+        if self.mounts.is_in_sysroot(&resolved) { Err(Errno(EACCES)) } else { self.mounts.locate(&resolved) }
+    }
+
     /// Finds the place of a name that is to be removed or replaced, which a mount itself cannot be.
     fn locate_name(&mut self, path: GuestPath) -> Outcome<Location> {
-        let at = self.locate(path, false)?;
+        let at = self.locate_for_change(path)?;
         if at.path == Path::new("") || path.ends_in_dots() { Err(Errno(EBUSY)) } else { Ok(at) }
     }
 
