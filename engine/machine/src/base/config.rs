@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use kscript_isa::{Cpu, CpuError, Extensions, Identity, Isa, IsaError, Xlen};
+
 use super::{Address, LinuxConfig};
 
 const MAX_CORES: u64 = 1024;
@@ -16,6 +18,22 @@ pub enum Agnostic {
     Keep,
     /// Every bit of the lanes is set to 1.
     Ones,
+    /// Tails are filled with ones, and masked-off lanes are kept.
+    TailOnes,
+    /// Masked-off lanes are filled with ones, and tails are kept.
+    MaskedOnes,
+}
+
+impl Agnostic {
+    /// Says whether ones are written to a run of agnostic lanes, which is either a tail or masked off.
+    pub fn fills(self, is_tail: bool) -> bool {
+        match self {
+            Self::Keep => false,
+            Self::Ones => true,
+            Self::TailOnes => is_tail,
+            Self::MaskedOnes => !is_tail,
+        }
+    }
 }
 
 /// Which code is translated to host code, where the host allows. The results are the same either way.
@@ -57,8 +75,17 @@ pub struct BoardRegion {
 pub struct Config {
     /// How many cores each group has. Cores are numbered through the groups in order.
     pub groups: Vec<u64>,
+    /// The extensions that the cores have. An instruction of any other is illegal.
+    pub extensions: Extensions,
+    /// The width that the user asked for, which the program must then have. Without one, the program decides.
+    pub xlen: Option<Xlen>,
+    pub identity: Identity,
     /// The number of bits in a vector register.
     pub vlen: u64,
+    /// The least `vlen` that the ISA string promises, or 0.
+    pub least_vlen: u64,
+    /// The most bits in a vector element. The extensions may allow fewer.
+    pub elen: u64,
     /// The number of bytes of local memory on each core.
     pub local_memory: u64,
     /// A transfer's addresses, strides and length are multiples of this.
@@ -87,7 +114,12 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             groups: vec![1],
+            extensions: Extensions::default(),
+            xlen: None,
+            identity: Identity::default(),
             vlen: 256,
+            least_vlen: 0,
+            elen: 64,
             local_memory: 256 << 10,
             dma_alignment: 1,
             seed: 0,
@@ -113,6 +145,12 @@ pub enum ConfigError {
     EmptyGroup,
     #[error("`vlen` is {0}, but must be a power of two from 128 to 16384 bits")]
     Vlen(u64),
+    #[error("`vlen` is {vlen}, but `isa` promises at least {least} bits")]
+    VlenBelowIsa { vlen: u64, least: u64 },
+    #[error("`elen` is {0}, but must be 8, 16, 32 or 64 bits")]
+    Elen(u64),
+    #[error("the program was built for RV{}, but the device is RV{}", .program.bits(), .device.bits())]
+    Xlen { program: Xlen, device: Xlen },
     #[error("`local_memory` is {0} bytes, but the limit is {MAX_LOCAL_MEMORY}")]
     LocalMemory(u64),
     #[error("`dma_alignment` is {0}, but must be a power of two")]
@@ -136,6 +174,50 @@ pub enum ConfigError {
 }
 
 impl Config {
+    /// Gives the device just the extensions of an ISA string, as `-march` spells it. This raises `vlen` if the string
+    /// promises more, so set an explicit `vlen` afterwards.
+    pub fn set_isa(&mut self, march: &str) -> Result<(), IsaError> {
+        let isa: Isa = march.parse()?;
+        self.extensions = isa.extensions;
+        self.xlen = Some(isa.xlen);
+        self.least_vlen = isa.least_vlen;
+        self.vlen = self.vlen.max(isa.least_vlen);
+        Ok(())
+    }
+
+    /// Makes the device the one that QEMU's `-cpu` option describes. That decides the extensions, `vlen`, `elen`,
+    /// `agnostic` and `smallest_vl`, whether or not the argument names them.
+    pub fn set_cpu(&mut self, argument: &str) -> Result<(), CpuError> {
+        let cpu: Cpu = argument.parse()?;
+        self.extensions = cpu.extensions;
+        self.xlen = cpu.xlen;
+        self.identity = cpu.identity;
+        self.vlen = cpu.vlen;
+        self.least_vlen = 0;
+        self.elen = cpu.elen;
+        self.smallest_vl = cpu.halves_vl;
+        self.agnostic = match (cpu.fills_tails, cpu.fills_masked_lanes) {
+            (false, false) => Agnostic::Keep,
+            (true, false) => Agnostic::TailOnes,
+            (false, true) => Agnostic::MaskedOnes,
+            (true, true) => Agnostic::Ones,
+        };
+        Ok(())
+    }
+
+    /// Lists the models that [`Self::set_cpu`] knows.
+    pub fn cpu_models() -> impl Iterator<Item = &'static str> {
+        Cpu::models()
+    }
+
+    /// Checks that the device can run a program of this width.
+    pub fn check_xlen(&self, program: Xlen) -> Result<(), ConfigError> {
+        match self.xlen {
+            Some(device) if device != program => Err(ConfigError::Xlen { program, device }),
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
         let cores = self.groups.iter().fold(0u64, |sum, &count| sum.saturating_add(count));
         if !(1..=MAX_CORES).contains(&cores) {
@@ -144,6 +226,10 @@ impl Config {
             Err(ConfigError::EmptyGroup)
         } else if !self.vlen.is_power_of_two() || !(128..=16384).contains(&self.vlen) {
             Err(ConfigError::Vlen(self.vlen))
+        } else if self.vlen < self.least_vlen {
+            Err(ConfigError::VlenBelowIsa { vlen: self.vlen, least: self.least_vlen })
+        } else if !matches!(self.elen, 8 | 16 | 32 | 64) {
+            Err(ConfigError::Elen(self.elen))
         } else if self.local_memory > MAX_LOCAL_MEMORY {
             Err(ConfigError::LocalMemory(self.local_memory))
         } else if !self.dma_alignment.is_power_of_two() {

@@ -77,7 +77,11 @@ impl Before {
     pub fn fill_with_ones(&self, core: &mut Core, op: &Op, faulted: bool) {
         // The registers are taken out for the while, because `each` borrows the rest of the unit.
         let mut bytes = std::mem::replace(&mut core.v.bytes, aligned_vec::AVec::new(0).into_boxed_slice());
-        self.each(&core.v, op, faulted, |bits, _| set_bits(&mut bytes, bits));
+        self.each(&core.v, op, faulted, |bits, is_tail| {
+            if core.v.agnostic.fills(is_tail) {
+                set_bits(&mut bytes, bits);
+            }
+        });
         core.v.bytes = bytes;
     }
 }

@@ -95,7 +95,7 @@ fn enter_slowly(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     if reads_earlier_lanes && core.v.vstart != 0 {
         return Err(op.illegal(core, "`vstart` is not zero"));
     }
-    let agnostic = (core.v.agnostic == Agnostic::Ones).then(|| agnostic::Before::note(core, op));
+    let agnostic = (core.v.agnostic != Agnostic::Keep).then(|| agnostic::Before::note(core, op));
     let step = op.specialized.get().run(core, memory, op);
     let faulted = matches!(step, Err(Exit::Fault(_)));
     if let Some(agnostic) = agnostic {
