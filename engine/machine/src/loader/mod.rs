@@ -7,6 +7,7 @@ mod image;
 mod initial_stack;
 mod launch;
 mod layout;
+mod object;
 mod program;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -17,4 +18,5 @@ pub(crate) use initial_stack::{CLOCK_TICKS_PER_SECOND, USER_ID};
 pub(crate) use launch::LaunchError;
 pub use launch::{Launch, THREAD_RECORD};
 pub(crate) use layout::{Layout, return_address, room_for_buffer};
+pub use object::{MappedObject, ObjectRole};
 pub(crate) use program::Program;

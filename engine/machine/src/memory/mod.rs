@@ -7,6 +7,7 @@
 //! This module knows nothing of instructions, of basic blocks or of the JIT.
 
 mod code;
+mod file_contents;
 mod mirror;
 mod mmu;
 mod monitor;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+pub use file_contents::{FileContents, WeakFileContents};
 pub(crate) use mmu::TlbLayout;
 pub(crate) use monitor::WatchedWrite;
 pub(crate) use pages::{PAGE_BITS, PAGE_SIZE};
