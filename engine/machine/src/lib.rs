@@ -42,9 +42,9 @@ pub use blocks::{Arrival, Guard};
 pub use devices::{Hook, Landing, Transfer};
 pub use hart::vector::VectorShape;
 pub use hart::{Register, Status};
-pub use loader::{Image, ImageError, Launch, SwbrkForm, THREAD_RECORD};
+pub use loader::{Image, ImageError, Launch, MappedObject, ObjectRole, SwbrkForm, THREAD_RECORD};
 pub use machine::Machine;
-pub use memory::{Region, RegionKind, Watch, WatchHit, WatchId};
+pub use memory::{FileContents, Region, RegionKind, Watch, WatchHit, WatchId, WeakFileContents};
 pub use os::host::{
     Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, open,
 };

@@ -29,6 +29,8 @@ pub enum Fault {
     Unmapped { access: Access, address: Address, size: u64 },
     #[error("{}, which is {}", describe(*.access, *.address, *.size), refusal(*.access))]
     Protected { access: Access, address: Address, size: u64 },
+    #[error("{}, which lies past the end of the mapped file", describe(*.access, *.address, *.size))]
+    PastEndOfFile { access: Access, address: Address, size: u64 },
     #[error("atomic access of {size} bytes at {address}, which is not aligned to its size")]
     MisalignedAtomic { address: Address, size: u64 },
     #[error("the instruction `{text}` is not supported")]
@@ -71,7 +73,7 @@ impl Fault {
         const SIGSEGV: u8 = 11;
         match *self {
             Self::Unmapped { .. } | Self::Protected { .. } => Some(SIGSEGV),
-            Self::MisalignedAtomic { .. } => Some(SIGBUS),
+            Self::PastEndOfFile { .. } | Self::MisalignedAtomic { .. } => Some(SIGBUS),
             Self::Unsupported { .. } | Self::Illegal { .. } => Some(SIGILL),
             Self::Trap => Some(SIGTRAP),
             Self::Signal(signal) => Some(signal as u8),
@@ -82,7 +84,9 @@ impl Fault {
     /// Gives the address that could not be reached, if that is what went wrong.
     pub fn address(&self) -> Option<Address> {
         match self {
-            Self::Unmapped { address, .. } | Self::Protected { address, .. } => Some(*address),
+            Self::Unmapped { address, .. } | Self::Protected { address, .. } | Self::PastEndOfFile { address, .. } => {
+                Some(*address)
+            }
             Self::Transfer(fault) => fault.address(),
             _ => None,
         }

@@ -26,7 +26,6 @@ pub use threads::thread_id;
 use super::context::{Completion, Context, Deferred, Served, Unserved};
 use super::host::errno::{EFAULT, EINVAL, ENOSYS};
 use super::host::{Event, Happening};
-use crate::base::Fault;
 use crate::hart::Cores;
 use mappings::Mappings;
 use processors::Processors;
@@ -88,7 +87,7 @@ impl Kernel {
         let errno = match result {
             Ok(completion) => return Ok(completion),
             Err(Failure::Unserved(Unserved::Blocked(wait))) => return Ok(self.threads.block(cx, wait)),
-            Err(Failure::Unserved(Unserved::Fault(fault @ (Fault::Unmapped { .. } | Fault::Protected { .. })))) => {
+            Err(Failure::Unserved(Unserved::Fault(fault))) if fault.address().is_some() => {
                 cx.tell(Happening::Fault(fault));
                 Errno(EFAULT)
             }
