@@ -211,6 +211,7 @@ impl Stops {
             | Event::Watch(_)
             | Event::Output
             | Event::Noticed
+            | Event::Process(..)
             | Event::Warning(_)
             | Event::Request(..) => unreachable!("the run loop deals with the events that need not stop"),
         }

@@ -332,7 +332,9 @@ impl Context<'_> {
     }
 
     /// Queues the event for a change.
-    fn report_change(&mut self, _change: ProcessChange) {}
+    fn report_change(&mut self, change: ProcessChange) {
+        self.report(Event::Process(self.caller, change));
+    }
 
     pub(super) fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Result<(), Fault> {
         self.outbox.print(to_stderr, bytes)?;

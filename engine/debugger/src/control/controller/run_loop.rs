@@ -135,6 +135,7 @@ impl Running {
             }
             (Event::Watch(hit), _) => self.hit = Some(Hit::of_watchpoint(timeline.stacks(), hit)),
             (Event::Stepped(core), _) => self.arrived = Some(core),
+            (Event::Process(..), _) => {}
             (Event::Output, _) => timeline.drain_output()?,
             (Event::Warning(text), _) => timeline.warn(&text)?,
             (Event::Request(core, Request::File(request)), _) => inputs.answer_file(core, &request)?,

@@ -140,7 +140,7 @@ fn run_quietly(
         match event {
             Event::Done if main.is_none() => return Ok(None),
             Event::Breakpoint(_) if main == Some(Address(timeline.target().pc(FIRST_CORE)?)) => return Ok(None),
-            Event::Breakpoint(_) | Event::Watch(_) | Event::Swbrk(..) | Event::Noticed => {}
+            Event::Breakpoint(_) | Event::Watch(_) | Event::Swbrk(..) | Event::Noticed | Event::Process(..) => {}
             Event::Output => timeline.drain_output()?,
             Event::Warning(text) => timeline.warn(&text)?,
             Event::Request(core, Request::File(request)) => inputs.answer_file(core, &request)?,

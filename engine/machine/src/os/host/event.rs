@@ -1,5 +1,6 @@
 //! The reasons for which a run pauses.
 
+use super::ProcessChange;
 use super::request::Request;
 use crate::base::{Address, CoreId, Fault};
 use crate::memory::WatchHit;
@@ -21,6 +22,8 @@ pub enum Event {
     Assert(CoreId, Assertion),
     /// An instruction or a transfer of the core could not complete.
     Fault(CoreId, Fault),
+    /// The core has changed the processes or taken a signal. A replay reports this too.
+    Process(CoreId, ProcessChange),
     /// The guest printed something.
     Output,
     /// The guest did something that the user should know of, and can go on.
