@@ -2,6 +2,9 @@
 //!
 //! The output up to the frontier is kept once. Going back in time only moves the mark that says how much of it exists
 //! at present, and a replay moves the mark on again without adding anything.
+//!
+//! What the guest writes to the host's own streams is not kept at all. Only the writes that succeeded in full are
+//! counted, so that a replay knows their result without an entry in the log for each.
 
 use std::sync::Arc;
 
@@ -55,6 +58,7 @@ impl Stream {
 pub(crate) struct OutputMark {
     stream_ends: [usize; 2],
     dumped: usize,
+    sent: u64,
 }
 
 /// The guest's output. Standard output is stream 0, and standard error is stream 1.
@@ -67,9 +71,31 @@ pub struct Output {
     costs: Vec<u64>,
     /// How many of the dumps have been made at present.
     dumped: usize,
+    /// How many writes to the host's own streams have succeeded in full at present, and up to the frontier.
+    sent: u64,
+    sent_at_frontier: u64,
 }
 
 impl Output {
+    /// Records that the host has carried out in full the write that the machine has just asked for. This takes the
+    /// place of a logged answer.
+    pub fn confirm_sent(&mut self) {
+        self.sent_at_frontier = self.sent + 1;
+    }
+
+    /// Says whether a write that the host has carried out is still to be claimed. At the frontier, the instruction that
+    /// asked for it must then run before anything else changes.
+    pub fn has_unclaimed_write(&self) -> bool {
+        self.sent < self.sent_at_frontier
+    }
+
+    /// Says whether the guest's next write to one of the host's streams has been carried out, and if so counts it.
+    pub(crate) fn claim_sent(&mut self) -> bool {
+        let is_sent = self.has_unclaimed_write();
+        self.sent += u64::from(is_sent);
+        is_sent
+    }
+
     /// Gives what a stream holds at present.
     pub fn printed(&self, stream: usize) -> &[u8] {
         self.streams[stream].present()
@@ -128,7 +154,11 @@ impl Output {
     }
 
     pub(crate) fn mark(&self) -> OutputMark {
-        OutputMark { stream_ends: self.streams.each_ref().map(|stream| stream.end), dumped: self.dumped }
+        OutputMark {
+            stream_ends: self.streams.each_ref().map(|stream| stream.end),
+            dumped: self.dumped,
+            sent: self.sent,
+        }
     }
 
     pub(crate) fn go_to(&mut self, mark: OutputMark) {
@@ -136,6 +166,7 @@ impl Output {
             stream.end = end;
         }
         self.dumped = mark.dumped;
+        self.sent = mark.sent;
     }
 
     /// Forgets the output between the present and the frontier.
@@ -147,6 +178,7 @@ impl Output {
         }
         self.dumps.truncate(self.dumped);
         self.costs.truncate(self.dumped);
+        self.sent_at_frontier = self.sent;
     }
 }
 
@@ -172,6 +204,20 @@ mod tests {
         output.print(false, b"two").unwrap();
         assert_eq!(output.printed(0), b"one two");
         assert_eq!(output.pass_on(0, true, <[u8]>::len), 0);
+    }
+
+    #[test]
+    fn a_replay_claims_the_writes_that_were_sent_and_a_new_future_does_not() {
+        let mut output = Output::default();
+        let start = output.mark();
+        assert!(!output.claim_sent());
+        output.confirm_sent();
+        assert_eq!([output.claim_sent(), output.claim_sent()], [true, false]);
+        output.go_to(start);
+        assert!(output.claim_sent());
+        output.go_to(start);
+        output.drop_future();
+        assert!(!output.claim_sent());
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! What the machine asks of the world outside. Each answer is a logged input, so a replay asks nothing again.
 
+pub mod file;
+
 use std::sync::Arc;
 
 /// Linux's error numbers. An answer gives one negated.
@@ -70,6 +72,13 @@ pub enum Request {
     File(FileRequest),
     /// A request to the hook with this index, which counts the hooks that were added before it.
     Hook(usize, HookAccess),
+}
+
+impl Request {
+    /// Says whether this only tells the host something. It is reported without a pause, and gets no answer.
+    pub fn is_notice(&self) -> bool {
+        false
+    }
 }
 
 /// A request to the host's files. Paths are the bytes that the guest gave. If the request fails, the answer's value is
