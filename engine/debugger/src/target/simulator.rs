@@ -40,6 +40,10 @@ impl Simulator {
         &mut self.machine
     }
 
+    fn is_mid_write(&mut self) -> bool {
+        !self.machine.is_in_past() && self.machine.output_mut().has_unclaimed_write()
+    }
+
     fn apply(&mut self, input: Input) -> Result<()> {
         Ok(self.machine.apply(input)?)
     }
@@ -161,7 +165,8 @@ impl Target for Simulator {
         if !interrupt.is_possible() {
             return Ok(Some(self.machine.run(run)));
         }
-        while !interrupt.is_raised() {
+        // A write that the host has carried out must retire before a signal from outside can divert its core.
+        while !interrupt.is_raised() || self.is_mid_write() {
             let until = run.until.min(self.machine.time().after(POLL_INTERVAL));
             match self.machine.run(Run { until, ..run }) {
                 Event::TimeReached if until < run.until => {}
