@@ -1,5 +1,7 @@
 //! The errors that a question about a program can give. They know nothing of who asked.
 
+use std::collections::BTreeSet;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a value cannot be found.
@@ -50,6 +52,18 @@ pub enum Error {
 }
 
 impl Error {
+    /// Makes an [`Error::NoCode`] that names the nearest of the file's lines that do have code.
+    pub(crate) fn no_code(file: &str, line: u32, lines_with_code: &BTreeSet<u32>) -> Self {
+        let from = line.max(1);
+        let nearest = match (lines_with_code.range(1..from).next_back(), lines_with_code.range(from..).next()) {
+            (Some(before), Some(after)) => format!(": the nearest lines with code are {before} and {after}"),
+            (Some(last), None) => format!(": the last line with code is {last}"),
+            (None, Some(next)) => format!(": the first line with code is {next}"),
+            (None, None) => ", or anywhere in that file".to_owned(),
+        };
+        Self::NoCode { file: file.to_owned(), line, nearest }
+    }
+
     /// Makes an [`Error::Unavailable`] with no name. The expression that asked for the value fills the name in.
     pub(crate) fn unavailable(why: impl Into<Absence>) -> Self {
         Self::Unavailable { name: String::new(), why: why.into() }

@@ -14,7 +14,8 @@ use crate::dwarf::entry::Die;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::index::unit::Category;
 use crate::error::{Error, Result};
-use crate::object_file::ObjectFile;
+use crate::objects::object_file::ObjectFile;
+use crate::program::Program;
 use crate::types::model::Type;
 
 /// A fake frame's vector registers have this many bytes.
@@ -29,12 +30,21 @@ pub(crate) fn elf_bytes(name: &str) -> Arc<[u8]> {
 }
 
 /// Reads one of the ELFs that pass doubles in float registers.
-pub(crate) fn object(name: &str) -> Rc<ObjectFile> {
-    Rc::new(ObjectFile::read(&elf_bytes(name), 8).unwrap())
+pub(crate) fn object(name: &str) -> Rc<Program> {
+    Rc::new(Program::new(name, &elf_bytes(name), 0, 8).unwrap())
 }
 
-pub(crate) fn entry_of(object: &ObjectFile, function: &str) -> u64 {
-    object.elf().symbols().entry_of(function).unwrap()
+/// Most tests have a program of one object, and ask the program for that object's parts.
+impl std::ops::Deref for Program {
+    type Target = ObjectFile;
+
+    fn deref(&self) -> &ObjectFile {
+        self.objects().executable().file()
+    }
+}
+
+pub(crate) fn entry_of(object: &Program, function: &str) -> u64 {
+    object.search(Scope::GLOBAL.pc).entry_of(function).unwrap()
 }
 
 /// Returns the number of the first line of a source file that holds `text`.
@@ -44,15 +54,15 @@ pub(crate) fn line_of(file: &str, text: &str) -> u32 {
 }
 
 /// Returns the scope at the start of the first line of a source file that holds `text`.
-pub(crate) fn scope_of(object: &ObjectFile, file: &str, text: &str) -> Scope {
-    object.line_sites().find(file, line_of(file, text)).unwrap()[0]
+pub(crate) fn scope_of(object: &Program, file: &str, text: &str) -> Scope {
+    object.search(Scope::GLOBAL.pc).line_sites(file, line_of(file, text)).unwrap()[0]
 }
 
-pub(crate) fn global(object: &ObjectFile, name: &str) -> Die {
+pub(crate) fn global(object: &Program, name: &str) -> Die {
     object.lookup().anywhere(Category::Global, name, &Scope::GLOBAL).unwrap().unwrap()
 }
 
-pub(crate) fn named_type(object: &ObjectFile, name: &str) -> Rc<Type> {
+pub(crate) fn named_type(object: &Program, name: &str) -> Rc<Type> {
     let die = object.lookup().anywhere(Category::Type, name, &Scope::GLOBAL).unwrap().unwrap();
     object.types().defined_by(die).unwrap()
 }

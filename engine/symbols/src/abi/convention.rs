@@ -13,14 +13,12 @@ use super::aggregates::Flattened;
 use super::allocator::{Allocator, Class, Platform};
 use super::passing::{CallLayout, Passing, Slot};
 use super::signature::Signature;
-use crate::dwarf::code::variables::{Variable, Variables};
-use crate::dwarf::index::program::Index;
+use crate::dwarf::code::variables::Variable;
 use crate::dwarf::location::compiled::Location;
-use crate::dwarf::location::compiler::LocationCompiler;
-use crate::dwarf::units::Units;
-use crate::elf::file::Elf;
 use crate::elf::symbol::Binding;
 use crate::error::Result;
+use crate::objects::list::Objects;
+use crate::objects::object_file::ObjectFile;
 use crate::types::model::{ArrayForm, Kind, Type};
 use crate::types::reader::Types;
 
@@ -48,33 +46,17 @@ impl Classification {
 pub(crate) struct Convention {
     /// Floats up to this many bytes go in float registers.
     float_abi_size: u64,
-    elf: Rc<Elf>,
-    units: Rc<Units>,
-    index: Rc<Index>,
-    variables: Rc<Variables>,
-    locations: Rc<LocationCompiler>,
+    objects: Rc<Objects>,
     types: Rc<Types>,
 }
 
 impl Convention {
-    pub fn new(
-        float_abi_size: u64,
-        elf: &Rc<Elf>,
-        units: &Rc<Units>,
-        index: &Rc<Index>,
-        variables: &Rc<Variables>,
-        locations: &Rc<LocationCompiler>,
-        types: &Rc<Types>,
-    ) -> Self {
-        Self {
-            float_abi_size,
-            elf: elf.clone(),
-            units: units.clone(),
-            index: index.clone(),
-            variables: variables.clone(),
-            locations: locations.clone(),
-            types: types.clone(),
-        }
+    pub fn new(float_abi_size: u64, objects: &Rc<Objects>, types: &Rc<Types>) -> Self {
+        Self { float_abi_size, objects: objects.clone(), types: types.clone() }
+    }
+
+    fn file_of(&self, signature: &Signature) -> &ObjectFile {
+        self.objects.at(signature.entry).file()
     }
 
     /// Lists each layout that the debug information allows, the likeliest first. There is at least one.
@@ -84,7 +66,9 @@ impl Convention {
         // is.
         let mut stack_offsets = Vec::new();
         if platform.is_gcc {
-            let offset = |parameter: Variable| self.locations.offset_from_frame_base(parameter.die, signature.entry);
+            let offset = |parameter: Variable| {
+                self.file_of(signature).locations().offset_from_frame_base(parameter.die, signature.entry)
+            };
             stack_offsets.extend(self.parameters(signature).into_iter().map(offset));
         }
         let classifications = self.classifications(signature, vlenb)?;
@@ -108,13 +92,13 @@ impl Convention {
     pub fn misplaced_parameter<'a>(&self, signature: &'a Signature, layout: &CallLayout) -> Option<&'a str> {
         // A function that other files can call keeps the convention. Its locations are not checked, since clang may
         // give a parameter the register that it is about to move to.
-        let symbol = self.elf.symbol_at(signature.entry)?;
+        let symbol = self.file_of(signature).elf().symbol_at(signature.entry)?;
         if !signature.is_rewritten && symbol.binding != Binding::Local {
             return None;
         }
         let declared = signature.parameters.iter().zip(&layout.arguments);
         for (parameter, ((name, ty), passing)) in self.parameters(signature).iter().zip(declared) {
-            let register = match self.locations.of_variable(parameter.die, signature.entry) {
+            let register = match self.file_of(signature).locations().of_variable(parameter.die, signature.entry) {
                 Ok(Location::Fixed(place)) => place.register(),
                 _ => None,
             };
@@ -130,16 +114,21 @@ impl Convention {
     }
 
     fn parameters(&self, signature: &Signature) -> Vec<Variable> {
-        self.index.function_at(signature.entry).map(|function| self.variables.parameters(function)).unwrap_or_default()
+        let file = self.file_of(signature);
+        file.index()
+            .function_at(signature.entry)
+            .map(|function| file.variables().parameters(function))
+            .unwrap_or_default()
     }
 
     fn producer(&self, signature: &Signature) -> String {
-        self.units.containing(signature.entry).and_then(|unit| self.units.producer(unit)).unwrap_or_default()
+        let units = self.file_of(signature).units();
+        units.containing(signature.entry).and_then(|unit| units.producer(unit)).unwrap_or_default()
     }
 
     fn platform(&self, signature: &Signature, vlenb: Option<u64>) -> Platform {
         let is_gcc = self.producer(signature).starts_with("GNU");
-        Platform { xlen: self.elf.xlen().bytes(), flen: self.float_abi_size, vlenb, is_gcc }
+        Platform { xlen: self.objects.xlen().bytes(), flen: self.float_abi_size, vlenb, is_gcc }
     }
 
     /// Lists the ways to classify all of a signature's types, the likeliest first.

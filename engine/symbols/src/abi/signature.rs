@@ -4,12 +4,8 @@ use std::rc::Rc;
 
 use gimli::AttributeValue;
 
-use crate::dwarf::code::variables::Variables;
-use crate::dwarf::index::program::Index;
-use crate::dwarf::names::qualified::Names;
-use crate::dwarf::units::Units;
-use crate::elf::file::Elf;
 use crate::error::Result;
+use crate::objects::list::Objects;
 use crate::types::model::Type;
 use crate::types::reader::Types;
 
@@ -31,49 +27,32 @@ pub struct Signature {
 }
 
 pub(crate) struct Signatures {
-    elf: Rc<Elf>,
-    units: Rc<Units>,
-    index: Rc<Index>,
-    names: Rc<Names>,
-    variables: Rc<Variables>,
+    objects: Rc<Objects>,
     types: Rc<Types>,
 }
 
 impl Signatures {
-    pub fn new(
-        elf: &Rc<Elf>,
-        units: &Rc<Units>,
-        index: &Rc<Index>,
-        names: &Rc<Names>,
-        variables: &Rc<Variables>,
-        types: &Rc<Types>,
-    ) -> Self {
-        Self {
-            elf: elf.clone(),
-            units: units.clone(),
-            index: index.clone(),
-            names: names.clone(),
-            variables: variables.clone(),
-            types: types.clone(),
-        }
+    pub fn new(objects: &Rc<Objects>, types: &Rc<Types>) -> Self {
+        Self { objects: objects.clone(), types: types.clone() }
     }
 
     /// Returns the signature of the function whose own code holds `pc`, if that has debug information.
     pub fn at(&self, pc: u64) -> Result<Option<Signature>> {
-        let Some(function) = self.index.function_at(pc) else { return Ok(None) };
-        let convention = self.units.entry(function.die)?.attr_value(gimli::DW_AT_calling_convention);
+        let file = self.objects.at(pc).file();
+        let Some(function) = file.index().function_at(pc) else { return Ok(None) };
+        let convention = file.units().entry(function.die)?.attr_value(gimli::DW_AT_calling_convention);
         let has_convention = |wanted| convention == Some(AttributeValue::CallingConvention(wanted));
         // GCC names each clone of a function after the pass that made it.
-        let symbol = self.elf.symbol_at(function.entry);
+        let symbol = file.elf().symbol_at(function.entry);
         let is_clone = |suffix| symbol.is_some_and(|symbol| symbol.linker_name().contains(suffix));
         // An optimiser that sees every caller may drop a result that none of them uses.
         let may_lack_result = has_convention(gimli::DW_CC_nocall) || is_clone(".isra");
         let mut parameters = Vec::new();
-        for parameter in self.variables.parameters(function) {
+        for parameter in file.variables().parameters(function) {
             parameters.push((parameter.name, self.types.type_of(parameter.die)?));
         }
         Ok(Some(Signature {
-            name: self.names.qualified(function.die),
+            name: file.names().qualified(function.die),
             entry: function.entry,
             parameters,
             result: if may_lack_result { Type::void() } else { self.types.type_of(function.die)? },

@@ -3,13 +3,15 @@
 //! This module knows how entries are stored, and not what they describe.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::ops::Range;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use gimli::{AttributeValue, DwAt, DwTag, Reader as _, UnitRef};
 use rustc_hash::FxHashMap;
 
-use super::entry::{Attribute, Die, Entry, Reader};
+use super::entry::{Attribute, Die, Entry, ObjectId, Reader, UnitId};
 use crate::elf::file::Elf;
 use crate::error::Result;
 use crate::spelling::file_name;
@@ -29,25 +31,38 @@ pub struct CompiledUnit {
 }
 
 pub(crate) struct Units {
+    object: ObjectId,
+    bias: u64,
     dwarf: gimli::Dwarf<Reader>,
     /// The units of `.debug_info` come first, in their order there, and then those of `.debug_types`.
     units: Vec<gimli::Unit<Reader>>,
     /// This finds each type that has a unit of its own.
     type_signatures: FxHashMap<gimli::DebugTypeSignature, Die>,
-    /// Each range of code is paired with the index of its unit. They are sorted by address.
-    code: Vec<(Range<u64>, usize)>,
+    /// Each range of code is paired with its unit. They are sorted by address.
+    code: Vec<(Range<u64>, UnitId)>,
 }
 
 impl Units {
+    /// Makes the list for an ELF whose debug information cannot be read.
+    pub fn none(object: ObjectId, elf: &Elf) -> Self {
+        let Ok(dwarf) = gimli::Dwarf::load(|_| Ok::<_, Infallible>(Reader::new(Rc::from([]), gimli::LittleEndian)));
+        Self::without_units(object, elf, dwarf)
+    }
+
+    fn without_units(object: ObjectId, elf: &Elf, dwarf: gimli::Dwarf<Reader>) -> Self {
+        let type_signatures = FxHashMap::default();
+        Self { object, bias: elf.bias(), dwarf, units: Vec::new(), type_signatures, code: Vec::new() }
+    }
+
     /// Reads the header and the root entry of each unit.
-    pub fn read(elf: &Elf) -> Result<Self> {
+    pub fn read(object: ObjectId, elf: &Elf) -> Result<Self> {
         let contents = elf.contents()?;
         let section =
             |id: gimli::SectionId| contents.bytes(id.name()).map(|bytes| Reader::new(bytes, gimli::LittleEndian));
         let dwarf = gimli::Dwarf::load(section)?;
         let mut headers = dwarf.units();
         let mut type_headers = dwarf.type_units();
-        let mut units = Self { dwarf, units: Vec::new(), type_signatures: FxHashMap::default(), code: Vec::new() };
+        let mut units = Self::without_units(object, elf, dwarf);
         while let Some(header) = headers.next()? {
             units.add(elf, header)?;
         }
@@ -59,7 +74,7 @@ impl Units {
     }
 
     fn add(&mut self, elf: &Elf, header: gimli::UnitHeader<Reader>) -> Result<()> {
-        let unit = self.units.len();
+        let unit = UnitId::new(self.object, self.units.len());
         if let gimli::UnitType::Type { type_signature, type_offset } = header.type_() {
             self.type_signatures.insert(type_signature, Die { unit, offset: type_offset });
         }
@@ -73,6 +88,16 @@ impl Units {
         self.units.len()
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = UnitId> + Clone {
+        (0..self.units.len()).map(|index| UnitId::new(self.object, index))
+    }
+
+    /// Turns an address in the debug information into the address at run time.
+    #[inline]
+    pub fn relocate(&self, address: u64) -> u64 {
+        address.wrapping_add(self.bias)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.units.is_empty()
     }
@@ -82,12 +107,12 @@ impl Units {
         self.units.iter().any(|unit| unit.dwo_id.is_some())
     }
 
-    pub fn get(&self, unit: usize) -> UnitRef<'_, Reader> {
-        self.units[unit].unit_ref(&self.dwarf)
+    pub fn get(&self, unit: UnitId) -> UnitRef<'_, Reader> {
+        self.units[unit.index()].unit_ref(&self.dwarf)
     }
 
     /// Finds the unit whose code holds `pc`.
-    pub fn containing(&self, pc: u64) -> Option<usize> {
+    pub fn containing(&self, pc: u64) -> Option<UnitId> {
         let (range, unit) = self.code[..self.code.partition_point(|(range, _)| range.start <= pc)].last()?;
         range.contains(&pc).then_some(*unit)
     }
@@ -102,9 +127,9 @@ impl Units {
         let path =
             |text: &Option<Reader>| PathBuf::from(&*String::from_utf8_lossy(text.as_deref().unwrap_or_default()));
         let mut compiled = BTreeMap::new();
-        for (range, index) in &self.code {
-            let unit = compiled.entry(index).or_insert_with(|| {
-                let unit = &self.units[*index];
+        for (range, id) in &self.code {
+            let unit = compiled.entry(id).or_insert_with(|| {
+                let unit = &self.units[id.index()];
                 let folder = path(&unit.comp_dir);
                 CompiledUnit { path: folder.join(path(&unit.name)), folder, code: Vec::new() }
             });
@@ -114,10 +139,15 @@ impl Units {
     }
 
     /// Collects some of a unit's ranges, leaving out the code that the linker discarded.
-    pub fn live_ranges(&self, elf: &Elf, unit: usize, mut ranges: gimli::RangeIter<Reader>) -> Result<Vec<Range<u64>>> {
+    pub fn live_ranges(
+        &self,
+        elf: &Elf,
+        unit: UnitId,
+        mut ranges: gimli::RangeIter<Reader>,
+    ) -> Result<Vec<Range<u64>>> {
         let mut live = Vec::new();
         while let Some(range) = ranges.next()? {
-            let code = range.begin..range.end;
+            let code = self.relocate(range.begin)..self.relocate(range.end);
             if elf.is_live(&code, || self.is_assembly(unit)) {
                 live.push(code);
             }
@@ -125,25 +155,25 @@ impl Units {
         Ok(live)
     }
 
-    fn root_attribute(&self, unit: usize, name: DwAt) -> Option<Attribute> {
+    fn root_attribute(&self, unit: UnitId, name: DwAt) -> Option<Attribute> {
         let unit = self.get(unit);
         unit.entry(unit.header.root_offset()).ok()?.attr_value(name)
     }
 
     /// Tells whether a unit came from an assembler. Assemblers for every machine use the language code of MIPS.
-    pub fn is_assembly(&self, unit: usize) -> bool {
+    pub fn is_assembly(&self, unit: UnitId) -> bool {
         self.root_attribute(unit, gimli::DW_AT_language)
             == Some(AttributeValue::Language(gimli::DW_LANG_Mips_Assembler))
     }
 
     /// Returns the name of the compiler that made a unit. GCC adds its flags.
-    pub fn producer(&self, unit: usize) -> Option<String> {
+    pub fn producer(&self, unit: UnitId) -> Option<String> {
         self.string(unit, self.root_attribute(unit, gimli::DW_AT_producer)?)
     }
 
     /// Returns the name, without its folder, of the file that a unit was compiled from.
-    pub fn file_name(&self, unit: usize) -> Option<String> {
-        let path = String::from_utf8_lossy(self.units[unit].name.as_ref()?);
+    pub fn file_name(&self, unit: UnitId) -> Option<String> {
+        let path = String::from_utf8_lossy(self.units[unit.index()].name.as_ref()?);
         Some(file_name(&path).to_owned())
     }
 
@@ -173,7 +203,7 @@ impl Units {
     }
 
     /// Finds the entry that `reference` refers to. The reference is an attribute of some entry in `unit`.
-    pub fn follow(&self, unit: usize, reference: Attribute) -> Option<Die> {
+    pub fn follow(&self, unit: UnitId, reference: Attribute) -> Option<Die> {
         match reference {
             AttributeValue::UnitRef(offset) => Some(Die { unit, offset }),
             AttributeValue::DebugInfoRef(offset) => self.at_section_offset(offset),
@@ -186,12 +216,12 @@ impl Units {
     pub fn at_section_offset(&self, offset: gimli::DebugInfoOffset) -> Option<Die> {
         let starts_before =
             |unit: &gimli::Unit<Reader>| unit.header.debug_info_offset().is_some_and(|start| start <= offset);
-        let unit = self.units.partition_point(starts_before).checked_sub(1)?;
-        Some(Die { unit, offset: offset.to_unit_offset(&self.units[unit].header)? })
+        let unit = UnitId::new(self.object, self.units.partition_point(starts_before).checked_sub(1)?);
+        Some(Die { unit, offset: offset.to_unit_offset(&self.units[unit.index()].header)? })
     }
 
     /// Finds an entry's origin, which is the declaration, the abstract entry or the type unit that it stands for.
-    fn origin(&self, unit: usize, entry: &Entry) -> Option<Die> {
+    fn origin(&self, unit: UnitId, entry: &Entry) -> Option<Die> {
         let links = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_signature];
         self.follow(unit, links.into_iter().find_map(|link| entry.attr_value(link))?)
     }
@@ -203,7 +233,7 @@ impl Units {
 
     /// Reads an attribute from an entry, or else from the nearest of its origins that has it. The result includes the
     /// unit that holds the attribute, since its value may be relative to that unit.
-    pub fn inherited(&self, unit: usize, entry: &Entry, name: DwAt) -> Option<(usize, Attribute)> {
+    pub fn inherited(&self, unit: UnitId, entry: &Entry, name: DwAt) -> Option<(UnitId, Attribute)> {
         if let Some(value) = entry.attr_value(name) {
             return Some((unit, value));
         }
@@ -224,12 +254,12 @@ impl Units {
     }
 
     /// Reads the text of a string attribute of an entry in `unit`.
-    pub fn string(&self, unit: usize, value: Attribute) -> Option<String> {
+    pub fn string(&self, unit: UnitId, value: Attribute) -> Option<String> {
         Some(self.get(unit).attr_string(value).ok()?.to_string_lossy().ok()?.into_owned())
     }
 
     /// Returns the name, without scopes, of an entry that has already been read from `unit`.
-    pub fn name_of(&self, unit: usize, entry: &Entry) -> Option<String> {
+    pub fn name_of(&self, unit: UnitId, entry: &Entry) -> Option<String> {
         let (unit, name) = self.inherited(unit, entry, gimli::DW_AT_name)?;
         self.string(unit, name)
     }
@@ -246,7 +276,7 @@ impl Units {
     }
 
     /// Finds the entry of another entry's type. The result is `None` for `void`.
-    pub fn type_die(&self, unit: usize, entry: &Entry) -> Option<Die> {
+    pub fn type_die(&self, unit: UnitId, entry: &Entry) -> Option<Die> {
         let (unit, reference) = self.inherited(unit, entry, gimli::DW_AT_type)?;
         self.follow(unit, reference)
     }
@@ -259,9 +289,9 @@ mod tests {
 
     #[test]
     fn code_leads_to_the_unit_that_it_was_compiled_in() {
-        let elf = Elf::read(&elf_bytes("values.elf")).unwrap();
-        let units = Units::read(&elf).unwrap();
-        let pc = elf.symbols().entry_of("scalars").unwrap();
+        let elf = Elf::read(&elf_bytes("values.elf"), 0).unwrap();
+        let units = Units::read(ObjectId::EXECUTABLE, &elf).unwrap();
+        let pc = elf.symbols().named("scalars").unwrap().address;
         let unit = units.containing(pc).unwrap();
         assert_eq!(units.file_name(unit).as_deref(), Some("values.c"));
         assert!(units.producer(unit).unwrap().contains("clang"));

@@ -3,6 +3,7 @@
 //! This module reads no instructions, so it knows nothing about code that has no CFI.
 
 use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
 use std::rc::Rc;
 
 use gimli::{
@@ -26,6 +27,14 @@ pub struct Caller {
     pub registers: Vec<(u16, Option<u64>, Option<u64>)>,
     /// This register holds the return address, once `registers` have been applied.
     pub return_register: u16,
+}
+
+impl Caller {
+    /// Tells whether the frame is a signal's trampoline. The "caller" is then the code that the signal interrupted. All
+    /// its registers are known, and its pc is that of the next instruction to run, and not a return address.
+    pub fn is_signal_frame(&self) -> bool {
+        self.return_register == register::PC
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -71,20 +80,45 @@ impl Unwinder {
     /// `float_abi_size` is the size in bytes of the widest float that the program passes in a float register.
     pub fn read(elf: &Rc<Elf>, float_abi_size: u64) -> Result<Self> {
         let contents = elf.contents()?;
-        let section = |name| contents.bytes(name).map(|bytes| Reader::new(bytes, gimli::LittleEndian));
-        let mut debug_frame = DebugFrame::from(section(".debug_frame")?);
-        let mut eh_frame = EhFrame::from(section(".eh_frame")?);
+        let sections = [contents.bytes(".debug_frame")?, contents.bytes(".eh_frame")?];
+        Ok(Self::new(elf, float_abi_size, sections, contents.address(".eh_frame")))
+    }
+
+    /// Makes the unwinder for an ELF whose CFI cannot be read.
+    pub fn none(elf: &Rc<Elf>) -> Self {
+        Self::new(elf, 0, [Rc::from([]), Rc::from([])], 0)
+    }
+
+    fn new(elf: &Rc<Elf>, float_abi_size: u64, sections: [Rc<[u8]>; 2], eh_frame_address: u64) -> Self {
+        let [debug_frame, eh_frame] = sections.map(|bytes| Reader::new(bytes, gimli::LittleEndian));
+        let (mut debug_frame, mut eh_frame) = (DebugFrame::from(debug_frame), EhFrame::from(eh_frame));
         debug_frame.set_address_size(elf.xlen().bytes() as u8);
         eh_frame.set_address_size(elf.xlen().bytes() as u8);
-        Ok(Self {
+        Self {
             elf: elf.clone(),
             saved_float_size: float_abi_size.min(8),
             debug_frame,
             eh_frame,
-            bases: BaseAddresses::default().set_eh_frame(contents.address(".eh_frame")),
+            bases: BaseAddresses::default().set_eh_frame(eh_frame_address),
             fdes: OnceCell::new(),
             rules_by_pc: RefCell::default(),
-        })
+        }
+    }
+
+    /// Returns the code of the function that holds `pc`, if it has CFI.
+    pub fn function_range(&self, pc: u64) -> Option<Range<u64>> {
+        self.fde_at(pc).map(|fde| self.code_of(fde))
+    }
+
+    fn code_of(&self, Fde { entry, .. }: &Fde) -> Range<u64> {
+        entry.initial_address().wrapping_add(self.elf.bias())..entry.end_address().wrapping_add(self.elf.bias())
+    }
+
+    fn fde_at(&self, pc: u64) -> Option<&Fde> {
+        let fdes = self.fdes.get_or_init(|| self.read_fdes());
+        let in_file = pc.wrapping_sub(self.elf.bias());
+        let before = &fdes[..fdes.partition_point(|fde| fde.entry.initial_address() <= in_file)];
+        before.last().filter(|fde| fde.entry.contains(in_file))
     }
 
     /// Returns a frame's canonical frame address, or `None` if nothing describes the code at its pc.
@@ -153,7 +187,7 @@ impl Unwinder {
             Section::DebugFrame => code.get(&self.debug_frame)?,
             Section::EhFrame => code.get(&self.eh_frame)?,
         };
-        let program = Program { code, encoding: rules.encoding, xlen: self.elf.xlen(), input };
+        let program = Program { code, encoding: rules.encoding, xlen: self.elf.xlen(), bias: self.elf.bias(), input };
         program
             .run(&NoEnvironment, context)?
             .address()
@@ -165,8 +199,8 @@ impl Unwinder {
     }
 
     fn read_rules(&self, pc: u64) -> Option<Rules> {
-        let fdes = self.fdes.get_or_init(|| self.read_fdes());
-        let Fde { entry, section } = fdes[..fdes.partition_point(|fde| fde.entry.initial_address() <= pc)].last()?;
+        let Fde { entry, section } = self.fde_at(pc)?;
+        let pc = pc.wrapping_sub(self.elf.bias());
         let mut scratch = gimli::UnwindContext::new();
         let row = match section {
             Section::DebugFrame => entry.unwind_info_for_address(&self.debug_frame, &self.bases, &mut scratch, pc),
@@ -183,7 +217,7 @@ impl Unwinder {
     fn read_fdes(&self) -> Vec<Fde> {
         let mut fdes = self.fdes_in(&self.eh_frame, Section::EhFrame);
         fdes.extend(self.fdes_in(&self.debug_frame, Section::DebugFrame));
-        fdes.retain(|fde| self.elf.is_live(&(fde.entry.initial_address()..fde.entry.end_address()), || false));
+        fdes.retain(|fde| self.elf.is_live(&self.code_of(fde), || false));
         fdes.sort_by_key(|fde| fde.entry.initial_address());
         fdes
     }

@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use object::{Object, ObjectSection};
+use object::{Object, ObjectSection, ObjectSegment};
 
+use super::dynamic::{self, Slot, SlotKind};
 use super::linked_objects::LinkedObjects;
+use super::plt::{self, Stub};
 use super::sections::Sections;
 use super::symbol::Symbol;
 use super::symbol_table::SymbolTable;
@@ -21,23 +23,102 @@ const MAX_COMPRESSION_RATIO: u64 = 1000;
 
 pub(crate) struct Elf {
     bytes: Arc<[u8]>,
+    bias: u64,
     xlen: Xlen,
+    range: Range<u64>,
+    has_dwarf: bool,
+    soname: Option<String>,
+    interpreter: Option<String>,
     sections: Sections,
-    symbols: SymbolTable,
-    /// This takes a pass over every symbol, and most runs never need it, so it is read on first use.
+    // Each of the rest takes a pass over a table, and most libraries are never asked, so they are read on first use.
+    symbols: OnceCell<SymbolTable>,
+    slots: OnceCell<Vec<Slot>>,
+    stubs: OnceCell<Vec<Stub>>,
     linked_objects: OnceCell<LinkedObjects>,
 }
 
 impl Elf {
-    pub fn read(bytes: &Arc<[u8]>) -> Result<Self> {
+    /// Reads the headers of an ELF that lies `bias` bytes above its own addresses.
+    pub fn read(bytes: &Arc<[u8]>, bias: u64) -> Result<Self> {
         let file = object::File::parse(&**bytes)?;
+        let start = file.segments().map(|segment| segment.address()).min().unwrap_or(0);
+        let end = file.segments().map(|segment| segment.address().saturating_add(segment.size())).max().unwrap_or(0);
+        let range = start.wrapping_add(bias)..start.wrapping_add(bias).saturating_add(end - start);
         Ok(Self {
             bytes: bytes.clone(),
+            bias,
             xlen: if file.is_64() { Xlen::Rv64 } else { Xlen::Rv32 },
-            sections: Sections::read(&file),
-            symbols: SymbolTable::read(&file),
+            range,
+            has_dwarf: file.has_debug_symbols(),
+            soname: dynamic::soname(&file),
+            interpreter: dynamic::interpreter(&file),
+            sections: Sections::read(&file, bias),
+            symbols: OnceCell::new(),
+            slots: OnceCell::new(),
+            stubs: OnceCell::new(),
             linked_objects: OnceCell::new(),
         })
+    }
+
+    /// Reads a table from the file, which has been parsed once already.
+    fn table<T: Default>(&self, read: impl FnOnce(&object::File) -> T) -> T {
+        object::File::parse(&*self.bytes).map(|file| read(&file)).unwrap_or_default()
+    }
+
+    pub fn bytes(&self) -> &Arc<[u8]> {
+        &self.bytes
+    }
+
+    pub fn bias(&self) -> u64 {
+        self.bias
+    }
+
+    pub fn range(&self) -> Range<u64> {
+        self.range.clone()
+    }
+
+    pub fn has_dwarf(&self) -> bool {
+        self.has_dwarf
+    }
+
+    pub fn soname(&self) -> Option<&str> {
+        self.soname.as_deref()
+    }
+
+    pub fn interpreter(&self) -> Option<&str> {
+        self.interpreter.as_deref()
+    }
+
+    /// Returns the file's bytes from an address to the end of its section.
+    pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        let span = self.sections.file_span(address)?;
+        self.bytes.get(span.start as usize..span.end as usize)
+    }
+
+    /// Returns the slots that the dynamic linker fills in, in order of address.
+    pub fn slots(&self) -> &[Slot] {
+        self.slots.get_or_init(|| self.table(|file| dynamic::slots(file, self.bias)))
+    }
+
+    /// Finds the slot of one kind that refers to a symbol.
+    pub fn slot_for(&self, kind: SlotKind, name: &str) -> Option<&Slot> {
+        self.slots().iter().find(|slot| slot.kind == kind && slot.addend == 0 && slot.symbol.as_deref() == Some(name))
+    }
+
+    fn stubs(&self) -> &[Stub] {
+        self.stubs.get_or_init(|| self.table(|file| plt::stubs(file, self.xlen, self.bias)))
+    }
+
+    /// Tells whether `pc` is in the procedure linkage table (PLT), counting its header.
+    pub fn is_plt(&self, pc: u64) -> bool {
+        plt::SECTIONS.iter().any(|name| self.sections.named(name).is_some_and(|code| code.contains(&pc)))
+    }
+
+    /// Returns the address of the slot that the PLT stub at `pc` jumps through.
+    pub fn plt_slot(&self, pc: u64) -> Option<u64> {
+        let stubs = self.stubs();
+        let stub = stubs[..stubs.partition_point(|stub| stub.address <= pc)].last()?;
+        (pc - stub.address < plt::STUB_SIZE).then_some(stub.slot)
     }
 
     #[inline]
@@ -50,18 +131,21 @@ impl Elf {
     }
 
     pub fn symbols(&self) -> &SymbolTable {
-        &self.symbols
+        self.symbols.get_or_init(|| {
+            let slots = if self.stubs().is_empty() { &[] } else { self.slots() };
+            self.table(|file| SymbolTable::read(file, self.bias, self.stubs(), slots))
+        })
     }
 
     /// Finds the function or variable that holds this address.
     pub fn symbol_at(&self, address: u64) -> Option<&Symbol> {
-        self.symbols.containing(address, self.sections.containing(address)?)
+        let section = self.sections.containing(address)?;
+        self.symbols().containing(address, section)
     }
 
     /// Tells whether the object that the code at `pc` was linked from names its source file, if the symbols say.
     pub fn names_its_source(&self, pc: u64) -> Option<bool> {
-        let read = || object::File::parse(&*self.bytes).map(|file| LinkedObjects::read(&file)).unwrap_or_default();
-        self.linked_objects.get_or_init(read).names_its_source(pc)
+        self.linked_objects.get_or_init(|| self.table(LinkedObjects::read)).names_its_source(pc.wrapping_sub(self.bias))
     }
 
     /// Tells whether some code that the debug information describes is really in the program.
@@ -73,11 +157,11 @@ impl Elf {
         if code.is_empty() || !self.sections.is_code(code.start) {
             return false;
         }
-        if code.start != 0 {
+        if code.start != self.bias {
             return true;
         }
-        let mut functions = self.symbols.functions().filter(|symbol| symbol.size > 0).peekable();
-        if functions.peek().is_some_and(|first| first.address == 0) {
+        let mut functions = self.symbols().functions().filter(|symbol| symbol.size > 0).peekable();
+        if functions.peek().is_some_and(|first| first.address == self.bias) {
             functions.any(|symbol| symbol.address.wrapping_add(symbol.size) == code.end)
         } else {
             is_assembly()
@@ -112,7 +196,7 @@ impl SectionContents<'_> {
         Ok(Rc::from(&*packed.decompress()?))
     }
 
-    /// Returns a section's address, or 0 if the file lacks it.
+    /// Returns a section's address in the file, or 0 if the file lacks it.
     pub fn address(&self, name: &str) -> u64 {
         self.file.section_by_name(name).map_or(0, |section| section.address())
     }
@@ -124,7 +208,7 @@ mod tests {
     use crate::testing::elf_bytes;
 
     fn read(name: &str) -> Elf {
-        Elf::read(&elf_bytes(name)).unwrap()
+        Elf::read(&elf_bytes(name), 0).unwrap()
     }
 
     #[test]
@@ -142,7 +226,7 @@ mod tests {
     fn the_linked_objects_are_read_only_when_asked_for() {
         let elf = read("values.elf");
         assert!(elf.linked_objects.get().is_none());
-        assert_eq!(elf.names_its_source(elf.symbols().entry_of("scalars").unwrap()), Some(true));
+        assert_eq!(elf.names_its_source(elf.symbols().named("scalars").unwrap().address), Some(true));
         assert!(elf.linked_objects.get().is_some());
     }
 
@@ -161,6 +245,6 @@ mod tests {
 
     #[test]
     fn a_file_that_is_cut_short_is_damaged() {
-        assert!(matches!(Elf::read(&elf_bytes("abi.elf")[..100].into()), Err(Error::Damaged(_))));
+        assert!(matches!(Elf::read(&elf_bytes("abi.elf")[..100].into(), 0), Err(Error::Damaged(_))));
     }
 }

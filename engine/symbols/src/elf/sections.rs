@@ -2,12 +2,16 @@
 
 use std::ops::Range;
 
-use object::{Object, ObjectSection, SectionKind};
+use object::{Object, ObjectKind, ObjectSection, ObjectSegment, SectionKind};
 
 struct Section {
     name: String,
     range: Range<u64>,
+    /// The section starts here in the file, unless it is all zeros.
+    offset: Option<u64>,
     is_code: bool,
+    /// `.tbss` takes no room, and shares its addresses with the next section.
+    takes_room: bool,
 }
 
 pub(crate) struct Sections {
@@ -15,15 +19,39 @@ pub(crate) struct Sections {
 }
 
 impl Sections {
-    pub fn read(file: &object::File) -> Self {
+    pub fn read(file: &object::File, bias: u64) -> Self {
+        let range = |address: u64, size| address.wrapping_add(bias)..address.wrapping_add(bias).saturating_add(size);
         // Sections that are not loaded have address 0, but so may the code of a program for bare metal.
         let loaded = file.sections().filter(|section| section.address() != 0 || section.kind() == SectionKind::Text);
         let loaded = loaded.map(|section| Section {
             name: section.name().unwrap_or_default().to_owned(),
-            range: section.address()..section.address().saturating_add(section.size()),
+            range: range(section.address(), section.size()),
+            offset: section.file_range().map(|(offset, _)| offset),
             is_code: section.kind() == SectionKind::Text,
+            takes_room: section.kind() != SectionKind::UninitializedTls,
         });
-        Self { loaded: loaded.collect() }
+        let mut loaded: Vec<_> = loaded.collect();
+        // A library needs no section headers, and then its segments have to say where its code is.
+        if loaded.is_empty() && file.kind() == ObjectKind::Dynamic {
+            loaded.extend(file.segments().map(|segment| Section {
+                name: String::new(),
+                range: range(segment.address(), segment.file_range().1),
+                offset: Some(segment.file_range().0),
+                is_code: segment.permissions().executable(),
+                takes_room: true,
+            }));
+        }
+        Self { loaded }
+    }
+
+    fn holder(&self, address: u64) -> Option<&Section> {
+        self.loaded.iter().find(|section| section.takes_room && section.range.contains(&address))
+    }
+
+    /// Returns the offsets in the file from an address to the end of its section.
+    pub fn file_span(&self, address: u64) -> Option<Range<u64>> {
+        let Section { range, offset, .. } = self.holder(address)?;
+        Some((*offset)?.checked_add(address - range.start)?..(*offset)?.checked_add(range.end - range.start)?)
     }
 
     /// Returns the addresses of the section with this name.
@@ -33,7 +61,7 @@ impl Sections {
 
     /// Returns the addresses of the section that holds `address`.
     pub fn containing(&self, address: u64) -> Option<&Range<u64>> {
-        self.loaded.iter().map(|section| &section.range).find(|range| range.contains(&address))
+        self.holder(address).map(|section| &section.range)
     }
 
     /// Yields the name and the addresses of each section of instructions.

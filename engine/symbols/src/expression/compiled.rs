@@ -16,7 +16,7 @@ use crate::dwarf::code::variables::Variable;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::location::place::{Place, Storage};
 use crate::error::{Error, Result};
-use crate::object_file::ObjectFile;
+use crate::program::Program;
 use crate::types::model::{Kind, Type};
 use crate::values::accessor::Accessor;
 use crate::values::data::Data;
@@ -24,9 +24,9 @@ use crate::values::value::Value;
 use crate::values::{scalar, unpack};
 
 /// Returns the type that a name such as `struct Tile`, `float` or `uint8_t[4]` means in a scope.
-pub(crate) fn parse_type(object: &Rc<ObjectFile>, scope: Scope, text: &str) -> Result<Rc<Type>> {
-    let resolver = Resolver::new(containers::typing(object), scope, None);
-    TypeParser::new(&mut Cursor::new(text, object.xlen())?, &resolver).whole_type()
+pub(crate) fn parse_type(program: &Rc<Program>, scope: Scope, text: &str) -> Result<Rc<Type>> {
+    let resolver = Resolver::new(containers::typing(program), scope, None);
+    TypeParser::new(&mut Cursor::new(text, program.xlen())?, &resolver).whole_type()
 }
 
 pub(crate) struct Compiled {
@@ -39,20 +39,20 @@ pub(crate) struct Compiled {
 impl Compiled {
     /// Compiles an expression. With a `subject`, that value's members are in scope and `this` points at it.
     pub fn from_text(
-        object: &Rc<ObjectFile>,
+        program: &Rc<Program>,
         scope: Scope,
         text: &str,
         registers: &RegisterNames,
         subject: Option<&Value>,
     ) -> Result<Self> {
         let subject = subject.map(|value| Rc::new(Node::of_value(value).referent()));
-        let mut parser = Parser::new(Resolver::new(containers::typing(object), scope, subject), text, registers)?;
+        let mut parser = Parser::new(Resolver::new(containers::typing(program), scope, subject), text, registers)?;
         let root = parser.whole_expression()?;
         Ok(Self { text: text.into(), root, assigns: parser.has_assignment() })
     }
 
-    pub fn from_variable(object: &ObjectFile, scope: Scope, variable: &Variable) -> Result<Self> {
-        let root = variables::variable(object, variable.name.clone(), variable.die, scope.pc)?;
+    pub fn from_variable(program: &Program, scope: Scope, variable: &Variable) -> Result<Self> {
+        let root = variables::variable(program, variable.name.clone(), variable.die, scope.pc)?;
         Ok(Self { text: variable.name.clone(), root, assigns: false })
     }
 

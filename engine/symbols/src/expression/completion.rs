@@ -7,14 +7,14 @@ use super::semantics::registers::RegisterNames;
 use super::semantics::resolver::Resolver;
 use super::syntax::parser::Parser;
 use crate::dwarf::index::scope::Scope;
-use crate::object_file::ObjectFile;
+use crate::program::Program;
 use crate::spelling::is_word;
 use crate::types::layout;
 
 /// Lists the names that could finish the last name in `text`. After `.` or `->` they are members.
-pub(crate) fn complete(object: &Rc<ObjectFile>, scope: Scope, text: &str, registers: &RegisterNames) -> Vec<Rc<str>> {
+pub(crate) fn complete(program: &Rc<Program>, scope: Scope, text: &str, registers: &RegisterNames) -> Vec<Rc<str>> {
     let (before, word) = text.split_at(text.trim_end_matches(is_word).len());
-    let resolver = Resolver::new(containers::typing(object), scope, None);
+    let resolver = Resolver::new(containers::typing(program), scope, None);
     let mut names = match before.strip_suffix('.').or(before.strip_suffix("->")) {
         Some(record) => members_of_last_operand(&resolver, record, registers).unwrap_or_default(),
         None => resolver.names_in_scope(),
@@ -30,7 +30,7 @@ fn members_of_last_operand(resolver: &Resolver, text: &str, registers: &Register
     let parse_from =
         |(start, _): (usize, char)| Parser::new(resolver.clone(), &text[start..], registers).ok()?.whole_postfix().ok();
     let operand = starts.filter_map(parse_from).last()?;
-    layout::declared_names(resolver.object().types(), operand.ty.pointee().unwrap_or(&operand.ty)).ok()
+    layout::declared_names(resolver.program().types(), operand.ty.pointee().unwrap_or(&operand.ty)).ok()
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use super::semantics::resolver::Resolver;
 use super::semantics::typing::{Opened, Typing};
 use super::syntax::parser::Parser;
 use crate::error::Result;
-use crate::object_file::ObjectFile;
+use crate::program::Program;
 use crate::types::model::{Count, Kind, Type};
 use crate::types::standard_library::standard_class;
 use crate::values::accessor::Accessor;
@@ -82,9 +82,9 @@ const LAYOUTS: &[Layout] = &[
     smart_pointer("__1", "shared_ptr", "__ptr_"),
 ];
 
-/// Returns C's typing rules for one ELF, extended to see through its containers.
-pub(super) fn typing(object: &Rc<ObjectFile>) -> Typing<'_> {
-    Typing::new(object, open)
+/// Returns C's typing rules for one program, extended to see through its containers.
+pub(super) fn typing(program: &Rc<Program>) -> Typing<'_> {
+    Typing::new(program, open)
 }
 
 /// Turns a container into an array of its elements, and a smart pointer into the plain one. It returns any other value
@@ -93,30 +93,31 @@ pub(crate) fn contents(accessor: &mut Accessor, value: &Value) -> Result<Value> 
     if value.ty.record.is_none() {
         return Ok(value.clone());
     }
-    let opened = open(accessor.object(), Node::of_value(value));
+    let opened = open(accessor.program(), Node::of_value(value));
     evaluate::value(accessor, &opened.node)
 }
 
 /// Returns the type that [`contents`] would give.
-pub(crate) fn contents_type(object: &Rc<ObjectFile>, value: &Value) -> Rc<Type> {
-    open(object, Node::of_value(value)).node.ty
+pub(crate) fn contents_type(program: &Rc<Program>, value: &Value) -> Rc<Type> {
+    open(program, Node::of_value(value)).node.ty
 }
 
-fn open(object: &Rc<ObjectFile>, node: Node) -> Opened {
-    let Some(class) = node.ty.record.and_then(|record| standard_class(object.units(), object.names(), record)) else {
+fn open(program: &Rc<Program>, node: Node) -> Opened {
+    let class_of = |record| standard_class(program.owner(record).units(), program.owner(record).names(), record);
+    let Some(class) = node.ty.record.and_then(class_of) else {
         return Opened { node, count: None };
     };
     let subject = Rc::new(node);
     let mut layouts =
         LAYOUTS.iter().filter(|layout| layout.namespace == class.namespace && layout.template == class.template);
-    let opened = layouts.find_map(|layout| open_as(object, &subject, &layout.contents));
+    let opened = layouts.find_map(|layout| open_as(program, &subject, &layout.contents));
     opened.unwrap_or_else(|| Opened { node: Node::shared(&subject), count: None })
 }
 
 /// Opens an object by one layout, or gives `None` if the layout's expressions do not fit its type.
-fn open_as(object: &Rc<ObjectFile>, subject: &Rc<Node>, contents: &Contents) -> Option<Opened> {
+fn open_as(program: &Rc<Program>, subject: &Rc<Node>, contents: &Contents) -> Option<Opened> {
     let compile = |text| {
-        let resolver = Resolver::of_members_only(typing(object), subject.clone());
+        let resolver = Resolver::of_members_only(typing(program), subject.clone());
         Parser::new(resolver, text, &no_registers).ok()?.whole_expression().ok()
     };
     match *contents {
@@ -126,7 +127,7 @@ fn open_as(object: &Rc<ObjectFile>, subject: &Rc<Node>, contents: &Contents) -> 
         Contents::Elements { first, count } => {
             let first = compile(first)?;
             let count = Rc::new(compile(count)?);
-            let length = Count(evaluate::as_length(object, count.clone()));
+            let length = Count(evaluate::as_length(program, count.clone()));
             let kind = if subject.ty.plain.starts_with("std::vector<bool,") {
                 Kind::Mask(length)
             } else {

@@ -10,7 +10,7 @@ use super::arithmetic::convert;
 use super::node::{Keep, Node, Op};
 use crate::dwarf::location::place::Place;
 use crate::error::{Error, Result};
-use crate::object_file::ObjectFile;
+use crate::program::Program;
 use crate::types::model::Length;
 use crate::values::accessor::Accessor;
 use crate::values::scalar::{load, store};
@@ -106,7 +106,7 @@ fn assign(accessor: &mut Accessor, left: &Node, right: &Node) -> Result<u64> {
 }
 
 /// Makes a length for an array, which evaluates `count` in whichever frame asks for it.
-pub(super) fn as_length(object: &Rc<ObjectFile>, count: Rc<Node>) -> Length {
-    let object = object.clone();
-    Length::Evaluated(Rc::new(move |context| scalar(&mut Accessor::new(&object, context), &count)))
+pub(super) fn as_length(program: &Rc<Program>, count: Rc<Node>) -> Length {
+    let program = program.clone();
+    Length::Evaluated(Rc::new(move |context| scalar(&mut Accessor::new(&program, context), &count)))
 }

@@ -25,12 +25,12 @@ impl Expression {
         registers: &RegisterNames,
         subject: Option<&Value>,
     ) -> Result<Self> {
-        Compiled::from_text(symbols.executable(), scope, text, registers, subject).map(Self)
+        Compiled::from_text(symbols.program(), scope, text, registers, subject).map(Self)
     }
 
     /// Makes the expression for one of [`Symbols::locals`]. Its name may not reach it, if another variable hides it.
     pub fn of_variable(symbols: &Symbols, scope: Scope, variable: &Variable) -> Result<Self> {
-        Compiled::from_variable(symbols.executable(), scope, variable).map(Self)
+        Compiled::from_variable(symbols.program(), scope, variable).map(Self)
     }
 
     pub fn ty(&self) -> &Rc<Type> {

@@ -28,7 +28,7 @@ impl<'a> Inspector<'a> {
 
     #[inline]
     pub(super) fn accessor(&mut self) -> Accessor<'_> {
-        Accessor::new(self.symbols.executable(), self.context)
+        Accessor::new(self.symbols.program(), self.context)
     }
 
     /// Works out the number of elements or lanes that an array, a vector or a mask has in this frame.

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use kscript_tensor::DType;
 
 use crate::context::Context;
-use crate::dwarf::entry::{Bytecode, Die};
+use crate::dwarf::entry::{Bytecode, Die, UnitId};
 use crate::dwarf::location::place::BitField;
 use crate::elf::xlen::Xlen;
 use crate::error::{Error, Result};
@@ -128,7 +128,7 @@ pub(crate) enum MemberType {
 /// A DWARF expression that computes a virtual base's address from that of the class that inherits it.
 #[derive(Clone)]
 pub(crate) struct VirtualBase {
-    pub unit: usize,
+    pub unit: UnitId,
     pub code: Bytecode,
 }
 
@@ -165,7 +165,7 @@ pub(crate) enum Length {
     },
     /// The length is the result of a DWARF expression from `unit`, plus `add`.
     Computed {
-        unit: usize,
+        unit: UnitId,
         code: Bytecode,
         add: u64,
     },

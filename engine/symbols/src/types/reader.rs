@@ -1,6 +1,6 @@
 //! Reads a [`Type`] from its entry in the debug information, and keeps each type that it has read.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use gimli::AttributeValue;
@@ -10,40 +10,66 @@ use rustc_hash::FxHashMap;
 use super::model::{ArrayForm, Kind, Length, Member, MemberType, Sharing, Type, check_depth};
 use super::standard_library::standard_class;
 use super::{records, vectors};
-use crate::dwarf::entry::{Die, Entry, constant, unsigned};
-use crate::dwarf::index::program::Index;
-use crate::dwarf::index::unit::Category;
+use crate::dwarf::entry::{Die, Entry, UnitId, constant, unsigned};
+use crate::dwarf::index::unit::{Category, Named};
 use crate::dwarf::names::qualified::Names;
 use crate::dwarf::units::Units;
 use crate::elf::xlen::Xlen;
 use crate::error::Result;
+use crate::objects::list::Objects;
+use crate::objects::object::Object;
+use crate::objects::object_file::ObjectFile;
 use crate::spelling::{is_same, stem, without_arguments};
 
 /// A function type's name lists its parameters only if their names are shorter than this in all. Types of functions
 /// that take one another would otherwise have names that double at each step.
 const MAX_PARAMETERS_LENGTH: usize = 1000;
 
+/// The types of all a program's objects.
 pub(crate) struct Types {
     xlen: Xlen,
-    units: Rc<Units>,
-    index: Rc<Index>,
-    names: Rc<Names>,
+    objects: Rc<Objects>,
     cache: RefCell<FxHashMap<Die, Rc<Type>>>,
+    /// This is the generation of the objects in which a record was first found to have no definition.
+    incomplete_in: Cell<Option<u64>>,
 }
 
 impl Types {
-    pub fn new(xlen: Xlen, units: &Rc<Units>, index: &Rc<Index>, names: &Rc<Names>) -> Self {
-        Self { xlen, units: units.clone(), index: index.clone(), names: names.clone(), cache: RefCell::default() }
+    pub fn new(objects: &Rc<Objects>) -> Self {
+        Self {
+            xlen: objects.xlen(),
+            objects: objects.clone(),
+            cache: RefCell::default(),
+            incomplete_in: Cell::new(None),
+        }
+    }
+
+    fn units(&self, unit: UnitId) -> &Units {
+        self.objects.owner(unit).units()
+    }
+
+    fn names(&self, die: Die) -> &Names {
+        self.objects.owner(die.unit).names()
+    }
+
+    /// Forgets the types that have been read, if a library has come that may define one that was incomplete.
+    fn refresh(&self) {
+        if self.incomplete_in.get().is_some_and(|generation| generation != self.objects.generation()) {
+            self.incomplete_in.set(None);
+            self.cache.borrow_mut().clear();
+        }
     }
 
     /// Returns the type that a type's entry defines.
     pub fn defined_by(&self, die: Die) -> Result<Rc<Type>> {
+        self.refresh();
         self.cached(die, 0)
     }
 
     /// Returns the type of a variable, or the type that a function returns.
     pub fn type_of(&self, die: Die) -> Result<Rc<Type>> {
-        self.referenced(die.unit, &self.units.entry(die)?, 0)
+        self.refresh();
+        self.referenced(die.unit, &self.units(die.unit).entry(die)?, 0)
     }
 
     pub fn of_member(&self, member: &Member) -> Result<Rc<Type>> {
@@ -54,8 +80,8 @@ impl Types {
     }
 
     /// Returns the type that an entry's `DW_AT_type` refers to. `depth` counts the types that are being read around it.
-    fn referenced(&self, unit: usize, entry: &Entry, depth: usize) -> Result<Rc<Type>> {
-        match self.units.type_die(unit, entry) {
+    fn referenced(&self, unit: UnitId, entry: &Entry, depth: usize) -> Result<Rc<Type>> {
+        match self.units(unit).type_die(unit, entry) {
             Some(die) => self.cached(die, depth + 1),
             None => Ok(Type::void()),
         }
@@ -66,27 +92,27 @@ impl Types {
             return Ok(known.clone());
         }
         check_depth(depth)?;
-        let ty = self.read(die, &self.units.entry(die)?, depth)?;
+        let ty = self.read(die, &self.units(die.unit).entry(die)?, depth)?;
         self.cache.borrow_mut().insert(die, ty.clone());
         Ok(ty)
     }
 
     fn read(&self, die: Die, entry: &Entry, depth: usize) -> Result<Rc<Type>> {
         if let Some(link) = entry.attr_value(gimli::DW_AT_signature)
-            && let Some(in_own_unit) = self.units.follow(die.unit, link)
+            && let Some(in_own_unit) = self.units(die.unit).follow(die.unit, link)
         {
             return self.cached(in_own_unit, depth + 1);
         }
         let inner = || self.referenced(die.unit, entry, depth);
-        let own_name = || self.units.name_of(die.unit, entry);
-        let named = |kind| Type::new(self.names.qualified(die), kind);
+        let own_name = || self.units(die.unit).name_of(die.unit, entry);
+        let named = |kind| Type::new(self.names(die).qualified(die), kind);
         Ok(match entry.tag() {
             gimli::DW_TAG_base_type => named(base_kind(entry, own_name().as_deref())),
             gimli::DW_TAG_typedef => {
                 let inner = inner()?;
                 match own_name().and_then(|name| vectors::kind_from_name(&name, &inner)) {
                     Some(vector) => named(vector),
-                    None => inner.renamed(self.names.qualified(die)),
+                    None => inner.renamed(self.names(die).qualified(die)),
                 }
             }
             gimli::DW_TAG_const_type => qualified(&*inner()?, "const", Sharing::Plain),
@@ -105,7 +131,7 @@ impl Types {
                     self.declared_record(die, depth)?
                 } else {
                     let declared_align = unsigned(entry, gimli::DW_AT_alignment).unwrap_or(1);
-                    self.record(die, records::read(&self.units, die, entry)?, declared_align)
+                    self.record(die, records::read(self.units(die.unit), die, entry)?, declared_align)
                 }
             }
             // This is `nullptr_t`.
@@ -128,7 +154,7 @@ impl Types {
             gimli::DW_TAG_unspecified_parameters => Ok("...".into()),
             _ => self.referenced(die.unit, parameter, depth).map(|ty| ty.name.clone()),
         };
-        let parameters = self.units.children(die)?.iter().map(name_of).collect::<Result<Vec<_>>>()?;
+        let parameters = self.units(die.unit).children(die)?.iter().map(name_of).collect::<Result<Vec<_>>>()?;
         let length: usize = parameters.iter().map(|name| name.len()).sum();
         let parameters = if length < MAX_PARAMETERS_LENGTH { parameters.join(", ") } else { "...".to_owned() };
         let result = self.referenced(die.unit, entry, depth)?;
@@ -136,7 +162,7 @@ impl Types {
     }
 
     fn array(&self, die: Die, entry: &Entry, depth: usize) -> Result<Rc<Type>> {
-        let dimensions = self.units.children(die)?;
+        let dimensions = self.units(die.unit).children(die)?;
         check_depth(depth + dimensions.len())?;
         let element = self.referenced(die.unit, entry, depth)?;
         let has_length =
@@ -160,7 +186,7 @@ impl Types {
     }
 
     /// Reads the length of one dimension of an array. An unknown length is 0.
-    fn length(&self, unit: usize, dimension: &Entry) -> Length {
+    fn length(&self, unit: UnitId, dimension: &Entry) -> Length {
         let (bound, add) =
             match (dimension.attr_value(gimli::DW_AT_count), dimension.attr_value(gimli::DW_AT_upper_bound)) {
                 (Some(count), _) => (count, 0),
@@ -172,7 +198,7 @@ impl Types {
         } else if let Some(bound) = constant(&bound) {
             Length::Fixed(bound.wrapping_add(add))
         } else {
-            self.units.follow(unit, bound).map_or(Length::Fixed(0), |variable| Length::Variable { variable, add })
+            self.units(unit).follow(unit, bound).map_or(Length::Fixed(0), |variable| Length::Variable { variable, add })
         }
     }
 
@@ -181,34 +207,39 @@ impl Types {
         let dtype = underlying.dtype().or(DType::integer(byte_size(entry), false)).unwrap_or(DType::U32);
         let variant = |child: &Entry| {
             let value = constant(&child.attr_value(gimli::DW_AT_const_value)?)?;
-            Some((self.units.name_of(die.unit, child)?.into(), dtype.wrap(value)))
+            Some((self.units(die.unit).name_of(die.unit, child)?.into(), dtype.wrap(value)))
         };
-        Ok(Kind::Enum { dtype, variants: self.units.children(die)?.iter().filter_map(variant).collect() })
+        Ok(Kind::Enum { dtype, variants: self.units(die.unit).children(die)?.iter().filter_map(variant).collect() })
     }
 
     fn record(&self, die: Die, kind: Kind, declared_align: u64) -> Rc<Type> {
-        let ty = Type::new(self.names.qualified(die), kind);
+        let ty = Type::new(self.names(die).qualified(die), kind);
         Rc::new(Type { record: Some(die), declared_align, ..Rc::unwrap_or_clone(ty) })
     }
 
-    /// Reads a record that its own unit only declares. Another unit may define it.
+    /// Reads a record that its own unit only declares. Another unit, or another object, may define it.
     fn declared_record(&self, die: Die, depth: usize) -> Result<Rc<Type>> {
-        if let Some(size) = standard_class(&self.units, &self.names, die).and_then(|class| class.string_size(self.xlen))
+        if let Some(size) =
+            standard_class(self.units(die.unit), self.names(die), die).and_then(|class| class.string_size(self.xlen))
         {
             let kind = Kind::Record { size, members: [].into(), is_union: false, by_reference: true };
             return Ok(self.record(die, kind, 1));
         }
-        let name = self.names.qualified(die);
+        let name = self.names(die).qualified(die);
         let stem = stem(&name);
-        let definition = self.index.all_named(Category::Type, None).find(|other| {
+        let is_definition = |file: &ObjectFile, other: &Named| {
             // In C the name may be that of a typedef which leads back to this very declaration.
             without_arguments(&other.name) == stem
-                && self.units.entry(other.die).is_ok_and(|entry| entry.tag() != gimli::DW_TAG_typedef)
-                && is_same(&self.names.qualified(other.die), &name)
-        });
-        match definition {
+                && file.units().entry(other.die).is_ok_and(|entry| entry.tag() != gimli::DW_TAG_typedef)
+                && is_same(&file.names().qualified(other.die), &name)
+        };
+        let mut files = self.objects.in_search_order(die.unit.object).into_iter().filter_map(Object::described);
+        match files.find_map(|file| file.index().all_named(Category::Type, None).find(|it| is_definition(file, it))) {
             Some(definition) => self.cached(definition.die, depth + 1),
-            None => Ok(self.record(die, Kind::Incomplete, 1)),
+            None => {
+                self.incomplete_in.set(Some(self.objects.generation()));
+                Ok(self.record(die, Kind::Incomplete, 1))
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use gimli::AttributeValue;
 
 use super::model::{Kind, MAX_DEPTH, Member, MemberType, VirtualBase};
-use crate::dwarf::entry::{Die, Entry, constant, unsigned};
+use crate::dwarf::entry::{Die, Entry, UnitId, constant, unsigned};
 use crate::dwarf::location::place::BitField;
 use crate::dwarf::units::Units;
 use crate::error::Result;
@@ -25,7 +25,7 @@ pub(super) fn read(units: &Units, die: Die, entry: &Entry) -> Result<Kind> {
 }
 
 /// Reads one child of a record. The result is `None` for one that takes no room, such as a method or a static member.
-fn member(units: &Units, unit: usize, entry: &Entry) -> Option<Member> {
+fn member(units: &Units, unit: UnitId, entry: &Entry) -> Option<Member> {
     if !matches!(entry.tag(), gimli::DW_TAG_member | gimli::DW_TAG_inheritance)
         || entry.has_attr(gimli::DW_AT_declaration)
     {

@@ -12,7 +12,7 @@ use crate::context::{Context, register};
 use crate::dwarf::entry::Die;
 use crate::dwarf::location::place::{BitField, Place, Storage, read_register};
 use crate::error::{Error, Result};
-use crate::object_file::ObjectFile;
+use crate::program::Program;
 use crate::types::layout::{self, Field, Route};
 use crate::types::model::{Count, Kind, Length, Type};
 
@@ -20,20 +20,20 @@ use crate::types::model::{Count, Kind, Length, Type};
 /// other value as it is.
 pub(crate) type OpenContainer = fn(&mut Accessor, &Value) -> Result<Value>;
 
-/// One ELF's debug information, together with one stopped frame.
+/// A program's debug information, together with one stopped frame.
 pub(crate) struct Accessor<'a> {
-    object: &'a Rc<ObjectFile>,
+    program: &'a Rc<Program>,
     context: &'a mut dyn Context,
 }
 
 impl<'a> Accessor<'a> {
     #[inline]
-    pub fn new(object: &'a Rc<ObjectFile>, context: &'a mut dyn Context) -> Self {
-        Self { object, context }
+    pub fn new(program: &'a Rc<Program>, context: &'a mut dyn Context) -> Self {
+        Self { program, context }
     }
 
-    pub fn object(&self) -> &'a Rc<ObjectFile> {
-        self.object
+    pub fn program(&self) -> &'a Rc<Program> {
+        self.program
     }
 
     #[inline]
@@ -43,11 +43,11 @@ impl<'a> Accessor<'a> {
 
     #[inline]
     pub fn locate(&mut self, locator: &Locator) -> Result<Place> {
-        locator.locate(self.object, self.context)
+        locator.locate(self.program, self.context)
     }
 
     fn locate_variable(&mut self, variable: Die) -> Result<Place> {
-        self.locate(&Locator::of_variable(self.object, variable, self.context.pc())?)
+        self.locate(&Locator::of_variable(self.program, variable, self.context.pc())?)
     }
 
     /// Works out the number of elements or lanes that an array, a vector or a mask has in this frame.
@@ -57,11 +57,11 @@ impl<'a> Accessor<'a> {
             Length::Lanes(lanes) => Ok(read_register(self.context, register::VLENB)? / 8 * lanes),
             Length::Variable { variable, add } => {
                 let place = self.locate_variable(*variable)?;
-                let ty = self.object.types().type_of(*variable)?;
+                let ty = self.program.types().type_of(*variable)?;
                 Ok(scalar::load(self.context, &ty, &place)?.wrapping_add(*add))
             }
             Length::Computed { unit, code, add } => {
-                let bound = self.object.evaluator().number(*unit, code.clone(), self.context)?;
+                let bound = self.program.evaluator().number(*unit, code.clone(), self.context)?;
                 Ok(bound.ok_or_else(|| Error::unavailable("its length was optimised out"))?.wrapping_add(*add))
             }
             Length::Evaluated(evaluate) => evaluate(self.context),
@@ -94,7 +94,7 @@ impl<'a> Accessor<'a> {
             return Ok(Value { ty: Type::boolean(), place: array.place.part(index / 8, Some(lane)) });
         };
         let offset = array.place.offset().wrapping_add(index.wrapping_mul(self.size_of(element)?));
-        Ok(Value { ty: element.clone(), place: array.place.with_offset(self.object.xlen().wrap(offset)) })
+        Ok(Value { ty: element.clone(), place: array.place.with_offset(self.program.xlen().wrap(offset)) })
     }
 
     /// Finds what a pointer or a reference leads to. That may exist even if the pointer itself was optimised away.
@@ -104,7 +104,7 @@ impl<'a> Accessor<'a> {
         };
         let place = match pointer.place.implicit_target() {
             Some((variable, offset)) => {
-                let instance = self.object.variables().instance_of(variable, self.context.pc());
+                let instance = self.program.owner(variable).variables().instance_of(variable, self.context.pc());
                 self.locate_variable(instance)?.part(offset as u64, None)
             }
             None => Place::memory(scalar::load(self.context, &pointer.ty, &pointer.place)?),
@@ -120,7 +120,7 @@ impl<'a> Accessor<'a> {
                 .part(*offset, None)
                 .address()
                 .ok_or_else(|| Error::unavailable("its object is not in memory"))?;
-            record = self.object.evaluator().part_of_object(base.unit, &base.code, class, self.context)?;
+            record = self.program.evaluator().part_of_object(base.unit, &base.code, class, self.context)?;
         }
         Ok(record.part(route.offset, route.bit_field))
     }
@@ -128,7 +128,7 @@ impl<'a> Accessor<'a> {
     /// Lists the members that the source declares. One whose place cannot be found is listed, and cannot be read.
     pub fn members(&mut self, record: &Value) -> Result<Vec<(Rc<str>, Value)>> {
         let mut members = Vec::new();
-        for field in layout::fields(self.object.types(), &record.ty)?.into_iter().filter(Field::is_declared) {
+        for field in layout::fields(self.program.types(), &record.ty)?.into_iter().filter(Field::is_declared) {
             let place = self.follow(record.place.clone(), &field.route);
             let place = place.unwrap_or(Place::missing("its object is not constructed, or not in memory"));
             members.push((field.name, Value { ty: field.ty, place }));

@@ -1,5 +1,7 @@
 //! Finds a variable at one address, by its DWARF location or, where that is not yet valid, by the calling convention.
 
+use std::rc::Rc;
+
 use super::value::Value;
 use crate::abi::Passing;
 use crate::context::Context;
@@ -9,8 +11,10 @@ use crate::dwarf::location::compiled::Location;
 use crate::dwarf::location::place::Place;
 use crate::elf::symbol::Symbol;
 use crate::error::Result;
-use crate::object_file::ObjectFile;
+use crate::objects::object::Object;
+use crate::program::Program;
 use crate::spelling::{stem, variable_stems};
+use crate::types::model::Type;
 
 /// A recipe for finding a variable. It is worked out once for a pc, and followed at each stop there.
 #[derive(Clone)]
@@ -26,43 +30,59 @@ impl Locator {
     }
 
     /// Chooses how to find a variable while the program is at `pc`.
-    pub fn of_variable(object: &ObjectFile, variable: Die, pc: u64) -> Result<Self> {
-        match unspilled_argument(object, variable, pc)? {
+    pub fn of_variable(program: &Program, variable: Die, pc: u64) -> Result<Self> {
+        match unspilled_argument(program, variable, pc)? {
             Some(passing) => Ok(Self::Argument(passing)),
-            None => object.locations().of_variable(variable, pc).map(Self::Dwarf),
+            None => program.owner(variable).locations().of_variable(variable, pc).map(Self::Dwarf),
         }
     }
 
     #[inline]
-    pub fn locate(&self, object: &ObjectFile, context: &mut dyn Context) -> Result<Place> {
+    pub fn locate(&self, program: &Program, context: &mut dyn Context) -> Result<Place> {
         match self {
-            Self::Dwarf(location) => object.evaluator().evaluate(location, context),
+            Self::Dwarf(location) => program.evaluator().evaluate(location, context),
             Self::Argument(passing) => passing.place(context),
         }
     }
 }
 
 /// Says where a parameter was passed, if `pc` is its function's entry and the prologue has yet to copy it to the frame.
-fn unspilled_argument(object: &ObjectFile, variable: Die, pc: u64) -> Result<Option<Passing>> {
-    if !object.locations().is_always_in_frame(variable) {
+fn unspilled_argument(program: &Program, variable: Die, pc: u64) -> Result<Option<Passing>> {
+    let file = program.owner(variable);
+    if !file.locations().is_always_in_frame(variable) {
         return Ok(None);
     }
-    let Some(function) = object.index().function_starting_at(pc) else { return Ok(None) };
-    let parameters = object.variables().parameters(function);
+    let Some(function) = file.index().function_starting_at(pc) else { return Ok(None) };
+    let parameters = file.variables().parameters(function);
     let Some(position) = parameters.iter().position(|parameter| parameter.die == variable) else { return Ok(None) };
-    let Some(signature) = object.signatures().at(pc)? else { return Ok(None) };
-    let Ok(layouts) = object.convention().call_layouts(&signature, None) else { return Ok(None) };
+    let Some(signature) = program.signatures().at(pc)? else { return Ok(None) };
+    let Ok(layouts) = program.convention().call_layouts(&signature, None) else { return Ok(None) };
     Ok(Some(layouts[0].arguments[position].clone()))
 }
 
 /// Finds the variable that a symbol stands for, if the debug information has it. The unit at `pc` is searched first.
-pub(crate) fn variable_of_symbol(object: &ObjectFile, symbol: &Symbol, pc: u64) -> Option<Value> {
+pub(crate) fn variable_of_symbol(program: &Program, symbol: &Symbol, pc: u64) -> Option<Value> {
+    let holder = program.objects().at(symbol.address);
+    let ty =
+        described_type(program, holder, symbol, pc).or_else(|| {
+            // The executable's copy of a library's variable is described by the library.
+            holder.elf().symbols().exported(symbol.linker_name())?;
+            program.objects().all().filter(|other| other.id() != holder.id() && other.has_debug_info()).find_map(
+                |other| described_type(program, other, other.elf().symbols().exported(symbol.linker_name())?, pc),
+            )
+        })?;
+    Some(Value { ty, place: Place::memory(symbol.address) })
+}
+
+/// Finds the type that an object's debug information gives to one of its own symbols.
+fn described_type(program: &Program, object: &Object, symbol: &Symbol, pc: u64) -> Option<Rc<Type>> {
+    let file = object.described()?;
     let stems = variable_stems(symbol.name());
-    let globals = object.index().all_named(Category::Global, Some(pc));
+    let globals = file.index().all_named(Category::Global, Some(pc));
     globals.filter(|global| stems.contains(&stem(&global.name))).find_map(|global| {
-        match object.locations().of_variable(global.die, pc) {
+        match file.locations().of_variable(global.die, pc) {
             Ok(Location::Fixed(place)) if place.address() == Some(symbol.address) => {
-                Some(Value { ty: object.types().type_of(global.die).ok()?, place })
+                program.types().type_of(global.die).ok()
             }
             _ => None,
         }

@@ -9,6 +9,7 @@ pub(crate) mod locator;
 pub(crate) mod path;
 mod quad;
 pub(crate) mod scalar;
+pub(crate) mod stack_objects;
 pub(crate) mod text;
 pub(crate) mod unpack;
 pub(crate) mod value;

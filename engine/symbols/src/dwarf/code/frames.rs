@@ -117,7 +117,7 @@ fn known(number: u32) -> Option<u32> {
 }
 
 fn key(die: Die) -> (usize, usize) {
-    (die.unit, die.offset.0)
+    (die.unit.key(), die.offset.0)
 }
 
 #[cfg(test)]

@@ -10,7 +10,6 @@ use crate::dwarf::index::scope::Scope;
 use crate::dwarf::names::qualified::Names;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
-use crate::error::Result;
 use crate::spelling::{is_called, scopes, stem, without_arguments};
 
 pub(crate) struct FunctionSites {
@@ -39,7 +38,7 @@ impl FunctionSites {
     }
 
     /// Finds where each function of this name, and each inlined call of one, has its arguments in place.
-    pub fn find(&self, name: &str) -> Result<Vec<Scope>> {
+    pub fn find(&self, name: &str) -> Vec<Scope> {
         let outermost = |pc| self.index.scope_at_depth(pc, Some(0));
         let mut sites = BTreeMap::new();
         for function in self.index.all_functions() {
@@ -52,17 +51,16 @@ impl FunctionSites {
                 sites.entry(site.pc).or_insert(site);
             }
         }
-        for symbol in self.elf.symbols().functions().filter(|symbol| symbol.matches(name, is_called)) {
+        for symbol in
+            self.elf.symbols().functions().filter(|symbol| !symbol.is_indirect && symbol.matches(name, is_called))
+        {
             // GCC's `f.cold` is the rare half of `f`, and no way into it.
             if !symbol.linker_name().contains(".cold") || symbol.linker_name() == name {
                 let pc = self.body_at(symbol.address).unwrap_or(symbol.address);
                 sites.entry(pc).or_insert_with(|| outermost(pc));
             }
         }
-        if sites.is_empty() {
-            return Err(self.elf.symbols().unknown_function(name));
-        }
-        Ok(sites.into_values().collect())
+        sites.into_values().collect()
     }
 
     /// Returns where the function that starts at `entry` has its arguments in place.
@@ -78,7 +76,8 @@ impl FunctionSites {
     /// Lists the names of functions that start with `text`, each with as many of its scopes as that takes.
     pub fn complete(&self, text: &str) -> Vec<String> {
         let stem = stem(text);
-        let symbols = self.elf.symbols().functions().filter(|symbol| symbol.linker_name().contains(stem));
+        let symbols =
+            self.elf.symbols().functions().filter(|symbol| !symbol.is_plt && symbol.linker_name().contains(stem));
         let nested = self.index.all_functions().flat_map(|function| &function.children).flat_map(Block::all);
         let inlined = nested.filter(|block| block.is_frame).map(|block| self.names.qualified(block.die));
         let names = symbols.map(|symbol| symbol.name().clone()).chain(inlined);
@@ -104,7 +103,7 @@ mod tests {
     #[test]
     fn a_function_that_is_only_inlined_has_a_site_in_its_own_frame() {
         let object = object("calls.elf");
-        let sites = object.function_sites().find("squared").unwrap();
+        let sites = object.function_sites().find("squared");
         let [site] = sites[..] else { panic!("{sites:?}") };
         assert_eq!(object.frames().at(site.pc)[site.inlined].function.as_deref(), Some("squared"));
     }
@@ -112,7 +111,7 @@ mod tests {
     #[test]
     fn template_arguments_choose_among_instances() {
         let object = object("classes.elf");
-        let count = |name| object.function_sites().find(name).unwrap().len();
+        let count = |name| object.function_sites().find(name).len();
         assert_eq!(count("Tile::scaled"), 2);
         assert_eq!(count("Tile<int, 2>::scaled"), 1);
     }

@@ -8,14 +8,14 @@ use gimli::AttributeValue;
 use rustc_hash::FxHashMap;
 
 use super::prologues::Prologues;
-use crate::dwarf::entry::Die;
+use crate::dwarf::entry::{Die, UnitId};
 use crate::dwarf::index::block::Block;
 use crate::dwarf::index::program::Index;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::lines::source_files::SourceFiles;
 use crate::dwarf::lines::table::{Line, Lines};
 use crate::dwarf::units::Units;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// A piece of code that gets its own site for a line.
 #[derive(PartialEq, Eq, Hash)]
@@ -52,22 +52,14 @@ impl LineSites {
     }
 
     /// Finds the start of a line in each function, and each inlined call, that has code for it.
-    pub fn find(&self, file: &str, line: u32) -> Result<Vec<Scope>> {
-        self.files.find(file)?;
+    /// It also adds each line of the file that has code to `lines_with_code`.
+    pub fn collect(&self, file: &str, line: u32, lines_with_code: &mut BTreeSet<u32>) -> Result<Vec<Scope>> {
         let mut sites = BTreeMap::new();
-        let mut lines_with_code = BTreeSet::new();
-        for unit in 0..self.units.count() {
+        for unit in self.units.ids() {
             if self.files.of_unit(unit).any(|known| known.matches(file)) {
-                let found = self.find_in_unit(unit, file, line, &mut lines_with_code)?;
+                let found = self.find_in_unit(unit, file, line, lines_with_code)?;
                 sites.extend(found.into_iter().map(|site| (site.pc, site)));
             }
-        }
-        if sites.is_empty() || line == 0 {
-            return Err(Error::NoCode {
-                file: file.to_owned(),
-                line,
-                nearest: describe_nearest(&lines_with_code, line),
-            });
         }
         Ok(sites.into_values().collect())
     }
@@ -75,7 +67,7 @@ impl LineSites {
     /// Finds one unit's sites for a line. It also adds each line of the file that has code to `lines_with_code`.
     fn find_in_unit(
         &self,
-        unit: usize,
+        unit: UnitId,
         file: &str,
         line: u32,
         lines_with_code: &mut BTreeSet<u32>,
@@ -100,7 +92,7 @@ impl LineSites {
     }
 
     /// Chooses the sites among the rows that one line has in a unit.
-    fn sites_among(&self, unit: usize, rows: &[&Line]) -> Vec<Scope> {
+    fn sites_among(&self, unit: UnitId, rows: &[&Line]) -> Vec<Scope> {
         // When it optimises, GCC marks just the start of each statement, in every copy that unrolling or peeling made.
         // Other line tables also mark where code comes back to a line, which would be a second hit for one pass.
         let marks_each_copy = self.units.producer(unit).is_some_and(|producer| is_optimising_gcc(&producer));
@@ -123,7 +115,7 @@ impl LineSites {
     }
 
     /// Lists the inlined calls in a unit that are written in `file`, each with its line.
-    fn inlined_calls(&self, unit: usize, file: &str) -> Vec<(&Block, u32)> {
+    fn inlined_calls(&self, unit: UnitId, file: &str) -> Vec<(&Block, u32)> {
         let Ok(index) = self.index.of_unit(unit) else { return Vec::new() };
         let blocks = index.functions().iter().flat_map(Block::all);
         blocks
@@ -179,24 +171,13 @@ fn is_optimising_gcc(producer: &str) -> bool {
     producer.starts_with("GNU") && level.is_some_and(|level| level != "-O0")
 }
 
-/// Words the end of the message for a line that has no code.
-fn describe_nearest(lines_with_code: &BTreeSet<u32>, line: u32) -> String {
-    let line = line.max(1);
-    match (lines_with_code.range(1..line).next_back(), lines_with_code.range(line..).next()) {
-        (Some(before), Some(after)) => format!(": the nearest lines with code are {before} and {after}"),
-        (Some(last), None) => format!(": the last line with code is {last}"),
-        (None, Some(next)) => format!(": the first line with code is {next}"),
-        (None, None) => ", or anywhere in that file".to_owned(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::testing::{line_of, object};
 
     fn count_sites(elf: &str, file: &str, text: &str) -> usize {
-        object(elf).line_sites().find(file, line_of(file, text)).unwrap().len()
+        object(elf).search(Scope::GLOBAL.pc).line_sites(file, line_of(file, text)).unwrap().len()
     }
 
     #[test]
@@ -210,7 +191,7 @@ mod tests {
     #[test]
     fn a_blank_line_names_its_neighbours() {
         let after = line_of("calls.c", "KS_KERNEL int walk");
-        let error = object("calls.elf").line_sites().find("calls.c", after - 1).unwrap_err();
+        let error = object("calls.elf").search(Scope::GLOBAL.pc).line_sites("calls.c", after - 1).unwrap_err();
         let before = line_of("calls.c", "return area");
         assert!(
             error.to_string().ends_with(&format!("the nearest lines with code are {before} and {after}")),

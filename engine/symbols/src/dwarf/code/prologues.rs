@@ -63,14 +63,15 @@ impl Prologues {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::dwarf::entry::ObjectId;
     use crate::dwarf::index::program::Index;
     use crate::dwarf::lines::source_files::SourceFiles;
     use crate::elf::file::Elf;
     use crate::testing::{elf_bytes, entry_of, line_of, object};
 
     fn prologues(name: &str) -> Prologues {
-        let elf = Rc::new(Elf::read(&elf_bytes(name)).unwrap());
-        let units = Rc::new(Units::read(&elf).unwrap());
+        let elf = Rc::new(Elf::read(&elf_bytes(name), 0).unwrap());
+        let units = Rc::new(Units::read(ObjectId::EXECUTABLE, &elf).unwrap());
         let lines = Lines::new(&elf, &units, &Rc::new(SourceFiles::new(&units)));
         let variables = Variables::new(&units, &Rc::new(Index::new(&elf, &units)));
         Prologues::new(&units, &Rc::new(lines), &Rc::new(variables))

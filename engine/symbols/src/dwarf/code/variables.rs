@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::dwarf::entry::{Die, Entry};
+use crate::dwarf::entry::{Die, Entry, UnitId};
 use crate::dwarf::index::block::Block;
 use crate::dwarf::index::program::Index;
 use crate::dwarf::index::scope::Scope;
@@ -101,7 +101,7 @@ impl Variables {
         entries.filter_map(|entry| self.variable(parent.unit, &entry)).collect()
     }
 
-    fn variable(&self, unit: usize, entry: &Entry) -> Option<Variable> {
+    fn variable(&self, unit: UnitId, entry: &Entry) -> Option<Variable> {
         let name = match entry.tag() {
             // A parameter without a name still takes its place in a call.
             gimli::DW_TAG_formal_parameter => self.units.name_of(unit, entry).unwrap_or_default(),

@@ -7,6 +7,7 @@ use super::block::Block;
 use super::scope::Scope;
 use super::unit::{Category, Named, UnitIndex};
 use super::walk;
+use crate::dwarf::entry::UnitId;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
 use crate::error::{Error, Result};
@@ -23,9 +24,9 @@ impl Index {
         Self { elf: elf.clone(), units: units.clone(), indexes }
     }
 
-    pub fn of_unit(&self, unit: usize) -> Result<&UnitIndex> {
+    pub fn of_unit(&self, unit: UnitId) -> Result<&UnitIndex> {
         let build = || walk::declarations(&self.elf, &self.units, unit).map(UnitIndex::new);
-        self.indexes[unit].get_or_init(build).as_ref().map_err(Error::clone)
+        self.indexes[unit.index()].get_or_init(build).as_ref().map_err(Error::clone)
     }
 
     /// Returns the index of the unit whose code holds `pc`, unless that unit is damaged.
@@ -37,7 +38,7 @@ impl Index {
     /// succeeds there builds no other index.
     pub fn all_units(&self, near: Option<u64>) -> impl Iterator<Item = &UnitIndex> {
         let first = near.and_then(|pc| self.units.containing(pc));
-        let others = (0..self.units.count()).filter(move |&unit| Some(unit) != first);
+        let others = self.units.ids().filter(move |&unit| Some(unit) != first);
         first.into_iter().chain(others).filter_map(|unit| self.of_unit(unit).ok())
     }
 

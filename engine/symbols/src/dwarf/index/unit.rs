@@ -23,6 +23,8 @@ pub(crate) struct Named {
 pub(crate) enum Category {
     /// The globals include the static members of classes, and the static variables of functions.
     Global,
+    /// These variables are only declared, as with `extern`. They have a type and no location.
+    Extern,
     Type,
     Enumerator,
 }
@@ -40,6 +42,7 @@ pub(crate) struct Call {
 pub(super) struct Declarations {
     pub functions: Vec<Block>,
     pub globals: Vec<Named>,
+    pub externs: Vec<Named>,
     pub types: Vec<Named>,
     pub enumerators: Vec<Named>,
     pub calls: Vec<Call>,
@@ -78,6 +81,7 @@ impl UnitIndex {
     pub fn named(&self, category: Category) -> &[Named] {
         match category {
             Category::Global => &self.declared.globals,
+            Category::Extern => &self.declared.externs,
             Category::Type => &self.declared.types,
             Category::Enumerator => &self.declared.enumerators,
         }

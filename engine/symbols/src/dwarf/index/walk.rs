@@ -4,7 +4,7 @@ use gimli::{AttributeValue, DwAt, EntriesTreeNode, UnitOffset};
 
 use super::block::{Block, CallPlace};
 use super::unit::{Call, Declarations, Named};
-use crate::dwarf::entry::{Die, Entry, Reader, unsigned};
+use crate::dwarf::entry::{Die, Entry, Reader, UnitId, unsigned};
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
 use crate::error::{Error, Result};
@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 /// Entries may nest this deeply. The limit keeps a damaged file from overflowing the stack.
 const MAX_DEPTH: usize = 200;
 
-pub(super) fn declarations(elf: &Elf, units: &Units, unit: usize) -> Result<Declarations> {
+pub(super) fn declarations(elf: &Elf, units: &Units, unit: UnitId) -> Result<Declarations> {
     let mut walk = Walk { elf, units, unit, found: Declarations::default() };
     walk.children(units.get(unit).entries_tree(None)?.root()?, None, None, 0)?;
     Ok(walk.found)
@@ -21,7 +21,7 @@ pub(super) fn declarations(elf: &Elf, units: &Units, unit: usize) -> Result<Decl
 struct Walk<'a> {
     elf: &'a Elf,
     units: &'a Units,
-    unit: usize,
+    unit: UnitId,
     found: Declarations,
 }
 
@@ -95,6 +95,8 @@ impl Walk<'_> {
             gimli::DW_TAG_variable | gimli::DW_TAG_member => {
                 if is_defined || entry.has_attr(gimli::DW_AT_const_value) {
                     self.found.globals.extend(self.named(entry, is_local));
+                } else if entry.tag() == gimli::DW_TAG_variable {
+                    self.found.externs.extend(self.named(entry, is_local));
                 }
             }
             gimli::DW_TAG_enumerator => self.found.enumerators.extend(self.named(entry, is_local)),
@@ -122,7 +124,8 @@ impl Walk<'_> {
     }
 
     fn address(&self, entry: &Entry, name: DwAt) -> Option<u64> {
-        self.units.get(self.unit).attr_address(entry.attr_value(name)?).ok()?
+        let address = self.units.get(self.unit).attr_address(entry.attr_value(name)?).ok()??;
+        Some(self.units.relocate(address))
     }
 
     /// Reads a block without its children. One within discarded code cannot be live, whatever addresses it claims.

@@ -7,8 +7,9 @@ use std::rc::Rc;
 use gimli::Reader as _;
 use kscript_text::suggestion;
 
+use crate::dwarf::entry::UnitId;
 use crate::dwarf::units::Units;
-use crate::error::{Error, Result};
+use crate::error::Error;
 use crate::spelling::file_name;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -60,35 +61,21 @@ impl SourceFiles {
         Self { units: units.clone(), tables: vec![OnceCell::new(); units.count()] }
     }
 
-    fn table(&self, unit: usize) -> &FileTable {
-        self.tables[unit].get_or_init(|| read_table(&self.units, unit))
+    fn table(&self, unit: UnitId) -> &FileTable {
+        self.tables[unit.index()].get_or_init(|| read_table(&self.units, unit))
     }
 
-    pub fn get(&self, unit: usize, index: u64) -> Option<Rc<SourceFile>> {
+    pub fn get(&self, unit: UnitId, index: u64) -> Option<Rc<SourceFile>> {
         self.table(unit).get(index as usize)?.clone()
     }
 
-    pub fn of_unit(&self, unit: usize) -> impl Iterator<Item = &Rc<SourceFile>> + Clone {
+    pub fn of_unit(&self, unit: UnitId) -> impl Iterator<Item = &Rc<SourceFile>> + Clone {
         self.table(unit).iter().flatten()
     }
 
     /// Yields the files of every unit, so most come more than once.
     pub fn all(&self) -> impl Iterator<Item = &Rc<SourceFile>> + Clone {
-        (0..self.units.count()).flat_map(|unit| self.of_unit(unit))
-    }
-
-    /// Finds the file that a name from a stop or a user means. An exact name wins over a partial one.
-    pub fn find(&self, name: &str) -> Result<Rc<SourceFile>> {
-        let exact = self.all().find(|file| file.name == name);
-        if let Some(file) = exact.or_else(|| self.all().find(|file| file.matches(name))) {
-            return Ok(file.clone());
-        }
-        let hint = if self.units.is_empty() {
-            ": it has no debug information, so build it with -g".to_owned()
-        } else {
-            suggestion(file_name(name), self.all().map(|file| file_name(&file.name)))
-        };
-        Err(Error::Unknown { what: "source file", name: name.to_owned(), hint: format!(" in the program{hint}") })
+        self.units.ids().flat_map(|unit| self.of_unit(unit))
     }
 
     /// Lists the files that start with `text`, with or without their folders. Each ends in the `:` that a line follows.
@@ -102,7 +89,7 @@ impl SourceFiles {
 
     /// Yields the file that each unit was compiled from with the MD5 of its text, where DWARF 5 has recorded that.
     pub fn checksums(&self) -> impl Iterator<Item = (Rc<SourceFile>, [u8; 16])> {
-        (0..self.units.count()).filter_map(|unit| {
+        self.units.ids().filter_map(|unit| {
             let header = self.units.get(unit).unit.line_program.as_ref()?.header();
             if header.version() < 5 || !header.file_has_md5() {
                 return None;
@@ -112,8 +99,22 @@ impl SourceFiles {
     }
 }
 
+/// Makes the error for a name that none of the `known` files has, with a guess at what was meant.
+pub(crate) fn unknown_file<'a>(
+    name: &str,
+    known: impl Iterator<Item = &'a Rc<SourceFile>>,
+    has_debug_info: bool,
+) -> Error {
+    let hint = if has_debug_info {
+        suggestion(file_name(name), known.map(|file| file_name(&file.name)))
+    } else {
+        ": it has no debug information, so build it with -g".to_owned()
+    };
+    Error::Unknown { what: "source file", name: name.to_owned(), hint: format!(" in the program{hint}") }
+}
+
 /// Reads a unit's files from the header of its line program, without running the program.
-fn read_table(units: &Units, unit: usize) -> FileTable {
+fn read_table(units: &Units, unit: UnitId) -> FileTable {
     let raw = units.get(unit);
     let Some(program) = &raw.line_program else { return Vec::new() };
     let header = program.header();
@@ -149,7 +150,7 @@ mod tests {
 
     #[test]
     fn an_unknown_file_gets_a_suggestion() {
-        let error = object("values.elf").files().find("valeus.c").unwrap_err();
+        let error = unknown_file("valeus.c", object("values.elf").files().all(), true);
         assert_eq!(error.to_string(), "there is no source file `valeus.c` in the program; did you mean `values.c`?");
     }
 }

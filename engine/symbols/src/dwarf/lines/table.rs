@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::source_files::{SourceFile, SourceFiles};
+use crate::dwarf::entry::UnitId;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
 use crate::error::{Error, Result};
@@ -69,8 +70,11 @@ impl Lines {
         Self { elf: elf.clone(), units: units.clone(), files: files.clone(), tables }
     }
 
-    pub fn of_unit(&self, unit: usize) -> Result<&LineTable> {
-        self.tables[unit].get_or_init(|| self.run_program(unit).map(LineTable::new)).as_ref().map_err(Error::clone)
+    pub fn of_unit(&self, unit: UnitId) -> Result<&LineTable> {
+        self.tables[unit.index()]
+            .get_or_init(|| self.run_program(unit).map(LineTable::new))
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     /// Finds the row whose code holds `pc`.
@@ -79,17 +83,18 @@ impl Lines {
     }
 
     /// Runs a unit's line program, and returns the rows of the code that the linker kept.
-    fn run_program(&self, unit: usize) -> Result<Vec<Line>> {
+    fn run_program(&self, unit: UnitId) -> Result<Vec<Line>> {
         let Some(program) = self.units.get(unit).line_program.clone() else { return Ok(Vec::new()) };
         let mut program = program.rows();
         let mut live = Vec::new();
         let mut sequence: Vec<Line> = Vec::new();
         while let Some((_, row)) = program.next_row()? {
+            let address = self.units.relocate(row.address());
             if let Some(previous) = sequence.last_mut() {
-                previous.code.end = row.address();
+                previous.code.end = address;
             }
             if row.end_sequence() {
-                let code = sequence.first().map_or(0..0, |first| first.code.start..row.address());
+                let code = sequence.first().map_or(0..0, |first| first.code.start..address);
                 if self.elf.is_live(&code, || self.units.is_assembly(unit)) {
                     live.append(&mut sequence);
                 }
@@ -103,7 +108,7 @@ impl Lines {
                     file,
                     number: row.line().map_or(0, |line| line.get() as u32),
                     column,
-                    code: row.address()..row.address(),
+                    code: address..address,
                     is_statement: row.is_stmt(),
                     ends_prologue: row.prologue_end(),
                     begins_epilogue: row.epilogue_begin(),

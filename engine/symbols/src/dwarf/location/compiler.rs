@@ -9,7 +9,7 @@ use super::place::{Place, Storage};
 use crate::context::register;
 use crate::dwarf::code::call_sites::CallSites;
 use crate::dwarf::code::prologues::{Prologues, starts_from_frame_base};
-use crate::dwarf::entry::{Attribute, Bytecode, Die, Entry, Reader, constant};
+use crate::dwarf::entry::{Attribute, Bytecode, Die, Entry, Reader, UnitId, constant};
 use crate::dwarf::index::program::Index;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
@@ -81,7 +81,7 @@ impl LocationCompiler {
     }
 
     /// Simplifies a DWARF expression from `unit`, with the frame base of the function at `pc`.
-    pub fn compile(&self, unit: usize, code: Bytecode, pc: u64) -> Result<Location> {
+    pub fn compile(&self, unit: UnitId, code: Bytecode, pc: u64) -> Result<Location> {
         self.simplify(unit, code, self.frame_base(pc)?)
     }
 
@@ -101,7 +101,7 @@ impl LocationCompiler {
         Ok(Some(base))
     }
 
-    fn simplify(&self, unit: usize, code: Bytecode, frame_base: Option<Location>) -> Result<Location> {
+    fn simplify(&self, unit: UnitId, code: Bytecode, frame_base: Option<Location>) -> Result<Location> {
         if code.0.is_empty() {
             return Ok(Location::missing(Absence::OptimisedOut));
         }
@@ -128,14 +128,15 @@ impl LocationCompiler {
         })
     }
 
-    fn at_address(&self, address: u64) -> Location {
+    fn at_address(&self, in_file: u64) -> Location {
+        let address = self.units.relocate(in_file);
         // The linker leaves a variable that it discarded at address 0.
-        let is_discarded = address == 0 && self.elf.symbol_at(0).is_none_or(|symbol| symbol.is_code);
+        let is_discarded = in_file == 0 && self.elf.symbol_at(address).is_none_or(|symbol| symbol.is_code);
         if is_discarded { Location::missing(Absence::OptimisedOut) } else { Location::Fixed(Place::memory(address)) }
     }
 
     /// Reads the value of a variable that has no location, which the compiler may have recorded as a constant.
-    fn constant_value(&self, unit: usize, entry: &Entry) -> Result<Storage> {
+    fn constant_value(&self, unit: UnitId, entry: &Entry) -> Result<Storage> {
         Ok(match self.units.inherited(unit, entry, gimli::DW_AT_const_value) {
             Some((_, AttributeValue::Block(bytes))) => Storage::Bytes(bytes.to_slice()?.into()),
             Some((_, AttributeValue::Data16(bits))) => Storage::Bytes(bits.to_le_bytes().into()),
@@ -148,7 +149,7 @@ impl LocationCompiler {
     }
 
     /// Picks the expression that holds at `pc` from a location attribute, which is one expression or a list of them.
-    fn code_at(&self, unit: usize, attribute: Attribute, pc: u64) -> Result<Option<Bytecode>> {
+    fn code_at(&self, unit: UnitId, attribute: Attribute, pc: u64) -> Result<Option<Bytecode>> {
         if let AttributeValue::Exprloc(code) = attribute {
             return Ok(Some(code));
         }
@@ -156,19 +157,20 @@ impl LocationCompiler {
         // GCC gives an argument an empty range if it is there only before the function's first instruction.
         let is_entry = self.index.function_starting_at(pc).is_some();
         while let Some(item) = list.next()? {
-            if (item.range.begin..item.range.end).contains(&pc) || (is_entry && item.range.begin == pc) {
+            let code = self.units.relocate(item.range.begin)..self.units.relocate(item.range.end);
+            if code.contains(&pc) || (is_entry && code.start == pc) {
                 return Ok(Some(item.data));
             }
         }
         Ok(None)
     }
 
-    fn operations(&self, unit: usize, code: &Bytecode) -> gimli::OperationIter<Reader> {
+    fn operations(&self, unit: UnitId, code: &Bytecode) -> gimli::OperationIter<Reader> {
         code.clone().operations(self.units.get(unit).encoding())
     }
 
     /// Tells whether an expression depends on the stack pointer or the frame base.
-    fn uses_stack(&self, unit: usize, code: &Bytecode) -> bool {
+    fn uses_stack(&self, unit: UnitId, code: &Bytecode) -> bool {
         let mut operations = self.operations(unit, code);
         std::iter::from_fn(|| operations.next().ok()?).any(|operation| match operation {
             Operation::RegisterOffset { register, .. } => register.0 == register::SP,

@@ -5,8 +5,6 @@
 
 pub(crate) mod compiled;
 pub(crate) mod compiler;
-mod entry_values;
-pub(crate) mod evaluator;
 pub(crate) mod place;
 pub(crate) mod stack_machine;
 pub(crate) mod thread_locals;

@@ -71,6 +71,8 @@ pub(crate) struct Program {
     pub code: Bytecode,
     pub encoding: gimli::Encoding,
     pub xlen: Xlen,
+    /// This is added to each address that the expression has as an operand.
+    pub bias: u64,
     /// This value is on the stack at the start.
     pub input: Option<u64>,
 }
@@ -83,6 +85,7 @@ impl Program {
             context,
             encoding: self.encoding,
             address_mask: self.xlen.wrap(u64::MAX),
+            bias: self.bias,
             stack: self.input.map(Value::Generic).into_iter().collect(),
             storage: None,
             pieces: None,
@@ -92,7 +95,7 @@ impl Program {
 }
 
 /// Returns the register that an expression consists of, with the base type that it is read as.
-pub(super) fn named_register(code: Bytecode, encoding: gimli::Encoding) -> Option<(u16, UnitOffset)> {
+pub(crate) fn named_register(code: Bytecode, encoding: gimli::Encoding) -> Option<(u16, UnitOffset)> {
     let mut operations = code.operations(encoding);
     match (operations.next().ok()??, operations.next().ok()?) {
         (Operation::Register { register }, None) => Some((register.0, GENERIC_TYPE)),
@@ -106,6 +109,7 @@ struct StackMachine<'a> {
     context: &'a mut dyn Context,
     encoding: gimli::Encoding,
     address_mask: u64,
+    bias: u64,
     stack: Vec<Value>,
     /// This holds the piece that is being described, unless that is in memory at the address on top of the stack.
     storage: Option<Storage>,
@@ -237,11 +241,13 @@ impl StackMachine<'_> {
     fn compute(&mut self, operation: Operation<Reader>) -> Result<Value> {
         let mask = self.address_mask;
         Ok(match operation {
-            Operation::UnsignedConstant { value } | Operation::Address { address: value } => Value::Generic(value),
+            Operation::UnsignedConstant { value } => Value::Generic(value),
+            Operation::Address { address } => Value::Generic(address.wrapping_add(self.bias)),
             Operation::SignedConstant { value } => Value::Generic(value as u64),
-            Operation::AddressIndex { index } | Operation::ConstantIndex { index } => {
-                Value::Generic(self.environment.indexed_address(index)?)
+            Operation::AddressIndex { index } => {
+                Value::Generic(self.environment.indexed_address(index)?.wrapping_add(self.bias))
             }
+            Operation::ConstantIndex { index } => Value::Generic(self.environment.indexed_address(index)?),
             Operation::TypedLiteral { base_type, value } => Value::parse(self.value_type(base_type)?, value)?,
             Operation::Pick { index } => {
                 *self.stack.iter().nth_back(index.into()).ok_or(gimli::Error::NotEnoughStackItems)?
@@ -342,7 +348,7 @@ mod tests {
     fn run(code: &[u8], frame: &mut FakeFrame) -> Result<Place> {
         let encoding = gimli::Encoding { address_size: 8, format: gimli::Format::Dwarf32, version: 5 };
         let code = gimli::Expression(Reader::new(code.into(), gimli::LittleEndian));
-        Program { code, encoding, xlen: Xlen::Rv64, input: None }.run(&NoEnvironment, frame)
+        Program { code, encoding, xlen: Xlen::Rv64, bias: 0, input: None }.run(&NoEnvironment, frame)
     }
 
     #[test]

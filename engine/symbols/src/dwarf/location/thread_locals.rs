@@ -1,11 +1,9 @@
-//! Locates thread-local variables by their ELF symbols.
+//! Finds the ELF symbols of thread-local variables.
 //!
 //! Compilers give such a variable a biased offset in DWARF, or no location at all, but its symbol is always right.
 
 use std::rc::Rc;
 
-use super::compiled::Location;
-use crate::context::register;
 use crate::dwarf::entry::{Bytecode, Die};
 use crate::dwarf::index::program::Index;
 use crate::dwarf::index::unit::Category;
@@ -14,11 +12,6 @@ use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
 use crate::elf::symbol::Symbol;
 use crate::spelling::{stem, variable_stems};
-
-/// Returns the location of a thread-local variable's symbol.
-pub(crate) fn location_of_symbol(symbol: &Symbol) -> Location {
-    Location::FromRegister { register: register::TP, offset: symbol.address as i64 }
-}
 
 /// Says how a variable's symbol is told from others of the same name.
 enum Linkage {
@@ -41,8 +34,8 @@ impl ThreadLocals {
         Self { elf: elf.clone(), units: units.clone(), index: index.clone(), names: names.clone() }
     }
 
-    /// Locates a variable that is seen from `pc`. The result is `None` unless it is thread-local and has a symbol.
-    pub fn locate(&self, variable: Die, pc: u64) -> Option<Location> {
+    /// Finds the symbol of a variable that is seen from `pc`. The result is `None` unless it is thread-local.
+    pub fn symbol_of(&self, variable: Die, pc: u64) -> Option<&Symbol> {
         let linkage = self.linkage(variable, pc)?;
         let name = self.units.linkage_name(variable).unwrap_or_else(|| self.names.qualified(variable).to_string());
         let is_exact = |symbol: &Symbol| symbol.linker_name() == name || **symbol.name() == *name;
@@ -56,8 +49,7 @@ impl ThreadLocals {
         });
         let first_will_do = symbols.len() == 1 || matches!(linkage, Linkage::InFunction(_));
         let exact = symbols.iter().find(|symbol| is_exact(symbol));
-        let symbol = exact.or(symbols.first().filter(|_| first_will_do))?;
-        Some(location_of_symbol(symbol))
+        exact.or(symbols.first().filter(|_| first_will_do)).copied()
     }
 
     /// Returns a variable's linkage, or `None` if its location shows that it is not thread-local.
@@ -88,14 +80,13 @@ fn is_thread_local(location: Bytecode) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::testing::{global, object};
 
     #[test]
-    fn only_a_thread_local_variable_is_found_from_the_thread_pointer() {
+    fn only_a_thread_local_variable_has_a_thread_local_symbol() {
         let object = object("abi.elf");
-        let locate = |name| object.thread_locals().locate(global(&object, name), 0);
-        assert!(matches!(locate("own"), Some(Location::FromRegister { register: register::TP, .. })));
+        let locate = |name| object.thread_locals().symbol_of(global(&object, name), 0);
+        assert_eq!(locate("own").unwrap().linker_name(), "own");
         assert!(locate("small").is_none());
     }
 }

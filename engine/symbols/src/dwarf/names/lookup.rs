@@ -7,7 +7,7 @@ use std::rc::Rc;
 use gimli::DwTag;
 
 use super::qualified::Names;
-use crate::dwarf::entry::Die;
+use crate::dwarf::entry::{Die, UnitId};
 use crate::dwarf::index::program::Index;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::index::unit::{Category, Named};
@@ -30,7 +30,7 @@ impl Lookup {
     }
 
     /// Finds what the compiler would find under this name in one unit.
-    pub fn in_unit(&self, unit: usize, category: Category, name: &str, scope: &Scope) -> Option<Die> {
+    pub fn in_unit(&self, unit: UnitId, category: Category, name: &str, scope: &Scope) -> Option<Die> {
         let candidates = with_stem_of(name, self.index.of_unit(unit).ok()?.named(category));
         self.visible(&candidates, name, scope).first().map(|item| item.die)
     }

@@ -29,7 +29,7 @@ pub(in crate::expression) fn cast(typing: Typing, node: Node, ty: Rc<Type>) -> R
         return Ok(node.viewed_as(ty));
     }
     // An object may become one of its bases. As in GDB, any other array or struct is the same bytes seen as that type.
-    let route = route_to_base(typing.object().types(), &node.ty, &ty)?.unwrap_or_default();
+    let route = route_to_base(typing.program().types(), &node.ty, &ty)?.unwrap_or_default();
     if matches!(ty.kind, Kind::Array { .. } | Kind::Record { .. }) && node.has_place() {
         Ok(node.part(route, ty))
     } else {
@@ -79,7 +79,7 @@ pub(in crate::expression) fn update(
 /// Finds the route by which a cast moves a pointer from a class to its base, or back. Any other cast gives `None`.
 fn route_between_classes(typing: Typing, pointer: &Node, ty: &Type) -> Result<Option<Route>> {
     let (Some(from), Some(to)) = (pointer.ty.pointee(), ty.pointee()) else { return Ok(None) };
-    let types = typing.object().types();
+    let types = typing.program().types();
     if let Some(upwards) = route_to_base(types, from, to)? {
         return Ok(Some(upwards));
     }

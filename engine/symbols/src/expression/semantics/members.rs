@@ -12,7 +12,7 @@ use crate::types::model::{INCOMPLETE, Kind};
 
 /// Builds `base.name`. As in GDB, `.` and `->` mean the same.
 pub(in crate::expression) fn member(typing: Typing, base: Node, name: &str, scope: &Scope) -> Result<Node> {
-    let types = typing.object().types();
+    let types = typing.program().types();
     // A smart pointer's own members come before those of what it points at.
     let is_own = layout::find_field(types, &base.ty, name)?.is_some();
     let base = if is_own { base } else { typing.unwrap_pointer(base) };
@@ -27,7 +27,7 @@ pub(in crate::expression) fn member(typing: Typing, base: Node, name: &str, scop
         _ => return Err(record.type_error("has no members")),
     }
     if layout::find_field(types, &record.ty, name)?.is_none()
-        && let Some(member) = variables::static_member(typing.object(), &record.ty, name, scope)?
+        && let Some(member) = variables::static_member(typing.program(), &record.ty, name, scope)?
     {
         return Ok(member);
     }

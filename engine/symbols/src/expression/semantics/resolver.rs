@@ -7,11 +7,14 @@ use kscript_text::suggestion;
 
 use super::typing::Typing;
 use super::{members, variables};
+use crate::dwarf::entry::UnitId;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::index::unit::Category;
 use crate::error::{Error, Result};
 use crate::expression::node::{Node, Op};
-use crate::object_file::ObjectFile;
+use crate::objects::object_file::ObjectFile;
+use crate::objects::search::Search;
+use crate::program::Program;
 use crate::spelling::stem;
 use crate::types::layout;
 use crate::types::model::{Kind, Type};
@@ -45,8 +48,17 @@ impl<'a> Resolver<'a> {
         self.typing
     }
 
-    pub fn object(&self) -> &'a ObjectFile {
-        self.typing.object()
+    pub fn program(&self) -> &'a Program {
+        self.typing.program()
+    }
+
+    /// Returns the debug information of the object that the scope lies in.
+    fn own(&self) -> &'a ObjectFile {
+        self.program().objects().at(self.scope.source_pc).file()
+    }
+
+    fn search(&self) -> Search<'a> {
+        self.program().search(self.scope.source_pc)
     }
 
     /// Builds the node for a value's name, or fails with a guess at what was meant.
@@ -56,12 +68,16 @@ impl<'a> Resolver<'a> {
 
     /// Builds the node for `'file'::name`, which is a global of the unit that was compiled from that file.
     pub fn value_in_file(&self, file: &str, name: &str) -> Result<Node> {
-        let object = self.object();
-        let wanted = object.files().find(file)?;
-        let is_from_file = |&unit: &usize| object.units().file_name(unit).is_some_and(|own| wanted.matches(&own));
-        let mut units = (0..object.units().count()).filter(is_from_file);
-        match units.find_map(|unit| object.lookup().in_unit(unit, Category::Global, name, &Scope::GLOBAL)) {
-            Some(global) => variables::global(object, global, &self.scope),
+        let program = self.program();
+        let search = self.search();
+        let wanted = search.source_file(file)?;
+        let find_in = |object: &ObjectFile| {
+            let is_from_file = |&unit: &UnitId| object.units().file_name(unit).is_some_and(|own| wanted.matches(&own));
+            let mut units = object.units().ids().filter(is_from_file);
+            units.find_map(|unit| object.lookup().in_unit(unit, Category::Global, name, &Scope::GLOBAL))
+        };
+        match search.files().find_map(find_in) {
+            Some(global) => variables::global(program, global, &self.scope),
             None => Err(Error::Unknown { what: "variable", name: name.to_owned(), hint: format!(" in `{file}`") }),
         }
     }
@@ -78,7 +94,7 @@ impl<'a> Resolver<'a> {
         }
         // A variable of the program may be called `f32`, but only a local one hides the built-in type.
         if self.standard_type(name).is_some() {
-            return self.object().variables().find(&self.scope, name).is_some();
+            return self.own().variables().find(&self.scope, name).is_some();
         }
         self.is_value(name)
     }
@@ -94,14 +110,14 @@ impl<'a> Resolver<'a> {
         if !self.sees_globals {
             return Ok(standard);
         }
-        let (lookup, types) = (self.object().lookup(), self.object().types());
+        let (lookup, types) = (self.own().lookup(), self.program().types());
         if let Some(argument) = lookup.template_parameter(gimli::DW_TAG_template_type_parameter, name, &self.scope) {
             return types.type_of(argument).map(Some);
         }
         // A standard name is not worth indexing every unit for.
         let found = match standard {
             Some(_) => lookup.in_own_unit(Category::Type, name, &self.scope),
-            None => lookup.anywhere(Category::Type, name, &self.scope)?,
+            None => self.search().entry(Category::Type, name, &self.scope)?,
         };
         found.map_or(Ok(standard), |die| types.defined_by(die).map(Some))
     }
@@ -109,8 +125,8 @@ impl<'a> Resolver<'a> {
     /// Returns a type of `<stdint.h>` or a tensor's dtype. Those work whether or not the program uses them.
     pub fn standard_type(&self, name: &str) -> Option<Rc<Type>> {
         let dtype = match (name, name.strip_suffix("_t")) {
-            ("size_t" | "uintptr_t", _) => self.object().xlen().unsigned(),
-            ("ptrdiff_t" | "intptr_t" | "ssize_t", _) => self.object().xlen().signed(),
+            ("size_t" | "uintptr_t", _) => self.program().xlen().unsigned(),
+            ("ptrdiff_t" | "intptr_t" | "ssize_t", _) => self.program().xlen().signed(),
             (_, Some(c_name)) => DType::named(&c_name.replace("uint", "u").replace("int", "i")).ok()?,
             (_, None) => DType::named(name).ok()?,
         };
@@ -119,7 +135,8 @@ impl<'a> Resolver<'a> {
 
     /// Makes the error for a name that no type has, with a guess at what was meant.
     pub fn unknown_type(&self, name: &str) -> Error {
-        let mut hint = suggestion(name, self.object().index().all_named(Category::Type, None).map(|known| &known.name));
+        let types = self.search().files().flat_map(|file| file.index().all_named(Category::Type, None));
+        let mut hint = suggestion(name, types.map(|known| &known.name));
         if hint.is_empty() {
             hint = " (the compiler keeps only the types that the program uses)".to_owned();
         }
@@ -128,21 +145,23 @@ impl<'a> Resolver<'a> {
 
     /// Lists the names of the values that need no scope before them, apart from the ELF's symbols.
     pub fn names_in_scope(&self) -> Vec<Rc<str>> {
-        let object = self.object();
-        let mut names: Vec<_> = object.variables().visible(&self.scope).into_iter().map(|local| local.name).collect();
+        let program = self.program();
+        let mut names: Vec<_> =
+            self.own().variables().visible(&self.scope).into_iter().map(|local| local.name).collect();
         let records = match &self.subject {
             Some(subject) => vec![subject.clone()],
             None => self.implicit_objects().unwrap_or_default(),
         };
         for record in records {
-            names.extend(layout::declared_names(object.types(), &record.ty).unwrap_or_default());
+            names.extend(layout::declared_names(program.types(), &record.ty).unwrap_or_default());
         }
         if self.sees_globals {
-            for unit in object.index().all_units(None) {
+            for unit in self.search().files().flat_map(|file| file.index().all_units(None)) {
                 let globals = unit.named(Category::Global).iter().filter(|global| !global.is_local);
                 let all = globals.chain(unit.named(Category::Enumerator));
                 names.extend(
-                    all.filter(|item| !object.names().is_in_standard_library(item.die)).map(|item| item.name.clone()),
+                    all.filter(|item| !program.owner(item.die).names().is_in_standard_library(item.die))
+                        .map(|item| item.name.clone()),
                 );
             }
         }
@@ -169,7 +188,7 @@ impl<'a> Resolver<'a> {
         }
         match self.find_field(subject, name)? {
             Some(field) => Ok(Some(field)),
-            None => variables::static_member(self.object(), &subject.ty, name, &self.scope),
+            None => variables::static_member(self.program(), &subject.ty, name, &self.scope),
         }
     }
 
@@ -186,8 +205,8 @@ impl<'a> Resolver<'a> {
                 return Ok(Some(field));
             }
         }
-        match self.object().lookup().template_parameter(gimli::DW_TAG_template_value_parameter, name, &self.scope) {
-            Some(argument) => variables::variable(self.object(), name.into(), argument, self.scope.pc).map(Some),
+        match self.own().lookup().template_parameter(gimli::DW_TAG_template_value_parameter, name, &self.scope) {
+            Some(argument) => variables::variable(self.program(), name.into(), argument, self.scope.pc).map(Some),
             None if name == "this" => self.this_pointer(),
             None => Ok(None),
         }
@@ -195,41 +214,49 @@ impl<'a> Resolver<'a> {
 
     /// Finds a global, or else an enumerator, or else a static member, or else one of the ELF's symbols.
     fn find_global(&self, name: &str) -> Result<Option<Node>> {
-        let (object, scope) = (self.object(), &self.scope);
-        let lookup = object.lookup();
+        let (program, scope) = (self.program(), &self.scope);
+        let (lookup, search) = (self.own().lookup(), self.search());
         // The frame's own unit comes first, so that a large program's others are indexed only for a name that is not
         // here.
         if lookup.in_own_unit(Category::Global, name, scope).is_none()
             && let Some(enumerator) = lookup.in_own_unit(Category::Enumerator, name, scope)
         {
-            return variables::enumerator(object, enumerator);
+            return variables::enumerator(program, enumerator);
         }
-        if let Some(global) = lookup.anywhere(Category::Global, name, scope)? {
-            return variables::global(object, global, scope).map(Some);
+        if let Some(global) = search.entry(Category::Global, name, scope)? {
+            return variables::global(program, global, scope).map(Some);
         }
-        if let Some(enumerator) = lookup.anywhere(Category::Enumerator, name, scope)? {
-            return variables::enumerator(object, enumerator);
+        if let Some(enumerator) = search.entry(Category::Enumerator, name, scope)? {
+            return variables::enumerator(program, enumerator);
         }
         if let Some((class, member)) = name.rsplit_once("::").filter(|(class, _)| !class.is_empty())
-            && let Ok(Some(class)) = lookup.anywhere(Category::Type, class, scope)
-            && let Some(member) = variables::static_member(object, &*object.types().defined_by(class)?, member, scope)?
+            && let Ok(Some(class)) = search.entry(Category::Type, class, scope)
+            && let Some(member) =
+                variables::static_member(program, &*program.types().defined_by(class)?, member, scope)?
         {
             return Ok(Some(member));
         }
         let name = name.trim_start_matches("::");
-        let symbols = object.elf().symbols();
-        let symbol = symbols.named(name).or_else(|| object.elf().symbol_at(symbols.entry_of(name).ok()?));
-        symbol.map(|symbol| variables::symbol(object, symbol)).transpose()
+        let symbol = search.symbol(name).or_else(|| {
+            let entry = search.find_entry(name).ok()??;
+            let owner = program.objects().at(entry);
+            Some((owner, owner.elf().symbol_at(entry)?))
+        });
+        match symbol {
+            Some((owner, symbol)) => variables::symbol(program, owner, symbol, scope).map(Some),
+            None if name == "errno" => Ok(variables::errno(program)),
+            None => Ok(None),
+        }
     }
 
     fn find_local(&self, name: &str) -> Result<Option<Node>> {
-        let Some(local) = self.object().variables().find(&self.scope, name) else { return Ok(None) };
-        variables::variable(self.object(), local.name, local.die, self.scope.pc).map(Some)
+        let Some(local) = self.own().variables().find(&self.scope, name) else { return Ok(None) };
+        variables::variable(self.program(), local.name, local.die, self.scope.pc).map(Some)
     }
 
     /// Finds a member of a record that is not a static one.
     fn find_field(&self, record: &Rc<Node>, name: &str) -> Result<Option<Node>> {
-        let field = layout::find_field(self.object().types(), &record.ty, name)?;
+        let field = layout::find_field(self.program().types(), &record.ty, name)?;
         Ok(field.map(|field| Node::shared(record).part(field.route, field.ty).referent()))
     }
 
@@ -253,20 +280,19 @@ impl<'a> Resolver<'a> {
     }
 
     fn unknown_variable(&self, name: &str) -> Error {
-        let object = self.object();
-        let function = object.index().frame_of(&self.scope).filter(|_| self.subject.is_none());
+        let function = self.own().index().frame_of(&self.scope).filter(|_| self.subject.is_none());
         let mut blocks = function.into_iter().flat_map(|function| function.all()).filter(|block| !block.is_frame);
-        let advice = if blocks.any(|block| object.variables().of_block(block).iter().any(|known| *known.name == *name))
-        {
-            " at this line: it belongs to another block".to_owned()
-        } else if object.units().is_empty() {
-            ": the program has no debug information, so build it with -g".to_owned()
-        } else {
-            suggestion(stem(name), self.names_in_scope())
-        };
+        let advice =
+            if blocks.any(|block| self.own().variables().of_block(block).iter().any(|known| *known.name == *name)) {
+                " at this line: it belongs to another block".to_owned()
+            } else if !self.search().has_debug_info() {
+                ": the program has no debug information, so build it with -g".to_owned()
+            } else {
+                suggestion(stem(name), self.names_in_scope())
+            };
         let place = match (&self.subject, function) {
             (Some(subject), _) => format!(" in `{}`", subject.ty.name),
-            (None, Some(function)) => format!(" in `{}`", object.names().qualified(function.die)),
+            (None, Some(function)) => format!(" in `{}`", self.own().names().qualified(function.die)),
             (None, None) => String::new(),
         };
         Error::Unknown { what: "variable", name: name.to_owned(), hint: place + &advice }
@@ -279,7 +305,7 @@ mod tests {
     use crate::expression::semantics::typing::Opened;
     use crate::testing::{object, scope_of};
 
-    fn typing(object: &Rc<ObjectFile>) -> Typing<'_> {
+    fn typing(object: &Rc<Program>) -> Typing<'_> {
         Typing::new(object, |_, node| Opened { node, count: None })
     }
 
@@ -295,7 +321,7 @@ mod tests {
     #[test]
     fn a_method_sees_its_classs_template_arguments() {
         let object = object("classes.elf");
-        let scope = object.function_sites().find("Tile<float, 3>::scaled").unwrap()[0];
+        let scope = object.function_sites().find("Tile<float, 3>::scaled")[0];
         let resolver = Resolver::new(typing(&object), scope, None);
         assert_eq!(&*resolver.find_type("T").unwrap().unwrap().name, "float");
         assert!(resolver.hides_type("N") && !resolver.hides_type("T"));

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::expression::arithmetic::{Comparison, Operator};
 use crate::expression::evaluate;
 use crate::expression::node::{Keep, Node, Op};
-use crate::object_file::ObjectFile;
+use crate::program::Program;
 use crate::types::model::{Kind, Length, Type};
 use crate::types::standard_library::is_smart_pointer;
 
@@ -20,34 +20,34 @@ pub(in crate::expression) struct Opened {
 }
 
 /// Looks inside a container. The layouts are themselves expressions, so this comes from the layer above the parser.
-type Open = fn(&Rc<ObjectFile>, Node) -> Opened;
+type Open = fn(&Rc<Program>, Node) -> Opened;
 
 /// Builds the node for each operator from its operands, or says why their types do not allow it.
 #[derive(Clone, Copy)]
 pub(in crate::expression) struct Typing<'a> {
-    object: &'a Rc<ObjectFile>,
+    program: &'a Rc<Program>,
     open: Open,
 }
 
 impl<'a> Typing<'a> {
-    pub fn new(object: &'a Rc<ObjectFile>, open: Open) -> Self {
-        Self { object, open }
+    pub fn new(program: &'a Rc<Program>, open: Open) -> Self {
+        Self { program, open }
     }
 
-    pub fn object(&self) -> &'a Rc<ObjectFile> {
-        self.object
+    pub fn program(&self) -> &'a Rc<Program> {
+        self.program
     }
 
     pub fn pointer_to(&self, target: Rc<Type>) -> Rc<Type> {
-        Type::pointer(target, self.object.xlen())
+        Type::pointer(target, self.program.xlen())
     }
 
     pub fn size_type(&self) -> Rc<Type> {
-        Type::new("size_t", Kind::Number(self.object.xlen().unsigned()))
+        Type::new("size_t", Kind::Number(self.program.xlen().unsigned()))
     }
 
     pub fn open(&self, node: Node) -> Opened {
-        (self.open)(self.object, node)
+        (self.open)(self.program, node)
     }
 
     /// Turns a smart pointer into the plain one. Any other node is returned as it is.
@@ -126,7 +126,7 @@ impl<'a> Typing<'a> {
 
     pub fn binary(&self, operator: Operator, left: Node, right: Node) -> Result<Node> {
         let (left, right) = (self.decay(left), self.decay(right));
-        let xlen = self.object.xlen();
+        let xlen = self.program.xlen();
         match (operator, left.ty.pointee().cloned(), right.is_pointer()) {
             (Operator::Subtract, Some(element), true) => {
                 let bytes = operation(operator, xlen.unsigned(), left, right);
@@ -221,7 +221,7 @@ impl<'a> Typing<'a> {
         }
         let length = match count.op {
             Op::Constant(count) => Length::Fixed(count),
-            _ => evaluate::as_length(self.object, Rc::new(count)),
+            _ => evaluate::as_length(self.program, Rc::new(count)),
         };
         let ty = Type::array(first.ty.clone(), length);
         Ok(first.viewed_as(ty))

@@ -45,7 +45,7 @@ pub(in crate::expression) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub fn new(resolver: Resolver<'a>, text: &'a str, registers: &'a RegisterNames<'a>) -> Result<Self> {
-        let cursor = Cursor::new(text, resolver.object().xlen())?;
+        let cursor = Cursor::new(text, resolver.program().xlen())?;
         Ok(Self { cursor, typing: resolver.typing(), resolver, registers, nesting: 0, has_assignment: false })
     }
 
@@ -246,7 +246,7 @@ impl<'a> Parser<'a> {
             Token::Register(name) => {
                 self.cursor.advance();
                 let member_follows = self.cursor.peek() == Token::Sign(".");
-                registers::named(self.registers, self.resolver.object().xlen(), name, member_follows)
+                registers::named(self.registers, self.resolver.program().xlen(), name, member_follows)
             }
             Token::Name("static_cast" | "const_cast") => {
                 let (ty, operand) = self.cast_arguments()?;

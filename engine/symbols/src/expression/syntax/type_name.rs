@@ -46,7 +46,7 @@ impl<'p, 'a> TypeParser<'p, 'a> {
 
     /// Parses a type if one comes next. Otherwise it leaves the cursor where it was.
     pub fn optional_type(&mut self) -> Result<Option<Rc<Type>>> {
-        let xlen = self.resolver.object().xlen();
+        let xlen = self.resolver.program().xlen();
         let start = self.cursor.mark();
         self.skip_qualifiers();
         let Some(mut ty) = self.base_type()? else {
@@ -100,7 +100,7 @@ impl<'p, 'a> TypeParser<'p, 'a> {
             self.cursor.advance();
         }
         if !keywords.is_empty() {
-            return Ok(Some(Type::new(keywords.join(" "), built_in(&keywords, self.resolver.object().xlen()))));
+            return Ok(Some(Type::new(keywords.join(" "), built_in(&keywords, self.resolver.program().xlen()))));
         }
         let Token::Name(first) = self.cursor.peek() else { return Ok(None) };
         let is_tagged = matches!(first, "struct" | "union" | "enum" | "class");

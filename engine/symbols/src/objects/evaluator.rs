@@ -4,36 +4,27 @@ use std::rc::Rc;
 
 use gimli::{UnitOffset, ValueType};
 
-use super::compiled::Location;
-use super::compiler::LocationCompiler;
 use super::entry_values::EntryValues;
-use super::place::Place;
-use super::stack_machine::{Argument, Environment, Program};
+use super::list::Objects;
+use super::thread_storage;
 use crate::context::Context;
-use crate::dwarf::code::call_sites::CallSites;
-use crate::dwarf::entry::{Bytecode, Die};
-use crate::dwarf::index::program::Index;
+use crate::dwarf::entry::{Bytecode, Die, UnitId};
+use crate::dwarf::location::compiled::Location;
+use crate::dwarf::location::place::Place;
+use crate::dwarf::location::stack_machine::{Argument, Environment, Program};
 use crate::dwarf::units::Units;
 use crate::elf::xlen::Xlen;
 use crate::error::{Absence, Error, Result};
 
 pub(crate) struct LocationEvaluator {
     xlen: Xlen,
-    units: Rc<Units>,
-    compiler: Rc<LocationCompiler>,
+    objects: Rc<Objects>,
     entry_values: EntryValues,
 }
 
 impl LocationEvaluator {
-    pub fn new(
-        xlen: Xlen,
-        units: &Rc<Units>,
-        index: &Rc<Index>,
-        call_sites: &Rc<CallSites>,
-        compiler: &Rc<LocationCompiler>,
-    ) -> Self {
-        let entry_values = EntryValues::new(units, index, call_sites);
-        Self { xlen, units: units.clone(), compiler: compiler.clone(), entry_values }
+    pub fn new(objects: &Rc<Objects>) -> Self {
+        Self { xlen: objects.xlen(), objects: objects.clone(), entry_values: EntryValues::new(objects) }
     }
 
     #[inline]
@@ -46,6 +37,13 @@ impl LocationEvaluator {
                 None => Place::missing(Absence::NotSaved),
             },
             Location::FromCfa(offset) => at(context.cfa()?, *offset),
+            Location::Bound { slot, unbound } => {
+                let bound = Place::memory(*slot).read_scalar(context, self.xlen.bytes() as usize)?;
+                Place::memory(if bound == 0 { *unbound } else { bound })
+            }
+            Location::InThreadBlock { object, offset } => {
+                thread_storage::find(&self.objects, self.objects.get(*object), *offset, context)?
+            }
             Location::Computed { unit, code, frame_base } => {
                 match self.run(*unit, code, frame_base.as_deref(), None, context) {
                     Err(Error::Damaged(_)) => Place::missing("its location is in a form that cannot be read"),
@@ -59,7 +57,7 @@ impl LocationEvaluator {
     /// address.
     pub fn part_of_object(
         &self,
-        unit: usize,
+        unit: UnitId,
         code: &Bytecode,
         object: u64,
         context: &mut dyn Context,
@@ -68,28 +66,32 @@ impl LocationEvaluator {
     }
 
     /// Evaluates an expression from `unit` that computes a number. The result is `None` if that was optimised out.
-    pub fn number(&self, unit: usize, code: Bytecode, context: &mut dyn Context) -> Result<Option<u64>> {
-        let location = self.compiler.compile(unit, code, context.pc())?;
+    pub fn number(&self, unit: UnitId, code: Bytecode, context: &mut dyn Context) -> Result<Option<u64>> {
+        let location = self.objects.owner(unit).locations().compile(unit, code, context.pc())?;
         Ok(self.evaluate(&location, context)?.as_number(context))
     }
 
     fn run(
         &self,
-        unit: usize,
+        unit: UnitId,
         code: &Bytecode,
         frame_base: Option<&Location>,
         input: Option<u64>,
         context: &mut dyn Context,
     ) -> Result<Place> {
-        let program = Program { code: code.clone(), encoding: self.units.get(unit).encoding(), xlen: self.xlen, input };
-        program.run(&InUnit { evaluator: self, unit, frame_base }, context)
+        let file = self.objects.owner(unit);
+        let (units, bias) = (file.units(), file.elf().bias());
+        let program =
+            Program { code: code.clone(), encoding: units.get(unit).encoding(), xlen: self.xlen, bias, input };
+        program.run(&InUnit { evaluator: self, units, unit, frame_base }, context)
     }
 }
 
 /// The environment of an expression that is an attribute of some entry in a unit.
 struct InUnit<'a> {
     evaluator: &'a LocationEvaluator,
-    unit: usize,
+    units: &'a Units,
+    unit: UnitId,
     frame_base: Option<&'a Location>,
 }
 
@@ -104,11 +106,11 @@ impl Environment for InUnit<'_> {
     }
 
     fn indexed_address(&self, index: gimli::DebugAddrIndex) -> Result<u64> {
-        Ok(self.evaluator.units.get(self.unit).address(index)?)
+        Ok(self.units.get(self.unit).address(index)?)
     }
 
     fn base_type(&self, offset: UnitOffset) -> Result<ValueType> {
-        let entry = self.evaluator.units.entry(Die { unit: self.unit, offset })?;
+        let entry = self.units.entry(Die { unit: self.unit, offset })?;
         ValueType::from_entry(&entry)?.ok_or_else(|| Error::unavailable(Absence::OptimisedOut))
     }
 
@@ -117,7 +119,7 @@ impl Environment for InUnit<'_> {
     }
 
     fn entry_in_section(&self, offset: gimli::DebugInfoOffset) -> Option<Die> {
-        self.evaluator.units.at_section_offset(offset)
+        self.units.at_section_offset(offset)
     }
 
     fn entry_value(&self, argument: Argument, context: &mut dyn Context) -> Option<u64> {
@@ -148,7 +150,7 @@ mod tests {
         let object = object("classes_optimised.elf");
         let forgets = entry_of(&object, "forgets");
         let calls = object.index().unit_at(forgets).unwrap().calls();
-        let call = calls.iter().find(|call| object.call_sites().target(call) == Some(forgets)).unwrap();
+        let call = calls.iter().find(|call| object.calls().target(call) == Some(forgets)).unwrap();
         let caller = FakeFrame::at(call.end - 1).with_register(A1, 5);
         let mut frame = FakeFrame::at(forgets + 2).with_register(A1, 7).called_by(caller);
         let mut number = |code: &[u8]| {

@@ -1,32 +1,27 @@
-//! All that is known of one ELF, such as an executable or a shared object. It knows of no other ELF, and of no run.
+//! The debug information of one ELF, such as an executable or a shared object. It knows of no other ELF.
 //!
 //! This module only builds the parts and hands them out. Each part holds the few others that it needs.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
-use crate::abi::convention::Convention;
-use crate::abi::signature::Signatures;
 use crate::dwarf::code::call_sites::CallSites;
 use crate::dwarf::code::frames::Frames;
 use crate::dwarf::code::function_sites::FunctionSites;
 use crate::dwarf::code::line_sites::LineSites;
 use crate::dwarf::code::prologues::Prologues;
 use crate::dwarf::code::variables::Variables;
+use crate::dwarf::entry::ObjectId;
 use crate::dwarf::index::program::Index;
 use crate::dwarf::lines::source_files::SourceFiles;
 use crate::dwarf::lines::table::Lines;
 use crate::dwarf::location::compiler::LocationCompiler;
-use crate::dwarf::location::evaluator::LocationEvaluator;
 use crate::dwarf::location::thread_locals::ThreadLocals;
 use crate::dwarf::names::lookup::Lookup;
 use crate::dwarf::names::qualified::Names;
 use crate::dwarf::units::Units;
 use crate::dwarf::unwind::Unwinder;
 use crate::elf::file::Elf;
-use crate::elf::xlen::Xlen;
-use crate::error::Result;
-use crate::types::reader::Types;
+use crate::error::Error;
 
 pub(crate) struct ObjectFile {
     elf: Rc<Elf>,
@@ -42,20 +37,21 @@ pub(crate) struct ObjectFile {
     function_sites: FunctionSites,
     call_sites: Rc<CallSites>,
     locations: Rc<LocationCompiler>,
-    evaluator: LocationEvaluator,
     thread_locals: ThreadLocals,
     unwinder: Unwinder,
-    types: Rc<Types>,
-    signatures: Signatures,
-    convention: Convention,
+    damage: Option<Error>,
 }
 
 impl ObjectFile {
-    /// Reads the symbol table and the list of units. The rest is read when it is asked for. `float_abi_size` is the
-    /// size in bytes of the widest float that the program passes in a float register.
-    pub fn read(bytes: &Arc<[u8]>, float_abi_size: u64) -> Result<Self> {
-        let elf = Rc::new(Elf::read(bytes)?);
-        let units = Rc::new(Units::read(&elf)?);
+    /// Reads the list of units. The rest is read when it is asked for. `float_abi_size` is the size in bytes of the
+    /// widest float that the program passes in a float register.
+    ///
+    /// What is damaged counts as absent, and [`Self::damage`] then gives the cause.
+    pub fn read(id: ObjectId, elf: &Rc<Elf>, float_abi_size: u64) -> Self {
+        let elf = elf.clone();
+        let (units, unwinder) = (Units::read(id, &elf), Unwinder::read(&elf, float_abi_size));
+        let damage = units.as_ref().err().or(unwinder.as_ref().err()).cloned();
+        let units = Rc::new(units.unwrap_or_else(|_| Units::none(id, &elf)));
         let files = Rc::new(SourceFiles::new(&units));
         let lines = Rc::new(Lines::new(&elf, &units, &files));
         let index = Rc::new(Index::new(&elf, &units));
@@ -64,17 +60,13 @@ impl ObjectFile {
         let prologues = Rc::new(Prologues::new(&units, &lines, &variables));
         let call_sites = Rc::new(CallSites::new(&elf, &units, &index));
         let locations = Rc::new(LocationCompiler::new(&elf, &units, &index, &prologues, &call_sites));
-        let types = Rc::new(Types::new(elf.xlen(), &units, &index, &names));
-        Ok(Self {
+        Self {
             lookup: Lookup::new(&units, &index, &names),
             frames: Frames::new(&elf, &units, &files, &lines, &index, &names),
             line_sites: LineSites::new(&units, &files, &lines, &index, &prologues),
             function_sites: FunctionSites::new(&elf, &units, &index, &names, &prologues),
-            evaluator: LocationEvaluator::new(elf.xlen(), &units, &index, &call_sites, &locations),
             thread_locals: ThreadLocals::new(&elf, &units, &index, &names),
-            unwinder: Unwinder::read(&elf, float_abi_size)?,
-            signatures: Signatures::new(&elf, &units, &index, &names, &variables, &types),
-            convention: Convention::new(float_abi_size, &elf, &units, &index, &variables, &locations, &types),
+            unwinder: unwinder.unwrap_or_else(|_| Unwinder::none(&elf)),
             elf,
             units,
             files,
@@ -84,13 +76,12 @@ impl ObjectFile {
             variables,
             call_sites,
             locations,
-            types,
-        })
+            damage,
+        }
     }
 
-    #[inline]
-    pub fn xlen(&self) -> Xlen {
-        self.elf.xlen()
+    pub fn damage(&self) -> Option<&Error> {
+        self.damage.as_ref()
     }
 
     pub fn elf(&self) -> &Elf {
@@ -145,28 +136,11 @@ impl ObjectFile {
         &self.locations
     }
 
-    #[inline]
-    pub fn evaluator(&self) -> &LocationEvaluator {
-        &self.evaluator
-    }
-
     pub fn thread_locals(&self) -> &ThreadLocals {
         &self.thread_locals
     }
 
     pub fn unwinder(&self) -> &Unwinder {
         &self.unwinder
-    }
-
-    pub fn types(&self) -> &Types {
-        &self.types
-    }
-
-    pub fn signatures(&self) -> &Signatures {
-        &self.signatures
-    }
-
-    pub fn convention(&self) -> &Convention {
-        &self.convention
     }
 }

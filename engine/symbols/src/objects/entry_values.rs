@@ -5,13 +5,12 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use super::stack_machine::{Argument, named_register};
+use super::calls::Calls;
+use super::list::Objects;
 use crate::context::Context;
-use crate::dwarf::code::call_sites::CallSites;
-use crate::dwarf::entry::{Bytecode, Entry, standard_or_gnu};
+use crate::dwarf::entry::{Bytecode, Entry, UnitId, standard_or_gnu};
 use crate::dwarf::index::block::Block;
-use crate::dwarf::index::program::Index;
-use crate::dwarf::units::Units;
+use crate::dwarf::location::stack_machine::{Argument, named_register};
 
 /// A caller may in turn pass on its own entry value. A search goes out through at most this many callers.
 const MAX_CALLERS: u32 = 12;
@@ -19,7 +18,7 @@ const MAX_CALLERS: u32 = 12;
 const MAX_FOUND: usize = 256;
 
 /// Evaluates an expression from a unit in a frame, and gives the number that it computes.
-pub(super) type Compute<'a> = &'a dyn Fn(usize, Bytecode, &mut dyn Context) -> Option<u64>;
+pub(super) type Compute<'a> = &'a dyn Fn(UnitId, Bytecode, &mut dyn Context) -> Option<u64>;
 
 /// The outcome of one step of a search.
 struct Found {
@@ -29,9 +28,8 @@ struct Found {
 }
 
 pub(super) struct EntryValues {
-    units: Rc<Units>,
-    index: Rc<Index>,
-    call_sites: Rc<CallSites>,
+    objects: Rc<Objects>,
+    calls: Calls,
     /// This counts the callers that the current search has gone out through.
     depth: Cell<u32>,
     /// Each caller may use several of its own entry values, so without this memo a search would take exponential time.
@@ -39,14 +37,8 @@ pub(super) struct EntryValues {
 }
 
 impl EntryValues {
-    pub fn new(units: &Rc<Units>, index: &Rc<Index>, call_sites: &Rc<CallSites>) -> Self {
-        Self {
-            units: units.clone(),
-            index: index.clone(),
-            call_sites: call_sites.clone(),
-            depth: Cell::new(0),
-            memo: RefCell::default(),
-        }
+    pub fn new(objects: &Rc<Objects>) -> Self {
+        Self { objects: objects.clone(), calls: Calls::new(objects), depth: Cell::new(0), memo: RefCell::default() }
     }
 
     /// Finds what an argument was when the frame's function was entered. `compute` may call this again for the caller.
@@ -56,8 +48,8 @@ impl EntryValues {
         {
             return found.value;
         }
-        let function = self.index.function_at(context.pc())?;
-        if depth >= MAX_CALLERS || self.memo.borrow().len() >= MAX_FOUND || self.call_sites.may_reenter(function) {
+        let function = self.calls.function_at(context.pc())?;
+        if depth >= MAX_CALLERS || self.memo.borrow().len() >= MAX_FOUND || self.calls.may_reenter(function) {
             return None;
         }
         self.depth.set(depth + 1);
@@ -74,15 +66,15 @@ impl EntryValues {
     /// Works out, in the caller's frame, what its call passed to `callee`.
     fn passed(&self, argument: Argument, callee: &Block, caller: &mut dyn Context, compute: Compute) -> Option<u64> {
         // An outer frame's pc is one byte before its return address.
-        let call = self.call_sites.ending_at(caller.pc().wrapping_add(1))?;
+        let call = self.calls.ending_at(caller.pc().wrapping_add(1))?;
         let unit = call.die.unit;
         let mut compute_attribute = |entry: &Entry, standard, gnu| {
             compute(unit, standard_or_gnu(entry, standard, gnu)?.exprloc_value()?, caller)
         };
-        let target = match self.call_sites.target(call) {
+        let target = match self.calls.target(call) {
             Some(direct) => direct,
             None => {
-                let entry = self.units.entry(call.die).ok()?;
+                let entry = self.objects.owner(unit).units().entry(call.die).ok()?;
                 compute_attribute(&entry, gimli::DW_AT_call_target, gimli::DW_AT_GNU_call_site_target)?
             }
         };
@@ -90,18 +82,19 @@ impl EntryValues {
         if target != callee.entry {
             return None;
         }
-        let parameters = self.units.children(call.die).ok()?;
+        let parameters = self.objects.owner(unit).units().children(call.die).ok()?;
         let parameter = parameters.iter().find(|parameter| self.argument_of(unit, parameter) == Some(argument))?;
         compute_attribute(parameter, gimli::DW_AT_call_value, gimli::DW_AT_GNU_call_site_value)
     }
 
     /// Tells which argument one of a call's parameter entries describes.
-    fn argument_of(&self, unit: usize, parameter: &Entry) -> Option<Argument> {
+    fn argument_of(&self, unit: UnitId, parameter: &Entry) -> Option<Argument> {
         if let Some(location) = parameter.attr_value(gimli::DW_AT_location) {
-            let (register, _) = named_register(location.exprloc_value()?, self.units.get(unit).encoding())?;
+            let (register, _) =
+                named_register(location.exprloc_value()?, self.objects.owner(unit).units().get(unit).encoding())?;
             return Some(Argument::Register(register));
         }
         let origin = standard_or_gnu(parameter, gimli::DW_AT_call_parameter, gimli::DW_AT_abstract_origin)?;
-        self.units.follow(unit, origin).map(Argument::Parameter)
+        self.objects.owner(unit).units().follow(unit, origin).map(Argument::Parameter)
     }
 }
