@@ -51,5 +51,5 @@ pub use os::host::{
 pub use os::host::{Ending, ProcessChange, SignalFrame};
 pub use os::linux::thread_id;
 pub use os::semihosting::ENTRY_MARKER as SEMIHOSTING_ENTRY;
-pub use system::{Input, InputError, System};
+pub use system::{Input, InputError, OutsideSignal, System};
 pub use timeline::{Follow, Future, Home, Position, Run, Snapshot, Store};

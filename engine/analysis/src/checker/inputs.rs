@@ -124,7 +124,7 @@ impl Inputs {
                 begin_launch(system, launch, threads, monitor);
             }
             Input::Hook(Hook::Peripheral { start, size }) => monitor.map(span(start.0, size), Some(Marks::PERIPHERAL)),
-            Input::Hook(_) | Input::Answer { .. } => {}
+            Input::Hook(_) | Input::Answer { .. } | Input::Signal(_) => {}
         }
     }
 }

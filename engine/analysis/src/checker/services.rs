@@ -63,6 +63,13 @@ pub(super) fn follow_turn(
             | Happening::Signal(_)
             | Happening::Wait(_)
             | Happening::Mark { .. }
+            | Happening::BadPointer(_)
+            | Happening::Moved { .. }
+            | Happening::Shared { .. }
+            | Happening::Sent(_)
+            | Happening::Received(_)
+            | Happening::Process(_)
+            | Happening::ClientRequest(_)
             | Happening::Fault(_) => {}
         }
     }

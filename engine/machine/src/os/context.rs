@@ -328,7 +328,7 @@ impl Context<'_> {
     }
 
     fn tell_change(&mut self, change: ProcessChange) {
-        drop(change);
+        self.tell(Happening::Process(change));
     }
 
     /// Queues the event for a change.

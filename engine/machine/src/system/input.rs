@@ -28,6 +28,19 @@ pub enum Input {
     Hook(Hook),
     /// Answers the request of the instruction at `pc`. The answer is dropped if the core has been moved from there.
     Answer { core: CoreId, pc: Address, answer: Answer },
+    /// Sends a signal to a Linux program, or takes one back.
+    Signal(OutsideSignal),
+}
+
+/// What is done to a Linux program's signals from outside it. Each variant has the signal's number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutsideSignal {
+    ToFirstProcess(u8),
+    /// The signal goes to the first process's group, as a terminal sends it.
+    ToForeground(u8),
+    ToThread(CoreId, u8),
+    /// The signal that a core is about to take is dropped.
+    Discard(CoreId, u8),
 }
 
 /// The reason that an input is refused.
@@ -86,6 +99,7 @@ impl System {
                 }
                 self.state.hooks.add(*hook);
             }
+            Input::Signal(_) => {}
             Input::Answer { core, pc, answer } => {
                 if self.core(*core).pc == pc.0 {
                     self.state.answers.0.add(*core, answer.clone());

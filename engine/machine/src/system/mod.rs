@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use execute::{Service, StoreRecord};
-pub use input::{Input, InputError};
+pub use input::{Input, InputError, OutsideSignal};
 pub(crate) use scheduler::Scheduler;
 pub(crate) use state::Timer;
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::ProcessChange;
 use crate::base::{Access, CoreId, Fault, Time};
 use crate::devices::Transfer;
 
@@ -30,6 +31,15 @@ pub enum Happening {
     Mapped(Range<u64>),
     /// The program has given these bytes back.
     Unmapped(Range<u64>),
+    /// `mremap` has moved the bytes that started at `from`.
+    Moved { from: u64, to: Range<u64> },
+    /// Other processes and other mappings may write these bytes unseen, until they are unmapped. `object` is the same
+    /// number for the same file or anonymous memory in every process, and the bytes start at `offset` in it.
+    Shared { bytes: Range<u64>, object: u64, offset: u64 },
+    /// The core has written to, closed or unlocked the pipe, socket or file with this number.
+    Sent(u64),
+    /// The core has read from, polled or locked it, and so comes after all that was sent before.
+    Received(u64),
     /// The core has started this transfer.
     Transfer(Transfer),
     /// The core has waited for its transfers with this tag.
@@ -46,6 +56,12 @@ pub enum Happening {
     Mark { starts: bool, pipe: u64, id: i64 },
     /// The instruction has faulted.
     Fault(Fault),
+    /// A system call has failed with `EFAULT`, because of this access. The program goes on.
+    BadPointer(Fault),
+    /// The core has changed the processes, or has entered or left a signal's handler.
+    Process(ProcessChange),
+    /// The core has made one of Valgrind's client requests. These are its code and its five arguments.
+    ClientRequest([u64; 6]),
 }
 
 /// Gathers the happenings of one turn. Without an observer to show them to, it drops them.

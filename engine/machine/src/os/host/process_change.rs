@@ -19,6 +19,8 @@ pub enum ProcessChange {
     Ended { process: ProcessId, ending: Ending },
     /// No process uses this address space any more, and its memory is gone.
     SpaceFreed(ProcessId),
+    /// The core is about to take this signal, whatever its action is. Only the run reports this, and no observer sees it.
+    SignalDue(u8),
     /// The core's registers are saved in `frame`, and it is about to run the first instruction of a signal's handler.
     /// It has new values in `ra`, `sp` and `a0` to `a2`.
     SignalDelivered { signal: u8, frame: SignalFrame, interrupted_pc: Address, interrupted_sp: Address },

@@ -88,7 +88,7 @@ impl Kernel {
             Ok(completion) => return Ok(completion),
             Err(Failure::Unserved(Unserved::Blocked(wait))) => return Ok(self.threads.block(cx, wait)),
             Err(Failure::Unserved(Unserved::Fault(fault))) if fault.address().is_some() => {
-                cx.tell(Happening::Fault(fault));
+                cx.tell(Happening::BadPointer(fault));
                 Errno(EFAULT)
             }
             Err(Failure::Unserved(reason)) => return Err(reason),
