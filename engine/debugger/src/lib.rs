@@ -9,7 +9,7 @@
 //! |---|---|
 //! | `target` | The thing that runs, which is the simulator or a remote target, and its optional abilities |
 //! | `host` | The host's files, as the program sees them |
-//! | `program` | The ELF, its symbols and sources, and what its code says about itself |
+//! | `program` | The executables and their libraries: symbols, sources, and what the code says about itself |
 //! | `stack` | Unwinding, frames and the focus |
 //! | `values` | Expressions, registers, memory and buffers |
 //! | `history` | Moving through the past, and origins |
@@ -49,6 +49,6 @@ pub use values::{Allowance, At, Buffer, Handle, Pointee, Shown, Style};
 pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_machine::{
     Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, LinuxConfig,
-    ProcessId, Register, Status, Time, Transfer, Translate, VlChoice,
+    MappedObject, ObjectRole, ProcessId, Register, Status, Time, Transfer, Translate, VlChoice,
 };
 pub use kscript_symbols::{Base, Data};

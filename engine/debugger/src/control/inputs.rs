@@ -265,10 +265,10 @@ mod tests {
         let mut rig = Rig::launch(&[asm::NOP, asm::NOP, asm::NOP, asm::RET]);
         rig.run(2);
         let mut timeline = rig.timeline();
-        let program = timeline.stacks().program();
+        let programs = timeline.stacks().programs();
         let options =
             CheckOptions { kinds: [Kind::Unwritten].into_iter().collect(), stop_on_finding: false, in_order: false };
-        let mut checks = Checks::start(timeline.target(), program, options).unwrap();
+        let mut checks = Checks::start(timeline.target(), programs, options).unwrap();
         let (mut host, exceptions) =
             (Host::new(&[], Stdin::default(), &Default::default()).unwrap(), Exceptions::default());
         let mut inputs = Inputs::new(timeline, &mut host, Some(&mut checks), &exceptions);

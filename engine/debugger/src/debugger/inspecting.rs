@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kscript_machine::{Address, CoreId, Register, Status, Transfer};
+use kscript_machine::{Address, CoreId, MappedObject, Register, Status, Transfer};
 use kscript_symbols::Data;
 use kscript_tensor::{DType, Number, Tensor};
 
@@ -24,29 +24,34 @@ use crate::values::{
 impl Debugger {
     /// Says that the sources which were compiled in the folder `from` are now in `to`.
     pub fn map_sources(&mut self, from: PathBuf, to: PathBuf) {
-        self.program.sources_mut().add_mapping(from, to);
+        self.programs.map_sources(from, to);
     }
 
-    /// Lists the names of the program's source files.
+    /// Lists the names of the source files of the programs and their libraries.
     pub fn source_files(&self) -> Vec<String> {
-        self.program.sources().names()
+        self.programs.source_files()
     }
 
     /// Returns the lines of a source file. It is sought through the map, where it was compiled, and then beside the
     /// ELF.
     pub fn source(&self, file: &str) -> Result<Vec<String>> {
-        self.program.sources().read(file).map(|(_, lines)| lines)
+        self.programs.with_source(self.program_of(self.focus()), file).sources().read(file).map(|(_, lines)| lines)
     }
 
     /// Returns where a source file is on this host, if it is found.
     pub fn source_path(&self, file: &str) -> Option<PathBuf> {
-        self.program.sources().path_of(file)
+        self.programs.with_source(self.program_of(self.focus()), file).sources().path_of(file)
     }
 
     /// Lists the toolchain's libraries that the program holds, each with its bytes of code. The checks do not look
     /// inside them.
     pub fn libraries(&self) -> Vec<(&'static str, u64)> {
-        self.program.libraries().sizes()
+        self.programs.toolchain_libraries()
+    }
+
+    /// Lists each executable, loader and shared library that any process has mapped up to the frontier, once.
+    pub fn objects(&self) -> Vec<MappedObject> {
+        self.programs.mapped_objects()
     }
 
     /// Disassembles `count` instructions from a place on, or else the whole function there. The default place is the
@@ -168,18 +173,18 @@ impl Debugger {
 
     /// Returns the word that tells a script what it can do with a value, such as `number` or `array`.
     pub fn kind(&self, handle: &Handle) -> &'static str {
-        handle.kind(self.program.symbols())
+        handle.kind(self.program_of(handle.core()).symbols())
     }
 
     /// Returns the dtype of the numbers that a value is, holds or points at.
     pub fn dtype(&self, handle: &Handle) -> Option<DType> {
-        handle.dtype(self.program.symbols())
+        handle.dtype(self.program_of(handle.core()).symbols())
     }
 
     /// Says where a value is: `global`, `local`, `stack` or `register`, or `remote` for what the ELF does not cover on
     /// such a target. A computed result is in none, and nor is a value at a wild address.
     pub fn space(&self, handle: &Handle) -> Option<&'static str> {
-        Space::of(self.backend.target(), &self.program, handle).map(Space::name)
+        Space::of(self.backend.target(), self.program_of(handle.core()), handle).map(Space::name)
     }
 
     /// Returns what a pointer points at. It is `None` for a null pointer, and for a value that is no pointer.
@@ -270,7 +275,7 @@ impl Debugger {
 
     /// Says whether each core has its own memory at an address.
     pub fn is_local(&self, address: u64) -> bool {
-        Space::at(self.backend.target(), &self.program, Address(address)) == Some(Space::Local)
+        Space::at(self.backend.target(), self.programs.first(), Address(address)) == Some(Space::Local)
     }
 
     /// Makes a tensor of bytes from values of one of the program's types, one after another.

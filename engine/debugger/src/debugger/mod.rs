@@ -6,7 +6,7 @@
 //!
 //! | View | Adds | Can |
 //! |---|---|---|
-//! | `Stacks` | the target, the program, the focus | unwind |
+//! | `Stacks` | the target, the programs, the focus | unwind |
 //! | `Values` | compiled expressions, buffers | evaluate |
 //! | `Timeline` | launches, changes, output, the interrupt | go back in time |
 //! | `Inputs` | the host's files, the checks | change the run |
@@ -21,7 +21,9 @@ mod running;
 
 use std::path::{Path, PathBuf};
 
+use kscript_machine::CoreId;
 use kscript_sdk::is_source;
+use kscript_symbols::ObjectId;
 
 use crate::control::{Breakpoints, Budget, Groups, Launcher, MotionState, Stop, Stops};
 use crate::error::Result;
@@ -29,17 +31,17 @@ use crate::findings::{CheckOptions, Checks, Exceptions};
 use crate::history::{Changes, Launches};
 use crate::host::Host;
 use crate::profile::Profiling;
-use crate::program::{Program, obtain_elf, read_file};
+use crate::program::{Program, Programs, Reading, obtain_elf, read_file};
 use crate::stack::StackState;
 use crate::target::{AttachOptions, Interrupt, Streams};
 use crate::values::{Buffers, Expressions, Printers};
 use backend::Backend;
 pub use options::Options;
 
-/// One program on one target.
+/// One program on one target, with the programs that it starts.
 pub struct Debugger {
     backend: Backend,
-    program: Program,
+    programs: Programs,
     stack_state: StackState,
     expressions: Expressions,
     buffers: Buffers,
@@ -62,7 +64,7 @@ pub struct Debugger {
 // The views are lent by macros. A method would borrow the whole debugger, and so no other part could be used beside it.
 macro_rules! stacks {
     ($debugger:ident) => {
-        $crate::stack::Stacks::new($debugger.backend.target_mut(), &$debugger.program, &mut $debugger.stack_state)
+        $crate::stack::Stacks::new($debugger.backend.target_mut(), &$debugger.programs, &mut $debugger.stack_state)
     };
 }
 
@@ -127,7 +129,8 @@ impl Debugger {
     pub fn load(files: &[PathBuf], options: Options) -> Result<Self> {
         let groups = Groups::new(options.device.groups.iter().map(|&size| size as u32), &options.group_names)?;
         let (elf, compiler_warnings) = obtain_elf(files, &options.flags)?;
-        let program = Program::parse(&files[0], elf, options.source_map.clone())?;
+        let reading = Reading { source_map: options.source_map.clone(), host: options.host.clone(), is_lazy: false };
+        let program = Program::parse(&files[0], elf, reading)?;
         let backend = Backend::simulate(&program, options.device.clone())?;
         let warnings = compiler_warnings + program.warnings();
         Self::assemble(backend, program, &files[0], groups, warnings, options)
@@ -136,13 +139,19 @@ impl Debugger {
     /// Attaches to the GDB stub at an address, whose target runs the program in `elf`. Also returns where it has
     /// stopped.
     pub fn attach(address: &str, elf: &Path, options: AttachOptions) -> Result<(Self, Stop)> {
-        let program = Program::parse(elf, read_file(elf)?, options.source_map.clone())?;
+        let reading = Reading { source_map: options.source_map.clone(), ..Reading::default() };
+        let program = Program::parse(elf, read_file(elf)?, reading)?;
         let mut warnings = program.warnings().to_owned();
         let (backend, event) = Backend::attach(address, &program, elf, &options, &mut warnings)?;
         let groups = Groups::new([backend.target().core_count()], &[])?;
         let mut debugger = Self::assemble(backend, program, elf, groups, warnings, Options::default())?;
         let stop = controller!(debugger).take_over(event)?;
         Ok((debugger, stop))
+    }
+
+    /// Returns the program that a core runs.
+    fn program_of(&self, core: CoreId) -> &Program {
+        self.programs.of(self.backend.target(), core)
     }
 
     /// Builds the remaining parts around a target and its program, which came from `path`.
@@ -157,7 +166,11 @@ impl Debugger {
         let mut streams = Streams::new(warnings);
         // Sources that have just been built cannot have changed.
         if !is_source(path) {
-            program.sources().warnings_of_changes().iter().try_for_each(|warning| streams.warn(warning))?;
+            program
+                .sources()
+                .warnings_of_changes(ObjectId::EXECUTABLE)
+                .iter()
+                .try_for_each(|warning| streams.warn(warning))?;
         }
         let mut host = Host::new(&options.mounts, options.stdin, &options.host)?;
         if options.copy_on_write {
@@ -168,13 +181,14 @@ impl Debugger {
             stop_on_finding: options.stop_on_finding,
             in_order: options.in_order,
         };
+        let programs = Programs::new(program, backend.target());
         let checks =
-            if wanted.kinds.is_empty() { None } else { Some(Checks::start(backend.target_mut(), &program, wanted)?) };
+            if wanted.kinds.is_empty() { None } else { Some(Checks::start(backend.target_mut(), &programs, wanted)?) };
         let budget = Budget(options.budget);
         let command_line = [vec![path.to_string_lossy().into_owned()], options.arguments].concat();
         Ok(Self {
             backend,
-            program,
+            programs,
             stack_state: StackState::default(),
             expressions: Expressions::default(),
             buffers: Buffers::default(),

@@ -191,7 +191,7 @@ impl Debugger {
     }
 
     pub fn sites(&mut self, id: BreakpointId) -> Vec<Site> {
-        self.breakpoints.get(id).sites(self.program.symbols())
+        self.breakpoints.get(id).sites(self.programs.first().symbols())
     }
 
     pub fn enable(&mut self, id: BreakpointId, enabled: bool) -> Result<()> {
@@ -279,7 +279,7 @@ impl Debugger {
 
     /// Allows a kind of finding, stop or ending at a place, which is a function, a file, a `file:line` or `*`.
     pub fn allow(&mut self, kind: &str, place: &str, reason: String) -> Result<()> {
-        self.exceptions.allow(&self.program, &Reason::MISHAPS.map(Reason::name), kind, place, reason)
+        self.exceptions.allow(&self.programs, &Reason::MISHAPS.map(Reason::name), kind, place, reason)
     }
 
     /// Returns the reason for which this kind of finding, stop or ending is allowed in one of these frames, if it is.

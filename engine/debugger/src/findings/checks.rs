@@ -17,7 +17,7 @@ use super::resolve::resolve;
 use super::setup;
 use crate::error::{Error, Result};
 use crate::history::Timeline;
-use crate::program::Program;
+use crate::program::Programs;
 use crate::target::{Log, Target};
 use crate::values::{Buffer, Values};
 
@@ -67,7 +67,8 @@ fn checker_mut(target: &mut dyn Target) -> Option<&mut Checker> {
 
 impl Checks {
     /// Starts checking a target that has not run yet.
-    pub fn start(target: &mut dyn Target, program: &Program, options: CheckOptions) -> Result<Self> {
+    pub fn start(target: &mut dyn Target, programs: &Programs, options: CheckOptions) -> Result<Self> {
+        let program = programs.first();
         let (kinds, impossible) = unchecked::possible(program, options.kinds);
         let atomics = kscript_sdk::atomic_accesses(program.image().bytes());
         let checks = Self {

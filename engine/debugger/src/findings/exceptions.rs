@@ -7,7 +7,7 @@ use kscript_text::suggestion;
 
 use super::finding::Caller;
 use crate::error::{Result, refuse};
-use crate::program::{Program, function_name};
+use crate::program::{Program, Programs, function_name};
 
 /// A launch can also fail a test case without any stop: by its exit code, and by never ending.
 const ENDINGS: [&str; 2] = ["exit", "unfinished"];
@@ -72,7 +72,7 @@ impl Exceptions {
     /// Allows a kind of finding, an ending, or one of the `stops`, at a place.
     pub fn allow(
         &mut self,
-        program: &Program,
+        programs: &Programs,
         stops: &[&'static str],
         kind: &str,
         place: &str,
@@ -87,7 +87,7 @@ impl Exceptions {
         let Some(kind) = names.iter().find(|name| **name == kind) else {
             return refuse!("`{kind}` is not one of {}{}", names.join(", "), suggestion(kind, &names));
         };
-        self.0.push(Exception { kind, place: Within::parse(program, place.trim())?, reason });
+        self.0.push(Exception { kind, place: Within::parse(programs.first(), place.trim())?, reason });
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use kscript_machine::{Address, Config, Event, Launch, Run, Time};
 use super::changes::Changes;
 use super::launches::{Launched, Launches};
 use super::timeline::Timeline;
-use crate::program::Program;
+use crate::program::{Program, Programs};
 use crate::stack::{StackState, Stacks};
 use crate::target::fake::{CODE, elf};
 use crate::target::{Interrupt, Launching, Log, Simulator, Streams, Target};
@@ -13,7 +13,7 @@ use crate::values::{Buffers, Expressions, Values};
 
 pub struct Rig {
     simulator: Simulator,
-    program: Program,
+    programs: Programs,
     stack_state: StackState,
     expressions: Expressions,
     buffers: Buffers,
@@ -26,7 +26,7 @@ pub struct Rig {
 impl Rig {
     /// Launches the code on core 0, as a function that has no arguments.
     pub fn launch(code: &[u32]) -> Self {
-        let program = Program::parse("test.elf".as_ref(), elf(code), Vec::new()).unwrap();
+        let program = Program::parse("test.elf".as_ref(), elf(code), Default::default()).unwrap();
         let mut simulator = Simulator::new(program.image(), Config::default()).unwrap();
         simulator.launch(Launch { cores: 0..1, entry: Address(CODE), ..Launch::default() }).unwrap();
         let mut launched = Launched::new(Some("test"), 0..1, None, simulator.position(), Time::NEVER);
@@ -34,8 +34,8 @@ impl Rig {
         let mut launches = Launches::default();
         launches.add(launched);
         Self {
+            programs: Programs::new(program, &simulator),
             simulator,
-            program,
             stack_state: StackState::default(),
             expressions: Expressions::default(),
             buffers: Buffers::default(),
@@ -53,7 +53,7 @@ impl Rig {
     }
 
     pub fn timeline(&mut self) -> Timeline<'_> {
-        let stacks = Stacks::new(&mut self.simulator, &self.program, &mut self.stack_state);
+        let stacks = Stacks::new(&mut self.simulator, &self.programs, &mut self.stack_state);
         let values = Values::new(stacks, &mut self.expressions, &mut self.buffers, true);
         Timeline::new(values, &mut self.launches, &mut self.changes, &mut self.streams, &self.interrupt)
     }

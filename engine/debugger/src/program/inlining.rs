@@ -12,6 +12,11 @@ pub(crate) type CopyId = (usize, usize);
 /// A source file and a line in it, or `None` for code that has no line.
 pub(crate) type SourceLine = Option<(Rc<SourceFile>, u32)>;
 
+/// Returns what stands for the trampoline that a signal's handler returns to. The name is the one that GDB shows.
+pub(crate) fn signal_frames() -> Rc<[Frame]> {
+    [Frame { function: Some("<signal handler called>".into()), ..Frame::default() }].into()
+}
+
 pub(crate) fn line_of(frame: &Frame) -> SourceLine {
     frame.file.clone().zip(frame.line)
 }

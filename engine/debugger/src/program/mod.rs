@@ -1,61 +1,176 @@
-//! The program that is being debugged: its ELF, its symbols, its source files, and what its code says about itself.
+//! The programs that are being debugged: their ELF objects, symbols and source files, and what their code says about
+//! itself.
 //!
-//! Nothing here changes as the program runs. It knows no frame, value or breakpoint, and uses a target only to read
-//! code.
+//! A [`Program`] is one executable with the shared libraries that have been mapped into it. It only ever gains
+//! libraries. This module knows no frame, value or breakpoint, and uses a target only to read code and to list objects.
 
 pub(crate) mod code;
 pub(crate) mod inlining;
 mod libraries;
 mod load;
 mod places;
+mod programs;
 mod sources;
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kscript_machine::{Address, Image};
+use kscript_machine::{Address, Image, MappedObject, ObjectRole};
 use kscript_sdk::RUNTIME_SECTION;
-use kscript_symbols::Symbols;
+use kscript_symbols::{ObjectId, Symbols};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
+use crate::host::HostOptions;
 pub(crate) use libraries::{Libraries, operators};
 pub(crate) use load::{obtain_elf, read_file};
 pub use places::Where;
 pub(crate) use places::{Location, function_name};
 pub(crate) use sources::Sources;
 
+pub(crate) use programs::Programs;
+
+/// Tells the programs of one run apart. They are numbered from 0, in the order in which they are first read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ProgramId(pub u32);
+
+impl ProgramId {
+    pub const FIRST: Self = Self(0);
+
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// How a program is to be read.
+#[derive(Clone, Default)]
+pub(crate) struct Reading {
+    /// Each pair is a folder as the compiler knew it, and where its sources are now.
+    pub source_map: Vec<(PathBuf, PathBuf)>,
+    pub host: HostOptions,
+    /// Whether the debug information is left unread until it is needed. Damage to it is then no error.
+    pub is_lazy: bool,
+}
+
 pub(crate) struct Program {
-    image: Image,
+    id: ProgramId,
+    image: Rc<Image>,
     symbols: Rc<Symbols>,
     sources: Sources,
+    host: HostOptions,
+    /// The objects that have been taken in, the executable first. One that cannot be read has no id.
+    objects: RefCell<Vec<(MappedObject, Option<ObjectId>)>>,
     /// The code of the header's runtime, which is never given as the place of a stop.
     runtime: Range<u64>,
     /// These are found when first needed, which a run with no checks and no profile never does.
     libraries: OnceCell<Libraries>,
-    /// The results of [`Self::frames_at`] so far.
+    /// The results of [`Self::frames_at`] so far, and the generation of the symbols that they hold for.
     frames: RefCell<FxHashMap<u64, Rc<[kscript_symbols::Frame]>>>,
+    frames_generation: Cell<u64>,
+}
+
+/// Says whether two objects are the same file at the same place, whatever its path is.
+fn is_same_object(a: &MappedObject, b: &MappedObject) -> bool {
+    a.bias == b.bias && a.file == b.file
+}
+
+/// Returns the symbols of an ELF that has nothing but its identification, for an executable that cannot be read.
+fn no_symbols(path: &str, image: &Image) -> Symbols {
+    const IDENTIFICATION: usize = 7;
+    let mut header = [0; 64];
+    header[..IDENTIFICATION].copy_from_slice(&image.bytes()[..IDENTIFICATION]);
+    Symbols::open(path, &header.into_iter().collect(), 0, image.float_abi_bytes).expect("an empty ELF is well formed")
 }
 
 impl Program {
-    /// Reads an ELF. `path` is where it came from, and `source_map` says where its sources have moved to.
-    pub fn parse(path: &Path, bytes: Vec<u8>, source_map: Vec<(PathBuf, PathBuf)>) -> Result<Self> {
+    /// Reads the ELF that is to be loaded. `path` is where it came from.
+    pub fn parse(path: &Path, bytes: Vec<u8>, Reading { source_map, host, is_lazy }: Reading) -> Result<Self> {
         let bytes: Arc<[u8]> = bytes.into();
         let image = Image::parse(bytes.clone()).map_err(|cause| Error::Image { path: path.to_owned(), cause })?;
-        let symbols = Symbols::read(&bytes, image.float_abi_bytes)
+        let read = if is_lazy { Symbols::open } else { Symbols::read_at };
+        let symbols = read(&path.to_string_lossy(), &bytes, 0, image.float_abi_bytes)
             .map_err(|error| Error::from(error).within(format!("cannot load `{}`", path.display())))?;
         let symbols = Rc::new(symbols);
-        Ok(Self {
+        let sources = Sources::new(symbols.clone(), path.parent().unwrap_or(path).to_owned(), source_map);
+        Ok(Self::new(ProgramId::FIRST, image.into(), symbols, sources, host))
+    }
+
+    fn new(id: ProgramId, image: Rc<Image>, symbols: Rc<Symbols>, sources: Sources, host: HostOptions) -> Self {
+        Self {
+            id,
             image,
-            sources: Sources::new(symbols.clone(), path.parent().unwrap_or(path).to_owned(), source_map),
+            sources,
+            host,
+            objects: RefCell::default(),
             runtime: symbols.section(RUNTIME_SECTION).unwrap_or_default(),
             symbols,
             libraries: OnceCell::new(),
             frames: RefCell::default(),
-        })
+            frames_generation: Cell::new(0),
+        }
+    }
+
+    /// Reads an executable that a process has started by `execve`. It is running already, so what cannot be read of it
+    /// only counts as absent.
+    fn successor(&self, id: ProgramId, executable: &MappedObject) -> Self {
+        let (path, bytes) = (executable.name(), executable.file.bytes());
+        let image = Image::parse(bytes.clone()).map_or_else(|_| self.image.clone(), Rc::new);
+        let symbols = Symbols::open(&path, &bytes, executable.bias, image.float_abi_bytes);
+        let symbols = Rc::new(symbols.unwrap_or_else(|_| no_symbols(&path, &image)));
+        let program = Self::new(id, image, symbols.clone(), self.sources.for_other(symbols), self.host.clone());
+        program.identify(executable);
+        program
+    }
+
+    /// Notes which of the machine's objects the executable is.
+    fn identify(&self, executable: &MappedObject) {
+        self.keep(executable, Some(ObjectId::EXECUTABLE));
+    }
+
+    fn keep(&self, object: &MappedObject, id: Option<ObjectId>) {
+        if let Some(path) = object.file.host_path() {
+            self.sources.look_beside(path);
+        }
+        self.objects.borrow_mut().push((object.clone(), id));
+    }
+
+    fn is_of(&self, executable: &MappedObject) -> bool {
+        self.objects.borrow().first().is_some_and(|(own, _)| is_same_object(own, executable))
+    }
+
+    /// Adds a library's symbols, and says whether the library is new.
+    fn take_in(&self, object: &MappedObject) -> bool {
+        let is_new = object.role != ObjectRole::Executable
+            && !self.objects.borrow().iter().any(|(known, _)| is_same_object(known, object));
+        if is_new {
+            self.keep(object, self.symbols.add(&object.name(), &object.file.bytes(), object.bias).ok());
+        }
+        is_new
+    }
+
+    /// Tells the symbols which libraries are mapped, since the names of those come first. `objects` are a process's.
+    fn follow_mappings(&self, objects: &[MappedObject]) {
+        for (known, id) in self.objects.borrow().iter().filter_map(|(known, id)| Some((known, (*id)?))) {
+            self.symbols.set_mapped(id, objects.iter().any(|object| object.is_mapped && is_same_object(object, known)));
+        }
+    }
+
+    #[inline]
+    pub fn id(&self) -> ProgramId {
+        self.id
+    }
+
+    /// Says whether the program has a dynamic loader, so that a name which it lacks may still come with a library.
+    pub fn is_dynamic(&self) -> bool {
+        self.symbols.object(ObjectId::EXECUTABLE).interpreter().is_some()
+    }
+
+    pub fn host_options(&self) -> &HostOptions {
+        &self.host
     }
 
     /// Returns the lines that warn of what cannot be read from the ELF.
@@ -79,10 +194,6 @@ impl Program {
         &self.sources
     }
 
-    pub fn sources_mut(&mut self) -> &mut Sources {
-        &mut self.sources
-    }
-
     pub fn libraries(&self) -> &Libraries {
         self.libraries.get_or_init(|| Libraries::find(&self.symbols))
     }
@@ -94,7 +205,22 @@ impl Program {
 
     /// Returns the function at an address and the calls that were inlined there, innermost first. It is never empty.
     pub fn frames_at(&self, pc: u64) -> Rc<[kscript_symbols::Frame]> {
-        self.frames.borrow_mut().entry(pc).or_insert_with(|| self.symbols.frames_at(pc).into()).clone()
+        let mut frames = self.frames.borrow_mut();
+        if self.frames_generation.replace(self.symbols.generation()) != self.symbols.generation() {
+            frames.clear();
+        }
+        frames.entry(pc).or_insert_with(|| self.symbols.frames_at(pc).into()).clone()
+    }
+
+    /// Returns the file name of the shared library that holds an address, if one does.
+    #[inline]
+    pub fn library_at(&self, address: u64) -> Option<Rc<str>> {
+        self.symbols.object_at(address).filter(|object| !object.is_executable()).map(|object| object.name().into())
+    }
+
+    /// Says whether the program is only a kernel. The runtime's own `main` is there to let its C library start up.
+    pub fn is_kernel(&self) -> bool {
+        !self.runtime.is_empty() && self.address_of("main").is_some_and(|main| self.is_runtime(main.0))
     }
 
     pub fn address_of(&self, symbol: &str) -> Option<Address> {
@@ -108,5 +234,26 @@ impl Program {
             0 => format!("{address} <{}>", symbol.name()),
             offset => format!("{address} <{}+{offset}>", symbol.name()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::target::fake::{CODE, asm, elf};
+
+    #[test]
+    fn an_executable_that_cannot_be_read_is_a_program_with_no_symbols() {
+        let first = Program::parse("test.elf".as_ref(), elf(&[asm::RET]), Reading::default()).unwrap();
+        let executable = MappedObject {
+            path: b"/damaged"[..].into(),
+            file: b"\x7fELF and no more".to_vec().into(),
+            bias: 0,
+            span: 0..0,
+            role: ObjectRole::Executable,
+            is_mapped: true,
+        };
+        let program = first.successor(ProgramId(1), &executable);
+        assert!(program.is_of(&executable) && program.symbols().symbol_at(CODE).is_none());
     }
 }

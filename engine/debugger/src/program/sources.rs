@@ -1,10 +1,11 @@
 //! Finds and reads the program's source files on the host. It knows nothing of what their text means.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use kscript_symbols::{SourceFile, Symbols};
+use kscript_symbols::{ObjectId, SourceFile, Symbols};
 use kscript_text::{MAX_SOURCE_SIZE, source_lines};
 use md5::{Digest, Md5};
 
@@ -19,10 +20,10 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 pub(crate) struct Sources {
     symbols: Rc<Symbols>,
-    /// The folder of the ELF, from which relative paths start.
-    folder: PathBuf,
-    /// Each pair is a folder as the compiler knew it, and where that folder is now.
-    map: Vec<(PathBuf, PathBuf)>,
+    /// The folders of the executable and of its libraries, from which relative paths start.
+    folders: RefCell<Vec<PathBuf>>,
+    /// Each pair is a folder as the compiler knew it, and where that folder is now. All programs share the map.
+    map: Rc<RefCell<Vec<(PathBuf, PathBuf)>>>,
 }
 
 /// Says whether a file is named as source is. An ELF may name any file as its source, and must not be able to have a
@@ -70,11 +71,24 @@ fn mapped_paths(map: &[(PathBuf, PathBuf)], path: &Path) -> Vec<PathBuf> {
 
 impl Sources {
     pub fn new(symbols: Rc<Symbols>, folder: PathBuf, map: Vec<(PathBuf, PathBuf)>) -> Self {
-        Self { symbols, folder, map }
+        Self { symbols, folders: vec![folder].into(), map: Rc::new(map.into()) }
     }
 
-    pub fn add_mapping(&mut self, from: PathBuf, to: PathBuf) {
-        self.map.push((from, to));
+    /// Makes the sources of another program, which has the same source map.
+    pub(super) fn for_other(&self, symbols: Rc<Symbols>) -> Self {
+        Self { symbols, folders: RefCell::default(), map: self.map.clone() }
+    }
+
+    pub(super) fn add_mapping(&self, from: PathBuf, to: PathBuf) {
+        self.map.borrow_mut().push((from, to));
+    }
+
+    /// Has sources sought beside another ELF too.
+    pub(super) fn look_beside(&self, elf: &Path) {
+        let mut folders = self.folders.borrow_mut();
+        if let Some(folder) = elf.parent().filter(|folder| !folders.iter().any(|known| known == folder)) {
+            folders.push(folder.to_owned());
+        }
     }
 
     /// Lists the names of the program's source files, sorted.
@@ -90,7 +104,7 @@ impl Sources {
             let name = from.join(absolute(file.as_ref())?.strip_prefix(absolute(to)?).ok()?).to_str()?.to_owned();
             self.symbols.source_file(&name).is_ok().then_some(name)
         };
-        self.map.iter().rev().find_map(unmapped).unwrap_or_else(|| file.to_owned())
+        self.map.borrow().iter().rev().find_map(unmapped).unwrap_or_else(|| file.to_owned())
     }
 
     /// Returns the program's source file that the user means by a name or a path.
@@ -100,15 +114,17 @@ impl Sources {
 
     /// Lists where a file may be, in order: where the map puts it, where it was compiled, and beside the ELF.
     fn candidates(&self, file: &SourceFile) -> Result<Vec<PathBuf>> {
-        let mut paths = mapped_paths(&self.map, &file.path);
+        let mut paths = mapped_paths(&self.map.borrow(), &file.path);
         if paths.is_empty() && !is_named_like_source(&file.path) {
             return refuse!(
                 "`{}` is not named like a source file, so it is read only through a `source_map`",
                 file.name
             );
         }
-        let beside_elf = self.folder.join(file.path.file_name().unwrap_or_default());
-        paths.extend([self.folder.join(&file.path), file.path.clone(), beside_elf]);
+        let folders = self.folders.borrow();
+        paths.extend(folders.iter().map(|folder| folder.join(&file.path)));
+        paths.push(file.path.clone());
+        paths.extend(folders.iter().map(|folder| folder.join(file.path.file_name().unwrap_or_default())));
         Ok(paths)
     }
 
@@ -136,10 +152,10 @@ impl Sources {
         Ok((path, lines_of(&bytes)))
     }
 
-    /// Returns a warning for each source file that has changed since the ELF was built.
-    pub fn warnings_of_changes(&self) -> Vec<String> {
+    /// Returns a warning for each source file of one object that has changed since that was built.
+    pub fn warnings_of_changes(&self, object: ObjectId) -> Vec<String> {
         let mut warnings = Vec::new();
-        for (file, checksum) in self.symbols.checksums().take(MAX_COMPARED) {
+        for (file, checksum) in self.symbols.only(object).checksums().take(MAX_COMPARED) {
             let path =
                 self.locate(&file).filter(|path| path.metadata().is_ok_and(|about| about.len() <= MAX_SOURCE_SIZE));
             let Some(bytes) = path.and_then(|path| read_file(&path).ok()) else { continue };

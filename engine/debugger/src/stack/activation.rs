@@ -21,12 +21,24 @@ pub(super) enum Saved {
 /// The integer and float registers of an outer call, by their DWARF numbers.
 pub(super) type SavedRegisters = [Saved; 64];
 
+/// Why an activation is on the stack.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Its pc is that of the next instruction to run. It is the innermost, or a signal has interrupted it.
+    Running,
+    /// It waits for a call, and its pc is the return address.
+    Calling,
+    /// It is the trampoline that a signal's handler returns to.
+    SignalTrampoline,
+}
+
 /// One real call. The calls that were inlined into it share it.
 #[derive(Clone)]
 pub(crate) struct Activation {
     pc: u64,
     /// This is `None` in the innermost call, where every register is live.
     registers: Option<Rc<SavedRegisters>>,
+    role: Role,
     /// If this call has already left by a tail call, this is its caller.
     caller_after_tail_call: Option<Rc<Activation>>,
 }
@@ -42,11 +54,29 @@ pub(super) fn is_preserved(number: u16) -> bool {
 impl Activation {
     #[inline]
     pub fn innermost(pc: u64) -> Self {
-        Self { pc, registers: None, caller_after_tail_call: None }
+        Self { pc, registers: None, role: Role::Running, caller_after_tail_call: None }
     }
 
     pub(super) fn outer(return_address: u64, registers: SavedRegisters) -> Self {
-        Self { pc: return_address, registers: Some(Rc::new(registers)), caller_after_tail_call: None }
+        Self {
+            pc: return_address,
+            registers: Some(Rc::new(registers)),
+            role: Role::Calling,
+            caller_after_tail_call: None,
+        }
+    }
+
+    pub(super) fn in_role(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
+    #[inline]
+    pub(super) fn role(&self) -> Role {
+        self.role
+    }
+
+    pub fn is_signal_trampoline(&self) -> bool {
+        self.role == Role::SignalTrampoline
     }
 
     /// Makes the activation of a function that `caller` called, and that has since left by a tail call before `pc`.
@@ -60,10 +90,10 @@ impl Activation {
     }
 
     /// Returns the address by which to look up the call's line and scope. A return address may already belong to the
-    /// next line, block or function, so an outer call is looked up one byte before it.
+    /// next line, block or function, so it is looked up one byte before it.
     #[inline]
     pub fn lookup_pc(&self) -> u64 {
-        if self.is_innermost() { self.pc } else { self.pc.wrapping_sub(1) }
+        if self.role == Role::Calling { self.pc.wrapping_sub(1) } else { self.pc }
     }
 
     #[inline]

@@ -8,6 +8,8 @@ use kscript_symbols::Scope;
 
 use super::activation::Activation;
 use super::state::Generation;
+use crate::program::Program;
+use crate::program::inlining::signal_frames;
 
 /// The access that a watchpoint saw.
 #[derive(Clone, Debug)]
@@ -31,6 +33,10 @@ pub struct Frame {
     pub index: usize,
     /// Whether the function has already left by a tail call, so that nothing returns to it.
     pub has_left: bool,
+    /// Whether this is no function, but stands between a signal's handler and the code that the signal interrupted.
+    pub is_signal: bool,
+    /// The file name of the shared library that has the code. It is `None` in the executable.
+    pub library: Option<Rc<str>>,
     scope: Scope,
     level: usize,
     /// The function and all the inlined calls at this address, of which `scope.inlined` is this frame.
@@ -45,15 +51,19 @@ impl Frame {
         level: usize,
         activation: &Activation,
         source_pc: u64,
-        inlined_calls: Rc<[kscript_symbols::Frame]>,
+        program: &Program,
         generation: Generation,
     ) -> Self {
+        let is_signal = activation.is_signal_trampoline();
+        let inlined_calls = if is_signal { signal_frames() } else { program.frames_at(source_pc) };
         Self {
             core,
             pc: Address(activation.pc()),
             touch: None,
             index: 0,
             has_left: activation.caller_after_tail_call().is_some(),
+            is_signal,
+            library: program.library_at(source_pc),
             scope: Scope { source_pc, ..Scope::at(activation.lookup_pc()) },
             level,
             inlined_calls,
@@ -122,12 +132,15 @@ impl Frame {
         self.scope.inlined + 1 < self.inlined_calls.len()
     }
 
-    /// Writes where the frame is as `file:line`. With no line, it gives the address and any function.
+    /// Writes where the frame is as `file:line`. With no line, it gives the address, and any function and library.
     pub fn location(&self) -> String {
-        match (self.file().zip(self.line()), self.function()) {
-            (Some((file, line)), _) => format!("{file}:{line}"),
-            (None, Some(function)) => format!("{} in {function}", self.pc),
-            (None, None) => self.pc.to_string(),
+        match (self.file().zip(self.line()), self.function(), &self.library) {
+            (Some((file, line)), ..) => format!("{file}:{line}"),
+            (None, Some(function), _) if self.is_signal => function.to_owned(),
+            (None, Some(function), Some(library)) => format!("{} in {function} from {library}", self.pc),
+            (None, Some(function), None) => format!("{} in {function}", self.pc),
+            (None, None, Some(library)) => format!("{} in {library}", self.pc),
+            (None, None, None) => self.pc.to_string(),
         }
     }
 }

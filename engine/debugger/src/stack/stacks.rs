@@ -5,16 +5,16 @@
 use kscript_analysis::Role;
 use kscript_machine::CoreId;
 use kscript_symbols::register::{RA, SP};
-use kscript_symbols::{Context, Scope, Symbols};
+use kscript_symbols::{Context, Scope, Symbols, is_signal_trampoline};
 
-use super::activation::Activation;
+use super::activation::{self, Activation};
 use super::context::FrameContext;
 use super::epilogue;
 use super::frame::Frame;
 use super::state::StackState;
 use crate::error::{Error, Result, refuse};
-use crate::program::Program;
 use crate::program::inlining::is_in_header;
+use crate::program::{Program, Programs};
 use crate::target::Target;
 
 /// A backtrace ends after this many calls, however deep the recursion went.
@@ -25,7 +25,7 @@ const MAX_FRAMES_TO_A_LINE: usize = 64;
 /// The stacks of a halted target.
 pub(crate) struct Stacks<'a> {
     target: &'a mut dyn Target,
-    program: &'a Program,
+    programs: &'a Programs,
     state: &'a mut StackState,
 }
 
@@ -41,8 +41,8 @@ fn is_from_standard_header(frame: &Frame) -> bool {
 }
 
 impl<'a> Stacks<'a> {
-    pub fn new(target: &'a mut dyn Target, program: &'a Program, state: &'a mut StackState) -> Self {
-        Self { target, program, state }
+    pub fn new(target: &'a mut dyn Target, programs: &'a Programs, state: &'a mut StackState) -> Self {
+        Self { target, programs, state }
     }
 
     #[inline]
@@ -55,14 +55,26 @@ impl<'a> Stacks<'a> {
         self.target
     }
 
-    #[inline]
-    pub fn program(&self) -> &'a Program {
-        self.program
+    pub fn programs(&self) -> &'a Programs {
+        self.programs
     }
 
+    /// Returns the program that a core runs, with the libraries that its process has now.
+    #[inline]
+    pub fn program_of(&self, core: CoreId) -> &'a Program {
+        self.programs.of(self.target, core)
+    }
+
+    /// Returns the focused core's program.
+    #[inline]
+    pub fn program(&self) -> &'a Program {
+        self.program_of(self.focus())
+    }
+
+    /// Returns the symbols of the focused core's program.
     #[inline]
     pub fn symbols(&self) -> &'a Symbols {
-        self.program.symbols()
+        self.program().symbols()
     }
 
     #[inline]
@@ -76,7 +88,8 @@ impl<'a> Stacks<'a> {
 
     #[inline]
     pub fn context<'b>(&'b mut self, core: CoreId, activation: &'b Activation) -> FrameContext<'b> {
-        FrameContext::new(self.target, self.program.symbols(), core, activation)
+        let symbols = self.program_of(core).symbols();
+        FrameContext::new(self.target, symbols, core, activation)
     }
 
     /// Returns the activation at a core's pc, even if the core is idle or done.
@@ -90,7 +103,12 @@ impl<'a> Stacks<'a> {
         if !self.target.is_active(core) || level >= MAX_DEPTH {
             return Ok(None);
         }
-        let innermost = self.innermost(core)?;
+        let mut innermost = self.innermost(core)?;
+        let pc = innermost.pc();
+        if !self.program_of(core).symbols().is_code(pc) && is_signal_trampoline(&mut self.context(core, &innermost), pc)
+        {
+            innermost = innermost.in_role(activation::Role::SignalTrampoline);
+        }
         if level == 0 {
             return Ok(Some(innermost));
         }
@@ -114,6 +132,19 @@ impl<'a> Stacks<'a> {
             real = caller;
         }
         Ok(Some((real.pc(), self.context(core, real).register(SP)?)))
+    }
+
+    /// Says whether a core is still within the handler whose signal frame starts at this address.
+    pub fn is_in_handler(&mut self, core: CoreId, signal_frame: u64) -> Result<bool> {
+        let mut level = 0;
+        while let Some(activation) = self.activation(core, level)? {
+            if activation.is_signal_trampoline() && self.context(core, &activation).register(SP)? == Some(signal_frame)
+            {
+                return Ok(true);
+            }
+            level += 1;
+        }
+        Ok(false)
     }
 
     /// Returns the return address that the code at `pc` will load, if that code is only its caller's epilogue, as
@@ -140,7 +171,7 @@ impl<'a> Stacks<'a> {
     fn innermost_frame_of(&mut self, core: CoreId, level: usize, activation: &Activation) -> Frame {
         let last_instruction = self.state.last_instruction(core).filter(|_| level == 0);
         let source_pc = last_instruction.map_or(activation.lookup_pc(), |pc| pc.0);
-        Frame::new(core, level, activation, source_pc, self.program.frames_at(source_pc), self.state.generation())
+        Frame::new(core, level, activation, source_pc, self.program_of(core), self.state.generation())
     }
 
     /// Returns the innermost of a core's frames for which `wanted` holds.
@@ -177,7 +208,10 @@ impl<'a> Stacks<'a> {
     /// Returns where a core is, as its author sees it: the innermost frame with source, outside `kscript.h` and its
     /// runtime. A function without source will do if the core was asked to stop in it, or if the program has no source.
     pub fn place(&mut self, core: CoreId) -> Result<Option<Frame>> {
-        let program = self.program;
+        if !self.target.is_active(core) {
+            return Ok(None);
+        }
+        let program = self.program_of(core);
         let needs_no_source = self.state.skipped_frames(core).is_some() || !program.symbols().has_debug_info();
         let is_place = |frame: &Frame| {
             (frame.file().is_some() || (needs_no_source && frame.function().is_some()))
@@ -231,7 +265,8 @@ impl<'a> Stacks<'a> {
 
     /// Says whether the user wrote a frame's code, as against `kscript.h`, a library or a library's header.
     pub fn is_own(program: &Program, frame: &Frame) -> bool {
-        program.libraries().is_own(frame.scope().source_pc)
+        !frame.is_signal
+            && program.libraries().is_own(frame.scope().source_pc)
             && !is_in_header(frame.described())
             && !is_from_standard_header(frame)
     }
@@ -239,7 +274,7 @@ impl<'a> Stacks<'a> {
     /// Returns the frame that a finding is shown at: the innermost that the user wrote, and one with a line if any has
     /// one.
     pub fn own_frame(&mut self, core: CoreId) -> Result<Option<Frame>> {
-        let program = self.program;
+        let program = self.program_of(core);
         let mut first_own: Option<Frame> = None;
         let last_seen = self.find_frame(core, |frame| {
             if Self::is_own(program, frame) {

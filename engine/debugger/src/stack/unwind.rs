@@ -4,10 +4,10 @@
 //! that the function is a leaf. It knows one call at a time, and nothing of frames.
 
 use kscript_isa::Xlen;
-use kscript_symbols::register::{RA, SP};
-use kscript_symbols::{Caller, Context, Symbols};
+use kscript_symbols::register::{PC, RA, SP};
+use kscript_symbols::{Caller, Context, Symbols, is_signal_trampoline};
 
-use super::activation::{Activation, Saved, SavedRegisters, is_preserved};
+use super::activation::{Activation, Role, Saved, SavedRegisters, is_preserved};
 use super::{epilogue, prologue};
 
 /// Returns the activation that is shown as the caller of `callee`, whose registers `context` reads.
@@ -23,14 +23,47 @@ pub(super) fn unwind(
     if let Some(caller) = callee.caller_after_tail_call() {
         return Some(caller.clone());
     }
+    if callee.is_signal_trampoline() {
+        return interrupted(context, symbols);
+    }
     let (return_address, mut registers) = real_caller(context, symbols, xlen, callee)?;
     let mut caller = Activation::outer(return_address, registers);
+    if !symbols.is_code(caller.lookup_pc()) {
+        return is_signal_trampoline(context, return_address).then(|| caller.in_role(Role::SignalTrampoline));
+    }
     // A function that has made a tail call has given its caller's registers back, and has no stack of its own any more.
     registers[usize::from(SP)] = Saved::Lost;
     for pc in symbols.tail_calls(return_address, callee.lookup_pc()) {
         caller = Activation::left_by_tail_call(pc, registers, caller);
     }
     Some(caller)
+}
+
+/// Returns the activation that a signal has interrupted, from the frame that Linux has pushed for its handler.
+fn interrupted(context: &mut dyn Context, symbols: &Symbols) -> Option<Activation> {
+    let frame = symbols.caller(context).ok()?.filter(Caller::is_signal_frame)?;
+    let mut registers = [Saved::Lost; 64];
+    registers[0] = Saved::Value(0);
+    let mut pc = None;
+    for (number, value, address) in frame.registers {
+        if number == PC {
+            pc = value;
+        } else if let Some(register) = registers.get_mut(usize::from(number)) {
+            *register = saved(value, address);
+        }
+    }
+    let pc = pc?;
+    // One signal may come just as the handler of another has returned.
+    let is_trampoline = !symbols.is_code(pc) && is_signal_trampoline(context, pc);
+    Some(Activation::outer(pc, registers).in_role(if is_trampoline { Role::SignalTrampoline } else { Role::Running }))
+}
+
+fn saved(value: Option<u64>, address: Option<u64>) -> Saved {
+    match (value, address) {
+        (Some(value), Some(address)) => Saved::InMemory { value, address },
+        (Some(value), None) => Saved::Value(value),
+        (None, _) => Saved::Lost,
+    }
 }
 
 /// Returns the address that `callee` will return to, and the registers that its caller will then have.
@@ -40,19 +73,23 @@ fn real_caller(
     xlen: Xlen,
     callee: &Activation,
 ) -> Option<(u64, SavedRegisters)> {
-    if callee.is_innermost()
-        && let Some(return_address) = epilogue::return_from_outlined(context, xlen, |pc| symbols.is_code(pc))
+    let is_running = callee.role() == Role::Running;
+    if is_running && let Some(return_address) = epilogue::return_from_outlined(context, xlen, |pc| symbols.is_code(pc))
     {
-        return Some((return_address, [Saved::Live; 64]));
+        return Some((return_address, std::array::from_fn(|number| callee.saved(number as u16))));
     }
-    let may_be_leaf = callee.saved(RA) == Saved::Live;
+    // Only the caller of an outlined function still has its own `ra` while it waits.
+    let may_be_leaf = is_running || callee.saved(RA) != Saved::Lost;
     let sp = context.register(SP).ok()??;
     let caller = match described_caller(context, symbols, xlen, callee) {
         Some(caller) => caller,
         // Code with no frame, or a wild jump, is taken for a leaf if `ra` leads out of it.
         None => {
-            let function_at = |pc| symbols.symbol_at(pc).map(|symbol| symbol.address);
-            let leads_out = may_be_leaf && function_at(context.register(RA).ok()??) != function_at(callee.pc());
+            let function_at = |pc| symbols.function_range(pc).or_else(|| Some(symbols.symbol_at(pc)?.range()));
+            let return_address = context.register(RA).ok()??;
+            let leads_out = may_be_leaf
+                && (function_at(return_address) != function_at(callee.pc())
+                    || is_signal_trampoline(context, return_address));
             leads_out.then_some(Caller { cfa: sp, registers: Vec::new(), return_register: RA })?
         }
     };
@@ -65,24 +102,19 @@ fn real_caller(
             return_address = value;
         }
         if let Some(register) = registers.get_mut(usize::from(number)).filter(|_| is_preserved(number)) {
-            *register = match (value, address) {
-                (Some(value), Some(address)) => Saved::InMemory { value, address },
-                (Some(value), None) => Saved::Value(value),
-                (None, _) => Saved::Lost,
-            };
+            *register = saved(value, address);
         }
     }
     registers[usize::from(SP)] = Saved::Value(caller.cfa);
 
     // The canonical frame address (CFA) must rise, or a damaged stack could be unwound for ever.
     let makes_progress = caller.cfa > sp || (may_be_leaf && caller.cfa == sp);
-    let return_address = return_address.filter(|pc| makes_progress && symbols.is_code(pc.wrapping_sub(1)))?;
-    Some((return_address, registers))
+    Some((return_address.filter(|_| makes_progress)?, registers))
 }
 
 /// Finds where `callee` has saved its caller's registers, from its code or from the unwind rules.
 fn described_caller(context: &mut dyn Context, symbols: &Symbols, xlen: Xlen, callee: &Activation) -> Option<Caller> {
-    let from_epilogue = if callee.is_innermost() { epilogue::caller(context, xlen) } else { None };
+    let from_epilogue = if callee.role() == Role::Running { epilogue::caller(context, xlen) } else { None };
     from_epilogue
         .or_else(|| symbols.caller(context).ok()?)
         .or_else(|| prologue::caller(context, xlen, symbols.symbol_at(callee.lookup_pc())?.address))
@@ -114,7 +146,7 @@ mod tests {
     /// Lets `find` unwind the function just after its call, with `sp` at 0x1000 and the frame's words numbered 10 to
     /// 13.
     fn after_the_call(find: impl FnOnce(&mut dyn Context) -> Option<Caller>) -> Caller {
-        let program = Program::parse("test.elf".as_ref(), elf(&FUNCTION), Vec::new()).unwrap();
+        let program = Program::parse("test.elf".as_ref(), elf(&FUNCTION), Default::default()).unwrap();
         let mut state = FakeState::with_code(&FUNCTION);
         state.set_register(CoreId(0), Register::SP, 0x1000).unwrap();
         state.write(CoreId(0), Address(0x1000), [10u64, 11, 12, 13].map(u64::to_le_bytes).concat().into()).unwrap();

@@ -3,12 +3,13 @@
 //! This file only declares them. It knows nothing of how a target provides them.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use kscript_analysis::profile::{Profiler, Timing};
 use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source};
 use kscript_machine::{
-    Address, Answer, CoreId, Dump, Event, Fault, Future, Guard, Home, Hook, Input, Launch, Position, Region, Store,
-    Time, Transfer, VectorShape,
+    Address, Answer, CoreId, Dump, Event, Fault, Future, Guard, Home, Hook, Input, Launch, MappedObject, Position,
+    Region, Store, Time, Transfer, VectorShape,
 };
 use rustc_hash::FxHashSet;
 
@@ -19,6 +20,8 @@ pub(crate) trait Introspection {
     /// Returns the mapped regions, sorted by address.
     fn regions(&self) -> &[Region];
     fn check_mapped(&self, address: Address, size: u64) -> std::result::Result<(), Fault>;
+    /// Returns the ELF objects of a core's process, the executable first, if the core exists at present.
+    fn objects_of(&self, core: CoreId) -> Option<&Arc<[MappedObject]>>;
     /// Returns how many cores the device was made with. Any further core is a thread that the program started.
     fn device_cores(&self) -> u32;
     /// Returns how a vector register was last written, if it ever was.

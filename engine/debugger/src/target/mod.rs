@@ -17,7 +17,9 @@ mod streams;
 use std::sync::Arc;
 
 use kscript_isa::Xlen;
-use kscript_machine::{Address, CoreId, Event, Output, RegionKind, Register, Run, Status, Time, Watch, WatchId};
+use kscript_machine::{
+    Address, CoreId, Event, MappedObject, Output, RegionKind, Register, Run, Status, Time, Watch, WatchId,
+};
 
 use crate::error::{Error, Result};
 pub(crate) use abilities::{Guarding, Hooking, Introspection, Launching, Log, Observing, Replaying};
@@ -118,7 +120,14 @@ impl dyn Target + '_ {
 
     /// Says whether a core is running a function, as against being idle or done.
     pub fn is_active(&self, core: CoreId) -> bool {
-        !matches!(self.status(core), Status::Idle | Status::Done)
+        core.0 < self.core_count() && !matches!(self.status(core), Status::Idle | Status::Done)
+    }
+
+    /// Returns the ELF objects of a core's process, the executable first. It is `None` if the core does not exist at
+    /// present, or the target cannot say.
+    #[inline]
+    pub fn objects_of(&self, core: CoreId) -> Option<&Arc<[MappedObject]>> {
+        self.introspection()?.objects_of(core)
     }
 
     /// Returns what kind of memory is at an address. It is `None` where nothing is mapped, or the target cannot say.

@@ -10,7 +10,8 @@ use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source, Tracer};
 use kscript_isa::Xlen;
 use kscript_machine::{
     Address, Answer, Arrival, Config, CoreId, Dump, Event, Fault, Future, Guard, Home, Hook, Image, Input, Launch,
-    Machine, Output, Position, Region, Register, Run, Status, Store, Time, Transfer, VectorShape, Watch, WatchId,
+    Machine, MappedObject, Output, Position, Region, Register, Run, Status, Store, Time, Transfer, VectorShape, Watch,
+    WatchId,
 };
 use rustc_hash::FxHashSet;
 
@@ -220,6 +221,12 @@ impl Introspection for Simulator {
 
     fn check_mapped(&self, address: Address, size: u64) -> std::result::Result<(), Fault> {
         self.machine.check_mapped(address, size)
+    }
+
+    #[inline]
+    fn objects_of(&self, core: CoreId) -> Option<&Arc<[MappedObject]>> {
+        _ = core;
+        None
     }
 
     fn device_cores(&self) -> u32 {

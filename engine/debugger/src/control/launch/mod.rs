@@ -70,7 +70,8 @@ impl Launcher {
         if self.start_up.is_due() && timeline.launches().is_empty() {
             // Any thread that the start-up code makes must leave the device's cores to the launches.
             let kept_cores = self.groups.all_cores().end;
-            let launch = self.whole_program(timeline.stacks().program()).map(|launch| Launch { kept_cores, ..launch });
+            let launch =
+                self.whole_program(timeline.stacks().programs().first()).map(|launch| Launch { kept_cores, ..launch });
             self.start_up.begin(timeline, launch, self.budget.deadline(timeline.time()))?;
         }
         self.start_up.run(inputs, breakpoints, stops)
@@ -108,7 +109,8 @@ impl Launcher {
         prepared.launch.library = main_thread.map(|main| (main.thread_pointer, main.stack_in_use));
         prepared.launch.parking_places = parking_places(inputs.timeline().target(), symbols, entry);
         let vectors = std::mem::take(&mut prepared.vectors);
-        let stop = self.begin(inputs, Some(function), prepared, signature.clone())?;
+        self.begin(inputs, Some(function), prepared, signature.clone())?;
+        let stop = stops::at_start(inputs.timeline())?;
 
         let stacks = inputs.timeline().stacks();
         let team = stacks.target().launching().ok_or(CANNOT_LAUNCH)?.team();
@@ -128,11 +130,9 @@ impl Launcher {
     }
 
     /// Launches the whole program at its entry point.
-    pub(super) fn launch_program(&mut self, inputs: &mut Inputs) -> Result<Stop> {
-        let program = inputs.timeline().stacks().program();
-        // The runtime's own `main` is there only to let a kernel's C library start up.
-        let is_kernel = program.address_of("main").is_some_and(|main| program.is_runtime(main.0));
-        let launch = self.whole_program(program).filter(|_| !is_kernel).ok_or(Error::NoEntry)?;
+    pub(super) fn launch_program(&mut self, inputs: &mut Inputs) -> Result<()> {
+        let program = inputs.timeline().stacks().programs().first();
+        let launch = self.whole_program(program).filter(|_| !program.is_kernel()).ok_or(Error::NoEntry)?;
         self.begin(inputs, None, Prepared::without_arguments(launch), None)
     }
 
@@ -142,7 +142,7 @@ impl Launcher {
         function: Option<&str>,
         Prepared { launch, returns_by_reference, .. }: Prepared,
         signature: Option<Signature>,
-    ) -> Result<Stop> {
+    ) -> Result<()> {
         self.start_up.close();
         inputs.drop_future()?;
         let cores = launch.cores.clone();
@@ -159,7 +159,8 @@ impl Launcher {
             checks.begin_launch();
             Ok(())
         })?;
-        stops::at_start(inputs.timeline())
+        inputs.timeline().stacks().state().invalidate();
+        Ok(())
     }
 
     /// Goes back to the start of the present launch, to run it anew. With no launch, it launches the program.
@@ -172,7 +173,10 @@ impl Launcher {
         inputs.timeline().target().replaying().ok_or(Error::NeedsSimulator("a restart"))?;
         inputs.notice_change()?;
         let timeline = inputs.timeline();
-        let Some(launched) = timeline.launched() else { return self.launch_program(inputs) };
+        let Some(launched) = timeline.launched() else {
+            self.launch_program(inputs)?;
+            return stops::at_start(inputs.timeline());
+        };
         if let Some(start) = launched.start() {
             profiling.note_restart(timeline, start)?;
             if let Some(launched) = timeline.launched_mut() {
