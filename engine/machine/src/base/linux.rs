@@ -32,4 +32,8 @@ pub struct LinuxConfig {
     pub traces_calls: bool,
     /// Whether Valgrind's client requests are served. A program that asks is then told that it runs under Valgrind.
     pub answers_valgrind: bool,
+    /// The signals that the first process starts by ignoring, as under `nohup`. Bit 0 stands for signal 1.
+    pub ignored_signals: u64,
+    /// The signals that its first thread starts with blocked.
+    pub blocked_signals: u64,
 }

@@ -30,6 +30,12 @@ pub enum Status {
     AtFlag(u8),
     AtFutex(Address),
     Asleep,
+    /// The core is in a system call that waits for a file or for another process.
+    Blocked,
+    /// The core is in a system call that only a signal can end, such as `pause`.
+    AwaitsSignal,
+    /// A signal has stopped the core's process, until it gets `SIGCONT`.
+    Stopped,
     Done,
 }
 

@@ -87,6 +87,9 @@ impl From<Core> for CoreRecord {
             Status::AtFlag(flag) => ("waiting", Some(format!("flag {flag}"))),
             Status::AtFutex(address) => ("waiting", Some(format!("futex {address}"))),
             Status::Asleep => ("waiting", Some("time".to_owned())),
+            Status::Blocked => ("waiting", Some("file or process".to_owned())),
+            Status::AwaitsSignal => ("waiting", Some("signal".to_owned())),
+            Status::Stopped => ("waiting", Some("SIGCONT".to_owned())),
             Status::Done => ("done", None),
         };
         let Place { func, file, line } = Place::of_frame(core.place.as_ref());
