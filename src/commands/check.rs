@@ -162,6 +162,7 @@ impl Matrix {
 pub fn check(Check { program, seeds, stdin, workers, reports }: Check) -> Result<u8, Failure> {
     let Program { files, device, setup, arguments } = program;
     let Lists { cores, vlens, vls } = device.lists();
+    let arguments = arguments.into_iter().map(Into::into).collect();
     let mut options =
         Options { arguments, stdin: read_stdin(stdin)?, stop_on_finding: false, ..device.first_options() };
     if options.checks.is_empty() {

@@ -56,7 +56,11 @@ fn setup_opening(setup: Option<PathBuf>) -> Opening {
 
 /// Loads a program for a console, and gives it with the opening that runs its set-up script.
 pub fn load(program: Program, stdin: Option<PathBuf>) -> Result<(Opening, Session), Failure> {
-    let options = Options { arguments: program.arguments, stdin: read_stdin(stdin)?, ..program.device.options()? };
+    let options = Options {
+        arguments: program.arguments.into_iter().map(Into::into).collect(),
+        stdin: read_stdin(stdin)?,
+        ..program.device.options()?
+    };
     let session = Session::new(Debugger::load(&program.files, options)?);
     session.pass_warnings();
     Ok((setup_opening(program.setup), session))

@@ -17,7 +17,10 @@ const MAX_FRAMES: usize = 20;
 
 /// Loads a program and runs it.
 pub fn run(program: Program) -> Result<u8, Failure> {
-    let session = load(&program.files, Options { arguments: program.arguments, ..program.device.options()? })?;
+    let session = load(
+        &program.files,
+        Options { arguments: program.arguments.into_iter().map(Into::into).collect(), ..program.device.options()? },
+    )?;
     run_to_end(&session, program.setup)
 }
 

@@ -58,7 +58,7 @@ pub struct Device {
     vl: Vec<GrantedVl>,
     /// An environment variable for the program, which without a value has the host's; may be repeated
     #[arg(long, alias = "env", value_name = "NAME[=VALUE]")]
-    environment: Vec<String>,
+    environment: Vec<OsString>,
     /// Where a program finds its loader and shared libraries, read-only [default: the cross toolchain's]
     #[arg(long, value_name = "FOLDER")]
     sysroot: Option<PathBuf>,
@@ -132,11 +132,12 @@ fn parse_kinds(text: &str) -> Result<Kinds, String> {
 }
 
 /// Completes a variable that has only its name. If the host does not have it, then neither does the program.
-fn with_hosts_value(variable: String) -> Option<String> {
-    if variable.contains('=') {
-        return Some(variable);
+fn with_hosts_value(mut variable: OsString) -> Option<OsString> {
+    if !variable.as_encoded_bytes().contains(&b'=') {
+        let value = std::env::var_os(&variable)?;
+        variable.extend(["=".into(), value]);
     }
-    Some(format!("{variable}={}", std::env::var_os(&variable)?.display()))
+    Some(variable)
 }
 
 /// Keeps the first of each value, in order.

@@ -22,7 +22,7 @@ pub struct Exec {
     prefix: Option<PathBuf>,
     /// Set variables for the program
     #[arg(short = 'E', value_name = "NAME=VALUE", value_delimiter = ',')]
-    set: Vec<String>,
+    set: Vec<OsString>,
     /// Keep variables from the program
     #[arg(short = 'U', value_name = "NAME", value_delimiter = ',')]
     unset: Vec<String>,
@@ -35,12 +35,12 @@ pub fn exec(exec: Exec) -> Result<u8, Failure> {
     let mut options = exec.device.options()?;
     options.host.is_whole_host = true;
     options.host.sysroot = exec.prefix.or(options.host.sysroot).or(std::env::var_os("QEMU_LD_PREFIX").map(Into::into));
-    options.arguments = exec.words[1..].iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    let name_of = |variable: &str| variable.split('=').next().unwrap_or_default().to_owned();
+    options.arguments = exec.words[1..].to_vec();
+    let name_of = |variable: &OsString| variable.to_string_lossy().split('=').next().unwrap_or_default().to_owned();
     let mut given = exec.set;
     given.append(&mut options.environment);
     options.environment =
-        std::env::vars_os().map(|(name, value)| format!("{}={}", name.display(), value.display())).collect();
+        std::env::vars_os().map(|(name, value)| format!("{}={}", name.display(), value.display()).into()).collect();
     options.environment.retain(|old| given.iter().all(|new| name_of(new) != name_of(old)));
     options.environment.extend(given);
     options.environment.retain(|variable| !exec.unset.contains(&name_of(variable)));

@@ -58,7 +58,8 @@ fn timing_table(parameters: Vec<(String, i64)>) -> Result<Json, Failure> {
 
 /// Runs a program to its end, and adds its profile however it has ended. It gives 1 if the program has failed.
 fn profile_program(program: Program, prepare: impl Fn(&mut Debugger), profiles: &mut Profiles) -> Result<u8, Failure> {
-    let mut options = Options { arguments: program.arguments, ..program.device.options()? };
+    let mut options =
+        Options { arguments: program.arguments.into_iter().map(Into::into).collect(), ..program.device.options()? };
     if kscript_sdk::is_source(&program.files[0])
         && !has_optimisation_level(&options.flags)
         && !profiles.wants_coverage()

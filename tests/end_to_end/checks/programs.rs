@@ -17,7 +17,7 @@ fn check(compiler: &str) {
     let mut wrong = Vec::new();
     for (case, fixed) in cases(&source).iter().flat_map(|case| [(case, false), (case, true)]) {
         wrong.extend((0..3).find_map(|seed| {
-            let arguments = [case.name.clone()].into_iter().chain(fixed.then(|| "fixed".to_owned())).collect();
+            let arguments = [case.name.clone().into()].into_iter().chain(fixed.then(|| "fixed".into())).collect();
             let options = Options {
                 device: Config { seed, ..Config::default() },
                 checks: Kinds::ALL,

@@ -63,6 +63,8 @@ pub struct Stop {
     /// The finding that the run stopped for or, after a fault or a deadlock, what the checks make of that.
     pub finding: Option<Box<Finding>>,
     pub exit_code: Option<i32>,
+    /// The number of the signal by which Linux would kill the program here, after a fault or a failed assertion.
+    pub signal: Option<u8>,
     /// What the launched function returned, or the function that a step has finished.
     pub result: Option<Data>,
 }

@@ -3,7 +3,7 @@
 //! It does not decide whether to stop.
 
 use kscript_analysis::Moment;
-use kscript_machine::{Access, Address, CoreId, Event, Status, Time, WatchHit};
+use kscript_machine::{Access, Address, CoreId, Event, Fault, Status, Time, WatchHit};
 use kscript_symbols::{Data, Signature};
 
 use super::breakpoints::{BreakpointId, touch_of};
@@ -19,6 +19,24 @@ use crate::values::{Handle, Values};
 
 /// The length of the `ecall` by which a program calls the device.
 const DEVICE_CALL_BYTES: u64 = 4;
+
+const SIGILL: u8 = 4;
+const SIGTRAP: u8 = 5;
+const SIGABRT: u8 = 6;
+const SIGBUS: u8 = 7;
+const SIGSEGV: u8 = 11;
+
+/// Returns the signal that Linux sends for a fault. A fault of the device's own, or a limit of kscript's, has none.
+fn signal_of(fault: &Fault) -> Option<u8> {
+    match fault {
+        Fault::Unmapped { .. } | Fault::Protected { .. } | Fault::UndefinedFunction(_) => Some(SIGSEGV),
+        Fault::MisalignedAtomic { .. } => Some(SIGBUS),
+        Fault::Unsupported { .. } | Fault::Illegal { .. } => Some(SIGILL),
+        Fault::Trap => Some(SIGTRAP),
+        Fault::Signal(signal) => u8::try_from(*signal).ok(),
+        _ => None,
+    }
+}
 
 /// The number of instructions that a launch may run before it stops, if there is a limit.
 #[derive(Clone, Copy)]
@@ -72,6 +90,7 @@ pub(super) fn plain(timeline: &mut Timeline, reason: Reason, core: CoreId, what:
         fault: None,
         finding: None,
         exit_code: None,
+        signal: None,
         result: None,
     })
 }
@@ -186,12 +205,17 @@ impl Stops {
                 plain(timeline, Reason::Swbrk, core, "swbrk()")
             }
             Event::Assert(core, assertion) => {
-                plain(timeline, Reason::Assert, core, &format!("assertion failed: {}", assertion.text))
+                let stop = plain(timeline, Reason::Assert, core, &format!("assertion failed: {}", assertion.text))?;
+                Ok(Stop { signal: Some(SIGABRT), ..stop })
             }
             Event::Fault(core, fault) => {
                 let symbols = timeline.stacks().symbols();
                 let what = explain_fault(timeline.target_ref(), symbols, core, &fault);
-                Ok(Stop { fault: Some(fault), ..plain(timeline, Reason::Fault, core, &what)? })
+                Ok(Stop {
+                    signal: signal_of(&fault),
+                    fault: Some(fault),
+                    ..plain(timeline, Reason::Fault, core, &what)?
+                })
             }
             Event::Deadlock => {
                 let (core, what) = describe_deadlock(timeline.values())?;

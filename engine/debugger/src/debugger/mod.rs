@@ -185,7 +185,7 @@ impl Debugger {
         let checks =
             if wanted.kinds.is_empty() { None } else { Some(Checks::start(backend.target_mut(), &programs, wanted)?) };
         let budget = Budget(options.budget);
-        let command_line = [vec![path.to_string_lossy().into_owned()], options.arguments].concat();
+        let command_line = [vec![options.program_name.unwrap_or_else(|| path.into())], options.arguments].concat();
         Ok(Self {
             backend,
             programs,

@@ -23,10 +23,12 @@ pub struct Options {
     pub timing: Timing,
     /// The flags for the compiler, if the program is given as source.
     pub flags: Vec<OsString>,
+    /// What the program gets as `argv[0]`, in place of its path.
+    pub program_name: Option<OsString>,
     /// What follows the program's name on its command line.
-    pub arguments: Vec<String>,
+    pub arguments: Vec<OsString>,
     /// The program's variables, each as `NAME=value`.
-    pub environment: Vec<String>,
+    pub environment: Vec<OsString>,
     /// Each pair is a path in the guest, and the host's folder that appears there.
     pub mounts: Vec<(PathBuf, PathBuf)>,
     /// Whether the program's changes to its mounts stay out of the host's folders.

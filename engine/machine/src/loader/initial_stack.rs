@@ -44,14 +44,14 @@ impl Image {
     /// Describes a start at the entry point, or gives `None` if there is none. A Linux program has one thread at first,
     /// and any other starts on all `cores`. `arguments` begins with the program's name, and each variable of the
     /// `environment` is `NAME=value`.
-    pub fn program_launch(&self, cores: u32, arguments: &[String], environment: &[String]) -> Option<Launch> {
+    pub fn program_launch(&self, cores: u32, arguments: &[Vec<u8>], environment: &[Vec<u8>]) -> Option<Launch> {
         let entry = self.entry?;
         let mut strings = Random::default().bytes(RANDOM_BYTES);
         let mut words = vec![Word::Number(arguments.len() as u64)];
         for list in [arguments, environment] {
             for text in list {
                 words.push(Word::Pointer(strings.len()));
-                strings.extend(text.bytes().chain([0]));
+                strings.extend(text.iter().chain(&[0]));
             }
             words.push(Word::Number(0));
         }
@@ -76,7 +76,8 @@ impl Image {
         stack.extend(strings);
 
         let cores = if self.kind == ProgramKind::Linux { 0..1 } else { 0..cores };
-        let command_line = Some(arguments.get(1..).unwrap_or_default().join(" "));
+        let command_line =
+            Some(String::from_utf8_lossy(&arguments.get(1..).unwrap_or_default().join(&b' ')).into_owned());
         Some(Launch { cores, entry, stack, pointer_words, command_line, ..Launch::default() })
     }
 }

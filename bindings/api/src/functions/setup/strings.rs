@@ -1,5 +1,6 @@
 //! The options that take either a list of strings or a table of them, and what each of those means.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use crate::error::Result;
@@ -21,12 +22,12 @@ conversion! { Strings = "list or table", from "a list or a table of strings" {
 
 impl Strings {
     /// Gives a program's environment, with each variable as `NAME=value`.
-    pub fn into_environment(self) -> Vec<String> {
+    pub fn into_environment(self) -> Vec<OsString> {
         let variable = |(name, text)| match name {
             Some(name) => format!("{name}={text}"),
             None => text,
         };
-        self.0.into_iter().map(variable).collect()
+        self.0.into_iter().map(variable).map(OsString::from).collect()
     }
 
     /// Gives each mount's path in the program and its folder on the host. In a list, the two are the same.

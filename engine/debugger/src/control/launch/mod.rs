@@ -7,6 +7,8 @@ mod groups;
 mod start_up;
 mod threads;
 
+use std::ffi::OsString;
+
 use kscript_isa::abi::A0;
 use kscript_machine::{Address, Answer, CoreId, Launch, Register};
 use kscript_symbols::{Data, Signature};
@@ -30,14 +32,14 @@ pub(crate) struct Launcher {
     groups: Groups,
     budget: Budget,
     /// The program's command line, with its name first.
-    arguments: Vec<String>,
+    arguments: Vec<OsString>,
     /// The program's variables, each as `NAME=value`.
-    environment: Vec<String>,
+    environment: Vec<OsString>,
     start_up: StartUp,
 }
 
 impl Launcher {
-    pub fn new(groups: Groups, budget: Budget, arguments: Vec<String>, environment: Vec<String>) -> Self {
+    pub fn new(groups: Groups, budget: Budget, arguments: Vec<OsString>, environment: Vec<OsString>) -> Self {
         Self { groups, budget, arguments, environment, start_up: StartUp::default() }
     }
 
@@ -56,7 +58,8 @@ impl Launcher {
 
     /// Returns the launch that starts the program at its entry point, if it has one.
     fn whole_program(&self, program: &Program) -> Option<Launch> {
-        program.image().program_launch(self.groups.all_cores().end, &self.arguments, &self.environment)
+        let bytes = |list: &[OsString]| Vec::from_iter(list.iter().map(|text| text.as_encoded_bytes().to_vec()));
+        program.image().program_launch(self.groups.all_cores().end, &bytes(&self.arguments), &bytes(&self.environment))
     }
 
     /// Runs any start-up code that is due. If that gives a hook's call, answer it and call this again.
