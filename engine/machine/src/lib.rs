@@ -36,7 +36,7 @@ mod timeline;
 
 pub use base::{
     Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, LinuxConfig, ProcessId, Time,
-    Translate, VlChoice,
+    Translate, VectorUse, VlChoice,
 };
 pub use blocks::{Arrival, Guard};
 pub use devices::{Hook, Landing, Transfer};

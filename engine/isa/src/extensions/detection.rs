@@ -8,14 +8,14 @@ use crate::Xlen;
 /// The bit of each extension under `RISCV_HWPROBE_KEY_IMA_EXT_0`, from Linux's `asm/hwprobe.h`. Bit 0 stands for F and
 /// D together, and D implies F.
 #[rustfmt::skip]
-const HWPROBE_BITS: [(Extension, u32); 59] = [
+const HWPROBE_BITS: [(Extension, u32); 60] = [
     (D, 0), (C, 1), (V, 2), (Zba, 3), (Zbb, 4), (Zbs, 5), (Zicboz, 6), (Zbc, 7), (Zbkb, 8), (Zbkc, 9), (Zbkx, 10),
     (Zknd, 11), (Zkne, 12), (Zknh, 13), (Zksed, 14), (Zksh, 15), (Zkt, 16), (Zvbb, 17), (Zvbc, 18), (Zvkb, 19),
     (Zvkg, 20), (Zvkned, 21), (Zvknha, 22), (Zvknhb, 23), (Zvksed, 24), (Zvksh, 25), (Zvkt, 26), (Zfh, 27),
     (Zfhmin, 28), (Zihintntl, 29), (Zvfh, 30), (Zvfhmin, 31), (Zfa, 32), (Ztso, 33), (Zacas, 34), (Zicond, 35),
     (Zihintpause, 36), (Zve32x, 37), (Zve32f, 38), (Zve64x, 39), (Zve64f, 40), (Zve64d, 41), (Zimop, 42), (Zca, 43),
-    (Zcb, 44), (Zcd, 45), (Zcf, 46), (Zcmop, 47), (Zawrs, 48), (Zicntr, 50), (Zihpm, 51), (Zfbfmin, 52),
-    (Zvfbfmin, 53), (Zvfbfwma, 54), (Zicbom, 55), (Zaamo, 56), (Zalrsc, 57), (Zabha, 58), (Zicbop, 60),
+    (Zcb, 44), (Zcd, 45), (Zcf, 46), (Zcmop, 47), (Zawrs, 48), (Supm, 49), (Zicntr, 50), (Zihpm, 51),
+    (Zfbfmin, 52), (Zvfbfmin, 53), (Zvfbfwma, 54), (Zicbom, 55), (Zaamo, 56), (Zalrsc, 57), (Zabha, 58), (Zicbop, 60),
 ];
 
 impl Extensions {
@@ -56,7 +56,7 @@ impl Extensions {
 
     /// Leaves out what does not exist at this width.
     fn at(self, xlen: Xlen) -> Self {
-        if xlen == Xlen::Rv64 { self.without(Zcf) } else { self }
+        if xlen == Xlen::Rv64 { self.without(Zcf) } else { self.without(Supm) }
     }
 }
 

@@ -165,7 +165,7 @@ mod tests {
     #[test]
     fn the_canonical_string_reads_back() {
         let all = Extensions::ALL.isa_string(Xlen::Rv32);
-        assert_eq!(all.parse::<Isa>().unwrap().extensions, Extensions::ALL);
+        assert_eq!(all.parse::<Isa>().unwrap().extensions, Extensions::ALL.without(Extension::Supm));
     }
 
     #[test]

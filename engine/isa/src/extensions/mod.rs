@@ -134,6 +134,7 @@ extensions! {
     Zvksed needs [Zve32x];
     Zvksh needs [Zve32x];
     Zvkt;
+    Supm;
 }
 
 impl fmt::Display for Extension {
@@ -142,7 +143,7 @@ impl fmt::Display for Extension {
     }
 }
 
-/// A set of extensions. It suits either XLEN, since RV64 just ignores Zcf.
+/// A set of extensions. It suits either XLEN, since RV64 just ignores Zcf, and RV32 ignores Supm.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Extensions(u128);
 
@@ -199,6 +200,11 @@ impl Extensions {
             (false, true) => 32,
             (false, false) => 0,
         }
+    }
+
+    /// Adds the smaller extensions whose instructions the members include, as Zvbb includes those of Zvkb.
+    pub fn with_subsets(self) -> Self {
+        self.iter().fold(self, |sum, member| sum.union(member.includes()))
     }
 
     /// Adds all that the members imply, directly or not, apart from the extensions in `barred`.

@@ -41,7 +41,7 @@ const SHORTHANDS: [(&str, Extensions); 12] = [
 /// Landing pads and shadow stacks are encoded as hints and may-be-operations, which is all they are until enabled.
 const DORMANT: &str = "h s u zicfilp zicfiss sha shcounterenw shgatpa shtvala shvsatpa shvstvala shvstvecd sdext sdtrig \
     smaia smcdeleg smcntrpmf smcsrind smctr smdbltrp smepmp smmpm smnpm smrnmi smstateen ssaia ssccfg ssccptr sscofpmf \
-    sscounterenw sscsrind ssctr ssdbltrp ssnpm sspm ssqosid ssstateen ssstrict sstc sstvala sstvecd ssu64xl supm svade \
+    sscounterenw sscsrind ssctr ssdbltrp ssnpm sspm ssqosid ssstateen ssstrict sstc sstvala sstvecd ssu64xl svade \
     svadu svbare svinval svnapot svpbmt svukte svvptc";
 
 const UNSUPPORTED: &str = "e q j p zalasr zce zclsd zcmp zcmt zdinx zfinx zhinx zhinxmin zilsd xtheadba xtheadbb \
@@ -70,7 +70,7 @@ const CACHE_BLOCKS: Extensions = Extensions::of(&[Zic64b, Zicbom, Zicbop, Zicboz
 const SCALAR_22: Extensions = RVA20.union(B).union(CACHE_BLOCKS).with(Zihintpause).with(Zihpm).with(Zkt);
 const SCALAR_23: Extensions = SCALAR_22.union(Extensions::of(&[Zihintntl, Zicond, Zimop, Zcmop, Zcb, Zfa, Zawrs]));
 const RVA22: Extensions = SCALAR_22.with(Zfhmin);
-const RVA23: Extensions = SCALAR_23.union(Extensions::of(&[Zfhmin, V, Zvfhmin, Zvbb, Zvkt]));
+const RVA23: Extensions = SCALAR_23.union(Extensions::of(&[Zfhmin, V, Zvfhmin, Zvbb, Zvkt, Supm]));
 
 /// Each profile's mandatory extensions. Of those that a supervisor's profile adds, a program notices only Zifencei.
 pub(super) const PROFILES: [(&str, Extensions); 10] = [

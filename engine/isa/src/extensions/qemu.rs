@@ -257,9 +257,7 @@ impl Settings {
             return Err(CpuError::NoBase);
         }
         for extension in extensions.iter() {
-            // A needed extension is as good as there if a larger one includes it.
-            let is_missing = |&needed: &Extension| !extensions.iter().any(|other| other.includes().has(needed));
-            if let Some(needed) = extension.needs().difference(extensions).iter().find(is_missing) {
+            if let Some(needed) = extension.needs().difference(extensions.with_subsets()).iter().next() {
                 return Err(CpuError::Needs { extension, needed });
             }
         }

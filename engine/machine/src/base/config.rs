@@ -1,7 +1,8 @@
 //! The device's parameters, and their limits. Whether they suit a program is for the loader to say.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use kscript_isa::{Cpu, CpuError, Extensions, Identity, Isa, IsaError, Xlen};
 
@@ -60,6 +61,45 @@ impl VlChoice {
     }
 }
 
+/// Records which of the instructions that set `vl` and `vtype` have run, in any process. Clones share the record, so it
+/// outlasts launches and restarts.
+#[derive(Clone, Debug, Default)]
+pub struct VectorUse(Arc<Mutex<BTreeSet<u64>>>);
+
+impl VectorUse {
+    /// Lists the addresses of those instructions, in order.
+    pub fn addresses(&self) -> Vec<Address> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().copied().map(Address).collect()
+    }
+
+    pub(crate) fn has(&self, pc: u64) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains(&pc)
+    }
+
+    pub(crate) fn record(&self, pc: u64) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(pc);
+    }
+}
+
+/// The part of the configuration that decides what a core's instructions may do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Features {
+    /// The extensions whose instructions are legal.
+    pub extensions: Extensions,
+    /// The most bits in a vector element. It is 0 without a vector unit.
+    pub elen: u64,
+    pub identity: Identity,
+    /// The seed of the entropy source.
+    pub seed: u64,
+}
+
+impl Features {
+    pub fn of(config: &Config) -> Self {
+        let extensions = config.extensions.with_subsets();
+        Self { extensions, elen: config.elen.min(extensions.elen()), identity: config.identity, seed: config.seed }
+    }
+}
+
 /// One range of a board's memory map.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BoardRegion {
@@ -97,6 +137,8 @@ pub struct Config {
     pub smallest_vl: bool,
     /// Where to record that a request left a choice of `vl`. Translated code is slower with such a record.
     pub vl_choice: Option<VlChoice>,
+    /// Where to record the places at which the program has used the vector unit.
+    pub vector_use: Option<VectorUse>,
     /// The board's memory map. It replaces the RAM that a bare-metal program otherwise finds beyond its last segment.
     pub memory: Vec<BoardRegion>,
     pub linux: LinuxConfig,
@@ -126,6 +168,7 @@ impl Default for Config {
             agnostic: Agnostic::Keep,
             smallest_vl: false,
             vl_choice: None,
+            vector_use: None,
             memory: Vec::new(),
             linux: LinuxConfig::default(),
             host_arithmetic: true,

@@ -8,7 +8,8 @@ mod random;
 mod types;
 
 pub(crate) use clock::Clock;
-pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VlChoice};
+pub(crate) use config::Features;
+pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VectorUse, VlChoice};
 pub use fault::{Access, Fault};
 pub(crate) use kscript_isa::Xlen;
 pub(crate) use linux::{FIRST_PID, Owner};

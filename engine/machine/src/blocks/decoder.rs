@@ -73,7 +73,7 @@ impl Decoder {
         if self.hooked.iter().any(|encoding| encoding.matches(bits)) {
             Ok(Op::hooked(core.xlen, pc, bits, index as u8))
         } else {
-            Ok(Op::new(core.xlen, pc, bits, index as u8))
+            Ok(Op::for_core(core, pc, bits, index as u8))
         }
     }
 }

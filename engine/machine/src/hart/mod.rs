@@ -17,7 +17,7 @@ pub(crate) use trap::Exception;
 
 use crate::arithmetic::float::Float;
 use crate::arithmetic::simd::Simd;
-use crate::base::{Address, Config, CoreId, Incidental, Owner, Xlen};
+use crate::base::{Address, Config, CoreId, Features, Incidental, Owner, Xlen};
 use vector::VectorUnit;
 
 /// Whether a core can run, and if not, why. A waiting core's pc stays on the call that waits.
@@ -93,6 +93,9 @@ pub(crate) struct Core {
     /// The index of the core's group.
     group: u32,
     pub xlen: Xlen,
+    pub features: Features,
+    /// The number of upper bits of an address that loads and stores ignore, which Supm calls PMLEN. It is 0 on RV32.
+    pub pmlen: u8,
     /// The host's SIMD unit, or `None` if the core must not use the host's arithmetic.
     pub host: Incidental<Option<Simd>>,
     /// The index, within its basic block, of the instruction that ran last.
@@ -124,6 +127,8 @@ impl Core {
             owner: Owner::FIRST,
             group,
             xlen,
+            features: Features::of(config),
+            pmlen: 0,
             host: Incidental(Simd::detect().filter(|_| config.host_arithmetic)),
             exited_at: Incidental(0),
         }
@@ -188,6 +193,12 @@ impl Core {
     #[inline(always)]
     pub fn x_unsigned(&self, register: u8) -> u64 {
         self.xlen.unsigned(self.x(register))
+    }
+
+    /// Gives the address that a load or a store uses for a pointer, which is without the tag in its upper bits.
+    #[inline(always)]
+    pub fn data_address(&self, pointer: u64) -> u64 {
+        self.xlen.unsigned(((pointer << self.pmlen) as i64 >> self.pmlen) as u64)
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use aligned_vec::{ABox, AVec, ConstAlign};
 use kscript_isa::LaneKind;
 
 use crate::arithmetic::lane::Lane;
-use crate::base::{Agnostic, Config, VlChoice, Xlen};
+use crate::base::{Agnostic, Config, VectorUse, VlChoice, Xlen};
 
 /// The interpreter works on chunks of 32 bytes at SEW, so one chunk of a widened operand spans this many bytes.
 const CHUNK_SPAN: usize = 64;
@@ -25,6 +25,12 @@ impl Vtype {
         // SEW may be at most 64 bits, and at most LMUL times 64 bits. The second rule also excludes the reserved LMUL.
         let legal = bits <= 0xff && vtype.sew() <= 3 && vtype.sew() - vtype.lmul() <= 3;
         if legal { vtype } else { Self::ILLEGAL }
+    }
+
+    /// Applies the same two rules for a device whose widest element has `elen` bits.
+    #[inline(always)]
+    pub fn within(self, elen: u64) -> Self {
+        if elen == 64 || 8 << (self.sew() - self.lmul().min(0)) <= elen { self } else { Self::ILLEGAL }
     }
 
     /// The value that the program reads from the CSR.
@@ -113,6 +119,7 @@ pub(crate) struct VectorUnit {
     pub agnostic: Agnostic,
     pub smallest_vl: bool,
     pub vl_choice: Option<VlChoice>,
+    pub uses: Option<VectorUse>,
     /// The last write to the group that starts at each register. The last entry is a dummy, for the instructions that
     /// write no vector register.
     pub written: [Written; 33],
@@ -147,6 +154,7 @@ impl VectorUnit {
             agnostic: config.agnostic,
             smallest_vl: config.smallest_vl,
             vl_choice: config.vl_choice.clone(),
+            uses: config.vector_use.clone(),
             written: [Written { time: 0, shape: VectorShape::NONE }; 33],
         }
     }

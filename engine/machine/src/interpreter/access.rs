@@ -2,6 +2,7 @@
 //!
 //! An access that misses the TLB ends its block, even when it succeeds. The usual path then makes no call that
 //! returns, and so needs no stack frame on the host.
+//! A pointer with a tag never hits the TLB, so only a miss removes it.
 
 use kscript_isa::opcode::{Load, Store};
 
@@ -65,7 +66,7 @@ fn store_float<const XLEN: u32, F: Float>() -> Threaded {
 
 fn zero_cache_block(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
     const ZEROS: [u8; u8::MAX as usize] = [0; _];
-    let start = op.row.address(core.x_unsigned(op.rs1), 0);
+    let start = core.data_address(op.row.address(core.x(op.rs1), 0));
     memory.write(start, &ZEROS[..op.row.form.bytes.into()])?;
     after_access(memory)
 }
@@ -89,7 +90,7 @@ fn read<const XLEN: u32, T: Lane>(
         return Ok(());
     }
     std::hint::cold_path();
-    let outcome = memory.load(address).map(|value| set(core, op.rd, value));
+    let outcome = memory.load(core.data_address(address)).map(|value| set(core, op.rd, value));
     Err(end_block(memory, op, outcome))
 }
 
@@ -100,7 +101,7 @@ fn write<const XLEN: u32, T: Lane>(core: &Core, memory: &mut Memory, op: &Op, va
         return Ok(());
     }
     std::hint::cold_path();
-    let outcome = memory.store(address, value);
+    let outcome = memory.store(core.data_address(address), value);
     Err(end_block(memory, op, outcome))
 }
 

@@ -40,7 +40,7 @@ fn of_type<T: Lane>(opcode: Atomic) -> Threaded {
 }
 
 fn aligned_address<T>(core: &Core, op: &Op) -> Result<u64, Exit> {
-    let address = core.x_unsigned(op.rs1);
+    let address = core.data_address(core.x(op.rs1));
     let size = size_of::<T>() as u64;
     if address.is_multiple_of(size) {
         Ok(address)

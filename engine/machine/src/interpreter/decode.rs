@@ -24,6 +24,18 @@ pub(crate) fn fetch(memory: &Memory, core: CoreId, pc: u64) -> Result<u32, Fault
 }
 
 impl Op {
+    /// Decodes an instruction as this core runs it.
+    pub(crate) fn for_core(core: &Core, pc: u64, bits: u32, index: u8) -> Self {
+        let mut op = Self::new(core.xlen, pc, bits, index);
+        if let Opcode::Configure(opcode) = op.row.opcode
+            && core.v.uses.as_ref().is_some_and(|uses| !uses.has(pc))
+        {
+            op.run = vector::configure::recording_handler(opcode);
+        }
+        op
+    }
+
+    /// Decodes an instruction for a core that has every extension.
     pub(crate) fn new(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
         let Some(Decoded { row, rd, rs1, rs2, immediate, length, word }) = decode(xlen, bits) else {
             return Self::opaque(xlen, pc, bits, index, threaded(unknown));

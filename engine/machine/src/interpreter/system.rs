@@ -21,7 +21,7 @@ pub(super) fn fence(opcode: Fence) -> Threaded {
 
 /// The device has no caches, so only the address is checked. It must allow a load or a store, and a fault is a store's.
 fn manage_cache_block(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
-    let address = core.x_unsigned(op.rs1);
+    let address = core.data_address(core.x(op.rs1));
     let allowed = memory.check(Access::Read, address, 1).or_else(|_| memory.check(Access::Write, address, 1));
     allowed.map_err(|fault| Exit::Fault(Box::new(fault)))
 }

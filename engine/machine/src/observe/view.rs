@@ -76,7 +76,7 @@ impl View<'_> {
     /// Gives the address of a scalar access, or the base address of a vector one.
     #[inline(always)]
     pub fn address(&self) -> u64 {
-        self.xlen().unsigned(self.op.row.address(self.x(self.op.rs1), self.op.immediate))
+        self.core.data_address(self.op.row.address(self.x(self.op.rs1), self.op.immediate))
     }
 
     /// Says whether a store-conditional would succeed.

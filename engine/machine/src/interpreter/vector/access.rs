@@ -80,7 +80,7 @@ fn indexed<T: Lane, const STORE: bool>(core: &mut Core, memory: &mut Memory, op:
 fn contiguous<T: Lane, const STORE: bool>(core: &mut Core, memory: &mut Memory, op: &Op, lanes: usize) -> Step {
     let fields = op.row.form.fields;
     if !op.masked && fields == 1 && core.v.vstart == 0 {
-        let address = core.x_unsigned(op.rs1);
+        let address = core.data_address(core.x(op.rs1));
         let start = core.v.offset(op.rd);
         let bytes = &mut core.v.bytes[start..][..lanes * size_of::<T>()];
         let outcome = if STORE { memory.write(address, bytes) } else { memory.read(address, bytes) };
@@ -103,7 +103,7 @@ fn blend<T: Lane, const STORE: bool, const N: usize>(core: &mut Core, memory: &m
     let at = core.v.offset(op.rd);
     let vl = core.v.vl();
     for lane in (0..vl).step_by(N) {
-        let address = core.xlen.unsigned(base.wrapping_add((lane * size_of::<T>()) as u64));
+        let address = core.data_address(base.wrapping_add((lane * size_of::<T>()) as u64));
         let active = body_lanes::<N>(lane, vl) & mask_bits(&core.v.bytes, lane);
         let registers = &mut *core.v.bytes;
         let done = if STORE {
@@ -139,7 +139,7 @@ fn elements<T: Lane, const STORE: bool>(
         }
         let start = base.wrapping_add(offset(core, lane));
         for field in 0..fields {
-            let address = core.xlen.unsigned(start.wrapping_add(u64::from(field) * size_of::<T>() as u64));
+            let address = core.data_address(start.wrapping_add(u64::from(field) * size_of::<T>() as u64));
             let register = op.rd + field * registers;
             let done = if STORE {
                 memory.store::<T>(address, core.v.get(register, lane))

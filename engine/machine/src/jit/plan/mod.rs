@@ -57,7 +57,7 @@ pub mod testing {
 
     use super::ir::{Block, Formula};
     use super::{Guest, Host, RegisterBudget, SourceBlock};
-    use crate::base::Xlen;
+    use crate::base::{Config, Features, Xlen};
     use crate::hart::vector::Vtype;
     use crate::interpreter::Op;
 
@@ -86,11 +86,13 @@ pub mod testing {
     pub fn plan(words: &[u32]) -> Block {
         let guest = Guest {
             xlen: Xlen::Rv64,
+            features: Features::of(&Config::default()),
             vlenb: 32,
             vtype: Vtype::ILLEGAL,
             uses_host_arithmetic: true,
             keeps_agnostic_lanes: true,
             always_grants_largest_vl: true,
+            vector_use: None,
         };
         super::plan_block(&block_at(START, words), &guest, &MockHost)
     }

@@ -1,13 +1,14 @@
 //! What the plan is told about the two ends of a translation: the guest's core, and the limits of the host.
 
 use super::ir::Formula;
-use crate::base::{Agnostic, Xlen};
+use crate::base::{Agnostic, Features, VectorUse, Xlen};
 use crate::hart::Core;
 use crate::hart::vector::Vtype;
 
 /// The configuration of the cores that the code is made for.
 pub struct Guest {
     pub xlen: Xlen,
+    pub features: Features,
     /// The bytes in one vector register.
     pub vlenb: usize,
     /// The core's present `vtype`, which is the last guess for an instruction that has never run.
@@ -18,17 +19,21 @@ pub struct Guest {
     pub keeps_agnostic_lanes: bool,
     /// Whether `vsetvl` grants as much as it can, and need not record that it had a choice.
     pub always_grants_largest_vl: bool,
+    /// The record of the `vsetvl` instructions that have run. Translated code cannot add to it.
+    pub vector_use: Option<VectorUse>,
 }
 
 impl Guest {
     pub fn of(core: &Core) -> Self {
         Self {
             xlen: core.xlen,
+            features: core.features,
             vlenb: core.v.vlenb(),
             vtype: core.v.vtype(),
             uses_host_arithmetic: core.host.0.is_some(),
             keeps_agnostic_lanes: core.v.agnostic == Agnostic::Keep,
             always_grants_largest_vl: !core.v.smallest_vl && core.v.vl_choice.is_none(),
+            vector_use: core.v.uses.clone(),
         }
     }
 }

@@ -22,8 +22,9 @@ pub fn lower_configure(opcode: opcode::Configure, op: &Op, guest: &Guest) -> Opt
         // This one takes its `vtype` from a register.
         opcode::Configure::Vsetvl => return None,
     };
-    let vtype = Vtype::new(op.vtype_immediate());
-    if vtype == Vtype::ILLEGAL || !guest.always_grants_largest_vl {
+    let vtype = Vtype::new(op.vtype_immediate()).within(guest.features.elen);
+    let must_be_recorded = guest.vector_use.as_ref().is_some_and(|uses| !uses.has(op.pc));
+    if vtype == Vtype::ILLEGAL || !guest.always_grants_largest_vl || must_be_recorded {
         return None;
     }
     let vlmax = vtype.vlmax(guest.vlenb);
