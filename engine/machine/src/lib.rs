@@ -35,8 +35,8 @@ mod system;
 mod timeline;
 
 pub use base::{
-    Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, LinuxConfig, ProcessId, Time,
-    Translate, VectorUse, VlChoice,
+    Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, Inheritance, InheritedFile,
+    LinuxConfig, ProcessId, Time, Translate, VectorUse, VlChoice,
 };
 pub use blocks::{Arrival, Guard};
 pub use devices::{Hook, Landing, Transfer};
@@ -46,7 +46,8 @@ pub use loader::{Image, ImageError, Launch, MappedObject, ObjectRole, SwbrkForm,
 pub use machine::Machine;
 pub use memory::{FileContents, Region, RegionKind, Watch, WatchHit, WatchId, WeakFileContents};
 pub use os::host::{
-    Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, open,
+    Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, file,
+    open,
 };
 pub use os::host::{Ending, ProcessChange, SignalFrame};
 pub use os::linux::thread_id;

@@ -1,5 +1,7 @@
 //! What the simulated Linux is told when the machine is made, and the type that names its processes.
 
+use super::inheritance::Inheritance;
+
 /// A process of the guest. This is an index that starts at 0, and not the id that `getpid` gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ProcessId(pub u32);
@@ -28,6 +30,7 @@ pub struct LinuxConfig {
     pub release: Option<String>,
     /// The size of the main thread's stack in bytes, in place of the default.
     pub stack_size: Option<u64>,
+    pub inheritance: Inheritance,
     /// Whether each system call is shown, as QEMU's `-strace` does.
     pub traces_calls: bool,
     /// Whether Valgrind's client requests are served. A program that asks is then told that it runs under Valgrind.

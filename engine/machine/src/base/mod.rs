@@ -3,6 +3,7 @@
 mod clock;
 mod config;
 mod fault;
+mod inheritance;
 mod linux;
 mod random;
 mod types;
@@ -11,6 +12,7 @@ pub(crate) use clock::Clock;
 pub(crate) use config::Features;
 pub use config::{Agnostic, BoardRegion, Config, ConfigError, Translate, VectorUse, VlChoice};
 pub use fault::{Access, Fault};
+pub use inheritance::{Inheritance, InheritedFile};
 pub(crate) use kscript_isa::Xlen;
 pub(crate) use linux::{FIRST_PID, Owner};
 pub use linux::{LinuxConfig, ProcessId};

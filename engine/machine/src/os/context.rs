@@ -1,10 +1,14 @@
 //! What a service may use while it serves one instruction, and how it says what becomes of that instruction.
 
+use std::rc::Rc;
 use std::slice;
 
 use kscript_isa::abi;
 
-use super::host::{Answer, Assertion, Dump, Effect, Event, Happening, Happenings, Outbox, ProcessChange, Request};
+use super::host::{
+    Answer, Assertion, Dump, Effect, Event, Happening, Happenings, Outbox, Output, ProcessChange, Request,
+};
+use super::limits::{Limits, RLIM_INFINITY};
 use super::wait::{Channel, Wait};
 use crate::base::{Access, Clock, CoreId, Fault, ProcessId, Xlen};
 use crate::hart::{Core, Cores, Register, Status};
@@ -85,6 +89,8 @@ pub(crate) struct Context<'a> {
     /// What the system call waited for in its previous attempt.
     resumed: Option<Wait>,
     deferred: Vec<Deferred>,
+    next_alarm: Option<u64>,
+    limits: Option<Rc<Limits>>,
 }
 
 impl<'a> Context<'a> {
@@ -108,6 +114,8 @@ impl<'a> Context<'a> {
             answers: [].iter(),
             resumed: None,
             deferred: Vec::new(),
+            next_alarm: None,
+            limits: None,
         }
     }
 
@@ -184,8 +192,21 @@ impl Context<'_> {
         self.resumed.as_ref()
     }
 
-    pub(super) fn set_resumed(&mut self, wait: Option<Wait>) {
-        self.resumed = wait;
+    /// Supplies what a system call may ask of the kernel through this context.
+    pub(super) fn begin_call(&mut self, resumed: Option<Wait>, next_alarm: Option<u64>, limits: Rc<Limits>) {
+        self.resumed = resumed;
+        self.next_alarm = next_alarm;
+        self.limits = Some(limits);
+    }
+
+    /// Gives the reading of the clock at which a timer goes off or another call's wait ends, whichever is first.
+    pub(super) fn next_alarm(&self) -> Option<u64> {
+        self.next_alarm
+    }
+
+    /// Gives the calling process's soft limit on a resource. Outside a system call there is none.
+    pub(super) fn limit(&self, resource: usize) -> u64 {
+        self.limits.as_ref().map_or(RLIM_INFINITY, |limits| limits.get(resource).soft)
     }
 
     /// Says whether a signal is due, so that the call will be interrupted if it blocks.
@@ -323,16 +344,7 @@ impl Context<'_> {
 
     /// Tells both the observer and the caller of the run what the calling core has done to the processes.
     pub(super) fn announce(&mut self, change: ProcessChange) {
-        self.tell_change(change.clone());
-        self.report_change(change);
-    }
-
-    fn tell_change(&mut self, change: ProcessChange) {
-        self.tell(Happening::Process(change));
-    }
-
-    /// Queues the event for a change.
-    fn report_change(&mut self, change: ProcessChange) {
+        self.tell(Happening::Process(change.clone()));
         self.report(Event::Process(self.caller, change));
     }
 
@@ -340,6 +352,10 @@ impl Context<'_> {
         self.outbox.print(to_stderr, bytes)?;
         self.tell(Happening::Printed);
         Ok(())
+    }
+
+    pub(super) fn output_mut(&mut self) -> &mut Output {
+        self.outbox.output_mut()
     }
 
     pub(super) fn dump(&mut self, dump: Dump) -> Result<(), Fault> {

@@ -12,6 +12,7 @@ pub(crate) mod header;
 mod hooks;
 pub(crate) mod host;
 pub(crate) mod htif;
+mod limits;
 pub(crate) mod linux;
 pub(crate) mod semihosting;
 #[cfg(test)]
@@ -27,7 +28,7 @@ use kscript_isa::{Opcode, decode};
 pub(crate) use context::{Completion, Context, Served, Unserved};
 pub(crate) use wait::{Channel, Wait};
 
-use crate::base::{Address, Clock, CoreId, Fault, Time, Xlen};
+use crate::base::{Address, Clock, Config, CoreId, Fault, Time, Xlen};
 use crate::devices::Hooks;
 use crate::hart::{Cores, Exception, Status};
 use crate::interpreter::fetch;
@@ -49,9 +50,9 @@ pub(crate) struct Os {
 }
 
 impl Os {
-    pub fn new(image: &Image, processors: usize, stack_size: u64) -> Self {
+    pub fn new(image: &Image, config: &Config, processors: usize, stack_size: u64) -> Self {
         Self {
-            linux: Kernel::new(processors, stack_size),
+            linux: Kernel::new(config, image.xlen, processors, stack_size),
             semihosting: Semihosting::default(),
             htif: image.htif().map(Htif::new),
             swbrk_form: image.swbrk_form,

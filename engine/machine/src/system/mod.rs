@@ -264,7 +264,7 @@ impl System {
             barrier: Barrier::default(),
             flags: Flags::default(),
             hooks: Hooks::default(),
-            os: Os::new(image, cores.count(), program.stack_size()),
+            os: Os::new(image, &config, cores.count(), program.stack_size()),
             answers: Incidental::default(),
             cores,
         };

@@ -16,7 +16,7 @@ pub use happening::{Arguments, Happening};
 pub(crate) use output::OutputMark;
 pub use output::{Dump, Output};
 pub use process_change::{Ending, ProcessChange, SignalFrame};
-pub use request::{Answer, Effect, FileRequest, FileType, HookAccess, Renaming, Request, errno, open};
+pub use request::{Answer, Effect, FileRequest, FileType, HookAccess, Renaming, Request, errno, file, open};
 
 use crate::base::{CoreId, Fault};
 
@@ -49,10 +49,14 @@ impl Outbox {
         std::mem::take(&mut self.events)
     }
 
-    /// Drops the events for output and warnings, which a replay must not report a second time.
+    /// Drops the events for output, warnings and notices to the host, which a replay must not report a second time.
     #[inline]
     pub fn drop_repeated_events(&mut self) {
-        self.events.retain(|event| !matches!(event, Event::Output | Event::Warning(_)));
+        self.events.retain(|event| match event {
+            Event::Output | Event::Warning(_) => false,
+            Event::Request(_, request) => !request.is_notice(),
+            _ => true,
+        });
     }
 
     pub fn output(&self) -> &Output {

@@ -177,7 +177,7 @@ mod tests {
         let mut htif = Htif::new(SYMBOLS);
         bench.memory.store(DATA, command).unwrap();
         htif.note_store(&store(DATA, 8), Time(1));
-        htif.take_command().unwrap().serve(&mut bench.context(), &mut Kernel::new(1, 0))
+        htif.take_command().unwrap().serve(&mut bench.context(), &mut Kernel::for_test())
     }
 
     #[test]

@@ -26,6 +26,8 @@ pub use threads::thread_id;
 use super::context::{Completion, Context, Deferred, Served, Unserved};
 use super::host::errno::{EFAULT, EINVAL, ENOSYS};
 use super::host::{Event, Happening};
+use super::limits::Limits;
+use crate::base::{Config, Xlen};
 use crate::hart::Cores;
 use mappings::Mappings;
 use processors::Processors;
@@ -51,7 +53,7 @@ pub(super) struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(processors: usize, stack_size: u64) -> Self {
+    pub fn new(_config: &Config, _xlen: Xlen, processors: usize, stack_size: u64) -> Self {
         Self {
             files: Files::new(processors),
             mappings: Mappings::default(),
@@ -65,7 +67,11 @@ impl Kernel {
 
     /// Serves the system call with this number. One that fails with an error number gives the guest that, negated.
     pub fn serve(&mut self, cx: &mut Context, number: u64) -> Served<Completion> {
-        cx.set_resumed(self.threads.wait_of(cx.caller()).cloned());
+        cx.begin_call(
+            self.threads.wait_of(cx.caller()).cloned(),
+            self.next_alarm(),
+            Limits::new(self.stack_size, files::MAX_OPEN).into(),
+        );
         let result = match table::find(cx.xlen(), number) {
             Some(syscall) => syscall.run(self, cx),
             None => self.refuse(cx, number),
@@ -151,6 +157,13 @@ impl Kernel {
 }
 
 #[cfg(test)]
+impl Kernel {
+    pub fn for_test() -> Self {
+        Self::new(&Config::default(), Xlen::Rv64, 1, 0)
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
     use crate::os::testing::{Bench, DATA};
@@ -159,7 +172,7 @@ mod tests {
     fn a_call_gives_its_result_or_a_negated_error_number() {
         const WRITE: u64 = 64;
         let mut bench = Bench::new();
-        let mut process = Kernel::new(1, 0);
+        let mut process = Kernel::for_test();
         for (fd, result) in [(1, 3), (5, -9)] {
             assert_eq!(process.serve(&mut bench.calling(&[fd, DATA, 3]), WRITE), Ok(Completion::Next));
             assert_eq!(bench.result(), result);
@@ -170,7 +183,7 @@ mod tests {
     fn an_unsupported_call_is_warned_of_once() {
         const SOCKET: u64 = 198;
         let mut bench = Bench::new();
-        let mut process = Kernel::new(1, 0);
+        let mut process = Kernel::for_test();
         for _ in 0..2 {
             process.serve(&mut bench.context(), SOCKET).unwrap();
             assert_eq!(bench.result(), -38);
