@@ -3,8 +3,8 @@
 //! It does not decide whether to stop.
 
 use kscript_analysis::Moment;
-use kscript_machine::{Access, Address, CoreId, Event, Fault, Status, Time, WatchHit};
-use kscript_symbols::{Data, Signature};
+use kscript_machine::{Access, Address, CoreId, Event, Status, Time, WatchHit};
+use kscript_symbols::{Data, ObjectId, Signature};
 
 use super::breakpoints::{BreakpointId, touch_of};
 use super::stop::{Reason, Stop};
@@ -20,23 +20,7 @@ use crate::values::{Handle, Values};
 /// The length of the `ecall` by which a program calls the device.
 const DEVICE_CALL_BYTES: u64 = 4;
 
-const SIGILL: u8 = 4;
-const SIGTRAP: u8 = 5;
 const SIGABRT: u8 = 6;
-const SIGBUS: u8 = 7;
-const SIGSEGV: u8 = 11;
-
-/// Returns the signal that Linux sends for a fault. A fault of the device's own, or a limit of kscript's, has none.
-fn signal_of(fault: &Fault) -> Option<u8> {
-    match fault {
-        Fault::Unmapped { .. } | Fault::Protected { .. } | Fault::UndefinedFunction(_) => Some(SIGSEGV),
-        Fault::MisalignedAtomic { .. } => Some(SIGBUS),
-        Fault::Unsupported { .. } | Fault::Illegal { .. } => Some(SIGILL),
-        Fault::Trap => Some(SIGTRAP),
-        Fault::Signal(signal) => u8::try_from(*signal).ok(),
-        _ => None,
-    }
-}
 
 /// The number of instructions that a launch may run before it stops, if there is a limit.
 #[derive(Clone, Copy)]
@@ -101,6 +85,12 @@ pub(super) fn at_start(timeline: &mut Timeline) -> Result<Stop> {
     let (name, core) = timeline.launched().map_or(("", CoreId(0)), |launched| (launched.name(), launched.first_core));
     let what = format!("{name} is ready to run");
     plain(timeline, Reason::Start, core, &what)
+}
+
+/// Makes the stop before the first instruction of a program that `execve` has started on this core.
+pub(super) fn at_new_program(timeline: &mut Timeline, core: CoreId) -> Result<Stop> {
+    let path = timeline.stacks().program_of(core).symbols().object(ObjectId::EXECUTABLE).path();
+    plain(timeline, Reason::Step, core, &format!("the process now runs `{path}`"))
 }
 
 pub(super) fn at_interrupt(timeline: &mut Timeline) -> Result<Stop> {
@@ -209,10 +199,10 @@ impl Stops {
                 Ok(Stop { signal: Some(SIGABRT), ..stop })
             }
             Event::Fault(core, fault) => {
-                let symbols = timeline.stacks().symbols();
+                let symbols = timeline.stacks().program_of(core).symbols();
                 let what = explain_fault(timeline.target_ref(), symbols, core, &fault);
                 Ok(Stop {
-                    signal: signal_of(&fault),
+                    signal: fault.signal(),
                     fault: Some(fault),
                     ..plain(timeline, Reason::Fault, core, &what)?
                 })
@@ -284,7 +274,7 @@ impl Stops {
     ) -> Result<Option<Data>> {
         self.returned = None;
         let activation = values.stacks().innermost(core)?;
-        let symbols = values.symbols();
+        let symbols = values.symbols_of(core);
         let Some(passing) = convention::result_passing(values.target(), symbols, core, signature) else {
             return Ok(None);
         };

@@ -131,7 +131,9 @@ impl Debugger {
         let (elf, compiler_warnings) = obtain_elf(files, &options.flags)?;
         let reading = Reading { source_map: options.source_map.clone(), host: options.host.clone(), is_lazy: false };
         let program = Program::parse(&files[0], elf, reading)?;
-        let backend = Backend::simulate(&program, options.device.clone())?;
+        let mut device = options.device.clone();
+        device.linux.answers_valgrind |= !options.checks.is_empty();
+        let backend = Backend::simulate(&program, device)?;
         let warnings = compiler_warnings + program.warnings();
         Self::assemble(backend, program, &files[0], groups, warnings, options)
     }
@@ -165,13 +167,10 @@ impl Debugger {
     ) -> Result<Self> {
         let mut streams = Streams::new(warnings);
         // Sources that have just been built cannot have changed.
-        if !is_source(path) {
-            program
-                .sources()
-                .warnings_of_changes(ObjectId::EXECUTABLE)
-                .iter()
-                .try_for_each(|warning| streams.warn(warning))?;
+        if is_source(path) {
+            program.note_compared(ObjectId::EXECUTABLE);
         }
+        program.warnings_of_changes(ObjectId::EXECUTABLE).iter().try_for_each(|warning| streams.warn(warning))?;
         let mut host = Host::new(&options.mounts, options.stdin, &options.host)?;
         if options.copy_on_write {
             host.copy_on_write();

@@ -163,7 +163,8 @@ impl Debugger {
 /// Breakpoints and watchpoints.
 impl Debugger {
     pub fn add_breakpoint(&mut self, place: Where, trigger: Trigger) -> Result<BreakpointId> {
-        self.breakpoints.add_breakpoint(&mut timeline!(self), place, trigger)
+        let timeline = &mut past!(self);
+        self.breakpoints.add_breakpoint(timeline, place, trigger)
     }
 
     /// Adds a breakpoint for a client that knows what it wants. The address need not be code.
@@ -191,7 +192,12 @@ impl Debugger {
     }
 
     pub fn sites(&mut self, id: BreakpointId) -> Vec<Site> {
-        self.breakpoints.get(id).sites(self.programs.first().symbols())
+        self.breakpoints.get(id).sites(&self.programs)
+    }
+
+    /// Says why a breakpoint has no place yet, if it is pending.
+    pub fn why_pending(&self, id: BreakpointId) -> Option<String> {
+        self.breakpoints.why_pending(self.programs.first(), id)
     }
 
     pub fn enable(&mut self, id: BreakpointId, enabled: bool) -> Result<()> {

@@ -62,8 +62,12 @@ pub(crate) struct Program {
     symbols: Rc<Symbols>,
     sources: Sources,
     host: HostOptions,
-    /// The objects that have been taken in, the executable first. One that cannot be read has no id.
-    objects: RefCell<Vec<(MappedObject, Option<ObjectId>)>>,
+    /// The machine's record of the executable. A remote target may have none.
+    executable: OnceCell<MappedObject>,
+    /// The loader and the libraries that have been taken in, by their biases. One that cannot be read has no id.
+    objects: RefCell<FxHashMap<u64, Vec<(MappedObject, Option<ObjectId>)>>>,
+    /// The objects whose sources have been compared with their checksums.
+    compared: RefCell<Vec<ObjectId>>,
     /// The code of the header's runtime, which is never given as the place of a stop.
     runtime: Range<u64>,
     /// These are found when first needed, which a run with no checks and no profile never does.
@@ -105,7 +109,9 @@ impl Program {
             image,
             sources,
             host,
+            executable: OnceCell::new(),
             objects: RefCell::default(),
+            compared: RefCell::default(),
             runtime: symbols.section(RUNTIME_SECTION).unwrap_or_default(),
             symbols,
             libraries: OnceCell::new(),
@@ -128,35 +134,46 @@ impl Program {
 
     /// Notes which of the machine's objects the executable is.
     fn identify(&self, executable: &MappedObject) {
-        self.keep(executable, Some(ObjectId::EXECUTABLE));
-    }
-
-    fn keep(&self, object: &MappedObject, id: Option<ObjectId>) {
-        if let Some(path) = object.file.host_path() {
-            self.sources.look_beside(path);
-        }
-        self.objects.borrow_mut().push((object.clone(), id));
+        self.sources.look_beside(executable);
+        self.executable.get_or_init(|| executable.clone());
     }
 
     fn is_of(&self, executable: &MappedObject) -> bool {
-        self.objects.borrow().first().is_some_and(|(own, _)| is_same_object(own, executable))
+        self.executable.get().is_some_and(|own| is_same_object(own, executable))
     }
 
     /// Adds a library's symbols, and says whether the library is new.
     fn take_in(&self, object: &MappedObject) -> bool {
-        let is_new = object.role != ObjectRole::Executable
-            && !self.objects.borrow().iter().any(|(known, _)| is_same_object(known, object));
+        let mut objects = self.objects.borrow_mut();
+        let at_bias = objects.entry(object.bias).or_default();
+        let is_new =
+            object.role != ObjectRole::Executable && at_bias.iter().all(|(known, _)| known.file != object.file);
         if is_new {
-            self.keep(object, self.symbols.add(&object.name(), &object.file.bytes(), object.bias).ok());
+            self.sources.look_beside(object);
+            at_bias.push((object.clone(), self.symbols.add(&object.name(), &object.file.bytes(), object.bias).ok()));
         }
         is_new
     }
 
     /// Tells the symbols which libraries are mapped, since the names of those come first. `objects` are a process's.
     fn follow_mappings(&self, objects: &[MappedObject]) {
-        for (known, id) in self.objects.borrow().iter().filter_map(|(known, id)| Some((known, (*id)?))) {
-            self.symbols.set_mapped(id, objects.iter().any(|object| object.is_mapped && is_same_object(object, known)));
+        let mapped: FxHashMap<_, _> = objects.iter().filter(|it| it.is_mapped).map(|it| (it.bias, &it.file)).collect();
+        for (known, id) in self.objects.borrow().values().flatten().filter_map(|(known, id)| Some((known, (*id)?))) {
+            self.symbols.set_mapped(id, mapped.get(&known.bias) == Some(&&known.file));
         }
+    }
+
+    /// Returns a warning for each source file of an object that has changed since the build. It does so only once.
+    pub fn warnings_of_changes(&self, object: ObjectId) -> Vec<String> {
+        if self.note_compared(object) { self.sources.warnings_of_changes(object) } else { Vec::new() }
+    }
+
+    /// Notes that an object's sources need not be compared again, and says whether that is news.
+    pub fn note_compared(&self, object: ObjectId) -> bool {
+        let mut compared = self.compared.borrow_mut();
+        let is_news = !compared.contains(&object);
+        compared.extend(is_news.then_some(object));
+        is_news
     }
 
     #[inline]

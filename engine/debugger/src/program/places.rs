@@ -63,6 +63,19 @@ fn parse(text: &str) -> Result<Syntax<'_>> {
 }
 
 impl<'a> Location<'a> {
+    /// Says whether a place is given by an expression, and not by a name or a line.
+    pub fn is_expression(text: &str) -> Result<bool> {
+        Ok(matches!(parse(text)?, Syntax::Expression(_)))
+    }
+
+    /// Lists the resolvers of the indirect functions that a place names.
+    pub fn resolvers(text: &str, symbols: &Symbols) -> Vec<u64> {
+        match parse(text) {
+            Ok(Syntax::Function { file: None, name }) => symbols.resolvers(name),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn find(text: &'a str, symbols: &Symbols, sources: &Sources) -> Result<Self> {
         Ok(Self::Sites(match parse(text)? {
             Syntax::Expression(expression) => return Ok(Self::Expression(expression)),

@@ -62,6 +62,13 @@ impl Programs {
         }
     }
 
+    /// Takes note of one object that a core's process has just mapped.
+    pub fn note_object(&self, target: &dyn Target, core: CoreId, object: &MappedObject) {
+        if let Some(executable) = target.objects_of(core).and_then(|objects| objects.first()) {
+            self.note(executable, object);
+        }
+    }
+
     fn note(&self, executable: &MappedObject, object: &MappedObject) {
         let mut noted = self.0.noted.borrow_mut();
         if !noted.iter().any(|[theirs, known]| is_same_object(known, object) && is_same_object(theirs, executable)) {

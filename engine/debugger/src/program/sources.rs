@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use kscript_machine::MappedObject;
 use kscript_symbols::{ObjectId, SourceFile, Symbols};
 use kscript_text::{MAX_SOURCE_SIZE, source_lines};
 use md5::{Digest, Md5};
@@ -84,9 +85,11 @@ impl Sources {
     }
 
     /// Has sources sought beside another ELF too.
-    pub(super) fn look_beside(&self, elf: &Path) {
+    pub(super) fn look_beside(&self, object: &MappedObject) {
         let mut folders = self.folders.borrow_mut();
-        if let Some(folder) = elf.parent().filter(|folder| !folders.iter().any(|known| known == folder)) {
+        if let Some(folder) =
+            object.file.host_path().and_then(Path::parent).filter(|folder| !folders.iter().any(|known| known == folder))
+        {
             folders.push(folder.to_owned());
         }
     }
@@ -153,7 +156,7 @@ impl Sources {
     }
 
     /// Returns a warning for each source file of one object that has changed since that was built.
-    pub fn warnings_of_changes(&self, object: ObjectId) -> Vec<String> {
+    pub(super) fn warnings_of_changes(&self, object: ObjectId) -> Vec<String> {
         let mut warnings = Vec::new();
         for (file, checksum) in self.symbols.only(object).checksums().take(MAX_COMPARED) {
             let path =

@@ -59,6 +59,12 @@ impl<'a> Values<'a> {
         self.stacks.symbols()
     }
 
+    /// Returns the symbols of the program that a core runs.
+    #[inline]
+    pub fn symbols_of(&self, core: CoreId) -> &'a Symbols {
+        self.stacks.program_of(core).symbols()
+    }
+
     pub fn focus(&self) -> CoreId {
         self.stacks.focus()
     }
@@ -80,8 +86,8 @@ impl<'a> Values<'a> {
     }
 
     /// Compiles an expression that means the same at every moment, such as a breakpoint's condition.
-    pub fn compile(&mut self, scope: Scope, text: &str) -> Result<Rc<Expression>> {
-        self.expressions.compile(self.stacks.symbols(), scope, text)
+    pub fn compile(&mut self, core: CoreId, scope: Scope, text: &str) -> Result<Rc<Expression>> {
+        self.expressions.compile(self.stacks.program_of(core), scope, text)
     }
 
     /// Compiles an expression for the present moment, with the members of any `subject` in scope.
@@ -95,10 +101,10 @@ impl<'a> Values<'a> {
         subject: Option<&Value>,
     ) -> Result<Rc<Expression>> {
         if subject.is_none() && !names_a_vector(text) {
-            return self.compile(scope, text);
+            return self.compile(core, scope, text);
         }
         let registers = |name: &str| resolve_now(self.target_ref(), core, name);
-        Ok(Rc::new(Expression::compile(self.symbols(), scope, text, &registers, subject)?))
+        Ok(Rc::new(Expression::compile(self.symbols_of(core), scope, text, &registers, subject)?))
     }
 
     /// Lets `work` read values in one activation of a core.
@@ -109,7 +115,7 @@ impl<'a> Values<'a> {
         activation: &Activation,
         work: impl FnOnce(&mut Inspector) -> kscript_symbols::Result<T>,
     ) -> Result<T> {
-        let symbols = self.symbols();
+        let symbols = self.symbols_of(core);
         Ok(work(&mut Inspector::new(symbols, &mut self.stacks.context(core, activation)))?)
     }
 
@@ -183,7 +189,10 @@ impl<'a> Values<'a> {
         // A stale frame is an error, and not a frame with no readable variables.
         self.activation_for(self.focus(), frame)?;
         let mut locals: Vec<(Rc<str>, Data)> = Vec::new();
-        for local in self.symbols().locals(&frame.map_or(Scope::GLOBAL, Frame::scope)) {
+        for local in self
+            .symbols_of(frame.map_or(self.focus(), |frame| frame.core))
+            .locals(&frame.map_or(Scope::GLOBAL, Frame::scope))
+        {
             if locals.iter().all(|(known, _)| *known != local.name)
                 && let Ok(data) = self.evaluate(frame, &local.name)
             {
@@ -196,7 +205,7 @@ impl<'a> Values<'a> {
     /// Lists a frame's parameters, or else its other variables, in order. Those that cannot be read are there too.
     pub fn variables(&mut self, frame: &Frame, parameters: bool) -> Result<Vec<Handle>> {
         let activation = self.stacks.activation_of(frame)?;
-        let symbols = self.symbols();
+        let symbols = self.symbols_of(frame.core);
         let mut handles = Vec::new();
         for local in symbols.locals(&frame.scope()).into_iter().filter(|local| local.is_parameter == parameters) {
             let expression = Expression::of_variable(symbols, frame.scope(), &local)?;
@@ -226,7 +235,7 @@ impl<'a> Values<'a> {
     }
 
     pub fn space(&self, handle: &Handle) -> Option<Space> {
-        Space::of(self.target_ref(), self.program(), handle)
+        Space::of(self.target_ref(), self.stacks.program_of(handle.core()), handle)
     }
 
     /// Lets `work` read a handle's value. A value of fixed size outside the stacks outlives its frame, and any other

@@ -17,7 +17,7 @@ mod space;
 pub use buffers::Buffer;
 pub(crate) use buffers::{Buffers, Layout};
 pub(crate) use evaluator::Values;
-pub(crate) use expressions::Expressions;
+pub(crate) use expressions::{Expressions, compile_in};
 pub use handle::Handle;
 pub use memory::At;
 pub use pointee::Pointee;

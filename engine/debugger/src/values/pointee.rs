@@ -70,7 +70,7 @@ pub(crate) fn pointee_of(values: &mut Values, pointer: &Handle) -> Result<Option
 
 /// Names an address as a core sees it. The name selects a part of the `wanted` type, or else a scalar.
 pub(crate) fn what_is_at(values: &mut Values, core: CoreId, address: Address, wanted: Option<&Type>) -> Pointee {
-    let space = if values.symbols().is_code(address.0) {
+    let space = if values.symbols_of(core).is_code(address.0) {
         Some(Space::Code)
     } else {
         Space::at(values.target_ref(), values.program(), address)
@@ -114,7 +114,7 @@ struct Sought<'a> {
 
 impl Sought<'_> {
     fn in_symbol(self, values: &mut Values, core: CoreId) -> Option<Pointee> {
-        let symbols = values.symbols();
+        let symbols = values.symbols_of(core);
         let activation = values.stacks().innermost(core).ok()?;
         let symbol = symbols.symbol_at(self.address.0)?;
         let variable = if symbol.is_code { None } else { symbols.variable_of(symbol, activation.pc()) };
@@ -132,12 +132,12 @@ impl Sought<'_> {
     ) -> Option<Pointee> {
         let found = values.inspect(core, activation, |it| Ok(it.path_to(variable, self.address.0, self.wanted)));
         let (path, index) = found.ok()??;
-        let sharing = values.symbols().sharing_at(&variable.ty, self.address.0 - variable.place.address()?);
+        let sharing = values.symbols_of(core).sharing_at(&variable.ty, self.address.0 - variable.place.address()?);
         Some(Pointee { sharing, ..Pointee::named(name, &path, index) })
     }
 
     fn in_frame(self, values: &mut Values, frame: &Frame) -> Option<Pointee> {
-        let symbols = values.symbols();
+        let symbols = values.symbols_of(frame.core);
         let activation = values.stacks().activation_of(frame).ok()?;
         symbols.locals(&frame.scope()).iter().find_map(|local| {
             let expression = Expression::of_variable(symbols, frame.scope(), local).ok()?;

@@ -1,15 +1,17 @@
 //! One breakpoint or watchpoint, and the tests that a hit of it must pass. This module knows nothing of other
 //! breakpoints.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use kscript_machine::{Address, CoreId, Watch};
-use kscript_symbols::{Expression, Scope, Symbols};
+use kscript_symbols::{Expression, ObjectId, Scope};
 
 use super::condition;
 use super::owner::Owner;
 use crate::error::Result;
-use crate::stack::Activation;
+use crate::program::{ProgramId, Programs};
+use crate::stack::{Activation, Stacks};
 use crate::values::Values;
 
 /// Identifies a breakpoint or a watchpoint. The ids count from 1.
@@ -44,15 +46,42 @@ pub struct Breakpoint {
 /// Where a breakpoint or a watchpoint is set.
 #[derive(Clone)]
 pub(super) enum Placement {
-    /// A breakpoint's addresses. One source line can have several, as when it is inlined. Each has its scope, and the
-    /// condition compiled for that scope.
-    Code(Vec<(Scope, Option<Rc<Expression>>)>),
+    /// A breakpoint's addresses. One source line can have several, as when it is inlined.
+    Code(Vec<CodeSite>),
     /// A watchpoint's memory. If that is on a stack, `owner` is the call whose frame holds it, and accesses after that
     /// call has returned are not hits.
     Memory { watch: Watch, owner: Option<Owner> },
 }
 
+/// One address of a breakpoint, with the condition compiled for its scope.
+#[derive(Clone)]
+pub(super) struct CodeSite {
+    /// With no holder, it is hit whatever code is at the address.
+    pub holder: Option<Holder>,
+    pub scope: Scope,
+    pub condition: Option<Rc<Expression>>,
+}
+
+/// Says whose code a site is. Two position-dependent executables have different code at the same addresses.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Holder {
+    pub program: ProgramId,
+    /// This is `None` for a site that was given as an address.
+    pub object: Option<ObjectId>,
+}
+
+impl Holder {
+    /// Says whether this is whose code a core finds at an address.
+    #[inline]
+    pub fn holds(self, stacks: &Stacks, core: CoreId, pc: Address) -> bool {
+        let program = stacks.program_of(core);
+        let is_there = |id| program.symbols().object_at(pc.0).is_some_and(|it| it.id() == id && it.is_mapped());
+        program.id() == self.program && self.object.is_none_or(|id| id == ObjectId::EXECUTABLE || is_there(id))
+    }
+}
+
 /// One of a breakpoint's places.
+#[derive(PartialEq)]
 pub struct Site {
     pub address: Address,
     pub function: Option<Rc<str>>,
@@ -71,6 +100,23 @@ impl Breakpoint {
         &self.placement
     }
 
+    /// Adds the sites that a breakpoint does not have yet, and says whether there were any.
+    pub(super) fn add_sites(&mut self, found: Vec<CodeSite>) -> bool {
+        let Placement::Code(sites) = &mut self.placement else { return false };
+        let before = sites.len();
+        for site in found {
+            if !sites[..before].iter().any(|known| (known.holder, known.scope.pc) == (site.holder, site.scope.pc)) {
+                sites.push(site);
+            }
+        }
+        sites.len() > before
+    }
+
+    /// Says whether a breakpoint waits for a library that has its place.
+    pub fn is_pending(&self) -> bool {
+        !self.is_deleted && matches!(&self.placement, Placement::Code(sites) if sites.is_empty())
+    }
+
     /// Returns whether a watchpoint sees reads and whether it sees writes. A breakpoint gives `None`.
     pub fn accesses(&self) -> Option<(bool, bool)> {
         match &self.placement {
@@ -81,20 +127,28 @@ impl Breakpoint {
 
     pub fn addresses(&self) -> Vec<Address> {
         match &self.placement {
-            Placement::Code(sites) => sites.iter().map(|(scope, _)| Address(scope.pc)).collect(),
+            Placement::Code(sites) => {
+                let addresses: BTreeSet<_> = sites.iter().map(|site| Address(site.scope.pc)).collect();
+                addresses.into_iter().collect()
+            }
             Placement::Memory { watch, .. } => vec![watch.start],
         }
     }
 
     /// Lists a breakpoint's places in the source. A watchpoint has none.
-    pub(crate) fn sites(&self, symbols: &Symbols) -> Vec<Site> {
+    pub(crate) fn sites(&self, programs: &Programs) -> Vec<Site> {
         let Placement::Code(sites) = &self.placement else { return Vec::new() };
-        let site = |(scope, _): &(Scope, _)| {
+        let site = |&CodeSite { holder, scope, .. }: &CodeSite| {
+            let symbols = programs.get(holder.map_or(ProgramId::FIRST, |holder| holder.program)).symbols();
             let kscript_symbols::Frame { function, file, line, column, .. } =
-                symbols.frames_at(scope.pc).swap_remove(scope.inlined);
+                symbols.frames_at(scope.pc).into_iter().nth(scope.inlined).unwrap_or_default();
             Site { address: Address(scope.pc), function, file: file.map(|file| file.name.clone()), line, column }
         };
-        sites.iter().map(site).collect()
+        // Two programs that load one library each have its sites.
+        let mut sites: Vec<_> = sites.iter().map(site).collect();
+        sites.sort_by_key(|site| site.address);
+        sites.dedup();
+        sites
     }
 
     /// Says whether a core's hit at `pc` counts. For a breakpoint, `compiled` is its condition as compiled there.

@@ -7,8 +7,9 @@ use kscript_symbols::{Expression, Inspector, Scope, Symbols};
 
 use super::owner::Owner;
 use crate::error::{Error, Result};
+use crate::program::Program;
 use crate::stack::{Activation, Frame, FrameContext};
-use crate::values::Values;
+use crate::values::{self, Values};
 
 /// Says whether a trigger's list of cores takes in a core. An empty list takes in every core.
 #[inline]
@@ -16,8 +17,16 @@ pub(super) fn includes(cores: &[CoreId], core: CoreId) -> bool {
     cores.is_empty() || cores.contains(&core)
 }
 
-pub(super) fn compile(values: &mut Values, scope: Scope, text: &str) -> Result<Rc<Expression>> {
-    let condition = values.compile(scope, text)?;
+pub(super) fn compile_in(program: &Program, scope: Scope, text: &str) -> Result<Rc<Expression>> {
+    checked(values::compile_in(program, scope, text)?, text)
+}
+
+/// Compiles a condition in the program that a core runs, and keeps it for the next hit.
+fn compile(values: &mut Values, core: CoreId, scope: Scope, text: &str) -> Result<Rc<Expression>> {
+    checked(values.compile(core, scope, text)?, text)
+}
+
+fn checked(condition: Rc<Expression>, text: &str) -> Result<Rc<Expression>> {
     if condition.assigns() {
         Err(Error::ConditionAssigns(text.to_owned()))
     } else if condition.ty().dtype().is_none() {
@@ -27,10 +36,10 @@ pub(super) fn compile(values: &mut Values, scope: Scope, text: &str) -> Result<R
     }
 }
 
-/// Checks a new watchpoint's condition as far as is possible. Its names can be judged only if its `scope` is known.
-/// Otherwise they are those of whichever frame makes the access.
-pub(super) fn check_for_watch(values: &mut Values, scope: Option<Scope>, text: &str) -> Result<()> {
-    let Err(error) = compile(values, scope.unwrap_or(Scope::GLOBAL), text) else { return Ok(()) };
+/// Checks a new condition as far as is possible. Its names can be judged only if its `scope` is known. Otherwise they
+/// are those of whichever frame makes a watched access, or of a library that is still to come.
+pub(super) fn check_early(program: &Program, scope: Option<Scope>, text: &str) -> Result<()> {
+    let Err(error) = compile_in(program, scope.unwrap_or(Scope::GLOBAL), text) else { return Ok(()) };
     let is_wrong_anywhere = matches!(
         error,
         Error::ConditionAssigns(_)
@@ -50,29 +59,38 @@ pub(super) fn watch_applies(
     if let Some(owner) = owner {
         let Some(activation) = owner.activation(values.stacks())? else { return Ok(false) };
         if let Some((scope, text)) = owner.scope().zip(condition) {
-            let compiled = compile(values, Scope { pc: activation.lookup_pc(), ..scope }, text)?;
+            let compiled = compile(values, owner.core(), Scope { pc: activation.lookup_pc(), ..scope }, text)?;
             return values.inspect(owner.core(), &activation, |inspector| compiled.test(inspector));
         }
     }
     let Some(text) = condition else { return Ok(true) };
     let frame = values.stacks().place(core)?;
     // Only now can it be seen whether the text is a condition in this frame.
-    compile(values, frame.as_ref().map_or(Scope::GLOBAL, Frame::scope), text)?;
+    compile(values, core, frame.as_ref().map_or(Scope::GLOBAL, Frame::scope), text)?;
     values.with_expression(frame.as_ref(), text, Expression::test)
 }
 
-/// The cores and the compiled condition of one breakpoint at an address.
-pub(super) type Filter = (Vec<CoreId>, Option<Rc<Expression>>);
+/// Says which hits at an address one breakpoint may want.
+pub(super) struct Filter {
+    pub cores: Vec<CoreId>,
+    pub condition: Option<Rc<Expression>>,
+    /// The symbols that the condition was compiled with.
+    pub symbols: Rc<Symbols>,
+}
 
 /// Makes a test that a target can run without pausing, which passes a hit if any of the filters does.
 ///
 /// A condition that fails to run passes too, so that its error is reported at the pause.
-pub(super) fn guard(symbols: Rc<Symbols>, address: Address, filters: Vec<Filter>) -> Guard {
+pub(super) fn guard(address: Address, filters: Vec<Filter>) -> Guard {
     let activation = Activation::innermost(address.0);
     Rc::new(move |mut arrival| {
         let core = arrival.core();
-        let context = &mut FrameContext::new(&mut arrival, &symbols, core, &activation);
-        let mut holds = |condition: &Expression| condition.test(&mut Inspector::new(&symbols, context)).unwrap_or(true);
-        filters.iter().any(|(cores, condition)| includes(cores, core) && condition.as_deref().is_none_or(&mut holds))
+        filters.iter().any(|Filter { cores, condition, symbols }| {
+            let holds = |condition: &Expression| {
+                let context = &mut FrameContext::new(&mut arrival, symbols, core, &activation);
+                condition.test(&mut Inspector::new(symbols, context)).unwrap_or(true)
+            };
+            includes(cores, core) && condition.as_deref().is_none_or(holds)
+        })
     })
 }

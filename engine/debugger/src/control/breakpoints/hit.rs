@@ -29,7 +29,7 @@ pub(crate) fn touch_of(stacks: &mut Stacks, hit: WatchHit) -> Result<Touch> {
     let WatchHit { core, access, address, size, pc, by_transfer, .. } = hit;
     // The core that started a transfer has moved on by the time that it lands.
     let (file, line) = if by_transfer {
-        stacks.symbols().line_at(pc.0).map(|line| (line.file.name.clone(), line.number)).unzip()
+        stacks.program_of(core).symbols().line_at(pc.0).map(|line| (line.file.name.clone(), line.number)).unzip()
     } else {
         stacks.place(core)?.and_then(|place| place.file().map(str::to_owned).zip(place.line())).unzip()
     };
@@ -49,7 +49,8 @@ impl Hit {
         if !hit.by_transfer {
             stacks.state().show_at_last_instruction(hit.core, hit.pc);
         }
-        let candidates = [Candidate { id: BreakpointId(hit.id.0), condition: None, skipped_frames: 0 }].into();
+        let candidates =
+            [Candidate { id: BreakpointId(hit.id.0), holder: None, condition: None, skipped_frames: 0 }].into();
         Self { core: hit.core, pc: hit.pc, watch: Some(hit), candidates, tested: 0, stopper: None }
     }
 
@@ -64,9 +65,16 @@ impl Hit {
     /// Says whether any candidate would count the hit, and changes nothing. One whose condition fails to run would, so
     /// that its error comes in its turn.
     pub fn would_count(&self, values: &mut Values, breakpoints: &Breakpoints) -> bool {
-        self.candidates.iter().any(|Candidate { id, condition, .. }| {
-            breakpoints.get(*id).accepts(values, self.core, self.pc, condition.as_deref()).unwrap_or(true)
-        })
+        self.candidates.iter().any(|candidate| self.is_for(values, breakpoints, candidate).unwrap_or(true))
+    }
+
+    /// Says whether the hit passes a candidate's tests.
+    #[inline]
+    fn is_for(&self, values: &mut Values, breakpoints: &Breakpoints, candidate: &Candidate) -> Result<bool> {
+        if candidate.holder.is_some_and(|holder| !holder.holds(values.stacks(), self.core, self.pc)) {
+            return Ok(false);
+        }
+        breakpoints.get(candidate.id).accepts(values, self.core, self.pc, candidate.condition.as_deref())
     }
 
     /// Has the core shown as a candidate's breakpoint sees it, which may be before some inlined calls.
@@ -88,7 +96,7 @@ impl Hit {
             let id = candidate.id;
             self.tested += 1;
             self.show_as(values.stacks(), candidate);
-            let accepts = breakpoints.get(id).accepts(values, self.core, self.pc, candidate.condition.as_deref());
+            let accepts = self.is_for(values, breakpoints, candidate);
             let stacks = values.stacks();
             // After an error in a condition, the user will want to look at the core that it failed on.
             if !accepts.inspect_err(|_| stacks.state().set_focus(self.core))? || !breakpoints.count_hit(stacks, id)? {

@@ -37,7 +37,8 @@ fn find_call(
             // The outermost call has the rest of the stack.
             None => Some(u64::MAX),
         };
-        let function = stacks.symbols().symbol_at(activation.lookup_pc()).map_or(0, |symbol| symbol.address);
+        let function =
+            stacks.program_of(core).symbols().symbol_at(activation.lookup_pc()).map_or(0, |symbol| symbol.address);
         if let Some(call) = cfa.map(|cfa| CallId { cfa, function }).filter(|&call| wanted(call)) {
             return Ok(Some((level, activation, call)));
         }

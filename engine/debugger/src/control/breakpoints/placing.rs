@@ -3,12 +3,12 @@
 use kscript_machine::{Address, Watch};
 use kscript_symbols::Scope;
 
-use super::breakpoint::{Breakpoint, Placement, Trigger};
+use super::breakpoint::{Breakpoint, CodeSite, Holder, Placement, Trigger};
 use super::condition;
 use super::owner::Owner;
+use super::search::{Found, Search, may_come_later};
 use crate::error::{Result, refuse};
-use crate::history::Timeline;
-use crate::program::Where;
+use crate::program::{Location, Program, Where};
 use crate::stack::Frame;
 use crate::target::Target;
 use crate::values::{Buffer, Values, code};
@@ -23,40 +23,47 @@ pub enum Watched<'a> {
     Named(&'a str, Address, u64),
 }
 
-/// Makes a breakpoint at every copy of a place in which its condition compiles.
+/// Finds every copy of a place in which a condition compiles. A name or a line comes with the search that is to go on
+/// in later libraries, and may have no copy yet if the program is dynamically linked.
 ///
 /// The instances of a template, and what an optimiser left of an inlined call, need not have the same variables. So a
-/// copy in which the condition fails is left out with a warning, unless it fails in all.
-pub(super) fn breakpoint(timeline: &mut Timeline, place: Where, trigger: Trigger) -> Result<Breakpoint> {
-    let values = timeline.values();
-    let program = values.program();
-    let mut sites = Vec::new();
-    let mut failures = Vec::new();
-    for scope in code::resolve(values, &place)? {
-        match trigger.condition.as_ref().map(|text| condition::compile(values, scope, text)).transpose() {
-            Ok(condition) => sites.push((scope, condition)),
-            Err(error) => failures.push((scope, error)),
+/// copy in which the condition fails is left out, unless it fails in all.
+pub(super) fn find(values: &mut Values, place: &Where, condition: Option<&str>) -> Result<(Found, Option<Search>)> {
+    let programs = values.stacks().programs();
+    let (mut found, mut search) = (Found::default(), None);
+    match *place {
+        Where::Named(text) if !Location::is_expression(text)? => {
+            found = search.insert(Search::default()).go_on(programs, text, condition);
+            if found.sites.is_empty() && found.failures.is_empty() {
+                let program = values.program();
+                if let Err(error) = Location::find(text, program.symbols(), program.sources())
+                    && found.resolvers.is_empty()
+                    && !(programs.all().any(Program::is_dynamic) && may_come_later(program, &error))
+                {
+                    return Err(error);
+                }
+                condition.map_or(Ok(()), |text| condition::check_early(program, None, text))?;
+            }
+        }
+        _ => {
+            let program = values.program();
+            for scope in code::resolve(values, place)? {
+                found.add(program, Holder { program: program.id(), object: None }, scope, condition);
+            }
         }
     }
-    for (scope, error) in failures {
-        if sites.is_empty() {
-            return Err(error);
-        }
-        let (copy, error) = (program.code_name(Address(scope.pc)), error.to_string());
-        timeline.warn(&format!("the copy at {copy} is left out: {}", error.lines().next().unwrap_or_default()))?;
+    if found.sites.is_empty() && !found.failures.is_empty() {
+        return Err(found.failures.swap_remove(0).1);
     }
-    let what = match place {
-        Where::Named(text) => text.to_owned(),
-        Where::Address(address) => address.to_string(),
-    };
-    Ok(Breakpoint::new(what, trigger, Placement::Code(sites)))
+    Ok((found, search))
 }
 
 /// Makes a breakpoint at any mapped address, which need not be code.
 pub(super) fn bare_breakpoint(target: &dyn Target, address: Address) -> Result<Breakpoint> {
     const SHORTEST_INSTRUCTION: u64 = 2;
     target.check_mapped(address, SHORTEST_INSTRUCTION)?;
-    Ok(Breakpoint::new(address.to_string(), Trigger::default(), Placement::Code(vec![(Scope::at(address.0), None)])))
+    let site = CodeSite { holder: None, scope: Scope::at(address.0), condition: None };
+    Ok(Breakpoint::new(address.to_string(), Trigger::default(), Placement::Code(vec![site])))
 }
 
 pub(super) fn watchpoint(
@@ -82,7 +89,7 @@ pub(super) fn watchpoint(
     values.target().check_mapped(start, size).map_err(|error| error.within(format!("cannot watch `{what}`")))?;
     let owner = Owner::of(values.stacks(), start, frame.as_ref())?;
     if let Some(text) = &trigger.condition {
-        condition::check_for_watch(values, owner.and_then(|owner| owner.scope()), text)?;
+        condition::check_early(values.program(), owner.and_then(|owner| owner.scope()), text)?;
     }
     Ok(Breakpoint::new(what, trigger, Placement::Memory { watch: Watch { start, size, reads, writes }, owner }))
 }

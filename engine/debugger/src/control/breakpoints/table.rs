@@ -2,18 +2,21 @@
 //!
 //! Several breakpoints may share an address, where the target has only one. Nothing here tests a hit.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use kscript_machine::{Address, WatchId};
-use kscript_symbols::Expression;
+use kscript_machine::{Address, CoreId, Event, ProcessChange, WatchId};
+use kscript_symbols::{Expression, Scope};
 use rustc_hash::FxHashMap;
 
-use super::breakpoint::{Breakpoint, BreakpointId, Placement, Trigger};
+use super::breakpoint::{Breakpoint, BreakpointId, CodeSite, Holder, Placement, Trigger};
 use super::condition::{self, Filter};
+use super::indirect::{Resolver, Resolvers};
 use super::placing::{self, Watched};
+use super::search::{Found, Search};
 use crate::error::{Result, refuse};
 use crate::history::Timeline;
-use crate::program::Where;
+use crate::program::{Program, ProgramId, Where};
 use crate::stack::Stacks;
 use crate::values::Values;
 
@@ -21,6 +24,7 @@ use crate::values::Values;
 #[derive(Clone)]
 pub(super) struct Candidate {
     pub id: BreakpointId,
+    pub holder: Option<Holder>,
     pub condition: Option<Rc<Expression>>,
     /// How many of the inlined calls at that address the breakpoint comes before.
     pub skipped_frames: usize,
@@ -35,6 +39,13 @@ pub(crate) struct Breakpoints {
     /// The addresses that a step or the start-up code is waiting for. The user never sees them.
     temporary: Vec<Address>,
     enablings: u64,
+    /// The search of each breakpoint on a name or a line, by its id.
+    searches: BTreeMap<u32, Search>,
+    /// The revision of the programs that all those searches have reached.
+    searched_revision: usize,
+    resolvers: Resolvers,
+    /// The pending breakpoints that the user has been warned of.
+    warned_of: Vec<BreakpointId>,
 }
 
 impl Breakpoints {
@@ -65,8 +76,117 @@ impl Breakpoints {
     }
 
     pub fn add_breakpoint(&mut self, timeline: &mut Timeline, place: Where, trigger: Trigger) -> Result<BreakpointId> {
-        let breakpoint = placing::breakpoint(timeline, place, trigger)?;
-        self.add(timeline.stacks(), breakpoint)
+        let (found, search) = placing::find(timeline.values(), &place, trigger.condition.as_deref())?;
+        found.warn(timeline)?;
+        let what = match place {
+            Where::Named(text) => text.to_owned(),
+            Where::Address(address) => address.to_string(),
+        };
+        let id = self.add(timeline.stacks(), Breakpoint::new(what, trigger, Placement::Code(found.sites)))?;
+        self.searches.extend(search.map(|search| (id.0, search)));
+        let resolvers = self.watch_resolvers(timeline.stacks(), id, &found.resolvers)?;
+        if !resolvers.is_empty() {
+            let choices = Resolvers::past_choices(timeline, &resolvers)?;
+            self.take_choices(timeline, choices)?;
+        }
+        Ok(id)
+    }
+
+    /// Gives the breakpoints their sites in the executables and libraries that have come since the last call.
+    pub fn catch_up(&mut self, timeline: &mut Timeline) -> Result<()> {
+        let programs = timeline.stacks().programs();
+        if self.searches.is_empty() || self.searched_revision == programs.revision() {
+            return Ok(());
+        }
+        self.searched_revision = programs.revision();
+        let mut all_found = Vec::new();
+        for (&id, search) in &mut self.searches {
+            let Breakpoint { what, trigger, .. } = &self.all[id as usize - 1];
+            all_found.push((BreakpointId(id), search.go_on(programs, what, trigger.condition.as_deref())));
+        }
+        all_found.into_iter().try_for_each(|(id, found)| self.take_found(timeline, id, found))
+    }
+
+    fn take_found(&mut self, timeline: &mut Timeline, id: BreakpointId, found: Found) -> Result<()> {
+        found.warn(timeline)?;
+        self.watch_resolvers(timeline.stacks(), id, &found.resolvers)?;
+        if self.get_mut(id).add_sites(found.sites) && self.get(id).is_enabled {
+            self.enable(timeline.stacks(), id, true)?;
+        }
+        Ok(())
+    }
+
+    fn watch_resolvers(
+        &mut self,
+        stacks: &mut Stacks,
+        breakpoint: BreakpointId,
+        entries: &[(Address, Holder)],
+    ) -> Result<Vec<Resolver>> {
+        let resolvers: Vec<_> = entries.iter().map(|&(entry, holder)| Resolver { entry, holder, breakpoint }).collect();
+        for &resolver in &resolvers {
+            self.resolvers.add(resolver);
+            self.update_target(stacks, resolver.entry)?;
+        }
+        Ok(resolvers)
+    }
+
+    /// Takes note of an event of a run forwards, which may bring new code or show a resolver's choice.
+    #[inline]
+    pub fn note_event(&mut self, timeline: &mut Timeline, event: &Event) -> Result<()> {
+        let programs = timeline.stacks().programs();
+        match *event {
+            Event::Breakpoint(core) if !self.resolvers.is_empty() => return self.follow_resolvers(timeline, core),
+            Event::Process(core, ProcessChange::Loaded(_))
+            | Event::Process(_, ProcessChange::Executed { successor: core }) => {
+                programs.note_objects(timeline.target_ref(), core);
+            }
+            _ => return Ok(()),
+        }
+        self.catch_up(timeline)
+    }
+
+    fn follow_resolvers(&mut self, timeline: &mut Timeline, core: CoreId) -> Result<()> {
+        let before = self.resolvers.addresses();
+        let choices = self.resolvers.arrive(timeline.stacks(), core)?;
+        let after = self.resolvers.addresses();
+        if before != after {
+            before.into_iter().chain(after).try_for_each(|address| self.update_target(timeline.stacks(), address))?;
+        }
+        self.take_choices(timeline, choices)
+    }
+
+    /// Gives breakpoints a site in each of the functions that resolvers have chosen.
+    fn take_choices(&mut self, timeline: &mut Timeline, choices: Vec<(Resolver, u64)>) -> Result<()> {
+        for (Resolver { holder, breakpoint, .. }, entry) in choices {
+            let program = timeline.stacks().programs().get(holder.program);
+            let pc = program.symbols().body_at(entry).unwrap_or(entry);
+            let scope = Scope { inlined: program.frames_at(pc).len() - 1, ..Scope::at(pc) };
+            let holder = Holder { object: program.symbols().object_at(pc).map(|object| object.id()), ..holder };
+            let mut found = Found::default();
+            found.add(program, holder, scope, self.get(breakpoint).trigger.condition.as_deref());
+            self.take_found(timeline, breakpoint, found)?;
+        }
+        Ok(())
+    }
+
+    /// Says why a breakpoint has no site, if it is pending. `program` is the one in which to look for a similar name.
+    pub fn why_pending(&self, program: &Program, id: BreakpointId) -> Option<String> {
+        let breakpoint = Some(self.get(id)).filter(|breakpoint| breakpoint.is_pending())?;
+        Some(self.searches.get(&id.0)?.why_pending(program, &breakpoint.what))
+    }
+
+    /// Warns, once for each, of the breakpoints that a run has ended without ever placing.
+    pub fn warn_of_pending(&mut self, timeline: &mut Timeline) -> Result<()> {
+        for id in self.searches.keys().map(|&id| BreakpointId(id)) {
+            if self.get(id).is_enabled
+                && !self.warned_of.contains(&id)
+                && let Some(why) = self.why_pending(timeline.stacks().programs().first(), id)
+            {
+                self.warned_of.push(id);
+                timeline.warn(&format!("breakpoint {} is still pending, so it could not be hit: {why}", id.0))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn add_bare_breakpoint(&mut self, stacks: &mut Stacks, address: Address) -> Result<BreakpointId> {
@@ -110,14 +230,16 @@ impl Breakpoints {
             }
             Placement::Code(sites) => sites,
         };
-        for (scope, condition) in sites {
-            let address = Address(scope.pc);
+        let mut by_address = BTreeMap::<_, Vec<_>>::new();
+        for CodeSite { holder, scope, condition } in sites {
+            let candidate = Candidate { id, holder, condition, skipped_frames: scope.inlined };
+            by_address.entry(Address(scope.pc)).or_default().extend(enabled.then_some(candidate));
+        }
+        for (address, own) in by_address {
             let mut candidates = self.by_address.remove(&address).map_or_else(Vec::new, |all| all.to_vec());
             candidates.retain(|other| other.id != id);
-            if enabled {
-                candidates.push(Candidate { id, condition, skipped_frames: scope.inlined });
-                candidates.sort_by_key(|candidate| candidate.id.0);
-            }
+            candidates.extend(own);
+            candidates.sort_by_key(|candidate| candidate.id.0);
             if !candidates.is_empty() {
                 self.by_address.insert(address, candidates.into());
             }
@@ -128,6 +250,7 @@ impl Breakpoints {
 
     pub fn delete(&mut self, stacks: &mut Stacks, id: BreakpointId) -> Result<()> {
         self.get_mut(id).is_deleted = true;
+        self.searches.remove(&id.0);
         self.enable(stacks, id, false)
     }
 
@@ -139,23 +262,24 @@ impl Breakpoints {
 
     /// Sets or clears the target's breakpoint at an address. It gets a guard if only some hits there are wanted.
     fn update_target(&self, stacks: &mut Stacks, address: Address) -> Result<()> {
-        let symbols = stacks.program().symbols();
-        let is_temporary = self.temporary.contains(&address);
+        let is_temporary = self.temporary.contains(&address) || self.resolvers.addresses().contains(&address);
         if !is_temporary
-            && let Some(filters) = self.filters_at(address)
+            && let Some(filters) = self.filters_at(stacks, address)
             && let Some(guarding) = stacks.target().guarding()
         {
-            guarding.set_guarded_breakpoint(address, condition::guard(symbols.clone(), address, filters));
+            guarding.set_guarded_breakpoint(address, condition::guard(address, filters));
             return Ok(());
         }
         stacks.target().set_breakpoint(address, is_temporary || self.by_address.contains_key(&address))
     }
 
     /// Returns the filter of each breakpoint at an address, or `None` if there is none or one of them wants every hit.
-    fn filters_at(&self, address: Address) -> Option<Vec<Filter>> {
-        let filter = |Candidate { id, condition, .. }: &Candidate| {
+    fn filters_at(&self, stacks: &Stacks, address: Address) -> Option<Vec<Filter>> {
+        let filter = |Candidate { id, holder, condition, .. }: &Candidate| {
             let cores = &self.get(*id).trigger.cores;
-            (condition.is_some() || !cores.is_empty()).then(|| (cores.clone(), condition.clone()))
+            let symbols = stacks.programs().get(holder.map_or(ProgramId::FIRST, |holder| holder.program)).symbols();
+            let filter = || Filter { cores: cores.clone(), condition: condition.clone(), symbols: symbols.clone() };
+            (condition.is_some() || !cores.is_empty()).then(filter)
         };
         self.by_address.get(&address)?.iter().map(filter).collect()
     }
@@ -176,5 +300,6 @@ impl Breakpoints {
         for breakpoint in &mut self.all {
             breakpoint.hits = 0;
         }
+        self.warned_of.clear();
     }
 }

@@ -112,6 +112,7 @@ impl<'a> Controller<'a> {
             self.stacks().state().set_focus(focus);
         }
         self.inputs.note_run();
+        self.breakpoints.catch_up(self.inputs.timeline())?;
         if let Some(what) = self.step_without_running(motion)? {
             let stop = stops::plain(self.inputs.timeline(), Reason::Step, focus, what)?;
             return Ok(Progress::Stopped(stop.into()));
@@ -184,6 +185,9 @@ impl<'a> Controller<'a> {
         let mut progress = running.run(&mut self.inputs, self.breakpoints, self.stops)?;
         if let Progress::Stopped(stop) = &mut progress {
             self.add_finding(stop)?;
+            if stop.reason == Reason::Done || Reason::MISHAPS.contains(&stop.reason) {
+                self.breakpoints.warn_of_pending(self.inputs.timeline())?;
+            }
         }
         Ok(progress)
     }

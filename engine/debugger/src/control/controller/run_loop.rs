@@ -2,7 +2,7 @@
 //!
 //! It does not know how the motion was asked for, or what happens after its stop.
 
-use kscript_machine::{CoreId, Event, Request, Run, Time};
+use kscript_machine::{CoreId, Event, ProcessChange, Request, Run, Time};
 
 use crate::control::breakpoints::{Breakpoints, Hit};
 use crate::control::hooks::HookCall;
@@ -116,11 +116,14 @@ impl Running {
     fn take_event(
         &mut self,
         inputs: &mut Inputs,
-        breakpoints: &Breakpoints,
+        breakpoints: &mut Breakpoints,
         stops: &mut Stops,
         event: Event,
     ) -> Result<Option<Progress>> {
         let timeline = inputs.timeline();
+        if !matches!(self.course, Course::Reverse(_)) {
+            breakpoints.note_event(timeline, &event)?;
+        }
         match (event, &self.course) {
             (Event::Breakpoint(_) | Event::Watch(_) | Event::Swbrk(..) | Event::Noticed, Course::Seek(_)) => {}
             (Event::TimeReached, &Course::Seek(goal)) if goal <= timeline.time() => {
@@ -135,7 +138,7 @@ impl Running {
             }
             (Event::Watch(hit), _) => self.hit = Some(Hit::of_watchpoint(timeline.stacks(), hit)),
             (Event::Stepped(core), _) => self.arrived = Some(core),
-            (Event::Process(..), _) => {}
+            (Event::Process(core, change), _) => return self.tell_of_change(timeline, breakpoints, core, &change),
             (Event::Output, _) => timeline.drain_output()?,
             (Event::Warning(text), _) => timeline.warn(&text)?,
             (Event::Request(core, Request::File(request)), _) => inputs.answer_file(core, &request)?,
@@ -188,6 +191,26 @@ impl Running {
             Some(watch) => stops.at_watchpoint(timeline, &breakpoints.get(id).what, watch).map(stopped),
             None => stops::at_breakpoint(timeline, id, hit.core()).map(stopped),
         }
+    }
+
+    /// Tells the stepper, if there is one for this core, what has happened to the core's process. A step that starts
+    /// another program ends before that program's first instruction.
+    fn tell_of_change(
+        &mut self,
+        timeline: &mut Timeline,
+        breakpoints: &mut Breakpoints,
+        core: CoreId,
+        change: &ProcessChange,
+    ) -> Result<Option<Progress>> {
+        let Course::Step(stepper) = &mut self.course else { return Ok(None) };
+        if stepper.core() != core {
+            return Ok(None);
+        }
+        if let ProcessChange::Executed { successor } = *change {
+            return stops::at_new_program(timeline, successor).map(stopped);
+        }
+        stepper.note_change(timeline.stacks(), breakpoints, change)?;
+        Ok(None)
     }
 
     /// Tells the stepper, if there is one for this core, that the core is at an instruction.

@@ -75,9 +75,22 @@ impl Launcher {
             let kept_cores = self.groups.all_cores().end;
             let launch =
                 self.whole_program(timeline.stacks().programs().first()).map(|launch| Launch { kept_cores, ..launch });
-            self.start_up.begin(timeline, launch, self.budget.deadline(timeline.time()))?;
+            self.start_up.begin(timeline, launch, kept_cores, self.budget.deadline(timeline.time()))?;
         }
         self.start_up.run(inputs, breakpoints, stops)
+    }
+
+    fn start_up_without_hooks(
+        &mut self,
+        inputs: &mut Inputs,
+        breakpoints: &mut Breakpoints,
+        stops: &mut Stops,
+    ) -> Result<()> {
+        while let Some(call) = self.start_up(inputs, breakpoints, stops)? {
+            self.leave_hook();
+            inputs.answer_hook(&call, Answer::default())?;
+        }
+        Ok(())
     }
 
     /// Launches a function on every core, or on one group. A hook that the start-up code meets here reads as 0.
@@ -91,7 +104,17 @@ impl Launcher {
         group: Option<&str>,
     ) -> Result<Stop> {
         inputs.timeline().target().launching().ok_or(CANNOT_LAUNCH)?;
-        let symbols = inputs.timeline().stacks().symbols();
+        // The function may be in a library, which the start-up code loads.
+        if inputs.timeline().stacks().programs().first().is_dynamic() {
+            self.start_up_without_hooks(inputs, breakpoints, stops)?;
+        }
+        // A function is launched in the first process, so its names and its arguments are that one's.
+        let stacks = inputs.timeline().stacks();
+        if stacks.target_ref().introspection().is_some_and(|it| stacks.focus().0 >= it.device_cores()) {
+            stacks.state().set_focus(CoreId(0));
+        }
+        let program = stacks.program();
+        let symbols = program.symbols();
         let entry = Address(symbols.entry_of(function)?);
         let cores = group.map_or(Ok(self.groups.all_cores()), |name| self.groups.cores_of(name))?;
         let launch = Launch { cores, entry, ..Launch::default() };
@@ -103,10 +126,7 @@ impl Launcher {
         if let Some(waiting) = inputs.timeline().launched().filter(|launched| !launched.has_run()) {
             return refuse!("the launch of `{}` has not run yet: resume it before the next", waiting.name());
         }
-        while let Some(call) = self.start_up(inputs, breakpoints, stops)? {
-            self.leave_hook();
-            inputs.answer_hook(&call, Answer::default())?;
-        }
+        self.start_up_without_hooks(inputs, breakpoints, stops)?;
 
         let main_thread = self.start_up.main_thread();
         prepared.launch.library = main_thread.map(|main| (main.thread_pointer, main.stack_in_use));
@@ -119,7 +139,11 @@ impl Launcher {
         let team = stacks.target().launching().ok_or(CANNOT_LAUNCH)?.team();
         if let Some(main) = main_thread {
             stacks.state().invalidate_unwinding();
-            threads::adopt(stacks.target(), symbols, main.thread_pointer, &team)?;
+            if program.is_dynamic() {
+                self.start_up.shared_threads().adopt(stacks.target(), symbols, main, &team)?;
+            } else {
+                threads::adopt(stacks.target(), symbols, main.thread_pointer, &team)?;
+            }
         }
         for core in team {
             for (first, bytes) in &vectors {

@@ -2,8 +2,10 @@
 //!
 //! It runs on core 0, unseen by the user's breakpoints. It knows nothing of the launch that follows.
 
+use kscript_isa::abi::A0;
 use kscript_machine::{Address, CoreId, Event, Launch, Register, Request, Run, Time};
 
+use super::threads::SharedThreads;
 use crate::control::breakpoints::Breakpoints;
 use crate::control::hooks::HookCall;
 use crate::control::inputs::Inputs;
@@ -25,13 +27,35 @@ pub(super) struct MainThread {
     pub stack_in_use: u64,
 }
 
+/// Where the code that is running is to stop.
+#[derive(Clone, Copy)]
+enum Goal {
+    /// This is the entry point of a dynamic program whose `main` has no symbol. Its libraries are loaded by then.
+    Entry(Address),
+    /// This is the C library's function that is given `main` as its first argument.
+    MainsCaller(Address),
+    Main(Address),
+    /// The constructors of a program without a C library run to their end.
+    End,
+    /// A call that makes the threads of a shared C library runs to its return.
+    ThreadCall(MainThread),
+}
+
+impl Goal {
+    fn address(self) -> Option<Address> {
+        match self {
+            Self::Entry(address) | Self::MainsCaller(address) | Self::Main(address) => Some(address),
+            Self::End | Self::ThreadCall(_) => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 enum Phase {
     #[default]
     Due,
-    /// The start-up code is running. It runs up to `main` if there is a C library, and otherwise to its own end.
     Running {
-        main: Option<Address>,
+        goal: Goal,
         deadline: Time,
     },
     Over,
@@ -43,6 +67,9 @@ pub(super) struct StartUp {
     /// Whether a hook's call has been given to the front end, and has not been answered yet.
     awaits_hook: bool,
     main_thread: Option<MainThread>,
+    /// The number of cores that the device has.
+    cores: u32,
+    shared_threads: SharedThreads,
 }
 
 /// Returns the function that runs the constructors of a program without a C library, if it has any.
@@ -74,21 +101,34 @@ impl StartUp {
         self.main_thread
     }
 
-    /// Launches the start-up code, if the program has any. `whole_program` would start it at its entry point.
-    pub fn begin(&mut self, timeline: &mut Timeline, whole_program: Option<Launch>, deadline: Time) -> Result<()> {
-        let program = timeline.stacks().program();
-        let main = program.address_of("main").filter(|_| program.image().has_c_library());
-        let launch = match main {
-            Some(_) => whole_program,
-            None => constructors(program).map(|entry| Launch { cores: 0..1, entry, ..Launch::default() }),
+    pub fn shared_threads(&self) -> &SharedThreads {
+        &self.shared_threads
+    }
+
+    /// Launches the start-up code for a device of this many cores, if the program has any. `whole_program` would start
+    /// it at its entry point.
+    pub fn begin(
+        &mut self,
+        timeline: &mut Timeline,
+        whole_program: Option<Launch>,
+        cores: u32,
+        deadline: Time,
+    ) -> Result<()> {
+        let program = timeline.stacks().programs().first();
+        let goal = match program.address_of("main").filter(|_| program.image().has_c_library()) {
+            Some(main) => Goal::Main(main),
+            None => program.image().entry.filter(|_| program.is_dynamic()).map_or(Goal::End, Goal::Entry),
         };
-        self.phase = match launch {
-            Some(launch) => {
-                timeline.target().launching().ok_or(CANNOT_LAUNCH)?.launch(launch)?;
-                Phase::Running { main, deadline }
-            }
-            None => Phase::Over,
+        let launch = match goal {
+            Goal::End => constructors(program).map(|entry| Launch { cores: 0..1, entry, ..Launch::default() }),
+            _ => whole_program,
         };
+        *self = Self { phase: Phase::Over, cores, ..Self::default() };
+        if let Some(launch) = launch {
+            self.phase = Phase::Due;
+            timeline.target().launching().ok_or(CANNOT_LAUNCH)?.launch(launch)?;
+            self.phase = Phase::Running { goal, deadline };
+        }
         Ok(())
     }
 
@@ -99,19 +139,48 @@ impl StartUp {
         breakpoints: &mut Breakpoints,
         stops: &mut Stops,
     ) -> Result<Option<HookCall>> {
-        let Phase::Running { main, deadline } = self.phase else { return Ok(None) };
-        breakpoints.set_temporary(inputs.timeline().stacks(), main.as_slice())?;
-        let outcome = run_quietly(inputs, stops, main, deadline);
-        breakpoints.set_temporary(inputs.timeline().stacks(), &[])?;
-        match outcome {
-            Ok(Some(_)) => self.awaits_hook = true,
-            Ok(None) => {
-                self.phase = Phase::Over;
-                self.main_thread = main.map(|_| main_thread(inputs.timeline().target())).transpose()?;
+        while let Phase::Running { goal, deadline } = self.phase {
+            breakpoints.set_temporary(inputs.timeline().stacks(), goal.address().as_slice())?;
+            let outcome = run_quietly(inputs, breakpoints, stops, goal.address(), deadline);
+            breakpoints.set_temporary(inputs.timeline().stacks(), &[])?;
+            if let Ok(Some(call)) = outcome {
+                self.awaits_hook = true;
+                return Ok(Some(call));
             }
-            Err(_) => self.phase = Phase::Due,
+            self.phase = Phase::Due;
+            outcome?;
+            self.phase =
+                self.next_goal(inputs.timeline(), goal)?.map_or(Phase::Over, |goal| Phase::Running { goal, deadline });
         }
-        outcome
+        Ok(None)
+    }
+
+    /// Takes what there is to learn at a goal that has been reached, and returns the next if there is one.
+    fn next_goal(&mut self, timeline: &mut Timeline, reached: Goal) -> Result<Option<Goal>> {
+        let program = timeline.stacks().program_of(FIRST_CORE);
+        let target = timeline.target();
+        let main = match reached {
+            Goal::Entry(_) => match program.address_of("__libc_start_main") {
+                Some(caller) => return Ok(Some(Goal::MainsCaller(caller))),
+                None => return refuse!("the program has no `main`, up to which its start-up code could be run"),
+            },
+            Goal::MainsCaller(_) => {
+                return Ok(Some(Goal::Main(Address(target.register(FIRST_CORE, Register::X(A0))?))));
+            }
+            Goal::End => return Ok(None),
+            Goal::Main(_) => *self.main_thread.insert(main_thread(target)?),
+            Goal::ThreadCall(main) => {
+                self.shared_threads.note_return(target, main)?;
+                main
+            }
+        };
+        if !program.is_dynamic() {
+            return Ok(None);
+        }
+        let Some(call) = self.shared_threads.next_call(program.symbols(), main, self.cores)? else { return Ok(None) };
+        target.launching().ok_or(CANNOT_LAUNCH)?.launch(call)?;
+        self.shared_threads.note_call(target)?;
+        Ok(Some(Goal::ThreadCall(main)))
     }
 }
 
@@ -123,11 +192,12 @@ fn main_thread(target: &mut dyn Target) -> Result<MainThread> {
     })
 }
 
-/// Runs up to `main`, or to the end if there is none. Any stop but a hook's call is an error.
+/// Runs up to an address, or to the end if there is none. Any stop but a hook's call is an error.
 fn run_quietly(
     inputs: &mut Inputs,
+    breakpoints: &mut Breakpoints,
     stops: &mut Stops,
-    main: Option<Address>,
+    goal: Option<Address>,
     deadline: Time,
 ) -> Result<Option<HookCall>> {
     loop {
@@ -137,9 +207,12 @@ fn run_quietly(
         let Some(event) = timeline.target().run(Run::until(deadline), interrupt)? else {
             return refuse!("the program's start-up code was interrupted");
         };
+        breakpoints.note_event(timeline, &event)?;
         match event {
-            Event::Done if main.is_none() => return Ok(None),
-            Event::Breakpoint(_) if main == Some(Address(timeline.target().pc(FIRST_CORE)?)) => return Ok(None),
+            Event::Done if goal.is_none() => return Ok(None),
+            Event::Breakpoint(FIRST_CORE) if goal == Some(Address(timeline.target().pc(FIRST_CORE)?)) => {
+                return Ok(None);
+            }
             Event::Breakpoint(_) | Event::Watch(_) | Event::Swbrk(..) | Event::Noticed | Event::Process(..) => {}
             Event::Output => timeline.drain_output()?,
             Event::Warning(text) => timeline.warn(&text)?,

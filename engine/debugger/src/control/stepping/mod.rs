@@ -8,6 +8,7 @@ mod inlined;
 mod lines;
 mod stepper;
 mod stride;
+mod stubs;
 
 pub(super) use inlined::{enter_inlined_call, leave_inlined_call};
 pub(super) use stepper::Stepper;

@@ -104,7 +104,7 @@ impl Step {
     pub(super) fn at_instruction(timeline: &mut Timeline, kind: StepKind, cell: &Cell, value: Number) -> Result<Self> {
         let step = Self::at_rest(timeline, kind, cell, value)?;
         let stacks = timeline.stacks();
-        let program = stacks.program();
+        let program = stacks.program_of(cell.core);
         let pc = Address(stacks.target().pc(cell.core)?);
         let instruction = disassemble_one(stacks.target(), program, cell.core, pc).ok().map(|it| it.text);
         Ok(Self { place: stacks.own_frame(cell.core)?, instruction, ..step })

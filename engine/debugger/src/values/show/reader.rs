@@ -144,7 +144,9 @@ impl Reader<'_, '_> {
                 self.part(&handle.part(&handle.name, referent), depth + 1)
             }
             Kind::Pointer { target, .. } => self.pointer(handle, target).map(Shown::Text),
-            Kind::Function => Ok(Shown::Text(self.values.program().code_name(handle.address().unwrap_or(Address(0))))),
+            Kind::Function => Ok(Shown::Text(
+                self.values.stacks().program_of(handle.core()).code_name(handle.address().unwrap_or(Address(0))),
+            )),
             _ => self.scalar(handle).map(Shown::Text),
         }
     }

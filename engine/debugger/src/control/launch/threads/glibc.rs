@@ -1,6 +1,6 @@
 //! Sets up threads as glibc lays them out. Its record of a thread, `struct pthread`, ends at the thread pointer.
 
-use kscript_machine::THREAD_RECORD;
+use kscript_machine::{CoreId, THREAD_RECORD};
 
 use super::library::{INT, Library, Thread};
 use crate::error::Result;
@@ -29,6 +29,14 @@ pub(super) fn record_size(library: &mut Library) -> Option<u64> {
     let links = library.load(list.checked_add(word)?, word)?;
     let size = library.main().pointer().checked_sub(links)?.checked_add(HEADER_WORDS * word)?;
     (MIN_RECORD_WORDS * word..=THREAD_RECORD - TLS_TABLE_WORDS * word).contains(&size).then_some(size)
+}
+
+/// Gives a core's id to the record of a thread that has ended, if the library is glibc. Its end cleared the old one.
+pub(super) fn revive(library: &mut Library, record: u64, core: CoreId) -> Result<()> {
+    if library.symbol("gnu_get_libc_version").is_none() {
+        return Ok(());
+    }
+    library.store(record.wrapping_add(ID_WORD * library.word()), INT, Thread::new(core, record).id())
 }
 
 fn lock_streams(library: &mut Library) -> Result<()> {
