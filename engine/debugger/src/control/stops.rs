@@ -201,11 +201,7 @@ impl Stops {
             Event::Fault(core, fault) => {
                 let symbols = timeline.stacks().program_of(core).symbols();
                 let what = explain_fault(timeline.target_ref(), symbols, core, &fault);
-                Ok(Stop {
-                    signal: fault.signal(),
-                    fault: Some(fault),
-                    ..plain(timeline, Reason::Fault, core, &what)?
-                })
+                Ok(Stop { signal: fault.signal(), fault: Some(fault), ..plain(timeline, Reason::Fault, core, &what)? })
             }
             Event::Deadlock => {
                 let (core, what) = describe_deadlock(timeline.values())?;

@@ -127,14 +127,33 @@ use {controller, inputs, past, stacks, timeline, values};
 impl Debugger {
     /// Loads a program into a fresh simulator. `files` is one ELF, or sources to build.
     pub fn load(files: &[PathBuf], options: Options) -> Result<Self> {
+        Self::simulate(files, options, false)
+    }
+
+    /// Loads a program that is only to be run forwards. Unless checks are on, which need the past, no history is kept,
+    /// no debug information is read until a stop needs it, and nothing warns of that information.
+    pub fn load_forward_only(files: &[PathBuf], options: Options) -> Result<Self> {
+        let is_forward_only = options.checks.is_empty();
+        Self::simulate(files, options, is_forward_only)
+    }
+
+    fn simulate(files: &[PathBuf], options: Options, is_forward_only: bool) -> Result<Self> {
         let groups = Groups::new(options.device.groups.iter().map(|&size| size as u32), &options.group_names)?;
         let (elf, compiler_warnings) = obtain_elf(files, &options.flags)?;
-        let reading = Reading { source_map: options.source_map.clone(), host: options.host.clone(), is_lazy: false };
+        let reading =
+            Reading { source_map: options.source_map.clone(), host: options.host.clone(), is_lazy: is_forward_only };
         let program = Program::parse(&files[0], elf, reading)?;
         let mut device = options.device.clone();
         device.linux.answers_valgrind |= !options.checks.is_empty();
+        if is_forward_only {
+            device.history_memory = 0;
+        }
         let backend = Backend::simulate(&program, device)?;
-        let warnings = compiler_warnings + program.warnings();
+        // Sources that have just been built cannot have changed.
+        if is_forward_only || is_source(&files[0]) {
+            program.note_compared(ObjectId::EXECUTABLE);
+        }
+        let warnings = compiler_warnings + if is_forward_only { "" } else { program.warnings() };
         Self::assemble(backend, program, &files[0], groups, warnings, options)
     }
 
@@ -166,10 +185,6 @@ impl Debugger {
         options: Options,
     ) -> Result<Self> {
         let mut streams = Streams::new(warnings);
-        // Sources that have just been built cannot have changed.
-        if is_source(path) {
-            program.note_compared(ObjectId::EXECUTABLE);
-        }
         program.warnings_of_changes(ObjectId::EXECUTABLE).iter().try_for_each(|warning| streams.warn(warning))?;
         let mut host = Host::new(&options.mounts, options.stdin, &options.host)?;
         if options.copy_on_write {
