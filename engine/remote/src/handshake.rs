@@ -17,6 +17,7 @@ pub(crate) struct Handshake {
     /// The most bytes of memory that fit in one packet.
     pub max_transfer: usize,
     pub has_vcont: bool,
+    pub has_auxiliary_vector: bool,
     /// The target's registers. The list is empty if the stub describes none.
     pub registers: Vec<Register>,
     /// Why the target is stopped.
@@ -34,11 +35,12 @@ pub(crate) fn perform(link: &mut Link) -> Result<Handshake> {
     }
     let has_description = lists(&features, "qXfer:features:read+");
     let registers = if has_description { described_registers(link, max_transfer)? } else { Vec::new() };
+    let has_auxiliary_vector = lists(&features, "qXfer:auxv:read+");
     let actions = link.ask("vCont?")?;
     let has_vcont = lists(&actions, "c") && lists(&actions, "s");
     let answer = link.ask("?")?;
     let halt = Halt::parse(&answer).ok_or_else(|| link.reject("?", &answer))?;
-    Ok(Handshake { max_transfer, has_vcont, registers, halt })
+    Ok(Handshake { max_transfer, has_vcont, has_auxiliary_vector, registers, halt })
 }
 
 fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -59,7 +61,8 @@ fn max_transfer(features: &[u8]) -> usize {
 /// Reads the target description. A stub that offers one and then refuses `target.xml` counts as having none.
 fn described_registers(link: &mut Link, max_transfer: usize) -> Result<Vec<Register>> {
     // A file is sent as text and not as digits, so twice as much of it fits in a packet.
-    let mut fetch = |file: &str| fetch_file(link, file, 2 * max_transfer);
+    let mut fetch =
+        |file: &str| fetch_object(link, &format!("features:read:{file}"), "describe its registers", 2 * max_transfer);
     match fetch("target.xml") {
         Ok(root) => read_registers(&root, fetch),
         Err(error) if error.is_fatal() => Err(error),
@@ -67,11 +70,12 @@ fn described_registers(link: &mut Link, max_transfer: usize) -> Result<Vec<Regis
     }
 }
 
-fn fetch_file(link: &mut Link, file: &str, chunk_size: usize) -> Result<Vec<u8>> {
+/// Reads all of an object with `qXfer`. `purpose` is for the message if the stub refuses.
+pub(crate) fn fetch_object(link: &mut Link, object: &str, purpose: &str, chunk_size: usize) -> Result<Vec<u8>> {
     let mut text = Vec::new();
     loop {
-        let request = format!("qXfer:features:read:{file}:{:x},{chunk_size:x}", text.len());
-        let answer = link.require(&request, || "describe its registers".into())?;
+        let request = format!("qXfer:{object}:{:x},{chunk_size:x}", text.len());
+        let answer = link.require(&request, || purpose.into())?;
         text.extend(&answer[1..]);
         // The first letter says whether this chunk is the last, or more follow.
         match answer[0] {

@@ -23,6 +23,7 @@ pub struct Stub {
     /// The most bytes of memory that fit in one packet.
     max_transfer: usize,
     has_vcont: bool,
+    has_auxiliary_vector: bool,
     has_several_threads: bool,
     cache: RegisterCache,
     /// The thread whose registers and memory the stub gives, if that is known.
@@ -41,6 +42,7 @@ impl Stub {
             link,
             max_transfer: handshake.max_transfer,
             has_vcont: handshake.has_vcont,
+            has_auxiliary_vector: handshake.has_auxiliary_vector,
             has_several_threads: false,
             cache: RegisterCache::new(registers),
             selected: None,
@@ -57,6 +59,17 @@ impl Stub {
     /// Returns whether the stub is QEMU's, emulating a whole board. No other stub knows the request that this sends.
     pub fn is_qemu_board(&mut self) -> bool {
         self.link.ask("qqemu.PhyMemMode").is_ok_and(|answer| matches!(answer[..], [b'0' | b'1']))
+    }
+
+    /// Reads the auxiliary vector that Linux gave to the target's program. It is empty if the stub offers none.
+    pub fn auxiliary_vector(&mut self) -> Result<Vec<u8>> {
+        if !self.has_auxiliary_vector {
+            return Ok(Vec::new());
+        }
+        match handshake::fetch_object(&mut self.link, "auxv:read:", "read its auxiliary vector", self.max_transfer) {
+            Err(error) if !error.is_fatal() => Ok(Vec::new()),
+            other => other,
+        }
     }
 
     /// Lists the target's threads. A stub that lists none has one, [`Thread::ANY`].

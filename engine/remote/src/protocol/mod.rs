@@ -4,4 +4,5 @@ pub(crate) mod description;
 pub(crate) mod halt;
 pub(crate) mod point;
 pub(crate) mod resumption;
+pub mod signal;
 pub(crate) mod thread;

@@ -15,6 +15,7 @@ use super::entry::Reader;
 use super::location::stack_machine::{NoEnvironment, Program};
 use crate::context::{Context, register};
 use crate::elf::file::Elf;
+use crate::elf::frame_state::FrameLayout;
 use crate::error::{Error, Result};
 
 /// What is known of a caller's registers, from the frame that it called.
@@ -108,6 +109,28 @@ impl Unwinder {
     /// Returns the code of the function that holds `pc`, if it has CFI.
     pub fn function_range(&self, pc: u64) -> Option<Range<u64>> {
         self.fde_at(pc).map(|fde| self.code_of(fde))
+    }
+
+    /// Tells whether the function that holds `pc` has any rule of its own.
+    pub fn has_rules(&self, pc: u64) -> bool {
+        let Some(Fde { entry, section }) = self.fde_at(pc) else { return false };
+        let mut instructions = match section {
+            Section::DebugFrame => entry.instructions(&self.debug_frame, &self.bases),
+            Section::EhFrame => entry.instructions(&self.eh_frame, &self.bases),
+        };
+        std::iter::from_fn(|| instructions.next().ok()?).any(|it| it != gimli::CallFrameInstruction::Nop)
+    }
+
+    /// Recovers the caller's registers by a layout that comes from elsewhere than CFI.
+    pub fn caller_by_layout(&self, layout: &FrameLayout, context: &mut dyn Context) -> Result<Option<Caller>> {
+        let Some(base) = context.register(layout.cfa.0)? else { return Ok(None) };
+        let cfa = base.wrapping_add_signed(layout.cfa.1);
+        let recover = |&(number, offset): &(u16, i64)| {
+            let address = cfa.wrapping_add_signed(offset);
+            let value = self.read_saved(number, address, context).ok();
+            (number, value, value.map(|_| address))
+        };
+        Ok(Some(Caller { cfa, registers: layout.saved.iter().map(recover).collect(), return_register: register::RA }))
     }
 
     fn code_of(&self, Fde { entry, .. }: &Fde) -> Range<u64> {

@@ -26,6 +26,8 @@ pub(crate) struct Elf {
     bias: u64,
     xlen: Xlen,
     range: Range<u64>,
+    entry: u64,
+    is_position_independent: bool,
     has_dwarf: bool,
     soname: Option<String>,
     interpreter: Option<String>,
@@ -49,6 +51,8 @@ impl Elf {
             bias,
             xlen: if file.is_64() { Xlen::Rv64 } else { Xlen::Rv32 },
             range,
+            entry: file.entry().wrapping_add(bias),
+            is_position_independent: file.kind() == object::ObjectKind::Dynamic,
             has_dwarf: file.has_debug_symbols(),
             soname: dynamic::soname(&file),
             interpreter: dynamic::interpreter(&file),
@@ -75,6 +79,14 @@ impl Elf {
 
     pub fn range(&self) -> Range<u64> {
         self.range.clone()
+    }
+
+    pub fn entry(&self) -> u64 {
+        self.entry
+    }
+
+    pub fn is_position_independent(&self) -> bool {
+        self.is_position_independent
     }
 
     pub fn has_dwarf(&self) -> bool {

@@ -5,6 +5,8 @@
 pub(crate) mod code;
 pub(crate) mod dynamic;
 pub(crate) mod file;
+pub(crate) mod frame_inference;
+pub(crate) mod frame_state;
 mod linked_objects;
 mod plt;
 pub(crate) mod sections;

@@ -106,6 +106,15 @@ impl SymbolTable {
         there.filter(|symbol| symbol.is_exported && !symbol.is_thread_local)
     }
 
+    /// Returns the addresses around `address`, within `section`, that lie between the functions with sizes.
+    pub fn gap_around(&self, address: u64, section: &Range<u64>) -> Range<u64> {
+        let (before, after) = self.symbols.split_at(self.symbols.partition_point(|symbol| symbol.address <= address));
+        let is_sized = |symbol: &&Symbol| symbol.is_code && symbol.size > 0;
+        let start = before.iter().rfind(is_sized).map_or(0, |symbol| symbol.range().end);
+        let end = after.iter().find(is_sized).map_or(u64::MAX, |symbol| symbol.address);
+        start.max(section.start)..end.min(section.end)
+    }
+
     /// Yields the functions and the labels in code, in order of address.
     pub fn functions(&self) -> impl Iterator<Item = &Symbol> + Clone {
         self.symbols.iter().filter(|symbol| symbol.is_code)

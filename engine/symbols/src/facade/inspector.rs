@@ -5,11 +5,15 @@ use std::rc::Rc;
 use super::symbols::Symbols;
 use crate::abi::Passing;
 use crate::context::Context;
+use crate::dwarf::entry::ObjectId;
+use crate::dwarf::location::place::Place;
 use crate::error::Result;
 use crate::expression::containers;
+use crate::objects::thread_storage;
 use crate::types::model::{Count, Type};
 use crate::values::accessor::Accessor;
 use crate::values::data::Data;
+use crate::values::locator::Locator;
 use crate::values::text::{self, Base};
 use crate::values::value::Value;
 use crate::values::{path, unpack};
@@ -44,6 +48,11 @@ impl<'a> Inspector<'a> {
     /// Finds an element of an array, or a lane of a vector or a mask.
     pub fn element(&mut self, array: &Value, index: u64) -> Result<Value> {
         self.accessor().element(array, index)
+    }
+
+    /// Finds the byte that lies `offset` into this thread's block of an object's thread-local variables.
+    pub fn thread_local(&mut self, object: ObjectId, offset: u64) -> Result<Place> {
+        self.accessor().locate(&Locator::Dwarf(thread_storage::in_block(object, offset)))
     }
 
     /// Finds what a pointer or a reference leads to.

@@ -62,6 +62,15 @@ impl Object {
         self.elf.range()
     }
 
+    /// Returns the address of the entry point.
+    pub fn entry(&self) -> u64 {
+        self.elf.entry()
+    }
+
+    pub fn is_position_independent(&self) -> bool {
+        self.elf.is_position_independent()
+    }
+
     pub fn bytes(&self) -> &Arc<[u8]> {
         self.elf.bytes()
     }

@@ -21,6 +21,7 @@ use crate::dwarf::names::qualified::Names;
 use crate::dwarf::units::Units;
 use crate::dwarf::unwind::Unwinder;
 use crate::elf::file::Elf;
+use crate::elf::frame_inference::InferredFrames;
 use crate::error::Error;
 
 pub(crate) struct ObjectFile {
@@ -39,6 +40,7 @@ pub(crate) struct ObjectFile {
     locations: Rc<LocationCompiler>,
     thread_locals: ThreadLocals,
     unwinder: Unwinder,
+    inferred_frames: InferredFrames,
     damage: Option<Error>,
 }
 
@@ -76,6 +78,7 @@ impl ObjectFile {
             variables,
             call_sites,
             locations,
+            inferred_frames: InferredFrames::default(),
             damage,
         }
     }
@@ -138,6 +141,10 @@ impl ObjectFile {
 
     pub fn thread_locals(&self) -> &ThreadLocals {
         &self.thread_locals
+    }
+
+    pub fn inferred_frames(&self) -> &InferredFrames {
+        &self.inferred_frames
     }
 
     pub fn unwinder(&self) -> &Unwinder {

@@ -25,20 +25,24 @@ const MAX_MODULE_ARRAYS: usize = 1024;
 const NOT_ALLOCATED: &str = "this thread has not yet used the thread-local variables of its library";
 const NOT_LINKED: &str = "the dynamic linker has not yet set up its library's thread-local variables";
 
+/// Returns the location that lies `offset` bytes into a thread's block of an object.
+pub(crate) fn in_block(object: ObjectId, offset: u64) -> Location {
+    if object == ObjectId::EXECUTABLE {
+        Location::FromRegister { register: register::TP, offset: offset as i64 }
+    } else {
+        Location::InThreadBlock { object, offset }
+    }
+}
+
 /// Returns the location of a thread-local symbol of `owner`.
 pub(crate) fn location(objects: &Objects, owner: &Object, symbol: &Symbol) -> Location {
-    let from_thread_pointer =
-        |symbol: &Symbol| Location::FromRegister { register: register::TP, offset: symbol.address as i64 };
-    if owner.is_executable() {
-        return from_thread_pointer(symbol);
-    }
     // The executable may define the name too, and the library's references then bind to that.
     let name = symbol.linker_name();
     match objects.executable().elf().symbols().exported(name).filter(|other| other.is_thread_local) {
         Some(other) if owner.elf().slots().iter().any(|slot| slot.symbol.as_deref() == Some(name)) => {
-            from_thread_pointer(other)
+            in_block(ObjectId::EXECUTABLE, other.address)
         }
-        _ => Location::InThreadBlock { object: owner.id(), offset: symbol.address },
+        _ => in_block(owner.id(), symbol.address),
     }
 }
 
