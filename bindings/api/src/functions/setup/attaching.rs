@@ -41,6 +41,7 @@ impl TryFrom<AttachOptions> for kscript_debugger::AttachOptions {
             timeout: seconds("timeout", options.timeout)?.unwrap_or(Self::default().timeout),
             run_limit: seconds("run_limit", options.run_limit)?,
             source_map: options.source_map.unwrap_or_default().into_source_map()?,
+            ..Self::default()
         })
     }
 }
