@@ -64,6 +64,7 @@ pub(super) fn follow_turn(
             | Happening::Wait(_)
             | Happening::Mark { .. }
             | Happening::BadPointer(_)
+            | Happening::Piped { .. }
             | Happening::Moved { .. }
             | Happening::Shared { .. }
             | Happening::Sent(_)

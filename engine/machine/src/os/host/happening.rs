@@ -40,6 +40,8 @@ pub enum Happening {
     Sent(u64),
     /// The core has read from, polled or locked it, and so comes after all that was sent before.
     Received(u64),
+    /// These bytes of memory were read into a pipe, or written from it, after `offset` others.
+    Piped { pipe: u64, offset: u64, access: Access, bytes: Range<u64> },
     /// The core has started this transfer.
     Transfer(Transfer),
     /// The core has waited for its transfers with this tag.
