@@ -73,6 +73,8 @@ fn immediate(word: u32, kind: Immediate) -> i32 {
         Immediate::Signed5 => field(15, 5) << 27 >> 27,
         Immediate::Unsigned5 => field(15, 5),
         Immediate::Unsigned6 => field(26, 1) << 5 | field(15, 5),
+        Immediate::ByteSelect => field(30, 2),
+        Immediate::Round => field(20, 4),
     }
 }
 

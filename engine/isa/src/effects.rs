@@ -1,6 +1,6 @@
 //! What an instruction does besides naming its operands: its data flow, its use of memory and its ordering.
 
-use crate::opcode::{Atomic, Fence, Float, Integer, Load, Vector, VectorFloat};
+use crate::opcode::{Atomic, Crypto, Fence, Float, Integer, Load, Vector, VectorFloat};
 use crate::{Form, Opcode, Operand};
 
 /// How an instruction's result depends on its operands.
@@ -14,6 +14,9 @@ pub enum Flow {
     Shift,
     /// Any bit of the result may depend on any bit of the integer operands.
     Arithmetic,
+    /// The instruction is a step of a cipher or a hash, or a product of polynomials. Each bit of the result may depend
+    /// on any bit of the operands' elements or element groups, and no particular values show that.
+    Mix,
     /// The instruction is arithmetic that also reads its destination, as a vector multiply-add does.
     Accumulate,
     /// The instruction is arithmetic in which `v0` holds carries, and not a mask.
@@ -41,6 +44,7 @@ pub enum Flow {
     Scan,
     SlideUp,
     SlideDown,
+    /// One operand holds indices of the other's elements.
     Gather,
     Compress,
 }
@@ -49,8 +53,10 @@ pub enum Flow {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Effects {
     pub reads_memory: bool,
-    /// A store-conditional has this effect although it may fail.
+    /// A store-conditional and a compare-and-swap have this effect although they may fail.
     pub writes_memory: bool,
+    /// Whether the old value of `rd` is an operand, as it is for a vector multiply-add.
+    pub reads_destination: bool,
     /// Whether a scalar load fills the upper bits of an integer register with zeros, and not with the sign.
     pub zero_extends: bool,
     /// Whether the instruction computes on the low 32 bits and sign-extends its result, as `addw` does.
@@ -75,9 +81,16 @@ impl Effects {
             Opcode::Vector(Vector::Permute(_)) => has_float_register,
             _ => false,
         };
+        let reads_destination = match opcode {
+            Opcode::Vector(Vector::Crypto(crypto)) => {
+                !matches!(crypto, Crypto::Vaeskf1 | Crypto::Vsm3me | Crypto::Vsm4k)
+            }
+            _ => flow == Flow::Accumulate || opcode == Opcode::Atomic(Atomic::Amocas),
+        };
         Self {
             reads_memory,
             writes_memory,
+            reads_destination,
             zero_extends: matches!(opcode, Opcode::Load(Load::Lbu | Load::Lhu | Load::Lwu)),
             on_words: matches!(opcode, Opcode::Integer(integer) if works_on_words(integer)),
             uses_float_unit,
@@ -89,7 +102,8 @@ impl Effects {
 fn works_on_words(opcode: Integer) -> bool {
     use Integer::*;
     matches!(opcode, Addw | Addiw | Subw | Mulw | Divw | Divuw | Remw | Remuw | Clzw | Ctzw | Cpopw)
-        || matches!(opcode, Sllw | Slliw | Srlw | Srliw | Sraw | Sraiw | Rolw | Rorw | Roriw)
+        || matches!(opcode, Sllw | Slliw | Srlw | Srliw | Sraw | Sraiw | Rolw | Rorw | Roriw | Packw)
+        || matches!(opcode, Sha256sig0 | Sha256sig1 | Sha256sum0 | Sha256sum1 | Sm3p0 | Sm3p1 | Sm4ed | Sm4ks)
 }
 
 fn operations(opcode: Opcode, form: Form, flow: Flow) -> u8 {
@@ -99,7 +113,7 @@ fn operations(opcode: Opcode, form: Form, flow: Flow) -> u8 {
     match flow {
         Flow::Accumulate => 2,
         Flow::Float if form.rs3 != Operand::None => 2,
-        Flow::Float | Flow::Arithmetic | Flow::Bitwise | Flow::Shift | Flow::Carry | Flow::Reduce => 1,
+        Flow::Float | Flow::Arithmetic | Flow::Mix | Flow::Bitwise | Flow::Shift | Flow::Carry | Flow::Reduce => 1,
         Flow::Copy | Flow::Merge | Flow::Compare | Flow::Scan | Flow::Configure => 0,
         Flow::SlideUp | Flow::SlideDown | Flow::Gather | Flow::Compress => 0,
         Flow::Load | Flow::Store | Flow::Atomic | Flow::Fence => 0,

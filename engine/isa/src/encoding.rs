@@ -24,6 +24,7 @@ pub(crate) mod major {
     pub const JALR: u32 = 0x67;
     pub const JAL: u32 = 0x6f;
     pub const SYSTEM: u32 = 0x73;
+    pub const OP_VE: u32 = 0x77;
 }
 
 /// The set of instruction words for which `word & mask == bits`.

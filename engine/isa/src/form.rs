@@ -15,6 +15,9 @@ pub struct Form {
     pub rounds: bool,
     /// The number of register groups that a segment access moves. It is 1 for any other instruction.
     pub fields: u8,
+    /// The number of adjacent elements that a cryptographic instruction takes as one value, which the specification
+    /// calls EGS. It is 1 for any other instruction.
+    pub element_group: u8,
     /// The number of bytes that a scalar memory access moves. It is 0 for any other instruction.
     pub bytes: u8,
     /// The low bits of the address that a scalar access ignores. `cbo.zero` clears the whole block that holds its
@@ -35,6 +38,7 @@ impl Form {
             immediate: Immediate::None,
             rounds: false,
             fields: 1,
+            element_group: 1,
             bytes: 0,
             ignored_address_bits: 0,
         }
@@ -67,7 +71,7 @@ pub enum Operand {
     Lanes(Width),
     /// One vector register, with one bit for each lane.
     Mask,
-    /// Element 0 of one vector register.
+    /// Element 0 of one vector register, or its first element group.
     First(Width),
     /// The given number of whole vector registers, whatever `vl` is.
     Whole(u8, Width),
@@ -97,6 +101,10 @@ pub enum Immediate {
     Unsigned5,
     /// The `rs1` field holds the low five bits of an unsigned number, and bit 26 holds the sixth.
     Unsigned6,
+    /// The top two bits choose a byte of `rs2`.
+    ByteSelect,
+    /// Bits 20 to 23 hold the number of a round of AES.
+    Round,
 }
 
 /// What kind of value the lanes of a vector operand hold.

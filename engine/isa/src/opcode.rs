@@ -39,6 +39,15 @@ pub enum Integer {
     // RV64 alone.
     Addw, Subw, Sllw, Srlw, Sraw, Mulw, Divw, Divuw, Remw, Remuw, AddUw, Sh1addUw, Sh2addUw, Sh3addUw, Rolw, Rorw,
     Addiw, Slliw, Srliw, Sraiw, Roriw, SlliUw, Clzw, Ctzw, Cpopw,
+    // Zbkb and Zbkx, apart from what Zbb has too.
+    Pack, Packh, Packw, Brev8, Zip, Unzip, Xperm4, Xperm8,
+    // Zknd and Zkne.
+    Aes32dsi, Aes32dsmi, Aes32esi, Aes32esmi, Aes64ds, Aes64dsm, Aes64es, Aes64esm, Aes64im, Aes64ks1i, Aes64ks2,
+    // Zknh.
+    Sha256sig0, Sha256sig1, Sha256sum0, Sha256sum1, Sha512sig0, Sha512sig1, Sha512sum0, Sha512sum1, Sha512sig0h,
+    Sha512sig0l, Sha512sig1h, Sha512sig1l, Sha512sum0r, Sha512sum1r,
+    // Zksed and Zksh.
+    Sm4ed, Sm4ks, Sm3p0, Sm3p1,
 }
 
 /// The scalar loads.
@@ -64,11 +73,13 @@ pub enum Branch {
     Beq, Bne, Blt, Bge, Bltu, Bgeu,
 }
 
-/// Load-reserved, store-conditional and the atomic memory operations, at either size.
+/// Load-reserved, store-conditional and the atomic memory operations, at any size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[rustfmt::skip]
 pub enum Atomic {
     Lr, Sc, Amoadd, Amoswap, Amoxor, Amoor, Amoand, Amomin, Amomax, Amominu, Amomaxu,
+    /// Compares memory with `rd`, and stores `rs2` if they are equal. At twice XLEN, each names a pair of registers.
+    Amocas,
 }
 
 /// The instructions that change no register and no byte of memory: the fences, the management of cache blocks, and the
@@ -152,6 +163,7 @@ pub enum Vector {
     Reduce(Reduce),
     Mask(Mask),
     Permute(Permute),
+    Crypto(Crypto),
 }
 
 /// How a vector load or store finds its elements. The first five kinds also have segment forms.
@@ -180,7 +192,7 @@ pub enum VectorInteger {
     Vsra, Vssrl, Vssra, Vaaddu, Vaadd, Vasubu, Vasub, Vbrev8, Vrev8, Vbrev, Vclz, Vctz, Vcpop, Vdivu, Vdiv, Vremu, Vrem,
     Vmulhu, Vmul, Vmulhsu, Vmulh, Vmadd, Vnmsub, Vmacc, Vnmsac, Vnsrl, Vnsra, Vnclipu, Vnclip, Vwsll, Vwaddu, Vwadd,
     Vwsubu, Vwsub, VwadduW, VwaddW, VwsubuW, VwsubW, Vwmulu, Vwmulsu, Vwmul, Vwmaccu, Vwmacc, Vwmaccus, Vwmaccsu,
-    VzextVf2, VsextVf2, VzextVf4, VsextVf4, VzextVf8, VsextVf8,
+    VzextVf2, VsextVf2, VzextVf4, VsextVf4, VzextVf8, VsextVf8, Vclmul, Vclmulh,
 }
 
 /// The lane-wise floating-point instructions. A final `W` marks the `.wv` and `.wf` forms of a widening instruction.
@@ -239,6 +251,14 @@ pub enum Permute {
     VmvFromScalar,
     /// `vmv1r.v` and its like copy whole registers.
     VmvWhole,
+}
+
+/// The cryptographic instructions that work on element groups. A `.vs` form shares the opcode of its `.vv` form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[rustfmt::skip]
+pub enum Crypto {
+    Vaesdf, Vaesdm, Vaesef, Vaesem, Vaesz, Vaeskf1, Vaeskf2, Vghsh, Vgmul, Vsha2ch, Vsha2cl, Vsha2ms, Vsm3c, Vsm3me,
+    Vsm4k, Vsm4r,
 }
 
 /// Lets a row name its opcode by the innermost variant alone.

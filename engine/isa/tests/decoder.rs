@@ -9,8 +9,10 @@ use std::process::Command;
 
 use kscript_isa::{Decoded, Encoding, Flow, Immediate, Operand, Xlen, decode, table};
 
+/// LLVM 19 counts Zacas as experimental, so that is named apart.
 const EXTENSIONS: &str = "m a f d c v zicsr zifencei zba zbb zbc zbs zicond zfh zfa zcb zfbfmin zvfh zvbb zvfbfmin zvfbfwma \
-    zicbom zicboz zimop zcmop zawrs";
+    zicbom zicboz zimop zcmop zawrs zabha zbkb zbkx zknd zkne zknh zksed zksh zvbc zvkg zvkned zvknhb \
+    zvksed zvksh";
 
 /// What each compressed instruction stands for, from the specification. `*` is its name, and `$0` its first operand.
 const EXPANSIONS: [(&str, &str); 22] = [
@@ -158,6 +160,7 @@ fn excuse(xlen: Xlen, bits: u32, decoded: Option<Decoded>, listed: Option<&Instr
             ("fcvtmod.w.d", _) if bits >> 12 & 7 != 1 => {
                 Some("LLVM accepts `fcvtmod.w.d` with a mode other than `rtz`")
             }
+            ("aes64ks1i", Some(11..)) => Some("LLVM accepts the reserved rounds of `aes64ks1i`"),
             ("lui", Some(0)) => Some("LLVM accepts the reserved `c.lui` of 0"),
             _ => None,
         },
@@ -175,7 +178,8 @@ fn output(command: &mut Command) -> String {
 fn check(xlen: Xlen, file: &Path, least: usize, is_made_up: bool) -> HashSet<String> {
     let mut objdump = Command::new("llvm-objdump-19");
     objdump.args(["-d", "-z", "-M", "no-aliases", "-M", "numeric", "--no-print-imm-hex"]);
-    let listing = output(objdump.arg(format!("--mattr=+{}", EXTENSIONS.replace(' ', ",+"))).arg(file));
+    let listing =
+        output(objdump.arg(format!("--mattr=+experimental-zacas,+{}", EXTENSIONS.replace(' ', ",+"))).arg(file));
     let mut total = 0;
     let mut refused = 0;
     let mut seen = HashSet::new();

@@ -162,7 +162,7 @@ fn a_guests_fault_is_put_in_its_own_terms() {
             (Launch("wild", r#"dbg:output("z", "i32", 4), 2004"#), "8000 bytes past the end of the buffer `z`"),
             (Launch("jump", "4660"), "0x1234"),
             (Launch("bottomless", "0"), "overflowed"),
-            (Launch("unsupported", ""), "aes64es"),
+            (Launch("unsupported", ""), "sfence.vma"),
             (Launch("undefined", ""), "`missing`"),
             (Launch("insist", "0"), "value > 0"),
             (Launch("stuck", ""), "flag 7"),

@@ -13,10 +13,10 @@ use kscript_machine::observe::{Then, View};
 use super::monitor::Monitor;
 use super::scalar_memory::{accessed_bytes, is_around_atomic_variable, loaded_taint, store_taint};
 use crate::events::{AtomicOrdering, Event};
-use crate::guest::bytes::span;
+use crate::guest::bytes::{little_endian_at, span};
 use crate::guest::registers::Slot;
 use crate::report::{Style, Use};
-use crate::shadow::{Marks, Plane, ScalarTaints, Taint};
+use crate::shadow::{ChunkTaint, Marks, Plane, ScalarTaints, Taint};
 
 #[inline(never)]
 pub(super) fn follow(view: &View, atomic: Atomic, scalars: &mut ScalarTaints, monitor: &mut Monitor) -> Then {
@@ -30,6 +30,10 @@ pub(super) fn follow(view: &View, atomic: Atomic, scalars: &mut ScalarTaints, mo
     if monitor.take_pause() {
         return Then::Pause;
     }
+    if atomic == Atomic::Amocas {
+        compare_and_swap(view, marks, scalars, monitor);
+        return Then::Run;
+    }
     let context = monitor.context();
     let reads_taint =
         op.row.effects.reads_memory && marks.has_any(Marks::TAINTED) && !is_around_atomic_variable(view, context);
@@ -42,9 +46,25 @@ pub(super) fn follow(view: &View, atomic: Atomic, scalars: &mut ScalarTaints, mo
     Then::Run
 }
 
+/// Moves the taint of a compare-and-swap, whose operands may be pairs of registers. Its bytes have `marks` among them.
+fn compare_and_swap(view: &View, marks: Marks, scalars: &mut ScalarTaints, monitor: &mut Monitor) {
+    let swaps = view.would_swap();
+    for part in view.parts() {
+        let bytes = span(part.address, part.size as u64);
+        let loaded = monitor.context().read_taint(bytes.clone()).to_scalar(part.size, true);
+        if swaps {
+            let value = view.x(part.rs2).to_le_bytes();
+            let data = |offset, length| little_endian_at(&value[..part.size], offset, length);
+            monitor.store_tainted(bytes, marks, &ChunkTaint::of_scalar(&scalars[Slot::x(part.rs2)], part.size), &data);
+        }
+        scalars.set(Slot::x(part.rd), loaded);
+    }
+}
+
 /// Shows an atomic's accesses to the checks, and returns the union of their bytes' marks.
 fn check(view: &View, atomic: Atomic, monitor: &mut Monitor) -> Marks {
-    let access = if view.op.row.effects.writes_memory { Access::Write } else { Access::Read };
+    let writes = if atomic == Atomic::Amocas { view.would_swap() } else { view.op.row.effects.writes_memory };
+    let access = if writes { Access::Write } else { Access::Read };
     let context = monitor.context();
     let is_user_code = context.frame().is_user_code;
     let word = accessed_bytes(view);
@@ -56,7 +76,9 @@ fn check(view: &View, atomic: Atomic, monitor: &mut Monitor) -> Marks {
     } else {
         trim(&word, |address| context.memory().is_free_of(address, Marks::forbidding(access)))
     };
-    let affected = if is_user_code && !knows_variable { affected_bits(view, atomic) } else { u64::MAX }.to_le_bytes();
+    let affected = if is_user_code && !knows_variable { affected_bits(view, atomic) } else { u64::MAX };
+    // An atomic on a pair of registers has 16 bytes, and is about all of them.
+    let affected = (u128::MAX << 64 | u128::from(affected)).to_le_bytes();
     let affected = &affected[(bytes.start - word.start) as usize..(bytes.end - word.start) as usize];
 
     // GCC 12 leaves the fence off some of the library's own releases.
@@ -99,6 +121,7 @@ fn affected_bits(view: &View, atomic: Atomic) -> u64 {
         Atomic::Sc => view.peek(view.address(), 4).map_or(u64::MAX, |old| old ^ operand),
         Atomic::Amoxor | Atomic::Amoor => operand,
         Atomic::Amoand => !operand,
+        Atomic::Amocas => u64::MAX,
         Atomic::Amoadd | Atomic::Amoswap | Atomic::Amomin | Atomic::Amomax | Atomic::Amominu | Atomic::Amomaxu => {
             u64::MAX
         }

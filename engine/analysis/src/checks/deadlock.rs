@@ -111,7 +111,8 @@ fn may_make_progress(view: &View, is_temporary: bool) -> bool {
 
 /// Says whether an operation on memory may leave another value than it finds.
 fn may_change_memory(view: &View, operation: Atomic) -> bool {
-    let size = usize::from(view.op.row.form.bytes);
+    // Only a compare-and-swap can be wider, and that is judged a register at a time.
+    let size = usize::from(view.op.row.form.bytes).min(8);
     let Some(old) = view.peek(view.address(), size) else { return true };
     let operand = Slot::rs2(view.op).value(view) & low_bytes(size);
     match operation {
@@ -119,6 +120,11 @@ fn may_change_memory(view: &View, operation: Atomic) -> bool {
         // A store-conditional may have failed only because the turn ended.
         Atomic::Sc => !view.is_reserved() || operand != old,
         Atomic::Amoadd | Atomic::Amoxor => operand != 0,
+        Atomic::Amocas => {
+            let is_same =
+                |address, size, register| view.peek(address, size) == Some(view.x(register) & low_bytes(size));
+            view.would_swap() && !view.parts().all(|part| is_same(part.address, part.size, part.rs2))
+        }
         Atomic::Amoor => old | operand != old,
         Atomic::Amoand => old & operand != old,
         Atomic::Amoswap | Atomic::Amomin | Atomic::Amomax | Atomic::Amominu | Atomic::Amomaxu => operand != old,

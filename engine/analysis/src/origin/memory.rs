@@ -45,6 +45,13 @@ fn moves(view: &View) -> Vec<Move> {
 /// Returns where a store or an atomic takes the bits of a cell in memory from, if it writes any of them.
 pub(super) fn source_of_store(view: &View, cell: &Cell) -> Option<Source> {
     let (op, row) = (view.op, view.op.row);
+    if row.opcode == Opcode::Atomic(Atomic::Amocas) {
+        return view.parts().filter(|_| view.would_swap()).find_map(|part| {
+            let bits = cell.bits_in_memory(part.address, part.size)?;
+            let register = Home::of_scalar(Field::X, part.rs2);
+            Some(register.map_or(Source::CONSTANT, |home| Source::Copied(cell.on_same_core(home, bits))))
+        });
+    }
     // Of two lanes with one address, the later one stays in memory.
     let (last_move, bits) = moves(view).into_iter().rev().find_map(|it| {
         let bits = cell.bits_in_memory(it.address, it.register_bits.len() / 8)?;
@@ -70,4 +77,12 @@ pub(super) fn source_of_load(view: &View, cell: &Cell) -> Option<Source> {
         let bits = cell.bits_copied_from(&register_bits, &(0..register_bits.len()))?;
         Some(Source::Loaded(cell.on_same_core(Home::Memory(address), bits)))
     })
+}
+
+/// Returns where an atomic that loads takes the bits of a cell in an integer register from, if it writes that register.
+pub(super) fn source_of_atomic_result(view: &View, cell: &Cell, register: u8) -> Option<Source> {
+    let part = view.parts().find(|part| part.rd == register)?;
+    // The bits that extend a narrow value are loaded from nowhere.
+    let bits = cell.bits_copied_from(&(0..8 * part.size), &(0..8 * part.size));
+    Some(bits.map_or(Source::CONSTANT, |bits| Source::Loaded(cell.on_same_core(Home::Memory(part.address), bits))))
 }

@@ -26,8 +26,8 @@ pub struct Tracer {
     /// The time at which the search ends. An instruction at this time is shown, but does not run.
     end: Time,
     scratch: Scratch,
-    /// Whether the device writes ones to agnostic lanes, as against leaving them alone.
-    fills_agnostic: bool,
+    /// Which agnostic lanes the device writes ones to, as against leaving them alone.
+    agnostic: Agnostic,
     /// The latest write to the cell so far, with its time.
     last: Option<(Time, Source)>,
 }
@@ -36,8 +36,7 @@ impl Tracer {
     /// Makes a tracer for the writes to a cell before `end`. For a cell in memory, only its own core's stores count.
     pub fn new(machine: &Machine, cell: Cell, end: Time) -> Self {
         let system = machine.system();
-        let fills_agnostic = system.agnostic() == Agnostic::Ones;
-        Self { cell, end, scratch: Scratch::new(system), fills_agnostic, last: None }
+        Self { cell, end, scratch: Scratch::new(system), agnostic: system.agnostic(), last: None }
     }
 
     /// Returns the time of the last write to the cell, and where that write took its bits from.
@@ -60,10 +59,13 @@ impl Tracer {
                 let register = self.cell.bits.start / (8 * view.vectors().len() / 32);
                 let may_write_cell =
                     writes_vector && (usize::from(op.rd)..usize::from(op.rd) + MAX_GROUP).contains(&register);
-                if may_write_cell { vector::source_of_lanes(view, &self.cell, self.fills_agnostic) } else { None }
+                if may_write_cell { vector::source_of_lanes(view, &self.cell, self.agnostic) } else { None }
             }
             Home::X(register) if op.is_opaque() => (hook_result_register(op) == register).then_some(Source::Served),
             Home::X(A0) if row.flow == Flow::System => view.gives_result().then_some(Source::Served),
+            Home::X(register) if row.flow == Flow::Atomic && row.effects.reads_memory => {
+                memory::source_of_atomic_result(view, &self.cell, register)
+            }
             home if Home::of_scalar(row.form.rd, op.rd) != Some(home) => None,
             Home::X(_) | Home::F(_) if row.is_vector() => vector::source_of_scalar_result(view, &self.cell),
             Home::X(_) | Home::F(_) => Some(scalar::source_of_result(view, &self.cell, &mut self.scratch)),
@@ -131,6 +133,32 @@ mod tests {
         assert_eq!(last_write(&code, x(13)), (2, Source::Copied(x(12))));
         assert_eq!(last_write(&code, x(12)), (1, Source::Computed(vec![Operand { cell: x(11), format: None }; 2])));
         assert_eq!(last_write(&code, x(11)), (0, Source::Loaded(cell(Home::Memory(DATA + 4), 0..32))));
+    }
+
+    #[test]
+    fn a_compare_and_swap_moves_a_pair_of_registers_only_if_it_succeeds() {
+        let code = [
+            0x0070_0793, // li a5, 7
+            0x28e5_462f, // amocas.q a2, a4, (a0)
+            0x2905_462f, // amocas.q a2, a6, (a0)
+            0x0000_8067, // ret
+        ];
+        let upper_half = cell(Home::Memory(DATA + 8), 0..64);
+        assert_eq!(last_write(&code, upper_half.clone()), (1, Source::Copied(cell(Home::X(15), 0..64))));
+        assert_eq!(last_write(&code, cell(Home::X(13), 0..64)), (2, Source::Loaded(upper_half)));
+    }
+
+    #[test]
+    fn a_round_of_a_cipher_is_computed_from_whole_element_groups() {
+        let code = [
+            0xc104_7057, // vsetivli zero, 8, e32, m1, tu, mu
+            0xa611_2177, // vaesem.vs v2, v1
+            0x0000_8067, // ret
+        ];
+        let lane = |lane: usize| Operand { cell: cell(Home::Vectors, 32 * lane..32 * lane + 32), format: None };
+        // A register has eight lanes, so these are the first group of `v1` and the second of `v2`.
+        let operands = (8..12).chain(20..24).map(lane).collect();
+        assert_eq!(last_write(&code, lane(21).cell), (1, Source::Computed(operands)));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use kscript_isa::opcode::{Permute, Vector};
 use kscript_isa::{Flow, Opcode, Operand as Field};
+use kscript_machine::Agnostic;
 use kscript_machine::observe::{Lanes, Operands, View};
 
 use super::cell::{Cell, Home, Operand, Source, overlap};
@@ -28,14 +29,16 @@ pub(super) fn source_of_scalar_result(view: &View, cell: &Cell) -> Option<Source
 
 /// Returns where a vector instruction takes the bits of a cell in the vector registers from, if it writes any of them.
 ///
-/// With `fills_agnostic`, the instruction also writes the lanes that it leaves agnostic.
-pub(super) fn source_of_lanes(view: &View, cell: &Cell, fills_agnostic: bool) -> Option<Source> {
+/// The instruction also writes those of its agnostic lanes that the device fills.
+pub(super) fn source_of_lanes(view: &View, cell: &Cell, agnostic: Agnostic) -> Option<Source> {
     let instruction = VectorWrite { view, cell, operands: view.operands()? };
     let written =
         if view.op.row.flow == Flow::Load { source_of_load(view, cell) } else { instruction.first_written_lane() };
     let mut is_filled = false;
-    if fills_agnostic {
-        view.each_agnostic(|bits, _| is_filled |= overlap(&bits, &cell.bits).is_some());
+    if agnostic != Agnostic::Keep {
+        view.each_agnostic(|bits, is_tail| {
+            is_filled |= agnostic.fills(is_tail) && overlap(&bits, &cell.bits).is_some()
+        });
     }
     written.or(is_filled.then_some(Source::CONSTANT))
 }
@@ -88,7 +91,8 @@ impl VectorWrite<'_> {
                 self.copied_from_lane(lane, rs2, selected.nth(lane)?)
             }
             Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Accumulate | Flow::Carry => self.computed(lane),
-            Flow::Compare | Flow::Float | Flow::Reduce | Flow::Scan => self.computed(lane),
+            Flow::Mix if op.row.form.element_group > 1 => self.computed_from_groups(lane),
+            Flow::Compare | Flow::Float | Flow::Mix | Flow::Reduce | Flow::Scan => self.computed(lane),
             // These compute no lane.
             Flow::Load | Flow::Store | Flow::Atomic | Flow::Branch | Flow::Jump => return None,
             Flow::Csr | Flow::Fence | Flow::System | Flow::Configure => return None,
@@ -116,6 +120,20 @@ impl VectorWrite<'_> {
         self.copied(Home::of_scalar(op.row.form.rs1, op.rs1), self.operands.rd.lane(lane), SCALAR_BITS)
     }
 
+    /// Returns the source of a lane that is computed from the same element group of each operand, or from its only one.
+    fn computed_from_groups(&self, lane: usize) -> Source {
+        let Operands { rd, rs1, rs2, .. } = self.operands;
+        let size = usize::from(self.view.op.row.form.element_group);
+        let old_result = self.view.op.row.effects.reads_destination.then_some(rd);
+        let sources = [rs2, rs1].into_iter().chain(old_result).filter(|operand| operand.count > 0);
+        let lanes = sources.flat_map(|operand| {
+            let first = (lane - lane % size) % operand.count;
+            (first..first + size).map(move |lane| operand.lane(lane))
+        });
+        let operand = |bits| Operand { cell: self.cell.on_same_core(Home::Vectors, bits), format: None };
+        Source::Computed(lanes.map(operand).collect())
+    }
+
     /// Returns the operands that one lane of the result is computed from.
     fn computed(&self, lane: usize) -> Source {
         let (op, row) = (self.view.op, self.view.op.row);
@@ -136,6 +154,7 @@ impl VectorWrite<'_> {
             | Flow::Bitwise
             | Flow::Shift
             | Flow::Arithmetic
+            | Flow::Mix
             | Flow::Accumulate
             | Flow::Carry
             | Flow::Merge

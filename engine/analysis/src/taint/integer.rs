@@ -6,6 +6,7 @@
 use kscript_isa::{Flow, Operand};
 use kscript_machine::observe::{Scratch, View};
 
+use super::trials::{NOISE_TRIALS, noise};
 use crate::guest::TRIAL_PATTERNS;
 use crate::guest::registers::Slot;
 use crate::shadow::{Plane, ScalarTaints, Taint};
@@ -58,13 +59,28 @@ pub fn dependent_bits(view: &View, scalars: &ScalarTaints, plane: Plane, scratch
         }
         changed
     };
-    // Two kinds of flow need fewer trials than the general ones below.
+    // Some kinds of flow have their own trials, in place of the general ones below.
     let flow = view.op.row.flow;
-    if matches!(flow, Flow::Copy | Flow::Shift) && second_taint == 0 {
+    if matches!(flow, Flow::Copy | Flow::Shift | Flow::Gather) && second_taint == 0 {
         return changed_by(&[(0, 0), (!0, 0)]);
     }
     if flow == Flow::Bitwise {
         return changed_by(&[(0, 0), (0, !0), (!0, 0), (!0, !0)]);
+    }
+    if flow == Flow::Gather {
+        // Every index is tried in every place, whether the elements have four bits or eight.
+        let indices = (0..16).flat_map(|index| [index * 0x1111_1111_1111_1111, index * 0x0101_0101_0101_0101]);
+        return indices.fold(0, |changed, indices| changed | changed_by(&[(0, indices), (!0, indices)]));
+    }
+    if flow == Flow::Mix {
+        let mut changed = changed_by(&[(0, 0), (!0, !0)]);
+        for trial in 0..NOISE_TRIALS {
+            if changed == u64::MAX {
+                break;
+            }
+            changed |= changed_by(&[(noise(trial, 0), noise(trial, 1))]);
+        }
+        return changed;
     }
     // Two values are equal only if each takes the other's bits, which no fixed pattern would find.
     let other = if slots[1] == Slot::ABSENT { view.op.immediate() } else { second };
@@ -77,6 +93,32 @@ pub fn dependent_bits(view: &View, scalars: &ScalarTaints, plane: Plane, scratch
 mod tests {
     use crate::Kind;
     use crate::guest::testing::Checked;
+
+    /// Runs an instruction from `a1`, of which only the low byte is undefined, to `a2`. Gives the undefined bits of that.
+    fn undefined_bits(instruction: u32) -> u64 {
+        let is_undefined = |bit: &u32| {
+            let code = [
+                0xff01_0113, // addi sp, sp, -16
+                0x0001_4583, // lbu a1, 0(sp)
+                0xf000_0693, // li a3, -256
+                instruction,
+                0x4806_5613 | bit << 20, // bexti a2, a2, bit
+                0x0006_0263,             // beqz a2, 1f
+                0x0101_0113,             // 1: addi sp, sp, 16
+                0x0000_8067,             // ret
+            ];
+            !Checked::new(&code).findings().is_empty()
+        };
+        (0..64).filter(is_undefined).map(|bit| 1 << bit).sum()
+    }
+
+    #[test]
+    fn a_secret_byte_reaches_just_the_bits_that_are_made_from_it() {
+        assert_eq!(undefined_bits(0x32d5_8633), 0xff, "aes64es a2, a1, a3");
+        assert_eq!(undefined_bits(0x36d5_8633), 0xffff_ffff, "aes64esm a2, a1, a3");
+        assert_eq!(undefined_bits(0x1085_9613), 0xff | 0xff << 9 | 0xff << 17, "sm3p0 a2, a1");
+        assert_eq!(undefined_bits(0x28b6_c633), 0xff, "xperm8 a2, a3, a1");
+    }
 
     #[test]
     fn only_a_branch_that_the_undefined_bits_can_turn_is_reported() {

@@ -19,7 +19,9 @@ const CACHE_ENTRIES: usize = 256;
 #[inline(always)]
 pub(super) fn keeps_lanes(view: &View) -> bool {
     let flow = view.op.row.flow;
-    view.op.masked && flow != Flow::Reduce || matches!(flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress)
+    view.op.masked && flow != Flow::Reduce
+        || view.op.row.effects.reads_destination
+        || matches!(flow, Flow::SlideUp | Flow::Compress)
 }
 
 /// The layout of one instruction under one `vtype` and `vl`. Its ranges are bits, counted through all the registers.

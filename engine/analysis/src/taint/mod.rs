@@ -8,6 +8,7 @@ mod float;
 mod integer;
 mod layout;
 mod square_root;
+mod trials;
 mod vector;
 mod vector_float;
 

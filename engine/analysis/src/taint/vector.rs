@@ -8,7 +8,7 @@ use kscript_machine::observe::{Lanes, Operands, Scratch, View, mask_runs};
 
 use super::flags::taint_flags;
 use super::layout::keeps_lanes;
-use crate::guest::TRIAL_PATTERNS;
+use super::trials::Trial;
 use crate::guest::lanes::{active_runs, is_active};
 use crate::guest::registers::Slot;
 use crate::shadow::{Origin, Plane, RegisterTaints, StickyFlags, TaintMap};
@@ -76,7 +76,7 @@ fn uses_tainted_lane(view: &View, map: &TaintMap, operand: Lanes, merge_bit: boo
         Flow::Carry | Flow::Reduce | Flow::Scan | Flow::SlideUp | Flow::SlideDown | Flow::Gather | Flow::Compress => {
             true
         }
-        Flow::Load | Flow::Store | Flow::Atomic | Flow::Branch | Flow::Jump => true,
+        Flow::Mix | Flow::Load | Flow::Store | Flow::Atomic | Flow::Branch | Flow::Jump => true,
         Flow::Csr | Flow::Fence | Flow::System | Flow::Configure => true,
     }
 }
@@ -88,7 +88,7 @@ fn clear_written_lanes(view: &View, result: Lanes, map: &mut TaintMap) -> bool {
     if !keeps_lanes(view) {
         map.clear(result.bits());
     } else if map.any(result.bits()) {
-        if matches!(view.op.row.flow, Flow::Accumulate | Flow::SlideUp | Flow::Compress) {
+        if view.op.row.effects.reads_destination || matches!(view.op.row.flow, Flow::SlideUp | Flow::Compress) {
             return false;
         }
         for run in active_runs(view, result.count) {
@@ -167,11 +167,12 @@ fn propagate_by_trial(
     let mut changed_scalar = 0;
     let mut changed_bytes = vec![0; actual_bytes.len()];
     let mut saturation_changes = false;
-    // All zeros and all ones are enough to decide a plain copy.
-    let trial_count = if op.row.flow == Flow::Copy && !op.masked { 2 } else { TRIAL_PATTERNS.len() };
-    for &pattern in &TRIAL_PATTERNS[..trial_count] {
-        let tried_scalar = scalar & !scalar_taint.bits[plane] | pattern & scalar_taint.bits[plane];
-        let prepare = |registers: &mut [u8]| put_pattern(registers, operands, map, pattern);
+    for trial in Trial::for_flow(op.row.flow, op.masked) {
+        if op.row.flow == Flow::Mix && changed_bytes.iter().all(|&changed| changed == u8::MAX) {
+            break;
+        }
+        let tried_scalar = scalar & !scalar_taint.bits[plane] | trial.scalar() & scalar_taint.bits[plane];
+        let prepare = |registers: &mut [u8]| put_patterns(registers, operands, map, trial);
         changed_scalar |= actual_scalar ^ scratch.vector(view, operands, tried_scalar, prepare);
         saturation_changes |= scratch.has_saturated() != saturates;
         let tried_bytes = &scratch.vectors()[result.bytes()];
@@ -189,16 +190,21 @@ fn propagate_by_trial(
     }
 }
 
-/// Puts a pattern in the tainted bits of all the operands.
+/// Puts a trial's patterns in the tainted bits of all the operands.
 #[inline]
-fn put_pattern(registers: &mut [u8], operands: &Operands, map: &TaintMap, pattern: u64) {
+fn put_patterns(registers: &mut [u8], operands: &Operands, map: &TaintMap, trial: Trial) {
     let register_bits = 8 * registers.len() / 32;
     let taint = map.bytes();
-    for operand in operands.all() {
-        // Each register gets its own rotation of the pattern, so that the difference of two is not always 0.
-        let pattern = pattern.rotate_left(8 * (operand.start / register_bits) as u32).to_le_bytes();
-        for byte in operand.bytes() {
-            registers[byte] = registers[byte] & !taint[byte] | pattern[byte % 8] & taint[byte];
+    // The destination comes first, so that a source in the same registers has the last word.
+    for (operand, is_second) in
+        [(operands.rd, false), (operands.v0, false), (operands.rs2, false), (operands.rs1, true)]
+    {
+        let (bytes, register) = (operand.bytes(), operand.start / register_bits);
+        for start in bytes.clone().step_by(8) {
+            let pattern = trial.word(is_second, register, start / 8).to_le_bytes();
+            for (byte, pattern) in (start..bytes.end).zip(pattern) {
+                registers[byte] = registers[byte] & !taint[byte] | pattern & taint[byte];
+            }
         }
     }
 }
@@ -207,7 +213,7 @@ fn put_pattern(registers: &mut [u8], operands: &Operands, map: &TaintMap, patter
 fn likeliest_origin(view: &View, operands: &Operands, map: &TaintMap) -> Option<Origin> {
     let tainted_operands = || operands.all().into_iter().filter(|operand| map.any(operand.bits()));
     let is_source = |operand: &Lanes| {
-        view.op.row.flow == Flow::Accumulate
+        view.op.row.effects.reads_destination
             || operand.start != operands.rd.start
             || operand.start == operands.rs2.start
     };
@@ -221,7 +227,46 @@ fn likeliest_origin(view: &View, operands: &Operands, map: &TaintMap) -> Option<
 #[cfg(test)]
 mod tests {
     use crate::guest::testing::Checked;
-    use crate::{Cause, Problem};
+    use crate::{Cause, Kind, Problem};
+
+    /// Runs an instruction on `v8` and `v16`, of which the given ones are undefined and the others are zero. Says
+    /// whether each of the first 32 bits of `v8` is undefined afterwards.
+    fn undefined_bits(instruction: u32, [v8, v16]: [bool; 2]) -> Vec<bool> {
+        const NOP: u32 = 0x13;
+        let is_undefined = |bit: u32| {
+            let code = [
+                0xcd02_7057,                         // vsetivli zero, 4, e32, m1, ta, ma
+                if v8 { NOP } else { 0x5e00_3457 },  // vmv.v.i v8, 0
+                if v16 { NOP } else { 0x5e00_3857 }, // vmv.v.i v16, 0
+                instruction,
+                0x4280_25d7,             // vmv.x.s a1, v8
+                0x4805_d593 | bit << 20, // bexti a1, a1, bit
+                0x0005_8263,             // beqz a1, 1f
+                0x0000_8067,             // 1: ret
+            ];
+            Checked::new(&code).findings() == [(Kind::Uninitialized, 6)]
+        };
+        (0..32).map(is_undefined).collect()
+    }
+
+    #[test]
+    fn every_bit_that_is_made_from_a_secret_is_undefined() {
+        const VXOR: u32 = 0x2e88_0457;
+        const VAESZ: u32 = 0xa703_a477;
+        const VAESEM: u32 = 0xa301_2477;
+        for instruction in [VXOR, VAESZ, VAESEM] {
+            for secrets in [[true, true], [true, false], [false, true]] {
+                assert_eq!(undefined_bits(instruction, secrets), [true; 32], "{instruction:#x} on {secrets:?}");
+            }
+            assert_eq!(undefined_bits(instruction, [false, false]), [false; 32]);
+        }
+    }
+
+    #[test]
+    fn a_key_expansion_that_only_writes_its_destination_defines_it() {
+        const VAESKF1: u32 = 0x8b00_a477;
+        assert_eq!(undefined_bits(VAESKF1, [true, false]), [false; 32]);
+    }
 
     #[test]
     fn a_reduction_over_an_agnostic_tail_has_that_tail_as_its_origin() {

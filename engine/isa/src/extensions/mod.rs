@@ -1,12 +1,13 @@
 //! The extensions that a device may have, and sets of them.
 //!
 //! [`Isa`] reads a set from a compiler's `-march` string, and [`Cpu`] reads one from QEMU's `-cpu` argument. The methods
-//! in `detection` give the forms in which a program asks for it. Which instructions an extension provides is said by
-//! the rows of the table, and is not known here.
+//! in `detection` give the forms in which a program asks for it. Those in `providers` say which extension an
+//! instruction needs.
 
 mod detection;
 mod march;
 mod names;
+mod providers;
 mod qemu;
 
 use std::fmt;

@@ -1,4 +1,4 @@
-//! The rows of the A extension.
+//! The rows of A, Zabha and Zacas.
 
 use crate::Operand::{None, X};
 use crate::encoding::major;
@@ -6,18 +6,30 @@ use crate::opcode::Atomic;
 use crate::{Encoding, Flow, Form, Row, Xlen};
 
 pub(super) fn declare(rows: &mut Vec<Row>, xlen: Xlen) {
-    of_size(rows, "w", 4);
-    if xlen == Xlen::Rv64 {
-        of_size(rows, "d", 8);
+    for (suffix, bytes) in [("b", 1), ("h", 2), ("w", 4), ("d", 8), ("q", 16)] {
+        of_size(rows, xlen, suffix, bytes);
     }
 }
 
-fn of_size(rows: &mut Vec<Row>, suffix: &str, bytes: u8) {
+fn of_size(rows: &mut Vec<Row>, xlen: Xlen, suffix: &str, bytes: u8) {
     let encoding = |funct5| Encoding::major(major::AMO).funct3(bytes.ilog2()).funct5(funct5);
     let form = |rs2| Form::new(X, X, rs2).moving(bytes);
-    rows.push(Row::new(Atomic::Lr, format!("lr.{suffix}"), encoding(0x02).rs2(0), form(None), Flow::Atomic));
+    let mut add = |opcode, name: &str, encoding, rs2| {
+        rows.push(Row::new(opcode, format!("{name}.{suffix}"), encoding, form(rs2), Flow::Atomic));
+    };
+    if usize::from(bytes) > xlen.bytes() {
+        if usize::from(bytes) == 2 * xlen.bytes() {
+            // A pair of registers starts at an even one.
+            add(Atomic::Amocas, "amocas", encoding(0x05).field(7, 1, 0).field(20, 1, 0), X);
+        }
+        return;
+    }
+    if bytes >= 4 {
+        add(Atomic::Lr, "lr", encoding(0x02).rs2(0), None);
+        add(Atomic::Sc, "sc", encoding(0x03), X);
+    }
     for (opcode, name, funct5) in [
-        (Atomic::Sc, "sc", 0x03),
+        (Atomic::Amocas, "amocas", 0x05),
         (Atomic::Amoadd, "amoadd", 0x00),
         (Atomic::Amoswap, "amoswap", 0x01),
         (Atomic::Amoxor, "amoxor", 0x04),
@@ -28,6 +40,6 @@ fn of_size(rows: &mut Vec<Row>, suffix: &str, bytes: u8) {
         (Atomic::Amominu, "amominu", 0x18),
         (Atomic::Amomaxu, "amomaxu", 0x1c),
     ] {
-        rows.push(Row::new(opcode, format!("{name}.{suffix}"), encoding(funct5), form(X), Flow::Atomic));
+        add(opcode, name, encoding(funct5), X);
     }
 }

@@ -1,15 +1,15 @@
 //! The rows of I, M, Zba, Zbb, Zbc, Zbs and Zicond.
 
-use crate::Flow::{Arithmetic, Bitwise, Compare, Copy, Shift};
+use crate::Flow::{Arithmetic, Bitwise, Compare, Copy, Mix, Shift};
 use crate::Operand::{None, X};
 use crate::encoding::major;
 use crate::opcode::Integer::*;
 use crate::opcode::{Branch, Integer, Load, Store};
 use crate::{Encoding, Flow, Form, Immediate, Opcode, Row, Xlen};
 
-const REGISTERS: Form = Form::new(X, X, X);
+pub(super) const REGISTERS: Form = Form::new(X, X, X);
 const IMMEDIATE: Form = Form::new(X, X, None).with(Immediate::I);
-const UNARY: Form = Form::new(X, X, None);
+pub(super) const UNARY: Form = Form::new(X, X, None);
 const UPPER: Form = Form::new(X, None, None).with(Immediate::U);
 
 pub(super) fn declare(rows: &mut Vec<Row>, xlen: Xlen) {
@@ -22,15 +22,15 @@ pub(super) fn declare(rows: &mut Vec<Row>, xlen: Xlen) {
     }
 }
 
-fn op(funct7: u32, funct3: u32) -> Encoding {
+pub(super) fn op(funct7: u32, funct3: u32) -> Encoding {
     Encoding::major(major::OP).funct7(funct7).funct3(funct3)
 }
 
-fn op_32(funct7: u32, funct3: u32) -> Encoding {
+pub(super) fn op_32(funct7: u32, funct3: u32) -> Encoding {
     Encoding::major(major::OP_32).funct7(funct7).funct3(funct3)
 }
 
-fn op_imm(funct3: u32) -> Encoding {
+pub(super) fn op_imm(funct3: u32) -> Encoding {
     Encoding::major(major::OP_IMM).funct3(funct3)
 }
 
@@ -47,7 +47,7 @@ fn shift_imm(xlen: Xlen, funct7: u32, funct3: u32) -> Encoding {
 }
 
 /// Adds rows that share one form.
-fn add(rows: &mut Vec<Row>, form: Form, new: &[(Integer, &str, Encoding, Flow)]) {
+pub(super) fn add(rows: &mut Vec<Row>, form: Form, new: &[(Integer, &str, Encoding, Flow)]) {
     for &(opcode, name, encoding, flow) in new {
         rows.push(Row::new(opcode, name, encoding, form, flow));
     }
@@ -111,9 +111,9 @@ fn bit_manipulation(rows: &mut Vec<Row>, xlen: Xlen) {
         (Maxu, "maxu", op(0x05, 7), Arithmetic),
         (Rol, "rol", op(0x30, 1), Shift),
         (Ror, "ror", op(0x30, 5), Shift),
-        (Clmul, "clmul", op(0x05, 1), Arithmetic),
-        (Clmulr, "clmulr", op(0x05, 2), Arithmetic),
-        (Clmulh, "clmulh", op(0x05, 3), Arithmetic),
+        (Clmul, "clmul", op(0x05, 1), Mix),
+        (Clmulr, "clmulr", op(0x05, 2), Mix),
+        (Clmulh, "clmulh", op(0x05, 3), Mix),
         (Bclr, "bclr", op(0x24, 1), Arithmetic),
         (Bext, "bext", op(0x24, 5), Shift),
         (Binv, "binv", op(0x34, 1), Arithmetic),

@@ -1,6 +1,7 @@
 //! The table of instructions, and the search for the row that matches a word. Each submodule declares some rows.
 
 mod atomic;
+mod crypto;
 mod float;
 mod integer;
 mod system;
@@ -36,6 +37,8 @@ impl Table {
     fn new(xlen: Xlen) -> Self {
         let mut rows = Vec::new();
         integer::declare(&mut rows, xlen);
+        // `zext.h` is a special case of `pack` or `packw`, and must be found first.
+        crypto::declare(&mut rows, xlen);
         atomic::declare(&mut rows, xlen);
         system::declare(&mut rows);
         float::declare(&mut rows, xlen);
@@ -67,14 +70,16 @@ impl Table {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Flow;
+    use crate::opcode::Integer;
+    use crate::{Flow, Opcode};
 
     #[test]
-    fn no_word_matches_two_rows() {
+    fn no_word_but_that_of_zext_h_matches_two_rows() {
         for xlen in [Xlen::Rv32, Xlen::Rv64] {
             let rows = table(xlen).rows();
             for (index, a) in rows.iter().enumerate() {
-                for b in &rows[..index] {
+                let is_pack = matches!(a.opcode, Opcode::Integer(Integer::Pack | Integer::Packw));
+                for b in rows[..index].iter().filter(|b| !(is_pack && b.opcode == Opcode::Integer(Integer::ZextH))) {
                     let shared = a.encoding.mask & b.encoding.mask;
                     assert_ne!(a.encoding.bits & shared, b.encoding.bits & shared, "{a} and {b}");
                 }

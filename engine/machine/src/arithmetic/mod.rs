@@ -1,7 +1,8 @@
-//! The guest's number types and floating-point arithmetic, and access to the host's SIMD units.
+//! The guest's number types, floating-point arithmetic and cryptography, and access to the host's SIMD units.
 //!
 //! These modules know nothing of instructions, cores or memory.
 
+pub(crate) mod crypto;
 pub(crate) mod float;
 pub(crate) mod lane;
 pub(crate) mod simd;

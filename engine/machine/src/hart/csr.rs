@@ -3,7 +3,7 @@
 //! This module gives their values. Which instructions reach them, and what a trap does, is decided elsewhere.
 
 use super::Core;
-use crate::base::Xlen;
+use crate::base::{Random, Xlen};
 
 const FFLAGS: u16 = 0x001;
 const FRM: u16 = 0x002;
@@ -12,6 +12,7 @@ const VSTART: u16 = 0x008;
 const VXSAT: u16 = 0x009;
 const VXRM: u16 = 0x00a;
 const VCSR: u16 = 0x00f;
+const SEED: u16 = 0x015;
 const SATP: u16 = 0x180;
 pub(super) const MSTATUS: u16 = 0x300;
 const MISA: u16 = 0x301;
@@ -46,6 +47,7 @@ const VL: u16 = 0xc20;
 const VTYPE: u16 = 0xc21;
 pub(super) const VLENB: u16 = 0xc22;
 const MVENDORID: u16 = 0xf11;
+const MARCHID: u16 = 0xf12;
 const MIMPID: u16 = 0xf13;
 const MHARTID: u16 = 0xf14;
 const MCONFIGPTR: u16 = 0xf15;
@@ -62,6 +64,8 @@ const MSTATUS_MPP: u64 = 0x1800;
 const MSTATUS_VS: u64 = 3 << 9;
 /// `mstatus.FS` has both these bits when the float unit is dirty.
 const MSTATUS_FS: u64 = 3 << 13;
+/// `seed` has this status, which the specification calls ES16, when its low 16 bits hold entropy.
+const SEED_IS_READY: u64 = 0b10 << 30;
 /// `fcsr` holds the exception flags in this many low bits, and the rounding mode above them.
 const FFLAGS_BITS: u8 = 5;
 const FFLAGS_MASK: u8 = (1 << FFLAGS_BITS) - 1;
@@ -115,12 +119,12 @@ fn is_plain_storage(number: u16) -> bool {
     is_for_traps || has_no_effect
 }
 
-/// Says whether a CSR always reads as zero, as the performance counters, their events and the identifiers do.
+/// Says whether a CSR always reads as zero, as the performance counters and their events do.
 fn is_always_zero(number: u16, xlen: Xlen) -> bool {
     let is_counter = |number| matches!(number, MHPMCOUNTER3..=MHPMCOUNTER31 | HPMCOUNTER3..=HPMCOUNTER31);
     let is_upper_half = is_counter(number & !UPPER_HALF) || matches!(number, MSTATUSH | MENVCFGH);
     is_counter(number)
-        || matches!(number, MHPMEVENT3..=MHPMEVENT31 | MVENDORID..=MIMPID | MCONFIGPTR)
+        || matches!(number, MHPMEVENT3..=MHPMEVENT31 | MCONFIGPTR)
         || (xlen == Xlen::Rv32 && is_upper_half)
 }
 
@@ -183,10 +187,15 @@ impl Core {
             VTYPE => self.v.vtype().bits(self.xlen),
             VLENB => self.v.vlenb() as u64,
             MHARTID => self.id.0.into(),
-            MISA => {
-                // The top two bits are 1 on RV32 and 2 on RV64.
-                let width = u64::from(self.xlen.bits() / 32);
-                width << (self.xlen.bits() - 2) | extension_bits("IMAFDCBV")
+            MVENDORID => self.features.identity.mvendorid,
+            MARCHID => self.features.identity.marchid,
+            MIMPID => self.features.identity.mimpid,
+            MISA => self.features.extensions.misa(self.xlen),
+            SEED => {
+                // No two instructions run at one time on the clock, so each read draws afresh and needs no state.
+                let clock = retired.wrapping_add(self.clock_offset.0);
+                let stream = Random::new(self.features.seed).below(u64::MAX);
+                SEED_IS_READY | Random::new(stream.wrapping_add(clock)).below(1 << 16)
             }
             MSTATUS => {
                 let status = self.stored_csr(MSTATUS);
@@ -227,7 +236,7 @@ impl Core {
             MSTATUS => self.store_csr(MSTATUS, value & MSTATUS_WRITABLE),
             MEPC => self.store_csr(MEPC, value & !1),
             _ if is_plain_storage(number) => self.store_csr(number, value),
-            _ if number == MISA || is_always_zero(number, self.xlen) => {}
+            _ if matches!(number, MISA | SEED) || is_always_zero(number, self.xlen) => {}
             _ => {
                 let CounterPart { counter, shift } = CounterPart::of(number, self.xlen)?;
                 let written_bits = self.xlen.unsigned(u64::MAX) << shift;
@@ -271,6 +280,18 @@ mod tests {
         for number in [0xc80, 0xc83, 0xb9f, 0x310] {
             assert_eq!([Xlen::Rv32, Xlen::Rv64].map(|xlen| core(xlen).csr(number, 0)), [Some(0), None]);
         }
+    }
+
+    #[test]
+    fn entropy_depends_only_on_the_seed_and_the_clock() {
+        let draws = |seed| {
+            let core = Core::new(CoreId(0), 0, Xlen::Rv64, &Config { seed, ..Config::default() });
+            (0..64).map(|retired| core.csr(SEED, retired).unwrap()).collect::<Vec<_>>()
+        };
+        assert_eq!(draws(1), draws(1));
+        assert_ne!(draws(1), draws(2));
+        let (any, all) = draws(0).iter().fold((0, u64::MAX), |(any, all), draw| (any | draw, all & draw));
+        assert_eq!((any, all), (0x8000_ffff, 0x8000_0000));
     }
 
     #[test]

@@ -24,9 +24,14 @@ pub(crate) fn fetch(memory: &Memory, core: CoreId, pc: u64) -> Result<u32, Fault
 }
 
 impl Op {
-    /// Decodes an instruction as this core runs it.
+    /// Decodes an instruction as this core runs it. One that the core lacks is opaque, so neither the JIT nor an
+    /// observer takes it for what it would have been.
     pub(crate) fn for_core(core: &Core, pc: u64, bits: u32, index: u8) -> Self {
-        let mut op = Self::new(core.xlen, pc, bits, index);
+        let decoded = decode(core.xlen, bits);
+        if decoded.is_some_and(|decoded| core.features.extensions.missing_for(core.xlen, bits, &decoded).is_some()) {
+            return Self::opaque(core.xlen, pc, bits, index, threaded(unavailable));
+        }
+        let mut op = Self::of(core.xlen, pc, bits, decoded, index);
         if let Opcode::Configure(opcode) = op.row.opcode
             && core.v.uses.as_ref().is_some_and(|uses| !uses.has(pc))
         {
@@ -37,7 +42,11 @@ impl Op {
 
     /// Decodes an instruction for a core that has every extension.
     pub(crate) fn new(xlen: Xlen, pc: u64, bits: u32, index: u8) -> Self {
-        let Some(Decoded { row, rd, rs1, rs2, immediate, length, word }) = decode(xlen, bits) else {
+        Self::of(xlen, pc, bits, decode(xlen, bits), index)
+    }
+
+    fn of(xlen: Xlen, pc: u64, bits: u32, decoded: Option<Decoded>, index: u8) -> Self {
+        let Some(Decoded { row, rd, rs1, rs2, immediate, length, word }) = decoded else {
             return Self::opaque(xlen, pc, bits, index, threaded(unknown));
         };
         // Unoptimised code is full of jumps to the next instruction, which need not end a block.
@@ -85,13 +94,22 @@ fn handler<const XLEN: u32>(row: &Row) -> Threaded {
         Opcode::Branch(opcode) => integer::branch::<XLEN>(opcode),
         Opcode::Jal => threaded(integer::jal::<XLEN>),
         Opcode::Jalr => threaded(integer::jalr::<XLEN>),
-        Opcode::Atomic(opcode) => atomic::handler(opcode, row.form.bytes),
+        Opcode::Atomic(opcode) => atomic::handler(opcode, row.form.bytes, integer::xlen::<XLEN>()),
         Opcode::Fence(opcode) => system::fence(opcode),
         Opcode::System(opcode) => system::environment(opcode),
         Opcode::Csr(opcode) => system::csr(opcode),
         Opcode::Float(opcode, precision) => float::handler(opcode, precision),
         Opcode::Configure(opcode) => vector::configure::handler(opcode),
         Opcode::Vector(_) => threaded(vector::enter),
+    }
+}
+
+/// The handler for an instruction of an extension that the device has been made without.
+fn unavailable(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
+    let missing = |decoded| core.features.extensions.missing_for(core.xlen, op.word, &decoded);
+    match decode(core.xlen, op.word).and_then(missing) {
+        Some(extension) => Err(op.illegal(core, extension.absence())),
+        None => unknown(core, memory, op),
     }
 }
 

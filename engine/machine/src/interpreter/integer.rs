@@ -1,4 +1,4 @@
-//! The integer arithmetic, the branches and the jumps.
+//! The integer arithmetic and cryptography, the branches and the jumps.
 //!
 //! A formula sees registers as sign-extended 64-bit values on both widths, and its result is cut back to XLEN bits.
 
@@ -8,6 +8,9 @@ use kscript_isa::opcode::{Branch, Integer};
 use super::dispatch::threaded;
 use super::op::Threaded;
 use super::{Exit, Op, Step};
+use crate::arithmetic::crypto::aes::Direction::{Decrypt, Encrypt};
+use crate::arithmetic::crypto::sha2::Word;
+use crate::arithmetic::crypto::{aes, polynomial, sm3, sm4};
 use crate::hart::Core;
 use crate::memory::Memory;
 
@@ -96,6 +99,33 @@ pub(super) fn arithmetic<const XLEN: u32>(opcode: Integer) -> Threaded {
         Sh3addUw => (zero_extend_word(a) << 3).wrapping_add(b);
         Rolw => sign_extend_word(rotate_right::<32>(a, b.wrapping_neg()));
         Rorw => sign_extend_word(rotate_right::<32>(a, b));
+        Pack => a & ((1 << (XLEN / 2)) - 1) | b << (XLEN / 2);
+        Packh => a & 0xff | (b & 0xff) << 8;
+        Packw => sign_extend_word(a & 0xffff | b << 16);
+        Xperm4 => crossbar::<XLEN>(a, b, 4);
+        Xperm8 => crossbar::<XLEN>(a, b, 8);
+        // A round on RV64 takes the whole state, and gives its first two columns.
+        Aes64es => Encrypt.shift_and_substitute(join(a, b)) as u64;
+        Aes64ds => Decrypt.shift_and_substitute(join(a, b)) as u64;
+        Aes64esm => Encrypt.mix_columns(Encrypt.shift_and_substitute(join(a, b))) as u64;
+        Aes64dsm => Decrypt.mix_columns(Decrypt.shift_and_substitute(join(a, b))) as u64;
+        Aes64ks2 => join_words(a >> 32 ^ b, a >> 32 ^ b ^ b >> 32);
+        // On RV32, `a` is the half of the operand that is in the same place as the half of the result.
+        Sha512sig0l => join_words(a, b).sig0();
+        Sha512sig1l => join_words(a, b).sig1();
+        Sha512sig0h => join_words(b, a).sig0() >> 32;
+        Sha512sig1h => join_words(b, a).sig1() >> 32;
+        Sha512sum0r => join_words(a, b).sum0();
+        Sha512sum1r => join_words(a, b).sum1();
+    }
+    [let (a, shift) = (core.x(op.rs1), 8 * op.immediate as u32); let byte = (core.x(op.rs2) >> shift) as u8;] {
+        Aes32esi => add_rotated(a, Encrypt.substitute(byte).into(), shift);
+        Aes32dsi => add_rotated(a, Decrypt.substitute(byte).into(), shift);
+        Aes32esmi => add_rotated(a, Encrypt.mix_column(Encrypt.substitute(byte).into()), shift);
+        Aes32dsmi => add_rotated(a, Decrypt.mix_column(Decrypt.substitute(byte).into()), shift);
+        // These two take SM4's big-endian words as a little-endian load gives them.
+        Sm4ed => add_rotated(a, sm4::diffuse(u32::from(sm4::substitute(byte)) << 24).swap_bytes(), shift);
+        Sm4ks => add_rotated(a, sm4::diffuse_key(u32::from(sm4::substitute(byte)) << 24).swap_bytes(), shift);
     }
     [let a = core.x(op.rs1); let b = op.immediate();] {
         Addi => a.wrapping_add(b);
@@ -118,6 +148,7 @@ pub(super) fn arithmetic<const XLEN: u32>(opcode: Integer) -> Threaded {
         Sraiw => (a as i32 >> (b % 32)) as u64;
         Roriw => sign_extend_word(rotate_right::<32>(a, b));
         SlliUw => zero_extend_word(a) << (b % 64);
+        Aes64ks1i => key_schedule_word((a >> 32) as u32, b as u32);
     }
     [let a = core.x(op.rs1);] {
         Clz => (unsigned::<XLEN>(a).leading_zeros() - (64 - XLEN)).into();
@@ -131,6 +162,22 @@ pub(super) fn arithmetic<const XLEN: u32>(opcode: Integer) -> Threaded {
         Clzw => (a as u32).leading_zeros().into();
         Ctzw => (a as u32).trailing_zeros().into();
         Cpopw => (a as u32).count_ones().into();
+        Brev8 => a.reverse_bits().swap_bytes();
+        Zip => (0..32).map(|bit| (a >> bit & 1) << zipped(bit)).sum();
+        Unzip => (0..32).map(|bit| (a >> zipped(bit) & 1) << bit).sum();
+        Aes64im => Decrypt.mix_columns(a.into()) as u64;
+        Sha512sig0 => a.sig0();
+        Sha512sig1 => a.sig1();
+        Sha512sum0 => a.sum0();
+        Sha512sum1 => a.sum1();
+    }
+    [let word = core.x(op.rs1) as u32;] {
+        Sha256sig0 => sign_extend_word(word.sig0().into());
+        Sha256sig1 => sign_extend_word(word.sig1().into());
+        Sha256sum0 => sign_extend_word(word.sum0().into());
+        Sha256sum1 => sign_extend_word(word.sum1().into());
+        Sm3p0 => sign_extend_word(sm3::p0(word).into());
+        Sm3p1 => sign_extend_word(sm3::p1(word).into());
     }
     [let upper = op.immediate();] {
         Lui => upper;
@@ -172,9 +219,39 @@ fn rotate_right<const XLEN: u32>(a: u64, by: u64) -> u64 {
     if XLEN == 32 { (a as u32).rotate_right(by as u32).into() } else { a.rotate_right(by as u32) }
 }
 
-/// Multiplies with exclusive-or in place of addition.
 fn carryless_product<const XLEN: u32>(a: u64, b: u64) -> u128 {
-    (0..XLEN).filter(|bit| b >> bit & 1 == 1).fold(0, |sum, bit| sum ^ u128::from(unsigned::<XLEN>(a)) << bit)
+    polynomial::carryless_product(unsigned::<XLEN>(a), unsigned::<XLEN>(b))
+}
+
+/// Replaces each element of `indices` with that element of `table`, or with 0 if there is none. `bits` is their width.
+fn crossbar<const XLEN: u32>(table: u64, indices: u64, bits: u32) -> u64 {
+    let element = |value: u64, index: u32| unsigned::<XLEN>(value).unbounded_shr(index * bits) & ((1 << bits) - 1);
+    (0..XLEN / bits).map(|place| element(table, element(indices, place) as u32) << (place * bits)).sum()
+}
+
+/// Gives the place to which `zip` moves a bit. The lower half goes to the even places, and the upper half to the odd.
+fn zipped(bit: u32) -> u32 {
+    2 * (bit % 16) + bit / 16
+}
+
+fn join(low: u64, high: u64) -> u128 {
+    u128::from(low) | u128::from(high) << 64
+}
+
+/// Joins the low words of two registers.
+fn join_words(low: u64, high: u64) -> u64 {
+    zero_extend_word(low) | high << 32
+}
+
+/// Adds what one byte contributes to a word of a round's result. `shift` is that byte's place.
+fn add_rotated(sum: u64, contribution: u32, shift: u32) -> u64 {
+    sign_extend_word(sum ^ u64::from(contribution.rotate_left(shift)))
+}
+
+/// Gives the result of `aes64ks1i`. Round 10 stands for the step in the middle of a key of 256 bits.
+fn key_schedule_word(word: u32, round: u32) -> u64 {
+    let word = u64::from(if round == 10 { aes::substitute_word(word) } else { aes::schedule_word(word, round) });
+    join_words(word, word)
 }
 
 pub(super) fn branch<const XLEN: u32>(opcode: Branch) -> Threaded {

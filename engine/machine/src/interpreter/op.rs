@@ -45,7 +45,8 @@ pub struct Op {
 }
 
 impl Op {
-    /// Whether a hook has taken the instruction over, or no row matches it. Its `row` then says nothing about it.
+    /// Whether a hook has taken the instruction over, the device lacks its extension, or no row matches it. Its `row`
+    /// then says nothing about it.
     #[inline(always)]
     pub fn is_opaque(&self) -> bool {
         // A real fence never ends a block.
@@ -56,8 +57,10 @@ impl Op {
     /// `sp` alone. An observer may ask not to see these.
     pub(crate) fn is_plain(&self) -> bool {
         let moves_stack = self.row.form.rd == Operand::X && self.rd == SP;
-        let computes =
-            matches!(self.row.flow, Flow::Copy | Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Compare);
+        let computes = matches!(
+            self.row.flow,
+            Flow::Copy | Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Compare | Flow::Mix | Flow::Gather
+        );
         (computes || matches!(self.row.flow, Flow::Branch | Flow::Configure)) && !moves_stack && !self.row.is_vector()
     }
 

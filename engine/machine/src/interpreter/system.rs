@@ -9,6 +9,9 @@ use crate::base::Access;
 use crate::hart::Core;
 use crate::memory::Memory;
 
+/// The CSR of the entropy source.
+const SEED: u16 = 0x015;
+
 pub(super) fn fence(opcode: Fence) -> Threaded {
     match opcode {
         // Memory is sequentially consistent, and a store to code takes effect at once.
@@ -64,6 +67,8 @@ fn access_csr(core: &mut Core, op: &Op, update: Update, operand: u64) -> Step {
     };
     if let Some(new) = new {
         core.set_csr(number, new, retired + 1).ok_or_else(|| op.illegal(core, "the CSR is read-only"))?;
+    } else if number == SEED {
+        return Err(op.illegal(core, "`seed` may be read only by an instruction that also writes it"));
     }
     core.set_x(op.rd, old);
     Ok(())

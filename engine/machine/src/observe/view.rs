@@ -4,15 +4,24 @@ use std::ops::Range;
 
 use kscript_isa::Opcode;
 use kscript_isa::abi;
-use kscript_isa::opcode::System;
+use kscript_isa::opcode::{Atomic, System};
 
 use crate::base::{Time, Xlen};
-use crate::hart::Core;
+use crate::hart::{Core, DISCARD};
 use crate::interpreter::Op;
 use crate::interpreter::vector::{self, Operands, agnostic};
 use crate::memory::Memory;
 use crate::os::host::Arguments;
 use crate::os::{header, linux, semihosting};
+
+/// The bytes of a scalar access that go to or come from one register. The registers are numbered as in [`Op`].
+#[derive(Clone, Copy, Debug)]
+pub struct AccessPart {
+    pub address: u64,
+    pub size: usize,
+    pub rd: u8,
+    pub rs2: u8,
+}
 
 /// An instruction, with a read-only view of its core and of memory.
 pub struct View<'a> {
@@ -82,6 +91,29 @@ impl View<'_> {
     /// Says whether a store-conditional would succeed.
     pub fn is_reserved(&self) -> bool {
         self.core.reservation == Some(self.address())
+    }
+
+    /// Lists the parts of a scalar access, each of which fills one register. Only a compare-and-swap of a pair has two.
+    pub fn parts(&self) -> impl Iterator<Item = AccessPart> + use<> {
+        let (op, address) = (self.op, self.address());
+        let is_pair =
+            op.row.opcode == Opcode::Atomic(Atomic::Amocas) && usize::from(op.row.form.bytes) > self.xlen().bytes();
+        let count = 1 + u8::from(is_pair);
+        let (size, rd, rs2) = (op.row.form.bytes / count, op.rd, op.rs2);
+        (0..count).map(move |index| AccessPart {
+            address: address.wrapping_add((index * size).into()),
+            size: size.into(),
+            rd: if rd == DISCARD { rd } else { rd + index },
+            rs2: if rs2 == 0 { 0 } else { rs2 + index },
+        })
+    }
+
+    /// Says whether a compare-and-swap would find the value that it expects.
+    pub fn would_swap(&self) -> bool {
+        self.parts().all(|part| {
+            let expected = if part.rd == DISCARD { 0 } else { self.x(part.rd) };
+            self.peek(part.address, part.size) == Some(expected & u64::MAX >> (64 - 8 * part.size))
+        })
     }
 
     /// Reads up to eight bytes of memory, if they are mapped.

@@ -61,7 +61,7 @@ fn scalar(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
 /// A result that overlaps a source of another width is agnostic whatever `vtype` says, but QEMU goes by `vtype` alone.
 fn overlapping(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
     let (form, vtype, both) = (decoded.row.form, case.before.vtype, TAIL_AGNOSTIC | MASK_AGNOSTIC);
-    if case.device.agnostic != Agnostic::Ones || vtype & both == both || vtype == case.device.vill() {
+    if case.device.agnostic == Agnostic::Keep || vtype & both == both || vtype == case.device.vill() {
         return None;
     }
     let group = |operand: Operand, first: u8| {
@@ -110,7 +110,7 @@ fn vector(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
             }
         }
         // The other elements of `vmv.s.x` and `vfmv.s.f` are a tail, but QEMU never fills it.
-        Operand::First(_) if row.flow == Flow::Copy && device.agnostic == Agnostic::Ones => {
+        Operand::First(_) if row.flow == Flow::Copy && device.agnostic.fills(true) => {
             let mut outcome = qemu.run(case);
             if has_body(&outcome) && before.vtype & TAIL_AGNOSTIC != 0 {
                 outcome.after.v[rd + element..rd + device.vlenb()].fill(0xff);

@@ -79,6 +79,7 @@ pub fn of_row(device: Device, row: &'static Row) -> Vec<Case> {
     let count = match (uses_vector_unit(row), uses_float(row)) {
         _ if matches!(row.flow, Flow::Configure | Flow::Csr) => 1200,
         (true, _) if uses_memory(row) => 96,
+        (true, false) if row.flow == Flow::Mix => 240,
         (true, false) => 160,
         (true, true) => 480,
         (false, false) => 256,
@@ -139,6 +140,16 @@ impl Generator {
                 })
             };
             let likely = fits(row.form.rd, row.form.fields) && fits(row.form.rs1, 1) && fits(row.form.rs2, 1);
+            // The cryptographic instructions exist only for wide elements, and need room for a whole group of them.
+            let likely = likely
+                && match (row.flow, row.form.element_group) {
+                    (Flow::Mix, 1) if row.is_vector() => shape.sew == 3,
+                    (_, 1) => true,
+                    (_, size) => {
+                        (shape.sew == 2 || shape.sew == 3 && self.random.one_in(2))
+                            && shape.vlmax(self.device) >= size.into()
+                    }
+                };
             let byte_floats = uses_float(row) && shape.sew == 0 && !is_vector_conversion(row);
             if shape.sew - shape.lmul <= 3 && (any || (likely && !byte_floats)) {
                 return shape;
@@ -193,6 +204,11 @@ impl Generator {
     fn case(&mut self, word: u32, shape: Shape) -> Option<Case> {
         let mut case = Case { device: self.device, word, reserved: DATA, before: self.background(shape) };
         if let Some(decoded) = case.decoded() {
+            if decoded.row.form.element_group > 1 && !self.random.one_in(8) {
+                let (state, size) = (&mut case.before, u64::from(decoded.row.form.element_group));
+                state.vl = state.vl.next_multiple_of(size).min(shape.vlmax(self.device));
+                state.vstart -= state.vstart % size;
+            }
             if uses_vector_unit(decoded.row) {
                 self.vector_operands(&mut case.before, decoded, shape);
             } else {
@@ -272,8 +288,12 @@ impl Generator {
         let format = source.map_or(DOUBLE, |source| Format(source.exponent_bits, source.fraction_bits));
         let (bits, value_kind) = (self.device.xlen.bits(), self.value_kind());
         let registers = [decoded.rs1, decoded.rs2, (decoded.word >> 27) as u8].map(usize::from);
-        let integers = self.operands([(bits, None); 3], ValueKind::Wild, None);
+        let mut integers = self.operands([(bits, None); 3], ValueKind::Wild, None);
         let mut floats = self.operands([(format.bits(), Some(format)); 3], value_kind, None);
+        if decoded.row.flow == Flow::Gather && !self.random.one_in(4) {
+            // These are mostly indices that are in range.
+            integers[1] = self.random.next() & self.random.pick(&[u64::MAX, 0x0f07_0307_0307_0307]);
+        }
         if decoded.row.form.rs2 == Operand::F && self.random.one_in(2) {
             floats.swap(0, 1);
         }
@@ -319,7 +339,8 @@ impl Generator {
         let scalar = matches!(form.rs1, Operand::X | Operand::F).then_some(scalar);
         // Either all lanes have that kind of value, or one does and the others hold whole numbers, which raise no flag.
         let odd_lane = self.random.one_in(2).then(|| self.random.below(state.vl));
-        for lane in (0..vlmax).filter(|_| !uses_memory(row)) {
+        // A cipher has no special values, so the noise suits it best.
+        for lane in (0..vlmax).filter(|_| !uses_memory(row) && form.element_group == 1) {
             let value_kind = if odd_lane.is_none_or(|odd| odd == lane) { value_kind } else { ValueKind::Whole };
             let mut values = self.operands(kinds, value_kind, scalar);
             if indexes && form.rs1 != Operand::None && !self.random.one_in(4) {
@@ -369,10 +390,22 @@ impl Generator {
         let offset = if random.one_in(4) { offset } else { offset - offset % element };
         let mut base = (DATA + offset).wrapping_sub(i64::from(decoded.immediate) as u64);
 
-        if decoded.row.flow == Flow::Atomic && offset % element == 0 && offset + element <= DATA_SIZE {
+        if decoded.row.effects.reads_destination && decoded.row.flow == Flow::Atomic {
+            // A compare-and-swap mostly finds what it expects, or all of that but one bit.
+            state.x[usize::from(decoded.rs1)] = base;
+            let registers =
+                state.x[usize::from(decoded.rd)..].iter().take(2).map(|&x| if decoded.rd == 0 { 0 } else { x });
+            let mut expected: Vec<_> =
+                registers.flat_map(|x| x.to_le_bytes()[..self.device.xlen.bytes()].to_vec()).collect();
+            expected[random.below(element) as usize] ^= u8::from(random.one_in(3)) << random.below(8);
+            if let Some(place) = state.memory.get_mut(offset as usize..(offset + element) as usize) {
+                place.copy_from_slice(&expected[..element as usize]);
+            }
+        } else if decoded.row.flow == Flow::Atomic && offset % element == 0 && offset + element <= DATA_SIZE {
             let old = random.integer(8 * element as u32);
             // QEMU's `sc` compares values, so a reservation for `sc.d` needs one that `lr.w` reads whole.
-            let (reserved, old) = if random.one_in(2) { (base, old as i32 as u64) } else { (DATA, old) };
+            let (reserved, old) =
+                if random.one_in(2) && element >= 4 { (base, old as i32 as u64) } else { (DATA, old) };
             state.memory[offset as usize..][..element as usize].copy_from_slice(&old.to_le_bytes()[..element as usize]);
             case.reserved = reserved;
         } else if uses_vector_unit(decoded.row) && form.rs2 == Operand::X {

@@ -11,6 +11,7 @@
 
 mod case;
 mod differences;
+mod extensions;
 mod faults;
 mod generate;
 mod qemu;
@@ -22,7 +23,7 @@ use std::collections::BTreeMap;
 
 use kscript_isa::Xlen::{self, Rv32, Rv64};
 use kscript_isa::{Flow, Row, table};
-use kscript_machine::Agnostic::{self, Keep, Ones};
+use kscript_machine::Agnostic::{self, Keep, MaskedOnes, Ones, TailOnes};
 
 use case::{Case, Device, Outcome};
 use qemu::Qemu;
@@ -110,6 +111,16 @@ on_devices! {
     rv32_vlen1024: device(Rv32, 1024, Keep);
     rv64_vlen1024_ones: device(Rv64, 1024, Ones);
     rv32_vlen128_ones: device(Rv32, 128, Ones);
+}
+
+#[test]
+#[ignore = "needs clang-19 and QEMU 10"]
+fn tails_and_masked_lanes_are_filled_apart_as_under_qemu() {
+    for device in [device(Rv64, 128, TailOnes), device(Rv64, 128, MaskedOnes)] {
+        let rows =
+            table(Rv64).rows().iter().filter(|row| ["vadd", "vmseq", "vle16"].iter().any(|name| row.is_named(name)));
+        check_against_qemu(device, rows.map(|row| (Some(row), generate::of_row(device, row))));
+    }
 }
 
 #[test]

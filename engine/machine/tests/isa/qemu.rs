@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
-use kscript_machine::Agnostic;
 use tempfile::TempDir;
 
 use crate::case::{Case, DATA, DATA_SIZE, Device, End, Outcome, PC, State};
@@ -22,6 +21,11 @@ pub struct Qemu {
 
 impl Qemu {
     pub fn start(device: Device) -> Self {
+        let [tails, masked] = [true, false].map(|is_tail| device.agnostic.fills(is_tail));
+        Self::with_cpu(device, &format!("max,vlen={},rvv_ta_all_1s={tails},rvv_ma_all_1s={masked}", device.vlen))
+    }
+
+    pub fn with_cpu(device: Device, cpu: &str) -> Self {
         let tools = std::env::var_os("QEMU10_DIR")
             .expect("set QEMU10_DIR to a folder that holds QEMU 10's qemu-riscv64 and qemu-riscv32");
         let (bits, folder) = (device.xlen.bits(), TempDir::new().unwrap());
@@ -41,9 +45,8 @@ impl Qemu {
         );
 
         let program = PathBuf::from(tools).join(format!("qemu-riscv{bits}"));
-        let ones = device.agnostic == Agnostic::Ones;
         let process = Command::new(&program)
-            .args(["-cpu", &format!("max,vlen={},rvv_ta_all_1s={ones},rvv_ma_all_1s={ones}", device.vlen)])
+            .args(["-cpu", cpu])
             .arg(harness)
             .current_dir(&folder)
             .stdin(Stdio::piped())

@@ -66,7 +66,12 @@ fn csr(name: &str) -> Register {
 
 impl Simulator {
     pub fn new(device: Device, path: Path) -> Self {
-        let config = Config {
+        Self::with_cpu(device, path, None)
+    }
+
+    /// Makes a simulator for QEMU's `-cpu` argument, if one is given, and otherwise with the default extensions.
+    pub fn with_cpu(device: Device, path: Path, cpu: Option<&str>) -> Self {
+        let mut config = Config {
             vlen: device.vlen,
             agnostic: device.agnostic,
             host_arithmetic: path != Path::Plain,
@@ -74,6 +79,9 @@ impl Simulator {
             history_memory: 0,
             ..Config::default()
         };
+        if let Some(cpu) = cpu {
+            config.set_cpu(cpu).unwrap();
+        }
         let mut machine = Machine::new(&Image::parse(elf(device.xlen, ENTRY, false).into()).unwrap(), config).unwrap();
         machine.apply(Input::Buffer { name: "data".into(), start: Address(DATA), size: DATA_SIZE }).unwrap();
         // A block is translated whole, so these end it after the one instruction.

@@ -3,7 +3,7 @@
 use super::family::element::*;
 use super::family::suffix::{self, VI, VIM, VV, VVM, VX, VXM, WI, WV, WX};
 use super::family::{Space, declare_families, declare_unary};
-use crate::Flow::{Accumulate, Arithmetic, Bitwise, Carry, Compare, Copy, Merge, Shift};
+use crate::Flow::{Accumulate, Arithmetic, Bitwise, Carry, Compare, Copy, Merge, Mix, Shift};
 use crate::Row;
 use crate::opcode::VectorInteger::*;
 
@@ -58,6 +58,8 @@ pub(super) fn declare(rows: &mut Vec<Row>) {
         (Vaadd, "vaadd", 0x09, &[VV, VX], Arithmetic, [S, S, S]),
         (Vasubu, "vasubu", 0x0a, &[VV, VX], Arithmetic, [U, U, U]),
         (Vasub, "vasub", 0x0b, &[VV, VX], Arithmetic, [S, S, S]),
+        (Vclmul, "vclmul", 0x0c, &[VV, VX], Mix, [U, U, U]),
+        (Vclmulh, "vclmulh", 0x0d, &[VV, VX], Mix, [U, U, U]),
         (Vdivu, "vdivu", 0x20, &[VV, VX], Arithmetic, [U, U, U]),
         (Vdiv, "vdiv", 0x21, &[VV, VX], Arithmetic, [S, S, S]),
         (Vremu, "vremu", 0x22, &[VV, VX], Arithmetic, [U, U, U]),

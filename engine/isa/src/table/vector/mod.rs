@@ -1,7 +1,8 @@
-//! The rows of the vector extension, with Zvbb, Zvfh, Zvfbfmin and Zvfbfwma.
+//! The rows of the vector extension, with Zvfh, Zvfbfmin, Zvfbfwma and the extensions for cryptography.
 
 mod access;
 mod cross_lane;
+mod crypto;
 mod family;
 mod float;
 mod integer;
@@ -17,6 +18,7 @@ pub(super) fn declare(rows: &mut Vec<Row>, xlen: Xlen) {
     integer::declare(rows);
     float::declare(rows);
     cross_lane::declare(rows);
+    crypto::declare(rows);
 }
 
 /// Declares the instructions that set `vl` and `vtype`.

@@ -1,14 +1,14 @@
 //! What every vector instruction does around its kernel.
 
 use kscript_isa::opcode::Vector;
-use kscript_isa::{Flow, LaneKind, Opcode, Operand, Row};
+use kscript_isa::{Extension, Flow, LaneKind, Opcode, Operand, Row};
 
 use super::cross_lane::{mask, permute, reduce};
 use super::groups::{self, Group};
 use super::kernel::Kernels;
-use super::{access, agnostic, lanewise};
+use super::{access, agnostic, crypto, lanewise};
 use crate::arithmetic::float::Rounding;
-use crate::base::Agnostic;
+use crate::base::{Agnostic, Features};
 use crate::hart::Core;
 use crate::hart::vector::{VectorShape, Vtype, Written};
 use crate::interpreter::float::RESERVED_ROUNDING;
@@ -18,16 +18,24 @@ use crate::memory::Memory;
 
 impl Specialized {
     /// An error gives the reason why the instruction is illegal under `vtype`.
-    pub fn new(op: &Op, vtype: Vtype, vlenb: usize) -> Result<Self, &'static str> {
+    pub fn new(op: &Op, vtype: Vtype, vlenb: usize, features: &Features) -> Result<Self, &'static str> {
         let Opcode::Vector(opcode) = op.row.opcode else {
             return Err("it is not a vector instruction");
         };
         // Whole-register moves run without a `vtype` here, because clang 19 emits them without one.
         if vtype == Vtype::ILLEGAL && !matches!(op.row.form.rd, Operand::Whole(..)) {
-            return Err("`vtype` is not set, or was set to an unsupported value");
+            return Err(match features.extensions.has(Extension::Zve64x) {
+                true => "`vtype` is not set, or was set to an unsupported value",
+                false => {
+                    "`vtype` is not set, or was set to a value that needs the extension Zve64x, which the device lacks"
+                }
+            });
         }
         let kernel = kernels(opcode, op.row)[vtype.sew() as usize].ok_or("it does not exist for this element width")?;
-        groups::check(op, vtype)?;
+        if let Some(extension) = features.extensions.missing_at_width(op.row, 8 << vtype.sew()) {
+            return Err(extension.absence());
+        }
+        groups::check(op, vtype, vlenb, features.elen)?;
         Ok(Self { kernel, vtype, shape: result_shape(op, vtype, vlenb) })
     }
 
@@ -49,6 +57,7 @@ fn kernels(opcode: Vector, row: &Row) -> Kernels {
         Vector::Reduce(opcode) => reduce::kernels(opcode),
         Vector::Mask(opcode) => mask::kernels(opcode),
         Vector::Permute(opcode) => permute::kernels(opcode, row.effects.uses_float_unit),
+        Vector::Crypto(opcode) => crypto::kernels(opcode),
     }
 }
 
@@ -80,7 +89,7 @@ pub(crate) fn enter(core: &mut Core, memory: &mut Memory, op: &Op) -> Step {
 #[inline]
 pub(super) fn refresh(core: &Core, op: &Op) -> Result<(), &'static str> {
     if op.specialized.get().vtype != core.v.vtype() {
-        op.specialized.set(Specialized::new(op, core.v.vtype(), core.v.vlenb())?);
+        op.specialized.set(Specialized::new(op, core.v.vtype(), core.v.vlenb(), &core.features)?);
     }
     Ok(())
 }
@@ -125,9 +134,10 @@ mod tests {
     #[test]
     fn a_widening_add_writes_a_group_twice_as_large_and_needs_it_aligned() {
         const E16_M2: u64 = 0b001_001;
+        let features = Features::of(&crate::base::Config::default());
         let specialized = |rd: u32| {
             let vwadd_vv = 0xc688_2057 | rd << 7;
-            Specialized::new(&Op::new(Xlen::Rv64, 0, vwadd_vv, 0), Vtype::new(E16_M2), 16)
+            Specialized::new(&Op::new(Xlen::Rv64, 0, vwadd_vv, 0), Vtype::new(E16_M2), 16, &features)
         };
         let expected = VectorShape { kind: LaneKind::Signed, element_bytes: 4, registers: 4, groups: 1, lanes: 16 };
         assert_eq!(specialized(4).map(|specialized| specialized.shape), Ok(expected));

@@ -3,10 +3,13 @@
 //! EEW and EMUL are the specification's names for one operand's element width and group size. They differ from SEW and
 //! LMUL where an instruction widens, narrows or names a width of its own.
 
-use kscript_isa::{Flow, Operand, Width};
+use kscript_isa::opcode::{Crypto, Vector};
+use kscript_isa::{Flow, Opcode, Operand, Width};
 
 use crate::hart::vector::Vtype;
 use crate::interpreter::Op;
+
+const RESERVED_OVERLAP: &str = "the result overlaps a source in a way that is reserved";
 
 /// The registers that one operand occupies under a `vtype`.
 #[derive(Clone, Copy)]
@@ -50,8 +53,10 @@ impl Group {
         self.first + self.registers() * self.fields
     }
 
-    fn check(self) -> Result<(), &'static str> {
-        if !(-3..=3).contains(&self.emul) || self.registers() * self.fields > 8 {
+    fn check(self, elen: u64) -> Result<(), &'static str> {
+        if 1 << (self.eew + 3) > elen {
+            Err("an operand's elements would be wider than the device's `elen`")
+        } else if !(-3..=3).contains(&self.emul) || self.registers() * self.fields > 8 {
             Err("an operand would need a register group that is too large or too small")
         } else if !self.first.is_multiple_of(self.registers()) {
             Err("a register group does not start at a multiple of its size")
@@ -87,11 +92,17 @@ pub(super) fn overlaps_other_width(op: &Op, result: Group, vtype: Vtype) -> bool
 }
 
 /// An error gives the reason why the instruction's registers are illegal under `vtype`.
-pub(super) fn check(op: &Op, vtype: Vtype) -> Result<(), &'static str> {
+pub(super) fn check(op: &Op, vtype: Vtype, vlenb: usize, elen: u64) -> Result<(), &'static str> {
     let (form, flow) = (op.row.form, op.row.flow);
     let sources = [Group::of(form.rs1, op.rs1, 1, vtype), Group::of(form.rs2, op.rs2, 1, vtype)];
     let result = Group::result(op, vtype);
-    sources.iter().chain([&result]).flatten().try_for_each(|group| group.check())?;
+    sources.iter().chain([&result]).flatten().try_for_each(|group| group.check(elen))?;
+    if let (Opcode::Vector(Vector::Crypto(opcode)), Some(result)) = (op.row.opcode, result) {
+        if vtype.vlmax(vlenb) < form.element_group.into() {
+            return Err("an element group does not fit in a register group: raise LMUL");
+        }
+        return check_crypto_overlap(opcode, form.rs2, sources, result);
+    }
     let reads_v0 = op.reads_v0();
     let mask = Group::of(Operand::Mask, 0, 1, vtype).filter(|_| reads_v0);
     if reads_two_widths(op, sources, mask, result) {
@@ -107,10 +118,28 @@ pub(super) fn check(op: &Op, vtype: Vtype) -> Result<(), &'static str> {
     }
     for source in sources.into_iter().flatten().filter(|source| source.overlaps(result)) {
         if must_not_overlap || !result.may_overlap(source) {
-            return Err("the result overlaps a source in a way that is reserved");
+            return Err(RESERVED_OVERLAP);
         }
     }
     Ok(())
+}
+
+/// The instructions on element groups each have their own rule for which sources the result may overlap.
+fn check_crypto_overlap(
+    opcode: Crypto,
+    second: Operand,
+    [rs1, rs2]: [Option<Group>; 2],
+    result: Group,
+) -> Result<(), &'static str> {
+    use Crypto::*;
+    let overlaps = |source: Option<Group>| source.is_some_and(|source| source.overlaps(result));
+    let is_reserved = match opcode {
+        Vsha2ch | Vsha2cl | Vsha2ms => overlaps(rs1) || overlaps(rs2),
+        Vsm3c | Vsm3me => overlaps(rs2),
+        Vaesdf | Vaesdm | Vaesef | Vaesem | Vaesz | Vsm4r => matches!(second, Operand::First(_)) && overlaps(rs2),
+        Vaeskf1 | Vaeskf2 | Vghsh | Vgmul | Vsm4k => false,
+    };
+    if is_reserved { Err(RESERVED_OVERLAP) } else { Ok(()) }
 }
 
 /// Whether one register is read with two element widths, in a way that QEMU refuses.

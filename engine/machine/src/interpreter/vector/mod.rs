@@ -8,6 +8,7 @@ mod access;
 pub(crate) mod agnostic;
 pub(super) mod configure;
 mod cross_lane;
+mod crypto;
 mod entry;
 mod groups;
 mod kernel;

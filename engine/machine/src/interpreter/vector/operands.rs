@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use kscript_isa::{Flow, Operand};
 
-use super::entry;
 use super::groups::Group;
+use super::{crypto, entry};
 use crate::hart::Core;
 use crate::interpreter::Op;
 
@@ -63,10 +63,10 @@ impl Operands {
     }
 }
 
-/// Gives `None` if the instruction is illegal under the core's `vtype`.
+/// Gives `None` if the instruction is illegal under the core's `vtype` and `vl`.
 #[inline]
 pub(crate) fn operands(core: &Core, op: &Op) -> Option<Operands> {
-    entry::refresh(core, op).ok()?;
+    entry::refresh(core, op).ok().filter(|()| crypto::has_whole_groups(core, op))?;
     let (unit, form, flow) = (&core.v, &op.row.form, op.row.flow);
     let vlen = 8 * unit.vlenb();
     let lanes = |operand, register: u8, count: usize| {
@@ -74,7 +74,7 @@ pub(crate) fn operands(core: &Core, op: &Op) -> Option<Operands> {
         let (start, width) = (usize::from(register) * vlen, 1 << (group.eew + 3));
         match operand {
             Operand::Whole(registers, _) => Lanes { start, width, count: usize::from(registers) * vlen / width },
-            Operand::First(_) => Lanes { start, width, count: count.min(1) },
+            Operand::First(_) => Lanes { start, width, count: count.min(form.element_group.into()) },
             _ => Lanes { start, width, count },
         }
     };

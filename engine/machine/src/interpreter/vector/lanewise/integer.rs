@@ -6,6 +6,7 @@
 use kscript_isa::opcode::VectorInteger;
 
 use super::formula::formulas;
+use crate::arithmetic::crypto::polynomial::carryless_product;
 use crate::interpreter::vector::kernel::Kernels;
 
 pub fn kernels(opcode: VectorInteger) -> Kernels {
@@ -105,6 +106,8 @@ pub fn kernels(opcode: VectorInteger) -> Kernels {
             VsextVf4(S4, No) -> S: a.into();
         }
         integer [64] {
+            Vclmul(U, U) -> U: carryless_product(a, b) as U;
+            Vclmulh(U, U) -> U: (carryless_product(a, b) >> 64) as U;
             VzextVf8(U8, No) -> U: a.into();
             VsextVf8(S8, No) -> S: a.into();
         }

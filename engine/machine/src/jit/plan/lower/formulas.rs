@@ -47,7 +47,7 @@ pub fn of_integer(opcode: VectorInteger) -> Option<Formula> {
         Vadc | Vmadc | Vsbc | Vmsbc => return None,
         Vdivu | Vdiv | Vremu | Vrem | Vmulhu | Vmulhsu | Vmulh => return None,
         Vsaddu | Vsadd | Vssubu | Vssub | Vsmul | Vssrl | Vssra | Vaaddu | Vaadd | Vasubu | Vasub => return None,
-        Vandn | Vror | Vrol | Vwsll | Vbrev8 | Vrev8 | Vbrev | Vclz | Vctz | Vcpop => return None,
+        Vandn | Vror | Vrol | Vwsll | Vbrev8 | Vrev8 | Vbrev | Vclz | Vctz | Vcpop | Vclmul | Vclmulh => return None,
     })
 }
 

@@ -18,6 +18,11 @@ pub fn lower(opcode: opcode::Integer, op: &Op, xlen: Xlen) -> Option<Integer> {
         Or | Ori => Operation::Or,
         Xor | Xori => Operation::Xor,
         Andn => Operation::AndNot,
+        Orn => Operation::OrNot,
+        Xnor => Operation::XorNot,
+        Rol | Rolw => Operation::RotateLeft,
+        Ror | Rori | Rorw | Roriw => Operation::RotateRight,
+        Rev8 => Operation::ReverseBytes,
         Sll | Slli | Sllw | Slliw => Operation::ShiftLeft,
         Srl | Srli | Srlw | Srliw => Operation::ShiftRightLogical,
         Sra | Srai | Sraw | Sraiw => Operation::ShiftRightArithmetic,
@@ -49,10 +54,14 @@ pub fn lower(opcode: opcode::Integer, op: &Op, xlen: Xlen) -> Option<Integer> {
         SlliUw => Operation::ShiftLowWordLeft,
 
         // These are interpreted.
-        Mulhsu | Xnor | Orn | Clmul | Clmulr | Clmulh | OrcB | Rev8 => return None,
-        Rol | Ror | Rori | Rolw | Rorw | Roriw => return None,
+        Mulhsu | Clmul | Clmulr | Clmulh | OrcB => return None,
         Bclr | Bext | Binv | Bset | Bclri | Bexti | Binvi | Bseti => return None,
         Clz | Ctz | Cpop | Clzw | Ctzw | Cpopw | Mop => return None,
+        Pack | Packh | Packw | Brev8 | Zip | Unzip | Xperm4 | Xperm8 | Sm4ed | Sm4ks | Sm3p0 | Sm3p1 => return None,
+        Aes32dsi | Aes32dsmi | Aes32esi | Aes32esmi | Aes64ds | Aes64dsm | Aes64es | Aes64esm | Aes64im => return None,
+        Aes64ks1i | Aes64ks2 | Sha256sig0 | Sha256sig1 | Sha256sum0 | Sha256sum1 => return None,
+        Sha512sig0 | Sha512sig1 | Sha512sum0 | Sha512sum1 | Sha512sum0r | Sha512sum1r => return None,
+        Sha512sig0h | Sha512sig0l | Sha512sig1h | Sha512sig1l => return None,
     };
     let second = if op.row.form.rs2 == Operand::X { Second::Register(op.rs2) } else { Second::Immediate(op.immediate) };
     // On RV32, these three give a sign-extended result anyway, since their operands are sign-extended.

@@ -84,7 +84,7 @@ impl<'a, H: Host> Lowering<'a, H> {
             Opcode::Fence(Fence::CboClean | Fence::CboFlush | Fence::CboInval) => None,
             Opcode::System(Ecall | Ebreak | Mret | Wfi) => None,
             Opcode::Atomic(Lr | Sc | Amoadd | Amoswap | Amoxor | Amoor | Amoand) => None,
-            Opcode::Atomic(Amomin | Amomax | Amominu | Amomaxu) => None,
+            Opcode::Atomic(Amomin | Amomax | Amominu | Amomaxu | Amocas) => None,
         }
     }
 

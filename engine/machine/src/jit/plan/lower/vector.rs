@@ -51,7 +51,7 @@ pub fn lower(
         return None;
     }
     // This also proves that the instruction is legal, so that its register groups lie within the vector registers.
-    let shape = Specialized::new(op, vtype, guest.vlenb).ok()?.shape;
+    let shape = Specialized::new(op, vtype, guest.vlenb, &guest.features).ok()?.shape;
     let operands = Operands { op, vtype, guest };
     let operation = match opcode {
         opcode::Vector::Load(addressing) => operands.access(addressing, false),
@@ -61,7 +61,8 @@ pub fn lower(
         opcode::Vector::Reduce(opcode) => operands.reduce(opcode),
         opcode::Vector::Permute(opcode) => operands.permute(opcode),
 
-        // The instructions on masks are interpreted.
+        // The instructions on element groups and on masks are interpreted.
+        opcode::Vector::Crypto(_) => None,
         opcode::Vector::Mask(Vmandn | Vmand | Vmor | Vmxor | Vmorn | Vmnand | Vmnor | Vmxnor) => None,
         opcode::Vector::Mask(Vcpop | Vfirst | Vmsbf | Vmsof | Vmsif | Viota | Vid) => None,
     }?;
