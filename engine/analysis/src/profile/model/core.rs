@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use kscript_isa::Linkage;
+use kscript_isa::{Link, Linkage};
 use kscript_machine::observe::View;
 use kscript_machine::{CoreId, Transfer};
 
@@ -144,6 +144,29 @@ impl CoreModel {
             totals,
             ..Self::default()
         };
+    }
+
+    /// Has the first function of a core that has just been started count under this site.
+    pub fn set_root(&mut self, root: u32) {
+        self.calls.current_mut().caller = root;
+    }
+
+    /// Gives a core that `fork` has just started the calls that its parent has open.
+    pub fn inherit_calls(&mut self, parent: &Self) {
+        self.calls = parent.calls.clone();
+        self.site = parent.site;
+        self.is_entering = false;
+    }
+
+    /// Opens the call of a signal's handler, as if the latest site had made it. The core has the handler's `registers`.
+    pub fn enter_handler(&mut self, Registers { pc, sp, .. }: Registers, return_address: u64, ledger: &mut Ledger) {
+        self.end_slices(ledger);
+        self.is_entering = true;
+        let linkage = Linkage { returns: None, calls: Some(Link::Standard) };
+        let transition = self.calls.follow(Jump { linkage, target: pc, next_pc: return_address, sp });
+        if matches!(transition, Transition::Called { is_recorded: true, .. }) {
+            *self.calls.current_mut() = Activation { caller: ledger.sites.caller_for_callee(self.site), function: pc };
+        }
     }
 
     /// Brings the totals that follow from the clock up to date. The instructions leave those alone, for speed.
