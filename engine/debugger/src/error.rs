@@ -12,6 +12,9 @@ pub enum Error {
     Read { path: PathBuf, cause: std::io::Error },
     #[error("cannot load `{}`: {cause}", .path.display())]
     Image { path: PathBuf, cause: ImageError },
+    /// The dynamic loader that the program names is missing or unusable.
+    #[error("{0}")]
+    Loader(String),
     #[error("cannot load `{}`: {why}", .path.display())]
     Files { path: PathBuf, why: &'static str },
     #[error("there is no source at `{}`: if it has moved, give a `source_map`", .0.display())]

@@ -42,7 +42,7 @@ pub use blocks::{Arrival, Guard};
 pub use devices::{Hook, Landing, Transfer};
 pub use hart::vector::VectorShape;
 pub use hart::{Register, Status};
-pub use loader::{Image, ImageError, Launch, MappedObject, ObjectRole, SwbrkForm, THREAD_RECORD};
+pub use loader::{Image, ImageError, Launch, LoaderError, MappedObject, ObjectRole, SwbrkForm, THREAD_RECORD};
 pub use machine::Machine;
 pub use memory::{FileContents, Region, RegionKind, Watch, WatchHit, WatchId, WeakFileContents};
 pub use os::host::{

@@ -1,13 +1,14 @@
 //! The crate's facade. Each method hands its work to the system, the runner or the timeline, and holds no logic.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use crate::base::{Address, Agnostic, Config, ConfigError, CoreId, Fault, ProcessId, Time, Xlen};
 use crate::blocks::Guard;
 use crate::devices::Transfer;
 use crate::hart::vector::VectorShape;
 use crate::hart::{Register, Status};
-use crate::loader::Image;
+use crate::loader::{Image, MappedObject};
 use crate::memory::{Region, Watch, WatchId};
 use crate::observe::{Era, Observer};
 use crate::os::host::{Event, Output};
@@ -68,6 +69,9 @@ impl Machine {
         fn vector_length(core: CoreId) -> Option<(u64, u64)>;
         fn read(core: CoreId, address: Address, bytes: &mut [u8]) -> Result<(), Fault>;
         fn check_mapped(address: Address, size: u64) -> Result<(), Fault>;
+        fn objects(core: CoreId) -> &Arc<[MappedObject]>;
+        fn check_mapped_for(core: CoreId, address: Address, size: u64) -> Result<(), Fault>;
+        fn regions_of(core: CoreId) -> &[Region];
         fn regions() -> &[Region];
         fn room_for_buffer(size: u64, align: u64) -> Option<Address>;
         fn output() -> &Output;

@@ -140,8 +140,12 @@ impl Debugger {
     fn simulate(files: &[PathBuf], options: Options, is_forward_only: bool) -> Result<Self> {
         let groups = Groups::new(options.device.groups.iter().map(|&size| size as u32), &options.group_names)?;
         let (elf, compiler_warnings) = obtain_elf(files, &options.flags)?;
-        let reading =
-            Reading { source_map: options.source_map.clone(), host: options.host.clone(), is_lazy: is_forward_only };
+        let reading = Reading {
+            source_map: options.source_map.clone(),
+            host: options.host.clone(),
+            mounts: Some(options.mounts.clone()),
+            is_lazy: is_forward_only,
+        };
         let program = Program::parse(&files[0], elf, reading)?;
         let mut device = options.device.clone();
         device.linux.answers_valgrind |= !options.checks.is_empty();

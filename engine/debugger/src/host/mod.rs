@@ -34,18 +34,22 @@ use stdin::Input;
 const SYSTEM_FOLDERS: [&str; 7] = ["/proc", "/sys", "/etc", "/usr", "/dev", "/lib", "/lib64"];
 
 /// Reads the dynamic loader that a program names, from where the program itself would find it.
-#[allow(dead_code)]
 pub(crate) fn read_loader(options: &HostOptions, mounts: &[(PathBuf, PathBuf)], path: &[u8]) -> Result<Vec<u8>> {
     let path = GuestPath::new(path);
     let read = Host::new(mounts, Stdin::default(), options)?.namespace.read_whole(path, handles::FOR_SCRIPTS);
     read.or_else(|cause| {
         let loader = printable(&path.to_path_buf().to_string_lossy()).to_string();
-        let tried = match sysroot::choose(options) {
-            Some(sysroot) => format!("the sysroot is `{}`", sysroot.display()),
-            None => "no cross toolchain's sysroot was found".into(),
-        };
-        refuse!("cannot read the program's loader `{loader}`: {cause} ({tried}: name another with `--sysroot` or `-L`)")
+        refuse!("cannot read the program's loader `{loader}`: {cause} ({})", sysroot_text(options))
     })
+}
+
+/// Says which sysroot is in use, and how to name another.
+pub(crate) fn sysroot_text(options: &HostOptions) -> String {
+    let tried = match sysroot::choose(options) {
+        Some(sysroot) => format!("the sysroot is `{}`", sysroot.display()),
+        None => "no cross toolchain's sysroot was found".into(),
+    };
+    format!("{tried}: name another with `--sysroot` or `-L`")
 }
 
 pub(crate) struct Host {
@@ -127,6 +131,27 @@ impl Host {
             FileRequest::Write { handle, offset, ref bytes } => {
                 self.handles.check_regular_file(handle)?;
                 Reply::value(namespace.files().write(handle, offset, bytes)?)
+            }
+            FileRequest::Map(handle) => {
+                self.handles.check_regular_file(handle)?;
+                let size = namespace.files().size(handle)?;
+                Reply::file(namespace.files().read(handle, 0, size.min(2 << 30))?.into())
+            }
+            FileRequest::Load(ref path) => {
+                Reply::file(namespace.read_whole(GuestPath::new(path), handles::FOR_SCRIPTS)?.into())
+            }
+            FileRequest::Duplicate(handle) => {
+                let OpenFile { regular, inode } = self.handles.get(handle)?;
+                let (at, mode) = regular.clone().ok_or(Errno(ENOENT))?;
+                let mode = file_system::OpenMode { reads: mode.reads, writes: mode.writes, ..Default::default() };
+                namespace.files().open(self.handles.next_handle(), &at, mode)?;
+                Reply::value(self.handles.add(OpenFile { regular: Some((at, mode)), inode: *inode }, now))
+            }
+            FileRequest::WriteBack { handle, ref pieces } => {
+                for (offset, bytes) in pieces {
+                    namespace.files().write(handle, Some(*offset), bytes)?;
+                }
+                Reply::default()
             }
             FileRequest::Truncate { handle, size } => {
                 self.handles.check_regular_file(handle)?;

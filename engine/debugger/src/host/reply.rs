@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use kscript_machine::{Answer, FileType};
+use kscript_machine::{Answer, FileContents, FileType};
 
 use super::file_system::{Entry, Errno, Outcome};
 
@@ -12,15 +12,20 @@ use super::file_system::{Entry, Errno, Outcome};
 pub(super) struct Reply {
     value: u64,
     bytes: Vec<u8>,
+    file: Option<FileContents>,
 }
 
 impl Reply {
     pub fn value(value: u64) -> Self {
-        Self { value, bytes: Vec::new() }
+        Self { value, ..Self::default() }
     }
 
     pub fn bytes(bytes: Vec<u8>) -> Self {
-        Self { value: 0, bytes }
+        Self { bytes, ..Self::default() }
+    }
+
+    pub fn file(file: FileContents) -> Self {
+        Self { file: Some(file), ..Self::default() }
     }
 
     pub fn path(path: PathBuf) -> Self {
@@ -31,7 +36,7 @@ impl Reply {
     pub fn description(entry: &Entry, inode: u64) -> Self {
         let mut bytes = vec![entry.file_type() as u8];
         bytes.extend(inode.to_le_bytes());
-        Self { value: entry.size(), bytes }
+        Self { value: entry.size(), bytes, file: None }
     }
 
     /// Lists a folder in order of name, with `.` and `..`. Each item is a type, a name and a zero.
@@ -50,11 +55,11 @@ impl Reply {
 
 /// Makes the machine's answer. As in Linux, a failure's value is its error number negated.
 pub(super) fn to_answer(outcome: Outcome<Reply>) -> Answer {
-    let (value, bytes) = match outcome {
-        Ok(reply) => (reply.value as i64, reply.bytes),
-        Err(Errno(number)) => (-number, Vec::new()),
+    let (value, bytes, file) = match outcome {
+        Ok(reply) => (reply.value as i64, reply.bytes, reply.file),
+        Err(Errno(number)) => (-number, Vec::new(), None),
     };
-    Answer { value: Some(value), bytes: bytes.into(), effects: Vec::new() }
+    Answer { value: Some(value), bytes: bytes.into(), file, effects: Vec::new() }
 }
 
 #[cfg(test)]

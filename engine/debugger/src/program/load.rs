@@ -1,11 +1,15 @@
-//! Gets a program's ELF from the host: reads it, or has it built from source. It does not look inside the ELF.
+//! Gets a program's ELF from the host: reads it, or has it built from source. It also finds the ELF's dynamic
+//! loader, and knows no symbol.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use crate::text::printable;
+use kscript_machine::Image;
 use kscript_sdk::{Build, is_source};
 
 use crate::error::{Error, Result, refuse};
+use crate::host::{HostOptions, read_loader, sysroot_text};
 
 const MAX_FILE_SIZE: u64 = 2 << 30;
 
@@ -44,6 +48,29 @@ pub(crate) fn obtain_elf(files: &[PathBuf], flags: &[OsString]) -> Result<(Vec<u
     } else {
         Ok((read_file(binary)?, String::new()))
     }
+}
+
+/// Makes an image ready to run on the simulator. It is told its path, and is given the dynamic loader that it names,
+/// which is looked for only where the program itself may look.
+pub(crate) fn prepare_image(
+    image: &mut Image,
+    path: &Path,
+    host: &HostOptions,
+    mounts: &[(PathBuf, PathBuf)],
+) -> Result<()> {
+    let host_path = path.canonicalize().ok().filter(|_| !is_source(path));
+    image.set_path(path.as_os_str().as_encoded_bytes(), host_path);
+    if !image.has_c_library() {
+        return Ok(());
+    }
+    let place = sysroot_text(host);
+    image.set_search_place(&place);
+    let Some(loader) = image.loader_path().map(<[u8]>::to_vec) else { return Ok(()) };
+    let file = read_loader(host, mounts, &loader).map_err(|error| Error::Loader(error.to_string()))?;
+    image.set_loader(file.into()).map_err(|cause| {
+        let loader = String::from_utf8_lossy(&loader);
+        Error::Loader(format!("cannot use the program's loader `{}`: {cause} ({place})", printable(&loader)))
+    })
 }
 
 #[cfg(test)]

@@ -52,6 +52,8 @@ pub(crate) struct Reading {
     /// Each pair is a folder as the compiler knew it, and where its sources are now.
     pub source_map: Vec<(PathBuf, PathBuf)>,
     pub host: HostOptions,
+    /// The mounts of a program that is to run on the simulator, which then needs its dynamic loader.
+    pub mounts: Option<Vec<(PathBuf, PathBuf)>>,
     /// Whether the debug information is left unread until it is needed. Damage to it is then no error.
     pub is_lazy: bool,
 }
@@ -92,11 +94,14 @@ fn no_symbols(path: &str, image: &Image) -> Symbols {
 
 impl Program {
     /// Reads the ELF that is to be loaded. `path` is where it came from.
-    pub fn parse(path: &Path, bytes: Vec<u8>, Reading { source_map, host, is_lazy }: Reading) -> Result<Self> {
+    pub fn parse(path: &Path, bytes: Vec<u8>, Reading { source_map, host, mounts, is_lazy }: Reading) -> Result<Self> {
         let bytes: Arc<[u8]> = bytes.into();
-        let image = Image::parse(bytes.clone()).map_err(|cause| Error::Image { path: path.to_owned(), cause })?;
+        let mut image = Image::parse(bytes.clone()).map_err(|cause| Error::Image { path: path.to_owned(), cause })?;
+        if let Some(mounts) = &mounts {
+            load::prepare_image(&mut image, path, &host, mounts)?;
+        }
         let read = if is_lazy { Symbols::open } else { Symbols::read_at };
-        let symbols = read(&path.to_string_lossy(), &bytes, 0, image.float_abi_bytes)
+        let symbols = read(&path.to_string_lossy(), &bytes, image.bias(), image.float_abi_bytes)
             .map_err(|error| Error::from(error).within(format!("cannot load `{}`", path.display())))?;
         let symbols = Rc::new(symbols);
         let sources = Sources::new(symbols.clone(), path.parent().unwrap_or(path).to_owned(), source_map);

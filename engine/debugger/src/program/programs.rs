@@ -111,8 +111,7 @@ impl Programs {
 
     /// Does what [`Self::of`] does, for an observer.
     pub fn in_system(&self, system: &System, core: CoreId) -> &Program {
-        _ = (system, core);
-        self.first()
+        self.with_objects(system.objects(core))
     }
 
     #[inline]

@@ -225,8 +225,7 @@ impl Introspection for Simulator {
 
     #[inline]
     fn objects_of(&self, core: CoreId) -> Option<&Arc<[MappedObject]>> {
-        _ = core;
-        None
+        (core.0 < self.machine.core_count()).then(|| self.machine.objects(core))
     }
 
     fn device_cores(&self) -> u32 {

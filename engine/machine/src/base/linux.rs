@@ -31,6 +31,8 @@ pub struct LinuxConfig {
     /// The size of the main thread's stack in bytes, in place of the default.
     pub stack_size: Option<u64>,
     pub inheritance: Inheritance,
+    /// Whether a program may run on a smaller VLEN than its attributes name, as it may if it chooses code at run time.
+    pub allows_any_vlen: bool,
     /// Whether each system call is shown, as QEMU's `-strace` does.
     pub traces_calls: bool,
     /// Whether Valgrind's client requests are served. A program that asks is then told that it runs under Valgrind.

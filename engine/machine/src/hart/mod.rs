@@ -11,7 +11,7 @@ pub(crate) mod vector;
 use std::collections::BTreeMap;
 
 pub(crate) use cores::Cores;
-pub(crate) use csr::{clock_bits, extension_bits};
+pub(crate) use csr::clock_bits;
 pub use register::Register;
 pub(crate) use trap::Exception;
 

@@ -2,11 +2,15 @@
 
 use std::ops::Range;
 
-use crate::base::{Address, Fault};
+use super::linux::auxiliary::SystemFacts;
+use crate::base::{Address, Fault, Xlen};
 use crate::hart::Register;
 
 /// The bytes that are left for a C library's record of a thread. That is more than glibc or musl needs.
 pub const THREAD_RECORD: u64 = 4096;
+
+/// The psABI asks for this alignment of the stack pointer.
+pub(super) const STACK_ALIGN: u64 = 16;
 
 /// A request to start `entry` on a run of cores, with fresh registers and local memory. The other cores become idle.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +27,8 @@ pub struct Launch {
     pub pointer_registers: Vec<Register>,
     /// The offsets of the words of `stack` that are themselves offsets into it. They too become addresses.
     pub pointer_words: Vec<usize>,
+    /// The part of `stack` that is Linux's auxiliary vector, in which the machine fills in the device's own facts.
+    pub auxiliary_vector: Range<usize>,
     /// The command line that semihosting gives. It is set when a whole program starts, and each core then has its id
     /// in `a0`.
     pub command_line: Option<String>,
@@ -34,6 +40,29 @@ pub struct Launch {
     pub kept_cores: u32,
     /// The addresses of the jumps to themselves at which the function parks its spare cores.
     pub parking_places: Vec<u64>,
+}
+
+impl Launch {
+    /// Gives the stack pointer at which the launch's bytes end just below `top`.
+    pub(super) fn stack_pointer_below(&self, top: u64) -> u64 {
+        let highest = top - self.stack.len() as u64;
+        highest - highest % self.stack_align.max(STACK_ALIGN)
+    }
+
+    /// Gives the launch's bytes for a stack at `sp`, with each offset into them turned into an address.
+    pub(super) fn stack_at(&self, sp: u64, xlen: Xlen, facts: SystemFacts) -> Vec<u8> {
+        let width = xlen.bytes();
+        let mut stack = self.stack.clone();
+        for &start in &self.pointer_words {
+            let word = &mut stack[start..start + width];
+            let mut offset = [0; 8];
+            offset[..width].copy_from_slice(word);
+            let address = sp + u64::from_le_bytes(offset);
+            word.copy_from_slice(&address.to_le_bytes()[..width]);
+        }
+        facts.fill_in(&mut stack[self.auxiliary_vector.clone()], xlen);
+        stack
+    }
 }
 
 /// The reason that a core cannot be prepared for a launch.

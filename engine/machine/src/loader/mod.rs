@@ -4,19 +4,24 @@
 
 mod elf;
 mod image;
-mod initial_stack;
 mod launch;
 mod layout;
-mod object;
+mod linux;
 mod program;
 #[cfg(test)]
 pub(crate) mod testing;
 
+pub use elf::ImageError;
+pub(crate) use elf::{Headers, Needs};
 pub(crate) use image::{HtifSymbols, ProgramKind};
-pub use image::{Image, ImageError, SwbrkForm};
-pub(crate) use initial_stack::{CLOCK_TICKS_PER_SECOND, USER_ID};
+pub use image::{Image, SwbrkForm};
 pub(crate) use launch::LaunchError;
 pub use launch::{Launch, THREAD_RECORD};
-pub(crate) use layout::{Layout, return_address, room_for_buffer};
-pub use object::{MappedObject, ObjectRole};
+pub(crate) use layout::{GAP, Layout, return_address, room_for_buffer};
+pub(crate) use linux::auxiliary::{CLOCK_TICKS_PER_SECOND, SystemFacts, USER_ID};
+pub use linux::executable::LoaderError;
+pub(crate) use linux::executable::{Executable, PlacedElf};
+pub(crate) use linux::initial_stack::FirstStack;
+pub(crate) use linux::new_process::{NewProcess, StartError};
+pub use linux::object::{MappedObject, ObjectRole};
 pub(crate) use program::Program;

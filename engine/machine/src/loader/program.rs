@@ -5,25 +5,25 @@ use std::ops::Range;
 use kscript_isa::abi;
 
 use super::image::{Image, ProgramKind, ThreadLocal};
-use super::launch::{Launch, LaunchError, THREAD_RECORD};
-use super::layout::{GAP, Layout, return_address};
-use crate::base::{Address, Config, ConfigError, CoreId, Fault, Xlen};
+use super::launch::{Launch, LaunchError, STACK_ALIGN, THREAD_RECORD};
+use super::layout::{GAP, map_stack, return_address};
+use super::linux::auxiliary::SystemFacts;
+use crate::base::{Config, ConfigError, CoreId, Fault, Xlen};
 use crate::hart::{Core, Status};
-use crate::memory::{Memory, PAGE_SIZE, Region, RegionKind};
+use crate::memory::{Memory, Region, RegionKind};
 
 /// A bare-metal program finds this much RAM beyond its last segment, where start-up code keeps its stack and heap.
 /// QEMU's `virt` board has as much.
 const RAM_SIZE: u64 = 128 << 20;
 /// RAM allows every kind of access.
 const RAM: RegionKind = RegionKind::Segment { write: true, execute: true };
-/// The psABI asks for this alignment of the stack pointer.
-const STACK_ALIGN: u64 = 16;
 
 /// What is kept of an image once it is in memory. None of it changes during a run.
 pub(crate) struct Program {
     xlen: Xlen,
     kind: ProgramKind,
     global_pointer: u64,
+    facts: SystemFacts,
     thread_local: Option<ThreadLocal>,
     /// The stack of each core that the device was made with. A thread brings its own.
     stacks: Vec<Range<u64>>,
@@ -34,7 +34,8 @@ pub(crate) struct Program {
 impl Program {
     /// Lays out a new machine's memory: the board's regions, local memory, the segments, and a stack for each core.
     pub fn load(image: &Image, config: &Config, cores: usize, memory: &mut Memory) -> Result<Self, ConfigError> {
-        if image.least_vlen > config.vlen {
+        config.check_xlen(image.xlen)?;
+        if image.least_vlen > config.vlen && !config.linux.allows_any_vlen {
             return Err(ConfigError::VlenTooSmall { needed: image.least_vlen, available: config.vlen });
         }
         if image.has_shared_locals && cores > 1 {
@@ -43,12 +44,16 @@ impl Program {
         map_board(memory, image.xlen, config)?;
         map_local_memory(memory, image, config)?;
         let local_contents = load_segments(memory, image, config)?;
+        image.executable.map_loader(memory)?;
+        let stacks = map_stacks(memory, image.xlen, cores, config.linux.stack_size)?;
+        stacks.iter().for_each(|stack| image.executable.protect_stack(memory, stack));
         Ok(Self {
+            facts: SystemFacts::new(config),
             xlen: image.xlen,
             kind: image.kind,
             global_pointer: image.global_pointer,
             thread_local: image.thread_local.clone(),
-            stacks: map_stacks(memory, image.xlen, cores)?,
+            stacks,
             local_contents,
         })
     }
@@ -67,7 +72,7 @@ impl Program {
         self.stacks.get(core.index())
     }
 
-    /// Gives the size that all the stacks have.
+    /// Gives the size of the first core's stack, which is the main thread's.
     pub fn stack_size(&self) -> u64 {
         self.stacks[0].end - self.stacks[0].start
     }
@@ -85,7 +90,12 @@ impl Program {
         let (size, align) = self.thread_local_layout();
         let parts = [size, align, launch.stack_align, launch.stack.len() as u64, stack_in_use(launch)];
         let needed = parts.into_iter().fold(0, u64::saturating_add);
-        if needed > self.stack_size() / 2 { Err(LaunchError::StackTooSmall) } else { Ok(()) }
+        let mut stacks = self.stacks.iter().take(launch.cores.end as usize).skip(launch.cores.start as usize);
+        if stacks.any(|stack| needed > (stack.end - stack.start) / 2) {
+            Err(LaunchError::StackTooSmall)
+        } else {
+            Ok(())
+        }
     }
 
     /// Makes a fresh core ready to run a launch that has passed [`Self::check_stack_room`]. A core that the device was
@@ -101,14 +111,17 @@ impl Program {
         let thread_pointer = align_down(stack.end - stack_in_use(launch) - size, align);
         if let Some(block) = &self.thread_local {
             let mut bytes = block.template.to_vec();
+            if let Some(address) = block.relocated_template.filter(|_| launch.library.is_some()) {
+                memory.peek(core.id, address, &mut bytes)?;
+            }
             bytes.resize(block.size as usize, 0);
             memory.poke(core.id, thread_pointer, &bytes)?;
         }
         let record_size = if launch.library.is_some() { THREAD_RECORD } else { 0 };
         let record = thread_pointer - record_size;
         memory.poke(core.id, record, &vec![0; record_size as usize])?;
-        let sp = align_down(record - launch.stack.len() as u64, launch.stack_align.max(STACK_ALIGN));
-        memory.poke(core.id, sp, &self.relocated_stack(launch, sp))?;
+        let sp = launch.stack_pointer_below(record);
+        memory.poke(core.id, sp, &launch.stack_at(sp, self.xlen, self.facts))?;
 
         self.set_registers(core, launch, sp, thread_pointer)?;
         core.pc = launch.entry.0;
@@ -119,20 +132,6 @@ impl Program {
     fn reset_local_memory(&self, core: CoreId, memory: &mut Memory) -> Result<(), Fault> {
         memory.clear_local(core);
         self.local_contents.iter().try_for_each(|(address, bytes)| memory.poke(core, *address, bytes))
-    }
-
-    /// Gives the launch's bytes for a stack at `sp`, with each offset into them turned into an address.
-    fn relocated_stack(&self, launch: &Launch, sp: u64) -> Vec<u8> {
-        let width = self.xlen.bytes();
-        let mut stack = launch.stack.clone();
-        for &start in &launch.pointer_words {
-            let word = &mut stack[start..start + width];
-            let mut offset = [0; 8];
-            offset[..width].copy_from_slice(word);
-            let address = sp + u64::from_le_bytes(offset);
-            word.copy_from_slice(&address.to_le_bytes()[..width]);
-        }
-        stack
     }
 
     fn set_registers(&self, core: &mut Core, launch: &Launch, sp: u64, thread_pointer: u64) -> Result<(), LaunchError> {
@@ -195,9 +194,14 @@ fn load_segments(memory: &mut Memory, image: &Image, config: &Config) -> Result<
     let is_bare = image.kind == ProgramKind::Bare;
     let mut local_contents = Vec::new();
     let mut top = 0;
-    for segment in &image.segments {
+    let program = &image.executable.program;
+    for segment in &program.headers.segments {
         let Region { start, size, kind } = &segment.region;
-        let contents = &image.bytes[segment.contents.clone()];
+        if image.kind == ProgramKind::Linux && !memory.is_local(start.0) {
+            program.map_segment(memory, segment, &segment.region)?;
+            continue;
+        }
+        let contents = &image.bytes[segment.contents.start as usize..segment.contents.end as usize];
         // Start-up code copies data from where it was loaded to where it runs. The data is put in both places, for a
         // launch that skips that code.
         let mut places = vec![(start.0, *size)];
@@ -224,20 +228,20 @@ fn load_segments(memory: &mut Memory, image: &Image, config: &Config) -> Result<
     Ok(local_contents)
 }
 
-fn map_stacks(memory: &mut Memory, xlen: Xlen, cores: usize) -> Result<Vec<Range<u64>>, ConfigError> {
+/// Maps a stack for each core. `main_size` is the first one's size, in place of the default.
+fn map_stacks(
+    memory: &mut Memory,
+    xlen: Xlen,
+    cores: usize,
+    main_size: Option<u64>,
+) -> Result<Vec<Range<u64>>, ConfigError> {
     // A stack has Linux's usual 8 MiB, where the address space has room for that.
-    let size = if xlen == Xlen::Rv32 && cores > 64 { 1 << 20 } else { 8 << 20 };
-    let mut room = Layout::of(xlen).stacks;
-    let mut stacks = Vec::new();
+    let usual_size = if xlen == Xlen::Rv32 && cores > 64 { 1 << 20 } else { 8 << 20 };
+    let mut stacks: Vec<Range<u64>> = Vec::new();
     for core in (0..cores as u32).map(CoreId) {
-        let no_room = ConfigError::NoRoom("the stacks");
-        let Some(start) = memory.find_room(room.clone(), size, PAGE_SIZE as u64, GAP) else { return Err(no_room) };
-        if !memory.map(Region { start, size, kind: RegionKind::Stack(core) }) {
-            return Err(no_room);
-        }
-        let Address(start) = start;
-        stacks.push(start..start + size);
-        room.start = start + size;
+        let size = main_size.filter(|_| core == CoreId(0)).unwrap_or(usual_size);
+        let lowest = stacks.last().map_or(0, |last| last.end);
+        stacks.push(map_stack(memory, xlen, core, lowest, size).ok_or(ConfigError::NoRoom("the stacks"))?);
     }
     Ok(stacks)
 }
@@ -245,7 +249,7 @@ fn map_stacks(memory: &mut Memory, xlen: Xlen, cores: usize) -> Result<Vec<Range
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::{Access, BoardRegion};
+    use crate::base::{Access, Address, BoardRegion};
     use crate::hart::Register;
     use crate::loader::testing::{CODE, NOP, image};
     use crate::memory::AddressSpace;
@@ -291,7 +295,7 @@ mod tests {
     #[test]
     fn a_launch_may_take_only_half_of_the_stack() {
         let (program, _) = load(&Config::default()).unwrap();
-        let launch = Launch { stack: vec![0; 4 << 20], ..Launch::default() };
+        let launch = Launch { cores: 0..1, stack: vec![0; 4 << 20], ..Launch::default() };
         assert_eq!(program.check_stack_room(&launch), Err(LaunchError::StackTooSmall));
     }
 }

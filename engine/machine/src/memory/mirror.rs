@@ -81,22 +81,31 @@ impl Mirror {
         unsafe { &mut *self.frames.as_mut_ptr().cast::<Page>().add(frame) }
     }
 
-    /// Copies a global page in, if its frame is free.
-    pub fn admit(&mut self, page: u64, space: &AddressSpace) {
-        if let Some(free @ None) = self.tags.get_mut(frame_of(page)) {
+    /// Copies a global page in, as `core` sees it, if its frame is free.
+    pub fn admit(&mut self, page: u64, space: &AddressSpace, core: CoreId) {
+        if let Some(free @ None) = self.tags.get_mut(frame_of(page))
+            && let Some(contents) = space.page(core, page)
+        {
             *free = Some(Tag { page, is_dirty: false });
-            *self.frame_mut(frame_of(page)) = *space.page(CoreId(0), page);
+            *self.frame_mut(frame_of(page)) = *contents;
         }
     }
 
     /// Brings the address space's copies of these pages up to date, and frees the frames of those that do not stay.
-    pub fn write_back(&mut self, pages: Range<u64>, space: &mut AddressSpace, stays: impl Fn(u64) -> bool) {
+    /// `core` is one of the process that they belong to.
+    pub fn write_back(
+        &mut self,
+        pages: Range<u64>,
+        space: &mut AddressSpace,
+        core: CoreId,
+        stays: impl Fn(u64) -> bool,
+    ) {
         for frame in pages.clone().take(self.tags.len()).map(frame_of) {
             let Some(Tag { page, is_dirty }) = self.tags[frame].filter(|tag| pages.contains(&tag.page)) else {
                 continue;
             };
             if is_dirty {
-                *space.page_mut(CoreId(0), page).expect("a dirty page is resident") = *self.frame_mut(frame);
+                *space.page_mut(core, page).expect("a dirty page is resident") = *self.frame_mut(frame);
             }
             self.tags[frame] = stays(page).then_some(Tag { page, is_dirty: false });
         }
@@ -114,7 +123,7 @@ mod tests {
     #[test]
     fn a_closed_mirror_takes_no_page() {
         let mut mirror = Mirror::default();
-        mirror.admit(PAGE, &AddressSpace::new(1));
+        mirror.admit(PAGE, &AddressSpace::new(1), CoreId(0));
         assert!(mirror.get(PAGE).is_none() && mirror.get_mut(PAGE).is_none());
     }
 
@@ -123,18 +132,18 @@ mod tests {
         let (mut mirror, mut space) = (Mirror::default(), AddressSpace::new(1));
         let base = mirror.open();
         space.page_mut(CoreId(0), PAGE).unwrap().fill(1);
-        mirror.admit(PAGE, &space);
-        mirror.admit(RIVAL, &space);
+        mirror.admit(PAGE, &space, CoreId(0));
+        mirror.admit(RIVAL, &space, CoreId(0));
         assert!(!mirror.has(RIVAL));
         assert_eq!(mirror.get(PAGE).unwrap().as_ptr().addr(), base.addr() + Mirror::SIZE - PAGE_SIZE);
 
         mirror.get_mut(PAGE).unwrap()[PAGE_SIZE - 1] = 2;
-        mirror.write_back(RIVAL..RIVAL + 1, &mut space, |_| false);
-        assert_eq!(space.page(CoreId(0), PAGE)[PAGE_SIZE - 2..], [1, 1]);
-        mirror.write_back(PAGE..PAGE + 1, &mut space, |_| false);
-        assert_eq!(space.page(CoreId(0), PAGE)[PAGE_SIZE - 2..], [1, 2]);
+        mirror.write_back(RIVAL..RIVAL + 1, &mut space, CoreId(0), |_| false);
+        assert_eq!(space.page(CoreId(0), PAGE).unwrap()[PAGE_SIZE - 2..], [1, 1]);
+        mirror.write_back(PAGE..PAGE + 1, &mut space, CoreId(0), |_| false);
+        assert_eq!(space.page(CoreId(0), PAGE).unwrap()[PAGE_SIZE - 2..], [1, 2]);
 
-        mirror.admit(RIVAL, &space);
+        mirror.admit(RIVAL, &space, CoreId(0));
         assert_eq!(mirror.get(RIVAL), Some(&[0; PAGE_SIZE]));
     }
 }

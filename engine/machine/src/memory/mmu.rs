@@ -5,21 +5,21 @@
 //!
 //! **A TLB entry points to the live copy of its page. If the entry allows writes, no snapshot shares that copy.**
 //!
-//! So each method that can move, drop or share a page evicts it. Which pages deserve an entry is for the caller to
+//! So each method that can move, drop or share a page evicts it, and each that lends the address space says which
+//! changes it has prepared for. Both caches hold only the current process's pages. Which pages deserve an entry is for the caller to
 //! decide: this module knows nothing of watchpoints or of decoded code.
 #![allow(unsafe_code)]
 
 use std::mem::offset_of;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::mirror::Mirror;
 use super::pages::{PAGE_BITS, PAGE_SIZE, Page, pages_of};
-use super::regions::{Region, RegionKind};
-use super::space::AddressSpace;
+use super::space::{ALL_PAGES, AddressSpace, Frame};
 use super::tlb::{ENTRIES, Entry, Mapping, Tlb};
 use crate::base::{Access, CoreId, Fault};
-
-const ALL_PAGES: Range<u64> = 0..u64::MAX;
 
 /// The shape of the TLB and the mirror, for translated code that makes its own lookups.
 ///
@@ -49,13 +49,22 @@ pub(super) struct Mmu<const N: usize = ENTRIES> {
     mirror_base: usize,
     mirror: Mirror,
     space: AddressSpace,
-    /// The core whose local memory is in the TLB.
+    /// The core whose local memory is in the TLB. It belongs to the current process.
     selected: CoreId,
+    /// The pages under which each page of shared memory has been cached for reading only. Such a page can still move.
+    shared_reads: FxHashMap<Frame, Vec<u64>>,
 }
 
 impl Mmu<0> {
     pub fn without_entries(space: AddressSpace) -> Self {
-        Self { tlb: Tlb::WITHOUT_ENTRIES, mirror_base: 0, mirror: Mirror::default(), space, selected: CoreId(0) }
+        Self {
+            tlb: Tlb::WITHOUT_ENTRIES,
+            mirror_base: 0,
+            mirror: Mirror::default(),
+            space,
+            selected: CoreId(0),
+            shared_reads: FxHashMap::default(),
+        }
     }
 }
 
@@ -111,7 +120,14 @@ impl Mmu {
 
     /// Lets reads of a page bypass all checks.
     pub fn cache_for_reading(&mut self, page: u64) {
-        let host = self.page(self.selected, page).as_ptr().cast_mut();
+        let Some(contents) = self.page(self.selected, page) else { return };
+        let host = contents.as_ptr().cast_mut();
+        if let Some(frame) = self.space.frame(self.selected, page) {
+            let pages = self.shared_reads.entry(frame).or_default();
+            if !pages.contains(&page) {
+                pages.push(page);
+            }
+        }
         self.insert(page, host, false);
     }
 
@@ -134,11 +150,12 @@ impl Mmu {
     /// Empties the TLB.
     pub fn flush(&mut self) {
         self.tlb.flush();
+        self.shared_reads.clear();
     }
 
-    /// The live copy of a page, as one core sees it.
-    pub fn page(&self, core: CoreId, page: u64) -> &Page {
-        self.mirror.get(page).unwrap_or_else(|| self.space.page(core, page))
+    /// The live copy of a page, as one core sees it. It is `None` if the page's file cannot be read.
+    pub fn page(&self, core: CoreId, page: u64) -> Option<&Page> {
+        self.mirror.get(page).filter(|_| self.space.is_current(core)).or_else(|| self.space.page(core, page))
     }
 
     /// Writes bytes at an offset in one page, whatever its permissions.
@@ -153,8 +170,12 @@ impl Mmu {
     /// The live copy of a page, which no snapshot shares. The page moves if it was shared or had never been written,
     /// so the caller must replace or evict its TLB entry.
     fn private_page(&mut self, core: CoreId, page: u64) -> Result<&mut Page, Fault> {
+        // A page of shared memory may be in the TLB under other numbers too.
+        let aliases = self.space.frame(core, page).and_then(|frame| self.shared_reads.remove(&frame));
+        aliases.into_iter().flatten().for_each(|alias| self.tlb.evict(alias));
+        let is_current = self.space.is_current(core);
         let in_space = self.space.page_mut(core, page)?;
-        Ok(self.mirror.get_mut(page).unwrap_or(in_space))
+        Ok(if is_current { self.mirror.get_mut(page).unwrap_or(in_space) } else { in_space })
     }
 
     /// Opens the mirror and returns `true`, unless local memory is in use.
@@ -165,20 +186,22 @@ impl Mmu {
         if !self.mirror.is_open() {
             self.mirror_base = self.mirror.open().expose_provenance();
             // Pages enter the mirror when they miss the TLB.
-            self.tlb.flush();
+            self.flush();
         }
         true
     }
 
-    /// Moves the page of a global, readable address into the mirror, if that is open and has room.
+    /// Moves the page of a readable address into the mirror, if that is open and has room. Neither local nor shared
+    /// memory is ever mirrored.
     pub fn mirror_page_of(&mut self, address: u64) {
-        let (page, map) = (address >> PAGE_BITS, self.space.map());
+        let page = address >> PAGE_BITS;
         if self.mirror.is_open()
             && !self.mirror.has(page)
-            && !map.is_local(page)
-            && map.check(Access::Read, address, 1).is_ok()
+            && !self.space.map().is_local(page)
+            && self.space.frame(self.selected, page).is_none()
+            && self.space.map().check(Access::Read, address, 1).is_ok()
         {
-            self.mirror.admit(page, &self.space);
+            self.mirror.admit(page, &self.space, self.selected);
             self.tlb.evict(page);
         }
     }
@@ -188,59 +211,50 @@ impl Mmu {
         &self.space
     }
 
-    pub fn snapshot(&mut self) -> AddressSpace {
-        // The pages that are still in use stay in the mirror, and the others make room.
-        self.mirror.write_back(ALL_PAGES, &mut self.space, |page| self.tlb.holds(page));
-        self.tlb.flush();
-        self.space.share()
+    /// Empties both caches, and lends the address space for any change.
+    pub fn space_mut(&mut self) -> &mut AddressSpace {
+        self.mirror.write_back(ALL_PAGES, &mut self.space, self.selected, |_| false);
+        self.flush();
+        &mut self.space
     }
 
-    /// Swaps in another address space and selects core 0. Returns the old one, brought up to date.
-    pub fn replace_space(&mut self, space: AddressSpace) -> AddressSpace {
-        self.mirror.write_back(ALL_PAGES, &mut self.space, |_| false);
-        self.tlb.flush();
-        self.selected = CoreId(0);
-        std::mem::replace(&mut self.space, space)
-    }
-
-    #[must_use]
-    pub fn map(&mut self, region: Region) -> bool {
-        self.space.map_mut().insert(region)
-    }
-
-    pub fn map_gaps(&mut self, range: Range<u64>, kind: &RegionKind) {
-        self.space.map_mut().fill_gaps(range, kind);
-    }
-
-    pub fn unmap(&mut self, bytes: &Range<u64>) {
-        self.evict(bytes);
-        self.space.unmap(bytes);
-    }
-
-    pub fn protect(&mut self, bytes: &Range<u64>, kind: &RegionKind) {
-        self.evict(bytes);
-        self.space.protect(bytes, kind);
-    }
-
-    pub fn zero(&mut self, bytes: &Range<u64>) {
-        self.evict(bytes);
-        self.space.zero(bytes);
-    }
-
-    /// Takes the pages that a range touches out of both caches.
-    fn evict(&mut self, bytes: &Range<u64>) {
+    /// Lends the address space for a change that moves or drops no page of the current process outside this range.
+    pub fn space_mut_within(&mut self, bytes: &Range<u64>) -> &mut AddressSpace {
         let pages = pages_of(bytes);
         if pages.end - pages.start < ENTRIES as u64 {
             pages.clone().for_each(|page| self.tlb.evict(page));
         } else {
-            self.tlb.flush();
+            self.flush();
         }
-        self.mirror.write_back(pages, &mut self.space, |_| false);
+        self.mirror.write_back(pages, &mut self.space, self.selected, |_| false);
+        &mut self.space
     }
 
-    pub fn hide(&mut self, bytes: Range<u64>) {
-        self.tlb.flush();
-        self.space.map_mut().hide(bytes);
+    /// Lends the address space for a change that moves or drops no page that the current process maps.
+    pub fn space_mut_in_place(&mut self) -> &mut AddressSpace {
+        &mut self.space
+    }
+
+    /// Lends the address space for a change that moves or drops no page but those of shared memory.
+    pub fn space_mut_for_shared(&mut self) -> &mut AddressSpace {
+        self.flush();
+        &mut self.space
+    }
+
+    pub fn snapshot(&mut self) -> AddressSpace {
+        // The pages that are still in use stay in the mirror, and the others make room.
+        self.mirror.write_back(ALL_PAGES, &mut self.space, self.selected, |page| self.tlb.holds(page));
+        self.flush();
+        self.space.share()
+    }
+
+    /// Swaps in another address space, and selects the first core of its current process. Returns the old space,
+    /// brought up to date.
+    pub fn replace_space(&mut self, space: AddressSpace) -> AddressSpace {
+        let selected = space.first_core(space.current());
+        let old = std::mem::replace(self.space_mut(), space);
+        self.selected = selected;
+        old
     }
 
     pub fn set_core_count(&mut self, cores: usize) {
@@ -254,12 +268,20 @@ impl Mmu {
         self.selected
     }
 
+    /// Selects a core of the current process.
     #[inline]
     pub fn select(&mut self, core: CoreId) {
         if self.selected != core {
             self.tlb.flush_local();
             self.selected = core;
         }
+    }
+
+    /// Selects a core of another process, which must not have ended.
+    pub fn switch_to(&mut self, core: CoreId) {
+        let process = self.space.owner(core);
+        self.space_mut().switch_to(process);
+        self.selected = core;
     }
 
     pub fn clear_local(&mut self, core: CoreId) {
@@ -273,7 +295,7 @@ impl Mmu {
 mod tests {
     use super::*;
     use crate::base::Address;
-    use crate::memory::Memory;
+    use crate::memory::{Memory, Region, RegionKind};
 
     const PAGE: u64 = 0x100;
     const ADDRESS: u64 = PAGE << PAGE_BITS;
@@ -285,7 +307,11 @@ mod tests {
         let mmu = &mut Memory::new(AddressSpace::new(2)).mmu;
         let global = RegionKind::Mapping { read: true, write: true, execute: false };
         for (start, kind) in [(ADDRESS, global), (LOCAL_ADDRESS, RegionKind::Local)] {
-            assert!(mmu.map(Region { start: Address(start), size: PAGE_SIZE as u64, kind }));
+            assert!(mmu.space_mut_in_place().map_mut().insert(Region {
+                start: Address(start),
+                size: PAGE_SIZE as u64,
+                kind
+            }));
         }
         test(mmu);
     }
@@ -320,11 +346,11 @@ mod tests {
                 let snapshot = mmu.snapshot();
                 assert!(!mmu.is_cached(Access::Write, ADDRESS, 1));
                 store(mmu, ADDRESS, 2);
-                assert_eq!(snapshot.page(CoreId(0), PAGE)[0], 1);
+                assert_eq!(snapshot.page(CoreId(0), PAGE).unwrap()[0], 1);
 
-                assert_eq!(mmu.replace_space(snapshot).page(CoreId(0), PAGE)[0], 2);
+                assert_eq!(mmu.replace_space(snapshot).page(CoreId(0), PAGE).unwrap()[0], 2);
                 assert_eq!(mmu.cached_bytes(ADDRESS, 1), None);
-                assert_eq!(mmu.page(CoreId(0), PAGE)[0], 1);
+                assert_eq!(mmu.page(CoreId(0), PAGE).unwrap()[0], 1);
             });
         }
     }
@@ -345,7 +371,8 @@ mod tests {
     fn an_unmapped_page_leaves_the_tlb() {
         with_mmu(|mmu| {
             store(mmu, ADDRESS, 1);
-            mmu.unmap(&(ADDRESS..ADDRESS + PAGE_SIZE as u64));
+            let page = ADDRESS..ADDRESS + PAGE_SIZE as u64;
+            mmu.space_mut_within(&page).unmap(&page);
             assert_eq!(mmu.cached_bytes(ADDRESS, 1), None);
         });
     }
@@ -363,7 +390,7 @@ mod tests {
                 change(mmu);
                 assert_eq!(mmu.cached_bytes(LOCAL_ADDRESS, 1), None);
                 assert_eq!(mmu.cached_bytes(ADDRESS, 1), Some(&[1][..]));
-                assert_eq!(mmu.page(CoreId(0), LOCAL_PAGE)[0], 0);
+                assert_eq!(mmu.page(CoreId(0), LOCAL_PAGE).unwrap()[0], 0);
             });
         }
     }

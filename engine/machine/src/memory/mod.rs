@@ -4,6 +4,9 @@
 //! accesses that somebody asked about, and `code` knows which bytes have been decoded. A page enters the TLB only if an
 //! access to it needs nothing but the copy. So a page with a watchpoint takes the slow path, and no other page pays.
 //!
+//! Each process has its own memory, and the *selected* core decides whose the guest's accesses reach. `sharing.rs` has
+//! the methods that make processes and shared memory.
+//!
 //! This module knows nothing of instructions, of basic blocks or of the JIT.
 
 mod code;
@@ -13,10 +16,9 @@ mod mmu;
 mod monitor;
 mod pages;
 mod regions;
+mod sharing;
 mod space;
-mod spares;
 mod tlb;
-mod watch;
 
 use std::mem::offset_of;
 use std::ops::Range;
@@ -27,11 +29,11 @@ use bytemuck::Pod;
 pub use file_contents::{FileContents, WeakFileContents};
 pub(crate) use mmu::TlbLayout;
 pub(crate) use monitor::WatchedWrite;
+pub(crate) use monitor::Watches;
+pub use monitor::{Watch, WatchHit, WatchId};
 pub(crate) use pages::{PAGE_BITS, PAGE_SIZE};
 pub use regions::{Region, RegionKind};
-pub(crate) use space::{AddressSpace, MAX_RESIDENT_BYTES};
-pub(crate) use watch::Watches;
-pub use watch::{Watch, WatchHit, WatchId};
+pub(crate) use space::{AddressSpace, Backing, MAX_RESIDENT_BYTES, SharedId, Source};
 
 use crate::base::{Access, Address, CoreId, Fault};
 use code::DecodedCode;
@@ -119,21 +121,46 @@ impl Memory {
         Arc::new(self.mmu.snapshot())
     }
 
-    /// Goes back to a snapshot, and selects core 0. Returns `false` if the caller must drop all decoded code.
+    /// Goes back to a snapshot, and selects some core. Returns `false` if the caller must drop all decoded code.
     pub fn restore(&mut self, snapshot: &AddressSpace) -> bool {
-        let core = self.mmu.selected();
+        let core = self.selected();
         let replaced = self.mmu.replace_space(snapshot.share());
-        self.code.keep_if_same(&replaced, core, self.mmu.space())
+        self.code.keep_if_same((&replaced, core), (self.mmu.space(), self.mmu.selected()))
     }
 
-    /// The mapped regions, in the order of their addresses.
+    /// The selected core's regions, in the order of their addresses.
     pub fn regions(&self) -> &[Region] {
         self.space().map().regions()
     }
 
-    /// Fails unless every page of the range allows the access.
+    /// The regions that a core sees, in the order of their addresses.
+    pub fn regions_of(&self, core: CoreId) -> &[Region] {
+        self.space().map_of(core).regions()
+    }
+
+    /// Lists the regions that have any of these bytes.
+    pub fn regions_in(&self, bytes: &Range<u64>) -> impl Iterator<Item = &Region> {
+        self.space().map().overlapping(bytes.start, bytes.end)
+    }
+
+    /// Fails unless every page of the range allows the selected core the access.
     pub fn check(&self, access: Access, address: u64, size: u64) -> Result<(), Fault> {
-        self.space().map().check(access, address, size)
+        self.check_for(self.selected(), access, address, size)
+    }
+
+    /// Fails unless every page of the range allows a core the access.
+    pub fn check_for(&self, core: CoreId, access: Access, address: u64, size: u64) -> Result<(), Fault> {
+        self.space().check(core, access, address, size)
+    }
+
+    /// Whether every page of a range of whole pages is mapped, whatever its permissions.
+    pub fn is_mapped(&self, range: &Range<u64>) -> bool {
+        self.space().map().covers(range)
+    }
+
+    /// Gives the kind that decides a region's permissions at an address, and the address up to which it does.
+    pub fn protection<'a>(&'a self, region: &'a Region, address: u64) -> (&'a RegionKind, u64) {
+        self.space().map().protection(region, address)
     }
 
     /// Finds the first aligned place in `within` for `size` bytes that is at least `gap` away from every region.
@@ -146,40 +173,63 @@ impl Memory {
         self.space().map().is_local(address >> PAGE_BITS)
     }
 
+    /// Whether the page of an address has been written to, or has a file or shared memory behind it.
+    pub fn is_resident(&self, address: u64) -> bool {
+        self.space().is_resident(address >> PAGE_BITS)
+    }
+
     /// Adds a region. Returns `false` if it would overlap another.
     #[must_use]
     pub fn map(&mut self, region: Region) -> bool {
-        self.mmu.map(region)
+        self.mmu.space_mut_in_place().map_mut().insert(region)
     }
 
     /// Maps the parts of the range that no region has yet.
     pub fn map_gaps(&mut self, range: Range<u64>, kind: &RegionKind) {
-        self.mmu.map_gaps(range, kind);
+        self.mmu.space_mut_in_place().map_mut().fill_gaps(range, kind);
+    }
+
+    /// Lists the files and the shared memory behind a range of whole pages.
+    pub fn backings(&self, range: &Range<u64>) -> impl Iterator<Item = (Range<u64>, &Backing)> + use<'_> {
+        self.space().backings(range)
+    }
+
+    /// Puts a file or shared memory behind a range of whole pages that have just been mapped.
+    pub fn set_backing(&mut self, range: Range<u64>, backing: Backing) {
+        self.remap(&range).set_backing(&range, backing);
     }
 
     /// Removes the program's own regions from a range of whole pages.
     pub fn unmap(&mut self, range: Range<u64>) {
         if !range.is_empty() {
-            self.mmu.unmap(&range);
-            self.needs_attention |= self.code.note_remapping(&range);
+            self.remap(&range).unmap(&range);
         }
     }
 
-    /// Gives the program's own regions in a range of whole pages another kind, and so other permissions.
+    /// Gives the program's own regions and its stack in a range of whole pages the permissions of a kind.
     pub fn protect(&mut self, range: Range<u64>, kind: RegionKind) {
-        self.mmu.protect(&range, &kind);
-        self.needs_attention |= self.code.note_remapping(&range);
+        self.remap(&range).protect(&range, &kind);
     }
 
-    /// Returns what the program has mapped in a range of whole pages to zeros.
-    pub fn zero(&mut self, range: Range<u64>) {
-        self.mmu.zero(&range);
-        self.needs_attention |= self.code.note_remapping(&range);
+    /// Drops the process's own copies of a range of whole pages, which then read as their files do, or as zeros.
+    pub fn discard(&mut self, range: Range<u64>) {
+        self.remap(&range).discard(&range);
+    }
+
+    /// Moves a range of whole pages, which has only the program's own regions, to a place that is free.
+    pub fn relocate(&mut self, from: Range<u64>, to: u64) {
+        self.remap(&from).relocate(&from, to);
+    }
+
+    /// Lends the address space for a change to what a range holds or allows.
+    fn remap(&mut self, range: &Range<u64>) -> &mut AddressSpace {
+        self.needs_attention |= self.code.note_remapping(range);
+        self.mmu.space_mut_within(range)
     }
 
     /// Makes every access to these bytes fault, so that a peripheral's hook can serve it.
     pub fn hide(&mut self, bytes: Range<u64>) {
-        self.mmu.hide(bytes);
+        self.mmu.space_mut().map_mut().hide(bytes);
     }
 
     /// Makes local memory for exactly this many cores.
@@ -187,14 +237,15 @@ impl Memory {
         self.mmu.set_core_count(cores);
     }
 
-    /// The core whose local memory the guest's accesses reach.
+    /// The core whose process and local memory the guest's accesses reach.
     pub fn selected(&self) -> CoreId {
         self.mmu.selected()
     }
 
+    /// Selects a core. If it is another process's, [`Self::take_foreign_code`] must be drained before it runs.
     #[inline]
     pub fn select(&mut self, core: CoreId) {
-        self.mmu.select(core);
+        if self.space().is_current(core) { self.mmu.select(core) } else { self.switch_to(core) }
     }
 
     /// Returns a core's local memory to zeros.
@@ -241,6 +292,9 @@ impl Memory {
     pub fn mark_code(&mut self, bytes: Range<u64>) {
         for page in pages_of(&bytes) {
             self.mmu.uncache_writes(page);
+            if self.space().frame(self.selected(), page).is_some_and(|frame| self.code.mark_shared(frame, page)) {
+                self.mmu.flush();
+            }
         }
         self.code.mark(&bytes);
     }
@@ -350,9 +404,11 @@ impl Memory {
             bytes.copy_from_slice(from);
             return Ok(());
         }
-        self.check(Access::Read, address, bytes.len() as u64)?;
+        let size = bytes.len() as u64;
+        self.check_for(core, Access::Read, address, size)?;
         for piece in pieces(address, bytes.len()) {
-            bytes[piece.in_access].copy_from_slice(&self.mmu.page(core, piece.page)[piece.in_page]);
+            let unreadable = Fault::PastEndOfFile { access: Access::Read, address: Address(address), size };
+            bytes[piece.in_access].copy_from_slice(&self.mmu.page(core, piece.page).ok_or(unreadable)?[piece.in_page]);
         }
         Ok(())
     }
@@ -361,7 +417,7 @@ impl Memory {
     pub fn poke(&mut self, core: CoreId, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         let size = bytes.len() as u64;
         let unmapped = |_| Fault::Unmapped { access: Access::Write, address: Address(address), size };
-        self.check(Access::Read, address, size).map_err(unmapped)?;
+        self.check_for(core, Access::Read, address, size).map_err(unmapped)?;
         self.poke_mapped(core, address, bytes)
     }
 
@@ -371,6 +427,9 @@ impl Memory {
             let written = address + piece.in_access.start as u64..address + piece.in_access.end as u64;
             self.mmu.write_in_page(core, piece.page, piece.in_page.start, &bytes[piece.in_access])?;
             self.needs_attention |= self.code.note_write(piece.page, &written);
+            if let Some(frame) = self.space().frame(core, piece.page).filter(|&frame| self.code.is_in_shared(frame)) {
+                self.needs_attention |= self.code.note_shared_change(|&other| other == frame);
+            }
         }
         Ok(())
     }

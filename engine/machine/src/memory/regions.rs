@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rangemap::RangeMap;
+
 use super::pages::{PAGE_BITS, PAGE_SIZE, pages_of};
 use crate::base::{Access, Address, CoreId, Fault};
 
@@ -55,8 +57,16 @@ impl Region {
         (start < end).then(|| Self { start: Address(start), size: end - start, kind: self.kind.clone() })
     }
 
-    fn allows(&self, access: Access) -> bool {
-        let (read, write, execute) = match self.kind {
+    /// Whether a program may unmap or move the region. The script's buffers, the stacks and local memory are not the
+    /// program's to change.
+    pub(crate) fn is_programs_own(&self) -> bool {
+        matches!(self.kind, RegionKind::Segment { .. } | RegionKind::Mapping { .. })
+    }
+}
+
+impl RegionKind {
+    pub(crate) fn allows(&self, access: Access) -> bool {
+        let (read, write, execute) = match *self {
             RegionKind::Segment { write, execute } => (true, write, execute),
             RegionKind::Mapping { read, write, execute } => (read, write, execute),
             RegionKind::Local | RegionKind::Stack(_) | RegionKind::Buffer(_) => (true, true, false),
@@ -78,6 +88,8 @@ pub(super) struct MemoryMap {
     local_pages: Vec<Range<u64>>,
     /// The bytes that peripherals hide.
     hidden: Vec<Range<u64>>,
+    /// The parts of stacks that have other permissions than a stack's own, by their addresses.
+    stack_protections: RangeMap<u64, RegionKind>,
 }
 
 impl MemoryMap {
@@ -90,7 +102,7 @@ impl MemoryMap {
         self.regions.partition_point(|region| region.end().0 <= address)
     }
 
-    fn overlapping(&self, start: u64, end: u64) -> impl Iterator<Item = &Region> {
+    pub fn overlapping(&self, start: u64, end: u64) -> impl Iterator<Item = &Region> {
         self.regions[self.first_reaching(start)..].iter().take_while(move |region| region.start.0 < end)
     }
 
@@ -132,15 +144,14 @@ impl MemoryMap {
         }
     }
 
-    /// Removes a range from the program's segments and mappings, and returns the parts that were removed. The
-    /// script's buffers, the stacks and local memory are not the program's to change, and stay.
+    /// Removes a range from the program's segments and mappings, and returns the parts that were removed.
     pub fn cut(&mut self, range: &Range<u64>) -> Vec<Region> {
         let first = self.first_reaching(range.start);
         let affected = first..first + self.overlapping(range.start, range.end).count();
         let (mut kept, mut removed) = (Vec::new(), Vec::new());
         for region in &self.regions[affected.clone()] {
             let Range { start, end } = region.bytes();
-            if matches!(region.kind, RegionKind::Segment { .. } | RegionKind::Mapping { .. }) {
+            if region.is_programs_own() {
                 kept.extend(region.part(start, range.start));
                 kept.extend(region.part(range.end, end));
                 removed.extend(region.part(start.max(range.start), end.min(range.end)));
@@ -150,6 +161,48 @@ impl MemoryMap {
         }
         Arc::make_mut(&mut self.regions).splice(affected, kept);
         removed
+    }
+
+    /// Gives the parts of stacks in a range the permissions of another kind of region.
+    pub fn protect_stacks(&mut self, range: &Range<u64>, kind: &RegionKind) {
+        let stacks =
+            self.overlapping(range.start, range.end).filter(|region| matches!(region.kind, RegionKind::Stack(_)));
+        let parts: Vec<_> = stacks.map(|stack| stack.start.0.max(range.start)..stack.end().0.min(range.end)).collect();
+        for part in parts {
+            self.stack_protections.insert(part, kind.clone());
+        }
+    }
+
+    /// Gives one core's stack, if it has one, to another.
+    pub fn hand_over_stack(&mut self, from: CoreId, to: CoreId) {
+        if let Some(index) = self.regions.iter().position(|region| region.kind == RegionKind::Stack(from)) {
+            Arc::make_mut(&mut self.regions)[index].kind = RegionKind::Stack(to);
+        }
+    }
+
+    /// Gives the kind that decides a region's permissions at an address, and the address up to which it does.
+    pub fn protection<'a>(&'a self, region: &'a Region, address: u64) -> (&'a RegionKind, u64) {
+        let end = region.end().0;
+        if !matches!(region.kind, RegionKind::Stack(_)) || self.stack_protections.is_empty() {
+            return (&region.kind, end);
+        }
+        match self.stack_protections.overlapping(address..end).next() {
+            Some((part, kind)) if part.start <= address => (kind, part.end.min(end)),
+            Some((part, _)) => (&region.kind, part.start),
+            None => (&region.kind, end),
+        }
+    }
+
+    /// Whether every page of a range of whole pages has a region, whatever that allows.
+    pub fn covers(&self, range: &Range<u64>) -> bool {
+        let mut covered = range.start;
+        for region in self.overlapping(range.start, range.end) {
+            if region.start.0 - region.start.0 % PAGE > covered {
+                return false;
+            }
+            covered = region.end().0.next_multiple_of(PAGE);
+        }
+        covered >= range.end
     }
 
     /// Makes these bytes count as unmapped, whichever region has them.
@@ -191,10 +244,11 @@ impl MemoryMap {
             if regions.peek().is_none() {
                 return Err(unmapped);
             }
-            let Some(region) = regions.find(|region| region.allows(access)) else {
+            let mut protections = regions.map(|region| self.protection(region, page_start));
+            let Some((_, allowed_end)) = protections.find(|(kind, _)| kind.allows(access)) else {
                 return Err(Fault::Protected { access, address: Address(address), size });
             };
-            unchecked = region.end().0.next_multiple_of(PAGE);
+            unchecked = allowed_end.next_multiple_of(PAGE);
         }
         Ok(())
     }
@@ -258,6 +312,15 @@ mod tests {
         assert_eq!(map.check(Access::Write, 0x2000, 0x1000), Ok(()));
         assert!(matches!(map.check(Access::Write, 0x1fff, 2), Err(Fault::Protected { .. })));
         assert!(matches!(map.check(Access::Read, 0x2fff, 2), Err(Fault::Unmapped { .. })));
+    }
+
+    #[test]
+    fn a_part_of_a_stack_can_be_protected() {
+        let mut map = map_of(&[region(0x1000, 0x4000, RegionKind::Stack(CoreId(0)))]);
+        map.protect_stacks(&(0x2000..0x3000), &READ_ONLY);
+        let may_write = |address, size| map.check(Access::Write, address, size).is_ok();
+        assert_eq!([may_write(0x1000, 0x1000), may_write(0x1fff, 2), may_write(0x3000, 8)], [true, false, true]);
+        assert_eq!(map.check(Access::Read, 0x1000, 0x3000), Ok(()));
     }
 
     #[test]

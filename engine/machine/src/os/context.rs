@@ -70,7 +70,7 @@ pub(crate) type Served<T> = Result<T, Unserved>;
 pub(super) enum Deferred {
     Wake(Channel),
     Raise(u8),
-    Unsupported(String),
+    Warning(String),
 }
 
 /// A service's view of the machine: the cores, memory as the calling core sees it, the clock, and the way out to
@@ -226,7 +226,12 @@ impl Context<'_> {
 
     /// Warns that something, such as "fcntl command 12", is not supported. Each text is shown only once in a run.
     pub(super) fn unsupported(&mut self, what: impl Into<String>) {
-        self.deferred.push(Deferred::Unsupported(what.into()));
+        self.warn(format!("{} is not supported", what.into()));
+    }
+
+    /// Warns the user. Each text is shown only once in a run.
+    pub(super) fn warn(&mut self, text: String) {
+        self.deferred.push(Deferred::Warning(text));
     }
 
     pub(super) fn take_deferred(&mut self) -> Vec<Deferred> {

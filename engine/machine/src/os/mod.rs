@@ -36,7 +36,7 @@ use crate::loader::{Image, SwbrkForm};
 use crate::memory::{Memory, Watch, WatchHit};
 use host::Event;
 use htif::Htif;
-use linux::Kernel;
+use linux::{Kernel, Mappings};
 use semihosting::Semihosting;
 
 /// The state of all the interfaces. It outlives launches, as a C library's own state does.
@@ -51,12 +51,22 @@ pub(crate) struct Os {
 
 impl Os {
     pub fn new(image: &Image, config: &Config, processors: usize, stack_size: u64) -> Self {
+        let mut linux = Kernel::new(config, image.xlen, processors, stack_size);
+        *linux.mappings_mut() = Mappings::new(image, config);
         Self {
-            linux: Kernel::new(config, image.xlen, processors, stack_size),
+            linux,
             semihosting: Semihosting::default(),
             htif: image.htif().map(Htif::new),
             swbrk_form: image.swbrk_form,
         }
+    }
+
+    pub fn mappings(&self) -> &Mappings {
+        self.linux.mappings()
+    }
+
+    pub fn mappings_mut(&mut self) -> &mut Mappings {
+        self.linux.mappings_mut()
     }
 
     /// Starts a launch, in which only the threads on the `lasting` cores go on.

@@ -56,6 +56,6 @@ impl Bench {
 
     /// Adds an answer from the host.
     pub fn answer(&mut self, value: i64, bytes: &[u8]) {
-        self.answers.push(Answer { value: Some(value), bytes: bytes.to_vec().into(), effects: Vec::new() });
+        self.answers.push(Answer { value: Some(value), bytes: bytes.to_vec().into(), ..Answer::default() });
     }
 }

@@ -122,6 +122,7 @@ impl Runner {
     /// Runs a core's instructions for as long as they need nothing of the machine.
     #[inline]
     fn interpret(&mut self, plan: TurnPlan, era: Era) -> Pause {
+        self.system.select(plan.core);
         self.drop_overwritten_code();
         let TurnPlan { core: id, budget, skips_breakpoint, .. } = plan;
         let time = self.system.time();

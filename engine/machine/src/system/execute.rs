@@ -38,10 +38,15 @@ pub(crate) struct StoreRecord {
 
 /// These methods make up a core's turn.
 impl System {
-    /// Lends a core and the memory to the interpreter. [`Self::count_retired`] must then be told how far it got.
+    /// Selects the core whose turn is about to begin. Decoded code may then have to be dropped.
+    #[inline]
+    pub(crate) fn select(&mut self, id: CoreId) {
+        self.memory.select(id);
+    }
+
+    /// Lends the selected core and the memory to the interpreter. [`Self::count_retired`] must then be told how far it got.
     #[inline]
     pub(crate) fn begin_turn(&mut self, id: CoreId) -> (&mut Core, &mut Memory) {
-        self.memory.select(id);
         let core = &mut self.state.cores[id];
         core.set_clock(self.state.clock.nanoseconds());
         (core, &mut self.memory)

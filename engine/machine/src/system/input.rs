@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use kscript_isa::abi;
+
 use super::System;
 use super::launch::CurrentLaunch;
 use crate::base::{Address, CoreId, Fault};
 use crate::devices::{Barrier, Dma, Flags, Hook};
 use crate::hart::{Core, Register, Status};
-use crate::loader::{Launch, LaunchError};
+use crate::loader::{FirstStack, Launch, LaunchError};
 use crate::memory::{Region, RegionKind};
 use crate::os::host::Answer;
 
@@ -133,6 +135,10 @@ impl System {
             let mut core = Core::new(id, state.cores[id].group(), self.program.xlen(), &self.config);
             if launch.cores.contains(&id.0) {
                 self.program.prepare(&mut core, &mut self.memory, launch)?;
+                if !launch.auxiliary_vector.is_empty() && id == CoreId(0) {
+                    let first_stack = FirstStack::of(launch, &self.memory, id, core.xlen, core.x(abi::SP));
+                    state.os.mappings_mut().set_first_stack(core.owner.space, first_stack);
+                }
             }
             state.cores[id] = core;
             state.answers.0.clear(id);

@@ -23,7 +23,7 @@ use crate::base::{
 use crate::devices::{Barrier, Dma, Flags, Hooks, Transfer};
 use crate::hart::vector::VectorShape;
 use crate::hart::{Core, Cores, Register, Status, clock_bits};
-use crate::loader::{self, Image, Program};
+use crate::loader::{self, Image, MappedObject, Program};
 use crate::memory::{AddressSpace, Memory, Region, Watch, WatchId, Watches};
 use crate::os::host::{Outbox, Output, OutputMark};
 use crate::os::htif::TOHOST;
@@ -223,14 +223,45 @@ impl System {
         self.memory.peek(core, address.0, bytes)
     }
 
-    /// Checks that all these bytes could be read.
+    /// Checks that the current core could read all these bytes.
     pub fn check_mapped(&self, address: Address, size: u64) -> Result<(), Fault> {
-        self.memory.check(Access::Read, address.0, size)
+        self.check_mapped_for(self.current_core(), address, size)
     }
 
-    /// Gives the regions of memory, sorted by address.
+    /// Checks that a core could read all these bytes.
+    pub fn check_mapped_for(&self, core: CoreId, address: Address, size: u64) -> Result<(), Fault> {
+        self.memory.check_for(core, Access::Read, address.0, size)
+    }
+
+    /// Gives the current core's regions of memory, sorted by address.
     pub fn regions(&self) -> &[Region] {
-        self.memory.regions()
+        self.regions_of(self.current_core())
+    }
+
+    /// Gives a core's regions of memory, sorted by address.
+    pub fn regions_of(&self, core: CoreId) -> &[Region] {
+        self.memory.regions_of(core)
+    }
+
+    /// Says whether a core sees a `MAP_SHARED` mapping at an address.
+    pub fn is_shared_mapping(&self, core: CoreId, address: Address) -> bool {
+        self.memory.is_shared(core, address.0)
+    }
+
+    /// Lists the ELF objects that a core's process has mapped, with the executable first. A change replaces the list.
+    #[inline]
+    pub fn objects(&self, core: CoreId) -> &Arc<[MappedObject]> {
+        self.state.os.mappings().objects(self.space_of(core))
+    }
+
+    /// Gives the bytes of the auxiliary vector that a core's program started with. A launched function has none.
+    pub fn auxiliary_vector(&self, core: CoreId) -> &[u8] {
+        &self.state.os.mappings().first_stack(self.space_of(core)).auxiliary_vector
+    }
+
+    /// Says whether a write to an address by one core is seen there by another, local memory apart.
+    pub fn shares_memory(&self, a: CoreId, b: CoreId, address: Address) -> bool {
+        self.memory.is_shared_between(a, b, address.0)
     }
 
     /// Finds a place for a new buffer, away from everything else.
@@ -374,7 +405,7 @@ impl System {
     /// Takes one of the ranges of decoded code that have been overwritten.
     #[inline]
     pub(crate) fn take_overwritten_code(&mut self) -> Option<Range<u64>> {
-        self.overwritten_code.pop()
+        self.overwritten_code.pop().or_else(|| self.memory.take_foreign_code())
     }
 
     pub(crate) fn save(&mut self) -> SavedSystem {

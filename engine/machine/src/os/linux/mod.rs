@@ -29,7 +29,7 @@ use super::host::{Event, Happening};
 use super::limits::Limits;
 use crate::base::{Config, Xlen};
 use crate::hart::Cores;
-use mappings::Mappings;
+pub(crate) use mappings::Mappings;
 use processors::Processors;
 use result::fail;
 use signals::Signals;
@@ -87,7 +87,7 @@ impl Kernel {
                         return Err(reason);
                     }
                 }
-                Deferred::Unsupported(what) => self.warn(cx, format!("{what} is not supported")),
+                Deferred::Warning(text) => self.warn(cx, text),
             }
         }
         let errno = match result {
@@ -131,6 +131,14 @@ impl Kernel {
         if self.warned.len() < MAX_WARNINGS && self.warned.insert(text.clone()) {
             cx.report(Event::Warning(text));
         }
+    }
+
+    pub fn mappings(&self) -> &Mappings {
+        &self.mappings
+    }
+
+    pub fn mappings_mut(&mut self) -> &mut Mappings {
+        &mut self.mappings
     }
 
     /// Lends the open files to semihosting, which shares them.

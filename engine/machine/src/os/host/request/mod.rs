@@ -4,11 +4,15 @@ pub mod file;
 
 use std::sync::Arc;
 
+use crate::memory::FileContents;
+
 /// Linux's error numbers. An answer gives one negated.
 pub mod errno {
     pub const ENOENT: i64 = 2;
     pub const ESRCH: i64 = 3;
     pub const EIO: i64 = 5;
+    pub const E2BIG: i64 = 7;
+    pub const ENOEXEC: i64 = 8;
     pub const EBADF: i64 = 9;
     pub const EAGAIN: i64 = 11;
     pub const ENOMEM: i64 = 12;
@@ -17,6 +21,7 @@ pub mod errno {
     pub const EBUSY: i64 = 16;
     pub const EEXIST: i64 = 17;
     pub const EXDEV: i64 = 18;
+    pub const ENODEV: i64 = 19;
     pub const ENOTDIR: i64 = 20;
     pub const EISDIR: i64 = 21;
     pub const EINVAL: i64 = 22;
@@ -30,6 +35,9 @@ pub mod errno {
     pub const ENOSYS: i64 = 38;
     pub const ENOTEMPTY: i64 = 39;
     pub const ELOOP: i64 = 40;
+    pub const EOVERFLOW: i64 = 75;
+    pub const ELIBBAD: i64 = 80;
+    pub const EOPNOTSUPP: i64 = 95;
     pub const ETIMEDOUT: i64 = 110;
 }
 
@@ -95,6 +103,14 @@ pub enum FileRequest {
     Read { handle: u64, offset: u64, size: u64 },
     /// Writes bytes, or with no offset appends them. The answer's value is the offset after the last one.
     Write { handle: u64, offset: Option<u64>, bytes: Vec<u8> },
+    /// Asks for the contents of the regular file with this handle, to be mapped.
+    Map(u64),
+    /// Asks for the contents of the regular file at a path, to be loaded.
+    Load(Vec<u8>),
+    /// Opens a regular file again. The answer's value is a new handle.
+    Duplicate(u64),
+    /// Writes pieces of a file, each at its offset.
+    WriteBack { handle: u64, pieces: Vec<(u64, Vec<u8>)> },
     /// Sets a file's size.
     Truncate { handle: u64, size: u64 },
     /// Describes the file with this handle. The answer's value is its size. The answer's bytes are its [`FileType`],
@@ -130,6 +146,8 @@ pub struct Answer {
     /// The result. For a hooked instruction, `None` leaves `rd` as it is.
     pub value: Option<i64>,
     pub bytes: Arc<Vec<u8>>,
+    /// The contents of a file that is to be mapped.
+    pub file: Option<FileContents>,
     /// What a hook does to the device, in order. Only the last effect may be final.
     pub effects: Vec<Effect>,
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::memory::FileContents;
 use crate::os::context::{Context, Served};
 use crate::os::host::{FileRequest, Request};
 use crate::os::linux::result::Errno;
@@ -10,6 +11,7 @@ use crate::os::linux::result::Errno;
 pub(in crate::os) struct Reply {
     pub value: u64,
     pub bytes: Arc<Vec<u8>>,
+    pub file: Option<FileContents>,
 }
 
 /// Makes a request of the host. The outer result pauses the run until there is an answer, and the inner one holds the
@@ -18,6 +20,9 @@ pub(in crate::os) fn ask_host(cx: &mut Context, request: FileRequest) -> Served<
     let answer = cx.ask(Request::File(request))?;
     Ok(match answer.value.unwrap_or(0) {
         error @ ..0 => Err(Errno(error.wrapping_neg())),
-        value => Ok(Reply { value: value as u64, bytes: answer.bytes }),
+        value => Ok(Reply { value: value as u64, bytes: answer.bytes, file: answer.file }),
     })
 }
+
+/// Lets go of a handle that a shared mapping has kept open.
+pub(in crate::os) fn close_on_host(_cx: &mut Context, _handle: u64) {}

@@ -8,26 +8,24 @@ mod host;
 mod listing;
 mod paths;
 mod rename;
-mod shared_mappings;
 mod special;
 mod stat;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 pub(in crate::os) use descriptors::FileKind;
 pub(super) use descriptors::MAX_OPEN;
-pub(in crate::os) use host::ask_host;
+pub(in crate::os) use host::{ask_host, close_on_host};
 pub(super) use paths::{AT_FDCWD, PathAt};
 
 use super::result::{Errno, SysResult, fail};
 use crate::base::Access;
+use crate::memory::FileContents;
 use crate::os::context::{Context, Served};
-use crate::os::host::errno::{EBADF, EINVAL, EMFILE, ENOTDIR, ESPIPE};
+use crate::os::host::errno::{EACCES, EBADF, EINVAL, EMFILE, ENODEV, ENOTDIR, ESPIPE};
 use crate::os::host::{FileRequest, open};
 use descriptors::Descriptors;
 use host::Reply;
-use shared_mappings::SharedMappings;
 use special::SpecialFiles;
 use stat::Stat;
 
@@ -77,7 +75,8 @@ pub(in crate::os) struct Files {
     /// How many bytes of standard input have been read, through any descriptor.
     input_read: u64,
     special: SpecialFiles,
-    shared: SharedMappings,
+    /// Whether any file has been mapped.
+    has_mapped: bool,
 }
 
 impl Files {
@@ -88,7 +87,7 @@ impl Files {
             directory: Vec::new(),
             input_read: 0,
             special: SpecialFiles::new(processors),
-            shared: SharedMappings::default(),
+            has_mapped: false,
         }
     }
 
@@ -109,15 +108,18 @@ impl Files {
             let reply = ask_host(cx, FileRequest::Open { path: path.clone(), flags })?;
             reply.map(|reply| FileKind::Host { handle: reply.value, path })
         };
-        if flags & open::TRUNCATE != 0 {
-            self.shared.trim(cx)?;
+        if flags & open::TRUNCATE != 0
+            && let Ok(FileKind::Host { handle, .. }) = kind
+            && let Some(id) = shared_id(cx, self.has_mapped, handle)?
+        {
+            cx.memory_mut().shared_file_resized(id, 0)?;
         }
         Ok(self.descriptors.add(kind?, flags)?)
     }
 
     pub fn close(&mut self, cx: &mut Context, fd: u64) -> SysResult<u64> {
         if let Some(handle) = self.descriptors.handle_held_only_by(fd) {
-            self.shared.release_handle(cx, handle)?;
+            _ = ask_host(cx, FileRequest::Close(handle))?;
         }
         self.descriptors.remove(fd)?;
         Ok(0)
@@ -172,7 +174,13 @@ impl Files {
         let start = offset.unwrap_or(file.position);
         let size = size.min(MAX_TRANSFER);
         let bytes = match file.kind {
-            FileKind::Host { handle, .. } => ask_host(cx, FileRequest::Read { handle, offset: start, size })??.bytes,
+            FileKind::Host { handle, .. } => {
+                let mut bytes = ask_host(cx, FileRequest::Read { handle, offset: start, size })??.bytes;
+                if let Some(id) = shared_id(cx, self.has_mapped, handle)? {
+                    cx.memory().overlay_shared_file(id, start, &mut Arc::make_mut(&mut bytes)[..]);
+                }
+                bytes
+            }
             FileKind::Fixed(ref all) => {
                 Arc::new(all.iter().skip(start as usize).take(size as usize).copied().collect())
             }
@@ -232,8 +240,10 @@ impl Files {
             FileKind::Host { handle, .. } => {
                 // On Linux, even `pwrite` appends to a file that was opened for that.
                 let start = (file.flags & open::APPEND == 0).then_some(offset.unwrap_or(file.position));
-                let end = ask_host(cx, FileRequest::Write { handle, offset: start, bytes })??.value;
-                self.shared.refresh(cx, end.saturating_sub(size)..end)?;
+                let end = ask_host(cx, FileRequest::Write { handle, offset: start, bytes: bytes.clone() })??.value;
+                if let Some(id) = shared_id(cx, self.has_mapped, handle)? {
+                    cx.memory_mut().shared_file_written(id, end.saturating_sub(size), &bytes)?;
+                }
                 if offset.is_none() {
                     file.position = end;
                 }
@@ -275,7 +285,11 @@ impl Files {
 
     fn truncate_handle(&self, cx: &mut Context, handle: u64, size: u64) -> Served<Result<Reply, Errno>> {
         let reply = ask_host(cx, FileRequest::Truncate { handle, size })?;
-        self.shared.trim(cx)?;
+        if reply.is_ok()
+            && let Some(id) = shared_id(cx, self.has_mapped, handle)?
+        {
+            cx.memory_mut().shared_file_resized(id, size)?;
+        }
         Ok(reply)
     }
 
@@ -302,22 +316,38 @@ impl Files {
         Ok(records.len() as u64)
     }
 
-    /// Keeps these pages up to date with an open file from `offset` on, if the file is the host's.
-    pub fn share(&mut self, fd: u64, pages: Range<u64>, offset: u64) {
-        if let Ok(&FileKind::Host { handle, .. }) = self.descriptors.get(fd).map(|file| &file.kind) {
-            self.shared.map(pages, handle, offset);
-        }
+    /// Says what a mapping of a descriptor would hold.
+    pub fn mappable(&mut self, cx: &mut Context, fd: u64) -> SysResult<Mappable> {
+        let file = self.descriptors.get(fd)?;
+        let FileKind::Host { handle, ref path } = file.kind else { return fail(ENODEV) };
+        let (is_readable, is_writable) = (file.access() != open::WRITE_ONLY, file.access() != open::READ_ONLY);
+        let mappable =
+            Mappable::File { handle, id: file_id(cx, handle)??, path: path.clone(), is_readable, is_writable };
+        self.has_mapped = true;
+        Ok(mappable)
     }
 
-    /// Stops keeping these pages up to date with any file.
-    pub fn unshare(&mut self, pages: Range<u64>) {
-        self.shared.unmap(pages);
+    /// Gives the absolute path and the contents of the regular file at a path.
+    pub fn load(&self, cx: &mut Context, path: &[u8]) -> SysResult<(Vec<u8>, FileContents)> {
+        Ok((path.into(), ask_host(cx, FileRequest::Load(path.into()))??.file.ok_or(Errno(EACCES))?))
     }
+}
 
-    /// Says whether any of these pages is kept up to date with a file.
-    pub fn is_shared(&self, pages: &Range<u64>) -> bool {
-        self.shared.overlaps(pages)
-    }
+/// What lies behind a descriptor that is to be mapped.
+pub(in crate::os) enum Mappable {
+    Zeros,
+    File { handle: u64, id: u64, path: Vec<u8>, is_readable: bool, is_writable: bool },
+}
+
+fn file_id(cx: &mut Context, handle: u64) -> Served<Result<u64, Errno>> {
+    let reply = ask_host(cx, FileRequest::Describe(handle))?;
+    Ok(reply.map(|reply| reply.bytes.last_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))))
+}
+
+/// Gives the number of a handle's file, if that has a shared mapping.
+fn shared_id(cx: &mut Context, has_mapped: bool, handle: u64) -> Served<Option<u64>> {
+    let id = if has_mapped { file_id(cx, handle)?.ok() } else { None };
+    Ok(id.filter(|&id| cx.memory().is_shared_file(id)))
 }
 
 #[cfg(test)]

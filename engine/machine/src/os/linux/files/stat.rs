@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn the_mode_and_the_size_lie_where_linuxs_headers_put_them() {
-        let stat = Stat::of_host_file(&Reply { value: 513, bytes: vec![FileType::Folder as u8].into() });
+        let stat = Stat::of_host_file(&Reply { file: None, value: 513, bytes: vec![FileType::Folder as u8].into() });
         let mut bench = Bench::new();
         let mut cx = bench.context();
         stat.write_stat(&mut cx, DATA).unwrap();

@@ -18,7 +18,11 @@ pub(super) fn row(call: Sysno) -> Option<Syscall> {
     use Sysno::*;
     Some(match call {
         // Threads
-        exit_group => exits(|_, _, [code, ..]| Ok(Completion::ExitProgram(code as u8))),
+        exit_group => exits(|p, cx, [code, ..]| {
+            p.mappings.write_back(cx)?;
+            p.mappings.explain_exit(cx, code as u8);
+            Ok(Completion::ExitProgram(code as u8))
+        }),
         exit => exits(|p, cx, [code, ..]| Ok(p.threads.exit(cx, code as u8))),
         clone => returns(0, |p, cx, arguments @ [flags, ..]| {
             if !makes_thread(flags) {

@@ -1,11 +1,11 @@
 //! Pages, and a sparse copy-on-write store of them. This module knows nothing of regions or permissions.
 
+mod spares;
+
 use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-
-use super::spares;
 
 pub(crate) const PAGE_BITS: u32 = 12;
 pub(crate) const PAGE_SIZE: usize = 1 << PAGE_BITS;
@@ -16,7 +16,7 @@ pub(super) type Page = [u8; PAGE_SIZE];
 type Group = [Option<Arc<Page>>; GROUP_PAGES as usize];
 
 /// The contents of every page that has never been written.
-static ZEROS: Page = [0; PAGE_SIZE];
+pub(super) static ZEROS: Page = [0; PAGE_SIZE];
 
 /// The numbers of the pages that a range of bytes touches.
 pub(super) fn pages_of(bytes: &Range<u64>) -> Range<u64> {
@@ -80,15 +80,35 @@ impl PageStore {
         }
     }
 
+    /// Borrows a page, if it has been written to.
+    pub fn find(&self, page: u64) -> Option<&Page> {
+        self.groups.get(&(page / GROUP_PAGES))?[index_in_group(page)].as_deref()
+    }
+
     pub fn get(&self, page: u64) -> &Page {
-        let group = self.groups.get(&(page / GROUP_PAGES));
-        group.and_then(|group| group[index_in_group(page)].as_deref()).unwrap_or(&ZEROS)
+        self.find(page).unwrap_or(&ZEROS)
+    }
+
+    /// Lists the pages that have been written to, in no order.
+    pub fn pages(&self) -> impl Iterator<Item = u64> {
+        let of_group = |number: u64, group: &Group| -> Vec<u64> {
+            group
+                .iter()
+                .zip(number * GROUP_PAGES..)
+                .filter_map(|(contents, page)| contents.as_ref().and(Some(page)))
+                .collect()
+        };
+        self.groups.iter().flat_map(move |(&number, group)| of_group(number, group))
+    }
+
+    fn slot(groups: &mut FxHashMap<u64, Arc<Group>>, page: u64) -> &mut Option<Arc<Page>> {
+        let group = groups.entry(page / GROUP_PAGES).or_insert_with(|| Arc::new([const { None }; _]));
+        &mut Arc::make_mut(group)[index_in_group(page)]
     }
 
     /// Makes a page private to this store, which may move it, and borrows it for writing. No other page moves.
     pub fn get_mut(&mut self, page: u64) -> &mut Page {
-        let group = self.groups.entry(page / GROUP_PAGES).or_insert_with(|| Arc::new([const { None }; _]));
-        let contents = Arc::make_mut(group)[index_in_group(page)].get_or_insert_with(|| {
+        let contents = Self::slot(&mut self.groups, page).get_or_insert_with(|| {
             self.resident += 1;
             spares::take()
         });
@@ -101,6 +121,23 @@ impl PageStore {
 
     /// Drops these pages, and returns how many of them were resident.
     pub fn release(&mut self, pages: Range<u64>) -> u64 {
+        let mut released = 0;
+        self.take(pages, |_, _| released += 1);
+        self.resident -= released;
+        released
+    }
+
+    /// Gives these pages other numbers, which no page has. Their contents are not copied.
+    pub fn renumber(&mut self, pages: Range<u64>, new_number: impl Fn(u64) -> u64) {
+        let mut taken = Vec::new();
+        self.take(pages, |page, contents| taken.push((page, contents)));
+        for (page, contents) in taken {
+            *Self::slot(&mut self.groups, new_number(page)) = Some(contents);
+        }
+    }
+
+    /// Removes those of these pages that are resident, and hands each to `receive`.
+    fn take(&mut self, pages: Range<u64>, mut receive: impl FnMut(u64, Arc<Page>)) {
         let groups = pages.start / GROUP_PAGES..pages.end.div_ceil(GROUP_PAGES);
         // A program may unmap terabytes, so the shorter of the two lists of groups is the one to walk.
         let candidates: Vec<_> = if groups.end - groups.start > self.groups.len() as u64 {
@@ -108,20 +145,19 @@ impl PageStore {
         } else {
             groups.collect()
         };
-        let mut released = 0;
         for number in candidates {
             let Some(group) = self.groups.get_mut(&number).map(Arc::make_mut) else { continue };
             for (contents, page) in group.iter_mut().zip(number * GROUP_PAGES..) {
-                if pages.contains(&page) && contents.take().is_some() {
-                    released += 1;
+                if pages.contains(&page)
+                    && let Some(contents) = contents.take()
+                {
+                    receive(page, contents);
                 }
             }
             if group.iter().all(Option::is_none) {
                 self.groups.remove(&number);
             }
         }
-        self.resident -= released;
-        released
     }
 
     /// How much host memory this store keeps alive that `other` does not.
@@ -148,8 +184,7 @@ impl PageStore {
 /// Two stores are equal if they read the same, so a page of zeros equals one that was never written.
 impl PartialEq for PageStore {
     fn eq(&self, other: &Self) -> bool {
-        let groups = self.groups.keys().chain(other.groups.keys());
-        groups.flat_map(|group| group * GROUP_PAGES..(group + 1) * GROUP_PAGES).all(|page| {
+        self.pages().chain(other.pages()).all(|page| {
             let (ours, theirs) = (self.get(page), other.get(page));
             std::ptr::eq(ours, theirs) || ours == theirs
         })

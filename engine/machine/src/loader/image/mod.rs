@@ -1,27 +1,17 @@
-//! What the machine needs to know of an executable. Nothing here knows how an ELF file spells those facts.
+//! What the machine needs to know of an executable. Only `parse.rs` knows how an ELF file spells those facts.
+
+mod parse;
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::elf::Segment;
+use super::launch::Launch;
+use super::linux::executable::{Executable, LoaderError};
+use super::linux::initial_stack;
 use crate::base::{Address, Xlen};
-use crate::memory::Region;
-
-/// The reason that a file cannot be run.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ImageError {
-    #[error("it is not an ELF file")]
-    NotElf,
-    #[error("it is an ELF for {0}, not for RISC-V")]
-    OtherArchitecture(String),
-    #[error("it is big-endian, but the device is little-endian")]
-    BigEndian,
-    #[error("it is an object file: link it first, for example with `kscript cc`")]
-    NotLinked,
-    #[error("it is dynamically linked or position-independent: relink it with `-static`")]
-    Dynamic,
-    #[error("the ELF is damaged: {0}")]
-    Damaged(String),
-}
+use crate::memory::FileContents;
 
 /// An executable that has been read and checked, and from which machines can be made.
 pub struct Image {
@@ -34,15 +24,15 @@ pub struct Image {
     /// Whether the program was built for Ztso, so that it relies on the order of its loads and stores without fences.
     pub needs_store_order: bool,
     pub(super) bytes: Arc<[u8]>,
-    /// The loadable segments, sorted by address. No two overlap.
-    pub(super) segments: Vec<Segment>,
+    pub(super) executable: Executable,
+    /// The words that say where the loader and the libraries are looked for.
+    pub(super) search_place: Arc<str>,
     pub(super) locals: Option<Locals>,
     /// Whether another link than that of `kscript cc` has left `KS_LOCAL` variables in global memory.
     pub(super) has_shared_locals: bool,
     pub(super) thread_local: Option<ThreadLocal>,
     pub(super) global_pointer: u64,
     pub(super) kind: ProgramKind,
-    pub(super) program_headers: ProgramHeaders,
     /// The smallest VLEN that the program was built for, or 0 if it does not say.
     pub(super) least_vlen: u64,
     pub(super) htif: Option<HtifSymbols>,
@@ -62,24 +52,65 @@ impl Image {
     /// Lists the memory that the ELF gives a value to. For each segment, that is where it runs and where it is loaded.
     pub fn extents(&self) -> impl Iterator<Item = Range<u64>> {
         let range = |start: u64, size: u64| start..start.saturating_add(size);
-        self.segments.iter().flat_map(move |Segment { region, contents, load_address }| {
-            [range(region.start.0, region.size), range(*load_address, contents.len() as u64)]
-        })
+        let own = self.executable.program.headers.segments.iter().flat_map(
+            move |Segment { region, contents, load_address }| {
+                [range(region.start.0, region.size), range(*load_address, contents.end - contents.start)]
+            },
+        );
+        let loader = self.executable.loader.iter().flat_map(|loader| &loader.headers.segments);
+        own.chain(loader.map(Segment::pages))
+    }
+
+    /// Gives what is added to an address in the file to get its address in memory. It is 0 unless the executable is
+    /// position-independent. Every address that an image gives includes it.
+    pub fn bias(&self) -> u64 {
+        self.executable.program.bias
+    }
+
+    /// Sets the path by which the program is started, and its file's absolute path on the host if it has one.
+    pub fn set_path(&mut self, name: &[u8], host_path: Option<PathBuf>) {
+        let Executable { name: own_name, program, .. } = &mut self.executable;
+        *own_name = name.into();
+        program.path = host_path.as_ref().map_or(name, |path| path.as_os_str().as_encoded_bytes()).into();
+        program.file = FileContents::in_memory(self.bytes.clone(), host_path);
+    }
+
+    /// Gives the path of the dynamic loader that the program names. Such a program cannot start until
+    /// [`Self::set_loader`] is given that file.
+    pub fn loader_path(&self) -> Option<&[u8]> {
+        self.executable.loader_path()
+    }
+
+    pub fn set_loader(&mut self, file: FileContents) -> Result<(), LoaderError> {
+        let span = self.executable.span();
+        self.executable.set_loader(file, |_, loader| Executable::first_place_for_loader(&span, loader))
+    }
+
+    /// Sets the words that tell the user where a loader or a library that is missing was looked for.
+    pub fn set_search_place(&mut self, text: &str) {
+        self.search_place = text.into();
+    }
+
+    /// Describes a start at the entry point, or gives `None` if there is none. A Linux program has one thread at first,
+    /// and any other starts on all `cores`. `arguments` begins with the program's name, and each variable of the
+    /// `environment` is `NAME=value`.
+    pub fn program_launch(&self, cores: u32, arguments: &[Vec<u8>], environment: &[Vec<u8>]) -> Option<Launch> {
+        let launch = initial_stack::launch(&self.executable, arguments, environment)?;
+        Some(if self.kind == ProgramKind::Linux { launch } else { Launch { cores: 0..cores, ..launch } })
+    }
+
+    pub(crate) fn executable(&self) -> &Executable {
+        &self.executable
+    }
+
+    pub(crate) fn search_place(&self) -> &Arc<str> {
+        &self.search_place
     }
 
     /// Gives the addresses of Spike's host interface, if the program uses it.
     pub(crate) fn htif(&self) -> Option<HtifSymbols> {
         self.htif
     }
-}
-
-/// A loadable segment.
-pub(super) struct Segment {
-    pub region: Region,
-    /// The part of the file that holds the segment's first bytes. The rest are zeros.
-    pub contents: Range<usize>,
-    /// The address at which a board's loader would put the contents, which ELF calls `p_paddr`.
-    pub load_address: u64,
 }
 
 /// What a program expects of the machine around it.
@@ -98,6 +129,8 @@ pub(crate) enum ProgramKind {
 pub(super) struct ThreadLocal {
     /// The block's first bytes. The rest are zeros.
     pub template: Arc<[u8]>,
+    /// The address of those bytes in memory, if start-up code relocates the pointers among them there.
+    pub relocated_template: Option<u64>,
     pub size: u64,
     pub align: u64,
 }
@@ -109,14 +142,6 @@ pub(super) struct Locals {
     pub span: u64,
     /// The bytes that the variables take, without the gaps.
     pub used: u64,
-}
-
-/// The table of program headers, which a C library reads as it starts.
-pub(super) struct ProgramHeaders {
-    /// The table's address in memory, or 0 if no segment holds it.
-    pub address: u64,
-    pub entry_size: u64,
-    pub count: u64,
 }
 
 /// The addresses of the two words through which a program talks to Spike's host interface (HTIF).

@@ -3,11 +3,15 @@
 //! It sees only the accesses that miss the TLB, so it also says which pages must stay out of that. It never touches
 //! memory itself.
 
+mod watch;
+
 use std::ops::Range;
 
 use super::pages::{PAGE_BITS, PAGE_SIZE};
-use super::watch::{Overlap, Watch, WatchHit, WatchId, Watches};
 use crate::base::{Access, Address, CoreId};
+use watch::Overlap;
+pub(crate) use watch::Watches;
+pub use watch::{Watch, WatchHit, WatchId};
 
 /// The part of one write that lies in one watch.
 pub(crate) struct WatchedWrite {

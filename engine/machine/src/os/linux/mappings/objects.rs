@@ -1,0 +1,96 @@
+//! The list of the ELF objects in one address space, which the debugger and the checks follow.
+//!
+//! The guest's own loader maps libraries, so an object is known by the mapping of its code. This module maps nothing.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use crate::loader::{Executable, MappedObject, Needs, ObjectRole};
+
+/// Loaders exit with this code if a library is missing.
+const NOT_FOUND: u8 = 127;
+/// A library's name is cut to this many characters in a message.
+const MAX_SHOWN_NAME: usize = 256;
+/// musl's loader is also its C library, and answers for these names, whatever their versions.
+const PARTS_OF_MUSL: [&[u8]; 7] = [b"libc", b"libpthread", b"librt", b"libm", b"libdl", b"libutil", b"libxnet"];
+
+/// The objects in the order in which they were first mapped. None is ever removed.
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Objects(Arc<[MappedObject]>);
+
+fn file_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+}
+
+impl Objects {
+    pub fn new(executable: &Executable) -> Self {
+        Self(executable.objects().collect())
+    }
+
+    pub fn list(&self) -> &Arc<[MappedObject]> {
+        &self.0
+    }
+
+    /// Notes that some of an object's code has been mapped. Unless it was mapped there already, this gives its index.
+    pub fn add(&mut self, object: MappedObject) -> Option<usize> {
+        let index = self.0.iter().position(|known| known.bias == object.bias && known.file == object.file);
+        if index.is_some_and(|index| self.0[index].is_mapped) {
+            return None;
+        }
+        let mut list = self.0.to_vec();
+        match index {
+            Some(index) => list[index].is_mapped = true,
+            None => list.push(object),
+        }
+        self.0 = list.into();
+        index.or(Some(self.0.len() - 1))
+    }
+
+    /// Says whether all of some mapped object lies in these pages.
+    pub fn any_within(&self, pages: &Range<u64>) -> bool {
+        self.0.iter().any(|object| is_within(object, pages))
+    }
+
+    /// Notes that these pages have been unmapped.
+    pub fn remove_within(&mut self, pages: &Range<u64>) {
+        let updated =
+            |object| MappedObject { is_mapped: !is_within(object, pages) && object.is_mapped, ..object.clone() };
+        self.0 = self.0.iter().map(updated).collect();
+    }
+
+    /// Says why the dynamic loader has given up, if the program exits with this code at `pc` for that reason.
+    pub fn loader_failure(&self, pc: u64, code: u8) -> Option<String> {
+        let loader = self.0.iter().find(|object| object.role == ObjectRole::Loader && object.span.contains(&pc))?;
+        let is_musl = file_name(&loader.path).starts_with(b"ld-musl");
+        if code == 0 || is_musl && code != NOT_FOUND {
+            return None;
+        }
+        let program = self.0[0].name();
+        match self.missing_library(is_musl) {
+            Some(library) => Some(format!("the loader found no usable `{library}`, which `{program}` needs")),
+            // Any program that uses musl exits from within its loader.
+            None if is_musl => None,
+            None => Some(format!("the loader `{}` could not link `{program}` with its libraries", loader.name())),
+        }
+    }
+
+    /// Finds the first library that a mapped object needs and that is not mapped.
+    fn missing_library(&self, is_musl: bool) -> Option<String> {
+        let mapped = || self.0.iter().filter(|object| object.is_mapped);
+        let files: Vec<_> = mapped().map(|object| object.file.bytes()).collect();
+        let needs: Vec<_> = files.iter().map(|bytes| Needs::read(bytes)).collect();
+        let own_names = needs.iter().filter_map(|needs| needs.own_name);
+        let present: FxHashSet<_> = mapped().map(|object| &*object.path).chain(own_names).map(file_name).collect();
+        let is_part_of_musl =
+            |name: &[u8]| name.split(|&byte| byte == b'.').next().is_some_and(|stem| PARTS_OF_MUSL.contains(&stem));
+        let is_present = |name: &[u8]| present.contains(file_name(name)) || is_musl && is_part_of_musl(name);
+        let missing = needs.iter().flat_map(|needs| &needs.libraries).find(|name| !is_present(name))?;
+        Some(String::from_utf8_lossy(missing).chars().take(MAX_SHOWN_NAME).collect())
+    }
+}
+
+fn is_within(object: &MappedObject, pages: &Range<u64>) -> bool {
+    object.is_mapped && pages.start <= object.span.start && object.span.end <= pages.end
+}
