@@ -25,6 +25,13 @@ pub(super) struct Unretired {
     work: Work,
 }
 
+impl Unretired {
+    /// Says whether the turn has shown no instruction.
+    pub fn is_none(self) -> bool {
+        self.time.is_none()
+    }
+}
+
 /// Counts the instructions of one core's turn.
 pub(super) struct Counter<'a> {
     core: &'a mut CoreModel,

@@ -6,13 +6,15 @@
 use std::collections::BTreeMap;
 
 use kscript_machine::observe::{Happening, News, Observer, Paused, Turn};
-use kscript_machine::{Access, CoreId, Event, Input, Machine, RegionKind, Register, Status, System, Time};
-use rustc_hash::FxHashSet;
+use kscript_machine::{
+    Access, CoreId, Event, Input, Machine, ProcessChange, RegionKind, Register, Status, System, Time,
+};
 
 use super::instructions::{Counter, Unretired};
 use super::launches::{Launches, Span};
 use super::ledger::Ledger;
 use super::model::{Core, CoreModel, Device, Registers, Signal, Synchronisation, Timing};
+use super::programs::Programs;
 use super::ranges::Ranges;
 use super::sites::Site;
 use super::timeline::{Pipe, Stall, Timeline};
@@ -21,6 +23,8 @@ use super::timeline::{Pipe, Stall, Timeline};
 pub struct Measurements {
     /// The totals of each core, by its number.
     pub cores: Vec<Core>,
+    /// The program that each core ran, by the core's number.
+    pub programs: Vec<u32>,
     pub sites: Vec<Site>,
     /// The trace ranges, by their id and their core.
     pub ranges: BTreeMap<(i64, CoreId), Ranges>,
@@ -35,6 +39,7 @@ pub struct Measurements {
 #[derive(Clone)]
 pub struct Profiler {
     device: Device,
+    programs: Programs,
     cores: Vec<CoreModel>,
     ledger: Ledger,
     sync: Synchronisation,
@@ -51,10 +56,15 @@ pub struct Profiler {
 }
 
 impl Profiler {
-    /// Makes a profiler for a machine that has not run yet. `entries` are the addresses of the program's functions.
-    pub fn new(machine: &Machine, timing: Timing, entries: FxHashSet<u64>, first_launch: Time) -> Self {
+    /// Makes a profiler for a machine that has not run yet.
+    pub fn new(machine: &Machine, timing: Timing, mut programs: Programs, first_launch: Time) -> Self {
         Self {
-            device: Device { timing, core_count: machine.system().core_count().into(), entries },
+            device: Device {
+                timing,
+                core_count: machine.system().core_count().into(),
+                entries: programs.lend_entries(),
+            },
+            programs,
             cores: Vec::new(),
             ledger: Ledger::default(),
             sync: Synchronisation::default(),
@@ -80,6 +90,7 @@ impl Profiler {
         }
         Measurements {
             cores: self.cores.into_iter().map(CoreModel::into_totals).collect(),
+            programs: self.programs.into_list(),
             sites: sites.into_settled(),
             ranges: ranges.into_map(),
             spans: self.launches.into_spans(),
@@ -119,6 +130,35 @@ impl Profiler {
             self.cores.push(CoreModel::new(CoreId(self.cores.len() as u32), local_memory));
         }
         self.cores[core.index()].start(cycle, registers(system, core));
+        let root = self.ledger.sites.root_of(self.programs.start(system, core));
+        self.cores[core.index()].set_root(root);
+    }
+
+    /// Starts the core of a new thread or process, at its parent's cycle.
+    fn spawn(&mut self, system: &System, parent: CoreId, child: CoreId) {
+        let cycle = self.cores[parent.index()].clock();
+        self.launches.prepare_for_thread(parent, &mut self.cores, |core| system.status(core) == Status::Done);
+        self.start_core(system, child, cycle);
+        self.launches.add_thread(parent, child, &self.cores);
+    }
+
+    fn follow_change(&mut self, system: &System, id: CoreId, change: &ProcessChange) {
+        match *change {
+            ProcessChange::Forked { child } => {
+                self.spawn(system, id, child);
+                if let Ok([parent, child]) = self.cores.get_disjoint_mut([id.index(), child.index()]) {
+                    child.inherit_calls(parent);
+                }
+            }
+            ProcessChange::Executed { successor } => self.spawn(system, id, successor),
+            ProcessChange::SignalDelivered { .. } => {
+                let return_address = system.signal_trampoline().0;
+                self.cores[id.index()].enter_handler(registers(system, id), return_address, &mut self.ledger);
+            }
+            // A process that dies of a signal makes no system call, and may still wake its parent.
+            ProcessChange::Ended { .. } => self.follow_system_call(system, id),
+            _ => {}
+        }
     }
 
     /// Counts the last instruction of a turn that has ended at `pc`, and says whether it was a call of the machine.
@@ -165,12 +205,8 @@ impl Profiler {
                     self.wake(id, Stall::Flag, signal);
                 }
             }
-            Happening::Spawned(child) => {
-                let cycle = core.clock();
-                self.launches.prepare_for_thread(id, &mut self.cores, |core| system.status(core) == Status::Done);
-                self.start_core(system, child, cycle);
-                self.launches.add_thread(id, child, &self.cores);
-            }
+            Happening::Spawned(child) => self.spawn(system, id, child),
+            Happening::Process(ref change) => self.follow_change(system, id, change),
             Happening::Touched { access: Access::Write, ref bytes } if system.status(id) == Status::Done => {
                 core.wait_for_vector_pipe(ledger);
                 self.sync.note_thread_exit(bytes.start, core.clock());
@@ -195,7 +231,10 @@ impl Profiler {
 
     /// Follows a system call, which may have put its core to sleep or woken others.
     fn follow_system_call(&mut self, system: &System, id: CoreId) {
-        let is_asleep = |core| matches!(system.status(core), Status::AtFutex(_) | Status::Asleep);
+        let is_asleep = |core| match system.status(core) {
+            Status::AtFutex(_) | Status::Asleep | Status::Blocked | Status::AwaitsSignal | Status::Stopped => true,
+            Status::Idle | Status::Ready | Status::AtBarrier | Status::AtFlag(_) | Status::Done => false,
+        };
         for woken in self.sync.wake_sleepers(|core| !is_asleep(core)) {
             self.wake(woken, Stall::Thread, self.cores[id.index()].signal());
         }
@@ -233,6 +272,7 @@ impl Observer for Profiler {
             self.sync.wake_sleepers(|core| core == id);
             self.wake(id, Stall::Thread, self.cores[previous.index()].signal());
         }
+        self.programs.turn_to(id, &mut self.device.entries);
         let mut counter = self.counter(id, Unretired::default());
         let paused = turn.run(&mut counter);
         self.unretired = counter.into_unretired();
@@ -245,7 +285,16 @@ impl Observer for Profiler {
             News::Input(Input::Hook(_)) => self.ledger.sites.forget_costs(),
             News::Input(_) => {}
             News::Turn { core, pc, happenings, .. } => {
-                let is_system_call = self.end_turn(system, pc);
+                // Taking a signal counts as an instruction, which is not the one that the signal comes before.
+                let takes_signal = |it: &Happening| {
+                    matches!(
+                        it,
+                        Happening::Process(ProcessChange::SignalDelivered { .. } | ProcessChange::Ended { .. })
+                    )
+                };
+                let is_asynchronous = self.unretired.is_none() && happenings.iter().any(takes_signal);
+                let is_system_call =
+                    self.end_turn(system, if is_asynchronous { system.signal_trampoline().0 } else { pc });
                 for happening in happenings {
                     self.follow(system, core, happening);
                 }
@@ -264,8 +313,8 @@ mod tests {
     use crate::guest::testing::{address_of, run};
 
     fn measure(code: &[u32]) -> Measurements {
-        let (machine, _) =
-            run(code, 1, |machine| Profiler::new(machine, Timing::default(), FxHashSet::default(), Time(0)));
+        let programs = Programs::new(Vec::new(), std::rc::Rc::new(|_, _| 0));
+        let (machine, _) = run(code, 1, |machine| Profiler::new(machine, Timing::default(), programs, Time(0)));
         machine.observer::<Profiler>().unwrap().clone().measurements(true)
     }
 

@@ -15,7 +15,7 @@ use super::counts::Counts;
 const MAX_SITES: usize = 250_000;
 /// The index that stands for no site, and for the caller of a core's first function.
 pub const ROOT: u32 = 0;
-/// The root's address is odd, so that it is no instruction's.
+/// The root's address is odd, so that it is no instruction's. Each later program has a root at the next odd one down.
 const ROOT_PC: u64 = u64::MAX;
 
 /// What the profiler must do for an instruction, besides adding its cycles.
@@ -110,6 +110,8 @@ pub struct Site {
     pub entered: u64,
     /// For a call, the `caller` of the sites that it leads to, or `ROOT` until that is known.
     callees_caller: u32,
+    /// The number of the program that has the instruction, which is its caller's.
+    pub program: u32,
     /// Whether the site has stalled for a transfer.
     pub awaits_dma: bool,
 }
@@ -129,8 +131,14 @@ impl Site {
             taken: 0,
             entered: 0,
             callees_caller: ROOT,
+            program: 0,
             awaits_dma: false,
         }
+    }
+
+    /// Says whether the site is no instruction, and only stands for the caller of a program's first functions.
+    pub fn is_root(&self) -> bool {
+        self.pc % 2 == 1
     }
 
     #[inline(always)]
@@ -185,7 +193,7 @@ pub(super) struct Sites {
 impl Default for Sites {
     fn default() -> Self {
         let mut sites = Self { all: Vec::new(), by_caller_and_pc: FxHashMap::default() };
-        sites.find_or_add(ROOT, ROOT_PC);
+        sites.root_of(0);
         sites
     }
 }
@@ -201,11 +209,21 @@ impl Sites {
         self.all
     }
 
+    /// Returns the site that stands for the caller of a program's first functions.
+    pub fn root_of(&mut self, program: u32) -> u32 {
+        self.find_or_insert(ROOT, ROOT_PC - 2 * u64::from(program), program)
+    }
+
     pub fn find_or_add(&mut self, caller: u32, pc: u64) -> u32 {
+        let program = self[caller].program;
         let has_no_room = self.is_full() && !self.by_caller_and_pc.contains_key(&(caller, pc));
-        let caller = if has_no_room { ROOT } else { caller };
+        let caller = if has_no_room { self.root_of(program) } else { caller };
+        self.find_or_insert(caller, pc, program)
+    }
+
+    fn find_or_insert(&mut self, caller: u32, pc: u64, program: u32) -> u32 {
         *self.by_caller_and_pc.entry((caller, pc)).or_insert_with(|| {
-            self.all.push(Site::new(caller, pc));
+            self.all.push(Site { program, ..Site::new(caller, pc) });
             self.all.len() as u32 - 1
         })
     }

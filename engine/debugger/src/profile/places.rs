@@ -14,9 +14,9 @@ use kscript_machine::Address;
 use kscript_symbols::{Frame, SourceFile};
 use rustc_hash::FxHashMap;
 
-use crate::program::Program;
-use crate::program::code::disassemble_one;
-use crate::program::inlining::is_in_header;
+use crate::program::code::{disassemble_in_file, disassemble_one};
+use crate::program::inlining::{is_in_header, signal_frames};
+use crate::program::{Program, ProgramId};
 use crate::stack::Stacks;
 
 const UNKNOWN_FUNCTION: &str = "(unknown)";
@@ -83,14 +83,14 @@ pub struct Places {
     pub functions: Vec<Function>,
     /// The lines, costliest first.
     pub lines: Vec<Line>,
-    /// The instructions, in the order of their addresses.
+    /// The instructions, in the order of their programs and then of their addresses.
     pub instructions: Vec<Instruction>,
     /// The stacks in alphabetical order, each with its functions outermost first.
     pub stacks: Vec<(Vec<Rc<str>>, Counts)>,
     /// The place of each site, by the site's index.
     sites: Vec<Option<Place>>,
     /// The name of the function at each address that was called.
-    entries: FxHashMap<u64, Rc<str>>,
+    entries: FxHashMap<(ProgramId, u64), Rc<str>>,
 }
 
 fn name_of(frame: &Frame) -> Rc<str> {
@@ -175,9 +175,29 @@ impl CallTree {
     }
 }
 
-fn new_instruction(stacks: &mut Stacks, pc: u64, frames: &[Frame], place: Option<Place>) -> Instruction {
-    let (program, core) = (stacks.program(), stacks.focus());
-    let text = disassemble_one(stacks.target(), program, core, Address(pc)).map_or("(unmapped)".into(), |it| it.text);
+/// Names a function that has no symbol. `entry` is the address at which its caller entered it. In a library, the offset
+/// says more than the address.
+fn name_by_address(program: &Program, pc: u64, entry: u64) -> String {
+    let Some(library) = program.symbols().object_at(pc).filter(|object| !object.is_executable()) else {
+        return format!("{entry:#x}");
+    };
+    let start = program.symbols().function_range(pc).map_or(entry, |code| code.start);
+    match library.range().contains(&start) {
+        true => format!("{}+{:#x}", library.name(), start.wrapping_sub(library.bias())),
+        // The call came through another object, as one for the loader's resolver does.
+        false => library.name().to_owned(),
+    }
+}
+
+/// Disassembles an instruction from memory if the focused core still has it there, and otherwise from its file.
+fn text_at(stacks: &mut Stacks, program: &Program, address: Address) -> String {
+    let core = stacks.focus();
+    let is_in_memory = stacks.program().id() == program.id() && program.library_at(address.0).is_none();
+    let from_memory = is_in_memory.then(|| disassemble_one(stacks.target(), program, core, address).ok()).flatten();
+    from_memory.or_else(|| disassemble_in_file(program, address)).map_or("(unmapped)".into(), |it| it.text)
+}
+
+fn new_instruction(text: String, pc: u64, frames: &[Frame], place: Option<Place>) -> Instruction {
     let function = frames.iter().find(|frame| !is_in_header(frame)).unwrap_or(&frames[frames.len() - 1]);
     Instruction { address: Address(pc), text, function: name_of(function), place, counts: Counts::default(), taken: 0 }
 }
@@ -185,7 +205,7 @@ fn new_instruction(stacks: &mut Stacks, pc: u64, frames: &[Frame], place: Option
 impl Places {
     /// Sums the profiler's sites. The first is the root, and each other comes after the site of its call.
     pub(super) fn of_sites(stacks: &mut Stacks, sites: &[Site]) -> Self {
-        let program = stacks.program();
+        let trampoline = stacks.target_ref().introspection().and_then(|it| it.signal_trampoline()).unwrap_or_default();
         let mut places = Self { sites: vec![None], ..Self::default() };
         let mut tree = CallTree::default();
         let mut node_of_site = vec![None];
@@ -193,15 +213,21 @@ impl Places {
         let mut lines = BTreeMap::new();
         let mut instructions = BTreeMap::new();
         for site in &sites[ROOT as usize + 1..] {
-            // With no symbols, a function is named by the address at which its caller entered it.
+            if site.is_root() {
+                node_of_site.push(None);
+                places.sites.push(None);
+                continue;
+            }
+            let program = stacks.programs().get(ProgramId(site.program));
             let entry = entry_of_call.entry(site.caller).or_insert(site.pc);
             if site.entered > 0 {
                 *entry = site.pc;
             }
-            let mut frames = program.frames_at(site.pc).to_vec();
-            frames[0].function.get_or_insert_with(|| format!("{entry:#x}").into());
+            let mut frames =
+                if trampoline.contains(&site.pc) { signal_frames() } else { program.frames_at(site.pc) }.to_vec();
+            frames[0].function.get_or_insert_with(|| name_by_address(program, site.pc, *entry).into());
             if site.entered > 0 {
-                places.entries.insert(site.pc, name_of(&frames[frames.len() - 1]));
+                places.entries.insert((program.id(), site.pc), name_of(&frames[frames.len() - 1]));
             }
             node_of_site.push(Some(tree.add(node_of_site[site.caller as usize], &frames, site)));
 
@@ -215,8 +241,9 @@ impl Places {
                 let line = lines.entry((place.file.path.clone(), place.line));
                 line.or_insert(Line { place, counts: Counts::default() }).counts += &site.counts;
             }
-            let instruction =
-                instructions.entry(site.pc).or_insert_with(|| new_instruction(stacks, site.pc, &frames, own_place));
+            let instruction = instructions.entry((program.id(), site.pc)).or_insert_with(|| {
+                new_instruction(text_at(stacks, program, Address(site.pc)), site.pc, &frames, own_place)
+            });
             instruction.counts += &site.counts;
             instruction.taken += site.taken;
         }
@@ -232,8 +259,8 @@ impl Places {
         self.sites.get(site as usize)?.as_ref()
     }
 
-    pub(super) fn function_at(&self, entry: u64) -> &str {
-        self.entries.get(&entry).map_or(UNKNOWN_FUNCTION, |name| name)
+    pub(super) fn function_at(&self, program: ProgramId, entry: u64) -> &str {
+        self.entries.get(&(program, entry)).map_or(UNKNOWN_FUNCTION, |name| name)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Replays the run for the profiler, and keeps what makes the next profile cheaper. It words nothing.
 
-use kscript_analysis::profile::{Measurements, Profiler, Timing};
+use std::rc::Rc;
+
+use kscript_analysis::profile::{Measurements, Profiler, Programs, Timing};
 use kscript_machine::Position;
 
 use super::coverage::{self, Coverage, RunCounts};
@@ -16,7 +18,8 @@ const POLL_INTERVAL: u64 = 1 << 22;
 struct Checkpoint {
     profiler: Box<Profiler>,
     position: Position,
-    revision: Revision,
+    /// The revisions of the past and of the programs. The profiler does not know the functions of a later library.
+    revision: (Revision, usize),
 }
 
 pub(crate) struct Profiling {
@@ -55,7 +58,7 @@ impl Profiling {
         let end = if whole { frontier } else { timeline.log()?.position() };
         let measured = self.measure(timeline, end)?;
         let places = Places::of_sites(timeline.stacks(), &measured.sites);
-        let gaps = kscript_sdk::gaps(timeline.stacks().program().image().bytes());
+        let gaps = kscript_sdk::gaps(timeline.stacks().programs().first().image().bytes());
         let device_cores = timeline.target_ref().introspection().map_or(0, |it| it.device_cores());
         Ok(Profile::new(self.timing.clone(), device_cores, timeline.launches().all(), places, gaps, measured))
     }
@@ -64,7 +67,7 @@ impl Profiling {
     pub fn coverage(&mut self, timeline: &mut Timeline) -> Result<Coverage> {
         let mut counts = self.restarted.clone().unwrap_or_default();
         counts.add(&self.measure(timeline, frontier(timeline, "coverage")?)?.sites);
-        Ok(coverage::collect(timeline.stacks(), &counts))
+        Ok(coverage::collect(timeline.stacks().programs(), &counts))
     }
 
     /// Keeps the counts from `start` to the frontier, which a restart is about to drop.
@@ -82,7 +85,7 @@ impl Profiling {
     }
 
     fn measure(&mut self, timeline: &mut Timeline, end: Position) -> Result<Measurements> {
-        let revision = timeline.changes().revision();
+        let revision = (timeline.changes().revision(), timeline.stacks().programs().revision());
         let checkpoint = self.checkpoint.take().filter(|it| it.revision == revision && it.position <= end);
         let (profiler, is_over) = timeline.excursion(|timeline| {
             timeline.go_to(checkpoint.as_ref().map_or_else(Position::default, |checkpoint| checkpoint.position))?;
@@ -100,9 +103,12 @@ impl Profiling {
     }
 
     fn new_profiler(&self, timeline: &mut Timeline) -> Result<Box<Profiler>> {
-        let entries = timeline.stacks().symbols().entries().map(|(_, code)| code.start).collect();
+        let known = timeline.stacks().programs().clone();
+        let entries =
+            known.all().map(|program| program.symbols().entries().map(|(_, code)| code.start).collect()).collect();
+        let programs = Programs::new(entries, Rc::new(move |system, core| known.in_system(system, core).id().0));
         let first_launch = timeline.launches().beginning().time;
-        Ok(timeline.observers()?.new_profiler(self.timing.clone(), entries, first_launch))
+        Ok(timeline.observers()?.new_profiler(self.timing.clone(), programs, first_launch))
     }
 }
 

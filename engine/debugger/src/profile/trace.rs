@@ -9,6 +9,7 @@ use kscript_machine::CoreId;
 use serde_json::{Value, json};
 
 use super::figures::Profile;
+use crate::program::ProgramId;
 
 const NOTE: &str = "Times are estimates from kscript's timing model. One nanosecond is one cycle.";
 /// A name of more bytes is cut short, which bounds the file's size.
@@ -46,10 +47,12 @@ fn title(track: Track) -> String {
     }
 }
 
-fn slice_name(profile: &Profile, slice: &Slice) -> String {
+fn slice_name(profile: &Profile, core: CoreId, slice: &Slice) -> String {
     let at = |what: &str, site| profile.places.of(site).map_or(what.to_owned(), |place| format!("{what} at {place}"));
     let name = match slice.label {
-        Label::Code(entry) => profile.places.function_at(entry).to_owned(),
+        Label::Code(entry) => {
+            profile.places.function_at(ProgramId(profile.measured().programs[core.index()]), entry).to_owned()
+        }
         Label::Transfer(site) => at("transfer", site),
         Label::Stall(Stall::Barrier, site) => at("barrier", site),
         Label::Stall(Stall::Flag, site) => at("flag", site),
@@ -107,7 +110,7 @@ pub(super) fn chrome_trace(profile: &Profile) -> String {
             let ids = track_ids(core, track);
             events.add_metadata("thread", &ids, title(track), track.index());
             for slice in slices {
-                events.add_slice(&ids, slice_name(profile, slice), slice);
+                events.add_slice(&ids, slice_name(profile, core, slice), slice);
             }
         }
         for arrow in timeline.arrows(core) {

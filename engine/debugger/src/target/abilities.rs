@@ -5,13 +5,12 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use kscript_analysis::profile::{Profiler, Timing};
+use kscript_analysis::profile::{Profiler, Programs, Timing};
 use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source};
 use kscript_machine::{
     Address, Answer, CoreId, Dump, Event, Fault, Future, Guard, Home, Hook, Input, Launch, MappedObject, Position,
     Region, Store, Time, Transfer, VectorShape,
 };
-use rustc_hash::FxHashSet;
 
 use crate::error::Result;
 
@@ -22,6 +21,8 @@ pub(crate) trait Introspection {
     fn check_mapped(&self, address: Address, size: u64) -> std::result::Result<(), Fault>;
     /// Returns the ELF objects of a core's process, the executable first, if the core exists at present.
     fn objects_of(&self, core: CoreId) -> Option<&Arc<[MappedObject]>>;
+    /// Returns the code that signal handlers return to, if the program is one for Linux.
+    fn signal_trampoline(&self) -> Option<Range<u64>>;
     /// Returns how many cores the device was made with. Any further core is a thread that the program started.
     fn device_cores(&self) -> u32;
     /// Returns how a vector register was last written, if it ever was.
@@ -121,8 +122,8 @@ pub(crate) trait Observing {
     fn checker(&self) -> Option<&Checker>;
     fn checker_mut(&mut self) -> Option<&mut Checker>;
 
-    /// Makes a profiler for a run that is at its very start. `entries` are the addresses at which functions start.
-    fn new_profiler(&self, timing: Timing, entries: FxHashSet<u64>, first_launch: Time) -> Box<Profiler>;
+    /// Makes a profiler for a run that is at its very start.
+    fn new_profiler(&self, timing: Timing, programs: Programs, first_launch: Time) -> Box<Profiler>;
     /// Replays up to a position for a profiler, and gives the profiler back unless the replay lost it.
     fn replay_for_profiler(&mut self, profiler: Box<Profiler>, to: Position) -> Option<Box<Profiler>>;
 

@@ -5,7 +5,7 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use kscript_analysis::profile::{Profiler, Timing};
+use kscript_analysis::profile::{Profiler, Programs, Timing};
 use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source, Tracer};
 use kscript_isa::Xlen;
 use kscript_machine::{
@@ -13,23 +13,25 @@ use kscript_machine::{
     Machine, MappedObject, Output, Position, Region, Register, Run, Status, Store, Time, Transfer, VectorShape, Watch,
     WatchId,
 };
-use rustc_hash::FxHashSet;
 
 use super::{Guarding, Hooking, Interrupt, Introspection, Launching, Log, Observing, Replaying, State, Target};
 use crate::error::{Result, refuse};
 
 /// The interrupt is polled after this many instructions, which is a few milliseconds of any code.
 const POLL_INTERVAL: u64 = 1 << 18;
+/// The code that signal handlers return to has two instructions.
+const TRAMPOLINE_BYTES: u64 = 8;
 
 pub(crate) struct Simulator {
     machine: Machine,
     device_cores: u32,
+    is_linux: bool,
 }
 
 impl Simulator {
     pub fn new(image: &Image, config: Config) -> Result<Self> {
         let machine = Machine::new(image, config)?;
-        Ok(Self { device_cores: machine.core_count(), machine })
+        Ok(Self { device_cores: machine.core_count(), is_linux: image.has_c_library(), machine })
     }
 
     /// Gives the machine itself, for tests that compare or set its whole state.
@@ -226,6 +228,11 @@ impl Introspection for Simulator {
     #[inline]
     fn objects_of(&self, core: CoreId) -> Option<&Arc<[MappedObject]>> {
         (core.0 < self.machine.core_count()).then(|| self.machine.objects(core))
+    }
+
+    fn signal_trampoline(&self) -> Option<Range<u64>> {
+        let start = self.machine.signal_trampoline().0;
+        self.is_linux.then_some(start..start + TRAMPOLINE_BYTES)
     }
 
     fn device_cores(&self) -> u32 {
@@ -426,8 +433,8 @@ impl Observing for Simulator {
         self.machine.observer_mut()
     }
 
-    fn new_profiler(&self, timing: Timing, entries: FxHashSet<u64>, first_launch: Time) -> Box<Profiler> {
-        Box::new(Profiler::new(&self.machine, timing, entries, first_launch))
+    fn new_profiler(&self, timing: Timing, programs: Programs, first_launch: Time) -> Box<Profiler> {
+        Box::new(Profiler::new(&self.machine, timing, programs, first_launch))
     }
 
     fn replay_for_profiler(&mut self, profiler: Box<Profiler>, to: Position) -> Option<Box<Profiler>> {

@@ -3,6 +3,8 @@
 use kscript_analysis::profile::Site;
 use rustc_hash::FxHashMap;
 
+use crate::program::ProgramId;
+
 #[derive(Clone, Copy, Default)]
 pub(super) struct Runs {
     pub all: u64,
@@ -13,11 +15,11 @@ pub(super) struct Runs {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct RunCounts(FxHashMap<u64, Runs>);
+pub(crate) struct RunCounts(FxHashMap<(ProgramId, u64), Runs>);
 
 impl RunCounts {
-    pub(super) fn at(&self, pc: u64) -> Runs {
-        self.0.get(&pc).copied().unwrap_or_default()
+    pub(super) fn at(&self, program: ProgramId, pc: u64) -> Runs {
+        self.0.get(&(program, pc)).copied().unwrap_or_default()
     }
 
     pub fn add(&mut self, sites: &[Site]) {
@@ -31,7 +33,7 @@ impl RunCounts {
 
     fn combine(&mut self, sites: &[Site], operation: fn(u64, u64) -> u64) {
         for site in sites {
-            let runs = self.0.entry(site.pc).or_default();
+            let runs = self.0.entry((ProgramId(site.program), site.pc)).or_default();
             runs.all = operation(runs.all, site.counts.instructions);
             runs.taken = operation(runs.taken, site.taken);
             runs.entered = operation(runs.entered, site.entered);

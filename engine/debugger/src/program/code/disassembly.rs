@@ -48,13 +48,28 @@ pub(crate) fn disassemble_one(
     core: CoreId,
     address: Address,
 ) -> Result<Instruction> {
-    let xlen = target.xlen();
     let mut bytes = [0; 4];
     target.read(core, address, &mut bytes[..2])?;
     let size = kscript_isa::length(u16::from_le_bytes([bytes[0], bytes[1]]));
     target.read(core, address, &mut bytes[..size.into()])?;
-    let word = u32::from_le_bytes(bytes);
+    Ok(describe(program, address, u32::from_le_bytes(bytes), size))
+}
 
+/// Reads the bits and the size of an instruction from the file that has it, which outlasts the processes that ran it.
+pub(crate) fn word_in_file(program: &Program, address: u64) -> Option<(u32, u8)> {
+    let code = program.symbols().code_at(address)?;
+    let size = kscript_isa::length(u16::from_le_bytes(*code.first_chunk()?));
+    let mut bytes = [0; 4];
+    bytes[..size.into()].copy_from_slice(code.get(..size.into())?);
+    Some((u32::from_le_bytes(bytes), size))
+}
+
+pub(crate) fn disassemble_in_file(program: &Program, address: Address) -> Option<Instruction> {
+    word_in_file(program, address.0).map(|(word, size)| describe(program, address, word, size))
+}
+
+fn describe(program: &Program, address: Address, word: u32, size: u8) -> Instruction {
+    let xlen = program.image().xlen;
     let mut text =
         kscript_isa::disassemble(xlen, address.0, word).unwrap_or_else(|| format!(".insn {size}, {word:#x}"));
     if let Some(jump) = kscript_isa::decode(xlen, word)
@@ -65,13 +80,13 @@ pub(crate) fn disassemble_one(
     }
     let symbol = program.symbols().symbol_at(address.0);
     let innermost = &program.frames_at(address.0)[0];
-    Ok(Instruction {
+    Instruction {
         address,
         size: size.into(),
         text,
         symbol: symbol.map(|symbol| (symbol.name().to_string(), address.0 - symbol.address)),
         line: innermost.file.as_ref().map(|file| file.name.clone()).zip(innermost.line),
-    })
+    }
 }
 
 /// Replaces the last operand in a line of assembly, and drops any comment after it.

@@ -10,7 +10,7 @@ mod taint;
 mod transfer;
 
 pub use disassembly::Instruction;
-pub(crate) use disassembly::{disassemble_one, disassemble_range};
+pub(crate) use disassembly::{disassemble_in_file, disassemble_one, disassemble_range, word_in_file};
 pub(crate) use graph::FlowGraph;
 pub(crate) use parking::parking_places;
 pub(crate) use taint::{Dependents, decides_loop_exit};
