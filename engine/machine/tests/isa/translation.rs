@@ -7,8 +7,8 @@ use std::sync::Arc;
 use kscript_isa::opcode::{Float, Precision};
 use kscript_isa::{Opcode, Operand, Row, Xlen};
 use kscript_machine::{
-    Address, Config, CoreId, Event, Image, Input, Launch, Machine, Register, Run, Snapshot, Time, Translate, Watch,
-    WatchId,
+    Address, Agnostic, Config, CoreId, Event, Image, Input, Launch, Machine, Register, Run, Snapshot, Time, Translate,
+    Watch, WatchId,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -252,6 +252,7 @@ struct Trial {
     start: u64,
     program: Vec<u32>,
     vlen: u64,
+    agnostic: Agnostic,
     /// The values of `x1` and the registers after it.
     integers: Vec<u64>,
     /// These fill the float registers, the vector registers and the data.
@@ -270,7 +271,8 @@ impl Trial {
     /// Makes a machine that is about to run the program.
     fn machine(&self, translate: Translate) -> Machine {
         let image = Image::parse(crate::simulator::elf(self.style.xlen, self.start, true).into()).unwrap();
-        let config = Config { translate, vlen: self.vlen, history_memory: 0, ..Config::default() };
+        let config =
+            Config { translate, vlen: self.vlen, agnostic: self.agnostic, history_memory: 0, ..Config::default() };
         let mut machine = Machine::new(&image, config).unwrap();
 
         let jump_back = JAL | jump_offset(-(LENGTH as i32));
@@ -348,6 +350,7 @@ prop_compose! {
         start in select(STARTS.to_vec()),
         rolls in prop::collection::vec(any::<u128>(), LENGTH),
         vlen in select(vec![128, 256, 1024]),
+        agnostic in select(vec![Agnostic::Keep, Agnostic::Keep, Agnostic::Ones]),
         integers in prop::collection::vec(integer(), 15),
         floats in prop::collection::vec(float(), 37),
         budgets in prop::collection::vec(1..300u64, 48),
@@ -356,7 +359,7 @@ prop_compose! {
     ) -> Trial {
         let instruction = |(position, roll)| style.instruction(position, &mut Dice(roll));
         let program = rolls.into_iter().enumerate().map(instruction).collect();
-        Trial { style, start, program, vlen, integers, floats, budgets, breakpoint, is_watched }
+        Trial { style, start, program, vlen, agnostic, integers, floats, budgets, breakpoint, is_watched }
     }
 }
 

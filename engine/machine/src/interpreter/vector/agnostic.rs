@@ -11,8 +11,34 @@ use super::cross_lane::permute::lanes_below_slide;
 use super::groups::{Group, overlaps_other_width};
 use super::mask_runs::mask_runs;
 use crate::hart::Core;
-use crate::hart::vector::VectorUnit;
+use crate::hart::vector::{VectorUnit, Vtype};
 use crate::interpreter::Op;
+
+/// Which parts of an instruction's result are agnostic under a `vtype`, if the result has such parts.
+#[derive(Clone, Copy)]
+pub(crate) struct Policy {
+    pub result: Group,
+    pub has_agnostic_tail: bool,
+    pub has_agnostic_masked_lanes: bool,
+}
+
+impl Policy {
+    /// Gives `None` for an instruction that writes either no vector register or whole ones.
+    #[inline]
+    pub fn of(op: &Op, vtype: Vtype) -> Option<Self> {
+        let result = Group::result(op, vtype)?;
+        if op.row.flow == Flow::Store || matches!(op.row.form.rd, Operand::Whole(..)) {
+            return None;
+        }
+        let is_forced = overlaps_other_width(op, result, vtype);
+        Some(Self {
+            result,
+            // A mask's tail is agnostic whatever `vtype` says.
+            has_agnostic_tail: vtype.tail_agnostic() || is_forced || op.row.form.rd == Operand::Mask,
+            has_agnostic_masked_lanes: op.masked && (vtype.mask_agnostic() || is_forced),
+        })
+    }
+}
 
 /// The state that decides an instruction's agnostic lanes, saved before the instruction can overwrite it.
 pub(crate) struct Before {
@@ -52,23 +78,21 @@ impl Before {
     #[inline]
     pub fn each(&self, unit: &VectorUnit, op: &Op, faulted: bool, mut visit: impl FnMut(Range<usize>, bool)) {
         let done = if faulted { unit.vstart } else { unit.vl() };
-        let Some(group) = Group::result(op, unit.vtype()) else { return };
+        let Some(policy @ Policy { result: group, .. }) = Policy::of(op, unit.vtype()) else { return };
         // With no body, not even the tail changes. A fault-only-first load may just have cut the body away.
-        if self.start >= unit.vl() || op.row.flow == Flow::Store || matches!(op.row.form.rd, Operand::Whole(..)) {
+        if self.start >= unit.vl() {
             return;
         }
         let bits = 1 << (group.eew + 3);
-        let is_forced = overlaps_other_width(op, group, unit.vtype());
         for register in (0..group.fields).map(|field| group.first + field * group.registers()) {
             let (start, end) = (8 * unit.offset(register), 8 * unit.offset(register + group.registers()));
-            if (unit.vtype().mask_agnostic() || is_forced) && !self.mask.is_empty() {
+            if policy.has_agnostic_masked_lanes && !self.mask.is_empty() {
                 for lanes in mask_runs(&self.mask, self.first_lane..done, false) {
                     visit(start + lanes.start * bits..start + lanes.end * bits, false);
                 }
             }
             let tail = start + self.tail.unwrap_or(unit.vl()) * bits..end;
-            // A mask's tail is agnostic whatever `vtype` says.
-            if !faulted && !tail.is_empty() && (unit.vtype().tail_agnostic() || is_forced || bits == 1) {
+            if !faulted && !tail.is_empty() && policy.has_agnostic_tail {
                 visit(tail, true);
             }
         }

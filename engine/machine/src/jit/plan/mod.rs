@@ -57,7 +57,7 @@ pub mod testing {
 
     use super::ir::{Block, Formula};
     use super::{Guest, Host, RegisterBudget, SourceBlock};
-    use crate::base::{Config, Features, Xlen};
+    use crate::base::{Agnostic, Config, Features, Xlen};
     use crate::hart::vector::Vtype;
     use crate::interpreter::Op;
 
@@ -90,7 +90,7 @@ pub mod testing {
             vlenb: 32,
             vtype: Vtype::ILLEGAL,
             uses_host_arithmetic: true,
-            keeps_agnostic_lanes: true,
+            agnostic: Agnostic::Keep,
             always_grants_largest_vl: true,
             vector_use: None,
         };

@@ -15,8 +15,8 @@ pub struct Guest {
     pub vtype: Vtype,
     /// Whether the host's floating-point and SIMD units may be used.
     pub uses_host_arithmetic: bool,
-    /// Whether agnostic lanes keep their values, which is all that translated code can do with them.
-    pub keeps_agnostic_lanes: bool,
+    /// Which agnostic lanes are filled with ones. Translated code can fill a tail, but not masked-off lanes.
+    pub agnostic: Agnostic,
     /// Whether `vsetvl` grants as much as it can, and need not record that it had a choice.
     pub always_grants_largest_vl: bool,
     /// The record of the `vsetvl` instructions that have run. Translated code cannot add to it.
@@ -31,7 +31,7 @@ impl Guest {
             vlenb: core.v.vlenb(),
             vtype: core.v.vtype(),
             uses_host_arithmetic: core.host.0.is_some(),
-            keeps_agnostic_lanes: core.v.agnostic == Agnostic::Keep,
+            agnostic: core.v.agnostic,
             always_grants_largest_vl: !core.v.smallest_vl && core.v.vl_choice.is_none(),
             vector_use: core.v.uses.clone(),
         }

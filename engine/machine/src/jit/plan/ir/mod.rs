@@ -20,7 +20,7 @@ pub use handlers::HandlerCall;
 pub use integer::{Integer, IntegerOperation, Second};
 pub use vector::{
     Configure, FloatRelation, Formula, IntegerRelation, Lanes, Lanewise, Location, Reduce, Reduction, RequestedLength,
-    Scalar, ScalarRegister, ScalarSource, Vector, VectorOperation, VectorTests,
+    Scalar, ScalarRegister, ScalarSource, Tail, Vector, VectorOperation, VectorTests,
 };
 
 use crate::base::Xlen;

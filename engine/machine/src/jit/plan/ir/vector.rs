@@ -34,8 +34,21 @@ pub struct Vector {
     /// [`VectorShape::NONE`] if it writes no vector register.
     pub rd: u8,
     pub shape: VectorShape,
+    /// The tail to fill with ones afterwards, on a device that does so.
+    pub filled_tail: Option<Tail>,
     /// The call that takes over if the code meets a TLB miss or a lane that it cannot compute.
     pub fallback: HandlerCall,
+}
+
+/// The bits of a result's registers that follow its last lane. An instruction has none if `vl` is zero.
+#[derive(Clone, Copy)]
+pub struct Tail {
+    /// The offset of the result in the vector registers.
+    pub offset: i32,
+    pub group_bytes: usize,
+    pub lane_bits: usize,
+    /// Whether the result is one lane, and not `vl` lanes.
+    pub follows_first_lane: bool,
 }
 
 /// What the code must test before a vector instruction. It declines the instruction if a test fails.

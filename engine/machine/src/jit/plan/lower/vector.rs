@@ -7,10 +7,11 @@ use super::formulas;
 use crate::hart::DISCARD;
 use crate::hart::vector::Vtype;
 use crate::interpreter::vector::Group;
+use crate::interpreter::vector::agnostic::Policy;
 use crate::interpreter::{Op, Specialized};
 use crate::jit::plan::ir::{
     Configure, FloatSource, Formula, HandlerCall, Lanes, Lanewise, Location, Precision, Reduce, Reduction,
-    RequestedLength, Scalar, ScalarRegister, ScalarSource, Vector, VectorOperation, VectorTests,
+    RequestedLength, Scalar, ScalarRegister, ScalarSource, Tail, Vector, VectorOperation, VectorTests,
 };
 use crate::jit::plan::target::{Guest, Host};
 
@@ -47,12 +48,18 @@ pub fn lower(
     host: &impl Host,
 ) -> Option<Vector> {
     use opcode::Mask::*;
-    if !guest.uses_host_arithmetic || !guest.keeps_agnostic_lanes || vtype == Vtype::ILLEGAL {
+    if !guest.uses_host_arithmetic || vtype == Vtype::ILLEGAL {
         return None;
     }
     // This also proves that the instruction is legal, so that its register groups lie within the vector registers.
     let shape = Specialized::new(op, vtype, guest.vlenb, &guest.features).ok()?.shape;
     let operands = Operands { op, vtype, guest };
+    let policy = Policy::of(op, vtype);
+    if guest.agnostic.fills(false) && policy.is_some_and(|policy| policy.has_agnostic_masked_lanes) {
+        return None;
+    }
+    let filled = policy.filter(|policy| policy.has_agnostic_tail && guest.agnostic.fills(true));
+    let filled_tail = filled.map(|policy| operands.tail(policy.result));
     let operation = match opcode {
         opcode::Vector::Load(addressing) => operands.access(addressing, false),
         opcode::Vector::Store(addressing) => operands.access(addressing, true),
@@ -72,7 +79,7 @@ pub fn lower(
         vstart_is_zero: true,
         rounds_to_nearest: op.row.effects.uses_float_unit,
     };
-    Some(Vector { operation, tests, rd: op.rd, shape, fallback: handler.clone() })
+    Some(Vector { operation, tests, rd: op.rd, shape, filled_tail, fallback: handler.clone() })
 }
 
 /// An instruction's operands under one `vtype`.
@@ -105,6 +112,15 @@ impl Operands<'_> {
             bytes: if operand == Operand::Mask { 0 } else { 1 << group.eew },
             is_signed: kind == LaneKind::Signed,
         })
+    }
+
+    fn tail(&self, result: Group) -> Tail {
+        Tail {
+            offset: self.offset(result.first),
+            group_bytes: usize::from(result.registers()) * self.guest.vlenb,
+            lane_bits: 1 << (result.eew + 3),
+            follows_first_lane: matches!(self.op.row.form.rd, Operand::First(_)),
+        }
     }
 
     fn destination(&self) -> Option<Lanes> {

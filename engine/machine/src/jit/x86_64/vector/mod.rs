@@ -20,7 +20,7 @@ use super::{access, float, stubs};
 use crate::base::Xlen;
 use crate::hart::vector::{VectorShape, VectorUnit, Written};
 use crate::jit::plan::ir::{
-    Configure, HandlerCall, Lanewise, Position, RequestedLength, Scalar, ScalarRegister, ScalarSource, Vector,
+    Configure, HandlerCall, Lanewise, Position, RequestedLength, Scalar, ScalarRegister, ScalarSource, Tail, Vector,
     VectorOperation, VectorTests,
 };
 use chunk::SCALAR;
@@ -90,6 +90,34 @@ pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Vector, po
             reduce::emit(asm, &reduction, has_nan, done);
         }
     }
+    if let Some(tail) = instruction.filled_tail {
+        fill_tail(asm, tail);
+    }
+}
+
+/// Sets every bit of a tail, a word of 64 bits at a time. It does no harm if the fallback has already done that.
+fn fill_tail(asm: &mut Assembler, tail: Tail) {
+    let (done, words) = (asm.label(), (tail.group_bytes / 8) as i32);
+    emit!(asm; mov edx, [rbx + VL]; test edx, edx; jz =>done);
+    if tail.follows_first_lane {
+        emit!(asm; mov edx, tail.lane_bits as i32);
+    } else {
+        emit!(asm; shl edx, tail.lane_bits.ilog2() as i8; cmp edx, 64 * words; jae =>done);
+    }
+    // `edx` is the tail's first bit, and `rcx` gets the tail's bits of each word in turn.
+    emit!(asm
+        ; mov rax, [rbp + context!(vector_registers)]
+        ; mov rcx, -1
+        ; shlx rcx, rcx, rdx
+        ; shr edx, 6
+        ; next_word:
+        ; or [rax + rdx * 8 + tail.offset], rcx
+        ; mov rcx, -1
+        ; inc edx
+        ; cmp edx, words
+        ; jb <next_word
+        ; =>done
+    );
 }
 
 fn test_modes(asm: &mut Assembler, tests: VectorTests, declined: DynamicLabel) {
