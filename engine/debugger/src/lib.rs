@@ -40,15 +40,17 @@ pub use findings::{Caller, Finding, Key, Spot};
 pub use history::{Divergence, Launched, Step, StepKind};
 pub use host::{HostOptions, Stdin};
 pub use program::Where;
-pub use program::code::Instruction;
+pub use program::code::{Instruction, VectorCode};
 pub use stack::{Frame, Touch};
 pub use target::{AttachOptions, number_of};
 pub use text::printable;
 pub use values::{Allowance, At, Buffer, Handle, Pointee, Shown, Style};
 
 pub use kscript_analysis::{Kind, Kinds};
+pub use kscript_isa::Xlen;
 pub use kscript_machine::{
-    Access, Address, Agnostic, Answer, BoardRegion, Config, CoreId, Dump, Effect, Fault, HookAccess, LinuxConfig,
-    MappedObject, ObjectRole, ProcessId, Register, Status, Time, Transfer, Translate, VlChoice,
+    Access, Address, Agnostic, Answer, BoardRegion, Config, ConfigError, CoreId, Dump, Effect, Fault, HookAccess,
+    ImageError, LinuxConfig, MappedObject, ObjectRole, ProcessId, Register, Status, Time, Transfer, Translate,
+    VectorUse, VlChoice,
 };
 pub use kscript_symbols::{Base, Data};

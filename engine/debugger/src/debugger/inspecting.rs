@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kscript_machine::{Address, CoreId, MappedObject, Register, Status, Transfer};
+use kscript_machine::{Address, CoreId, MappedObject, Register, Status, Transfer, VectorUse};
 use kscript_symbols::Data;
 use kscript_tensor::{DType, Number, Tensor};
 
@@ -14,7 +14,7 @@ use crate::control::Core;
 use crate::error::Result;
 use crate::history::{self, Divergence, Step, origin};
 use crate::program::Where;
-use crate::program::code::Instruction;
+use crate::program::code::{Instruction, VectorCode, vector_code};
 use crate::stack::Frame;
 use crate::values::{
     Allowance, At, Buffer, Handle, Pointee, Shown, Space, Style, absence, code, memory, pointee_of, registers, show,
@@ -52,6 +52,12 @@ impl Debugger {
     /// Lists each executable, loader and shared library that any process has mapped up to the frontier, once.
     pub fn objects(&self) -> Vec<MappedObject> {
         self.programs.mapped_objects()
+    }
+
+    /// Describes each executable and library in which the user has vector functions. `record` is the device's.
+    pub fn vector_code(&self, record: &VectorUse) -> Vec<VectorCode> {
+        let ran = record.addresses();
+        self.programs.all().flat_map(|program| vector_code(program, &ran)).collect()
     }
 
     /// Disassembles `count` instructions from a place on, or else the whole function there. The default place is the

@@ -8,6 +8,7 @@ mod graph;
 mod parking;
 mod taint;
 mod transfer;
+mod vector_code;
 
 pub use disassembly::Instruction;
 pub(crate) use disassembly::{disassemble_in_file, disassemble_one, disassemble_range, word_in_file};
@@ -15,3 +16,5 @@ pub(crate) use graph::FlowGraph;
 pub(crate) use parking::parking_places;
 pub(crate) use taint::{Dependents, decides_loop_exit};
 pub(crate) use transfer::ControlTransfer;
+pub use vector_code::VectorCode;
+pub(crate) use vector_code::vector_code;
