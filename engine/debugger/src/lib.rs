@@ -50,7 +50,7 @@ pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_isa::Xlen;
 pub use kscript_machine::{
     Access, Address, Agnostic, Answer, BoardRegion, Config, ConfigError, CoreId, Dump, Effect, Fault, HookAccess,
-    ImageError, LinuxConfig, MappedObject, ObjectRole, ProcessId, Register, Status, Time, Transfer, Translate,
-    VectorUse, VlChoice,
+    ImageError, LinuxConfig, MappedObject, ObjectRole, OutsideSignal, ProcessChange, ProcessId, Register, Status, Time,
+    Transfer, Translate, VectorUse, VlChoice,
 };
 pub use kscript_symbols::{Base, Data};

@@ -1,6 +1,6 @@
 //! Why a run stopped, and where. These are only the types: [`super::stops`] makes them.
 
-use kscript_machine::{Address, CoreId, Fault, Time};
+use kscript_machine::{Address, CoreId, Fault, ProcessChange, Time};
 use kscript_symbols::Data;
 
 use super::breakpoints::BreakpointId;
@@ -60,6 +60,8 @@ pub struct Stop {
     pub breakpoint: Option<BreakpointId>,
     pub touch: Option<Touch>,
     pub fault: Option<Fault>,
+    /// The change to the program's processes that the run was asked to stop at.
+    pub change: Option<ProcessChange>,
     /// The finding that the run stopped for or, after a fault or a deadlock, what the checks make of that.
     pub finding: Option<Box<Finding>>,
     pub exit_code: Option<i32>,

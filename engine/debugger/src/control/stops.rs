@@ -3,7 +3,7 @@
 //! It does not decide whether to stop.
 
 use kscript_analysis::Moment;
-use kscript_machine::{Access, Address, CoreId, Event, Status, Time, WatchHit};
+use kscript_machine::{Access, Address, CoreId, Event, ProcessChange, Status, Time, WatchHit};
 use kscript_symbols::{Data, ObjectId, Signature};
 
 use super::breakpoints::{BreakpointId, touch_of};
@@ -72,6 +72,7 @@ pub(super) fn plain(timeline: &mut Timeline, reason: Reason, core: CoreId, what:
         breakpoint: None,
         touch: None,
         fault: None,
+        change: None,
         finding: None,
         exit_code: None,
         signal: None,
@@ -148,6 +149,8 @@ pub(crate) fn is_mishap(stacks: &mut Stacks, exceptions: &Exceptions, stop: &Sto
 /// Makes the stops that leave something behind. What it keeps holds only in the generation that it was kept in.
 pub(crate) struct Stops {
     budget: Budget,
+    /// This says which changes to the program's processes stop a run.
+    change_filter: Option<fn(&ProcessChange) -> bool>,
     /// The watchpoint's hit or the `swbrk()` that the run has stopped just after.
     stopped_after: Option<(Generation, Event)>,
     /// What a function has just returned.
@@ -160,7 +163,24 @@ fn if_current<T: Clone>(kept: &Option<(Generation, T)>, present: Generation) -> 
 
 impl Stops {
     pub fn new(budget: Budget) -> Self {
-        Self { budget, stopped_after: None, returned: None }
+        Self { budget, change_filter: None, stopped_after: None, returned: None }
+    }
+
+    pub fn set_change_filter(&mut self, filter: Option<fn(&ProcessChange) -> bool>) {
+        self.change_filter = filter;
+    }
+
+    /// Makes the stop for a change to the program's processes, if the user wants one.
+    pub(super) fn at_change(
+        &self,
+        timeline: &mut Timeline,
+        core: CoreId,
+        change: ProcessChange,
+    ) -> Result<Option<Stop>> {
+        if !self.change_filter.is_some_and(|wants| wants(&change)) {
+            return Ok(None);
+        }
+        Ok(Some(Stop { change: Some(change), ..plain(timeline, Reason::Step, core, "its process has changed")? }))
     }
 
     pub(super) fn stopped_after(&self, present: Generation) -> Option<Event> {

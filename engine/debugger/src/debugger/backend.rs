@@ -3,14 +3,12 @@
 
 use std::path::Path;
 
-use kscript_machine::{Config, Event, Machine};
+use kscript_machine::{Address, Config, Event, Machine};
+use kscript_symbols::ObjectId;
 
 use crate::error::{Error, Result, refuse};
 use crate::program::Program;
 use crate::target::{AttachOptions, Remote, Simulator, Target};
-
-/// No program can need a larger VLEN than this, so a simulator that has it can hold any ELF.
-const ANY_VLEN: u64 = 16384;
 
 pub(super) enum Backend {
     Simulator(Box<Simulator>),
@@ -23,25 +21,25 @@ impl Backend {
     }
 
     /// Attaches to a stub that runs the program in the file `elf`, and adds to `warnings` if it seems to run another.
+    /// It moves the program to where the target has it.
     /// Returns the back end, and the event that halted the target if there is one.
     pub fn attach(
         address: &str,
-        program: &Program,
+        program: &mut Program,
         elf: &Path,
         options: &AttachOptions,
         warnings: &mut String,
     ) -> Result<(Self, Option<Event>)> {
-        let mut remote = Remote::connect(address, program.image(), options)?;
-        // This simulator never runs. It only lays the ELF's code out at its addresses.
-        if let Ok(mut copy) = Simulator::new(program.image(), Config { vlen: ANY_VLEN, ..Config::default() }) {
-            remote.trap_swbrks(&mut copy, program.symbols());
-            if let Some(start) = program.address_of("main").or(program.image().entry)
-                && remote.differs_from(&mut copy, start)
-            {
-                *warnings +=
-                    &format!("warning: the target's code at {start} differs from the code in `{}`\n", elf.display());
-            }
+        let mut remote = Remote::connect(address, elf, program.image(), options)?;
+        program.move_to(remote.executable().bias)?;
+        let symbols = program.symbols();
+        remote.trap_swbrks(symbols);
+        let start = program.address_of("main").unwrap_or(Address(symbols.object(ObjectId::EXECUTABLE).entry()));
+        if remote.differs_from(symbols, start) {
+            *warnings +=
+                &format!("warning: the target's code at {start} differs from the code in `{}`\n", elf.display());
         }
+        warnings.extend(remote.take_warnings().iter().map(|text| format!("warning: {text}\n")));
         let event = remote.first_event()?;
         Ok((Self::Remote(Box::new(remote)), event))
     }

@@ -60,6 +60,11 @@ impl Debugger {
         self.programs.all().flat_map(|program| vector_code(program, &ran)).collect()
     }
 
+    /// Lists the objects that a core's process has now, the executable first.
+    pub fn objects_of(&self, core: CoreId) -> Arc<[MappedObject]> {
+        self.backend.target().objects_of(core).cloned().unwrap_or_default()
+    }
+
     /// Disassembles `count` instructions from a place on, or else the whole function there. The default place is the
     /// focused frame's.
     pub fn disassemble(&mut self, place: Option<Where>, count: Option<u64>) -> Result<Vec<Instruction>> {
@@ -273,6 +278,11 @@ impl Debugger {
     /// Reads up to `count` bytes, and ends early at the first page that is not mapped.
     pub fn read_mapped(&mut self, core: CoreId, address: Address, count: u64) -> Vec<u8> {
         memory::read_mapped(self.backend.target_mut(), core, address, count)
+    }
+
+    /// Finds the byte at `offset` in a core's block of the thread-local variables of the object that holds `object`.
+    pub fn thread_local(&mut self, core: CoreId, object: Address, offset: u64) -> Result<Address> {
+        memory::thread_local(&mut values!(self), core, object, offset)
     }
 
     pub fn write_bytes(&mut self, core: CoreId, address: Address, bytes: Arc<Vec<u8>>) -> Result<()> {

@@ -165,9 +165,9 @@ impl Debugger {
     /// stopped.
     pub fn attach(address: &str, elf: &Path, options: AttachOptions) -> Result<(Self, Stop)> {
         let reading = Reading { source_map: options.source_map.clone(), ..Reading::default() };
-        let program = Program::parse(elf, read_file(elf)?, reading)?;
+        let mut program = Program::parse(elf, read_file(elf)?, reading)?;
         let mut warnings = program.warnings().to_owned();
-        let (backend, event) = Backend::attach(address, &program, elf, &options, &mut warnings)?;
+        let (backend, event) = Backend::attach(address, &mut program, elf, &options, &mut warnings)?;
         let groups = Groups::new([backend.target().core_count()], &[])?;
         let mut debugger = Self::assemble(backend, program, elf, groups, warnings, Options::default())?;
         let stop = controller!(debugger).take_over(event)?;

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use kscript_machine::{Address, Answer, Dump, Machine, Time};
+use kscript_machine::{Address, Answer, Dump, Input, Machine, OutsideSignal, ProcessChange, Time};
 use kscript_symbols::Data;
 
 use super::{Debugger, controller, inputs, past, stacks, timeline, values};
@@ -230,6 +230,18 @@ impl Debugger {
     /// hook reads as 0.
     pub fn go(&mut self, motion: Motion) -> Result<Stop> {
         controller!(self).go(motion)
+    }
+
+    /// From now on, a run forwards also stops at each change to the program's processes that `filter` accepts. Such a
+    /// stop has the reason [`Reason::Step`], and the change in [`Stop::change`].
+    pub fn stop_at_changes(&mut self, filter: Option<fn(&ProcessChange) -> bool>) {
+        self.stops.set_change_filter(filter);
+    }
+
+    /// Sends a signal to a Linux program, or drops one that is due. Like a write, this drops any future.
+    pub fn send_signal(&mut self, signal: OutsideSignal) -> Result<()> {
+        self.stack_state.invalidate_unwinding();
+        Ok(self.backend.machine_mut("a signal")?.apply(Input::Signal(signal))?)
     }
 
     /// Returns what a function returned at the present stop.

@@ -137,6 +137,23 @@ impl Program {
         program
     }
 
+    /// Puts the executable at the bias where a remote target has it, before anything has been asked about it.
+    pub fn move_to(&mut self, bias: u64) -> Result<()> {
+        let executable = self.symbols.object(ObjectId::EXECUTABLE);
+        if executable.bias() != bias {
+            let symbols =
+                Rc::new(Symbols::open(executable.path(), executable.bytes(), bias, self.image.float_abi_bytes)?);
+            *self = Self::new(
+                self.id,
+                self.image.clone(),
+                symbols.clone(),
+                self.sources.for_other(symbols),
+                self.host.clone(),
+            );
+        }
+        Ok(())
+    }
+
     /// Notes which of the machine's objects the executable is.
     fn identify(&self, executable: &MappedObject) {
         self.sources.look_beside(executable);

@@ -71,6 +71,13 @@ pub(crate) trait Target: State {
     /// Tells the target that a motion has ended, so that it may stay halted for long.
     fn rest(&mut self) -> Result<()>;
 
+    /// Returns the ELF objects of a core's process, the executable first. It is `None` if the core does not exist at
+    /// present, or the target cannot say.
+    #[inline]
+    fn objects_of(&self, core: CoreId) -> Option<&Arc<[MappedObject]>> {
+        self.introspection()?.objects_of(core)
+    }
+
     fn introspection(&self) -> Option<&dyn Introspection> {
         None
     }
@@ -121,13 +128,6 @@ impl dyn Target + '_ {
     /// Says whether a core is running a function, as against being idle or done.
     pub fn is_active(&self, core: CoreId) -> bool {
         core.0 < self.core_count() && !matches!(self.status(core), Status::Idle | Status::Done)
-    }
-
-    /// Returns the ELF objects of a core's process, the executable first. It is `None` if the core does not exist at
-    /// present, or the target cannot say.
-    #[inline]
-    pub fn objects_of(&self, core: CoreId) -> Option<&Arc<[MappedObject]>> {
-        self.introspection()?.objects_of(core)
     }
 
     /// Returns what kind of memory is at an address. It is `None` where nothing is mapped, or the target cannot say.

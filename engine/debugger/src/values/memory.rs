@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use kscript_machine::{Address, CoreId};
-use kscript_symbols::{Data, Expression, Symbols, Type};
+use kscript_symbols::{Absence, Data, Expression, Symbols, Type};
 use kscript_tensor::{DType, Tensor};
 
 use super::evaluator::Values;
@@ -94,6 +94,17 @@ pub(crate) fn write(values: &mut Values, at: &At, tensor: &Tensor) -> Result<()>
 pub(crate) fn write_bytes(stacks: &mut Stacks, core: CoreId, address: Address, bytes: Arc<Vec<u8>>) -> Result<()> {
     stacks.state().invalidate_unwinding();
     stacks.target().write(core, address, bytes)
+}
+
+/// Finds the byte at `offset` in a core's block of the thread-local variables of the object that holds `object`.
+pub(crate) fn thread_local(values: &mut Values, core: CoreId, object: Address, offset: u64) -> Result<Address> {
+    let Some(object) = values.stacks().program_of(core).symbols().object_at(object.0) else {
+        return refuse!("no executable or library lies at {object}");
+    };
+    let activation = values.stacks().innermost(core)?;
+    let place = values.inspect(core, &activation, |inspector| inspector.thread_local(object.id(), offset))?;
+    let why = place.absence().unwrap_or(Absence::NotSaved);
+    Ok(Address(place.address().ok_or(kscript_symbols::Error::Unavailable { name: object.name().to_owned(), why })?))
 }
 
 /// Reads up to `count` bytes, and ends early at the first page that is not mapped.

@@ -138,7 +138,13 @@ impl Running {
             }
             (Event::Watch(hit), _) => self.hit = Some(Hit::of_watchpoint(timeline.stacks(), hit)),
             (Event::Stepped(core), _) => self.arrived = Some(core),
-            (Event::Process(core, change), _) => return self.tell_of_change(timeline, breakpoints, core, &change),
+            (Event::Process(..), Course::Seek(_) | Course::Reverse(_)) => {}
+            (Event::Process(core, change), _) => {
+                return match stops.at_change(timeline, core, change.clone())? {
+                    Some(stop) => Ok(stopped(stop)),
+                    None => self.tell_of_change(timeline, breakpoints, core, &change),
+                };
+            }
             (Event::Output, _) => timeline.drain_output()?,
             (Event::Warning(text), _) => timeline.warn(&text)?,
             (Event::Request(core, Request::File(request)), _) => inputs.answer_file(core, &request)?,

@@ -20,7 +20,7 @@ struct Inserted {
 
 #[derive(Default)]
 pub(super) struct Breakpoints {
-    /// The addresses that the debugger has asked for.
+    /// The addresses at which a core is to be reported.
     wanted: BTreeSet<u64>,
     /// The addresses of `swbrk()`, where the stub would leave the `ebreak` to the program's own trap handler.
     swbrks: BTreeSet<u64>,
@@ -48,7 +48,7 @@ impl Breakpoints {
         self.swbrks.insert(address);
     }
 
-    /// Says whether the debugger wants a breakpoint at this address.
+    /// Says whether a breakpoint is wanted at this address.
     pub fn has(&self, address: u64) -> bool {
         self.wanted.contains(&address)
     }
@@ -84,7 +84,12 @@ impl Breakpoints {
     fn insert_only(&mut self, cores: &mut Cores, addresses: &BTreeSet<u64>) -> Result<()> {
         let others: Vec<_> = self.inserted.extract_if(.., |address, _| !addresses.contains(address)).collect();
         for (address, Inserted { point, original }) in others {
-            cores.set_point(point, address, length(original), false)?;
+            // A stub may refuse to remove a breakpoint whose library has been unloaded, and then none is left there.
+            if let Err(error) = cores.set_point(point, address, length(original), false)
+                && (error.is_fatal() || self.instruction(cores, address).is_ok())
+            {
+                return Err(error.into());
+            }
         }
         addresses.iter().try_for_each(|&address| self.insert(cores, address))
     }

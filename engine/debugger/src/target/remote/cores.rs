@@ -192,6 +192,11 @@ impl Cores {
         self.is_qemu_board
     }
 
+    /// Reads what Linux told the program at its start. It is empty if the stub does not say.
+    pub fn auxiliary_vector(&mut self) -> Result<Vec<u8>> {
+        Ok(self.stub.auxiliary_vector()?)
+    }
+
     /// Fails if the connection has ended.
     pub fn check_connected(&self) -> Result<()> {
         Ok(self.stub.check()?)

@@ -5,21 +5,27 @@
 mod breakpoints;
 mod code;
 mod cores;
+mod objects;
 mod run;
 mod watchpoints;
 
-use std::path::PathBuf;
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kscript_isa::Xlen;
-use kscript_machine::{Address, CoreId, Event, Image, Output, Register, Run, Status, Time, Watch, WatchId};
+use kscript_machine::{
+    Address, CoreId, Event, Follow, Image, MappedObject, Output, ProcessChange, Register, Run, Status, Time, Watch,
+    WatchId,
+};
 use kscript_symbols::Symbols;
 
 use super::{Interrupt, State, Target};
 use crate::error::Result;
 use breakpoints::{Breakpoints, length};
 use cores::Cores;
+use objects::Objects;
 use run::{RunState, Runner};
 use watchpoints::Watchpoints;
 
@@ -34,18 +40,25 @@ pub struct AttachOptions {
     pub run_limit: Option<Duration>,
     /// Each pair is a folder as the compiler knew it, and where its sources are now.
     pub source_map: Vec<(PathBuf, PathBuf)>,
+    /// This folder has copies of the target's loader and shared libraries. The default is the cross toolchain's.
+    pub sysroot: Option<PathBuf>,
 }
 
 impl Default for AttachOptions {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(5), run_limit: None, source_map: Vec::new() }
+        Self { timeout: Duration::from_secs(5), run_limit: None, source_map: Vec::new(), sysroot: None }
     }
 }
 
 pub(crate) struct Remote {
     cores: Cores,
+    objects: Objects,
+    /// Each breakpoint of the debugger's has the index of its object, and is set only while that is loaded.
+    asked_breakpoints: BTreeMap<u64, Option<usize>>,
     breakpoints: Breakpoints,
     watchpoints: Watchpoints,
+    /// These events have come of one stop, and have yet to be given to the debugger.
+    events: VecDeque<Event>,
     run_state: RunState,
     run_limit: Option<Duration>,
     /// When the present motion is to be interrupted, for having reached the run limit.
@@ -53,31 +66,50 @@ pub(crate) struct Remote {
 }
 
 impl Remote {
-    pub fn connect(address: &str, image: &Image, options: &AttachOptions) -> Result<Self> {
-        Ok(Self {
-            cores: Cores::connect(address, options.timeout, image.xlen)?,
+    /// Connects to a stub whose target runs `image`, which is the file `path` of this host.
+    pub fn connect(address: &str, path: &Path, image: &Image, options: &AttachOptions) -> Result<Self> {
+        let mut cores = Cores::connect(address, options.timeout, image.xlen)?;
+        let objects = Objects::find(&mut cores, path, &image.bytes().into(), options.sysroot.clone());
+        let mut remote = Self {
+            objects: objects.inspect_err(|_| _ = cores.detach())?,
+            cores,
+            asked_breakpoints: BTreeMap::new(),
             breakpoints: Breakpoints::default(),
             watchpoints: Watchpoints::default(),
+            events: VecDeque::new(),
             run_state: RunState::new(image.swbrk_form),
             run_limit: options.run_limit,
             deadline: None,
-        })
+        };
+        remote.choose_breakpoints();
+        Ok(remote)
     }
 
     fn runner(&mut self) -> Runner<'_> {
         Runner::new(&mut self.run_state, &mut self.cores, &mut self.breakpoints, &mut self.watchpoints)
     }
 
-    /// Gives each `swbrk()` a breakpoint if the stub ignores `ebreak`, as QEMU's boards do. `elf` holds the ELF's code.
-    pub fn trap_swbrks(&mut self, elf: &mut dyn State, symbols: &Symbols) {
+    /// Returns the executable, at the place where the target has it.
+    pub fn executable(&self) -> &MappedObject {
+        &self.objects.all()[0]
+    }
+
+    /// Returns what there is to say about the libraries that have been found so far.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        self.objects.take_warnings()
+    }
+
+    /// Gives each `swbrk()` a breakpoint if the stub ignores `ebreak`, as QEMU's boards do.
+    pub fn trap_swbrks(&mut self, symbols: &Symbols) {
         if !self.cores.is_qemu_board() {
             return;
         }
         for (_, code) in symbols.entries() {
             let mut address = code.start;
-            let mut bytes = [0; 4];
-            while address < code.end && elf.read(CoreId(0), Address(address), &mut bytes).is_ok() {
-                let bits = u32::from_le_bytes(bytes);
+            while address < code.end
+                && let Some(rest) = symbols.code_at(address).filter(|rest| !rest.is_empty())
+            {
+                let bits = rest.iter().take(4).rfold(0, |bits, &byte| bits << 8 | u32::from(byte));
                 if self.runner().code().is_swbrk(address, bits) {
                     self.breakpoints.add_swbrk(address);
                 }
@@ -86,12 +118,43 @@ impl Remote {
         }
     }
 
-    /// Says whether the target's code at an address is not the same as that in `elf`.
-    pub fn differs_from(&mut self, elf: &mut dyn State, address: Address) -> bool {
-        let mut expected = [0; SAMPLE_BYTES];
-        let mut actual = [0; SAMPLE_BYTES];
-        elf.read(CoreId(0), address, &mut expected).is_ok()
-            && (self.cores.read(self.cores.current(), address, &mut actual).is_err() || actual != expected)
+    /// Says whether the target's code at an address is not the same as the ELF's.
+    pub fn differs_from(&mut self, symbols: &Symbols, address: Address) -> bool {
+        let Some(code) = symbols.code_at(address.0) else { return false };
+        let mut actual = vec![0; code.len().min(SAMPLE_BYTES)];
+        self.cores.read(self.cores.current(), address, &mut actual).is_err() || !code.starts_with(&actual)
+    }
+
+    /// Says to the part that inserts breakpoints whether an address needs one now.
+    fn choose_breakpoint(&mut self, address: u64) {
+        let holder = self.asked_breakpoints.get(&address);
+        let is_asked = holder.is_some_and(|holder| holder.is_none_or(|index| self.objects.all()[index].is_mapped));
+        self.breakpoints.set(address, is_asked || self.objects.hook() == Some(address));
+    }
+
+    fn choose_breakpoints(&mut self) {
+        for address in self.asked_breakpoints.keys().copied().chain(self.objects.hook()).collect::<Vec<_>>() {
+            self.choose_breakpoint(address);
+        }
+    }
+
+    /// Follows the dynamic linker if a core has come to its hook, and queues the events that the debugger is to see.
+    fn take_breakpoint(&mut self, core: CoreId, follow: Option<Follow>) -> Result<()> {
+        let pc = self.cores.pc(core)?;
+        let is_hook = self.objects.hook() == Some(pc);
+        if is_hook {
+            let loaded = self.objects.refresh(&mut self.cores);
+            self.events.extend(self.objects.take_warnings().into_iter().map(|text| Event::Warning(text.into())));
+            self.events.extend(loaded.into_iter().map(|index| Event::Process(core, ProcessChange::Loaded(index))));
+            self.choose_breakpoint(pc);
+            self.choose_breakpoints();
+        }
+        if !is_hook || self.asked_breakpoints.contains_key(&pc) {
+            self.events.push_back(Event::Breakpoint(core));
+        } else if follow.is_some_and(|follow| follow.step && follow.core == core) {
+            self.events.push_back(Event::Stepped(core));
+        }
+        Ok(())
     }
 
     /// Returns the event for a `swbrk()` that the target was halted on when it was attached to, and moves it past that.
@@ -192,11 +255,18 @@ impl Target for Remote {
         self.run_state.output()
     }
 
+    fn objects_of(&self, _core: CoreId) -> Option<&Arc<[MappedObject]>> {
+        Some(self.objects.all())
+    }
+
     fn set_breakpoint(&mut self, address: Address, present: bool) -> Result<()> {
         if present {
             self.cores.check_connected()?;
+            self.asked_breakpoints.insert(address.0, self.objects.holder(address.0));
+        } else {
+            self.asked_breakpoints.remove(&address.0);
         }
-        self.breakpoints.set(address.0, present);
+        self.choose_breakpoint(address.0);
         Ok(())
     }
 
@@ -212,8 +282,13 @@ impl Target for Remote {
         self.deadline = self.deadline.or_else(|| Instant::now().checked_add(self.run_limit?));
         let deadline = self.deadline;
         let is_late = || deadline.is_some_and(|deadline| Instant::now() > deadline);
-        let event = self.runner().next_event(run.follow, &|| is_late() || interrupt.is_raised())?;
-        Ok(event.or_else(|| is_late().then_some(Event::TimeReached)))
+        while self.events.is_empty() {
+            match self.runner().next_event(run.follow, &|| is_late() || interrupt.is_raised())? {
+                Some(Event::Breakpoint(core)) => self.take_breakpoint(core, run.follow)?,
+                event => return Ok(event.or_else(|| is_late().then_some(Event::TimeReached))),
+            }
+        }
+        Ok(self.events.pop_front())
     }
 
     fn rest(&mut self) -> Result<()> {
