@@ -17,6 +17,12 @@ const TRIPLES: [&str; 8] = [
     "riscv32-linux-gnu",
 ];
 
+impl HostOptions {
+    pub(crate) fn chosen_sysroot(&self) -> Option<PathBuf> {
+        choose(self)
+    }
+}
+
 /// Returns the sysroot that the options name, or else the cross toolchain's, if one is installed.
 pub(super) fn choose(options: &HostOptions) -> Option<PathBuf> {
     options.sysroot.clone().or_else(|| {
