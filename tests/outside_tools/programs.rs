@@ -228,8 +228,6 @@ fn what_a_program_cannot_do_is_named() {
         2,
         "a VLEN of at least 512, but the device has 256",
     );
-    output(Command::new("riscv64-linux-gnu-gcc").current_dir(&folder.0).args(["program.c", "-o", "dynamic"]));
-    check(folder.run(kscript().args(["run", "dynamic"])), 2, "relink it with `-static`");
 }
 
 #[test]

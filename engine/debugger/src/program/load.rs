@@ -60,6 +60,9 @@ pub(crate) fn prepare_image(
 ) -> Result<()> {
     let host_path = path.canonicalize().ok().filter(|_| !is_source(path));
     image.set_path(path.as_os_str().as_encoded_bytes(), host_path);
+    if host.is_whole_host {
+        image.treat_as_linux();
+    }
     if !image.has_c_library() {
         return Ok(());
     }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::pages::PAGE_BITS;
+use super::pages::{PAGE_BITS, PAGE_SIZE};
 use super::{AddressSpace, Backing, FileContents, Memory, SharedId, Source};
 use crate::base::{CoreId, Fault, ProcessId};
 
@@ -63,6 +63,12 @@ impl Memory {
     #[inline]
     pub fn take_foreign_code(&mut self) -> Option<Range<u64>> {
         self.code.take_foreign()
+    }
+
+    /// Gives the shared memory that the selected core sees at an address, by its number, and the offset in it.
+    pub fn shared_key(&self, address: u64) -> Option<(u64, u64)> {
+        let (id, page) = self.space().frame(self.selected(), address >> PAGE_BITS)?;
+        Some((id.number(), page << PAGE_BITS | (address % PAGE_SIZE as u64)))
     }
 
     /// Whether a core sees shared memory at an address.

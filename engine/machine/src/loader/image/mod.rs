@@ -75,6 +75,12 @@ impl Image {
         program.file = FileContents::in_memory(self.bytes.clone(), host_path);
     }
 
+    /// Has the program start as Linux would start it, whatever kind of program it looks like.
+    pub fn treat_as_linux(&mut self) {
+        self.kind = ProgramKind::Linux;
+        self.htif = None;
+    }
+
     /// Gives the path of the dynamic loader that the program names. Such a program cannot start until
     /// [`Self::set_loader`] is given that file.
     pub fn loader_path(&self) -> Option<&[u8]> {

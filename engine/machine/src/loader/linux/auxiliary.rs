@@ -27,8 +27,8 @@ pub(super) const AT_RANDOM: u64 = 25;
 pub(super) const AT_EXECFN: u64 = 31;
 pub(super) const AT_MINSIGSTKSZ: u64 = 51;
 
-/// A signal's frame takes less than this, apart from the vector registers.
-const SCALAR_SIGNAL_FRAME: u64 = 2048;
+/// A signal's frame takes this many bytes at most, apart from the vector registers.
+const SCALAR_SIGNAL_FRAME: u64 = 1152;
 
 /// The entries of the auxiliary vector that describe the system, and not the program.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -17,6 +17,16 @@ pub(crate) enum SharedId {
     Anonymous(u64),
 }
 
+impl SharedId {
+    /// Gives a number that no other shared memory has. Those of files count up, so the anonymous ones count down.
+    pub fn number(self) -> u64 {
+        match self {
+            Self::File(id) => id,
+            Self::Anonymous(count) => !count,
+        }
+    }
+}
+
 /// One page of shared memory, wherever it is mapped.
 pub(in crate::memory) type Frame = (SharedId, u64);
 

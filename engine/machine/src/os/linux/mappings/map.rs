@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::pages::{
-    PROT_EXEC, PROT_WRITE, has_room_for_regions, region_kind, shared_in, whole_pages, would_split_too_many,
-};
+use super::limits::{has_room_for_regions, may_grow, would_split_too_many};
+use super::pages::{PROT_EXEC, PROT_WRITE, region_kind, shared_in, whole_pages};
 use super::places::MAX_PLACES;
 use super::shared_files::HeldFile;
 use super::{Mappings, PAGE};
@@ -109,6 +108,9 @@ impl Mappings {
             let is_reservation = is_file || protection & PROT_WRITE == 0 || flags & MAP_NORESERVE != 0;
             self.choose_pages(cx, hint, size, is_reservation)?
         };
+        if !may_grow(cx, size, &pages, !is_shared && protection & PROT_WRITE != 0) {
+            return fail(ENOMEM);
+        }
         let replaced = shared_in(cx, &pages);
         self.shared_files.write_back_or_warn(cx, &replaced)?;
         if let Contents::Shared { id, open, .. } = &contents
@@ -281,7 +283,12 @@ impl Mappings {
             return fail(ENOMEM);
         };
         let (cut_off, replaced) = (kept.end..old.end, if stays { 0..0 } else { new.clone() });
-        if !stays && !has_room_for_regions(cx) || would_split_too_many(cx, &cut_off) {
+        let growth = if flags & MREMAP_DONTUNMAP == 0 { new_size - (kept.end - kept.start) } else { new_size };
+        let is_data = kind.allows(Access::Write) && cx.memory().shared_key(old.start).is_none();
+        if !stays && !has_room_for_regions(cx)
+            || would_split_too_many(cx, &cut_off)
+            || growth > 0 && !may_grow(cx, growth, &replaced, is_data)
+        {
             return fail(ENOMEM);
         }
         let shared: BTreeSet<_> = &shared_in(cx, &cut_off) | &shared_in(cx, &replaced);
@@ -422,11 +429,11 @@ fn set_backing(cx: &mut Context, pages: &Range<u64>, backing: Backing) {
 }
 
 fn tell_if_shared(cx: &mut Context, pages: &Range<u64>, backing: &Backing) {
-    let object = match backing.source {
-        Source::Private(_) => return,
-        Source::Shared { id: SharedId::File(id), .. } => id,
-        // The host's numbers for files count up, so these count down.
-        Source::Shared { id: SharedId::Anonymous(count), .. } => !count,
-    };
-    cx.tell(Happening::Shared { bytes: pages.clone(), object, offset: backing.offset_at(pages.start) });
+    if let Source::Shared { id, .. } = backing.source {
+        cx.tell(Happening::Shared {
+            bytes: pages.clone(),
+            object: id.number(),
+            offset: backing.offset_at(pages.start),
+        });
+    }
 }

@@ -5,6 +5,7 @@
 //!
 //! A call is served again from its start after each answer from the host. So each one asks before it changes anything.
 
+mod limits;
 mod listing;
 mod map;
 mod objects;
@@ -33,8 +34,9 @@ use crate::memory::{AddressSpace, FileContents, Memory, PAGE_SIZE, Region, Regio
 use crate::os::context::{Context, Served};
 use crate::os::host::Happening;
 use crate::os::host::errno::{E2BIG, ELIBBAD, ENOENT, ENOEXEC, ENOMEM};
+use limits::{has_room_for_regions, may_grow};
 use objects::Objects;
-use pages::{ForkAdvice, has_room_for_regions, whole_pages};
+use pages::{ForkAdvice, whole_pages};
 use places::Places;
 use shared_files::SharedFiles;
 
@@ -157,7 +159,12 @@ impl Mappings {
             true
         } else {
             let pages = whole_pages(cx, mapped_end, wanted - mapped_end);
-            pages.filter(|pages| has_room_for_regions(cx) && !self.places.is_taken(pages)).is_some_and(|pages| {
+            let is_allowed = |pages: &Range<u64>| {
+                has_room_for_regions(cx)
+                    && !self.places.is_taken(pages)
+                    && may_grow(cx, pages.end - pages.start, &(0..0), true)
+            };
+            pages.filter(is_allowed).is_some_and(|pages| {
                 let kind = RegionKind::Mapping { read: true, write: true, execute: false };
                 cx.memory_mut().map(Region { start: Address(pages.start), size: pages.end - pages.start, kind })
             })

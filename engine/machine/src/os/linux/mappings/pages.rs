@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use rangemap::RangeSet;
 
+use super::limits::{has_room_for_regions, may_add_data};
 use super::{Mappings, PAGE};
 use crate::base::{Access, Fault, Xlen};
 use crate::loader::return_address;
@@ -15,8 +16,6 @@ use crate::os::host::Happening;
 use crate::os::host::errno::{EACCES, EFAULT, EINVAL, ENOMEM};
 use crate::os::linux::result::{Errno, SysResult, fail};
 
-/// The limit on the number of regions is Linux's own default.
-const MAX_REGIONS: usize = 65_530;
 /// An RV64 process has the addresses below this, as it has under Sv48.
 const RV64_ADDRESSES: u64 = 1 << 47;
 
@@ -102,17 +101,6 @@ fn mapped_pages(cx: &Context, start: u64, size: u64) -> Result<Range<u64>, Errno
     end.map(|end| start..end).filter(|pages| cx.memory().is_mapped(pages)).ok_or(Errno(ENOMEM))
 }
 
-/// Says whether the caller may have a few more regions.
-pub(super) fn has_room_for_regions(cx: &Context) -> bool {
-    cx.memory().regions().len() < MAX_REGIONS
-}
-
-/// Says whether a change to these pages would split a region when there may be no more.
-pub(super) fn would_split_too_many(cx: &Context, pages: &Range<u64>) -> bool {
-    !has_room_for_regions(cx)
-        && cx.memory().regions_in(pages).any(|region| region.start.0 < pages.start && pages.end < region.end().0)
-}
-
 /// Gives the kind of region that has a protection. A page that allows any access can also be read.
 pub(super) fn region_kind(protection: u64) -> RegionKind {
     RegionKind::Mapping {
@@ -163,6 +151,11 @@ impl Mappings {
         }
         if protection & PROT_WRITE != 0 && has_read_only_file(cx, &pages) {
             return fail(EACCES);
+        }
+        let is_data = protection & PROT_WRITE != 0 && shared_in(cx, &pages).is_empty();
+        let is_writable = || cx.memory().check(Access::Write, pages.start, pages.end - pages.start).is_ok();
+        if is_data && !may_add_data(cx, pages.end - pages.start, &pages) && !is_writable() {
+            return fail(ENOMEM);
         }
         cx.memory_mut().protect(pages.clone(), region_kind(protection));
         if protection & PROT_EXEC != 0 {
