@@ -38,6 +38,7 @@ pub use base::{
     Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, Inheritance, InheritedFile,
     LinuxConfig, ProcessId, Time, Translate, VectorUse, VlChoice,
 };
+pub use base::{signal_name, thread_id};
 pub use blocks::{Arrival, Guard};
 pub use devices::{Hook, Landing, Transfer};
 pub use hart::vector::VectorShape;
@@ -49,8 +50,7 @@ pub use os::host::{
     Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, file,
     open,
 };
-pub use os::host::{Ending, ProcessChange, SignalFrame};
-pub use os::linux::thread_id;
+pub use os::host::{Ending, Fate, Origin, ProcessChange, ProcessRecord, SignalFrame};
 pub use os::semihosting::ENTRY_MARKER as SEMIHOSTING_ENTRY;
 pub use system::{Input, InputError, OutsideSignal, System};
 pub use timeline::{Follow, Future, Home, Position, Run, Snapshot, Store};

@@ -11,7 +11,7 @@ use crate::hart::{Register, Status};
 use crate::loader::{Image, MappedObject};
 use crate::memory::{Region, Watch, WatchId};
 use crate::observe::{Era, Observer};
-use crate::os::host::{Event, Output};
+use crate::os::host::{Event, Output, ProcessRecord};
 use crate::run::Runner;
 use crate::system::{Input, InputError, System};
 use crate::timeline::{self, Future, Home, Position, Run, Snapshot, Store, Timeline};
@@ -61,6 +61,11 @@ impl Machine {
         fn space_of(core: CoreId) -> ProcessId;
         fn pid_of(core: CoreId) -> u32;
         fn is_first_process(core: CoreId) -> bool;
+        fn thread_id_of(core: CoreId) -> u32;
+        fn processes() -> impl Iterator<Item = &ProcessRecord>;
+        fn process(id: ProcessId) -> Option<&ProcessRecord>;
+        fn signals_taken(core: CoreId) -> u64;
+        fn due_signal(core: CoreId) -> Option<u8>;
         fn signal_trampoline() -> Address;
         fn exit_code() -> Option<i32>;
         fn register(core: CoreId, register: Register) -> Option<u64>;
@@ -255,6 +260,12 @@ impl Machine {
     /// Saves the whole device, so that it can be compared with another moment.
     pub fn snapshot(&mut self) -> Snapshot {
         self.timeline.snapshot(&mut self.runner)
+    }
+
+    /// Stops keeping checkpoints and the answers from the host's files, for a run that will never go back. It then takes
+    /// no memory for its past, and a seek stays where it is.
+    pub fn forget_history(&mut self) {
+        self.timeline.forget(&mut self.runner);
     }
 
     /// Makes the present the frontier. The observer goes too, since it has seen what is now undone.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::Address;
+use super::signal::{SIGABRT, SIGBUS, SIGILL, SIGSEGV, SIGTRAP, signal_name};
 
 /// A way of using memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +46,10 @@ pub enum Fault {
     Peripheral(Address),
     #[error("the program raised signal {0}{name}", name = signal_hint(*.0))]
     Signal(u64),
+    #[error("the stack has no room for the handler of {name}: {fault}", name = signal_name(*.signal))]
+    SignalFrame { signal: u8, fault: Box<Fault> },
+    #[error("a signal's handler has returned, but the registers that were saved on the stack are damaged")]
+    DamagedSignalFrame,
     /// A remote target has stopped, and says no more than the signal's name.
     #[error("the target stopped with {0}")]
     Reported(&'static str),
@@ -67,14 +72,11 @@ pub enum Fault {
 impl Fault {
     /// Gives the signal that Linux sends for the fault, or `None` if Linux has no such fault.
     pub fn signal(&self) -> Option<u8> {
-        const SIGILL: u8 = 4;
-        const SIGTRAP: u8 = 5;
-        const SIGBUS: u8 = 7;
-        const SIGSEGV: u8 = 11;
         match *self {
             Self::Unmapped { .. } | Self::Protected { .. } => Some(SIGSEGV),
             Self::PastEndOfFile { .. } | Self::MisalignedAtomic { .. } => Some(SIGBUS),
             Self::Unsupported { .. } | Self::Illegal { .. } => Some(SIGILL),
+            Self::SignalFrame { .. } | Self::DamagedSignalFrame => Some(SIGSEGV),
             Self::Trap => Some(SIGTRAP),
             Self::Signal(signal) => Some(signal as u8),
             _ => None,
@@ -101,15 +103,11 @@ fn describe(access: Access, address: Address, size: u64) -> String {
     }
 }
 
-/// Gives the end of the message about a signal, which names the usual cause where there is one.
-fn signal_hint(signal: u64) -> &'static str {
-    const SIGABRT: u64 = 6;
-    const GLIBC_SIGCANCEL: u64 = 32;
-    const MUSL_SIGCANCEL: u64 = 33;
-    match signal {
-        SIGABRT => ", as `abort` does",
-        GLIBC_SIGCANCEL | MUSL_SIGCANCEL => ", as `pthread_cancel` does, but no signal is ever delivered",
-        _ => ", but no signal is ever delivered",
+/// Gives the end of the message about a signal, which names its usual cause or else the signal.
+fn signal_hint(signal: u64) -> String {
+    match signal as u8 {
+        SIGABRT => ", as `abort` does".into(),
+        signal => format!(" ({}), which kills it", signal_name(signal)),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the simulated Linux is told when the machine is made, and the type that names its processes.
 
 use super::inheritance::Inheritance;
+use super::types::CoreId;
 
 /// A process of the guest. This is an index that starts at 0, and not the id that `getpid` gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -8,6 +9,11 @@ pub struct ProcessId(pub u32);
 
 /// The id that `getpid` gives in the first process. Each later thread or process has this plus the number of its core.
 pub(crate) const FIRST_PID: u32 = 1000;
+
+/// Gives the id that `gettid` returns on a core, unless `execve` has made that core.
+pub fn thread_id(core: CoreId) -> i64 {
+    (FIRST_PID + core.0).into()
+}
 
 /// What a core belongs to, for all its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,10 +23,12 @@ pub(crate) struct Owner {
     pub space: ProcessId,
     /// The id that `getpid` gives, which `execve` does not change.
     pub pid: u32,
+    /// The core of the thread whose id is `pid`.
+    pub leader: CoreId,
 }
 
 impl Owner {
-    pub const FIRST: Self = Self { process: ProcessId(0), space: ProcessId(0), pid: FIRST_PID };
+    pub const FIRST: Self = Self { process: ProcessId(0), space: ProcessId(0), pid: FIRST_PID, leader: CoreId(0) };
 }
 
 /// The settings that only a Linux program notices.

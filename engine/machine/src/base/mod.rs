@@ -6,6 +6,7 @@ mod fault;
 mod inheritance;
 mod linux;
 mod random;
+pub(crate) mod signal;
 mod types;
 
 pub(crate) use clock::Clock;
@@ -15,7 +16,8 @@ pub use fault::{Access, Fault};
 pub use inheritance::{Inheritance, InheritedFile};
 pub(crate) use kscript_isa::Xlen;
 pub(crate) use linux::{FIRST_PID, Owner};
-pub use linux::{LinuxConfig, ProcessId};
+pub use linux::{LinuxConfig, ProcessId, thread_id};
 pub(crate) use random::Random;
+pub use signal::signal_name;
 pub(crate) use types::Incidental;
 pub use types::{Address, CoreId, Time};

@@ -17,7 +17,7 @@ pub(crate) use trap::Exception;
 
 use crate::arithmetic::float::Float;
 use crate::arithmetic::simd::Simd;
-use crate::base::{Address, Config, CoreId, Features, Incidental, Owner, Xlen};
+use crate::base::{Address, Config, CoreId, FIRST_PID, Features, Incidental, Owner, Xlen};
 use vector::VectorUnit;
 
 /// Whether a core can run, and if not, why. A waiting core's pc stays on the call that waits.
@@ -86,6 +86,8 @@ pub(crate) struct Core {
     pub status: Status,
     /// Whether a signal waits that the thread does not block.
     pub has_signal: bool,
+    /// How many handlers of signals the core has entered.
+    pub signals_taken: u64,
     /// The address at which a waiting core goes on when it is woken.
     resume_at: Incidental<u64>,
     pub id: CoreId,
@@ -122,6 +124,7 @@ impl Core {
             machine_csrs: BTreeMap::new(),
             status: Status::Idle,
             has_signal: false,
+            signals_taken: 0,
             resume_at: Incidental(0),
             id,
             owner: Owner::FIRST,
@@ -136,7 +139,12 @@ impl Core {
 
     /// Makes a new thread's core, which has this one's registers and has run nothing.
     pub fn clone_as(&self, id: CoreId) -> Self {
-        Self { id, retired: 0, reservation: None, ..self.clone() }
+        Self { id, retired: 0, reservation: None, has_signal: false, signals_taken: 0, ..self.clone() }
+    }
+
+    /// Gives the id that `gettid` returns.
+    pub fn thread_id(&self) -> u32 {
+        if self.id == self.owner.leader { self.owner.pid } else { FIRST_PID + self.id.0 }
     }
 
     pub fn group(&self) -> u32 {

@@ -17,6 +17,9 @@ use crate::memory::Memory;
 /// The longest label, name, path or assertion that a guest can pass.
 pub(super) const MAX_NAME: usize = 4096;
 
+/// The size of an `ecall` in bytes.
+pub(crate) const ECALL_LENGTH: u64 = 4;
+
 /// What is left to do for an instruction that has been served, and that now retires.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Completion {
@@ -27,10 +30,10 @@ pub(crate) enum Completion {
     Jump(u64),
     /// The core takes this status, and keeps its pc until it is woken.
     Suspend(Status),
-    /// The core takes this status, and runs the same instruction again when it is woken.
-    Block(Status),
     /// The core ends with this exit code.
     ExitThread(u8),
+    /// The first process has ended with this exit code, and so have its cores. Other processes go on.
+    ExitFirstProcess(u8),
     /// Every core ends, with this exit code.
     ExitProgram(u8),
     /// The effects take place in order. Unless one faults, the register then gets its value.
@@ -187,6 +190,11 @@ impl Context<'_> {
         self.core().owner.pid
     }
 
+    /// Finds the live thread that a call names by its id, or by 0 for the caller.
+    pub(super) fn named_thread(&self, id: u64) -> Option<CoreId> {
+        if id as u32 == 0 { Some(self.caller) } else { self.cores.find_thread(id as u32) }
+    }
+
     /// Gives what the call waited for, if it has blocked and is now served again.
     pub(super) fn resumed(&self) -> Option<&Wait> {
         self.resumed.as_ref()
@@ -254,6 +262,16 @@ impl Context<'_> {
         let mut bytes = [0; N];
         self.memory.peek(self.caller, address, &mut bytes)?;
         Ok(bytes)
+    }
+
+    /// Reads `N` fields as wide as a register that no watchpoint or observer should know of.
+    pub(super) fn peek_words<const N: usize>(&self, address: u64) -> Result<[u64; N], Fault> {
+        let size = self.xlen().bytes();
+        let mut words = [[0; 8]; N];
+        for (n, word) in words.iter_mut().enumerate() {
+            self.memory.peek(self.caller, address.wrapping_add((n * size) as u64), &mut word[..size])?;
+        }
+        Ok(words.map(u64::from_le_bytes))
     }
 
     /// Reads bytes. The guest chooses their number, so the limit on output applies before any are allocated.
@@ -351,6 +369,11 @@ impl Context<'_> {
     pub(super) fn announce(&mut self, change: ProcessChange) {
         self.tell(Happening::Process(change.clone()));
         self.report(Event::Process(self.caller, change));
+    }
+
+    /// Adds a line of the machine's own to standard error. It is lost if the output is at its limit.
+    pub(super) fn trace(&mut self, line: &str) {
+        _ = self.outbox.print(true, line.as_bytes());
     }
 
     pub(super) fn print(&mut self, to_stderr: bool, bytes: &[u8]) -> Result<(), Fault> {

@@ -25,12 +25,12 @@ use kscript_isa::abi;
 use kscript_isa::opcode::System;
 use kscript_isa::{Opcode, decode};
 
-pub(crate) use context::{Completion, Context, Served, Unserved};
-pub(crate) use wait::{Channel, Wait};
+pub(crate) use context::{Completion, Context, ECALL_LENGTH, Served, Unserved};
+pub(crate) use wait::{Channel, Restart, Wait};
 
-use crate::base::{Address, Clock, Config, CoreId, Fault, Time, Xlen};
+use crate::base::{Address, Config, CoreId, Fault, Time, Xlen};
 use crate::devices::Hooks;
-use crate::hart::{Cores, Exception, Status};
+use crate::hart::{Exception, Status};
 use crate::interpreter::fetch;
 use crate::loader::{Image, SwbrkForm};
 use crate::memory::{Memory, Watch, WatchHit};
@@ -70,8 +70,8 @@ impl Os {
     }
 
     /// Starts a launch, in which only the threads on the `lasting` cores go on.
-    pub fn begin_launch(&mut self, lasting: &Range<u32>, command_line: Option<&str>) {
-        self.linux.keep_threads(lasting);
+    pub fn begin_launch(&mut self, cx: &mut Context, lasting: &Range<u32>, command_line: Option<&str>) {
+        self.linux.begin_launch(cx, lasting);
         if let Some(htif) = &mut self.htif {
             htif.take_command();
         }
@@ -82,13 +82,21 @@ impl Os {
 
     /// Forgets every thread, since the program has exited.
     pub fn end_program(&mut self) {
-        self.linux.keep_threads(&(0..0));
+        self.linux.forget_threads();
+    }
+
+    pub fn linux(&self) -> &Kernel {
+        &self.linux
+    }
+
+    pub fn linux_mut(&mut self) -> &mut Kernel {
+        &mut self.linux
     }
 
     /// Serves the instruction `bits` at the caller's pc, which has either asked for that or raised `fault`.
     pub fn serve(&mut self, cx: &mut Context, hooks: &Hooks, bits: u32, fault: Option<Fault>) -> Served<Completion> {
         if let Some(fault) = fault {
-            return hooks::serve_peripheral(cx, hooks, bits, &fault).unwrap_or_else(|| trap(cx, bits, fault));
+            return hooks::serve_peripheral(cx, hooks, bits, &fault).unwrap_or_else(|| self.trap(cx, bits, fault));
         }
         if let Some(served) = hooks::serve_instruction(cx, hooks, bits) {
             return served;
@@ -124,22 +132,19 @@ impl Os {
             cx.report(Event::Swbrk(cx.caller(), Address(pc)));
             Ok(Completion::Next)
         } else {
-            trap(cx, bits, Fault::Trap)
+            self.trap(cx, bits, Fault::Trap)
         }
     }
 
-    /// Gives the time at which the next sleeping thread wakes by itself.
-    #[inline]
-    pub fn next_alarm(&self, clock: Clock) -> Time {
-        self.linux.next_alarm().map_or(Time::NEVER, |deadline| clock.time_at(deadline))
-    }
-
-    /// Wakes the thread whose alarm is next, after a leap of the clock if it is not yet due. It gives `false` if no
-    /// alarm is set.
-    pub fn ring_alarm(&mut self, cores: &mut Cores, clock: &mut Clock) -> bool {
-        let Some(deadline) = self.linux.ring_alarm(cores) else { return false };
-        clock.leap_to(deadline);
-        true
+    /// Sends a fault to the core's own trap handler, or else to Linux, which may make a signal of it. Either counts as
+    /// one instruction, so that a loop of faults still spends the run's budget.
+    fn trap(&mut self, cx: &mut Context, bits: u32, fault: Fault) -> Served<Completion> {
+        let core = cx.core_mut();
+        let writes_memory = decode(core.xlen, bits).is_some_and(|decoded| decoded.row.effects.writes_memory);
+        match Exception::of(&fault, core.pc, bits, writes_memory) {
+            Some(exception) if core.handles_faults() => Ok(Completion::Jump(core.enter_trap(exception))),
+            _ => self.linux.serve_fault(cx, fault),
+        }
     }
 
     /// Gives the watch by which the machine notices HTIF commands. Its id must be [`htif::TOHOST`].
@@ -168,17 +173,6 @@ impl Os {
     /// Serves an HTIF command. The context's caller must be the core that wrote it.
     pub fn serve_htif(&mut self, cx: &mut Context, command: htif::Command) -> htif::Outcome {
         command.serve(cx, &mut self.linux)
-    }
-}
-
-/// Sends a fault to the core's own handler, or fails with it if no handler can take it. Taking a trap counts as one
-/// instruction, so that a loop of traps still spends the run's budget.
-fn trap(cx: &mut Context, bits: u32, fault: Fault) -> Served<Completion> {
-    let core = cx.core_mut();
-    let writes_memory = decode(core.xlen, bits).is_some_and(|decoded| decoded.row.effects.writes_memory);
-    match Exception::of(&fault, core.pc, bits, writes_memory) {
-        Some(exception) if core.handles_faults() => Ok(Completion::Jump(core.enter_trap(exception))),
-        _ => Err(fault.into()),
     }
 }
 

@@ -5,6 +5,24 @@
 pub(crate) enum Channel {
     /// The state of a file, such as a pipe. The files choose the numbers.
     File(u64),
+    /// The state of any child of the process with this id.
+    Children(u32),
+    /// The child of `vfork` with this id, which holds the caller up until it ends or calls `execve`.
+    Vfork(u32),
+    /// The signals of this set, which the call takes itself.
+    Signals(u64),
+    /// The futex at this address. Its own queue says who is woken.
+    Futex(u64),
+}
+
+/// What becomes of a blocked call when a signal's handler interrupts it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Restart {
+    /// The call fails with `EINTR`.
+    Never,
+    /// The call starts again if the handler has `SA_RESTART`.
+    IfAsked,
+    Always,
 }
 
 /// What a blocked call waits for. The call is served again from its start when one of the channels is woken, when the
@@ -16,13 +34,20 @@ pub(crate) struct Wait {
     pub deadline: Option<u64>,
     /// How much of its work the call has done. Unless that is 0, it is the result of a call that a signal interrupts.
     pub progress: u64,
-    /// Whether the call starts again after a handler with `SA_RESTART`. Otherwise it fails with `EINTR`.
-    pub restarts: bool,
+    pub restart: Restart,
+    /// If this is set, the call returns it at the deadline without being served again.
+    pub result_at_deadline: Option<u64>,
 }
 
 impl Wait {
     pub fn on(channels: impl IntoIterator<Item = Channel>) -> Self {
-        Self { channels: channels.into_iter().collect(), deadline: None, progress: 0, restarts: true }
+        Self {
+            channels: channels.into_iter().collect(),
+            deadline: None,
+            progress: 0,
+            restart: Restart::IfAsked,
+            result_at_deadline: None,
+        }
     }
 
     pub fn until(self, deadline: Option<u64>) -> Self {
@@ -34,6 +59,14 @@ impl Wait {
     }
 
     pub fn never_restarted(self) -> Self {
-        Self { restarts: false, ..self }
+        Self { restart: Restart::Never, ..self }
+    }
+
+    pub fn always_restarted(self) -> Self {
+        Self { restart: Restart::Always, ..self }
+    }
+
+    pub fn then_giving(self, result: u64) -> Self {
+        Self { result_at_deadline: Some(result), ..self }
     }
 }

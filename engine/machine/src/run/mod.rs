@@ -8,13 +8,13 @@ mod reported;
 
 use std::collections::VecDeque;
 
-use crate::base::{Address, CoreId, Time};
+use crate::base::{Address, CoreId, ProcessId, Time};
 use crate::blocks::{Blocks, Breakpoints, Guard, Pause};
 use crate::hart::Status;
 use crate::memory::Watches;
 use crate::observe::{Era, News, Observers, Paused, Turn};
-use crate::os::host::{Event, Happenings};
-use crate::system::{Input, InputError, SavedSystem, Service, System, Timer};
+use crate::os::host::{Event, Happenings, ProcessChange};
+use crate::system::{Input, InputError, Need, SavedSystem, Service, System, Timer};
 use reported::Reported;
 
 /// A system, with all that it takes to run it and that is no part of its state.
@@ -74,16 +74,26 @@ impl Runner {
     pub fn turn(&mut self, plan: TurnPlan, era: Era) -> Option<Service> {
         let id = plan.core;
         let start = self.system.time();
-        let pause = self.interpret(plan, era);
+        let signal = self.system.due_signal(id);
+        if let Some(signal) = signal
+            && self.reported.mark_signal(self.system.core(id), signal)
+        {
+            self.report(Event::Process(id, ProcessChange::SignalDue(signal)));
+            return None;
+        }
+        // Taking a signal is a turn with no instruction of the program.
+        let pause = self.interpret(if signal.is_some() { TurnPlan { budget: 0, ..plan } } else { plan }, era);
+        let pause = if signal.is_some() { Pause::Call } else { pause };
         let pc = Address(self.system.core(id).pc);
-        let has_returned = pc == self.system.return_address();
+        // A child process that returns from the launched function faults there, and Linux ends it.
+        let has_returned = pc == self.system.return_address() && self.system.process_of(id) == ProcessId(0);
         let needs_service = matches!(pause, Pause::Call | Pause::Fault(_));
         if plan.is_scheduled {
             let instructions = self.system.time().0 - start.0 + u64::from(needs_service && !has_returned);
             self.system.scheduler_mut().extend_slice(instructions);
         }
         // The instruction may be tried again, and its breakpoint's guard has already been asked.
-        if needs_service && self.blocks.has_breakpoint(pc.0) {
+        if needs_service && signal.is_none() && self.blocks.has_breakpoint(pc.0) {
             self.mark_reported(id);
         }
 
@@ -99,8 +109,10 @@ impl Runner {
                 self.report(Event::Breakpoint(id));
             }
             Pause::Attention(address) => self.system.attend_to_memory(Address(address), None),
-            Pause::Call => service = Some(self.system.serve(id, None, &mut happenings)),
-            Pause::Fault(fault) => service = Some(self.system.serve(id, Some(*fault), &mut happenings)),
+            Pause::Call => {
+                service = Some(self.system.serve(id, signal.map_or(Need::Call, Need::Signal), &mut happenings))
+            }
+            Pause::Fault(fault) => service = Some(self.system.serve(id, Need::Fault(*fault), &mut happenings)),
         }
         self.system.attend_to_memory(pc, None);
 
@@ -136,6 +148,14 @@ impl Runner {
         let retired = core.retired - retired_before;
         self.system.count_retired(retired);
         pause
+    }
+
+    /// Repeats a core's step that failed.
+    pub fn retry(&mut self, core: CoreId, era: Era) {
+        if let Some(signal) = self.system.due_signal(core) {
+            self.reported.mark_signal(self.system.core(core), signal);
+        }
+        self.turn(TurnPlan { core, budget: 1, skips_breakpoint: true, is_scheduled: false }, era);
     }
 
     /// Lets the timers that are due go off, and chooses the core for the next turn.
@@ -263,9 +283,9 @@ impl Runner {
         self.blocks.set_breakpoint(address.0, None);
     }
 
-    /// Says whether a core's next instruction has a breakpoint.
+    /// Says whether a core's next step is an instruction that has a breakpoint.
     pub fn is_at_breakpoint(&self, id: CoreId) -> bool {
-        self.blocks.has_breakpoint(self.system.core(id).pc)
+        self.blocks.has_breakpoint(self.system.core(id).pc) && self.system.due_signal(id).is_none()
     }
 
     /// Says whether a core has been reported where it is now.

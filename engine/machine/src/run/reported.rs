@@ -1,5 +1,6 @@
 //! Where each core was last reported, so that a run which resumes at a breakpoint does not pause there again.
 
+use crate::base::CoreId;
 use crate::hart::Core;
 
 /// One visit of a core to an instruction. The count tells it from the visits in a loop's other iterations.
@@ -20,6 +21,8 @@ impl Visit {
 #[derive(Clone, Default)]
 pub(super) struct Reported {
     visits: Vec<Option<Visit>>,
+    /// The last signal that was reported as due, with its core and where that was.
+    signal: Option<(CoreId, Visit, u8)>,
 }
 
 impl Reported {
@@ -27,6 +30,12 @@ impl Reported {
     #[inline]
     pub fn has(&self, core: &Core) -> bool {
         self.visits.get(core.id.index()) == Some(&Some(Visit::of(core)))
+    }
+
+    /// Records that a core has been reported as about to take a signal, and says whether that is new.
+    pub fn mark_signal(&mut self, core: &Core, signal: u8) -> bool {
+        let due = (core.id, Visit::of(core), signal);
+        self.signal.replace(due) != Some(due)
     }
 
     pub fn mark(&mut self, core: &Core) {

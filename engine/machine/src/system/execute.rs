@@ -16,6 +16,16 @@ use crate::os::host::{Effect, Event, Happening, Happenings};
 use crate::os::htif::TOHOST;
 use crate::os::{self, Completion, Context, Served, Unserved};
 
+/// Why a core needs the machine.
+pub(crate) enum Need {
+    /// The instruction at its pc asks to be served.
+    Call,
+    /// That instruction has raised this fault.
+    Fault(Fault),
+    /// The core takes this signal before that instruction.
+    Signal(u8),
+}
+
 /// How serving an instruction ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Service {
@@ -64,13 +74,12 @@ impl System {
     }
 
     pub(crate) fn end_core(&mut self, id: CoreId) {
-        self.state.cores[id].status = Status::Done;
+        self.state.cores.end(id);
     }
 
-    /// Serves the instruction at the pc of the core whose turn it is. That has either asked to be served, or has
-    /// raised `fault`.
-    pub(crate) fn serve(&mut self, id: CoreId, fault: Option<Fault>, happenings: &mut Happenings) -> Service {
-        let event = match self.try_to_serve(id, fault, happenings) {
+    /// Does what the core whose turn it is needs of the machine. If that succeeds, it counts as one instruction.
+    pub(crate) fn serve(&mut self, id: CoreId, need: Need, happenings: &mut Happenings) -> Service {
+        let event = match self.try_to_serve(id, need, happenings) {
             Ok(()) => {
                 self.state.answers.0.clear(id);
                 self.state.cores[id].retired += 1;
@@ -102,24 +111,31 @@ impl System {
         Service::Failed
     }
 
-    fn try_to_serve(&mut self, id: CoreId, fault: Option<Fault>, happenings: &mut Happenings) -> Served<()> {
+    fn try_to_serve(&mut self, id: CoreId, need: Need, happenings: &mut Happenings) -> Served<()> {
         let pc = self.core(id).pc;
         let bits = fetch(&self.memory, id, pc).unwrap_or(0);
         let next_pc = self.xlen().unsigned(pc.wrapping_add(length(bits as u16).into()));
 
         let team_size = self.team_size();
         let state = &mut self.state;
-        let old_count = state.cores.count();
+        let (old_count, next_core) = (state.cores.count(), state.cores.launched_ids().end);
         let mut cx =
             Context::new(&mut state.cores, team_size, state.clock, &mut self.memory, &mut self.outbox, happenings)
                 .with_answers(state.answers.0.of(id));
-        let completion = state.os.serve(&mut cx, &state.hooks, bits, fault)?;
+        let completion = match need {
+            Need::Call => state.os.serve(&mut cx, &state.hooks, bits, None),
+            Need::Fault(fault) => state.os.serve(&mut cx, &state.hooks, bits, Some(fault)),
+            Need::Signal(signal) => state.os.linux_mut().take_signal(&mut cx, signal),
+        };
         if state.cores.count() > old_count {
-            // The service has started a thread on a new core.
+            // The service has started a thread or a process on a new core.
             state.dma.grow(state.cores.count());
             self.memory.set_core_count(state.cores.count());
         }
-        Ok(self.complete(id, completion, next_pc, happenings)?)
+        if state.cores.launched_ids().end > next_core && state.cores.has_processes() {
+            state.scheduler.note_fork(&state.cores, CoreId(next_core));
+        }
+        Ok(self.complete(id, completion?, next_pc, happenings)?)
     }
 
     fn complete(
@@ -133,10 +149,6 @@ impl System {
             Completion::Next => self.state.cores[id].pc = next_pc,
             Completion::Jump(target) => self.state.cores[id].pc = target,
             Completion::Suspend(status) => self.state.cores[id].suspend(status, next_pc),
-            Completion::Block(status) => {
-                let core = &mut self.state.cores[id];
-                core.suspend(status, core.pc);
-            }
             Completion::Yield => {
                 self.state.scheduler.give_way(id);
                 self.state.cores[id].pc = next_pc;
@@ -145,6 +157,7 @@ impl System {
                 self.state.launch.note_exit(code);
                 self.end_core(id);
             }
+            Completion::ExitFirstProcess(code) => self.state.launch.note_program_exit(code, self.program.kind()),
             Completion::ExitProgram(code) => self.exit_program(code),
             Completion::Effects { effects, result } => {
                 let mut stopped = None;
@@ -272,7 +285,7 @@ impl System {
 
     /// Says whether the grace period will be up before any sleeping thread wakes.
     pub(crate) fn closes_before_next_alarm(&self) -> bool {
-        self.state.launch.closing_time(self.state.clock) < self.state.os.next_alarm(self.state.clock)
+        self.state.launch.closing_time(self.state.clock) < self.state.os.linux().next_alarm(self.state.clock)
     }
 
     /// Ends a launch whose function has returned, and leaves its threads where they are.
@@ -281,9 +294,9 @@ impl System {
         self.land_all_transfers();
     }
 
-    /// Wakes the thread whose alarm is next, even if the clock must leap to it. It gives `false` if no alarm is set.
+    /// Lets the next alarm go off, even if the clock must leap to it. It gives `false` if no alarm is set.
     pub(crate) fn ring_alarm(&mut self) -> bool {
-        self.state.os.ring_alarm(&mut self.state.cores, &mut self.state.clock)
+        self.state.os.linux_mut().ring_alarm(&mut self.state.cores, &mut self.state.clock, &mut self.outbox)
     }
 
     /// Serves the HTIF command that waits, if there is one, and gives the core that wrote it.
@@ -318,7 +331,7 @@ impl System {
     /// Has the scheduler choose the core for the next turn. It gives `false` if no core is ready.
     #[inline]
     pub(crate) fn choose_core(&mut self) -> bool {
-        self.state.scheduler.choose(self.state.cores.all())
+        self.state.scheduler.choose(&self.state.cores)
     }
 
     /// Lands the transfer that is the next to be due.

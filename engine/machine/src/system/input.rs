@@ -6,12 +6,14 @@ use kscript_isa::abi;
 
 use super::System;
 use super::launch::CurrentLaunch;
-use crate::base::{Address, CoreId, Fault};
+use crate::base::signal::{LAST_SIGNAL, is_signal};
+use crate::base::{Address, CoreId, Fault, ProcessId};
 use crate::devices::{Barrier, Dma, Flags, Hook};
 use crate::hart::{Core, Register, Status};
 use crate::loader::{FirstStack, Launch, LaunchError};
 use crate::memory::{Region, RegionKind};
-use crate::os::host::Answer;
+use crate::os::Context;
+use crate::os::host::{Answer, Event, Happenings};
 
 /// One change from outside the guest. A run is a function of its image, its configuration and its inputs.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +60,8 @@ pub enum InputError {
     Occupied(Address),
     #[error("the arguments and thread-local variables do not fit on a core's stack")]
     StackTooSmall,
+    #[error("there is no signal {0}: Linux has 1 to {LAST_SIGNAL}")]
+    Signal(u8),
 }
 
 impl From<LaunchError> for InputError {
@@ -101,12 +105,29 @@ impl System {
                 }
                 self.state.hooks.add(*hook);
             }
-            Input::Signal(_) => {}
+            Input::Signal(signal) => self.signal(*signal)?,
             Input::Answer { core, pc, answer } => {
                 if self.core(*core).pc == pc.0 {
-                    self.state.answers.0.add(*core, answer.clone());
+                    let is_for_signal = self.due_signal(*core).is_some();
+                    self.state.answers.0.add(*core, answer.clone(), is_for_signal);
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn signal(&mut self, input: OutsideSignal) -> Result<(), InputError> {
+        use OutsideSignal::{Discard, ToFirstProcess, ToForeground, ToThread};
+        let (ToFirstProcess(signal) | ToForeground(signal) | ToThread(_, signal) | Discard(_, signal)) = input;
+        if !is_signal(signal) {
+            return Err(InputError::Signal(signal));
+        }
+        let (kernel, cores) = (self.state.os.linux_mut(), &mut self.state.cores);
+        match input {
+            ToFirstProcess(_) => kernel.signal_first(cores, signal, false),
+            ToForeground(_) => kernel.signal_first(cores, signal, true),
+            ToThread(core, _) => kernel.signal_thread(cores, core, signal),
+            Discard(core, _) => kernel.discard_signal(cores, self.state.clock, core, signal),
         }
         Ok(())
     }
@@ -114,9 +135,13 @@ impl System {
     fn set_register(&mut self, id: CoreId, register: Register, value: u64) -> Result<(), InputError> {
         let return_address = self.return_address();
         let core = &mut self.state.cores[id];
+        let old_pc = core.pc;
         core.set_register(register, value).ok_or(InputError::Register(register))?;
         if register == Register::Pc {
             self.state.answers.0.clear(id);
+            if core.pc != old_pc && matches!(core.status, Status::Ready | Status::Stopped) {
+                self.state.os.linux_mut().abandon_call(id);
+            }
         }
         // Moving a core to the launch's return address makes it return.
         if core.pc == return_address.0 && core.status == Status::Ready {
@@ -131,7 +156,16 @@ impl System {
         self.program.check_stack_room(launch)?;
         let state = &mut self.state;
         let lasting = state.launch.lasting_threads(&state.cores, launch);
-        for id in (0..state.cores.count() as u32).filter(|id| !lasting.contains(id)).map(CoreId) {
+        let ending = (0..state.cores.count() as u32).filter(|id| !lasting.contains(id)).map(CoreId);
+        if state.cores.has_processes() {
+            ending.clone().for_each(|id| self.memory.assign(id, ProcessId(0)));
+        }
+        self.memory.select(CoreId(launch.cores.start.min(state.cores.count() as u32 - 1)));
+        let mut happenings = Happenings::new(false);
+        let mut cx =
+            Context::new(&mut state.cores, 0, state.clock, &mut self.memory, &mut self.outbox, &mut happenings);
+        state.os.begin_launch(&mut cx, &lasting, launch.command_line.as_deref());
+        for id in ending {
             let mut core = Core::new(id, state.cores[id].group(), self.program.xlen(), &self.config);
             if launch.cores.contains(&id.0) {
                 self.program.prepare(&mut core, &mut self.memory, launch)?;
@@ -145,12 +179,15 @@ impl System {
         }
         state.cores.set_launched(launch.cores.start..launch.cores.end.max(lasting.end).max(launch.kept_cores));
         state.launch = CurrentLaunch::new(launch, self.program.kind());
-        state.os.begin_launch(&lasting, launch.command_line.as_deref());
         state.dma = Dma::new(state.cores.count(), self.config.dma_alignment);
         state.barrier = Barrier::default();
         state.flags = Flags::default();
         state.scheduler.start(CoreId(launch.cores.start), launch.cores.len() as u32);
-        self.outbox.take_events();
+        // The host must still learn of the files that the ended processes have closed.
+        let events = self.outbox.take_events().into_iter();
+        for notice in events.filter(|event| matches!(event, Event::Request(_, request) if request.is_notice())) {
+            self.outbox.report(notice);
+        }
         Ok(())
     }
 }

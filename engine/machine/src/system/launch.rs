@@ -70,6 +70,11 @@ impl CurrentLaunch {
         self.parking_places.as_ref().is_none_or(|places| places.contains(&pc))
     }
 
+    /// Says whether a core may rest in an empty loop anywhere.
+    pub fn may_park(&self) -> bool {
+        self.parking_places.as_ref().is_none_or(|places| !places.is_empty())
+    }
+
     pub fn exit_code(&self) -> Option<i32> {
         self.exit_code
     }

@@ -12,7 +12,7 @@ mod state;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use execute::{Service, StoreRecord};
+pub(crate) use execute::{Need, Service, StoreRecord};
 pub use input::{Input, InputError, OutsideSignal};
 pub(crate) use scheduler::Scheduler;
 pub(crate) use state::Timer;
@@ -25,7 +25,7 @@ use crate::hart::vector::VectorShape;
 use crate::hart::{Core, Cores, Register, Status, clock_bits};
 use crate::loader::{self, Image, MappedObject, Program};
 use crate::memory::{AddressSpace, Memory, Region, Watch, WatchId, Watches};
-use crate::os::host::{Outbox, Output, OutputMark};
+use crate::os::host::{Outbox, Output, OutputMark, ProcessRecord};
 use crate::os::htif::TOHOST;
 use crate::os::{Os, linux};
 use launch::CurrentLaunch;
@@ -70,13 +70,8 @@ impl SavedSystem {
 
     /// Gives the bytes of the host's memory that the cores' registers take.
     pub fn register_bytes(&self) -> u64 {
-        register_bytes(&self.state.cores)
+        self.state.cores.snapshot_bytes()
     }
-}
-
-fn register_bytes(cores: &Cores) -> u64 {
-    let for_one_core = size_of::<Core>() + cores[CoreId(0)].v.registers().len();
-    (cores.count() * for_one_core) as u64
 }
 
 /// These methods are what observers and the debugger may ask.
@@ -118,7 +113,8 @@ impl System {
 
     /// Says whether all the launch's cores have ended, or only threads are left that outlive their function.
     pub fn is_over(&self) -> bool {
-        self.is_closed() || self.launched().all(|core| self.status(core) == Status::Done)
+        self.is_closed()
+            || self.state.cores.live().next().is_none() && self.launched().all(|core| self.status(core) == Status::Done)
     }
 
     /// Says whether a core may rest in an empty loop where it is now. Anywhere else, such a loop is a hang.
@@ -178,6 +174,35 @@ impl System {
     /// Says whether a core belongs to the process that was launched, or to a program that this became by `execve`.
     pub fn is_first_process(&self, core: CoreId) -> bool {
         self.pid_of(core) == FIRST_PID
+    }
+
+    /// Gives the id that `gettid` returns on a core.
+    pub fn thread_id_of(&self, core: CoreId) -> u32 {
+        self.core(core).thread_id()
+    }
+
+    /// Lists all the processes that there have been, in the order of their ids.
+    pub fn processes(&self) -> impl Iterator<Item = &ProcessRecord> {
+        self.state.os.linux().records().iter().map(AsRef::as_ref)
+    }
+
+    /// Gives the record of a process, if it has been made by now.
+    pub fn process(&self, id: ProcessId) -> Option<&ProcessRecord> {
+        self.state.os.linux().records().get(id.0 as usize).map(AsRef::as_ref)
+    }
+
+    /// Gives how many handlers of signals a core has entered.
+    pub fn signals_taken(&self, core: CoreId) -> u64 {
+        self.core(core).signals_taken
+    }
+
+    /// Gives the signal that a core takes in its next step, in place of running an instruction.
+    #[inline]
+    pub fn due_signal(&self, core: CoreId) -> Option<u8> {
+        if !self.core(core).has_signal || self.state.answers.0.is_begun(core) {
+            return None;
+        }
+        self.state.os.linux().due_signal(&self.state.cores, core)
     }
 
     /// Gives the address that signal handlers return to, where the code for `rt_sigreturn` lies.
@@ -344,7 +369,13 @@ impl System {
 
     /// Gives the bytes of the host's memory that the cores' registers take.
     pub(crate) fn register_bytes(&self) -> u64 {
-        register_bytes(&self.state.cores)
+        self.state.cores.snapshot_bytes()
+    }
+
+    /// Says whether the end of a slice decides nothing, so that a turn may run past it.
+    #[inline]
+    pub(crate) fn is_schedule_trivial(&self) -> bool {
+        self.state.scheduler.is_trivial(&self.state.cores, self.state.launch.may_park())
     }
 
     pub(crate) fn has_waiting_cores(&self) -> bool {

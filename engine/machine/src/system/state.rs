@@ -30,7 +30,7 @@ pub(crate) enum Timer {
     Closing,
     /// A transfer lands.
     Landing,
-    /// A sleeping thread wakes.
+    /// A sleeping thread wakes, or a process's timer goes off.
     Alarm,
     /// A command in `tohost` is served.
     Htif,
@@ -43,7 +43,7 @@ impl State {
         [
             (Timer::Closing, self.launch.closing_time(self.clock)),
             (Timer::Landing, self.dma.next_landing()),
-            (Timer::Alarm, self.os.next_alarm(self.clock)),
+            (Timer::Alarm, self.os.linux().next_alarm(self.clock)),
             (Timer::Htif, self.os.next_htif_command()),
         ]
     }

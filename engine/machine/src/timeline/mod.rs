@@ -26,7 +26,7 @@ pub(crate) use stores::each_store;
 use crate::base::{CoreId, Time};
 use crate::observe::Era;
 use crate::os::host::Event;
-use crate::run::{Runner, TurnPlan};
+use crate::run::Runner;
 use crate::system::{Input, InputError, System};
 use checkpoints::Checkpoints;
 use log::{Entry, Log};
@@ -35,6 +35,8 @@ use log::{Entry, Log};
 pub(crate) struct Timeline {
     log: Log,
     checkpoints: Checkpoints,
+    /// Whether the run can be replayed. Otherwise the log lacks the answers, and there are no checkpoints.
+    is_kept: bool,
 }
 
 impl Timeline {
@@ -42,7 +44,7 @@ impl Timeline {
     pub fn new(runner: &mut Runner) -> Self {
         let log = Log::default();
         let first = Snapshot::take(&log, runner);
-        Self { log, checkpoints: Checkpoints::new(first, runner.system().config()) }
+        Self { log, checkpoints: Checkpoints::new(first, runner.system().config()), is_kept: true }
     }
 
     #[inline]
@@ -102,7 +104,9 @@ impl Timeline {
             self.checkpoints.hasten();
         }
         self.drop_future(runner);
-        self.log.record(now, Entry::Input(input));
+        if self.is_kept || !matches!(input, Input::Answer { .. }) {
+            self.log.record(now, Entry::Input(input));
+        }
         runner.settle(Era::Frontier);
         Ok(())
     }
@@ -128,9 +132,7 @@ impl Timeline {
                     runner.report(Event::Launched);
                 }
             }
-            &Entry::Attempt(core) => {
-                runner.turn(TurnPlan { core, budget: 1, skips_breakpoint: true, is_scheduled: false }, era);
-            }
+            &Entry::Attempt(core) => runner.retry(core, era),
             // The run loop reads this entry from behind the cursor, for as long as the core runs alone.
             Entry::Alone(..) => {}
         }
@@ -145,6 +147,13 @@ impl Timeline {
             runner.system_mut().outbox_mut().drop_repeated_events();
             self.log.notice_frontier(runner.system().time());
         }
+    }
+
+    /// Gives up the past, and keeps none from now on.
+    pub fn forget(&mut self, runner: &mut Runner) {
+        self.drop_future(runner);
+        self.checkpoints.stop();
+        self.is_kept = false;
     }
 
     /// Makes the present the frontier.

@@ -30,7 +30,7 @@ impl Timeline {
     /// Goes to a position up to the frontier, and reports nothing. A breakpoint there is still to be reported.
     pub fn seek(&mut self, runner: &mut Runner, to: Position) {
         let to = to.min(self.frontier(runner.system()));
-        if to != self.position(runner.system()) {
+        if self.is_kept && to != self.position(runner.system()) {
             self.rewind(runner, to);
             let now = runner.system().time();
             let stops = (to.time.0 - now.0 > WORTH_LIFTING_STOPS).then(|| runner.lift_stops());

@@ -15,7 +15,7 @@ pub(crate) use happening::Happenings;
 pub use happening::{Arguments, Happening};
 pub(crate) use output::OutputMark;
 pub use output::{Dump, Output};
-pub use process_change::{Ending, ProcessChange, SignalFrame};
+pub use process_change::{Ending, Fate, Origin, ProcessChange, ProcessRecord, SignalFrame};
 pub use request::{Answer, Effect, FileRequest, FileType, HookAccess, Renaming, Request, errno, file, open};
 
 use crate::base::{CoreId, Fault};
@@ -80,16 +80,28 @@ impl Outbox {
 /// it needs its earlier answers again on each try.
 #[derive(Clone, Default)]
 pub(crate) struct Answers {
-    by_core: BTreeMap<CoreId, Vec<Answer>>,
+    by_core: BTreeMap<CoreId, Given>,
+}
+
+#[derive(Clone)]
+struct Given {
+    answers: Vec<Answer>,
+    /// Whether they are for a signal that the core is taking, and not for its instruction.
+    is_for_signal: bool,
 }
 
 impl Answers {
     pub fn of(&self, core: CoreId) -> &[Answer] {
-        self.by_core.get(&core).map_or(&[], Vec::as_slice)
+        self.by_core.get(&core).map_or(&[], |given| &given.answers)
     }
 
-    pub fn add(&mut self, core: CoreId, answer: Answer) {
-        self.by_core.entry(core).or_default().push(answer);
+    /// Says whether a core's instruction has had an answer, and so must finish before the core takes a signal.
+    pub fn is_begun(&self, core: CoreId) -> bool {
+        self.by_core.get(&core).is_some_and(|given| !given.is_for_signal)
+    }
+
+    pub fn add(&mut self, core: CoreId, answer: Answer, is_for_signal: bool) {
+        self.by_core.entry(core).or_insert(Given { answers: Vec::new(), is_for_signal }).answers.push(answer);
     }
 
     /// Forgets a core's answers, since it has left the instruction that asked for them.

@@ -3,8 +3,9 @@
 //! These are plain values. This module does not know how a process is made or a signal is delivered.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use crate::base::{Address, CoreId, ProcessId};
+use crate::base::{Address, CoreId, ProcessId, Time};
 
 /// One change to the guest's processes, which the core that it is reported for has made.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +37,39 @@ pub enum Ending {
     Exited(u8),
     /// The process was killed by the signal with this number.
     Killed(u8),
+}
+
+/// The story of one [`ProcessId`], which lasts from a `fork` or an `execve` to the next `execve` or the end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProcessRecord {
+    pub id: ProcessId,
+    pub pid: u32,
+    /// The process that made this one: its parent, or the one that `execve` replaced with it.
+    pub parent: Option<ProcessId>,
+    pub origin: Origin,
+    /// The first time at which the process exists.
+    pub started: Time,
+    /// The core whose call made the process.
+    pub maker: Option<CoreId>,
+    pub first_core: CoreId,
+    /// The absolute path of its executable.
+    pub path: Arc<[u8]>,
+    /// What has become of it, unless it still runs.
+    pub fate: Option<Fate>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Launch,
+    Fork,
+    Exec,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Ended(Ending),
+    /// The process has called `execve`.
+    Replaced,
 }
 
 /// The place on a stack where a thread's registers are kept while it handles a signal.

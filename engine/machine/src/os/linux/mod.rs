@@ -1,136 +1,71 @@
-//! Linux's system calls, as far as static programs use them. Threads are cores, and time and random bytes are
-//! simulated.
+//! Linux's system calls. Threads and processes are cores, and time and random bytes are simulated.
 //!
 //! A [`Kernel`] is made of parts that each own their state, and the table in `table` hands each call to one of
 //! them. They reach the machine only through a [`Context`], and the host's files only through logged requests.
 
 mod files;
+mod futex;
 mod mappings;
+mod process;
 mod processors;
 mod result;
 mod signals;
 mod system_info;
 mod table;
-mod threads;
+mod tasks;
 mod time;
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::rc::Rc;
 
 pub(super) use files::{Buffer, FileKind, Files, SEEK_SET, ask_host};
+pub(crate) use mappings::Mappings;
 pub(super) use result::{Errno, Failure, SysResult};
 pub(crate) use signals::signal_trampoline;
 pub(crate) use table::{deciding_arguments, is_yield};
-pub use threads::thread_id;
 
-use super::context::{Completion, Context, Deferred, Served, Unserved};
-use super::host::errno::{EFAULT, EINVAL, ENOSYS};
-use super::host::{Event, Happening};
+use super::context::Context;
+use super::host::{Event, Outbox, ProcessRecord};
 use super::limits::Limits;
-use crate::base::{Config, Xlen};
+use crate::base::{Clock, Config, CoreId, FIRST_PID, Incidental, Time, Xlen};
 use crate::hart::Cores;
-pub(crate) use mappings::Mappings;
 use processors::Processors;
-use result::fail;
-use signals::Signals;
-use threads::Threads;
+use table::trace::Trace;
+use tasks::siginfo::Siginfo;
+use tasks::{Receiver, Tasks};
 
-/// Past this many different unsupported calls, the rest get no warning.
-const MAX_WARNINGS: usize = 100;
-
-/// All that Linux knows of the guest's one process.
+/// All that Linux knows of the guest's processes.
 #[derive(Clone, PartialEq)]
-pub(super) struct Kernel {
+pub(crate) struct Kernel {
     files: Files,
     mappings: Mappings,
-    threads: Threads,
-    signals: Signals,
+    tasks: Tasks,
     processors: Processors,
-    /// The size of the main thread's stack.
+    /// The size of the first program's stack.
     stack_size: u64,
     /// The warnings that have been given.
-    warned: BTreeSet<String>,
+    warned: Incidental<BTreeSet<String>>,
+    /// This is set if each call is to be shown.
+    trace: Option<Trace>,
 }
 
 impl Kernel {
-    pub fn new(_config: &Config, _xlen: Xlen, processors: usize, stack_size: u64) -> Self {
+    pub fn new(config: &Config, _xlen: Xlen, processors: usize, stack_size: u64) -> Self {
         Self {
             files: Files::new(processors),
             mappings: Mappings::default(),
-            threads: Threads::default(),
-            signals: Signals::default(),
+            tasks: Tasks::new(&config.linux, Limits::new(stack_size, files::MAX_OPEN)),
             processors: Processors::new(processors),
             stack_size,
-            warned: BTreeSet::new(),
+            warned: Incidental::default(),
+            trace: config.linux.traces_calls.then(Trace::default),
         }
-    }
-
-    /// Serves the system call with this number. One that fails with an error number gives the guest that, negated.
-    pub fn serve(&mut self, cx: &mut Context, number: u64) -> Served<Completion> {
-        cx.begin_call(
-            self.threads.wait_of(cx.caller()).cloned(),
-            self.next_alarm(),
-            Limits::new(self.stack_size, files::MAX_OPEN).into(),
-        );
-        let result = match table::find(cx.xlen(), number) {
-            Some(syscall) => syscall.run(self, cx),
-            None => self.refuse(cx, number),
-        };
-        if !matches!(result, Err(Failure::Unserved(Unserved::Request(_)))) {
-            self.threads.end_wait(cx.caller());
-        }
-        for deferred in cx.take_deferred() {
-            match deferred {
-                Deferred::Wake(channel) => self.threads.wake_channel(cx.cores_mut(), channel),
-                Deferred::Raise(signal) => {
-                    if let Err(Failure::Unserved(reason)) = self.signals.raise(signal.into()) {
-                        return Err(reason);
-                    }
-                }
-                Deferred::Warning(text) => self.warn(cx, text),
-            }
-        }
-        let errno = match result {
-            Ok(completion) => return Ok(completion),
-            Err(Failure::Unserved(Unserved::Blocked(wait))) => return Ok(self.threads.block(cx, wait)),
-            Err(Failure::Unserved(Unserved::Fault(fault))) if fault.address().is_some() => {
-                cx.tell(Happening::BadPointer(fault));
-                Errno(EFAULT)
-            }
-            Err(Failure::Unserved(reason)) => return Err(reason),
-            Err(Failure::Errno(errno)) => errno,
-        };
-        cx.set_result(errno.as_result());
-        Ok(Completion::Next)
     }
 
     /// Blocks the signals of the set at `address`, in place of the thread's own, until the present call returns.
     fn mask_during_call(&mut self, cx: &mut Context, address: u64, size: u64) -> SysResult<()> {
-        if address != 0 {
-            if size != 8 {
-                return fail(EINVAL);
-            }
-            cx.read_fields::<1>(address, 8)?;
-        }
-        Ok(())
-    }
-
-    /// Fails a call that is not supported, with a warning.
-    fn refuse<T>(&mut self, cx: &mut Context, number: u64) -> SysResult<T> {
-        self.warn_unsupported(cx, number);
-        fail(ENOSYS)
-    }
-
-    /// Warns that a call is not supported, the first time that it is made.
-    pub fn warn_unsupported(&mut self, cx: &mut Context, number: u64) {
-        let name = table::name(cx.xlen(), number).map_or_else(String::new, |name| format!(" (`{name}`)"));
-        self.warn(cx, format!("system call {number}{name} is not supported, and returns ENOSYS"));
-    }
-
-    fn warn(&mut self, cx: &mut Context, text: String) {
-        if self.warned.len() < MAX_WARNINGS && self.warned.insert(text.clone()) {
-            cx.report(Event::Warning(text));
-        }
+        signals::mask_during_call(&mut self.tasks, cx, address, size)
     }
 
     pub fn mappings(&self) -> &Mappings {
@@ -142,25 +77,72 @@ impl Kernel {
     }
 
     /// Lends the open files to semihosting, which shares them.
-    pub fn files_mut(&mut self) -> &mut Files {
+    pub(super) fn files_mut(&mut self) -> &mut Files {
         &mut self.files
     }
 
-    /// Forgets all threads but those on these cores.
-    pub fn keep_threads(&mut self, cores: &Range<u32>) {
-        self.threads.keep(cores);
-        self.processors.keep(cores);
+    /// Gives the record of each process that there has been.
+    pub fn records(&self) -> &[Rc<ProcessRecord>] {
+        self.tasks.processes.records()
     }
 
-    /// Gives the reading of the clock at which the next thread wakes by itself.
+    /// Starts a launch, in which only the threads on the `lasting` cores go on.
+    pub fn begin_launch(&mut self, cx: &mut Context, lasting: &Range<u32>) {
+        process::exit::begin_launch(self, cx, lasting);
+    }
+
+    /// Forgets every thread, since all the cores have been ended.
+    pub fn forget_threads(&mut self) {
+        self.tasks.keep_threads(&(0..0));
+        self.processors.keep(&(0..0));
+    }
+
+    /// Forgets the call that a core had blocked in, since the core has been moved from there.
+    pub fn abandon_call(&mut self, core: CoreId) {
+        self.tasks.leave_call(core);
+    }
+
+    /// Gives the time at which the next alarm goes off, if the clock does not leap before then.
     #[inline]
-    pub fn next_alarm(&self) -> Option<u64> {
-        self.threads.next_alarm()
+    pub fn next_alarm(&self, clock: Clock) -> Time {
+        self.tasks.next_time(clock)
     }
 
-    /// Wakes that thread, and gives the reading of the clock that it waited for.
-    pub fn ring_alarm(&mut self, cores: &mut Cores) -> Option<u64> {
-        self.threads.ring_alarm(cores)
+    /// Lets the next alarm go off, after a leap of the clock if none is due yet. It gives `false` if none is set.
+    pub fn ring_alarm(&mut self, cores: &mut Cores, clock: &mut Clock, outbox: &mut Outbox) -> bool {
+        let has_rung = self.tasks.ring_alarm(cores, clock, |text| outbox.report(Event::Warning(text)));
+        if let Some(lines) = self.trace.as_mut().map(|trace| trace.finished(cores, &self.tasks)) {
+            _ = outbox.print(true, lines.as_bytes());
+        }
+        has_rung
+    }
+
+    /// Gives the signal that a core takes before its next instruction. A call that has been woken goes first.
+    pub fn due_signal(&self, cores: &Cores, core: CoreId) -> Option<u8> {
+        let unblocked = !self.tasks.threads.get(core).traits.mask;
+        self.tasks.next_signal(cores, core, unblocked).filter(|_| !self.tasks.sleepers.is_in_call(core))
+    }
+
+    /// Sends a signal from outside to the first process, or to all of its group.
+    pub fn signal_first(&mut self, cores: &mut Cores, signal: u8, to_group: bool) {
+        let processes = &self.tasks.processes;
+        let is_meant = |pid| pid == FIRST_PID || to_group && processes[pid].group == processes[FIRST_PID].group;
+        let pids: Vec<_> = processes.live().map(|process| process.pid()).filter(|&pid| is_meant(pid)).collect();
+        for pid in pids {
+            self.tasks.send(cores, Receiver::Process(pid), Siginfo::from_kernel(signal));
+        }
+    }
+
+    /// Sends a signal from outside to one thread.
+    pub fn signal_thread(&mut self, cores: &mut Cores, core: CoreId, signal: u8) {
+        self.tasks.send(cores, Receiver::Thread(core), Siginfo::from_kernel(signal));
+    }
+
+    /// Drops a signal that waits for a thread.
+    pub fn discard_signal(&mut self, cores: &mut Cores, clock: Clock, core: CoreId, signal: u8) {
+        if cores[core].status.is_live() {
+            self.tasks.take_signal(cores, clock, core, signal);
+        }
     }
 }
 
@@ -174,6 +156,7 @@ impl Kernel {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::os::Completion;
     use crate::os::testing::{Bench, DATA};
 
     #[test]

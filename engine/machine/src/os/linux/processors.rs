@@ -6,7 +6,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::result::{Errno, SysResult, fail};
-use super::threads::thread_id;
 use crate::base::CoreId;
 use crate::os::context::Context;
 use crate::os::host::errno::{EINVAL, ESRCH};
@@ -27,6 +26,10 @@ impl Processors {
     /// Forgets the affinities of all threads but those on these cores.
     pub fn keep(&mut self, cores: &Range<u32>) {
         self.affinities.retain(|core, _| cores.contains(&core.0));
+    }
+
+    pub fn forget(&mut self, core: CoreId) {
+        self.affinities.remove(&core);
     }
 
     /// Gives a new thread its parent's affinity.
@@ -83,10 +86,7 @@ impl Processors {
 
 /// Finds the thread that a call names by its id, or by 0 for the caller.
 fn named_thread(cx: &Context, id: u64) -> Result<CoreId, Errno> {
-    if id == 0 {
-        return Ok(cx.caller());
-    }
-    cx.cores().launched().find(|&core| thread_id(core) == id as i64).ok_or(Errno(ESRCH))
+    cx.named_thread(id).ok_or(Errno(ESRCH))
 }
 
 #[cfg(test)]

@@ -1,14 +1,10 @@
 //! The calls that describe the system and its limits. They tell nothing of the host, so that runs repeat.
 
-use super::files::MAX_OPEN;
 use super::result::SysResult;
 use crate::base::{Clock, Xlen};
 use crate::memory::{MAX_RESIDENT_BYTES, PAGE_SIZE};
 use crate::os::context::Context;
 
-const RLIMIT_STACK: u64 = 3;
-const RLIMIT_NOFILE: u64 = 7;
-const RLIM_INFINITY: u64 = u64::MAX;
 /// Each field of `struct utsname` takes this many bytes.
 const NAME_SIZE: usize = 65;
 
@@ -37,20 +33,6 @@ pub(super) fn statistics(cx: &mut Context, address: u64) -> SysResult<u64> {
         &[unit],
     ];
     cx.write_words(address, &fields.concat())?;
-    Ok(0)
-}
-
-/// Writes a resource's soft and hard limits, unless `address` is null. C libraries size their threads' stacks by the
-/// limit on the stack.
-pub(super) fn limit(cx: &mut Context, resource: u64, address: u64, stack_size: u64) -> SysResult<u64> {
-    let limit = match resource {
-        RLIMIT_STACK => stack_size,
-        RLIMIT_NOFILE => MAX_OPEN,
-        _ => RLIM_INFINITY,
-    };
-    if address != 0 {
-        cx.write_fields(address, 8, &[limit; 2])?;
-    }
     Ok(0)
 }
 

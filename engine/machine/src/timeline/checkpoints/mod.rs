@@ -61,6 +61,13 @@ impl Checkpoints {
         self.pacing.hasten();
     }
 
+    /// Drops all but the first checkpoint, and takes no more.
+    pub fn stop(&mut self) {
+        self.regular = Chain::default();
+        self.nearby = Chain::default();
+        self.memory = 0;
+    }
+
     /// Finds the latest checkpoint up to a position.
     pub fn latest(&self, position: Position) -> &Snapshot {
         let others = [self.regular.latest(position), self.nearby.latest(position)];

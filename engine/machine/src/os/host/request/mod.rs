@@ -8,6 +8,10 @@ use crate::memory::FileContents;
 
 /// Linux's error numbers. An answer gives one negated.
 pub mod errno {
+    pub const EPERM: i64 = 1;
+    pub const EINTR: i64 = 4;
+    pub const ECHILD: i64 = 10;
+    pub const EDEADLK: i64 = 35;
     pub const ENOENT: i64 = 2;
     pub const ESRCH: i64 = 3;
     pub const EIO: i64 = 5;

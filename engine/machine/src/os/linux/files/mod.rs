@@ -117,6 +117,22 @@ impl Files {
         Ok(self.descriptors.add(kind?, flags)?)
     }
 
+    pub fn fork(&mut self, _parent: crate::base::ProcessId, _child: crate::base::ProcessId) {}
+
+    pub fn exec(&mut self, _: &mut Context, _old: crate::base::ProcessId, _new: crate::base::ProcessId, _path: &[u8]) {}
+
+    pub fn exit(&mut self, _: &mut Context, _process: crate::base::ProcessId) {}
+
+    pub fn read_executable(
+        &mut self,
+        cx: &mut Context,
+        at: PathAt,
+        _flags: u64,
+    ) -> SysResult<(Vec<u8>, crate::memory::FileContents)> {
+        let path = cx.read_string(at.path, 4096)?;
+        self.load(cx, &path)
+    }
+
     pub fn close(&mut self, cx: &mut Context, fd: u64) -> SysResult<u64> {
         if let Some(handle) = self.descriptors.handle_held_only_by(fd) {
             _ = ask_host(cx, FileRequest::Close(handle))?;

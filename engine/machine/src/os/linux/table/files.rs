@@ -4,9 +4,10 @@ use syscalls::riscv64::Sysno;
 
 use super::{Syscall, ignored, returns, wide};
 use crate::base::Xlen;
-use crate::os::host::errno::ENOTTY;
+use crate::os::host::errno::{ENOSYS, ENOTTY};
 use crate::os::linux::files::{AT_FDCWD, Buffer, PathAt};
 use crate::os::linux::result::fail;
+use crate::os::linux::system_info;
 
 /// Gives a call's row, if it is one of these. In each row, `p` is the process.
 #[rustfmt::skip]
@@ -76,6 +77,13 @@ pub(super) fn row(call: Sysno) -> Option<Syscall> {
         chdir => returns(1, |p, cx, [path, ..]| p.files.change_directory(cx, PathAt { dir: AT_FDCWD, path })),
         // Files have no owners, permissions or times.
         fchmod | fchmodat | fchown | fchownat | utimensat => ignored(0),
+        sched_getaffinity => returns(0, |p, cx, [id, size, mask, ..]| p.processors.affinity(cx, id, size, mask)),
+        sched_setaffinity => returns(0, |p, cx, [id, size, mask, ..]| p.processors.set_affinity(cx, id, size, mask)),
+        getcpu => returns(0, |p, cx, [processor, node, ..]| p.processors.current(cx, processor, node)),
+        getrandom => returns(3, |p, cx, [address, size, ..]| p.files.read_random(cx, Buffer { address, size })),
+        uname => returns(0, |_, cx, [address, ..]| system_info::names(cx, address)),
+        sysinfo => returns(0, |_, cx, [address, ..]| system_info::statistics(cx, address)),
+        riscv_hwprobe | faccessat2 | sendfile | copy_file_range => returns(0, |_, _, _| fail(ENOSYS)),
         umask => returns(0, |_, _, _| Ok(0o022)),
         _ => return None,
     })

@@ -6,6 +6,8 @@
 mod files;
 mod memory;
 mod processes;
+mod serving;
+pub(super) mod trace;
 
 use syscalls::riscv64::Sysno;
 
@@ -68,7 +70,7 @@ fn ignored(deciding: u8) -> Syscall {
 
 /// Gives a call's row, or `None` if the call is not supported.
 fn syscall(call: Sysno) -> Option<Syscall> {
-    processes::row(call).or_else(|| memory::row(call)).or_else(|| files::row(call))
+    files::row(call).or_else(|| memory::row(call)).or_else(|| processes::row(call))
 }
 
 /// Gives a 64-bit argument, which RV32 passes in two registers and RV64 in the first alone.
@@ -83,6 +85,11 @@ fn identify(xlen: Xlen, number: u64) -> Option<Sysno> {
         (Xlen::Rv32, 403) => Some(Sysno::clock_gettime),
         (Xlen::Rv32, 406) => Some(Sysno::clock_getres),
         (Xlen::Rv32, 407) => Some(Sysno::clock_nanosleep),
+        (Xlen::Rv32, 404) => Some(Sysno::clock_settime),
+        (Xlen::Rv32, 408) => Some(Sysno::timer_gettime),
+        (Xlen::Rv32, 409) => Some(Sysno::timer_settime),
+        (Xlen::Rv32, 421) => Some(Sysno::rt_sigtimedwait),
+        (Xlen::Rv32, 423) => Some(Sysno::sched_rr_get_interval),
         (Xlen::Rv32, 422) => Some(Sysno::futex),
         _ => Sysno::new(number.try_into().ok()?),
     }
