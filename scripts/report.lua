@@ -14,6 +14,7 @@ end
 
 local cases, findings = report.read(inputs)
 local data = { tests = report.tests(cases), findings = findings, passed = 0, failed = 0, allowed = 0 }
+data.warnings = report.warnings(cases)
 for _, case in ipairs(cases) do
   if case.ok then data.passed = data.passed + 1 else data.failed = data.failed + 1 end
 end

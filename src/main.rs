@@ -17,7 +17,7 @@ use clap::Parser;
 use kscript_api::STACK_SIZE;
 use kscript_lua::LuaHunts;
 
-use commands::Arguments;
+use commands::{Arguments, Invocation};
 use failure::Failure;
 
 /// Prints a failure, and gives its exit code.
@@ -58,6 +58,9 @@ fn run_command(arguments: Arguments) -> u8 {
 
 fn main() -> ExitCode {
     kscript_api::provide_hunts(LuaHunts::new(library::HUNTS));
+    if let Some(exec) = Invocation::of(std::env::args_os()) {
+        return on_large_stack(move || exec.run());
+    }
     if std::env::args_os().skip(1).eq([kscript_runner::WORKER_FLAG]) {
         return on_large_stack(serve_as_worker);
     }

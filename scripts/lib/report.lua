@@ -7,6 +7,7 @@ local report = {}
 ---@field test string? The test's name. It is missing if the script failed before its cases could be listed.
 ---@field parameters table<string, any>
 ---@field ok boolean
+---@field warnings string[]?
 ---@field id integer? The case's number in the report.
 
 ---@class Grid A sweep as a table, with a column for each value of one parameter and a row for each mix of the others.
@@ -153,6 +154,16 @@ function report.read(paths)
     findings[index].cases = their_cases
   end
   return cases, findings
+end
+
+---Lists the warnings of all the cases, each once.
+---@param cases Case[]
+---@return string[]
+function report.warnings(cases)
+  local all, distinct = {}, {}
+  for _, case in ipairs(cases) do append(all, case.warnings) end
+  for index, copies in ipairs(grouped(all, tostring)) do distinct[index] = copies[1] end
+  return distinct
 end
 
 ---Groups cases by the test that they belong to.

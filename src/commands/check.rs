@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use kscript_debugger::{Kinds, Options};
+use kscript_debugger::{Config, Kinds, Options};
 use kscript_runner::{Run, Sweep};
 use serde_json::Map;
 
@@ -163,8 +163,13 @@ pub fn check(Check { program, seeds, stdin, workers, reports }: Check) -> Result
     let Program { files, device, setup, arguments } = program;
     let Lists { cores, vlens, vls } = device.lists();
     let arguments = arguments.into_iter().map(Into::into).collect();
-    let mut options =
-        Options { arguments, stdin: read_stdin(stdin)?, stop_on_finding: false, ..device.first_options() };
+    let mut options = Options {
+        arguments,
+        stdin: read_stdin(stdin)?,
+        stop_on_finding: false,
+        ..device.first_options(Config::default())?
+    };
+    let vlens = if vlens.is_empty() { vec![options.device.vlen] } else { vlens };
     if options.checks.is_empty() {
         options.checks = Kinds::ALL;
     }

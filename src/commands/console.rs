@@ -71,7 +71,8 @@ fn attach(program: Program, address: &str) -> Result<(Opening, Session), Failure
     if program.files.len() != 1 || !program.arguments.is_empty() || !program.device.is_default() {
         return Err(Failure::Usage("with `--attach`, give one ELF and no options for the simulated device".to_owned()));
     }
-    let options = AttachOptions { source_map: program.device.first_options().source_map, ..AttachOptions::default() };
+    let Options { source_map, host, .. } = program.device.options()?;
+    let options = AttachOptions { source_map, sysroot: host.sysroot, ..AttachOptions::default() };
     let session = Session::attach(address, &program.files[0], options)?;
     if let Some((_, stop)) = session.last_stop() {
         _ = writeln!(std::io::stderr(), "{}", stop.message);

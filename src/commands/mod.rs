@@ -9,6 +9,7 @@ mod exec;
 mod gdbserver;
 mod init;
 mod profile;
+mod report;
 mod run;
 mod test;
 
@@ -24,6 +25,7 @@ use kscript_text::suggestion;
 use crate::failure::Failure;
 use crate::flags::Program;
 use crate::{embedded, library};
+pub use exec::Invocation;
 
 /// A scriptable debugger for RISC-V vector kernels.
 ///
@@ -49,7 +51,9 @@ enum Command {
     /// Run a program, passing on its output and exit code
     Run(Box<Program>),
     /// Run a Linux program as qemu-riscv64 does, with the host's files and variables
-    Exec(Box<exec::Exec>),
+    Exec(Box<exec::Flags>),
+    /// Merge the results of many runs of `exec` into one report
+    Report(Box<report::Report>),
     /// Open the console on a program
     Debug(Box<console::Debug>),
     /// Serve an editor, with the Debug Adapter Protocol on standard input and output
@@ -96,7 +100,8 @@ impl Command {
         // The commands that do not return here have no exit code of their own.
         match self {
             Self::Run(program) => return run::run(*program),
-            Self::Exec(exec) => return exec::exec(*exec),
+            Self::Exec(_) => unreachable!("`exec` reads its own command line, and is listed only for the help"),
+            Self::Report(report) => return report::report(*report),
             Self::Debug(debug) => return console::debug(*debug),
             Self::Gdbserver(serve) => return gdbserver::serve(*serve),
             Self::Check(check) => return check::check(*check),

@@ -4,22 +4,25 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, FromArgMatches, ValueEnum};
-use kscript_api::kind_named;
+use kscript_api::kinds_named;
 use kscript_debugger::{Address, Agnostic, BoardRegion, Config, HostOptions, Kinds, Options, Stdin, Translate};
 
 use crate::failure::Failure;
 
 /// Describes a device, and how source is built for it.
-#[derive(Args, PartialEq)]
+#[derive(Args, Clone, PartialEq)]
 pub struct Device {
     /// The number of cores; `check` takes a list, such as 1,4
     #[arg(long, value_name = "N", default_value = "1", value_delimiter = ',')]
     cores: Vec<u64>,
-    /// Bits in a vector register; `check` takes a list
-    #[arg(long, value_name = "BITS", default_values_t = [Config::default().vlen], value_delimiter = ',')]
+    /// The device's extensions, as -march spells them; any other instruction is illegal [default: all]
+    #[arg(long, value_name = "STRING")]
+    isa: Option<String>,
+    /// Bits in a vector register [default: 256]; `check` takes a list
+    #[arg(long, value_name = "BITS", value_delimiter = ',')]
     vlen: Vec<u64>,
     /// The seed that decides the schedule; 0 is round robin
-    #[arg(long, value_name = "N", default_value_t = 0)]
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = parse_number)]
     seed: u64,
     /// Stop after this many instructions
     #[arg(long, value_name = "N")]
@@ -30,7 +33,7 @@ pub struct Device {
     /// Turn the JIT off, and only interpret; the results are the same
     #[arg(long)]
     interpret: bool,
-    /// Turn on all the checks, or only the listed kinds
+    /// Turn on all the checks but `leak`, or only the listed kinds, such as all,leak
     #[arg(long, value_name = "KINDS", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_parser = parse_kinds)]
     checks: Option<Kinds>,
@@ -46,9 +49,9 @@ pub struct Device {
     /// What a transfer's addresses, strides and length must be multiples of
     #[arg(long, value_name = "BYTES", default_value_t = Config::default().dma_alignment)]
     dma_alignment: u64,
-    /// What agnostic vector lanes hold
-    #[arg(long, value_enum, default_value = "keep")]
-    agnostic: AgnosticLanes,
+    /// What agnostic vector lanes hold [default: keep]
+    #[arg(long, value_enum)]
+    agnostic: Option<AgnosticLanes>,
     /// A compiler flag, when FILE is source; may be repeated
     #[arg(long = "flag", value_name = "CLANG_FLAG", allow_hyphen_values = true)]
     flags: Vec<OsString>,
@@ -93,6 +96,7 @@ pub enum GrantedVl {
 /// Holds the flags that `kscript check` takes as lists, with each value once.
 pub struct Lists {
     pub cores: Vec<u64>,
+    /// This is empty if `--vlen` was not given.
     pub vlens: Vec<u64>,
     /// This is empty if `--vl` was not given.
     pub vls: Vec<GrantedVl>,
@@ -128,11 +132,11 @@ fn parse_kinds(text: &str) -> Result<Kinds, String> {
     if text == "true" {
         return Ok(Kinds::ALL);
     }
-    text.split(',').map(|name| kind_named(name.trim()).map_err(|error| error.to_string())).collect()
+    kinds_named(text.split(',').map(str::trim)).map_err(|error| error.to_string())
 }
 
 /// Completes a variable that has only its name. If the host does not have it, then neither does the program.
-fn with_hosts_value(mut variable: OsString) -> Option<OsString> {
+pub fn with_hosts_value(mut variable: OsString) -> Option<OsString> {
     if !variable.as_encoded_bytes().contains(&b'=') {
         let value = std::env::var_os(&variable)?;
         variable.extend(["=".into(), value]);
@@ -152,57 +156,86 @@ fn distinct<T: Copy + PartialEq>(values: &[T]) -> Vec<T> {
 }
 
 impl Device {
-    /// Says whether no flag was given, other than `--source-map`.
+    /// Says whether no flag was given, other than those that say where files are: `--source-map` and `--sysroot`.
     pub fn is_default(&self) -> bool {
         let no_flags = Self::augment_args(clap::Command::new("")).get_matches_from([""]);
-        Self::from_arg_matches(&no_flags)
-            .is_ok_and(|default| *self == Self { source_map: self.source_map.clone(), ..default })
+        Self::from_arg_matches(&no_flags).is_ok_and(|default| {
+            *self == Self { source_map: self.source_map.clone(), sysroot: self.sysroot.clone(), ..default }
+        })
+    }
+
+    pub fn has_sysroot(&self) -> bool {
+        self.sysroot.is_some()
     }
 
     pub fn lists(&self) -> Lists {
         Lists { cores: distinct(&self.cores), vlens: distinct(&self.vlen), vls: distinct(&self.vl) }
     }
 
+    /// Gives the checks that are on.
+    pub fn checks(&self) -> Kinds {
+        self.checks.or(self.stop_on_finding.then_some(Kinds::ALL)).unwrap_or_default()
+    }
+
+    /// Lists the variables of `--environment`, each as `NAME=value`.
+    pub fn environment(&self) -> impl Iterator<Item = OsString> {
+        self.environment.iter().cloned().filter_map(with_hosts_value)
+    }
+
     /// Gives the options for a command that makes one run, and so takes no list.
     pub fn options(self) -> Result<Options, Failure> {
+        self.options_over(Config::default())
+    }
+
+    /// Gives the options for one run, on a device that is `base` wherever the flags say nothing.
+    pub fn options_over(self, base: Config) -> Result<Options, Failure> {
         if self.cores.len() > 1 || self.vlen.len() > 1 || self.vl.len() > 1 {
             return Err(Failure::Usage(
                 "only `kscript check` takes a list for `--cores`, `--vlen` or `--vl`".to_owned(),
             ));
         }
-        Ok(self.first_options())
+        self.first_options(base)
     }
 
     /// Gives the options with the first value of each list.
-    pub fn first_options(self) -> Options {
+    pub fn first_options(self, mut base: Config) -> Result<Options, Failure> {
+        if let Some(isa) = &self.isa {
+            base.set_isa(isa).map_err(|cause| Failure::Usage(format!("in `--isa`: {cause}")))?;
+        }
+        let checks = self.checks();
+        let environment = self.environment().collect();
         let device = Config {
             groups: vec![self.cores[0]],
-            vlen: self.vlen[0],
+            vlen: self.vlen.first().copied().unwrap_or(base.vlen),
             local_memory: self.local_memory,
             dma_alignment: self.dma_alignment,
             seed: self.seed,
-            agnostic: if self.agnostic == AgnosticLanes::Ones { Agnostic::Ones } else { Agnostic::Keep },
-            smallest_vl: self.vl.first() == Some(&GrantedVl::Smallest),
+            agnostic: match self.agnostic {
+                Some(AgnosticLanes::Keep) => Agnostic::Keep,
+                Some(AgnosticLanes::Ones) => Agnostic::Ones,
+                None => base.agnostic,
+            },
+            smallest_vl: self.vl.first().map_or(base.smallest_vl, |&vl| vl == GrantedVl::Smallest),
             memory: self.memory,
             history_memory: self.history_memory,
             translate: if self.interpret { Translate::Never } else { Translate::Hot },
-            ..Config::default()
+            ..base
         };
-        Options {
+        Ok(Options {
             device,
             budget: self.budget,
-            checks: self.checks.or(self.stop_on_finding.then_some(Kinds::ALL)).unwrap_or_default(),
+            checks,
             stop_on_finding: self.stop_on_finding,
             in_order: self.in_order,
             flags: self.flags,
-            environment: self.environment.into_iter().filter_map(with_hosts_value).collect(),
+            environment,
             host: HostOptions { sysroot: self.sysroot, ..HostOptions::default() },
             mounts: self.mounts.into_iter().map(|folder| (folder.clone(), folder)).collect(),
             copy_on_write: self.copy_on_write,
             source_map: self.source_map,
             stdin: Stdin::Inherited,
             ..Options::default()
-        }
+        })
     }
 }
 

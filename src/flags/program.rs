@@ -32,7 +32,7 @@ impl Program {
         if !kscript_script::is_script(file) {
             return Ok(None);
         }
-        if self.setup.is_some() || !self.device.is_default() {
+        if self.setup.is_some() || !self.device.is_default() || self.device.has_sysroot() {
             return Err(Failure::Usage(
                 "a script chooses its own device: give the options to its `ks.load`".to_owned(),
             ));

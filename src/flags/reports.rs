@@ -1,6 +1,6 @@
 //! The flags that ask for report files, and the writing of those files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use kscript_runner::{Verdict, reports};
@@ -30,6 +30,10 @@ pub struct Reports {
 }
 
 impl Reports {
+    pub fn json_file(&self) -> Option<&Path> {
+        self.json.as_deref()
+    }
+
     /// Writes the reports, and gives the exit code for the verdicts: 1 if any case has failed, and otherwise 0.
     pub fn write(&self, verdicts: &[Verdict]) -> Result<u8, Failure> {
         if let Some(path) = &self.junit {

@@ -33,7 +33,7 @@ pub mod value;
 pub use context::Context;
 pub use error::Ending;
 pub use functions::{
-    API, Hunts, attach_options, finding_json, function_names, kind_named, load_options, option_names, override_timing,
+    API, Hunts, attach_options, finding_json, function_names, kinds_named, load_options, option_names, override_timing,
     profile_json, provide_hunts,
 };
 pub use reference::reference;

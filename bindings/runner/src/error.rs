@@ -15,6 +15,10 @@ pub enum Error {
     Refused(String),
     #[error("the host refused the memory or the thread for a worker ({0}): raise the limit, or lower `--jobs`")]
     Workers(io::Error),
+    #[error("there are no results in `{}`: run the tests with `--results` and this folder's absolute path", .0.display())]
+    NoResults(PathBuf),
+    #[error("`{}` is damaged, or does not hold kscript's results: {cause}", .path.display())]
+    DamagedResults { path: PathBuf, cause: String },
     #[error("no test was found: a script declares one with `ks.test`")]
     NoTest,
     #[error("no case is called `{name}`{hint}")]

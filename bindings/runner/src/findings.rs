@@ -6,7 +6,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use kscript_debugger::{Key, Kind};
 use serde_json::{Value as Json, json};
+use sha2::{Digest, Sha256};
 
 use crate::verdict::Verdict;
 
@@ -66,16 +68,34 @@ fn case_of(verdict: &Verdict) -> Json {
     json!({ "file": verdict.file.to_string_lossy(), "name": verdict.name() })
 }
 
+/// Gives one of a verdict's findings with all the keys by which it is known in other runs.
+///
+/// The debugger's keys take in the callers, and each test of a suite is another caller of the same faulty line. So a
+/// finding of `kscript exec` is known by its lines alone too. An overrun's second place is only its victim's.
+fn with_shared_keys(finding: &Json, verdict: &Verdict) -> Json {
+    let line = |place: &Json| json!([place["file"], place["line"], place["column"]]);
+    let other = if finding["kind"] == Kind::OutOfBounds.name() { Json::Null } else { line(&finding["other"]) };
+    let mut shared = finding.clone();
+    if verdict.execution.is_some()
+        && finding.get("line").is_some()
+        && let Some(keys) = shared.get_mut("keys").and_then(Json::as_array_mut)
+    {
+        let digest = Sha256::digest(json!([finding["kind"], line(finding), other]).to_string());
+        keys.push(hex::encode(&digest[..size_of::<Key>()]).into());
+    }
+    shared
+}
+
 /// Merges the findings of all the verdicts.
 pub(crate) fn of_verdicts(verdicts: &[Verdict]) -> Vec<Json> {
-    merge(
-        verdicts.iter().flat_map(|verdict| verdict.findings.iter().map(|finding| (finding.clone(), case_of(verdict)))),
-    )
+    merge(verdicts.iter().flat_map(|verdict| {
+        verdict.findings.iter().map(|finding| (with_shared_keys(finding, verdict), case_of(verdict)))
+    }))
 }
 
 /// Gives a verdict's failure in the shape of a finding at its script's line, unless one of its findings explains it.
 fn unexplained_failure(verdict: &Verdict) -> Option<Json> {
-    let problem = verdict.problem.as_ref()?;
+    let problem = verdict.problem.as_ref().filter(|_| !verdict.ends_as_a_test_may())?;
     let explains = |finding: &Json| {
         let mut texts = ["message", "text"].into_iter().filter_map(|key| finding[key].as_str());
         !is_allowed(finding) && texts.any(|text| problem.message.contains(text.trim()))

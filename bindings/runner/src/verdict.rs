@@ -10,6 +10,7 @@ use serde_json::Value as Json;
 
 use crate::case::Outcome;
 use crate::pool::Timing;
+use crate::suite::Execution;
 
 /// Holds all that the reports say of one case.
 pub struct Verdict {
@@ -25,6 +26,10 @@ pub struct Verdict {
     pub time: Duration,
     /// This shell command opens the very same run in the console.
     pub command: Option<String>,
+    /// These say what the run left untested or unsupported. They fail nothing.
+    pub warnings: Vec<String>,
+    /// Only a run of `kscript exec` has this.
+    pub execution: Option<Execution>,
 }
 
 /// Splits a text into lines, and escapes every control character in them but the tab.
@@ -58,7 +63,23 @@ impl Verdict {
             None => problem,
         };
         let command = case.as_ref().and_then(|case| debug_command(&file, case));
-        Self { file, case, problem, output, findings, comparisons, time: timing.time, command }
+        Self {
+            file,
+            case,
+            problem,
+            output,
+            findings,
+            comparisons,
+            time: timing.time,
+            command,
+            warnings: Vec::new(),
+            execution: None,
+        }
+    }
+
+    /// Says whether this is a run of `kscript exec` that has ended in a way that its test runner may expect.
+    pub(crate) fn ends_as_a_test_may(&self) -> bool {
+        self.execution.as_ref().is_some_and(|execution| execution.end.is_for_the_runner_to_judge())
     }
 
     /// Gives the case's name, with its parameters.

@@ -121,7 +121,7 @@ fn places(locations: &Option<Vec<Location>>) -> Vec<String> {
 
 #[test]
 fn sarif_has_each_finding_once_with_its_places() {
-    let [race, bare] = results(&sarif::log(&sample_findings("z[3] of {a}"))).try_into().unwrap();
+    let [race, bare] = results(&sarif::log(&sample_findings("z[3] of {a}"), &[])).try_into().unwrap();
     assert_eq!(race.message.text.unwrap(), "z[3] of {{a}}\nIn a, b.\nSee [z\\[3\\] of {{a}}](1).");
     assert_eq!(places(&race.locations), ["new%20dir/%C3%A9%25.c:8"]);
     assert_eq!(places(&race.related_locations), ["file:///else%20where/k.h:2"]);
@@ -146,6 +146,8 @@ fn sarif_has_a_sweeps_failure_once_at_the_scripts_line() {
 #[test]
 fn a_failure_is_a_result_of_its_own_unless_a_finding_explains_it() {
     let verdict = |(file, message): (&str, &str)| Verdict {
+        warnings: Vec::new(),
+        execution: None,
         command: None,
         file: file.into(),
         case: None,

@@ -15,7 +15,7 @@ pub use inspection::profile::profile_json;
 pub use records::finding::finding_json;
 pub use script::hunts::{Hunts, provide_hunts};
 pub use setup::attaching::attach_options;
-pub use setup::loading::{kind_named, load_options};
+pub use setup::loading::{kinds_named, load_options};
 pub use setup::timing::override_timing;
 
 use crate::declare::{Catalog, Function, Owner, Table};

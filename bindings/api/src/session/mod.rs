@@ -5,6 +5,7 @@
 //! None of them may know a script's values, or what a test case is.
 
 mod driver;
+mod finding_filter;
 mod handlers;
 mod printers;
 mod signals;
@@ -21,6 +22,7 @@ use crate::error::{Ending, Result};
 use crate::pending::PendingFailure;
 use driver::Driver;
 pub(crate) use driver::RunMonitor;
+use finding_filter::FindingFilter;
 use handlers::Handlers;
 pub(crate) use handlers::{HitHandler, HookHandler};
 pub(crate) use printers::Printer;
@@ -149,6 +151,11 @@ impl Session {
 
     pub(crate) fn set_monitor(&self, monitor: impl RunMonitor + 'static) {
         self.0.driver.set_monitor(Box::new(monitor));
+    }
+
+    /// From now on, a run goes past every finding but the one that has this key.
+    pub fn stop_only_at_finding(&self, key: String) {
+        self.set_monitor(FindingFilter(key));
     }
 
     /// Gives the failure that is pending until the script reads the latest stop, if there is one.

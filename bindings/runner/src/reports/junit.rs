@@ -31,6 +31,9 @@ pub fn junit(verdicts: &[Verdict]) -> Result<String, SerializeError> {
             if !verdict.output.is_empty() {
                 case.set_system_out(for_xml(&verdict.output));
             }
+            if !verdict.warnings.is_empty() {
+                case.set_system_err(for_xml(&format!("warning: {}", verdict.warnings.join("\nwarning: "))));
+            }
             suite.add_test_case(case);
         }
         report.add_test_suite(suite);

@@ -3,6 +3,7 @@
 mod junit;
 mod profile;
 
+use indexmap::IndexSet;
 use serde_json::{Value as Json, json};
 
 pub use junit::junit;
@@ -12,7 +13,7 @@ use crate::findings;
 use crate::verdict::Verdict;
 
 fn case_json(verdict: &Verdict) -> Json {
-    json!({
+    let mut case = json!({
         "file": verdict.file.to_string_lossy(),
         "name": verdict.name(),
         "test": verdict.case.as_ref().map(|case| &case.test),
@@ -25,7 +26,14 @@ fn case_json(verdict: &Verdict) -> Json {
         "comparisons": verdict.comparisons,
         "seconds": verdict.time.as_secs_f64(),
         "command": verdict.command,
-    })
+    });
+    if !verdict.warnings.is_empty() {
+        case["warnings"] = json!(verdict.warnings);
+    }
+    if let Some(execution) = &verdict.execution {
+        case["execution"] = json!(execution);
+    }
+    case
 }
 
 /// Gives the text that `--json` writes: every case, and then each bug once.
@@ -36,5 +44,7 @@ pub fn json(verdicts: &[Verdict]) -> String {
 
 /// Gives the text that `--sarif` writes: each bug once, and then each failure that no bug explains.
 pub fn sarif(verdicts: &[Verdict]) -> String {
-    crate::sarif::log(&[findings::of_verdicts(verdicts), findings::unexplained_failures(verdicts)].concat())
+    let results = [findings::of_verdicts(verdicts), findings::unexplained_failures(verdicts)].concat();
+    let warnings: IndexSet<_> = verdicts.iter().flat_map(|verdict| &verdict.warnings).map(String::as_str).collect();
+    crate::sarif::log(&results, &Vec::from_iter(warnings))
 }

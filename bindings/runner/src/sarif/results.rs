@@ -63,6 +63,12 @@ fn result_text(finding: &Json) -> String {
             more => format!("\nIn {} and {more} more.", named.join(", ")),
         };
     }
+    if let Some(test) = string(finding, "test").filter(|test| !named.contains(test)) {
+        text += &format!("\nThe test was {test}.");
+    }
+    if let Some(command) = string(finding, "command") {
+        text += &format!("\nTo look at it: {command}");
+    }
     let mut text = escape(&text);
     // Code scanning shows a related location only if the message links to it.
     if finding.get("other").is_some() {

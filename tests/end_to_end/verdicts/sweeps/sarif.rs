@@ -8,7 +8,7 @@ use crate::common::project::Project;
 use crate::common::root;
 
 fn results(findings: &[Json]) -> Vec<Json> {
-    let log: Json = serde_json::from_str(&kscript_runner::sarif::log(findings)).unwrap();
+    let log: Json = serde_json::from_str(&kscript_runner::sarif::log(findings, &[])).unwrap();
     log["runs"][0]["results"].as_array().unwrap().clone()
 }
 

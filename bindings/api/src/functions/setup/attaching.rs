@@ -21,6 +21,9 @@ options! {
         run_limit: Number,
         /// Maps each folder as the compiler knew it to where its sources are now.
         source_map: Strings,
+        /// Names the folder with copies of the target's loader and shared libraries. The default is the cross
+        /// toolchain's.
+        sysroot: String,
     }
 }
 
@@ -41,7 +44,7 @@ impl TryFrom<AttachOptions> for kscript_debugger::AttachOptions {
             timeout: seconds("timeout", options.timeout)?.unwrap_or(Self::default().timeout),
             run_limit: seconds("run_limit", options.run_limit)?,
             source_map: options.source_map.unwrap_or_default().into_source_map()?,
-            ..Self::default()
+            sysroot: options.sysroot.map(Into::into),
         })
     }
 }

@@ -22,6 +22,9 @@ options! {
     struct LoadOptions = "load options" {
         /// Sets the number of cores, from 1 to 1024, or lists groups of cores. The default is 1.
         cores: Cores,
+        /// Gives the device only these extensions, as `-march` spells them. Any other instruction is illegal. The
+        /// default is every extension that kscript has.
+        isa: String,
         /// Sets the bits in a vector register, which must be a power of two from 128 to 16384. The default is 256.
         vlen: u64,
         /// Sets the bytes of local memory on each core. The default is 256 KiB.
@@ -34,8 +37,9 @@ options! {
         /// Says what agnostic vector lanes hold: their old values with `"keep"`, the default, or all ones with
         /// `"ones"`.
         agnostic: Agnostic,
-        /// Turns on all the [checks](../checks/overview.md) with `true`, or lists the kinds of finding to look for. The
-        /// default is `true` under `kscript test`, and otherwise `false`.
+        /// Turns on all the [checks](../checks/overview.md) with `true`, or lists the kinds of finding to look for.
+        /// `leak` is on only if it is listed, as in `{ "all", "leak" }`. The default is `true` under `kscript test`, and
+        /// otherwise `false`.
         checks: Kinds,
         /// Stops the run at each new finding. Findings are collected either way. It turns `checks` on, unless that is
         /// given.
@@ -122,17 +126,22 @@ conversion! { Kinds = "boolean or list of string", from "true, false or a list o
     Value::Boolean(true) => Kinds::ALL,
     Value::Boolean(false) => Kinds::default(),
     list @ Value::List(_) => {
-        Vec::<String>::from_value(list)?.iter().map(|name| kind_named(name)).collect::<Result<_>>()?
+        kinds_named(Vec::<String>::from_value(list)?.iter().map(String::as_str))?
     },
 } }
 
-/// Finds a kind of finding by its name. The error lists the kinds.
-pub fn kind_named(name: &str) -> Result<Kind> {
+/// Finds kinds of finding by their names. `all` stands for those that are on by default. The error lists the kinds.
+pub fn kinds_named<'a>(wanted: impl Iterator<Item = &'a str>) -> Result<Kinds> {
     let names = Kind::NAMED.map(|(_, name)| name);
-    match Kind::named(name) {
-        Some(kind) => Ok(kind),
-        None => usage!("`{name}` is not one of {}{}", names.join(", "), suggestion(name, names)),
+    let mut kinds = Vec::new();
+    for name in wanted {
+        match Kind::named(name) {
+            Some(kind) => kinds.push(kind),
+            None if name == "all" => kinds.extend(Kinds::ALL.iter()),
+            None => return usage!("`{name}` is not one of {}{}", names.join(", "), suggestion(name, names)),
+        }
     }
+    Ok(kinds.into_iter().collect())
 }
 
 /// Holds the number of cores in each group. A plain count is one group, and has no names.
@@ -176,7 +185,10 @@ impl TryFrom<LoadOptions> for Options {
     type Error = Error;
 
     fn try_from(options: LoadOptions) -> Result<Self> {
-        let default = Config::default();
+        let mut default = Config::default();
+        if let Some(Err(cause)) = options.isa.map(|isa| default.set_isa(&isa)) {
+            return usage!("in `isa`: {cause}");
+        }
         let cores = options.cores.unwrap_or(Cores { names: Vec::new(), counts: default.groups.clone() });
         let stop_on_finding = options.stop_on_finding.unwrap_or(false);
         let device = Config {

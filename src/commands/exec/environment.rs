@@ -1,0 +1,161 @@
+//! A program's environment variables: where they come from, which are secret, and how they are kept for a later run.
+
+use std::ffi::{OsStr, OsString};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::qemu::Change;
+use crate::flags::with_hosts_value;
+
+/// A variable is secret if its name has one of these anywhere in it.
+const SECRET_PARTS: [&str; 9] =
+    ["TOKEN", "SECRET", "PASSW", "PASSPHRASE", "CREDENTIAL", "AUTH", "COOKIE", "PRIVATE", "WEBHOOK"];
+/// A variable is secret if a word of its name ends in one of these.
+const SECRET_ENDINGS: [&str; 9] = ["KEY", "KEYS", "PASS", "PW", "PWD", "PAT", "DSN", "JWT", "SESSION"];
+/// Variables whose names start like this steer the loader, OpenMP or googletest, and are safe to show.
+const PUBLIC_PREFIXES: [&str; 6] = ["LD_", "OMP_", "GOMP_", "KMP_", "GTEST_", "GLIBC_TUNABLES"];
+/// A saved environment is deleted when it is this old.
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+#[derive(Clone)]
+pub struct Variable {
+    pub name: OsString,
+    pub value: OsString,
+    /// This is set if a flag gave the variable, so that it is no more private than the program's arguments.
+    is_from_flag: bool,
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let name = name.to_uppercase();
+    SECRET_PARTS.iter().any(|part| name.contains(part))
+        || name.split('_').any(|word| SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)))
+}
+
+/// Says whether a value holds a private key, a URL with a password, or a secret variable as `QEMU_SET_ENV` may.
+fn holds_secret(value: &str) -> bool {
+    let has_password = |rest: &str| rest.split('/').next().is_some_and(|authority| authority.contains('@'));
+    value.contains("-----BEGIN")
+        || value.split("://").skip(1).any(has_password)
+        || value.rsplit('=').skip(1).filter_map(|before| before.rsplit([',', ' ', '&']).next()).any(is_secret_name)
+}
+
+impl Variable {
+    /// Splits `NAME=value`.
+    fn parse(text: &OsStr, is_from_flag: bool) -> Self {
+        let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=').map(|part| OsStr::from_bytes(part).to_owned());
+        Self { name: parts.next().unwrap_or_default(), value: parts.next().unwrap_or_default(), is_from_flag }
+    }
+
+    /// Gives `NAME=value`.
+    pub fn text(&self) -> OsString {
+        [&*self.name, OsStr::new("="), &self.value].into_iter().collect()
+    }
+
+    /// Says whether the variable looks like a credential. The path of a file that holds one is no secret itself.
+    pub fn is_secret(&self) -> bool {
+        let path = Path::new(&self.value);
+        let has_secret_name = is_secret_name(&self.name.to_string_lossy()) && !(path.is_absolute() && path.exists());
+        has_secret_name || holds_secret(&self.value.to_string_lossy())
+    }
+
+    /// Says whether a report may show the value. Any variable may hold a secret, so few are shown.
+    pub fn is_public(&self) -> bool {
+        let is_known = PUBLIC_PREFIXES.iter().any(|prefix| self.name.as_bytes().starts_with(prefix.as_bytes()));
+        (self.is_from_flag || is_known) && !self.is_secret()
+    }
+}
+
+/// Holds a program's variables in their order.
+#[derive(Clone)]
+pub struct Environment(Vec<Variable>);
+
+impl Environment {
+    pub fn of_host() -> Self {
+        Self(std::env::vars_os().map(|(name, value)| Variable { name, value, is_from_flag: false }).collect())
+    }
+
+    /// Reads variables that each end in a zero byte. One that has only its name takes the host's value.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let bytes = std::fs::read(path)?;
+        let entries = bytes.split(|&byte| byte == 0).filter(|entry| !entry.is_empty());
+        let texts = entries.filter_map(|entry| with_hosts_value(OsStr::from_bytes(entry).to_owned()));
+        Ok(Self(texts.map(|text| Variable::parse(&text, false)).collect()))
+    }
+
+    /// Sets or removes a variable. A new one comes first, as under QEMU.
+    pub fn apply(&mut self, change: &Change) {
+        match change {
+            Change::Unset(name) => self.0.retain(|variable| variable.name != *name),
+            Change::Set(text) => {
+                let new = Variable::parse(text, true);
+                match self.0.iter_mut().find(|old| old.name == new.name) {
+                    Some(old) => *old = new,
+                    None => self.0.insert(0, new),
+                }
+            }
+        }
+    }
+
+    pub fn variables(&self) -> &[Variable] {
+        &self.0
+    }
+
+    /// Saves the variables for [`Self::read`], in a file of `folder` that only the user can read, and gives its path.
+    /// Of a secret, only the name is saved. Old files in the folder are deleted.
+    pub fn save(&self, folder: &Path) -> io::Result<PathBuf> {
+        let entry = |variable: &Variable| if variable.is_secret() { variable.name.clone() } else { variable.text() };
+        let bytes: Vec<_> =
+            self.0.iter().flat_map(|it| entry(it).into_encoded_bytes().into_iter().chain([0])).collect();
+        let mut hasher = DefaultHasher::new();
+        bytes.hash(&mut hasher);
+        let path = std::path::absolute(folder.join(format!("{:016x}", hasher.finish())))?;
+
+        std::fs::create_dir_all(folder)?;
+        for old in std::fs::read_dir(folder)?.flatten() {
+            let age = old.metadata().and_then(|about| about.modified()).ok().and_then(|time| time.elapsed().ok());
+            if age.is_some_and(|age| age > KEPT_FOR) {
+                _ = std::fs::remove_file(old.path());
+            }
+        }
+        // A temporary file is private to its owner.
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(&bytes)?;
+        file.persist(&path)?;
+        Ok(path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    fn variable(text: &str) -> Variable {
+        Variable::parse(text.as_ref(), false)
+    }
+
+    #[test]
+    fn a_credential_is_known_by_its_name_or_by_its_form() {
+        for text in ["GITHUB_TOKEN=x", "apikey=x", "MYSQL_PWD=x", "A=https://me:x@host/", "QEMU_SET_ENV=A=1,MY_KEY=x"] {
+            assert!(variable(text).is_secret(), "{text}");
+        }
+        for text in ["PWD=/", "PATH=/bin", "A=https://host/a@b", "KEYBOARD=us", "GTEST_FILTER=Keys.*"] {
+            assert!(!variable(text).is_secret(), "{text}");
+        }
+        let public = ["OMP_NUM_THREADS=2", "OMP_TOKEN=x", "MODE=fast"].map(|text| variable(text).is_public());
+        assert_eq!(public, [true, false, false]);
+    }
+
+    #[test]
+    fn a_saved_environment_is_private_and_has_no_secrets_value() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = Environment(["MODE=a b", "UNSET_TOKEN=hunter2"].map(variable).into()).save(folder.path()).unwrap();
+        assert_eq!(std::fs::read(&path).unwrap(), b"MODE=a b\0UNSET_TOKEN\0");
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
+        assert!(Environment::read(&path).unwrap().variables().iter().map(Variable::text).eq(["MODE=a b"]));
+    }
+}
