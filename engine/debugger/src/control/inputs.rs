@@ -239,15 +239,14 @@ mod tests {
     use super::*;
     use crate::findings::CheckOptions;
     use crate::history::rig::Rig;
-    use crate::host::Stdin;
+    use crate::host::Setting;
     use crate::target::fake::{CODE, asm};
 
     #[test]
     fn a_buffer_outlives_a_change_before_it_was_made_and_has_its_first_contents() {
         let mut rig = Rig::launch(&[asm::NOP, asm::NOP, asm::NOP, asm::RET]);
         rig.run(2);
-        let (mut host, exceptions) =
-            (Host::new(&[], Stdin::default(), &Default::default()).unwrap(), Exceptions::default());
+        let (mut host, exceptions) = (Host::new(Setting::default()).unwrap(), Exceptions::default());
         let mut inputs = Inputs::new(rig.timeline(), &mut host, None, &exceptions);
         let contents = Contents::Both(Tensor::from_bytes(DType::U8, vec![1, 2, 3].into()));
         let buffer = inputs.add_buffer("x", contents, BufferOptions::default()).unwrap();
@@ -269,8 +268,7 @@ mod tests {
         let options =
             CheckOptions { kinds: [Kind::Unwritten].into_iter().collect(), stop_on_finding: false, in_order: false };
         let mut checks = Checks::start(timeline.target(), programs, options).unwrap();
-        let (mut host, exceptions) =
-            (Host::new(&[], Stdin::default(), &Default::default()).unwrap(), Exceptions::default());
+        let (mut host, exceptions) = (Host::new(Setting::default()).unwrap(), Exceptions::default());
         let mut inputs = Inputs::new(timeline, &mut host, Some(&mut checks), &exceptions);
         let output = || Contents::Output(DType::U8, vec![4]);
 

@@ -29,7 +29,7 @@ use crate::control::{Breakpoints, Budget, Groups, Launcher, MotionState, Stop, S
 use crate::error::Result;
 use crate::findings::{CheckOptions, Checks, Exceptions};
 use crate::history::{Changes, Launches};
-use crate::host::Host;
+use crate::host::{Host, Setting};
 use crate::profile::Profiling;
 use crate::program::{Program, Programs, Reading, obtain_elf, read_file};
 use crate::stack::StackState;
@@ -137,7 +137,7 @@ impl Debugger {
         Self::simulate(files, options, is_forward_only)
     }
 
-    fn simulate(files: &[PathBuf], options: Options, is_forward_only: bool) -> Result<Self> {
+    fn simulate(files: &[PathBuf], mut options: Options, is_forward_only: bool) -> Result<Self> {
         let groups = Groups::new(options.device.groups.iter().map(|&size| size as u32), &options.group_names)?;
         let (elf, compiler_warnings) = obtain_elf(files, &options.flags)?;
         let reading = Reading {
@@ -147,7 +147,15 @@ impl Debugger {
             is_lazy: is_forward_only,
         };
         let program = Program::parse(&files[0], elf, reading)?;
+        let host = Host::new(Setting {
+            program: Some(&*files[0]).filter(|file| !is_source(file)),
+            mounts: &options.mounts,
+            environment: &options.environment,
+            stdin: std::mem::take(&mut options.stdin),
+            options: options.host.clone(),
+        })?;
         let mut device = options.device.clone();
+        device.linux.inheritance = host.inheritance();
         device.linux.answers_valgrind |= !options.checks.is_empty();
         if is_forward_only {
             device.history_memory = 0;
@@ -158,7 +166,7 @@ impl Debugger {
             program.note_compared(ObjectId::EXECUTABLE);
         }
         let warnings = compiler_warnings + if is_forward_only { "" } else { program.warnings() };
-        Self::assemble(backend, program, &files[0], groups, warnings, options)
+        Self::assemble(backend, program, host, &files[0], groups, warnings, options)
     }
 
     /// Attaches to the GDB stub at an address, whose target runs the program in `elf`. Also returns where it has
@@ -169,7 +177,8 @@ impl Debugger {
         let mut warnings = program.warnings().to_owned();
         let (backend, event) = Backend::attach(address, &mut program, elf, &options, &mut warnings)?;
         let groups = Groups::new([backend.target().core_count()], &[])?;
-        let mut debugger = Self::assemble(backend, program, elf, groups, warnings, Options::default())?;
+        let host = Host::new(Setting::default())?;
+        let mut debugger = Self::assemble(backend, program, host, elf, groups, warnings, Options::default())?;
         let stop = controller!(debugger).take_over(event)?;
         Ok((debugger, stop))
     }
@@ -183,6 +192,7 @@ impl Debugger {
     fn assemble(
         mut backend: Backend,
         program: Program,
+        mut host: Host,
         path: &Path,
         groups: Groups,
         warnings: String,
@@ -190,7 +200,6 @@ impl Debugger {
     ) -> Result<Self> {
         let mut streams = Streams::new(warnings);
         program.warnings_of_changes(ObjectId::EXECUTABLE).iter().try_for_each(|warning| streams.warn(warning))?;
-        let mut host = Host::new(&options.mounts, options.stdin, &options.host)?;
         if options.copy_on_write {
             host.copy_on_write();
         }

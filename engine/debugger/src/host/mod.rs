@@ -36,7 +36,7 @@ const SYSTEM_FOLDERS: [&str; 7] = ["/proc", "/sys", "/etc", "/usr", "/dev", "/li
 /// Reads the dynamic loader that a program names, from where the program itself would find it.
 pub(crate) fn read_loader(options: &HostOptions, mounts: &[(PathBuf, PathBuf)], path: &[u8]) -> Result<Vec<u8>> {
     let path = GuestPath::new(path);
-    let read = Host::new(mounts, Stdin::default(), options)?.namespace.read_whole(path, handles::FOR_SCRIPTS);
+    let read = Host::open_mounts(mounts, Stdin::default(), options)?.namespace.read_whole(path, handles::FOR_SCRIPTS);
     read.or_else(|cause| {
         let loader = printable(&path.to_path_buf().to_string_lossy()).to_string();
         refuse!("cannot read the program's loader `{loader}`: {cause} ({})", sysroot_text(options))
@@ -52,6 +52,19 @@ pub(crate) fn sysroot_text(options: &HostOptions) -> String {
     format!("{tried}: name another with `--sysroot` or `-L`")
 }
 
+/// What a program is started with, as far as its files depend on that.
+#[derive(Default)]
+pub(crate) struct Setting<'a> {
+    /// The program's file on the host, unless it was built from source.
+    pub program: Option<&'a Path>,
+    /// Each pair is a path in the guest, and the host's folder that appears there.
+    pub mounts: &'a [(PathBuf, PathBuf)],
+    /// The program's variables, each as `NAME=value`.
+    pub environment: &'a [std::ffi::OsString],
+    pub stdin: Stdin,
+    pub options: HostOptions,
+}
+
 pub(crate) struct Host {
     input: Input,
     namespace: Namespace,
@@ -60,8 +73,17 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    /// Opens the mounts. Each is a path in the guest, and the host's folder that appears there.
-    pub fn new(mounts: &[(PathBuf, PathBuf)], stdin: Stdin, options: &HostOptions) -> Result<Self> {
+    pub fn new(setting: Setting) -> Result<Self> {
+        let Setting { program: _program, mounts, environment: _environment, stdin, options } = setting;
+        Self::open_mounts(mounts, stdin, &options)
+    }
+
+    /// Returns what the program's first process starts with.
+    pub fn inheritance(&self) -> kscript_machine::Inheritance {
+        kscript_machine::Inheritance::default()
+    }
+
+    fn open_mounts(mounts: &[(PathBuf, PathBuf)], stdin: Stdin, options: &HostOptions) -> Result<Self> {
         let mut mounts = mounts.to_vec();
         if options.is_whole_host {
             mounts.push(("/".into(), "/".into()));
@@ -222,7 +244,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("a.txt"), "old").unwrap();
         (
-            Host::new(&[("/data".into(), folder.path().into())], Stdin::default(), &HostOptions::default()).unwrap(),
+            Host::open_mounts(&[("/data".into(), folder.path().into())], Stdin::default(), &HostOptions::default())
+                .unwrap(),
             folder,
         )
     }
