@@ -29,7 +29,7 @@ use crate::control::{Breakpoints, Budget, Groups, Launcher, MotionState, Stop, S
 use crate::error::Result;
 use crate::findings::{CheckOptions, Checks, Exceptions};
 use crate::history::{Changes, Launches};
-use crate::host::{Host, Setting};
+use crate::host::{Host, HostOptions, Setting};
 use crate::profile::Profiling;
 use crate::program::{Program, Programs, Reading, obtain_elf, read_file};
 use crate::stack::StackState;
@@ -171,7 +171,8 @@ impl Debugger {
 
     /// Attaches to the GDB stub at an address, whose target runs the program in `elf`. Also returns where it has
     /// stopped.
-    pub fn attach(address: &str, elf: &Path, options: AttachOptions) -> Result<(Self, Stop)> {
+    pub fn attach(address: &str, elf: &Path, mut options: AttachOptions) -> Result<(Self, Stop)> {
+        options.sysroot = HostOptions { sysroot: options.sysroot, ..HostOptions::default() }.chosen_sysroot();
         let reading = Reading { source_map: options.source_map.clone(), ..Reading::default() };
         let mut program = Program::parse(elf, read_file(elf)?, reading)?;
         let mut warnings = program.warnings().to_owned();
