@@ -8,15 +8,17 @@ use crate::console::DebugConsole;
 use crate::execution::Execution;
 use crate::launch::Program;
 use crate::protocol::{Answer, Client, Outbox, Request, Work};
-use crate::views::{Sources, Stack, Variables, disassembly, memory, threads};
+use crate::views::{Modules, Sources, Stack, Variables, disassembly, memory, threads};
 
 /// The parts that together show one program to the editor.
 pub(crate) struct Adapter {
     session: Session,
     client: Client,
+    outbox: Outbox,
     console: DebugConsole,
     execution: Execution,
     breakpoints: Breakpoints,
+    modules: Modules,
     sources: Sources,
     stack: Stack,
     variables: Variables,
@@ -28,6 +30,8 @@ impl Adapter {
             console: DebugConsole::new(console, session.clone(), client, outbox.clone()),
             execution: Execution::new(session.clone(), outbox.clone(), mode),
             breakpoints: Breakpoints::new(session.clone(), client, outbox.clone(), mode),
+            modules: Modules::new(session.clone()),
+            outbox: outbox.clone(),
             sources: Sources::new(session.clone(), client),
             stack: Stack::new(session.clone(), client),
             variables: Variables::new(session.clone(), client, outbox.clone()),
@@ -42,11 +46,24 @@ impl Adapter {
 
     /// Runs the program until it stops, or until a request interrupts it.
     pub fn advance(&mut self) {
-        self.execution.advance(&self.breakpoints, || self.console.refresh());
+        let Self { outbox, console, execution, breakpoints, modules, sources, .. } = self;
+        execution.advance(breakpoints, || {
+            console.refresh();
+            modules.take_events().into_iter().chain(breakpoints.take_verified(sources)).for_each(|it| outbox.send(it));
+        });
     }
 
+    /// Answers a request, and then tells the editor of the libraries that have come, with their breakpoints.
     pub fn answer(&mut self, request: &Request) -> Answer {
-        let Self { session, client, console, execution, breakpoints, sources, stack, variables } = self;
+        let answer = self.route(request);
+        for event in self.modules.take_events().into_iter().chain(self.breakpoints.take_verified(&mut self.sources)) {
+            self.outbox.send_after_response(event);
+        }
+        answer
+    }
+
+    fn route(&mut self, request: &Request) -> Answer {
+        let Self { session, client, console, execution, breakpoints, modules, sources, stack, variables, .. } = self;
         if execution.take_references_expired() {
             stack.forget_frames();
             variables.forget_references();
@@ -69,6 +86,7 @@ impl Adapter {
             "setDataBreakpoints" => breakpoints.set_on_data(arguments, sources),
             "dataBreakpointInfo" => breakpoints.data_info(arguments, stack, variables),
             "setExceptionBreakpoints" => breakpoints.set_on_findings(arguments),
+            "modules" => modules.list(arguments),
             "threads" => threads::list(&mut session.debugger()),
             "stackTrace" => stack.trace(arguments, sources),
             "source" => sources.text(arguments),

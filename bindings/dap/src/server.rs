@@ -13,7 +13,7 @@ use crate::protocol::{Answer, Client, Event, Inbox, MAX_WAITING, Next, Outbox, R
 const SUPPORTED: &str = "ConfigurationDoneRequest FunctionBreakpoints ConditionalBreakpoints HitConditionalBreakpoints \
     LogPoints DataBreakpoints InstructionBreakpoints EvaluateForHovers StepBack SteppingGranularity SetVariable \
     SetExpression TerminateRequest ExceptionInfoRequest CompletionsRequest ReadMemoryRequest WriteMemoryRequest \
-    DisassembleRequest ValueFormattingOptions DelayedStackTraceLoading";
+    DisassembleRequest ValueFormattingOptions DelayedStackTraceLoading ModulesRequest";
 
 pub(crate) struct Server {
     library: Library,

@@ -62,15 +62,15 @@ impl Connection {
         }
     }
 
-    pub fn send(&mut self, payload: &str) -> io::Result<()> {
-        self.last_sent = packet::frame(payload.as_bytes());
+    pub fn send(&mut self, payload: impl AsRef<[u8]>) -> io::Result<()> {
+        self.last_sent = packet::frame(payload.as_ref());
         self.stream.write_all(&self.last_sent)
     }
 
     /// Sends text for the client to show. It may be sent only while the client waits for a stop or a `monitor` command.
     pub fn print(&mut self, text: &str) -> io::Result<()> {
         for line in text.split_inclusive('\n') {
-            self.send(&format!("O{}", hex::encode(line)))?;
+            self.send(format!("O{}", hex::encode(line)))?;
         }
         Ok(())
     }

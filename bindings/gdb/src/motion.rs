@@ -26,8 +26,8 @@ impl Movement {
     pub fn for_request(request: &Resume, selection: &Selection, debugger: &Debugger) -> Option<Self> {
         let current = selection.current();
         Some(match request {
-            Resume::Continue => Self::Continue(current),
-            Resume::Step => selection.to_step().map_or(Self::Step(current), Self::StepAlone),
+            Resume::Continue(_) => Self::Continue(current),
+            Resume::Step(_) => selection.to_step().map_or(Self::Step(current), Self::StepAlone),
             Resume::ReverseContinue => Self::ReverseContinue(current),
             Resume::ReverseStep => Self::ReverseStep(selection.to_step().unwrap_or(current)),
             Resume::Actions(actions) => return Self::for_actions(actions, current, debugger),
@@ -49,6 +49,14 @@ impl Movement {
         })
     }
 
+    /// Returns the core that the movement is to step, if it is a step.
+    pub fn stepped_core(self) -> Option<CoreId> {
+        match self {
+            Self::Step(core) | Self::StepAlone(core) | Self::ReverseStep(core) => Some(core),
+            Self::Continue(_) | Self::ContinueAlone(_) | Self::ReverseContinue(_) => None,
+        }
+    }
+
     pub fn is_backwards(self) -> bool {
         matches!(self, Self::ReverseContinue(_) | Self::ReverseStep(_))
     }
@@ -62,6 +70,19 @@ impl Movement {
             Self::ReverseContinue(core) => go(session, core, Motion::Reverse(None)),
             Self::ReverseStep(core) => go(session, core, Motion::Reverse(Some(Stride::Instruction))),
         }
+    }
+}
+
+/// Returns the signal that a request has for a thread, in the client's numbering, with the thread's core.
+pub(crate) fn signal_of(request: &Resume, selection: &Selection, debugger: &Debugger) -> Option<(CoreId, u8)> {
+    match request {
+        Resume::Continue(signal) | Resume::Step(signal) => {
+            Some((selection.to_step().unwrap_or(selection.current()), (*signal)?))
+        }
+        Resume::Actions(actions) => {
+            actions.iter().find_map(|action| resolve(debugger, action.thread, selection.current()).zip(action.signal))
+        }
+        Resume::ReverseContinue | Resume::ReverseStep => None,
     }
 }
 
@@ -89,7 +110,11 @@ fn continue_alone(session: &Session, core: CoreId, points: &Points) -> Result<St
     loop {
         let stop = step_alone(session, core)?;
         let is_at_breakpoint = stop.pc.is_some_and(|pc| points.has_breakpoint_at(pc.0));
-        if stop.reason != Reason::Step || is_at_breakpoint || session.debugger().status(core) == Status::Done {
+        if stop.reason != Reason::Step
+            || stop.change.is_some()
+            || is_at_breakpoint
+            || session.debugger().status(core) == Status::Done
+        {
             return Ok(stop);
         }
     }

@@ -11,18 +11,21 @@ pub(crate) enum ThreadId {
     Number(u64),
 }
 
-/// One action of a `vCont` packet. A signal in it is ignored, since the device has none to deliver.
+/// One action of a `vCont` packet.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Action {
     pub steps: bool,
     pub thread: ThreadId,
+    /// The thread is to get the signal that has this number in the client's numbering.
+    pub signal: Option<u8>,
 }
 
 /// A request to let the program run.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Resume {
-    Continue,
-    Step,
+    /// Either of these may have a signal for the selected thread.
+    Continue(Option<u8>),
+    Step(Option<u8>),
     ReverseContinue,
     ReverseStep,
     Actions(Vec<Action>),
@@ -31,7 +34,10 @@ pub(crate) enum Resume {
 /// A request for facts about the server or the target.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Query {
-    Features,
+    /// The client lists its own features, of which one is whether it wants to hear of an `execve`.
+    Features {
+        wants_exec_events: bool,
+    },
     ResumeActions,
     /// The client asks whether the server attached to the program, as opposed to starting it.
     Attached,
@@ -42,6 +48,31 @@ pub(crate) enum Query {
     MoreThreads,
     ThreadListXml(Chunk),
     TargetXml(Chunk),
+    AuxiliaryVector(Chunk),
+    ExecutablePath(Chunk),
+    LibrariesXml(Chunk),
+    /// LLDB asks for the process's id and system.
+    ProcessInfo,
+    /// LLDB asks where the address of the dynamic linker's `r_debug` is stored.
+    DebugSlot,
+    /// LLDB asks what is mapped at an address.
+    Region(u64),
+    /// The address is that of the byte at `offset` in a thread's block of the object with this `link_map`.
+    ThreadLocal {
+        thread: ThreadId,
+        offset: u64,
+        link_map: u64,
+    },
+}
+
+/// A `vFile` packet. A file is named by the descriptor that opening it gave.
+#[derive(Debug, PartialEq)]
+pub(crate) enum FileRequest {
+    ChooseFileSystem,
+    Open { path: Vec<u8>, writes: bool },
+    Read { file: u64, count: u64, offset: u64 },
+    Describe(u64),
+    Close(u64),
 }
 
 /// The part of a document that a `qXfer` packet asks for.
@@ -62,6 +93,9 @@ pub(crate) enum Request {
     Resume(Resume),
     Monitor(String),
     Query(Query),
+    File(FileRequest),
+    /// The program is to get these signals without a stop.
+    PassSignals(Vec<u8>),
     ReadGeneralRegisters,
     WriteGeneralRegisters(Vec<u8>),
     ReadRegister(u64),
@@ -121,12 +155,12 @@ fn request(text: &str, binary: Option<&[u8]>) -> Option<Request> {
         ("?", "") => Request::StopReason,
         ("b", "c") => Request::Resume(Resume::ReverseContinue),
         ("b", "s") => Request::Resume(Resume::ReverseStep),
-        ("c", "") => Request::Resume(Resume::Continue),
-        ("s", "") => Request::Resume(Resume::Step),
-        ("C", signal) if is_signal(signal) => Request::Resume(Resume::Continue),
-        ("S", signal) if is_signal(signal) => Request::Resume(Resume::Step),
+        ("c", "") => Request::Resume(Resume::Continue(None)),
+        ("s", "") => Request::Resume(Resume::Step(None)),
+        ("C", digits) => Request::Resume(Resume::Continue(Some(signal(digits)?))),
+        ("S", digits) => Request::Resume(Resume::Step(Some(signal(digits)?))),
         // The other forms of these packets give an address to resume at, which is not supported.
-        ("c" | "s" | "C" | "S", _) => return None,
+        ("c" | "s", _) => return None,
         ("g", "") => Request::ReadGeneralRegisters,
         ("G", digits) => Request::WriteGeneralRegisters(hex::decode(digits).ok()?),
         ("p", number) => Request::ReadRegister(parse_hex(number)?),
@@ -164,6 +198,11 @@ fn request(text: &str, binary: Option<&[u8]>) -> Option<Request> {
         ("q", rest) => query(rest)?,
         ("Q", "StartNoAckMode") => Request::StopAcks,
         ("Q", "ThreadSuffixSupported") => Request::EnableThreadSuffix,
+        ("Q", rest) if let Some(list) = rest.strip_prefix("PassSignals:") => {
+            let number = |digits| parse_hex(digits)?.try_into().ok();
+            Request::PassSignals(list.split_terminator(';').map(number).collect::<Option<_>>()?)
+        }
+        ("v", rest) if let Some(operation) = rest.strip_prefix("File:") => file_request(operation)?,
         ("v", "Cont?") => Request::Query(Query::ResumeActions),
         ("v", rest) if let Some(list) = rest.strip_prefix("Cont;") => {
             Request::Resume(Resume::Actions(list.split(';').map(action).collect::<Option<_>>()?))
@@ -176,18 +215,55 @@ fn request(text: &str, binary: Option<&[u8]>) -> Option<Request> {
 /// Parses what follows the `q` of a query.
 fn query(text: &str) -> Option<Request> {
     Some(Request::Query(match text.split_once([':', ',']).unwrap_or((text, "")) {
-        ("Supported", _) => Query::Features,
+        ("Supported", features) => Query::Features { wants_exec_events: features.contains("exec-events+") },
         ("Xfer", object) if let Some(file) = object.strip_prefix("features:read:") => {
             Query::TargetXml(chunk(file.strip_prefix("target.xml:")?)?)
         }
         ("Xfer", object) if let Some(range) = object.strip_prefix("threads:read::") => {
             Query::ThreadListXml(chunk(range)?)
         }
+        ("Xfer", object) if let Some(range) = object.strip_prefix("auxv:read::") => {
+            Query::AuxiliaryVector(chunk(range)?)
+        }
+        ("Xfer", object) if let Some(rest) = object.strip_prefix("exec-file:read:") => {
+            Query::ExecutablePath(chunk(rest.split_once(':')?.1)?)
+        }
+        ("Xfer", object) if let Some(range) = object.strip_prefix("libraries-svr4:read::") => {
+            Query::LibrariesXml(chunk(range)?)
+        }
+        ("GetTLSAddr", arguments) => {
+            let (thread, rest) = arguments.split_once(',')?;
+            let [offset, link_map] = parse_hex_list(rest)?;
+            Query::ThreadLocal { thread: thread_id(thread)?, offset, link_map }
+        }
+        ("ProcessInfo", "") => Query::ProcessInfo,
+        ("ShlibInfoAddr", "") => Query::DebugSlot,
+        ("MemoryRegionInfo", address) if let Some(address) = parse_hex(address) => Query::Region(address),
         ("Attached", _) => Query::Attached,
         ("C", "") => Query::CurrentThread,
         ("fThreadInfo", _) => Query::FirstThreads,
         ("sThreadInfo", _) => Query::MoreThreads,
         ("HostInfo", _) => Query::HostInfo,
+        _ => return Some(Request::Unknown),
+    }))
+}
+
+/// Parses what follows `vFile:`.
+fn file_request(text: &str) -> Option<Request> {
+    const ACCESS_MODE: u64 = 3;
+    Some(Request::File(match text.split_once(':')? {
+        ("setfs", _) => FileRequest::ChooseFileSystem,
+        ("open", arguments) => {
+            let (path, rest) = arguments.split_once(',')?;
+            let [flags, _mode] = parse_hex_list(rest)?;
+            FileRequest::Open { path: hex::decode(path).ok()?, writes: flags & ACCESS_MODE != 0 }
+        }
+        ("pread", arguments) => {
+            let [file, count, offset] = parse_hex_list(arguments)?;
+            FileRequest::Read { file, count, offset }
+        }
+        ("fstat", file) => FileRequest::Describe(parse_hex(file)?),
+        ("close", file) => FileRequest::Close(parse_hex(file)?),
         _ => return Some(Request::Unknown),
     }))
 }
@@ -205,12 +281,12 @@ fn memory_write(range: &str, bytes: Vec<u8>) -> Option<Request> {
 
 fn action(text: &str) -> Option<Action> {
     let (verb, thread) = text.split_once(':').unwrap_or((text, "-1"));
-    let steps = match verb.as_bytes() {
-        [b's'] | [b'S', _, _] => true,
-        [b'c'] | [b'C', _, _] => false,
+    let signal = match verb.split_at_checked(1)? {
+        ("s" | "c", "") => None,
+        ("S" | "C", digits) => Some(signal(digits)?),
         _ => return None,
     };
-    Some(Action { steps, thread: thread_id(thread)? })
+    Some(Action { steps: verb.starts_with(['s', 'S']), thread: thread_id(thread)?, signal })
 }
 
 fn thread_id(text: &str) -> Option<ThreadId> {
@@ -220,8 +296,8 @@ fn thread_id(text: &str) -> Option<ThreadId> {
     }
 }
 
-fn is_signal(digits: &str) -> bool {
-    digits.len() == 2 && parse_hex(digits).is_some()
+fn signal(digits: &str) -> Option<u8> {
+    parse_hex(digits).filter(|_| digits.len() == 2).map(|number| number as u8)
 }
 
 #[cfg(test)]
@@ -245,8 +321,10 @@ mod tests {
 
     #[test]
     fn each_action_of_a_vcont_has_its_own_thread() {
-        let actions =
-            vec![Action { steps: true, thread: ThreadId::Number(2) }, Action { steps: false, thread: ThreadId::Any }];
+        let actions = vec![
+            Action { steps: true, thread: ThreadId::Number(2), signal: Some(5) },
+            Action { steps: false, thread: ThreadId::Any, signal: None },
+        ];
         assert_eq!(parsed(b"vCont;S05:2;c"), Request::Resume(Resume::Actions(actions)));
     }
 
@@ -258,7 +336,7 @@ mod tests {
 
     #[test]
     fn an_unknown_request_is_told_from_a_malformed_one() {
-        for unknown in ["", "vMustReplyEmpty", "Z9,0,0", "qXfer:auxv:read::0,1", "é"] {
+        for unknown in ["", "vMustReplyEmpty", "Z9,0,0", "qXfer:osdata:read::0,1", "é"] {
             assert_eq!(parsed(unknown.as_bytes()), Request::Unknown, "{unknown}");
         }
         for malformed in ["m1", "M0,2:00", "X0,0", "c100", "vCont;", "vCont;t", "Hx1", "qRcmd,z", "g;thread:x"] {

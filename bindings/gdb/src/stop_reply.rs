@@ -1,44 +1,36 @@
 //! Describes the debugger's stops in the terms that a client knows: signals, threads and watchpoints. It does no I/O.
 
-use std::fmt;
-
 use kscript_api::{Ending, Session};
-use kscript_debugger::{CoreId, Fault, Motion, Reason, Stop, Time};
+use kscript_debugger::{CoreId, Fault, Motion, ProcessChange, Reason, Register, Stop, Time};
 
+use crate::linux;
 use crate::monitor;
 use crate::motion::{Movement, go};
 use crate::points::Points;
-use crate::threads::thread_id;
+use crate::signals::number::{NONE, SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTRAP, SIGXCPU};
+use crate::signals::{Signals, Waiting};
+use crate::threads::{listed_cores, thread_id};
 
-/// The signals that a stop may be reported as. The discriminants are GDB's numbers, which differ from Linux's.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Signal {
-    None = 0,
-    Interrupt = 2,
-    IllegalInstruction = 4,
-    Trap = 5,
-    Abort = 6,
-    BusError = 10,
-    SegmentationFault = 11,
-    CpuTimeLimit = 24,
-}
-
-impl Signal {
-    fn for_stop(stop: &Stop) -> Self {
-        match (stop.reason, &stop.fault) {
-            (_, Some(Fault::Illegal { .. } | Fault::Unsupported { .. })) => Self::IllegalInstruction,
-            (_, Some(Fault::MisalignedAtomic { .. } | Fault::MisalignedTransfer { .. })) => Self::BusError,
-            (_, Some(fault)) if fault.address().is_some() => Self::SegmentationFault,
-            (Reason::Fault | Reason::Assert | Reason::Deadlock, _) => Self::Abort,
-            (Reason::Budget, _) => Self::CpuTimeLimit,
-            (Reason::Interrupt, _) => Self::Interrupt,
-            _ => Self::Trap,
-        }
+/// Chooses the signal that a stop is reported as.
+fn signal_for(stop: &Stop) -> u8 {
+    match (stop.reason, &stop.fault) {
+        (_, Some(Fault::Illegal { .. } | Fault::Unsupported { .. })) => SIGILL,
+        (_, Some(Fault::MisalignedAtomic { .. } | Fault::MisalignedTransfer { .. })) => SIGBUS,
+        (_, Some(fault)) if fault.address().is_some() => SIGSEGV,
+        (Reason::Fault | Reason::Assert | Reason::Deadlock, _) => SIGABRT,
+        (Reason::Budget, _) => SIGXCPU,
+        (Reason::Interrupt, _) => SIGINT,
+        _ => SIGTRAP,
     }
 }
 
+/// Tells whether the debugger has to stop for a change, so that the client can hear of it.
+pub(crate) fn is_reported(change: &ProcessChange) -> bool {
+    matches!(change, ProcessChange::SignalDue(_) | ProcessChange::Executed { .. })
+}
+
 /// What a stop reply says beyond its signal.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Cause {
     Breakpoint,
     /// A watchpoint was hit. `field` is the protocol's name for its kind.
@@ -48,28 +40,34 @@ pub(crate) enum Cause {
     },
     /// A run backwards has reached the start of the recorded history.
     StartOfHistory,
+    /// The program has called `execve` on the file with this path.
+    Executed(Vec<u8>),
 }
 
-/// The packet that tells a client why the program is not running. Its `Display` is the packet's payload.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The packet that tells a client why the program is not running. Its signals have Linux's numbers.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum StopReply {
-    Stopped { signal: Signal, core: CoreId, cause: Option<Cause> },
+    Stopped { signal: u8, core: CoreId, cause: Option<Cause> },
     Exited(u8),
+    Killed(u8),
 }
 
-impl fmt::Display for StopReply {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Exited(code) => write!(f, "W{code:02x}"),
+impl StopReply {
+    pub fn payload(&self, signals: &Signals) -> String {
+        match self {
+            Self::Exited(code) => format!("W{code:02x}"),
+            Self::Killed(signal) => format!("X{:02x}", signals.to_client(*signal)),
             Self::Stopped { signal, core, cause } => {
+                let cause = match cause {
+                    Some(Cause::Breakpoint) => "swbreak:;".to_owned(),
+                    Some(Cause::Watchpoint { field, address }) => format!("{field}:{address:x};"),
+                    Some(Cause::StartOfHistory) => "replaylog:begin;".to_owned(),
+                    // GDB reads the first field, and LLDB the second.
+                    Some(Cause::Executed(path)) => format!("exec:{};reason:exec;", hex::encode(path)),
+                    None => String::new(),
+                };
                 // LLDB takes a thread's name from the `name` field.
-                write!(f, "T{:02x}thread:{};name:core {core};", signal as u8, thread_id(core))?;
-                match cause {
-                    Some(Cause::Breakpoint) => write!(f, "swbreak:;"),
-                    Some(Cause::Watchpoint { field, address }) => write!(f, "{field}:{address:x};"),
-                    Some(Cause::StartOfHistory) => write!(f, "replaylog:begin;"),
-                    None => Ok(()),
-                }
+                format!("T{:02x}thread:{};name:core {core};{cause}", signals.to_client(*signal), thread_id(*core))
             }
         }
     }
@@ -89,39 +87,108 @@ pub(crate) struct Reporter {
     last_watch_hit: Option<Time>,
 }
 
+fn stopped(signal: u8, core: CoreId, cause: Option<Cause>, text: String) -> Report {
+    Report { reply: StopReply::Stopped { signal, core, cause }, text }
+}
+
 impl Reporter {
     /// Performs a movement. If that fails, the client is told that the core `current` has stopped.
-    pub fn run(&mut self, session: &Session, points: &Points, movement: Movement, current: CoreId) -> Report {
-        self.try_run(session, points, movement).unwrap_or_else(|ending| {
-            let (signal, text) = if session.debugger().is_interrupted() {
-                (Signal::Interrupt, String::new())
+    pub fn run(
+        &mut self,
+        session: &Session,
+        points: &Points,
+        signals: &mut Signals,
+        movement: Movement,
+        current: CoreId,
+    ) -> Report {
+        self.try_run(session, points, signals, movement).unwrap_or_else(|ending| {
+            if session.debugger().is_interrupted() {
+                stopped(SIGINT, current, None, String::new())
             } else {
-                (Signal::None, format!("{ending}\n"))
-            };
-            Report { reply: StopReply::Stopped { signal, core: current, cause: None }, text }
+                stopped(NONE, current, None, format!("{ending}\n"))
+            }
         })
     }
 
-    fn try_run(&mut self, session: &Session, points: &Points, movement: Movement) -> Result<Report, Ending> {
+    /// Goes on past the stops that the client is not to hear of.
+    fn try_run(
+        &mut self,
+        session: &Session,
+        points: &Points,
+        signals: &mut Signals,
+        movement: Movement,
+    ) -> Result<Report, Ending> {
+        let pc_of = |core| session.debugger().raw_register(core, Register::Pc).ok();
+        let step = movement.stepped_core().map(|core| (core, pc_of(core)));
         let started = session.debugger().time();
-        let stop = movement.perform(session, points)?;
+        loop {
+            let stop = movement.perform(session, points)?;
+            if let Some(report) = self.report(session, points, signals, stop, started, movement.is_backwards())? {
+                return Ok(report);
+            }
+            if let Some((core, _)) = step.as_ref().filter(|(core, before)| pc_of(*core) != *before) {
+                return Ok(stopped(SIGTRAP, *core, None, String::new()));
+            }
+        }
+    }
+
+    /// Describes a stop, or gives `None` if it is none of the client's business.
+    fn report(
+        &mut self,
+        session: &Session,
+        points: &Points,
+        signals: &mut Signals,
+        stop: Stop,
+        started: Time,
+        is_backwards: bool,
+    ) -> Result<Option<Report>, Ending> {
         let client_point = stop.breakpoint.and_then(|id| points.kind_of(id));
-        let mut core = stop.core;
-        let mut signal = Signal::for_stop(&stop);
+        let is_child = !linux::is_debugged(&session.debugger(), stop.core);
+        if is_child && (client_point.is_some() || stop.change.is_some()) {
+            return Ok(None);
+        }
+        // A stop has to name a thread that the client knows.
+        let mut core =
+            if is_child { listed_cores(&session.debugger()).first().copied().unwrap_or(stop.core) } else { stop.core };
+        let waiting = |signal, is_fatal| Waiting { core, signal, is_fatal, time: stop.time };
+        let is_linux = !linux::auxiliary_vector(&session.debugger(), core).is_empty();
+        let mut signal = signal_for(&stop);
         let mut cause = None;
         let mut text = String::new();
         match stop.reason {
+            _ if let Some(ProcessChange::SignalDue(due)) = stop.change => {
+                if signals.take_sent(core, due) || signals.is_passed(due) {
+                    return Ok(None);
+                }
+                signals.note_stop(waiting(due, false));
+                signal = due;
+            }
+            _ if let Some(ProcessChange::Executed { successor }) = stop.change => {
+                core = successor;
+                cause = Some(Cause::Executed(linux::executable_path(&session.debugger(), core)));
+            }
+            _ if let Some(fatal) = stop.signal.filter(|_| is_linux && !is_child) => {
+                text = stop.finding.map_or(stop.message, |finding| finding.text()) + "\n";
+                if signals.take_sent(core, fatal) {
+                    return Ok(Some(Report { reply: StopReply::Killed(fatal), text }));
+                }
+                signals.note_stop(waiting(fatal, true));
+                signal = fatal;
+            }
             Reason::Done => {
                 let reply = StopReply::Exited(stop.exit_code.unwrap_or(0) as u8);
-                return Ok(Report { reply, text: monitor::findings(&mut session.debugger()).unwrap_or_default() });
+                return Ok(Some(Report {
+                    reply,
+                    text: monitor::findings(&mut session.debugger()).unwrap_or_default(),
+                }));
             }
-            Reason::Start if movement.is_backwards() => cause = Some(Cause::StartOfHistory),
+            Reason::Start if is_backwards => cause = Some(Cause::StartOfHistory),
             Reason::Watchpoint
                 if let Some(field) = client_point.and_then(|point| point.watch_field())
                     && let Some(touch) = &stop.touch =>
             {
                 cause = Some(Cause::Watchpoint { field, address: touch.address.0 });
-                if self.must_undo_access(started, stop.time, movement.is_backwards()) {
+                if self.must_undo_access(started, stop.time, is_backwards) {
                     let before_access = Time(stop.time.0.saturating_sub(1));
                     core = go(session, core, Motion::Seek(before_access))?.core;
                 }
@@ -129,13 +196,13 @@ impl Reporter {
             Reason::Breakpoint if client_point.is_some() => cause = Some(Cause::Breakpoint),
             // The core could not move. If the client were told of a trap, it would go on stepping it for ever.
             Reason::Step if stop.time == started => {
-                signal = Signal::None;
+                signal = NONE;
                 text = stop.message + "\n";
             }
             Reason::Step | Reason::Interrupt => {}
             _ => text = stop.finding.map_or(stop.message, |finding| finding.text()) + "\n",
         }
-        Ok(Report { reply: StopReply::Stopped { signal, core, cause }, text })
+        Ok(Some(stopped(signal, core, cause, text)))
     }
 
     /// Notes a watchpoint's hit, and returns whether to go back by one instruction before reporting it.
@@ -166,8 +233,11 @@ mod tests {
         points.insert(&mut session.debugger(), Point::Write, tickets, 4).unwrap();
         let mut reporter = Reporter::default();
         for expected in [0, 7] {
-            let report = reporter.run(&session, &points, Movement::Continue(FIRST), FIRST);
-            assert_eq!(report.reply.to_string(), format!("T05thread:1;name:core 0;watch:{tickets:x};"));
+            let report = reporter.run(&session, &points, &mut Signals::default(), Movement::Continue(FIRST), FIRST);
+            assert_eq!(
+                report.reply.payload(&Signals::default()),
+                format!("T05thread:1;name:core 0;watch:{tickets:x};")
+            );
             assert_eq!(session.debugger().read_mapped(FIRST, kscript_debugger::Address(tickets), 1), [expected]);
         }
     }
@@ -176,10 +246,19 @@ mod tests {
     fn a_stop_that_the_client_did_not_ask_for_is_explained() {
         let session = crew();
         let mut reporter = Reporter::default();
-        let forwards = reporter.run(&session, &Points::default(), Movement::Continue(FIRST), FIRST);
-        assert_eq!(forwards.reply, StopReply::Stopped { signal: Signal::Trap, core: FIRST, cause: None });
+        let forwards =
+            reporter.run(&session, &Points::default(), &mut Signals::default(), Movement::Continue(FIRST), FIRST);
+        assert_eq!(forwards.reply, StopReply::Stopped { signal: SIGTRAP, core: FIRST, cause: None });
         assert!(forwards.text.contains("swbrk"), "{}", forwards.text);
-        let backwards = reporter.run(&session, &Points::default(), Movement::ReverseContinue(FIRST), FIRST);
-        assert!(backwards.reply.to_string().ends_with(";replaylog:begin;") && backwards.text.is_empty());
+        let backwards = reporter.run(
+            &session,
+            &Points::default(),
+            &mut Signals::default(),
+            Movement::ReverseContinue(FIRST),
+            FIRST,
+        );
+        assert!(
+            backwards.reply.payload(&Signals::default()).ends_with(";replaylog:begin;") && backwards.text.is_empty()
+        );
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use kscript_debugger::{CoreId, Debugger, Status};
 
+use crate::linux::is_debugged;
 use crate::request::ThreadId;
 
 /// Writes a core's thread id. Threads count from 1, since 0 means any thread.
@@ -21,9 +22,16 @@ pub(crate) fn resolve(debugger: &Debugger, thread: ThreadId, default: CoreId) ->
 }
 
 /// Lists the cores that the client sees. A core that has finished stays listed, since a stop must name a thread.
+///
+/// A Linux program's child processes are left out, and so are the threads that it had before its last `execve`.
 pub(crate) fn listed_cores(debugger: &Debugger) -> Vec<CoreId> {
     let all = (0..).map_while(|number| debugger.core(number).ok());
-    all.filter(|&core| debugger.status(core) != Status::Idle).collect()
+    let mut cores: Vec<_> =
+        all.filter(|&core| debugger.status(core) != Status::Idle && is_debugged(debugger, core)).collect();
+    let process_of = |core| debugger.machine("a process").ok().map(|machine| machine.system().process_of(core));
+    let latest = cores.last().and_then(|&core| process_of(core));
+    cores.retain(|&core| process_of(core) == latest);
+    cores
 }
 
 /// Makes the document for `qXfer:threads:read`, from which GDB takes each thread's name and state.

@@ -6,11 +6,11 @@
 mod hit_condition;
 mod hits;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use kscript_api::Session;
-use kscript_debugger::{Address, BreakpointId, Debugger, Trigger, Watched, Where};
+use kscript_debugger::{Address, BreakpointId, Debugger, ObjectRole, Trigger, Watched, Where};
 use serde_json::{Value, json};
 
 use crate::launch::Mode;
@@ -37,6 +37,8 @@ struct Entry {
     /// The breakpoint as the editor described it.
     requested: Value,
     id: BreakpointId,
+    /// Whether the editor was last told that the breakpoint waits for a library.
+    is_pending: Cell<bool>,
 }
 
 /// Sets one breakpoint in the debugger, at the place that the editor's description of it names.
@@ -67,10 +69,18 @@ impl Breakpoints {
         // An unknown file fails each breakpoint and not the request, so that the editor shows the reason beside each.
         let file = sources.program_file(source);
         let client = self.client;
+        // The file may be one of a library that has not been loaded yet.
+        let is_dynamic = self.session.debugger().objects().iter().any(|object| object.role == ObjectRole::Loader);
         self.replace(group, requests, sources, &|debugger, requested, trigger| {
-            let file = file.as_ref().map_err(|Refusal(why)| why)?;
             let line = client.debugger_line(requested.unsigned("line")?);
-            Ok(debugger.add_breakpoint(Where::Named(&format!("{file}:{line}")), trigger)?)
+            let add = |file: &str| debugger.add_breakpoint(Where::Named(&format!("{file}:{line}")), trigger);
+            match &file {
+                Ok(file) => Ok(add(file)?),
+                Err(Refusal(why)) if is_dynamic && let Ok(path) = source.text("path") => {
+                    add(&Client::parse_path(path).to_string_lossy()).map_err(|error| format!("{why}: {error}").into())
+                }
+                Err(Refusal(why)) => Err(why.into()),
+            }
         })
     }
 
@@ -157,6 +167,19 @@ impl Breakpoints {
         }
     }
 
+    /// Makes an event for each pending breakpoint whose library has come since the last call.
+    pub fn take_verified(&self, sources: &mut Sources) -> Vec<Event> {
+        let mut verified: Vec<_> = self.groups.values().flatten().filter(|entry| entry.is_pending.get()).collect();
+        verified.retain(|entry| !self.session.debugger().breakpoint(entry.id).is_pending());
+        verified.sort_by_key(|entry| entry.id.0);
+        let event = |entry: &Entry| {
+            entry.is_pending.set(false);
+            let breakpoint = self.describe(&entry.requested, entry.id, sources);
+            Event::new("breakpoint", json!({ "reason": "changed", "breakpoint": breakpoint }))
+        };
+        verified.into_iter().map(event).collect()
+    }
+
     /// Makes a group hold exactly the breakpoints in `requests`, and answers with where each is or why it has failed.
     fn replace(&mut self, group: Group, requests: &[Value], sources: &mut Sources, place: Placer) -> Answer {
         let old = self.groups.remove(&group).unwrap_or_default();
@@ -173,7 +196,8 @@ impl Breakpoints {
             };
             match id {
                 Ok(id) => {
-                    entries.push(Entry { requested: requested.clone(), id });
+                    let is_pending = self.session.debugger().breakpoint(id).is_pending().into();
+                    entries.push(Entry { requested: requested.clone(), id, is_pending });
                     answers.push(self.describe(requested, id, sources));
                 }
                 Err(Refusal(why)) => {
@@ -217,6 +241,10 @@ impl Breakpoints {
 
     /// Describes a breakpoint that is set, with the line that it has landed on.
     fn describe(&self, requested: &Value, id: BreakpointId, sources: &mut Sources) -> Value {
+        if let Some(why) = self.session.debugger().why_pending(id) {
+            let line = requested["line"].as_u64();
+            return json!({ "id": id.0, "verified": false, "reason": "pending", "message": why, "line": line });
+        }
         let sites = self.session.debugger().sites(id);
         let Some(first) = sites.first() else { return json!({ "id": id.0, "verified": true }) };
         // In optimised code the first site may belong to another line as well, so the line that was asked for wins.

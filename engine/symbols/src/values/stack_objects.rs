@@ -7,6 +7,7 @@
 use std::rc::Rc;
 
 use crate::context::{Context, register};
+use crate::dwarf::code::frames::Frame;
 use crate::dwarf::code::variables::Variable;
 use crate::dwarf::location::compiled::Location;
 use crate::error::{Absence, Error, Result};
@@ -58,22 +59,26 @@ pub(crate) fn at(program: &Program, pc: u64, vlenb: u64) -> Vec<StackObject> {
     let mut found = Vec::new();
     let (path, frames) = (function.path(pc), file.frames().at(pc));
     for block in function.all() {
-        // This is the line that the block's own function has reached, if the block is in scope.
-        let line = path
-            .iter()
-            .position(|open| open.die == block.die)
-            .and_then(|depth| frames.get(path[depth + 1..].iter().filter(|inner| inner.is_frame).count())?.line);
+        // This says how far the block's own function has come, if the block is in scope.
+        let depth = path.iter().position(|open| open.die == block.die);
+        let reached =
+            depth.and_then(|depth| frames.get(path[depth + 1..].iter().filter(|inner| inner.is_frame).count()));
         for variable in file.variables().of_block(block).iter() {
-            let is_live = line.is_some_and(|line| declared_at(file, variable).is_some_and(|at| at <= line.into()));
+            let is_live = reached.is_some_and(|reached| is_declared_by(file, variable, reached));
             found.extend(frame.measure(program, variable, is_live));
         }
     }
     merge(found)
 }
 
-fn declared_at(file: &ObjectFile, variable: &Variable) -> Option<u64> {
-    let entry = file.units().entry(variable.die).ok()?;
-    file.units().inherited(variable.die.unit, &entry, gimli::DW_AT_decl_line)?.1.udata_value()
+/// Tells whether a frame has come to a variable's declaration. Code from another file counts as coming after it.
+fn is_declared_by(file: &ObjectFile, variable: &Variable, frame: &Frame) -> bool {
+    let (reached_file, reached_line, _) = frame.blamed();
+    let position = reached_file.zip(reached_line);
+    let declaration = file.files().declaration_of(variable.die);
+    position
+        .zip(declaration)
+        .is_some_and(|((file, line), (own_file, own_line))| file.path != own_file.path || own_line <= line.into())
 }
 
 fn element_size(ty: &Type) -> Option<u64> {

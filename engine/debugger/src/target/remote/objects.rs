@@ -54,10 +54,11 @@ fn with_memory<T>(cores: &mut Cores, work: impl FnOnce(&mut Memory) -> T) -> T {
 impl Objects {
     /// Finds out where the target has the executable that is at `path` on this host, and what else it has loaded.
     pub fn find(cores: &mut Cores, path: &Path, bytes: &Arc<[u8]>, sysroot: Option<PathBuf>) -> Result<Self> {
-        let vector = cores.auxiliary_vector()?;
         let word = cores.xlen().bytes();
         let unplaced = Symbols::open("", bytes, 0, 0)?;
         let file = unplaced.object(ObjectId::EXECUTABLE);
+        let is_dynamic = file.is_position_independent() || file.interpreter().is_some();
+        let vector = if is_dynamic { cores.auxiliary_vector()? } else { Vec::new() };
         let entry = auxiliary_value(&vector, word, AT_ENTRY);
         let bias = entry.filter(|_| file.is_position_independent()).map_or(0, |entry| entry.wrapping_sub(file.entry()));
         let name = path.as_os_str().as_encoded_bytes();
@@ -70,7 +71,7 @@ impl Objects {
             missing: FxHashSet::default(),
             warnings: Vec::new(),
         };
-        if entry.is_none() && (file.is_position_independent() || file.interpreter().is_some()) {
+        if is_dynamic && entry.is_none() {
             let why = "the stub gives no auxiliary vector, so the program is taken to lie at its own addresses";
             objects.warnings.push(format!("{why}, and its libraries are not known"));
         }

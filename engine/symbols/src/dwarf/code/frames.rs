@@ -7,6 +7,7 @@ use std::rc::Rc;
 use crate::dwarf::entry::Die;
 use crate::dwarf::index::block::Block;
 use crate::dwarf::index::program::Index;
+use crate::dwarf::index::scope::Scope;
 use crate::dwarf::lines::source_files::{SourceFile, SourceFiles};
 use crate::dwarf::lines::table::{Line, Lines};
 use crate::dwarf::names::qualified::Names;
@@ -23,6 +24,9 @@ pub struct Frame {
     pub file: Option<Rc<SourceFile>>,
     pub line: Option<u32>,
     pub column: Option<u32>,
+    /// An inlined call with no code is no frame, but its last statement may share an address with its caller's code.
+    /// Steps then show that statement, as GDB's do, and this is the line that the instruction itself belongs to.
+    pub own_line: Option<Line>,
     /// This key tells the inlined and cloned copies of a function apart.
     pub copy: (usize, usize),
     /// This key tells functions apart, even overloads and lambdas. All the copies of a function share it.
@@ -31,6 +35,16 @@ pub struct Frame {
     pub is_artificial: bool,
     /// This is set for an inlined call that control may be entering at this address.
     pub starts_here: bool,
+}
+
+impl Frame {
+    /// Returns the file, the line and the column to hold responsible for what the instruction does.
+    pub fn blamed(&self) -> (Option<&Rc<SourceFile>>, Option<u32>, Option<u32>) {
+        match &self.own_line {
+            Some(own) => (Some(&own.file), Some(own.number), known(own.column)),
+            None => (self.file.as_ref(), self.line, self.column),
+        }
+    }
 }
 
 pub(crate) struct Frames {
@@ -65,6 +79,7 @@ impl Frames {
     pub fn at(&self, pc: u64) -> Vec<Frame> {
         // The innermost frame is at the line of the address, and each outer one at the call of the frame within it.
         let mut position = self.shown_line(pc).map(position_of_line).unwrap_or_default();
+        position.own_line = self.own_line(pc);
         let mut frames = Vec::new();
         for (depth, block) in self.index.blocks_at(pc).into_iter().enumerate().rev().filter(|(_, block)| block.is_frame)
         {
@@ -96,6 +111,20 @@ impl Frames {
             line = self.lines.at(before)?;
         }
         Some(line)
+    }
+
+    /// Finds the line that the instruction at `pc` was compiled from, if the line that is shown lies in another function.
+    fn own_line(&self, pc: u64) -> Option<Line> {
+        let (shown, own) = (self.lines.at(pc)?, self.lines.of_instruction(pc)?);
+        let function = self.index.frame_of(&Scope::at(pc)).filter(|_| own.number != shown.number)?;
+        (self.may_lie_in(own, function) && !self.may_lie_in(&shown, function)).then(|| own.clone())
+    }
+
+    /// Tells whether a line is in the file that declares a function, and not before the declaration.
+    fn may_lie_in(&self, line: &Line, function: &Block) -> bool {
+        self.files
+            .declaration_of(function.die)
+            .is_some_and(|(file, first)| file.path == line.file.path && first <= line.number.into())
     }
 
     /// Returns a frame that has only the file, line and column at which an inlined call is written.

@@ -4,7 +4,6 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use gimli::AttributeValue;
 use rustc_hash::FxHashMap;
 
 use super::prologues::Prologues;
@@ -156,12 +155,8 @@ impl LineSites {
 
     /// Returns the line on which a function is declared, if that is in the row's file and not after the row's line.
     fn declaration_before(&self, function: &Block, row: &Line) -> Option<u64> {
-        let entry = self.units.entry(function.die).ok()?;
-        let attribute = |name| self.units.inherited(function.die.unit, &entry, name);
-        let (unit, AttributeValue::FileIndex(file)) = attribute(gimli::DW_AT_decl_file)? else { return None };
-        let (_, line) = attribute(gimli::DW_AT_decl_line)?;
-        let line = line.udata_value()?;
-        (self.files.get(unit, file)?.path == row.file.path && line <= row.number.into()).then_some(line)
+        let (file, line) = self.files.declaration_of(function.die)?;
+        (file.path == row.file.path && line <= row.number.into()).then_some(line)
     }
 }
 

@@ -4,10 +4,10 @@ use std::cell::OnceCell;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
-use gimli::Reader as _;
+use gimli::{AttributeValue, Reader as _};
 use kscript_text::suggestion;
 
-use crate::dwarf::entry::UnitId;
+use crate::dwarf::entry::{Die, UnitId};
 use crate::dwarf::units::Units;
 use crate::error::Error;
 use crate::spelling::file_name;
@@ -67,6 +67,14 @@ impl SourceFiles {
 
     pub fn get(&self, unit: UnitId, index: u64) -> Option<Rc<SourceFile>> {
         self.table(unit).get(index as usize)?.clone()
+    }
+
+    /// Returns the file and the line at which an entry is declared.
+    pub fn declaration_of(&self, die: Die) -> Option<(Rc<SourceFile>, u64)> {
+        let entry = self.units.entry(die).ok()?;
+        let attribute = |name| self.units.inherited(die.unit, &entry, name);
+        let (unit, AttributeValue::FileIndex(file)) = attribute(gimli::DW_AT_decl_file)? else { return None };
+        Some((self.get(unit, file)?, attribute(gimli::DW_AT_decl_line)?.1.udata_value()?))
     }
 
     pub fn of_unit(&self, unit: UnitId) -> impl Iterator<Item = &Rc<SourceFile>> + Clone {

@@ -46,8 +46,12 @@ impl LineTable {
         &self.rows[index(code.start)..index(code.end.max(code.start))]
     }
 
+    fn holder(&self, pc: u64) -> Option<&Line> {
+        self.within(&(0..pc.saturating_add(1))).last().filter(|row| row.code.contains(&pc))
+    }
+
     fn at(&self, pc: u64) -> Option<Line> {
-        let last = self.within(&(0..pc.saturating_add(1))).last().filter(|row| row.code.contains(&pc))?;
+        let last = self.holder(pc)?;
         // Of the rows that share an address, the last statement says best what is about to run.
         let sharing = self.within(&(last.code.start..last.code.start + 1));
         let best = sharing.iter().rfind(|row| row.is_statement && row.number != 0).unwrap_or(last);
@@ -80,6 +84,11 @@ impl Lines {
     /// Finds the row whose code holds `pc`.
     pub fn at(&self, pc: u64) -> Option<Line> {
         self.of_unit(self.units.containing(pc)?).ok()?.at(pc)
+    }
+
+    /// Finds the row that the instruction at `pc` was compiled from. [`Self::at`] may give an empty statement instead.
+    pub fn of_instruction(&self, pc: u64) -> Option<&Line> {
+        self.of_unit(self.units.containing(pc)?).ok()?.holder(pc)
     }
 
     /// Runs a unit's line program, and returns the rows of the code that the linker kept.
