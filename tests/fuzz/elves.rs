@@ -145,6 +145,56 @@ fn dwarf() {
     });
 }
 
+/// Writes a position-independent RV64 ELF that exits at once. It has code, data with zeros after it, thread-local
+/// variables, a header for its stack and, if it is to name a loader, the path `/loader`.
+fn linux_elf(names_loader: bool) -> Vec<u8> {
+    const CODE: u64 = 0x200;
+    let mut elf = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03\0\xf3\0\x01\0\0\0".to_vec();
+    // These are the entry point, the two tables' offsets, the flags with two sizes, and the count of program headers.
+    let header = [CODE, 64, 0, 64 << 32 | 56 << 48, 5];
+    // Each has its type and flags, its offset, two addresses, its sizes in the file and in memory, and its alignment.
+    let segments = [
+        [1 | 5 << 32, 0, 0, 0, CODE + 16, CODE + 16, 0x1000],
+        [1 | 6 << 32, CODE, 0x1000 + CODE, 0, 16, 0x2000, 0x1000],
+        [7 | 4 << 32, CODE, 0x1000 + CODE, 0, 8, 16, 8],
+        [0x6474_e551 | 6 << 32, 0, 0, 0, 0, 0, 16],
+        [if names_loader { 3 } else { 0 }, CODE + 8, 0, 0, 8, 8, 1],
+    ];
+    elf.extend(header.iter().chain(segments.as_flattened()).flat_map(|word| word.to_le_bytes()));
+    elf.resize(CODE as usize, 0);
+    // This is `li a7, 94; ecall`.
+    elf.extend(b"\x93\x08\xe0\x05\x73\0\0\0/loader\0");
+    elf
+}
+
+/// Runs a program whose sysroot has this loader, and gives its exit code.
+fn run_with_loader(program: &[u8], loader: &[u8], checks: Kinds) -> Option<i32> {
+    let sysroot = tempfile::tempdir().unwrap();
+    let [program, _] = [("program", program), ("loader", loader)].map(|(name, bytes)| {
+        std::fs::write(sysroot.path().join(name), bytes).unwrap();
+        sysroot.path().join(name)
+    });
+    let mut options = Options { budget: Some(BUDGET), checks, ..Options::default() };
+    options.host.sysroot = Some(sysroot.path().into());
+    let mut dbg = Debugger::load(&[program], options).ok()?;
+    let stop = dbg.go(Motion::Resume).ok()?;
+    _ = dbg.backtrace();
+    stop.exit_code
+}
+
+#[test]
+fn dynamic_program() {
+    assert_eq!(run_with_loader(&linux_elf(true), &linux_elf(false), Kinds::default()), Some(0));
+    fuzz("dynamic_program", 2000, |random| {
+        let mut files = [true, false].map(linux_elf);
+        for _ in 0..1 << random.u8(..3) {
+            let file = &mut files[random.usize(..2)];
+            damage(random, &mut file[16..64 + 5 * 56]);
+        }
+        run_with_loader(&files[0], &files[1], if random.bool() { Kinds::ALL } else { Kinds::default() });
+    });
+}
+
 /// Loads a kernel after `change`, which gets its bytes and the offset of its `.debug_info`.
 fn load(name: &str, change: impl FnOnce(&mut Vec<u8>, usize)) -> kscript_debugger::Result<Debugger> {
     let mut elf = std::fs::read(root().join(format!("tests/fixtures/kernels/{name}.elf"))).unwrap();

@@ -84,15 +84,33 @@ fn a_glibc_program_starts_as_under_qemu_however_it_is_linked() {
 }
 
 #[test]
-#[ignore = "needs zig and QEMU 10"]
-fn a_static_position_independent_program_runs_at_either_width() {
-    let project = Project::with(&["starting.c", "mapping_calls.c"]);
-    for (width, source, arguments) in [(64, "starting.c", ""), (32, "mapping_calls.c", "anonymous remapping files")] {
-        project.tool(&format!("zig cc -target riscv{width}-linux-musl -O1 -w -static -fPIE -pie {source} -o program"));
-        let bytes = fs::read(project.path("program")).unwrap();
-        assert_eq!(bytes[16], 3, "the ELF's type must be ET_DYN");
-        like_qemu(&project, &format!("qemu-riscv{width}"), &format!("program {arguments}"));
+#[ignore = "needs clang-19, lld-19 and QEMU 10"]
+fn a_position_independent_program_runs_at_either_width_with_a_loader_or_without() {
+    let project = Project::with(&["no_library.c"]);
+    for width in [32, 64] {
+        let clang = format!("clang-19 --target=riscv{width}-linux-gnu -fuse-ld=lld -O1 -nostdlib -fPIE no_library.c");
+        project.tool(&format!("{clang} -static-pie -o static{width}"));
+        project.tool(&format!("{clang} -static-pie -DLOADER -o loader"));
+        project.tool(&format!("{clang} -pie -Wl,--dynamic-linker=/loader -o dynamic{width}"));
+        for program in ["static", "dynamic"].map(|name| format!("{name}{width}")) {
+            let mut qemu = Command::new(qemu10(&format!("qemu-riscv{width}")));
+            assert_eq!(run(qemu.args(["-L", ".", &program]).current_dir(project.folder())).code, 42, "{program}");
+            for command in ["exec -L", "run --sysroot"] {
+                let ran = project.kscript(&format!("{command} . {program}"));
+                assert_eq!(ran.code, 42, "{command} {program}: {ran:?}");
+            }
+        }
     }
+    let ran = project.kscript("run --sysroot . dynamic32");
+    assert!(ran.code == 2 && ran.stderr.contains("it is for RV64, but the program is for RV32"), "{ran:?}");
+}
+
+#[test]
+#[ignore = "needs zig and QEMU 10"]
+fn the_calls_that_map_memory_work_on_rv32_and_with_musl() {
+    let project = Project::with(&["mapping_calls.c"]);
+    project.tool("zig cc -O2 -target riscv32-linux-musl -w mapping_calls.c -o calls");
+    like_qemu(&project, "qemu-riscv32", "calls anonymous remapping files");
 }
 
 /// Copies `program` to `hostile`, with another path as its PT_INTERP.
