@@ -16,8 +16,8 @@ const GCC: &str = "riscv64-linux-gnu-gcc -O1";
 const LOADER: &str = "lib/ld-linux-riscv64-lp64d.so.1";
 
 /// Runs a command line under QEMU 10 and under `kscript exec`, and gives the output on which the two must agree.
-fn like_qemu(project: &Project, qemu: &str, command_line: &str) -> String {
-    let mut command = Command::new(qemu10(qemu));
+fn like_qemu(project: &Project, command_line: &str) -> String {
+    let mut command = Command::new(qemu10("qemu-riscv64"));
     let expected =
         output(command.current_dir(project.folder()).args(command_line.split_whitespace()).stdin(Stdio::null()));
     let ran = project.kscript(&format!("exec {command_line}"));
@@ -39,7 +39,7 @@ fn the_calls_that_map_memory_give_what_linux_gives() {
     let project = Project::with(&["mapping_calls.c"]);
     project.tool(&format!("{GCC} mapping_calls.c -o calls"));
     let groups = "anonymous remapping files forking code";
-    let expected = like_qemu(&project, "qemu-riscv64", &format!("-L {SYSROOT} calls {groups}"));
+    let expected = like_qemu(&project, &format!("-L {SYSROOT} calls {groups}"));
     assert_eq!(&fs::read(project.path("mapped")).unwrap()[8192..8195], b"MX\0");
 
     // The other commands keep a history, and may keep the program's writes from the host.
@@ -71,7 +71,7 @@ fn a_glibc_program_starts_as_under_qemu_however_it_is_linked() {
     let project = starting();
     project.tool(&format!("{GCC} starting.c -no-pie -o fixed"));
     project.tool(&format!("{GCC} starting.c -DLIBRARY -shared -fPIC -Wl,-z,max-page-size=0x200000 -o libaligned.so"));
-    let check = |command_line: &str| like_qemu(&project, "qemu-riscv64", &format!("-L {SYSROOT} {command_line}"));
+    let check = |command_line: &str| like_qemu(&project, &format!("-L {SYSROOT} {command_line}"));
     let (program, fixed) = (check("program ./libcount.so"), check("fixed ./libaligned.so"));
     assert!(program.ends_with("count ? count() : -1 = 11\n") && fixed.contains("relocated, 11, 0"));
     assert!(check("-s 33554432 program").contains("about 32 MiB"));
@@ -106,11 +106,15 @@ fn a_position_independent_program_runs_at_either_width_with_a_loader_or_without(
 }
 
 #[test]
-#[ignore = "needs zig and QEMU 10"]
+#[ignore = "needs zig"]
 fn the_calls_that_map_memory_work_on_rv32_and_with_musl() {
     let project = Project::with(&["mapping_calls.c"]);
     project.tool("zig cc -O2 -target riscv32-linux-musl -w mapping_calls.c -o calls");
-    like_qemu(&project, "qemu-riscv32", "calls anonymous remapping files");
+    // QEMU's RV32 leaves pages reserved after `munmap`, so the oracle is the host's own Linux.
+    project.tool("cc -O1 mapping_calls.c -o native");
+    let groups = ["anonymous", "remapping", "files"];
+    let native = output(Command::new(project.path("native")).args(groups).current_dir(project.folder()));
+    assert_eq!(project.kscript(&format!("exec calls {}", groups.join(" "))).stdout, native);
 }
 
 /// Copies `program` to `hostile`, with another path as its PT_INTERP.
