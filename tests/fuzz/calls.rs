@@ -19,6 +19,11 @@ const LINUX: [u64; 48] = [
     17, 23, 24, 25, 29, 34, 35, 38, 46, 48, 49, 56, 56, 56, 56, 57, 61, 62, 63, 63, 64, 64, 65, 66, 67, 68, 78, 79, 80,
     96, 98, 101, 113, 115, 123, 134, 160, 214, 215, 216, 220, 222, 222, 226, 233, 261, 278, 291,
 ];
+/// The numbers of those on signals, timers, futexes and processes.
+const PROCESS_CALLS: [u64; 44] = [
+    73, 93, 94, 95, 98, 98, 99, 100, 102, 103, 103, 107, 108, 109, 110, 110, 111, 119, 129, 129, 130, 131, 132, 133,
+    134, 134, 135, 136, 137, 138, 139, 140, 154, 157, 164, 167, 220, 220, 221, 240, 260, 281, 435, 449,
+];
 /// The paths and `printf` formats that a call may be given.
 const TEXTS: [&str; 22] = [
     "/m/own",
@@ -113,6 +118,7 @@ fn calls() {
                     ]);
                     (&SEMIHOSTING[..], 0)
                 }
+                5 | 6 => (&ECALL[..], *pick(random, &PROCESS_CALLS)),
                 _ => (&ECALL[..], *pick(random, &LINUX)),
             };
             if PATH_CALLS.contains(&call) && random.u8(..4) > 0 {

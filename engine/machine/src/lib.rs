@@ -11,7 +11,7 @@
 //! | `hart`, `memory` | The cores' registers, and the address space |
 //! | `interpreter`, `jit`, `blocks` | What instructions do, and the cache of decoded and translated code |
 //! | `devices`, `loader` | DMA, the barrier, the flags and the hooks; reading an ELF and laying it out |
-//! | `os` | The instructions that the machine serves: `kscript.h`, Linux, semihosting, HTIF and hooks |
+//! | `os` | What the machine serves: `kscript.h`, Linux with its processes and signals, semihosting, HTIF and hooks |
 //! | `system` | All of the state at one moment, with the scheduler |
 //! | `observe` | What the checks and the profiler are shown |
 //! | `run` | One turn of one core, with breakpoints and observers |

@@ -21,6 +21,8 @@ pub(crate) struct Owner {
     pub process: ProcessId,
     /// The process that the core's address space was made for. A child of `vfork` runs in its parent's.
     pub space: ProcessId,
+    /// The process that first ran the core's program, which `fork` passes on.
+    pub program: ProcessId,
     /// The id that `getpid` gives, which `execve` does not change.
     pub pid: u32,
     /// The core of the thread whose id is `pid`.
@@ -28,7 +30,8 @@ pub(crate) struct Owner {
 }
 
 impl Owner {
-    pub const FIRST: Self = Self { process: ProcessId(0), space: ProcessId(0), pid: FIRST_PID, leader: CoreId(0) };
+    pub const FIRST: Self =
+        Self { process: ProcessId(0), space: ProcessId(0), program: ProcessId(0), pid: FIRST_PID, leader: CoreId(0) };
 }
 
 /// The settings that only a Linux program notices.

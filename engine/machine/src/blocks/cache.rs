@@ -57,6 +57,17 @@ impl BlockCache {
         self.pages.get(&page).into_iter().flat_map(|blocks| blocks.values())
     }
 
+    pub fn has_page(&self, page: u64) -> bool {
+        self.pages.contains_key(&page)
+    }
+
+    /// Lists the pages in which blocks start, each with a range that covers those blocks.
+    pub fn spans(&self) -> Vec<(u64, Range<u64>)> {
+        let hull = |a: Range<u64>, b: Range<u64>| a.start.min(b.start)..a.end.max(b.end);
+        let span = |page| self.in_page(page).map(|block| block.bytes()).reduce(hull);
+        self.pages.keys().filter_map(|&page| Some((page, span(page)?))).collect()
+    }
+
     /// Adds a block at an address where none starts yet.
     pub fn insert(&mut self, block: Rc<Block>) {
         self.instructions += block.ops().len();
@@ -69,8 +80,18 @@ impl BlockCache {
         let pages = bytes.start.saturating_sub(3) >> PAGE_BITS..=(bytes.end - 1) >> PAGE_BITS;
         let is_stale = |block: &Block| block.start() < bytes.end && bytes.start < block.bytes().end || depends(block);
         let mut removed = Vec::new();
-        for (_, blocks) in self.pages.iter_mut().filter(|(page, _)| pages.contains(page)) {
+        // The range may be one instruction or a vast mapping, so the shorter of the two lists of pages is walked.
+        let candidates: Vec<_> = if pages.end() - pages.start() < self.pages.len() as u64 {
+            pages.collect()
+        } else {
+            self.pages.keys().copied().filter(|page| pages.contains(page)).collect()
+        };
+        for page in candidates {
+            let Some(blocks) = self.pages.get_mut(&page) else { continue };
             removed.extend(blocks.extract_if(|_, block| is_stale(block)).map(|(_, block)| block));
+            if blocks.is_empty() {
+                self.pages.remove(&page);
+            }
         }
         for block in &removed {
             let slot = self.recent_slot(block.start());

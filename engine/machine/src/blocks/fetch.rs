@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::block::Block;
 use super::cache::BlockCache;
 use super::decoder::Decoder;
+use super::shelf::Originals;
 use crate::base::Fault;
 use crate::hart::Core;
 use crate::memory::Memory;
@@ -12,6 +13,7 @@ use crate::memory::Memory;
 /// The decoded blocks, and what it takes to decode more.
 pub struct Fetcher<'a> {
     pub cache: &'a mut BlockCache,
+    pub originals: Option<&'a mut Originals>,
     pub decoder: &'a Decoder,
     pub core: &'a Core,
     pub memory: &'a mut Memory,
@@ -25,6 +27,9 @@ impl Fetcher<'_> {
         }
         let block = Rc::new(self.decoder.decode(self.core, self.memory, pc, countdown)?);
         self.memory.mark_code(block.bytes());
+        if let Some(originals) = &mut self.originals {
+            originals.note(self.memory, block.bytes());
+        }
         self.cache.insert(block.clone());
         Ok(block)
     }

@@ -3,7 +3,7 @@
 //! Instructions are decoded once, into blocks. A block is like a basic block, except that it goes on past a forward
 //! branch: it is entered only at the top, and may be left at any branch that is taken. A breakpoint always starts a
 //! block, so only a block's entry tests for one. `decoder` makes blocks, `cache` keeps them, and `tiering` hands the
-//! hot ones to the JIT.
+//! hot ones to the JIT. Where processes run different programs, `shelf` keeps their code apart.
 //!
 //! None of this is the machine's state: how code is cut into blocks never changes what it does. This module knows
 //! nothing of the scheduler or of other cores.
@@ -16,6 +16,7 @@ mod guard;
 mod pause;
 mod probe;
 mod run;
+mod shelf;
 mod tiering;
 
 pub(crate) use guard::Breakpoints;

@@ -12,34 +12,49 @@ use super::decoder::Decoder;
 use super::fetch::Fetcher;
 use super::pause::{Pause, Sequel};
 use super::probe::{Probe, Verdict};
+use super::shelf::{Code, Shelf};
 use super::tiering::Tiering;
-use crate::base::{Fault, Time, Translate};
+use crate::base::{Fault, ProcessId, Time, Translate};
 use crate::blocks::guard::{Breakpoints, Guard};
 use crate::hart::Core;
 use crate::interpreter::{Op, Step};
 use crate::jit::{HandlerExit, Outcome, Stop};
 use crate::memory::Memory;
 
-/// Past this many decoded instructions, which take about 250 MB, all are dropped and decoded again as needed.
+/// Past this many decoded instructions of one program, which take about 250 MB, all are dropped and decoded again as needed.
 const MAX_DECODED_INSTRUCTIONS: usize = 4 << 20;
 /// Past this many bytes of host code, all code is dropped too.
 const MAX_HOST_CODE_BYTES: usize = 128 << 20;
 
 /// All the decoded and translated code, which the cores share.
 pub(crate) struct Blocks {
-    cache: BlockCache,
+    /// The code of the program that runs.
+    code: Code,
+    shelf: Shelf,
     decoder: Decoder,
-    tiering: Tiering,
 }
 
 impl Blocks {
     pub fn new(translate: Translate) -> Self {
-        Self { cache: BlockCache::new(), decoder: Decoder::default(), tiering: Tiering::new(translate) }
+        let code = Code { cache: BlockCache::new(), tiering: Tiering::new(translate), originals: None };
+        Self { code, shelf: Shelf::default(), decoder: Decoder::default() }
+    }
+
+    /// Gives the program whose code is in use, as the process that first ran it.
+    #[inline]
+    pub fn program(&self) -> ProcessId {
+        self.shelf.running()
+    }
+
+    /// Changes to the code of another program, which the selected core runs.
+    #[cold]
+    pub fn set_program(&mut self, program: ProcessId, memory: &mut Memory) {
+        self.shelf.exchange(&mut self.code, program, memory);
     }
 
     /// How many instructions have retired in translated code, replays included.
     pub fn translated_instructions(&self) -> u64 {
-        self.tiering.translated_instructions()
+        self.code.tiering.translated_instructions() + self.shelf.translated_instructions()
     }
 
     pub fn has_breakpoint(&self, address: u64) -> bool {
@@ -65,39 +80,44 @@ impl Blocks {
     /// Returns `false` only if the instruction at this address is known to be no jump.
     #[inline]
     pub fn may_jump_to_itself(&self, pc: u64) -> bool {
-        let first = self.cache.recent(pc).map(|block| &block.ops()[0]);
+        let first = self.code.cache.recent(pc).map(|block| &block.ops()[0]);
         first.is_none_or(|op| matches!(op.row.opcode, Opcode::Jal | Opcode::Jalr) || op.is_opaque())
     }
 
     /// Drops the code that was made from any of these bytes.
     pub fn invalidate(&mut self, bytes: Range<u64>) {
-        self.tiering.invalidate(&bytes, &mut self.cache);
+        self.code.invalidate(&bytes);
     }
 
     fn invalidate_instruction(&mut self, address: u64) {
-        self.invalidate(address..address.saturating_add(1));
+        for code in self.shelf.each().chain([&mut self.code]) {
+            code.invalidate(&(address..address.saturating_add(1)));
+        }
     }
 
     /// Drops all code, and from now on leaves these instructions to the machine's hooks.
     pub fn reset(&mut self, hooked: Vec<Encoding>) {
         self.decoder.set_hooked(hooked);
-        self.clear();
-    }
-
-    fn clear(&mut self) {
-        self.cache.clear();
-        self.tiering.clear();
+        self.shelf.each().chain([&mut self.code]).for_each(Code::clear);
     }
 
     /// Puts the block that starts at `pc` among the recent ones, and decodes it first if need be.
     #[cold]
     fn fetch(&mut self, core: &Core, memory: &mut Memory, pc: u64) -> Result<(), Box<Fault>> {
-        if self.cache.instructions() > MAX_DECODED_INSTRUCTIONS || self.tiering.code_size() > MAX_HOST_CODE_BYTES {
-            self.clear();
+        if self.code.cache.instructions() > MAX_DECODED_INSTRUCTIONS
+            || self.code.tiering.code_size() > MAX_HOST_CODE_BYTES
+        {
+            self.code.clear();
         }
-        let mut fetcher = Fetcher { cache: &mut self.cache, decoder: &self.decoder, core, memory };
-        let block = fetcher.block_at(pc, self.tiering.countdown())?;
-        self.cache.make_recent(block);
+        let mut fetcher = Fetcher {
+            cache: &mut self.code.cache,
+            originals: self.code.originals.as_mut(),
+            decoder: &self.decoder,
+            core,
+            memory,
+        };
+        let block = fetcher.block_at(pc, self.code.tiering.countdown())?;
+        self.code.cache.make_recent(block);
         Ok(())
     }
 
@@ -111,9 +131,15 @@ impl Blocks {
         begins_turn: bool,
     ) -> Result<(), Box<Fault>> {
         self.fetch(core, memory, pc)?;
-        if self.cache.recent(pc).is_some_and(|block| block.is_hot()) {
-            let fetcher = Fetcher { cache: &mut self.cache, decoder: &self.decoder, core, memory };
-            self.tiering.translate(pc, begins_turn, fetcher);
+        if self.code.cache.recent(pc).is_some_and(|block| block.is_hot()) {
+            let fetcher = Fetcher {
+                cache: &mut self.code.cache,
+                originals: self.code.originals.as_mut(),
+                decoder: &self.decoder,
+                core,
+                memory,
+            };
+            self.code.tiering.translate(pc, begins_turn, fetcher);
         }
         Ok(())
     }
@@ -136,7 +162,7 @@ impl Blocks {
                 break Pause::Spent;
             }
             let is_first = left == budget;
-            let Some(block) = self.cache.recent(pc).filter(|block| !block.is_hot()) else {
+            let Some(block) = self.code.cache.recent(pc).filter(|block| !block.is_hot()) else {
                 match self.fetch_and_translate(core, memory, pc, is_first) {
                     Ok(()) => continue,
                     Err(fault) => break self.pause_at_bad_address(pc, fault, passed && is_first),
@@ -147,14 +173,14 @@ impl Blocks {
             }
             let was_declined = std::mem::take(&mut is_declined);
             // With less left than a block's length, the code may have declined only for want of budget.
-            if was_declined && left > MAX_LENGTH as u64 && self.tiering.note_decline(block, core, memory) {
+            if was_declined && left > MAX_LENGTH as u64 && self.code.tiering.note_decline(block, core, memory) {
                 self.invalidate_instruction(pc);
                 continue;
             }
             // `earlier` counts the instructions that ran before the last one, and that are not accounted for yet.
             let (sequel, earlier) = match block.translation() {
                 Some(entry) if !was_declined => {
-                    let Outcome { retired, stop } = self.tiering.run(entry, core, memory, left);
+                    let Outcome { retired, stop } = self.code.tiering.run(entry, core, memory, left);
                     left -= retired;
                     match stop {
                         Stop::Untranslated(next) => {
@@ -206,7 +232,7 @@ impl Blocks {
             if done == budget {
                 break Pause::Spent;
             }
-            let Some(block) = self.cache.recent(pc) else {
+            let Some(block) = self.code.cache.recent(pc) else {
                 match self.fetch(core, memory, pc) {
                     Ok(()) => continue,
                     Err(fault) => break self.pause_at_bad_address(pc, fault, passed && done == 0),
@@ -311,6 +337,22 @@ mod tests {
         core.set_x(A0, CODE + 0x1000 - 8);
         blocks.run(&mut core, &mut memory, 3000, false);
         assert_eq!(blocks.translated_instructions() > 2900, crate::jit::Jit::new().is_some());
+    }
+
+    #[test]
+    fn a_programs_code_is_kept_while_another_runs_unless_its_bytes_have_changed() {
+        const ADD_100: u32 = 0x0645_0513; // addi a0, a0, 100
+        let (mut blocks, mut core, mut memory) = load(&COUNTING, Translate::Always);
+        let mut visit = |program, word: u32| {
+            memory.poke(CoreId(0), CODE + 4, &word.to_le_bytes()).unwrap();
+            blocks.set_program(ProcessId(program), &mut memory);
+            let was_kept = blocks.code.cache.instructions() > 0;
+            core.set_x(A0, 0);
+            blocks.run(&mut core, &mut memory, 30, false);
+            (was_kept, core.x(A0))
+        };
+        assert_eq!([visit(1, COUNTING[1]), visit(2, ADD_100)], [(false, 10), (false, 1010)]);
+        assert_eq!([visit(1, COUNTING[1]), visit(2, COUNTING[1])], [(true, 10), (false, 10)]);
     }
 
     #[test]

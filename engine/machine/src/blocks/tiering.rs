@@ -45,6 +45,15 @@ impl Tiering {
         }
     }
 
+    /// Makes a tiering with the same policy, which has translated nothing.
+    pub fn empty_like(&self) -> Self {
+        Self::new(match self.jit {
+            None => Translate::Never,
+            Some(_) if self.is_eager => Translate::Always,
+            Some(_) => Translate::Hot,
+        })
+    }
+
     /// How many instructions have retired in translated code.
     pub fn translated_instructions(&self) -> u64 {
         self.translated_instructions

@@ -135,6 +135,12 @@ impl Runner {
     #[inline]
     fn interpret(&mut self, plan: TurnPlan, era: Era) -> Pause {
         self.system.select(plan.core);
+        let program = self.system.core(plan.core).owner.program;
+        if program != self.blocks.program() {
+            // These ranges concern the code that is being put away, which is verified when it is next used.
+            while self.system.take_overwritten_code().is_some() {}
+            self.blocks.set_program(program, self.system.begin_turn(plan.core).1);
+        }
         self.drop_overwritten_code();
         let TurnPlan { core: id, budget, skips_breakpoint, .. } = plan;
         let time = self.system.time();

@@ -41,13 +41,13 @@ fn a_pinned_thread_is_on_its_processor_and_the_count_stays() {
 #[ignore = "needs g++-riscv64-linux-gnu"]
 fn a_signal_whose_handler_would_run_is_never_dropped() {
     let project = Project::with(&[]);
-    let source = "#include <signal.h>\n#include <stdio.h>\nstatic void handle(int number) {}\nint main(void) {\n\
+    let source = "#include <signal.h>\n#include <stdio.h>\nstatic void handle(int number) { printf(\"%d\\n\", number); }\nint main(void) {\n\
         raise(SIGCHLD); signal(SIGCHLD, handle);\n\
         printf(\"%d\\n\", signal(SIGCHLD, handle) == handle); raise(SIGCHLD);\n}";
     project.write("child.c", source);
     build_for_linux(&project, "child");
     let ran = project.kscript("run child");
-    assert!(ran.code == 1 && ran.stdout == "1\n" && ran.stderr.contains("signal 17"), "{ran:?}");
+    assert!(ran.code == 0 && ran.stdout == "1\n17\n", "{ran:?}");
 }
 
 #[test]

@@ -14,7 +14,6 @@ use super::tasks::futexes::{FutexKey, Purpose, Waiter};
 use super::time::{self, CLOCK_MONOTONIC, CLOCK_REALTIME};
 use crate::base::{Access, Address};
 use crate::hart::Status;
-use crate::memory::Source;
 use crate::os::host::errno::{EAGAIN, EINVAL, ENOSYS, ETIMEDOUT};
 use crate::os::{Channel, Context, Wait};
 
@@ -53,10 +52,9 @@ impl Futex {
         if !address.is_multiple_of(4) {
             return Err(Errno(EINVAL));
         }
-        let backing = cx.memory().backings(&(address..address + 1)).next().filter(|_| !is_private);
-        let key = match backing.map(|(_, backing)| (&backing.source, backing.offset_at(address))) {
-            Some((&Source::Shared { id, .. }, offset)) => FutexKey::Shared { object: id, offset },
-            Some((Source::Private(_), _)) | None => FutexKey::Private { space: cx.space(), address },
+        let key = match cx.memory().shared_key(address).filter(|_| !is_private) {
+            Some((object, offset)) => FutexKey::Shared { object, offset },
+            None => FutexKey::Private { space: cx.space(), address },
         };
         Ok(Self { address, key })
     }

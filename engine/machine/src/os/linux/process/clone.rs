@@ -201,7 +201,7 @@ fn add_process(p: &mut Kernel, cx: &mut Context, request: &CloneRequest) -> SysR
     }
     p.files.fork(cx.process(), process);
 
-    let owner = Owner { process, space, pid: FIRST_PID + id.0, leader: id };
+    let owner = Owner { process, space, program: cx.core().owner.program, pid: FIRST_PID + id.0, leader: id };
     let parent = &processes[cx.pid()];
     let (mut child, grandparent) = (parent.child(owner), parent.parent());
     if !request.has(CLONE_PARENT) {

@@ -108,7 +108,7 @@ fn interpreter_line(file: &FileContents) -> Result<Option<Vec<Vec<u8>>>, Errno> 
 fn replace(p: &mut Kernel, cx: &mut Context, program: LoadedProgram, core: CoreId, path: &[u8], name: &[u8]) {
     let (caller, old) = (cx.caller(), cx.core().owner);
     let (pid, process) = (old.pid, p.tasks.processes.next_id());
-    let owner = Owner { process, space: process, pid, leader: core };
+    let owner = Owner { process, space: process, program: process, pid, leader: core };
 
     let work = p.tasks.read_clock(cx.cores(), cx.clock(), ClockKind::Thread(caller));
     let pending = p.tasks.threads.get(caller).pending.clone();

@@ -25,7 +25,7 @@ const MAX_GENERATIONS: u32 = 1000;
 /// Gives the core for a process's child or for its next program, or the limit that forbids one.
 fn next_core(cx: &Context, process: &Process) -> Result<Option<CoreId>, Fault> {
     if process.generation >= MAX_GENERATIONS {
-        let what = "calls of `fork` and `execve` that each follow from the last";
+        let what = "generations of `fork` and `execve`";
         return Err(Fault::Limit { what, limit: MAX_GENERATIONS.into() });
     }
     match cx.cores().next_thread() {

@@ -94,7 +94,7 @@ fn enter_handler(tasks: &mut Tasks, cx: &mut Context, signal: u8, action: Action
     let thread = tasks.threads.get(core);
     let in_a_row = if thread.returned_at == Some(cx.core().retired) { thread.handlers_in_a_row + 1 } else { 1 };
     if in_a_row > MAX_HANDLERS_IN_A_ROW {
-        let what = "signal handlers in a row, with no instruction of the program between them,";
+        let what = "signal handlers in a row with no progress between them";
         return Err(Fault::Limit { what, limit: MAX_HANDLERS_IN_A_ROW }.into());
     }
     let start = match place_frame(tasks, cx, action) {

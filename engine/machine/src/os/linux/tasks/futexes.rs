@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use crate::base::{CoreId, ProcessId};
-use crate::memory::SharedId;
 
 /// What tells one futex from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -14,7 +13,7 @@ pub enum FutexKey {
     },
     /// The futex lies in memory that several processes can map, each at an address of its own.
     Shared {
-        object: SharedId,
+        object: u64,
         offset: u64,
     },
 }

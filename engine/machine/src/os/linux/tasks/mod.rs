@@ -223,8 +223,8 @@ impl Tasks {
                 let orphans: Vec<_> = self.processes.live().map(|process| process.pid()).collect();
                 let count = orphans.len();
                 warn(format!(
-                    "the program has exited, and {count} of its processes had not {ORPHAN_SECONDS} simulated seconds \
-                     later, so they are killed"
+                    "the processes that outlive the program by {ORPHAN_SECONDS} simulated seconds are killed \
+                     ({count} of them)"
                 ));
                 for pid in orphans {
                     self.send(cores, Receiver::Process(pid), Siginfo::from_kernel(SIGKILL));

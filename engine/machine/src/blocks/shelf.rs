@@ -1,0 +1,114 @@
+//! Keeps the decoded and translated code of a few programs apart, so that a change of process need not drop any.
+//!
+//! Nothing watches the memory of code that is on the shelf. So its pages are compared with copies when it is taken off,
+//! and which code a program is given changes only the speed of a run.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::cache::BlockCache;
+use super::tiering::Tiering;
+use crate::base::{Access, ProcessId};
+use crate::memory::{Memory, PAGE_BITS, PAGE_SIZE};
+
+/// The most programs whose code is kept besides the running one's.
+const MAX_SHELVED: usize = 3;
+
+/// The pages that a program's code was decoded from.
+#[derive(Default)]
+pub struct Originals {
+    by_page: FxHashMap<u64, Box<[u8; PAGE_SIZE]>>,
+}
+
+impl Originals {
+    /// Notes that code has been decoded from these bytes of the selected core's memory.
+    pub fn note(&mut self, memory: &Memory, bytes: Range<u64>) {
+        for page in bytes.start >> PAGE_BITS..=(bytes.end - 1) >> PAGE_BITS {
+            let copy = self.by_page.entry(page).or_insert_with(|| Box::new([0; PAGE_SIZE]));
+            if memory.peek(memory.selected(), page << PAGE_BITS, &mut copy[..]).is_err() {
+                self.by_page.remove(&page);
+            }
+        }
+    }
+
+    /// Says whether the selected core can run a page, and sees it as it was.
+    fn holds(&self, memory: &Memory, page: u64) -> bool {
+        let (start, mut present) = (page << PAGE_BITS, [0; PAGE_SIZE]);
+        self.by_page.get(&page).is_some_and(|copy| {
+            memory.check(Access::Execute, start, PAGE_SIZE as u64).is_ok()
+                && memory.peek(memory.selected(), start, &mut present).is_ok()
+                && present == **copy
+        })
+    }
+}
+
+/// One program's code.
+pub struct Code {
+    pub cache: BlockCache,
+    pub tiering: Tiering,
+    /// This is `None` until a run has a second program, so that a run with one pays nothing.
+    pub originals: Option<Originals>,
+}
+
+impl Code {
+    pub fn clear(&mut self) {
+        self.cache.clear();
+        self.tiering.clear();
+        self.originals = self.originals.take().map(|_| Originals::default());
+    }
+
+    /// Drops the code that was made from any of these bytes.
+    pub fn invalidate(&mut self, bytes: &Range<u64>) {
+        self.tiering.invalidate(bytes, &mut self.cache);
+    }
+
+    /// Drops the code that does not hold for the selected core, and has the memory watch the rest again.
+    fn verify(&mut self, memory: &mut Memory) {
+        let originals = self.originals.get_or_insert_default();
+        for (page, span) in self.cache.spans() {
+            if (page..=(span.end - 1) >> PAGE_BITS).all(|page| originals.holds(memory, page)) {
+                memory.mark_code(span);
+            } else {
+                self.tiering.invalidate(&span, &mut self.cache);
+            }
+        }
+        originals.by_page.retain(|&page, _| self.cache.has_page(page) || self.cache.has_page(page.wrapping_sub(1)));
+    }
+}
+
+/// The code of the programs that are not running.
+#[derive(Default)]
+pub struct Shelf {
+    /// The program whose code is in use. A program is named by the process that first ran it.
+    running: ProcessId,
+    /// The others' code. That which was used last comes last.
+    shelved: Vec<(ProcessId, Code)>,
+}
+
+impl Shelf {
+    #[inline]
+    pub fn running(&self) -> ProcessId {
+        self.running
+    }
+
+    pub fn each(&mut self) -> impl Iterator<Item = &mut Code> {
+        self.shelved.iter_mut().map(|(_, code)| code)
+    }
+
+    /// Exchanges the code in use for that of the selected core's program. A new program takes over the code that has
+    /// lain here longest, since the two are likely to have the same dynamic loader.
+    pub fn exchange(&mut self, code: &mut Code, program: ProcessId, memory: &mut Memory) {
+        let own = self.shelved.iter().position(|&(owner, _)| owner == program);
+        let mut next = match own.or((self.shelved.len() == MAX_SHELVED).then_some(0)) {
+            Some(index) => self.shelved.remove(index).1,
+            None => Code { cache: BlockCache::new(), tiering: code.tiering.empty_like(), originals: None },
+        };
+        next.verify(memory);
+        self.shelved.push((std::mem::replace(&mut self.running, program), std::mem::replace(code, next)));
+    }
+
+    pub fn translated_instructions(&self) -> u64 {
+        self.shelved.iter().map(|(_, code)| code.tiering.translated_instructions()).sum()
+    }
+}
