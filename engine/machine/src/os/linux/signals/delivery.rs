@@ -18,7 +18,7 @@ use crate::os::linux::result::Errno;
 use crate::os::linux::tasks::Tasks;
 use crate::os::linux::tasks::actions::{Action, Disposition, SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_RESTART};
 use crate::os::linux::tasks::siginfo::{SI_KERNEL, Siginfo, Source};
-use crate::os::{Completion, Context, ECALL_LENGTH, Restart, Served};
+use crate::os::{Completion, Context, ECALL_LENGTH, Restart, Served, Wait};
 
 /// A thread that enters this many handlers, with no instruction of its program between them, will never get on.
 const MAX_HANDLERS_IN_A_ROW: u64 = 100_000;
@@ -104,13 +104,8 @@ fn enter_handler(tasks: &mut Tasks, cx: &mut Context, signal: u8, action: Action
     let trampoline = map_trampoline(cx)?;
     let Some(info) = tasks.take_signal(cx.cores_mut(), clock, core, signal) else { return Ok(Taken::Survived) };
 
-    let is_cut_short = tasks.leave_call(core).is_some_and(|wait| match wait.restart {
-        Restart::Never => true,
-        Restart::IfAsked => !action.has(SA_RESTART),
-        Restart::Always => false,
-    });
-    if is_cut_short {
-        cx.set_result(Errno(EINTR).as_result());
+    if let Some(result) = tasks.leave_call(core).and_then(|wait| interrupted_result(&wait, action)) {
+        cx.set_result(result);
         cx.core_mut().pc += ECALL_LENGTH;
     }
     let (pc, sp) = (cx.core().pc, cx.core().x_unsigned(abi::SP));
@@ -140,6 +135,16 @@ fn enter_handler(tasks: &mut Tasks, cx: &mut Context, signal: u8, action: Action
     let (interrupted_pc, interrupted_sp) = (Address(pc), Address(sp));
     cx.announce(ProcessChange::SignalDelivered { signal, frame, interrupted_pc, interrupted_sp });
     Ok(Taken::Survived)
+}
+
+/// Gives what a blocked call returns when a handler interrupts it, or `None` if it starts again afterwards.
+fn interrupted_result(wait: &Wait, action: Action) -> Option<u64> {
+    let restarts = match wait.restart {
+        Restart::Never => false,
+        Restart::IfAsked => action.has(SA_RESTART),
+        Restart::Always => true,
+    };
+    if wait.progress > 0 { Some(wait.progress) } else { (!restarts).then_some(Errno(EINTR).as_result()) }
 }
 
 /// Gives the address for a handler's frame, or the fault that writing it would raise.

@@ -31,7 +31,10 @@ impl Kernel {
             Some(syscall) => syscall.run(self, cx),
             None => self.refuse(cx, number),
         };
-        self.pass_on_deferred(cx);
+        // A replay has its answers from the start, so an attempt that only asks must leave no trace.
+        if !matches!(result, Err(Failure::Unserved(Unserved::Request(_)))) {
+            self.pass_on_deferred(cx);
+        }
 
         let value = match result {
             Ok(completion) => Ok(completion),
