@@ -24,11 +24,13 @@ mod report;
 mod shadow;
 mod taint;
 
-pub use checker::{Checker, Note};
+pub use checker::{Checker, ClientAnswer, Note};
 pub use checks::Unwritten;
 pub use context::{Block, Buffer, Purpose};
 pub use guest::Moment;
 pub use origin::{Cell, Home, Operand, Source, Tracer};
-pub use program::{Family, Operators, Program, Role};
-pub use report::{HandOver, Kind, Kinds, Problem, Report, Shortfall, Side, Style, Use};
+pub use program::{
+    DebugInfo, Describer, Family, Function, Object, Operators, Owner, Program, Role, StackVariable, Variable,
+};
+pub use report::{Breach, HandOver, Kind, Kinds, Lost, Problem, Report, Shortfall, Side, Style, Use};
 pub use shadow::{Cause, Origin};

@@ -46,6 +46,7 @@ pub use hart::{Register, Status};
 pub use loader::{Image, ImageError, Launch, LoaderError, MappedObject, ObjectRole, SwbrkForm, THREAD_RECORD};
 pub use machine::Machine;
 pub use memory::{FileContents, Region, RegionKind, Watch, WatchHit, WatchId, WeakFileContents};
+pub use os::client_requests::{CLIENT_REQUEST, ClientRequest, PoolRequest};
 pub use os::host::{
     Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, file,
     open,

@@ -29,6 +29,11 @@ pub(super) fn rule(kind: &str) -> Json {
             "Pair malloc with free, new with delete, and new[] with delete[].",
         ),
         "overlap" => ("A copy overlaps itself", "Use memmove, or copy through another buffer."),
+        "abi" => (
+            "Code breaks the calling convention",
+            "Restore the callee-saved registers, and keep no vector state across a call.",
+        ),
+        "leak" => ("Nothing points at a heap block when the program ends", "Free it before its last pointer goes."),
         "unchecked" => (
             "A check that was asked for could not be done",
             "Remove the cause, or ask only for the checks that can still be done.",

@@ -5,10 +5,23 @@
 
 use kscript_machine::Time;
 
-use crate::program::Role;
+use crate::program::{Family, Role};
 
 /// String functions call each other only a few deep, and a loop of tail calls must not take unbounded memory.
 const MAX_STRING_DEPTH: u8 = 8;
+
+/// How far a call has come on its way through a procedure linkage table (PLT). The frame is still the caller's
+/// meanwhile, so that the callee sees who has really called it.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Transit {
+    #[default]
+    Arrived,
+    InStub,
+    /// The function has not been bound yet, and its stub has led to the table's header.
+    InHeader,
+    /// The loader's resolver is running. It ends with a jump to the function.
+    InResolver,
+}
 
 /// The facts about one open call.
 #[derive(Clone, Copy, Default)]
@@ -39,6 +52,17 @@ pub struct Frame {
     pub tail_called_at: Option<Time>,
     /// In a library, the stack address at which the user's frames begin, and otherwise 0.
     pub library_stack_top: u64,
+    /// Whether the code is [`Owner::Nameless`](crate::program::Owner::Nameless).
+    pub is_nameless: bool,
+    /// Whether this call itself has run a vector instruction.
+    pub uses_vectors: bool,
+    /// The family of the `operator new` that is under way.
+    pub family: Option<Family>,
+    pub transit: Transit,
+    /// This is set in a function that switches contexts, and says whether that saves the present one.
+    pub saves_context: Option<bool>,
+    /// Whether this is a new thread's first frame, whose first call is of the library's function that starts it.
+    pub is_new_thread: bool,
 }
 
 impl Frame {
@@ -51,6 +75,11 @@ impl Frame {
             acts_for_user: is_user_code,
             ..Self::default()
         }
+    }
+
+    /// Says whether the call is still on its way through a procedure linkage table.
+    pub fn is_in_transit(&self) -> bool {
+        self.transit != Transit::Arrived
     }
 
     /// Returns the *place* of an instruction in this call: a hash of its address and of the user's calls that led to
@@ -72,6 +101,7 @@ impl Frame {
         self.string_depth = 0;
         self.tail_called_at = None;
         self.library_stack_top = if is_user_code { 0 } else { sp };
+        self.family = self.family.filter(|_| !is_user_code);
     }
 
     /// Takes on the role of the function that has just been entered from `caller`.
@@ -84,7 +114,7 @@ impl Frame {
                 self.acts_for_user = false;
                 self.is_printing = false;
             }
-            Role::CallersMemory => self.acts_for_user = caller.acts_for_user,
+            Role::CallersMemory | Role::Fill { .. } => self.acts_for_user = caller.acts_for_user,
             Role::String(_) => {
                 self.acts_for_user = caller.acts_for_user;
                 self.string_depth = (self.string_depth + 1).min(MAX_STRING_DEPTH);
@@ -106,11 +136,14 @@ impl Frame {
                 self.acts_for_user |= is_to_string && caller.acts_for_user;
             }
             Role::Throw => {
+                self.family = None;
                 self.ignores_sync = true;
                 self.acts_for_user = false;
             }
             Role::Atomic { .. } | Role::Lock { .. } | Role::Unlock | Role::Arithmetic(_) => {}
-            Role::New(_) | Role::Delete(_) => {}
+            Role::New(family) => self.family = caller.family.or(Some(family)),
+            Role::SwitchContext { saves } => self.saves_context = Some(saves),
+            Role::Delete(_) | Role::Resolver { .. } | Role::TestCase => {}
         }
     }
 }

@@ -9,10 +9,11 @@ mod paths;
 mod pending;
 mod stack;
 mod stack_pointer;
+mod suspended;
 mod tracker;
 
 pub(crate) use frame::Frame;
 pub(crate) use paths::CallPaths;
 pub(crate) use pending::PendingCall;
-pub(crate) use stack::{CallStack, Landing};
+pub(crate) use stack::{CallStack, Landing, StackFrame};
 pub(crate) use tracker::{CallTracker, Jump, Transition};

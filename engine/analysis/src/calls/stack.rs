@@ -1,22 +1,29 @@
-//! One core's stack of [`Frame`]s, kept up to date from its jumps. It must not know shadow memory or any check.
+//! One core's stack of [`Frame`]s, kept up to date from its jumps and its signals.
+//!
+//! It must not know shadow memory or any check.
 
 use std::ops::Range;
 
 use kscript_isa::abi::{A0, SP};
-use kscript_isa::{Immediate, Link};
+use kscript_isa::{Immediate, Link, Linkage};
 use kscript_machine::Time;
 use kscript_machine::observe::View;
 
-use super::frame::Frame;
+use super::frame::{Frame, Transit};
 use super::paths::CallPaths;
 use super::stack_pointer::StackPointer;
-use super::tracker::{CallTracker, Jump, Transition};
+use super::suspended::{Coroutine, Suspended};
+use super::tracker::{Jump, Transition};
 use crate::guest::bytes::span;
 use crate::guest::registers::{relative_target, unsigned};
-use crate::program::{Program, Role};
+use crate::program::{CodeMap, Destination, Owner, Role};
 
-/// Calls that never return, as in a threaded interpreter, must not take unbounded memory.
-const MAX_DEPTH: usize = 1 << 20;
+/// A return that leaves `sp` up to this much lower than its call did is taken to stay on the same stack.
+const MAX_LEFT_ON_STACK: u64 = 2048;
+/// Of handlers that are nested deeper than this, the outermost are forgotten.
+const MAX_HANDLERS: usize = 64;
+const CALL: Linkage = Linkage { returns: None, calls: Some(Link::Standard) };
+const RETURN: Linkage = Linkage { returns: Some(Link::Standard), calls: None };
 
 /// Where a jump lands, as far as the checks care.
 pub enum Landing {
@@ -33,36 +40,85 @@ pub enum Landing {
     Elsewhere,
 }
 
+/// The part of the stack that one function has.
+pub struct StackFrame {
+    /// The instruction that the function is at. For a caller, this is within its call.
+    pub pc: u64,
+    /// The bytes from its present `sp` to the one that it was entered with.
+    pub bytes: Range<u64>,
+}
+
+/// The end of a jump that is no return.
+#[derive(Clone, Copy)]
+struct Arrival {
+    target: u64,
+    owner: Owner,
+    is_through_stub: bool,
+}
+
+/// A signal's handler that has not returned.
+#[derive(Clone)]
+struct Handler {
+    /// The number of calls that were open when the signal came.
+    depth: usize,
+    /// The handler's first stack pointer, which may be on an alternate stack.
+    sp: u64,
+}
+
 /// The calls that one core has open.
 #[derive(Clone)]
 pub struct CallStack {
-    frames: CallTracker<Frame, MAX_DEPTH>,
+    running: Coroutine,
+    suspended: Suspended,
+    handlers: Vec<Handler>,
     stack_pointer: StackPointer,
     /// The variable that one of the library's atomic functions was last given.
     atomic_address: u64,
 }
 
+/// Returns the frame of a function that no call has led to. `path` tells it from other such functions.
+fn first_frame(owner: Owner, path: u64, now: Time) -> Frame {
+    Frame { path, is_nameless: owner == Owner::Nameless, ..Frame::first(owner == Owner::User, now) }
+}
+
 impl CallStack {
-    /// Starts the calls of a core that is about to run its first function on `stack`.
-    pub fn new(is_user_code: bool, stack: Range<u64>, now: Time) -> Self {
-        let frames = CallTracker::new(Frame::first(is_user_code, now));
-        Self { frames, stack_pointer: StackPointer::new(stack), atomic_address: 0 }
+    /// Starts the calls of a core that is about to run its first function on `stack`. Its paths start with `path`.
+    pub fn new(owner: Owner, path: u64, stack: Range<u64>, sp: u64, now: Time) -> Self {
+        Self {
+            running: Coroutine::new(first_frame(owner, path, now), sp),
+            suspended: Suspended::default(),
+            handlers: Vec::new(),
+            stack_pointer: StackPointer::new(stack, sp),
+            atomic_address: 0,
+        }
+    }
+
+    /// Starts the calls of a thread, on a stack that its program has made.
+    pub fn of_thread(owner: Owner, path: u64, sp: u64, now: Time) -> Self {
+        let mut calls = Self::new(owner, path, 0..0, sp, now);
+        calls.running.frames.current_mut().is_new_thread = owner == Owner::Library;
+        calls
     }
 
     /// Returns the calls of a core that runs nothing.
     pub fn idle() -> Self {
-        Self::new(true, 0..0, Time(0))
+        Self::new(Owner::User, 0, 0..0, 0, Time(0))
     }
 
     /// Returns the frame of the function that is running.
     #[inline(always)]
     pub fn frame(&self) -> &Frame {
-        self.frames.current()
+        self.running.frames.current()
     }
 
     #[inline(always)]
     pub fn depth(&self) -> usize {
-        self.frames.depth()
+        self.running.frames.depth()
+    }
+
+    #[inline(always)]
+    pub fn note_vector_instruction(&mut self) {
+        self.running.frames.current_mut().uses_vectors = true;
     }
 
     /// Returns the variable of the library's atomic function that is running. It is empty if none is.
@@ -75,24 +131,67 @@ impl CallStack {
         self.stack_pointer.used_below(self.frame().library_stack_top).contains(&address)
     }
 
+    /// Returns the part of the stack that the callers of the running function have.
+    pub fn callers_frames(&self) -> Range<u64> {
+        let first_sp = self.running.first_sp;
+        self.running.frames.open_calls().last().map_or(first_sp, |call| call.sp)..first_sp
+    }
+
+    /// Returns the frame of the caller whose part of the stack holds an address.
+    pub fn caller_holding(&self, address: u64) -> Option<StackFrame> {
+        let calls = self.running.frames.open_calls();
+        let index = calls.partition_point(|call| call.sp > address);
+        let call = calls.get(index)?;
+        let end = index.checked_sub(1).map_or(self.running.first_sp, |outer| calls[outer].sp);
+        let frame = StackFrame { pc: call.return_address.wrapping_sub(1), bytes: call.sp..end };
+        frame.bytes.contains(&address).then_some(frame)
+    }
+
+    /// Returns a number that changes whenever the core may have moved to another stack. `sp` is its stack pointer.
+    #[inline(always)]
+    pub fn stack_leaps(&mut self, sp: u64) -> u32 {
+        self.stack_pointer.leaps(sp)
+    }
+
     /// Follows an instruction that has just changed `sp`, and returns the bytes of the new frame if it has made one.
     #[inline(always)]
     pub fn follow_stack_pointer(&mut self, view: &View, old_sp: u64) -> Option<Range<u64>> {
         let new_sp = unsigned(view, SP);
-        self.stack_pointer.moved(view.op, old_sp, new_sp, self.frames.depth() > 0).then_some(new_sp..old_sp)
+        let is_in_call = self.depth() > 0;
+        self.stack_pointer.moved(view.op, old_sp, new_sp, is_in_call).then_some(new_sp..old_sp)
+    }
+
+    /// Returns the bytes of the frame that an instruction has just given up, if it has.
+    pub fn popped_frame(&self, view: &View, old_sp: u64) -> Option<Range<u64>> {
+        let new_sp = unsigned(view, SP);
+        let is_own = self.running.frames.open_calls().last().is_some_and(|call| new_sp <= call.sp);
+        (is_own && self.stack_pointer.is_pop(view.op, old_sp, new_sp)).then_some(old_sp..new_sp)
     }
 
     /// Follows a jump that is about to run.
     #[inline(always)]
-    pub fn follow_jump(&mut self, view: &View, program: &Program, paths: &mut CallPaths) -> Landing {
+    pub fn follow_jump(&mut self, view: &View, code: &mut CodeMap, paths: &mut CallPaths) -> Landing {
         let op = view.op;
         let is_direct = op.row.form.immediate == Immediate::J;
         let target = if is_direct { relative_target(view) } else { view.address() & !1 };
-        let Frame { passes_vectors, is_user_code, .. } = *self.frame();
+        let Frame { passes_vectors, is_user_code, saves_context, .. } = *self.frame();
         let jump = Jump { linkage: op.linkage(), target, next_pc: op.next_pc(), sp: unsigned(view, SP) };
-        let transition = self.frames.follow(jump);
-        let frame = self.frames.current_mut();
-        match transition {
+        let leaves_its_call = match saves_context {
+            Some(_) => !is_direct && jump.linkage.calls.is_none(),
+            None => {
+                jump.linkage == RETURN
+                    && !self.running.frames.open_calls().last().is_some_and(|it| it.is_ended_by(&jump))
+            }
+        };
+        if leaves_its_call {
+            self.jump_away(jump, code.destination(target).owner, view.time);
+            return Landing::Return { target, is_from_user_code: is_user_code };
+        }
+
+        let transition = self.running.frames.follow(jump);
+        let frame = self.running.frames.current_mut();
+        let mut starts_thread = false;
+        let destination = match transition {
             Transition::Returned => {
                 if !passes_vectors {
                     frame.vectors_live_since = view.time;
@@ -100,11 +199,12 @@ impl CallStack {
                 return Landing::Return { target, is_from_user_code: is_user_code };
             }
             Transition::Called { link, .. } => {
+                let destination = code.destination(target);
                 if frame.is_user_code {
                     frame.path = paths.extend(frame.path, op.pc, target);
                 }
-                frame.passes_vectors = link == Link::Alternate || program.vector_functions.contains(&target);
-                if !frame.passes_vectors {
+                frame.passes_vectors = link == Link::Alternate || destination.passes_vectors;
+                if !frame.passes_vectors && destination.owner != Owner::Stub {
                     frame.vectors_live_since = view.time;
                 }
                 // A far call is an `auipc` and a `jalr` through the link register itself, and is no call by pointer.
@@ -112,47 +212,201 @@ impl CallStack {
                 if frame.starts_thread && is_by_pointer {
                     frame.ignores_sync = false;
                 }
-                frame.starts_thread = false;
+                starts_thread = frame.is_new_thread && is_by_pointer;
+                if frame.is_in_transit() {
+                    // The locks that the loader takes to bind a function order nothing that a program may rely on.
+                    frame.cross_library_boundary(false, jump.sp);
+                    frame.ignores_sync = true;
+                }
+                *frame = Frame {
+                    starts_thread: false,
+                    is_new_thread: false,
+                    uses_vectors: false,
+                    saves_context: None,
+                    transit: Transit::Arrived,
+                    ..*frame
+                };
+                destination
             }
-            Transition::Stayed => {}
+            Transition::Stayed => code.destination(target),
+        };
+        let is_through_stub = destination.owner == Owner::Stub || frame.is_in_transit();
+        if is_through_stub && !self.pass_through(view, target, destination, paths) {
+            return Landing::Elsewhere;
         }
-        let entry = program.roles.get(&target).filter(|_| !frame.is_in_allocator).map(|&role| (role, *frame));
-        self.arrive(view, target, program.is_user_code(target), paths);
-        let Some((role, caller)) = entry else { return Landing::Elsewhere };
-        self.frames.current_mut().assume_role(&role, &caller);
+        let arrival = Arrival { target, owner: destination.owner, is_through_stub };
+        if (destination.has_role || starts_thread) && !self.frame().is_in_allocator {
+            // A stripped library has no name for the function that starts its threads.
+            let role = code.role_at(target).unwrap_or(Role::PrivateLocks { starts_thread: true });
+            // What lies beside the allocator's named functions is its own only if the library calls it directly.
+            let is_entry = || (is_direct || op.rs1 == op.rd) && code.program().owner_of(op.pc) == Owner::Library;
+            if destination.owner != Owner::Allocator || is_entry() {
+                return self.enter(view, arrival, role, paths);
+            }
+        }
+        self.arrive(view, arrival, paths);
+        Landing::Elsewhere
+    }
+
+    /// Follows a jump into a function that has a role.
+    #[inline(never)]
+    fn enter(&mut self, view: &View, arrival: Arrival, role: Role, paths: &mut CallPaths) -> Landing {
+        let caller = *self.frame();
+        self.arrive(view, arrival, paths);
+        let frame = self.running.frames.current_mut();
+        frame.assume_role(&role, &caller);
         if matches!(role, Role::Atomic { .. }) && caller.is_user_code {
             self.atomic_address = unsigned(view, A0);
         }
         Landing::Entry { role, caller }
     }
 
+    /// Follows a jump into a stub or on from one, and says whether it reaches the function that was called.
+    #[inline]
+    fn pass_through(&mut self, view: &View, target: u64, to: Destination, paths: &mut CallPaths) -> bool {
+        let frame = self.running.frames.current_mut();
+        let is_to_stub = to.owner == Owner::Stub;
+        if !frame.is_in_transit() && frame.is_user_code && view.op.linkage().calls.is_none() {
+            frame.tail_called_at = Some(view.time);
+            frame.path = paths.extend(frame.path, view.op.pc, target);
+        }
+        frame.transit = match frame.transit {
+            Transit::Arrived => Transit::InStub,
+            Transit::InStub if is_to_stub => Transit::InHeader,
+            Transit::InHeader => Transit::InResolver,
+            Transit::InResolver if view.op.row.form.immediate == Immediate::J => Transit::InResolver,
+            Transit::InStub | Transit::InResolver => Transit::Arrived,
+        };
+        if frame.is_in_transit() {
+            return false;
+        }
+        frame.passes_vectors |= to.passes_vectors;
+        if !frame.passes_vectors {
+            frame.vectors_live_since = view.time;
+        }
+        if to.owner == Owner::User {
+            frame.user_call_began = view.time;
+            frame.tail_called_at = frame.tail_called_at.filter(|_| frame.is_in_allocator);
+        }
+        true
+    }
+
     /// Completes a return. After a switch of stacks, it may lead into the user's code by a call that was not followed.
     #[inline(always)]
-    pub fn resume(&mut self, view: &View, target: u64, program: &Program, paths: &mut CallPaths) {
-        if !self.frame().is_user_code && program.is_user_code(target) {
-            self.arrive(view, target, true, paths);
+    pub fn resume(&mut self, view: &View, target: u64, code: &mut CodeMap, paths: &mut CallPaths) {
+        if !self.frame().is_user_code && code.destination(target).owner == Owner::User {
+            self.arrive(view, Arrival { target, owner: Owner::User, is_through_stub: false }, paths);
         }
     }
 
     /// Notes whose code a jump leads into. All that the allocator runs counts as the allocator's own.
     #[inline(always)]
-    fn arrive(&mut self, view: &View, target: u64, is_user_code: bool, paths: &mut CallPaths) {
+    fn arrive(&mut self, view: &View, Arrival { target, owner, is_through_stub }: Arrival, paths: &mut CallPaths) {
         let link = view.op.linkage().calls;
-        let frame = self.frames.current_mut();
+        let is_user_code = owner == Owner::User;
+        let frame = self.running.frames.current_mut();
+        frame.is_nameless = owner == Owner::Nameless;
         if is_user_code && link == Some(Link::Standard) {
             frame.user_call_began = view.time;
         }
         if is_user_code == frame.is_user_code || frame.is_in_allocator {
             return;
         }
-        let sp = unsigned(view, SP);
+        let (sp, tail_called_at) = (unsigned(view, SP), frame.tail_called_at);
         frame.cross_library_boundary(is_user_code, sp);
-        if !is_user_code {
-            self.stack_pointer.enter_library(sp);
-            if link.is_none() {
-                frame.tail_called_at = Some(view.time);
-                frame.path = paths.extend(frame.path, view.op.pc, target);
+        if is_user_code {
+            return;
+        }
+        self.stack_pointer.enter_library(sp);
+        // Whether a stub was reached by a tail call has been noted already.
+        if is_through_stub {
+            frame.tail_called_at = tail_called_at;
+        } else if link.is_none() {
+            frame.tail_called_at = Some(view.time);
+            frame.path = paths.extend(frame.path, view.op.pc, target);
+        }
+    }
+
+    /// Follows a `longjmp`, an exception or a switch of coroutines.
+    #[cold]
+    fn jump_away(&mut self, jump: Jump, owner: Owner, now: Time) {
+        let Jump { target, sp, .. } = jump;
+        let saves_context = self.frame().saves_context;
+        let mut next = self.suspended.take(target, sp);
+        if let Some(resumed) = &mut next {
+            resumed.frames.unwind_to(resumed.frames.depth() - 1);
+        } else {
+            if saves_context != Some(true) {
+                self.leave_handlers(sp);
             }
+            let is_new_context =
+                saves_context.is_some() && !self.running.frames.open_calls().iter().rev().any(|call| call.sp == sp);
+            if is_new_context || !self.unwind(jump) {
+                next = Some(Coroutine::new(first_frame(owner, target, now), sp));
+            }
+        }
+        if let Some(next) = next {
+            let left = std::mem::replace(&mut self.running, next);
+            self.handlers.clear();
+            if saves_context != Some(false) {
+                self.suspended.add(left);
+            }
+        }
+        let frame = self.running.frames.current_mut();
+        frame.vectors_live_since = now;
+        frame.saves_context = None;
+        if frame.is_user_code && owner == Owner::Library && !frame.is_in_allocator {
+            frame.cross_library_boundary(false, sp);
+        }
+    }
+
+    /// Closes the calls of the handlers whose stacks a jump to this stack pointer leaves.
+    fn leave_handlers(&mut self, sp: u64) {
+        while let Some(handler) = self.handlers.last() {
+            let lowest = self.callers_frames().start.saturating_sub(MAX_LEFT_ON_STACK);
+            if handler.depth < self.depth() && (lowest..=handler.sp).contains(&sp) {
+                return;
+            }
+            // The call that stands for the signal itself stays open, since it has the interrupted stack pointer.
+            self.running.frames.unwind_to(handler.depth + 1);
+            self.handlers.pop();
+        }
+    }
+
+    /// Closes the calls that a jump leaves, unless it leads to another stack. Says whether it stays on this one.
+    fn unwind(&mut self, jump: Jump) -> bool {
+        let frames = &mut self.running.frames;
+        let Some(latest) = frames.open_calls().last() else { return true };
+        let outermost = self.handlers.last().map_or(self.running.first_sp.max(frames.open_calls()[0].sp), |it| it.sp);
+        if !(latest.sp.saturating_sub(MAX_LEFT_ON_STACK)..=outermost).contains(&jump.sp) {
+            return false;
+        }
+        let sp = if latest.return_address == jump.target { latest.sp } else { jump.sp };
+        frames.follow(Jump { linkage: RETURN, sp, ..jump });
+        true
+    }
+
+    /// Notes that a signal has interrupted the core at `pc` and `sp`. `call` is the entry of the handler, as if the code
+    /// that it returns to had called it.
+    pub fn enter_handler(&mut self, pc: u64, sp: u64, call: Jump, owner: Owner, now: Time) {
+        let depth = self.depth();
+        self.handlers.retain(|handler| handler.depth < depth);
+        if self.handlers.len() == MAX_HANDLERS {
+            self.handlers.remove(0);
+        }
+        self.handlers.push(Handler { depth, sp: call.sp });
+        let frames = &mut self.running.frames;
+        frames.follow(Jump { linkage: CALL, target: call.next_pc, next_pc: pc.wrapping_add(1), sp });
+        *frames.current_mut() = first_frame(Owner::Library, call.target, now);
+        frames.follow(Jump { linkage: CALL, ..call });
+        *frames.current_mut() = first_frame(owner, call.target, now);
+    }
+
+    /// Notes that the handler which was entered with this stack pointer has given control back.
+    pub fn leave_handler(&mut self, sp: u64) {
+        if let Some(index) = self.handlers.iter().rposition(|handler| handler.sp == sp) {
+            self.running.frames.unwind_to(self.handlers[index].depth);
+            self.handlers.truncate(index);
         }
     }
 }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use kscript_isa::abi::SP;
+use kscript_isa::abi::{FP, SP};
 use kscript_isa::{Flow, Immediate};
 use kscript_machine::observe::Op;
 
@@ -21,11 +21,23 @@ pub(super) struct StackPointer {
     /// The address after an instruction that put the upper half of an address into `sp`. An `addi` there completes
     /// that address, and makes no frame.
     after_upper_half: u64,
+    /// What `sp` was last seen to be. A load into it is not seen.
+    latest: u64,
+    /// How often `sp` has been given a value that does not follow from the frame, as in a switch of stacks.
+    leaps: u32,
 }
 
 impl StackPointer {
-    pub fn new(given_stack: Range<u64>) -> Self {
-        Self { given_stack, lowest: 0, after_upper_half: 0 }
+    pub fn new(given_stack: Range<u64>, sp: u64) -> Self {
+        Self { given_stack, lowest: 0, after_upper_half: 0, latest: sp, leaps: 0 }
+    }
+
+    /// Returns how often `sp` has leapt, given what it is now.
+    #[inline(always)]
+    pub fn leaps(&mut self, sp: u64) -> u32 {
+        self.leaps = self.leaps.wrapping_add(u32::from(sp != self.latest));
+        self.latest = sp;
+        self.leaps
     }
 
     pub fn enter_library(&mut self, sp: u64) {
@@ -37,6 +49,11 @@ impl StackPointer {
         top.saturating_sub(MAX_FRAME).max(self.lowest)..top
     }
 
+    /// Says whether an instruction that has changed `sp` from `old` to `new` has given up a frame.
+    pub fn is_pop(&self, op: &Op, old: u64, new: u64) -> bool {
+        (op.rs1 == SP || op.rs1 == FP) && op.pc != self.after_upper_half && old < new && new - old <= MAX_FRAME
+    }
+
     /// Notes that an instruction has changed `sp` from `old` to `new`, and says whether that makes a new frame.
     #[inline(always)]
     pub fn moved(&mut self, op: &Op, old: u64, new: u64, is_in_call: bool) -> bool {
@@ -45,6 +62,9 @@ impl StackPointer {
             self.after_upper_half = op.next_pc();
         }
         self.lowest = self.lowest.min(new);
+        let is_leap = old != self.latest || op.rs1 != SP && op.rs1 != FP;
+        self.leaps = self.leaps.wrapping_add(is_leap.into());
+        self.latest = new;
         if new >= old {
             return false;
         }

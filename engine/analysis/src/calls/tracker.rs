@@ -28,12 +28,21 @@ pub enum Transition {
 
 /// A call that has not returned.
 #[derive(Clone)]
-struct OpenCall<Record> {
+pub struct OpenCall<Record> {
     caller: Record,
     link: Link,
-    return_address: u64,
+    pub return_address: u64,
     /// The stack pointer at the call.
-    sp: u64,
+    pub sp: u64,
+}
+
+impl<Record> OpenCall<Record> {
+    /// Says whether a jump leads back to this call.
+    #[inline(always)]
+    pub fn is_ended_by(&self, jump: &Jump) -> bool {
+        // Millicode, which is called through `t0`, may return with a lower `sp` than it was called with.
+        self.return_address == jump.target && (self.sp <= jump.sp || self.link == Link::Alternate)
+    }
 }
 
 /// The calls that one core has open, each with a `Record`.
@@ -68,6 +77,20 @@ impl<Record: Copy, const MAX_DEPTH: usize> CallTracker<Record, MAX_DEPTH> {
         self.open.len()
     }
 
+    /// Returns the open calls, the outermost first.
+    #[inline(always)]
+    pub fn open_calls(&self) -> &[OpenCall<Record>] {
+        &self.open
+    }
+
+    /// Closes calls until no more than `depth` are open.
+    pub fn unwind_to(&mut self, depth: usize) {
+        if let Some(call) = self.open.get(depth) {
+            self.current = call.caller;
+            self.open.truncate(depth);
+        }
+    }
+
     /// Opens and closes calls as a jump does. A switch of coroutines first returns and then calls.
     #[inline(always)]
     pub fn follow(&mut self, jump: Jump) -> Transition {
@@ -84,13 +107,10 @@ impl<Record: Copy, const MAX_DEPTH: usize> CallTracker<Record, MAX_DEPTH> {
 
     /// Closes the calls that a jump ends, and says whether the jump is a return.
     #[inline]
-    fn close_calls(&mut self, Jump { linkage, target, sp, .. }: Jump) -> bool {
+    fn close_calls(&mut self, jump: Jump) -> bool {
+        let Jump { linkage, sp, .. } = jump;
         let Some(link) = linkage.returns else { return false };
-        // Millicode, which is called through `t0`, may return with a lower `sp` than it was called with.
-        let returns_from = |call: &mut OpenCall<Record>| {
-            call.return_address == target && (call.sp <= sp || call.link == Link::Alternate)
-        };
-        if let Some(call) = self.open.pop_if(returns_from) {
+        if let Some(call) = self.open.pop_if(|call| call.is_ended_by(&jump)) {
             self.current = call.caller;
             return true;
         }

@@ -1,11 +1,11 @@
-//! Follows what comes from outside the guest: the loaded program, launches, a script's writes and the debugger's notes.
+//! Follows what comes from outside the guest: launches, a script's writes and the debugger's notes.
 //!
 //! This module must not know the guest's instructions.
 
 use std::ops::Range;
 
 use kscript_isa::Format;
-use kscript_machine::{Address, CoreId, Hook, Input, Launch, Region, RegionKind, Register, Status, System};
+use kscript_machine::{CoreId, Hook, Input, Launch, RegionKind, Register, Status, System};
 
 use super::monitor::Monitor;
 use super::thread::Thread;
@@ -14,8 +14,8 @@ use crate::context::{Buffer, PerCore, Purpose};
 use crate::events::Event;
 use crate::guest::bytes::span;
 use crate::guest::registers::Slot;
-use crate::program::Program;
-use crate::shadow::{Marks, ShadowMemory, whole_pages};
+
+use crate::shadow::{Marks, whole_pages};
 
 /// Something that the debugger knows and the machine does not. A checker that replays the run needs these again.
 pub enum Note {
@@ -34,35 +34,6 @@ pub(super) struct LaunchResult {
     pub size: usize,
     /// The format of the result, if it is a float.
     pub format: Option<Format>,
-}
-
-fn bytes_of(region: &Region) -> Range<u64> {
-    region.start.0..region.end().0
-}
-
-/// Returns the shadow of a program that has just been loaded.
-pub(super) fn initial_memory(system: &System, program: &Program) -> ShadowMemory {
-    let regions = || system.regions().iter();
-    let local_regions = regions().filter(|region| region.kind == RegionKind::Local);
-    let mut memory = ShadowMemory::new(&local_regions.map(|region| whole_pages(&bytes_of(region))).collect::<Vec<_>>());
-    for region in regions() {
-        memory.map(whole_pages(&bytes_of(region)), Some(Marks::NONE));
-    }
-    // Local memory and a board's RAM hold nothing, except where the ELF says so. A stack is marked frame by frame.
-    for region in regions().filter(|region| !matches!(region.kind, RegionKind::Stack(_))) {
-        memory.map(bytes_of(region), Some(Marks::UNWRITTEN));
-    }
-    let is_mapped = |bytes: &&Range<u64>| system.check_mapped(Address(bytes.start), bytes.end - bytes.start).is_ok();
-    for bytes in program.extents.iter().filter(is_mapped) {
-        memory.map(bytes.clone(), Some(Marks::NONE));
-    }
-    for region in regions().filter(|region| matches!(region.kind, RegionKind::Segment { write: false, .. })) {
-        memory.map(bytes_of(region), Some(Marks::NO_WRITE));
-    }
-    for bytes in program.gaps.iter().filter(is_mapped) {
-        memory.map(bytes.clone(), Some(Marks::NO_ACCESS));
-    }
-    memory
 }
 
 /// What the inputs have said about the present launch.
@@ -137,25 +108,27 @@ fn begin_launch(system: &System, launch: &Launch, threads: &mut PerCore<Thread>,
     let live_cores = launch.cores.start..last_live.map_or(launch.cores.end, |core| core.0 + 1);
     let first_core = CoreId(launch.cores.start);
 
+    monitor.select(first_core);
     monitor.context_mut().memory_mut().reset_local_memory();
     monitor.reporter_mut().forget_overruns();
     monitor.note_several_cores(live_cores.len() > 1);
     monitor.emit(Event::Launch { system, launch, live_cores: &live_cores });
-    monitor.select(first_core);
     monitor.context_mut().calls_mut().retain(is_surviving_thread);
+    monitor.context_mut().space_mut().cores.retain(|&core| is_surviving_thread(core));
     threads.select(first_core);
     threads.retain(is_surviving_thread);
 
-    let is_user_code = monitor.context().program().is_user_code(launch.entry.0);
+    let program = monitor.context().program();
+    let (owner, path) = (program.owner_of(launch.entry.0), program.id);
     for core in launch.cores.clone().map(CoreId) {
         let sp = system.register(core, Register::SP).unwrap_or(0);
         let stack_top = system.stack_top(core).0;
         let stack = system.regions().iter().find(|region| region.kind == RegionKind::Stack(core));
         let stack_bottom = stack.map_or(sp, |stack| stack.start.0);
-        threads.reset(core);
+        let mut calls = CallStack::new(owner, path, stack_bottom..stack_top, sp, system.time());
+        threads.reset(core).convention.follow_launch(system, core, launch.entry.0, calls.stack_leaps(sp));
         monitor.select(core);
-        *monitor.context_mut().calls_mut().selected_mut() =
-            CallStack::new(is_user_code, stack_bottom..stack_top, system.time());
+        monitor.context_mut().start_core(core, system.space_of(core), calls);
         // The launch has put its arguments there.
         monitor.edit_marks(sp..stack_top, Marks::TAINTED, Marks::NONE);
         monitor.emit(Event::CoreStarted(core));

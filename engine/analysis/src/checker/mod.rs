@@ -14,6 +14,7 @@ mod thread;
 mod vector;
 mod vector_memory;
 
+use kscript_isa::Opcode;
 use kscript_machine::observe::{Instructions, News, Observer, Paused, Scratch, Then, Turn, View};
 use kscript_machine::{CoreId, Event, Machine, System, Time};
 
@@ -21,11 +22,13 @@ use inputs::Inputs;
 pub use inputs::Note;
 use monitor::Monitor;
 use scalar::ScalarInstructions;
+pub use services::ClientAnswer;
+use services::Services;
 use thread::Thread;
 use vector::VectorInstructions;
 
 use crate::checks::Unwritten;
-use crate::context::{Block, PerCore};
+use crate::context::{Block, Context, PerCore};
 use crate::program::Program;
 use crate::report::{Kind, Kinds, Report, Shortfall};
 
@@ -34,6 +37,7 @@ pub struct Checker {
     monitor: Monitor,
     threads: PerCore<Thread>,
     inputs: Inputs,
+    services: Services,
     scalar: ScalarInstructions,
     vector: VectorInstructions,
     scratch: Scratch,
@@ -43,11 +47,14 @@ impl Checker {
     /// Makes a checker that reports the `wanted` kinds, for a machine that has not run yet.
     pub fn new(machine: &Machine, program: Program, wanted: Kinds) -> Self {
         let system = machine.system();
-        let memory = inputs::initial_memory(system, &program);
+        // The description may be from before the loader was known, or from the future of a run that is replayed.
+        let program = program.describer.clone().map_or(program, |describer| describer.describe(system, CoreId(0)));
+        let space = services::initial_space(system, CoreId(0), program);
         Self {
-            monitor: Monitor::new(program, memory, wanted),
+            monitor: Monitor::new(Context::with_space(space), wanted),
             threads: PerCore::new(Thread::new(system.vector_registers(CoreId(0)).len())),
             inputs: Inputs::default(),
+            services: Services::default(),
             scalar: ScalarInstructions::default(),
             vector: VectorInstructions::new(wanted.has(Kind::Numeric)),
             scratch: Scratch::new(system),
@@ -95,7 +102,18 @@ impl Checker {
 
     /// Returns the heap block that holds an address now.
     pub fn block_at(&self, address: u64) -> Option<Block> {
-        self.monitor.context().heap().block_containing(address)
+        self.monitor.context().block_containing(address)
+    }
+
+    /// Returns the googletest case that was running at a time, if one was.
+    pub fn test_at(&self, time: Time) -> Option<&str> {
+        self.monitor.checks().test_at(time)
+    }
+
+    /// Answers one of Valgrind's client requests whose result depends on the checks. The core whose turn has just ended
+    /// must have made it.
+    pub fn answer(&self, request: [u64; 6]) -> ClientAnswer {
+        services::answer(request, &self.monitor)
     }
 
     /// Returns the address that a spinning core was reading at the last deadlock.
@@ -106,7 +124,10 @@ impl Checker {
     /// Takes the fast path for a vector instruction, if it has one.
     #[inline(never)]
     fn before_clean_vector(&mut self, view: &View) -> Option<Then> {
-        self.vector.before_if_clean(view, &mut self.threads.selected_mut().taints, &mut self.monitor)
+        let thread = self.threads.selected_mut();
+        let then = self.vector.before_if_clean(view, &mut thread.taints, &mut self.monitor)?;
+        thread.convention.note_vector_instruction(view, &mut self.monitor);
+        Some(then)
     }
 
     /// Takes the general path for any instruction.
@@ -115,8 +136,12 @@ impl Checker {
         if self.monitor.begin_instruction(view) == Then::Pause {
             return Then::Pause;
         }
+        if matches!(view.op.row.opcode, Opcode::System(_)) {
+            self.services.before_call(view, &self.threads, &mut self.monitor);
+        }
         let thread = self.threads.selected_mut();
         if view.op.row.is_vector() {
+            thread.convention.note_vector_instruction(view, &mut self.monitor);
             self.vector.before(view, &mut thread.taints, &mut self.monitor, &mut self.scratch)
         } else {
             self.scalar.before(view, thread, &mut self.monitor, &mut self.scratch)
@@ -169,7 +194,7 @@ impl Observer for Checker {
                 self.monitor.select(core);
                 self.monitor.context_mut().move_to(time, pc);
                 let result = self.inputs.launch_result();
-                services::follow_turn(system, happenings, result, &mut self.threads, &mut self.monitor);
+                self.services.follow_turn(system, happenings, result, &mut self.threads, &mut self.monitor);
                 if self.monitor.finds_deadlock(system) {
                     return Some(Event::Deadlock);
                 }

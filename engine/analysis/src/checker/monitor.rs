@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use kscript_machine::observe::{Then, View};
-use kscript_machine::{Access, CoreId, System, Time};
+use kscript_machine::{Access, CoreId, ProcessId, System, Time};
 
 use crate::calls::Frame;
 use crate::checks::Checks;
@@ -14,21 +14,22 @@ use crate::context::{Context, StoredData};
 use crate::events::{Event, MemoryAccess, Shape, TaintedUse};
 use crate::guest::bytes::span;
 use crate::guest::registers::Slot;
-use crate::program::Program;
+
 use crate::report::{Kind, Kinds, Reporter, Shortfall, Style, Use};
-use crate::shadow::{ChunkTaint, Marks, Origin, Plane, ScalarTaints, ShadowMemory};
+use crate::shadow::{ChunkTaint, Marks, Origin, Plane, ScalarTaints};
 
 /// The checks, with what they read and what they write.
 pub(super) struct Monitor {
     context: Context,
     checks: Checks,
     reporter: Reporter,
+    /// A limit that the checker itself has met.
+    shortfall: Option<Shortfall>,
 }
 
 impl Monitor {
-    pub fn new(program: Program, memory: ShadowMemory, wanted: Kinds) -> Self {
-        let context = Context::new(program, memory);
-        Self { checks: Checks::new(&context, wanted), context, reporter: Reporter::new(wanted) }
+    pub fn new(context: Context, wanted: Kinds) -> Self {
+        Self { checks: Checks::new(&context, wanted), context, reporter: Reporter::new(wanted), shortfall: None }
     }
 
     #[inline(always)]
@@ -62,7 +63,20 @@ impl Monitor {
 
     pub fn shortfalls(&self) -> impl Iterator<Item = Shortfall> + use<> {
         let of_memory = self.context.memory().is_full().then_some(Shortfall::Memory);
-        self.reporter.shortfall().into_iter().chain(of_memory).chain(self.checks.shortfalls())
+        self.reporter.shortfall().into_iter().chain(of_memory).chain(self.shortfall).chain(self.checks.shortfalls())
+    }
+
+    pub fn note_shortfall(&mut self, shortfall: Shortfall) {
+        self.shortfall.get_or_insert(shortfall);
+    }
+
+    /// Drops what is known about an address space, which nothing uses any more.
+    pub fn free_space(&mut self, id: ProcessId) {
+        if self.context.memory().is_full() {
+            self.note_shortfall(Shortfall::Memory);
+        }
+        self.context.free_space(id);
+        self.emit(Event::SpaceFreed(id));
     }
 
     /// Shows an event to every check.
@@ -77,14 +91,21 @@ impl Monitor {
 
     /// Makes a core the present one.
     pub fn select(&mut self, core: CoreId) {
+        let program = self.context.program().id;
         self.context.select(core);
+        if self.context.program().id != program {
+            self.emit(Event::ProgramChanged);
+        }
         self.emit(Event::CoreSelected);
     }
 
-    /// Notes whether the launch has had more than one core.
+    /// Notes whether several cores have reached the present one's memory.
     pub fn note_several_cores(&mut self, has_several: bool) {
         let wants_races = self.reporter.wants(Kind::Race) || self.reporter.wants(Kind::DmaRace);
-        self.context.set_concurrent(has_several && wants_races);
+        self.context.space_mut().is_concurrent = has_several && wants_races;
+        if self.context.is_concurrent() {
+            self.emit(Event::BecameConcurrent);
+        }
     }
 
     /// Says whether nothing here needs to see the instruction at this time, if it is plain.
@@ -131,6 +152,12 @@ impl Monitor {
         page.is_plain_run(access, address, size) && !self.checks.watch_accesses(page.is_local())
     }
 
+    /// Says whether the vector instruction at `pc` can access these bytes with no [`Event::VectorAccess`].
+    #[inline(always)]
+    pub fn are_plain_lanes(&self, pc: u64, bytes: &Range<u64>) -> bool {
+        !self.checks.watch_lanes(pc, bytes, &self.context)
+    }
+
     /// Has every check judge an access, and returns the union of its bytes' marks.
     ///
     /// After a read that is wrong, those marks show no taint, so that one mistake is one finding.
@@ -167,6 +194,10 @@ impl Monitor {
     /// Notes a store of one chunk of `data` that may be tainted, to bytes that have `marks` among them.
     pub fn store_tainted(&mut self, bytes: Range<u64>, marks: Marks, taint: &ChunkTaint, data: StoredData) {
         self.store_clean(bytes.clone(), marks);
+        // Another process may overwrite shared memory unseen, so that keeps no taint.
+        if self.context.space().shared.contains_key(&bytes.start) {
+            return;
+        }
         for plane in Plane::BOTH {
             let Some(origin) = taint.origins[plane] else { continue };
             let mut in_outputs = Vec::new();
@@ -211,6 +242,7 @@ impl Monitor {
 
     /// Maps bytes anew with these marks, or with `None` unmaps them.
     pub fn map(&mut self, bytes: Range<u64>, marks: Option<Marks>) {
+        self.context.space_mut().forget_mapping(&bytes);
         self.context.memory_mut().map(bytes.clone(), marks);
         self.emit(Event::MemoryReused(&bytes));
     }

@@ -3,9 +3,10 @@
 //! An instruction that is reported may be paused and shown again. So its checks come before any change to the taint of
 //! its result. This module must not know any particular check.
 
-use kscript_isa::abi::{A0, SP};
-use kscript_isa::opcode::Csr;
+use kscript_isa::abi::{A0, A7, SP};
+use kscript_isa::opcode::{Csr, System};
 use kscript_isa::{Flow, Opcode};
+use kscript_machine::CLIENT_REQUEST;
 use kscript_machine::observe::{Arguments, Scratch, Then, View};
 
 use super::monitor::Monitor;
@@ -13,7 +14,7 @@ use super::thread::Thread;
 use super::{atomics, scalar_memory};
 use crate::events::Event;
 use crate::guest::registers::{Slot, hook_result_register, unsigned, writes_stack_pointer};
-use crate::report::Use;
+use crate::report::{Kind, Use};
 use crate::shadow::{Marks, Plane, RegisterTaints, ScalarTaints};
 use crate::taint::{ScalarFloats, dependent_bits, propagate_csr, propagate_integer};
 
@@ -50,11 +51,13 @@ impl ScalarInstructions {
             }
             Opcode::Jal | Opcode::Jalr => {
                 monitor.require_defined(scalars, Slot::rs1(op), Use::Address);
+                let ended_call = thread.convention.check_return(view, scalars, monitor);
                 if monitor.take_pause() {
                     return Then::Pause;
                 }
                 thread.library_calls.follow_jump(view, scalars, monitor);
                 scalars.clear(Slot::rd(op));
+                thread.convention.follow_jump(view, ended_call, &mut thread.taints.vectors, monitor);
                 Then::Run
             }
             Opcode::Configure(_) => {
@@ -64,7 +67,7 @@ impl ScalarInstructions {
             }
             Opcode::Csr(csr) => follow_csr(view, csr, &mut thread.taints, monitor),
             Opcode::Fence(_) => follow_fence(view, scalars, monitor),
-            Opcode::System(_) => follow_system_call(view, scalars, monitor),
+            Opcode::System(_) => follow_system_call(view, thread, monitor),
             // These take the vector path.
             Opcode::Vector(_) => Then::Run,
         }
@@ -93,7 +96,14 @@ impl ScalarInstructions {
         }
         // A new frame holds nothing, whatever an earlier call has left there.
         if let Some(frame) = monitor.context_mut().calls_mut().selected_mut().follow_stack_pointer(view, self.old_sp) {
-            monitor.edit_marks(frame, Marks::TAINTED | Marks::ATOMIC, Marks::UNWRITTEN);
+            if !monitor.context().space().pools.is_stack_switch(&frame) {
+                monitor.edit_marks(frame, Marks::TAINTED | Marks::ATOMIC, Marks::UNWRITTEN);
+            }
+        } else if monitor.reporter().wants(Kind::Leak)
+            && let Some(frame) = monitor.context().calls().popped_frame(view, self.old_sp)
+        {
+            // A pointer that a finished call has left behind must not keep its block.
+            monitor.edit_marks(frame, Marks::TAINTED, Marks::UNWRITTEN);
         }
     }
 }
@@ -118,17 +128,18 @@ fn follow_csr(view: &View, opcode: Csr, taints: &mut RegisterTaints, monitor: &m
 /// lacks.
 #[inline(never)]
 fn follow_fence(view: &View, scalars: &mut ScalarTaints, monitor: &mut Monitor) -> Then {
-    if view.op.is_opaque() {
-        scalars.clear(Slot::x(hook_result_register(view.op)));
-    } else {
+    if !view.op.is_opaque() {
         monitor.emit(Event::Fence(view));
+    } else if !CLIENT_REQUEST.matches(view.op.word) {
+        scalars.clear(Slot::x(hook_result_register(view.op)));
     }
     monitor.pause_or_run()
 }
 
 /// Follows an instruction that the machine serves. The arguments that decide what it does must be defined.
 #[inline(never)]
-fn follow_system_call(view: &View, scalars: &mut ScalarTaints, monitor: &mut Monitor) -> Then {
+fn follow_system_call(view: &View, thread: &mut Thread, monitor: &mut Monitor) -> Then {
+    let scalars = &mut thread.taints.scalars;
     let (registers, usage) = match view.deciding_arguments() {
         Arguments::Device(count) => (A0..A0 + count, Use::Argument),
         Arguments::System(count) => (A0..A0 + count, Use::SystemCall),
@@ -144,5 +155,12 @@ fn follow_system_call(view: &View, scalars: &mut ScalarTaints, monitor: &mut Mon
     if view.gives_result() {
         scalars.clear(Slot::x(A0));
     }
-    monitor.pause_or_run()
+    if monitor.take_pause() {
+        return Then::Pause;
+    }
+    if view.op.row.opcode == Opcode::System(System::Ecall) && view.gives_result() && usage != Use::Argument {
+        thread.system_call = Some(view.x(A7));
+        thread.convention.follow_system_call(view, &mut thread.taints.vectors, monitor);
+    }
+    Then::Run
 }

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use kscript_isa::abi::SP;
 use kscript_isa::{Flow, Operand};
 use kscript_machine::Access;
 use kscript_machine::observe::{Op, Then, View};
@@ -34,7 +35,8 @@ pub(super) fn load(view: &View, scalars: &mut ScalarTaints, monitor: &mut Monito
     if monitor.take_pause() {
         return Then::Pause;
     }
-    if marks.has_any(Marks::TAINTS_LOAD) {
+    // Nameless code keeps the taint only of the registers that it saves in its own frame.
+    if marks.has_any(Marks::TAINTS_LOAD) && (!monitor.frame().is_nameless || view.op.rs1 == SP) {
         scalars.set(Slot::rd(view.op), loaded_taint(view, monitor.context()));
     } else {
         scalars.clear(Slot::rd(view.op));
@@ -72,7 +74,7 @@ fn check(view: &View, access: Access, scalars: &mut ScalarTaints, monitor: &mut 
     let is_aligned = address & (size - 1) == 0 && size <= 8;
     let style = if !is_aligned {
         Style::Bulk
-    } else if context.is_concurrent() && !context.frame().ignores_sync && context.program().atomics.contains(&op.pc) {
+    } else if context.is_concurrent() && !context.frame().ignores_sync && context.program().is_atomic(op.pc) {
         Style::Atomic
     } else if has_seen_atomic {
         Style::Flag

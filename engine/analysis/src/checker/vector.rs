@@ -9,6 +9,8 @@ use kscript_machine::observe::{Scratch, Then, View};
 use super::monitor::Monitor;
 use super::vector_memory;
 use crate::context::Context;
+use crate::events::Event;
+use crate::guest::bytes::span;
 use crate::shadow::{Plane, RegisterTaints, VectorTaints};
 use crate::taint::{Layout, Layouts, VectorFloats, propagate_vector};
 
@@ -37,7 +39,10 @@ impl VectorInstructions {
         if let Some(access) = access_of(view) {
             let address = view.address();
             let element_bytes = layout.operands().rd.width as u64 / 8;
-            if address & (element_bytes - 1) != 0 || !monitor.is_plain_run(access, address, layout.contiguous_bytes()?)
+            let size = layout.contiguous_bytes()?;
+            if address & (element_bytes - 1) != 0
+                || !monitor.is_plain_run(access, address, size)
+                || !monitor.are_plain_lanes(view.op.pc, &span(address, size as u64))
             {
                 return None;
             }
@@ -64,6 +69,7 @@ impl VectorInstructions {
     ) -> Then {
         let Some(layout) = self.layouts.get(view) else { return Then::Run };
         if let Some(access) = access_of(view) {
+            monitor.emit(Event::VectorAccess(view, layout.operands()));
             vector_memory::follow(view, access, layout.operands(), taints, monitor);
             if monitor.take_pause() {
                 return Then::Pause;

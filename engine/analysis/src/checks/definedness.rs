@@ -1,7 +1,8 @@
 //! The `uninitialized` check: decides which uses of undefined values are the user's mistakes, and reports them.
 //!
-//! A value that was read from past the end of an object is reported as `out-of-bounds` instead. This check must not
-//! know how undefined bits flow to their uses, or any other check.
+//! A value that was read from past the end of an object is reported as `out-of-bounds` instead, and one from a register
+//! that a call was free to change as `abi`. This check must not know how undefined bits flow to their uses, or any
+//! other check.
 
 use kscript_isa::abi::A0;
 use kscript_machine::{CoreId, Time};
@@ -79,17 +80,21 @@ impl DefinednessCheck {
         let is_already_reported = usage == Use::Printed && self.reported_in_library.contains(&origin.moment());
         let is_librarys_variable =
             origin.cause() == Cause::Unwritten && context.calls().is_in_library_frames(origin.address);
-        if frame.is_in_allocator || is_already_reported || is_librarys_variable {
+        if frame.is_in_allocator || frame.is_nameless || is_already_reported || is_librarys_variable {
             return;
         }
         if !frame.is_user_code && usage != Use::Printed && self.reported_in_library.len() < MAX_REMEMBERED_ORIGINS {
             self.reported_in_library.insert(origin.moment());
         }
 
-        let kind = if origin.cause() == Cause::PastEnd { Kind::OutOfBounds } else { Kind::Uninitialized };
+        let kind = match origin.cause() {
+            Cause::PastEnd => Kind::OutOfBounds,
+            Cause::Clobbered => Kind::Abi,
+            _ => Kind::Uninitialized,
+        };
         let problem = Problem::Undefined { usage, origin };
         let mut draft = if origin.cause().is_read() {
-            Draft::about(kind, problem, context, origin.address, context.heap().block_near(origin.address))
+            Draft::about(kind, problem, context, origin.address, context.block_near(origin.address))
         } else {
             Draft::new(kind, problem)
         };

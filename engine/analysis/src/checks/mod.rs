@@ -3,17 +3,19 @@
 //! To add a check, write a module with a type that implements [`Check`], and add a line to the list below. Checks must
 //! not know each other, or the checker that feeds them.
 
-mod alignment;
-mod bounds;
+mod abi;
 mod deadlock;
 mod definedness;
-mod heap;
+mod memory;
 mod numeric;
 mod pending_transfers;
-mod pointer_arguments;
+
 mod race;
+mod test_cases;
 mod trace_ranges;
 mod unwritten;
+
+use std::ops::Range;
 
 use kscript_machine::{CoreId, System, Time};
 
@@ -21,7 +23,7 @@ pub use unwritten::Unwritten;
 
 use crate::context::Context;
 use crate::events::{Check, Event, MemoryAccess};
-use crate::report::{Kinds, Reporter, Shortfall};
+use crate::report::{Kinds, Lost, Reporter, Shortfall};
 use crate::shadow::Coverage;
 
 /// Declares `Checks`, which has a field for each check and passes every call on to all of them, in order.
@@ -59,6 +61,11 @@ macro_rules! register_checks {
             }
 
             #[inline(always)]
+            pub fn watch_lanes(&self, pc: u64, bytes: &Range<u64>, context: &Context) -> bool {
+                $(self.$name.watches_lanes(pc, bytes, context))|*
+            }
+
+            #[inline(always)]
             pub fn watch_instructions(&self, time: Time) -> bool {
                 $(self.$name.watches_instructions(time))|*
             }
@@ -76,10 +83,14 @@ macro_rules! register_checks {
 
 // When one event gives several reports, they come in this order.
 register_checks! {
-    alignment: alignment::AlignmentCheck,
-    bounds: bounds::BoundsCheck,
-    heap: heap::HeapCheck,
-    pointer_arguments: pointer_arguments::PointerArgumentsCheck,
+    alignment: memory::AlignmentCheck,
+    bounds: memory::BoundsCheck,
+    variables: memory::VariablesCheck,
+    heap: memory::HeapCheck,
+    pointer_arguments: memory::PointerArgumentsCheck,
+    leak: memory::LeakCheck,
+    abi: abi::AbiCheck,
+    test_cases: test_cases::TestCases,
     race: race::RaceCheck,
     definedness: definedness::DefinednessCheck,
     numeric: numeric::NumericCheck,
@@ -93,6 +104,15 @@ register_checks! {
 impl Checks {
     pub fn polled_by(&self, core: CoreId) -> Option<u64> {
         self.deadlock.polled_by(core)
+    }
+
+    pub fn test_at(&self, time: Time) -> Option<&str> {
+        self.test_cases.at(time)
+    }
+
+    /// Returns what the latest search for leaks found to be lost, and what it found to be reachable.
+    pub fn leak_totals(&self) -> [Lost; 2] {
+        self.leak.totals()
     }
 
     pub fn unwritten(&self, context: &Context) -> Vec<Unwritten> {

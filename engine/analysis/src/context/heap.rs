@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use crate::guest::Moment;
 use crate::guest::bytes::span;
+use crate::program::Family;
 
 /// A library's allocator keeps its own records beside each block. So this many bytes after a block, and half as many
 /// before it, are out of bounds unless another block is there.
@@ -28,6 +30,7 @@ pub struct Block {
     pub(crate) free_place: u64,
     /// Whether the user's code asked for the block, as against a library.
     pub(crate) is_users: bool,
+    pub(crate) family: Family,
 }
 
 impl Block {
@@ -36,13 +39,39 @@ impl Block {
     }
 }
 
-/// The live blocks, and the freed ones whose memory has not been used again, by their starts.
-#[derive(Default)]
-pub struct Heap(BTreeMap<u64, Block>);
+/// The blocks that start within this many bytes of each other are copied together, once a forked process changes one.
+const SHARD: u64 = 64 << 10;
+
+/// The live blocks, and the freed ones whose memory has not been used again, by their starts. A copy is cheap.
+#[derive(Clone, Default)]
+pub struct Heap(BTreeMap<u64, Rc<BTreeMap<u64, Block>>>);
 
 impl Heap {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn block_starting_at(&self, address: u64) -> Option<Block> {
-        self.0.get(&address).copied()
+        self.0.get(&(address / SHARD))?.get(&address).copied()
+    }
+
+    /// Lists the blocks that start at or before an address, the nearest first.
+    fn up_to(&self, address: u64) -> impl Iterator<Item = &Block> {
+        let shards = self.0.range(..=address / SHARD).rev();
+        shards.flat_map(move |(_, shard)| shard.range(..=address).rev().map(|(_, block)| block))
+    }
+
+    /// Lists the blocks that start at or after an address, in order.
+    pub fn from(&self, address: u64) -> impl Iterator<Item = &Block> {
+        self.0.range(address / SHARD..).flat_map(move |(_, shard)| shard.range(address..).map(|(_, block)| block))
+    }
+
+    pub fn remove(&mut self, start: u64) {
+        let Some(shard) = self.0.get_mut(&(start / SHARD)) else { return };
+        Rc::make_mut(shard).remove(&start);
+        if shard.is_empty() {
+            self.0.remove(&(start / SHARD));
+        }
     }
 
     /// Returns the block that holds an address.
@@ -52,12 +81,12 @@ impl Heap {
 
     /// Returns the block that holds an address, or else the one that an access to it has most likely overrun.
     pub fn block_near(&self, address: u64) -> Option<Block> {
-        let before = self.0.range(..=address).next_back().map(|(_, block)| {
+        let before = self.up_to(address).next().map(|block| {
             let distance = address.saturating_add(1).saturating_sub(block.bytes().end);
             (distance, block)
         });
-        let after = self.0.range(address..).next().map(|(start, block)| {
-            let distance = (start - address).saturating_mul(UNDERRUN_WEIGHT);
+        let after = self.from(address).next().map(|block| {
+            let distance = (block.start - address).saturating_mul(UNDERRUN_WEIGHT);
             (distance, block)
         });
         let candidates = before.into_iter().chain(after).filter(|(distance, _)| *distance < MAX_DISTANCE);
@@ -69,20 +98,27 @@ impl Heap {
     /// Adds a block in place of those that it overlaps. Returns its bytes with their red zones.
     pub fn insert(&mut self, block: Block) -> Range<u64> {
         let Range { start, end } = block.bytes();
-        let earlier = self.0.range(..end.max(start + 1)).rev();
-        let overlapped = earlier.take_while(|(_, old)| old.start >= start || old.bytes().end > start);
-        for old_start in overlapped.map(|(_, old)| old.start).collect::<Vec<_>>() {
-            self.0.remove(&old_start);
+        let earlier = self.up_to(end.saturating_sub(1).max(start));
+        let (mut overlapped, mut previous_end) = (Vec::new(), 0);
+        for old in earlier {
+            if old.start < start && old.bytes().end <= start {
+                previous_end = old.bytes().end;
+                break;
+            }
+            // Most often a block takes the very place of an earlier one, whose record it then replaces.
+            overlapped.extend((old.start != start).then_some(old.start));
         }
-        let previous_end = self.0.range(..start).next_back().map_or(0, |(_, old)| old.bytes().end);
-        let next_start = self.0.range(start..).next().map_or(u64::MAX, |(_, old)| old.start);
-        self.0.insert(start, block);
+        for old_start in overlapped {
+            self.remove(old_start);
+        }
+        let next_start = self.from(start.saturating_add(1)).next().map_or(u64::MAX, |next| next.start);
+        self.update(block);
         start.saturating_sub(RED_ZONE / 2).max(previous_end)..end.saturating_add(RED_ZONE).min(next_start)
     }
 
     /// Replaces the record of the block that has the same start.
     pub fn update(&mut self, block: Block) {
-        self.0.insert(block.start, block);
+        Rc::make_mut(self.0.entry(block.start / SHARD).or_default()).insert(block.start, block);
     }
 }
 
@@ -91,7 +127,16 @@ mod tests {
     use super::*;
 
     fn block(start: u64, size: u64) -> Block {
-        Block { start, size, allocated: Moment::default(), freed: None, place: 0, free_place: 0, is_users: true }
+        Block {
+            start,
+            size,
+            allocated: Moment::default(),
+            freed: None,
+            place: 0,
+            free_place: 0,
+            is_users: true,
+            family: Family::Malloc,
+        }
     }
 
     #[test]
@@ -119,5 +164,15 @@ mod tests {
         let near = |address| heap.block_near(address).map(|block| block.start);
         assert_eq!([near(122), near(129), near(10_000)], [Some(100), Some(130), None]);
         assert_eq!(heap.block_containing(110), None);
+    }
+
+    #[test]
+    fn a_copy_changes_apart_from_its_original_and_neighbours_are_found_across_shards() {
+        let mut parent = Heap::default();
+        parent.insert(block(SHARD - 16, 32));
+        let mut child = parent.clone();
+        child.insert(block(SHARD + 8, 8));
+        assert_eq!(parent.block_containing(SHARD + 8).map(|block| block.start), Some(SHARD - 16));
+        assert_eq!(child.from(0).map(|block| block.start).collect::<Vec<_>>(), [SHARD + 8]);
     }
 }

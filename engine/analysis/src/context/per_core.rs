@@ -6,6 +6,8 @@ use kscript_machine::CoreId;
 pub struct PerCore<T> {
     selected: Box<T>,
     selected_core: CoreId,
+    /// Whether the selected value need not be kept once another is selected.
+    is_selected_removed: bool,
     /// The values of the other cores, by their numbers.
     others: Vec<Option<Box<T>>>,
     blank: Box<T>,
@@ -15,7 +17,13 @@ impl<T: Clone> PerCore<T> {
     /// Gives every core a copy of `blank`, and selects core 0.
     pub fn new(blank: T) -> Self {
         let blank = Box::new(blank);
-        Self { selected: blank.clone(), selected_core: CoreId(0), others: Vec::new(), blank }
+        Self {
+            selected: blank.clone(),
+            selected_core: CoreId(0),
+            is_selected_removed: false,
+            others: Vec::new(),
+            blank,
+        }
     }
 
     #[inline(always)]
@@ -33,7 +41,7 @@ impl<T: Clone> PerCore<T> {
         if core != self.selected_core {
             let next = self.entry(core).take().unwrap_or_else(|| self.blank.clone());
             let previous = std::mem::replace(&mut self.selected, next);
-            *self.entry(self.selected_core) = Some(previous);
+            *self.entry(self.selected_core) = (!std::mem::take(&mut self.is_selected_removed)).then_some(previous);
             self.selected_core = core;
         }
         &mut self.selected
@@ -44,9 +52,25 @@ impl<T: Clone> PerCore<T> {
         let blank = self.blank.clone();
         if core == self.selected_core {
             self.selected = blank;
+            self.is_selected_removed = false;
             &mut self.selected
         } else {
             self.entry(core).insert(blank)
+        }
+    }
+
+    /// Returns a core's value, unless it is blank and unselected.
+    pub fn get(&self, core: CoreId) -> Option<&T> {
+        if core == self.selected_core { Some(&self.selected) } else { self.others.get(core.index())?.as_deref() }
+    }
+
+    /// Makes a core's value blank, and frees its memory.
+    pub fn remove(&mut self, core: CoreId) {
+        if core == self.selected_core {
+            self.selected = self.blank.clone();
+            self.is_selected_removed = true;
+        } else {
+            *self.entry(core) = None;
         }
     }
 

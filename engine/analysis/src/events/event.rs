@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use kscript_machine::observe::{Happening, View};
-use kscript_machine::{Access, CoreId, Launch, System};
+use kscript_machine::observe::{Happening, Operands, View};
+use kscript_machine::{Access, CoreId, Launch, ProcessId, System, Time};
 
 use crate::calls::Frame;
 use crate::program::Role;
-use crate::report::Use;
+use crate::report::{Breach, Use};
 use crate::shadow::{Origin, Plane, ScalarTaints};
 
 /// Something that the guest, the machine or a script has done. It concerns the context's present core.
@@ -16,13 +16,30 @@ pub enum Event<'a> {
     /// A script has changed the machine from outside. More specific events may follow.
     Input(&'a System),
     /// A launch begins. `live_cores` are its own, and the threads that have outlived an earlier launch.
-    Launch { system: &'a System, launch: &'a Launch, live_cores: &'a Range<u32> },
+    Launch {
+        system: &'a System,
+        launch: &'a Launch,
+        live_cores: &'a Range<u32>,
+    },
     /// The context has a new present core, or the same one again.
     CoreSelected,
     /// A core is about to run its first instruction, for a launch or as a new thread.
     CoreStarted(CoreId),
     /// The core has run its last instruction.
     CoreEnded,
+    /// Another core has ended without a turn of its own, since its process has.
+    CoreKilled(CoreId),
+    /// The core has made a process, or started a program, whose first core comes after all that this one has done.
+    ProcessStarted(CoreId),
+    /// Nothing uses this address space any more.
+    SpaceFreed(ProcessId),
+    /// The program has mapped or unmapped an object, or is another one altogether.
+    ProgramChanged,
+    /// Other cores can now reach the memory of the present one.
+    BecameConcurrent,
+    /// All that a core has done comes before whatever follows a later [`Event::Received`] of the same channel.
+    Sent(CoreId, Channel),
+    Received(CoreId, Channel),
     /// An instruction is about to run. Many are left out unless a check watches instructions.
     Instruction(&'a View<'a>),
     /// A function that has a role is being entered. Nothing that the allocator itself calls is shown.
@@ -32,7 +49,11 @@ pub enum Event<'a> {
     /// A fence is about to run.
     Fence(&'a View<'a>),
     /// An atomic instruction is about to make its accesses to these bytes.
-    AtomicBegins { bytes: &'a Range<u64>, access: Access, ordering: AtomicOrdering },
+    AtomicBegins {
+        bytes: &'a Range<u64>,
+        access: Access,
+        ordering: AtomicOrdering,
+    },
     /// An atomic instruction has made all its accesses.
     AtomicEnds,
     /// The machine has done something for the core. The accesses that this involves follow.
@@ -43,6 +64,47 @@ pub enum Event<'a> {
     OutputFilled(&'a Range<u64>),
     /// A tainted value decides something, or leaves the program.
     TaintedUse(&'a TaintedUse<'a>),
+    /// A vector load or store is about to make its accesses.
+    VectorAccess(&'a View<'a>, &'a Operands),
+    /// A function is about to return, and has broken the calling convention.
+    Breach(Breach),
+    /// A call or a system call that was free to change `vl` and `vtype` is over, and an instruction that depends on
+    /// them may come before the next `vsetvl`.
+    ConfigurationLost {
+        called_at: Time,
+    },
+    /// The program has asked for a check of `size` bytes, and may not use the one at `address`.
+    Inaccessible {
+        address: u64,
+        size: u64,
+    },
+    /// A pool of the program's is asked to free what is none of its live blocks.
+    BadPoolFree(u64),
+    /// The program is ending, or has asked for a search for leaks.
+    LeakSearch(&'a Roots<'a>),
+}
+
+/// Something of the kernel's, through which one core's past comes before another's future.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Channel {
+    /// The channel is a pipe, a socket or a file's lock.
+    File(u64),
+    /// The channel is the end of the process with this id.
+    Exit(u32),
+    /// The channel is the end of any process.
+    AnyExit,
+    Signals,
+    /// The channel is the end of the `vfork` that this core waits in.
+    Vfork(CoreId),
+}
+
+/// What a search for leaks needs to know besides the context.
+pub struct Roots<'a> {
+    /// Reads a word of the present address space.
+    pub read_word: &'a dyn Fn(u64) -> Option<u64>,
+    pub word_bytes: u64,
+    /// The values in the registers of the live threads.
+    pub registers: &'a [u64],
 }
 
 /// The entry of a function that has a role, by a call or a tail call. The context's frame is already the callee's.

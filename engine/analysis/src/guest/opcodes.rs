@@ -2,8 +2,21 @@
 //!
 //! This module must not know any analysis.
 
-use kscript_isa::opcode::{Addressing, Float, Vector};
-use kscript_isa::{Opcode, Row};
+use kscript_isa::opcode::{Addressing, Configure, Float, Vector};
+use kscript_isa::{Opcode, Operand, Row, field};
+
+/// After a call, this many instructions are searched for one that relies on the `vl` or `vtype` from before it.
+pub const CONFIGURATION_REACH: usize = 64;
+
+/// Says whether an instruction depends on the `vl` or the `vtype` that it finds.
+pub fn depends_on_configuration(row: &Row, word: u32) -> bool {
+    match row.opcode {
+        // With `x0` for both its result and its length, it keeps `vl`.
+        Opcode::Configure(Configure::Vsetvli | Configure::Vsetvl) => field::rd(word) == 0 && field::rs1(word) == 0,
+        Opcode::Vector(_) => !matches!(row.form.rd, Operand::Whole(..)),
+        _ => false,
+    }
+}
 
 /// Says whether a row is a fault-only-first load, which may run past the end of its data after the first element.
 #[inline(always)]

@@ -8,7 +8,7 @@ mod elf_file;
 use kscript_machine::observe::Observer;
 use kscript_machine::{Address, Config, CoreId, Event, Image, Input, Launch, Machine, Register, Run, Time};
 
-use crate::{Checker, Kind, Kinds, Note, Program, Report, Role};
+use crate::{Checker, Kind, Kinds, Note, Object, Owner, Program, Report, Role};
 
 /// The address of the first instruction.
 pub const CODE: u64 = 0x1_0000;
@@ -39,17 +39,15 @@ pub fn run<T: Observer>(code: &[u32], cores: u32, observer: impl FnOnce(&Machine
 pub struct Checked<'a> {
     code: &'a [u32],
     cores: u32,
-    program: Program,
+    executable: Object,
     notes: Vec<Note>,
 }
 
 impl<'a> Checked<'a> {
     /// Describes a program for one core, all of which is the user's code.
     pub fn new(code: &'a [u32]) -> Self {
-        let mut program = Program { float_abi_bytes: 8, ..Program::default() };
-        program.own.push(CODE..address_of(code.len()));
-        program.extents.push(CODE..CODE + SEGMENT_SIZE);
-        Self { code, cores: 1, program, notes: Vec::new() }
+        let owners = [(address_of(code.len())..u64::MAX, Owner::Library)].into_iter().collect();
+        Self { code, cores: 1, executable: Object { owners, ..Object::default() }, notes: Vec::new() }
     }
 
     pub fn on_cores(self, cores: u32) -> Self {
@@ -58,8 +56,8 @@ impl<'a> Checked<'a> {
 
     /// Makes the instruction with an index the entry of a library's function. The user's code ends before it.
     pub fn with_function(mut self, index: usize, name: &str) -> Self {
-        self.program.own[0].end = self.program.own[0].end.min(address_of(index));
-        self.program.roles.insert(address_of(index), Role::of(name).unwrap());
+        self.executable.owners.insert(address_of(index)..u64::MAX, Owner::Library);
+        self.executable.roles.insert(address_of(index), Role::of(name).unwrap());
         self
     }
 
@@ -71,7 +69,10 @@ impl<'a> Checked<'a> {
     /// Runs the program, and hands `inspect` the checker and the event that stopped the run.
     pub fn inspect<R>(self, inspect: impl FnOnce(&mut Checker, Event) -> R) -> R {
         let (mut machine, event) = run(self.code, self.cores, |machine| {
-            let mut checker = Checker::new(machine, self.program, Kinds::ALL);
+            let mut program =
+                Program { objects: vec![self.executable.into()], float_abi_bytes: 8, ..Program::default() };
+            program.extents.push(CODE..CODE + SEGMENT_SIZE);
+            let mut checker = Checker::new(machine, program, Kinds::ALL);
             self.notes.iter().for_each(|note| checker.take_note(note));
             checker
         });

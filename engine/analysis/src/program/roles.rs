@@ -8,9 +8,17 @@ use super::arithmetic::Routine;
 use super::strings::StringFunction;
 
 /// The allocators' inner functions whose names are not reserved, so that a user's function may have the same name.
-const ALLOCATOR_INTERNALS: [&str; 3] = ["malloc_impl", "malloc_donate", "malloc_arena_thread_freeres"];
+const ALLOCATOR_INTERNALS: [&str; 7] = [
+    "malloc_impl",
+    "malloc_donate",
+    "malloc_arena_thread_freeres",
+    "malloc_fork_lock_parent",
+    "malloc_fork_unlock_parent",
+    "malloc_fork_unlock_child",
+    "malloc_atfork",
+];
 /// The functions with the role [`Role::CallersMemory`].
-const ON_CALLERS_MEMORY: &str = "memset bzero wmemcpy wmemmove wmemset qsort read write pread pwrite strlcat strstr \
+const ON_CALLERS_MEMORY: &str = "wmemcpy wmemmove wmemset qsort read write pread pwrite strlcat strstr \
     strcasecmp strncasecmp memmem wcslen wcsnlen wcschr wcscmp sscanf vsscanf strtok_r strsep strtol strtoul strtod \
     atoi atol rand_r";
 /// The prefixes of those parts of C++'s strings, trees and lists that its library does not put in headers.
@@ -44,6 +52,8 @@ pub enum Role {
     Delete(Family),
     /// The function works only on its caller's memory, and reads only the bytes that it needs.
     CallersMemory,
+    /// The function fills its caller's memory, from its first argument on. This register holds the number of bytes.
+    Fill { size: u8 },
     /// The function copies, searches or compares. It may read a word at a time, and so past either end of its data.
     String(StringFunction),
     /// The function is an atomic operation on a variable of `size` bytes, whose address is its first argument.
@@ -69,6 +79,12 @@ pub enum Role {
     Throw,
     /// The function computes numbers from numbers.
     Arithmetic(Routine),
+    /// The function chooses the code of an indirect function, and returns its address.
+    Resolver { entry: u64 },
+    /// The function goes on in another context, which may have another stack. It may first save the present one.
+    SwitchContext { saves: bool },
+    /// The function runs the googletest case that its first argument describes.
+    TestCase,
 }
 
 /// A set of allocators and deallocators that belong together.
@@ -80,6 +96,8 @@ pub enum Family {
     New,
     /// The family is `new[]` with `delete[]`.
     NewArray,
+    /// The family is an allocator that the program has described with Valgrind's client requests.
+    Pool,
 }
 
 /// Which of the allocator's functions one is.
@@ -114,6 +132,10 @@ impl AllocatorFunction {
             | "mallinfo"
             | "mallinfo2"
             | "mallopt"
+            | "malloc_fork_lock_parent"
+            | "malloc_fork_unlock_parent"
+            | "malloc_fork_unlock_child"
+            | "malloc_atfork"
             | "malloc_donate" => Self::Housekeeping,
             _ => return None,
         })
@@ -126,6 +148,17 @@ impl AllocatorFunction {
 }
 
 impl Role {
+    /// The role of the allocator's functions that handle no block of the program's.
+    pub(crate) const HOUSEKEEPING: Self =
+        Self::Allocator { function: AllocatorFunction::Housekeeping, first_argument: A0 };
+
+    /// Returns the role of a test framework's function, which counts as the user's code.
+    pub fn of_test_framework(name: &str) -> Option<Self> {
+        // GCC may split the function, and give the part that runs the case a suffix.
+        let suffix = name.strip_prefix("_ZN7testing8TestInfo3RunEv")?;
+        (suffix.is_empty() || suffix.starts_with(".part")).then_some(Self::TestCase)
+    }
+
     /// Returns the role of a function in the toolchain's libraries.
     pub fn of(name: &str) -> Option<Self> {
         // A fortified `printf` takes a flag before its format. One that prints to a string takes the string's size too.
@@ -191,6 +224,9 @@ impl Role {
         Some(match name {
             _ if let Some(function) = AllocatorFunction::named(name) => Self::Allocator { function, first_argument },
             _ if works_on_callers_memory(name) => Self::CallersMemory,
+            "memset" => Self::Fill { size: first_argument + 2 },
+            "bzero" | "explicit_bzero" => Self::Fill { size: first_argument + 1 },
+            "swapcontext" | "setcontext" => Self::SwitchContext { saves: name == "swapcontext" },
             _ if let Some(function) = StringFunction::named(name) => Self::String(function),
             _ if let Some(size) = atomic_size(name) => Self::Atomic { size },
             "pthread_rwlock_unlock" => Self::Unlock,

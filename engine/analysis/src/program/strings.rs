@@ -80,6 +80,37 @@ impl StringFunction {
         }
     }
 
+    /// Returns the positions of the arguments at which the runs from [`Self::examined`] start.
+    pub(crate) fn sources(self) -> [Option<usize>; 2] {
+        match self {
+            Self::Copy { from, .. } | Self::Search { from, .. } => [Some(from.into()), None],
+            Self::CopyUntil { .. } => [Some(1), None],
+            Self::SearchBackwards => [None, None],
+            Self::Compare { .. } | Self::Span { .. } | Self::Append { .. } => [Some(0), Some(1)],
+        }
+    }
+
+    /// Returns the position of the argument that the function writes through, if it has one.
+    pub(crate) fn destination(self) -> Option<usize> {
+        match self {
+            Self::Copy { from, .. } => Some(usize::from(from == 0)),
+            Self::CopyUntil { .. } | Self::Append { .. } => Some(0),
+            Self::Search { .. } | Self::SearchBackwards | Self::Compare { .. } | Self::Span { .. } => None,
+        }
+    }
+
+    /// Returns the bytes from a call's destination to the last that it writes.
+    pub(crate) fn written(self, arguments: [u64; 4], peek: &dyn Fn(u64) -> Option<u8>) -> Range<u64> {
+        match self {
+            Self::Copy { from, .. } => span(arguments[usize::from(from == 0)], arguments[2]),
+            // `strncpy` pads its destination with zeros.
+            Self::CopyUntil { limit: Some(limit), is_text: true, .. } => {
+                span(arguments[0], arguments[usize::from(limit)])
+            }
+            _ => self.disjoint_bytes(arguments, peek).map_or(0..0, |[destination, _]| destination),
+        }
+    }
+
     /// Returns the destination and the source of a call, if the function copies and they must not overlap.
     pub(crate) fn disjoint_bytes(
         self,

@@ -17,6 +17,8 @@ pub enum Kind {
     UnpairedTrace,
     BadFree,
     Overlap,
+    Abi,
+    Leak,
     /// A check that was asked for could not be done. This is no check itself, so it is not among the named kinds.
     Unchecked,
 }
@@ -38,6 +40,8 @@ impl Kind {
         (Self::UnpairedTrace, "unpaired-trace"),
         (Self::BadFree, "bad-free"),
         (Self::Overlap, "overlap"),
+        (Self::Abi, "abi"),
+        (Self::Leak, "leak"),
     ];
 
     pub fn name(self) -> &'static str {
@@ -55,8 +59,8 @@ impl Kind {
 pub struct Kinds(u32);
 
 impl Kinds {
-    /// The set of all the named kinds.
-    pub const ALL: Self = Self((1 << Kind::NAMED.len()) - 1);
+    /// The kinds that are on unless the user lists some. Those are all but `leak`, since many programs leak on purpose.
+    pub const ALL: Self = Self(((1 << Kind::NAMED.len()) - 1) & !(1 << Kind::Leak as u32));
 
     #[inline]
     pub fn has(self, kind: Kind) -> bool {
@@ -69,6 +73,11 @@ impl Kinds {
 
     pub fn iter(self) -> impl Iterator<Item = Kind> {
         Kind::NAMED.into_iter().map(|(kind, _)| kind).filter(move |&kind| self.has(kind))
+    }
+
+    #[must_use]
+    pub fn with(self, kind: Kind) -> Self {
+        Self(self.0 | 1 << kind as u32)
     }
 
     #[must_use]
@@ -89,7 +98,8 @@ mod tests {
 
     #[test]
     fn every_kind_is_found_by_its_own_name() {
-        for kind in Kinds::ALL.iter() {
+        assert!(!Kinds::ALL.has(Kind::Leak));
+        for kind in Kinds::ALL.with(Kind::Leak).iter() {
             assert_eq!(Kind::named(kind.name()), Some(kind));
         }
     }

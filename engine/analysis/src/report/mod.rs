@@ -11,7 +11,7 @@ mod record;
 mod reporter;
 
 pub use kind::{Kind, Kinds};
-pub use problem::{HandOver, Problem, Side, Style, Use};
+pub use problem::{Breach, HandOver, Lost, Problem, Side, Style, Use};
 pub use record::Report;
 pub use reporter::Shortfall;
 pub(crate) use reporter::{Draft, Reporter};

@@ -1,6 +1,6 @@
 //! The details that each kind of report carries to the debugger. These are plain data, and must not know any check.
 
-use kscript_machine::{Access, CoreId, Fault, Time};
+use kscript_machine::{Access, CoreId, Fault, Register, Time};
 
 use crate::guest::Moment;
 use crate::program::Family;
@@ -23,6 +23,8 @@ pub enum Problem {
     Misaligned { access: Access, address: u64, size: u64 },
     /// The machine has refused an access.
     Fault(Fault),
+    /// A system call has failed with `EFAULT`, because of this access.
+    BadPointer(Fault),
     /// An undefined value is used.
     Undefined { usage: Use, origin: Origin },
     /// A NaN or an infinity that was made from finite values leaves the program.
@@ -41,6 +43,28 @@ pub enum Problem {
     Pending { started: Moment, to: u64, tag: u8 },
     /// A trace range lacks its stop, or with no `started` it lacks its start.
     Unpaired { id: i64, started: Option<Moment> },
+    /// A function returns without having restored a register.
+    Breach(Breach),
+    /// A vector instruction depends on the `vl` and `vtype` from before a call or a system call.
+    StaleConfiguration { called_at: Time },
+    /// Nothing points at blocks that were allocated at one place. Only other lost blocks point at the `indirect` ones.
+    Leak { direct: Lost, indirect: Lost },
+}
+
+/// A callee-saved register, or `sp`, that a function has changed.
+#[derive(Clone, Copy, Debug)]
+pub struct Breach {
+    pub register: Register,
+    pub before: u64,
+    pub after: u64,
+    pub called_at: Time,
+}
+
+/// An amount of leaked memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lost {
+    pub bytes: u64,
+    pub blocks: u64,
 }
 
 /// What a tainted value was needed for.
@@ -61,6 +85,8 @@ pub enum Use {
     Printed,
     /// The value is stored to a peripheral.
     Peripheral,
+    /// The program has asked whether the value is defined, by one of Valgrind's client requests.
+    Checked,
     /// The value is the result of the launched function.
     Result,
     /// The value is stored in an output, at this address.

@@ -7,6 +7,7 @@ use super::kind::Kind;
 use super::problem::Problem;
 use crate::context::Block;
 use crate::guest::Moment;
+use crate::program::Variable;
 
 /// A problem, as it was first seen, and how often it has been seen.
 #[derive(Clone, Debug)]
@@ -20,6 +21,8 @@ pub struct Report {
     pub shown: Moment,
     /// The heap block that the report is about.
     pub block: Option<Block>,
+    /// The variable that an access starts in and runs out of.
+    pub variable: Option<Variable>,
     /// When the innermost call of the user's code began.
     pub call: Time,
     /// The index of the report of the overrun that this one follows from.
@@ -32,7 +35,18 @@ pub struct Report {
 
 impl Report {
     pub(super) fn new(kind: Kind, problem: Problem, at: Moment) -> Self {
-        Self { kind, problem, at, shown: at, block: None, call: at.time, symptom_of: None, count: 1, latest: at.time }
+        Self {
+            kind,
+            problem,
+            at,
+            shown: at,
+            block: None,
+            variable: None,
+            call: at.time,
+            symptom_of: None,
+            count: 1,
+            latest: at.time,
+        }
     }
 
     /// Counts a later report with the same key. An instruction counts once, however many of its bytes are wrong.

@@ -5,6 +5,8 @@
 use std::ops::Range;
 
 use kscript_machine::{CoreId, Time};
+use rangemap::RangeSet;
+use rustc_hash::FxHashMap;
 
 use super::kind::{Kind, Kinds};
 use super::overruns::Overruns;
@@ -13,6 +15,7 @@ use super::problem::Problem;
 use super::record::{Key, Log, Report};
 use crate::context::{Block, Context};
 use crate::guest::Moment;
+use crate::program::Variable;
 
 /// The limit bounds the reports' memory. It is far more than anyone reads, since a script may allow any number of them.
 const MAX_REPORTS: usize = 100_000;
@@ -32,6 +35,10 @@ pub enum Shortfall {
     UnseenAllocation,
     /// A block was freed by another family, in a program that may have replaced C++'s operators.
     UnknownOperators,
+    /// A process has run a static executable that has no symbols.
+    StrippedProgram,
+    /// A process has described more than this many pools or stacks.
+    Pools(usize),
 }
 
 /// A problem of the present instruction, as a check describes it.
@@ -42,6 +49,8 @@ pub struct Draft {
     pub problem: Problem,
     /// The heap block that the problem is about.
     pub block: Option<Block>,
+    /// The variable that an access starts in and runs out of.
+    pub variable: Option<Variable>,
     /// The other place that has a part in the problem: a value's origin, a `free`, or the other side of a race.
     pub other_place: u64,
     /// What the problem is about, as [`Context::object_at`] numbers it.
@@ -53,7 +62,7 @@ pub struct Draft {
 impl Draft {
     /// Describes a problem that is told apart by its place alone.
     pub fn new(kind: Kind, problem: Problem) -> Self {
-        Self { kind, problem, block: None, other_place: 0, object: 0, shown_at: None }
+        Self { kind, problem, block: None, variable: None, other_place: 0, object: 0, shown_at: None }
     }
 
     /// Describes a problem with the object at an address, which may be a heap block.
@@ -69,6 +78,10 @@ pub struct Reporter {
     pending: PendingReports,
     overruns: Overruns,
     has_dropped: bool,
+    /// How many more times each core has switched its reports off than on, if it has.
+    muted_cores: FxHashMap<CoreId, u64>,
+    /// The addresses for which the program has switched the reports of forbidden accesses off.
+    muted_bytes: RangeSet<u64>,
     pauses_at_reports: bool,
     is_pause_due: bool,
 }
@@ -82,6 +95,8 @@ impl Reporter {
             pending: PendingReports::default(),
             overruns: Overruns::default(),
             has_dropped: false,
+            muted_cores: FxHashMap::default(),
+            muted_bytes: RangeSet::new(),
             pauses_at_reports: false,
             is_pause_due: false,
         }
@@ -106,6 +121,11 @@ impl Reporter {
     /// Returns the stored problem if it is the first with its key, so that the check can add details that are costly.
     #[cold]
     pub fn report(&mut self, context: &Context, draft: Draft) -> Option<&mut Problem> {
+        let is_at_muted_byte =
+            matches!(draft.problem, Problem::Forbidden { address, .. } if self.muted_bytes.contains(&address));
+        if is_at_muted_byte || self.muted_cores.contains_key(&context.now().core) {
+            return None;
+        }
         let (key, report) = self.complete(context, draft);
         let count_before = self.reports().len();
         let index = self.add(key, report.clone())?;
@@ -119,10 +139,34 @@ impl Reporter {
         self.add(key, Report::new(kind, problem, context.now()));
     }
 
+    /// Reports a leak, whose place is the allocation of `block`.
+    pub fn report_leak(&mut self, context: &Context, problem: Problem, block: Block) {
+        let mut report = Report::new(Kind::Leak, problem, context.now());
+        report.shown = block.allocated;
+        self.add(Key { kind: Kind::Leak, place: block.place, other_place: 0, object: 0, symptom_of: None }, report);
+    }
+
+    /// Switches a core's reports off, or takes one such switch back.
+    pub fn mute_core(&mut self, core: CoreId, mutes: bool) {
+        let count = self.muted_cores.remove(&core).unwrap_or(0).saturating_add_signed(if mutes { 1 } else { -1 });
+        if count > 0 {
+            self.muted_cores.insert(core, count);
+        }
+    }
+
+    /// Switches the reports of forbidden accesses to some bytes off or on.
+    pub fn mute_bytes(&mut self, bytes: Range<u64>, mutes: bool) {
+        match mutes {
+            _ if bytes.is_empty() => {}
+            true => self.muted_bytes.insert(bytes),
+            false => self.muted_bytes.remove(bytes),
+        }
+    }
+
     /// Holds back a problem with the values that the present instruction stores in `output_bytes`. It is reported when
     /// the launch ends, unless they have all been overwritten.
     pub fn report_unless_overwritten(&mut self, context: &Context, draft: Draft, output_bytes: &[Range<u64>]) {
-        if self.wants(draft.kind) {
+        if self.wants(draft.kind) && !self.muted_cores.contains_key(&context.now().core) {
             let (key, report) = self.complete(context, draft);
             self.pending.add(output_bytes, key, report);
         }
@@ -186,12 +230,13 @@ impl Reporter {
     }
 
     fn complete(&self, context: &Context, draft: Draft) -> (Key, Report) {
-        let Draft { kind, problem, block, other_place, object, shown_at } = draft;
+        let Draft { kind, problem, block, variable, other_place, object, shown_at } = draft;
         let (now, frame, place) = (context.now(), context.frame(), context.place());
         let symptom_of = self.overruns.root_of(&problem, place as u32, frame.is_in_allocator);
         let mut report = Report::new(kind, problem, now);
         report.shown = Moment { time: shown_at.or(frame.tail_called_at).unwrap_or(now.time), ..now };
         report.block = block;
+        report.variable = variable;
         report.call = frame.user_call_began;
         report.symptom_of = symptom_of;
         (Key { kind, place, other_place, object, symptom_of }, report)

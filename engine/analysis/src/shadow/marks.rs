@@ -32,6 +32,8 @@ impl Marks {
     pub const PERIPHERAL: Self = Self(128);
 
     pub const NO_ACCESS: Self = Self(Self::NO_READ.0 | Self::NO_WRITE.0);
+    /// A byte with any of these marks has an undefined bit.
+    pub const UNDEFINED: Self = Self(Self::UNWRITTEN.0 | Self::UNDEFINED_BITS.0);
     /// A byte with any of these marks is tainted.
     pub const TAINTED: Self = Self(Self::UNWRITTEN.0 | Self::UNDEFINED_BITS.0 | Self::NON_FINITE_BITS.0);
     /// A load from a byte with any of these marks may give a tainted value.

@@ -1,9 +1,11 @@
 //! Shadow memory: the marks and the taint of each byte of the guest's memory.
 //!
-//! A page of it is made only when the guest touches that page. Until then a map of ranges gives its marks. This module
-//! must not know which instruction makes an access, or what is reported about it.
+//! A page of it is made only when the guest touches that page. Until then a map of ranges gives its marks. A copy, as
+//! `fork` makes, shares its pages until either side changes them. This module must not know which instruction makes an
+//! access, or what is reported about it.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use kscript_machine::{Access, CoreId};
 use rangemap::RangeMap;
@@ -21,6 +23,7 @@ const MAX_PAGES: usize = 2 << 20;
 const MAX_BYTES_SET_IN_PLACE: u64 = 4 * PAGE as u64;
 
 /// The shadow of one page.
+#[derive(Clone)]
 pub struct ShadowPage {
     /// The marks of each byte. There is room past the end, so that a scalar's marks can always be read as one word.
     marks: [u8; PAGE + 8],
@@ -33,17 +36,17 @@ pub struct ShadowPage {
 impl ShadowPage {
     /// Makes the page that holds an address, unless nothing is mapped there or `page_count` is at the limit.
     #[cold]
-    fn new(initial: &RangeMap<u64, Marks>, address: u64, is_local: bool, page_count: usize) -> Option<Box<Self>> {
+    fn new(initial: &RangeMap<u64, Marks>, address: u64, is_local: bool, page_count: usize) -> Option<Rc<Self>> {
         let bytes = span(address - address % PAGE as u64, PAGE as u64);
         if page_count >= MAX_PAGES || !initial.overlaps(&bytes) {
             return None;
         }
-        let mut page = Box::new(Self { marks: [0; PAGE + 8], taint: [None, None], is_local });
+        let mut page = Self { marks: [0; PAGE + 8], taint: [None, None], is_local };
         let offset = |address: u64| (address.clamp(bytes.start, bytes.end) - bytes.start) as usize;
         for (part, marks) in initial.overlapping(&bytes) {
             page.marks[offset(part.start)..offset(part.end)].fill(marks.0);
         }
-        Some(page)
+        Some(Rc::new(page))
     }
 
     #[inline(always)]
@@ -105,10 +108,11 @@ pub enum Obstacle {
 }
 
 /// The shadow of all the guest's memory. An address in local memory means that of the selected core.
+#[derive(Clone)]
 pub struct ShadowMemory {
     /// The marks that a page starts with. The map has no entry where nothing is mapped.
     initial: RangeMap<u64, Marks>,
-    pages: PageTable<Box<ShadowPage>>,
+    pages: PageTable<Rc<ShadowPage>>,
     core: CoreId,
 }
 
@@ -138,11 +142,21 @@ impl ShadowMemory {
 
     /// Returns the page that holds an address, and makes it first if need be. An unmapped page gives `None`.
     #[inline(always)]
-    pub fn page(&mut self, address: u64) -> Option<&mut ShadowPage> {
+    pub fn page(&mut self, address: u64) -> Option<&ShadowPage> {
+        self.entry(address).map(|page| &**page)
+    }
+
+    #[inline(always)]
+    fn page_mut(&mut self, address: u64) -> Option<&mut ShadowPage> {
+        self.entry(address).map(Rc::make_mut)
+    }
+
+    #[inline(always)]
+    fn entry(&mut self, address: u64) -> Option<&mut Rc<ShadowPage>> {
         let key = self.pages.key(self.core, address);
         let initial = &self.initial;
         let make = move |page_count| ShadowPage::new(initial, address, key.is_local(), page_count);
-        self.pages.get_or_make(key, make).map(|page| &mut **page)
+        self.pages.get_or_make(key, make)
     }
 
     /// Reads the page that holds an address. One that the guest has not touched yet is made only for the occasion.
@@ -233,7 +247,9 @@ impl ShadowMemory {
             Some(marks) => self.initial.insert(bytes.clone(), marks),
             None => self.initial.remove(bytes.clone()),
         }
-        self.pages.discard(self.core, &bytes, |page, offsets| page.marks[offsets].fill(marks.unwrap_or_default().0));
+        self.pages.discard(self.core, &bytes, |page, offsets| {
+            Rc::make_mut(page).marks[offsets].fill(marks.unwrap_or_default().0)
+        });
     }
 
     /// Replaces all the marks of bytes that are mapped. In local memory, that holds for one core and one launch.
@@ -242,7 +258,7 @@ impl ShadowMemory {
             return self.map(bytes, Some(marks));
         }
         for (address, offsets) in page_pieces(bytes) {
-            let Some(page) = self.page(address) else { return };
+            let Some(page) = self.page_mut(address) else { return };
             page.marks[offsets].fill(marks.0);
         }
     }
@@ -251,11 +267,84 @@ impl ShadowMemory {
     #[inline]
     pub fn edit(&mut self, bytes: Range<u64>, removed: Marks, added: Marks) {
         for (address, offsets) in page_pieces(bytes) {
-            let Some(page) = self.page(address) else { return };
+            let Some(page) = self.page_mut(address) else { return };
             for marks in &mut page.marks[offsets] {
                 *marks = *marks & !removed.0 | added.0;
             }
         }
+    }
+
+    /// Does [`Self::edit`] for any number of bytes, of which some may be unmapped. It makes no pages for a long run.
+    pub fn edit_mapped(&mut self, bytes: Range<u64>, removed: Marks, added: Marks) {
+        if bytes.is_empty() {
+            return;
+        }
+        let within = |part: &Range<u64>| part.start.max(bytes.start)..part.end.min(bytes.end);
+        let parts: Vec<_> = self.initial.overlapping(&bytes).map(|(part, &marks)| (within(part), marks)).collect();
+        for (part, marks) in parts {
+            if part.end - part.start <= MAX_BYTES_SET_IN_PLACE || self.is_local(part.start) {
+                self.edit(part, removed, added);
+                continue;
+            }
+            for page in self.pages.addresses_in(&part) {
+                self.edit(page.max(part.start)..part.end.min(page + PAGE as u64), removed, added);
+            }
+            self.initial.insert(part, marks.without(removed) | added);
+        }
+    }
+
+    /// Gives whole pages the marks and the taint of those from `from` on, as `mremap` does their contents.
+    pub fn copy_pages(&mut self, from: u64, to: Range<u64>) {
+        let source = span(from, to.end - to.start);
+        if source.is_empty() {
+            return;
+        }
+        let moved = |address: u64| address.clamp(source.start, source.end) - from + to.start;
+        let parts: Vec<_> = self
+            .initial
+            .overlapping(&source)
+            .map(|(part, &marks)| (moved(part.start)..moved(part.end), marks))
+            .collect();
+        let page_at = |address| Some((moved(address), self.pages.get(self.pages.key(self.core, address))?.clone()));
+        let pages: Vec<_> = self.pages.addresses_in(&source).into_iter().filter_map(page_at).collect();
+        self.map(to, Some(Marks::NONE));
+        self.initial.extend(parts);
+        for (address, page) in pages {
+            self.pages.get_or_make(self.pages.key(self.core, address), |_| Some(page));
+        }
+    }
+
+    /// Finds the first byte that is unmapped or has any of these marks. It takes no time for pages that are untouched.
+    pub fn first_with(&self, bytes: Range<u64>, marks: Marks) -> Option<u64> {
+        let touched = self.pages.addresses_in(&bytes);
+        let mut address = bytes.start;
+        while address < bytes.end {
+            let page = address - address % PAGE as u64;
+            let next_touched = touched.get(touched.partition_point(|&start| start < page)).copied();
+            if next_touched == Some(page) || self.is_local(address) {
+                let end = bytes.end.min(page.saturating_add(PAGE as u64));
+                if let Some(found) = (address..end).find(|&byte| !self.is_free_of(byte, marks)) {
+                    return Some(found);
+                }
+                address = end;
+            } else {
+                match self.initial.get_key_value(&address) {
+                    Some((part, found)) if !found.has_any(marks) => {
+                        address = part.end.min(next_touched.unwrap_or(u64::MAX))
+                    }
+                    _ => return Some(address),
+                }
+            }
+        }
+        None
+    }
+
+    /// Returns the addresses of the pages that the guest has touched, in order. Local memory is always among them.
+    pub fn touched_pages(&self) -> Vec<u64> {
+        let mut pages = self.pages.addresses_in(&(0..u64::MAX));
+        pages.extend(self.pages.local_memory().iter().flat_map(|local| local.clone().step_by(PAGE)));
+        pages.sort_unstable();
+        pages
     }
 
     /// Forgets what a launch has done to local memory.
@@ -311,7 +400,7 @@ impl ShadowMemory {
     ) {
         let plane_mark = Marks::tainted_in(plane);
         for (start, offsets) in page_pieces(bytes.clone()) {
-            let Some(page) = self.page(start) else { break };
+            let Some(page) = self.page_mut(start) else { break };
             let taint_bits = &taint_bits[(start - bytes.start) as usize..][..offsets.len()];
             let map = page.taint[plane].get_or_insert_with(|| TaintMap::new(PAGE, false));
             // Bits that no longer count must not make the first word keep its old origin.

@@ -55,11 +55,15 @@ pub enum Cause {
     Infinity,
     /// The value is a NaN that was made from finite values.
     Nan,
+    /// The program has declared the value undefined, by one of Valgrind's client requests.
+    Declared,
+    /// The value is in a register that a call or a system call was free to change.
+    Clobbered,
 }
 
 impl Cause {
     /// Every cause, in the order of the declaration.
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 10] = [
         Self::Register,
         Self::Rest,
         Self::Unwritten,
@@ -68,6 +72,8 @@ impl Cause {
         Self::MaskedOff,
         Self::Infinity,
         Self::Nan,
+        Self::Declared,
+        Self::Clobbered,
     ];
 
     /// Returns the cause for a float that is not finite.
@@ -92,7 +98,7 @@ pub struct ExecutionPoint {
 
 /// An [`Origin`] has this many bits for its cause, `CORE_BITS` for its core, and the rest of a word for its time.
 const CAUSE_BITS: u32 = 4;
-const CORE_BITS: u32 = 15;
+const CORE_BITS: u32 = 17;
 const _: () = assert!(Cause::ALL.len() <= 1 << CAUSE_BITS);
 
 /// Where and why a tainted value was made. It is packed, since shadow memory holds one for each tainted word.

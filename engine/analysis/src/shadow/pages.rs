@@ -52,6 +52,7 @@ impl PageKey {
 }
 
 /// A `T` for each page that has been given one.
+#[derive(Clone)]
 pub struct PageTable<T> {
     local_memory: Vec<Range<u64>>,
     values: Vec<Option<T>>,
@@ -142,6 +143,19 @@ impl<T> PageTable<T> {
         self.values[index] = Some(value);
         self.indices.insert(key, index);
         index
+    }
+
+    /// Returns the addresses of the global pages that have a value and overlap a run of bytes, in order.
+    pub fn addresses_in(&self, bytes: &Range<u64>) -> Vec<u64> {
+        let numbers = bytes.start / PAGE_BYTES..bytes.end.div_ceil(PAGE_BYTES);
+        // A mapping may have far more pages than the table.
+        let mut found: Vec<_> = if numbers.end.saturating_sub(numbers.start) > self.count() as u64 {
+            self.indices.keys().map(|key| key.0).filter(|number| numbers.contains(number)).collect()
+        } else {
+            numbers.filter(|&number| self.indices.contains_key(&PageKey(number))).collect()
+        };
+        found.sort_unstable();
+        found.into_iter().map(|number| number * PAGE_BYTES).collect()
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {

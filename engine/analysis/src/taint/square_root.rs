@@ -64,7 +64,7 @@ fn first_root(view: &View, mut pc: u64, program: &Program) -> Option<Root> {
                 continue;
             }
         };
-        match program.roles.get(&target) {
+        match program.role_at(target) {
             Some(Role::Arithmetic(routine)) if routine.is_square_root => return Some(Root::Call),
             _ if next.linkage().calls.is_some() => return None,
             _ => pc = target,

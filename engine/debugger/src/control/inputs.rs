@@ -11,7 +11,7 @@ use kscript_tensor::{DType, Tensor};
 
 use super::hooks::{HookCall, HookId};
 use crate::error::{Error, Result, refuse};
-use crate::findings::{Checks, Exceptions};
+use crate::findings::{Checks, Exceptions, answer_client};
 use crate::history::Timeline;
 use crate::host::Host;
 use crate::values::{At, Buffer, Layout, memory};
@@ -228,6 +228,11 @@ impl<'a> Inputs<'a> {
             self.timeline.warn(&format!("the program tried to open `{path}`, which is in none of its mounts"))?;
         }
         self.timeline.target().hooking().ok_or(Error::NeedsSimulator("a file"))?.answer(core, pc, answer)
+    }
+
+    /// Answers one of Valgrind's client requests with what the checker knows.
+    pub(super) fn answer_client(&mut self, core: CoreId, request: [u64; 6]) -> Result<()> {
+        answer_client(self.timeline.target(), core, request)
     }
 }
 

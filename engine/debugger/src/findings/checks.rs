@@ -2,10 +2,8 @@
 //!
 //! A report is resolved only when it is needed, since that costs a replay. This does not decide when a run stops.
 
-use std::ops::Range;
-
 use kscript_analysis::{Checker, Kind, Kinds, Moment, Note, Purpose, Report};
-use kscript_machine::{Position, Time};
+use kscript_machine::{Address, Answer, CoreId, Position, Time};
 use kscript_symbols::{Data, Signature};
 
 use super::exceptions::Exceptions;
@@ -14,7 +12,7 @@ use super::kinds::{deadlock, unchecked, unwritten};
 use super::ledger::{Entry, Ledger, Source};
 use super::notes::{self, DroppedNotes, Notes};
 use super::resolve::resolve;
-use super::setup;
+use super::setup::Descriptions;
 use crate::error::{Error, Result};
 use crate::history::Timeline;
 use crate::program::Programs;
@@ -45,10 +43,7 @@ pub(crate) struct Checks {
     /// The finding which says that others were asked for too.
     impossible: Option<Finding>,
     stop_on_finding: bool,
-    /// The program as each new checker is told of it.
-    description: kscript_analysis::Program,
-    /// The code whose atomic accesses the compiler has listed, sorted.
-    listed: Vec<Range<u64>>,
+    descriptions: Descriptions,
     notes: Notes,
     ledger: Ledger,
     /// How many of the checker's reports have been entered in the ledger.
@@ -65,18 +60,25 @@ fn checker_mut(target: &mut dyn Target) -> Option<&mut Checker> {
     target.observing_mut()?.checker_mut()
 }
 
+/// Answers the client request that a core has paused at. Without a checker, every result is 0.
+pub(crate) fn answer_client(target: &mut dyn Target, core: CoreId, request: [u64; 6]) -> Result<()> {
+    let pc = Address(target.pc(core)?);
+    let known = checker(target).map(|checker| checker.answer(request)).unwrap_or_default();
+    let answer = Answer { value: Some(known.value as i64), bytes: known.bytes.into(), ..Answer::default() };
+    target.hooking().ok_or(CANNOT_CHECK)?.answer(core, pc, answer)
+}
+
 impl Checks {
     /// Starts checking a target that has not run yet.
     pub fn start(target: &mut dyn Target, programs: &Programs, options: CheckOptions) -> Result<Self> {
         let program = programs.first();
         let (kinds, impossible) = unchecked::possible(program, options.kinds);
-        let atomics = kscript_sdk::atomic_accesses(program.image().bytes());
+
         let checks = Self {
             kinds,
             impossible,
             stop_on_finding: options.stop_on_finding,
-            description: setup::describe(program, atomics.instructions, options.in_order),
-            listed: atomics.covered,
+            descriptions: Descriptions::new(programs.clone(), options.in_order),
             notes: Notes::default(),
             ledger: Ledger::default(),
             resolved_reports: 0,
@@ -89,7 +91,7 @@ impl Checks {
     fn install_checker(&self, target: &mut dyn Target) -> Result<()> {
         let observing = target.observing_mut().ok_or(CANNOT_CHECK)?;
         observing.install_checker(
-            self.description.clone(),
+            self.descriptions.of(self.descriptions.programs().first()),
             self.kinds,
             self.stop_on_finding,
             &self.notes.with_positions(),
@@ -196,7 +198,7 @@ impl Checks {
 
     /// Makes the entries for the reports that follow those in the ledger.
     fn resolve(&mut self, timeline: &mut Timeline, reports: &[Report]) -> Result<Vec<Entry>> {
-        let resolved = resolve(timeline, &self.listed, self.resolved_reports, reports)?;
+        let resolved = resolve(timeline, &self.descriptions, self.resolved_reports, reports)?;
         for variable in resolved.polled {
             self.ledger.note_polled(variable);
         }
@@ -234,7 +236,8 @@ impl Checks {
             && self.kinds.has(Kind::Deadlock)
             && !self.ledger.has(Source::Deadlock, failure.at)
         {
-            let finding = deadlock::finding(timeline.stacks(), failure.at.core, description)?;
+            let mut finding = deadlock::finding(timeline.stacks(), failure.at.core, description)?;
+            finding.name_test(checker(timeline.target_ref()).and_then(|it| it.test_at(failure.at.time)));
             self.ledger.add(Entry::new(finding, Source::Deadlock, failure.at));
         }
         Ok(self.ledger.tie_to_stop(failure.at, failure.name))

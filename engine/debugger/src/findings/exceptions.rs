@@ -1,6 +1,8 @@
 //! The findings and stops that a script has allowed, by their kind and their place. A stop is known here only by its
 //! name.
 
+use std::path::Path;
+
 use kscript_analysis::Kind;
 use kscript_symbols::is_called;
 use kscript_text::suggestion;
@@ -15,13 +17,22 @@ const ENDINGS: [&str; 2] = ["exit", "unfinished"];
 /// The code in which an exception applies. It is enough for one frame of a stack to be there.
 enum Within {
     Anywhere,
-    File { name: String, line: Option<u32> },
+    File {
+        name: String,
+        line: Option<u32>,
+    },
     Function(String),
+    /// The place is in code that may not have been loaded yet, so it is matched by its name alone. That is a function's,
+    /// a shared library's, or the end of a source file's path.
+    Named {
+        name: String,
+        line: Option<u32>,
+    },
 }
 
 impl Within {
     /// Parses a function, a file, a `file:line` or `*`. One that the program lacks is an error, since it would allow
-    /// nothing.
+    /// nothing, unless more code may come with a library or another program.
     fn parse(program: &Program, place: &str) -> Result<Self> {
         if place == "*" {
             return Ok(Self::Anywhere);
@@ -30,6 +41,9 @@ impl Within {
             Some((file, line)) if let Ok(line) = line.parse::<u32>() => (file, Some(line)),
             _ => (place, None),
         };
+        if (program.is_dynamic() || program.host_options().is_whole_host) && !file.is_empty() {
+            return Ok(Self::Named { name: file.trim_start_matches("./").to_owned(), line });
+        }
         match program.sources().file(file) {
             Ok(file) => {
                 if let Some(line) = line {
@@ -48,6 +62,23 @@ impl Within {
     fn has<'a>(&self, mut stack: impl Iterator<Item = &'a Caller>) -> bool {
         match self {
             Self::Anywhere => true,
+            Self::Named { name, line } => stack.any(|caller| {
+                let is_in_file = caller
+                    .file
+                    .as_ref()
+                    .is_some_and(|file| Path::new(file).ends_with(name) || Path::new(name).ends_with(file));
+                // A library's name may be given without its version.
+                let version = caller.library.as_ref().and_then(|library| library.strip_prefix(name));
+                let is_in_library =
+                    version.is_some_and(|rest| rest.is_empty() || name.contains(".so") && rest.starts_with('.'));
+                let is_in_function =
+                    caller.function.as_ref().is_some_and(|function| is_called(function, function_name(name)));
+                if line.is_some() {
+                    is_in_file && caller.line == *line
+                } else {
+                    is_in_file || is_in_library || is_in_function
+                }
+            }),
             Self::File { name, line } => {
                 stack.any(|caller| caller.file.as_ref() == Some(name) && (line.is_none() || caller.line == *line))
             }
@@ -116,5 +147,14 @@ mod tests {
         assert_eq!(exceptions.reason("out-of-bounds", Some("fault"), stack.iter()).as_deref(), Some("known"));
         assert_eq!(exceptions.reason("out-of-bounds", None, stack.iter()), None);
         assert_eq!(exceptions.reason("fault", None, stack[..1].iter()), None);
+    }
+
+    #[test]
+    fn a_place_that_is_not_loaded_yet_is_matched_by_its_name() {
+        let [function, file, library] = ["ns::sum", "src/rvv/sum.c", "libsum.so.1"].map(|name| Some(name.to_owned()));
+        let stack = [Caller { function, file, library, line: Some(7), ..Caller::default() }];
+        let has = |name: &str, line| Within::Named { name: name.into(), line }.has(stack.iter());
+        assert!(has("sum", None) && has("rvv/sum.c", None) && has("sum.c", Some(7)) && has("libsum.so", None));
+        assert!(!has("um.c", None) && !has("sum.c", Some(8)) && !has("libsum", None) && !has("sum", Some(7)));
     }
 }

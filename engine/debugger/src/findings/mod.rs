@@ -22,7 +22,7 @@ mod resolve;
 mod scene;
 mod setup;
 
-pub(crate) use checks::{CheckOptions, Checks, Failure};
+pub(crate) use checks::{CheckOptions, Checks, Failure, answer_client};
 pub(crate) use exceptions::Exceptions;
 pub(crate) use faults::explain_fault;
 pub use finding::{Caller, Finding, Key, Spot};

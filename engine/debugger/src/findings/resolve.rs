@@ -2,8 +2,6 @@
 //!
 //! It knows no kind of report, and keeps nothing.
 
-use std::ops::Range;
-
 use kscript_analysis::Report;
 
 use super::finding::Key;
@@ -11,6 +9,7 @@ use super::kinds::{Case, diagnosis_of};
 use super::ledger::{Entry, Source};
 use super::races::{self, Variable, Verdict};
 use super::scene::scenes;
+use super::setup::Descriptions;
 use crate::error::Result;
 use crate::history::Timeline;
 
@@ -22,19 +21,17 @@ pub(super) struct Resolved {
     pub polled: Vec<Variable>,
 }
 
-/// `first_index` is the checker's index of the first of these reports. `listed` is the code whose atomic accesses the
-/// compiler has listed, sorted.
+/// `first_index` is the checker's index of the first of these reports.
 pub(super) fn resolve(
     timeline: &mut Timeline,
-    listed: &[Range<u64>],
+    descriptions: &Descriptions,
     first_index: usize,
     reports: &[Report],
 ) -> Result<Resolved> {
     let viewpoints: Vec<_> = reports.iter().map(|it| (diagnosis_of(it).viewpoints(it), it.block)).collect();
     let scenes = scenes(timeline, &viewpoints)?;
-    let verdicts = races::review(timeline, listed, reports, &scenes)?;
+    let verdicts = races::review(timeline, descriptions, reports, &scenes)?;
 
-    let symbols = timeline.values().symbols();
     let target = timeline.target_ref();
     let mut resolved = Resolved::default();
     for (index, ((report, scene), verdict)) in (first_index..).zip(reports.iter().zip(&scenes).zip(verdicts)) {
@@ -47,6 +44,7 @@ pub(super) fn resolve(
             }
             Verdict::Atomic => continue,
         };
+        let symbols = descriptions.programs().get(scene.here.program()).symbols();
         let case = Case { report, scene, circumstances: &circumstances, target, symbols };
         resolved.entries.push(Entry { unless_polled, ..entry(index, &case) });
     }
@@ -61,6 +59,7 @@ fn entry(index: usize, case: &Case) -> Entry {
     }
     run_keys.push(Key::of_report(index));
     run_keys.extend(case.report.symptom_of.map(Key::of_report));
-    let finding = diagnosis.explain(case).with_keys(diagnosis.keys(case));
+    let mut finding = diagnosis.explain(case).with_keys(diagnosis.keys(case));
+    finding.name_test(case.target.observing().and_then(|it| it.checker()?.test_at(case.report.shown.time)));
     Entry { run_keys, ..Entry::new(finding, Source::Report(index), case.report.at) }
 }

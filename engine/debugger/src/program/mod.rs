@@ -234,7 +234,7 @@ impl Program {
     }
 
     pub fn libraries(&self) -> &Libraries {
-        self.libraries.get_or_init(|| Libraries::find(&self.symbols))
+        self.libraries.get_or_init(|| Libraries::new(self.symbols.clone(), self.host.sysroot.clone()))
     }
 
     /// Says whether an address is in the code of the runtime that comes with `kscript.h`.

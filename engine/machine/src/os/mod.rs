@@ -7,6 +7,7 @@
 //!
 //! An instruction that fails, or that needs an answer from outside, has no effect and does not retire.
 
+pub(crate) mod client_requests;
 mod context;
 pub(crate) mod header;
 mod hooks;
@@ -34,6 +35,7 @@ use crate::hart::{Exception, Status};
 use crate::interpreter::fetch;
 use crate::loader::{Image, SwbrkForm};
 use crate::memory::{Memory, Watch, WatchHit};
+use client_requests::{CLIENT_REQUEST, ClientRequests};
 use host::Event;
 use htif::Htif;
 use linux::{Kernel, Mappings};
@@ -44,6 +46,7 @@ use semihosting::Semihosting;
 pub(crate) struct Os {
     linux: Kernel,
     semihosting: Semihosting,
+    client_requests: ClientRequests,
     /// Only a program that has a `tohost` symbol has this interface.
     htif: Option<Htif>,
     swbrk_form: SwbrkForm,
@@ -56,6 +59,7 @@ impl Os {
         Self {
             linux,
             semihosting: Semihosting::default(),
+            client_requests: ClientRequests::default(),
             htif: image.htif().map(Htif::new),
             swbrk_form: image.swbrk_form,
         }
@@ -100,6 +104,9 @@ impl Os {
         }
         if let Some(served) = hooks::serve_instruction(cx, hooks, bits) {
             return served;
+        }
+        if CLIENT_REQUEST.matches(bits) {
+            return self.client_requests.serve(cx);
         }
         let Some(Opcode::System(opcode)) = decode(cx.xlen(), bits).map(|decoded| decoded.row.opcode) else {
             // The interpreter hands over no other instruction. Should it ever, the guest must not crash the host.

@@ -13,6 +13,7 @@ use crate::blocks::{Blocks, Breakpoints, Guard, Pause};
 use crate::hart::Status;
 use crate::memory::Watches;
 use crate::observe::{Era, News, Observers, Paused, Turn};
+use crate::os::client_requests::CLIENT_REQUEST;
 use crate::os::host::{Event, Happenings, ProcessChange};
 use crate::system::{Input, InputError, Need, SavedSystem, Service, System, Timer};
 use reported::Reported;
@@ -54,7 +55,9 @@ pub(crate) struct Reports {
 impl Runner {
     pub fn new(system: System) -> Self {
         let blocks = Blocks::new(system.config().translate);
-        Self { system, blocks, observers: Observers::default(), reported: Reported::default() }
+        let mut runner = Self { system, blocks, observers: Observers::default(), reported: Reported::default() };
+        runner.drop_decoded_code();
+        runner
     }
 
     /// Applies an input, and tells the observer of it.
@@ -238,7 +241,9 @@ impl Runner {
     }
 
     fn drop_decoded_code(&mut self) {
-        self.blocks.reset(self.system.hooks().encodings());
+        let mut served = self.system.hooks().encodings();
+        served.extend(self.system.config().linux.answers_valgrind.then_some(CLIENT_REQUEST));
+        self.blocks.reset(served);
     }
 
     /// Moves the system to a saved moment.

@@ -6,12 +6,13 @@ use kscript_isa::abi::A0;
 use kscript_machine::Access;
 use kscript_machine::observe::View;
 
+use crate::calls::Frame;
 use crate::checker::monitor::Monitor;
 use crate::context::Block;
 use crate::guest::Moment;
 use crate::guest::bytes::span;
 use crate::guest::registers::{arguments, unsigned};
-use crate::program::AllocatorFunction;
+use crate::program::{AllocatorFunction, Family};
 use crate::report::Style;
 use crate::shadow::Marks;
 
@@ -31,6 +32,7 @@ pub(super) struct AllocatorCall {
     /// tightly.
     has_red_zones: bool,
     is_from_user_code: bool,
+    family: Family,
 }
 
 impl AllocatorCall {
@@ -39,7 +41,7 @@ impl AllocatorCall {
         view: &View,
         function: AllocatorFunction,
         first_argument: u8,
-        is_from_user_code: bool,
+        caller: &Frame,
         monitor: &mut Monitor,
     ) -> Self {
         let context = monitor.context();
@@ -56,13 +58,23 @@ impl AllocatorCall {
                     Style::Free,
                 );
             }
+            monitor.context_mut().space_mut().pools.forget_blocks_in(block.bytes());
             monitor.context_mut().heap_mut().update(Block { freed: Some(at), free_place: place, ..block });
             // `realloc` has yet to copy the block, with its taint.
             if function == AllocatorFunction::Free {
                 monitor.reuse(block.bytes(), Marks::NO_ACCESS);
             }
         }
-        Self { function, arguments, at, place, old_block, has_red_zones, is_from_user_code }
+        Self {
+            function,
+            arguments,
+            at,
+            place,
+            old_block,
+            has_red_zones,
+            is_from_user_code: caller.is_user_code,
+            family: caller.family.unwrap_or(Family::Malloc),
+        }
     }
 
     /// Notes the return of the call, and marks the block that it has made.
@@ -105,8 +117,8 @@ impl AllocatorCall {
     }
 
     fn add_block(&self, start: u64, size: u64, monitor: &mut Monitor) {
-        let Self { at: allocated, place, is_from_user_code: is_users, .. } = *self;
-        let block = Block { start, size, allocated, freed: None, place, free_place: 0, is_users };
+        let Self { at: allocated, place, is_from_user_code: is_users, family, .. } = *self;
+        let block = Block { start, size, allocated, freed: None, place, free_place: 0, is_users, family };
         let with_red_zones = monitor.context_mut().heap_mut().insert(block);
         monitor.reporter_mut().forget_overruns_into(with_red_zones.clone());
         // The bytes that `realloc` has copied keep their taint.

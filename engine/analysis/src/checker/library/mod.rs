@@ -5,6 +5,7 @@
 
 mod allocator;
 mod arithmetic;
+mod convention;
 mod strings;
 
 use kscript_isa::abi::A0;
@@ -12,12 +13,13 @@ use kscript_machine::observe::{Then, View};
 
 use allocator::AllocatorCall;
 use arithmetic::ArithmeticCall;
+pub(super) use convention::Convention;
 use strings::StringCalls;
 
 use super::monitor::Monitor;
-use crate::calls::{Landing, PendingCall};
+use crate::calls::{Frame, Landing, PendingCall};
 use crate::events::{Call, Event, Return};
-use crate::guest::registers::Slot;
+use crate::guest::registers::{Slot, unsigned};
 use crate::program::Role;
 use crate::shadow::ScalarTaints;
 
@@ -27,6 +29,8 @@ pub(super) struct LibraryCalls {
     allocator: PendingCall<AllocatorCall>,
     arithmetic: PendingCall<ArithmeticCall>,
     strings: StringCalls,
+    /// The entry of the resolver of an indirect function.
+    resolver: PendingCall<u64>,
 }
 
 impl LibraryCalls {
@@ -36,11 +40,11 @@ impl LibraryCalls {
         match monitor.context_mut().follow_jump(view) {
             Landing::Entry { role, caller } => {
                 monitor.emit(Event::Call(&Call { view, role, caller, taints: scalars }));
-                self.enter(view, role, caller.is_user_code, scalars, monitor);
+                self.enter(view, role, &caller, scalars, monitor);
             }
             Landing::Return { target, is_from_user_code } => {
                 monitor.emit(Event::Return(&Return { view, is_from_user_code, taints: scalars }));
-                if self.allocator.is_open() || self.arithmetic.is_open() {
+                if self.allocator.is_open() || self.arithmetic.is_open() || self.resolver.is_open() {
                     self.leave(view, scalars, monitor);
                 }
                 monitor.context_mut().resume_caller(view, target);
@@ -61,23 +65,16 @@ impl LibraryCalls {
     }
 
     #[inline(never)]
-    fn enter(
-        &mut self,
-        view: &View,
-        role: Role,
-        is_from_user_code: bool,
-        scalars: &mut ScalarTaints,
-        monitor: &mut Monitor,
-    ) {
+    fn enter(&mut self, view: &View, role: Role, caller: &Frame, scalars: &mut ScalarTaints, monitor: &mut Monitor) {
         let depth = monitor.context().calls().depth();
         match role {
             Role::Allocator { function, first_argument } => {
-                self.allocator
-                    .begin(depth, AllocatorCall::begin(view, function, first_argument, is_from_user_code, monitor));
+                self.allocator.begin(depth, AllocatorCall::begin(view, function, first_argument, caller, monitor));
             }
             Role::Arithmetic(routine) if !self.arithmetic.is_open() => {
                 self.arithmetic.begin(depth, ArithmeticCall::begin(view, routine, scalars, monitor));
             }
+            Role::Resolver { entry } => self.resolver.begin(depth, entry),
             Role::String(function) => self.strings.begin(view, function, monitor.frame().string_depth),
             _ => {}
         }
@@ -90,6 +87,9 @@ impl LibraryCalls {
             // The allocator works its result out from its own records, which the program never writes.
             scalars.clear(Slot::x(A0));
             call.end(view, monitor);
+        }
+        if let Some(resolver) = self.resolver.take_if_returned(depth) {
+            monitor.context_mut().space_mut().code.resolve(resolver, unsigned(view, A0));
         }
         if let Some(call) = self.arithmetic.take_if_returned(depth) {
             call.end(view, scalars, monitor);

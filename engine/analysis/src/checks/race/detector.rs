@@ -30,6 +30,8 @@ const TRANSITIONS: usize = 4096;
 pub struct PageAccess {
     pub side: Side,
     pub address: u64,
+    /// The same byte, numbered through all the processes. The histories are kept by this.
+    pub location: u64,
     pub time: Time,
     /// Whether the access is made under a library's private lock, so that it acquires nothing.
     pub ignores_sync: bool,
@@ -63,7 +65,7 @@ struct Transition {
 /// The happens-before order and the histories of one launch. Accesses are those of the selected core.
 pub struct Detector {
     core: CoreId,
-    /// Whether the launch has had more than one core.
+    /// Whether other cores have reached the present one's memory.
     is_concurrent: bool,
     /// Whether the present core has a transfer in flight.
     has_transfer: bool,
@@ -124,7 +126,8 @@ impl Detector {
     }
 
     /// Makes a core the present one.
-    pub fn select(&mut self, core: CoreId) {
+    pub fn select(&mut self, core: CoreId, is_concurrent: bool) {
+        self.is_concurrent = is_concurrent;
         self.core = core;
         self.happens_before.make_room(core);
         self.has_transfer = self.records.has_transfer(core);
@@ -140,16 +143,8 @@ impl Detector {
         if let Some(stores) = &mut self.releasing_stores {
             *stores = ReleasingStores::default();
         }
-        self.is_concurrent = is_concurrent;
         self.happens_before = HappensBefore::new(cores);
-        self.select(self.core);
-    }
-
-    /// Starts a thread, after all that the present core has done.
-    pub fn spawn(&mut self, child: CoreId, is_concurrent: bool) {
-        self.happens_before.spawn(self.core, child);
-        self.is_concurrent = is_concurrent;
-        self.select(self.core);
+        self.select(self.core, is_concurrent);
     }
 
     /// Forgets the accesses to some bytes.
@@ -222,14 +217,14 @@ impl Detector {
             self.histories.count_record(None);
             self.records.begin_transfer(side);
         }
-        self.select(self.core);
+        self.select(self.core, self.is_concurrent);
     }
 
     /// Ends the present core's transfers with a tag, in its present epoch.
     pub fn await_transfers(&mut self, tag: u8) {
         let epoch = self.thread().epoch();
         self.records.land_transfers(self.core, tag, epoch);
-        self.select(self.core);
+        self.select(self.core, self.is_concurrent);
     }
 
     /// Notes a store that the system makes for a thread that has ended, after all that the thread has done.
@@ -256,7 +251,7 @@ impl Detector {
     /// `conflicts`.
     #[inline(always)]
     pub fn check(&mut self, access: PageAccess, offsets: Range<usize>, conflicts: &mut Vec<Conflict>) {
-        let key = self.shadow.key(self.core, access.address);
+        let key = self.shadow.key(self.core, access.location);
         if !self.watches(key.is_local()) {
             return;
         }
@@ -485,8 +480,8 @@ mod tests {
     /// Accesses four bytes, and says whether that is certainly a race.
     fn races(detector: &mut Detector, side: Side, address: u64) -> bool {
         let (offset, mut conflicts) = (address as usize % PAGE, Vec::new());
-        detector.select(side.core);
-        let access = PageAccess { side, address, time: Time(0), ignores_sync: false };
+        detector.select(side.core, true);
+        let access = PageAccess { side, address, location: address, time: Time(0), ignores_sync: false };
         detector.check(access, offset..offset + 4, &mut conflicts);
         conflicts.iter().any(|conflict| conflict.is_certain)
     }

@@ -11,9 +11,12 @@ use rustc_hash::FxHashMap;
 
 use super::thread_clock::ThreadClock;
 use super::vector_clock::VectorClock;
+use crate::events::Channel;
 
 /// The signals of one flag that no wait has taken share one clock, once there are this many.
 const MAX_SIGNALS: usize = 1024;
+/// The channels beyond this many share one clock, which can hide a race but cannot invent one.
+const MAX_CHANNELS: usize = 1 << 14;
 
 /// One of the device's flags. Its nth wait takes its nth signal.
 #[derive(Default)]
@@ -46,6 +49,9 @@ pub struct HappensBefore {
     flags: FxHashMap<u8, Flag>,
     /// The read-write locks, by their addresses.
     locks: FxHashMap<u64, ReadWriteLock>,
+    /// What has been sent through each of the kernel's channels.
+    channels: FxHashMap<Channel, VectorClock>,
+    other_channels: VectorClock,
 }
 
 impl HappensBefore {
@@ -60,18 +66,42 @@ impl HappensBefore {
 
     /// Lets a core be used as an index, even if it is not running.
     pub fn make_room(&mut self, core: CoreId) {
-        if self.threads.len() <= core.index() {
-            self.threads.resize_with(core.index() + 1, ThreadClock::default);
+        let count = self.threads.len() as u32;
+        if count <= core.0 {
+            self.threads.extend((count..=core.0).map(|core| ThreadClock::idle(CoreId(core))));
         }
     }
 
     fn start(&mut self, core: CoreId) {
         self.make_room(core);
-        self[core] = ThreadClock::new(core);
+        self[core] = ThreadClock::idle(core);
+        self[core].tick();
+    }
+
+    /// Starts the clocks of a core that has so far had its memory to itself.
+    pub fn wake(&mut self, core: CoreId) {
+        self.make_room(core);
+        if self[core].epoch() == 0 {
+            self[core].tick();
+        }
+    }
+
+    /// Notes that all that a core has done comes before what follows a later receipt from a channel.
+    pub fn send(&mut self, core: CoreId, channel: Channel) {
+        self.wake(core);
+        let clock = self[core].release();
+        let has_room = self.channels.len() < MAX_CHANNELS || self.channels.contains_key(&channel);
+        if has_room { self.channels.entry(channel).or_default() } else { &mut self.other_channels }.join(&clock);
+    }
+
+    pub fn receive(&mut self, core: CoreId, channel: Channel) {
+        self.make_room(core);
+        self.threads[core.index()].acquire(self.channels.get(&channel).unwrap_or(&self.other_channels));
     }
 
     /// Starts a thread, after all that its parent has done.
     pub fn spawn(&mut self, parent: CoreId, child: CoreId) {
+        self.wake(parent);
         let clock = self[parent].release();
         self.start(child);
         self[child].acquire(&clock);
@@ -79,7 +109,8 @@ impl HappensBefore {
 
     /// Drops the clocks of a core that has ended, since a program may start many threads.
     pub fn end(&mut self, core: CoreId) {
-        self[core] = ThreadClock::default();
+        self.make_room(core);
+        self[core] = ThreadClock::idle(core);
     }
 
     /// Notes that a core has arrived at a barrier of `core_count` cores.

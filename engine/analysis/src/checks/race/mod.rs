@@ -12,6 +12,7 @@ mod hand_over;
 mod happens_before;
 mod history;
 mod in_order;
+mod locations;
 mod records;
 mod thread_clock;
 mod vector_clock;
@@ -34,6 +35,7 @@ use crate::program::Role;
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter, Shortfall, Side, Style};
 use crate::shadow::{Coverage, Marks, page_pieces};
 use detector::{Conflict, Detector, PageAccess};
+use locations::{Locations, all_private, private};
 use thread_clock::FenceOrder;
 
 /// A read-write lock that a call is trying to take.
@@ -47,6 +49,9 @@ struct LockRequest {
 pub struct RaceCheck {
     is_wanted: bool,
     detector: Detector,
+    locations: Locations,
+    /// Whether any memory has been reached by several cores. Until then, no order between cores needs keeping.
+    has_been_concurrent: bool,
     /// The cores that are in a call which takes a read-write lock.
     lock_requests: FxHashMap<CoreId, PendingCall<LockRequest>>,
 }
@@ -57,6 +62,8 @@ impl Check for RaceCheck {
             is_wanted: wanted.has(Kind::Race) || wanted.has(Kind::DmaRace),
             detector: Detector::new(context.memory().new_table(), context.program().is_in_order),
             lock_requests: FxHashMap::default(),
+            locations: Locations::default(),
+            has_been_concurrent: false,
         }
     }
 
@@ -64,7 +71,21 @@ impl Check for RaceCheck {
     fn observe(&mut self, event: Event, context: &Context, _: &mut Reporter) {
         match event {
             Event::Launch { live_cores, .. } => self.detector.launch(live_cores.clone(), context.is_concurrent()),
-            Event::CoreSelected => self.detector.select(context.now().core),
+            Event::CoreSelected => self.detector.select(context.now().core, context.is_concurrent()),
+            Event::BecameConcurrent => {
+                self.has_been_concurrent = true;
+                self.detector.happens_before().wake(context.now().core);
+                self.detector.select(context.now().core, true);
+            }
+            Event::ProcessStarted(_)
+            | Event::CoreKilled(_)
+            | Event::SpaceFreed(_)
+            | Event::Sent(..)
+            | Event::Received(..)
+                if self.has_been_concurrent =>
+            {
+                self.follow_process(event, context)
+            }
             Event::CoreStarted(core) => {
                 self.lock_requests.remove(&core);
             }
@@ -80,11 +101,11 @@ impl Check for RaceCheck {
                 }
             }
             Event::AtomicBegins { bytes, access, ordering } if !context.frame().ignores_sync => {
-                self.detector.begin_atomic(bytes.clone(), access, ordering);
+                self.detector.begin_atomic(self.locations.of_run(bytes, context), access, ordering);
             }
             Event::AtomicEnds => self.detector.end_operation(),
             Event::Happening(system, happening) => self.follow(system, happening, context),
-            Event::MemoryReused(bytes) => self.detector.forget(bytes),
+            Event::MemoryReused(bytes) => self.detector.forget(&private(context.space().id, bytes)),
             _ => {}
         }
     }
@@ -111,15 +132,27 @@ impl Check for RaceCheck {
 }
 
 impl RaceCheck {
+    fn follow_process(&mut self, event: Event, context: &Context) {
+        let order = self.detector.happens_before();
+        match event {
+            Event::ProcessStarted(child) => order.spawn(context.now().core, child),
+            Event::CoreKilled(core) => order.end(core),
+            Event::Sent(core, channel) => order.send(core, channel),
+            Event::Received(core, channel) => order.receive(core, channel),
+            Event::SpaceFreed(space) => self.detector.forget(&all_private(space)),
+            _ => {}
+        }
+    }
+
     fn enter_lock_function(&mut self, call: &Call, context: &Context) {
         let core = context.now().core;
-        let address = unsigned(call.view, A0);
+        let mut location = || self.locations.of(unsigned(call.view, A0), context);
         match call.role {
             Role::Lock { to_write } => {
-                let request = LockRequest { address, to_write };
+                let request = LockRequest { address: location(), to_write };
                 self.lock_requests.entry(core).or_default().begin(context.calls().depth(), request);
             }
-            Role::Unlock => self.detector.happens_before().unlock(core, address),
+            Role::Unlock => self.detector.happens_before().unlock(core, location()),
             _ => {}
         }
     }
@@ -138,8 +171,10 @@ impl RaceCheck {
         let core = context.now().core;
         match *happening {
             // The word that a thread's end clears is what `pthread_join` waits for.
-            Happening::Touched { ref bytes, .. } if system.status(core) == Status::Done => {
-                self.detector.release_at_exit(bytes.clone());
+            Happening::Touched { access: Access::Write, ref bytes }
+                if system.status(core) == Status::Done && context.is_concurrent() =>
+            {
+                self.detector.release_at_exit(self.locations.of_run(bytes, context));
             }
             Happening::Transfer(ref transfer) if self.is_wanted => {
                 let style = Style::Transfer { tag: transfer.tag };
@@ -152,9 +187,9 @@ impl RaceCheck {
             Happening::Spawned(child) => {
                 // The library may give a thread the stack of one that has ended, under a lock that orders nothing.
                 if let Some(stack) = mapped_stack(system, child, context) {
-                    self.detector.forget(&stack);
+                    self.detector.forget(&private(context.space().id, &stack));
                 }
-                self.detector.spawn(child, self.is_wanted);
+                self.detector.happens_before().spawn(core, child);
             }
             _ => {}
         }
@@ -180,7 +215,9 @@ impl RaceCheck {
         let may_be_exempt = found.marks.has_any(Marks::NO_WRITE | Marks::PERIPHERAL);
         for (address, offsets) in page_pieces(access.bytes.start..found.end) {
             if !(may_be_exempt && cannot_race(span(address, offsets.len() as u64), context)) {
-                let piece = PageAccess { side, address, time: context.now().time, ignores_sync: frame.ignores_sync };
+                let location = self.locations.of(address, context);
+                let piece =
+                    PageAccess { side, address, location, time: context.now().time, ignores_sync: frame.ignores_sync };
                 self.detector.check(piece, offsets, &mut conflicts);
             }
         }
@@ -200,7 +237,7 @@ impl RaceCheck {
             let kind = if this.style.is_transfer() || other.style.is_transfer() { Kind::DmaRace } else { Kind::Race };
             let has_landed = !earlier.is_in_flight();
             let problem = Problem::Race { address, this, other, has_landed, hand_overs: Vec::new() };
-            let draft = Draft::about(kind, problem, context, address, context.heap().block_containing(address));
+            let draft = Draft::about(kind, problem, context, address, context.block_containing(address));
             let new_problem = reporter.report(context, Draft { other_place: other.place.into(), ..draft });
             if let Some(Problem::Race { hand_overs, .. }) = new_problem {
                 *hand_overs = self.detector.hand_overs(earlier, this.access);
@@ -230,8 +267,10 @@ fn cannot_race(bytes: Range<u64>, context: &Context) -> bool {
 /// Returns the mapping that a new thread has for its stack, unless that stack is a heap block.
 fn mapped_stack(system: &System, thread: CoreId, context: &Context) -> Option<Range<u64>> {
     let sp = system.register(thread, Register::SP).unwrap_or(0);
-    let region = system.regions().iter().find(|region| (region.start..region.end()).contains(&Address(sp)))?;
-    let is_mapping = matches!(region.kind, RegionKind::Mapping { .. }) && context.heap().block_containing(sp).is_none();
+    let region = system.regions_of(thread).iter().find(|region| (region.start..region.end()).contains(&Address(sp)))?;
+    let is_mapping = matches!(region.kind, RegionKind::Mapping { .. })
+        && context.block_containing(sp).is_none()
+        && context.program().global_at(sp).is_err();
     is_mapping.then(|| region.start.0..region.end().0)
 }
 

@@ -24,7 +24,7 @@ pub struct FenceOrder {
     pub later: [bool; 2],
 }
 
-/// The clocks of one core. The default value stands for a core that is not running.
+/// The clocks of one core.
 #[derive(Default)]
 pub struct ThreadClock {
     core: CoreId,
@@ -44,11 +44,9 @@ pub struct ThreadClock {
 }
 
 impl ThreadClock {
-    /// Starts the clocks of a core that comes after nothing.
-    pub fn new(core: CoreId) -> Self {
-        let mut thread = Self { core, ..Self::default() };
-        thread.tick();
-        thread
+    /// Returns the clocks of a core that is not running, and comes after nothing. Its first tick starts it.
+    pub fn idle(core: CoreId) -> Self {
+        Self { core, ..Self::default() }
     }
 
     /// Returns the present epoch, which is 0 for a core that is not running.

@@ -148,6 +148,7 @@ impl Running {
             (Event::Output, _) => timeline.drain_output()?,
             (Event::Warning(text), _) => timeline.warn(&text)?,
             (Event::Request(core, Request::File(request)), _) => inputs.answer_file(core, &request)?,
+            (Event::Request(core, Request::Client(request)), _) => inputs.answer_client(core, request)?,
             (Event::Request(core, Request::Hook(index, access)), _) => {
                 return Ok(Some(Progress::Hook(HookCall::begin(timeline.stacks(), core, index, access)?)));
             }

@@ -217,6 +217,7 @@ fn run_quietly(
             Event::Output => timeline.drain_output()?,
             Event::Warning(text) => timeline.warn(&text)?,
             Event::Request(core, Request::File(request)) => inputs.answer_file(core, &request)?,
+            Event::Request(core, Request::Client(request)) => inputs.answer_client(core, request)?,
             Event::Request(core, Request::Hook(index, access)) => {
                 return HookCall::begin(timeline.stacks(), core, index, access).map(Some);
             }

@@ -64,7 +64,7 @@ fn path_entry(frame: &Caller, is_innermost: bool) -> String {
         Some(line) => format!("{function} {}:{line}", file.rsplit('/').next().unwrap_or(file)),
         // With no lines, an unrolled loop must not be a finding for each of its instructions.
         None if is_innermost && !function.is_empty() => function.to_owned(),
-        None => format!("{function} {}", frame.pc),
+        None => format!("{function} {}{}", frame.library.as_deref().unwrap_or_default(), frame.file_address),
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Finding {
     pub keys: Vec<Key>,
     /// The first few other places at which the same bug showed.
     pub also_at: Vec<String>,
+    /// The googletest case that was running, as `--gtest_filter` would select it. It is safe to print.
+    pub test: Option<String>,
 }
 
 /// Underlines the code on a spot's line, if its source was found.
@@ -51,11 +53,16 @@ impl Finding {
             allowed: None,
             keys: Vec::new(),
             also_at: Vec::new(),
+            test: None,
         }
     }
 
     pub(crate) fn with_keys(self, keys: Vec<Key>) -> Self {
         Self { keys, ..self }
+    }
+
+    pub(crate) fn name_test(&mut self, name: Option<&str>) {
+        self.test = name.map(printable);
     }
 
     /// Lists the finding's one or two places.

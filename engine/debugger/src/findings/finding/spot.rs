@@ -31,6 +31,10 @@ pub struct Caller {
     pub line: Option<u32>,
     pub column: Option<u32>,
     pub pc: Address,
+    /// The file name of the shared library that has the code. It is `None` in the executable.
+    pub library: Option<String>,
+    /// The address of the code in its own file, which does not depend on where that was loaded.
+    pub file_address: Address,
     /// Whether the user wrote the function, as against a library or one of its headers.
     pub is_own: bool,
     /// This tells the function from others of the same name.

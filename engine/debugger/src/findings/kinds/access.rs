@@ -7,7 +7,7 @@ use kscript_text::counted;
 use super::diagnosis::{Case, Diagnosis, about};
 use crate::findings::faults::{address_hint, explain_fault};
 use crate::findings::finding::{Finding, Key};
-use crate::findings::scene::{Question, Viewpoints};
+use crate::findings::scene::{Question, Viewpoints, beside_variable};
 
 const STACK_OVERFLOW: &str = "the stack has overflowed: use smaller or fewer frames";
 
@@ -17,7 +17,10 @@ fn is_stack_overflow(case: &Case) -> bool {
 
 /// Two bad accesses are one bug if the same calls make them to the same object.
 fn access_keys(case: &Case) -> Vec<Key> {
-    vec![case.access_key("access", &case.path())]
+    match &case.report.variable {
+        Some(variable) => vec![case.key("access", &[&case.path(), &[variable.name.to_string()]])],
+        None => vec![case.access_key("access", &case.path())],
+    }
 }
 
 /// An access that reaches bytes which it may not touch. `address` is the first of those.
@@ -52,7 +55,14 @@ impl Forbidden {
     fn explain_out_of_bounds(&self, case: &Case) -> String {
         let (what, subject) = (self.describe(), case.subject());
         let is_nameless = subject.starts_with("0x");
-        if case.scene.here.subject.is_in_gap {
+        if let Some(variable) = &case.report.variable {
+            let outside = beside_variable(case.symbols, variable, self.address, case.scene.here.spot.pc.0);
+            format!("{what} reaches {outside}: keep the index and the length within bounds")
+        } else if case.report.block.is_some_and(|block| block.bytes().contains(&self.address)) {
+            format!(
+                "{what} reaches {subject}, which the program has marked as inaccessible: keep the index and the length within bounds"
+            )
+        } else if case.scene.here.subject.is_in_gap {
             format!("{what} reaches {subject}: compute the address from the buffer's strides")
         } else if is_nameless
             && let Some(hint) = address_hint(case.target, case.symbols, case.report.at.core, Address(self.address))
@@ -116,6 +126,24 @@ impl Diagnosis for Misaligned {
 
     fn is_one_bug_per_call(&self) -> bool {
         true
+    }
+}
+
+/// An access for which a system call has failed with `EFAULT`.
+pub(super) struct BadPointer<'a>(pub &'a Fault);
+
+impl Diagnosis for BadPointer<'_> {
+    fn viewpoints(&self, report: &Report) -> Viewpoints {
+        Faulted(self.0).viewpoints(report)
+    }
+
+    fn explain(&self, case: &Case) -> Finding {
+        let fault = explain_fault(case.target, case.symbols, case.report.at.core, self.0);
+        case.finding(&format!("a system call fails with `EFAULT`: {fault}: check the pointer and the length"))
+    }
+
+    fn keys(&self, case: &Case) -> Vec<Key> {
+        access_keys(case)
     }
 }
 

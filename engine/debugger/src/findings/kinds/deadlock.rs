@@ -42,6 +42,7 @@ impl Activity {
                 Some(name) => (Some(format!("`{name}`")), false),
                 None => (Some(format!("the futex {futex}")), true),
             },
+            Status::Blocked => (None, true),
             _ => (None, false),
         };
         Ok(Self { status, location, variable, is_bystander })
@@ -55,6 +56,9 @@ impl Activity {
             Status::AtBarrier => format!("{who} {waits} for the barrier at {location}"),
             Status::AtFlag(flag) => format!("{who} {waits} for flag {flag} at {location}"),
             Status::AtFutex(_) => format!("{who} {waits}{on} at {location}"),
+            Status::Blocked => format!("{who} {waits} for a file or another process at {location}"),
+            Status::AwaitsSignal => format!("{who} {waits} for a signal at {location}"),
+            Status::Stopped => format!("{who} {has} been stopped by a signal at {location}"),
             Status::Ready => format!("{who} {spins}{on} at {location}"),
             _ => format!("{who} {has} finished"),
         }

@@ -4,10 +4,12 @@
 //! the debugger needs to know of it. Three kinds come from no report, and have a function of their own instead:
 //! [`deadlock`], [`unwritten`] and [`unchecked`].
 
+mod abi;
 mod access;
 pub(super) mod deadlock;
 mod diagnosis;
 mod heap;
+mod leak;
 mod pairing;
 mod pointer_arguments;
 mod race;
@@ -27,6 +29,10 @@ pub(super) fn diagnosis_of(report: &Report) -> Box<dyn Diagnosis + '_> {
         }
         Problem::Misaligned { access, address, size } => Box::new(access::Misaligned { access, address, size }),
         Problem::Fault(ref fault) => Box::new(access::Faulted(fault)),
+        Problem::BadPointer(ref fault) => Box::new(access::BadPointer(fault)),
+        Problem::Breach(breach) => Box::new(abi::NotRestored(breach)),
+        Problem::StaleConfiguration { called_at } => Box::new(abi::StaleConfiguration { called_at }),
+        Problem::Leak { direct, indirect } => Box::new(leak::Leak { direct, indirect }),
         Problem::FreedAgain => Box::new(heap::FreedAgain),
         Problem::NeverAllocated { address, freed_by } => {
             Box::new(pointer_arguments::NeverAllocated { address, freed_by })

@@ -12,6 +12,7 @@ fn names(family: Family) -> (&'static str, &'static str) {
         Family::Malloc => ("malloc", "free"),
         Family::New => ("new", "delete"),
         Family::NewArray => ("new[]", "delete[]"),
+        Family::Pool => ("the pool", "the pool"),
     }
 }
 
@@ -29,6 +30,7 @@ impl Diagnosis for NeverAllocated {
     fn explain(&self, case: &Case) -> Finding {
         let (allocator, _) = names(self.freed_by);
         let fix = match case.report.block {
+            _ if self.freed_by == Family::Pool => "give a pool back only the blocks that it has handed out".to_owned(),
             Some(_) => format!("free the pointer that `{allocator}` returned"),
             None => format!("free only what `{allocator}` returned"),
         };

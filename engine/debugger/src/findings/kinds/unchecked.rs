@@ -8,7 +8,7 @@ use crate::findings::finding::{Finding, Key, Spot};
 use crate::program::{Libraries, Program};
 
 /// These checks need to know the C library's functions or the gaps between variables.
-const NEED_SYMBOLS: [Kind; 4] = [Kind::OutOfBounds, Kind::UseAfterFree, Kind::BadFree, Kind::Overlap];
+const NEED_SYMBOLS: [Kind; 5] = [Kind::OutOfBounds, Kind::UseAfterFree, Kind::BadFree, Kind::Overlap, Kind::Leak];
 /// These checks would report a C library's own tricks, if the library could not be told from the user's code.
 const NEED_LIBRARY: [Kind; 2] = [Kind::Uninitialized, Kind::Race];
 
@@ -34,13 +34,14 @@ fn finding(cause: &str, cure: &str, affected: &[Kind], wanted: Kinds) -> Option<
 /// Returns the wanted checks that can run on a program, and a finding if it is stripped of what some of them need.
 pub(crate) fn possible(program: &Program, wanted: Kinds) -> (Kinds, Option<Finding>) {
     let has_c_library = program.image().has_c_library();
-    let (running, affected) = if has_c_library && !Libraries::has_start_up_code(program.symbols()) {
-        (NEED_LIBRARY.into_iter().fold(wanted, Kinds::without), [&NEED_SYMBOLS[..], &NEED_LIBRARY].concat())
-    } else if !has_c_library && program.symbols().functions().next().is_none() {
-        (wanted, NEED_SYMBOLS.to_vec())
-    } else {
-        return (wanted, None);
-    };
+    let (running, affected) =
+        if has_c_library && !program.is_dynamic() && !Libraries::has_start_up_code(program.symbols()) {
+            (NEED_LIBRARY.into_iter().fold(wanted, Kinds::without), [&NEED_SYMBOLS[..], &NEED_LIBRARY].concat())
+        } else if !has_c_library && program.symbols().functions().next().is_none() {
+            (wanted, NEED_SYMBOLS.to_vec())
+        } else {
+            return (wanted, None);
+        };
     (running, finding("the program is stripped of its symbols", "Check a copy that is not stripped", &affected, wanted))
 }
 
@@ -65,6 +66,7 @@ pub(crate) fn past_limit(shortfall: Shortfall, wanted: Kinds) -> Option<Finding>
                 Kind::Race,
                 Kind::DmaRace,
                 Kind::Numeric,
+                Kind::Leak,
             ],
             wanted,
         ),
@@ -85,6 +87,18 @@ pub(crate) fn past_limit(shortfall: Shortfall, wanted: Kinds) -> Option<Finding>
             "a block was freed by another family than allocated it, but the program may have its own `operator new`",
             "Build it with `-g`",
             &[Kind::BadFree],
+            wanted,
+        ),
+        Shortfall::StrippedProgram => finding(
+            "a process has run a static program that is stripped of its symbols",
+            "Check a copy that is not stripped",
+            &[&NEED_SYMBOLS[..], &NEED_LIBRARY].concat(),
+            wanted,
+        ),
+        Shortfall::Pools(limit) => finding(
+            &format!("a process has described more than {limit} pools or stacks at once"),
+            "Destroy or deregister some sooner",
+            &[Kind::OutOfBounds, Kind::UseAfterFree, Kind::Uninitialized, Kind::Leak],
             wanted,
         ),
         Shortfall::Histories => finding(

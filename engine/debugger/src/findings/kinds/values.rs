@@ -58,6 +58,7 @@ impl BadValue {
             Use::ExitCode => "is the program's exit code",
             Use::Printed => "is printed",
             Use::Peripheral => "is written to a peripheral",
+            Use::Checked => "fails the program's own check of it",
             Use::Result => "is the kernel's result",
             Use::Output(_) => return format!("reaches the output {}", case.subject()),
         }
@@ -89,7 +90,9 @@ impl Diagnosis for Undefined {
                 ("the read of undefined memory", format!("{}, which nothing had written; write that memory before reading it", memory_read(case)))
             }
             Cause::PastEnd => ("the read of undefined memory", format!("{}; use only the elements that are within bounds", memory_read(case))),
-            Cause::Tail => (
+            Cause::Declared => ("the request", "memory that the program has marked as undefined; write that memory or mark it as defined, or let nothing depend on it".to_owned()),
+ Cause::Clobbered => ("the call", "a register that a call is free to change; keep the value in memory during the call, or make it again afterwards".to_owned()),
+ Cause::Tail => (
                 "the instruction that left the tail undefined",
                 "lanes past `vl`, which a tail-agnostic instruction left undefined; use its `_tu` form, or only the first `vl` lanes".to_owned(),
             ),

@@ -4,18 +4,18 @@
 //! the variable's type, the standard library's inlined frames and the instructions around an access can tell. If they
 //! do not, it is a race. No name of the user's and no source text counts.
 
-use std::ops::Range;
 use std::rc::Rc;
 
 use kscript_analysis::{Side, Style};
-use kscript_isa::{Decoded, Flow, Ordering};
+use kscript_isa::{Decoded, Flow, Ordering, Xlen};
 use kscript_machine::Access;
 use kscript_symbols::{Sharing, Symbols, scopes};
 use rustc_hash::FxHashMap;
 
 use crate::findings::scene::Sighting;
+use crate::findings::setup::Descriptions;
+use crate::program::ProgramId;
 use crate::program::code::{Dependents, FlowGraph, decides_loop_exit};
-use crate::target::State;
 
 /// The most bytes of code that may lie between an atomic access and its fence.
 const FENCE_REACH: u64 = 32;
@@ -42,10 +42,11 @@ pub(super) enum Intent {
 
 /// Reads the program's code for what it says about its accesses.
 pub(super) struct Evidence<'a> {
-    target: &'a mut dyn State,
+    descriptions: &'a Descriptions,
+    xlen: Xlen,
+    /// The program that is being read, and its symbols.
+    program: ProgramId,
     symbols: &'a Symbols,
-    /// The code whose atomic accesses the compiler has listed, sorted.
-    listed: &'a [Range<u64>],
     /// The functions that have been read so far, by their entries.
     functions: FxHashMap<u64, Rc<FlowGraph>>,
     /// Whether a load polls, by its address and the addresses that its function returns to.
@@ -82,8 +83,17 @@ fn is_arithmetic(instruction: &Decoded) -> bool {
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(target: &'a mut dyn State, symbols: &'a Symbols, listed: &'a [Range<u64>]) -> Self {
-        Self { target, symbols, listed, functions: FxHashMap::default(), polls: FxHashMap::default() }
+    pub fn new(descriptions: &'a Descriptions, xlen: Xlen) -> Self {
+        let (program, symbols) = (ProgramId::FIRST, descriptions.programs().first().symbols());
+        Self { descriptions, xlen, program, symbols, functions: FxHashMap::default(), polls: FxHashMap::default() }
+    }
+
+    /// Says which program the next questions are about.
+    pub fn turn_to(&mut self, program: ProgramId) {
+        if program != self.program {
+            let symbols = self.descriptions.programs().get(program).symbols();
+            *self = Self { program, symbols, ..Self::new(self.descriptions, self.xlen) };
+        }
     }
 
     pub fn judge(&mut self, parties: [Party; 2]) -> Intent {
@@ -146,14 +156,13 @@ impl<'a> Evidence<'a> {
     }
 
     fn is_listed(&self, pc: u64) -> bool {
-        self.listed.get(self.listed.partition_point(|code| code.end <= pc)).is_some_and(|code| code.contains(&pc))
+        self.descriptions.is_listed(self.program, pc)
     }
 
     fn function_at(&mut self, pc: u64) -> Option<Rc<FlowGraph>> {
-        let symbol = self.symbols.symbol_at(pc).filter(|symbol| symbol.is_code && symbol.size > 0)?;
-        let code = symbol.address..symbol.address.saturating_add(symbol.size);
-        let read = || Rc::new(FlowGraph::of_function(self.target, code));
-        Some(self.functions.entry(symbol.address).or_insert_with(read).clone())
+        let code = self.symbols.function_range(pc)?;
+        let read = || Rc::new(FlowGraph::of_function_in(self.symbols, self.xlen, code.clone()));
+        Some(self.functions.entry(code.start).or_insert_with(read).clone())
     }
 
     fn line_and_column(&self, pc: u64) -> Option<(u32, u32)> {

@@ -6,11 +6,10 @@
 mod hand_over;
 mod intent;
 
-use std::ops::Range;
-
 use kscript_analysis::{Moment, Problem, Report};
 
 use super::scene::Scene;
+use super::setup::Descriptions;
 use crate::error::Result;
 use crate::history::Timeline;
 pub(super) use hand_over::WeakHandOver;
@@ -52,15 +51,14 @@ fn parties<'a>(report: &Report, scene: &'a Scene) -> Option<(Variable, [Party<'a
     ))
 }
 
-/// Returns a verdict for each report. `listed` is the code whose atomic accesses the compiler has listed, sorted.
+/// Returns a verdict for each report.
 pub(super) fn review(
     timeline: &mut Timeline,
-    listed: &[Range<u64>],
+    descriptions: &Descriptions,
     reports: &[Report],
     scenes: &[Scene],
 ) -> Result<Vec<Verdict>> {
-    let symbols = timeline.values().symbols();
-    let mut evidence = Evidence::new(timeline.target(), symbols, listed);
+    let mut evidence = Evidence::new(descriptions, timeline.target().xlen());
     let mut verdicts = Vec::new();
     // These are the races that stand, each with its index.
     let mut races = Vec::new();
@@ -69,6 +67,7 @@ pub(super) fn review(
             verdicts.push(Verdict::Bug(Circumstances::default()));
             continue;
         };
+        evidence.turn_to(scene.here.program());
         let intent = evidence.judge(parties);
         if matches!(intent, Intent::Race | Intent::RaceUnlessPolled) {
             races.push((index, parties));
@@ -84,8 +83,9 @@ pub(super) fn review(
     let first_accesses: Vec<_> =
         races.iter().map(|(index, [_, first])| (&reports[*index], first.sighting.spot.time)).collect();
     let candidates = hand_over::candidates(timeline, &first_accesses)?;
-    let mut evidence = Evidence::new(timeline.target(), symbols, listed);
+
     for ((index, parties), candidates) in races.into_iter().zip(candidates) {
+        evidence.turn_to(parties[0].sighting.program());
         if let Verdict::Bug(circumstances) | Verdict::BugUnlessPolled(_, circumstances) = &mut verdicts[index] {
             *circumstances = Circumstances {
                 hand_over: hand_over::likeliest(&mut evidence, candidates, parties[0].side.pc),

@@ -13,6 +13,7 @@ use crate::history::Timeline;
 pub(super) use dating::{PastAccess, date};
 pub(crate) use sighting::spot_of;
 pub(super) use sighting::{Question, Sighting, look_back};
+pub(super) use subject::beside_variable;
 
 /// What was seen at the moments of one report.
 pub(super) struct Scene {

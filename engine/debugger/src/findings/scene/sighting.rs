@@ -12,7 +12,7 @@ use super::subject::Subject;
 use crate::error::Result;
 use crate::findings::finding::{Caller, Spot};
 use crate::history::Timeline;
-use crate::program::Program;
+use crate::program::{Program, ProgramId};
 use crate::stack::{Frame, Stacks};
 
 /// The most frames that are kept of a stack, counted outwards from the innermost frame of the user's code.
@@ -44,6 +44,14 @@ impl Question {
 pub(crate) struct Sighting {
     pub spot: Spot,
     pub subject: Subject,
+    /// The program that the core ran. A core that did not exist yet has none.
+    program: Option<ProgramId>,
+}
+
+impl Sighting {
+    pub fn program(&self) -> ProgramId {
+        self.program.unwrap_or(ProgramId::FIRST)
+    }
 }
 
 /// Answers the questions in one pass through the past, and returns the answers in the questions' order.
@@ -66,6 +74,7 @@ pub(crate) fn look_back(timeline: &mut Timeline, questions: &[Question]) -> Resu
             if let Some((address, block)) = address {
                 sighting.subject = Subject::at(timeline.values(), at.core, address, block);
             }
+            sighting.program = Some(timeline.stacks().program_of(at.core).id());
             sighting.spot = capture(timeline.stacks(), at.core, &mut sources)?;
         }
         Ok(())
@@ -79,7 +88,7 @@ pub(crate) fn spot_of(stacks: &mut Stacks, core: CoreId) -> Result<Spot> {
 }
 
 fn capture(stacks: &mut Stacks, core: CoreId, sources: &mut SourceCache) -> Result<Spot> {
-    let program = stacks.program();
+    let program = stacks.program_of(core);
     let own = stacks.own_frame(core)?.map_or(0, |frame| frame.index);
     let stack: Vec<_> = stacks.backtrace(core, own + MAX_FRAMES)?.iter().map(|it| caller(program, it)).collect();
     let source = stack.get(own).and_then(|place| sources.excerpt(program, place.file.as_deref()?, place.line?));
@@ -94,6 +103,10 @@ fn caller(program: &Program, frame: &Frame) -> Caller {
         line: frame.line(),
         column: frame.column(),
         pc: frame.pc,
+        library: frame.library.as_deref().map(str::to_owned),
+        file_address: Address(
+            frame.pc.0.wrapping_sub(program.symbols().object_at(frame.pc.0).map_or(0, |it| it.bias())),
+        ),
         is_own: Stacks::is_own(program, frame),
         definition: frame.described().definition,
     }

@@ -5,9 +5,9 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use kscript_analysis::Block;
+use kscript_analysis::{Block, Variable};
 use kscript_machine::{Address, CoreId, Register};
-use kscript_symbols::{Data, Kind, Sharing, Symbols, Type};
+use kscript_symbols::{Data, Kind, Sharing, Symbol, Symbols, Type};
 use kscript_text::counted;
 
 use crate::target::Target;
@@ -72,12 +72,33 @@ impl Subject {
         Self {
             text,
             object,
-            sharing: pointee.sharing().max(sharing_through(values.symbols(), &pointers, address.0)),
+            sharing: pointee.sharing().max(sharing_through(
+                values.stacks().program_of(core).symbols(),
+                &pointers,
+                address.0,
+            )),
             is_in_gap,
             is_input: buffer.is_some_and(|buffer| buffer.is_input()),
             is_beside: block.is_none() && pointee.name.is_none(),
             is_overflow: is_stack_overflow(values.target(), core, address),
         }
+    }
+}
+
+/// Describes an address by the variable that an access to it has run out of. `pc` is that of the access.
+pub(crate) fn beside_variable(symbols: &Symbols, variable: &Variable, address: u64, pc: u64) -> String {
+    let symbol = symbols.symbol_at(variable.bytes.start).filter(|symbol| symbol.linker_name() == &*variable.name);
+    let name = symbol.map_or(&variable.name, |symbol| symbol.name());
+    let element_size = variable.element_size.or_else(|| element_size_of(symbols, symbol?, pc));
+    Extent { name: Some(name.to_string()), title: format!("`{name}`"), bytes: variable.bytes.clone(), element_size }
+        .describe(address)
+}
+
+/// Returns the size of a global's elements, if it is an array.
+fn element_size_of(symbols: &Symbols, symbol: &Symbol, pc: u64) -> Option<u64> {
+    match &symbols.variable_of(symbol, pc)?.ty.kind {
+        Kind::Array { element, .. } => element.fixed_size(),
+        _ => None,
     }
 }
 
@@ -92,7 +113,7 @@ fn quoted_element(text: &str, is_in_buffer: bool) -> String {
 
 fn is_stack_overflow(target: &mut dyn Target, core: CoreId, address: Address) -> bool {
     let sp = target.register(core, Register::SP).unwrap_or(0);
-    let is_unmapped = |address| target.check_mapped(address, 1).is_err();
+    let mut is_unmapped = |address| target.read(core, address, &mut [0]).is_err();
     sp != 0 && address.0.wrapping_sub(sp) < MAX_FRAME_SIZE && is_unmapped(Address(sp)) && is_unmapped(address)
 }
 
@@ -135,7 +156,7 @@ fn sharing_through(symbols: &Symbols, pointers: &[Pointer], address: u64) -> Sha
 
 /// Finds the buffer or the global variable that an address lies just outside.
 fn neighbour(values: &mut Values, core: CoreId, address: u64) -> Option<Extent> {
-    let symbols = values.symbols();
+    let symbols = values.stacks().program_of(core).symbols();
     let on_both_sides = (1..=BEFORE_VARIABLE).flat_map(|step| [address.wrapping_sub(step), address.wrapping_add(step)]);
     let further_below = (BEFORE_VARIABLE..=PAST_VARIABLE).map(|step| address.wrapping_sub(step));
     let symbol = on_both_sides.chain(further_below).filter_map(|near| symbols.symbol_at(near)).find(|it| !it.is_code);
@@ -148,11 +169,7 @@ fn neighbour(values: &mut Values, core: CoreId, address: u64) -> Option<Extent> 
     }
 
     let symbol = symbol?;
-    let variable = symbols.variable_of(symbol, values.target().pc(core).ok()?);
-    let element_size = variable.and_then(|variable| match &variable.ty.kind {
-        Kind::Array { element, .. } => element.fixed_size(),
-        _ => None,
-    });
+    let element_size = element_size_of(symbols, symbol, values.target().pc(core).ok()?);
     Some(Extent {
         name: Some(symbol.name().to_string()),
         title: format!("`{}`", symbol.name()),

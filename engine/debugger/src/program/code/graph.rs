@@ -5,8 +5,9 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use kscript_isa::Decoded;
+use kscript_isa::{Decoded, Xlen, decode};
 use kscript_machine::CoreId;
+use kscript_symbols::Symbols;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::transfer::{ControlTransfer, decode_at};
@@ -58,16 +59,25 @@ impl FlowGraph {
 
     /// Reads a function as [`Self::of_function`] does, from the memory of a core's own process.
     pub fn of_function_on(target: &mut dyn State, core: CoreId, code: Range<u64>) -> Self {
-        Self::read(target, core, code.start, code, true)
+        Self::read(&mut |pc| decode_at(target, core, pc), code.start, code, true)
+    }
+
+    /// Reads a function as [`Self::of_function`] does, from its file. Its process need not exist any more.
+    pub fn of_function_in(symbols: &Symbols, xlen: Xlen, code: Range<u64>) -> Self {
+        let mut fetch = |pc| {
+            let bytes = symbols.code_at(pc)?;
+            decode(xlen, bytes.iter().take(4).rfold(0, |word, &byte| word << 8 | u32::from(byte)))
+        };
+        Self::read(&mut fetch, code.start, code, true)
     }
 
     /// Reads what runs from `entry` up to the first call on each path. It follows tail calls into other functions.
     pub fn up_to_calls(target: &mut dyn State, core: CoreId, entry: u64) -> Self {
-        Self::read(target, core, entry, 0..u64::MAX, false)
+        Self::read(&mut |pc| decode_at(target, core, pc), entry, 0..u64::MAX, false)
     }
 
     /// Searches depth first. An edge to an instruction that is still on the search's path is a back edge.
-    fn read(target: &mut dyn State, core: CoreId, entry: u64, bounds: Range<u64>, calls_return: bool) -> Self {
+    fn read(fetch: &mut dyn FnMut(u64) -> Option<Decoded>, entry: u64, bounds: Range<u64>, calls_return: bool) -> Self {
         enum Task {
             Enter { from: Option<u64>, pc: u64 },
             Leave(u64),
@@ -96,7 +106,7 @@ impl FlowGraph {
             } else if bounds.contains(&pc)
                 && !graph.instructions.contains_key(&pc)
                 && graph.instructions.len() < MAX_INSTRUCTIONS
-                && let Some(instruction) = decode_at(target, core, pc)
+                && let Some(instruction) = fetch(pc)
             {
                 graph.instructions.insert(pc, instruction);
                 on_path.insert(pc);

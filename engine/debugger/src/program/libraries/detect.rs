@@ -8,6 +8,7 @@ use kscript_sdk::RUNTIME_SECTION;
 use kscript_symbols::{Binding, CompiledUnit, Symbol, Symbols};
 use rangemap::RangeMap;
 
+use super::Found;
 use super::families::{C_LIBRARY, FAMILIES, Family, RUNTIME, SUPPORT_LIBRARY};
 
 /// A C library for firmware has one of these functions. Firmware itself may define them too.
@@ -19,9 +20,6 @@ const MIN_STANDARD_UNITS: usize = 3;
 /// The number of a library's functions that must follow each other before those between them count as the library's
 /// too. A user's file may replace a few.
 const MIN_RUN: usize = 16;
-
-/// The name of the library that each range of code has been given to so far.
-type Found = RangeMap<u64, &'static str>;
 
 /// The parts of an ELF that the rules read.
 pub(super) struct Detector<'a> {
@@ -50,7 +48,7 @@ fn shared_folders(a: &Path, b: &Path) -> usize {
 
 /// Says whether a function is part of a Linux C library's start-up code.
 pub(super) fn is_start_up(function: &Symbol) -> bool {
-    function.linker_name().starts_with("__libc_start_")
+    !function.is_plt && function.linker_name().starts_with("__libc_start_")
 }
 
 /// Says whether C reserves a function's name for the implementation.
@@ -88,7 +86,8 @@ impl<'a> Detector<'a> {
         for (index, unit) in units.iter().enumerate() {
             described.extend(unit.code.iter().filter(|code| !code.is_empty()).map(|code| (code.clone(), index)));
         }
-        let functions: Vec<_> = symbols.functions().filter(|function| !code_of(function).is_empty()).collect();
+        let functions: Vec<_> =
+            symbols.functions().filter(|function| !function.is_plt && !code_of(function).is_empty()).collect();
         let main = functions.iter().find(|function| function.linker_name() == "main").map(|main| main.address);
         Self { symbols, functions, units, described, main }
     }

@@ -1,8 +1,25 @@
-//! The toolchain's libraries, and the names by which their functions are known. This file has no rules, only data.
+//! The toolchain's libraries, and the names by which their functions are known.
 
 pub(super) const RUNTIME: &str = "kscript's runtime";
 pub(super) const C_LIBRARY: &str = "the C library";
 pub(super) const SUPPORT_LIBRARY: &str = "the compiler's support library";
+
+pub(super) const SYSTEM_LIBRARY: &str = "the system's libraries";
+
+/// The names (`DT_SONAME`) of the toolchain's shared objects, separated by spaces. Each has its version, since a project
+/// may well call a library of its own `libutil.so`.
+const SHARED_OBJECTS: [(&str, &str); 5] = [
+    (C_LIBRARY, "libc.so libc.so.6 libm.so.6 libmvec.so.1 libpthread.so.0 libdl.so.2 librt.so.1 libresolv.so.2"),
+    (FAMILIES[0].name, "libstdc++.so.6 libc++.so.1 libc++abi.so.1"),
+    (FAMILIES[1].name, "libgomp.so.1 libomp.so libomp.so.5"),
+    (FAMILIES[2].name, "libatomic.so.1"),
+    (SUPPORT_LIBRARY, "libgcc_s.so.1 libunwind.so.1"),
+];
+
+/// Returns the library that a shared object with this name belongs to, if that is one of the toolchain's.
+pub(super) fn of_shared_object(soname: &str) -> Option<&'static str> {
+    SHARED_OBJECTS.iter().find(|(_, names)| names.split(' ').any(|name| name == soname)).map(|(library, _)| *library)
+}
 
 /// A library that is linked before the C library, and is known by its names. Each list is separated by spaces.
 pub(super) struct Family {

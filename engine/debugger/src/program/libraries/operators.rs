@@ -12,8 +12,18 @@ use super::Libraries;
 /// `described` is the code that has debug information.
 pub(crate) fn operators(symbols: &Symbols, libraries: &Libraries, described: &RangeSet<u64>) -> Operators {
     let is_operator = |function: &&Symbol| Role::of_operator(function.linker_name()).is_some();
-    let suspects = symbols.functions().filter(is_operator).filter(|operator| libraries.is_own(operator.address));
-    suspects.map(|operator| whose(operator, symbols, described)).max().unwrap_or_default()
+    let suspects = symbols
+        .functions()
+        .filter(is_operator)
+        .filter(|operator| !operator.is_plt && libraries.is_own(operator.address));
+    // Unless C++'s library is linked into the same object, the operators there cannot be that library's.
+    let has_library = symbols
+        .functions()
+        .any(|it| !it.is_plt && matches!(it.linker_name(), "__cxa_throw" | "_ZSt15get_new_handlerv"));
+    let is_static = Libraries::has_start_up_code(symbols) || symbols.section(".dynamic").is_none();
+    let judge =
+        |operator| if has_library || is_static { whose(operator, symbols, described) } else { Operators::Replaced };
+    suspects.map(judge).max().unwrap_or_default()
 }
 
 /// Judges one operator that lies among the user's code.

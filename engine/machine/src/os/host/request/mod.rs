@@ -84,6 +84,8 @@ pub enum Request {
     File(FileRequest),
     /// A request to the hook with this index, which counts the hooks that were added before it.
     Hook(usize, HookAccess),
+    /// One of Valgrind's client requests, whose result the checker knows. These are its code and its five arguments.
+    Client([u64; 6]),
 }
 
 impl Request {

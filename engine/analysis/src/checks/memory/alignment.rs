@@ -51,7 +51,7 @@ fn is_misalignment(fault: &Fault) -> bool {
 fn report_lanes(access: &MemoryAccess, element_bytes: u64, context: &Context, reporter: &mut Reporter) {
     let address = access.bytes.start;
     let problem = Problem::Misaligned { access: access.access, address, size: element_bytes };
-    let block = context.heap().block_near(address);
+    let block = context.block_near(address);
     reporter.report(context, Draft::about(Kind::Misaligned, problem, context, address, block));
 }
 

@@ -4,7 +4,7 @@
 //! This check only reads the marks. It must not know who has set them, or any other check.
 
 use kscript_machine::observe::Happening;
-use kscript_machine::{Access, Address, Fault, RegionKind, System};
+use kscript_machine::{Access, Fault, System};
 
 use crate::context::Context;
 use crate::events::{Check, Event, MemoryAccess, Shape};
@@ -25,8 +25,19 @@ impl Check for BoundsCheck {
 
     #[inline(always)]
     fn observe(&mut self, event: Event, context: &Context, reporter: &mut Reporter) {
-        if let Event::Happening(system, Happening::Fault(fault)) = event {
-            check_fault(system, fault, context, reporter);
+        match event {
+            Event::Happening(system, Happening::Fault(fault)) => check_fault(system, fault, context, reporter),
+            Event::Inaccessible { address, size } => {
+                let access =
+                    MemoryAccess::new(context.frame(), Access::Read, span(address, 1), Style::Bulk, Shape::Bytes);
+                report_byte(&access, address, size, context, reporter);
+            }
+            Event::Happening(system, Happening::BadPointer(fault)) => {
+                let kind =
+                    if is_write_to_constant(system, fault, context) { Kind::ReadOnly } else { Kind::OutOfBounds };
+                reporter.report(context, Draft::new(kind, Problem::BadPointer(fault.clone())));
+            }
+            _ => {}
         }
     }
 
@@ -49,6 +60,9 @@ fn check_marked_access(access: &MemoryAccess, context: &Context, reporter: &mut 
     if context.frame().is_in_allocator && access.style != Style::Free {
         return false;
     }
+    if context.frame().is_nameless && access.access == Access::Read {
+        return false;
+    }
     let is_readable = |address| context.memory().is_free_of(address, Marks::NO_READ);
     if matches!(access.shape, Shape::Scalar { may_overhang: true, .. }) && access.bytes.clone().any(is_readable) {
         return false;
@@ -57,6 +71,10 @@ fn check_marked_access(access: &MemoryAccess, context: &Context, reporter: &mut 
     else {
         return false;
     };
+    // The machine will refuse this write. It is no mistake if the program handles the signal, or is meant to die.
+    if access.access == Access::Write && context.space().protected.contains(&address) {
+        return false;
+    }
     report_byte(access, address, access.size(), context, reporter);
     true
 }
@@ -81,23 +99,28 @@ fn check_fault(system: &System, fault: &Fault, context: &Context, reporter: &mut
             }
             Kind::OutOfBounds
         }
-        Fault::Protected { access: Access::Write, address, .. } if is_readable_region(system, address) => {
-            Kind::ReadOnly
+        Fault::Protected { access: Access::Write, address, size }
+            if context.space().protected.contains(&address.0)
+                && context.memory().is_free_of(address.0, Marks::NO_READ) =>
+        {
+            let access = MemoryAccess::new(context.frame(), Access::Write, span(address.0, size), style, Shape::Bytes);
+            return report_byte(&access, address.0, size, context, reporter);
         }
+        Fault::Protected { .. } if is_write_to_constant(system, cause, context) => Kind::ReadOnly,
         Fault::Protected { .. } => Kind::OutOfBounds,
         _ => return,
     };
     reporter.report(context, Draft::new(kind, Problem::Fault(fault.clone())));
 }
 
-fn is_readable_region(system: &System, address: Address) -> bool {
-    let region = system.regions().iter().find(|region| (region.start..region.end()).contains(&address));
-    region.is_some_and(|region| !matches!(region.kind, RegionKind::Mapping { read: false, .. }))
+/// Says whether a fault is that of a write to memory which may be read.
+fn is_write_to_constant(system: &System, fault: &Fault, context: &Context) -> bool {
+    matches!(*fault, Fault::Protected { access: Access::Write, address, .. } if system.read(context.now().core, address, &mut [0]).is_ok())
 }
 
 /// Reports an access of `size` bytes whose first wrong byte is at `address`.
 fn report_byte(access: &MemoryAccess, address: u64, size: u64, context: &Context, reporter: &mut Reporter) {
-    let block = context.heap().block_near(address);
+    let block = context.block_near(address);
     let freed_block = block.filter(|block| block.freed.is_some() && block.bytes().contains(&address));
     let kind = if freed_block.is_some() {
         Kind::UseAfterFree

@@ -2,7 +2,7 @@
 //!
 //! Accesses to a freed block are the bounds check's business. This check must not know any other.
 
-use crate::context::Context;
+use crate::context::{Context, Heap};
 use crate::events::{Check, Event};
 use crate::guest::registers::unsigned;
 use crate::program::Role;
@@ -22,13 +22,15 @@ impl Check for HeapCheck {
             && let Role::Allocator { function, first_argument } = call.role
             && function.frees()
         {
-            check_free(unsigned(call.view, first_argument), context, reporter);
+            check_free(unsigned(call.view, first_argument), context.heap(), context, reporter);
+        } else if let Event::BadPoolFree(pointer) = event {
+            check_free(pointer, context.space().pools.blocks(), context, reporter);
         }
     }
 }
 
-fn check_free(pointer: u64, context: &Context, reporter: &mut Reporter) {
-    if let Some(block) = context.heap().block_starting_at(pointer)
+fn check_free(pointer: u64, heap: &Heap, context: &Context, reporter: &mut Reporter) {
+    if let Some(block) = heap.block_starting_at(pointer)
         && block.freed.is_some()
     {
         let draft = Draft::about(Kind::UseAfterFree, Problem::FreedAgain, context, pointer, Some(block));

@@ -7,53 +7,37 @@ use std::ops::Range;
 
 use kscript_isa::abi::A0;
 use kscript_machine::observe::{Happening, View};
-use kscript_machine::{CoreId, Time, Transfer};
+use kscript_machine::{CoreId, Transfer};
 use rustc_hash::FxHashMap;
 
 use crate::calls::PendingCall;
-use crate::context::{Block, Context};
+use crate::context::Context;
 use crate::events::{Call, Check, Event};
 use crate::guest::bytes::span;
 use crate::guest::registers::{arguments, unsigned};
 use crate::program::{Family, Operators, Role, StringFunction};
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter, Shortfall};
 
-/// A call of one of C++'s operators that has not returned. Those that it calls in turn are part of it.
+/// A call of `delete` or `delete[]` that has not returned. Those that it calls in turn are part of it.
 #[derive(Clone, Copy)]
-enum OperatorCall {
-    New { family: Family, called_at: Time },
-    Delete { family: Family, is_reported: bool },
-}
-
-/// What is known of a pointer that `new` or `new[]` has returned.
-struct NewBlock {
+struct DeleteCall {
     family: Family,
-    /// The time that the call took. A block at the same address that was allocated at any other time is not this one.
-    during: Range<Time>,
+    is_reported: bool,
 }
 
+/// The check of the pointers that deallocators and copies are given.
 pub struct PointerArgumentsCheck {
     is_wanted: bool,
-    /// Whether the families must match. A program that replaces C++'s operators decides for itself what matches what.
-    follows_families: bool,
+
     /// The reason why a suspect `free` could not be judged, once there has been one.
     shortfall: Option<Shortfall>,
-    /// The cores that are in a call of an operator.
-    operator_calls: FxHashMap<CoreId, PendingCall<OperatorCall>>,
-    /// The blocks from `new` and `new[]`, by their starts. Every other block is from `malloc`.
-    new_blocks: FxHashMap<u64, NewBlock>,
+    /// The cores that are in a call of `delete`.
+    delete_calls: FxHashMap<CoreId, PendingCall<DeleteCall>>,
 }
 
 impl Check for PointerArgumentsCheck {
-    fn new(context: &Context, wanted: Kinds) -> Self {
-        let is_wanted = wanted.has(Kind::BadFree);
-        Self {
-            is_wanted,
-            follows_families: is_wanted && context.program().operators != Operators::Replaced,
-            shortfall: None,
-            operator_calls: FxHashMap::default(),
-            new_blocks: FxHashMap::default(),
-        }
+    fn new(_: &Context, wanted: Kinds) -> Self {
+        Self { is_wanted: wanted.has(Kind::BadFree), shortfall: None, delete_calls: FxHashMap::default() }
     }
 
     fn shortfall(&self) -> Option<Shortfall> {
@@ -64,12 +48,22 @@ impl Check for PointerArgumentsCheck {
     fn observe(&mut self, event: Event, context: &Context, reporter: &mut Reporter) {
         match event {
             Event::Call(call) => self.check_call(call, context, reporter),
-            Event::Return(returning) if !self.operator_calls.is_empty() => self.follow_return(returning.view, context),
+            Event::Return(_) if !self.delete_calls.is_empty() => self.follow_return(context),
+            Event::BadPoolFree(pointer)
+                if context
+                    .space()
+                    .pools
+                    .blocks()
+                    .block_starting_at(pointer)
+                    .is_none_or(|block| block.freed.is_none()) =>
+            {
+                report_never_allocated(pointer, Family::Pool, context, reporter)
+            }
             Event::Happening(_, Happening::Transfer(transfer)) if reporter.wants(Kind::Overlap) => {
                 report_overlap(transfer_overlap(transfer), true, context, reporter);
             }
-            Event::CoreStarted(core) => {
-                self.operator_calls.remove(&core);
+            Event::CoreStarted(core) | Event::CoreKilled(core) => {
+                self.delete_calls.remove(&core);
             }
             _ => {}
         }
@@ -78,20 +72,20 @@ impl Check for PointerArgumentsCheck {
 
 impl PointerArgumentsCheck {
     fn check_call(&mut self, call: &Call, context: &Context, reporter: &mut Reporter) {
-        let open_operator = self.operator_calls.get(&context.now().core).and_then(PendingCall::get).copied();
-        let may_begin_operator = self.follows_families && open_operator.is_none();
+        let core = context.now().core;
+        let open_delete = || self.delete_calls.get(&core).and_then(PendingCall::get).copied();
         match call.role {
-            Role::New(family) if may_begin_operator => {
-                self.begin_operator(OperatorCall::New { family, called_at: call.view.time }, context);
-            }
-            Role::Delete(family) if may_begin_operator => {
+            Role::Delete(family) if self.follows_families(context) && open_delete().is_none() => {
                 let is_reported = self.check_family(unsigned(call.view, A0), family, context, reporter);
-                self.begin_operator(OperatorCall::Delete { family, is_reported }, context);
+                self.delete_calls
+                    .entry(core)
+                    .or_default()
+                    .begin(context.calls().depth(), DeleteCall { family, is_reported });
             }
             Role::Allocator { function, first_argument } if self.is_wanted && function.frees() => {
                 let pointer = unsigned(call.view, first_argument);
-                match open_operator {
-                    Some(OperatorCall::Delete { family, is_reported: false }) => {
+                match open_delete() {
+                    Some(DeleteCall { family, is_reported: false }) => {
                         self.check_allocated(pointer, family, context, reporter)
                     }
                     None if call.caller.is_user_code
@@ -102,7 +96,6 @@ impl PointerArgumentsCheck {
                     // What a library frees for itself is taken to be right.
                     _ => {}
                 }
-                self.new_blocks.remove(&pointer);
             }
             // One string function may call another on bytes that it knows to be safe, as `memmove` calls `memcpy`.
             Role::String(function)
@@ -114,35 +107,30 @@ impl PointerArgumentsCheck {
         }
     }
 
-    fn begin_operator(&mut self, call: OperatorCall, context: &Context) {
-        self.operator_calls.entry(context.now().core).or_default().begin(context.calls().depth(), call);
+    /// Says whether the families must match. A program that replaces C++'s operators decides for itself what does.
+    fn follows_families(&self, context: &Context) -> bool {
+        self.is_wanted && context.program().operators() != Operators::Replaced
     }
 
-    fn follow_return(&mut self, view: &View, context: &Context) {
+    fn follow_return(&mut self, context: &Context) {
         let core = context.now().core;
-        let Some(pending) = self.operator_calls.get_mut(&core) else { return };
-        let Some(call) = pending.take_if_returned(context.calls().depth()) else { return };
-        self.operator_calls.remove(&core);
-        if let OperatorCall::New { family, called_at } = call {
-            self.new_blocks.insert(unsigned(view, A0), NewBlock { family, during: called_at..view.time });
+        if self.delete_calls.get_mut(&core).and_then(|it| it.take_if_returned(context.calls().depth())).is_some() {
+            self.delete_calls.remove(&core);
         }
-    }
-
-    fn family_of(&self, block: &Block) -> Family {
-        let new_block = self.new_blocks.get(&block.start).filter(|new| new.during.contains(&block.allocated.time));
-        new_block.map_or(Family::Malloc, |new| new.family)
     }
 
     /// Reports a pointer into a live block of another family than the one that frees it, and says whether it is one.
     fn check_family(&mut self, pointer: u64, freed_by: Family, context: &Context, reporter: &mut Reporter) -> bool {
         // An array of objects with destructors starts after its length, a few bytes into its block.
         let block = context.heap().block_starting_at(pointer).or_else(|| context.heap().block_containing(pointer));
-        let Some(block) = block.filter(|block| self.follows_families && block.freed.is_none()) else { return false };
-        let allocated_by = self.family_of(&block);
+        let Some(block) = block.filter(|block| self.follows_families(context) && block.freed.is_none()) else {
+            return false;
+        };
+        let allocated_by = block.family;
         if allocated_by == freed_by {
             return false;
         }
-        if context.program().operators == Operators::Unknown {
+        if context.program().operators() == Operators::Unknown {
             self.shortfall = Some(Shortfall::UnknownOperators);
         } else {
             let problem = Problem::WrongFamily { allocated_by, freed_by };
@@ -156,14 +144,17 @@ impl PointerArgumentsCheck {
         if pointer == 0 || context.heap().block_starting_at(pointer).is_some() {
             return;
         }
-        if context.program().may_inline_allocator {
+        if context.program().may_inline_allocator() {
             self.shortfall = Some(Shortfall::UnseenAllocation);
         } else {
-            let problem = Problem::NeverAllocated { address: pointer, freed_by };
-            let block = context.heap().block_containing(pointer);
-            reporter.report(context, Draft::about(Kind::BadFree, problem, context, pointer, block));
+            report_never_allocated(pointer, freed_by, context, reporter);
         }
     }
+}
+
+fn report_never_allocated(pointer: u64, freed_by: Family, context: &Context, reporter: &mut Reporter) {
+    let problem = Problem::NeverAllocated { address: pointer, freed_by };
+    reporter.report(context, Draft::about(Kind::BadFree, problem, context, pointer, context.block_containing(pointer)));
 }
 
 fn report_overlap(first_shared_byte: Option<u64>, is_transfer: bool, context: &Context, reporter: &mut Reporter) {
@@ -200,6 +191,8 @@ fn first_shared_byte(a: &Range<u64>, b: &Range<u64>) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use kscript_machine::Time;
+
     use super::*;
     use crate::guest::testing::{Checked, DATA};
 

@@ -1,0 +1,334 @@
+//! Follows what the calling convention lets each call change, and what it must restore.
+//!
+//! A function is held to the convention only where its caller has no way to know better. So two pieces of assembly may
+//! agree on anything, and a compiler may use what it knows about a function of the same unit. This module must not know
+//! how a breach is reported.
+
+use std::rc::Rc;
+
+use kscript_isa::abi::SP;
+use kscript_isa::{Flow, Immediate, Link, Linkage, Opcode, Operand, decode};
+use kscript_machine::observe::View;
+use kscript_machine::{CoreId, Register, System, Time};
+use rustc_hash::FxHashMap;
+
+use crate::checker::monitor::Monitor;
+use crate::events::Event;
+use crate::guest::Moment;
+use crate::guest::bytes::low_bytes;
+use crate::guest::opcodes::{CONFIGURATION_REACH, depends_on_configuration};
+use crate::guest::registers::{Slot, relative_target, unsigned};
+use crate::program::Owner;
+use crate::report::{Breach, Kind};
+use crate::shadow::{Cause, ExecutionPoint, Origin, Plane, ScalarTaints, VectorTaints};
+
+/// The numbers of `s0` to `s11`, and also of `fs0` to `fs11`.
+const SAVED: [u8; 12] = [8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];
+/// A core keeps a record of this many of its innermost calls.
+const RECORDS: usize = 256;
+/// A core remembers this many of the wrong values that have been reported.
+const MAX_REPORTED: usize = 48;
+/// The answers about the code after calls are forgotten once there are this many.
+const MAX_SCANNED: usize = 1 << 16;
+/// The index in `written_at` for an instruction that writes no vector register.
+const NO_REGISTER: usize = 32;
+
+/// The state of a core at a call.
+#[derive(Clone, Default)]
+struct Record {
+    return_address: u64,
+    sp: u64,
+    /// The target of the call, which may be a stub.
+    callee: u64,
+    called_at: Time,
+    stack_leaps: u32,
+    configuration: u32,
+    /// Whether `integers` and `floats` are this call's. They are not kept for a library's function.
+    has_registers: bool,
+    integers: [u64; SAVED.len()],
+    floats: [u64; SAVED.len()],
+}
+
+/// One core's side of the calling convention.
+#[derive(Clone)]
+pub struct Convention {
+    /// The record of each open call, by the depth of its callee. One that is stale has another call's return address
+    /// or stack pointer.
+    records: Vec<Record>,
+    /// The wrong values that have been reported, which a function's callers then return with too.
+    reported: Vec<(Register, u64)>,
+    /// When an instruction last had each vector register as the first of its destination.
+    written_at: [Time; NO_REGISTER + 1],
+    /// When all the vector registers were last made undefined.
+    lost_at: Time,
+    /// Whether the code at each return address may rely on `vl` or `vtype`.
+    scanned: Rc<FxHashMap<u64, bool>>,
+}
+
+impl Default for Convention {
+    fn default() -> Self {
+        Self {
+            records: Vec::new(),
+            reported: Vec::new(),
+            written_at: [Time(0); NO_REGISTER + 1],
+            lost_at: Time(0),
+            scanned: Rc::default(),
+        }
+    }
+}
+
+/// Returns a number that tells each `vl` and `vtype` from the others.
+#[inline(always)]
+fn configuration(view: &View) -> u32 {
+    view.layout_key() as u32 & !(1 << 31)
+}
+
+impl Convention {
+    #[inline(always)]
+    fn record(&mut self, depth: usize) -> &mut Record {
+        let index = depth % RECORDS;
+        if self.records.len() <= index {
+            self.records.resize(index + 1, Record::default());
+        }
+        &mut self.records[index]
+    }
+
+    /// Notes that a launch has called a function.
+    pub fn follow_launch(&mut self, system: &System, core: CoreId, callee: u64, stack_leaps: u32) {
+        let read = |register| system.register(core, register).unwrap_or(0);
+        let integer = |number| system.xlen().unsigned(read(Register::X(number)));
+        *self.record(0) = Record {
+            return_address: system.return_address().0,
+            sp: integer(SP),
+            callee,
+            called_at: system.time(),
+            stack_leaps,
+            configuration: 0,
+            has_registers: true,
+            integers: SAVED.map(integer),
+            floats: SAVED.map(|number| read(Register::F(number))),
+        };
+    }
+
+    #[inline(always)]
+    pub fn note_vector_instruction(&mut self, view: &View, monitor: &mut Monitor) {
+        let row = view.op.row;
+        let writes_vector = row.flow != Flow::Store && !matches!(row.form.rd, Operand::X | Operand::F);
+        self.written_at[if writes_vector { usize::from(view.op.rd) % NO_REGISTER } else { NO_REGISTER }] = view.time;
+        monitor.context_mut().calls_mut().selected_mut().note_vector_instruction();
+    }
+
+    /// Checks a jump that is about to run, if it returns from the latest call. It then gives the depth of the callee,
+    /// unless that takes or returns vectors.
+    #[inline(always)]
+    pub fn check_return(&mut self, view: &View, scalars: &mut ScalarTaints, monitor: &mut Monitor) -> Option<usize> {
+        if view.op.linkage() != (Linkage { returns: Some(Link::Standard), calls: None }) {
+            return None;
+        }
+        let depth = monitor.context().calls().depth();
+        let record = self.records.get(depth % RECORDS).filter(|record| record.return_address == view.address())?;
+        let is_same_stack = record.sp == unsigned(view, SP);
+        let is_changed = |(&number, (&integer, &float)): (&u8, (&u64, &u64))| {
+            (unsigned(view, number) ^ integer) | (view.f(number) ^ float)
+        };
+        let saved = || SAVED.iter().zip(record.integers.iter().zip(&record.floats));
+        if record.has_registers && (!is_same_stack || saved().map(is_changed).fold(0, |all, bits| all | bits) != 0) {
+            self.judge(record.clone(), view, scalars, monitor);
+        }
+        (is_same_stack && !monitor.frame().passes_vectors).then_some(depth)
+    }
+
+    /// Deals with a function that returns with other values in `sp` or in callee-saved registers than it was given.
+    #[cold]
+    fn judge(&mut self, record: Record, view: &View, scalars: &mut ScalarTaints, monitor: &mut Monitor) {
+        let sp = unsigned(view, SP);
+        let stack_leaps = monitor.context_mut().calls_mut().selected_mut().stack_leaps(sp);
+        let context = monitor.context();
+        let program = context.program();
+        let (caller, callee) =
+            (program.function_at(record.return_address.wrapping_sub(1)), program.function_at(record.callee));
+        let is_from_outside = program.owner_of(record.callee) == Owner::Stub
+            || program.owner_of(record.return_address) != Owner::User
+            || context.calls().depth() == 0;
+        let is_bound = is_from_outside || callee.is_global || caller.unit.is_some();
+        // Two coroutines may switch at the same call, each with its own stack and registers.
+        let is_switch = sp != record.sp && stack_leaps != record.stack_leaps;
+        if !context.frame().is_user_code || !is_bound || is_switch {
+            return;
+        }
+        // A compiler that allocates registers across functions may let a local one keep none, and then relies on none.
+        let may_be_agreed =
+            !is_from_outside && !callee.is_global && callee.unit.is_some() && callee.unit == caller.unit;
+        let float_bits = match program.float_abi_bytes.min(8) {
+            0 => 0,
+            bytes => low_bytes(bytes),
+        };
+        let integers =
+            SAVED.iter().zip(record.integers).map(|(&n, before)| (Register::X(n), before, unsigned(view, n)));
+        let floats = SAVED
+            .iter()
+            .zip(record.floats)
+            .map(|(&n, before)| (Register::F(n), before & float_bits, view.f(n) & float_bits));
+        // With `sp` wrong, the other registers have been restored from the wrong places.
+        let changed: Vec<_> = match sp == record.sp {
+            true => integers.chain(floats).filter(|(_, before, after)| before != after).collect(),
+            false => vec![(Register::SP, record.sp, sp)],
+        };
+        let origin = origin_of_loss(record.called_at, record.return_address, monitor);
+        let mut is_first = true;
+        for (register, before, after) in changed {
+            // An error in `sp` is passed up as a difference, and any other as a value.
+            let error = (register, if register == Register::SP { after.wrapping_sub(before) } else { after });
+            if self.reported.contains(&error) {
+                continue;
+            }
+            if may_be_agreed && register != Register::SP {
+                scalars.set_plane(Slot::of_register(register), Plane::Undefined, u64::MAX, origin);
+                continue;
+            }
+            if self.reported.len() == MAX_REPORTED {
+                self.reported.remove(0);
+            }
+            self.reported.push(error);
+            if std::mem::take(&mut is_first) {
+                monitor.emit(Event::Breach(Breach { register, before, after, called_at: record.called_at }));
+            }
+        }
+    }
+
+    /// Follows a jump that the call stack has just taken in. `ended_call` is what [`Self::check_return`] gave for it.
+    #[inline(always)]
+    pub fn follow_jump(
+        &mut self,
+        view: &View,
+        ended_call: Option<usize>,
+        vectors: &mut VectorTaints,
+        monitor: &mut Monitor,
+    ) {
+        let frame = monitor.frame();
+        if let Some(depth) = ended_call {
+            if frame.is_user_code && view.vlmax() != 0 {
+                self.resume(view, depth, vectors, monitor);
+            }
+        } else if view.op.linkage().calls == Some(Link::Standard) && monitor.reporter().wants(Kind::Abi) {
+            let has_registers = frame.is_user_code || frame.is_in_transit();
+            let sp = unsigned(view, SP);
+            let calls = monitor.context_mut().calls_mut().selected_mut();
+            let record = self.record(calls.depth());
+            record.return_address = view.op.next_pc();
+            record.sp = sp;
+            record.callee =
+                if view.op.row.form.immediate == Immediate::J { relative_target(view) } else { view.address() & !1 };
+            record.called_at = view.time;
+            record.stack_leaps = calls.stack_leaps(sp);
+            record.configuration = configuration(view);
+            record.has_registers = has_registers;
+            if has_registers {
+                record.integers = SAVED.map(|number| unsigned(view, number));
+                record.floats = SAVED.map(|number| view.f(number));
+            }
+        }
+    }
+
+    /// Takes away what the user's code may no longer rely on, now that its call has returned.
+    #[inline(never)]
+    fn resume(&mut self, view: &View, depth: usize, vectors: &mut VectorTaints, monitor: &mut Monitor) {
+        let Record { return_address, callee, called_at, configuration: old_configuration, .. } = *self.record(depth);
+        let may_rely_on_configuration = self.may_rely_on_configuration(view, return_address);
+        let may_rely_on_registers =
+            monitor.frame().uses_vectors && self.written_at.iter().any(|&time| time > self.lost_at);
+        if depth == 0 || !(may_rely_on_configuration || may_rely_on_registers) {
+            return;
+        }
+        let program = monitor.context().program();
+        let is_opaque = program.owner_of(callee) != Owner::User || {
+            // Assembly may have a convention of its own.
+            let Some(unit) = program.function_at(callee).unit else { return };
+            program.function_at(return_address.wrapping_sub(1)).unit != Some(unit)
+        };
+        if may_rely_on_registers {
+            let origin = origin_of_loss(called_at, return_address, monitor);
+            self.clobber(view, (!is_opaque).then_some(called_at), origin, vectors);
+        }
+        if may_rely_on_configuration && (is_opaque || configuration(view) != old_configuration) {
+            monitor.emit(Event::ConfigurationLost { called_at });
+        }
+    }
+
+    /// Follows a system call that is about to be made. Linux keeps no vector state across one.
+    pub fn follow_system_call(&mut self, view: &View, vectors: &mut VectorTaints, monitor: &mut Monitor) {
+        let context = monitor.context();
+        if monitor.reporter().wants(Kind::Abi)
+            && context.frame().is_user_code
+            && context.program().has_library
+            && view.vlmax() != 0
+        {
+            self.clobber(view, None, origin_of_loss(view.time, view.op.pc, monitor), vectors);
+            if self.may_rely_on_configuration(view, view.op.next_pc()) {
+                monitor.emit(Event::ConfigurationLost { called_at: view.time });
+            }
+        }
+    }
+
+    /// Makes undefined the vector registers that have been written since a time, or with `None` all of them.
+    fn clobber(&mut self, view: &View, since: Option<Time>, origin: Origin, vectors: &mut VectorTaints) {
+        // A destination has up to eight registers, of which only the first is sure to have been written.
+        let (after, group) = since.map_or((self.lost_at, 0xff), |time| (time, 1));
+        let written = (0..NO_REGISTER).filter(|&first| self.written_at[first] > after);
+        let lost = written.fold(0, |lost: u32, first| lost | group << first);
+        let register_bits = 8 * view.vectors().len() / NO_REGISTER;
+        for register in (0..NO_REGISTER).filter(|register| lost >> register & 1 != 0) {
+            vectors
+                .plane(Plane::Undefined)
+                .fill(register * register_bits..(register + 1) * register_bits, Some(origin));
+        }
+        if since.is_none() {
+            self.lost_at = view.time;
+        }
+    }
+
+    fn may_rely_on_configuration(&mut self, view: &View, pc: u64) -> bool {
+        if let Some(&answer) = self.scanned.get(&pc) {
+            return answer;
+        }
+        let scanned = Rc::make_mut(&mut self.scanned);
+        if scanned.len() >= MAX_SCANNED {
+            scanned.clear();
+        }
+        *scanned.entry(pc).or_insert(reaches_dependent_instruction(view, pc))
+    }
+}
+
+/// Returns the origin of the values that the call at a time and an address was free to change.
+fn origin_of_loss(time: Time, pc: u64, monitor: &Monitor) -> Origin {
+    let at = Moment { time, core: monitor.context().now().core };
+    Origin::new(Cause::Clobbered, ExecutionPoint { at, place: monitor.frame().place(pc) as u32 }, pc)
+}
+
+/// Says whether some path from `pc` soon comes to an instruction that depends on `vl` or `vtype`, before any `vsetvl`,
+/// call or return.
+#[cold]
+fn reaches_dependent_instruction(view: &View, pc: u64) -> bool {
+    let mut paths = std::collections::VecDeque::from([pc]);
+    for _ in 0..CONFIGURATION_REACH {
+        let Some(pc) = paths.pop_front() else { break };
+        let Some(word) = view.peek(pc, 4).map(|word| word as u32) else { continue };
+        let Some(next) = decode(view.xlen(), word) else { continue };
+        let (after, target) = (pc.wrapping_add(next.length.into()), pc.wrapping_add_signed(next.immediate.into()));
+        match next.row.opcode {
+            _ if depends_on_configuration(next.row, word) => return true,
+            Opcode::Branch(_) => paths.extend([after, target]),
+            Opcode::Jal if next.linkage().calls.is_none() => paths.push_back(target),
+            Opcode::Jal | Opcode::Jalr | Opcode::Configure(_) | Opcode::System(_) => {}
+            Opcode::Integer(_)
+            | Opcode::Float(..)
+            | Opcode::Load(_)
+            | Opcode::Store(_)
+            | Opcode::Atomic(_)
+            | Opcode::Csr(_)
+            | Opcode::Fence(_)
+            | Opcode::Vector(_) => paths.push_back(after),
+        }
+    }
+    false
+}

@@ -1,0 +1,131 @@
+//! Says what a jump of one process lands in, with a cache in front of the program's objects.
+//!
+//! It also keeps the roles that show only at run time, which are those of indirect functions. It must not know any call.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::Program;
+use super::object::Owner;
+use super::roles::Role;
+
+/// The number of entries in the direct-mapped cache.
+const CACHE_ENTRIES: usize = 2048;
+/// A guest can call a resolver for ever, and have it return anything. Real programs have a few dozen.
+const MAX_RESOLVED: usize = 4096;
+/// No jump leads to an odd address, so this entry matches none.
+const NO_ENTRY: (u64, Destination) = (1, Destination { owner: Owner::User, has_role: false, passes_vectors: false });
+
+/// What is known about the target of a jump.
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub owner: Owner,
+    pub has_role: bool,
+    pub passes_vectors: bool,
+}
+
+/// One process's program, with what has been learnt about its code.
+#[derive(Clone)]
+pub struct CodeMap {
+    program: Rc<Program>,
+    /// The roles of the functions that resolvers have chosen.
+    resolved: FxHashMap<u64, Role>,
+    cache: Box<[(u64, Destination); CACHE_ENTRIES]>,
+}
+
+impl CodeMap {
+    pub fn new(program: Program) -> Self {
+        Self { program: program.into(), resolved: FxHashMap::default(), cache: Box::new([NO_ENTRY; CACHE_ENTRIES]) }
+    }
+
+    #[inline(always)]
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
+    /// Takes the program anew, since an object has been mapped or unmapped.
+    pub fn update(&mut self, program: Program) {
+        self.program = program.into();
+        self.cache.fill(NO_ENTRY);
+    }
+
+    #[inline(always)]
+    pub fn destination(&mut self, target: u64) -> Destination {
+        match self.cache[index_of(target)] {
+            (address, destination) if address == target => destination,
+            _ => self.fill_cache(target),
+        }
+    }
+
+    #[inline(never)]
+    fn fill_cache(&mut self, target: u64) -> Destination {
+        let destination = Destination {
+            owner: self.program.owner_of(target),
+            has_role: self.role_at(target).is_some(),
+            passes_vectors: self.program.object_at(target).is_some_and(|it| it.vector_functions.contains(&target)),
+        };
+        self.cache[index_of(target)] = (target, destination);
+        destination
+    }
+
+    /// Returns the role of the function that starts at an address.
+    pub fn role_at(&self, entry: u64) -> Option<Role> {
+        let object = self.program.object_at(entry)?;
+        let named = object.roles.get(&entry).or_else(|| self.resolved.get(&entry)).copied();
+        named.or_else(|| {
+            let is_resolver = object.indirect_roles.contains_key(&entry);
+            let is_in_allocator = object.owner_of(entry) == Owner::Allocator;
+            is_resolver.then_some(Role::Resolver { entry }).or(is_in_allocator.then_some(Role::HOUSEKEEPING))
+        })
+    }
+
+    /// Notes that the resolver at `resolver` has chosen the function at `entry`.
+    pub fn resolve(&mut self, resolver: u64, entry: u64) {
+        let role = self.program.object_at(resolver).and_then(|object| object.indirect_roles.get(&resolver));
+        if let Some(&role) = role
+            && self.resolved.len() < MAX_RESOLVED
+        {
+            self.resolved.insert(entry, role);
+            self.cache[index_of(entry)] = NO_ENTRY;
+        }
+    }
+}
+
+#[inline(always)]
+fn index_of(address: u64) -> usize {
+    (address / 2) as usize % CACHE_ENTRIES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::program::Object;
+
+    fn with_library(library: Object) -> Program {
+        Program { objects: vec![Rc::default(), library.into()], ..Program::default() }
+    }
+
+    #[test]
+    fn an_object_is_known_from_when_it_is_mapped_until_it_is_unmapped() {
+        let mut code = CodeMap::new(Program::default());
+        assert_eq!(code.destination(0x5000).owner, Owner::User);
+        let owners = [(0x5000..0x6000, Owner::Library)].into_iter().collect();
+        code.update(with_library(Object { span: 0x5000..0x6000, owners, ..Object::default() }));
+        assert_eq!(code.destination(0x5000).owner, Owner::Library);
+        code.update(Program::default());
+        assert_eq!(code.destination(0x5000).owner, Owner::User);
+    }
+
+    #[test]
+    fn the_function_that_a_resolver_returns_gets_the_role_of_its_name() {
+        let memcpy = Role::of("memcpy").unwrap();
+        let indirect_roles = [(0x5000, memcpy)].into_iter().collect();
+        let mut code = CodeMap::new(with_library(Object { span: 0x5000..0x6000, indirect_roles, ..Object::default() }));
+        assert_eq!(code.role_at(0x5000), Some(Role::Resolver { entry: 0x5000 }));
+        assert!(!code.destination(0x5100).has_role);
+        code.resolve(0x5000, 0x5100);
+        assert!(code.destination(0x5100).has_role);
+        assert_eq!(code.role_at(0x5100), Some(memcpy));
+    }
+}
