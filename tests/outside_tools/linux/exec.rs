@@ -1,1 +1,0 @@
-//! `kscript exec` and `kscript report`, as a drop-in for QEMU.
