@@ -194,6 +194,31 @@ fn start_up(folder: &Path) {
     for ((name, words), seconds) in names.into_iter().zip(&words).zip(medians(&mut commands, "00")) {
         println!("{name:20}{:6.1} ms{:6.1} MB", seconds * 1e3, megabytes(words));
     }
+    dynamic_start_up(folder);
+}
+
+/// Times an empty dynamic program under both of QEMU's versions, and under `kscript exec`.
+fn dynamic_start_up(folder: &Path) {
+    let elf = folder.join("empty").display().to_string();
+    time(&mut command(&["riscv64-linux-gnu-gcc", "-O2", "-g", "benches/workloads/empty.c", "-o", &elf]), "");
+    let qemu10 = std::env::var("QEMU10_DIR").expect("source .ci/tools for QEMU10_DIR") + "/qemu-riscv64";
+    let emulators = [
+        ("QEMU 10", &[qemu10.as_str()][..]),
+        ("QEMU 7.2", &["qemu-riscv64"]),
+        ("kscript exec", &[KSCRIPT, "exec"]),
+        ("with --checks", &[KSCRIPT, "exec", "--checks"]),
+    ];
+    let words = emulators.map(|(_, emulator)| [emulator, &["-L", "/usr/riscv64-linux-gnu", &elf]].concat());
+    let mut commands = words.each_ref().map(|words| command(words));
+    // The program prints nothing, so only its exit code shows that it has run.
+    for command in &mut commands {
+        assert!(command.status().unwrap().success(), "{command:?}");
+    }
+    let times = medians(&mut commands, "");
+    println!("An empty dynamic program, with its time as a multiple of QEMU 10's:");
+    for (((name, _), words), seconds) in emulators.into_iter().zip(&words).zip(&times) {
+        println!("{name:20}{:6.1} ms{:6.1} MB{:6.2}", seconds * 1e3, megabytes(words), seconds / times[0]);
+    }
 }
 
 /// Builds a C++ program with at least 50 MB of DWARF, and returns it with the size of its DWARF in bytes.

@@ -7,8 +7,9 @@ use kscript_api::error::INTERRUPTED;
 use kscript_api::testing::Problem;
 use kscript_api::{Ending, Session};
 use kscript_debugger::{Debugger, Motion, Reason, Status, Stop};
+use kscript_gdb::Parting;
 use kscript_runner::suite::End;
-use signal_hook::consts::SIGPIPE;
+use signal_hook::consts::{SIGKILL, SIGPIPE};
 
 use super::recorder::{Recorder, say};
 use super::signals::HostSignals;
@@ -68,8 +69,18 @@ pub fn serve_gdb(session: &Session, port: u16) -> Result<Option<Outcome>, Failur
     }
     let interrupt = Arc::default();
     session.debugger().stop_on(Arc::clone(&interrupt));
-    let code = kscript_gdb::serve(&listener, session, &interrupt).map_err(cannot_listen)?;
-    Ok(Some(Outcome::of_exit(&session.debugger(), code)))
+    let killed = |signal| Outcome {
+        end: End::Signal { signal },
+        problem: Some(Problem::new(format!("the program was killed by signal {signal} under GDB"))),
+        message: None,
+    };
+    Ok(match kscript_gdb::serve_one(&listener, session, &interrupt).map_err(cannot_listen)? {
+        Parting::Detached => None,
+        Parting::Ended(code) => Some(Outcome::of_exit(&session.debugger(), code)),
+        Parting::Died(signal) => Some(killed(signal)),
+        // QEMU exits with 0 when GDB kills its program.
+        Parting::Killed => Some(Outcome { end: End::Exit { code: 0 }, ..killed(SIGKILL as u8) }),
+    })
 }
 
 /// Says whether a program in which no thread can run would go on if it got a signal.
