@@ -16,6 +16,7 @@ use kscript_text::suggestion;
 use super::qemu::{self, Meaning, Settings};
 use crate::flags::Device;
 
+const ABOUT: &str = "Run a Linux program as qemu-riscv64 does, with the host's files and variables";
 const FLAGS_VARIABLE: &str = "KSCRIPT_FLAGS";
 
 // A program sees a fixed number of processors, so that its run does not depend on the host. With one, a library would
@@ -180,7 +181,7 @@ impl CommandLine {
         words: Vec<OsString>,
         variable: impl Fn(&str) -> Option<OsString>,
     ) -> Result<Self, NoRun> {
-        let command = Flags::augment_args(Command::new("kscript exec").no_binary_name(true));
+        let command = Flags::augment_args(Command::new("kscript exec").no_binary_name(true)).about(ABOUT);
         let mut reader = Reader { xlen, command, qemu: Settings::default(), own: Vec::new() };
         for flag in qemu::FLAGS.iter().filter(|flag| !flag.variable.is_empty()) {
             if let Some(value) = variable(flag.variable) {

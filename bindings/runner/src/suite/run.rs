@@ -150,7 +150,9 @@ impl ProgramRun {
     }
 
     pub fn set_vector_code(&mut self, code: Vec<VectorCode>) {
-        let describe = |VectorCode { file, mut functions, has_run }| {
+        let describe = |VectorCode { file, mut functions, has_run }: VectorCode| {
+            // Two runs may know one library by different paths, or two programs by the same one.
+            let file = std::fs::canonicalize(&file).map_or(file, |path| path.to_string_lossy().into_owned());
             let count = functions.len();
             functions.truncate(MAX_NAMED_FUNCTIONS);
             VectorFile { file, count, functions, ran: has_run }

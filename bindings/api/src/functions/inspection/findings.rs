@@ -41,8 +41,9 @@ functions! { DEBUGGER, (dbg: Session);
 
     /// Accepts a kind of finding or stop at one place, so that it stops no run and fails no test. `kind` is a kind of
     /// finding, or one of the stops `assert`, `fault`, `deadlock` and `budget`. In a test case it may also be `exit`,
-    /// for an exit code that is not 0, or `unfinished`, for a launch that does not end. `where` is a function, a file
-    /// or `file:line`, or `"*"` for anywhere. It matches if any frame of the finding, or of its `other`, is there.
+    /// for an exit code that is not 0, or `unfinished`, for a launch that does not end. `where` is a function, a file,
+    /// `file:line`, a shared library's file name, or `"*"` for anywhere. It matches if any frame of the finding, or of
+    /// its `other`, is there.
     fn allow(kind: String, r#where: String, reason: String) -> () {
         if reason.trim().is_empty() {
             return usage!("give the reason why this is allowed");
