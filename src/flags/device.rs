@@ -136,7 +136,7 @@ fn parse_kinds(text: &str) -> Result<Kinds, String> {
 }
 
 /// Completes a variable that has only its name. If the host does not have it, then neither does the program.
-pub fn with_hosts_value(mut variable: OsString) -> Option<OsString> {
+fn with_hosts_value(mut variable: OsString) -> Option<OsString> {
     if !variable.as_encoded_bytes().contains(&b'=') {
         let value = std::env::var_os(&variable)?;
         variable.extend(["=".into(), value]);

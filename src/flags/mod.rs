@@ -5,7 +5,7 @@ mod program;
 mod reports;
 mod workers;
 
-pub use device::{Device, GrantedVl, Lists, with_hosts_value};
+pub use device::{Device, GrantedVl, Lists};
 pub use program::{Program, has_optimisation_level, read_stdin};
 pub use reports::Reports;
 pub use workers::Workers;

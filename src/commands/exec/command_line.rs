@@ -40,9 +40,6 @@ pub struct Flags {
     /// Go to this folder first
     #[arg(long, value_name = "FOLDER")]
     pub directory: Option<PathBuf>,
-    /// Give the program these variables, as `env -0` prints them, in place of the host's
-    #[arg(long, value_name = "FILE")]
-    pub environment_file: Option<PathBuf>,
     /// Open the console on the run, which then stops at each finding
     #[arg(long)]
     pub debug: bool,
@@ -85,8 +82,6 @@ pub struct CommandLine {
 pub enum NoRun {
     /// A flag such as `-version` has asked for this text.
     Text(String),
-    /// `QEMU_VERSION` has asked for this text. CI jobs set a variable of that name for other reasons.
-    VersionByVariable(String),
     Mistake(String),
 }
 
@@ -108,8 +103,7 @@ impl Reader {
     fn take_qemus(&mut self, meaning: Meaning, spelling: &str, value: OsString) -> Result<(), NoRun> {
         match meaning {
             Meaning::Help => return Err(NoRun::Text(self.command.render_help().to_string())),
-            Meaning::Version if spelling.starts_with('-') => return Err(NoRun::Text(qemu::version(self.xlen))),
-            Meaning::Version => return Err(NoRun::VersionByVariable(qemu::version(self.xlen))),
+            Meaning::Version => return Err(NoRun::Text(qemu::version(self.xlen))),
             Meaning::Seed => self.take_own("seed", Some(value), false),
             _ => self.qemu.take(meaning, &value).map_err(|why| NoRun::Mistake(format!("in `{spelling}`: {why}")))?,
         }
@@ -183,7 +177,7 @@ impl CommandLine {
     ) -> Result<Self, NoRun> {
         let command = Flags::augment_args(Command::new("kscript exec").no_binary_name(true)).about(ABOUT);
         let mut reader = Reader { xlen, command, qemu: Settings::default(), own: Vec::new() };
-        for flag in qemu::FLAGS.iter().filter(|flag| !flag.variable.is_empty()) {
+        for flag in qemu::FLAGS.iter().filter(|flag| !flag.variable.is_empty() && flag.meaning != Meaning::Version) {
             if let Some(value) = variable(flag.variable) {
                 reader.take_qemus(flag.meaning, flag.variable, value)?;
             }
@@ -198,8 +192,11 @@ impl CommandLine {
             let text = mistake.to_string();
             NoRun::Mistake(text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default().to_owned())
         })?;
-        let program =
-            words.next().ok_or_else(|| NoRun::Mistake("name a program to run, or give `-help`".to_owned()))?;
+        // CI jobs set `QEMU_VERSION` for other reasons. If it kept a program from running, every test would pass.
+        let program = words.next().ok_or_else(|| match variable(qemu::VERSION_VARIABLE) {
+            Some(_) => NoRun::Text(qemu::version(xlen)),
+            None => NoRun::Mistake("name a program to run, or give `-help`".to_owned()),
+        })?;
         Ok(Self { qemu, flags, own, program: program.into(), arguments: words.collect() })
     }
 }
@@ -242,6 +239,12 @@ mod tests {
             words,
             ["--results=my results", "--environment=C=x y", "--seed=4", "--vlen=512", "--environment=D=1"]
         );
+    }
+
+    #[test]
+    fn the_variable_for_the_version_never_keeps_a_program_from_running() {
+        assert!(read(&[("QEMU_VERSION", "9.2")], "tests").is_ok());
+        assert!(matches!(read(&[("QEMU_VERSION", "9.2")], "--"), Err(NoRun::Text(text)) if text.contains("version")));
     }
 
     #[test]

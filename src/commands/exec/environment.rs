@@ -1,14 +1,10 @@
-//! A program's environment variables: where they come from, which are secret, and how they are kept for a later run.
+//! A program's environment variables: where they come from, and which of them a report may show.
 
 use std::ffi::{OsStr, OsString};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::Path;
 
 use super::qemu::Change;
-use crate::flags::with_hosts_value;
 
 /// A variable is secret if its name has one of these anywhere in it.
 const SECRET_PARTS: [&str; 9] =
@@ -17,8 +13,6 @@ const SECRET_PARTS: [&str; 9] =
 const SECRET_ENDINGS: [&str; 9] = ["KEY", "KEYS", "PASS", "PW", "PWD", "PAT", "DSN", "JWT", "SESSION"];
 /// Variables whose names start like this steer the loader, OpenMP or googletest, and are safe to show.
 const PUBLIC_PREFIXES: [&str; 6] = ["LD_", "OMP_", "GOMP_", "KMP_", "GTEST_", "GLIBC_TUNABLES"];
-/// A saved environment is deleted when it is this old.
-const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 #[derive(Clone)]
 pub struct Variable {
@@ -34,12 +28,10 @@ fn is_secret_name(name: &str) -> bool {
         || name.split('_').any(|word| SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)))
 }
 
-/// Says whether a value holds a private key, a URL with a password, or a secret variable as `QEMU_SET_ENV` may.
+/// Says whether a value holds a private key, or a URL with a password.
 fn holds_secret(value: &str) -> bool {
     let has_password = |rest: &str| rest.split('/').next().is_some_and(|authority| authority.contains('@'));
-    value.contains("-----BEGIN")
-        || value.split("://").skip(1).any(has_password)
-        || value.rsplit('=').skip(1).filter_map(|before| before.rsplit([',', ' ', '&']).next()).any(is_secret_name)
+    value.contains("-----BEGIN") || value.split("://").skip(1).any(has_password)
 }
 
 impl Variable {
@@ -61,7 +53,8 @@ impl Variable {
         has_secret_name || holds_secret(&self.value.to_string_lossy())
     }
 
-    /// Says whether a report may show the value. Any variable may hold a secret, so few are shown.
+    /// Says whether a report may show the value. Any variable may hold a secret, whatever its name, so an
+    /// inherited one is shown only if it is known to be harmless. One that looks secret is not, even if a flag gave it.
     pub fn is_public(&self) -> bool {
         let is_known = PUBLIC_PREFIXES.iter().any(|prefix| self.name.as_bytes().starts_with(prefix.as_bytes()));
         (self.is_from_flag || is_known) && !self.is_secret()
@@ -69,20 +62,11 @@ impl Variable {
 }
 
 /// Holds a program's variables in their order.
-#[derive(Clone)]
 pub struct Environment(Vec<Variable>);
 
 impl Environment {
     pub fn of_host() -> Self {
         Self(std::env::vars_os().map(|(name, value)| Variable { name, value, is_from_flag: false }).collect())
-    }
-
-    /// Reads variables that each end in a zero byte. One that has only its name takes the host's value.
-    pub fn read(path: &Path) -> io::Result<Self> {
-        let bytes = std::fs::read(path)?;
-        let entries = bytes.split(|&byte| byte == 0).filter(|entry| !entry.is_empty());
-        let texts = entries.filter_map(|entry| with_hosts_value(OsStr::from_bytes(entry).to_owned()));
-        Ok(Self(texts.map(|text| Variable::parse(&text, false)).collect()))
     }
 
     /// Sets or removes a variable. A new one comes first, as under QEMU.
@@ -102,36 +86,10 @@ impl Environment {
     pub fn variables(&self) -> &[Variable] {
         &self.0
     }
-
-    /// Saves the variables for [`Self::read`], in a file of `folder` that only the user can read, and gives its path.
-    /// Of a secret, only the name is saved. Old files in the folder are deleted.
-    pub fn save(&self, folder: &Path) -> io::Result<PathBuf> {
-        let entry = |variable: &Variable| if variable.is_secret() { variable.name.clone() } else { variable.text() };
-        let bytes: Vec<_> =
-            self.0.iter().flat_map(|it| entry(it).into_encoded_bytes().into_iter().chain([0])).collect();
-        let mut hasher = DefaultHasher::new();
-        bytes.hash(&mut hasher);
-        let path = std::path::absolute(folder.join(format!("{:016x}", hasher.finish())))?;
-
-        std::fs::create_dir_all(folder)?;
-        for old in std::fs::read_dir(folder)?.flatten() {
-            let age = old.metadata().and_then(|about| about.modified()).ok().and_then(|time| time.elapsed().ok());
-            if age.is_some_and(|age| age > KEPT_FOR) {
-                _ = std::fs::remove_file(old.path());
-            }
-        }
-        // A temporary file is private to its owner.
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&bytes)?;
-        file.persist(&path)?;
-        Ok(path)
-    }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
-
     use super::*;
 
     fn variable(text: &str) -> Variable {
@@ -140,7 +98,7 @@ mod tests {
 
     #[test]
     fn a_credential_is_known_by_its_name_or_by_its_form() {
-        for text in ["GITHUB_TOKEN=x", "apikey=x", "MYSQL_PWD=x", "A=https://me:x@host/", "QEMU_SET_ENV=A=1,MY_KEY=x"] {
+        for text in ["GITHUB_TOKEN=x", "apikey=x", "MYSQL_PWD=x", "A=https://me:x@host/"] {
             assert!(variable(text).is_secret(), "{text}");
         }
         for text in ["PWD=/", "PATH=/bin", "A=https://host/a@b", "KEYBOARD=us", "GTEST_FILTER=Keys.*"] {
@@ -148,14 +106,5 @@ mod tests {
         }
         let public = ["OMP_NUM_THREADS=2", "OMP_TOKEN=x", "MODE=fast"].map(|text| variable(text).is_public());
         assert_eq!(public, [true, false, false]);
-    }
-
-    #[test]
-    fn a_saved_environment_is_private_and_has_no_secrets_value() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = Environment(["MODE=a b", "UNSET_TOKEN=hunter2"].map(variable).into()).save(folder.path()).unwrap();
-        assert_eq!(std::fs::read(&path).unwrap(), b"MODE=a b\0UNSET_TOKEN\0");
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0);
-        assert!(Environment::read(&path).unwrap().variables().iter().map(Variable::text).eq(["MODE=a b"]));
     }
 }

@@ -58,23 +58,12 @@ fn exit_code(failure: &Failure) -> u8 {
     }
 }
 
-/// Gives the program's variables: the host's or a file's, as the flags have changed them.
-fn environment(line: &CommandLine) -> Result<Environment, Failure> {
-    let mut environment = match &line.flags.environment_file {
-        None => Environment::of_host(),
-        Some(path) => match Environment::read(path) {
-            Ok(saved) => saved,
-            // The command that reopens a run may come from another machine.
-            Err(cause) if line.flags.debug => {
-                say(&format!("warning: cannot read `{}` ({cause}), so the variables are this shell's", path.display()));
-                Environment::of_host()
-            }
-            Err(cause) => return Err(Error::Read { path: path.clone(), cause }.into()),
-        },
-    };
+/// Gives the program's variables: the host's, as the flags have changed them.
+fn environment(line: &CommandLine) -> Environment {
+    let mut environment = Environment::of_host();
     line.qemu.changes.iter().for_each(|change| environment.apply(change));
     line.flags.device.environment().for_each(|variable| environment.apply(&Change::Set(variable)));
-    Ok(environment)
+    environment
 }
 
 fn options(line: &CommandLine, xlen: Option<Xlen>, environment: &Environment) -> Result<Options, Failure> {
@@ -157,13 +146,13 @@ fn exec(line: CommandLine, xlen: Option<Xlen>) -> Result<u8, Failure> {
         let cannot_go = |cause| Failure::Usage(format!("cannot go to `{}`: {cause}", folder.display()));
         std::env::set_current_dir(folder).map_err(cannot_go)?;
     }
-    let environment = environment(&line)?;
+    let environment = environment(&line);
     let options = options(&line, xlen, &environment);
     if line.flags.debug {
         return debug(line, options?);
     }
     let is_recorded = line.flags.results.is_some() || !line.flags.device.checks().is_empty();
-    let mut recorder = is_recorded.then(|| Recorder::begin(&line, environment)).transpose()?;
+    let mut recorder = is_recorded.then(|| Recorder::begin(&line, &environment)).transpose()?;
     let warnings = Warnings::default();
     let ran = options.and_then(|options| load_and_run(&line, options, recorder.as_mut(), &warnings));
 
@@ -195,11 +184,6 @@ impl Invocation {
             Ok(line) => exec(line, self.xlen),
             Err(NoRun::Mistake(text)) => Err(Failure::Usage(text)),
             Err(NoRun::Text(text)) => {
-                print(&text);
-                Ok(0)
-            }
-            Err(NoRun::VersionByVariable(text)) => {
-                say("kscript: warning: QEMU_VERSION is set, which stands for `-version`, so no program is run");
                 print(&text);
                 Ok(0)
             }

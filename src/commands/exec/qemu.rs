@@ -12,6 +12,7 @@ use rustix::process::{Resource, getrlimit};
 const QEMU_RELEASE: &str = "10.0.0";
 /// QEMU's user mode has this processor unless `-cpu` names another.
 const DEFAULT_CPU: &str = "max";
+pub const VERSION_VARIABLE: &str = "QEMU_VERSION";
 const DEFAULT_STACK_SIZE: u64 = 8 << 20;
 /// QEMU raises a smaller `-s` to this.
 const MIN_STACK_SIZE: u64 = 128 << 10;
@@ -52,7 +53,7 @@ pub struct Flag {
 }
 
 macro_rules! flags {
-    ($($name:literal $value:literal $variable:literal $meaning:ident $help:literal,)*) => {
+    ($($name:literal $value:literal $variable:tt $meaning:ident $help:literal,)*) => {
         &[$(Flag { name: $name, value: $value, variable: $variable, meaning: Meaning::$meaning, help: $help },)*]
     };
 }
@@ -71,7 +72,7 @@ pub const FLAGS: &[Flag] = flags! {
     "d" "ITEMS" "QEMU_LOG" Log "What to log: strace, unimp or guest_errors",
     "D" "FILE" "QEMU_LOG_FILENAME" LogFile "Write the log here, and not to standard error",
     "seed" "N" "QEMU_RAND_SEED" Seed "The same as --seed",
-    "version" "" "QEMU_VERSION" Version "Print the version",
+    "version" "" VERSION_VARIABLE Version "Print the version",
     "h" "" "" Help "",
     "help" "" "" Help "",
     "B" "ADDRESS" "QEMU_GUEST_BASE" Tuning "",

@@ -32,7 +32,7 @@ pub struct Recorder {
 
 impl Recorder {
     /// Records that a run is about to start.
-    pub fn begin(line: &CommandLine, environment: Environment) -> Result<Self, Failure> {
+    pub fn begin(line: &CommandLine, environment: &Environment) -> Result<Self, Failure> {
         let reopen = Reopen::new(line, environment);
         let program = line.program.canonicalize().unwrap_or_else(|_| line.program.clone());
         let recorder = Self {
@@ -53,16 +53,12 @@ impl Recorder {
 
     /// Adds a finding, and prints it unless it is allowed or has been printed.
     fn add(&mut self, finding: &Finding) {
-        let is_failing = finding.allowed.is_none();
-        if is_failing {
-            self.reopen.save_environment();
-        }
         // The console stops at the first finding without being told to.
         let key = finding.keys.first().copied().filter(|_| self.run.has_failing_finding());
         let json = self.run.add_finding(finding, self.reopen.command(key));
         let is_known = finding.keys.iter().any(|key| self.printed_keys.contains(key))
             || finding.keys.is_empty() && self.printed_summaries.contains(&finding.summary());
-        if is_failing && !is_known {
+        if finding.allowed.is_none() && !is_known {
             say(&finding_text(json));
             self.printed_keys.extend(&finding.keys);
             self.printed_summaries.insert(finding.summary());
@@ -95,9 +91,6 @@ impl Recorder {
 
     /// Records how the run has ended, and what was wrong with that if anything was.
     pub fn finish(&mut self, end: End, problem: Option<Problem>, warnings: Vec<String>) -> Result<(), Failure> {
-        if problem.is_some() && self.file.is_some() {
-            self.reopen.save_environment();
-        }
         self.run.finish(end, problem, warnings);
         self.save()
     }

@@ -1,8 +1,7 @@
-//! Writes the shell command that opens a run of `exec` in the console, from any folder and with any variables.
+//! Writes the shell command that opens a run of `exec` in the console, from any folder.
 //!
-//! The command goes into reports, so it shows the values of few variables. It names a private file for the rest.
+//! The command goes into reports, so it has the values of few variables. The rest come from the shell that runs it.
 
-use std::cell::OnceCell;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -13,7 +12,7 @@ use super::command_line::{CommandLine, OwnFlag};
 use super::environment::{Environment, Variable};
 
 /// These flags of kscript's are left out of the command, or are given anew.
-const NOT_REPEATED: [&str; 5] = ["results", "directory", "environment", "environment-file", "stop-on-finding"];
+const NOT_REPEATED: [&str; 4] = ["results", "directory", "environment", "stop-on-finding"];
 /// A shorter secret would be found in words that have nothing to do with it.
 const MIN_SECRET_LENGTH: usize = 6;
 const FILTER_FLAG: &str = "--gtest_filter=";
@@ -52,15 +51,12 @@ pub struct Reopen {
     flags: Vec<OsString>,
     program: PathBuf,
     arguments: Vec<OsString>,
-    environment: Environment,
     secrets: Vec<Variable>,
-    /// The variables are saved when a command first needs them. This holds `None` if they could not be.
-    saved: OnceCell<Option<PathBuf>>,
 }
 
 impl Reopen {
     /// Describes a run that starts in the present working directory.
-    pub fn new(line: &CommandLine, environment: Environment) -> Self {
+    pub fn new(line: &CommandLine, environment: &Environment) -> Self {
         let own = |name: &str, value: OsString| OwnFlag { name: name.to_owned(), value: Some(value) }.word();
         let mut flags = Vec::from_iter(std::env::current_dir().map(|folder| own("directory", folder.into())));
         flags.extend(line.qemu.words());
@@ -73,7 +69,7 @@ impl Reopen {
         let mut secrets = [variables, Environment::of_host().variables()].concat();
         secrets.retain(|variable| variable.value.len() >= MIN_SECRET_LENGTH && variable.is_secret());
         let (program, arguments) = (line.program.clone(), line.arguments.clone());
-        Self { flags, program, arguments, environment, secrets, saved: OnceCell::new() }
+        Self { flags, program, arguments, secrets }
     }
 
     fn join<'a>(&self, words: impl Iterator<Item = &'a OsStr>) -> String {
@@ -87,19 +83,11 @@ impl Reopen {
         filter.map_or_else(|| self.join(words), str::to_owned)
     }
 
-    /// Saves the program's variables, so that each later command has all of them. Only a failure is worth that.
-    pub fn save_environment(&self) {
-        self.saved.get_or_init(|| self.environment.save(&kscript_sdk::cache_folder()?.join("environments")).ok());
-    }
-
     /// Gives the command. With a key, the run stops only at the finding that has it.
     pub fn command(&self, finding: Option<Key>) -> String {
         let mut words: Vec<OsString> = ["kscript", "exec", "--debug"].map(Into::into).into();
         words.extend(finding.map(|key| format!("--finding={key}").into()));
         words.extend_from_slice(&self.flags);
-        if let Some(Some(path)) = self.saved.get() {
-            words.push([OsStr::new("--environment-file="), path.as_os_str()].into_iter().collect());
-        }
         if self.program.as_os_str().as_bytes().starts_with(b"-") {
             words.push("--".into());
         }
@@ -125,7 +113,7 @@ mod tests {
         let line = CommandLine::read(None, words, |_| None).unwrap();
         let mut environment = Environment::of_host();
         environment.apply(&Change::Set("MY_TOKEN=hunter22".into()));
-        let reopen = Reopen::new(&line, environment);
+        let reopen = Reopen::new(&line, &environment);
         assert_eq!(reopen.name(), r#"tests '--login=me '"$MY_TOKEN"'!'"#);
         assert!(reopen.command(None).contains(" -U HOME ") && !reopen.command(None).contains("hunter22"));
     }

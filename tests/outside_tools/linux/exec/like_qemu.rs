@@ -117,7 +117,7 @@ fn the_other_commands_take_an_isa_and_the_hosts_value_of_a_variable() {
     run.arg("run").arg(&*PROBE).args("--env MODE --env UNSET -- echo".split(' ')).env("MODE", "fast").env("OTHER", "1");
     assert!(output(&mut run).ends_with("[echo]\nMODE=fast\n"));
     assert_eq!(project.kscript("run probe --isa rv64gcv_zvl512b -- vlen").stdout, "512\n");
-    project.write("isa.lua", r#"print(ks.load("probe", { isa = "rv64gc", args = { "vector" } }):run().message)"#);
+    project.write("isa.lua", r#"print(ks.load("probe", { isa = "rv64gc", args = { "vector" } }):resume().message)"#);
     assert!(project.kscript("isa.lua").stdout.contains("illegal instruction `vsetvli"));
 }
 

@@ -68,17 +68,12 @@ fn a_finding_outlasts_the_kill_of_its_process() {
 fn each_findings_command_reopens_it_from_elsewhere_and_no_report_has_a_private_value() {
     let project = Project::with(&[]);
     project.write("marker", "");
-    let mut command = exec(&project, "--checks --results out", "two-bugs");
-    run(command.arg("it's $x").envs([
-        ("MODE", "a 'b'"),
-        ("DEPLOY_TOKEN", "hunter2-secret"),
-        ("OTHER", "private-value"),
-    ]));
+    let mut command = exec(&project, "--checks --results out --env MODE --env API_TOKEN", "two-bugs");
+    run(command.arg("it's $x").envs([("MODE", "a 'b'"), ("API_TOKEN", "hunter2-secret"), ("DEPLOY", "private-value")]));
     project.kscript("report out --html out/r.html --sarif out/r.sarif --junit out/r.xml --json out/r.json");
     for file in files_under(project.folder()) {
         let text = fs::read_to_string(&file).unwrap();
-        assert!(!text.contains("hunter2-secret"), "{file:?}");
-        assert!(!text.contains("private-value") || file.starts_with(project.path("cache")), "{file:?}");
+        assert!(!text.contains("hunter2-secret") && !text.contains("private-value"), "{file:?}");
     }
 
     let elsewhere = Project::with(&[]);
