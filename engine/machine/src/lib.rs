@@ -48,8 +48,7 @@ pub use machine::Machine;
 pub use memory::{FileContents, Region, RegionKind, Watch, WatchHit, WatchId, WeakFileContents};
 pub use os::client_requests::{CLIENT_REQUEST, ClientRequest, PoolRequest};
 pub use os::host::{
-    Answer, Assertion, Dump, Effect, Event, FileRequest, FileType, HookAccess, Output, Renaming, Request, errno, file,
-    open,
+    Answer, Assertion, Dump, Effect, Event, FileRequest, HookAccess, Output, Request, errno, file, open,
 };
 pub use os::host::{Ending, Fate, Origin, ProcessChange, ProcessRecord, SignalFrame};
 pub use os::semihosting::ENTRY_MARKER as SEMIHOSTING_ENTRY;

@@ -13,7 +13,7 @@ use super::hooks::{HookCall, HookId};
 use crate::error::{Error, Result, refuse};
 use crate::findings::{Checks, Exceptions, answer_client};
 use crate::history::Timeline;
-use crate::host::Host;
+use crate::host::{Host, Response};
 use crate::values::{At, Buffer, Layout, memory};
 
 const MAX_ALIGN: u64 = 1 << 30;
@@ -218,16 +218,22 @@ impl<'a> Inputs<'a> {
         self.timeline.target().hooking().ok_or(Error::NeedsSimulator("a hook"))?.answer(call.core, call.pc, answer)
     }
 
-    /// Serves a core's request from the host's files. The first path that is outside every mount gives a warning.
+    /// Serves a core's request from the host's files. The first refusal of each kind gives a warning.
     pub(super) fn answer_file(&mut self, core: CoreId, request: &FileRequest) -> Result<()> {
-        let pc = Address(self.timeline.target().pc(core)?);
-        let had_refused = self.host.refused().is_some();
-        let answer = self.host.answer(request, self.timeline.log()?.position());
-        if !had_refused && let Some(path) = self.host.refused() {
-            let path = path.display();
-            self.timeline.warn(&format!("the program tried to open `{path}`, which is in none of its mounts"))?;
+        let response = self.host.respond(request, self.timeline.log()?.position(), self.timeline.interrupt())?;
+        if let Some(warning) = self.host.take_warning() {
+            self.timeline.warn(&warning)?;
         }
-        self.timeline.target().hooking().ok_or(Error::NeedsSimulator("a file"))?.answer(core, pc, answer)
+        let target = self.timeline.target();
+        match response {
+            Response::Answer(answer) => {
+                let pc = Address(target.pc(core)?);
+                target.hooking().ok_or(Error::NeedsSimulator("a file"))?.answer(core, pc, answer)?;
+            }
+            Response::Sent => target.output().confirm_sent(),
+            Response::Nothing => {}
+        }
+        Ok(())
     }
 
     /// Answers one of Valgrind's client requests with what the checker knows.

@@ -1,55 +1,63 @@
-//! The host's side of a program's files. It answers the machine's requests from the mounts and from standard input.
+//! The host's side of a program's files. It answers the machine's requests from the sysroot, the mounts or the whole
+//! host, the program's private folders and its standard input.
 //!
 //! This module knows nothing of system calls or of the program's file descriptors, which are the machine's business.
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `trees` | The file systems: the host's folders, and the copy-on-write overlay |
+//! | `paths` | Where each is mounted, what a path leads to, and what may be done there |
+//! | `open` | Handles, and the streams, terminals, locks and mapped contents of open files |
+//! | `server` | Hands each request to those |
 
-mod file_system;
-mod folders;
-mod guest_path;
-mod handles;
-mod mounts;
-mod namespace;
+mod errno;
+mod open;
 mod options;
-mod overlay;
+mod paths;
 mod reply;
-mod stdin;
-mod sysroot;
+mod server;
+#[cfg(test)]
+mod tests;
+mod trees;
 
+use std::ffi::{OsStr, OsString};
+use std::mem::{Discriminant, discriminant};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use kscript_machine::errno::ENOENT;
-use kscript_machine::{Answer, FileRequest, Position};
+use kscript_machine::{Answer, FileRequest, Inheritance, Position};
+pub use open::stdin::Stdin;
 pub use options::HostOptions;
-pub use stdin::Stdin;
 
 use crate::error::{Error, Result, refuse};
+use crate::target::Interrupt;
 use crate::text::printable;
-use file_system::{Entry, Errno, Outcome};
-use guest_path::GuestPath;
-use handles::{Handles, OpenFile};
-use namespace::{Namespace, OpenFlags};
-use reply::Reply;
-use stdin::Input;
+use open::stdin::Input;
+use paths::{GuestPath, Layout, Refusal};
+use reply::{Answers, MAX_LOGGED};
+use server::Server;
+use trees::Owner;
 
-/// C libraries look for settings in these folders and manage without, so a refusal there gets no warning.
-const SYSTEM_FOLDERS: [&str; 7] = ["/proc", "/sys", "/etc", "/usr", "/dev", "/lib", "/lib64"];
-
-/// Reads the dynamic loader that a program names, from where the program itself would find it.
-pub(crate) fn read_loader(options: &HostOptions, mounts: &[(PathBuf, PathBuf)], path: &[u8]) -> Result<Vec<u8>> {
-    let path = GuestPath::new(path);
-    let read = Host::open_mounts(mounts, Stdin::default(), options)?.namespace.read_whole(path, handles::FOR_SCRIPTS);
-    read.or_else(|cause| {
-        let loader = printable(&path.to_path_buf().to_string_lossy()).to_string();
-        refuse!("cannot read the program's loader `{loader}`: {cause} ({})", sysroot_text(options))
-    })
-}
+/// This stands for a working directory that has been removed. Nothing can be found or made in it.
+const NOWHERE: &str = "/(unreachable)";
 
 /// Says which sysroot is in use, and how to name another.
 pub(crate) fn sysroot_text(options: &HostOptions) -> String {
-    let tried = match sysroot::choose(options) {
-        Some(sysroot) => format!("the sysroot is `{}`", sysroot.display()),
+    let tried = match options.chosen_sysroot() {
+        Some(sysroot) if sysroot.is_dir() => format!("the sysroot is `{}`", sysroot.display()),
+        Some(sysroot) => format!("the sysroot is `{}`, which is not a folder", sysroot.display()),
         None => "no cross toolchain's sysroot was found".into(),
     };
     format!("{tried}: name another with `--sysroot` or `-L`")
+}
+
+/// Reads the dynamic loader that a program names, from where the program itself would find it.
+pub(crate) fn read_loader(options: &HostOptions, mounts: &[(PathBuf, PathBuf)], path: &[u8]) -> Result<Vec<u8>> {
+    let path = GuestPath::new(path).as_path();
+    Host::new(Setting { mounts, options: options.clone(), ..Setting::default() })?.read_whole(path).or_else(|cause| {
+        let loader = printable(&path.to_string_lossy());
+        refuse!("cannot read the program's loader `{loader}`: {cause} ({})", sysroot_text(options))
+    })
 }
 
 /// What a program is started with, as far as its files depend on that.
@@ -60,224 +68,136 @@ pub(crate) struct Setting<'a> {
     /// Each pair is a path in the guest, and the host's folder that appears there.
     pub mounts: &'a [(PathBuf, PathBuf)],
     /// The program's variables, each as `NAME=value`.
-    pub environment: &'a [std::ffi::OsString],
+    pub environment: &'a [OsString],
     pub stdin: Stdin,
     pub options: HostOptions,
 }
 
+/// What has become of a request.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Response {
+    Answer(Answer),
+    /// A [`FileRequest::Send`] was carried out in full.
+    Sent,
+    /// The request was a notice, or it was interrupted and will be made again.
+    Nothing,
+}
+
 pub(crate) struct Host {
-    input: Input,
-    namespace: Namespace,
-    handles: Handles,
-    refused: Option<PathBuf>,
+    server: Server,
+    answers: Answers,
+    inheritance: Inheritance,
+    /// The kinds of refusal that the user has been warned of.
+    warned: Vec<Discriminant<Refusal>>,
 }
 
 impl Host {
-    pub fn new(setting: Setting) -> Result<Self> {
-        let Setting { program: _program, mounts, environment: _environment, stdin, options } = setting;
-        Self::open_mounts(mounts, stdin, &options)
+    /// Opens the mounts and the sysroot.
+    pub fn new(Setting { program, mounts, environment, stdin, options }: Setting) -> Result<Self> {
+        let directory = std::env::current_dir().unwrap_or_else(|_| NOWHERE.into());
+        let program = program.and_then(|path| path.canonicalize().ok());
+        let mut inheritance =
+            Inheritance { directory: directory.as_os_str().as_bytes().into(), ..Inheritance::default() };
+        if let Some(path) = &program {
+            inheritance.program = path.as_os_str().as_bytes().into();
+        }
+        if options.is_whole_host {
+            // The mask can be read only by setting it.
+            let umask = rustix::process::umask(rustix::fs::Mode::from_bits_truncate(0o077));
+            rustix::process::umask(umask);
+            inheritance.umask = umask.bits() as _;
+            inheritance.user = rustix::process::geteuid().as_raw();
+            inheritance.group = rustix::process::getegid().as_raw();
+            inheritance.has_real_times = true;
+        }
+        let owner = Owner { user: inheritance.user, group: inheritance.group };
+        let sysroot = options.chosen_sysroot();
+        let temporary_folder = environment.iter().find_map(|variable| variable.as_bytes().strip_prefix(b"TMPDIR="));
+        let layout = Layout {
+            mounts,
+            sysroot: sysroot.as_deref(),
+            program: program.as_deref(),
+            working_directory: &directory,
+            temporary_folder: temporary_folder.map(|folder| Path::new(OsStr::from_bytes(folder))),
+            owner,
+            whole_host: options.is_whole_host.then_some(inheritance.umask),
+        };
+        let has_real_streams = options.is_whole_host && matches!(stdin, Stdin::Inherited);
+        let mut server = Server::new(layout.build()?, Input::new(stdin), (!options.is_whole_host).then_some(owner));
+        inheritance.descriptors = has_real_streams.then(|| server.inherit_descriptors());
+        Ok(Self { server, answers: Answers::default(), inheritance, warned: Vec::new() })
     }
 
     /// Returns what the program's first process starts with.
-    pub fn inheritance(&self) -> kscript_machine::Inheritance {
-        kscript_machine::Inheritance::default()
+    pub fn inheritance(&self) -> Inheritance {
+        self.inheritance.clone()
     }
 
-    fn open_mounts(mounts: &[(PathBuf, PathBuf)], stdin: Stdin, options: &HostOptions) -> Result<Self> {
-        let mut mounts = mounts.to_vec();
-        if options.is_whole_host {
-            mounts.push(("/".into(), "/".into()));
-        }
-        let sysroot = sysroot::choose(options).and_then(|path| path.canonicalize().ok());
-        mounts.extend(sysroot.clone().map(|path| (path.clone(), path)));
-        let open = |(_, folder): &(_, PathBuf)| {
-            folders::open(folder).map_err(|cause| Error::Mount { path: folder.clone(), cause })
-        };
-        let folders = mounts.iter().map(open).collect::<Result<_>>()?;
-        let mut namespace = Namespace::new(mounts.iter().map(|(guest_path, _)| guest_path.as_path()), folders);
-        namespace.set_surroundings(sysroot, options.is_whole_host);
-        Ok(Self { input: Input::new(stdin), namespace, handles: Handles::default(), refused: None })
+    /// Reads a whole file for a script, as the program would find it from its first working directory.
+    pub fn read_file(&mut self, path: &str) -> Result<Vec<u8>> {
+        self.read_whole(Path::new(path)).map_err(|cause| Error::Read { path: path.into(), cause })
     }
 
-    /// Returns the first file that the program tried to open outside its mounts.
-    pub fn refused(&self) -> Option<&Path> {
-        self.refused.as_deref()
+    fn read_whole(&mut self, path: &Path) -> std::io::Result<Vec<u8>> {
+        self.server.read_whole(&self.directory().join(path).into_os_string().into_vec())
+    }
+
+    fn directory(&self) -> &Path {
+        GuestPath::new(&self.inheritance.directory).as_path()
     }
 
     /// Keeps the program's further changes in an overlay, so that the host's folders are only read.
     pub fn copy_on_write(&mut self) {
-        self.namespace.copy_on_write(self.handles.regular_files());
-    }
-
-    /// Reads a whole file in the mounts for a script.
-    pub fn read_file(&mut self, path: &str) -> Result<Vec<u8>> {
-        let read = self.namespace.read_whole(GuestPath::new(path.as_bytes()), handles::FOR_SCRIPTS);
-        read.map_err(|cause| Error::Read { path: path.into(), cause })
+        self.server.copy_on_write();
     }
 
     /// Notes that a launch is about to run its first instruction.
     pub fn begin_launch(&mut self) {
-        let released = self.handles.begin_launch();
-        self.close_on_host(released);
+        self.server.begin_launch();
     }
 
     /// Forgets what the program did to its files from this position on, as far as that can be undone.
     pub fn go_back(&mut self, to: Position) {
-        let released = self.handles.go_back(to);
-        self.close_on_host(released);
-        self.namespace.files().go_back(to);
+        self.server.go_back(to);
+        self.answers.go_back(to);
     }
 
-    /// Answers a request that the program makes at position `now`.
-    pub fn answer(&mut self, request: &FileRequest, now: Position) -> Answer {
-        self.namespace.files().set_position(now);
-        reply::to_answer(self.serve(request, now))
-    }
-
-    fn serve(&mut self, request: &FileRequest, now: Position) -> Outcome<Reply> {
-        let namespace = &mut self.namespace;
-        Ok(match *request {
-            FileRequest::Input { offset, size } => Reply::bytes(self.input.read(offset, size)?),
-            FileRequest::Open { ref path, flags } => {
-                Reply::value(self.open(GuestPath::new(path), OpenFlags::new(flags), now)?)
-            }
-            FileRequest::Close(handle) => {
-                let released = self.handles.close(handle, now);
-                self.close_on_host(released);
-                Reply::default()
-            }
-            FileRequest::Read { handle, offset, size } => {
-                self.handles.check_regular_file(handle)?;
-                Reply::bytes(namespace.files().read(handle, offset, size)?)
-            }
-            FileRequest::Write { handle, offset, ref bytes } => {
-                self.handles.check_regular_file(handle)?;
-                Reply::value(namespace.files().write(handle, offset, bytes)?)
-            }
-            FileRequest::Map(handle) => {
-                self.handles.check_regular_file(handle)?;
-                let size = namespace.files().size(handle)?;
-                Reply::file(namespace.files().read(handle, 0, size.min(2 << 30))?.into())
-            }
-            FileRequest::Load(ref path) => {
-                Reply::file(namespace.read_whole(GuestPath::new(path), handles::FOR_SCRIPTS)?.into())
-            }
-            FileRequest::Duplicate(handle) => {
-                let OpenFile { regular, inode } = self.handles.get(handle)?;
-                let (at, mode) = regular.clone().ok_or(Errno(ENOENT))?;
-                let mode = file_system::OpenMode { reads: mode.reads, writes: mode.writes, ..Default::default() };
-                namespace.files().open(self.handles.next_handle(), &at, mode)?;
-                Reply::value(self.handles.add(OpenFile { regular: Some((at, mode)), inode: *inode }, now))
-            }
-            FileRequest::WriteBack { handle, ref pieces } => {
-                for (offset, bytes) in pieces {
-                    namespace.files().write(handle, Some(*offset), bytes)?;
-                }
-                Reply::default()
-            }
-            FileRequest::Truncate { handle, size } => {
-                self.handles.check_regular_file(handle)?;
-                namespace.files().resize(handle, size)?;
-                Reply::default()
-            }
-            FileRequest::Describe(handle) => {
-                let OpenFile { regular, inode } = self.handles.get(handle)?;
-                let entry = if regular.is_some() {
-                    Entry::File { size: namespace.files().size(handle)? }
-                } else {
-                    Entry::Folder
-                };
-                Reply::description(&entry, *inode)
-            }
-            FileRequest::DescribePath { ref path, follows } => {
-                let (entry, inode) = namespace.describe(GuestPath::new(path), follows)?;
-                Reply::description(&entry, inode)
-            }
-            FileRequest::ReadLink(ref path) => Reply::path(namespace.read_link(GuestPath::new(path))?),
-            FileRequest::List(ref path) => Reply::listing(namespace.list(GuestPath::new(path))?),
-            FileRequest::Resolve(ref path) => Reply::path(namespace.resolve(GuestPath::new(path), true)?),
-            FileRequest::MakeFolder(ref path) => {
-                namespace.make_folder(GuestPath::new(path))?;
-                Reply::default()
-            }
-            FileRequest::Remove { ref path, is_folder } => {
-                namespace.remove(GuestPath::new(path), is_folder)?;
-                Reply::default()
-            }
-            FileRequest::Rename { ref from, ref to, how } => {
-                namespace.rename(GuestPath::new(from), GuestPath::new(to), how)?;
-                Reply::default()
-            }
+    /// Serves a request that the program makes at position `now`.
+    pub fn respond(&mut self, request: &FileRequest, now: Position, interrupt: &Interrupt) -> Result<Response> {
+        if self.answers.is_full() && !request.is_notice() {
+            let limit = MAX_LOGGED >> 30;
+            return refuse!(
+                "what the program has read from the host is over the limit of {limit} GiB, which its history may keep"
+            );
+        }
+        // A write that is carried out makes the run go on, so an endless stream of them would never be interrupted.
+        if matches!(request, FileRequest::Send { .. }) && interrupt.is_raised() {
+            return Ok(Response::Nothing);
+        }
+        Ok(match (request, self.server.serve(request, now, interrupt).transpose()) {
+            (FileRequest::Send { bytes, .. }, Some(Ok(reply))) if reply.value == bytes.len() as u64 => Response::Sent,
+            (_, Some(result)) if !request.is_notice() => Response::Answer(self.answers.make(result, now)),
+            _ => Response::Nothing,
         })
     }
 
-    /// Opens a file or a folder, and returns its new handle.
-    fn open(&mut self, path: GuestPath, flags: OpenFlags, now: Position) -> Outcome<u64> {
-        let resolved = self.namespace.resolve(path, flags.follows_last_link() || path.must_be_folder())?;
-        if !self.namespace.is_mounted(&resolved) {
-            if !SYSTEM_FOLDERS.iter().any(|folder| resolved.starts_with(folder)) {
-                self.refused.get_or_insert(path.to_path_buf());
+    /// Words what the last request was refused, if it is the first refusal of its kind.
+    pub fn take_warning(&mut self) -> Option<String> {
+        let refusal = self.server.take_refusal().filter(|refusal| !self.warned.contains(&discriminant(refusal)))?;
+        self.warned.push(discriminant(&refusal));
+        Some(match refusal {
+            Refusal::Outside(path) => {
+                let path = path.strip_prefix(self.directory()).unwrap_or(&path);
+                let path = if path == Path::new("") { Path::new(".") } else { path };
+                format!("the program tried to open `{}`, which is in none of its mounts", path.display())
             }
-            return Err(Errno(ENOENT));
-        }
-        let file = self.namespace.open(self.handles.next_handle(), path, resolved, flags)?;
-        Ok(self.handles.add(file, now))
-    }
-
-    fn close_on_host(&mut self, handles: Vec<u64>) {
-        for handle in handles {
-            self.namespace.files().close(handle);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::fs;
-
-    use kscript_machine::{Time, open};
-
-    use super::*;
-
-    /// Mounts a folder that holds `a.txt` at `/data`.
-    fn mounted() -> (Host, tempfile::TempDir) {
-        let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("a.txt"), "old").unwrap();
-        (
-            Host::open_mounts(&[("/data".into(), folder.path().into())], Stdin::default(), &HostOptions::default())
-                .unwrap(),
-            folder,
-        )
-    }
-
-    fn at(time: u64) -> Position {
-        let mut position = Position::default();
-        position.time = Time(time);
-        position
-    }
-
-    fn open(host: &mut Host, path: &str) -> i64 {
-        host.answer(&FileRequest::Open { path: path.into(), flags: open::READ_WRITE }, at(1)).value.unwrap()
-    }
-
-    #[test]
-    fn with_copy_on_write_a_change_spares_the_host_and_can_be_undone() {
-        let (mut host, folder) = mounted();
-        let handle = open(&mut host, "/data/a.txt") as u64;
-        host.copy_on_write();
-        host.answer(&FileRequest::Write { handle, offset: None, bytes: b"er".into() }, at(2));
-        assert_eq!(host.read_file("/data/a.txt").unwrap(), b"older");
-        assert_eq!(fs::read(folder.path().join("a.txt")).unwrap(), b"old");
-        host.go_back(at(2));
-        assert_eq!(host.read_file("/data/a.txt").unwrap(), b"old");
-    }
-
-    #[test]
-    fn the_first_refusal_outside_the_system_folders_is_kept() {
-        let (mut host, _folder) = mounted();
-        for path in ["/data/absent", "/etc/localtime", "/data/../first", "/second"] {
-            assert_eq!(open(&mut host, path), -ENOENT, "{path}");
-        }
-        assert_eq!(host.refused(), Some(Path::new("/data/../first")));
+            Refusal::ReadOnly(path) => {
+                format!(
+                    "the program tried to change `{}`, but the sysroot and its own file are read-only",
+                    path.display()
+                )
+            }
+            Refusal::Hazard(act) => format!("the program tried to {act}, which this command does not allow"),
+        })
     }
 }

@@ -16,7 +16,7 @@ pub use happening::{Arguments, Happening};
 pub(crate) use output::OutputMark;
 pub use output::{Dump, Output};
 pub use process_change::{Ending, Fate, Origin, ProcessChange, ProcessRecord, SignalFrame};
-pub use request::{Answer, Effect, FileRequest, FileType, HookAccess, Renaming, Request, errno, file, open};
+pub use request::{Answer, Effect, FileRequest, HookAccess, Request, errno, file, open};
 
 use crate::base::{CoreId, Fault};
 

@@ -18,8 +18,9 @@ mod time;
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
-pub(super) use files::{Buffer, FileKind, Files, SEEK_SET, ask_host};
+pub(super) use files::{Buffer, FileKind, Files, Stream, calls as file_calls};
 pub(crate) use mappings::Mappings;
 pub(super) use result::{Errno, Failure, SysResult};
 pub(crate) use signals::signal_trampoline;
@@ -31,6 +32,7 @@ use super::limits::Limits;
 use crate::base::{Clock, Config, CoreId, FIRST_PID, Incidental, Time, Xlen};
 use crate::hart::Cores;
 use processors::Processors;
+use system_info::SystemInfo;
 use table::trace::Trace;
 use tasks::siginfo::Siginfo;
 use tasks::{Receiver, Tasks};
@@ -42,6 +44,7 @@ pub(crate) struct Kernel {
     mappings: Mappings,
     tasks: Tasks,
     processors: Processors,
+    system: Arc<SystemInfo>,
     /// The size of the first program's stack.
     stack_size: u64,
     /// The warnings that have been given.
@@ -51,12 +54,14 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(config: &Config, _xlen: Xlen, processors: usize, stack_size: u64) -> Self {
+    pub fn new(config: &Config, xlen: Xlen, processors: usize, stack_size: u64) -> Self {
+        let system = Arc::new(SystemInfo::new(config, xlen, processors));
         Self {
-            files: Files::new(processors),
+            files: Files::starting(system.clone(), &config.linux.inheritance),
             mappings: Mappings::default(),
             tasks: Tasks::new(&config.linux, Limits::new(stack_size, files::MAX_OPEN)),
             processors: Processors::new(processors),
+            system,
             stack_size,
             warned: Incidental::default(),
             trace: config.linux.traces_calls.then(Trace::default),

@@ -43,11 +43,21 @@ impl Processors {
         self.affinities.get(&thread).cloned().unwrap_or_else(|| (0..self.count).collect())
     }
 
-    /// Serves `getcpu`, either of whose addresses may be null. Threads are dealt round their allowed processors in
-    /// order, and there is one NUMA node.
+    /// Gives the processor that a thread is on. Threads are dealt round their allowed processors in order.
+    pub fn processor_of(&self, thread: CoreId) -> usize {
+        let allowed = self.allowed(thread);
+        allowed[thread.index() % allowed.len()]
+    }
+
+    /// Spells a thread's affinity as a mask and as a list.
+    pub fn spell_affinity(&self, thread: CoreId) -> (String, String) {
+        let allowed = self.allowed(thread);
+        (spell_mask(&allowed, self.count), spell_list(&allowed))
+    }
+
+    /// Serves `getcpu`, either of whose addresses may be null. There is one NUMA node.
     pub fn current(&self, cx: &mut Context, processor_address: u64, node_address: u64) -> SysResult<u64> {
-        let allowed = self.allowed(cx.caller());
-        let processor = allowed[cx.caller().index() % allowed.len()];
+        let processor = self.processor_of(cx.caller());
         for (address, value) in [(processor_address, processor as u32), (node_address, 0)] {
             if address != 0 {
                 cx.memory_mut().store(address, value)?;
@@ -56,11 +66,12 @@ impl Processors {
         Ok(0)
     }
 
-    /// Serves `sched_getaffinity`. The mask is written in whole 64-bit words, and the result is its size.
+    /// Serves `sched_getaffinity`. The mask is written in whole words, and the result is its size.
     pub fn affinity(&self, cx: &mut Context, id: u64, size: u64, address: u64) -> SysResult<u64> {
         let thread = named_thread(cx, id)?;
-        let mut mask = vec![0u8; self.count.next_multiple_of(64) / 8];
-        if size < mask.len() as u64 {
+        let word = cx.xlen().bytes();
+        let mut mask = vec![0u8; self.count.div_ceil(8).next_multiple_of(word)];
+        if size < mask.len() as u64 || !size.is_multiple_of(word as u64) {
             return fail(EINVAL);
         }
         for processor in self.allowed(thread).iter() {
@@ -84,6 +95,24 @@ impl Processors {
     }
 }
 
+/// Spells some processors, which are in order, as Linux's files do: `0-3,6`.
+pub(super) fn spell_list(processors: &[usize]) -> String {
+    let runs = processors.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        only => only[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(",")
+}
+
+/// Spells some processors, which are in order, as a mask of `count` bits, in words of 32 with the highest first.
+pub(super) fn spell_mask(processors: &[usize], count: usize) -> String {
+    let words = (0..count.div_ceil(32)).rev().map(|word| {
+        let bits = (0..32).filter(|bit| processors.binary_search(&(32 * word + bit)).is_ok()).map(|bit| 1u32 << bit);
+        format!("{:0width$x}", bits.sum::<u32>(), width = (count - 32 * word).min(32).div_ceil(4))
+    });
+    words.collect::<Vec<_>>().join(",")
+}
+
 /// Finds the thread that a call names by its id, or by 0 for the caller.
 fn named_thread(cx: &Context, id: u64) -> Result<CoreId, Errno> {
     cx.named_thread(id).ok_or(Errno(ESRCH))
@@ -105,6 +134,7 @@ mod tests {
         processors.inherit(CoreId(0), CoreId(1));
         assert_eq!(processors.affinity(&mut cx, 1001, 128, DATA), Ok(8));
         assert_eq!(cx.read_words(DATA), Ok([0b1010]));
+        assert_eq!(processors.spell_affinity(CoreId(1)), ("a".into(), "1,3".into()));
         assert_eq!(processors.affinity(&mut cx, 1002, 128, DATA), fail(ESRCH));
     }
 }

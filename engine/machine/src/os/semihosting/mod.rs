@@ -3,9 +3,14 @@
 //! The operation's number is in `a0`. `a1` holds its parameter, which is mostly the address of a block of words.
 //! Files go through the same descriptors as Linux's system calls.
 
-use super::context::{Completion, Context, MAX_NAME, Served};
-use super::host::{Arguments, FileRequest, Happening, Renaming, open};
-use super::linux::{Buffer, Errno, Failure, FileKind, Files, SEEK_SET, SysResult, ask_host};
+use super::context::{Completion, Context, MAX_NAME, Served, Unserved};
+use super::host::errno::{EAGAIN, EINVAL};
+use super::host::file::Renaming;
+use super::host::{Arguments, Happening, open};
+use super::linux::file_calls::status::{self, Subject};
+use super::linux::file_calls::transfer::{self, Manner};
+use super::linux::file_calls::{control, extent, names, opening};
+use super::linux::{Buffer, Errno, Failure, FileKind, Files, Stream, SysResult};
 use crate::base::{Clock, Fault, Xlen};
 
 /// The marker before the `ebreak` is `slli zero, zero, 0x1f`.
@@ -93,6 +98,8 @@ impl Semihosting {
                 self.last_error = number;
                 Ok(None)
             }
+            // Semihosting stops the whole machine, so nothing could end a wait for a pipe.
+            Err(Failure::Unserved(Unserved::Blocked(_))) => self.note_error(Err(Errno(EAGAIN).into())),
             Err(Failure::Unserved(reason)) => Err(reason),
         }
     }
@@ -124,15 +131,15 @@ impl Semihosting {
                 let [fd, address, size] = cx.read_words(parameter)?;
                 let buffers = [Buffer { address, size }];
                 let transferred = match operation {
-                    SYS_WRITE => files.write(cx, fd, &buffers, None),
-                    _ => files.read(cx, fd, &buffers, None),
+                    SYS_WRITE => transfer::write(files, cx, fd, &buffers, Manner::HALTING),
+                    _ => transfer::read(files, cx, fd, &buffers, Manner::HALTING),
                 };
                 let left = size.wrapping_sub(self.note_error(transferred)?.unwrap_or(0));
                 Ok(if (left as i64) < 0 { FAILED } else { left })
             }
             // This operation never sets the error number.
-            SYS_READC => match files.read_bytes(cx, 0, 1, None) {
-                Ok(bytes) => Ok(bytes.first().map_or(FAILED, |&byte| byte.into())),
+            SYS_READC => match transfer::read_byte(files, cx, 0) {
+                Ok(byte) => Ok(byte.map_or(FAILED, u64::from)),
                 Err(Failure::Errno(_)) => Ok(FAILED),
                 Err(other) => Err(other),
             },
@@ -142,27 +149,27 @@ impl Semihosting {
             }
             SYS_ISTTY => {
                 let [fd] = cx.read_words(parameter)?;
-                Ok(files.is_stream(fd).into())
+                Ok(control::is_stream(files, cx, fd).into())
             }
             SYS_SEEK => {
                 let [fd, position] = cx.read_words(parameter)?;
-                files.seek(cx, fd, position as i64, SEEK_SET)?;
+                extent::seek(files, cx, fd, position as i64, extent::SEEK_SET)?;
                 Ok(0)
             }
             SYS_FLEN => {
                 let [fd] = cx.read_words(parameter)?;
-                Ok(files.stat(cx, fd)?.size())
+                Ok(status::describe(files, cx, Subject::Descriptor(fd))?.size)
             }
             SYS_REMOVE => {
                 let [path, length] = cx.read_words(parameter)?;
                 let path = read_path(cx, path, length)?;
-                Ok(ask_host(cx, FileRequest::Remove { path, is_folder: false })??.value)
+                names::remove(files, cx, &path, false)
             }
             SYS_RENAME => {
                 let [from, from_length, to, to_length] = cx.read_words(parameter)?;
                 let from = read_path(cx, from, from_length)?;
                 let to = read_path(cx, to, to_length)?;
-                Ok(ask_host(cx, FileRequest::Rename { from, to, how: Renaming::Replace })??.value)
+                names::rename(files, cx, [&from, &to], Renaming::Replace)
             }
             // The clock counts hundredths of a second.
             SYS_CLOCK => Ok(now / (Clock::NANOSECONDS_PER_SECOND / 100)),
@@ -219,16 +226,17 @@ fn exit(cx: &mut Context, operation: u64, parameter: u64) -> Served<Completion> 
 fn open_file(cx: &mut Context, files: &mut Files, path: Vec<u8>, mode: u64) -> SysResult<u64> {
     // The console is standard input, output or error, according to the mode's letter.
     let (console, access, flags) = match mode / 4 {
-        0 => (FileKind::Stdin, open::READ_ONLY, 0),
-        1 => (FileKind::Stdout, open::WRITE_ONLY, open::CREATE | open::TRUNCATE),
-        _ => (FileKind::Stderr, open::WRITE_ONLY, open::CREATE | open::APPEND),
+        0 => (Stream::Input, open::READ_ONLY, 0),
+        1 => (Stream::Output, open::WRITE_ONLY, open::CREATE | open::TRUNCATE),
+        2 => (Stream::Error, open::WRITE_ONLY, open::CREATE | open::APPEND),
+        _ => return Err(Errno(EINVAL).into()),
     };
     let has_plus = mode & 2 != 0;
     let access = if has_plus { open::READ_WRITE } else { access };
     match &*path {
-        b":tt" => files.open_special(console, access),
-        b":semihosting-features" => files.open_special(FileKind::Fixed(FEATURES.into()), access),
-        _ => files.open(cx, path, flags | access),
+        b":tt" => files.add(cx, FileKind::Stream(console), access),
+        b":semihosting-features" => files.add(cx, FileKind::Fixed(FEATURES), access),
+        _ => opening::open_path(files, cx, &path, flags | access, 0o666),
     }
 }
 

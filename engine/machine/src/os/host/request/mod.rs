@@ -1,82 +1,14 @@
 //! What the machine asks of the world outside. Each answer is a logged input, so a replay asks nothing again.
 
+pub mod errno;
 pub mod file;
+pub mod open;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::memory::FileContents;
-
-/// Linux's error numbers. An answer gives one negated.
-pub mod errno {
-    pub const EPERM: i64 = 1;
-    pub const EINTR: i64 = 4;
-    pub const ECHILD: i64 = 10;
-    pub const EDEADLK: i64 = 35;
-    pub const ENOENT: i64 = 2;
-    pub const ESRCH: i64 = 3;
-    pub const EIO: i64 = 5;
-    pub const E2BIG: i64 = 7;
-    pub const ENOEXEC: i64 = 8;
-    pub const EBADF: i64 = 9;
-    pub const EAGAIN: i64 = 11;
-    pub const ENOMEM: i64 = 12;
-    pub const EACCES: i64 = 13;
-    pub const EFAULT: i64 = 14;
-    pub const EBUSY: i64 = 16;
-    pub const EEXIST: i64 = 17;
-    pub const EXDEV: i64 = 18;
-    pub const ENODEV: i64 = 19;
-    pub const ENOTDIR: i64 = 20;
-    pub const EISDIR: i64 = 21;
-    pub const EINVAL: i64 = 22;
-    pub const EMFILE: i64 = 24;
-    pub const ENOTTY: i64 = 25;
-    pub const EFBIG: i64 = 27;
-    pub const ENOSPC: i64 = 28;
-    pub const ESPIPE: i64 = 29;
-    pub const ERANGE: i64 = 34;
-    pub const ENAMETOOLONG: i64 = 36;
-    pub const ENOSYS: i64 = 38;
-    pub const ENOTEMPTY: i64 = 39;
-    pub const ELOOP: i64 = 40;
-    pub const EOVERFLOW: i64 = 75;
-    pub const ELIBBAD: i64 = 80;
-    pub const EOPNOTSUPP: i64 = 95;
-    pub const ETIMEDOUT: i64 = 110;
-}
-
-/// Linux's flags for opening a file.
-pub mod open {
-    /// The bits that hold one of the next three values.
-    pub const ACCESS: u32 = 3;
-    pub const READ_ONLY: u32 = 0;
-    pub const WRITE_ONLY: u32 = 1;
-    pub const READ_WRITE: u32 = 2;
-    pub const CREATE: u32 = 0o100;
-    pub const EXCLUSIVE: u32 = 0o200;
-    pub const TRUNCATE: u32 = 0o1000;
-    pub const APPEND: u32 = 0o2000;
-    pub const DIRECTORY: u32 = 0o200000;
-    pub const NO_FOLLOW: u32 = 0o400000;
-    pub const PATH: u32 = 0o10000000;
-}
-
-/// The type of a host's file. The numbers are those of Linux's `d_type`, which are also the top four bits of a file's
-/// mode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FileType {
-    Folder = 4,
-    File = 8,
-    Link = 10,
-}
-
-/// What a rename does with a file that already has the new name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Renaming {
-    Replace,
-    NoReplace,
-    Exchange,
-}
+use file::{Attribute, Control, LockKind, NewNode, Renaming, Source, Target};
 
 /// A question that an instruction must have answered before it can retire.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,51 +23,153 @@ pub enum Request {
 impl Request {
     /// Says whether this only tells the host something. It is reported without a pause, and gets no answer.
     pub fn is_notice(&self) -> bool {
-        false
+        matches!(self, Self::File(request) if request.is_notice())
     }
 }
 
-/// A request to the host's files. Paths are the bytes that the guest gave. If the request fails, the answer's value is
-/// a negated error number.
+/// A request to the host's files. Each path is absolute, and is otherwise as the guest gave it.
+///
+/// If the request fails, the answer's value is a negated error number, or [`file::IN_KERNEL`] negated. An answer that
+/// *describes* a file has the bytes of [`file::Status::encode`]. No request waits for a file to be ready, except as
+/// `Poll` and `Send` say.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FileRequest {
-    /// Asks for the bytes of standard input from `offset` on, as many as are ready.
-    Input { offset: u64, size: u64 },
-    /// Opens a file. The answer's value is a handle.
-    Open { path: Vec<u8>, flags: u32 },
-    /// Closes a handle.
-    Close(u64),
-    /// Asks for some of a file's bytes.
-    Read { handle: u64, offset: u64, size: u64 },
-    /// Writes bytes, or with no offset appends them. The answer's value is the offset after the last one.
-    Write { handle: u64, offset: Option<u64>, bytes: Vec<u8> },
-    /// Asks for the contents of the regular file with this handle, to be mapped.
-    Map(u64),
-    /// Asks for the contents of the regular file at a path, to be loaded.
-    Load(Vec<u8>),
-    /// Opens a regular file again. The answer's value is a new handle.
+    /// Asks for the bytes of standard input from `offset` on, as many as have arrived.
+    Input {
+        offset: u64,
+        size: u64,
+    },
+    /// Opens a file. The answer's value is a [`file::Opening`], and it describes the file. A handle's file is opened
+    /// afresh.
+    Open {
+        target: Target,
+        flags: u32,
+        permissions: u32,
+    },
+    /// Makes a regular file that has no name and is no file of the host's, and answers as `Open` does.
+    OpenPrivate,
+    /// Asks for a second handle of an open file.
     Duplicate(u64),
-    /// Writes pieces of a file, each at its offset.
-    WriteBack { handle: u64, pieces: Vec<(u64, Vec<u8>)> },
+    /// A notice that a handle is no longer used.
+    Close(u64),
+    /// Asks for some of a file's bytes. With no offset, it reads at the position that the host keeps.
+    Read {
+        handle: u64,
+        offset: Option<u64>,
+        size: u64,
+    },
+    /// Writes bytes, or with no offset appends them. The answer's value is the offset after the last one.
+    Write {
+        handle: u64,
+        offset: Option<u64>,
+        bytes: Vec<u8>,
+    },
+    /// Writes the changed parts of a shared mapping, each at its offset.
+    WriteBack {
+        handle: u64,
+        pieces: Vec<(u64, Vec<u8>)>,
+    },
+    /// Writes bytes at the position that the host keeps. If it `waits`, it gives up only when the reader has stalled.
+    /// The answer's value is the number written, but if that is all of them there is no answer: see
+    /// [`Output::confirm_sent`](super::Output::confirm_sent).
+    Send {
+        handle: u64,
+        bytes: Vec<u8>,
+        waits: bool,
+    },
+    /// Moves the position that the host keeps, as `lseek` does.
+    Seek {
+        handle: u64,
+        offset: i64,
+        whence: u32,
+    },
     /// Sets a file's size.
-    Truncate { handle: u64, size: u64 },
-    /// Describes the file with this handle. The answer's value is its size. The answer's bytes are its [`FileType`],
-    /// and then eight that tell it from other files.
-    Describe(u64),
-    /// Describes the file at a path, as `Describe` does. With `follows`, a link stands for its target.
-    DescribePath { path: Vec<u8>, follows: bool },
+    Truncate {
+        handle: u64,
+        size: u64,
+    },
+    /// Has a file written to the disk.
+    Sync(u64),
+    /// Waits until one of the sources has one of its events, for at most `timeout` nanoseconds of real time. The answer
+    /// has two bytes of events for each.
+    Poll {
+        sources: Vec<(Source, u16)>,
+        timeout: Option<u64>,
+    },
+    Control {
+        handle: u64,
+        control: Control,
+    },
+    /// Takes the lock that `flock` would, against the host's other programs.
+    LockFile {
+        handle: u64,
+        kind: LockKind,
+    },
+    /// A notice that gives such a lock up.
+    UnlockFile(u64),
+    /// Takes a lock on some bytes against the host's other programs, on behalf of all the guest's processes. If it only
+    /// `tests`, the answer has the type, the start and the length of a lock in the way, in eight bytes each, or nothing.
+    LockRange {
+        handle: u64,
+        kind: LockKind,
+        bytes: Range<u64>,
+        tests: bool,
+    },
+    /// A notice that no process of the guest has a lock on these bytes of the file with this id.
+    UnlockRange {
+        id: u64,
+        bytes: Range<u64>,
+    },
+    /// Describes a file.
+    Describe(Target),
+    /// Asks for the `struct statfs64` of the file system that holds a file, as its first eleven fields of eight bytes.
+    DescribeFileSystem(Target),
+    /// Fails unless the program has these [`file::permission`]s for a file.
+    Access {
+        target: Target,
+        permissions: u32,
+    },
+    /// Changes an attribute of a file, and describes the file.
+    Change {
+        target: Target,
+        attribute: Attribute,
+    },
     /// Asks for a link's target.
-    ReadLink(Vec<u8>),
-    /// Asks for a folder's entries, in order of name. Each is its [`FileType`], its name, and a zero.
+    ReadLink(Target),
+    /// Asks for a folder's entries, in order of name, as [`file::FolderEntry::encode`] gives them.
     List(Vec<u8>),
-    /// Asks for the absolute form of a path.
-    Resolve(Vec<u8>),
-    /// Creates a folder.
-    MakeFolder(Vec<u8>),
+    /// Makes something with a new name, and describes it.
+    Make {
+        path: Vec<u8>,
+        node: NewNode,
+    },
+    /// Gives a file another name.
+    HardLink {
+        from: Target,
+        to: Vec<u8>,
+    },
     /// Removes a file or an empty folder.
-    Remove { path: Vec<u8>, is_folder: bool },
-    /// Moves a file or a folder.
-    Rename { from: Vec<u8>, to: Vec<u8>, how: Renaming },
+    Remove {
+        path: Vec<u8>,
+        is_folder: bool,
+    },
+    /// Moves a file or a folder. The answer has both paths without links, and a zero between them.
+    Rename {
+        from: Vec<u8>,
+        to: Vec<u8>,
+        how: Renaming,
+    },
+    /// Asks for the contents of a regular file, as the answer's `file`, and describes the file.
+    Load(Target),
+    /// Does the same for an open file that is to be mapped.
+    Map(u64),
+}
+
+impl FileRequest {
+    /// Says whether this only tells the host something, and gets no answer.
+    pub fn is_notice(&self) -> bool {
+        matches!(self, Self::Close(_) | Self::UnlockFile(_) | Self::UnlockRange { .. })
+    }
 }
 
 /// What an instruction does with a hook. The offset is that into a peripheral, and is 0 for a CSR.

@@ -1,418 +1,313 @@
-//! The process's files. This file has the calls on open descriptors, and `paths.rs` has those that name a file.
+//! The files of every process. [`Files`] holds the state, and the system calls are functions in `calls`.
 //!
-//! A call is served again from its start after each answer from the host. So each one asks before it changes anything
-//! that a second attempt would read.
+//! A call is served again from its start after each answer from the host, and after it has blocked. So each one asks
+//! before it changes anything that a second attempt would read. Closing a file never waits for the host.
+//!
+//! | Part | Job |
+//! |---|---|
+//! | `state` | Descriptor tables, open files, pipes, locks and times. None of it asks the host anything. |
+//! | `kernel_tree` | What lies under `/proc`, `/sys` and `/dev` |
+//! | `kernel_paths`, `resolve` | Follow a path through that tree, and between it and the host's |
+//! | `readiness` | Says which files are ready, and how to wait for the others |
+//! | `calls` | The system calls |
 
-mod descriptors;
+pub(in crate::os) mod calls;
 mod host;
-mod listing;
-mod paths;
-mod rename;
-mod special;
-mod stat;
+mod kernel_paths;
+mod kernel_tree;
+mod readiness;
+mod resolve;
+mod state;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(in crate::os) use descriptors::FileKind;
-pub(super) use descriptors::MAX_OPEN;
+pub(in crate::os) use calls::programs::Mappable;
+pub(in crate::os) use calls::transfer::Buffer;
 pub(in crate::os) use host::{ask_host, close_on_host};
-pub(super) use paths::{AT_FDCWD, PathAt};
+pub(super) use kernel_tree::{Report, ReportKind};
+pub(in crate::os) use resolve::{AT_FDCWD, PathAt};
+pub(in crate::os) use state::{FileKind, Stream};
 
 use super::result::{Errno, SysResult, fail};
-use crate::base::Access;
-use crate::memory::FileContents;
-use crate::os::context::{Context, Served};
-use crate::os::host::errno::{EACCES, EBADF, EINVAL, EMFILE, ENODEV, ENOTDIR, ESPIPE};
-use crate::os::host::{FileRequest, open};
-use descriptors::Descriptors;
-use host::Reply;
-use special::SpecialFiles;
-use stat::Stat;
+use super::system_info::SystemInfo;
+use crate::base::{CoreId, Inheritance, ProcessId, Random};
+use crate::os::Channel;
+use crate::os::context::Context;
+use crate::os::host::errno::{EBADF, EMFILE};
+use crate::os::host::file::FileType;
+use crate::os::host::{FileRequest, Happening, open};
+use crate::os::limits::RLIMIT_NOFILE;
+use host::notify;
+use state::{Descriptor, Descriptors, Holder, HostFile, Key, Locks, OpenFiles, Times};
 
-/// A longer read or write is a short one, as Linux allows.
-const MAX_TRANSFER: u64 = 1 << 30;
-/// The most buffers that `readv` and `writev` take.
-const IOV_MAX: u64 = 1024;
+/// Every descriptor is less than this, whatever a process sets its own limit to.
+pub(super) const MAX_OPEN: u64 = 4096;
 
-pub(in crate::os) const SEEK_SET: u64 = 0;
-const SEEK_CUR: u64 = 1;
-const SEEK_END: u64 = 2;
-
-const F_DUPFD: u64 = 0;
-const F_GETFL: u64 = 3;
-const F_SETFL: u64 = 4;
-const F_DUPFD_CLOEXEC: u64 = 1030;
-
-/// A range of guest memory that a call reads from or fills.
-#[derive(Clone, Copy)]
-pub(in crate::os) struct Buffer {
-    pub address: u64,
-    pub size: u64,
+/// What each process has of its own.
+#[derive(Clone, Default, PartialEq)]
+struct ProcessFiles {
+    descriptors: Descriptors,
+    /// The absolute path of the working directory, with no links.
+    directory: Arc<[u8]>,
+    umask: u32,
+    /// The absolute path of the executable.
+    program: Arc<[u8]>,
+    /// The process's id, once it has locked a range of a file.
+    locking_pid: Option<u32>,
 }
 
-impl Buffer {
-    /// Reads an array of `struct iovec`.
-    pub fn read_list(cx: &mut Context, array: u64, count: u64) -> SysResult<Vec<Self>> {
-        if count > IOV_MAX {
-            return fail(EINVAL);
-        }
-        let entry_size = 2 * cx.xlen().bytes() as u64;
-        let mut buffers = Vec::new();
-        for index in 0..count {
-            let [address, size] = cx.read_words(array.wrapping_add(index * entry_size))?;
-            buffers.push(Self { address, size });
-        }
-        Ok(buffers)
-    }
-}
-
-/// The open files and the working directory of a process.
+/// The open files of the whole system, and each process's descriptors and working directory.
 #[derive(Clone, PartialEq)]
 pub(in crate::os) struct Files {
-    descriptors: Descriptors,
-    /// The working directory. If the path is relative, it is so to the host's own, and at first it is empty.
-    directory: Vec<u8>,
-    /// How many bytes of standard input have been read, through any descriptor.
+    processes: BTreeMap<ProcessId, Arc<ProcessFiles>>,
+    open: OpenFiles,
+    locks: Locks,
+    times: Times,
+    /// The seals of each file that `memfd_create` has made, by its id.
+    seals: Arc<BTreeMap<u64, u32>>,
+    /// The deadline of each core's last call that had a timeout. Its wait may end earlier, to look at the host again.
+    deadlines: BTreeMap<CoreId, u64>,
+    /// How many bytes of the machine's own standard input have been read, through any descriptor.
     input_read: u64,
-    special: SpecialFiles,
-    /// Whether any file has been mapped.
-    has_mapped: bool,
+    /// The random bytes are the same for every seed, so that a sweep of seeds changes nothing but the schedule.
+    random: Random,
+    system: Arc<SystemInfo>,
+    inheritance: Arc<Inheritance>,
 }
 
+/// These methods follow the lives of the processes.
 impl Files {
-    /// Starts with the three standard streams open, on a system with this many processors.
-    pub fn new(processors: usize) -> Self {
-        Self {
-            descriptors: Descriptors::standard(),
-            directory: Vec::new(),
+    /// Starts with the first process, which has what it inherits.
+    pub fn starting(system: Arc<SystemInfo>, inheritance: &Inheritance) -> Self {
+        let mut files = Self {
+            processes: BTreeMap::new(),
+            open: OpenFiles::default(),
+            locks: Locks::default(),
+            times: Times::new(inheritance.has_real_times),
+            seals: Arc::default(),
+            deadlines: BTreeMap::new(),
             input_read: 0,
-            special: SpecialFiles::new(processors),
-            has_mapped: false,
-        }
-    }
-
-    /// Opens a file that is not the host's, and gives its descriptor.
-    pub fn open_special(&mut self, kind: FileKind, flags: u32) -> SysResult<u64> {
-        Ok(self.descriptors.add(kind, flags)?)
-    }
-
-    /// Opens the file at a path, and gives its descriptor.
-    pub fn open(&mut self, cx: &mut Context, path: Vec<u8>, flags: u32) -> SysResult<u64> {
-        // `O_PATH` only names a file, so it neither creates nor truncates one.
-        let flags = if flags & open::PATH == 0 { flags } else { flags & (open::DIRECTORY | open::NO_FOLLOW) };
-        let kind = if self.descriptors.is_full() {
-            Err(Errno(EMFILE))
-        } else if let Some(kind) = self.special.find(&path) {
-            Ok(kind)
-        } else {
-            let reply = ask_host(cx, FileRequest::Open { path: path.clone(), flags })?;
-            reply.map(|reply| FileKind::Host { handle: reply.value, path })
+            random: Random::default(),
+            system,
+            inheritance: inheritance.clone().into(),
         };
-        if flags & open::TRUNCATE != 0
-            && let Ok(FileKind::Host { handle, .. }) = kind
-            && let Some(id) = shared_id(cx, self.has_mapped, handle)?
-        {
-            cx.memory_mut().shared_file_resized(id, 0)?;
+        let inherited = inheritance.descriptors.as_ref().map(|all| {
+            let open = all.iter().filter(|file| u64::from(file.fd) < MAX_OPEN).map(|file| {
+                let (handle, id, path) = (file.handle, file.id, file.path[..].into());
+                let plain = HostFile::new(handle, id, FileType::of_mode(file.mode), path, true);
+                (
+                    file.fd,
+                    FileKind::Host(HostFile { is_inherited: true, is_output: matches!(file.fd, 1 | 2), ..plain }),
+                    file.flags,
+                )
+            });
+            open.collect()
+        });
+        files.start_first_process(inherited);
+        files
+    }
+
+    /// Gives the first process these descriptors, or else the machine's own three streams.
+    fn start_first_process(&mut self, open_files: Option<Vec<(u32, FileKind, u32)>>) {
+        let streams =
+            [(Stream::Input, open::READ_ONLY), (Stream::Output, open::WRITE_ONLY), (Stream::Error, open::WRITE_ONLY)];
+        let standard =
+            || (0..).zip(streams).map(|(fd, (stream, flags))| (fd, FileKind::Stream(stream), flags)).collect();
+        let mut descriptors = Descriptors::default();
+        for (fd, kind, flags) in open_files.unwrap_or_else(standard) {
+            descriptors.set(fd, Descriptor { key: self.open.add(kind, flags), closes_on_exec: false });
         }
-        Ok(self.descriptors.add(kind?, flags)?)
+        let Inheritance { directory, umask, program, .. } = &*self.inheritance;
+        let first = ProcessFiles {
+            descriptors,
+            directory: directory[..].into(),
+            umask: *umask,
+            program: program[..].into(),
+            locking_pid: None,
+        };
+        self.processes.insert(ProcessId(0), first.into());
     }
 
-    pub fn fork(&mut self, _parent: crate::base::ProcessId, _child: crate::base::ProcessId) {}
-
-    pub fn exec(&mut self, _: &mut Context, _old: crate::base::ProcessId, _new: crate::base::ProcessId, _path: &[u8]) {}
-
-    pub fn exit(&mut self, _: &mut Context, _process: crate::base::ProcessId) {}
-
-    pub fn read_executable(
-        &mut self,
-        cx: &mut Context,
-        at: PathAt,
-        _flags: u64,
-    ) -> SysResult<(Vec<u8>, crate::memory::FileContents)> {
-        let path = cx.read_string(at.path, 4096)?;
-        self.load(cx, &path)
+    /// Gives a process a copy of its parent's descriptors, which share their open files with the parent's.
+    pub fn fork(&mut self, parent: ProcessId, child: ProcessId) {
+        let copy = ProcessFiles {
+            locking_pid: None,
+            ..self.processes.get(&parent).map(|parent| (**parent).clone()).unwrap_or_default()
+        };
+        for (_, descriptor) in copy.descriptors.iter() {
+            self.open.retain(descriptor.key);
+        }
+        // Only the first process is ever replaced, and it then has nothing open but fresh standard streams.
+        for (_, descriptor) in self.processes.insert(child, copy.into()).unwrap_or_default().descriptors.iter() {
+            self.open.release(descriptor.key);
+        }
     }
 
+    /// Hands a process's files to the one that takes its place and runs the `program` at this absolute path.
+    pub fn exec(&mut self, cx: &mut Context, old: ProcessId, new: ProcessId, program: &[u8]) {
+        let mut process = Arc::unwrap_or_clone(self.take_process(old));
+        for key in process.descriptors.remove_where(|_, descriptor| descriptor.closes_on_exec) {
+            self.release_for(cx, process.locking_pid, key).into_iter().for_each(|file| close_on_host(cx, file.handle));
+        }
+        process.program = program.into();
+        self.processes.insert(new, process.into());
+    }
+
+    /// Closes the files of a process that has ended.
+    pub fn exit(&mut self, cx: &mut Context, process: ProcessId) {
+        let ended = self.take_process(process);
+        for (_, Descriptor { key, .. }) in ended.descriptors.iter() {
+            // What kscript inherited stays open until it ends itself, since it may still have something to print.
+            if let Some(file) = self.release_for(cx, ended.locking_pid, key).filter(|file| !file.is_inherited) {
+                close_on_host(cx, file.handle);
+            }
+        }
+    }
+
+    /// Gives up the locks of a process that has ended, but whose files stay open for a later launch.
+    pub fn unlock_all(&mut self, cx: &mut Context, process: ProcessId) {
+        let ended = self.processes.get(&process).cloned().unwrap_or_default();
+        for (_, Descriptor { key, .. }) in ended.descriptors.iter() {
+            ended.locking_pid.into_iter().for_each(|pid| self.unlock_ranges(cx, key, Holder::Process(pid)));
+            self.unlock_opening(cx, key);
+        }
+    }
+
+    /// Takes a process out of the table. A later launch runs in the first one, which therefore starts afresh.
+    fn take_process(&mut self, process: ProcessId) -> Arc<ProcessFiles> {
+        let taken = self.processes.remove(&process).unwrap_or_default();
+        if process == ProcessId(0) {
+            self.start_first_process(None);
+        }
+        taken
+    }
+}
+
+/// These methods find, add and remove the caller's descriptors.
+impl Files {
+    fn process(&self, cx: &Context) -> Option<&ProcessFiles> {
+        self.processes.get(&cx.process()).map(Arc::as_ref)
+    }
+
+    fn process_mut(&mut self, cx: &Context) -> &mut ProcessFiles {
+        Arc::make_mut(self.processes.entry(cx.process()).or_default())
+    }
+
+    /// Finds a descriptor. As in Linux, only the low 32 bits of its number count.
+    fn descriptor(&self, cx: &Context, fd: u64) -> Result<Descriptor, Errno> {
+        self.process(cx).and_then(|process| process.descriptors.get(fd as u32)).ok_or(Errno(EBADF))
+    }
+
+    /// Finds the open file of a descriptor, which may be one that `O_PATH` gave.
+    fn named(&self, cx: &Context, fd: u64) -> Result<Key, Errno> {
+        Ok(self.descriptor(cx, fd)?.key)
+    }
+
+    /// Finds the open file of a descriptor that does more than name one.
+    fn key(&self, cx: &Context, fd: u64) -> Result<Key, Errno> {
+        self.named(cx, fd).and_then(|key| if self.open[key].has(open::PATH) { Err(Errno(EBADF)) } else { Ok(key) })
+    }
+
+    /// Gives the number that the caller's descriptors must be less than.
+    fn descriptor_limit(cx: &Context) -> u32 {
+        cx.limit(RLIMIT_NOFILE).min(MAX_OPEN) as u32
+    }
+
+    /// Finds the lowest free descriptor from `least` up, for a file that can then be opened without fail.
+    fn free_descriptor(&self, cx: &Context, least: u32) -> Result<u32, Errno> {
+        self.open.check_room()?;
+        let free = self.process(cx).map_or(least, |process| process.descriptors.lowest_free(least));
+        if free < Self::descriptor_limit(cx) { Ok(free) } else { Err(Errno(EMFILE)) }
+    }
+
+    /// Opens a file on the lowest free descriptor, and gives that. `O_CLOEXEC` among the flags goes to the descriptor.
+    pub fn add(&mut self, cx: &Context, kind: FileKind, flags: u32) -> SysResult<u64> {
+        let fd = self.free_descriptor(cx, 0)?;
+        let key = self.open.add(kind, flags & !open::CLOSE_ON_EXEC);
+        self.process_mut(cx).descriptors.set(fd, Descriptor { key, closes_on_exec: flags & open::CLOSE_ON_EXEC != 0 });
+        Ok(fd.into())
+    }
+
+    /// Makes a descriptor refer to an open file, in place of any that it had.
+    fn assign(&mut self, cx: &mut Context, fd: u32, descriptor: Descriptor) -> u64 {
+        self.open.retain(descriptor.key);
+        if let Some(old) = self.process_mut(cx).descriptors.set(fd, descriptor) {
+            self.release(cx, old.key);
+        }
+        fd.into()
+    }
+
+    /// Serves `close`.
     pub fn close(&mut self, cx: &mut Context, fd: u64) -> SysResult<u64> {
-        if let Some(handle) = self.descriptors.handle_held_only_by(fd) {
-            _ = ask_host(cx, FileRequest::Close(handle))?;
-        }
-        self.descriptors.remove(fd)?;
+        let Some(closed) = self.process_mut(cx).descriptors.remove(fd as u32) else { return fail(EBADF) };
+        self.release(cx, closed.key);
         Ok(0)
     }
 
-    /// Serves `dup`.
-    pub fn duplicate(&mut self, fd: u64) -> SysResult<u64> {
-        Ok(self.descriptors.duplicate(fd, 0)?)
+    /// Notes that one of the caller's descriptors no longer refers to an open file, which goes with the last of them.
+    fn release(&mut self, cx: &mut Context, key: Key) {
+        let locking_pid = self.process(cx).and_then(|process| process.locking_pid);
+        if let Some(file) = self.release_for(cx, locking_pid, key) {
+            close_on_host(cx, file.handle);
+        }
     }
 
-    /// Serves `dup3`, which first closes the descriptor `to` if it is open.
-    pub fn duplicate_to(&mut self, cx: &mut Context, fd: u64, to: u64) -> SysResult<u64> {
-        self.descriptors.get(fd)?;
-        if to >= MAX_OPEN {
-            return fail(EBADF);
+    /// Does the same for any process, and gives the host's file if that is now to be closed.
+    fn release_for(&mut self, cx: &mut Context, locking_pid: Option<u32>, key: Key) -> Option<HostFile> {
+        // POSIX has a process lose its locks on a file when it closes any descriptor of that file.
+        if let Some(pid) = locking_pid.filter(|_| !self.open[key].has(open::PATH)) {
+            self.unlock_ranges(cx, key, Holder::Process(pid));
         }
-        if to == fd {
-            return fail(EINVAL);
+        if self.open[key].is_last_reference() {
+            self.unlock_opening(cx, key);
         }
-        if self.descriptors.get(to).is_ok() {
-            self.close(cx, to)?;
+        // Whoever sees the end of a pipe comes after everyone who has closed it.
+        for pipe in self.open[key].kind.pipes().into_iter().flatten() {
+            announce(cx, pipe);
         }
-        Ok(self.descriptors.duplicate(fd, to)?)
+        self.open.release(key)?.kind.host().cloned()
     }
 
-    /// Serves `fcntl`.
-    pub fn control(&mut self, fd: u64, command: u64, argument: u64) -> SysResult<u64> {
-        let file = self.descriptors.get_mut(fd)?;
-        match command {
-            F_DUPFD | F_DUPFD_CLOEXEC => Ok(self.descriptors.duplicate(fd, argument)?),
-            F_GETFL => Ok((file.flags & (open::ACCESS | open::APPEND)).into()),
-            F_SETFL => {
-                file.flags = file.flags & !open::APPEND | argument as u32 & open::APPEND;
-                Ok(0)
+    /// Gives up the locks that belong to an open file itself.
+    fn unlock_opening(&mut self, cx: &mut Context, key: Key) {
+        self.unlock_ranges(cx, key, Holder::Opening(key));
+        let id = self.open.identity(key);
+        if self.locks.set_whole(id, key, None) {
+            announce(cx, Locks::channel(id));
+            // Another program may still have an inherited file open, and the lock is then its to give up.
+            if let Some(file) = self.open[key].kind.host().filter(|file| !file.is_inherited) {
+                notify(cx, FileRequest::UnlockFile(file.handle));
             }
-            // The other commands concern other processes, of which there are none.
-            _ => Ok(0),
         }
     }
 
-    /// Says whether a descriptor is open on one of the three standard streams.
-    pub fn is_stream(&self, fd: u64) -> bool {
-        self.descriptors.get(fd).is_ok_and(|file| file.kind.is_stream())
+    fn unlock_ranges(&mut self, cx: &mut Context, key: Key, holder: Holder) {
+        self.unlock_bytes(cx, self.open.identity(key), holder, Locks::ALL_BYTES);
     }
 
-    /// Reads up to `size` bytes of a file. With no `offset`, it reads at the file's position and moves that on.
-    pub fn read_bytes(&mut self, cx: &mut Context, fd: u64, size: u64, offset: Option<u64>) -> SysResult<Arc<Vec<u8>>> {
-        let file = self.descriptors.get_mut(fd)?;
-        if file.access() == open::WRITE_ONLY {
-            return fail(EBADF);
-        }
-        let start = offset.unwrap_or(file.position);
-        let size = size.min(MAX_TRANSFER);
-        let bytes = match file.kind {
-            FileKind::Host { handle, .. } => {
-                let mut bytes = ask_host(cx, FileRequest::Read { handle, offset: start, size })??.bytes;
-                if let Some(id) = shared_id(cx, self.has_mapped, handle)? {
-                    cx.memory().overlay_shared_file(id, start, &mut Arc::make_mut(&mut bytes)[..]);
-                }
-                bytes
+    /// Takes away a holder's locks on some bytes of the file with this id.
+    fn unlock_bytes(&mut self, cx: &mut Context, id: u64, holder: Holder, bytes: std::ops::Range<u64>) {
+        if self.locks.clear_range(id, holder, &bytes) {
+            announce(cx, Locks::channel(id));
+            for bytes in self.locks.unlocked_parts(id, bytes) {
+                notify(cx, FileRequest::UnlockRange { id, bytes });
             }
-            FileKind::Fixed(ref all) => {
-                Arc::new(all.iter().skip(start as usize).take(size as usize).copied().collect())
-            }
-            FileKind::Random => Arc::new(self.special.random_bytes(size)),
-            FileKind::Stdin | FileKind::Stdout | FileKind::Stderr => {
-                if offset.is_some() {
-                    return fail(ESPIPE);
-                }
-                let bytes = ask_host(cx, FileRequest::Input { offset: self.input_read, size })??.bytes;
-                self.input_read += bytes.len() as u64;
-                bytes
-            }
-        };
-        if offset.is_none() {
-            file.position = start.saturating_add(bytes.len() as u64);
         }
-        Ok(bytes)
-    }
-
-    /// Fills buffers from a file, in order, and gives the number of bytes. `offset` is as for [`Self::read_bytes`].
-    pub fn read(&mut self, cx: &mut Context, fd: u64, buffers: &[Buffer], offset: Option<u64>) -> SysResult<u64> {
-        for buffer in buffers {
-            cx.memory().check(Access::Write, buffer.address, buffer.size)?;
-        }
-        let size = buffers.iter().map(|buffer| buffer.size).fold(0, u64::saturating_add);
-        let bytes = self.read_bytes(cx, fd, size, offset)?;
-        let mut rest = &bytes[..];
-        for buffer in buffers {
-            let (piece, after) = rest.split_at(rest.len().min(buffer.size as usize));
-            cx.write_bytes(buffer.address, piece)?;
-            rest = after;
-        }
-        Ok(bytes.len() as u64)
-    }
-
-    /// Serves `getrandom`, which draws from the same source as `/dev/urandom`.
-    pub fn read_random(&mut self, cx: &mut Context, buffer: Buffer) -> SysResult<u64> {
-        let size = buffer.size.min(special::MAX_RANDOM);
-        cx.memory().check(Access::Write, buffer.address, size)?;
-        cx.write_bytes(buffer.address, &self.special.random_bytes(size))?;
-        Ok(size)
-    }
-
-    /// Writes buffers to a file, in order, and gives the number of bytes. With no `offset`, it writes at the file's
-    /// position and moves that on.
-    pub fn write(&mut self, cx: &mut Context, fd: u64, buffers: &[Buffer], offset: Option<u64>) -> SysResult<u64> {
-        let file = self.descriptors.get_mut(fd)?;
-        if file.access() == open::READ_ONLY {
-            return fail(EBADF);
-        }
-        let mut bytes = Vec::new();
-        for buffer in buffers {
-            bytes.extend(cx.read_bytes(buffer.address, buffer.size.min(MAX_TRANSFER - bytes.len() as u64))?);
-        }
-        let size = bytes.len() as u64;
-        match file.kind {
-            FileKind::Host { handle, .. } => {
-                // On Linux, even `pwrite` appends to a file that was opened for that.
-                let start = (file.flags & open::APPEND == 0).then_some(offset.unwrap_or(file.position));
-                let end = ask_host(cx, FileRequest::Write { handle, offset: start, bytes: bytes.clone() })??.value;
-                if let Some(id) = shared_id(cx, self.has_mapped, handle)? {
-                    cx.memory_mut().shared_file_written(id, end.saturating_sub(size), &bytes)?;
-                }
-                if offset.is_none() {
-                    file.position = end;
-                }
-            }
-            FileKind::Stdout => cx.print(false, &bytes)?,
-            FileKind::Stderr => cx.print(true, &bytes)?,
-            FileKind::Stdin | FileKind::Fixed(_) | FileKind::Random => {}
-        }
-        Ok(size)
-    }
-
-    /// Moves a file's position, and gives the new one.
-    pub fn seek(&mut self, cx: &mut Context, fd: u64, offset: i64, whence: u64) -> SysResult<u64> {
-        let file = self.descriptors.get(fd)?;
-        if file.kind.is_stream() {
-            return fail(ESPIPE);
-        }
-        let base = match whence {
-            SEEK_SET => 0,
-            SEEK_CUR => file.position,
-            SEEK_END => self.stat(cx, fd)?.size(),
-            _ => return fail(EINVAL),
-        };
-        let Some(position @ 0..) = (base as i64).checked_add(offset) else { return fail(EINVAL) };
-        self.descriptors.get_mut(fd)?.position = position as u64;
-        Ok(position as u64)
-    }
-
-    /// Serves `ftruncate`.
-    pub fn truncate(&self, cx: &mut Context, fd: u64, size: u64) -> SysResult<u64> {
-        let file = self.descriptors.get(fd)?;
-        match (&file.kind, file.access()) {
-            (&FileKind::Host { handle, .. }, open::WRITE_ONLY | open::READ_WRITE) => {
-                Ok(self.truncate_handle(cx, handle, size)??.value)
-            }
-            _ => fail(EINVAL),
-        }
-    }
-
-    fn truncate_handle(&self, cx: &mut Context, handle: u64, size: u64) -> Served<Result<Reply, Errno>> {
-        let reply = ask_host(cx, FileRequest::Truncate { handle, size })?;
-        if reply.is_ok()
-            && let Some(id) = shared_id(cx, self.has_mapped, handle)?
-        {
-            cx.memory_mut().shared_file_resized(id, size)?;
-        }
-        Ok(reply)
-    }
-
-    /// Describes an open file.
-    pub fn stat(&self, cx: &mut Context, fd: u64) -> SysResult<Stat> {
-        match self.descriptors.get(fd)?.kind {
-            FileKind::Host { handle, .. } => Ok(Stat::of_host_file(&ask_host(cx, FileRequest::Describe(handle))??)),
-            ref special => Ok(Stat::of_special_file(special)),
-        }
-    }
-
-    /// Serves `getdents64`, which fills a buffer with a folder's next entries.
-    pub fn list(&mut self, cx: &mut Context, fd: u64, buffer: Buffer) -> SysResult<u64> {
-        let folder = self.descriptors.get_mut(fd)?;
-        let FileKind::Host { path, .. } = &folder.kind else { return fail(ENOTDIR) };
-        let entries = match &folder.listing {
-            Some(entries) if folder.position > 0 => entries.clone(),
-            _ => ask_host(cx, FileRequest::List(path.clone()))??.bytes,
-        };
-        let (records, position) = listing::records(&entries, folder.position, buffer.size)?;
-        cx.write_bytes(buffer.address, &records)?;
-        folder.position = position;
-        folder.listing = Some(entries);
-        Ok(records.len() as u64)
-    }
-
-    /// Says what a mapping of a descriptor would hold.
-    pub fn mappable(&mut self, cx: &mut Context, fd: u64) -> SysResult<Mappable> {
-        let file = self.descriptors.get(fd)?;
-        let FileKind::Host { handle, ref path } = file.kind else { return fail(ENODEV) };
-        let (is_readable, is_writable) = (file.access() != open::WRITE_ONLY, file.access() != open::READ_ONLY);
-        let mappable =
-            Mappable::File { handle, id: file_id(cx, handle)??, path: path.clone(), is_readable, is_writable };
-        self.has_mapped = true;
-        Ok(mappable)
-    }
-
-    /// Gives the absolute path and the contents of the regular file at a path.
-    pub fn load(&self, cx: &mut Context, path: &[u8]) -> SysResult<(Vec<u8>, FileContents)> {
-        Ok((path.into(), ask_host(cx, FileRequest::Load(path.into()))??.file.ok_or(Errno(EACCES))?))
     }
 }
 
-/// What lies behind a descriptor that is to be mapped.
-pub(in crate::os) enum Mappable {
-    Zeros,
-    File { handle: u64, id: u64, path: Vec<u8>, is_readable: bool, is_writable: bool },
-}
-
-fn file_id(cx: &mut Context, handle: u64) -> Served<Result<u64, Errno>> {
-    let reply = ask_host(cx, FileRequest::Describe(handle))?;
-    Ok(reply.map(|reply| reply.bytes.last_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))))
-}
-
-/// Gives the number of a handle's file, if that has a shared mapping.
-fn shared_id(cx: &mut Context, has_mapped: bool, handle: u64) -> Served<Option<u64>> {
-    let id = if has_mapped { file_id(cx, handle)?.ok() } else { None };
-    Ok(id.filter(|&id| cx.memory().is_shared_file(id)))
+/// Wakes whoever waits for a pipe, a counter or a lock, and orders the caller before them for the race check.
+fn announce(cx: &mut Context, object: u64) {
+    cx.tell(Happening::Sent(object));
+    cx.wake(Channel::File(object));
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::os::Unserved;
-    use crate::os::host::Request;
-    use crate::os::testing::{Bench, DATA};
-
-    fn asking(request: FileRequest) -> SysResult<u64> {
-        Err(Unserved::Request(Request::File(request)).into())
-    }
-
-    #[test]
-    fn a_read_that_waits_for_the_host_changes_nothing_until_it_is_answered() {
-        let mut bench = Bench::new();
-        let mut files = Files::new(1);
-        let fd = files.open_special(FileKind::Host { handle: 7, path: Vec::new() }, open::READ_ONLY).unwrap();
-        let buffers = [Buffer { address: DATA, size: 2 }, Buffer { address: DATA + 8, size: 4 }];
-        for _ in 0..2 {
-            let result = files.read(&mut bench.context(), fd, &buffers, None);
-            assert_eq!(result, asking(FileRequest::Read { handle: 7, offset: 0, size: 6 }));
-        }
-        bench.answer(0, b"abc");
-        let mut cx = bench.context();
-        assert_eq!(files.read(&mut cx, fd, &buffers, None), Ok(3));
-        assert_eq!([DATA, DATA + 8].map(|address| cx.read_name(address).unwrap()), ["ab", "c"]);
-        assert_eq!(files.seek(&mut cx, fd, 0, SEEK_CUR), Ok(3));
-        assert_eq!(files.seek(&mut cx, fd, -4, SEEK_CUR), fail(EINVAL));
-    }
-
-    #[test]
-    fn the_hosts_file_is_closed_with_its_last_descriptor() {
-        let mut bench = Bench::new();
-        let mut files = Files::new(1);
-        let fd = files.open_special(FileKind::Host { handle: 7, path: Vec::new() }, open::READ_ONLY).unwrap();
-        let copy = files.duplicate(fd).unwrap();
-        assert_eq!(files.close(&mut bench.context(), fd), Ok(0));
-        assert_eq!(files.close(&mut bench.context(), copy), asking(FileRequest::Close(7)));
-    }
-
-    #[test]
-    fn a_descriptor_can_be_redirected_to_another_stream() {
-        let mut bench = Bench::new();
-        let mut files = Files::new(1);
-        let mut cx = bench.context();
-        assert_eq!(files.duplicate_to(&mut cx, 2, 1), Ok(1));
-        assert_eq!(files.write(&mut cx, 1, &[Buffer { address: DATA, size: 1 }], None), Ok(1));
-        assert_eq!(files.seek(&mut cx, 1, 0, SEEK_SET), fail(ESPIPE));
-        assert_eq!([0, 1].map(|stream| bench.outbox.output().printed(stream).len()), [0, 1]);
+impl Files {
+    /// Starts on a system with this many processors, with the machine's own standard streams.
+    pub fn new(processors: usize) -> Self {
+        let config = crate::base::Config::default();
+        Self::starting(SystemInfo::new(&config, crate::base::Xlen::Rv64, processors).into(), &config.linux.inheritance)
     }
 }

@@ -83,6 +83,8 @@ fn close_process(p: &mut Kernel, cx: &mut Context, ending: Ending) {
     // The first process's files outlive a launch, unless another process might wait for them to be closed.
     if pid != FIRST_PID || tasks.processes.live().len() > 0 {
         p.files.exit(cx, process);
+    } else {
+        p.files.unlock_all(cx, process);
     }
     let change = ProcessChange::Ended { process, ending };
     // The end of a run's only process is the end of the run, which needs no event of its own.

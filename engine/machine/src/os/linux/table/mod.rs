@@ -6,6 +6,7 @@
 mod files;
 mod memory;
 mod processes;
+mod reports;
 mod serving;
 pub(super) mod trace;
 
@@ -88,6 +89,11 @@ fn identify(xlen: Xlen, number: u64) -> Option<Sysno> {
         (Xlen::Rv32, 404) => Some(Sysno::clock_settime),
         (Xlen::Rv32, 408) => Some(Sysno::timer_gettime),
         (Xlen::Rv32, 409) => Some(Sysno::timer_settime),
+        (Xlen::Rv32, 410) => Some(Sysno::timerfd_gettime),
+        (Xlen::Rv32, 411) => Some(Sysno::timerfd_settime),
+        (Xlen::Rv32, 412) => Some(Sysno::utimensat),
+        (Xlen::Rv32, 413) => Some(Sysno::pselect6),
+        (Xlen::Rv32, 414) => Some(Sysno::ppoll),
         (Xlen::Rv32, 421) => Some(Sysno::rt_sigtimedwait),
         (Xlen::Rv32, 423) => Some(Sysno::sched_rr_get_interval),
         (Xlen::Rv32, 422) => Some(Sysno::futex),
