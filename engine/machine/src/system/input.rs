@@ -170,7 +170,7 @@ impl System {
             if launch.cores.contains(&id.0) {
                 self.program.prepare(&mut core, &mut self.memory, launch)?;
                 if !launch.auxiliary_vector.is_empty() && id == CoreId(0) {
-                    let first_stack = FirstStack::of(launch, &self.memory, id, core.xlen, core.x(abi::SP));
+                    let first_stack = FirstStack::of(launch, &self.memory, id, core.xlen, core.x_unsigned(abi::SP));
                     state.os.mappings_mut().set_first_stack(core.owner.space, first_stack);
                 }
             }
