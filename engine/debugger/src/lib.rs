@@ -39,18 +39,18 @@ pub use error::{Error, Result};
 pub use findings::{Caller, Finding, Key, Spot};
 pub use history::{Divergence, Launched, Step, StepKind};
 pub use host::{HostOptions, Stdin};
-pub use program::Where;
 pub use program::code::{Instruction, VectorCode};
+pub use program::{SharedLibrary, Where};
 pub use stack::{Frame, Touch};
-pub use target::{AttachOptions, number_of};
+pub use target::{AttachOptions, Process, ProcessState, number_of};
 pub use text::printable;
 pub use values::{Allowance, At, Buffer, Handle, Pointee, Shown, Style};
 
 pub use kscript_analysis::{Kind, Kinds};
 pub use kscript_isa::Xlen;
 pub use kscript_machine::{
-    Access, Address, Agnostic, Answer, BoardRegion, Config, ConfigError, CoreId, Dump, Effect, Fault, HookAccess,
-    ImageError, LinuxConfig, MappedObject, ObjectRole, OutsideSignal, ProcessChange, ProcessId, Register, Status, Time,
-    Transfer, Translate, VectorUse, VlChoice,
+    Access, Address, Agnostic, Answer, BoardRegion, Config, ConfigError, CoreId, Dump, Effect, Ending, Fault,
+    HookAccess, ImageError, LinuxConfig, MappedObject, ObjectRole, OutsideSignal, ProcessChange, ProcessId, Register,
+    Status, Time, Transfer, Translate, VectorUse, VlChoice, signal_name,
 };
 pub use kscript_symbols::{Base, Data};

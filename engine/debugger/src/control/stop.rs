@@ -54,6 +54,8 @@ pub struct Stop {
     pub detail: String,
     pub time: Time,
     pub core: CoreId,
+    /// The id that `getpid` gives on that core, in a Linux program.
+    pub pid: Option<u32>,
     /// This is the core's own pc, even where `place` is an outer frame. A core that has ended has none.
     pub pc: Option<Address>,
     pub place: Option<Frame>,

@@ -13,7 +13,7 @@ use crate::findings::{Exceptions, Finding, describe_deadlock, explain_fault, spo
 use crate::history::Timeline;
 use crate::program::code::convention;
 use crate::stack::{Generation, Stacks};
-use crate::target::Target;
+use crate::target::{ProcessState, Target};
 use crate::text::printable;
 use crate::values::{Handle, Values};
 
@@ -55,9 +55,15 @@ pub(super) fn plain(timeline: &mut Timeline, reason: Reason, core: CoreId, what:
     }
     let place = stacks.place(core)?;
     let pc = if place.is_some() { Some(Address(stacks.target().pc(core)?)) } else { None };
+    let process = stacks.target().process_of(core);
+    // Most programs have one process, which needs no mention.
+    let of_process = match &process {
+        Some(process) if process.parent.is_some() => format!(" of process {}", process.pid),
+        _ => String::new(),
+    };
     let message = match &place {
         Some(place) if !matches!(reason, Reason::Deadlock | Reason::Start) => {
-            format!("{}: core {core}: {what}", place.location())
+            format!("{}: core {core}{of_process}: {what}", place.location())
         }
         _ => what.to_owned(),
     };
@@ -67,6 +73,7 @@ pub(super) fn plain(timeline: &mut Timeline, reason: Reason, core: CoreId, what:
         detail: printable(what),
         time: timeline.time(),
         core,
+        pid: process.map(|process| process.pid),
         pc,
         place,
         breakpoint: None,
@@ -228,7 +235,9 @@ impl Stops {
                 plain(timeline, Reason::Deadlock, core, &what)
             }
             Event::CannotRun(core) if timeline.target().status(core) == Status::Done => {
-                plain(timeline, Reason::Step, core, &format!("core {core} has finished"))
+                let process = timeline.target().process_of(core).filter(|it| it.state != ProcessState::Running);
+                let why = process.map_or_else(String::new, |it| format!(": process {} {}", it.pid, it.state));
+                plain(timeline, Reason::Step, core, &format!("core {core} has finished{why}"))
             }
             Event::CannotRun(core) => {
                 plain(timeline, Reason::Step, core, "it waits for other cores, which are held while it steps alone")

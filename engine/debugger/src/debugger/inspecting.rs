@@ -13,9 +13,10 @@ use super::{Debugger, inputs, past, stacks, timeline, values};
 use crate::control::Core;
 use crate::error::Result;
 use crate::history::{self, Divergence, Step, origin};
-use crate::program::Where;
 use crate::program::code::{Instruction, VectorCode, vector_code};
+use crate::program::{SharedLibrary, Where};
 use crate::stack::Frame;
+use crate::target::Process;
 use crate::values::{
     Allowance, At, Buffer, Handle, Pointee, Shown, Space, Style, absence, code, memory, pointee_of, registers, show,
 };
@@ -65,6 +66,11 @@ impl Debugger {
         self.backend.target().objects_of(core).cloned().unwrap_or_default()
     }
 
+    /// Lists the dynamic loader and the shared libraries that the focused core's process has mapped up to now.
+    pub fn shared_libraries(&self) -> Vec<SharedLibrary> {
+        self.program_of(self.focus()).shared_libraries(&self.objects_of(self.focus()))
+    }
+
     /// Disassembles `count` instructions from a place on, or else the whole function there. The default place is the
     /// focused frame's.
     pub fn disassemble(&mut self, place: Option<Where>, count: Option<u64>) -> Result<Vec<Instruction>> {
@@ -81,6 +87,11 @@ impl Debugger {
 
     pub fn cores(&mut self) -> Result<Vec<Core>> {
         self.launcher.groups().describe_cores(&mut stacks!(self))
+    }
+
+    /// Lists a Linux program's processes up to now with their cores, oldest first. Any other program has none.
+    pub fn processes(&self) -> Vec<(Process, Vec<CoreId>)> {
+        self.backend.target().introspection().map_or_else(Vec::new, |machine| machine.processes())
     }
 
     pub fn status(&self, core: CoreId) -> Status {
@@ -291,7 +302,7 @@ impl Debugger {
 
     /// Says whether each core has its own memory at an address.
     pub fn is_local(&self, address: u64) -> bool {
-        Space::at(self.backend.target(), self.programs.first(), Address(address)) == Some(Space::Local)
+        Space::at(self.backend.target(), self.programs.first(), self.focus(), Address(address)) == Some(Space::Local)
     }
 
     /// Makes a tensor of bytes from values of one of the program's types, one after another.

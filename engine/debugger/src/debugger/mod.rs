@@ -157,10 +157,10 @@ impl Debugger {
         let mut device = options.device.clone();
         device.linux.inheritance = host.inheritance();
         device.linux.answers_valgrind |= !options.checks.is_empty();
+        let mut backend = Backend::simulate(&program, device)?;
         if is_forward_only {
-            device.history_memory = 0;
+            backend.machine_mut("a run with no history")?.forget_history();
         }
-        let backend = Backend::simulate(&program, device)?;
         // Sources that have just been built cannot have changed.
         if is_forward_only || is_source(&files[0]) {
             program.note_compared(ObjectId::EXECUTABLE);

@@ -26,7 +26,7 @@ pub(super) fn address_hint(target: &dyn Target, symbols: &Symbols, core: CoreId,
     if address.0 < NULL_PAGE_END {
         return Some("through a null pointer".to_owned());
     }
-    region_hint(target.introspection()?.regions(), core, address)
+    region_hint(target.introspection()?.regions(core), core, address)
 }
 
 fn region_hint(regions: &[Region], core: CoreId, address: Address) -> Option<String> {

@@ -36,7 +36,10 @@ fn trim(mut open: Range<usize>, is_settled: &[bool]) -> Range<usize> {
 pub(crate) fn writers(timeline: &mut Timeline, buffer: &Buffer) -> Result<Tensor> {
     let mut result = Tensor::filled(DType::I32, buffer.shape.clone(), Number::Integer(NO_WRITER.into()))?;
     let (writers, _) = result.bytes_mut().as_chunks_mut();
-    let is_local = timeline.target_ref().region_at(buffer.address) == Some(&RegionKind::Local);
+    let is_local = timeline.target_ref().region_at(buffer.core(), buffer.address) == Some(&RegionKind::Local);
+    let is_own = timeline.target_ref().cores_in_space_of(buffer.core());
+    let is_shared =
+        timeline.target_ref().introspection().is_some_and(|it| it.is_shared_mapping(buffer.core(), buffer.address));
     timeline.excursion(|timeline| {
         let mut stretches = Stretches::new(Position::default(), timeline.log()?.position());
         // An element is settled once a stretch has written it, since every stretch that is still to come is older.
@@ -48,7 +51,9 @@ pub(crate) fn writers(timeline: &mut Timeline, buffer: &Buffer) -> Result<Tensor
             let bytes = buffer.bytes_of(open.clone());
             let mut written = Vec::new();
             timeline.each_store(std::slice::from_ref(&bytes), end, |store| {
-                if is_local && store.core != buffer.core() {
+                // A child process has a copy of the buffer, and a core has its own local memory.
+                let is_other_process = is_own.get(store.core.index()) == Some(&false) && !is_shared;
+                if is_other_process || (is_local && store.core != buffer.core()) {
                     return ControlFlow::Continue(());
                 }
                 for index in elements_of(&store, buffer, bytes.start).filter(|&index| !is_settled[index]) {

@@ -58,6 +58,18 @@ pub(crate) struct Reading {
     pub is_lazy: bool,
 }
 
+/// A shared library or a dynamic loader of one process.
+pub struct SharedLibrary {
+    /// The path by which the program knows it.
+    pub path: String,
+    pub addresses: Range<u64>,
+    /// What is added to each address in the file to give its address in memory.
+    pub bias: u64,
+    /// This is `false` once the process has closed it.
+    pub is_loaded: bool,
+    pub has_debug_info: bool,
+}
+
 pub(crate) struct Program {
     id: ProgramId,
     image: Rc<Image>,
@@ -206,6 +218,22 @@ impl Program {
     /// Says whether the program has a dynamic loader, so that a name which it lacks may still come with a library.
     pub fn is_dynamic(&self) -> bool {
         self.symbols.object(ObjectId::EXECUTABLE).interpreter().is_some()
+    }
+
+    /// Describes the objects of one of the program's processes, all but the executable.
+    pub fn shared_libraries(&self, objects: &[MappedObject]) -> Vec<SharedLibrary> {
+        let known = self.objects.borrow();
+        let describe = |object: &MappedObject| {
+            let (_, id) = known.get(&object.bias)?.iter().find(|(known, _)| known.file == object.file)?;
+            Some(SharedLibrary {
+                path: object.name().into_owned(),
+                addresses: object.span.clone(),
+                bias: object.bias,
+                is_loaded: object.is_mapped,
+                has_debug_info: id.is_some_and(|id| self.symbols.object(id).has_debug_info()),
+            })
+        };
+        objects.iter().filter_map(describe).collect()
     }
 
     pub fn host_options(&self) -> &HostOptions {

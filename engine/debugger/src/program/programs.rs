@@ -62,10 +62,10 @@ impl Programs {
         }
     }
 
-    /// Takes note of one object that a core's process has just mapped.
-    pub fn note_object(&self, target: &dyn Target, core: CoreId, object: &MappedObject) {
-        if let Some(executable) = target.objects_of(core).and_then(|objects| objects.first()) {
-            self.note(executable, object);
+    /// Takes note of the object with this index, which a core's process has just mapped.
+    pub fn note_object(&self, target: &dyn Target, core: CoreId, index: usize) {
+        if let Some(objects) = target.objects_of(core).filter(|objects| index < objects.len()) {
+            self.note(&objects[0], &objects[index]);
         }
     }
 

@@ -3,7 +3,7 @@
 //! It reads a target, and never runs one.
 
 use kscript_analysis::Role;
-use kscript_machine::CoreId;
+use kscript_machine::{Address, CoreId, RegionKind};
 use kscript_symbols::register::{RA, SP};
 use kscript_symbols::{Context, Scope, Symbols, is_signal_trampoline};
 
@@ -132,6 +132,29 @@ impl<'a> Stacks<'a> {
             real = caller;
         }
         Ok(Some((real.pc(), self.context(core, real).register(SP)?)))
+    }
+
+    /// Returns the core that has an address in its stack, as `asker` sees memory.
+    pub fn stack_owner(&mut self, asker: CoreId, address: Address) -> Option<CoreId> {
+        let region = self.target.region_holding(asker, address)?.clone();
+        let is_own = self.target.cores_in_space_of(asker);
+        match region.kind {
+            RegionKind::Stack(core) if is_own.get(core.index()) == Some(&true) => return Some(core),
+            RegionKind::Stack(_) | RegionKind::Mapping { .. } => {}
+            RegionKind::Segment { .. } | RegionKind::Local | RegionKind::Buffer(_) => return None,
+        }
+        // A thread's stack is a mapping like any other, and a child of `fork` goes on in a copy of its parent's.
+        let mut users = Vec::new();
+        for core in self.target.cores().filter(|core| is_own[core.index()]) {
+            let sp = self.resume_point(core, 0).ok().flatten().and_then(|(_, sp)| sp);
+            users.extend(sp.filter(|sp| (region.start.0..region.end().0).contains(sp)).map(|sp| (sp, core)));
+        }
+        if matches!(region.kind, RegionKind::Stack(_)) {
+            return users.first().map(|&(_, core)| core);
+        }
+        let (_, core) = users.into_iter().filter(|&(sp, _)| sp <= address.0).max()?;
+        let mut stack_pointers = (1..).map_while(|level| self.resume_point(core, level).ok().flatten());
+        stack_pointers.any(|(_, sp)| sp > Some(address.0)).then_some(core)
     }
 
     /// Says whether a core is still within the handler whose signal frame starts at this address.

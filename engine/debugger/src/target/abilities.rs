@@ -9,16 +9,29 @@ use kscript_analysis::profile::{Profiler, Programs, Timing};
 use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source};
 use kscript_machine::{
     Address, Answer, CoreId, Dump, Event, Fault, Future, Guard, Home, Hook, Input, Launch, MappedObject, Position,
-    Region, Store, Time, Transfer, VectorShape,
+    ProcessId, Region, Store, Time, Transfer, VectorShape,
 };
 
+use super::{Birth, Happened, Process, Wanted};
 use crate::error::Result;
 
-/// The ability to say what no register shows: how memory is laid out, and what the vector unit and DMA are doing.
+/// The ability to say what no register shows: how memory is laid out, which processes there are, and what the vector
+/// unit and DMA are doing. Of memory, a core that does not exist at present sees what the first core sees.
 pub(crate) trait Introspection {
-    /// Returns the mapped regions, sorted by address.
-    fn regions(&self) -> &[Region];
-    fn check_mapped(&self, address: Address, size: u64) -> std::result::Result<(), Fault>;
+    /// Returns the regions that a core sees, sorted by address.
+    fn regions(&self, core: CoreId) -> &[Region];
+    fn check_mapped(&self, core: CoreId, address: Address, size: u64) -> std::result::Result<(), Fault>;
+    /// Names a core's address space.
+    fn space_of(&self, core: CoreId) -> ProcessId;
+    /// Says whether a core has an address in a mapping that other processes may share.
+    fn is_shared_mapping(&self, core: CoreId, address: Address) -> bool;
+    /// Says whether a write to an address by one core is seen there by another, local memory apart.
+    fn shares_memory(&self, a: CoreId, b: CoreId, address: Address) -> bool;
+    /// Lists a Linux program's processes so far with their cores, oldest first. Any other program has none.
+    fn processes(&self) -> Vec<(Process, Vec<CoreId>)>;
+    fn process_of(&self, core: CoreId) -> Option<Process>;
+    /// Says how a core's process has begun, unless it is the one that was launched.
+    fn birth_of(&self, core: CoreId) -> Option<Birth>;
     /// Returns the ELF objects of a core's process, the executable first, if the core exists at present.
     fn objects_of(&self, core: CoreId) -> Option<&Arc<[MappedObject]>>;
     /// Returns the code that signal handlers return to, if the program is one for Linux.
@@ -129,4 +142,6 @@ pub(crate) trait Observing {
 
     /// Replays up to a position, and returns the last instruction on the way that wrote a cell.
     fn last_write(&mut self, cell: &Cell, to: Position) -> Option<(Time, Source)>;
+    /// Replays up to a position, and returns the last wanted thing on the way that the machine did for a core.
+    fn last_happening(&mut self, wanted: Wanted, to: Position) -> Option<Happened>;
 }

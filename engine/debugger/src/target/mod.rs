@@ -9,23 +9,29 @@ mod abilities;
 mod dwarf_registers;
 #[cfg(test)]
 pub(crate) mod fake;
+mod happenings;
 mod interrupt;
+mod processes;
 mod remote;
 mod simulator;
 mod streams;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use kscript_isa::Xlen;
 use kscript_machine::{
-    Address, CoreId, Event, MappedObject, Output, RegionKind, Register, Run, Status, Time, Watch, WatchId,
+    Address, CoreId, Event, MappedObject, Output, Region, RegionKind, Register, Run, Status, Time, Watch, WatchId,
 };
 
 use crate::error::{Error, Result};
 pub(crate) use abilities::{Guarding, Hooking, Introspection, Launching, Log, Observing, Replaying};
 pub use dwarf_registers::number_of;
 pub(crate) use dwarf_registers::register_numbered;
+pub(crate) use happenings::{Happened, Wanted};
 pub(crate) use interrupt::Interrupt;
+pub(crate) use processes::{Birth, Lineage};
+pub use processes::{Process, ProcessState};
 pub use remote::AttachOptions;
 pub(crate) use remote::Remote;
 pub(crate) use simulator::Simulator;
@@ -130,19 +136,38 @@ impl dyn Target + '_ {
         core.0 < self.core_count() && !matches!(self.status(core), Status::Idle | Status::Done)
     }
 
-    /// Returns what kind of memory is at an address. It is `None` where nothing is mapped, or the target cannot say.
-    pub fn region_at(&self, address: Address) -> Option<&RegionKind> {
-        let regions = self.introspection()?.regions();
-        let region = regions.get(regions.partition_point(|region| region.end() <= address))?;
-        (region.start <= address).then_some(&region.kind)
+    /// Returns the region that a core sees at an address. It is `None` where nothing is mapped, or the target cannot say.
+    pub fn region_holding(&self, core: CoreId, address: Address) -> Option<&Region> {
+        let regions = self.introspection()?.regions(core);
+        regions.get(regions.partition_point(|region| region.end() <= address)).filter(|region| region.start <= address)
     }
 
-    /// Fails if some of these bytes are known to be unmapped, so that nothing is allocated for a wild range.
-    pub fn check_mapped(&self, address: Address, size: u64) -> Result<()> {
+    /// Returns what kind of memory a core sees at an address, as [`Self::region_holding`] finds it.
+    pub fn region_at(&self, core: CoreId, address: Address) -> Option<&RegionKind> {
+        self.region_holding(core, address).map(|region| &region.kind)
+    }
+
+    /// Fails if some of these bytes are known to be unmapped for a core, so that nothing is allocated for a wild range.
+    pub fn check_mapped(&self, core: CoreId, address: Address, size: u64) -> Result<()> {
         match self.introspection() {
-            Some(introspection) => Ok(introspection.check_mapped(address, size)?),
+            Some(introspection) => Ok(introspection.check_mapped(core, address, size)?),
             None => Ok(()),
         }
+    }
+
+    /// Returns a core's process. Only the cores of a Linux program on the simulator have one.
+    pub fn process_of(&self, core: CoreId) -> Option<Process> {
+        self.introspection()?.process_of(core)
+    }
+
+    pub fn birth_of(&self, core: CoreId) -> Option<Birth> {
+        self.introspection()?.birth_of(core)
+    }
+
+    /// Says for each core whether it has the same address space as this one.
+    pub fn cores_in_space_of(&self, core: CoreId) -> Rc<[bool]> {
+        let space_of = |core| self.introspection().map(|machine| machine.space_of(core));
+        self.cores().map(|other| space_of(other) == space_of(core)).collect()
     }
 
     pub fn is_in_past(&self) -> bool {

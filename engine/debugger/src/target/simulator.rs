@@ -9,12 +9,16 @@ use kscript_analysis::profile::{Profiler, Programs, Timing};
 use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source, Tracer};
 use kscript_isa::Xlen;
 use kscript_machine::{
-    Address, Answer, Arrival, Config, CoreId, Dump, Event, Fault, Future, Guard, Home, Hook, Image, Input, Launch,
-    Machine, MappedObject, Output, Position, Region, Register, Run, Status, Store, Time, Transfer, VectorShape, Watch,
-    WatchId,
+    Address, Answer, Arrival, Config, CoreId, Dump, Event, Fate, Fault, Future, Guard, Home, Hook, Image, Input,
+    Launch, Machine, MappedObject, Origin, Output, Position, ProcessId, ProcessRecord, Region, Register, Run, Status,
+    Store, Time, Transfer, VectorShape, Watch, WatchId,
 };
 
-use super::{Guarding, Hooking, Interrupt, Introspection, Launching, Log, Observing, Replaying, State, Target};
+use super::happenings::LastHappening;
+use super::{
+    Birth, Guarding, Happened, Hooking, Interrupt, Introspection, Launching, Log, Observing, Process, ProcessState,
+    Replaying, State, Target, Wanted,
+};
 use crate::error::{Result, refuse};
 
 /// The interrupt is polled after this many instructions, which is a few milliseconds of any code.
@@ -45,6 +49,32 @@ impl Simulator {
 
     fn is_mid_write(&mut self) -> bool {
         !self.machine.is_in_past() && self.machine.output_mut().has_unclaimed_write()
+    }
+
+    /// Returns the core whose memory to show for this one, which may not exist at present.
+    fn viewer(&self, core: CoreId) -> CoreId {
+        if core.0 < self.machine.core_count() { core } else { CoreId(0) }
+    }
+
+    fn record_of(&self, core: CoreId) -> Option<&ProcessRecord> {
+        let has_process = self.is_linux && core.0 < self.machine.core_count();
+        has_process.then(|| self.machine.process(self.machine.process_of(core)))?
+    }
+
+    fn describe(&self, record: &ProcessRecord) -> Process {
+        // After an `execve`, the record that came before has the same pid.
+        let mut makers = std::iter::successors(Some(record), |record| self.machine.process(record.parent?));
+        Process {
+            id: record.id,
+            pid: record.pid,
+            parent: makers.find(|maker| maker.pid != record.pid).map(|parent| parent.pid),
+            path: String::from_utf8_lossy(&record.path).into_owned(),
+            state: match record.fate {
+                None => ProcessState::Running,
+                Some(Fate::Ended(ending)) => ProcessState::Ended(ending),
+                Some(Fate::Replaced) => ProcessState::Replaced,
+            },
+        }
     }
 
     fn apply(&mut self, input: Input) -> Result<()> {
@@ -217,12 +247,49 @@ impl Target for Simulator {
 }
 
 impl Introspection for Simulator {
-    fn regions(&self) -> &[Region] {
-        self.machine.regions()
+    fn regions(&self, core: CoreId) -> &[Region] {
+        self.machine.regions_of(self.viewer(core))
     }
 
-    fn check_mapped(&self, address: Address, size: u64) -> std::result::Result<(), Fault> {
-        self.machine.check_mapped(address, size)
+    fn check_mapped(&self, core: CoreId, address: Address, size: u64) -> std::result::Result<(), Fault> {
+        self.machine.check_mapped_for(self.viewer(core), address, size)
+    }
+
+    fn space_of(&self, core: CoreId) -> ProcessId {
+        self.machine.space_of(self.viewer(core))
+    }
+
+    fn is_shared_mapping(&self, core: CoreId, address: Address) -> bool {
+        self.machine.system().is_shared_mapping(self.viewer(core), address)
+    }
+
+    fn shares_memory(&self, a: CoreId, b: CoreId, address: Address) -> bool {
+        self.machine.system().shares_memory(self.viewer(a), self.viewer(b), address)
+    }
+
+    fn processes(&self) -> Vec<(Process, Vec<CoreId>)> {
+        let records = self.machine.system().processes().filter(|_| self.is_linux);
+        let mut processes: Vec<_> = records.map(|record| (self.describe(record), Vec::new())).collect();
+        for core in (0..self.machine.core_count()).map(CoreId).filter(|&core| self.status(core) != Status::Idle) {
+            if let Some((_, cores)) = processes.get_mut(self.machine.process_of(core).0 as usize) {
+                cores.push(core);
+            }
+        }
+        processes
+    }
+
+    fn process_of(&self, core: CoreId) -> Option<Process> {
+        self.record_of(core).map(|record| self.describe(record))
+    }
+
+    fn birth_of(&self, core: CoreId) -> Option<Birth> {
+        let record = self.record_of(core)?;
+        let forked_from = match record.origin {
+            Origin::Launch => return None,
+            Origin::Fork => record.maker,
+            Origin::Exec => None,
+        };
+        Some(Birth { time: record.started, first_core: record.first_core, forked_from })
     }
 
     #[inline]
@@ -444,5 +511,9 @@ impl Observing for Simulator {
     fn last_write(&mut self, cell: &Cell, to: Position) -> Option<(Time, Source)> {
         let tracer = Box::new(Tracer::new(&self.machine, cell.clone(), to.time));
         self.machine.show_past(tracer, to)?.into_last_write()
+    }
+
+    fn last_happening(&mut self, wanted: Wanted, to: Position) -> Option<Happened> {
+        self.machine.show_past(Box::new(LastHappening::new(wanted)), to)?.into_found()
     }
 }

@@ -26,7 +26,7 @@ pub(crate) fn resolve(values: &mut Values, place: &Where) -> Result<Vec<Scope>> 
         },
     };
     let is_executable = matches!(
-        values.target_ref().region_at(address),
+        values.target_ref().region_at(values.focus(), address),
         Some(RegionKind::Segment { execute: true, .. } | RegionKind::Mapping { execute: true, .. })
     );
     if address.0 % 2 != 0 || !(is_executable || program.symbols().is_code(address.0)) {

@@ -47,7 +47,7 @@ fn checked_address(values: &mut Values, at: &At, size: u64) -> Result<Address> {
     {
         return refuse!("{size} bytes do not fit the buffer, which has {span}");
     }
-    if values.target().check_mapped(address, size).is_ok() {
+    if values.target_ref().check_mapped(values.focus(), address, size).is_ok() {
         return Ok(address);
     }
     // A variable's name gives the address that it holds, where the user may have meant the variable itself.
@@ -73,7 +73,7 @@ pub(crate) fn existing_memory(values: &mut Values, at: &At, span: u64) -> Result
         Some(symbol) => Address(symbol.address),
         None => address(values, at)?,
     };
-    values.target().check_mapped(start, span)?;
+    values.target_ref().check_mapped(values.focus(), start, span)?;
     Ok(start)
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kscript_machine::{Address, CoreId, RegionKind};
+use kscript_machine::{Address, CoreId};
 use kscript_symbols::{Data, Expression, Kind, Sharing, Type, Value};
 use kscript_text::counted;
 
@@ -70,15 +70,18 @@ pub(crate) fn pointee_of(values: &mut Values, pointer: &Handle) -> Result<Option
 
 /// Names an address as a core sees it. The name selects a part of the `wanted` type, or else a scalar.
 pub(crate) fn what_is_at(values: &mut Values, core: CoreId, address: Address, wanted: Option<&Type>) -> Pointee {
-    let space = if values.symbols_of(core).is_code(address.0) {
+    let stack_owner = values.stacks().stack_owner(core, address);
+    let space = if stack_owner.is_some() {
+        Some(Space::Stack)
+    } else if values.symbols_of(core).is_code(address.0) {
         Some(Space::Code)
     } else {
-        Space::at(values.target_ref(), values.program(), address)
+        Space::at(values.target_ref(), values.program(), core, address)
     };
     let sought = Sought { address, wanted };
-    let found = match values.target_ref().region_at(address) {
-        Some(&RegionKind::Stack(owner)) => Some(sought.in_stack(values, owner, core)),
-        _ => in_buffer(values.buffers(), address, (space == Some(Space::Local)).then_some(core))
+    let found = match stack_owner {
+        Some(owner) => Some(sought.in_stack(values, owner, core)),
+        None => in_buffer(values.buffers(), address, (space == Some(Space::Local)).then_some(core))
             .or_else(|| sought.in_symbol(values, core))
             .or_else(|| past_buffer(values.buffers(), address)),
     };

@@ -1,6 +1,6 @@
 //! Says which kind of storage an address or a value is in. It knows nothing of what is stored there.
 
-use kscript_machine::{Address, RegionKind};
+use kscript_machine::{Address, CoreId, RegionKind};
 
 use super::handle::Handle;
 use crate::program::Program;
@@ -32,12 +32,12 @@ impl Space {
     }
 
     /// Returns the space of the data at an address, or `None` where nothing is mapped.
-    pub fn at(target: &dyn Target, program: &Program, address: Address) -> Option<Self> {
+    pub fn at(target: &dyn Target, program: &Program, core: CoreId, address: Address) -> Option<Self> {
         if target.introspection().is_none() {
             let is_in_elf = program.image().extents().any(|extent| extent.contains(&address.0));
             return Some(if is_in_elf { Self::Global } else { Self::Remote });
         }
-        Some(match target.region_at(address)? {
+        Some(match target.region_at(core, address)? {
             RegionKind::Local => Self::Local,
             RegionKind::Stack(_) => Self::Stack,
             RegionKind::Segment { .. } | RegionKind::Mapping { .. } | RegionKind::Buffer(_) => Self::Global,
@@ -47,7 +47,7 @@ impl Space {
     /// Returns the space of a value. A computed result is in none, and nor is a value at a wild address.
     pub fn of(target: &dyn Target, program: &Program, handle: &Handle) -> Option<Self> {
         match handle.address() {
-            Some(address) => Self::at(target, program, address),
+            Some(address) => Self::at(target, program, handle.core(), address),
             None => handle.value().place.is_in_register().then_some(Self::Register),
         }
     }

@@ -12,6 +12,7 @@ use super::owner::Owner;
 use crate::error::Result;
 use crate::program::{ProgramId, Programs};
 use crate::stack::{Activation, Stacks};
+use crate::target::Lineage;
 use crate::values::Values;
 
 /// Identifies a breakpoint or a watchpoint. The ids count from 1.
@@ -49,8 +50,9 @@ pub(super) enum Placement {
     /// A breakpoint's addresses. One source line can have several, as when it is inlined.
     Code(Vec<CodeSite>),
     /// A watchpoint's memory. If that is on a stack, `owner` is the call whose frame holds it, and accesses after that
-    /// call has returned are not hits.
-    Memory { watch: Watch, owner: Option<Owner> },
+    /// call has returned are not hits. Nor are those of a process that has other memory at that address than
+    /// `lineage` has.
+    Memory { watch: Watch, owner: Option<Owner>, lineage: Lineage },
 }
 
 /// One address of a breakpoint, with the condition compiled for its scope.
@@ -168,8 +170,14 @@ impl Breakpoint {
             (Placement::Code(_), Some(compiled)) => {
                 values.inspect(core, &Activation::innermost(pc.0), |inspector| compiled.test(inspector))
             }
-            (Placement::Memory { owner, .. }, _) => {
-                condition::watch_applies(values, *owner, self.trigger.condition.as_deref(), core)
+            (Placement::Memory { watch, owner, lineage }, _) => {
+                // Cores that the user has named are watched in whichever process they are.
+                let target = values.target_ref();
+                if self.trigger.cores.is_empty() && !lineage.has_memory_of(target, core, watch.start) {
+                    return Ok(false);
+                }
+                let owner = owner.zip(lineage.core_at(target.time())).map(|(owner, core)| owner.on(core));
+                condition::watch_applies(values, owner, self.trigger.condition.as_deref(), core)
             }
         };
         holds.map_err(|error| error.within(format!("the condition of `{}`, on core {core}", self.what)))

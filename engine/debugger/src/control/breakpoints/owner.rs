@@ -1,7 +1,7 @@
 //! Ties a watched variable on a stack to the call that it belongs to. Once that call has returned, the memory is
 //! another's, and an access to it is no hit. This knows nothing of the watchpoint itself.
 
-use kscript_machine::{Address, CoreId, RegionKind};
+use kscript_machine::{Address, CoreId};
 use kscript_symbols::Scope;
 
 use crate::error::Result;
@@ -50,7 +50,7 @@ fn find_call(
 impl Owner {
     /// Finds the call whose frame holds an address, if it is on a stack. `focused` is the frame that the user is in.
     pub fn of(stacks: &mut Stacks, address: Address, focused: Option<&Frame>) -> Result<Option<Self>> {
-        let Some(&RegionKind::Stack(core)) = stacks.target_ref().region_at(address) else { return Ok(None) };
+        let Some(core) = stacks.stack_owner(stacks.focus(), address) else { return Ok(None) };
         let Some((level, _, call)) = find_call(stacks, core, |call| call.cfa > address.0)? else { return Ok(None) };
         let scope = focused.filter(|frame| frame.core == core && frame.level() == level).map(Frame::scope);
         Ok(Some(Self { core, call, scope }))
@@ -58,6 +58,11 @@ impl Owner {
 
     pub fn core(&self) -> CoreId {
         self.core
+    }
+
+    /// Returns the same call on another core, which has it open before or after a `fork`.
+    pub fn on(self, core: CoreId) -> Self {
+        Self { core, ..self }
     }
 
     /// Returns the scope whose names the watchpoint's condition sees, if it was set within the owning call.

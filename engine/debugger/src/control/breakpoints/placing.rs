@@ -1,6 +1,6 @@
 //! Turns what the user asked to break at or to watch into addresses. It sets nothing in the target.
 
-use kscript_machine::{Address, Watch};
+use kscript_machine::{Address, CoreId, Watch};
 use kscript_symbols::Scope;
 
 use super::breakpoint::{Breakpoint, CodeSite, Holder, Placement, Trigger};
@@ -10,7 +10,7 @@ use super::search::{Found, Search, may_come_later};
 use crate::error::{Result, refuse};
 use crate::program::{Location, Program, Where};
 use crate::stack::Frame;
-use crate::target::Target;
+use crate::target::{Lineage, Target};
 use crate::values::{Buffer, Values, code};
 
 /// The memory that a watchpoint is to watch.
@@ -59,9 +59,9 @@ pub(super) fn find(values: &mut Values, place: &Where, condition: Option<&str>) 
 }
 
 /// Makes a breakpoint at any mapped address, which need not be code.
-pub(super) fn bare_breakpoint(target: &dyn Target, address: Address) -> Result<Breakpoint> {
+pub(super) fn bare_breakpoint(target: &dyn Target, core: CoreId, address: Address) -> Result<Breakpoint> {
     const SHORTEST_INSTRUCTION: u64 = 2;
-    target.check_mapped(address, SHORTEST_INSTRUCTION)?;
+    target.check_mapped(core, address, SHORTEST_INSTRUCTION)?;
     let site = CodeSite { holder: None, scope: Scope::at(address.0), condition: None };
     Ok(Breakpoint::new(address.to_string(), Trigger::default(), Placement::Code(vec![site])))
 }
@@ -74,6 +74,7 @@ pub(super) fn watchpoint(
     trigger: Trigger,
 ) -> Result<Breakpoint> {
     let frame = values.stacks().focused_frame()?;
+    let core = if let Watched::Buffer(buffer) = watched { buffer.core() } else { values.focus() };
     let (what, start, size) = match watched {
         Watched::Buffer(buffer) => (buffer.name.to_string(), buffer.address, buffer.span),
         Watched::Range(start, size) => (start.to_string(), start, size),
@@ -86,12 +87,17 @@ pub(super) fn watchpoint(
     if size == 0 {
         return refuse!("`{what}` has no bytes to watch");
     }
-    values.target().check_mapped(start, size).map_err(|error| error.within(format!("cannot watch `{what}`")))?;
+    values.target().check_mapped(core, start, size).map_err(|error| error.within(format!("cannot watch `{what}`")))?;
     let owner = Owner::of(values.stacks(), start, frame.as_ref())?;
     if let Some(text) = &trigger.condition {
         condition::check_early(values.program(), owner.and_then(|owner| owner.scope()), text)?;
     }
-    Ok(Breakpoint::new(what, trigger, Placement::Memory { watch: Watch { start, size, reads, writes }, owner }))
+    let lineage = Lineage::of_memory(values.target_ref(), owner.map_or(core, |owner| owner.core()));
+    Ok(Breakpoint::new(
+        what,
+        trigger,
+        Placement::Memory { watch: Watch { start, size, reads, writes }, owner, lineage },
+    ))
 }
 
 /// Returns the start and the size of the memory that an expression names.

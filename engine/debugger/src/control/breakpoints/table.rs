@@ -136,8 +136,10 @@ impl Breakpoints {
         let programs = timeline.stacks().programs();
         match *event {
             Event::Breakpoint(core) if !self.resolvers.is_empty() => return self.follow_resolvers(timeline, core),
-            Event::Process(core, ProcessChange::Loaded(_))
-            | Event::Process(_, ProcessChange::Executed { successor: core }) => {
+            Event::Process(core, ProcessChange::Loaded(index)) => {
+                programs.note_object(timeline.target_ref(), core, index)
+            }
+            Event::Process(_, ProcessChange::Executed { successor: core }) => {
                 programs.note_objects(timeline.target_ref(), core);
             }
             _ => return Ok(()),
@@ -190,7 +192,7 @@ impl Breakpoints {
     }
 
     pub fn add_bare_breakpoint(&mut self, stacks: &mut Stacks, address: Address) -> Result<BreakpointId> {
-        let breakpoint = placing::bare_breakpoint(stacks.target(), address)?;
+        let breakpoint = placing::bare_breakpoint(stacks.target_ref(), stacks.focus(), address)?;
         self.add(stacks, breakpoint)
     }
 

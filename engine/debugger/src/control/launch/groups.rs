@@ -8,6 +8,7 @@ use kscript_text::suggestion;
 
 use crate::error::{Result, refuse};
 use crate::stack::{Frame, Stacks};
+use crate::target::Process;
 
 /// A core, as it is now.
 pub struct Core {
@@ -15,6 +16,8 @@ pub struct Core {
     /// The name of its group.
     pub group: Rc<str>,
     pub status: Status,
+    /// Only a core of a Linux program has a process.
+    pub process: Option<Process>,
     /// A core that is idle or done has no place.
     pub place: Option<Frame>,
 }
@@ -57,14 +60,19 @@ impl Groups {
             .map_or_else(|| "thread".into(), |(name, _)| name.clone())
     }
 
-    /// Describes every core, with the program's threads.
+    /// Describes every core, with the program's threads and processes.
     pub fn describe_cores(&self, stacks: &mut Stacks) -> Result<Vec<Core>> {
         let mut cores = Vec::new();
         for id in stacks.target().cores() {
             cores.push(Core {
                 id,
-                group: self.name_of(id),
+                group: if stacks.target().birth_of(id).is_some_and(|it| it.first_core == id) {
+                    "process".into()
+                } else {
+                    self.name_of(id)
+                },
                 status: stacks.target().status(id),
+                process: stacks.target().process_of(id),
                 place: stacks.place(id)?,
             });
         }

@@ -20,6 +20,7 @@ use rustc_hash::FxHashMap;
 use super::origin::{Query, Step, follow};
 use super::timeline::Timeline;
 use crate::error::{Result, refuse};
+use crate::stack::Stacks;
 use crate::values::Values;
 use record::{BLOCK, BlockId, Record};
 use series::first_difference;
@@ -101,11 +102,13 @@ impl Scalar {
 
 fn objects_of(values: &Values, with_variables: bool) -> Vec<Object> {
     let object = |name: &Rc<str>, bytes: Range<u64>, dtype| {
-        let is_local = values.target_ref().region_at(Address(bytes.start)) == Some(&RegionKind::Local);
+        let is_local = values.target_ref().region_at(values.focus(), Address(bytes.start)) == Some(&RegionKind::Local);
         Object { name: name.clone(), bytes, dtype, is_local }
     };
     let buffers = values.buffers().all().iter().map(|it| object(&it.name, it.bytes(), Some(it.dtype)));
-    let symbols = values.symbols().data().filter(|_| with_variables);
+    // A variable with no type has no numbers to compare, and the toolchain's shared libraries describe none.
+    let is_described = |at| values.symbols().object_at(at).is_none_or(|it| it.is_executable() || it.has_debug_info());
+    let symbols = values.symbols().data().filter(|symbol| with_variables && is_described(symbol.address));
     buffers.chain(symbols.map(|it| object(it.name(), it.address..it.address.saturating_add(it.size), None))).collect()
 }
 
@@ -123,16 +126,32 @@ fn pair(ours: Vec<Object>, theirs: Vec<Object>) -> (Vec<Object>, Vec<Object>) {
     ours.into_iter().filter_map(with_partner).unzip()
 }
 
+/// Lists for each core whose copy of the global variables it writes: that of the first core of its address space. A core
+/// that runs another program than the focused one writes none of them.
+fn copy_owners(stacks: &Stacks) -> Vec<Option<CoreId>> {
+    let (target, program) = (stacks.target_ref(), stacks.program().id());
+    let mut first_cores = FxHashMap::default();
+    let owner = |core| {
+        let first = *first_cores.entry(target.introspection()?.space_of(core)).or_insert(core);
+        (stacks.program_of(core).id() == program).then_some(first)
+    };
+    target.cores().map(owner).collect()
+}
+
 /// Records the stores to some objects up to the present. Returns `None` if that would take more than `limit` bytes.
 fn record_run(timeline: &mut Timeline, objects: &[Object], limit: usize) -> Result<Option<Record>> {
     let mut record = Record::with_limit(limit);
     let ranges: Vec<_> = objects.iter().map(|object| object.bytes.clone()).collect();
     let present = timeline.log()?.position();
+    let owners = copy_owners(timeline.stacks());
     timeline.excursion(|timeline| {
         timeline.go_to(Position::default())?;
         timeline.each_store(&ranges, present, |store| {
             let object = &objects[store.range];
-            let owner = if object.is_local { store.core } else { CoreId(0) };
+            let Some(first_core) = owners.get(store.core.index()).copied().unwrap_or(Some(CoreId(0))) else {
+                return ControlFlow::Continue(());
+            };
+            let owner = if object.is_local { store.core } else { first_core };
             record.add(&store, owner, store.address.0 - object.bytes.start);
             if record.is_overfull() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })

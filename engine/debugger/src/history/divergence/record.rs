@@ -12,7 +12,7 @@ pub(super) const BLOCK: usize = 256;
 pub(super) struct BlockId {
     /// The index of the object among those that are recorded.
     pub object: usize,
-    /// The core whose copy it is. It is core 0 unless the object is in local memory.
+    /// The core whose copy it is. Unless the object is in local memory, that is the first core of a process.
     pub owner: CoreId,
     /// The block's number within the object.
     pub number: u64,

@@ -1,9 +1,10 @@
 //! Follows a cell's value from writer to writer, and lists the steps. It knows cells, and no expression or variable.
 
 use kscript_analysis::{Cell, Home, Source};
-use kscript_machine::{Address, Input, RegionKind, Register, Store, Time};
+use kscript_machine::{Address, CoreId, Input, RegionKind, Register, Store, Time};
 use kscript_tensor::{DType, Number};
 
+use super::kernel::{self, Earlier, Supply};
 use super::step::{Step, StepKind};
 use super::writer::{Query, Writer, last_writer, read_cell};
 use crate::error::Result;
@@ -40,9 +41,12 @@ fn extract_bits(bytes: &[u8], first: usize, width: usize) -> u64 {
 fn is_preset(target: &mut dyn Target, cell: &Cell) -> Result<bool> {
     // A launch sets `ra`, `sp`, `gp` and `tp`.
     let Some(bytes) = cell.memory() else { return Ok(matches!(cell.home, Home::X(1..=4))) };
-    Ok(match target.region_at(Address(bytes.start)) {
-        Some(&RegionKind::Stack(core)) => bytes.start >= target.register(core, Register::SP)?,
-        Some(RegionKind::Segment { write: false, .. }) => true,
+    Ok(match target.region_at(cell.core, Address(bytes.start)) {
+        Some(&RegionKind::Stack(core)) => {
+            let core = target.birth_of(cell.core).map_or(core, |birth| birth.first_core);
+            bytes.start >= target.register(core, Register::SP)?
+        }
+        Some(RegionKind::Segment { write: false, .. } | RegionKind::Mapping { read: true, write: false, .. }) => true,
         _ => read_cell(target, cell).is_ok_and(|bytes| bytes.iter().any(|&byte| byte != 0)),
     })
 }
@@ -59,14 +63,30 @@ impl Chain<'_, '_> {
         match last_writer(self.timeline, &query)? {
             Writer::Store(store) => self.through_store(&query.cell, store),
             Writer::Instruction(time, source) => self.through_instruction(&query.cell, time, source),
+            Writer::Restored(time, slot) => {
+                self.timeline.go_to_time(time)?;
+                self.add(StepKind::Load, &slot)?.instruction = Some("(a signal's handler returns)".to_owned());
+                self.before(Earlier { cell: slot, time })
+            }
+            Writer::Renamed(earlier) => self.before(earlier),
             Writer::Outside { since, is_given } => {
+                self.timeline.go_to(query.position)?;
+                // The cell's core may be a thread that was started after that position.
+                let first_core = self.timeline.target().birth_of(query.cell.core).map_or(CoreId(0), |it| it.first_core);
                 self.timeline.go_to(since)?;
-                let is_input = is_given || is_preset(self.timeline.target(), &query.cell)?;
+                let exists = query.cell.core.0 < self.timeline.target().core_count();
+                let seen = Cell { core: if exists { query.cell.core } else { first_core }, ..query.cell.clone() };
+                let is_input = is_given || is_preset(self.timeline.target(), &seen)?;
                 let kind = if is_input { StepKind::Input } else { StepKind::Unwritten };
-                self.steps.push(Step::at_rest(self.timeline, kind, &query.cell, self.value)?);
+                let step = Step::at_rest(self.timeline, kind, &seen, self.value)?;
+                self.steps.push_mut(step).core = query.cell.core;
                 Ok(None)
             }
         }
+    }
+
+    fn before(&self, Earlier { cell, time }: Earlier) -> Result<Option<Query>> {
+        Ok(Some(Query::new(cell, self.timeline.log()?.after_inputs(time))))
     }
 
     fn add(&mut self, kind: StepKind, cell: &Cell) -> Result<&mut Step> {
@@ -92,8 +112,27 @@ impl Chain<'_, '_> {
         if source != Source::Served {
             self.timeline.go_to_time(time)?;
             self.add(StepKind::Store, &cell)?;
+        } else if let Some(supply) = kernel::supply(self.timeline, &cell, time, position)? {
+            return self.through_kernel(&cell, time, supply);
         }
         self.through_instruction(&cell, time, source)
+    }
+
+    /// Goes back through what Linux has copied into the cell at `time`.
+    fn through_kernel(&mut self, cell: &Cell, time: Time, supply: Supply) -> Result<Option<Query>> {
+        self.timeline.go_to_time(time)?;
+        match supply {
+            Supply::Register(register) => {
+                self.add(StepKind::Store, cell)?.instruction = Some("(a signal is delivered)".to_owned());
+                self.before(Earlier { cell: register, time })
+            }
+            Supply::Pipe(sent) => {
+                self.add(StepKind::Pipe, cell)?;
+                self.timeline.go_to_time(sent.time)?;
+                self.add(StepKind::Load, &sent.cell)?;
+                self.before(sent)
+            }
+        }
     }
 
     /// Goes back through the instruction at `time`, which gave the cell a value from `source`.

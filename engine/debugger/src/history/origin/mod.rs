@@ -4,6 +4,7 @@
 //! of what an instruction does to a cell: the tracer in `kscript-analysis` says that.
 
 mod follow;
+mod kernel;
 mod step;
 mod writer;
 
@@ -22,7 +23,7 @@ pub(super) use writer::Query;
 
 /// Returns the origin of the element of a buffer that has this flat index. Every origin lists its newest step first.
 pub(crate) fn of_element(timeline: &mut Timeline, buffer: &Buffer, index: usize) -> Result<Vec<Step>> {
-    if timeline.target_ref().check_mapped(buffer.address, buffer.span).is_err() {
+    if timeline.target_ref().check_mapped(buffer.core(), buffer.address, buffer.span).is_err() {
         return refuse!("`{}` had not been created yet at this time", buffer.name);
     }
     let home = Home::Memory(buffer.address_of(index).0);

@@ -16,6 +16,8 @@ pub enum StepKind {
     Dma,
     Store,
     Load,
+    /// A system call read the value from a pipe.
+    Pipe,
     Compute,
     /// The value came from outside: from the ELF, a launch, the script, a hook or a service of the device.
     Input,
@@ -29,6 +31,7 @@ impl StepKind {
             Self::Dma => "dma",
             Self::Store => "store",
             Self::Load => "load",
+            Self::Pipe => "pipe",
             Self::Compute => "compute",
             Self::Input => "input",
             Self::Unwritten => "unwritten",
@@ -65,9 +68,7 @@ impl Step {
     /// Describes a cell at the present position, for a step that no instruction took.
     pub(super) fn at_rest(timeline: &mut Timeline, kind: StepKind, cell: &Cell, value: Number) -> Result<Self> {
         let address = cell.memory().map(|bytes| Address(bytes.start));
-        // The cell may belong to a thread that has not been started yet.
-        let viewer = if cell.core.0 < timeline.target().core_count() { cell.core } else { CoreId(0) };
-        let pointee = address.map_or_else(Pointee::default, |at| what_is_at(timeline.values(), viewer, at, None));
+        let pointee = address.map_or_else(Pointee::default, |at| what_is_at(timeline.values(), cell.core, at, None));
         let name = match cell.home {
             Home::Memory(_) if pointee.name.is_some() => pointee.text.unwrap_or_default(),
             Home::Memory(_) => address.map(|address| address.to_string()).unwrap_or_default(),

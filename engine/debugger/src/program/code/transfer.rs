@@ -4,7 +4,9 @@
 use kscript_isa::{Decoded, Link, Opcode};
 use kscript_machine::{Address, CoreId};
 
-use crate::target::State;
+use super::disassembly::word_in_file;
+use crate::program::Program;
+use crate::target::{State, Target};
 
 /// Decodes the instruction at `pc` as a core sees it. Returns `None` if it is unmapped or unknown.
 pub(super) fn decode_at(target: &mut dyn State, core: CoreId, pc: u64) -> Option<Decoded> {
@@ -57,6 +59,14 @@ impl ControlTransfer {
     /// Classifies the instruction at `pc` in a target. One that cannot be decoded transfers nothing.
     pub fn at(target: &mut dyn State, core: CoreId, pc: u64) -> Self {
         decode_at(target, core, pc).map_or(Self::None, |instruction| Self::of(pc, &instruction))
+    }
+
+    /// Classifies the instruction at `pc` as [`Self::at`] does, or from the program's files if the core has no such
+    /// code at present.
+    pub fn in_program(target: &mut dyn Target, program: &Program, core: CoreId, pc: u64) -> Self {
+        let in_memory = if target.is_active(core) { decode_at(target, core, pc) } else { None };
+        let in_file = || kscript_isa::decode(program.image().xlen, word_in_file(program, pc)?.0);
+        in_memory.or_else(in_file).map_or(Self::None, |instruction| Self::of(pc, &instruction))
     }
 
     /// Says whether this is a call that returns to `pc`.

@@ -87,7 +87,7 @@ fn check_present(target: &dyn Target, handle: &Handle) -> Result<()> {
     let ty = &handle.value().ty;
     let has_bytes = ty.fixed_size().is_some_and(|size| size > 0) && !matches!(ty.kind, Kind::Function);
     match handle.address() {
-        Some(address) if has_bytes && target.check_mapped(address, 1).is_err() => {
+        Some(address) if has_bytes && target.check_mapped(handle.core(), address, 1).is_err() => {
             Err(Access(format!("nothing is mapped at {address}")).into())
         }
         _ => Ok(()),

@@ -1,1 +1,0 @@
-//! Debugging in shared libraries and in several processes.
