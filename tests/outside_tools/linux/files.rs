@@ -108,6 +108,15 @@ fn a_replay_prints_the_same_and_touches_none_of_the_hosts_files() {
     assert_eq!(project.kscript("replay.lua"), Ran { code: 0, stdout: String::new(), stderr: String::new() });
 }
 
+#[test]
+#[ignore = "needs g++-riscv64-linux-gnu"]
+fn a_new_program_keeps_the_descriptors_that_are_not_marked_with_the_umask_and_the_directory() {
+    let project = probes();
+    for command in ["exec file_probes again", "run file_probes -- again"] {
+        assert_eq!(project.kscript(command).stdout, "ok EBADF 5 27 /proc/sys\n", "{command}");
+    }
+}
+
 /// Describes all that lies beneath a folder, closely enough to show any change.
 fn survey(folder: &Path) -> BTreeMap<PathBuf, String> {
     let mut found = BTreeMap::new();
@@ -193,6 +202,8 @@ fn the_sysroot_is_looked_in_first_keeps_its_links_and_is_never_written() {
         assert!(ran.stderr.contains("the sysroot and its own file are read-only"), "{ran:?}");
     }
     assert_eq!(survey(&project.path("root")), before);
+    // The host's own root is the sysroot of a system with several architectures, and hides no mount.
+    assert!(project.kscript("run file_probes --sysroot / --mount m -- count m/own").stdout.starts_with("4 "));
 }
 
 #[test]
@@ -267,6 +278,23 @@ fn waiting_for_standard_input_stops_neither_a_poll_nor_another_thread() {
         talk.child.stdin.as_ref().unwrap().write_all(b"abc").unwrap();
         assert_eq!(talk.finish(), "read gives 3\nand then 0\n");
     }
+}
+
+#[test]
+#[ignore = "needs g++-riscv64-linux-gnu"]
+fn a_signal_from_outside_interrupts_a_read_of_standard_input() {
+    let project = probes();
+    let mut talk = Talk::start(&project, "exec file_probes interrupted");
+    assert_eq!(talk.line(), "reading\n");
+    // A signal that comes before the read has begun interrupts nothing, so it is sent until the program has ended.
+    for _ in 0..400 {
+        if talk.child.try_wait().unwrap().is_some() {
+            break;
+        }
+        run(Command::new("sh").args(["-c", &format!("kill -USR1 {}", talk.child.id())]));
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    assert_eq!(talk.finish(), "EINTR\n");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 
-use kscript_machine::errno::{ELOOP, ENOENT, ENOTDIR};
+use kscript_machine::errno::{ELOOP, ENOTDIR};
 use kscript_machine::file::{FileType, KERNEL_PATHS, Status};
 
 use super::guest_path::GuestPath;
@@ -117,16 +117,20 @@ impl Mounts {
     }
 
     /// Finds an absolute path, in the sysroot first. A folder that both views have is the program's own, so that it can
-    /// still write there.
+    /// still write there. So is a file, if the sysroot is the host's `/` and would otherwise hide all of the mounts.
     pub fn resolve(&self, trees: &mut Trees, path: GuestPath, follows_last_link: bool) -> Lookup<Found> {
-        let in_sysroot = self.resolve_in_sysroot(trees, path, follows_last_link);
-        if in_sysroot.as_ref().is_some_and(|found| found.is(FileType::File) || found.is(FileType::Link)) {
-            return in_sysroot.ok_or(Errno(ENOENT).into());
-        }
-        match (self.walk(trees, View::Own, path, follows_last_link), in_sysroot) {
-            (Ok(own), Some(found)) if found.is(FileType::Folder) && !own.is(FileType::Folder) => Ok(found),
-            (Err(Failure::Errno(_)), Some(found)) if found.is(FileType::Folder) || found.status.is_err() => Ok(found),
-            (own, _) => own,
+        let is_beneath = self.sysroot.as_ref().is_some_and(|sysroot| sysroot.host_path == Path::new("/"));
+        let is_file = |found: &Found| found.is(FileType::File) || found.is(FileType::Link);
+        let found = match self.resolve_in_sysroot(trees, path, follows_last_link) {
+            Some(found) if is_file(&found) && !is_beneath => return Ok(found),
+            Some(found) if is_file(&found) || found.is(FileType::Folder) || found.status.is_err() => found,
+            _ => return self.walk(trees, View::Own, path, follows_last_link),
+        };
+        match self.walk(trees, View::Own, path, follows_last_link) {
+            Ok(own) if found.status.is_err() || own.is(FileType::Folder) => Ok(own),
+            Ok(own) if is_beneath && (own.status.is_ok() || own.tree == Tree::Mounted) => Ok(own),
+            Ok(_) | Err(Failure::Errno(_)) => Ok(found),
+            Err(in_kernel) => Err(in_kernel),
         }
     }
 

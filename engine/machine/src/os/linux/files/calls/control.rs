@@ -87,6 +87,10 @@ pub(in crate::os) fn control(
             cx.unsupported("`O_ASYNC`");
             fail(EINVAL)
         }
+        F_SETFL if (value ^ files.open[key].flags) & open::APPEND != 0 && is_inherited_file(files, key) => {
+            cx.unsupported("changing `O_APPEND` of an inherited file");
+            fail(EINVAL)
+        }
         F_SETFL => {
             let flags = &mut files.open[key].flags;
             *flags = *flags & !SETTABLE_FLAGS | value & SETTABLE_FLAGS;
@@ -110,6 +114,10 @@ pub(in crate::os) fn control(
             fail(EINVAL)
         }
     }
+}
+
+fn is_inherited_file(files: &Files, key: Key) -> bool {
+    files.open[key].kind.host().is_some_and(|file| file.is_inherited && file.file_type == FileType::File)
 }
 
 /// Gives a pipe's capacity, after setting it if a size is `wanted`.

@@ -10,8 +10,8 @@ use crate::os::linux::files::host::{ask_host, notify};
 use crate::os::linux::files::readiness::wait_for_host;
 use crate::os::linux::files::state::{Holder, Key, Locks, RangeLock};
 use crate::os::linux::files::{Files, announce};
-use crate::os::linux::result::{Errno, SysResult, fail};
-use crate::os::{Channel, Wait};
+use crate::os::linux::result::{Errno, Failure, SysResult, fail};
+use crate::os::{Channel, Unserved, Wait};
 
 const LOCK_SH: u32 = 1;
 const LOCK_EX: u32 = 2;
@@ -49,25 +49,33 @@ pub(in crate::os) fn lock_file(files: &mut Files, cx: &mut Context, fd: u64, ope
     };
     let key = files.key(cx, fd)?;
     let (id, handle, waits) = (files.open.identity(key), shared_handle(files, key), operation & LOCK_NB == 0);
-    let held = files.locks.whole(id, key);
-    // As in Linux, a lock of the other kind is given up first, even if the new one cannot be had.
-    if held.is_some_and(|held| Some(held) != wanted) || wanted.is_none() {
-        files.locks.set_whole(id, key, None);
-        announce(cx, Locks::channel(id));
-        if let Some(handle) = handle {
-            notify(cx, FileRequest::UnlockFile(handle));
+    let outcome = match (wanted, handle) {
+        (Some(kind), _) if files.locks.is_whole_held(id, key, kind) => {
+            if waits {
+                Err(Wait::on([Channel::File(Locks::channel(id))]).into())
+            } else {
+                fail(EAGAIN)
+            }
         }
+        (Some(kind), Some(handle)) => lock_on_host(cx, FileRequest::LockFile { handle, kind }, waits),
+        _ => Ok(()),
+    };
+    if let Err(unanswered @ Failure::Unserved(Unserved::Request(_))) = outcome {
+        return Err(unanswered);
     }
-    let Some(kind) = wanted else { return Ok(0) };
-    if files.locks.is_whole_held(id, key, kind) {
-        return if waits { Err(Wait::on([Channel::File(Locks::channel(id))]).into()) } else { fail(EAGAIN) };
+    // As in Linux, the old lock is lost even if the new one cannot be had.
+    let held = wanted.filter(|_| outcome.is_ok());
+    let was_held = files.locks.set_whole(id, key, held);
+    if was_held {
+        announce(cx, Locks::channel(id));
     }
-    if let Some(handle) = handle {
-        lock_on_host(cx, FileRequest::LockFile { handle, kind }, waits)?;
+    match (held, handle) {
+        (Some(_), _) => cx.tell(Happening::Received(Locks::channel(id))),
+        // An inherited file may have a lock that the program did not take itself.
+        (None, Some(handle)) if was_held || wanted.is_none() => notify(cx, FileRequest::UnlockFile(handle)),
+        (None, _) => {}
     }
-    files.locks.set_whole(id, key, wanted);
-    cx.tell(Happening::Received(Locks::channel(id)));
-    Ok(0)
+    outcome.map(|()| 0)
 }
 
 /// One of `fcntl`'s commands on a range.

@@ -1,7 +1,7 @@
 //! Tests of what the calls do between attempts, and of their layouts. The differential test against QEMU has the rest.
 
 use super::status::{write_stat, write_statx};
-use super::transfer::{Buffer, Manner};
+use super::transfer::{Buffer, Copying, End, Manner};
 use super::{extent, names, opening, transfer};
 use crate::base::ProcessId;
 use crate::os::host::errno::{EAGAIN, EINVAL, EPIPE, ESPIPE};
@@ -65,6 +65,19 @@ fn a_write_that_the_host_has_carried_out_in_full_needs_no_answer() {
     assert_eq!(write(&mut bench), Ok(2));
     bench.answer(-EPIPE, b"");
     assert_eq!(write(&mut bench), fail(EPIPE));
+}
+
+#[test]
+fn a_copy_that_waits_for_the_host_draws_no_random_bytes() {
+    let (mut bench, mut files) = (Bench::new(), Files::new(1));
+    let to = open_on_host(&mut files, &mut bench, FileType::File);
+    let from = opening::open_path(&mut files, &mut bench.context(), b"/dev/urandom", open::READ_ONLY, 0).unwrap();
+    let [from, to] = [from, to].map(|fd| End { fd, offset_address: 0 });
+    for _ in 0..2 {
+        // These are the first bytes of SplitMix64 from the seed 0.
+        let write = FileRequest::Write { handle: 7, offset: Some(0), bytes: vec![0xe2, 0x6e] };
+        assert_eq!(transfer::copy(&mut files, &mut bench.context(), Copying::Send, from, to, 2), asking(write));
+    }
 }
 
 #[test]

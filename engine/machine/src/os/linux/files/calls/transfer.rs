@@ -209,7 +209,7 @@ fn fetch(files: &mut Files, cx: &mut Context, key: Key, size: u64, manner: Manne
         FileKind::Fixed(all) => part_of(all, start, size),
         FileKind::Device(Device::Null) => Vec::new(),
         FileKind::Device(Device::Zero | Device::Full) => vec![0; size as usize],
-        FileKind::Device(Device::Random | Device::Urandom) => files.random.bytes(size.min(MAX_RANDOM) as usize),
+        FileKind::Device(Device::Random | Device::Urandom) => files.random.clone().bytes(size.min(MAX_RANDOM) as usize),
         ref kind @ (FileKind::Pipe { pipe: number, .. } | FileKind::Socket(Socket { incoming: number, .. })) => {
             let pipe = files.open.pipe(number);
             let is_ended = match kind {
@@ -258,6 +258,7 @@ fn consume(files: &mut Files, cx: &mut Context, key: Key, count: u64, manner: Ma
             counter.value = if counter.is_semaphore { counter.value - 1 } else { 0 };
             cx.wake(Channel::File(key.0));
         }
+        FileKind::Device(Device::Random | Device::Urandom) => _ = files.random.bytes(count as usize),
         FileKind::Timer(timer) => timer.due = timer.expiries(cx.clock().nanoseconds()).1,
         &mut (FileKind::Pipe { pipe, .. } | FileKind::Socket(Socket { incoming: pipe, .. })) => {
             files.open.pipe_mut(pipe).consume(count as usize);

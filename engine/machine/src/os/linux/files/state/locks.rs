@@ -55,10 +55,6 @@ impl Locks {
         1 << 62 | file
     }
 
-    pub fn whole(&self, file: u64, key: Key) -> Option<LockKind> {
-        self.whole.get(&(file, key)).copied()
-    }
-
     /// Says whether another opening's lock on the whole file is in the way.
     pub fn is_whole_held(&self, file: u64, key: Key, kind: LockKind) -> bool {
         let mut held = self.whole.range((file, Key(0))..=(file, Key(u64::MAX)));

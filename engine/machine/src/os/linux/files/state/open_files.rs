@@ -282,8 +282,8 @@ impl OpenFiles {
 
     fn count_ends(&mut self, file: &OpenFile, change: i32) {
         if let [Some(incoming), Some(outgoing)] = file.kind.pipes() {
-            self.pipe_mut(incoming).count_ends(if file.is_readable() { change } else { 0 }, 0);
-            self.pipe_mut(outgoing).count_ends(0, if file.is_writable() { change } else { 0 });
+            self.pipe_mut(incoming).count_end(change, file.is_readable(), false);
+            self.pipe_mut(outgoing).count_end(change, false, file.is_writable());
         }
     }
 
@@ -374,11 +374,13 @@ mod tests {
         let pipe = files.add_pipe(Pipe::new(MAX_PIPE_BYTES, false));
         let [reader, writer] =
             [open::READ_ONLY, open::WRITE_ONLY].map(|end| files.add(FileKind::Pipe { pipe, fifo: None }, end));
+        let named = files.add(FileKind::Pipe { pipe, fifo: None }, open::PATH);
         files.retain(writer);
         assert!(files.release(writer).is_none() && !files.pipe(pipe).is_ended());
         assert!(files.release(writer).is_some() && files.pipe(pipe).is_ended());
-        assert_eq!(files.check_pipe_room(1), Err(Errno(ENFILE)));
         files.release(reader);
+        assert_eq!(files.check_pipe_room(1), Err(Errno(ENFILE)));
+        files.release(named);
         assert_eq!(files.check_pipe_room(MAX_PIPE_BYTES), Ok(()));
     }
 

@@ -13,6 +13,8 @@ pub(in crate::os::linux::files) struct Pipe {
     /// The length of each message, if their boundaries are kept.
     messages: Option<VecDeque<usize>>,
     capacity: usize,
+    /// The number of open files that refer to the pipe, some of which may neither read nor write it.
+    openings: u32,
     readers: u32,
     writers: u32,
     /// A FIFO has no end until it has had a writer.
@@ -36,6 +38,7 @@ impl Pipe {
             bytes: VecDeque::new(),
             messages: keeps_messages.then(VecDeque::new),
             capacity,
+            openings: 0,
             readers: 0,
             writers: 0,
             has_had_writer: false,
@@ -98,14 +101,16 @@ impl Pipe {
     }
 
     pub(super) fn is_unused(&self) -> bool {
-        self.readers + self.writers == 0
+        self.openings == 0
     }
 
-    /// Counts the readers and the writers that have come, or with negative numbers gone.
-    pub(super) fn count_ends(&mut self, readers: i32, writers: i32) {
-        self.readers = self.readers.saturating_add_signed(readers);
-        self.writers = self.writers.saturating_add_signed(writers);
-        self.has_had_writer |= writers > 0;
+    /// Counts an open file that has come, or with a `change` of -1 gone.
+    pub(super) fn count_end(&mut self, change: i32, reads: bool, writes: bool) {
+        for (count, is_counted) in [(&mut self.openings, true), (&mut self.readers, reads), (&mut self.writers, writes)]
+        {
+            *count = count.saturating_add_signed(if is_counted { change } else { 0 });
+        }
+        self.has_had_writer |= writes;
         self.changes += 1;
     }
 
