@@ -159,11 +159,6 @@ pub(crate) fn clock_bits(number: u16, xlen: Xlen, clock: u64) -> Option<u64> {
     (part.counter == TIME).then_some(clock >> part.shift)
 }
 
-/// Gives a bit for each single-letter extension, with A as bit 0. Both `misa` and Linux's `AT_HWCAP` have this form.
-pub(crate) fn extension_bits(letters: &str) -> u64 {
-    letters.bytes().map(|letter| 1 << (letter - b'A')).sum()
-}
-
 impl Core {
     pub(super) fn stored_csr(&self, number: u16) -> u64 {
         self.machine_csrs.get(&number).copied().unwrap_or(0)
