@@ -24,7 +24,7 @@ fn a_program_detects_what_it_does_under_qemu() {
         "rv64,v=true,vlen=256,vext_spec=v1.0,Zfh=on,zvfh=y,zbc=false,mvendorid=0x489",
         "rv64,zkne=false,zk=true,c=false",
         "rv64,v=true,zvkng=true,zvksc=true",
-        "rv64i,g=true,b=true",
+        "rv64i,priv_spec=v1.13.0,g=true,b=true",
         "rv64,rva23u64=true,zvbb=false",
         "max,v=false,zvkb=false,zfh=false",
         "rv32,v=true,zks=true",
