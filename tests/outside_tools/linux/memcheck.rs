@@ -95,7 +95,7 @@ fn the_checks_follow_libraries_processes_and_signals() {
         ("moved", "uninitialized", "`bytes[5001]`"),
     ]);
     let findings = ["strings", "spawned"].map(|mode| modes.expect_at(mode, "strings", "uninitialized", "`text[5]`"));
-    assert!(findings[0]["key"].is_string() && findings[0]["key"] == findings[1]["key"], "{findings:#?}");
+    assert!(findings[0]["keys"][0].is_string() && findings[0]["keys"] == findings[1]["keys"], "{findings:#?}");
 }
 
 #[test]

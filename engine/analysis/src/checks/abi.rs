@@ -72,3 +72,22 @@ impl AbiCheck {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::guest::testing::Checked;
+
+    const RET: u32 = 0x0000_8067;
+    const LI_S1_1: u32 = 0x0010_0493;
+    const MV_T0_S1: u32 = 0x0004_8293;
+    const MV_S1_T0: u32 = 0x0002_8493;
+    const PUSH_16: u32 = 0xff01_0113;
+
+    #[test]
+    fn a_launched_function_must_restore_its_registers_and_its_stack() {
+        assert_eq!(Checked::new(&[LI_S1_1, RET]).findings(), [(Kind::Abi, 1)]);
+        assert_eq!(Checked::new(&[PUSH_16, RET]).findings(), [(Kind::Abi, 1)]);
+        assert_eq!(Checked::new(&[MV_T0_S1, LI_S1_1, MV_S1_T0, RET]).findings(), []);
+    }
+}

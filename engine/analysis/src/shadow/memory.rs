@@ -477,4 +477,30 @@ mod tests {
         let origin = chunk.origins[Plane::Undefined].unwrap();
         assert_eq!((origin.cause(), { origin.address }), (Cause::Unwritten, LOCAL.start + 8));
     }
+
+    #[test]
+    fn a_copy_and_its_original_change_apart() {
+        let mut parent = ShadowMemory::new(&[]);
+        parent.map(0..0x1000, Some(Marks::NONE));
+        parent.set(8..16, Marks::UNWRITTEN);
+        let mut child = parent.clone();
+        child.set(8..16, Marks::NO_ACCESS);
+        parent.edit(12..16, Marks::UNWRITTEN, Marks::NONE);
+        assert_eq!([8, 12].map(|address| parent.marks(address)), [Some(Marks::UNWRITTEN), Some(Marks::NONE)]);
+        assert_eq!([8, 12].map(|address| child.marks(address)), [Some(Marks::NO_ACCESS); 2]);
+    }
+
+    #[test]
+    fn a_huge_run_is_edited_searched_and_moved_without_making_its_pages() {
+        const HUGE: u64 = 1 << 40;
+        let mut memory = ShadowMemory::new(&[]);
+        memory.map(0..HUGE, Some(Marks::UNWRITTEN));
+        memory.set(0x5008..0x5010, Marks::NO_ACCESS);
+        memory.edit_mapped(0..2 * HUGE, Marks::UNWRITTEN, Marks::NONE);
+        assert_eq!(memory.first_with(0..HUGE, Marks::TAINTS_LOAD), Some(0x5008));
+        assert_eq!(memory.first_with(0x5010..2 * HUGE, Marks::TAINTS_LOAD), Some(HUGE), "the first unmapped byte");
+        memory.copy_pages(0, 4 * HUGE..5 * HUGE);
+        assert_eq!(memory.first_with(4 * HUGE..5 * HUGE, Marks::TAINTS_LOAD), Some(4 * HUGE + 0x5008));
+        assert_eq!(memory.touched_pages(), [0x5000, 4 * HUGE + 0x5000]);
+    }
 }

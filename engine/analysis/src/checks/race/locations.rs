@@ -55,3 +55,28 @@ pub fn private(space: ProcessId, bytes: &Range<u64>) -> Range<u64> {
 pub fn all_private(space: ProcessId) -> Range<u64> {
     private(space, &(0..1 << ADDRESS_BITS))
 }
+
+#[cfg(test)]
+mod tests {
+    use kscript_machine::Time;
+
+    use super::*;
+    use crate::context::{SharedMemory, Space};
+    use crate::program::Program;
+    use crate::shadow::ShadowMemory;
+
+    /// Returns the context of a process that has mapped two pages of one file at `base`.
+    fn process(id: u32, base: u64) -> Context {
+        let mut space = Space::new(ProcessId(id), Program::default(), ShadowMemory::new(&[]), Time(0));
+        space.shared.insert(span(base, 0x2000), SharedMemory { object: 7, base, is_writable: true });
+        Context::with_space(space)
+    }
+
+    #[test]
+    fn two_processes_meet_only_in_shared_memory_wherever_each_has_mapped_it() {
+        let (first, second, mut locations) = (process(0, 0x10000), process(1, 0x50000), Locations::default());
+        assert_eq!(locations.of(0x11008, &first), locations.of(0x51008, &second));
+        assert_ne!(locations.of(0x10008, &first), locations.of(0x51008, &second));
+        assert_ne!(locations.of(0x90000, &first), locations.of(0x90000, &second));
+    }
+}

@@ -64,7 +64,10 @@ impl DebugInfo for CachedDebugInfo {
         if !self.symbols.is_code(pc) {
             return Rc::default();
         }
-        let variables = self.symbols.stack_objects(pc, vlenb).into_iter().map(|it| StackVariable {
+        // Rust may describe a part of a larger temporary as a variable, and then move all of that temporary at once.
+        let is_rust = self.symbols.line_at(pc).is_some_and(|line| line.file.name.ends_with(".rs"));
+        let objects = self.symbols.stack_objects(pc, vlenb).into_iter();
+        let variables = objects.filter(|it| !is_rust || it.element_size.is_some()).map(|it| StackVariable {
             name: it.name,
             is_from_sp: matches!(it.base, StackBase::StackPointer),
             offset: it.offset,
