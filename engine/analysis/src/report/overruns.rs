@@ -12,6 +12,7 @@ use super::kind::Kind;
 use super::problem::Problem;
 use super::record::Report;
 use crate::guest::bytes::span;
+use crate::shadow::PLACE_MASK;
 
 /// An instruction is taken to be on the same overrun for this many bytes past its first wrong one.
 const REACH: u64 = 64 << 10;
@@ -27,7 +28,7 @@ struct Overrun {
 pub(super) struct Overruns {
     /// The overrun that wrote each byte.
     written: RangeMap<u64, usize>,
-    /// The latest overrun of each instruction, by the low half of its place, which is what an origin has.
+    /// The latest overrun of each instruction, by the low bits of its place, which is what an origin has.
     by_place: FxHashMap<u32, Overrun>,
     /// The latest overrun that wrote beside a heap block, where the allocator keeps its records.
     in_heap: Option<usize>,
@@ -49,7 +50,7 @@ impl Overruns {
             self.written.insert(written, root);
         }
         if self.reaching(place, address).is_none() {
-            self.by_place.insert(place, Overrun { report: root, bytes: span(address, REACH) });
+            self.by_place.insert(place & PLACE_MASK, Overrun { report: root, bytes: span(address, REACH) });
         }
     }
 
@@ -77,6 +78,9 @@ impl Overruns {
 
     /// Returns the overrun of the instruction at a place, if it reaches an address.
     fn reaching(&self, place: u32, address: u64) -> Option<usize> {
-        self.by_place.get(&place).filter(|overrun| overrun.bytes.contains(&address)).map(|overrun| overrun.report)
+        self.by_place
+            .get(&(place & PLACE_MASK))
+            .filter(|overrun| overrun.bytes.contains(&address))
+            .map(|overrun| overrun.report)
     }
 }

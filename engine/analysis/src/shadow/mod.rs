@@ -19,7 +19,7 @@ pub(crate) use flags::{FlagTaints, StickyFlags};
 pub(crate) use marks::Marks;
 pub(crate) use memory::{Coverage, MarkedBytes, Obstacle, ShadowMemory};
 pub use origin::{Cause, Origin};
-pub(crate) use origin::{ExecutionPoint, Plane};
+pub(crate) use origin::{ExecutionPoint, PLACE_MASK, Plane};
 pub(crate) use pages::{PAGE, PageKey, PageTable, page_pieces, whole_pages};
 pub(crate) use registers::{RegisterTaints, ScalarTaints, VectorTaints};
 pub(crate) use taint_map::{TaintMap, zones};

@@ -96,42 +96,45 @@ pub struct ExecutionPoint {
     pub place: u32,
 }
 
-/// An [`Origin`] has this many bits for its cause, `CORE_BITS` for its core, and the rest of a word for its time.
-const CAUSE_BITS: u32 = 4;
+/// An [`Origin`] has this many bits for its core, and the rest of a word for its time.
 const CORE_BITS: u32 = 17;
+/// It keeps these bits of its place, and has its cause in those above them.
+pub const PLACE_MASK: u32 = u32::MAX >> CAUSE_BITS;
+const CAUSE_BITS: u32 = 4;
 const _: () = assert!(Cause::ALL.len() <= 1 << CAUSE_BITS);
 
 /// Where and why a tainted value was made. It is packed, since shadow memory holds one for each tainted word.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C, packed(4))]
 pub struct Origin {
-    /// The time, the core and the cause, from the highest bits to the lowest.
+    /// The time, and below it the core.
     packed: u64,
     /// The address that was read, or else that of the instruction.
     pub address: u64,
+    /// The cause, and below it the place.
     place: u32,
 }
 
 impl Origin {
     #[inline]
     pub(crate) fn new(cause: Cause, ExecutionPoint { at, place }: ExecutionPoint, address: u64) -> Self {
-        let packed = at.time.0 << (CORE_BITS + CAUSE_BITS) | u64::from(at.core.0) << CAUSE_BITS | cause as u64;
-        Self { packed, address, place }
+        let packed = at.time.0 << CORE_BITS | u64::from(at.core.0);
+        Self { packed, address, place: (cause as u32) << PLACE_MASK.count_ones() | place & PLACE_MASK }
     }
 
-    /// Returns the low half of the place of the instruction that made the value.
+    /// Returns the low bits of the place of the instruction that made the value.
     pub(crate) fn place(self) -> u32 {
-        self.place
+        self.place & PLACE_MASK
     }
 
     pub fn cause(self) -> Cause {
-        Cause::ALL[self.packed as usize % (1 << CAUSE_BITS)]
+        Cause::ALL[(self.place >> PLACE_MASK.count_ones()) as usize]
     }
 
     /// Returns when the value was made.
     pub fn moment(self) -> Moment {
-        let core = (self.packed >> CAUSE_BITS) % (1 << CORE_BITS);
-        Moment { time: Time(self.packed >> (CORE_BITS + CAUSE_BITS)), core: CoreId(core as u32) }
+        let core = self.packed % (1 << CORE_BITS);
+        Moment { time: Time(self.packed >> CORE_BITS), core: CoreId(core as u32) }
     }
 }
 
@@ -141,7 +144,7 @@ mod tests {
 
     #[test]
     fn an_origin_gives_back_every_cause_at_the_largest_core_and_a_late_time() {
-        let at = Moment { time: Time(30_000_000_000_000), core: CoreId(32_767) };
+        let at = Moment { time: Time(30_000_000_000_000), core: CoreId(131_071) };
         for cause in Cause::ALL {
             let origin = Origin::new(cause, ExecutionPoint { at, place: 7 }, 0x1000);
             assert_eq!((origin.cause(), origin.moment(), origin.place()), (cause, at, 7));

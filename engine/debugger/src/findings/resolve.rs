@@ -5,7 +5,7 @@
 use kscript_analysis::Report;
 
 use super::finding::Key;
-use super::kinds::{Case, diagnosis_of};
+use super::kinds::{Case, diagnosis_of, leak};
 use super::ledger::{Entry, Source};
 use super::races::{self, Variable, Verdict};
 use super::scene::scenes;
@@ -15,7 +15,7 @@ use crate::history::Timeline;
 
 #[derive(Default)]
 pub(super) struct Resolved {
-    /// There is an entry for each report but the races that were meant.
+    /// There is an entry for each report but the races that were meant, and the leaks that another one counts.
     pub entries: Vec<Entry>,
     /// The variables that those races show to be polled.
     pub polled: Vec<Variable>,
@@ -32,9 +32,11 @@ pub(super) fn resolve(
     let scenes = scenes(timeline, &viewpoints)?;
     let verdicts = races::review(timeline, descriptions, reports, &scenes)?;
 
+    let reports = leak::summed(reports, &scenes);
     let target = timeline.target_ref();
     let mut resolved = Resolved::default();
     for (index, ((report, scene), verdict)) in (first_index..).zip(reports.iter().zip(&scenes).zip(verdicts)) {
+        let Some(report) = report else { continue };
         let (circumstances, unless_polled) = match verdict {
             Verdict::Bug(circumstances) => (circumstances, None),
             Verdict::BugUnlessPolled(variable, circumstances) => (circumstances, Some(variable)),

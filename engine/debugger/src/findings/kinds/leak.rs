@@ -1,17 +1,38 @@
 //! The finding about the lost blocks of one place of allocation, which is the finding's own place.
 
-use kscript_analysis::{Lost, Report};
+use kscript_analysis::{Lost, Problem, Report};
 use kscript_text::counted;
+use rustc_hash::FxHashMap;
 
 use super::diagnosis::{Case, Diagnosis};
-use crate::findings::finding::Finding;
-use crate::findings::scene::{Question, Viewpoints};
+use crate::findings::finding::{Finding, call_path};
+use crate::findings::scene::{Question, Scene, Viewpoints};
 
 pub(super) struct Leak {
     /// The blocks that nothing points at.
     pub direct: Lost,
     /// The blocks that only lost blocks point at.
     pub indirect: Lost,
+}
+
+/// Adds up the leaks of one search that have the same call path, as those of an unrolled loop do. The first report of
+/// each path gets the sum, and the others give `None`. Reports of other kinds stay as they are.
+pub(crate) fn summed(reports: &[Report], scenes: &[Scene]) -> Vec<Option<Report>> {
+    let mut summed: Vec<_> = reports.iter().cloned().map(Some).collect();
+    let mut firsts = FxHashMap::default();
+    for (index, (report, scene)) in reports.iter().zip(scenes).enumerate() {
+        let Problem::Leak { direct: more_direct, indirect: more_indirect } = report.problem else { continue };
+        let first = *firsts.entry((report.at, call_path(&scene.here.spot))).or_insert(index);
+        if first != index
+            && let Some(Report { problem: Problem::Leak { direct, indirect }, .. }) = &mut summed[first]
+        {
+            for (sum, more) in [(direct, more_direct), (indirect, more_indirect)] {
+                *sum = Lost { bytes: sum.bytes.saturating_add(more.bytes), blocks: sum.blocks + more.blocks };
+            }
+            summed[index] = None;
+        }
+    }
+    summed
 }
 
 fn amount(lost: Lost) -> String {

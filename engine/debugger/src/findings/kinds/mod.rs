@@ -9,7 +9,7 @@ mod access;
 pub(super) mod deadlock;
 mod diagnosis;
 mod heap;
-mod leak;
+pub(super) mod leak;
 mod pairing;
 mod pointer_arguments;
 mod race;

@@ -16,7 +16,7 @@ pub(super) use sighting::{Question, Sighting, look_back};
 pub(super) use subject::beside_variable;
 
 /// What was seen at the moments of one report.
-pub(super) struct Scene {
+pub(crate) struct Scene {
     /// The moment at which the problem showed.
     pub here: Sighting,
     /// The second moment that matters, such as a `free`, the birth of a value, or a race's other access.
