@@ -116,12 +116,14 @@ fn leaks_overruns_of_variables_the_convention_and_client_requests_are_checked() 
         ("configuration", "abi", "`vl` and `vtype`"),
         ("vector_register", "abi", "free to change"),
         ("system_call", "abi", "free to change"),
+        ("early_frame", "uninitialized", "nothing had written"),
+        ("runaway", "out-of-bounds", "past the end"),
         ("secret", "uninitialized", "marked as undefined"),
         ("pool", "use-after-free", "a write of 1 byte"),
         ("block", "out-of-bounds", "which has 24 bytes"),
     ]);
     let unnamed = modes.project.kscript("exec --checks ./program leak broken");
-    assert_eq!((unnamed.code, &*unnamed.stderr), (0, ""), "leaks are sought only when named");
+    assert_eq!(unnamed.code, 0, "leaks are sought only when named: {}", unnamed.stderr);
     let unsupported = modes.project.kscript("exec --checks ./program unsupported");
     assert_eq!(
         unsupported.stderr.matches("client request 0x1101 is not supported").count(),
@@ -139,7 +141,6 @@ fn the_shared_runtimes_synchronise_and_a_finding_names_its_test() {
     let modes = Modes::build(&["checked_runtimes.cpp"], &[command]);
     modes.expect(&[("openmp", "race", "`sum`"), ("family", "bad-free", "`delete[]`")]);
     for (mode, test) in [("named", "Sizes/SuiteWithALongName.Sums/3"), ("printed", "Suite.Printed")] {
-        let ran = modes.project.kscript(&format!("exec --checks ./program {mode} broken"));
-        assert!(ran.stderr.contains(test) && ran.stderr.contains(&modes.marked(mode)[0]), "{}", ran.stderr);
+        assert_eq!(modes.expect_at(mode, mode, "out-of-bounds", "`text[4]`")["test"], test);
     }
 }

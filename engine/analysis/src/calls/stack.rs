@@ -74,6 +74,8 @@ pub struct CallStack {
     stack_pointer: StackPointer,
     /// The variable that one of the library's atomic functions was last given.
     atomic_address: u64,
+    /// The bytes below `sp` that a function has stored to since `sp` last moved, with the depth of that function.
+    stored_below: Option<(usize, Range<u64>)>,
 }
 
 /// Returns the frame of a function that no call has led to. `path` tells it from other such functions.
@@ -90,6 +92,7 @@ impl CallStack {
             handlers: Vec::new(),
             stack_pointer: StackPointer::new(stack, sp),
             atomic_address: 0,
+            stored_below: None,
         }
     }
 
@@ -151,6 +154,18 @@ impl CallStack {
     #[inline(always)]
     pub fn stack_leaps(&mut self, sp: u64) -> u32 {
         self.stack_pointer.leaps(sp)
+    }
+
+    /// Notes a store below `sp`. Assembly may fill a frame first, and only then move `sp` down to it.
+    pub fn note_store_below(&mut self, bytes: Range<u64>) {
+        let earlier = self.take_stored_below().unwrap_or(bytes.clone());
+        self.stored_below = Some((self.depth(), earlier.start.min(bytes.start)..earlier.end.max(bytes.end)));
+    }
+
+    /// Returns the bytes below `sp` that the running function has stored to, and forgets them.
+    #[inline(always)]
+    pub fn take_stored_below(&mut self) -> Option<Range<u64>> {
+        self.stored_below.take().filter(|(depth, _)| *depth == self.depth()).map(|(_, bytes)| bytes)
     }
 
     /// Follows an instruction that has just changed `sp`, and returns the bytes of the new frame if it has made one.

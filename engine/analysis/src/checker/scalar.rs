@@ -94,11 +94,22 @@ impl ScalarInstructions {
         if view.op.row.flow == Flow::Float {
             return self.floats.after(view, &mut taints.scalars, || monitor.context().point());
         }
+        let filled = monitor.context_mut().calls_mut().selected_mut().take_stored_below();
         // A new frame holds nothing, whatever an earlier call has left there.
         if let Some(frame) = monitor.context_mut().calls_mut().selected_mut().follow_stack_pointer(view, self.old_sp) {
-            if !monitor.context().space().pools.is_stack_switch(&frame) {
-                monitor.edit_marks(frame, Marks::TAINTED | Marks::ATOMIC, Marks::UNWRITTEN);
+            if monitor.context().space().pools.is_stack_switch(&frame) {
+                return;
             }
+            let mut start = frame.start;
+            if let Some(filled) = filled {
+                monitor.edit_marks(
+                    start..filled.start.min(frame.end),
+                    Marks::TAINTED | Marks::ATOMIC,
+                    Marks::UNWRITTEN,
+                );
+                start = start.max(filled.end);
+            }
+            monitor.edit_marks(start..frame.end, Marks::TAINTED | Marks::ATOMIC, Marks::UNWRITTEN);
         } else if monitor.reporter().wants(Kind::Leak)
             && let Some(frame) = monitor.context().calls().popped_frame(view, self.old_sp)
         {

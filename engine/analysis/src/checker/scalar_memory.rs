@@ -23,7 +23,7 @@ pub(super) fn is_plain_access(view: &View, monitor: &mut Monitor) -> bool {
     let row = view.op.row;
     let access = match row.flow {
         Flow::Load => Access::Read,
-        Flow::Store => Access::Write,
+        Flow::Store if !is_below_stack(view.op) => Access::Write,
         _ => return false,
     };
     matches!(row.form.bytes, 1..=8) && monitor.is_plain_scalar(access, view.address(), row.form.bytes.into())
@@ -47,6 +47,9 @@ pub(super) fn load(view: &View, scalars: &mut ScalarTaints, monitor: &mut Monito
 #[inline(always)]
 pub(super) fn store(view: &View, scalars: &mut ScalarTaints, monitor: &mut Monitor) -> Then {
     let marks = check(view, Access::Write, scalars, monitor);
+    if is_below_stack(view.op) {
+        monitor.context_mut().calls_mut().selected_mut().note_store_below(accessed_bytes(view));
+    }
     let taint = &scalars[Slot::rs2(view.op)];
     if taint.is_clean() {
         monitor.store_clean(accessed_bytes(view), marks);
@@ -54,6 +57,11 @@ pub(super) fn store(view: &View, scalars: &mut ScalarTaints, monitor: &mut Monit
         store_taint(view, taint, marks, monitor);
     }
     monitor.pause_or_run()
+}
+
+#[inline(always)]
+fn is_below_stack(op: &Op) -> bool {
+    (op.rs1 == SP) & (op.immediate < 0)
 }
 
 /// Shows a load or a store to the checks, and returns the union of its bytes' marks.

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use kscript_machine::Access;
+use kscript_machine::{Access, Time};
 use rangemap::RangeMap;
 use rustc_hash::FxHashMap;
 
@@ -21,6 +21,8 @@ const REACH: u64 = 64 << 10;
 struct Overrun {
     report: usize,
     bytes: Range<u64>,
+    /// When the call of the user's code began in which it was last seen.
+    call: Time,
 }
 
 /// The overruns of one launch. Each is known by the index of its report.
@@ -49,8 +51,14 @@ impl Overruns {
         if writes && !written.is_empty() {
             self.written.insert(written, root);
         }
-        if self.reaching(place, address).is_none() {
-            self.by_place.insert(place & PLACE_MASK, Overrun { report: root, bytes: span(address, REACH) });
+        match self.by_place.get_mut(&(place & PLACE_MASK)).filter(|overrun| overrun.bytes.contains(&address)) {
+            Some(overrun) => overrun.call = report.call,
+            None => {
+                _ = self.by_place.insert(
+                    place & PLACE_MASK,
+                    Overrun { report: root, bytes: span(address, REACH), call: report.call },
+                )
+            }
         }
     }
 
@@ -74,6 +82,13 @@ impl Overruns {
             }
             _ => None,
         }
+    }
+
+    /// Returns the overrun that has run on into a freed block, if one has. `call` is when the user's present call began.
+    pub fn running_into(&self, problem: &Problem, place: u32, call: Time) -> Option<usize> {
+        let Problem::Forbidden { address, .. } = *problem else { return None };
+        self.by_place.get(&(place & PLACE_MASK)).filter(|overrun| overrun.call == call)?;
+        self.reaching(place, address)
     }
 
     /// Returns the overrun of the instruction at a place, if it reaches an address.

@@ -232,7 +232,12 @@ impl Reporter {
     fn complete(&self, context: &Context, draft: Draft) -> (Key, Report) {
         let Draft { kind, problem, block, variable, other_place, object, shown_at } = draft;
         let (now, frame, place) = (context.now(), context.frame(), context.place());
-        let symptom_of = self.overruns.root_of(&problem, place as u32, frame.is_in_allocator);
+        let running_on = || {
+            self.overruns
+                .running_into(&problem, place as u32, frame.user_call_began)
+                .filter(|_| kind == Kind::UseAfterFree)
+        };
+        let symptom_of = self.overruns.root_of(&problem, place as u32, frame.is_in_allocator).or_else(running_on);
         let mut report = Report::new(kind, problem, now);
         report.shown = Moment { time: shown_at.or(frame.tail_called_at).unwrap_or(now.time), ..now };
         report.block = block;

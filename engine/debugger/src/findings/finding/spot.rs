@@ -77,7 +77,7 @@ impl Spot {
     /// Says what ran at the place: the core, and any library function that it had called from there.
     pub(super) fn actor(&self) -> String {
         match self.own.checked_sub(1).and_then(|inner| self.stack[inner].function.as_deref()) {
-            Some(callee) => format!("core {}, in `{}`", self.core, printable(callee)),
+            Some(callee) => format!("core {}, in `{}`", self.core, printable(callee.trim_end_matches("@plt"))),
             None => format!("core {}", self.core),
         }
     }

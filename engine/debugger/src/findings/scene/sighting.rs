@@ -97,11 +97,12 @@ fn capture(stacks: &mut Stacks, core: CoreId, sources: &mut SourceCache) -> Resu
 }
 
 fn caller(program: &Program, frame: &Frame) -> Caller {
+    let (file, line, column) = frame.described().blamed();
     Caller {
         function: frame.function().map(str::to_owned),
-        file: frame.file().map(str::to_owned),
-        line: frame.line(),
-        column: frame.column(),
+        file: file.map(|it| it.name.clone()),
+        line,
+        column,
         pc: frame.pc,
         library: frame.library.as_deref().map(str::to_owned),
         file_address: Address(
