@@ -3,7 +3,6 @@
 //! This crate knows neither Lua nor Rhai: nothing that a client sends is run as a script.
 
 mod connection;
-mod files;
 #[cfg(test)]
 mod fixture;
 mod linux;
@@ -13,7 +12,6 @@ mod points;
 mod registers;
 mod request;
 mod server;
-mod signals;
 mod stop_reply;
 mod threads;
 

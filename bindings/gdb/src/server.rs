@@ -6,12 +6,12 @@ use kscript_api::Session;
 use kscript_debugger::{Address, CoreId};
 
 use crate::connection::Connection;
-use crate::files::Files;
+use crate::linux::files::Files;
+use crate::linux::signals::{Signals, number};
 use crate::motion::{Movement, signal_of};
 use crate::points::Points;
 use crate::registers::{self, Registers};
 use crate::request::{self, Chunk, Query, Request, Resume, ThreadId};
-use crate::signals::{Signals, number};
 use crate::stop_reply::{self, Cause, Reporter, StopReply};
 use crate::threads::{self, Selection, thread_id};
 use crate::{linux, monitor};
@@ -105,12 +105,12 @@ impl<'a> Server<'a> {
             Request::KillProcess => self.kill(),
             Request::Detach => self.is_finished = true,
             Request::StopReason => {
+                // LLDB sets a breakpoint of its own at the entry point, and would take a trap there for that one.
+                let signal = if self.is_lldb && self.is_linux() { number::SIGSTOP } else { number::SIGTRAP };
                 let reply = match self.parting {
                     Parting::Ended(code) => StopReply::Exited(code),
                     Parting::Died(signal) => StopReply::Killed(signal),
-                    Parting::Detached | Parting::Killed => {
-                        StopReply::Stopped { signal: number::SIGTRAP, core, cause: None }
-                    }
+                    Parting::Detached | Parting::Killed => StopReply::Stopped { signal, core, cause: None },
                 };
                 return Some(reply.payload(&self.signals).into());
             }

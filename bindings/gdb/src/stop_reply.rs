@@ -4,11 +4,11 @@ use kscript_api::{Ending, Session};
 use kscript_debugger::{CoreId, Fault, Motion, ProcessChange, Reason, Register, Stop, Time};
 
 use crate::linux;
+use crate::linux::signals::number::{NONE, SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTRAP, SIGXCPU};
+use crate::linux::signals::{Fate, Signals, Waiting};
 use crate::monitor;
 use crate::motion::{Movement, go};
 use crate::points::Points;
-use crate::signals::number::{NONE, SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTRAP, SIGXCPU};
-use crate::signals::{Signals, Waiting};
 use crate::threads::{listed_cores, thread_id};
 
 /// Chooses the signal that a stop is reported as.
@@ -150,9 +150,10 @@ impl Reporter {
         // A stop has to name a thread that the client knows.
         let mut core =
             if is_child { listed_cores(&session.debugger()).first().copied().unwrap_or(stop.core) } else { stop.core };
-        let waiting = |signal, is_fatal| Waiting { core, signal, is_fatal, time: stop.time };
+        let waiting = |signal, fate| Waiting { core, signal, fate, time: stop.time };
         let is_linux = !linux::auxiliary_vector(&session.debugger(), core).is_empty();
         let mut signal = signal_for(&stop);
+        signals.note_stop(waiting(signal, Fate::Ignored));
         let mut cause = None;
         let mut text = String::new();
         match stop.reason {
@@ -160,7 +161,7 @@ impl Reporter {
                 if signals.take_sent(core, due) || signals.is_passed(due) {
                     return Ok(None);
                 }
-                signals.note_stop(waiting(due, false));
+                signals.note_stop(waiting(due, Fate::Handled));
                 signal = due;
             }
             _ if let Some(ProcessChange::Executed { successor }) = stop.change => {
@@ -172,7 +173,7 @@ impl Reporter {
                 if signals.take_sent(core, fatal) {
                     return Ok(Some(Report { reply: StopReply::Killed(fatal), text }));
                 }
-                signals.note_stop(waiting(fatal, true));
+                signals.note_stop(waiting(fatal, Fate::Fatal));
                 signal = fatal;
             }
             Reason::Done => {

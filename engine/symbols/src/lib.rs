@@ -7,6 +7,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | `base` | Errors, [`Context`] and the spelling of names |
 //! | `elf` | Sections, symbols and dynamic relocations |
 //! | `dwarf` | Units, lines, functions, names, locations and unwinding |
 //! | `objects` | The executable and its shared libraries, and the searches and locations that span them |
@@ -18,22 +19,22 @@
 //! | `facade` | [`Symbols`], [`Inspector`] and [`Expression`], through which other crates use the rest |
 
 pub mod abi;
-mod context;
+mod base;
 mod dwarf;
 mod elf;
-mod error;
 mod expression;
 mod facade;
 mod objects;
 mod program;
-mod spelling;
 #[cfg(test)]
 mod testing;
 mod types;
 mod values;
 
 pub use abi::signature::Signature;
-pub use context::{Context, register};
+pub use base::context::{Context, register};
+pub use base::error::{Absence, Error, Result};
+pub use base::spelling::{is_called, scopes};
 pub use dwarf::code::frames::Frame;
 pub use dwarf::code::variables::Variable;
 pub use dwarf::entry::ObjectId;
@@ -45,14 +46,12 @@ pub use dwarf::signal_frame::is_signal_trampoline;
 pub use dwarf::units::CompiledUnit;
 pub use dwarf::unwind::Caller;
 pub use elf::symbol::{Binding, Symbol};
-pub use error::{Absence, Error, Result};
 pub use expression::semantics::registers::{Group, RegisterNames};
 pub use facade::expression::Expression;
 pub use facade::inspector::Inspector;
 pub use facade::symbols::Symbols;
 pub use objects::list::MAX_OBJECTS;
 pub use objects::object::Object;
-pub use spelling::{is_called, scopes};
 pub use types::model::{Kind, Sharing, Type};
 pub use values::data::Data;
 pub use values::stack_objects::{StackBase, StackObject};

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use crate::abi::convention::Convention;
 use crate::abi::signature::Signatures;
+use crate::base::error::Result;
 use crate::dwarf::entry::Die;
 use crate::elf::xlen::Xlen;
-use crate::error::Result;
 use crate::objects::calls::Calls;
 use crate::objects::evaluator::LocationEvaluator;
 use crate::objects::list::Objects;

@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use object::{Object, ObjectSegment};
 
-use crate::context::{Context, register};
+use crate::base::context::{Context, register};
+use crate::base::error::{Error, Result};
 use crate::dwarf::entry::Die;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::index::unit::Category;
-use crate::error::{Error, Result};
 use crate::objects::object_file::ObjectFile;
 use crate::program::Program;
 use crate::types::model::Type;

@@ -18,13 +18,13 @@ const STOPS: [(&str, &str); 8] = [
     ("closed", "errno=9"),
     ("step", "plugin_total=1001 plugin_own=1002"),
     ("step", "plugin_total=2002 plugin_own=2003"),
-    ("fresh", "shared_own=22 main_own=11 'tour_plugin.c'::plugin_total=1001"),
+    ("fresh", "shared_own=22 plugin_own=absent main_own=11 'tour_plugin.c'::plugin_total=1001"),
     ("step", "plugin_total=2007 plugin_own=2006 shared_own=42"),
 ];
 
 /// Builds the tour. `compiler` has any flags for all the objects, and `for_main` is for the executable alone.
 fn build(compiler: &str, for_main: &str) -> Project {
-    let project = Project::with(&["tour_main.c", "tour_shared.c", "tour_plugin.c", "tour.lua"]);
+    let project = Project::with(&["tour_main.c", "tour_shared.c", "tour_plugin.c", "tour.lua", "every_pc.lua"]);
     project.tool(&format!("{compiler} -g -shared -fPIC tour_shared.c -o libtour.so"));
     for (name, start) in [("first", 1000), ("second", 2000)] {
         project.tool(&format!("{compiler} -g -shared -fPIC -DSTART={start} tour_plugin.c -o lib{name}.so"));
@@ -53,7 +53,7 @@ fn serve(project: &Project, words: &[&str]) -> Server {
 }
 
 fn our_server(project: &Project, arguments: &[&str]) -> Server {
-    let words = [env!("CARGO_BIN_EXE_kscript"), "gdbserver", "--listen", "{port}", "--mount", ".", "tour", "--"];
+    let words = [env!("CARGO_BIN_EXE_kscript"), "gdbserver", "--listen", "{port}", "--mount", ".", "tour"];
     serve(project, &[&words, arguments].concat())
 }
 
@@ -101,6 +101,15 @@ fn values_are_the_same_on_the_simulator_and_attached_to_qemu() {
 }
 
 #[test]
+#[ignore = "needs the cross GCC"]
+fn the_stack_is_whole_at_every_instruction_of_a_lazily_bound_call() {
+    let project = build(GCC, "-pie -Wl,-z,lazy");
+    let ran = project.kscript(&format!("every_pc.lua tour {} {}", place(&project, "sort"), place(&project, "sorted")));
+    assert!(ran.code == 0 && ran.stdout.starts_with("main\nqsort@plt\nqsort\n"), "{ran:?}");
+    assert!(ran.stdout.contains("\ncompare\n"), "{ran:?}");
+}
+
+#[test]
 #[ignore = "needs clang-19 and the cross GCC"]
 fn clangs_libraries_have_the_same_values() {
     check_tour(&build("clang-19 --target=riscv64-linux-gnu", "-pie"), None);
@@ -136,7 +145,7 @@ fn gdb_sees_libraries_signals_and_processes() {
     );
     assert_eq!(server.exit_code(), 3);
 
-    let server = our_server(&project, &["signals"]);
+    let server = our_server(&project, &["--", "signals"]);
     gdb(
         &project,
         &server,
@@ -157,6 +166,10 @@ fn gdb_sees_libraries_signals_and_processes() {
         ],
     );
     assert_eq!(server.exit_code(), 128 + 11);
+
+    // GDB passes on the signal that stands for a spent budget, and the program must not die of that.
+    let server = our_server(&project, &["--budget", "2000"]);
+    gdb(&project, &server, &[("continue", "received signal SIGXCPU"), ("continue", "received signal SIGXCPU")]);
 }
 
 #[test]
@@ -178,7 +191,12 @@ fn lldb_stops_in_a_plugin_and_at_a_signal() {
             ("bt", "tour`main"),
         ],
     );
-    lldb(&["signals"], &[("continue", "signal SIGUSR1")]);
+    lldb(&["--", "signals"], &[("continue", "signal SIGUSR1")]);
+
+    // A static program starts at the entry point, where LLDB has a breakpoint of its own.
+    project.write("still.c", "int main(void) { return 0; }");
+    project.tool(&format!("{GCC} -g -static still.c -o tour"));
+    lldb(&[], &[("breakpoint set --name main", "still.c"), ("continue", "stop reason = breakpoint")]);
 }
 
 #[test]

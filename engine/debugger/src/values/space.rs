@@ -1,6 +1,7 @@
 //! Says which kind of storage an address or a value is in. It knows nothing of what is stored there.
 
 use kscript_machine::{Address, CoreId, RegionKind};
+use kscript_symbols::ObjectId;
 
 use super::handle::Handle;
 use crate::program::Program;
@@ -34,7 +35,14 @@ impl Space {
     /// Returns the space of the data at an address, or `None` where nothing is mapped.
     pub fn at(target: &dyn Target, program: &Program, core: CoreId, address: Address) -> Option<Self> {
         if target.introspection().is_none() {
-            let is_in_elf = program.image().extents().any(|extent| extent.contains(&address.0));
+            // An executable that has not been moved may have wide gaps between its segments, as firmware does.
+            let is_in_elf = match program.symbols().object_at(address.0) {
+                Some(object) if object.bias() != 0 => true,
+                _ => {
+                    program.symbols().object(ObjectId::EXECUTABLE).bias() == 0
+                        && program.image().extents().any(|extent| extent.contains(&address.0))
+                }
+            };
             return Some(if is_in_elf { Self::Global } else { Self::Remote });
         }
         Some(match target.region_at(core, address)? {

@@ -1,7 +1,7 @@
 //! Answers what the calling convention asks about a struct: its alignment, whether it can be copied as bytes, and
 //! whether float registers can hold it. This module does not know which registers are free.
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::types::model::{ArrayForm, Count, Kind, Length, Type, check_depth};
 use crate::types::reader::Types;
 

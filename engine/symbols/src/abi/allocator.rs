@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::aggregates::{self, Flattened, Leaf};
 use super::passing::{Part, Passing, Slot};
-use crate::context::register;
-use crate::error::{Error, Result};
+use crate::base::context::register;
+use crate::base::error::{Error, Result};
 use crate::types::model::{Count, Kind, Length, Type};
 use crate::types::reader::Types;
 

@@ -1,8 +1,8 @@
 //! Describes where a call puts its arguments and its result. It does not know the rules that put them there.
 
-use crate::context::{Context, register};
+use crate::base::context::{Context, register};
+use crate::base::error::{Absence, Error, Result};
 use crate::dwarf::location::place::{Piece, Place, Storage};
-use crate::error::{Absence, Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use gimli::AttributeValue;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::objects::list::Objects;
 use crate::types::model::Type;
 use crate::types::reader::Types;

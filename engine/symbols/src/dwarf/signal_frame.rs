@@ -5,9 +5,9 @@
 
 use super::location::place::Place;
 use super::unwind::Caller;
-use crate::context::{Context, register};
+use crate::base::context::{Context, register};
+use crate::base::error::Result;
 use crate::elf::xlen::Xlen;
-use crate::error::Result;
 
 /// This is `li a7, 139` and then `ecall`.
 const TRAMPOLINE: u64 = 0x0000_0073_08b0_0893;

@@ -12,9 +12,9 @@ use gimli::{AttributeValue, DwAt, DwTag, Reader as _, UnitRef};
 use rustc_hash::FxHashMap;
 
 use super::entry::{Attribute, Die, Entry, ObjectId, Reader, UnitId};
+use crate::base::error::Result;
+use crate::base::spelling::file_name;
 use crate::elf::file::Elf;
-use crate::error::Result;
-use crate::spelling::file_name;
 
 /// A chain of origins is an instance, a clone, its abstract form and that one's declaration. Only damage makes it
 /// longer.

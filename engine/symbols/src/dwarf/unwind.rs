@@ -13,10 +13,10 @@ use rustc_hash::FxHashMap;
 
 use super::entry::Reader;
 use super::location::stack_machine::{NoEnvironment, Program};
-use crate::context::{Context, register};
+use crate::base::context::{Context, register};
+use crate::base::error::{Error, Result};
 use crate::elf::file::Elf;
 use crate::elf::frame_state::FrameLayout;
-use crate::error::{Error, Result};
 
 /// What is known of a caller's registers, from the frame that it called.
 #[derive(Clone, Debug, Default)]
@@ -262,7 +262,7 @@ impl Unwinder {
 
 #[cfg(test)]
 mod tests {
-    use crate::context::register::{RA, SP};
+    use crate::base::context::register::{RA, SP};
     use crate::testing::{FakeFrame, entry_of, object, scope_of};
 
     #[test]

@@ -14,7 +14,7 @@ use super::sections::Sections;
 use super::symbol::Symbol;
 use super::symbol_table::SymbolTable;
 use super::xlen::Xlen;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// A compressed section may unpack to at most this many bytes.
 const MAX_SECTION_SIZE: u64 = 2 << 30;

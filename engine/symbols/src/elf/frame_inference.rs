@@ -182,7 +182,7 @@ impl Analysis<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::context::register::{RA, SP};
+    use crate::base::context::register::{RA, SP};
 
     const GROW: u32 = 0xff01_0113; // addi sp, sp, -16
     const GROW_MORE: u32 = 0xfe01_0113; // addi sp, sp, -32

@@ -4,7 +4,7 @@ use kscript_isa::opcode::Integer;
 use kscript_isa::{Decoded, Flow, Opcode, Operand};
 
 use super::xlen::Xlen;
-use crate::context::register::{F0, RA, SP};
+use crate::base::context::register::{F0, RA, SP};
 
 const FRAME_POINTER: u16 = 8;
 

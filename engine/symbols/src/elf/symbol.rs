@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind};
 
-use crate::spelling;
+use crate::base::spelling;
 
 /// The psABI's `STO_RISCV_VARIANT_CC`, which marks a function that does not use the standard calling convention.
 const VARIANT_CONVENTION: u8 = 0x80;
@@ -129,12 +129,15 @@ impl Symbol {
         self.address..self.address.saturating_add(self.size)
     }
 
-    /// Tells whether `wanted` is the linker's name, or `compare` accepts it for the demangled name. A name is demangled
-    /// only if its mangled form shows that it could match.
-    pub(crate) fn matches(&self, wanted: &str, compare: fn(&str, &str) -> bool) -> bool {
+    /// Makes a test of whether `wanted` is a symbol's linker's name, or `compare` accepts it for the demangled name. A
+    /// name is demangled only if its mangled form shows that it could match.
+    pub(crate) fn matching(wanted: &str, compare: fn(&str, &str) -> bool) -> impl Fn(&&Self) -> bool + Copy {
         let stem = spelling::stem(wanted).trim_start_matches('~');
         // Mangling replaces an operator's name with a code.
-        let could_match = stem.starts_with("operator") || self.mangled.contains(stem);
-        *self.mangled == *wanted || (could_match && compare(self.name(), wanted))
+        let is_operator = stem.starts_with("operator");
+        move |symbol| {
+            *symbol.mangled == *wanted
+                || ((is_operator || symbol.mangled.contains(stem)) && compare(symbol.name(), wanted))
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Finds an ELF's symbols by name and by address. This serves where there is no DWARF, and does not use any.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::rc::Rc;
@@ -12,8 +12,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::dynamic::{Slot, is_old_version, section_bytes};
 use super::plt::{STUB_SIZE, Stub};
 use super::symbol::Symbol;
-use crate::error::{Error, Result};
-use crate::spelling::{file_name, is_called, is_same, stem};
+use crate::base::error::{Error, Result};
+use crate::base::spelling::{file_name, is_called, is_same, stem};
+
+/// The results of this many searches by name are kept.
+const MAX_REMEMBERED: usize = 1024;
 
 #[derive(Default)]
 pub(crate) struct SymbolTable {
@@ -21,6 +24,8 @@ pub(crate) struct SymbolTable {
     symbols: Vec<Symbol>,
     /// This lists the indices of the exported symbols, sorted by name and then with the current version first.
     exports: OnceCell<Vec<usize>>,
+    /// A search by name takes a pass over the table, so its result is kept, as an index.
+    found: RefCell<FxHashMap<Box<str>, Option<usize>>>,
 }
 
 /// Reads `.symtab`, which a stripped file lacks.
@@ -85,7 +90,7 @@ impl SymbolTable {
                 Reverse(length),
             )
         });
-        Self { symbols, exports: OnceCell::new() }
+        Self { symbols, ..Self::default() }
     }
 
     /// Finds the symbol that other objects get for a linker's name.
@@ -131,9 +136,18 @@ impl SymbolTable {
 
     /// Finds a symbol by its linker's name, or by its demangled name with all its scopes.
     pub fn named(&self, name: &str) -> Option<&Symbol> {
-        let mut found = self.symbols.iter().filter(|symbol| symbol.matches(name, is_same));
-        let first = found.next()?;
-        Some(if first.is_old_version { found.find(|symbol| !symbol.is_old_version).unwrap_or(first) } else { first })
+        let mut found = self.found.borrow_mut();
+        if let Some(&index) = found.get(name) {
+            return Some(&self.symbols[index?]);
+        }
+        let matches = Symbol::matching(name, is_same);
+        let candidates = self.symbols.iter().enumerate().filter(|(_, symbol)| matches(symbol));
+        let best = candidates.min_by_key(|(_, symbol)| (symbol.is_old_version, !symbol.is_exported));
+        if found.len() == MAX_REMEMBERED {
+            found.clear();
+        }
+        found.insert(name.into(), best.map(|(index, _)| index));
+        best.map(|(_, symbol)| symbol)
     }
 
     /// Finds the function or variable that holds `address`, which lies in `section`.
@@ -152,9 +166,9 @@ impl SymbolTable {
 
     /// Finds the address of the one function that `name` means. An exact name wins over one that leaves out scopes.
     pub fn find_entry(&self, name: &str) -> Result<Option<u64>> {
-        let mut found: Vec<_> = self.functions().filter(|symbol| symbol.matches(name, is_same)).collect();
+        let mut found: Vec<_> = self.functions().filter(Symbol::matching(name, is_same)).collect();
         if found.is_empty() {
-            found = self.functions().filter(|symbol| symbol.matches(name, is_called)).collect();
+            found = self.functions().filter(Symbol::matching(name, is_called)).collect();
         }
         if found.iter().any(|symbol| !symbol.is_old_version) {
             found.retain(|symbol| !symbol.is_old_version);

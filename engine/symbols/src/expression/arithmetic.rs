@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use kscript_tensor::{DType, Number};
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::types::model::{Kind, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

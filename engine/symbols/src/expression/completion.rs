@@ -6,9 +6,9 @@ use super::containers;
 use super::semantics::registers::RegisterNames;
 use super::semantics::resolver::Resolver;
 use super::syntax::parser::Parser;
+use crate::base::spelling::is_word;
 use crate::dwarf::index::scope::Scope;
 use crate::program::Program;
-use crate::spelling::is_word;
 use crate::types::layout;
 
 /// Lists the names that could finish the last name in `text`. After `.` or `->` they are members.

@@ -11,7 +11,7 @@ use super::semantics::registers::no_registers;
 use super::semantics::resolver::Resolver;
 use super::semantics::typing::{Opened, Typing};
 use super::syntax::parser::Parser;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::program::Program;
 use crate::types::model::{Count, Kind, Type};
 use crate::types::standard_library::standard_class;

@@ -8,8 +8,8 @@ use kscript_tensor::DType;
 
 use super::arithmetic::convert;
 use super::node::{Keep, Node, Op};
+use crate::base::error::{Error, Result};
 use crate::dwarf::location::place::Place;
-use crate::error::{Error, Result};
 use crate::program::Program;
 use crate::types::model::Length;
 use crate::values::accessor::Accessor;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use kscript_tensor::DType;
 
 use super::arithmetic::Operator;
-use crate::error::Error;
+use crate::base::error::Error;
 use crate::types::layout::Route;
 use crate::types::model::{Kind, Type};
 use crate::values::locator::Locator;

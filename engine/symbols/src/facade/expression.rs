@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::inspector::Inspector;
 use super::symbols::Symbols;
+use crate::base::error::Result;
 use crate::dwarf::code::variables::Variable;
 use crate::dwarf::index::scope::Scope;
-use crate::error::Result;
 use crate::expression::compiled::Compiled;
 use crate::expression::semantics::registers::RegisterNames;
 use crate::types::model::Type;

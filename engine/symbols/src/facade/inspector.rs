@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use super::symbols::Symbols;
 use crate::abi::Passing;
-use crate::context::Context;
+use crate::base::context::Context;
+use crate::base::error::Result;
 use crate::dwarf::entry::ObjectId;
 use crate::dwarf::location::place::Place;
-use crate::error::Result;
 use crate::expression::containers;
 use crate::objects::thread_storage;
 use crate::types::model::{Count, Type};

@@ -8,7 +8,9 @@ use kscript_tensor::DType;
 
 use crate::abi::signature::Signature;
 use crate::abi::{CallLayout, Passing, aggregates};
-use crate::context::Context;
+use crate::base::context::Context;
+use crate::base::error::Result;
+use crate::base::spelling::is_called;
 use crate::dwarf::code::frames::Frame;
 use crate::dwarf::code::variables::Variable;
 use crate::dwarf::entry::ObjectId;
@@ -19,7 +21,6 @@ use crate::dwarf::units::CompiledUnit;
 use crate::dwarf::unwind::Caller;
 use crate::elf::file::Elf;
 use crate::elf::symbol::Symbol;
-use crate::error::Result;
 use crate::expression::semantics::registers::RegisterNames;
 use crate::expression::{compiled, completion, containers};
 use crate::objects::object::Object;
@@ -27,7 +28,6 @@ use crate::objects::object_file::ObjectFile;
 use crate::objects::search::Search;
 use crate::objects::unwinding;
 use crate::program::Program;
-use crate::spelling::is_called;
 use crate::types::model::{Sharing, Type};
 use crate::types::{offsets, standard_library};
 use crate::values::data::Data;
@@ -195,7 +195,7 @@ impl Symbols {
 
     /// Lists the resolvers of the IFUNCs that have this name. Each returns the function that calls of the name reach.
     pub fn resolvers(&self, name: &str) -> Vec<u64> {
-        let resolvers = self.functions().filter(|symbol| symbol.is_indirect && symbol.matches(name, is_called));
+        let resolvers = self.functions().filter(|symbol| symbol.is_indirect).filter(Symbol::matching(name, is_called));
         resolvers.map(|symbol| symbol.address).collect()
     }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::calls::Calls;
 use super::list::Objects;
-use crate::context::Context;
+use crate::base::context::Context;
 use crate::dwarf::entry::{Bytecode, Entry, UnitId, standard_or_gnu};
 use crate::dwarf::index::block::Block;
 use crate::dwarf::location::stack_machine::{Argument, named_register};

@@ -7,14 +7,14 @@ use gimli::{UnitOffset, ValueType};
 use super::entry_values::EntryValues;
 use super::list::Objects;
 use super::thread_storage;
-use crate::context::Context;
+use crate::base::context::Context;
+use crate::base::error::{Absence, Error, Result};
 use crate::dwarf::entry::{Bytecode, Die, UnitId};
 use crate::dwarf::location::compiled::Location;
 use crate::dwarf::location::place::Place;
 use crate::dwarf::location::stack_machine::{Argument, Environment, Program};
 use crate::dwarf::units::Units;
 use crate::elf::xlen::Xlen;
-use crate::error::{Absence, Error, Result};
 
 pub(crate) struct LocationEvaluator {
     xlen: Xlen,
@@ -131,7 +131,7 @@ impl Environment for InUnit<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::context::register::SP;
+    use crate::base::context::register::SP;
     use crate::testing::{FakeFrame, entry_of, object};
 
     #[test]

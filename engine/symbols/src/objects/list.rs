@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use super::object::Object;
 use super::object_file::ObjectFile;
+use crate::base::error::{Error, Result};
+use crate::base::spelling::file_name;
 use crate::dwarf::entry::{ObjectId, UnitId};
 use crate::elf::file::Elf;
 use crate::elf::xlen::Xlen;
-use crate::error::{Error, Result};
-use crate::spelling::file_name;
 
 /// A program may have this many objects, counting its executable and those that it has unloaded.
 pub const MAX_OBJECTS: usize = 4096;

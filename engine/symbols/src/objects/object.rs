@@ -6,10 +6,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::object_file::ObjectFile;
+use crate::base::error::Error;
+use crate::base::spelling::file_name;
 use crate::dwarf::entry::ObjectId;
 use crate::elf::file::Elf;
-use crate::error::Error;
-use crate::spelling::file_name;
 
 /// An executable, a loader or a shared library.
 pub struct Object {

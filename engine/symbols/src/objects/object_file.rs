@@ -4,6 +4,7 @@
 
 use std::rc::Rc;
 
+use crate::base::error::Error;
 use crate::dwarf::code::call_sites::CallSites;
 use crate::dwarf::code::frames::Frames;
 use crate::dwarf::code::function_sites::FunctionSites;
@@ -22,7 +23,6 @@ use crate::dwarf::units::Units;
 use crate::dwarf::unwind::Unwinder;
 use crate::elf::file::Elf;
 use crate::elf::frame_inference::InferredFrames;
-use crate::error::Error;
 
 pub(crate) struct ObjectFile {
     elf: Rc<Elf>,

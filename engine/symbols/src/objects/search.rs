@@ -5,13 +5,13 @@ use std::rc::Rc;
 
 use super::object::Object;
 use super::object_file::ObjectFile;
+use crate::base::error::{Error, Result};
 use crate::dwarf::entry::Die;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::index::unit::Category;
 use crate::dwarf::lines::source_files::{SourceFile, unknown_file};
 use crate::elf::symbol::{Binding, Symbol};
 use crate::elf::symbol_table::unknown_function;
-use crate::error::{Error, Result};
 
 /// The objects that a search goes through, in order. The first is the one that the name is seen from.
 pub(crate) struct Search<'a>(pub Vec<&'a Object>);

@@ -8,14 +8,14 @@
 use super::list::Objects;
 use super::object::Object;
 use super::search::Search;
-use crate::context::{Context, register};
+use crate::base::context::{Context, register};
+use crate::base::error::{Error, Result};
 use crate::dwarf::entry::ObjectId;
 use crate::dwarf::location::compiled::Location;
 use crate::dwarf::location::place::{Place, read_register};
 use crate::elf::code::returned_offset;
 use crate::elf::dynamic::{Slot, SlotKind};
 use crate::elf::symbol::Symbol;
-use crate::error::{Error, Result};
 
 /// The psABI's `TLS_DTV_OFFSET`, which musl adds to each pointer in the DTV.
 const DTV_OFFSET: u64 = 0x800;

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use super::list::Objects;
 use super::object::Object;
-use crate::context::{Context, register};
+use crate::base::context::{Context, register};
+use crate::base::error::Result;
 use crate::dwarf::signal_frame;
 use crate::dwarf::unwind::Caller;
 use crate::elf::frame_state::FrameLayout;
-use crate::error::Result;
 
 /// Recovers the registers of a frame's caller, or gives `None` if nothing describes the code at the frame's pc.
 pub(crate) fn caller(objects: &Objects, context: &mut dyn Context) -> Result<Option<Caller>> {

@@ -9,10 +9,10 @@ use rustc_hash::FxHashMap;
 
 use super::model::{MAX_DEPTH, Member, Type, VirtualBase, check_depth, too_deep};
 use super::reader::Types;
+use crate::base::error::{Error, Result};
+use crate::base::spelling::{is_called, is_same, parts, stem};
 use crate::dwarf::location::place::BitField;
 use crate::dwarf::names::qualified::UNNAMED;
-use crate::error::{Error, Result};
-use crate::spelling::{is_called, is_same, parts, stem};
 
 /// A record may have this many bases in all. Damage can make a few entries inherit from one another many times over.
 const MAX_BASES: usize = MAX_DEPTH * MAX_DEPTH;

@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use kscript_tensor::DType;
 
-use crate::context::Context;
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
 use crate::dwarf::entry::{Bytecode, Die, UnitId};
 use crate::dwarf::location::place::BitField;
 use crate::elf::xlen::Xlen;
-use crate::error::{Error, Result};
 
 /// Types may contain one another this deeply. The limit keeps a damaged file from overflowing the stack.
 pub(crate) const MAX_DEPTH: usize = 100;

@@ -10,16 +10,16 @@ use rustc_hash::FxHashMap;
 use super::model::{ArrayForm, Kind, Length, Member, MemberType, Sharing, Type, check_depth};
 use super::standard_library::standard_class;
 use super::{records, vectors};
+use crate::base::error::Result;
+use crate::base::spelling::{is_same, stem, without_arguments};
 use crate::dwarf::entry::{Die, Entry, UnitId, constant, unsigned};
 use crate::dwarf::index::unit::{Category, Named};
 use crate::dwarf::names::qualified::Names;
 use crate::dwarf::units::Units;
 use crate::elf::xlen::Xlen;
-use crate::error::Result;
 use crate::objects::list::Objects;
 use crate::objects::object::Object;
 use crate::objects::object_file::ObjectFile;
-use crate::spelling::{is_same, stem, without_arguments};
 
 /// A function type's name lists its parameters only if their names are shorter than this in all. Types of functions
 /// that take one another would otherwise have names that double at each step.

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use gimli::AttributeValue;
 
 use super::model::{Kind, MAX_DEPTH, Member, MemberType, VirtualBase};
+use crate::base::error::Result;
+use crate::base::spelling::stem;
 use crate::dwarf::entry::{Die, Entry, UnitId, constant, unsigned};
 use crate::dwarf::location::place::BitField;
 use crate::dwarf::units::Units;
-use crate::error::Result;
-use crate::spelling::stem;
 
 /// `DW_AT_defaulted` has this value for a function that is `= default` where it is declared.
 const DEFAULTED_IN_CLASS: u64 = 1;

@@ -1,11 +1,11 @@
 //! Recognises the classes of libstdc++ and libc++ by their names. It does not look at their members.
 
 use super::model::Type;
+use crate::base::spelling::{scopes, without_arguments};
 use crate::dwarf::entry::Die;
 use crate::dwarf::names::qualified::Names;
 use crate::dwarf::units::Units;
 use crate::elf::xlen::Xlen;
-use crate::spelling::{scopes, without_arguments};
 
 /// Identifies one of the standard library's class templates.
 pub(crate) struct StandardClass {

@@ -7,8 +7,8 @@ use kscript_text::suggestion;
 
 use super::data::Data;
 use super::quad;
+use crate::base::error::{Error, Result};
 use crate::dwarf::location::place::BitField;
-use crate::error::{Error, Result};
 use crate::types::layout::{self, Field};
 use crate::types::model::{Count, Kind, Length, Type, check_depth};
 use crate::types::reader::Types;

@@ -4,16 +4,16 @@ use std::rc::Rc;
 
 use super::value::Value;
 use crate::abi::Passing;
-use crate::context::Context;
+use crate::base::context::Context;
+use crate::base::error::Result;
+use crate::base::spelling::{stem, variable_stems};
 use crate::dwarf::entry::Die;
 use crate::dwarf::index::unit::Category;
 use crate::dwarf::location::compiled::Location;
 use crate::dwarf::location::place::Place;
 use crate::elf::symbol::Symbol;
-use crate::error::Result;
 use crate::objects::object::Object;
 use crate::program::Program;
-use crate::spelling::{stem, variable_stems};
 use crate::types::model::Type;
 
 /// A recipe for finding a variable. It is worked out once for a pc, and followed at each stop there.
@@ -92,7 +92,7 @@ fn described_type(program: &Program, object: &Object, symbol: &Symbol, pc: u64) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::context::register::SP;
+    use crate::base::context::register::SP;
     use crate::dwarf::index::scope::Scope;
     use crate::testing::{FakeFrame, entry_of, object};
 

@@ -5,9 +5,9 @@
 use kscript_tensor::{DType, Number};
 
 use super::data::Data;
-use crate::context::Context;
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
 use crate::dwarf::location::place::Place;
-use crate::error::{Error, Result};
 use crate::types::model::{Kind, Type};
 
 /// Returns the dtype of a scalar type, and fails for any other type.
@@ -82,7 +82,7 @@ pub(crate) fn to_data(ty: &Type, scalar: u64) -> Data {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::context::register::F0;
+    use crate::base::context::register::F0;
     use crate::dwarf::location::place::{BitField, Storage};
     use crate::testing::FakeFrame;
 

@@ -6,11 +6,11 @@
 
 use std::rc::Rc;
 
-use crate::context::{Context, register};
+use crate::base::context::{Context, register};
+use crate::base::error::{Absence, Error, Result};
 use crate::dwarf::code::frames::Frame;
 use crate::dwarf::code::variables::Variable;
 use crate::dwarf::location::compiled::Location;
-use crate::error::{Absence, Error, Result};
 use crate::objects::object_file::ObjectFile;
 use crate::program::Program;
 use crate::types::model::{Kind, Type};

@@ -6,8 +6,8 @@ use kscript_tensor::DType;
 
 use super::value::Value;
 use super::{quad, scalar};
-use crate::context::Context;
-use crate::error::{Error, Result};
+use crate::base::context::Context;
+use crate::base::error::{Error, Result};
 use crate::types::model::{INCOMPLETE, Kind, Type};
 
 /// The base in which numbers are shown. In any base but ten, a float is shown by its bits.

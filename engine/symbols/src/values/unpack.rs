@@ -4,7 +4,7 @@ use super::accessor::{Accessor, OpenContainer};
 use super::data::Data;
 use super::scalar;
 use super::value::Value;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::types::model::{Count, INCOMPLETE, Kind, Type, check_depth};
 use crate::types::standard_library::is_string;
 

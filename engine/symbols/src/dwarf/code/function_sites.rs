@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::prologues::Prologues;
+use crate::base::spelling::{is_called, scopes, stem, without_arguments};
 use crate::dwarf::index::block::Block;
 use crate::dwarf::index::program::Index;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::names::qualified::Names;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
-use crate::spelling::{is_called, scopes, stem, without_arguments};
+use crate::elf::symbol::Symbol;
 
 pub(crate) struct FunctionSites {
     elf: Rc<Elf>,
@@ -51,8 +52,12 @@ impl FunctionSites {
                 sites.entry(site.pc).or_insert(site);
             }
         }
-        for symbol in
-            self.elf.symbols().functions().filter(|symbol| !symbol.is_indirect && symbol.matches(name, is_called))
+        for symbol in self
+            .elf
+            .symbols()
+            .functions()
+            .filter(|symbol| !symbol.is_indirect)
+            .filter(Symbol::matching(name, is_called))
         {
             // GCC's `f.cold` is the rare half of `f`, and no way into it.
             if !symbol.linker_name().contains(".cold") || symbol.linker_name() == name {

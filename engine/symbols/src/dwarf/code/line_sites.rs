@@ -7,6 +7,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::prologues::Prologues;
+use crate::base::error::Result;
 use crate::dwarf::entry::{Die, UnitId};
 use crate::dwarf::index::block::Block;
 use crate::dwarf::index::program::Index;
@@ -14,7 +15,6 @@ use crate::dwarf::index::scope::Scope;
 use crate::dwarf::lines::source_files::SourceFiles;
 use crate::dwarf::lines::table::{Line, Lines};
 use crate::dwarf::units::Units;
-use crate::error::Result;
 
 /// A piece of code that gets its own site for a line.
 #[derive(PartialEq, Eq, Hash)]

@@ -7,10 +7,10 @@ use super::block::Block;
 use super::scope::Scope;
 use super::unit::{Category, Named, UnitIndex};
 use super::walk;
+use crate::base::error::{Error, Result};
 use crate::dwarf::entry::UnitId;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
-use crate::error::{Error, Result};
 
 pub(crate) struct Index {
     elf: Rc<Elf>,

@@ -4,10 +4,10 @@ use gimli::{AttributeValue, DwAt, EntriesTreeNode, UnitOffset};
 
 use super::block::{Block, CallPlace};
 use super::unit::{Call, Declarations, Named};
+use crate::base::error::{Error, Result};
 use crate::dwarf::entry::{Die, Entry, Reader, UnitId, unsigned};
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
-use crate::error::{Error, Result};
 
 /// Entries may nest this deeply. The limit keeps a damaged file from overflowing the stack.
 const MAX_DEPTH: usize = 200;

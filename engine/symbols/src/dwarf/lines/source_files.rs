@@ -7,10 +7,10 @@ use std::rc::Rc;
 use gimli::{AttributeValue, Reader as _};
 use kscript_text::suggestion;
 
+use crate::base::error::Error;
+use crate::base::spelling::file_name;
 use crate::dwarf::entry::{Die, UnitId};
 use crate::dwarf::units::Units;
-use crate::error::Error;
-use crate::spelling::file_name;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct SourceFile {

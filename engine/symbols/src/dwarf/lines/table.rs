@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::source_files::{SourceFile, SourceFiles};
+use crate::base::error::{Error, Result};
 use crate::dwarf::entry::UnitId;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
-use crate::error::{Error, Result};
 
 /// One row of a line table, which is a run of instructions from one place in the source.
 #[derive(Clone, Debug)]

@@ -21,7 +21,7 @@ pub(crate) enum Location {
 }
 
 impl Location {
-    pub fn missing(why: impl Into<crate::error::Absence>) -> Self {
+    pub fn missing(why: impl Into<crate::base::error::Absence>) -> Self {
         Self::Fixed(Place::missing(why))
     }
 }

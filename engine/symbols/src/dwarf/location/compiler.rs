@@ -6,14 +6,14 @@ use gimli::{AttributeValue, Operation, Reader as _};
 
 use super::compiled::Location;
 use super::place::{Place, Storage};
-use crate::context::register;
+use crate::base::context::register;
+use crate::base::error::{Absence, Result};
 use crate::dwarf::code::call_sites::CallSites;
 use crate::dwarf::code::prologues::{Prologues, starts_from_frame_base};
 use crate::dwarf::entry::{Attribute, Bytecode, Die, Entry, Reader, UnitId, constant};
 use crate::dwarf::index::program::Index;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
-use crate::error::{Absence, Result};
 
 pub(crate) struct LocationCompiler {
     elf: Rc<Elf>,

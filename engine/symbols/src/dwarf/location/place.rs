@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::context::{Context, register};
+use crate::base::context::{Context, register};
+use crate::base::error::{Absence, Error, Result};
 use crate::dwarf::entry::Die;
-use crate::error::{Absence, Error, Result};
 
 const IMPLICIT_POINTER: &str = "it was optimised out, though what it points at may be there";
 

@@ -6,10 +6,10 @@
 use gimli::{Operation, Reader as _, UnitOffset, Value, ValueType};
 
 use super::place::{Piece, Place, Storage, read_register};
-use crate::context::{Context, register};
+use crate::base::context::{Context, register};
+use crate::base::error::{Absence, Error, Result};
 use crate::dwarf::entry::{Bytecode, Die, Reader};
 use crate::elf::xlen::Xlen;
-use crate::error::{Absence, Error, Result};
 
 /// An expression may take this many steps, which is far more than any compiler's does.
 const MAX_STEPS: u32 = 10_000;
@@ -342,7 +342,7 @@ mod tests {
     use gimli::constants::*;
 
     use super::*;
-    use crate::error::Absence;
+    use crate::base::error::Absence;
     use crate::testing::FakeFrame;
 
     fn run(code: &[u8], frame: &mut FakeFrame) -> Result<Place> {

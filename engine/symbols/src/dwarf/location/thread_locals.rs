@@ -4,6 +4,7 @@
 
 use std::rc::Rc;
 
+use crate::base::spelling::{stem, variable_stems};
 use crate::dwarf::entry::{Bytecode, Die};
 use crate::dwarf::index::program::Index;
 use crate::dwarf::index::unit::Category;
@@ -11,7 +12,6 @@ use crate::dwarf::names::qualified::Names;
 use crate::dwarf::units::Units;
 use crate::elf::file::Elf;
 use crate::elf::symbol::Symbol;
-use crate::spelling::{stem, variable_stems};
 
 /// Says how a variable's symbol is told from others of the same name.
 enum Linkage {

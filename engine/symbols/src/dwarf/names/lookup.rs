@@ -7,13 +7,13 @@ use std::rc::Rc;
 use gimli::DwTag;
 
 use super::qualified::Names;
+use crate::base::error::{Error, Result};
+use crate::base::spelling::{is_called, is_same, parts, stem, without_arguments};
 use crate::dwarf::entry::{Die, UnitId};
 use crate::dwarf::index::program::Index;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::index::unit::{Category, Named};
 use crate::dwarf::units::Units;
-use crate::error::{Error, Result};
-use crate::spelling::{is_called, is_same, parts, stem, without_arguments};
 
 /// The message for an ambiguous name lists at most this many of its meanings.
 const MAX_MEANINGS_SHOWN: usize = 4;

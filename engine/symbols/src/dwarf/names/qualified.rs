@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use crate::base::spelling::demangle;
 use crate::dwarf::entry::Die;
 use crate::dwarf::index::program::Index;
 use crate::dwarf::units::Units;
-use crate::spelling::demangle;
 
 /// Namespaces, classes and functions may nest this deeply.
 const MAX_SCOPES: usize = 32;

@@ -7,7 +7,7 @@ use kscript_tensor::DType;
 
 use super::conversions::converted;
 use super::typing::Typing;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::expression::arithmetic::Operator;
 use crate::expression::node::{Keep, Node, Op};
 use crate::types::layout::{Route, route_to_base};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use kscript_tensor::DType;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expression::arithmetic::Operator;
 use crate::expression::node::{Node, Op};
 use crate::types::model::{Kind, Type};

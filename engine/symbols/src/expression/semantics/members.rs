@@ -3,8 +3,8 @@
 use super::conversions::converted;
 use super::typing::{Opened, Typing};
 use super::variables;
+use crate::base::error::{Error, Result};
 use crate::dwarf::index::scope::Scope;
-use crate::error::{Error, Result};
 use crate::expression::arithmetic::Operator;
 use crate::expression::node::Node;
 use crate::types::layout;

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use kscript_tensor::DType;
 
-use crate::context::register;
+use crate::base::context::register;
+use crate::base::error::{Error, Result};
 use crate::dwarf::location::place::Storage;
 use crate::elf::xlen::Xlen;
-use crate::error::{Error, Result};
 use crate::expression::node::{Node, Op};
 use crate::types::model::{Count, Kind, Length, Member, Type};
 use crate::values::locator::Locator;

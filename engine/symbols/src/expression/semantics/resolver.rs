@@ -7,15 +7,15 @@ use kscript_text::suggestion;
 
 use super::typing::Typing;
 use super::{members, variables};
+use crate::base::error::{Error, Result};
+use crate::base::spelling::stem;
 use crate::dwarf::entry::UnitId;
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::index::unit::Category;
-use crate::error::{Error, Result};
 use crate::expression::node::{Node, Op};
 use crate::objects::object_file::ObjectFile;
 use crate::objects::search::Search;
 use crate::program::Program;
-use crate::spelling::stem;
 use crate::types::layout;
 use crate::types::model::{Kind, Type};
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::conversions::{check_typed, common_dtype, converted, operation, promoted, promoted_integer};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::expression::arithmetic::{Comparison, Operator};
 use crate::expression::evaluate;
 use crate::expression::node::{Keep, Node, Op};

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use kscript_tensor::DType;
 
+use crate::base::error::Result;
 use crate::dwarf::entry::{Die, constant};
 use crate::dwarf::index::scope::Scope;
 use crate::dwarf::index::unit::Category;
 use crate::dwarf::location::compiled::Location;
 use crate::dwarf::location::place::Place;
 use crate::elf::symbol::Symbol;
-use crate::error::Result;
 use crate::expression::node::{Node, Op};
 use crate::objects::binding::bound_location;
 use crate::objects::object::Object;

@@ -4,8 +4,8 @@
 //! any name means.
 
 use super::lexer::{self, Spanned, Token};
+use crate::base::error::{Error, Result};
 use crate::elf::xlen::Xlen;
-use crate::error::{Error, Result};
 
 /// A saved position of a cursor.
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use kscript_tensor::DType;
 
-use crate::spelling::is_word;
+use crate::base::spelling::is_word;
 
 /// An expression may have this many tokens. The limit also bounds how deep its tree can be.
 const MAX_TOKENS: usize = 1000;

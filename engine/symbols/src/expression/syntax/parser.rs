@@ -8,7 +8,7 @@ use std::rc::Rc;
 use super::cursor::Cursor;
 use super::lexer::Token;
 use super::type_name::TypeParser;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::expression::arithmetic::Operator;
 use crate::expression::node::{Keep, Node};
 use crate::expression::semantics::registers::{self, RegisterNames};
@@ -292,8 +292,8 @@ impl<'a> Parser<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::error::Error;
     use crate::dwarf::index::scope::Scope;
-    use crate::error::Error;
     use crate::expression::semantics::typing::Opened;
     use crate::testing::object;
 

@@ -6,8 +6,8 @@ use kscript_tensor::DType;
 
 use super::cursor::Cursor;
 use super::lexer::Token;
+use crate::base::error::Result;
 use crate::elf::xlen::Xlen;
-use crate::error::Result;
 use crate::expression::semantics::resolver::Resolver;
 use crate::types::model::{Kind, Length, MAX_DEPTH, Type};
 

@@ -1,6 +1,9 @@
-//! What a client asks about a Linux program: its files, its list of libraries and its thread-local storage.
+//! What a client asks about a Linux program: its files, its signals, its list of libraries and its thread-local storage.
 //!
-//! Each answer is for the process of one core. This module does not know packets.
+//! Each answer is for the process of one core. This module parses no packet.
+
+pub(crate) mod files;
+pub(crate) mod signals;
 
 use std::fmt::Write;
 use std::sync::Arc;

@@ -14,7 +14,18 @@ pub(crate) mod number {
     pub const SIGABRT: u8 = 6;
     pub const SIGBUS: u8 = 7;
     pub const SIGSEGV: u8 = 11;
+    pub const SIGSTOP: u8 = 19;
     pub const SIGXCPU: u8 = 24;
+}
+
+/// What comes of a signal that the client lets through.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fate {
+    Handled,
+    /// The signal has no handler, and ends the program.
+    Fatal,
+    /// The signal only stands for a stop of kscript's own, such as a deadlock, so the program never gets it.
+    Ignored,
 }
 
 /// A signal that the client has been told of, and whose fate it decides when it resumes.
@@ -22,8 +33,7 @@ pub(crate) mod number {
 pub(crate) struct Waiting {
     pub core: CoreId,
     pub signal: u8,
-    /// The signal has no handler, and would end the program.
-    pub is_fatal: bool,
+    pub fate: Fate,
     pub time: Time,
 }
 
@@ -75,15 +85,14 @@ impl Signals {
         let waiting = self.waiting.take().filter(|waiting| waiting.time == debugger.time());
         self.sent = wanted;
         match waiting {
-            Some(Waiting { core, signal, is_fatal, .. }) if wanted == Some((core, signal)) => {
-                // The stop at a handler's signal is not made again, so only a fatal one could be.
+            Some(Waiting { core, signal, fate, .. }) if wanted == Some((core, signal)) => {
                 self.sent = None;
-                return Ok(is_fatal.then_some(signal));
+                return Ok((fate == Fate::Fatal).then_some(signal));
             }
-            Some(Waiting { core, signal, is_fatal: false, .. }) => {
+            Some(Waiting { core, signal, fate: Fate::Handled, .. }) => {
                 debugger.send_signal(OutsideSignal::Discard(core, signal))?
             }
-            Some(Waiting { is_fatal: true, .. }) | None => {}
+            Some(Waiting { fate: Fate::Fatal | Fate::Ignored, .. }) | None => {}
         }
         if let Some((core, signal)) = wanted {
             debugger.send_signal(OutsideSignal::ToThread(core, signal))?;

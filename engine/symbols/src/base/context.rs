@@ -1,6 +1,6 @@
 //! The interface through which this crate reaches a stopped frame. It does not say what runs the program.
 
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// The numbers that the RISC-V psABI gives to registers in DWARF.
 pub mod register {
