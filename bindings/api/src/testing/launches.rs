@@ -63,6 +63,7 @@ fn place_of(stop: &Stop) -> Caller {
         function: frame.function().map(str::to_owned),
         file: frame.file().map(str::to_owned),
         line: frame.line(),
+        library: frame.library.as_deref().map(str::to_owned),
         ..Caller::default()
     }
 }

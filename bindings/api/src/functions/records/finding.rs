@@ -44,6 +44,8 @@ record! {
         excerpt: Option<ExcerptRecord>,
         /// Gives the reason that was passed to `dbg:allow`, if that has accepted the finding.
         allowed: Option<String>,
+        /// Names the googletest case that was running, as `--gtest_filter` would select it.
+        test: Option<String>,
         /// Identifies the bug: findings that share one of these keys are the same bug, even in different runs. It is
         /// missing in `other`.
         keys: Option<Vec<String>>,
@@ -109,6 +111,7 @@ impl FindingRecord {
             path,
             excerpt,
             allowed: None,
+            test: None,
             keys: None,
         }
     }
@@ -120,6 +123,7 @@ impl From<&Finding> for FindingRecord {
             other: finding.other.as_ref().map(|(what, spot)| Box::new(Self::of_place(finding, what, spot))),
             text: Some(finding.text()),
             allowed: finding.allowed.clone(),
+            test: finding.test.clone(),
             keys: Some(finding.keys.iter().map(ToString::to_string).collect()),
             ..Self::of_place(finding, &finding.message, &finding.place)
         }
