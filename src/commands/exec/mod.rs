@@ -21,7 +21,7 @@ use std::path::Path;
 use kscript_api::io::{GuestOutput, print};
 use kscript_api::{Ending, Session};
 use kscript_console::Opening;
-use kscript_debugger::{ConfigError, Debugger, Error, ImageError, Options, VectorUse, Xlen};
+use kscript_debugger::{ConfigError, Debugger, Error, ImageError, Kind, Options, Reason, VectorUse, Xlen};
 use kscript_runner::suite::End;
 use kscript_script::Script;
 
@@ -133,7 +133,11 @@ fn load_and_run(
     let _callbacks = session.callback_guard();
     let outcome = run(line, &session, recorder.as_deref_mut());
     if let Some(recorder) = recorder {
-        recorder.note_all_findings(&session.debugger().findings()?);
+        let mut findings = session.debugger().findings()?;
+        // A wait that a signal from outside has ended was no deadlock.
+        let is_deadlocked = session.last_stop().is_some_and(|(_, stop)| stop.reason == Reason::Deadlock);
+        findings.retain(|finding| is_deadlocked || finding.kind != Kind::Deadlock);
+        recorder.note_all_findings(&findings);
         if matches!(outcome, Ok(Outcome { end: End::Exit { .. }, .. })) {
             recorder.note_vector_code(session.debugger().vector_code(&vector_use));
         }

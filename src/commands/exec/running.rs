@@ -83,9 +83,19 @@ pub fn serve_gdb(session: &Session, port: u16) -> Result<Option<Outcome>, Failur
     })
 }
 
-/// Says whether a program in which no thread can run would go on if it got a signal.
-fn awaits_signal(debugger: &mut Debugger) -> Result<bool, Failure> {
-    Ok(debugger.cores()?.iter().any(|core| matches!(core.status, Status::AwaitsSignal | Status::Stopped)))
+/// Says whether a program in which no thread can make progress is to wait for a signal, as it would under QEMU.
+///
+/// A thread that spins may be polling a flag that a handler sets. That is a deadlock only if the checks say so.
+fn awaits_signal(debugger: &mut Debugger, stop: &Stop) -> Result<bool, Failure> {
+    let statuses: Vec<_> = debugger.cores()?.iter().map(|core| core.status).collect();
+    if statuses.iter().any(|status| matches!(status, Status::AwaitsSignal | Status::Stopped)) {
+        return Ok(true);
+    }
+    let spins = statuses.contains(&Status::Ready) && stop.finding.is_none();
+    if spins {
+        say(&format!("kscript: warning: only a signal can end this wait: {}", stop.message));
+    }
+    Ok(spins)
 }
 
 /// Says whether an error may be only that of a signal, which came just before a run or during a finding's replay.
@@ -113,7 +123,7 @@ fn run_to_last_stop(
                     recorder.note_finding(&finding)?;
                 }
             }
-            Reason::Deadlock if awaits_signal(&mut session.debugger())? => signals.wait(),
+            Reason::Deadlock if awaits_signal(&mut session.debugger(), &stop)? => signals.wait(),
             Reason::Done | Reason::Fault | Reason::Assert | Reason::Finding | Reason::Deadlock | Reason::Budget => {
                 return Ok(stop);
             }

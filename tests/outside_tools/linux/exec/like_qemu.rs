@@ -124,10 +124,16 @@ fn the_other_commands_take_an_isa_and_the_hosts_value_of_a_variable() {
 #[test]
 #[ignore = "needs the cross GCC"]
 fn a_signal_to_kscript_reaches_the_programs_handler_whatever_it_is_doing() {
-    for (mode, signal) in [("catch-spinning", SIGINT), ("catch-waiting", SIGTERM), ("catch-reading", SIGUSR1)] {
+    let modes = [
+        ("catch-spinning", "", SIGINT),
+        ("catch-waiting", "--checks", SIGTERM),
+        ("catch-reading", "--checks", SIGUSR1),
+    ];
+    for (mode, flags, signal) in modes {
         let mut command = kscript();
-        let (mut child, mut stdout) =
-            start_until_ready(command.args(["exec", "--checks"]).arg(&*PROBE).args([mode, &signal.to_string()]));
+        let (mut child, mut stdout) = start_until_ready(
+            command.env("KSCRIPT_FLAGS", flags).arg("exec").arg(&*PROBE).args([mode, &signal.to_string()]),
+        );
         let _stdin = child.stdin.take();
         // The program must have got as far as its wait.
         std::thread::sleep(std::time::Duration::from_millis(300));
