@@ -211,12 +211,14 @@ fn the_sysroot_is_looked_in_first_keeps_its_links_and_is_never_written() {
 fn the_hosts_proc_and_sys_never_show_through() {
     let project = probes();
     symlink("/proc", project.path("linked")).unwrap();
-    let paths = "/proc/self/comm linked/self/comm //proc/./thread-self/comm /sys/../proc/sys/kernel/hostname /proc/1/comm /sys/kernel";
+    let paths = "/proc/self/comm linked/self/comm //proc/./thread-self/comm \
+        /sys/../proc/sys/kernel/hostname /proc/1/comm /sys/kernel";
     let expected = "file_probes\nfile_probes\nfile_probes\nkscript\nENOENT\nENOENT\n";
     assert_eq!(project.kscript(&format!("exec file_probes show {paths}")).stdout, expected);
     project.write(
         "mounted.lua",
-        "local dbg = ks.load('file_probes', { mounts = { ['/m'] = '/' }, args = { 'show', '/m/proc/self/comm' } })\n\
+        "local args = { 'show', '/m/proc/self/comm' }\n\
+        local dbg = ks.load('file_probes', { mounts = { ['/m'] = '/' }, args = args })\n\
         dbg:resume() io.write(dbg:stdout())",
     );
     assert_eq!(project.kscript("mounted.lua").stdout, "ENOENT\n");

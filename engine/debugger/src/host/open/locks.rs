@@ -1,10 +1,11 @@
 //! Holds the guest's locks on the host too, so that they exclude the host's other programs. The machine has already
 //! settled every conflict between the guest's own processes, and this module knows nothing of them.
 
+use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::ops::Range;
 
-use kscript_machine::errno::EAGAIN;
+use kscript_machine::errno::{EACCES, EAGAIN};
 use kscript_machine::file::LockKind;
 use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::fs::{FlockOperation, flock};
@@ -41,11 +42,11 @@ impl Locks {
 
     /// Gives the opening that holds a file's locks on ranges. It is a new one, since it must take both kinds.
     fn holder(&mut self, id: u64, file: &File) -> Outcome<&File> {
-        if !self.ranges.contains_key(&id) {
-            let opened = File::options().read(true).write(true).open(path_of(file)).or_else(|_| file.try_clone())?;
-            self.ranges.insert(id, opened);
-        }
-        Ok(&self.ranges[&id])
+        let reopen = || File::options().read(true).write(true).open(path_of(file)).or_else(|_| file.try_clone());
+        Ok(match self.ranges.entry(id) {
+            Entry::Occupied(held) => held.into_mut(),
+            Entry::Vacant(free) => free.insert(reopen()?),
+        })
     }
 
     pub fn lock_range(&mut self, id: u64, file: &File, kind: LockKind, bytes: &Range<u64>) -> Outcome<()> {
@@ -55,7 +56,7 @@ impl Locks {
             self.ranges.remove(&id);
         }
         // POSIX allows either number for a lock that is in the way.
-        result.map_err(|error| if error == Errno(kscript_machine::errno::EACCES) { Errno(EAGAIN) } else { error })
+        result.map_err(|error| if error == Errno(EACCES) { Errno(EAGAIN) } else { error })
     }
 
     /// Gives the type, the start and the length of another program's lock that is in the way of this one.

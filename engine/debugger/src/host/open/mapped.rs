@@ -24,7 +24,8 @@ const MAX_COPY: u64 = 4 << 30;
 
 #[derive(Default)]
 pub(in crate::host) struct MappedFiles {
-    /// By a file's id, the contents that it has now, with the size and the time by which another program's change shows.
+    /// By a file's id, the contents that it has now, with the size and the time by which another program's change
+    /// shows.
     current: FxHashMap<u64, (u64, Timestamp, WeakFileContents)>,
     /// By a file's id, all the contents that may still read from the host's file.
     lazy: FxHashMap<u64, Vec<WeakFileContents>>,

@@ -108,7 +108,8 @@ pub enum FileRequest {
     /// A notice that gives such a lock up.
     UnlockFile(u64),
     /// Takes a lock on some bytes against the host's other programs, on behalf of all the guest's processes. If it only
-    /// `tests`, the answer has the type, the start and the length of a lock in the way, in eight bytes each, or nothing.
+    /// `tests`, the answer has the type, the start and the length of a lock in the way, in eight bytes each, or
+    /// nothing.
     LockRange {
         handle: u64,
         kind: LockKind,

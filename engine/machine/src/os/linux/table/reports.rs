@@ -1,5 +1,5 @@
-//! Words the files under `/proc/PID`, as `proc(5)` lays them out. Their text draws on every part of the kernel, so it is
-//! made here, above them all. This module knows nothing of paths.
+//! Words the files under `/proc/PID`, as `proc(5)` lays them out. Their text draws on every part of the kernel, so it
+//! is made here, above them all. This module knows nothing of paths.
 
 use std::ops::Range;
 

@@ -1,4 +1,5 @@
-//! The calls that wait for any of several files: `ppoll`, `pselect6` and `epoll`, with the timers that they can wait for.
+//! The calls that wait for any of several files: `ppoll`, `pselect6` and `epoll`, with the timers that they can wait
+//! for.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -254,7 +255,8 @@ pub(in crate::os) fn create_timer(files: &mut Files, cx: &mut Context, clock: i3
     files.add(cx, FileKind::Timer(Timer { clock, due: None, interval: 0 }), flags | open::READ_WRITE)
 }
 
-/// Serves `timerfd_settime`, or with no `new` setting `timerfd_gettime`. The old setting is written unless `old` is null.
+/// Serves `timerfd_settime`, or with no `new` setting `timerfd_gettime`. The old setting is written unless `old` is
+/// null.
 pub(in crate::os) fn set_timer(
     files: &mut Files,
     cx: &mut Context,

@@ -1,4 +1,5 @@
-//! What the rest of the kernel needs of files: the contents of those that it runs and maps, and a few facts for `/proc`.
+//! What the rest of the kernel needs of files: the contents of those that it runs and maps, and a few facts for
+//! `/proc`.
 
 use super::transfer::{SEAL_WRITES, seals_of};
 use crate::base::ProcessId;

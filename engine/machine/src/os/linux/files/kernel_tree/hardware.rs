@@ -1,5 +1,5 @@
-//! The files under `/sys`, which describe the processors. Each is a core of its own, all are in one package and one NUMA
-//! node, and no cache is modelled.
+//! The files under `/sys`, which describe the processors. Each is a core of its own, all are in one package and one
+//! NUMA node, and no cache is modelled.
 
 use std::ops::Range;
 

@@ -1,5 +1,5 @@
-//! The advisory locks that the guest's processes hold: `flock`'s on whole files, and `fcntl`'s on ranges of bytes. As in
-//! Linux, the two kinds do not see each other. This module knows nothing of the host's locks.
+//! The advisory locks that the guest's processes hold: `flock`'s on whole files, and `fcntl`'s on ranges of bytes. As
+//! in Linux, the two kinds do not see each other. This module knows nothing of the host's locks.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
