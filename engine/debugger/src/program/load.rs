@@ -2,7 +2,10 @@
 //! loader, and knows no symbol.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::text::printable;
 use kscript_machine::Image;
@@ -17,10 +20,10 @@ fn unusable<T>(path: &Path, why: &'static str) -> Result<T> {
     Err(Error::Files { path: path.to_owned(), why })
 }
 
-/// Reads a regular file of a bounded size, so that a device or a pipe cannot make it hang or exhaust memory.
-pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
-    let failed = |cause| Error::Read { path: path.to_owned(), cause };
-    let metadata = std::fs::metadata(path).map_err(failed)?;
+/// Opens a regular file of a bounded size, so that a device or a pipe cannot make a read hang or exhaust memory. It
+/// also returns the size.
+fn open_file(path: &Path) -> Result<(File, usize)> {
+    let metadata = std::fs::metadata(path).map_err(failure(path))?;
     if metadata.is_dir() {
         unusable(path, "it is a folder")
     } else if !metadata.is_file() {
@@ -28,25 +31,45 @@ pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
     } else if metadata.len() > MAX_FILE_SIZE {
         unusable(path, "it is larger than the limit of 2 GiB")
     } else {
-        std::fs::read(path).map_err(failed)
+        Ok((File::open(path).map_err(failure(path))?, metadata.len() as usize))
     }
 }
 
+fn failure(path: &Path) -> impl Fn(std::io::Error) -> Error {
+    |cause| Error::Read { path: path.to_owned(), cause }
+}
+
+/// Reads a regular file of a bounded size.
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let (file, size) = open_file(path)?;
+    let mut bytes = Vec::with_capacity(size);
+    file.take(MAX_FILE_SIZE).read_to_end(&mut bytes).map_err(failure(path))?;
+    Ok(bytes)
+}
+
+/// Reads an ELF straight into the form in which it is kept, since a second copy of a large one would delay its start.
+fn read_elf(path: &Path) -> Result<Arc<[u8]>> {
+    let (mut file, size) = open_file(path)?;
+    let mut bytes: Arc<[u8]> = std::iter::repeat_n(0, size).collect();
+    file.read_exact(Arc::make_mut(&mut bytes)).map_err(failure(path))?;
+    Ok(bytes)
+}
+
 /// Returns the ELF's bytes and the compiler's warnings. `files` is one ELF, or sources to build with `flags`.
-pub(crate) fn obtain_elf(files: &[PathBuf], flags: &[OsString]) -> Result<(Vec<u8>, String)> {
+pub(crate) fn obtain_elf(files: &[PathBuf], flags: &[OsString]) -> Result<(Arc<[u8]>, String)> {
     if files.is_empty() {
         return refuse!("there is no file to load");
     }
     let Some(binary) = files.iter().find(|file| !is_source(file)) else {
         let built = kscript_sdk::compile_cached(&Build { sources: files.to_vec(), flags: flags.to_vec() })?;
-        return Ok((built.elf, built.warnings));
+        return Ok((built.elf.into(), built.warnings));
     };
     if files.len() > 1 {
         unusable(binary, "several files must all be C, C++ or assembly source")
     } else if !flags.is_empty() {
         unusable(binary, "`flags` are for the compiler, but this is not a source file")
     } else {
-        Ok((read_file(binary)?, String::new()))
+        Ok((read_elf(binary)?, String::new()))
     }
 }
 

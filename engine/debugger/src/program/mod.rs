@@ -106,7 +106,11 @@ fn no_symbols(path: &str, image: &Image) -> Symbols {
 
 impl Program {
     /// Reads the ELF that is to be loaded. `path` is where it came from.
-    pub fn parse(path: &Path, bytes: Vec<u8>, Reading { source_map, host, mounts, is_lazy }: Reading) -> Result<Self> {
+    pub fn parse(
+        path: &Path,
+        bytes: impl Into<Arc<[u8]>>,
+        Reading { source_map, host, mounts, is_lazy }: Reading,
+    ) -> Result<Self> {
         let bytes: Arc<[u8]> = bytes.into();
         let mut image = Image::parse(bytes.clone()).map_err(|cause| Error::Image { path: path.to_owned(), cause })?;
         if let Some(mounts) = &mounts {

@@ -122,6 +122,9 @@ impl Mappings {
         self.shared_files.mark_clean(cx, &replaced);
         self.remove(cx, &pages);
         add_region(cx, &pages, region_kind(protection))?;
+        if hint == 0 && Layout::of(cx.xlen()).mappings.contains(&pages.start) {
+            self.space_mut(cx.space()).search_starts.note_found(&pages);
+        }
         self.fill(cx, &pages, contents, offset)?;
         self.shared_files.release(cx, replaced);
         if protection & PROT_EXEC != 0 {
@@ -169,7 +172,9 @@ impl Mappings {
         let hinted = whole_pages(cx, hint - hint % PAGE, size).filter(is_available).map(|pages| pages.start);
         // A page is left free on each side, so that an overrun faults.
         let find = |area| self.places.find_room(cx.memory(), area, size.saturating_add(PAGE), PAGE, PAGE);
-        let start = hinted.or_else(|| find(mappings.clone())).or_else(|| find(reservations).filter(|_| is_reservation));
+        let lowest = mappings.start.max(self.space(cx.space()).search_starts.start_for(size));
+        let start =
+            hinted.or_else(|| find(lowest..mappings.end)).or_else(|| find(reservations).filter(|_| is_reservation));
         start.filter(|_| has_room_for_regions(cx)).map(|start| start..start + size).ok_or(Errno(ENOMEM))
     }
 
@@ -254,12 +259,11 @@ impl Mappings {
     /// Forgets what was known of pages that are no longer mapped.
     fn forget(&mut self, cx: &mut Context, pages: &Range<u64>) {
         cx.tell(Happening::Unmapped(pages.clone()));
-        let space = self.space(cx.space());
-        if space.objects.any_within(pages) {
-            self.space_mut(cx.space()).objects.remove_within(pages);
-        }
-        if !self.space(cx.space()).fork_advice.is_empty() {
-            self.space_mut(cx.space()).fork_advice.forget(pages);
+        let space = self.space_mut(cx.space());
+        space.objects.remove_within(pages);
+        space.fork_advice.forget(pages);
+        if pages.end > Layout::of(cx.xlen()).mappings.start {
+            space.search_starts.note_freed(pages.start);
         }
     }
 

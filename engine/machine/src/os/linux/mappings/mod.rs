@@ -11,6 +11,7 @@ mod map;
 mod objects;
 mod pages;
 mod places;
+mod search;
 mod shared_files;
 #[cfg(test)]
 mod tests;
@@ -38,6 +39,7 @@ use limits::{has_room_for_regions, may_grow};
 use objects::Objects;
 use pages::{ForkAdvice, whole_pages};
 use places::Places;
+use search::SearchStarts;
 use shared_files::SharedFiles;
 
 const PAGE: u64 = PAGE_SIZE as u64;
@@ -51,6 +53,7 @@ struct Space {
     objects: Objects,
     first_stack: FirstStack,
     fork_advice: ForkAdvice,
+    search_starts: SearchStarts,
 }
 
 impl Space {

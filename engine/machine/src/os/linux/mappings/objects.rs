@@ -48,13 +48,11 @@ impl Objects {
         index.or(Some(self.0.len() - 1))
     }
 
-    /// Says whether all of some mapped object lies in these pages.
-    pub fn any_within(&self, pages: &Range<u64>) -> bool {
-        self.0.iter().any(|object| is_within(object, pages))
-    }
-
     /// Notes that these pages have been unmapped.
     pub fn remove_within(&mut self, pages: &Range<u64>) {
+        if !self.0.iter().any(|object| is_within(object, pages)) {
+            return;
+        }
         let updated =
             |object| MappedObject { is_mapped: !is_within(object, pages) && object.is_mapped, ..object.clone() };
         self.0 = self.0.iter().map(updated).collect();
