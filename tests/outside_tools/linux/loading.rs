@@ -74,8 +74,10 @@ fn a_glibc_program_starts_as_under_qemu_however_it_is_linked() {
     let check = |command_line: &str| like_qemu(&project, &format!("-L {SYSROOT} {command_line}"));
     let (program, fixed) = (check("program ./libcount.so"), check("fixed ./libaligned.so"));
     assert!(program.ends_with("count ? count() : -1 = 11\n") && fixed.contains("relocated, 11, 0"));
-    assert!(check("-s 33554432 program").contains("about 32 MiB"));
     check(&format!("{SYSROOT}/{LOADER} ./program ./libcount.so"));
+
+    // QEMU makes the larger stack too, but tells the program of the host's limit.
+    assert!(project.kscript("exec -s 33554432 program").stdout.contains("about 32 MiB"));
 
     // Under QEMU, `execve` would need the host's help. Each program must start as it does by itself.
     let chain = project.kscript("exec program ./libcount.so ./fixed ./libaligned.so ./program ./libcount.so");
@@ -215,9 +217,11 @@ fn a_hostile_or_missing_library_is_an_error_that_names_the_sysroot() {
         run(crate::common::kscript().current_dir(project.folder()).args(["run", "--mount", mount, "hostile"]))
     };
     assert_eq!(needing("open/link", ".").code, 0);
+    let escaped = needing("lib\x1b[2J.so", "open").stderr;
+    assert!(escaped.lines().any(|line| line.contains(SYSROOT) && !line.contains('\x1b')), "{escaped}");
     for path in TRAPS.into_iter().chain(["libmissing.so.1"]) {
         let ran = needing(path, "open");
-        let names_both = ran.stderr.contains(&format!("`{path}`")) && ran.stderr.contains(SYSROOT);
+        let names_both = ran.stderr.contains(&format!("{path}`")) && ran.stderr.contains(SYSROOT);
         assert!(ran.code != 0 && ran.stdout.is_empty() && names_both, "{path}: {ran:?}");
     }
 }

@@ -18,7 +18,7 @@ pub use image::{Image, SwbrkForm};
 pub(crate) use launch::LaunchError;
 pub use launch::{Launch, THREAD_RECORD};
 pub(crate) use layout::{GAP, Layout, return_address, room_for_buffer};
-pub(crate) use linux::auxiliary::{CLOCK_TICKS_PER_SECOND, SystemFacts, USER_ID};
+pub(crate) use linux::auxiliary::{CLOCK_TICKS_PER_SECOND, SystemFacts};
 pub use linux::executable::LoaderError;
 pub(crate) use linux::executable::{Executable, PlacedElf};
 pub(crate) use linux::initial_stack::FirstStack;

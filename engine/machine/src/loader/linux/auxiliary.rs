@@ -2,8 +2,6 @@
 
 use crate::base::{Config, Xlen};
 
-/// Every program runs with this id as its user and its group.
-pub(crate) const USER_ID: u64 = 1000;
 /// The `times` system call counts in ticks of this rate.
 pub(crate) const CLOCK_TICKS_PER_SECOND: u64 = 100;
 

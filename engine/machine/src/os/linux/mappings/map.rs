@@ -10,7 +10,7 @@ use super::places::MAX_PLACES;
 use super::shared_files::HeldFile;
 use super::{Mappings, PAGE};
 use crate::base::{Access, Address, Xlen};
-use crate::loader::{GAP, Headers, Layout, MappedObject, ObjectRole};
+use crate::loader::{GAP, Headers, ImageError, Layout, MappedObject, ObjectRole};
 use crate::memory::{Backing, FileContents, Region, RegionKind, SharedId, Source};
 use crate::os::context::Context;
 use crate::os::host::errno::{EACCES, EEXIST, EFAULT, EINVAL, ENOMEM, EOPNOTSUPP, EOVERFLOW};
@@ -213,15 +213,18 @@ impl Mappings {
 
     /// Adds to the caller's objects each ELF file whose code lies in these pages, which have become executable.
     pub(super) fn note_code(&mut self, cx: &mut Context, pages: &Range<u64>) {
-        let object_in = |(run, backing): (Range<u64>, &Backing)| {
-            let Source::Private(file) = &backing.source else { return None };
-            let headers = Headers::read(file).ok().filter(|headers| headers.xlen == cx.xlen())?;
-            let bias = headers.bias_of_code(&run, backing.offset_at(run.start))?;
-            let span = headers.span().start.wrapping_add(bias)..headers.span().end.wrapping_add(bias);
-            let (path, file) = (backing.path.clone(), file.clone());
-            Some(MappedObject { path, file, bias, span, role: ObjectRole::Library, is_mapped: true })
-        };
-        for object in cx.memory().backings(pages).filter_map(object_in).collect::<Vec<_>>() {
+        let backings: Vec<_> = cx.memory().backings(pages).map(|(run, backing)| (run, backing.clone())).collect();
+        for (run, backing) in backings {
+            let object = match object_in(&run, &backing, cx.xlen()) {
+                Ok(Some(object)) => object,
+                // A loader does not check that a library is whole, and would only crash.
+                Err(error @ ImageError::Damaged(_)) => {
+                    let path = String::from_utf8_lossy(&backing.path);
+                    cx.warn(format!("`{path}` is mapped as code, but {error} ({})", self.search_place));
+                    continue;
+                }
+                Ok(None) | Err(_) => continue,
+            };
             if !self.places.has(&object.file, &object.span) {
                 if self.places.is_full() {
                     return cx.unsupported(format!("following more than {MAX_PLACES} ELF objects in one run"));
@@ -341,6 +344,17 @@ impl Mappings {
         backings.into_iter().for_each(|(run, backing)| set_backing(cx, &run, backing));
         Ok(())
     }
+}
+
+/// Describes the object whose code lies in these pages, if their file is an ELF that is mapped as a loader maps one.
+fn object_in(pages: &Range<u64>, backing: &Backing, xlen: Xlen) -> Result<Option<MappedObject>, ImageError> {
+    let Source::Private(file) = &backing.source else { return Ok(None) };
+    let headers = Headers::read(file)?;
+    Ok(headers.bias_of_code(pages, backing.offset_at(pages.start)).filter(|_| headers.xlen == xlen).map(|bias| {
+        let span = headers.span().start.wrapping_add(bias)..headers.span().end.wrapping_add(bias);
+        let (path, file) = (backing.path.clone(), file.clone());
+        MappedObject { path, file, bias, span, role: ObjectRole::Library, is_mapped: true }
+    }))
 }
 
 /// The arguments of `mremap`, once they are known to be valid.
