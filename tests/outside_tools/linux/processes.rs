@@ -18,8 +18,8 @@ const SYSROOT: &str = "/usr/riscv64-linux-gnu";
 static PROGRAMS: LazyLock<Project> = LazyLock::new(|| {
     let project = Project::with(&["process_calls.c"]);
     project.tool("clang-19 --target=riscv64-linux-gnu -march=rv64gcv -g -O1 -funwind-tables -c process_calls.c");
-    project.tool("riscv64-linux-gnu-gcc process_calls.o -o dynamic -lm");
-    project.tool("riscv64-linux-gnu-gcc process_calls.o -o static -lm -static");
+    project.tool("clang-19 --target=riscv64-linux-gnu -fuse-ld=lld process_calls.o -o dynamic -lm");
+    project.tool("clang-19 --target=riscv64-linux-gnu -fuse-ld=lld process_calls.o -o static -lm -static");
     project
 });
 
