@@ -47,6 +47,9 @@ fn the_calls_that_map_memory_give_what_linux_gives() {
     let ran = project.kscript(&format!("run --mount . --copy-on-write calls -- {groups}"));
     assert_eq!((ran.stdout, project.path("mapped").exists()), (expected, false));
 
+    assert_eq!(project.kscript("run --mount . calls -- crash").code, 1);
+    assert_eq!(fs::read(project.path("crashed")).unwrap(), b"!a");
+
     // QEMU passes only some advice and limits on, so for those the oracle is the host's own Linux.
     project.tool("cc -O1 mapping_calls.c -o native");
     let native = output(Command::new(project.path("native")).arg("beyond_qemu"));
