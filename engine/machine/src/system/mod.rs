@@ -196,6 +196,11 @@ impl System {
         self.core(core).signals_taken
     }
 
+    /// Says whether a core's process has a handler for a signal.
+    pub fn catches_signal(&self, core: CoreId, signal: u8) -> bool {
+        self.state.os.linux().has_handler(self.pid_of(core), signal)
+    }
+
     /// Gives the signal that a core takes in its next step, in place of running an instruction.
     #[inline]
     pub fn due_signal(&self, core: CoreId) -> Option<u8> {

@@ -29,6 +29,7 @@ pub(crate) use table::{deciding_arguments, is_yield};
 use super::context::Context;
 use super::host::{Event, Outbox, ProcessRecord};
 use super::limits::Limits;
+use crate::base::signal::{bit, is_signal};
 use crate::base::{Clock, Config, CoreId, FIRST_PID, Incidental, Time, Xlen};
 use crate::hart::Cores;
 use processors::Processors;
@@ -126,6 +127,11 @@ impl Kernel {
     pub fn due_signal(&self, cores: &Cores, core: CoreId) -> Option<u8> {
         let unblocked = !self.tasks.threads.get(core).traits.mask;
         self.tasks.next_signal(cores, core, unblocked).filter(|_| !self.tasks.sleepers.is_in_call(core))
+    }
+
+    /// Says whether the process with this id has a handler for a signal.
+    pub fn has_handler(&self, pid: u32, signal: u8) -> bool {
+        is_signal(signal) && self.tasks.processes.find(pid).is_some_and(|it| it.actions.handled() & bit(signal) != 0)
     }
 
     /// Sends a signal from outside to the first process, or to all of its group.
