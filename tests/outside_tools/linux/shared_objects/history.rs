@@ -29,7 +29,9 @@ fn a_childs_memory_is_followed_into_its_parent_and_a_librarys_into_its_file() {
     let mut dbg = load("fork");
     run_to(&mut dbg, "in_child");
     assert_eq!(origin(&mut dbg, "shared_value"), ["store before_fork", "compute before_fork"]);
-    assert_eq!(origin(&mut dbg, "calls"), ["unwritten calls"]);
+    // The loader itself clears the variables that share a page with the file's data.
+    let cleared = dbg.origin_of_expression("calls").unwrap().remove(0);
+    assert!(cleared.place.unwrap().library.unwrap().starts_with("ld-linux"));
     assert_eq!(origin(&mut dbg, "*(int *)area"), ["input area"]);
 }
 

@@ -54,12 +54,7 @@ pub(super) fn reachable<I: IntoIterator<Item = u64>>(
 impl FlowGraph {
     /// Reads the function that has this code. Calls are taken to return, and a jump out of the code ends its path.
     pub fn of_function(target: &mut dyn State, code: Range<u64>) -> Self {
-        Self::of_function_on(target, CoreId(0), code)
-    }
-
-    /// Reads a function as [`Self::of_function`] does, from the memory of a core's own process.
-    pub fn of_function_on(target: &mut dyn State, core: CoreId, code: Range<u64>) -> Self {
-        Self::read(&mut |pc| decode_at(target, core, pc), code.start, code, true)
+        Self::read(&mut |pc| decode_at(target, CoreId(0), pc), code.start, code, true)
     }
 
     /// Reads a function as [`Self::of_function`] does, from its file. Its process need not exist any more.
