@@ -151,9 +151,10 @@ impl Profiler {
                 }
             }
             ProcessChange::Executed { successor } => self.spawn(system, id, successor),
-            ProcessChange::SignalDelivered { .. } => {
+            ProcessChange::SignalDelivered { interrupted_pc, .. } => {
                 let return_address = system.signal_trampoline().0;
-                self.cores[id.index()].enter_handler(registers(system, id), return_address, &mut self.ledger);
+                let core = &mut self.cores[id.index()];
+                core.enter_handler(registers(system, id), interrupted_pc.0, return_address, &mut self.ledger);
             }
             // A process that dies of a signal makes no system call, and may still wake its parent.
             ProcessChange::Ended { .. } => self.follow_system_call(system, id),

@@ -159,8 +159,19 @@ impl CoreModel {
     }
 
     /// Opens the call of a signal's handler, as if the latest site had made it. The core has the handler's `registers`.
-    pub fn enter_handler(&mut self, Registers { pc, sp, .. }: Registers, return_address: u64, ledger: &mut Ledger) {
+    pub fn enter_handler(
+        &mut self,
+        Registers { pc, sp, .. }: Registers,
+        interrupted_pc: u64,
+        return_address: u64,
+        ledger: &mut Ledger,
+    ) {
         self.end_slices(ledger);
+        // The signal may come between a call and its function's first instruction.
+        if self.is_entering {
+            let entry = ledger.sites.find_or_add(self.calls.current().caller, interrupted_pc);
+            ledger.sites[entry].entered += 1;
+        }
         self.is_entering = true;
         let linkage = Linkage { returns: None, calls: Some(Link::Standard) };
         let transition = self.calls.follow(Jump { linkage, target: pc, next_pc: return_address, sp });
