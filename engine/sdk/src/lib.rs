@@ -13,7 +13,7 @@ mod request;
 mod runtime;
 
 pub use atomics::read::{AtomicAccesses, atomic_accesses};
-pub use cache::{compile_cached, folder as cache_folder};
+pub use cache::compile_cached;
 pub use driver::{compile, run_clang};
 pub use error::Error;
 pub use flags::expand_flags;

@@ -8,6 +8,7 @@ use crate::common::server::Server;
 use crate::common::{kscript, output, qemu10, root, run};
 
 const GCC: &str = "riscv64-linux-gnu-gcc";
+const SOURCES: &[&str] = &["tour_main.c", "tour_shared.c", "tour_plugin.c", "tour_reload.c"];
 const SYSROOT: &str = "/usr/riscv64-linux-gnu";
 
 /// Each stop of the tour has its mark in the source, and the values that the source gives to some expressions there.
@@ -24,7 +25,7 @@ const STOPS: [(&str, &str); 8] = [
 
 /// Builds the tour. `compiler` has any flags for all the objects, and `for_main` is for the executable alone.
 fn build(compiler: &str, for_main: &str) -> Project {
-    let project = Project::with(&["tour_main.c", "tour_shared.c", "tour_plugin.c", "tour.lua", "every_pc.lua"]);
+    let project = Project::with(&[SOURCES, ["tour.lua", "tour_reload.lua", "every_pc.lua"].as_slice()].concat());
     project.tool(&format!("{compiler} -g -shared -fPIC tour_shared.c -o libtour.so"));
     for (name, start) in [("first", 1000), ("second", 2000)] {
         project.tool(&format!("{compiler} -g -shared -fPIC -DSTART={start} tour_plugin.c -o lib{name}.so"));
@@ -44,7 +45,7 @@ fn place(project: &Project, mark: &str) -> String {
         let text = fs::read_to_string(project.path(file)).unwrap();
         Some(format!("{file}:{}", text.lines().position(|line| line.ends_with(&format!("@{mark}")))? + 1))
     };
-    ["tour_main.c", "tour_shared.c", "tour_plugin.c"].into_iter().find_map(in_file).unwrap()
+    SOURCES.iter().copied().find_map(in_file).unwrap()
 }
 
 /// Starts a server in the project's folder.
@@ -107,6 +108,20 @@ fn the_stack_is_whole_at_every_instruction_of_a_lazily_bound_call() {
     let ran = project.kscript(&format!("every_pc.lua tour {} {}", place(&project, "sort"), place(&project, "sorted")));
     assert!(ran.code == 0 && ran.stdout.starts_with("main\nqsort@plt\nqsort\n"), "{ran:?}");
     assert!(ran.stdout.contains("\ncompare\n"), "{ran:?}");
+}
+
+#[test]
+#[ignore = "needs the cross GCC and QEMU 10"]
+fn a_plugin_that_takes_a_closed_ones_place_has_its_own_breakpoints_and_values() {
+    let project = build(GCC, "-pie");
+    project.tool(&format!("{GCC} -g tour_reload.c -o tour"));
+    let command = format!("tour_reload.lua {} {}", place(&project, "opened"), place(&project, "step"));
+    let expected = "1000,absent\n1001,1002\n2000,absent\n2002,2003\n1000,absent\n1003,1004\n";
+    let server = qemu(&project);
+    for address in ["", &server.address] {
+        let ran = project.kscript(&format!("{command} {address}"));
+        assert_eq!((&*ran.stdout, &*ran.stderr), (expected, ""), "{address}");
+    }
 }
 
 #[test]

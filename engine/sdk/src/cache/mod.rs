@@ -31,8 +31,7 @@ pub fn compile_cached(build: &Build) -> Result<Built> {
     Ok(built)
 }
 
-/// Returns the folder in which kscript caches what it can make again. It may not exist yet.
-pub fn folder() -> Option<PathBuf> {
+fn folder() -> Option<PathBuf> {
     std::env::var_os("KSCRIPT_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("kscript")))
 }
 

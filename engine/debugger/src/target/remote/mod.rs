@@ -9,7 +9,7 @@ mod objects;
 mod run;
 mod watchpoints;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -53,8 +53,9 @@ impl Default for AttachOptions {
 pub(crate) struct Remote {
     cores: Cores,
     objects: Objects,
-    /// Each breakpoint of the debugger's has the index of its object, and is set only while that is loaded.
-    asked_breakpoints: BTreeMap<u64, Option<usize>>,
+    /// Each breakpoint of the debugger's has the indices of the objects that it was asked for in, and is set only while
+    /// one of them is loaded. A target may load different libraries at one address in turn.
+    asked_breakpoints: BTreeMap<u64, BTreeSet<Option<usize>>>,
     breakpoints: Breakpoints,
     watchpoints: Watchpoints,
     /// These events have come of one stop, and have yet to be given to the debugger.
@@ -127,8 +128,8 @@ impl Remote {
 
     /// Says to the part that inserts breakpoints whether an address needs one now.
     fn choose_breakpoint(&mut self, address: u64) {
-        let holder = self.asked_breakpoints.get(&address);
-        let is_asked = holder.is_some_and(|holder| holder.is_none_or(|index| self.objects.all()[index].is_mapped));
+        let mut holders = self.asked_breakpoints.get(&address).into_iter().flatten();
+        let is_asked = holders.any(|holder| holder.is_none_or(|index| self.objects.all()[index].is_mapped));
         self.breakpoints.set(address, is_asked || self.objects.hook() == Some(address));
     }
 
@@ -144,7 +145,7 @@ impl Remote {
         let is_hook = self.objects.hook() == Some(pc);
         if is_hook {
             let loaded = self.objects.refresh(&mut self.cores);
-            self.events.extend(self.objects.take_warnings().into_iter().map(|text| Event::Warning(text.into())));
+            self.events.extend(self.objects.take_warnings().into_iter().map(Event::Warning));
             self.events.extend(loaded.into_iter().map(|index| Event::Process(core, ProcessChange::Loaded(index))));
             self.choose_breakpoint(pc);
             self.choose_breakpoints();
@@ -262,7 +263,7 @@ impl Target for Remote {
     fn set_breakpoint(&mut self, address: Address, present: bool) -> Result<()> {
         if present {
             self.cores.check_connected()?;
-            self.asked_breakpoints.insert(address.0, self.objects.holder(address.0));
+            self.asked_breakpoints.entry(address.0).or_default().insert(self.objects.holder(address.0));
         } else {
             self.asked_breakpoints.remove(&address.0);
         }
