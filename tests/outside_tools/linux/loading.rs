@@ -227,4 +227,10 @@ fn a_hostile_or_missing_library_is_an_error_that_names_the_sysroot() {
         let names_both = ran.stderr.contains(&format!("{path}`")) && ran.stderr.contains(SYSROOT);
         assert!(ran.code != 0 && ran.stdout.is_empty() && names_both, "{path}: {ran:?}");
     }
+
+    // With all the host's files, a FIFO can be opened, but the loader must not wait for a writer.
+    needing("open/fifo", "open");
+    let mut exec = Command::new("timeout");
+    let ran = run(exec.args(["10", env!("CARGO_BIN_EXE_kscript"), "exec", "hostile"]).current_dir(project.folder()));
+    assert!(ran.code == 127 && ran.stderr.contains("`open/fifo`"), "{ran:?}");
 }

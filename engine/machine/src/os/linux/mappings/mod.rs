@@ -33,8 +33,8 @@ use crate::loader::{
 };
 use crate::memory::{AddressSpace, FileContents, Memory, PAGE_SIZE, Region, RegionKind};
 use crate::os::context::{Context, Served};
-use crate::os::host::Happening;
 use crate::os::host::errno::{E2BIG, ELIBBAD, ENOENT, ENOEXEC, ENOMEM};
+use crate::os::host::{Happening, open};
 use limits::{has_room_for_regions, may_grow};
 use objects::Objects;
 use pages::{ForkAdvice, whole_pages};
@@ -269,6 +269,13 @@ impl Mappings {
         let shared = cx.memory().shared_of(space).collect();
         cx.memory_mut().remove_process(space);
         self.shared_files.release(cx, shared);
+    }
+
+    /// Gives the flags with which the caller opens a file. A dynamic loader never waits to read one, so that a library
+    /// which is really a FIFO or a terminal is an error, and not a hang.
+    pub fn flags_for_opening(&self, cx: &Context, flags: u32) -> u32 {
+        let is_loading = self.space(cx.space()).objects.is_loaders_own(cx.core().pc);
+        if is_loading && flags & open::ACCESS == open::READ_ONLY { flags | open::NON_BLOCKING } else { flags }
     }
 
     /// Says where libraries were looked for, if the caller is a dynamic loader that gives up with this exit code.

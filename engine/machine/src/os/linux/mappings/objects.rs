@@ -24,6 +24,10 @@ fn file_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }
 
+fn is_musl(loader: &MappedObject) -> bool {
+    file_name(&loader.path).starts_with(b"ld-musl")
+}
+
 impl Objects {
     pub fn new(executable: &Executable) -> Self {
         Self(executable.objects().collect())
@@ -58,10 +62,19 @@ impl Objects {
         self.0 = self.0.iter().map(updated).collect();
     }
 
+    fn loader_at(&self, pc: u64) -> Option<&MappedObject> {
+        self.0.iter().find(|object| object.role == ObjectRole::Loader && object.span.contains(&pc))
+    }
+
+    /// Says whether an address lies in a dynamic loader that is not also the C library.
+    pub fn is_loaders_own(&self, pc: u64) -> bool {
+        self.loader_at(pc).is_some_and(|loader| !is_musl(loader))
+    }
+
     /// Says why the dynamic loader has given up, if the program exits with this code at `pc` for that reason.
     pub fn loader_failure(&self, pc: u64, code: u8) -> Option<String> {
-        let loader = self.0.iter().find(|object| object.role == ObjectRole::Loader && object.span.contains(&pc))?;
-        let is_musl = file_name(&loader.path).starts_with(b"ld-musl");
+        let loader = self.loader_at(pc)?;
+        let is_musl = is_musl(loader);
         if code == 0 || is_musl && code != NOT_FOUND {
             return None;
         }
