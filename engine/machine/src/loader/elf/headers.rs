@@ -100,11 +100,20 @@ fn read(file: &FileContents, offset: u64, size: u64) -> Option<Vec<u8>> {
 
 impl Headers {
     pub fn read(file: &FileContents) -> Result<Self, ImageError> {
+        Self::read_without(file, None)
+    }
+
+    /// Reads the headers as if no segment started at the address `left_out`.
+    pub(in crate::loader) fn read_without(file: &FileContents, left_out: Option<u64>) -> Result<Self, ImageError> {
         const LONGEST_HEADER: u64 = 64;
         let start = read(file, 0, LONGEST_HEADER.min(file.size())).unwrap_or_default();
         match start[..] {
-            [0x7f, b'E', b'L', b'F', 1, ..] => Self::parse::<elf::FileHeader32<Endianness>>(file, &start, Xlen::Rv32),
-            [0x7f, b'E', b'L', b'F', 2, ..] => Self::parse::<elf::FileHeader64<Endianness>>(file, &start, Xlen::Rv64),
+            [0x7f, b'E', b'L', b'F', 1, ..] => {
+                Self::parse::<elf::FileHeader32<Endianness>>(file, &start, Xlen::Rv32, left_out)
+            }
+            [0x7f, b'E', b'L', b'F', 2, ..] => {
+                Self::parse::<elf::FileHeader64<Endianness>>(file, &start, Xlen::Rv64, left_out)
+            }
             _ => Err(ImageError::NotElf),
         }
     }
@@ -113,6 +122,7 @@ impl Headers {
         file: &FileContents,
         start: &[u8],
         xlen: Xlen,
+        left_out: Option<u64>,
     ) -> Result<Self, ImageError> {
         let header = Header::parse(start)?;
         let endian = header.endian()?;
@@ -150,7 +160,10 @@ impl Headers {
             needs_executable_stack: false,
         };
         for entry in object::pod::slice_from_all_bytes::<Header::ProgramHeader>(&table).unwrap_or_default() {
-            headers.add(file, entry, endian)?;
+            let address: u64 = entry.p_vaddr(endian).into();
+            if left_out != Some(address) {
+                headers.add(file, entry, endian)?;
+            }
         }
         headers.segments.sort_by_key(|segment| segment.region.start);
         if let Some(pair) = headers.segments.windows(2).find(|pair| pair[0].region.end() > pair[1].region.start) {

@@ -31,12 +31,19 @@ impl Image {
     /// Reads a RISC-V executable. If it is a position-independent Linux program, it is given its place in memory.
     pub fn parse(bytes: Arc<[u8]>) -> Result<Self, ImageError> {
         let contents = FileContents::in_memory(bytes.clone(), None);
-        let headers = Headers::read(&contents)?;
+        // Local memory is mapped apart from the segments, and a linker script may make its own segment overlap them.
+        let headers = Headers::read_without(&contents, start_of_locals(&bytes))?;
         match headers.xlen {
             Xlen::Rv32 => Reader::<elf::FileHeader32<Endianness>>::new(&bytes)?.image(contents, headers),
             Xlen::Rv64 => Reader::<elf::FileHeader64<Endianness>>::new(&bytes)?.image(contents, headers),
         }
     }
+}
+
+fn start_of_locals(bytes: &[u8]) -> Option<u64> {
+    let file = object::File::parse(bytes).ok()?;
+    let section = file.section_by_name(LOCAL_SECTION)?;
+    (section.size() > 0).then(|| section.address())
 }
 
 /// An ELF file of either width whose headers have been checked.
@@ -52,11 +59,8 @@ impl<'a, Header: FileHeader<Endian = Endianness>> Reader<'a, Header> {
 
     fn image(&self, contents: FileContents, mut headers: Headers) -> Result<Image, ImageError> {
         let locals = self.locals();
-        if let Some(locals) = &locals {
-            if headers.is_position_independent {
-                return Err(ImageError::Damaged("it is position-independent, but has KS_LOCAL variables".into()));
-            }
-            headers.segments.retain(|segment| segment.region.start != locals.start);
+        if headers.is_position_independent && locals.is_some() {
+            return Err(ImageError::Damaged("it is position-independent, but has KS_LOCAL variables".into()));
         }
         if headers.is_position_independent && !headers.has_entry() {
             return Err(ImageError::Library);

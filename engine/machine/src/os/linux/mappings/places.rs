@@ -75,7 +75,7 @@ impl Places {
     pub fn find_room(&self, memory: &Memory, mut within: Range<u64>, size: u64, align: u64, gap: u64) -> Option<u64> {
         loop {
             let start = memory.find_room(within.clone(), size, align, gap)?.0;
-            match self.taken.overlapping(start.saturating_sub(gap)..(start + size).saturating_add(gap)).last() {
+            match self.taken.overlapping(start.saturating_sub(gap)..(start + size).saturating_add(gap)).next_back() {
                 Some(taken) => within.start = taken.end.checked_add(gap)?,
                 None => return Some(start),
             }
