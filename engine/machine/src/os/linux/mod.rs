@@ -183,14 +183,14 @@ mod tests {
 
     #[test]
     fn an_unsupported_call_is_warned_of_once() {
-        const SOCKET: u64 = 198;
+        const INOTIFY_INIT1: u64 = 26;
         let mut bench = Bench::new();
         let mut process = Kernel::for_test();
         for _ in 0..2 {
-            process.serve(&mut bench.context(), SOCKET).unwrap();
+            process.serve(&mut bench.context(), INOTIFY_INIT1).unwrap();
             assert_eq!(bench.result(), -38);
         }
-        let warning = "system call 198 (`socket`) is not supported, and returns ENOSYS";
+        let warning = "system call 26 (`inotify_init1`) is not supported, and returns ENOSYS";
         assert_eq!(bench.outbox.take_events(), [Event::Warning(warning.into())]);
     }
 }
