@@ -10,9 +10,9 @@ use std::process::Command;
 use kscript_isa::{Decoded, Encoding, Flow, Immediate, Operand, Xlen, decode, table};
 
 /// LLVM 19 counts Zacas as experimental, so that is named apart.
-const EXTENSIONS: &str = "m a f d c v zicsr zifencei zba zbb zbc zbs zicond zfh zfa zcb zfbfmin zvfh zvbb zvfbfmin zvfbfwma \
-    zicbom zicboz zimop zcmop zawrs zabha zbkb zbkx zknd zkne zknh zksed zksh zvbc zvkg zvkned zvknhb \
-    zvksed zvksh";
+const EXTENSIONS: &str = "m a f d c v zicsr zifencei zba zbb zbc zbs zicond zfh zfa zcb zfbfmin zvfh zvbb zvfbfmin \
+    zvfbfwma zicbom zicboz zimop zcmop zawrs zabha zbkb zbkx zknd zkne zknh zksed zksh zvbc zvkg zvkned zvknhb zvksed \
+    zvksh";
 
 /// What each compressed instruction stands for, from the specification. `*` is its name, and `$0` its first operand.
 const EXPANSIONS: [(&str, &str); 22] = [

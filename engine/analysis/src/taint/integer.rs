@@ -94,7 +94,7 @@ mod tests {
     use crate::Kind;
     use crate::guest::testing::Checked;
 
-    /// Runs an instruction from `a1`, of which only the low byte is undefined, to `a2`. Gives the undefined bits of that.
+    /// Runs an instruction from `a1`, of which only the low byte is undefined, to `a2`. Gives the undefined bits.
     fn undefined_bits(instruction: u32) -> u64 {
         let is_undefined = |bit: &u32| {
             let code = [

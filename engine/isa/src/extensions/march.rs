@@ -20,7 +20,8 @@ pub struct Isa {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum IsaError {
     #[error(
-        "the ISA string `{0}` must start with `rv32` or `rv64` and then `i` or `g`, or with a profile such as `rva23u64`"
+        "the ISA string `{0}` must start with `rv32` or `rv64` and then `i` or `g`, or with a profile \
+         such as `rva23u64`"
     )]
     Base(String),
     #[error("the ISA string has an underscore with no extension after it")]

@@ -1,7 +1,7 @@
 //! The extensions that a device may have, and sets of them.
 //!
-//! [`Isa`] reads a set from a compiler's `-march` string, and [`Cpu`] reads one from QEMU's `-cpu` argument. The methods
-//! in `detection` give the forms in which a program asks for it. Those in `providers` say which extension an
+//! [`Isa`] reads a set from a compiler's `-march` string, and [`Cpu`] reads one from QEMU's `-cpu` argument. The
+//! methods in `detection` give the forms in which a program asks for it. Those in `providers` say which extension an
 //! instruction needs.
 
 mod detection;
@@ -40,7 +40,9 @@ macro_rules! extensions {
             /// Says why an instruction of this extension is illegal on a device that lacks it.
             pub const fn absence(self) -> &'static str {
                 match self {
-                    $(Self::$name => concat!("it needs the extension ", stringify!($name), ", which the device lacks"),)*
+                    $(Self::$name => {
+                        concat!("it needs the extension ", stringify!($name), ", which the device lacks")
+                    })*
                 }
             }
 

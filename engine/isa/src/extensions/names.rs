@@ -39,10 +39,10 @@ const SHORTHANDS: [(&str, Extensions); 12] = [
 ];
 
 /// Landing pads and shadow stacks are encoded as hints and may-be-operations, which is all they are until enabled.
-const DORMANT: &str = "h s u zicfilp zicfiss sha shcounterenw shgatpa shtvala shvsatpa shvstvala shvstvecd sdext sdtrig \
-    smaia smcdeleg smcntrpmf smcsrind smctr smdbltrp smepmp smmpm smnpm smrnmi smstateen ssaia ssccfg ssccptr sscofpmf \
-    sscounterenw sscsrind ssctr ssdbltrp ssnpm sspm ssqosid ssstateen ssstrict sstc sstvala sstvecd ssu64xl svade \
-    svadu svbare svinval svnapot svpbmt svukte svvptc";
+const DORMANT: &str = "h s u zicfilp zicfiss sha shcounterenw shgatpa shtvala shvsatpa shvstvala shvstvecd sdext \
+    sdtrig smaia smcdeleg smcntrpmf smcsrind smctr smdbltrp smepmp smmpm smnpm smrnmi smstateen ssaia ssccfg ssccptr \
+    sscofpmf sscounterenw sscsrind ssctr ssdbltrp ssnpm sspm ssqosid ssstateen ssstrict sstc sstvala sstvecd ssu64xl \
+    svade svadu svbare svinval svnapot svpbmt svukte svvptc";
 
 const UNSUPPORTED: &str = "e q j p zalasr zce zclsd zcmp zcmt zdinx zfinx zhinx zhinxmin zilsd xtheadba xtheadbb \
     xtheadbs xtheadcmo xtheadcondmov xtheadfmemidx xtheadfmv xtheadmac xtheadmemidx xtheadmempair xtheadsync \

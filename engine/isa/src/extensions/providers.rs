@@ -11,15 +11,15 @@ use crate::{Decoded, LaneKind, Opcode, Operand, Row, Width, Xlen};
 
 /// These methods take the set as it is, so it should have been through [`Extensions::with_subsets`].
 impl Extensions {
-    /// Gives an extension that an instruction needs and that the set lacks. `bits` is the instruction as it is in memory,
-    /// and `decoded` is what those bits decode to.
+    /// Gives an extension that an instruction needs and that the set lacks. `bits` is the instruction as it is in
+    /// memory, and `decoded` is what those bits decode to.
     pub fn missing_for(self, xlen: Xlen, bits: u32, decoded: &Decoded) -> Option<Extension> {
         let for_encoding = (decoded.length == 2).then(|| self.missing_for_compressed(xlen, bits, decoded.row.opcode));
         let for_csr = || matches!(decoded.row.opcode, Opcode::Csr(_)).then(|| self.missing(of_csr(bits >> 20)));
         for_encoding.flatten().or_else(|| self.missing_for_row(decoded.row)).or_else(|| for_csr()?)
     }
 
-    /// Gives an extension that a vector instruction needs for elements of `sew` bits, beyond those that it always needs.
+    /// Gives an extension that a vector instruction needs for elements of `sew` bits, beyond what it always needs.
     pub fn missing_at_width(self, row: &Row, sew: u32) -> Option<Extension> {
         use VectorInteger::{Vmulh, Vmulhsu, Vmulhu, Vsmul};
         let only_converts = matches!(

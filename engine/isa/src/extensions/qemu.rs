@@ -37,7 +37,10 @@ pub struct Cpu {
 /// The reason that a `-cpu` argument cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CpuError {
-    #[error("there is no CPU model `{0}`: the models are {models}", models = Cpu::models().collect::<Vec<_>>().join(", "))]
+    #[error(
+        "there is no CPU model `{0}`: the models are {models}",
+        models = Cpu::models().collect::<Vec<_>>().join(", ")
+    )]
     Model(String),
     #[error("kscript does not simulate the CPU model `{0}`, whose base is not RV32I or RV64I")]
     UnsupportedModel(String),

@@ -82,7 +82,8 @@ fn the_same_instructions_are_legal_as_under_qemu() {
         let parsed: Cpu = cpu.parse().unwrap();
         let device = Device { xlen, vlen: parsed.vlen, agnostic: Agnostic::Keep };
         let mut qemu = Qemu::with_cpu(device, cpu);
-        // These are `c.addi`, `c.fld`, `c.flw` or `c.ld`, `c.lbu`, `c.mul`, `c.sext.b`, `c.zext.h`, `c.zext.w` and `c.mop.1`.
+        // These are `c.addi`, `c.fld`, `c.flw` or `c.ld`, `c.lbu`, `c.mul`, `c.sext.b`, `c.zext.h`, `c.zext.w`
+        // and `c.mop.1`.
         let compressed = [0x0505, 0x2108, 0x6108, 0x8108, 0x9d4d, 0x9d65, 0x9d69, 0x9d71, 0x6081];
         let rows = table(xlen).rows().iter().flat_map(|row| cases_of(device, row));
         let mut simulator = Simulator::with_cpu(device, Path::Translated, Some(cpu));

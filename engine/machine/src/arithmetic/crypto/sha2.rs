@@ -27,8 +27,10 @@ macro_rules! word {
         }
     };
 }
-word!(u32, sig0: 7 18 wrapping_shr 3, sig1: 17 19 wrapping_shr 10, sum0: 2 13 rotate_right 22, sum1: 6 11 rotate_right 25);
-word!(u64, sig0: 1 8 wrapping_shr 7, sig1: 19 61 wrapping_shr 6, sum0: 28 34 rotate_right 39, sum1: 14 18 rotate_right 41);
+word!(u32, sig0: 7 18 wrapping_shr 3, sig1: 17 19 wrapping_shr 10,
+    sum0: 2 13 rotate_right 22, sum1: 6 11 rotate_right 25);
+word!(u64, sig0: 1 8 wrapping_shr 7, sig1: 19 61 wrapping_shr 6,
+    sum0: 28 34 rotate_right 39, sum1: 14 18 rotate_right 41);
 
 /// Makes a word of the message schedule from the words that are 16, 15, 7 and 2 places before it.
 #[inline]

@@ -1,6 +1,6 @@
 //! The cryptographic instructions that work on element groups.
 //!
-//! A formula takes one element group of each of `vd`, `vs2` and `vs1`, and the immediate. It gives the new group of `vd`.
+//! A formula takes one element group of each of `vd`, `vs2` and `vs1`, and the immediate. It gives the new `vd`.
 
 use bytemuck::{Pod, cast};
 use kscript_isa::Operand;
