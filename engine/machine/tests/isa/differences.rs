@@ -3,7 +3,7 @@
 //! Each entry still gives a whole expected state: from the specification's rule, or by asking QEMU
 //! a question that the specification gives the same answer.
 
-use kscript_isa::opcode::{Addressing, Csr, Permute, Vector};
+use kscript_isa::opcode::{Addressing, Crypto, Csr, Permute, Vector};
 use kscript_isa::{Decoded, Flow, Format, Opcode, Operand, Xlen};
 use kscript_machine::Agnostic;
 
@@ -12,6 +12,7 @@ use crate::generate::Shape;
 use crate::qemu::Qemu;
 use crate::simulator::{PRELUDE, WARM_UP};
 
+const LMUL: u64 = 0x07;
 const TAIL_AGNOSTIC: u64 = 0x40;
 const MASK_AGNOSTIC: u64 = 0x80;
 
@@ -84,6 +85,8 @@ fn vector(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
     let crosses_a_page = scalar % PAGE + before.vl * u64::from(row.form.fields) * element as u64 > PAGE;
     let slides_in_a_scalar =
         matches!(row.opcode, Opcode::Vector(Vector::Permute(Permute::Vslide1up | Permute::Vslide1down)));
+    let is_sha2 =
+        matches!(row.opcode, Opcode::Vector(Vector::Crypto(Crypto::Vsha2ch | Crypto::Vsha2cl | Crypto::Vsha2ms)));
     let has_body = |outcome: &Outcome| outcome.retired() && before.vstart < before.vl;
     Some(match row.form.rd {
         // `vmv<n>r.v` runs on bytes while `vill` is set, because clang 19 emits that.
@@ -96,6 +99,10 @@ fn vector(qemu: &mut Qemu, case: &Case, decoded: Decoded) -> Option<Outcome> {
                 End::Illegal => refused(case, End::Illegal),
                 _ => retired(case, |state| state.vstart = 0),
             }
+        }
+        // A fraction of a register is enough if an element group fits in it, but QEMU refuses that for SHA-2.
+        _ if is_sha2 && data.lmul < 0 && data.vlmax(device) >= 4 => {
+            amended(instead(qemu, case, |state| state.vtype &= !LMUL), |state| state.vtype = before.vtype)
         }
         // QEMU's fault-only-first loads abort or trap here, so they are derived from its plain loads.
         _ if row.opcode == Opcode::Vector(Vector::Load(Addressing::FaultOnlyFirst))
