@@ -401,8 +401,8 @@ impl CallStack {
         true
     }
 
-    /// Notes that a signal has interrupted the core at `pc` and `sp`. `call` is the entry of the handler, as if the code
-    /// that it returns to had called it.
+    /// Notes that a signal has interrupted the core at `pc` and `sp`. `call` is the entry of the handler, as if the
+    /// code that it returns to had called it.
     pub fn enter_handler(&mut self, pc: u64, sp: u64, call: Jump, owner: Owner, now: Time) {
         let depth = self.depth();
         self.handlers.retain(|handler| handler.depth < depth);

@@ -31,7 +31,8 @@ pub(super) struct Suspended {
 }
 
 impl Suspended {
-    /// Keeps a coroutine. Many are never resumed, so at the limit all are forgotten, and each then resumes as a new one.
+    /// Keeps a coroutine. Many are never resumed, so at the limit all are forgotten, and each then resumes as a new
+    /// one.
     pub fn add(&mut self, coroutine: Coroutine) {
         let Some(latest) = coroutine.frames.open_calls().last() else { return };
         let key = (latest.return_address, latest.sp);

@@ -1,7 +1,7 @@
 //! Notes which googletest case is running at each time, so that a finding can name it. It reports nothing itself.
 //!
-//! The name is read from the case's record when googletest starts to run it. In a program with no symbol for that, it is
-//! taken from the line that googletest prints. This module must not know any check.
+//! The name is read from the case's record when googletest starts to run it. In a program with no symbol for that, it
+//! is taken from the line that googletest prints. This module must not know any check.
 
 use std::ops::Range;
 

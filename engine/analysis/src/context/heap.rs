@@ -62,7 +62,7 @@ impl Heap {
     }
 
     /// Lists the blocks that start at or after an address, in order.
-    pub fn from(&self, address: u64) -> impl Iterator<Item = &Block> {
+    pub fn blocks_from(&self, address: u64) -> impl Iterator<Item = &Block> {
         self.0.range(address / SHARD..).flat_map(move |(_, shard)| shard.range(address..).map(|(_, block)| block))
     }
 
@@ -85,7 +85,7 @@ impl Heap {
             let distance = address.saturating_add(1).saturating_sub(block.bytes().end);
             (distance, block)
         });
-        let after = self.from(address).next().map(|block| {
+        let after = self.blocks_from(address).next().map(|block| {
             let distance = (block.start - address).saturating_mul(UNDERRUN_WEIGHT);
             (distance, block)
         });
@@ -111,7 +111,7 @@ impl Heap {
         for old_start in overlapped {
             self.remove(old_start);
         }
-        let next_start = self.from(start.saturating_add(1)).next().map_or(u64::MAX, |next| next.start);
+        let next_start = self.blocks_from(start.saturating_add(1)).next().map_or(u64::MAX, |next| next.start);
         self.update(block);
         start.saturating_sub(RED_ZONE / 2).max(previous_end)..end.saturating_add(RED_ZONE).min(next_start)
     }
@@ -173,6 +173,6 @@ mod tests {
         let mut child = parent.clone();
         child.insert(block(SHARD + 8, 8));
         assert_eq!(parent.block_containing(SHARD + 8).map(|block| block.start), Some(SHARD - 16));
-        assert_eq!(child.from(0).map(|block| block.start).collect::<Vec<_>>(), [SHARD + 8]);
+        assert_eq!(child.blocks_from(0).map(|block| block.start).collect::<Vec<_>>(), [SHARD + 8]);
     }
 }

@@ -50,7 +50,7 @@ impl Pools {
     /// Forgets the blocks that start in some bytes, since those have been given back as a whole.
     pub fn forget_blocks_in(&mut self, bytes: Range<u64>) {
         if !self.blocks.is_empty() {
-            let inside = self.blocks.from(bytes.start).take_while(|block| block.start < bytes.end);
+            let inside = self.blocks.blocks_from(bytes.start).take_while(|block| block.start < bytes.end);
             for start in inside.map(|block| block.start).collect::<Vec<_>>() {
                 self.blocks.remove(start);
             }

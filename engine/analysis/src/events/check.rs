@@ -41,7 +41,8 @@ pub trait Check {
         false
     }
 
-    /// Says whether the check needs an [`Event::VectorAccess`] for the instruction at `pc`, whose lanes are these bytes.
+    /// Says whether the check needs an [`Event::VectorAccess`] for the instruction at `pc`, whose lanes are these
+    /// bytes.
     #[inline(always)]
     fn watches_lanes(&self, _pc: u64, _bytes: &Range<u64>, _context: &Context) -> bool {
         false

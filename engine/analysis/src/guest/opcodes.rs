@@ -10,12 +10,11 @@ pub const CONFIGURATION_REACH: usize = 64;
 
 /// Says whether an instruction depends on the `vl` or the `vtype` that it finds.
 pub fn depends_on_configuration(row: &Row, word: u32) -> bool {
-    match row.opcode {
-        // With `x0` for both its result and its length, it keeps `vl`.
-        Opcode::Configure(Configure::Vsetvli | Configure::Vsetvl) => field::rd(word) == 0 && field::rs1(word) == 0,
-        Opcode::Vector(_) => !matches!(row.form.rd, Operand::Whole(..)),
-        _ => false,
-    }
+    // With `x0` for both its result and its length, a `vsetvl` keeps `vl`.
+    let keeps_vl = matches!(row.opcode, Opcode::Configure(Configure::Vsetvli | Configure::Vsetvl))
+        && field::rd(word) == 0
+        && field::rs1(word) == 0;
+    keeps_vl || row.is_vector() && !matches!(row.form.rd, Operand::Whole(..))
 }
 
 /// Says whether a row is a fault-only-first load, which may run past the end of its data after the first element.

@@ -1,6 +1,7 @@
 //! Says what a jump of one process lands in, with a cache in front of the program's objects.
 //!
-//! It also keeps the roles that show only at run time, which are those of indirect functions. It must not know any call.
+//! It also keeps the roles that show only at run time, which are those of indirect functions. It must not know any
+//! call.
 
 use std::rc::Rc;
 

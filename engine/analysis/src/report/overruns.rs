@@ -84,7 +84,8 @@ impl Overruns {
         }
     }
 
-    /// Returns the overrun that has run on into a freed block, if one has. `call` is when the user's present call began.
+    /// Returns the overrun that has run on into a freed block, if one has. `call` is when the user's present call
+    /// began.
     pub fn running_into(&self, problem: &Problem, place: u32, call: Time) -> Option<usize> {
         let Problem::Forbidden { address, .. } = *problem else { return None };
         self.by_place.get(&(place & PLACE_MASK)).filter(|overrun| overrun.call == call)?;

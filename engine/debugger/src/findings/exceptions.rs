@@ -22,8 +22,8 @@ enum Within {
         line: Option<u32>,
     },
     Function(String),
-    /// The place is in code that may not have been loaded yet, so it is matched by its name alone. That is a function's,
-    /// a shared library's, or the end of a source file's path.
+    /// The place is in code that may not have been loaded yet, so it is matched by its name alone. That is a
+    /// function's, a shared library's, or the end of a source file's path.
     Named {
         name: String,
         line: Option<u32>,

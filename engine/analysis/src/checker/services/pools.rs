@@ -132,7 +132,8 @@ fn free_chunk(pool: &Pool, bytes: Range<u64>, monitor: &mut Monitor) {
         (true, true) => bytes.end,
         (true, false) => bytes.start,
     };
-    let blocks = monitor.context().space().pools.blocks().from(bytes.start).take_while(|block| block.start < end);
+    let blocks =
+        monitor.context().space().pools.blocks().blocks_from(bytes.start).take_while(|block| block.start < end);
     for start in blocks.filter(|block| block.freed.is_none()).map(|block| block.start).collect::<Vec<_>>() {
         free(start, monitor);
     }

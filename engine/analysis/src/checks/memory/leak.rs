@@ -98,14 +98,14 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     fn new(roots: &'a Roots<'a>, context: &'a Context) -> Self {
         let is_live = |block: &&Block| block.freed.is_none();
-        let pooled: Vec<_> = context.space().pools.blocks().from(0).filter(is_live).copied().collect();
+        let pooled: Vec<_> = context.space().pools.blocks().blocks_from(0).filter(is_live).copied().collect();
         // A block that a pool has divided is judged by its parts.
         let is_whole = |block: &&Block| {
             let next = pooled.get(pooled.partition_point(|part| part.start < block.start));
             next.is_none_or(|part| !block.bytes().contains(&part.start))
         };
         let mut blocks: Vec<_> =
-            context.heap().from(0).filter(is_live).filter(is_whole).chain(&pooled).copied().collect();
+            context.heap().blocks_from(0).filter(is_live).filter(is_whole).chain(&pooled).copied().collect();
         blocks.sort_by_key(|block| block.start);
         let states = vec![State::Lost; blocks.len()];
         Self { roots, context, pages: context.memory().touched_pages(), blocks, states }

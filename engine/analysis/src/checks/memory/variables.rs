@@ -18,7 +18,7 @@ use crate::events::{Call, Check, Event};
 use crate::guest::bytes::span;
 use crate::guest::lanes::{active_runs, lane_address};
 use crate::guest::registers::{arguments, unsigned};
-use crate::program::{Role, StringFunction, Variable};
+use crate::program::{Role, Variable};
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter, Style};
 use crate::shadow::Marks;
 
@@ -87,16 +87,18 @@ impl Check for VariablesCheck {
 
 impl VariablesCheck {
     fn check_vector(&mut self, view: &View, operands: &Operands, context: &Context, reporter: &mut Reporter) {
-        let (access, addressing) = match view.op.row.opcode {
-            Opcode::Vector(Vector::Load(addressing)) => (Access::Read, addressing),
-            Opcode::Vector(Vector::Store(addressing)) => (Access::Write, addressing),
-            _ => return,
-        };
+        let Opcode::Vector(Vector::Load(addressing) | Vector::Store(addressing)) = view.op.row.opcode else { return };
+        let access = if view.op.row.effects.writes_memory { Access::Write } else { Access::Read };
         let count = match addressing {
             Addressing::FaultOnlyFirst => operands.rd.count.min(1),
             // Compilers load two unrelated values by striding from one to the other.
             Addressing::Strided if operands.rd.count <= 2 => return,
-            _ => operands.rd.count,
+            Addressing::UnitStride
+            | Addressing::Strided
+            | Addressing::IndexedUnordered
+            | Addressing::IndexedOrdered
+            | Addressing::WholeRegisters
+            | Addressing::Mask => operands.rd.count,
         };
         let lane_size = (operands.rd.width / 8 * usize::from(view.op.row.form.fields)) as u64;
         let lane = |index: usize| span(lane_address(view, operands, index, 0), lane_size);
@@ -176,16 +178,12 @@ fn check_call(call: &Call, context: &Context, reporter: &mut Reporter) {
             }
             for (index, position) in function.sources().into_iter().enumerate() {
                 if let Some(position) = position {
-                    check(Access::Read, given[position], &|| examined(function, given, &peek, index));
+                    check(Access::Read, given[position], &|| function.examined(given, &peek)[index].clone());
                 }
             }
         }
         _ => {}
     }
-}
-
-fn examined(function: StringFunction, given: [u64; 4], peek: &dyn Fn(u64) -> Option<u8>, index: usize) -> Range<u64> {
-    function.examined(given, peek)[index].clone()
 }
 
 /// Finds what holds an address. `own_frame` is the running function's, if it has made one yet.

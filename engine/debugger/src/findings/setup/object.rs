@@ -73,8 +73,8 @@ pub(super) fn describe(program: &Program, object: &kscript_symbols::Object) -> O
     result
 }
 
-/// Gives the allocator the unnamed code among the functions that glibc exports from `malloc.c`. Its other parts call some
-/// of that code, as when a thread ends or the process forks.
+/// Gives the allocator the unnamed code among the functions that glibc exports from `malloc.c`. Its other parts call
+/// some of that code, as when a thread ends or the process forks.
 fn mark_unnamed_allocator(functions: &[&Symbol], owners: &mut RangeMap<u64, Owner>) {
     let is_allocators = |function: &Symbol| {
         matches!(Role::of(function.linker_name()), Some(Role::Allocator { .. }))

@@ -6,8 +6,8 @@ pub(super) const SUPPORT_LIBRARY: &str = "the compiler's support library";
 
 pub(super) const SYSTEM_LIBRARY: &str = "the system's libraries";
 
-/// The names (`DT_SONAME`) of the toolchain's shared objects, separated by spaces. Each has its version, since a project
-/// may well call a library of its own `libutil.so`.
+/// The names (`DT_SONAME`) of the toolchain's shared objects, separated by spaces. Each has its version, since a
+/// project may well call a library of its own `libutil.so`.
 const SHARED_OBJECTS: [(&str, &str); 5] = [
     (C_LIBRARY, "libc.so libc.so.6 libm.so.6 libmvec.so.1 libpthread.so.0 libdl.so.2 librt.so.1 libresolv.so.2"),
     (FAMILIES[0].name, "libstdc++.so.6 libc++.so.1 libc++abi.so.1"),

@@ -1,9 +1,9 @@
 //! Tells the toolchain's libraries from the user's code.
 //!
 //! A shared object is a library as a whole if it has the name of one of the toolchain's, or lies among the system's
-//! files. In any other object, code is a library's only on evidence in the ELF: its section, its place in the linker's order, a name that the
-//! language or its ABI reserves, or having been compiled together with such functions. All else is the user's. What a
-//! folder or one of the user's functions is called counts for nothing.
+//! files. In any other object, code is a library's only on evidence in the ELF: its section, its place in the linker's
+//! order, a name that the language or its ABI reserves, or having been compiled together with such functions. All else
+//! is the user's. What a folder or one of the user's functions is called counts for nothing.
 
 mod detect;
 mod families;
@@ -78,7 +78,8 @@ impl Libraries {
         !self.code_in(object).contains_key(&pc)
     }
 
-    /// Lists each library with its bytes of code, in the order in which they were loaded. kscript's runtime is left out.
+    /// Lists each library with its bytes of code, in the order in which they were loaded. kscript's runtime is left
+    /// out.
     pub fn sizes(&self) -> Vec<(&'static str, u64)> {
         let mut sizes = Vec::<(&str, u64)>::new();
         let parts_of = |object: &Object| -> Vec<_> {
