@@ -68,6 +68,7 @@ local function set(once)
     options.once = once
     local point = common.debugger():breakpoint(breakpoints.place(what), options)
     local title = (once and "Temporary breakpoint " or "Breakpoint ") .. point.id
+    if point.pending then return say("%s is pending until a library has it: so far, %s", title, point.why_pending) end
     local sites = point:sites()
     if #sites == 1 then return say("%s %s", title, described(sites[1])) end
     say("%s in %d places:", title, #sites)
@@ -123,6 +124,7 @@ function breakpoints.list()
     table.sort(cores)
     if point.condition then what = what .. " if " .. point.condition end
     if #cores > 0 then what = what .. " core " .. common.ranges(cores) end
+    if point.pending then what = what .. " (pending)" end
     if #point.addresses > 1 then what = ("%s (%d places)"):format(what, #point.addresses) end
     rows[#rows + 1] = { tostring(point.id), kind .. (point.enabled and "" or ", off"), tostring(point.hits), what }
   end

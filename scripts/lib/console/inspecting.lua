@@ -20,10 +20,11 @@ end
 ---The subjects of the `info` command. Each function is called with the text that follows its name.
 local info = { breakpoints = breakpoints.list }
 
----Prints the cores, with one row for all the cores that have the same type, state and place.
+---Prints the cores, with one row for all the cores that have the same process, type, state and place.
 function info.cores()
   local dbg = common.debugger()
   local groups, by_key = {}, {}
+  local has_children = #dbg:processes() > 1
   for _, core in ipairs(dbg:cores()) do
     local position = view.position(core)
     local row = {
@@ -31,6 +32,7 @@ function info.cores()
       core.waits_for and "waits for " .. core.waits_for or core.state,
       (core.func or "") .. (position and " at " .. position or ""),
     }
+    if has_children then table.insert(row, 1, tostring(core.pid)) end
     local key = table.concat(row, "\0")
     if not by_key[key] then
       by_key[key] = { row = row, ids = {} }
@@ -40,10 +42,43 @@ function info.cores()
     if core.id == dbg:focus() then by_key[key].mark = "*" end
   end
   local rows = { { "", "Cores", "Type", "State", "Place" } }
+  if has_children then table.insert(rows[1], 3, "Process") end
   for _, group in ipairs(groups) do
     rows[#rows + 1] = { group.mark or "", common.ranges(group.ids), table.unpack(group.row) }
   end
   common.table(rows)
+end
+
+---Prints a Linux program's processes, and marks the one that has the focused core.
+function info.processes()
+  local dbg = common.debugger()
+  local rows = { { "", "Pid", "Parent", "Cores", "State", "Executable" } }
+  for _, process in ipairs(dbg:processes()) do
+    local mark = ""
+    for _, core in ipairs(process.cores) do
+      if core == dbg:focus() then mark = "*" end
+    end
+    local state = process.exit_code and "exited with " .. process.exit_code
+      or process.signal and "killed by " .. process.signal
+      or process.state
+    local parent = process.parent and tostring(process.parent) or ""
+    rows[#rows + 1] = { mark, tostring(process.pid), parent, common.ranges(process.cores), state, process.path }
+  end
+  if #rows == 1 then say("There are no processes.") else common.table(rows) end
+end
+
+---Prints the shared libraries of the focused core's process.
+function info.sharedlibrary()
+  local rows = { { "From", "To", "Debug info", "Library" } }
+  for _, library in ipairs(common.debugger():shared_libraries()) do
+    rows[#rows + 1] = {
+      ("0x%x"):format(library.address),
+      ("0x%x"):format(library.address + library.size),
+      library.debug_info and "yes" or "no",
+      library.path .. (library.loaded and "" or " (closed)"),
+    }
+  end
+  if #rows == 1 then say("No shared libraries are loaded.") else common.table(rows) end
 end
 
 ---Prints each value with its name, or the message `none` if there are no values.
@@ -121,14 +156,14 @@ function info.registers(text)
   common.table(rows)
 end
 
-local SUBJECTS = { "args", "breakpoints", "cores", "locals", "registers" }
----GDB has other names for two of the subjects.
-local GDB_SUBJECTS = { threads = "cores", watchpoints = "breakpoints" }
+local SUBJECTS = { "args", "breakpoints", "cores", "locals", "processes", "registers", "sharedlibrary" }
+---GDB has other names for some of the subjects.
+local GDB_SUBJECTS = { inferiors = "processes", threads = "cores", watchpoints = "breakpoints" }
 
 ks.command({ "info", "i" }, {
   usage = "SUBJECT",
-  help = "Show `cores`, `locals`, `args`, `registers` or `breakpoints`. Cores at the same place share a row. "
-    .. "After `registers` may come names, `float`, `vector` or `all`.",
+  help = "Show `cores`, `locals`, `args`, `registers`, `breakpoints`, `processes` or `sharedlibrary`. Cores at the "
+    .. "same place share a row. After `registers` may come names, `float`, `vector` or `all`.",
   run = function(text)
     local word, rest = text:match("^(%S*)%s*(.*)$")
     word = GDB_SUBJECTS[word] or word

@@ -33,11 +33,13 @@ end
 ---Prints a frame as one line of a backtrace.
 ---@param frame table
 function view.frame(frame)
+  if frame.signal_frame then return say("#%d %s", frame.index, frame.func) end
   local arguments = {}
   for index, value in ipairs(frame:arguments()) do arguments[index] = argument(value) end
   local position = view.position(frame)
   local call = position and ("%s(%s)"):format(frame.func or "?", table.concat(arguments, ", ")) or frame.func or "?"
   local note = frame.inlined and " (inlined)" or frame.tail_call and " (tail call)" or ""
+  if frame.library and not position then note = " from " .. frame.library .. note end
   say("#%d %s at %s%s", frame.index, call, position or ("0x%x"):format(frame.pc), note)
 end
 
@@ -98,8 +100,10 @@ end
 ---@return string
 function view.core()
   local dbg = common.debugger()
-  local core, launch = dbg:cores()[dbg:focus() + 1], dbg:launched()
+  local cores, launch = dbg:cores(), dbg:launched()
+  local core = cores[dbg:focus() + 1]
   local kernel = launch and launch.func and ("Kernel %s, core"):format(launch.func) or "Core"
+  if core.pid ~= cores[1].pid then return ("%s %d of process %d"):format(kernel, core.id, core.pid) end
   return ("%s %d%s"):format(kernel, core.id, core.type ~= "default" and (" (%s)"):format(core.type) or "")
 end
 

@@ -22,7 +22,7 @@ use crate::declare::{Catalog, Function, Owner, Table};
 use crate::value::Class;
 use control::{breakpoints, history, running};
 use data::{comparison, reports, tensor_files, tensors};
-use inspection::{findings, frames, origins, profile, state, values};
+use inspection::{findings, frames, origins, processes, profile, state, values};
 use script::{console, environment, hunts, testing};
 use setup::{attaching, buffers, hooks, loading, timing};
 
@@ -51,6 +51,7 @@ fn lists(owner: Owner) -> &'static [&'static [Function]] {
             breakpoints::DEBUGGER,
             frames::DEBUGGER,
             state::DEBUGGER,
+            processes::DEBUGGER,
             values::DEBUGGER,
             hooks::DEBUGGER,
             findings::DEBUGGER,
@@ -98,6 +99,8 @@ const TABLES: &[Table] = &[
     origins::DifferenceRecord::TABLE,
     state::CoreRecord::TABLE,
     state::TransferRecord::TABLE,
+    processes::ProcessRecord::TABLE,
+    processes::SharedLibraryRecord::TABLE,
     breakpoints::SiteRecord::TABLE,
     frames::InstructionRecord::TABLE,
     values::TargetRecord::TABLE,

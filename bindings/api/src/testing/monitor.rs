@@ -9,7 +9,7 @@ use super::launches::LaunchTracker;
 use super::problem::stop_summary;
 use super::saved_findings::SavedFindings;
 use crate::error::Result;
-use crate::pending::PendingFailure;
+use crate::pending::{PendingFailure, PendingFailures, ReadRule};
 use crate::session::{RunMonitor, Session, WeakSession};
 use crate::usage;
 
@@ -21,6 +21,8 @@ pub(super) struct CaseMonitor {
     stops_for_console: bool,
     launches: LaunchTracker,
     saved: Rc<SavedFindings>,
+    /// These are the failures of the breakpoints that were pending at the latest stop.
+    unplaced: Vec<Rc<PendingFailure>>,
 }
 
 impl CaseMonitor {
@@ -31,6 +33,32 @@ impl CaseMonitor {
             stops_for_console,
             launches: LaunchTracker::default(),
             saved: Rc::default(),
+            unplaced: Vec::new(),
+        }
+    }
+
+    /// Has each breakpoint that is pending at a stop fail the case, unless it is placed, disabled or deleted in the end.
+    /// Its name may be misspelt, and then nothing that it was to check has been checked.
+    fn note_pending_breakpoints(
+        &mut self,
+        session: &Session,
+        debugger: &Debugger,
+        stop: &Stop,
+        failures: &PendingFailures,
+    ) {
+        if stop.reason == Reason::Start {
+            return;
+        }
+        self.unplaced.drain(..).for_each(|failure| failure.dismiss());
+        for id in debugger.breakpoints() {
+            let Some(why) = debugger.why_pending(id) else { continue };
+            let message = format!("breakpoint {} is still pending, so it could not be hit: {why}", id.0);
+            let session = session.clone();
+            let is_settled = move || {
+                let debugger = session.debugger();
+                !debugger.breakpoint(id).is_pending() || !debugger.breakpoint(id).is_enabled
+            };
+            self.unplaced.push(failures.add_allowable(message, ReadRule::AnyUse, is_settled));
         }
     }
 
@@ -61,6 +89,7 @@ impl RunMonitor for CaseMonitor {
 
     fn note_stop(&mut self, debugger: &mut Debugger, stop: &Stop) -> Option<Rc<PendingFailure>> {
         let (session, evidence) = self.during_case()?;
+        self.note_pending_breakpoints(&session, debugger, stop, evidence.pending_failures());
         self.launches.note_stop(&session, debugger, stop, evidence.pending_failures())
     }
 

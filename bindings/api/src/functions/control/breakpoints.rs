@@ -171,7 +171,8 @@ fn add_breakpoint(
 
 functions! { DEBUGGER, (dbg: Session);
     /// Sets a breakpoint before `"file:line"`, a function's first statement or an address. `how` is a table of options,
-    /// or just the function for its `on_hit`.
+    /// or just the function for its `on_hit`. In a dynamically linked program, a place that is not known yet is
+    /// [pending](../debugging/source.md#shared-libraries) until a library has it.
     fn breakpoint(r#where: At, how: Option<OptionsOrCallback<BreakOptions>>) -> BreakpointRef {
         let options = how.map(|how| how.0).unwrap_or_default();
         add_breakpoint(&dbg, options, |debugger, trigger| debugger.add_breakpoint(code_place(&r#where), trigger))
@@ -237,6 +238,12 @@ functions! { BREAKPOINT, (this: BreakpointRef);
 
     /// Says whether the breakpoint is on. It is false once the breakpoint has been disabled or deleted.
     let enabled() -> bool { Ok(this.session.debugger().breakpoint(this.item).is_enabled) }
+
+    /// Says whether the breakpoint has no place yet, and waits for a shared library that has one.
+    let pending() -> bool { Ok(this.session.debugger().breakpoint(this.item).is_pending()) }
+
+    /// Says why a pending breakpoint has no place, with a similar name if the program has one.
+    let why_pending() -> Option<String> { Ok(this.session.debugger().why_pending(this.item)) }
 
     /// Lists one address for each copy of the breakpoint's line or function. A watchpoint gives the start of its
     /// memory.

@@ -108,6 +108,12 @@ functions! { FRAME, (this: FrameRef);
     /// information.
     let tail_call() -> bool { Ok(this.item.has_left) }
 
+    /// Says whether this is no function, but stands between a signal's handler and the code that it interrupted.
+    let signal_frame() -> bool { Ok(this.item.is_signal) }
+
+    /// Gives the file name of the shared library that has the frame's code. It is missing in the executable.
+    let library() -> Option<String> { Ok(this.item.library.as_deref().map(str::to_owned)) }
+
     /// Names the frame's function, with its namespaces, classes and template arguments.
     let func() -> Option<String> { Ok(this.item.function().map(str::to_owned)) }
 

@@ -3,6 +3,7 @@
 pub(super) mod findings;
 pub(super) mod frames;
 pub(super) mod origins;
+pub(super) mod processes;
 pub(super) mod profile;
 pub(super) mod state;
 pub(super) mod values;

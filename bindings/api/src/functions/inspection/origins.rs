@@ -96,8 +96,8 @@ functions! { BUFFER, (this: BufferRef);
 }
 
 functions! { STEP, (this: StepRef);
-    /// Says what happened to the number: `dma`, `store`, `load` or `compute`. It is `input` if the number came from the
-    /// script, the ELF, a hook or a file, and `unwritten` if nothing wrote it.
+    /// Says what happened to the number: `dma`, `store`, `load`, `compute`, or `pipe` if it was read from one. It is
+    /// `input` if the number came from the script, the ELF, a hook or a file, and `unwritten` if nothing wrote it.
     let kind() -> String { Ok(this.item.kind.name().to_owned()) }
 
     /// Gives the number of the core that took the step.

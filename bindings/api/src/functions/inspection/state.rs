@@ -18,8 +18,10 @@ record! {
         /// Gives the core's number on the device.
         id: u64,
         /// Names the core's group. It is `default` if the load option `cores` was a count, and `thread` for a core that
-        /// a program added.
+        /// a program added. The first core of a child process, or of a program that `execve` started, has `process`.
         r#type: String,
+        /// Gives the id of the core's process, in a Linux program.
+        pid: Option<u64>,
         /// Says whether the core is `ready`, `waiting` or `done`, or else `idle`, which means that it is not in the
         /// launch.
         state: String,
@@ -96,6 +98,7 @@ impl From<Core> for CoreRecord {
         Self {
             id: core.id.0.into(),
             r#type: core.group.to_string(),
+            pid: core.process.map(|process| process.pid.into()),
             state: state.to_owned(),
             waits_for,
             func,

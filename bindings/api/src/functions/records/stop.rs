@@ -1,6 +1,6 @@
 //! A stop as a script gets it.
 
-use kscript_debugger::{Access, Address, Data, Motion, Stop, Touch};
+use kscript_debugger::{Access, Address, Data, Motion, Stop, Touch, signal_name};
 
 use super::finding::FindingRecord;
 use super::place::Place;
@@ -23,6 +23,8 @@ record! {
         time: u64,
         /// Gives the number of the core that stopped, which now has the focus.
         core: u64,
+        /// Gives the id of that core's process, in a Linux program.
+        pid: Option<u64>,
         /// Names the function that the core is in. Once the core has ended, `func`, `file` and `line` are missing,
         /// unless the stop has a finding that gives them.
         func: Option<String>,
@@ -41,6 +43,8 @@ record! {
         finding: Option<FindingRecord>,
         /// Gives the exit code, at the end of a program.
         exit_code: Option<i64>,
+        /// Names the signal by which Linux would kill the program at a fault or a failed assertion, such as `SIGSEGV`.
+        signal: Option<String>,
         /// Gives what a function returned. At the end of a launch, that is the first core's result. After `finish`, it
         /// is the frame's result, unless that is a struct too large for registers.
         result: Option<Data>,
@@ -85,6 +89,7 @@ impl From<Stop> for StopRecord {
             detail: stop.detail,
             time: stop.time.0,
             core: stop.core.0.into(),
+            pid: stop.pid.map(u64::from),
             func,
             file,
             line,
@@ -93,6 +98,7 @@ impl From<Stop> for StopRecord {
             access: stop.touch.map(AccessRecord::from),
             finding: stop.finding.as_deref().map(FindingRecord::from),
             exit_code: stop.exit_code.map(i64::from),
+            signal: stop.signal.map(|signal| signal_name(signal).into_owned()),
             result: stop.result,
         }
     }
