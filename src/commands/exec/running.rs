@@ -9,12 +9,15 @@ use kscript_api::{Ending, Session};
 use kscript_debugger::{Debugger, Motion, Reason, Status, Stop};
 use kscript_gdb::Parting;
 use kscript_runner::suite::End;
-use signal_hook::consts::{SIGKILL, SIGPIPE};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 use super::recorder::{Recorder, say};
 use super::signals::HostSignals;
 use crate::commands::run::describe_stop;
 use crate::failure::Failure;
+
+/// These are the signals by which a person or a test runner asks something of a program.
+const REQUESTS: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
 /// Says how a run has ended.
 pub struct Outcome {
@@ -85,17 +88,19 @@ pub fn serve_gdb(session: &Session, port: u16) -> Result<Option<Outcome>, Failur
 
 /// Says whether a program in which no thread can make progress is to wait for a signal, as it would under QEMU.
 ///
-/// A thread that spins may be polling a flag that a handler sets. That is a deadlock only if the checks say so.
+/// The checks also stop at a thread that spins. If it has a handler, it may be polling a flag that the handler sets.
 fn awaits_signal(debugger: &mut Debugger, stop: &Stop) -> Result<bool, Failure> {
-    let statuses: Vec<_> = debugger.cores()?.iter().map(|core| core.status).collect();
-    if statuses.iter().any(|status| matches!(status, Status::AwaitsSignal | Status::Stopped)) {
+    let cores = debugger.cores()?;
+    if cores.iter().any(|core| matches!(core.status, Status::AwaitsSignal | Status::Stopped)) {
         return Ok(true);
     }
-    let spins = statuses.contains(&Status::Ready) && stop.finding.is_none();
-    if spins {
+    let system = debugger.machine("a signal")?.system();
+    let mut spinning = cores.iter().filter(|core| core.status == Status::Ready);
+    let may_poll = spinning.any(|core| REQUESTS.iter().any(|&signal| system.catches_signal(core.id, signal as u8)));
+    if may_poll {
         say(&format!("kscript: warning: only a signal can end this wait: {}", stop.message));
     }
-    Ok(spins)
+    Ok(may_poll)
 }
 
 /// Says whether an error may be only that of a signal, which came just before a run or during a finding's replay.

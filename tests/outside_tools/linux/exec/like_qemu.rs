@@ -126,6 +126,7 @@ fn the_other_commands_take_an_isa_and_the_hosts_value_of_a_variable() {
 fn a_signal_to_kscript_reaches_the_programs_handler_whatever_it_is_doing() {
     let modes = [
         ("catch-spinning", "", SIGINT),
+        ("catch-spinning", "--checks", SIGTERM),
         ("catch-waiting", "--checks", SIGTERM),
         ("catch-reading", "--checks", SIGUSR1),
     ];
