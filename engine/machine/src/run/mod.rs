@@ -91,9 +91,12 @@ impl Runner {
         // A child process that returns from the launched function faults there, and Linux ends it.
         let has_returned = pc == self.system.return_address() && self.system.process_of(id) == ProcessId(0);
         let needs_service = matches!(pause, Pause::Call | Pause::Fault(_));
+        let interpreted = self.system.time().0 - start.0;
         if plan.is_scheduled {
-            let instructions = self.system.time().0 - start.0 + u64::from(needs_service && !has_returned);
-            self.system.scheduler_mut().extend_slice(instructions);
+            let scheduler = self.system.scheduler_mut();
+            scheduler.extend_slice(interpreted + u64::from(needs_service && !has_returned));
+            // A service may change the schedule, and what it sets must not depend on where the turn began.
+            scheduler.spend(interpreted);
         }
         // The instruction may be tried again, and its breakpoint's guard has already been asked.
         if needs_service && signal.is_none() && self.blocks.has_breakpoint(pc.0) {
@@ -126,7 +129,7 @@ impl Runner {
             self.system.note_ran(id);
         }
         if plan.is_scheduled {
-            self.system.scheduler_mut().spend(retired);
+            self.system.scheduler_mut().spend(retired - interpreted);
         }
         let has_last_retired = service.map_or(retired > 0, |service| service == Service::Retired);
         let time = Time(now.0 - u64::from(has_last_retired));
@@ -412,6 +415,23 @@ mod tests {
         assert_eq!(place(&runner), (Status::AtBarrier, CODE));
         turn(&mut runner);
         assert_eq!(place(&runner), (Status::Ready, CODE + 4));
+    }
+
+    #[test]
+    fn a_pause_before_a_fork_does_not_change_the_schedule() {
+        const CLONE: u64 = 220;
+        const SIGCHLD: u64 = 17;
+        let [straight, paused] = [false, true].map(|pauses| {
+            let mut runner = launched(&[NOP, NOP, ECALL, NOP], 1, &[(A7, CLONE), (A0, SIGCHLD)]);
+            if pauses {
+                runner.set_breakpoint(Address(CODE + 4), None);
+                assert_eq!(turn(&mut runner), Some(Event::Breakpoint(CoreId(0))));
+            }
+            turn(&mut runner);
+            assert_eq!((runner.system().time(), runner.system().core_count()), (Time(3), 2));
+            runner.system().scheduler().clone()
+        });
+        assert!(straight == paused);
     }
 
     #[test]
