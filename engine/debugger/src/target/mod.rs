@@ -136,7 +136,8 @@ impl dyn Target + '_ {
         core.0 < self.core_count() && !matches!(self.status(core), Status::Idle | Status::Done)
     }
 
-    /// Returns the region that a core sees at an address. It is `None` where nothing is mapped, or the target cannot say.
+    /// Returns the region that a core sees at an address. It is `None` where nothing is mapped, or the target cannot
+    /// say.
     pub fn region_holding(&self, core: CoreId, address: Address) -> Option<&Region> {
         let regions = self.introspection()?.regions(core);
         regions.get(regions.partition_point(|region| region.end() <= address)).filter(|region| region.start <= address)

@@ -3,6 +3,7 @@
 //! All the tests use one set of programs, whose sources name their lines in comments such as `// @area`.
 
 mod breakpoints;
+mod front_ends;
 mod history;
 mod profiles;
 mod properties;

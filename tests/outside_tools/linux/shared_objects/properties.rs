@@ -1,4 +1,5 @@
-//! The invariants of seeking and of looking, on a program with libraries, threads, child processes and a timer's signal.
+//! The invariants of seeking and of looking, on a program with libraries, threads, child processes and a timer's
+//! signal.
 
 use std::collections::BTreeSet;
 

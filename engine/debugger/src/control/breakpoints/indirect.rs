@@ -41,7 +41,8 @@ impl Resolvers {
         self.watched.iter().map(|resolver| resolver.entry).chain(self.calls.iter().map(|call| call.2)).collect()
     }
 
-    /// Takes note that a core is at a breakpoint, and returns the resolvers that have just returned, with their choices.
+    /// Takes note that a core is at a breakpoint, and returns the resolvers that have just returned, with their
+    /// choices.
     pub fn arrive(&mut self, stacks: &mut Stacks, core: CoreId) -> Result<Vec<(Resolver, u64)>> {
         let mut read = |register| stacks.target().register(core, register);
         let (pc, return_address, result) = (read(Register::Pc)?, read(Register::RA)?, read(Register::X(A0))?);

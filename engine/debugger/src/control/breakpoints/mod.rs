@@ -1,7 +1,8 @@
 //! Breakpoints and watchpoints: where they are, and which of their hits count.
 //!
-//! Both share one list and one range of ids. A breakpoint on a name or a line gains sites as libraries are loaded, and is
-//! *pending* while it has none. This module does not run the target, and does not build the `Stop` that reports a hit.
+//! Both share one list and one range of ids. A breakpoint on a name or a line gains sites as libraries are loaded, and
+//! is *pending* while it has none. This module does not run the target, and does not build the `Stop` that reports a
+//! hit.
 
 mod breakpoint;
 mod condition;

@@ -126,8 +126,8 @@ fn pair(ours: Vec<Object>, theirs: Vec<Object>) -> (Vec<Object>, Vec<Object>) {
     ours.into_iter().filter_map(with_partner).unzip()
 }
 
-/// Lists for each core whose copy of the global variables it writes: that of the first core of its address space. A core
-/// that runs another program than the focused one writes none of them.
+/// Lists for each core whose copy of the global variables it writes: that of the first core of its address space. A
+/// core that runs another program than the focused one writes none of them.
 fn copy_owners(stacks: &Stacks) -> Vec<Option<CoreId>> {
     let (target, program) = (stacks.target_ref(), stacks.program().id());
     let mut first_cores = FxHashMap::default();

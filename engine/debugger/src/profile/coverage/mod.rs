@@ -60,7 +60,8 @@ pub(super) fn collect(programs: &Programs, counts: &RunCounts) -> Coverage {
     coverage
 }
 
-/// Gives the counts of one object's instructions to their lines, and to the lines of the calls that they were inlined at.
+/// Gives the counts of one object's instructions to their lines, and to the lines of the calls that they were inlined
+/// at.
 fn of_object(program: &Program, object: &Object, counts: &RunCounts) -> Coverage {
     let symbols = program.symbols().only(object.id());
     let entries: FxHashMap<_, _> = symbols.entries().map(|(name, code)| (code.start, name)).collect();

@@ -2,7 +2,8 @@
 //!
 //! The library has not started those cores, so it would take no locks, and they would have no thread ids. This sets up
 //! what its `pthread_create` would have. It is the only place that knows the private layouts of glibc and musl, and it
-//! leaves alone a library that it does not recognise. A library that is a shared object is left to make the threads itself.
+//! leaves alone a library that it does not recognise. A library that is a shared object is left to make the threads
+//! itself.
 
 mod glibc;
 mod library;
