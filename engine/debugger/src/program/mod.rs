@@ -70,6 +70,9 @@ pub struct SharedLibrary {
     pub has_debug_info: bool,
 }
 
+/// An object with its id in the symbols. One that cannot be read has none.
+type KnownObject = (MappedObject, Option<ObjectId>);
+
 pub(crate) struct Program {
     id: ProgramId,
     image: Rc<Image>,
@@ -78,8 +81,8 @@ pub(crate) struct Program {
     host: HostOptions,
     /// The machine's record of the executable. A remote target may have none.
     executable: OnceCell<MappedObject>,
-    /// The loader and the libraries that have been taken in, by their biases. One that cannot be read has no id.
-    objects: RefCell<FxHashMap<u64, Vec<(MappedObject, Option<ObjectId>)>>>,
+    /// The loader and the libraries that have been taken in, by their biases.
+    objects: RefCell<FxHashMap<u64, Vec<KnownObject>>>,
     /// The objects whose sources have been compared with their checksums.
     compared: RefCell<Vec<ObjectId>>,
     /// The code of the header's runtime, which is never given as the place of a stop.

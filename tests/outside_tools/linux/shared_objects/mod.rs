@@ -102,7 +102,7 @@ fn forwards(stride: Stride) -> Motion {
 fn number(dbg: &mut Debugger, expression: &str) -> i64 {
     let frame = dbg.focused_frame().unwrap();
     match dbg.evaluate(frame.as_ref(), expression).unwrap() {
-        Data::Number(Number::Integer(value)) => value as i64,
+        Data::Number(Number::Integer(value)) => value,
         other => panic!("`{expression}` is {other:?}"),
     }
 }
