@@ -8,6 +8,7 @@
 
 mod case;
 mod error;
+mod execution;
 pub mod findings;
 mod plan;
 mod pool;
@@ -19,6 +20,7 @@ mod verdict;
 mod worker;
 
 pub use error::Error;
+pub use execution::{End, Execution};
 pub use plan::{Plan, Shard};
 pub use pool::Pool;
 pub use sweep::{Run, Sweep};

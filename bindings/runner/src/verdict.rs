@@ -9,8 +9,8 @@ use kscript_debugger::printable;
 use serde_json::Value as Json;
 
 use crate::case::Outcome;
+use crate::execution::Execution;
 use crate::pool::Timing;
-use crate::suite::Execution;
 
 /// Holds all that the reports say of one case.
 pub struct Verdict {

@@ -22,7 +22,7 @@ use kscript_api::io::{GuestOutput, print};
 use kscript_api::{Ending, Session};
 use kscript_console::Opening;
 use kscript_debugger::{ConfigError, Debugger, Error, ImageError, Kind, Options, Reason, VectorUse, Xlen};
-use kscript_runner::suite::End;
+use kscript_runner::End;
 use kscript_script::Script;
 
 use super::console;

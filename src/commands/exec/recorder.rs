@@ -7,7 +7,8 @@ use std::io::{Write, stderr};
 
 use kscript_api::testing::Problem;
 use kscript_debugger::{Finding, Key, VectorCode};
-use kscript_runner::suite::{End, ProgramRun, ResultsFile, finding_text};
+use kscript_runner::End;
+use kscript_runner::suite::{ProgramRun, ResultsFile, finding_text};
 
 use super::command_line::CommandLine;
 use super::environment::Environment;

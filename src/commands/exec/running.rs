@@ -8,7 +8,7 @@ use kscript_api::testing::Problem;
 use kscript_api::{Ending, Session};
 use kscript_debugger::{Debugger, Motion, Reason, Status, Stop};
 use kscript_gdb::Parting;
-use kscript_runner::suite::End;
+use kscript_runner::End;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 use super::recorder::{Recorder, say};

@@ -15,8 +15,9 @@ use serde::Deserialize;
 use serde_json::{Map, Value as Json};
 use walkdir::WalkDir;
 
-use super::run::{Execution, ProgramRun};
+use super::run::ProgramRun;
 use crate::error::Error;
+use crate::execution::Execution;
 use crate::reports;
 use crate::verdict::Verdict;
 
@@ -149,8 +150,8 @@ pub(super) fn read(paths: &[PathBuf], left_out: Option<&Path>) -> Result<Vec<Ver
 
 #[cfg(test)]
 mod tests {
-    use super::super::run::End;
     use super::*;
+    use crate::execution::End;
 
     #[test]
     fn a_run_counts_as_failed_until_its_end_is_saved() {

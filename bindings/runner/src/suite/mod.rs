@@ -8,5 +8,5 @@ mod run;
 mod summary;
 
 pub use folder::ResultsFile;
-pub use run::{End, Execution, ProgramRun, finding_text};
+pub use run::{ProgramRun, finding_text};
 pub use summary::Suite;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::block::Block;
 use super::cache::BlockCache;
 use super::decoder::Decoder;
-use super::shelf::Originals;
+use super::originals::Originals;
 use crate::base::Fault;
 use crate::hart::Core;
 use crate::memory::Memory;

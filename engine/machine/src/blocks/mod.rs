@@ -13,6 +13,7 @@ mod cache;
 mod decoder;
 mod fetch;
 mod guard;
+mod originals;
 mod pause;
 mod probe;
 mod run;

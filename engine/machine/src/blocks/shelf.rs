@@ -5,43 +5,14 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
 use super::cache::BlockCache;
+use super::originals::Originals;
 use super::tiering::Tiering;
-use crate::base::{Access, ProcessId};
-use crate::memory::{Memory, PAGE_BITS, PAGE_SIZE};
+use crate::base::ProcessId;
+use crate::memory::{Memory, PAGE_BITS};
 
 /// The most programs whose code is kept besides the running one's.
 const MAX_SHELVED: usize = 3;
-
-/// The pages that a program's code was decoded from.
-#[derive(Default)]
-pub struct Originals {
-    by_page: FxHashMap<u64, Box<[u8; PAGE_SIZE]>>,
-}
-
-impl Originals {
-    /// Notes that code has been decoded from these bytes of the selected core's memory.
-    pub fn note(&mut self, memory: &Memory, bytes: Range<u64>) {
-        for page in bytes.start >> PAGE_BITS..=(bytes.end - 1) >> PAGE_BITS {
-            let copy = self.by_page.entry(page).or_insert_with(|| Box::new([0; PAGE_SIZE]));
-            if memory.peek(memory.selected(), page << PAGE_BITS, &mut copy[..]).is_err() {
-                self.by_page.remove(&page);
-            }
-        }
-    }
-
-    /// Says whether the selected core can run a page, and sees it as it was.
-    fn holds(&self, memory: &Memory, page: u64) -> bool {
-        let (start, mut present) = (page << PAGE_BITS, [0; PAGE_SIZE]);
-        self.by_page.get(&page).is_some_and(|copy| {
-            memory.check(Access::Execute, start, PAGE_SIZE as u64).is_ok()
-                && memory.peek(memory.selected(), start, &mut present).is_ok()
-                && present == **copy
-        })
-    }
-}
 
 /// One program's code.
 pub struct Code {
@@ -73,7 +44,7 @@ impl Code {
                 self.tiering.invalidate(&span, &mut self.cache);
             }
         }
-        originals.by_page.retain(|&page, _| self.cache.has_page(page) || self.cache.has_page(page.wrapping_sub(1)));
+        originals.retain(|page| self.cache.has_page(page) || self.cache.has_page(page.wrapping_sub(1)));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::linux::auxiliary::SystemFacts;
+use super::auxiliary::SystemFacts;
 use crate::base::{Address, Fault, Xlen};
 use crate::hart::Register;
 

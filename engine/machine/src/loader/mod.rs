@@ -2,6 +2,7 @@
 //!
 //! It knows nothing of running: no scheduler, no system call and no history.
 
+mod auxiliary;
 mod elf;
 mod image;
 mod launch;
@@ -11,6 +12,7 @@ mod program;
 #[cfg(test)]
 pub(crate) mod testing;
 
+pub(crate) use auxiliary::{CLOCK_TICKS_PER_SECOND, SystemFacts};
 pub use elf::ImageError;
 pub(crate) use elf::{Headers, Needs};
 pub(crate) use image::{HtifSymbols, ProgramKind};
@@ -18,7 +20,6 @@ pub use image::{Image, SwbrkForm};
 pub(crate) use launch::LaunchError;
 pub use launch::{Launch, THREAD_RECORD};
 pub(crate) use layout::{GAP, Layout, return_address, room_for_buffer};
-pub(crate) use linux::auxiliary::{CLOCK_TICKS_PER_SECOND, SystemFacts};
 pub use linux::executable::LoaderError;
 pub(crate) use linux::executable::{Executable, PlacedElf};
 pub(crate) use linux::initial_stack::FirstStack;

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use kscript_isa::abi;
 
+use super::auxiliary::SystemFacts;
 use super::image::{Image, ProgramKind, ThreadLocal};
 use super::launch::{Launch, LaunchError, STACK_ALIGN, THREAD_RECORD};
 use super::layout::{GAP, map_stack, return_address};
-use super::linux::auxiliary::SystemFacts;
 use crate::base::{Config, ConfigError, CoreId, Fault, Xlen};
 use crate::hart::{Core, Status};
 use crate::memory::{Memory, Region, RegionKind};

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use kscript_machine::{Address, ClientRequest, System};
 
-use super::{exit, pools};
+use super::exit;
+use super::pools::{self, set_marks};
 use crate::checker::monitor::Monitor;
 use crate::context::{Context, MAX_DESCRIBED};
 use crate::events::Event;
@@ -127,11 +128,6 @@ pub(super) fn follow(system: &System, [code, arguments @ ..]: [u64; 6], monitor:
         | ClientRequest::PoolExists
         | ClientRequest::Hint => {}
     }
-}
-
-/// Replaces what shadow memory says about the access to some bytes, and about their values.
-pub(super) fn set_marks(bytes: Range<u64>, marks: Marks, monitor: &mut Monitor) {
-    monitor.context_mut().memory_mut().edit_mapped(bytes, Marks::TAINTED | Marks::NO_ACCESS, marks);
 }
 
 /// Makes some bits of clean bytes undefined. `choose` is given the offset of each chunk, and sets those of its bits.

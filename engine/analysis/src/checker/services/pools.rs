@@ -6,7 +6,6 @@ use std::ops::Range;
 
 use kscript_machine::PoolRequest;
 
-use super::client::set_marks;
 use crate::checker::monitor::Monitor;
 use crate::context::{Block, MAX_DESCRIBED, Pool};
 use crate::events::Event;
@@ -14,6 +13,11 @@ use crate::guest::bytes::span;
 use crate::program::Family;
 use crate::report::Shortfall;
 use crate::shadow::Marks;
+
+/// Replaces what shadow memory says about the access to some bytes, and about their values.
+pub(super) fn set_marks(bytes: Range<u64>, marks: Marks, monitor: &mut Monitor) {
+    monitor.context_mut().memory_mut().edit_mapped(bytes, Marks::TAINTED | Marks::NO_ACCESS, marks);
+}
 
 /// The flags with which a pool is created.
 const FREES_BLOCKS: u64 = 1;

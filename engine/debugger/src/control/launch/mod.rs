@@ -4,6 +4,7 @@
 
 mod arguments;
 mod groups;
+mod main_thread;
 mod start_up;
 mod threads;
 

@@ -5,6 +5,7 @@
 use kscript_isa::abi::A0;
 use kscript_machine::{Address, CoreId, Event, Launch, Register, Request, Run, Time};
 
+use super::main_thread::{MainThread, THREAD_POINTER};
 use super::threads::SharedThreads;
 use crate::control::breakpoints::Breakpoints;
 use crate::control::hooks::HookCall;
@@ -16,16 +17,7 @@ use crate::program::Program;
 use crate::target::Target;
 
 const FIRST_CORE: CoreId = CoreId(0);
-pub(super) const THREAD_POINTER: Register = Register::X(4);
 pub(super) const CANNOT_LAUNCH: Error = Error::NeedsSimulator("a launch");
-
-/// What a C library's start-up code has left on the first core, which every launch must keep.
-#[derive(Clone, Copy)]
-pub(super) struct MainThread {
-    pub thread_pointer: u64,
-    /// How many bytes at the top of the stack are still in use.
-    pub stack_in_use: u64,
-}
 
 /// Where the code that is running is to stop.
 #[derive(Clone, Copy)]

@@ -6,9 +6,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::auxiliary::*;
 use super::executable::Executable;
 use crate::base::{CoreId, Random, Xlen};
+use crate::loader::auxiliary::*;
 use crate::loader::launch::Launch;
 use crate::memory::{Memory, PAGE_SIZE};
 

@@ -1,9 +1,9 @@
 //! Prepares the memory that `execve` gives a process. It knows nothing of the process that is replaced.
 
-use super::auxiliary::SystemFacts;
 use super::executable::Executable;
 use super::initial_stack::{self, FirstStack};
 use crate::base::CoreId;
+use crate::loader::auxiliary::SystemFacts;
 use crate::loader::layout::map_stack;
 use crate::memory::{AddressSpace, Memory};
 

@@ -13,7 +13,7 @@ mod shared;
 use kscript_machine::CoreId;
 use kscript_symbols::Symbols;
 
-use super::start_up::THREAD_POINTER;
+use super::main_thread::THREAD_POINTER;
 use crate::error::Result;
 use crate::target::State;
 use library::{Library, MAIN, Thread};

@@ -10,7 +10,7 @@ use kscript_symbols::Symbols;
 
 use super::glibc;
 use super::library::{Library, MAIN};
-use crate::control::launch::start_up::{MainThread, THREAD_POINTER};
+use crate::control::launch::main_thread::{MainThread, THREAD_POINTER};
 use crate::error::{Result, refuse};
 use crate::target::State;
 

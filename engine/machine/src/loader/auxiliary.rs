@@ -56,7 +56,7 @@ impl SystemFacts {
     }
 
     /// Fills in these entries in the bytes of an auxiliary vector.
-    pub(in crate::loader) fn fill_in(self, vector: &mut [u8], xlen: Xlen) {
+    pub(super) fn fill_in(self, vector: &mut [u8], xlen: Xlen) {
         for entry in vector.chunks_exact_mut(2 * xlen.bytes()) {
             let (key, word) = entry.split_at_mut(xlen.bytes());
             // Every key fits in a byte.
