@@ -126,8 +126,9 @@ mod tests {
     use kscript_api::testing::Problem;
     use kscript_debugger::VectorCode;
 
-    use super::super::{End, ProgramRun, ResultsFile};
+    use super::super::{ProgramRun, ResultsFile};
     use super::*;
+    use crate::execution::End;
 
     /// Makes a suite with a run for each end, and whether it ran the library's vector function.
     fn suite(runs: &[(End, bool)]) -> Suite {
