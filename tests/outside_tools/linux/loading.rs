@@ -49,6 +49,10 @@ fn the_calls_that_map_memory_give_what_linux_gives() {
 
     assert_eq!(project.kscript("run --mount . calls -- crash").code, 1);
     assert_eq!(fs::read(project.path("crashed")).unwrap(), b"!a");
+    for group in ["spin", "hang"] {
+        assert_eq!(project.kscript(&format!("run --mount . --budget 5000000 calls -- {group}")).code, 1);
+        assert_eq!(fs::read(project.path(group)).unwrap(), b"!a");
+    }
 
     // QEMU passes only some advice and limits on, so for those the oracle is the host's own Linux.
     project.tool("cc -O1 mapping_calls.c -o native");

@@ -3,7 +3,7 @@
 //! An instruction that is reported may be paused and shown again. So its checks come before any change to the taint of
 //! its result. This module must not know any particular check.
 
-use kscript_isa::abi::{A0, A7, SP};
+use kscript_isa::abi::{A0, SP};
 use kscript_isa::opcode::{Csr, System};
 use kscript_isa::{Flow, Opcode};
 use kscript_machine::CLIENT_REQUEST;
@@ -170,7 +170,6 @@ fn follow_system_call(view: &View, thread: &mut Thread, monitor: &mut Monitor) -
         return Then::Pause;
     }
     if view.op.row.opcode == Opcode::System(System::Ecall) && view.gives_result() && usage != Use::Argument {
-        thread.system_call = Some(view.x(A7));
         thread.convention.follow_system_call(view, &mut thread.taints.vectors, monitor);
     }
     Then::Run

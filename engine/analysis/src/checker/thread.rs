@@ -15,8 +15,6 @@ pub(super) struct Thread {
     pub convention: Convention,
     /// The calls that signals have interrupted, each with the address of the signal's frame.
     pub interrupted: Vec<(u64, LibraryCalls)>,
-    /// The number of the system call that the core has begun in this turn.
-    pub system_call: Option<u64>,
     /// The core that has lent this one its address space by `vfork`, and waits to have it back.
     pub lender: Option<CoreId>,
     /// The integer registers at the end of the core's last turn. They are kept only for the search for leaks.
@@ -33,7 +31,6 @@ impl Thread {
             square_root: SquareRootGuard::default(),
             convention: Convention::default(),
             interrupted: Vec::new(),
-            system_call: None,
             lender: None,
             last_registers: Vec::new(),
         }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kscript_machine::observe::{Happening, Operands, View};
+use kscript_machine::observe::{Happening, Message, Operands, View};
 use kscript_machine::{Access, CoreId, Launch, ProcessId, System, Time};
 
 use crate::calls::Frame;
@@ -37,9 +37,9 @@ pub enum Event<'a> {
     ProgramChanged,
     /// Other cores can now reach the memory of the present one.
     BecameConcurrent,
-    /// All that a core has done comes before whatever follows a later [`Event::Received`] of the same channel.
-    Sent(CoreId, Channel),
-    Received(CoreId, Channel),
+    /// All that a core has done comes before whatever follows a later [`Event::Received`] of the same message.
+    Sent(CoreId, Message),
+    Received(CoreId, Message),
     /// An instruction is about to run. Many are left out unless a check watches instructions.
     Instruction(&'a View<'a>),
     /// A function that has a role is being entered. Nothing that the allocator itself calls is shown.
@@ -82,20 +82,6 @@ pub enum Event<'a> {
     BadPoolFree(u64),
     /// The program is ending, or has asked for a search for leaks.
     LeakSearch(&'a Roots<'a>),
-}
-
-/// Something of the kernel's, through which one core's past comes before another's future.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Channel {
-    /// The channel is a pipe, a socket or a file's lock.
-    File(u64),
-    /// The channel is the end of the process with this id.
-    Exit(u32),
-    /// The channel is the end of any process.
-    AnyExit,
-    Signals,
-    /// The channel is the end of the `vfork` that this core waits in.
-    Vfork(CoreId),
 }
 
 /// What a search for leaks needs to know besides the context.

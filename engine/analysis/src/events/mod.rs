@@ -8,4 +8,4 @@ mod event;
 
 pub(crate) use access::{MemoryAccess, Shape};
 pub(crate) use check::Check;
-pub(crate) use event::{AtomicOrdering, Call, Channel, Event, Return, Roots, TaintedUse};
+pub(crate) use event::{AtomicOrdering, Call, Event, Return, Roots, TaintedUse};

@@ -39,6 +39,8 @@ pub enum Shortfall {
     StrippedProgram,
     /// A process has described more than this many pools or stacks.
     Pools(usize),
+    /// More undefined bytes have waited in pipes than can be followed.
+    Pipes,
 }
 
 /// A problem of the present instruction, as a check describes it.

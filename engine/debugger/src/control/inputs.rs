@@ -236,6 +236,19 @@ impl<'a> Inputs<'a> {
         Ok(())
     }
 
+    /// Writes what the shared mappings of files hold to the host, since the run may never go on from this stop.
+    pub(super) fn save_mappings(&mut self) -> Result<()> {
+        let Some(log) = self.timeline.target_ref().log().filter(|log| !log.is_in_past()) else { return Ok(()) };
+        let now = log.position();
+        for (path, request) in self.timeline.target().hooking().map(|it| it.unsaved_mappings()).unwrap_or_default() {
+            if let Err(cause) = self.host.carry_out(&request, now, self.timeline.interrupt()) {
+                let path = String::from_utf8_lossy(&path);
+                self.timeline.warn(&format!("cannot write a shared mapping to `{path}`: {cause}"))?;
+            }
+        }
+        Ok(())
+    }
+
     /// Answers one of Valgrind's client requests with what the checker knows.
     pub(super) fn answer_client(&mut self, core: CoreId, request: [u64; 6]) -> Result<()> {
         answer_client(self.timeline.target(), core, request)

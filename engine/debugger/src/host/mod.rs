@@ -33,7 +33,7 @@ use crate::error::{Error, Result, refuse};
 use crate::target::Interrupt;
 use crate::text::printable;
 use open::stdin::Input;
-use paths::{GuestPath, Layout, Refusal};
+use paths::{Failure, GuestPath, Layout, Refusal};
 use reply::{Answers, MAX_LOGGED};
 use server::Server;
 use trees::Owner;
@@ -179,6 +179,14 @@ impl Host {
             (_, Some(result)) if !request.is_notice() => Response::Answer(self.answers.make(result, now)),
             _ => Response::Nothing,
         })
+    }
+
+    /// Carries out a request that the program has not made, and for which it gets no answer.
+    pub fn carry_out(&mut self, request: &FileRequest, now: Position, interrupt: &Interrupt) -> std::io::Result<()> {
+        match self.server.serve(request, now, interrupt) {
+            Err(Failure::Errno(errno)) => Err(errno.into()),
+            Ok(_) | Err(Failure::InKernel(_)) => Ok(()),
+        }
     }
 
     /// Words what the last request was refused, if it is the first refusal of its kind.

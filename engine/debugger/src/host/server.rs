@@ -172,7 +172,10 @@ impl Server {
             FileRequest::Write { handle, offset, bytes } => reply.value = self.write(*handle, *offset, bytes)?,
             FileRequest::WriteBack { handle, pieces } => {
                 for (offset, bytes) in pieces {
-                    self.write(*handle, Some(*offset), bytes)?;
+                    // A page stays dirty while the run is stopped, and may be written back at many stops.
+                    if self.read(*handle, Some(*offset), bytes.len() as u64)? != *bytes {
+                        self.write(*handle, Some(*offset), bytes)?;
+                    }
                 }
             }
             FileRequest::Send { handle, bytes, waits } => {

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use kscript_analysis::profile::{Profiler, Programs, Timing};
 use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source};
 use kscript_machine::{
-    Address, Answer, CoreId, Dump, Event, Fault, Future, Guard, Home, Hook, Input, Launch, MappedObject, Position,
-    ProcessId, Region, Store, Time, Transfer, VectorShape,
+    Address, Answer, CoreId, Dump, Event, Fault, FileRequest, Future, Guard, Home, Hook, Input, Launch, MappedObject,
+    Position, ProcessId, Region, Store, Time, Transfer, VectorShape,
 };
 
 use super::{Birth, Happened, Process, Wanted};
@@ -71,6 +71,8 @@ pub(crate) trait Hooking {
     fn add_hook(&mut self, hook: Hook) -> Result<usize>;
     /// Answers the request of the instruction at `pc`.
     fn answer(&mut self, core: CoreId, pc: Address, answer: Answer) -> Result<()>;
+    /// Lists the requests that would write the shared mappings of files to the host, each with its file's path.
+    fn unsaved_mappings(&self) -> Vec<(Arc<[u8]>, FileRequest)>;
 }
 
 /// The ability to say where the run is in its history, and which inputs it has had.

@@ -9,9 +9,9 @@ use kscript_analysis::profile::{Profiler, Programs, Timing};
 use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source, Tracer};
 use kscript_isa::Xlen;
 use kscript_machine::{
-    Address, Answer, Arrival, Config, CoreId, Dump, Event, Fate, Fault, Future, Guard, Home, Hook, Image, Input,
-    Launch, Machine, MappedObject, Origin, Output, Position, ProcessId, ProcessRecord, Region, Register, Run, Status,
-    Store, Time, Transfer, VectorShape, Watch, WatchId,
+    Address, Answer, Arrival, Config, CoreId, Dump, Event, Fate, Fault, FileRequest, Future, Guard, Home, Hook, Image,
+    Input, Launch, Machine, MappedObject, Origin, Output, Position, ProcessId, ProcessRecord, Region, Register, Run,
+    Status, Store, Time, Transfer, VectorShape, Watch, WatchId,
 };
 
 use super::happenings::LastHappening;
@@ -366,6 +366,10 @@ impl Hooking for Simulator {
 
     fn answer(&mut self, core: CoreId, pc: Address, answer: Answer) -> Result<()> {
         self.apply(Input::Answer { core, pc, answer })
+    }
+
+    fn unsaved_mappings(&self) -> Vec<(Arc<[u8]>, FileRequest)> {
+        self.machine.system().unsaved_mappings()
     }
 }
 

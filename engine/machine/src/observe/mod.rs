@@ -16,4 +16,4 @@ pub use view::View;
 
 pub use crate::interpreter::Op;
 pub use crate::interpreter::vector::{Lanes, Operands, mask_runs};
-pub use crate::os::host::{Arguments, Happening};
+pub use crate::os::host::{Arguments, Happening, Medium, Message};

@@ -127,10 +127,6 @@ impl System {
             Need::Fault(fault) => state.os.serve(&mut cx, &state.hooks, bits, Some(fault)),
             Need::Signal(signal) => state.os.linux_mut().take_signal(&mut cx, signal),
         };
-        // The run may never go on from a fault that would kill the first process.
-        if matches!(&completion, Err(Unserved::Fault(fault)) if fault.signal().is_some()) {
-            state.os.mappings().write_back(&mut cx)?;
-        }
         if state.cores.count() > old_count {
             // The service has started a thread or a process on a new core.
             state.dma.grow(state.cores.count());

@@ -25,7 +25,7 @@ use crate::hart::vector::VectorShape;
 use crate::hart::{Core, Cores, Register, Status, clock_bits};
 use crate::loader::{self, Image, MappedObject, Program};
 use crate::memory::{AddressSpace, Memory, Region, Watch, WatchId, Watches};
-use crate::os::host::{Outbox, Output, OutputMark, ProcessRecord};
+use crate::os::host::{FileRequest, Outbox, Output, OutputMark, ProcessRecord};
 use crate::os::htif::TOHOST;
 use crate::os::{Os, linux};
 use launch::CurrentLaunch;
@@ -292,6 +292,12 @@ impl System {
     /// Says whether a write to an address by one core is seen there by another, local memory apart.
     pub fn shares_memory(&self, a: CoreId, b: CoreId, address: Address) -> bool {
         self.memory.is_shared_between(a, b, address.0)
+    }
+
+    /// Lists the requests that would write to the host what the shared mappings of files hold, each with its file's
+    /// path. The guest cannot tell whether they are carried out.
+    pub fn unsaved_mappings(&self) -> Vec<(Arc<[u8]>, FileRequest)> {
+        self.state.os.mappings().unsaved(&self.memory)
     }
 
     /// Finds a place for a new buffer, away from everything else.

@@ -24,6 +24,8 @@ use crate::shadow::{Cause, ExecutionPoint, Origin, Plane, ScalarTaints, VectorTa
 
 /// The numbers of `s0` to `s11`, and also of `fs0` to `fs11`.
 const SAVED: [u8; 12] = [8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];
+/// The vector registers that a function which takes or returns vectors must restore.
+const SAVED_VECTORS: [u8; 15] = [1, 2, 3, 4, 5, 6, 7, 24, 25, 26, 27, 28, 29, 30, 31];
 /// A core keeps a record of this many of its innermost calls.
 const RECORDS: usize = 256;
 /// A core remembers this many of the wrong values that have been reported.
@@ -47,6 +49,9 @@ struct Record {
     has_registers: bool,
     integers: [u64; SAVED.len()],
     floats: [u64; SAVED.len()],
+    /// The vector registers before the first vector instruction of a callee that takes or returns vectors. For any
+    /// other callee this is empty.
+    vectors: Vec<u8>,
 }
 
 /// One core's side of the calling convention.
@@ -107,6 +112,7 @@ impl Convention {
             has_registers: true,
             integers: SAVED.map(integer),
             floats: SAVED.map(|number| read(Register::F(number))),
+            vectors: Vec::new(),
         };
     }
 
@@ -116,6 +122,12 @@ impl Convention {
         let writes_vector = row.flow != Flow::Store && !matches!(row.form.rd, Operand::X | Operand::F);
         self.written_at[if writes_vector { usize::from(view.op.rd) % NO_REGISTER } else { NO_REGISTER }] = view.time;
         monitor.context_mut().calls_mut().selected_mut().note_vector_instruction();
+        if monitor.frame().passes_vectors {
+            let record = self.record(monitor.context().calls().depth());
+            if record.has_registers && record.vectors.is_empty() {
+                record.vectors.extend(view.vectors());
+            }
+        }
     }
 
     /// Checks a jump that is about to run, if it returns from the latest call. It then gives the depth of the callee,
@@ -134,6 +146,8 @@ impl Convention {
         let saved = || SAVED.iter().zip(record.integers.iter().zip(&record.floats));
         if record.has_registers && (!is_same_stack || saved().map(is_changed).fold(0, |all, bits| all | bits) != 0) {
             self.judge(record.clone(), view, scalars, monitor);
+        } else if !record.vectors.is_empty() {
+            judge_vectors(record, view, monitor);
         }
         (is_same_stack && !monitor.frame().passes_vectors).then_some(depth)
     }
@@ -223,6 +237,7 @@ impl Convention {
             record.stack_leaps = calls.stack_leaps(sp);
             record.configuration = configuration(view);
             record.has_registers = has_registers;
+            record.vectors.clear();
             if has_registers {
                 record.integers = SAVED.map(|number| unsigned(view, number));
                 record.floats = SAVED.map(|number| view.f(number));
@@ -296,6 +311,25 @@ impl Convention {
             scanned.clear();
         }
         *scanned.entry(pc).or_insert(reaches_dependent_instruction(view, pc))
+    }
+}
+
+/// Reports assembly that returns to compiled code with a callee-saved vector register changed. Compilers from before the
+/// vector calling convention save none of them, so compiled functions are not held to it.
+#[inline(never)]
+fn judge_vectors(record: &Record, view: &View, monitor: &mut Monitor) {
+    let program = monitor.context().program();
+    let is_compiled = |pc| program.function_at(pc).unit.is_some();
+    if is_compiled(view.op.pc) || !is_compiled(record.return_address.wrapping_sub(1)) {
+        return;
+    }
+    let size = record.vectors.len() / NO_REGISTER;
+    let is_changed = |&number: &u8| {
+        let start = usize::from(number) * size;
+        record.vectors[start..][..size] != view.vectors()[start..][..size]
+    };
+    if let Some(register) = SAVED_VECTORS.into_iter().find(is_changed).map(Register::V) {
+        monitor.emit(Event::Breach(Breach { register, before: 0, after: 0, called_at: record.called_at }));
     }
 }
 

@@ -27,7 +27,7 @@ use super::monitor::Monitor;
 use super::thread::Thread;
 use crate::calls::CallStack;
 use crate::context::PerCore;
-use crate::events::{Channel, Event, MemoryAccess, Shape};
+use crate::events::{Event, MemoryAccess, Shape};
 use crate::guest::bytes::{low_bytes, span};
 use crate::guest::registers::Slot;
 use crate::report::{Style, Use};
@@ -59,9 +59,6 @@ impl Services {
         let core = monitor.context().now().core;
         let has_ended = system.status(core) == Status::Done;
         let prints = happenings.iter().any(|happening| matches!(happening, Happening::Printed));
-        if let Some(number) = threads.select(core).system_call.take() {
-            processes::follow_system_call(system, number, monitor);
-        }
         for happening in happenings {
             monitor.emit(Event::Happening(system, happening));
             match *happening {
@@ -104,8 +101,9 @@ impl Services {
                     processes::share_memory(system, bytes, object, offset, monitor)
                 }
                 Happening::Process(ref change) => processes::follow(system, change, threads, monitor),
-                Happening::Sent(file) => monitor.emit(Event::Sent(core, Channel::File(file))),
-                Happening::Received(file) => monitor.emit(Event::Received(core, Channel::File(file))),
+                Happening::Sent(message) => monitor.emit(Event::Sent(core, message)),
+                Happening::Received(message) => monitor.emit(Event::Received(core, message)),
+                Happening::Closed(pipe) => self.pipes.forget(pipe),
                 Happening::ClientRequest(request) => client::follow(system, request, monitor),
                 Happening::Transfer(ref transfer) => follow_transfer(system, transfer, monitor),
                 Happening::Spawned(child) => start_thread(system, child, threads, monitor),

@@ -9,10 +9,11 @@ use kscript_machine::Access;
 
 use crate::checker::monitor::Monitor;
 use crate::guest::bytes::span;
+use crate::report::Shortfall;
 use crate::shadow::{ChunkTaint, Marks, Plane, chunks};
 
-/// The most tainted chunks that all the pipes keep. What is sent beyond that arrives defined.
-const MAX_CHUNKS: usize = 1 << 16;
+/// The most tainted chunks that all the pipes keep.
+const MAX_CHUNKS: usize = 1 << 20;
 
 /// The tainted chunks that have been sent and not received, each with its size, by its pipe and its offset there.
 #[derive(Default)]
@@ -30,10 +31,19 @@ impl Pipes {
         }
         for (within, length) in chunks(size) {
             let taint = monitor.context().read_taint(span(bytes.start + within, length as u64));
-            if taint.origins.iter().any(Option::is_some) && self.0.len() < MAX_CHUNKS {
-                self.0.insert((pipe, offset + within), (length, taint));
+            if taint.origins.iter().all(Option::is_none) {
+                continue;
             }
+            if self.0.len() == MAX_CHUNKS {
+                return monitor.note_shortfall(Shortfall::Pipes);
+            }
+            self.0.insert((pipe, offset + within), (length, taint));
         }
+    }
+
+    /// Drops what was left in a pipe that is gone.
+    pub fn forget(&mut self, pipe: u64) {
+        self.0.extract_if((pipe, 0)..=(pipe, u64::MAX), |_, _| true).for_each(drop);
     }
 
     /// Taints the memory from `to` on as the bytes at these offsets of a pipe were.

@@ -1,10 +1,10 @@
-//! Follows the processes: gives each address space its shadow, and tells of the order that the kernel puts cores in.
+//! Follows the processes: gives each address space its shadow, and tells of the order that their ends put cores in.
 //!
 //! This module must not know the guest's instructions, or any particular check.
 
 use std::ops::Range;
 
-use kscript_isa::abi::A0;
+use kscript_machine::observe::{Medium, Message};
 use kscript_machine::{Address, CoreId, ProcessChange, Region, RegionKind, Register, Status, System};
 
 use super::signals;
@@ -12,17 +12,10 @@ use crate::calls::CallStack;
 use crate::checker::monitor::Monitor;
 use crate::checker::thread::Thread;
 use crate::context::{PerCore, SharedMemory, Space};
-use crate::events::{Channel, Event};
+use crate::events::Event;
 use crate::program::Program;
 use crate::report::Shortfall;
 use crate::shadow::{Marks, ShadowMemory, whole_pages};
-
-/// The numbers of `kill`, `tkill`, `tgkill`, `rt_sigqueueinfo`, `rt_tgsigqueueinfo` and `pidfd_send_signal`.
-const SENDS_SIGNAL: [u64; 6] = [129, 130, 131, 138, 240, 424];
-/// The numbers of `rt_sigtimedwait`, in its forms for 64 and for 32 bits.
-const TAKES_SIGNAL: [u64; 2] = [137, 421];
-const WAITID: u64 = 95;
-const WAIT4: u64 = 260;
 
 fn bytes_of(region: &Region) -> Range<u64> {
     region.start.0..region.end().0
@@ -94,15 +87,12 @@ pub(super) fn follow(system: &System, change: &ProcessChange, threads: &mut PerC
         }
         ProcessChange::Ended { .. } => {
             end_process(system, threads, monitor);
-            let core = monitor.context().now().core;
-            monitor.emit(Event::Received(core, Channel::Exit(system.pid_of(core))));
-            monitor.emit(Event::Sent(core, Channel::AnyExit));
         }
         ProcessChange::SpaceFreed(space) => monitor.free_space(space),
         ProcessChange::Loaded(_) => update_program(system, monitor),
-        ProcessChange::SignalDelivered { signal, ref frame, interrupted_pc, interrupted_sp } => {
+        ProcessChange::SignalDelivered { ref frame, interrupted_pc, interrupted_sp, .. } => {
             let thread = threads.select(monitor.context().now().core);
-            signals::enter_handler(system, signal, frame, [interrupted_pc.0, interrupted_sp.0], thread, monitor);
+            signals::enter_handler(system, frame, [interrupted_pc.0, interrupted_sp.0], thread, monitor);
         }
         ProcessChange::SignalReturned { ref frame } => {
             signals::leave_handler(system, frame, threads.select(monitor.context().now().core), monitor);
@@ -161,35 +151,17 @@ fn end_process(system: &System, threads: &mut PerCore<Thread>, monitor: &mut Mon
         }
     }
     if let Some(lender) = threads.select(core).lender {
-        monitor.emit(Event::Sent(core, Channel::Vfork(lender)));
-        monitor.emit(Event::Received(lender, Channel::Vfork(lender)));
+        monitor.emit(Event::Sent(core, Message::last(Medium::Vfork(lender))));
+        monitor.emit(Event::Received(lender, Message::last(Medium::Vfork(lender))));
     }
 }
 
 /// Forgets the calls of a core that has ended. All that it has done comes before a wait for its process.
 pub(super) fn leave(system: &System, core: CoreId, monitor: &mut Monitor) {
     if !system.is_first_process(core) {
-        monitor.emit(Event::Sent(core, Channel::Exit(system.pid_of(core))));
+        monitor.emit(Event::Sent(core, Message::last(Medium::Exit(system.pid_of(core)))));
     }
     monitor.context_mut().end_core(core);
-}
-
-/// Tells of the order that a system call of the present core has made by a signal or a wait.
-pub(super) fn follow_system_call(system: &System, number: u64, monitor: &mut Monitor) {
-    let core = monitor.context().now().core;
-    let result = system.register(core, Register::X(A0)).unwrap_or(0);
-    match number {
-        _ if SENDS_SIGNAL.contains(&number) => monitor.emit(Event::Sent(core, Channel::Signals)),
-        _ if TAKES_SIGNAL.contains(&number) => {
-            monitor.emit(Event::Received(core, Channel::Signals));
-            monitor.emit(Event::Received(core, Channel::AnyExit));
-        }
-        WAIT4 if system.status(core) == Status::Ready => {
-            monitor.emit(Event::Received(core, Channel::Exit(result as u32)))
-        }
-        WAITID => monitor.emit(Event::Received(core, Channel::AnyExit)),
-        _ => {}
-    }
 }
 
 /// Follows the pages that `mremap` has moved.

@@ -10,12 +10,10 @@ use kscript_machine::{Register, SignalFrame, System};
 use crate::calls::Jump;
 use crate::checker::monitor::Monitor;
 use crate::checker::thread::Thread;
-use crate::events::{Channel, Event};
 use crate::guest::bytes::span;
 use crate::guest::registers::Slot;
 use crate::shadow::{ChunkTaint, Marks, chunks};
 
-const SIGCHLD: u8 = 17;
 /// A handler that leaves by `siglongjmp` never returns, so only this many interrupted calls are kept.
 const MAX_INTERRUPTED: usize = 64;
 
@@ -29,18 +27,12 @@ fn scalar_places(system: &System, frame: &SignalFrame) -> impl Iterator<Item = (
 /// Follows the delivery of a signal to the present core, which it has interrupted with this pc and stack pointer.
 pub(super) fn enter_handler(
     system: &System,
-    signal: u8,
     frame: &SignalFrame,
     [pc, sp]: [u64; 2],
     thread: &mut Thread,
     monitor: &mut Monitor,
 ) {
     let core = monitor.context().now().core;
-    monitor.emit(Event::Received(core, Channel::Signals));
-    if signal == SIGCHLD {
-        monitor.emit(Event::Received(core, Channel::AnyExit));
-    }
-
     monitor.edit_marks(frame.bytes.clone(), Marks::TAINTED | Marks::ATOMIC, Marks::NONE);
     let mut save = |address, size: usize, taint: &ChunkTaint| {
         monitor.store_tainted(span(address, size as u64), Marks::NONE, taint, &|_, _| None);

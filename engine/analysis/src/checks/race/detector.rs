@@ -115,9 +115,9 @@ impl Detector {
         self.is_active && (!is_local || self.has_transfer)
     }
 
-    /// Says whether the histories have outgrown their limit, so that a race may have been missed.
+    /// Says whether the histories or the clocks have outgrown their limits, so that a race may have been missed.
     pub fn has_forgotten(&self) -> bool {
-        self.has_forgotten
+        self.has_forgotten || self.happens_before.is_inexact()
     }
 
     /// Returns the order between the cores, to add a synchronisation to it.

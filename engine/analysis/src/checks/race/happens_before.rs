@@ -7,16 +7,15 @@ use std::collections::VecDeque;
 use std::ops::{Index, IndexMut, Range};
 
 use kscript_machine::CoreId;
+use kscript_machine::observe::Message;
 use rustc_hash::FxHashMap;
 
+use super::messages::Messages;
 use super::thread_clock::ThreadClock;
 use super::vector_clock::VectorClock;
-use crate::events::Channel;
 
 /// The signals of one flag that no wait has taken share one clock, once there are this many.
 const MAX_SIGNALS: usize = 1024;
-/// The channels beyond this many share one clock, which can hide a race but cannot invent one.
-const MAX_CHANNELS: usize = 1 << 14;
 
 /// One of the device's flags. Its nth wait takes its nth signal.
 #[derive(Default)]
@@ -49,9 +48,7 @@ pub struct HappensBefore {
     flags: FxHashMap<u8, Flag>,
     /// The read-write locks, by their addresses.
     locks: FxHashMap<u64, ReadWriteLock>,
-    /// What has been sent through each of the kernel's channels.
-    channels: FxHashMap<Channel, VectorClock>,
-    other_channels: VectorClock,
+    messages: Messages,
 }
 
 impl HappensBefore {
@@ -86,17 +83,25 @@ impl HappensBefore {
         }
     }
 
-    /// Notes that all that a core has done comes before what follows a later receipt from a channel.
-    pub fn send(&mut self, core: CoreId, channel: Channel) {
+    /// Notes that all that a core has done comes before what follows the receipt of a message.
+    pub fn send(&mut self, core: CoreId, message: Message) {
         self.wake(core);
         let clock = self[core].release();
-        let has_room = self.channels.len() < MAX_CHANNELS || self.channels.contains_key(&channel);
-        if has_room { self.channels.entry(channel).or_default() } else { &mut self.other_channels }.join(&clock);
+        self.messages.send(message, &clock);
     }
 
-    pub fn receive(&mut self, core: CoreId, channel: Channel) {
+    pub fn receive(&mut self, core: CoreId, message: Message) {
         self.make_room(core);
-        self.threads[core.index()].acquire(self.channels.get(&channel).unwrap_or(&self.other_channels));
+        self.messages.receive(message).for_each(|clock| self.threads[core.index()].acquire(clock));
+    }
+
+    pub fn messages_mut(&mut self) -> &mut Messages {
+        &mut self.messages
+    }
+
+    /// Says whether messages have been merged for want of room, so that some cores seem ordered and are not.
+    pub fn is_inexact(&self) -> bool {
+        self.messages.has_overflowed()
     }
 
     /// Starts a thread, after all that its parent has done.

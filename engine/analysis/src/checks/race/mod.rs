@@ -13,6 +13,7 @@ mod happens_before;
 mod history;
 mod in_order;
 mod locations;
+mod messages;
 mod records;
 mod thread_clock;
 mod vector_clock;
@@ -22,7 +23,7 @@ use std::ops::Range;
 
 use kscript_isa::Ordering;
 use kscript_isa::abi::A0;
-use kscript_machine::observe::{Happening, View};
+use kscript_machine::observe::{Happening, Medium, View};
 use kscript_machine::{Access, Address, CoreId, RegionKind, Register, Status, System};
 use rustc_hash::FxHashMap;
 
@@ -137,8 +138,8 @@ impl RaceCheck {
         match event {
             Event::ProcessStarted(child) => order.spawn(context.now().core, child),
             Event::CoreKilled(core) => order.end(core),
-            Event::Sent(core, channel) => order.send(core, channel),
-            Event::Received(core, channel) => order.receive(core, channel),
+            Event::Sent(core, message) => order.send(core, message),
+            Event::Received(core, message) => order.receive(core, message),
             Event::SpaceFreed(space) => self.detector.forget(&all_private(space)),
             _ => {}
         }
@@ -180,6 +181,7 @@ impl RaceCheck {
                 let style = Style::Transfer { tag: transfer.tag };
                 self.detector.begin_transfer([Access::Read, Access::Write].map(|access| side(context, access, style)));
             }
+            Happening::Closed(file) => self.detector.happens_before().messages_mut().forget(Medium::File(file)),
             Happening::Awaited { tag } => self.detector.await_transfers(tag),
             Happening::Barrier => self.detector.happens_before().barrier(core, system.team_size()),
             Happening::Signal(flag) => self.detector.happens_before().signal(core, flag),

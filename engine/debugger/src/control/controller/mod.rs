@@ -184,6 +184,7 @@ impl<'a> Controller<'a> {
         self.inputs.notice_change()?;
         let mut progress = running.run(&mut self.inputs, self.breakpoints, self.stops)?;
         if let Progress::Stopped(stop) = &mut progress {
+            self.inputs.save_mappings()?;
             self.add_finding(stop)?;
             if stop.reason == Reason::Done || Reason::MISHAPS.contains(&stop.reason) {
                 self.breakpoints.warn_of_pending(self.inputs.timeline())?;

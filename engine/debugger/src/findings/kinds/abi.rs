@@ -40,6 +40,12 @@ impl Diagnosis for NotRestored {
         let name = match register {
             Register::F(number) => saved_name("fs", number),
             Register::X(number) if register != Register::SP => saved_name("s", number),
+            Register::V(number) => {
+                let message = format!(
+                    "{function} returns with `v{number}` changed: a function that takes or returns vectors must save and restore `v1` to `v7` and `v24` to `v31`"
+                );
+                return case.finding_with_other(&message, "the call");
+            }
             _ => {
                 let (distance, side) =
                     (counted(before.abs_diff(after), "byte"), if after < before { "lower" } else { "higher" });

@@ -101,6 +101,12 @@ pub(crate) fn past_limit(shortfall: Shortfall, wanted: Kinds) -> Option<Finding>
             &[Kind::OutOfBounds, Kind::UseAfterFree, Kind::Uninitialized, Kind::Leak],
             wanted,
         ),
+        Shortfall::Pipes => finding(
+            "more undefined bytes have waited in pipes than the checks can follow",
+            "Run a smaller case",
+            &[Kind::Uninitialized, Kind::Numeric],
+            wanted,
+        ),
         Shortfall::Histories => finding(
             "the race check's record of earlier accesses has outgrown its limit",
             "Run a smaller case or fewer cores",

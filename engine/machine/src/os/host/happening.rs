@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::ProcessChange;
+use super::{Message, ProcessChange};
 use crate::base::{Access, CoreId, Fault, Time};
 use crate::devices::Transfer;
 
@@ -21,31 +21,52 @@ pub enum Arguments {
 #[derive(Clone, Debug)]
 pub enum Happening {
     /// The service read or wrote these bytes of memory.
-    Touched { access: Access, bytes: Range<u64> },
+    Touched {
+        access: Access,
+        bytes: Range<u64>,
+    },
     /// What the service read has been printed or dumped.
     Printed,
     /// The program ends, and these bytes of memory decide its exit code. `asked` is the time of the instruction that
     /// asked for that, if it was an earlier one.
-    Exited { bytes: Range<u64>, asked: Option<Time> },
+    Exited {
+        bytes: Range<u64>,
+        asked: Option<Time>,
+    },
     /// These bytes are newly mapped, or are zeros again.
     Mapped(Range<u64>),
     /// The program has given these bytes back.
     Unmapped(Range<u64>),
     /// `mremap` has moved the bytes that started at `from`.
-    Moved { from: u64, to: Range<u64> },
+    Moved {
+        from: u64,
+        to: Range<u64>,
+    },
     /// Other processes and other mappings may write these bytes unseen, until they are unmapped. `object` is the same
     /// number for the same file or anonymous memory in every process, and the bytes start at `offset` in it.
-    Shared { bytes: Range<u64>, object: u64, offset: u64 },
-    /// The core has written to, closed or unlocked the pipe, socket or file with this number.
-    Sent(u64),
-    /// The core has read from, polled or locked it, and so comes after all that was sent before.
-    Received(u64),
+    Shared {
+        bytes: Range<u64>,
+        object: u64,
+        offset: u64,
+    },
+    /// All that the core has done comes before whatever follows the receipt of this message.
+    Sent(Message),
+    Received(Message),
+    /// The pipe, counter or timer with this number is gone, with all that was sent through it.
+    Closed(u64),
     /// These bytes of memory were read into a pipe, or written from it, after `offset` others.
-    Piped { pipe: u64, offset: u64, access: Access, bytes: Range<u64> },
+    Piped {
+        pipe: u64,
+        offset: u64,
+        access: Access,
+        bytes: Range<u64>,
+    },
     /// The core has started this transfer.
     Transfer(Transfer),
     /// The core has waited for its transfers with this tag.
-    Awaited { tag: u8 },
+    Awaited {
+        tag: u8,
+    },
     /// The core has arrived at the barrier.
     Barrier,
     /// The core has signalled this flag.
@@ -55,7 +76,11 @@ pub enum Happening {
     /// The core has started a thread on this other one.
     Spawned(CoreId),
     /// The core has marked the start or the end of a range for the profiler. `pipe` is one of the header's `ks_pipe`.
-    Mark { starts: bool, pipe: u64, id: i64 },
+    Mark {
+        starts: bool,
+        pipe: u64,
+        id: i64,
+    },
     /// The instruction has faulted.
     Fault(Fault),
     /// A system call has failed with `EFAULT`, because of this access. The program goes on.

@@ -4,6 +4,7 @@
 
 mod event;
 mod happening;
+mod message;
 mod output;
 mod process_change;
 mod request;
@@ -13,6 +14,7 @@ use std::collections::{BTreeMap, VecDeque};
 pub use event::{Assertion, Event};
 pub(crate) use happening::Happenings;
 pub use happening::{Arguments, Happening};
+pub use message::{Medium, Message};
 pub(crate) use output::OutputMark;
 pub use output::{Dump, Output};
 pub use process_change::{Ending, Fate, Origin, ProcessChange, ProcessRecord, SignalFrame};

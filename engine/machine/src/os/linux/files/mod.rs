@@ -36,7 +36,7 @@ use crate::os::Channel;
 use crate::os::context::Context;
 use crate::os::host::errno::{EBADF, EMFILE};
 use crate::os::host::file::FileType;
-use crate::os::host::{FileRequest, Happening, open};
+use crate::os::host::{FileRequest, Happening, Message, open};
 use crate::os::limits::RLIMIT_NOFILE;
 use host::notify;
 use state::{Descriptor, Descriptors, Holder, HostFile, Key, Locks, OpenFiles, Times};
@@ -266,7 +266,15 @@ impl Files {
         for pipe in self.open[key].kind.pipes().into_iter().flatten() {
             announce(cx, pipe);
         }
-        self.open.release(key)?.kind.host().cloned()
+        let closed = self.open.release(key)?.kind;
+        match closed {
+            FileKind::Counter(_) | FileKind::Timer(_) | FileKind::Epoll(_) => cx.tell(Happening::Closed(key.0)),
+            _ => {
+                let pipes = closed.pipes().into_iter().flatten();
+                pipes.filter(|&pipe| !self.open.has_pipe(pipe)).for_each(|pipe| cx.tell(Happening::Closed(pipe)));
+            }
+        }
+        closed.host().cloned()
     }
 
     /// Gives up the locks that belong to an open file itself.
@@ -299,7 +307,7 @@ impl Files {
 
 /// Wakes whoever waits for a pipe, a counter or a lock, and orders the caller before them for the race check.
 fn announce(cx: &mut Context, object: u64) {
-    cx.tell(Happening::Sent(object));
+    cx.tell(Happening::Sent(Message::of_file(object)));
     cx.wake(Channel::File(object));
 }
 

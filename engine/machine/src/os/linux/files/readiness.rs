@@ -13,7 +13,7 @@ use crate::hart::Status;
 use crate::os::context::Context;
 use crate::os::host::file::Source;
 use crate::os::host::file::events::{ERROR, HANG_UP, PEER_CLOSED, READABLE, WRITABLE};
-use crate::os::host::{FileRequest, Happening};
+use crate::os::host::{FileRequest, Happening, Message};
 use crate::os::linux::result::SysResult;
 use crate::os::{Channel, Wait};
 
@@ -199,8 +199,18 @@ impl Survey {
 
 /// Orders the caller after whoever has made a file ready, for the race check.
 pub(super) fn note_ready(files: &Files, cx: &mut Context, key: Key) {
-    match files.open[key].kind {
-        FileKind::Counter(_) => cx.tell(Happening::Received(key.0)),
-        ref kind => kind.pipes().into_iter().flatten().for_each(|pipe| cx.tell(Happening::Received(pipe))),
+    let file = &files.open[key];
+    if matches!(file.kind, FileKind::Counter(_) | FileKind::Timer(_)) {
+        cx.tell(Happening::Received(Message::of_file(key.0)));
+    }
+    let [Some(incoming), Some(outgoing)] = file.kind.pipes() else { return };
+    let pipe = files.open.pipe(incoming);
+    if file.is_readable() && pipe.is_ended() {
+        cx.tell(Happening::Received(Message::of_file(incoming)));
+    } else if file.is_readable() && pipe.next_length().is_some() {
+        cx.tell(Happening::Received(Message::in_pipe(incoming, pipe.taken())));
+    }
+    if file.is_writable() && files.open.pipe(outgoing).is_broken() {
+        cx.tell(Happening::Received(Message::of_file(outgoing)));
     }
 }

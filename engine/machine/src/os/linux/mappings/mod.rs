@@ -34,7 +34,7 @@ use crate::loader::{
 use crate::memory::{AddressSpace, FileContents, Memory, PAGE_SIZE, Region, RegionKind};
 use crate::os::context::{Context, Served};
 use crate::os::host::errno::{E2BIG, ELIBBAD, ENOENT, ENOEXEC, ENOMEM};
-use crate::os::host::{Happening, open};
+use crate::os::host::{FileRequest, Happening, open};
 use limits::{has_room_for_regions, may_grow};
 use objects::Objects;
 use pages::{ForkAdvice, whole_pages};
@@ -262,6 +262,11 @@ impl Mappings {
     pub fn write_back(&self, cx: &mut Context) -> Served<()> {
         let shared = cx.memory().shared_of(cx.space()).collect();
         self.shared_files.write_back_or_warn(cx, &shared)
+    }
+
+    /// Lists the requests that would bring every mapped file up to date, each with its file's path.
+    pub fn unsaved(&self, memory: &Memory) -> Vec<(Arc<[u8]>, FileRequest)> {
+        self.shared_files.unsaved(memory).collect()
     }
 
     /// Drops an address space, unless it is the last one. It asks nothing. Another core may be selected afterwards.

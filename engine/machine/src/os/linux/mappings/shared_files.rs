@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::memory::SharedId;
+use crate::memory::{Memory, SharedId};
 use crate::os::context::{Context, Served};
 use crate::os::host::FileRequest;
 use crate::os::linux::files::{ask_host, close_on_host};
@@ -18,6 +18,15 @@ pub(super) struct HeldFile {
     pub handle: u64,
     pub is_writable: bool,
     pub path: Arc<[u8]>,
+}
+
+impl HeldFile {
+    /// Makes the request that writes the file's dirty pages, if it has any.
+    fn request_to_save(&self, id: u64, memory: &Memory) -> Option<FileRequest> {
+        let pieces: Vec<_> =
+            memory.dirty_pages(id, 0..u64::MAX).map(|(offset, page)| (offset, page.to_vec())).collect();
+        (!pieces.is_empty()).then_some(FileRequest::WriteBack { handle: self.handle, pieces })
+    }
 }
 
 /// The files that have shared mappings, by the host's numbers for them.
@@ -40,19 +49,17 @@ impl SharedFiles {
         }
     }
 
+    /// Lists the requests that would write all the dirty pages, each with its file's path.
+    pub fn unsaved(&self, memory: &Memory) -> impl Iterator<Item = (Arc<[u8]>, FileRequest)> {
+        self.0.iter().filter_map(|(&id, file)| Some((file.path.clone(), file.request_to_save(id, memory)?)))
+    }
+
     /// Writes the dirty pages of this shared memory to its files, and lists the failures. The pages stay dirty.
     pub fn write_back(&self, cx: &mut Context, shared: &BTreeSet<SharedId>) -> Served<Vec<(&HeldFile, Errno)>> {
         let mut failures = Vec::new();
         for (id, file) in self.files_among(shared) {
-            let mut pieces: Vec<(u64, Vec<u8>)> = Vec::new();
-            for (offset, page) in cx.memory().dirty_pages(id, 0..u64::MAX) {
-                match pieces.last_mut() {
-                    Some((start, bytes)) if *start + bytes.len() as u64 == offset => bytes.extend(page),
-                    _ => pieces.push((offset, page.to_vec())),
-                }
-            }
-            if !pieces.is_empty()
-                && let Err(errno) = ask_host(cx, FileRequest::WriteBack { handle: file.handle, pieces })?
+            if let Some(request) = file.request_to_save(id, cx.memory())
+                && let Err(errno) = ask_host(cx, request)?
             {
                 failures.push((file, errno));
             }

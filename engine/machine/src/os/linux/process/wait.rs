@@ -1,8 +1,8 @@
 //! `wait4` and `waitid`, by which a process learns what has become of its children.
 
 use crate::base::signal::SIGCHLD;
-use crate::os::host::Ending;
 use crate::os::host::errno::{ECHILD, EINVAL};
+use crate::os::host::{Ending, Happening, Medium, Message};
 use crate::os::linux::result::{SysResult, fail};
 use crate::os::linux::tasks::Tasks;
 use crate::os::linux::tasks::processes::{Process, Report};
@@ -113,6 +113,7 @@ fn take_report(
         return if has(WNOHANG) { Ok(None) } else { Err(Wait::on([Channel::Children(parent)]).into()) };
     };
 
+    cx.tell(Happening::Received(Message::last(Medium::Exit(pid))));
     let info = tasks.child_info(pid, report);
     let work = tasks.read_clock(cx.cores(), cx.clock(), ClockKind::Process(pid)) + tasks.processes[pid].children_work;
     if !has(WNOWAIT) {

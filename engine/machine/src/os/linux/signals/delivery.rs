@@ -8,7 +8,7 @@ use std::rc::Rc;
 use kscript_isa::abi;
 
 use super::frame::{self, Layout, Saved};
-use super::stack;
+use super::{order, stack};
 use crate::base::signal::{SIGSEGV, SIGSTOP, bit};
 use crate::base::{Access, Address, FIRST_PID, Fault};
 use crate::memory::{PAGE_SIZE, Region, RegionKind};
@@ -17,7 +17,7 @@ use crate::os::host::{Happening, ProcessChange};
 use crate::os::linux::result::Errno;
 use crate::os::linux::tasks::Tasks;
 use crate::os::linux::tasks::actions::{Action, Disposition, SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_RESTART};
-use crate::os::linux::tasks::siginfo::{SI_KERNEL, Siginfo, Source};
+use crate::os::linux::tasks::siginfo::{Siginfo, Source};
 use crate::os::{Completion, Context, ECALL_LENGTH, Restart, Served, Wait};
 
 /// A thread that enters this many handlers, with no instruction of its program between them, will never get on.
@@ -59,7 +59,7 @@ pub fn raise_fault(tasks: &mut Tasks, cx: &mut Context, fault: Fault) -> Served<
     if thread.returned_at == Some(retired) {
         thread.returned_at = Some(retired + 1);
     }
-    tasks.force(cx.cores_mut(), core, Siginfo { signal, code, source: Source::Fault { address } });
+    tasks.force(cx.cores_mut(), core, Siginfo::new(signal, code, Source::Fault { address }));
     Ok(Completion::Jump(cx.core().pc))
 }
 
@@ -103,6 +103,7 @@ fn enter_handler(tasks: &mut Tasks, cx: &mut Context, signal: u8, action: Action
     };
     let trampoline = map_trampoline(cx)?;
     let Some(info) = tasks.take_signal(cx.cores_mut(), clock, core, signal) else { return Ok(Taken::Survived) };
+    order::note_taken(cx, &info);
 
     if let Some(result) = tasks.leave_call(core).and_then(|wait| interrupted_result(&wait, action)) {
         cx.set_result(result);
@@ -203,7 +204,7 @@ pub fn leave_handler(tasks: &mut Tasks, cx: &mut Context) -> Served<Completion> 
         if cx.pid() == FIRST_PID && !tasks.handles(cx.cores(), core, SIGSEGV) {
             return Err(Fault::DamagedSignalFrame.into());
         }
-        tasks.force(cx.cores_mut(), core, Siginfo { signal: SIGSEGV, code: SI_KERNEL, source: Source::Kernel });
+        tasks.force(cx.cores_mut(), core, Siginfo::from_kernel(SIGSEGV));
         cx.set_result(0);
         return Ok(Completion::Next);
     };

@@ -4,6 +4,7 @@ use crate::base::signal::{FIRST_REAL_TIME, LAST_SIGNAL, bit};
 use crate::base::{FIRST_PID, Fault};
 use crate::os::Context;
 use crate::os::host::errno::{EAGAIN, EINVAL, EPERM, ESRCH};
+use crate::os::host::{Happening, Medium, Message};
 use crate::os::limits::RLIMIT_SIGPENDING;
 use crate::os::linux::result::{Errno, SysResult, fail};
 use crate::os::linux::tasks::processes::{INIT_PID, Process};
@@ -12,7 +13,7 @@ use crate::os::linux::tasks::{Receiver, Tasks};
 
 /// Gives the description of a signal that the calling process sends.
 pub fn from_caller(tasks: &Tasks, cx: &Context, signal: u8, code: i32) -> Siginfo {
-    Siginfo { signal, code, source: Source::Sender { pid: cx.pid(), user: tasks.user } }
+    Siginfo::new(signal, code, Source::Sender { pid: cx.pid(), user: tasks.user })
 }
 
 /// Checks the number of a signal to send. 0 sends none, and only tests that the receiver exists.
@@ -78,7 +79,7 @@ pub fn queue(
         Some(tid) => find_thread(cx, Some(pid), tid)?,
         None => find_process(tasks, cx, pid)?,
     };
-    let info = Siginfo { signal: sendable(signal)?, code, source: Source::Queued(given) };
+    let info = Siginfo::new(sendable(signal)?, code, Source::Queued(given));
     stop_if_fatal(tasks, cx, receiver, info.signal)?;
     send(tasks, cx, receiver, info)
 }
@@ -132,6 +133,13 @@ fn send(tasks: &mut Tasks, cx: &mut Context, receiver: Receiver, info: Siginfo) 
             }
         }
     }
-    tasks.send(cx.cores_mut(), receiver, info);
+    let medium = match receiver {
+        Receiver::Process(pid) => Medium::ProcessSignal(pid, info.signal),
+        Receiver::Thread(core) => Medium::ThreadSignal(core, info.signal),
+    };
+    // A signal that is not real-time merges with one that waits, so its taker comes after all its senders so far.
+    let message = Message { medium, position: if info.signal < FIRST_REAL_TIME { 0 } else { cx.clock().time().0 } };
+    cx.tell(Happening::Sent(message));
+    tasks.send(cx.cores_mut(), receiver, Siginfo { message: Some(message), ..info });
     Ok(0)
 }

@@ -3,6 +3,7 @@
 mod delivery;
 mod frame;
 mod kill;
+mod order;
 mod stack;
 
 use std::rc::Rc;
@@ -10,6 +11,7 @@ use std::rc::Rc;
 pub(super) use delivery::{Taken, leave_handler, raise_fault, take};
 pub(crate) use frame::trampoline as signal_trampoline;
 pub(super) use kill::{from_caller, kill, kill_thread, queue};
+pub(super) use order::note_prepared;
 pub(super) use stack::alternate_stack;
 
 use super::result::{SysResult, fail};
@@ -54,6 +56,7 @@ pub(super) fn set_action(
     if new != 0 {
         let [handler, flags] = cx.read_words(new)?;
         let mask = read_set(cx, new.wrapping_add(mask_offset), size)?;
+        note_prepared(cx, signal);
         let actions = Rc::make_mut(&mut tasks.processes[pid].actions);
         let was_ignored = actions.disposition(signal) == Disposition::Ignore;
         actions.set(signal, Action { handler, flags, mask });
@@ -137,6 +140,7 @@ pub(super) fn wait(tasks: &mut Tasks, cx: &mut Context, [set, info, timeout, siz
     let (core, clock) = (cx.caller(), cx.clock());
     let next = tasks.next_signal(cx.cores(), core, awaited);
     if let Some(taken) = next.and_then(|signal| tasks.take_signal(cx.cores_mut(), clock, core, signal)) {
+        order::note_taken(cx, &taken);
         if info != 0 {
             cx.write_bytes(info, &taken.bytes(cx.xlen()))?;
         }

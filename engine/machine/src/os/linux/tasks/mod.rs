@@ -240,9 +240,7 @@ impl Tasks {
         let has_expired = self.timers.review(key, now, clock);
         let Some(signal) = timer.signal.filter(|_| has_expired) else { return };
         let info = match id {
-            TimerId::Posix(id) => {
-                Siginfo { signal, code: SI_TIMER, source: Source::Timer { id, overruns: 0, value: timer.value } }
-            }
+            TimerId::Posix(id) => Siginfo::new(signal, SI_TIMER, Source::Timer { id, overruns: 0, value: timer.value }),
             TimerId::Interval(_) => Siginfo::from_kernel(signal),
             TimerId::CpuLimit => {
                 // Past its soft limit a process is told each second, whatever it does with the signal.

@@ -12,7 +12,7 @@ use crate::base::{Clock, CoreId};
 use crate::hart::{Cores, Status};
 use crate::loader::CLOCK_TICKS_PER_SECOND;
 use crate::os::Channel;
-use crate::os::host::Ending;
+use crate::os::host::{Ending, Medium, Message};
 
 const CLD_EXITED: i32 = 1;
 const CLD_KILLED: i32 = 2;
@@ -220,6 +220,7 @@ impl Tasks {
             Report::Continued => (CLD_CONTINUED, SIGCONT),
         };
         let ticks = self.processes[pid].ended_work / (Clock::NANOSECONDS_PER_SECOND / CLOCK_TICKS_PER_SECOND);
-        Siginfo { signal: SIGCHLD, code, source: Source::Child { pid, user: self.user, status, ticks } }
+        let info = Siginfo::new(SIGCHLD, code, Source::Child { pid, user: self.user, status, ticks });
+        Siginfo { message: Some(Message::last(Medium::Exit(pid))), ..info }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::base::Xlen;
 use crate::base::signal::{FIRST_REAL_TIME, SYNCHRONOUS, bit};
+use crate::os::host::Message;
 
 pub const SI_USER: i32 = 0;
 pub const SI_KERNEL: i32 = 0x80;
@@ -19,6 +20,8 @@ pub struct Siginfo {
     pub signal: u8,
     pub code: i32,
     pub source: Source,
+    /// What the sender has done before, which the guest cannot read but the race check follows.
+    pub message: Option<Message>,
 }
 
 /// The part of a `siginfo_t` that depends on where the signal came from.
@@ -49,8 +52,12 @@ pub enum Source {
 }
 
 impl Siginfo {
+    pub fn new(signal: u8, code: i32, source: Source) -> Self {
+        Self { signal, code, source, message: None }
+    }
+
     pub fn from_kernel(signal: u8) -> Self {
-        Self { signal, code: SI_KERNEL, source: Source::Kernel }
+        Self::new(signal, SI_KERNEL, Source::Kernel)
     }
 
     /// Gives the structure as the guest sees it.
@@ -171,7 +178,7 @@ mod tests {
 
     #[test]
     fn a_childs_status_lies_where_linuxs_headers_put_it() {
-        let info = Siginfo { signal: 17, code: 1, source: Source::Child { pid: 5, user: 6, status: 7, ticks: 8 } };
+        let info = Siginfo::new(17, 1, Source::Child { pid: 5, user: 6, status: 7, ticks: 8 });
         let ints = |xlen| info.bytes(xlen).chunks(4).take(9).map(|int| int[0]).collect::<Vec<_>>();
         assert_eq!(ints(Xlen::Rv64), [17, 0, 1, 0, 5, 6, 7, 0, 8]);
         assert_eq!(ints(Xlen::Rv32), [17, 0, 1, 5, 6, 7, 8, 0, 0]);

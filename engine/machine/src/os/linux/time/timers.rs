@@ -9,6 +9,7 @@ use crate::os::Context;
 use crate::os::host::errno::{EAGAIN, EINVAL};
 use crate::os::limits::RLIMIT_SIGPENDING;
 use crate::os::linux::result::{Errno, SysResult, fail};
+use crate::os::linux::signals::note_prepared;
 use crate::os::linux::tasks::Tasks;
 use crate::os::linux::tasks::timers::{ClockKind, Timer, TimerId, TimerKey};
 
@@ -56,6 +57,7 @@ pub fn set_interval(tasks: &mut Tasks, cx: &mut Context, which: u64, new: u64, o
     };
     let (interval, value) = (nanoseconds(fields[0], fields[1])?, nanoseconds(fields[2], fields[3])?);
     let (before, now) = (setting(tasks, cx, key), now(tasks, cx, timer.clock));
+    timer.signal.into_iter().for_each(|signal| note_prepared(cx, signal));
     tasks.timers.insert(key, timer);
     tasks.timers.set(key, (value != 0).then(|| now.saturating_add(value)), interval, now, cx.clock());
     give(cx, old, cx.xlen().bytes(), &itimerval(before))
@@ -119,6 +121,7 @@ pub fn set(tasks: &mut Tasks, cx: &mut Context, [id, flags, new, old, ..]: [u64;
     let (interval, value) = (read_timespec(cx, new)?, read_timespec(cx, new.wrapping_add(2 * TIMESPEC_FIELD as u64))?);
     let (before, now) = (setting(tasks, cx, key), now(tasks, cx, timer.clock));
     let expiry = if flags & TIMER_ABSTIME != 0 { value } else { now.saturating_add(value) };
+    timer.signal.into_iter().for_each(|signal| note_prepared(cx, signal));
     tasks.timers.set(key, (value != 0).then_some(expiry), interval, now, cx.clock());
     give(cx, old, TIMESPEC_FIELD, &before.map(timespec).concat())
 }

@@ -5,7 +5,7 @@ use super::extent;
 use crate::os::context::Context;
 use crate::os::host::errno::{EAGAIN, EBADF, EDEADLK, EINVAL, ENOLCK, EOVERFLOW};
 use crate::os::host::file::LockKind;
-use crate::os::host::{FileRequest, Happening};
+use crate::os::host::{FileRequest, Happening, Message};
 use crate::os::linux::files::host::{ask_host, notify};
 use crate::os::linux::files::readiness::wait_for_host;
 use crate::os::linux::files::state::{Holder, Key, Locks, RangeLock};
@@ -70,7 +70,7 @@ pub(in crate::os) fn lock_file(files: &mut Files, cx: &mut Context, fd: u64, ope
         announce(cx, Locks::channel(id));
     }
     match (held, handle) {
-        (Some(_), _) => cx.tell(Happening::Received(Locks::channel(id))),
+        (Some(_), _) => cx.tell(Happening::Received(Message::of_file(Locks::channel(id)))),
         // An inherited file may have a lock that the program did not take itself.
         (None, Some(handle)) if was_held || wanted.is_none() => notify(cx, FileRequest::UnlockFile(handle)),
         (None, _) => {}
@@ -166,7 +166,7 @@ pub(super) fn lock_range(
     }
     files.locks.set_range(wanted);
     files.process_mut(cx).locking_pid = Some(cx.pid());
-    cx.tell(Happening::Received(Locks::channel(file)));
+    cx.tell(Happening::Received(Message::of_file(Locks::channel(file))));
     // A shared lock may have taken the place of an exclusive one.
     announce(cx, Locks::channel(file));
     Ok(0)

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use super::opening::COMMON_FLAGS;
 use crate::base::{Access, Clock};
-use crate::os::Channel;
 use crate::os::context::Context;
 use crate::os::host::errno::{EEXIST, EINVAL, ENOENT, ENOSPC, EPERM};
 use crate::os::host::file::events::{ERROR, HANG_UP, INVALID, PRIORITY, READABLE, WRITABLE};
-use crate::os::host::{Happening, open};
+use crate::os::host::{Happening, Message, open};
 use crate::os::linux::files::kernel_tree::Device;
 use crate::os::linux::files::readiness::{self, Survey, note_ready};
 use crate::os::linux::files::state::{FileKind, Interest, Key, Timer};
@@ -237,7 +236,7 @@ pub(in crate::os) fn wait_for_epoll(
     cx.memory().check(Access::Write, array, ready.len() as u64 * EPOLL_EVENT_SIZE)?;
     for (index, &(name, interest, events)) in (0..).zip(&ready) {
         cx.write_fields(array + index * EPOLL_EVENT_SIZE, 8, &[events.into(), interest.data])?;
-        cx.tell(Happening::Received(epoll.0));
+        cx.tell(Happening::Received(Message::of_file(epoll.0)));
         note_ready(files, cx, Key(name.0));
         let (reported, turn) = (Some((events, readiness::changes(files, Key(name.0)))), files.open.next_number());
         interests_mut(files, epoll)?.insert(name, Interest { reported, turn, ..interest });
@@ -281,7 +280,7 @@ pub(in crate::os) fn set_timer(
         let due = time::deadline(cx, (flags & TFD_TIMER_ABSTIME != 0).then_some(timer.clock), first)?;
         files.open[key].kind = FileKind::Timer(Timer { due: is_armed.then_some(due), interval, ..timer });
         files.open[key].changes += 1;
-        cx.wake(Channel::File(key.0));
+        announce(cx, key.0);
     }
     if old != 0 || new.is_none() {
         let left = timer.expiries(now).1.map_or(0, |due| due - now);

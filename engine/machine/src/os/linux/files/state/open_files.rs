@@ -280,6 +280,10 @@ impl OpenFiles {
         Some(file)
     }
 
+    pub fn has_pipe(&self, number: u64) -> bool {
+        self.pipes.contains_key(&number)
+    }
+
     fn count_ends(&mut self, file: &OpenFile, change: i32) {
         if let [Some(incoming), Some(outgoing)] = file.kind.pipes() {
             self.pipe_mut(incoming).count_end(change, file.is_readable(), false);

@@ -8,7 +8,7 @@ use crate::base::Access;
 use crate::os::context::Context;
 use crate::os::host::errno::{EAGAIN, EBADF, EINVAL, EIO, EISDIR, ENOTCONN};
 use crate::os::host::file::events;
-use crate::os::host::{FileRequest, Happening};
+use crate::os::host::{FileRequest, Happening, Message};
 use crate::os::linux::files::host::ask_host;
 use crate::os::linux::files::kernel_tree::{Device, Node, Report};
 use crate::os::linux::files::readiness::{Survey, halt_for_input, wait_a_while};
@@ -105,19 +105,26 @@ pub(super) fn fetch(
             if pipe.next_length().is_none() && !is_ended {
                 return manner.block(files, key, Wait::on([Channel::File(number)]));
             }
-            cx.tell(Happening::Received(number));
-            pipe.peek(size as usize)
+            let bytes = pipe.peek(size as usize);
+            cx.tell(Happening::Received(match pipe.next_length() {
+                Some(_) => Message::in_pipe(number, pipe.taken() + bytes.len().saturating_sub(1) as u64),
+                None => Message::of_file(number),
+            }));
+            bytes
         }
         FileKind::Counter(counter) => {
             if counter.value == 0 {
                 return manner.block(files, key, Wait::on([Channel::File(key.0)]));
             }
-            cx.tell(Happening::Received(key.0));
+            cx.tell(Happening::Received(Message::of_file(key.0)));
             if counter.is_semaphore { 1 } else { counter.value }.to_le_bytes().into()
         }
         FileKind::Timer(timer) => match timer.expiries(now) {
             (0, due) => return manner.block(files, key, Wait::on([Channel::File(key.0)]).until(due)),
-            (count, _) => count.to_le_bytes().into(),
+            (count, _) => {
+                cx.tell(Happening::Received(Message::of_file(key.0)));
+                count.to_le_bytes().into()
+            }
         },
     };
     Ok(bytes.into())

@@ -7,7 +7,7 @@ use super::{
 use crate::base::Access;
 use crate::os::context::Context;
 use crate::os::host::errno::{EBADF, ECONNREFUSED, EINVAL, EMSGSIZE, ENOSPC, ENOTCONN, EPERM, EPIPE};
-use crate::os::host::{FileRequest, Happening, open};
+use crate::os::host::{FileRequest, Happening, Message, open};
 use crate::os::limits::{RLIM_INFINITY, RLIMIT_FSIZE};
 use crate::os::linux::files::host::{ask_host, send};
 use crate::os::linux::files::kernel_tree::Device;
@@ -107,8 +107,10 @@ pub(super) fn put(files: &mut Files, cx: &mut Context, key: Key, bytes: Vec<u8>,
                 _ if !pipe.has_room(if is_whole { bytes.len() } else { 1 }) => {
                     return manner.block(files, key, Wait::on([Channel::File(number)]));
                 }
-                _ => announce(cx, number),
+                _ => {}
             }
+            cx.tell(Happening::Sent(Message::in_pipe(number, pipe.taken() + pipe.held() as u64)));
+            cx.wake(Channel::File(number));
             files.open.pipe_mut(number).put(&bytes) as u64
         }
         FileKind::Counter(mut counter) => {
