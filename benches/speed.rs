@@ -4,6 +4,7 @@
 //! appended.
 
 mod programs;
+mod real;
 mod timing;
 mod workloads;
 
@@ -201,7 +202,7 @@ fn start_up(folder: &Path) {
 fn dynamic_start_up(folder: &Path) {
     let elf = folder.join("empty").display().to_string();
     time(&mut command(&["riscv64-linux-gnu-gcc", "-O2", "-g", "benches/workloads/empty.c", "-o", &elf]), "");
-    let qemu10 = std::env::var("QEMU10_DIR").expect("source .ci/tools for QEMU10_DIR") + "/qemu-riscv64";
+    let qemu10 = timing::qemu10();
     let emulators = [
         ("QEMU 10", &[qemu10.as_str()][..]),
         ("QEMU 7.2", &["qemu-riscv64"]),
@@ -265,6 +266,7 @@ fn main() {
     let folder = tempfile::tempdir().unwrap();
     let all = [
         ("--programs", &(|folder: &Path| programs::programs(folder, &further)) as &dyn Fn(&Path)),
+        ("--real", &|_: &Path| real::real_programs()),
         ("--cores", &|folder: &Path| programs::cores(folder, &further)),
         ("--short", &programs::short_programs),
         ("--checks", &|_: &Path| checks_at_scale()),

@@ -12,6 +12,10 @@ pub fn command(words: &[&str]) -> Command {
     command
 }
 
+pub fn qemu10() -> String {
+    std::env::var("QEMU10_DIR").expect("source .ci/tools for QEMU10_DIR") + "/qemu-riscv64"
+}
+
 pub fn version(program: &str) -> String {
     let output =
         command(&[program, "--version"]).output().unwrap_or_else(|error| panic!("cannot run {program}: {error}"));

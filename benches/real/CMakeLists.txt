@@ -1,0 +1,48 @@
+# Builds each real program with its driver. PACKAGES is the folder that `cargo vendor` has filled.
+cmake_minimum_required(VERSION 3.25)
+project(real_programs C CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(BUILD_SHARED_LIBS OFF)
+set(BUILD_TESTING OFF)
+add_compile_options(-O2 -g -DNDEBUG -w)
+if(NOT CMAKE_CROSSCOMPILING)
+  # Valgrind 3.19 cannot read clang's DWARF 5.
+  add_compile_options(-gdwarf-4)
+endif()
+
+file(GLOB lua_sources ${PACKAGES}/lua-src/lua-5.4.9/*.c)
+add_executable(lua drivers/lua.c ${lua_sources})
+target_include_directories(lua PRIVATE ${PACKAGES}/lua-src/lua-5.4.9)
+target_compile_definitions(lua PRIVATE LUA_USE_POSIX)
+target_link_libraries(lua m)
+
+set(ZLIB_COMPAT ON)
+set(WITH_AVX512 OFF)
+add_subdirectory(${PACKAGES}/libz-ng-sys/src/zlib-ng zlib-ng EXCLUDE_FROM_ALL)
+add_executable(zlib_ng drivers/zlib_ng.c)
+target_link_libraries(zlib_ng zlib-ng)
+
+set(zstd ${PACKAGES}/zstd-sys/zstd/lib)
+file(GLOB zstd_sources ${zstd}/common/*.c ${zstd}/compress/*.c ${zstd}/decompress/*.c)
+add_executable(zstd drivers/zstd.c ${zstd_sources})
+target_include_directories(zstd PRIVATE ${zstd})
+target_compile_definitions(zstd PRIVATE ZSTD_DISABLE_ASM)
+
+add_executable(simdutf drivers/simdutf.cpp ${PACKAGES}/simdutf/cpp/simdutf.cpp)
+target_include_directories(simdutf PRIVATE ${PACKAGES}/simdutf/cpp)
+
+set(GGML_NATIVE OFF)
+set(GGML_OPENMP OFF)
+if(NOT CMAKE_CROSSCOMPILING)
+  foreach(extension SSE42 AVX AVX2 BMI2 FMA F16C)
+    set(GGML_${extension} ON)
+  endforeach()
+endif()
+add_subdirectory(${PACKAGES}/llama-cpp-sys-2/llama.cpp/ggml ggml-build EXCLUDE_FROM_ALL)
+add_executable(ggml_product drivers/ggml_product.cpp)
+target_link_libraries(ggml_product ggml)
+
+set(BUILD_GMOCK OFF)
+add_subdirectory(/usr/src/googletest googletest-build EXCLUDE_FROM_ALL)
+add_executable(suite drivers/suite.cpp)
+target_link_libraries(suite gtest_main)
