@@ -9,7 +9,9 @@
 //! |---|---|
 //! | `base`, `arithmetic` | Addresses, times, faults and the configuration; floats and SIMD |
 //! | `hart`, `memory` | The cores' registers, and the address space |
-//! | `interpreter`, `jit`, `blocks` | What instructions do, and the cache of decoded and translated code |
+//! | `interpreter` | What instructions do |
+//! | `probe` | How a run shows its instructions |
+//! | `jit`, `blocks` | The cache of decoded and translated code |
 //! | `devices`, `loader` | DMA, the barrier, the flags and the hooks; reading an ELF and laying it out |
 //! | `os` | What the machine serves: `kscript.h`, Linux with its processes and signals, semihosting, HTIF and hooks |
 //! | `system` | All of the state at one moment, with the scheduler |
@@ -30,6 +32,7 @@ mod machine;
 mod memory;
 pub mod observe;
 mod os;
+mod probe;
 mod run;
 mod system;
 mod timeline;

@@ -16,4 +16,5 @@ pub(crate) use frame::Frame;
 pub(crate) use paths::CallPaths;
 pub(crate) use pending::PendingCall;
 pub(crate) use stack::{CallStack, Landing, StackFrame};
+pub(crate) use stack_pointer::FrameChange;
 pub(crate) use tracker::{CallTracker, Jump, Transition};

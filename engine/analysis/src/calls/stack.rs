@@ -11,7 +11,7 @@ use kscript_machine::observe::View;
 
 use super::frame::{Frame, Transit};
 use super::paths::CallPaths;
-use super::stack_pointer::StackPointer;
+use super::stack_pointer::{FrameChange, StackPointer};
 use super::suspended::{Coroutine, Suspended};
 use super::tracker::{Jump, Transition};
 use crate::guest::bytes::span;
@@ -90,7 +90,7 @@ impl CallStack {
             running: Coroutine::new(first_frame(owner, path, now), sp),
             suspended: Suspended::default(),
             handlers: Vec::new(),
-            stack_pointer: StackPointer::new(stack, sp),
+            stack_pointer: StackPointer::new(stack),
             atomic_address: 0,
             stored_below: None,
         }
@@ -150,10 +150,27 @@ impl CallStack {
         frame.bytes.contains(&address).then_some(frame)
     }
 
-    /// Returns a number that changes whenever the core may have moved to another stack. `sp` is its stack pointer.
+    /// Returns a number that changes whenever the core may have moved to another stack.
     #[inline(always)]
-    pub fn stack_leaps(&mut self, sp: u64) -> u32 {
-        self.stack_pointer.leaps(sp)
+    pub fn stack_leaps(&self) -> u32 {
+        self.stack_pointer.leaps()
+    }
+
+    /// Notes that `sp` gets a value from memory, from a CSR or from outside.
+    pub fn note_stack_leap(&mut self) {
+        self.stack_pointer.note_leap();
+    }
+
+    #[inline(always)]
+    pub fn note_lowest_sp(&mut self, sp: u64) {
+        self.stack_pointer.note_lowest(sp);
+    }
+
+    /// Returns how high an `addi` may take `sp`, and still do no more than make or give up a frame.
+    #[inline(always)]
+    pub fn stack_ceiling(&self) -> u64 {
+        let is_usual = self.stored_below.is_none() & !self.stack_pointer.has_upper_half();
+        self.running.frames.open_calls().last().filter(|_| is_usual).map_or(0, |call| call.sp)
     }
 
     /// Notes a store below `sp`. Assembly may fill a frame first, and only then move `sp` down to it.
@@ -168,19 +185,13 @@ impl CallStack {
         self.stored_below.take().filter(|(depth, _)| *depth == self.depth()).map(|(_, bytes)| bytes)
     }
 
-    /// Follows an instruction that has just changed `sp`, and returns the bytes of the new frame if it has made one.
+    /// Follows an instruction that has just changed `sp`. A function can give up only what lies below its first `sp`.
     #[inline(always)]
-    pub fn follow_stack_pointer(&mut self, view: &View, old_sp: u64) -> Option<Range<u64>> {
-        let new_sp = unsigned(view, SP);
-        let is_in_call = self.depth() > 0;
-        self.stack_pointer.moved(view.op, old_sp, new_sp, is_in_call).then_some(new_sp..old_sp)
-    }
-
-    /// Returns the bytes of the frame that an instruction has just given up, if it has.
-    pub fn popped_frame(&self, view: &View, old_sp: u64) -> Option<Range<u64>> {
-        let new_sp = unsigned(view, SP);
-        let is_own = self.running.frames.open_calls().last().is_some_and(|call| new_sp <= call.sp);
-        (is_own && self.stack_pointer.is_pop(view.op, old_sp, new_sp)).then_some(old_sp..new_sp)
+    pub fn follow_stack_pointer(&mut self, view: &View, old_sp: u64) -> Option<FrameChange> {
+        let (new_sp, latest_call) = (unsigned(view, SP), self.running.frames.open_calls().last());
+        let change = self.stack_pointer.moved(view.op, old_sp, new_sp, latest_call.is_some())?;
+        (matches!(change, FrameChange::Pushed(_)) || latest_call.is_some_and(|call| new_sp <= call.sp))
+            .then_some(change)
     }
 
     /// Follows a jump that is about to run.
@@ -191,6 +202,9 @@ impl CallStack {
         let target = if is_direct { relative_target(view) } else { view.address() & !1 };
         let Frame { passes_vectors, is_user_code, saves_context, .. } = *self.frame();
         let jump = Jump { linkage: op.linkage(), target, next_pc: op.next_pc(), sp: unsigned(view, SP) };
+        if jump.linkage == Linkage::NONE && code.is_inner_jump(op.pc, target, is_direct) {
+            return Landing::Elsewhere;
+        }
         let leaves_its_call = match saves_context {
             Some(_) => !is_direct && jump.linkage.calls.is_none(),
             None => {

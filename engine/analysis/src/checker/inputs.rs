@@ -84,11 +84,19 @@ impl Inputs {
                 monitor.reporter_mut().overwrite_output(written);
             }
             Input::Register { core, register, .. } => {
-                threads.select(core).taints.scalars.clear(Slot::of_register(register))
+                threads.select(core).taints.scalars.clear(Slot::of_register(register));
+                if register == Register::SP {
+                    monitor.select(core);
+                    monitor.context_mut().calls_mut().selected_mut().note_stack_leap();
+                }
             }
             Input::Vector { core, register, ref bytes } => {
                 let start = usize::from(register) * system.vector_registers(core).len() / 32;
-                threads.select(core).taints.vectors.clear(8 * start..8 * (start + bytes.len()));
+                threads
+                    .select(core)
+                    .taints
+                    .vectors
+                    .with_maps(|vectors| vectors.clear(8 * start..8 * (start + bytes.len())));
             }
             Input::Launch(ref launch) => {
                 self.launch_result = None;
@@ -125,8 +133,8 @@ fn begin_launch(system: &System, launch: &Launch, threads: &mut PerCore<Thread>,
         let stack_top = system.stack_top(core).0;
         let stack = system.regions().iter().find(|region| region.kind == RegionKind::Stack(core));
         let stack_bottom = stack.map_or(sp, |stack| stack.start.0);
-        let mut calls = CallStack::new(owner, path, stack_bottom..stack_top, sp, system.time());
-        threads.reset(core).convention.follow_launch(system, core, launch.entry.0, calls.stack_leaps(sp));
+        let calls = CallStack::new(owner, path, stack_bottom..stack_top, sp, system.time());
+        threads.reset(core).convention.follow_launch(system, core, launch.entry.0, calls.stack_leaps());
         monitor.select(core);
         monitor.context_mut().start_core(core, system.space_of(core), calls);
         // The launch has put its arguments there.

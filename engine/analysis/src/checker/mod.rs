@@ -9,14 +9,15 @@ mod library;
 mod monitor;
 mod scalar;
 mod scalar_memory;
+mod screened;
 mod services;
 mod thread;
 mod vector;
 mod vector_memory;
 
 use kscript_isa::Opcode;
-use kscript_machine::observe::{Instructions, News, Observer, Paused, Scratch, Then, Turn, View};
-use kscript_machine::{CoreId, Event, Machine, System, Time};
+use kscript_machine::observe::{Instructions, News, Observer, Paused, Scratch, Then, Turn, View, scalar_registers};
+use kscript_machine::{CoreId, Event, Machine, System, Time, Translate};
 
 use inputs::Inputs;
 pub use inputs::Note;
@@ -41,6 +42,9 @@ pub struct Checker {
     scalar: ScalarInstructions,
     vector: VectorInstructions,
     scratch: Scratch,
+    /// Whether every vector instruction is followed bit by bit, and no translated code runs. The quick paths are tested
+    /// against that.
+    is_thorough: bool,
 }
 
 impl Checker {
@@ -55,9 +59,10 @@ impl Checker {
             threads: PerCore::new(Thread::new(system.vector_registers(CoreId(0)).len())),
             inputs: Inputs::default(),
             services: Services::default(),
-            scalar: ScalarInstructions::default(),
+            scalar: ScalarInstructions::new(wanted.has(Kind::Numeric)),
             vector: VectorInstructions::new(wanted.has(Kind::Numeric)),
             scratch: Scratch::new(system),
+            is_thorough: system.config().translate == Translate::Never,
         }
     }
 
@@ -122,10 +127,10 @@ impl Checker {
     }
 
     /// Takes the fast path for a vector instruction, if it has one.
-    #[inline(never)]
+    #[inline(always)]
     fn before_clean_vector(&mut self, view: &View) -> Option<Then> {
         let thread = self.threads.selected_mut();
-        let then = self.vector.before_if_clean(view, &mut thread.taints, &mut self.monitor)?;
+        let then = self.vector.before_if_clean(view, &mut thread.taints.vectors, &mut self.monitor)?;
         thread.convention.note_vector_instruction(view, &mut self.monitor);
         Some(then)
     }
@@ -150,18 +155,24 @@ impl Checker {
 }
 
 impl Instructions for Checker {
-    #[inline(always)]
+    #[inline(never)]
     fn before(&mut self, view: &View) -> Then {
-        if self.skips_plain(view.time) {
-            if view.op.row.is_vector() {
-                if let Some(then) = self.before_clean_vector(view) {
-                    return then;
+        if self.skips_plain(view.time, scalar_registers(view.op)) {
+            if !view.op.row.is_vector() {
+                if scalar_memory::is_plain_access(view, &mut self.monitor) {
+                    return Then::Run;
                 }
-            } else if scalar_memory::is_plain_access(view, &mut self.monitor) {
-                return Then::Run;
+            } else if !self.is_thorough
+                && let Some(then) = self.before_clean_vector(view)
+            {
+                return then;
             }
         }
         self.before_any(view)
+    }
+
+    fn before_result(&mut self, view: &View) {
+        self.vector.before_result(view);
     }
 
     #[inline(always)]
@@ -175,8 +186,8 @@ impl Instructions for Checker {
     }
 
     #[inline(always)]
-    fn skips_plain(&self, time: Time) -> bool {
-        self.monitor.is_idle(time) & self.threads.selected().taints.scalars.are_clean()
+    fn skips_plain(&self, time: Time, registers: u64) -> bool {
+        self.monitor.is_idle(time) & (self.threads.selected().taints.scalars.tainted_registers() & registers == 0)
     }
 }
 
@@ -184,7 +195,8 @@ impl Observer for Checker {
     fn turn(&mut self, turn: Turn) -> Paused {
         self.monitor.select(turn.core());
         self.threads.select(turn.core());
-        turn.run(self)
+        self.monitor.begin_turn();
+        if self.is_thorough { turn.run(self) } else { turn.run_screened(self) }
     }
 
     fn notice(&mut self, system: &System, news: News) -> Option<Event> {

@@ -16,7 +16,7 @@ use crate::guest::bytes::span;
 use crate::guest::registers::Slot;
 
 use crate::report::{Kind, Kinds, Reporter, Shortfall, Style, Use};
-use crate::shadow::{ChunkTaint, Marks, Origin, Plane, ScalarTaints};
+use crate::shadow::{ChunkTaint, Coverage, Marks, Origin, Plane, ScalarTaints};
 
 /// The checks, with what they read and what they write.
 pub(super) struct Monitor {
@@ -25,11 +25,14 @@ pub(super) struct Monitor {
     reporter: Reporter,
     /// A limit that the checker itself has met.
     shortfall: Option<Shortfall>,
+    /// Whether the checks watched all accesses to global memory in the last turn, and all those to local memory.
+    was_watching: [bool; 2],
 }
 
 impl Monitor {
     pub fn new(context: Context, wanted: Kinds) -> Self {
-        Self { checks: Checks::new(&context, wanted), context, reporter: Reporter::new(wanted), shortfall: None }
+        let checks = Checks::new(&context, wanted);
+        Self { checks, context, reporter: Reporter::new(wanted), shortfall: None, was_watching: [false; 2] }
     }
 
     #[inline(always)]
@@ -111,7 +114,7 @@ impl Monitor {
     /// Says whether nothing here needs to see the instruction at this time, if it is plain.
     #[inline(always)]
     pub fn is_idle(&self, time: Time) -> bool {
-        !self.reporter.is_pause_due() & !self.checks.watch_instructions(time)
+        !self.reporter.is_pause_due() & (time < self.checks.watch_from())
     }
 
     /// Makes an instruction the present one, unless the run must first pause for an earlier report.
@@ -145,11 +148,21 @@ impl Monitor {
         page.is_plain_scalar(access, address, size) & is_aligned & !self.checks.watch_accesses(page.is_local())
     }
 
-    /// Says whether an access of any size to clean values concerns no check.
+    /// Says whether a check needs to see every access to the page of an address.
     #[inline(always)]
-    pub fn is_plain_run(&mut self, access: Access, address: u64, size: usize) -> bool {
-        let Some(page) = self.context.memory_mut().page(address) else { return false };
-        page.is_plain_run(access, address, size) && !self.checks.watch_accesses(page.is_local())
+    pub fn watches_accesses(&self, address: u64) -> bool {
+        let [global, local] = [false, true].map(|is_local| self.checks.watch_accesses(is_local));
+        if global == local || !self.context.memory().is_local(address) { global } else { local }
+    }
+
+    /// Recalls the marks that translated code has been lent, if a check has begun to watch the accesses to them.
+    #[inline(always)]
+    pub fn begin_turn(&mut self) {
+        let watched = [false, true].map(|is_local| self.checks.watch_accesses(is_local));
+        let earlier = std::mem::replace(&mut self.was_watching, watched);
+        if watched[0] & !earlier[0] | watched[1] & !earlier[1] {
+            self.context.memory_mut().recall_all();
+        }
     }
 
     /// Says whether the vector instruction at `pc` can access these bytes with no [`Event::VectorAccess`].
@@ -164,6 +177,12 @@ impl Monitor {
     #[inline(always)]
     pub fn check_access(&mut self, access: &MemoryAccess) -> Marks {
         let coverage = self.context.memory_mut().touch(access.bytes.clone());
+        self.check_covered(access, coverage)
+    }
+
+    /// Does the same for an access whose bytes have been looked up.
+    #[inline(always)]
+    pub fn check_covered(&mut self, access: &MemoryAccess, coverage: Coverage) -> Marks {
         let is_wrong = self.checks.check_access(access, coverage, &self.context, &mut self.reporter);
         if is_wrong && access.access == Access::Read {
             coverage.marks.without(Marks::TAINTS_LOAD)

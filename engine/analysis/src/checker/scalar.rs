@@ -12,6 +12,7 @@ use kscript_machine::observe::{Arguments, Scratch, Then, View};
 use super::monitor::Monitor;
 use super::thread::Thread;
 use super::{atomics, scalar_memory};
+use crate::calls::FrameChange;
 use crate::events::Event;
 use crate::guest::registers::{Slot, hook_result_register, unsigned, writes_stack_pointer};
 use crate::report::{Kind, Use};
@@ -19,25 +20,28 @@ use crate::shadow::{Marks, Plane, RegisterTaints, ScalarTaints};
 use crate::taint::{ScalarFloats, dependent_bits, propagate_csr, propagate_integer};
 
 /// What must be kept from before a scalar instruction until it has run.
-#[derive(Default)]
 pub(super) struct ScalarInstructions {
     floats: ScalarFloats,
     old_sp: u64,
 }
 
 impl ScalarInstructions {
+    pub fn new(follows_non_finite: bool) -> Self {
+        Self { floats: ScalarFloats::new(follows_non_finite), old_sp: 0 }
+    }
+
     #[inline(always)]
     pub fn before(&mut self, view: &View, thread: &mut Thread, monitor: &mut Monitor, scratch: &mut Scratch) -> Then {
         let op = view.op;
         let scalars = &mut thread.taints.scalars;
+        if writes_stack_pointer(op) && !matches!(op.row.opcode, Opcode::Integer(_) | Opcode::Float(..)) {
+            monitor.context_mut().calls_mut().selected_mut().note_stack_leap();
+        }
         match op.row.opcode {
             Opcode::Integer(_) => self.compute(view, scalars, scratch),
             Opcode::Float(..) if op.row.flow != Flow::Float => self.compute(view, scalars, scratch),
             Opcode::Float(..) => self.floats.before(view, &mut thread.taints, &mut thread.square_root),
-            Opcode::Load(_) => match thread.library_calls.load_for_string_function(view, scalars, monitor) {
-                Some(then) => then,
-                None => scalar_memory::load(view, scalars, monitor),
-            },
+            Opcode::Load(_) => follow_load(view, thread, monitor),
             Opcode::Store(_) => scalar_memory::store(view, scalars, monitor),
             Opcode::Atomic(atomic) => atomics::follow(view, atomic, scalars, monitor),
             Opcode::Branch(_) => {
@@ -51,14 +55,11 @@ impl ScalarInstructions {
             }
             Opcode::Jal | Opcode::Jalr => {
                 monitor.require_defined(scalars, Slot::rs1(op), Use::Address);
-                let ended_call = thread.convention.check_return(view, scalars, monitor);
-                if monitor.take_pause() {
-                    return Then::Pause;
+                let then = follow_jump(view, thread, monitor);
+                if then == Then::Run {
+                    thread.taints.scalars.clear(Slot::rd(op));
                 }
-                thread.library_calls.follow_jump(view, scalars, monitor);
-                scalars.clear(Slot::rd(op));
-                thread.convention.follow_jump(view, ended_call, &mut thread.taints.vectors, monitor);
-                Then::Run
+                then
             }
             Opcode::Configure(_) => {
                 require_operands(view, Use::Length, scalars, monitor);
@@ -94,29 +95,44 @@ impl ScalarInstructions {
         if view.op.row.flow == Flow::Float {
             return self.floats.after(view, &mut taints.scalars, || monitor.context().point());
         }
-        let filled = monitor.context_mut().calls_mut().selected_mut().take_stored_below();
-        // A new frame holds nothing, whatever an earlier call has left there.
-        if let Some(frame) = monitor.context_mut().calls_mut().selected_mut().follow_stack_pointer(view, self.old_sp) {
-            if monitor.context().space().pools.is_stack_switch(&frame) {
-                return;
+        let calls = monitor.context_mut().calls_mut().selected_mut();
+        let filled = calls.take_stored_below();
+        match calls.follow_stack_pointer(view, self.old_sp) {
+            Some(FrameChange::Pushed(frame)) if !monitor.context().space().pools.is_stack_switch(&frame) => {
+                let filled = filled.unwrap_or(frame.start..frame.start);
+                for empty in [frame.start..filled.start.min(frame.end), frame.start.max(filled.end)..frame.end] {
+                    monitor.edit_marks(empty, Marks::LOST_IN_NEW_FRAME, Marks::UNWRITTEN);
+                }
             }
-            let mut start = frame.start;
-            if let Some(filled) = filled {
-                monitor.edit_marks(
-                    start..filled.start.min(frame.end),
-                    Marks::TAINTED | Marks::ATOMIC,
-                    Marks::UNWRITTEN,
-                );
-                start = start.max(filled.end);
-            }
-            monitor.edit_marks(start..frame.end, Marks::TAINTED | Marks::ATOMIC, Marks::UNWRITTEN);
-        } else if monitor.reporter().wants(Kind::Leak)
-            && let Some(frame) = monitor.context().calls().popped_frame(view, self.old_sp)
-        {
             // A pointer that a finished call has left behind must not keep its block.
-            monitor.edit_marks(frame, Marks::TAINTED, Marks::UNWRITTEN);
+            Some(FrameChange::Popped(frame)) if monitor.reporter().wants(Kind::Leak) => {
+                monitor.edit_marks(frame, Marks::TAINTED, Marks::UNWRITTEN);
+            }
+            _ => {}
         }
     }
+}
+
+#[inline(always)]
+pub(super) fn follow_load(view: &View, thread: &mut Thread, monitor: &mut Monitor) -> Then {
+    let scalars = &mut thread.taints.scalars;
+    match thread.library_calls.load_for_string_function(view, scalars, monitor) {
+        Some(then) => then,
+        None => scalar_memory::load(view, scalars, monitor),
+    }
+}
+
+/// Follows a jump, apart from the taint of its own registers.
+#[inline(always)]
+pub(super) fn follow_jump(view: &View, thread: &mut Thread, monitor: &mut Monitor) -> Then {
+    let scalars = &mut thread.taints.scalars;
+    let ended_call = thread.convention.check_return(view, scalars, monitor);
+    if monitor.take_pause() {
+        return Then::Pause;
+    }
+    thread.library_calls.follow_jump(view, scalars, monitor);
+    thread.convention.follow_jump(view, ended_call, &mut thread.taints.vectors, monitor);
+    Then::Run
 }
 
 #[inline(always)]

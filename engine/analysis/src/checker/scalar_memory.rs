@@ -13,16 +13,17 @@ use super::monitor::Monitor;
 use crate::context::Context;
 use crate::events::{MemoryAccess, Shape};
 use crate::guest::bytes::{little_endian_at, span};
-use crate::guest::registers::{Slot, is_stack_temporary};
+use crate::guest::registers::{Slot, is_stack_temporary, writes_stack_pointer};
 use crate::report::{Style, Use};
 use crate::shadow::{ChunkTaint, Marks, ScalarTaints, Taint};
 
-/// Says whether an instruction is a load or a store that can take the fast path, given that no register is tainted.
+/// Says whether an instruction is a load or a store that can take the fast path, given that its registers are
+/// clean.
 #[inline(always)]
 pub(super) fn is_plain_access(view: &View, monitor: &mut Monitor) -> bool {
     let row = view.op.row;
     let access = match row.flow {
-        Flow::Load => Access::Read,
+        Flow::Load if !writes_stack_pointer(view.op) => Access::Read,
         Flow::Store if !is_below_stack(view.op) => Access::Write,
         _ => return false,
     };

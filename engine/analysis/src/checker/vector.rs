@@ -1,4 +1,4 @@
-//! Follows each vector instruction, on a fast path if it meets no taint and on the general one otherwise.
+//! Follows each vector instruction: on the extents if it meets no taint, and otherwise bit by bit.
 //!
 //! This module must not know any particular check.
 
@@ -10,52 +10,43 @@ use super::monitor::Monitor;
 use super::vector_memory;
 use crate::context::Context;
 use crate::events::Event;
-use crate::guest::bytes::span;
 use crate::shadow::{Plane, RegisterTaints, VectorTaints};
-use crate::taint::{Layout, Layouts, VectorFloats, propagate_vector};
+use crate::taint::{Footprints, Layout, Layouts, VectorFloats, propagate_vector};
 
 /// What is kept from one vector instruction to the next, or from before one until it has run.
 pub(super) struct VectorInstructions {
+    footprints: Footprints,
     layouts: Layouts,
     floats: VectorFloats,
 }
 
 impl VectorInstructions {
     pub fn new(follows_non_finite: bool) -> Self {
-        Self { layouts: Layouts::new(), floats: VectorFloats::new(follows_non_finite) }
+        Self { footprints: Footprints::new(), layouts: Layouts::new(), floats: VectorFloats::new(follows_non_finite) }
     }
 
-    /// Follows an instruction that reads no taint and touches only plain memory, given that no scalar register is
-    /// tainted. Returns `None`, and changes nothing, if the instruction may be any other.
+    /// Follows an instruction that reads no taint, given that its scalar registers are clean. Returns `None`, and
+    /// changes nothing, if the instruction may be any other.
     #[inline(always)]
-    pub fn before_if_clean(&mut self, view: &View, taints: &mut RegisterTaints, monitor: &mut Monitor) -> Option<Then> {
-        let layout = self.layouts.cached(view)?;
-        let vectors = &mut taints.vectors;
-        if layout.reads_taint(vectors.existing(Plane::Undefined)?)
-            || vectors.existing(Plane::NonFinite).is_some_and(|map| layout.reads_taint(map))
-        {
-            return None;
-        }
-        if let Some(access) = access_of(view) {
-            let address = view.address();
-            let element_bytes = layout.operands().rd.width as u64 / 8;
-            let size = layout.contiguous_bytes()?;
-            if address & (element_bytes - 1) != 0
-                || !monitor.is_plain_run(access, address, size)
-                || !monitor.are_plain_lanes(view.op.pc, &span(address, size as u64))
-            {
-                return None;
-            }
-        }
+    pub fn before_if_clean(&mut self, view: &View, vectors: &mut VectorTaints, monitor: &mut Monitor) -> Option<Then> {
+        let footprint = self.footprints.get(view).filter(|footprint| footprint.is_simple(view, &vectors.extents))?;
         monitor.context_mut().move_to(view.time, view.op.pc);
-        if let Some(map) = vectors.existing_mut(Plane::Undefined) {
-            layout.clear_result(map);
+        if let Some(access) = access_of(view)
+            && vector_memory::follow_if_clean(view, access, footprint, &mut self.layouts, monitor)? == Then::Pause
+        {
+            return Some(Then::Pause);
         }
-        if let Some(map) = vectors.existing_mut(Plane::NonFinite) {
-            layout.clear_result(map);
+        let context = monitor.context();
+        footprint.write(view, &mut vectors.extents, context.frame().vectors_live_since, || context.point());
+        Some(if self.floats.follows(view) { Then::RunAndShowUnlessFinite } else { Then::Run })
+    }
+
+    /// Prepares to judge the result of a float instruction that [`Self::before_if_clean`] has followed.
+    #[inline]
+    pub fn before_result(&mut self, view: &View) {
+        if let Some(layout) = self.layouts.get(view) {
+            self.floats.before(view, layout);
         }
-        taint_agnostic(view, layout, vectors, monitor.context());
-        Some(self.floats.before(view, layout))
     }
 
     /// Follows any vector instruction. An illegal one is left to fault.
@@ -68,17 +59,20 @@ impl VectorInstructions {
         scratch: &mut Scratch,
     ) -> Then {
         let Some(layout) = self.layouts.get(view) else { return Then::Run };
+        taints.vectors.unfold(layout.touched_registers());
+        let mut is_paused = false;
         if let Some(access) = access_of(view) {
             monitor.emit(Event::VectorAccess(view, layout.operands()));
             vector_memory::follow(view, access, layout.operands(), taints, monitor);
-            if monitor.take_pause() {
-                return Then::Pause;
-            }
+            is_paused = monitor.take_pause();
         } else {
             propagate_vector(view, layout.operands(), taints, scratch);
         }
-        taint_agnostic(view, layout, &mut taints.vectors, monitor.context());
-        self.floats.before(view, layout)
+        if !is_paused {
+            taint_agnostic(view, layout, &mut taints.vectors, monitor.context());
+        }
+        taints.vectors.fold(layout.changed_registers());
+        if is_paused { Then::Pause } else { self.floats.before(view, layout) }
     }
 
     /// Follows the result of a float instruction.

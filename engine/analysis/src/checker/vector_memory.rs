@@ -6,16 +6,17 @@ use std::ops::Range;
 
 use kscript_isa::Operand;
 use kscript_machine::Access;
-use kscript_machine::observe::{Operands, View};
+use kscript_machine::observe::{Operands, Then, View};
 
 use super::monitor::Monitor;
-use crate::events::{MemoryAccess, Shape};
+use crate::events::{Event, MemoryAccess, Shape};
 use crate::guest::bytes::{little_endian_at, span};
 use crate::guest::lanes::{active_runs, lane_address};
 use crate::guest::opcodes::is_fault_only_first;
 use crate::guest::registers::Slot;
 use crate::report::{Style, Use};
 use crate::shadow::{Marks, Plane, RegisterTaints, VectorTaints, chunks};
+use crate::taint::{Footprint, Layouts};
 
 /// Adjacent elements that move between memory and the registers.
 struct Run {
@@ -44,6 +45,21 @@ pub(super) fn follow(
     if op.masked {
         require_defined_bits(operands.v0.bits(), Use::Mask, vectors, monitor);
     }
+    if op.row.form.rs2 == Operand::X {
+        monitor.require_defined(scalars, Slot::x(op.rs2), Use::Address);
+    }
+    each_run(view, access, operands, |lane, run| {
+        if operands.rs2.count > 0 {
+            require_defined_bits(operands.rs2.lane(lane), Use::Address, vectors, monitor);
+        }
+        follow_run(view, run, vectors, monitor);
+    });
+}
+
+/// Calls `visit` with each run of active elements, and with its first lane.
+#[inline(always)]
+fn each_run(view: &View, access: Access, operands: &Operands, mut visit: impl FnMut(usize, Run)) {
+    let (op, data) = (view.op, operands.rd);
     let element_bytes = data.width / 8;
     let fields = usize::from(op.row.form.fields);
     let required_lanes = if is_fault_only_first(op.row) { 1 } else { data.count };
@@ -52,28 +68,89 @@ pub(super) fn follow(
         for lanes in active_runs(view, data.count) {
             let address = view.address().wrapping_add((lanes.start * element_bytes) as u64);
             let required_bytes = lanes.end.min(required_lanes).saturating_sub(lanes.start) * element_bytes;
-            let bits = data.of(lanes);
+            let bits = data.of(lanes.clone());
             let register_bytes = bits.start / 8..bits.end / 8;
-            follow_run(view, Run { access, address, register_bytes, element_bytes, required_bytes }, vectors, monitor);
+            visit(lanes.start, Run { access, address, register_bytes, element_bytes, required_bytes });
         }
         return;
     }
-
-    if op.row.form.rs2 == Operand::X {
-        monitor.require_defined(scalars, Slot::x(op.rs2), Use::Address);
-    }
     for lane in active_runs(view, data.count).flatten() {
-        if operands.rs2.count > 0 {
-            require_defined_bits(operands.rs2.lane(lane), Use::Address, vectors, monitor);
-        }
         let required_bytes = if lane < required_lanes { element_bytes } else { 0 };
         for field in 0..fields {
             let address = lane_address(view, operands, lane, field);
             let start = (data.start + field * operands.field_stride) / 8 + lane * element_bytes;
-            let register_bytes = start..start + element_bytes;
-            follow_run(view, Run { access, address, register_bytes, element_bytes, required_bytes }, vectors, monitor);
+            visit(
+                lane,
+                Run { access, address, register_bytes: start..start + element_bytes, element_bytes, required_bytes },
+            );
         }
     }
+}
+
+/// Follows an access whose registers are clean. Returns `None`, and changes nothing, if it may load taint.
+#[inline(always)]
+pub(super) fn follow_if_clean(
+    view: &View,
+    access: Access,
+    footprint: &Footprint,
+    layouts: &mut Layouts,
+    monitor: &mut Monitor,
+) -> Option<Then> {
+    if let Some([size, element_bytes]) = footprint.contiguous_bytes(view) {
+        let bytes = span(view.address(), size);
+        let found = monitor.context_mut().memory_mut().touch(bytes.clone());
+        let is_usual = found.end == bytes.end
+            && bytes.start & (element_bytes - 1) == 0
+            && monitor.are_plain_lanes(view.op.pc, &bytes);
+        let is_whole = !view.op.masked & (view.op.row.form.fields == 1) & !is_fault_only_first(view.op.row);
+        if is_usual && !found.marks.has_any(Marks::notable_for(access)) && !monitor.watches_accesses(bytes.start) {
+            return Some(Then::Run);
+        }
+        if is_usual && is_whole && (access == Access::Write || !found.marks.has_any(Marks::TAINTS_LOAD)) {
+            let shape = Shape::Lanes { element_bytes };
+            let whole = MemoryAccess::new(monitor.frame(), access, bytes.clone(), Style::Bulk, shape);
+            let marks = monitor.check_covered(&whole, found);
+            if access == Access::Write {
+                monitor.store_clean(bytes, marks);
+            }
+            return Some(monitor.pause_or_run());
+        }
+    }
+    follow_runs_if_clean(view, access, layouts.get(view)?.operands(), monitor)
+}
+
+#[inline(never)]
+fn follow_runs_if_clean(view: &View, access: Access, operands: &Operands, monitor: &mut Monitor) -> Option<Then> {
+    let (mut marks, mut is_usual) = (Marks::NONE, true);
+    each_run(view, access, operands, |_, run| {
+        let bytes = span(run.address, run.register_bytes.len() as u64);
+        let found = monitor.context_mut().memory_mut().touch(bytes.clone());
+        marks |= found.marks;
+        is_usual &= found.end == bytes.end
+            && run.address & (run.element_bytes as u64 - 1) == 0
+            && !monitor.watches_accesses(run.address);
+    });
+    if access == Access::Read && marks.has_any(Marks::TAINTS_LOAD) {
+        return None;
+    }
+    monitor.emit(Event::VectorAccess(view, operands));
+    if !is_usual || marks.has_any(Marks::notable_for(access)) {
+        each_run(view, access, operands, |_, run| {
+            let marks = check_run(&run, monitor);
+            if access == Access::Write {
+                monitor.store_clean(span(run.address, run.register_bytes.len() as u64), marks);
+            }
+        });
+    }
+    Some(monitor.pause_or_run())
+}
+
+/// Shows a run to the checks, and returns the union of its required bytes' marks.
+#[inline(always)]
+fn check_run(run: &Run, monitor: &mut Monitor) -> Marks {
+    let (required, element_bytes) = (span(run.address, run.required_bytes as u64), run.element_bytes as u64);
+    let shape = Shape::Lanes { element_bytes };
+    monitor.check_access(&MemoryAccess::new(monitor.frame(), run.access, required, Style::Bulk, shape))
 }
 
 /// Tells the checks if any of these bits is undefined. They then count as defined, so that one mistake is one finding.
@@ -88,10 +165,8 @@ fn require_defined_bits(bits: Range<usize>, usage: Use, vectors: &mut VectorTain
 
 #[inline(always)]
 fn follow_run(view: &View, run: Run, vectors: &mut VectorTaints, monitor: &mut Monitor) {
-    let Run { access, address, register_bytes, element_bytes, required_bytes } = run;
-    let required = span(address, required_bytes as u64);
-    let shape = Shape::Lanes { element_bytes: element_bytes as u64 };
-    let marks = monitor.check_access(&MemoryAccess::new(monitor.frame(), access, required, Style::Bulk, shape));
+    let marks = check_run(&run, monitor);
+    let Run { access, address, register_bytes, required_bytes, .. } = run;
     let bits = 8 * register_bytes.start..8 * register_bytes.end;
     if access == Access::Read {
         // What lies past the required bytes may belong to another object or another core. Only its taint is taken.

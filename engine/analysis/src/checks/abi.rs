@@ -50,8 +50,8 @@ impl Check for AbiCheck {
     }
 
     #[inline(always)]
-    fn watches_instructions(&self, _: Time) -> bool {
-        self.is_watching
+    fn watches_from(&self) -> Time {
+        if self.is_watching { Time(0) } else { Time::NEVER }
     }
 }
 

@@ -16,8 +16,10 @@ use crate::guest::bytes::low_bytes;
 use crate::guest::registers::{Slot, is_stack_temporary};
 use crate::report::{Kind, Kinds, Reporter};
 
-/// The number of instructions from giving up to the start of the next sample.
-const SAMPLE_INTERVAL: u64 = 20_000;
+/// The next sample starts when the run has grown by one part in this many since the check gave up.
+const INTERVAL_DIVISOR: u64 = 64;
+/// But it starts after at least the first of these numbers of instructions, and at most the second.
+const INTERVALS: [u64; 2] = [20_000, 2_000_000];
 /// A sample follows a core for this many instructions. The longest loop that is recognised is half as long.
 const MAX_STEPS: u32 = 2048;
 /// The number of the CSR that holds a core's own number.
@@ -134,7 +136,6 @@ fn may_change_memory(view: &View, operation: Atomic) -> bool {
 /// The check for cores that spin for ever, with the sample that it is taking.
 #[derive(Default)]
 pub struct DeadlockCheck {
-    is_wanted: bool,
     /// From this time on, every instruction is sampled.
     sample_start: Time,
     /// The time of the latest sampled instruction. One that pauses is shown twice, and must count once.
@@ -146,13 +147,13 @@ pub struct DeadlockCheck {
 
 impl Check for DeadlockCheck {
     fn new(_: &Context, wanted: Kinds) -> Self {
-        Self { is_wanted: wanted.has(Kind::Deadlock), ..Self::default() }
+        Self { sample_start: if wanted.has(Kind::Deadlock) { Time(0) } else { Time::NEVER }, ..Self::default() }
     }
 
     #[inline(always)]
     fn observe(&mut self, event: Event, context: &Context, _: &mut Reporter) {
         match event {
-            Event::Instruction(view) if self.watches_instructions(view.time) => self.sample(view, context.now().core),
+            Event::Instruction(view) if view.time >= self.sample_start => self.sample(view, context.now().core),
             Event::Input(system) => self.give_up(system.time()),
             Event::Happening(..) => self.give_up(context.now().time),
             _ => {}
@@ -160,12 +161,12 @@ impl Check for DeadlockCheck {
     }
 
     #[inline(always)]
-    fn watches_instructions(&self, time: Time) -> bool {
-        time >= self.sample_start
+    fn watches_from(&self) -> Time {
+        self.sample_start
     }
 
     fn finds_deadlock(&mut self, system: &System) -> bool {
-        if !self.is_wanted || !self.is_spinning(system.current_core()) {
+        if !self.is_spinning(system.current_core()) {
             return false;
         }
         let is_ready = |core| system.status(core) == Status::Ready;
@@ -193,9 +194,9 @@ impl DeadlockCheck {
 
     /// Ends the sample that is under way, if there is one.
     fn give_up(&mut self, now: Time) {
-        if self.watches_instructions(now) {
+        if now >= self.sample_start {
             self.searches.clear();
-            self.sample_start = now.after(SAMPLE_INTERVAL);
+            self.sample_start = now.after((now.0 / INTERVAL_DIVISOR).clamp(INTERVALS[0], INTERVALS[1]));
         }
     }
 

@@ -66,8 +66,8 @@ macro_rules! register_checks {
             }
 
             #[inline(always)]
-            pub fn watch_instructions(&self, time: Time) -> bool {
-                $(self.$name.watches_instructions(time))|*
+            pub fn watch_from(&self) -> Time {
+                Time::NEVER$(.min(self.$name.watches_from()))*
             }
 
             pub fn find_deadlock(&mut self, system: &System) -> bool {

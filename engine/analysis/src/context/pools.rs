@@ -94,11 +94,16 @@ impl Pools {
         has_room
     }
 
+    #[inline(always)]
+    pub fn has_stacks(&self) -> bool {
+        self.next_stack_id != 0
+    }
+
     /// Says whether a move of `sp` from one end of some bytes to the other enters or leaves a registered stack.
     #[inline(always)]
     pub fn is_stack_switch(&self, bytes: &Range<u64>) -> bool {
         // A full stack's pointer is just past its last byte.
         let stack_of = |sp: u64| self.stack_ids.get(&sp.wrapping_sub(1));
-        self.next_stack_id != 0 && stack_of(bytes.start) != stack_of(bytes.end)
+        self.has_stacks() && stack_of(bytes.start) != stack_of(bytes.end)
     }
 }

@@ -48,12 +48,13 @@ pub trait Check {
         false
     }
 
-    /// Says whether the check needs an [`Event::Instruction`] for the instruction at this time.
+    /// Returns the time from which the check needs an [`Event::Instruction`] for every instruction. Within a turn, it
+    /// may become earlier only by becoming a time that has passed.
     ///
-    /// While no check does, plain arithmetic and branches run unobserved, at the interpreter's full speed.
+    /// Until then, most instructions run unobserved, in translated code.
     #[inline(always)]
-    fn watches_instructions(&self, _time: Time) -> bool {
-        false
+    fn watches_from(&self) -> Time {
+        Time::NEVER
     }
 
     /// Says at the end of a turn whether the run can make no more progress, and must stop.

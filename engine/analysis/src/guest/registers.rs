@@ -75,6 +75,12 @@ impl Slot {
         self.0 % Self::COUNT
     }
 
+    /// Returns the register's bit, as `scalar_registers` numbers them.
+    #[inline(always)]
+    pub fn bit(self) -> u64 {
+        1 << (self.0 % 32 + if self.0 >= Self::FIRST_FLOAT { 32 } else { 0 })
+    }
+
     /// Returns what the register holds.
     #[inline(always)]
     pub fn value(self, view: &View) -> u64 {

@@ -87,7 +87,7 @@ impl Instructions for Tracer {
     fn after(&mut self, _: &View) {}
 
     #[inline]
-    fn skips_plain(&self, _: Time) -> bool {
+    fn skips_plain(&self, _: Time, _: u64) -> bool {
         !matches!(self.cell.home, Home::X(_) | Home::F(_))
     }
 }

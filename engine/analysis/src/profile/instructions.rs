@@ -154,7 +154,7 @@ impl Instructions for Counter<'_> {
     fn after(&mut self, _: &View) {}
 
     #[inline(always)]
-    fn skips_plain(&self, _: Time) -> bool {
+    fn skips_plain(&self, _: Time, _: u64) -> bool {
         false
     }
 }

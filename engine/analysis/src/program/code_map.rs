@@ -3,6 +3,7 @@
 //! It also keeps the roles that show only at run time, which are those of indirect functions. It must not know any
 //! call.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -16,14 +17,26 @@ const CACHE_ENTRIES: usize = 2048;
 /// A guest can call a resolver for ever, and have it return anything. Real programs have a few dozen.
 const MAX_RESOLVED: usize = 4096;
 /// No jump leads to an odd address, so this entry matches none.
-const NO_ENTRY: (u64, Destination) = (1, Destination { owner: Owner::User, has_role: false, passes_vectors: false });
+const NO_ENTRY: (u64, Destination) =
+    (1, Destination { owner: Owner::User, has_role: false, is_named: false, passes_vectors: false });
 
 /// What is known about the target of a jump.
 #[derive(Clone, Copy)]
 pub struct Destination {
     pub owner: Owner,
     pub has_role: bool,
+    /// Whether a name gives it a role, which therefore never changes.
+    is_named: bool,
     pub passes_vectors: bool,
+}
+
+impl Destination {
+    /// Says whether a jump that neither calls nor returns stays within one owner's code, and enters no function that
+    /// has a role. Libraries switch contexts and bind functions by indirect jumps, so only the user's count.
+    #[inline(always)]
+    fn is_inner_from(self, source: Owner, is_direct: bool) -> bool {
+        self.owner == source && !self.is_named && source != Owner::Stub && (is_direct || source == Owner::User)
+    }
 }
 
 /// One process's program, with what has been learnt about its code.
@@ -61,13 +74,45 @@ impl CodeMap {
 
     #[inline(never)]
     fn fill_cache(&mut self, target: u64) -> Destination {
-        let destination = Destination {
-            owner: self.program.owner_of(target),
-            has_role: self.role_at(target).is_some(),
-            passes_vectors: self.program.object_at(target).is_some_and(|it| it.vector_functions.contains(&target)),
-        };
+        let destination = self.describe(target);
         self.cache[index_of(target)] = (target, destination);
         destination
+    }
+
+    fn describe(&self, target: u64) -> Destination {
+        let object = self.program.object_at(target);
+        Destination {
+            owner: self.program.owner_of(target),
+            has_role: self.role_at(target).is_some(),
+            is_named: object
+                .is_some_and(|it| it.roles.contains_key(&target) || it.indirect_roles.contains_key(&target)),
+            passes_vectors: object.is_some_and(|it| it.vector_functions.contains(&target)),
+        }
+    }
+
+    /// Says whether a jump that neither calls nor returns means nothing to the checks.
+    #[inline(always)]
+    pub fn is_inner_jump(&mut self, pc: u64, target: u64, is_direct: bool) -> bool {
+        self.destination(target).is_inner_from(self.destination(pc).owner, is_direct)
+    }
+
+    /// Says the same of a direct jump, without the cache.
+    pub fn is_inner_direct_jump(&self, pc: u64, target: u64) -> bool {
+        self.describe(target).is_inner_from(self.program.owner_of(pc), true)
+    }
+
+    /// Returns addresses around an indirect jump for which it is an inner one.
+    pub fn inner_targets(&self, pc: u64) -> Range<u64> {
+        let Some(object) = self.program.object_at(pc).filter(|object| object.span.contains(&pc)) else { return 0..0 };
+        let Some(mut around) = object.owners.gaps(&object.span).find(|gap| gap.contains(&pc)) else { return 0..0 };
+        for &entry in object.roles.keys().chain(object.indirect_roles.keys()) {
+            if entry <= pc {
+                around.start = around.start.max(entry + 1);
+            } else {
+                around.end = around.end.min(entry);
+            }
+        }
+        around
     }
 
     /// Returns the role of the function that starts at an address.

@@ -3,9 +3,11 @@
 //! They are the facts that the fast path tests with one load, and that several checks share. A fact that only one check
 //! needs does not belong here.
 
+use std::cell::Cell;
 use std::ops::{BitOr, BitOrAssign};
 
 use kscript_machine::Access;
+use kscript_machine::observe::{MarkEdit, Rules};
 
 use super::origin::Plane;
 
@@ -36,6 +38,8 @@ impl Marks {
     pub const UNDEFINED: Self = Self(Self::UNWRITTEN.0 | Self::UNDEFINED_BITS.0);
     /// A byte with any of these marks is tainted.
     pub const TAINTED: Self = Self(Self::UNWRITTEN.0 | Self::UNDEFINED_BITS.0 | Self::NON_FINITE_BITS.0);
+    /// A new frame holds nothing, whatever an earlier call has left there. So its bytes lose these marks.
+    pub const LOST_IN_NEW_FRAME: Self = Self(Self::TAINTED.0 | Self::ATOMIC.0);
     /// A load from a byte with any of these marks may give a tainted value.
     pub const TAINTS_LOAD: Self = Self(Self::TAINTED.0 | Self::NO_READ.0);
 
@@ -56,8 +60,21 @@ impl Marks {
 
     /// Returns the marks that keep an access off the fast path, because it would have to report or change them.
     #[inline(always)]
-    pub(super) const fn notable_for(access: Access) -> Self {
+    pub const fn notable_for(access: Access) -> Self {
         Self(Self::TAINTS_LOAD.0 | Self::PERIPHERAL.0 | Self::forbidding(access).0)
+    }
+
+    /// Returns the rules by which translated code does to the marks what the checker would.
+    pub fn rules(unwrites_popped_frames: bool, follows_non_finite: bool) -> Rules {
+        Rules {
+            shown_to_loads: Self::notable_for(Access::Read).0,
+            shown_to_stores: Self::notable_for(Access::Write).without(Self::TAINTED).0,
+            removed_by_stores: Self::TAINTED.0,
+            guards_removal: Self::OUTPUT.0,
+            push: MarkEdit { removed: Self::LOST_IN_NEW_FRAME.0, added: Self::UNWRITTEN.0 },
+            pop: unwrites_popped_frames.then_some(MarkEdit { removed: Self::TAINTED.0, added: Self::UNWRITTEN.0 }),
+            shows_non_finite: follows_non_finite,
+        }
     }
 
     /// Returns a word with these marks in each of its bytes.
@@ -67,12 +84,18 @@ impl Marks {
 
     /// Returns the union of the marks of some bytes. It takes them a word at a time.
     #[inline(always)]
-    pub(super) fn union_of(bytes: &[u8]) -> Self {
+    pub(super) fn union_of(bytes: &[Cell<u8>]) -> Self {
         let (words, rest) = bytes.as_chunks::<8>();
-        let word = words.iter().fold(0, |all, word| all | u64::from_le_bytes(*word));
+        let word = words.iter().fold(0, |all, word| all | u64::from_le_bytes(word.each_ref().map(Cell::get)));
+        Self(rest.iter().fold(Self::union_of_word(word).0, |all, byte| all | byte.get()))
+    }
+
+    /// Returns the union of the marks in the bytes of a word.
+    #[inline(always)]
+    pub(super) fn union_of_word(word: u64) -> Self {
         let half = word | word >> 32;
-        let byte = (half | half >> 8 | half >> 16 | half >> 24) as u8;
-        Self(rest.iter().fold(byte, |all, byte| all | byte))
+        let quarter = half | half >> 16;
+        Self((quarter | quarter >> 8) as u8)
     }
 
     #[inline(always)]
@@ -117,7 +140,7 @@ mod tests {
         for position in 0..19 {
             let mut bytes = [0; 19];
             bytes[position] = Marks::OUTPUT.0;
-            assert_eq!(Marks::union_of(&bytes), Marks::OUTPUT, "at {position}");
+            assert_eq!(Marks::union_of(&bytes.map(Cell::new)), Marks::OUTPUT, "at {position}");
         }
     }
 }

@@ -7,78 +7,47 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use kscript_machine::observe::{PageMarks, Recall};
 use kscript_machine::{Access, CoreId};
 use rangemap::RangeMap;
 
 use super::marks::Marks;
-use super::origin::{Cause, ExecutionPoint, Origin, Plane};
+use super::origin::{ExecutionPoint, Origin, Plane};
+use super::page::ShadowPage;
 use super::pages::{PAGE, PageTable, page_pieces};
-use super::taint_map::TaintMap;
+use super::recalls::Recalls;
 use super::values::ChunkTaint;
-use crate::guest::bytes::{low_bytes, span};
+use crate::guest::bytes::span;
 
 /// There is room for as many pages as the guest may write. It may read far more, and those reads go unchecked.
 const MAX_PAGES: usize = 2 << 20;
 /// Marks for more bytes than this are set in the map of ranges, so that no pages need be made for them.
 const MAX_BYTES_SET_IN_PLACE: u64 = 4 * PAGE as u64;
 
-/// The shadow of one page.
-#[derive(Clone)]
-pub struct ShadowPage {
-    /// The marks of each byte. There is room past the end, so that a scalar's marks can always be read as one word.
-    marks: [u8; PAGE + 8],
-    /// The taint map of each plane is made when a tainted value is first stored. A byte's bits in it count only while
-    /// the byte has the plane's mark, so a clean store need not touch the map.
-    taint: [Option<TaintMap>; 2],
+/// Makes the page that holds an address, unless nothing is mapped there or `page_count` is at the limit.
+#[cold]
+fn make_page(
+    initial: &RangeMap<u64, Marks>,
+    address: u64,
     is_local: bool,
+    page_count: usize,
+) -> Option<Rc<ShadowPage>> {
+    let bytes = span(address - address % PAGE as u64, PAGE as u64);
+    if page_count >= MAX_PAGES || !initial.overlaps(&bytes) {
+        return None;
+    }
+    let mut page = ShadowPage::new(is_local);
+    let offset = |address: u64| (address.clamp(bytes.start, bytes.end) - bytes.start) as usize;
+    for (part, &marks) in initial.overlapping(&bytes).filter(|(_, marks)| **marks != Marks::NONE) {
+        page.fill(offset(part.start)..offset(part.end), marks);
+    }
+    Some(Rc::new(page))
 }
 
-impl ShadowPage {
-    /// Makes the page that holds an address, unless nothing is mapped there or `page_count` is at the limit.
-    #[cold]
-    fn new(initial: &RangeMap<u64, Marks>, address: u64, is_local: bool, page_count: usize) -> Option<Rc<Self>> {
-        let bytes = span(address - address % PAGE as u64, PAGE as u64);
-        if page_count >= MAX_PAGES || !initial.overlaps(&bytes) {
-            return None;
-        }
-        let mut page = Self { marks: [0; PAGE + 8], taint: [None, None], is_local };
-        let offset = |address: u64| (address.clamp(bytes.start, bytes.end) - bytes.start) as usize;
-        for (part, marks) in initial.overlapping(&bytes) {
-            page.marks[offset(part.start)..offset(part.end)].fill(marks.0);
-        }
-        Some(Rc::new(page))
-    }
-
-    #[inline(always)]
-    pub fn is_local(&self) -> bool {
-        self.is_local
-    }
-
-    /// Returns the marks of the byte at an address in this page.
-    #[inline(always)]
-    pub fn marks_at(&self, address: u64) -> Marks {
-        Marks(self.marks[address as usize % PAGE])
-    }
-
-    /// Says whether a clean scalar access of 1 to 8 bytes has no marks to report or to change.
-    #[inline(always)]
-    pub fn is_plain_scalar(&self, access: Access, address: u64, size: usize) -> bool {
-        let marks = u64::from_le_bytes(*self.marks[address as usize % PAGE..].first_chunk().unwrap_or(&[0; 8]));
-        let notable = match access {
-            Access::Write => const { Marks::notable_for(Access::Write).in_each_byte() },
-            Access::Read | Access::Execute => const { Marks::notable_for(Access::Read).in_each_byte() },
-        };
-        marks & low_bytes(size) & notable == 0
-    }
-
-    /// Says whether a clean access of any size stays within this page, and has no marks to report or to change.
-    #[inline(always)]
-    pub fn is_plain_run(&self, access: Access, address: u64, size: usize) -> bool {
-        match self.marks[address as usize % PAGE..PAGE].get(..size) {
-            Some(marks) => !Marks::union_of(marks).has_any(Marks::notable_for(access)),
-            None => false,
-        }
-    }
+/// Returns the offsets in their page of some bytes that lie in one.
+fn offsets_of(bytes: &Range<u64>) -> Range<usize> {
+    let start = bytes.start as usize % PAGE;
+    start..start + (bytes.end - bytes.start) as usize
 }
 
 /// What shadow memory holds for the bytes of one access.
@@ -114,12 +83,13 @@ pub struct ShadowMemory {
     initial: RangeMap<u64, Marks>,
     pages: PageTable<Rc<ShadowPage>>,
     core: CoreId,
+    recalls: Recalls,
 }
 
 impl ShadowMemory {
     /// Makes a shadow in which nothing is mapped yet. Each core has its own copy of `local_memory`.
     pub fn new(local_memory: &[Range<u64>]) -> Self {
-        Self { initial: RangeMap::new(), pages: PageTable::new(local_memory), core: CoreId(0) }
+        Self { initial: RangeMap::new(), pages: PageTable::new(local_memory), core: CoreId(0), recalls: Recalls::new() }
     }
 
     /// Makes an empty table with the same pages, in which a check can keep shadow state of its own.
@@ -143,20 +113,51 @@ impl ShadowMemory {
     /// Returns the page that holds an address, and makes it first if need be. An unmapped page gives `None`.
     #[inline(always)]
     pub fn page(&mut self, address: u64) -> Option<&ShadowPage> {
-        self.entry(address).map(|page| &**page)
+        Self::entry(&mut self.pages, &self.initial, self.core, address).map(|page| &**page)
     }
 
+    /// Does the same, and first copies a page that another process shares.
     #[inline(always)]
     fn page_mut(&mut self, address: u64) -> Option<&mut ShadowPage> {
-        self.entry(address).map(Rc::make_mut)
+        let page = Self::entry(&mut self.pages, &self.initial, self.core, address)?;
+        if Rc::strong_count(page) > 1 {
+            self.recalls.add(Recall::Bytes(span(address, 1)));
+        }
+        Some(Rc::make_mut(page))
     }
 
     #[inline(always)]
-    fn entry(&mut self, address: u64) -> Option<&mut Rc<ShadowPage>> {
-        let key = self.pages.key(self.core, address);
-        let initial = &self.initial;
-        let make = move |page_count| ShadowPage::new(initial, address, key.is_local(), page_count);
-        self.pages.get_or_make(key, make)
+    fn entry<'a>(
+        pages: &'a mut PageTable<Rc<ShadowPage>>,
+        initial: &RangeMap<u64, Marks>,
+        core: CoreId,
+        address: u64,
+    ) -> Option<&'a mut Rc<ShadowPage>> {
+        let key = pages.key(core, address);
+        pages.get_or_make(key, move |page_count| make_page(initial, address, key.is_local(), page_count))
+    }
+
+    /// Returns the marks of the page that holds an address, for translated code that perhaps `may_change` them.
+    pub fn lend(&mut self, address: u64, may_change: bool) -> Option<&PageMarks> {
+        if may_change {
+            self.page_mut(address).map(|page| page.marks())
+        } else {
+            self.page(address).map(ShadowPage::marks)
+        }
+    }
+
+    /// Has translated code give back all that it has been lent. That must come before a copy is made.
+    pub fn recall_all(&mut self) {
+        self.recalls.add(Recall::All);
+    }
+
+    #[inline(always)]
+    pub fn has_recall(&self) -> bool {
+        !self.recalls.is_empty()
+    }
+
+    pub fn take_recall(&mut self) -> Option<Recall> {
+        self.recalls.take()
     }
 
     /// Reads the page that holds an address. One that the guest has not touched yet is made only for the occasion.
@@ -167,7 +168,7 @@ impl ShadowMemory {
         let page = match self.pages.get(key) {
             Some(page) => page,
             None => {
-                untouched = ShadowPage::new(&self.initial, address, key.is_local(), self.pages.count())?;
+                untouched = make_page(&self.initial, address, key.is_local(), self.pages.count())?;
                 &untouched
             }
         };
@@ -191,23 +192,23 @@ impl ShadowMemory {
     #[inline]
     pub fn marks_in_any_and_all(&self, bytes: Range<u64>) -> (Marks, Marks) {
         let read = |page: &ShadowPage| {
-            let marks = &page.marks[bytes.start as usize % PAGE..][..(bytes.end - bytes.start) as usize];
-            (Marks::union_of(marks), Marks(marks.iter().fold(u8::MAX, |all, marks| all & marks)))
+            let in_all = page.each(offsets_of(&bytes)).fold(u8::MAX, |all, marks| all & marks.0);
+            (page.union_of(offsets_of(&bytes)), Marks(in_all))
         };
         self.read_page(self.core, bytes.start, read).unwrap_or_default()
     }
 
     /// Finds the bytes that have all of the `wanted` marks, in a run within one page as a core sees it.
     pub fn find_marked(&self, core: CoreId, bytes: Range<u64>, wanted: Marks) -> Option<MarkedBytes> {
-        let is_marked = |marks: &u8| Marks(*marks).has_all(wanted);
+        let is_marked = |marks: Marks| marks.has_all(wanted);
         let find = |page: &ShadowPage| {
-            let marks = &page.marks[bytes.start as usize % PAGE..][..(bytes.end - bytes.start) as usize];
-            let count = marks.iter().filter(|marks| is_marked(marks)).count() as u64;
+            let each = || page.each(offsets_of(&bytes));
+            let count = each().filter(|&marks| is_marked(marks)).count() as u64;
             if count == 0 {
                 return None;
             }
-            let first = bytes.start + marks.iter().position(is_marked)? as u64;
-            let last = bytes.start + marks.iter().rposition(is_marked)? as u64;
+            let first = bytes.start + each().position(is_marked)? as u64;
+            let last = bytes.start + each().rposition(is_marked)? as u64;
             Some(MarkedBytes { first, last, count })
         };
         self.read_page(core, bytes.start, find).flatten()
@@ -222,16 +223,16 @@ impl ShadowMemory {
                 coverage.end = address;
                 break;
             };
-            coverage.marks |= Marks::union_of(&page.marks[offsets]);
+            coverage.marks |= page.union_of(offsets);
         }
         coverage
     }
 
     /// Finds the first byte that an access may not touch.
     pub fn first_obstacle(&self, access: Access, bytes: Range<u64>) -> Option<Obstacle> {
-        let is_forbidden = |&marks: &u8| Marks(marks).has_any(Marks::forbidding(access));
+        let is_forbidden = |marks: Marks| marks.has_any(Marks::forbidding(access));
         page_pieces(bytes).find_map(|(address, offsets)| {
-            match self.read_page(self.core, address, |page| page.marks[offsets].iter().position(is_forbidden)) {
+            match self.read_page(self.core, address, |page| page.each(offsets).position(is_forbidden)) {
                 Some(position) => position.map(|position| Obstacle::Forbidden(address + position as u64)),
                 None => Some(Obstacle::Unmapped(address)),
             }
@@ -247,9 +248,9 @@ impl ShadowMemory {
             Some(marks) => self.initial.insert(bytes.clone(), marks),
             None => self.initial.remove(bytes.clone()),
         }
-        self.pages.discard(self.core, &bytes, |page, offsets| {
-            Rc::make_mut(page).marks[offsets].fill(marks.unwrap_or_default().0)
-        });
+        self.pages
+            .discard(self.core, &bytes, |page, offsets| Rc::make_mut(page).fill(offsets, marks.unwrap_or_default()));
+        self.recalls.add(Recall::Bytes(bytes));
     }
 
     /// Replaces all the marks of bytes that are mapped. In local memory, that holds for one core and one launch.
@@ -259,7 +260,7 @@ impl ShadowMemory {
         }
         for (address, offsets) in page_pieces(bytes) {
             let Some(page) = self.page_mut(address) else { return };
-            page.marks[offsets].fill(marks.0);
+            page.fill(offsets, marks);
         }
     }
 
@@ -268,9 +269,7 @@ impl ShadowMemory {
     pub fn edit(&mut self, bytes: Range<u64>, removed: Marks, added: Marks) {
         for (address, offsets) in page_pieces(bytes) {
             let Some(page) = self.page_mut(address) else { return };
-            for marks in &mut page.marks[offsets] {
-                *marks = *marks & !removed.0 | added.0;
-            }
+            page.edit(offsets, removed, added);
         }
     }
 
@@ -307,6 +306,7 @@ impl ShadowMemory {
             .collect();
         let page_at = |address| Some((moved(address), self.pages.get(self.pages.key(self.core, address))?.clone()));
         let pages: Vec<_> = self.pages.addresses_in(&source).into_iter().filter_map(page_at).collect();
+        self.recalls.add(Recall::Bytes(source));
         self.map(to, Some(Marks::NONE));
         self.initial.extend(parts);
         for (address, page) in pages {
@@ -350,6 +350,7 @@ impl ShadowMemory {
     /// Forgets what a launch has done to local memory.
     pub fn reset_local_memory(&mut self) {
         self.pages.remove_local();
+        self.recall_all();
     }
 
     /// Returns the taint of one chunk of bytes, which `reader` is about to read.
@@ -358,27 +359,9 @@ impl ShadowMemory {
     pub fn read_taint(&self, bytes: Range<u64>, reader: ExecutionPoint, may_read_anything: bool) -> ChunkTaint {
         let mut chunk = ChunkTaint::CLEAN;
         for (start, offsets) in page_pieces(bytes.clone()) {
-            let read = |page: &ShadowPage| {
-                for (address, offset) in (start..).zip(offsets) {
-                    let marks = Marks(page.marks[offset]);
-                    let index = (address - bytes.start) as usize;
-                    let is_unwritten = marks.has_any(Marks::UNWRITTEN);
-                    if is_unwritten || marks.has_any(Marks::NO_READ) && !may_read_anything {
-                        let cause = if is_unwritten { Cause::Unwritten } else { Cause::PastEnd };
-                        chunk.bits[Plane::Undefined][index] = 0xff;
-                        chunk.origins[Plane::Undefined].get_or_insert(Origin::new(cause, reader, address));
-                        continue;
-                    }
-                    for plane in Plane::BOTH {
-                        if marks.has_any(Marks::tainted_in(plane))
-                            && let Some(map) = &page.taint[plane]
-                        {
-                            chunk.bits[plane][index] = map.bytes()[offset];
-                            chunk.origins[plane].get_or_insert(map.origin_of_byte(offset));
-                        }
-                    }
-                }
-            };
+            let index = (start - bytes.start) as usize;
+            let read =
+                |page: &ShadowPage| page.read_taint((start, offsets), reader, may_read_anything, &mut chunk, index);
             if self.read_page(self.core, start, read).is_none() {
                 break;
             }
@@ -398,27 +381,10 @@ impl ShadowMemory {
         origin: Origin,
         mut visit: impl FnMut(u64, Marks),
     ) {
-        let plane_mark = Marks::tainted_in(plane);
         for (start, offsets) in page_pieces(bytes.clone()) {
             let Some(page) = self.page_mut(start) else { break };
             let taint_bits = &taint_bits[(start - bytes.start) as usize..][..offsets.len()];
-            let map = page.taint[plane].get_or_insert_with(|| TaintMap::new(PAGE, false));
-            // Bits that no longer count must not make the first word keep its old origin.
-            for offset in offsets.start / 8 * 8..offsets.start {
-                if !Marks(page.marks[offset]).has_any(plane_mark) {
-                    map.clear(8 * offset..8 * offset + 8);
-                }
-            }
-            map.copy_from(offsets.start, taint_bits, origin);
-            for ((address, marks), &bits) in (start..).zip(&mut page.marks[offsets]).zip(taint_bits) {
-                if bits == 0 {
-                    continue;
-                }
-                visit(address, Marks(*marks));
-                if plane != Plane::Undefined || !Marks(*marks).has_any(Marks::PERIPHERAL) {
-                    *marks |= plane_mark.0;
-                }
-            }
+            page.write_taint(start, plane, taint_bits, origin, &mut visit);
         }
     }
 }
@@ -426,6 +392,7 @@ impl ShadowMemory {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::shadow::Cause;
 
     const LOCAL: Range<u64> = 0x8000..0x9000;
 

@@ -6,15 +6,19 @@
 //!
 //! This module stores those facts. It must not know instructions, checks or reports.
 
+mod extents;
 mod flags;
 mod marks;
 mod memory;
 mod origin;
+mod page;
 mod pages;
+mod recalls;
 mod registers;
 mod taint_map;
 mod values;
 
+pub(crate) use extents::{Extents, registers_from};
 pub(crate) use flags::{FlagTaints, StickyFlags};
 pub(crate) use marks::Marks;
 pub(crate) use memory::{Coverage, MarkedBytes, Obstacle, ShadowMemory};

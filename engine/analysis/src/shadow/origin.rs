@@ -131,6 +131,12 @@ impl Origin {
         Cause::ALL[(self.place >> PLACE_MASK.count_ones()) as usize]
     }
 
+    /// Says whether the value was made before a time, or has been there since the launch.
+    #[inline(always)]
+    pub(crate) fn is_older_than(self, time: Time) -> bool {
+        self == Self::default() || self.moment().time < time
+    }
+
     /// Returns when the value was made.
     pub fn moment(self) -> Moment {
         let core = self.packed % (1 << CORE_BITS);

@@ -2,6 +2,7 @@
 
 use std::ops::{Index, Range};
 
+use super::extents::{Extents, each_register};
 use super::flags::FlagTaints;
 use super::origin::{Origin, Plane};
 use super::taint_map::TaintMap;
@@ -31,27 +32,32 @@ impl RegisterTaints {
 #[derive(Clone)]
 pub struct ScalarTaints {
     taints: [Taint; Slot::COUNT],
-    tainted_count: u32,
+    /// A bit for each register that is tainted, as `scalar_registers` numbers them.
+    tainted: u64,
 }
 
 impl Default for ScalarTaints {
     fn default() -> Self {
-        Self { taints: [Taint::default(); Slot::COUNT], tainted_count: 0 }
+        Self { taints: [Taint::default(); Slot::COUNT], tainted: 0 }
     }
 }
 
 impl ScalarTaints {
     #[inline(always)]
     pub fn are_clean(&self) -> bool {
-        self.tainted_count == 0
+        self.tainted == 0
+    }
+
+    #[inline(always)]
+    pub fn tainted_registers(&self) -> u64 {
+        self.tainted
     }
 
     #[inline]
     pub fn set(&mut self, slot: Slot, taint: Taint) {
         if slot != Slot::DISCARD {
-            let old = std::mem::replace(&mut self.taints[slot.index()], taint);
-            self.tainted_count += u32::from(!taint.is_clean());
-            self.tainted_count -= u32::from(!old.is_clean());
+            self.taints[slot.index()] = taint;
+            self.tainted = self.tainted & !slot.bit() | if taint.is_clean() { 0 } else { slot.bit() };
         }
     }
 
@@ -89,17 +95,52 @@ impl Index<Slot> for ScalarTaints {
 }
 
 /// The taint of all 32 vector registers, one after another. A core starts with all of them undefined.
+///
+/// It is kept in two forms: as [`Extents`], and bit by bit in maps. Whoever uses the maps for some registers must
+/// [`Self::unfold`] them first, and [`Self::fold`] those that have changed afterwards.
 #[derive(Clone)]
 pub struct VectorTaints {
     /// The map of each plane is made when it is first used, since many threads use no vectors.
     maps: [Option<TaintMap>; 2],
     bytes: usize,
+    pub extents: Extents,
 }
 
 impl VectorTaints {
     /// Starts the taint of vector registers that have `bytes` between them.
     pub fn new(bytes: usize) -> Self {
-        Self { maps: [None, None], bytes }
+        Self { maps: [None, None], bytes, extents: Extents::new(8 * bytes / 32) }
+    }
+
+    /// Brings the maps up to date for the registers in a mask.
+    #[inline]
+    pub fn unfold(&mut self, registers: u32) {
+        let (bytes, size) = (self.bytes, self.extents.register_bits());
+        let map = self.maps[Plane::Undefined].get_or_insert_with(|| TaintMap::new(bytes, true));
+        for (register, clean_bits, origin) in self.extents.take_changes(registers) {
+            let start = register * size;
+            map.clear(start..start + clean_bits);
+            map.fill(start + clean_bits..start + size, Some(origin));
+        }
+    }
+
+    /// Brings the extents up to date for the registers in a mask, which have been unfolded.
+    #[inline]
+    pub fn fold(&mut self, registers: u32) {
+        let size = self.extents.register_bits();
+        for register in each_register(registers) {
+            let words = register * size / 64..(register + 1) * size / 64;
+            let (defined, tail) = self.plane(Plane::Undefined).clean_prefix(words.clone());
+            let finite = self.existing(Plane::NonFinite).map_or(size, |map| map.clean_prefix(words).0);
+            self.extents.set(register, defined.min(finite), tail, finite < size);
+        }
+    }
+
+    /// Does some work on the maps of all the registers.
+    pub fn with_maps(&mut self, work: impl FnOnce(&mut Self)) {
+        self.unfold(u32::MAX);
+        work(self);
+        self.fold(u32::MAX);
     }
 
     /// Returns the map of a plane, and makes it first if need be.

@@ -85,6 +85,19 @@ impl TaintMap {
         self.first_tainted_word(bits).map(|word| self.origins[word])
     }
 
+    /// Returns how many of some whole words' bits are clean before the first that is tainted. If the others are all
+    /// tainted with one origin, it returns that too.
+    #[inline]
+    pub(super) fn clean_prefix(&self, words: Range<usize>) -> (usize, Option<Origin>) {
+        let (bits, origins) = (&self.words[words.clone()], &self.origins[words]);
+        let Some(first) = bits.iter().position(|&word| word != 0) else { return (64 * bits.len(), None) };
+        let (within, origin) = (bits[first].trailing_zeros(), origins[first]);
+        let mut later = bits.iter().zip(origins).skip(first + 1);
+        let is_tail =
+            bits[first] == u64::MAX << within && later.all(|(&word, &other)| word == u64::MAX && other == origin);
+        (64 * first + within as usize, is_tail.then_some(origin))
+    }
+
     #[inline(always)]
     fn first_tainted_word(&self, bits: Range<usize>) -> Option<usize> {
         if bits.is_empty() {

@@ -13,14 +13,19 @@ use crate::guest::registers::Slot;
 use crate::shadow::{Cause, ExecutionPoint, Origin, Plane, RegisterTaints, ScalarTaints, StickyFlags};
 
 /// What a float instruction may overwrite, but what is needed to judge its result.
-#[derive(Default)]
 pub struct ScalarFloats {
+    /// Whether NaNs and infinities are followed at all.
+    is_wanted: bool,
     operands: [u64; 3],
     /// The origin of the first operand that is tainted as a NaN or an infinity.
     inherited: Option<Origin>,
 }
 
 impl ScalarFloats {
+    pub fn new(is_wanted: bool) -> Self {
+        Self { is_wanted, operands: [0; 3], inherited: None }
+    }
+
     /// Propagates undefined bits, and returns whether [`Self::after`] must see the result.
     #[inline(always)]
     pub fn before(&mut self, view: &View, taints: &mut RegisterTaints, square_root: &mut SquareRootGuard) -> Then {
@@ -44,7 +49,7 @@ impl ScalarFloats {
         for (operand, slot) in self.operands.iter_mut().zip(sources) {
             *operand = slot.value(view);
         }
-        if op.row.floats.result.is_some() { Then::RunAndShow } else { Then::Run }
+        if op.row.floats.result.is_some() && self.is_wanted { Then::RunAndShow } else { Then::Run }
     }
 
     /// Taints the result of the instruction that has just run, if it is a NaN or an infinity with a known origin.

@@ -9,8 +9,7 @@ use kscript_isa::{Flow, Operand};
 use kscript_machine::Time;
 use kscript_machine::observe::{Lanes, Operands, View};
 
-use crate::guest::opcodes::is_fault_only_first;
-use crate::shadow::{Cause, ExecutionPoint, Origin, TaintMap, zones};
+use crate::shadow::{Cause, ExecutionPoint, Origin, TaintMap, registers_from, zones};
 
 /// The number of entries in the direct-mapped cache of layouts.
 const CACHE_ENTRIES: usize = 256;
@@ -29,12 +28,11 @@ pub(super) fn keeps_lanes(view: &View) -> bool {
 pub struct Layout {
     key: u64,
     operands: Operands,
-    /// The bits that the instruction reads, which include its destination's if it keeps lanes. Some may be empty.
-    sources: [Range<usize>; 4],
+    /// A bit for each register that the instruction may touch, and for each whose taint it may change.
+    touched_registers: u32,
+    changed_registers: u32,
     source_zones: u64,
     result_zones: u64,
-    /// The size of the access, if it is unmasked and to adjacent bytes.
-    contiguous_bytes: Option<usize>,
     /// The agnostic bits, if they are one tail that no register's value decides.
     fixed_tail: Option<Range<usize>>,
     /// The bits from the end of the result to the end of its register.
@@ -54,16 +52,29 @@ impl Layout {
         let sources = [operands.rs2, operands.rs1, operands.v0, destination].map(Lanes::bits);
         let zones_of = |bits: &Range<usize>| zones(view.vectors().len(), bits);
         let is_one_run = !view.op.masked && row.form.fields == 1;
-        let is_contiguous = is_one_run && row.form.rs2 == Operand::None && !is_fault_only_first(row);
         let result_end = if is_store { 0 } else { operands.rd.bits().end };
         let register_bits = 8 * view.vectors().len() / 32;
+        let registers_of = |bits: &Range<usize>| match bits.is_empty() {
+            true => 0,
+            false => registers_from(bits.start / register_bits, bits.len().div_ceil(register_bits)),
+        };
+        // A tail reaches as far as VLMAX lanes would.
+        let group_bits = operands.rd.bits().len().max(match row.form.rd {
+            Operand::Lanes(_) => view.vlmax() * operands.rd.width,
+            _ => 0,
+        });
+        let all_fields = group_bits + usize::from(row.form.fields - 1) * operands.field_stride;
+        let result_registers = registers_of(&(operands.rd.start..operands.rd.start + all_fields));
+        // An undefined mask or index counts as defined once an access has been reported for it.
+        let is_access = is_store || row.flow == Flow::Load;
+        let addressing = registers_of(&operands.v0.bits()) | registers_of(&operands.rs2.bits());
         Some(Self {
             key: view.layout_key(),
             operands,
             source_zones: sources.iter().fold(0, |all, bits| all | zones_of(bits)),
-            sources,
+            touched_registers: sources.iter().fold(result_registers, |all, bits| all | registers_of(bits)),
+            changed_registers: if is_store { 0 } else { result_registers } | if is_access { addressing } else { 0 },
             result_zones: zones_of(&operands.rd.bits()),
-            contiguous_bytes: is_contiguous.then_some(operands.rd.bytes().len()),
             fixed_tail: (is_one_run && row.flow != Flow::Compress).then_some(tail),
             rest_of_register: result_end..result_end.next_multiple_of(register_bits),
         })
@@ -74,22 +85,20 @@ impl Layout {
         &self.operands
     }
 
-    /// Returns the size of a load or store, if it is unmasked and to adjacent bytes.
     #[inline(always)]
-    pub fn contiguous_bytes(&self) -> Option<usize> {
-        self.contiguous_bytes
+    pub fn touched_registers(&self) -> u32 {
+        self.touched_registers
+    }
+
+    #[inline(always)]
+    pub fn changed_registers(&self) -> u32 {
+        self.changed_registers
     }
 
     /// Says whether the result may be written over something that it is made from.
     #[inline(always)]
     pub fn may_overwrite_source(&self) -> bool {
         self.source_zones & self.result_zones != 0
-    }
-
-    /// Says whether any bit that the instruction may read is tainted.
-    #[inline(always)]
-    pub fn reads_taint(&self, map: &TaintMap) -> bool {
-        map.may_have_taint(self.source_zones) && self.sources.iter().any(|bits| map.any(bits.clone()))
     }
 
     /// Makes all the result's lanes clean.
@@ -120,9 +129,8 @@ impl Layout {
             }),
         }
         let rest = &self.rest_of_register;
-        let is_stale = |origin: Origin| origin == Origin::default() || origin.moment().time < live_since;
         if !rest.is_empty()
-            && is_stale(undefined.origin_of_byte(rest.start / 8))
+            && undefined.origin_of_byte(rest.start / 8).is_older_than(live_since)
             && undefined.any(rest.start..rest.start + 1)
         {
             undefined.fill(rest.clone(), origin(Cause::Rest));
@@ -147,12 +155,6 @@ impl Layouts {
     #[inline(always)]
     pub fn just_used(&self, view: &View) -> Option<&Layout> {
         self.0[Self::index(view)].as_deref()
-    }
-
-    /// Returns the layout of an instruction, if it is in the cache.
-    #[inline(always)]
-    pub fn cached(&self, view: &View) -> Option<&Layout> {
-        self.just_used(view).filter(|layout| layout.key == view.layout_key())
     }
 
     /// Returns the layout of an instruction, unless it is illegal.

@@ -5,6 +5,7 @@
 
 mod flags;
 mod float;
+mod footprint;
 mod integer;
 mod layout;
 mod square_root;
@@ -14,6 +15,7 @@ mod vector_float;
 
 pub(crate) use flags::propagate_csr;
 pub(crate) use float::ScalarFloats;
+pub(crate) use footprint::{Footprint, Footprints};
 pub(crate) use integer::{dependent_bits, propagate_integer};
 pub(crate) use layout::{Layout, Layouts};
 pub(crate) use square_root::SquareRootGuard;

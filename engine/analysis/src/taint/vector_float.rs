@@ -26,10 +26,16 @@ impl VectorFloats {
         Self { is_wanted, old_destination: Vec::new() }
     }
 
+    /// Says whether the result of an instruction may have to be judged.
+    #[inline(always)]
+    pub fn follows(&self, view: &View) -> bool {
+        view.op.row.floats.result.is_some() & self.is_wanted
+    }
+
     /// Prepares for any vector instruction, and returns whether [`Self::after`] must see its result.
     #[inline(always)]
     pub fn before(&mut self, view: &View, layout: &Layout) -> Then {
-        if view.op.row.floats.result.is_none() || !self.is_wanted {
+        if !self.follows(view) {
             return Then::Run;
         }
         self.old_destination.clear();
@@ -52,9 +58,13 @@ impl VectorFloats {
         let Some(format) = view.op.row.floats.result.map(|format| sized(format, result.width)) else { return };
         if !are_finite(format, &view.vectors()[result.bytes()]) {
             let run = FinishedRun { view, operands: layout.operands(), old_destination: &self.old_destination };
+            taints.vectors.unfold(layout.touched_registers());
             run.taint_lanes(format, taints, point());
-        } else if let Some(map) = taints.vectors.existing_mut(Plane::NonFinite) {
-            layout.clear_result(map);
+            taints.vectors.fold(layout.changed_registers());
+        } else if taints.vectors.existing(Plane::NonFinite).is_some_and(|map| map.any(result.bits())) {
+            taints.vectors.unfold(layout.changed_registers());
+            layout.clear_result(taints.vectors.plane(Plane::NonFinite));
+            taints.vectors.fold(layout.changed_registers());
         }
     }
 }

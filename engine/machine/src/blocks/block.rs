@@ -1,6 +1,6 @@
 //! One block of decoded instructions, with the counters that decide when it is translated.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -9,6 +9,7 @@ use crate::hart::Core;
 use crate::interpreter::Op;
 use crate::jit::EntryPoint;
 use crate::memory::Memory;
+use crate::probe::scalar_registers;
 
 /// The most instructions in a block. A turn may end anywhere and start a new block there, so this also bounds how
 /// often one instruction is decoded.
@@ -23,6 +24,8 @@ pub struct Block {
     ops: Rc<[Op]>,
     /// Each bit says whether the instruction with that index is plain, so that a probe may skip it.
     plain: u64,
+    /// The scalar registers of the run of plain instructions that starts at each index, once a probe has asked.
+    plain_registers: OnceCell<Box<[u64]>>,
     /// The block is translated when this has counted down to 1. It is 0 for a block that is not waiting for that.
     countdown: Cell<u32>,
     translation: Cell<Option<EntryPoint>>,
@@ -39,6 +42,7 @@ impl Block {
             has_breakpoint: breakpoint.is_some(),
             guard: breakpoint.flatten(),
             plain: ops.iter().filter(|op| op.is_plain()).map(|op| 1 << op.index).sum(),
+            plain_registers: OnceCell::new(),
             ops: ops.into(),
             countdown: Cell::new(countdown),
             translation: Cell::new(None),
@@ -70,6 +74,21 @@ impl Block {
     #[inline(always)]
     pub fn is_plain(&self, index: usize) -> bool {
         self.plain >> index & 1 != 0
+    }
+
+    /// The scalar registers of the plain instructions from this index up to the next that is not plain.
+    #[inline(always)]
+    pub fn plain_registers(&self, index: usize) -> u64 {
+        self.plain_registers.get_or_init(|| self.find_plain_registers())[index]
+    }
+
+    #[cold]
+    fn find_plain_registers(&self) -> Box<[u64]> {
+        let mut registers = vec![1; self.ops.len() + 1];
+        for index in (0..self.ops.len()).rev().filter(|&index| self.is_plain(index)) {
+            registers[index] = registers[index + 1] | scalar_registers(&self.ops[index]);
+        }
+        registers.into()
     }
 
     /// How many plain instructions directly follow the one with this index.

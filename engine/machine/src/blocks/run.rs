@@ -1,6 +1,6 @@
 //! [`Blocks`] joins the cache, the decoder and the tiering, and runs one core through their code.
 //!
-//! It has two loops: a fast one, and one that shows each instruction to a probe.
+//! It has three loops: a fast one, one that shows each instruction to a probe, and one that serves a screen.
 
 use std::ops::Range;
 
@@ -11,15 +11,15 @@ use super::cache::BlockCache;
 use super::decoder::Decoder;
 use super::fetch::Fetcher;
 use super::pause::{Pause, Sequel};
-use super::probe::{Probe, Verdict};
-use super::shelf::{Code, Shelf};
+use super::probed;
+use super::shelf::{Code, Shelf, Use};
 use super::tiering::Tiering;
 use crate::base::{Fault, ProcessId, Time, Translate};
 use crate::blocks::guard::{Breakpoints, Guard};
 use crate::hart::Core;
-use crate::interpreter::{Op, Step};
-use crate::jit::{HandlerExit, Outcome, Stop};
+use crate::jit::{Outcome, Stop};
 use crate::memory::Memory;
+use crate::probe::{Probe, QuietJumps, Rules, Screen, Screening};
 
 /// Past this many decoded instructions of one program, which take about 250 MB, all are dropped and decoded again as needed.
 const MAX_DECODED_INSTRUCTIONS: usize = 4 << 20;
@@ -43,13 +43,21 @@ impl Blocks {
     /// Gives the program whose code is in use, as the process that first ran it.
     #[inline]
     pub fn program(&self) -> ProcessId {
-        self.shelf.running()
+        self.shelf.running().program
     }
 
     /// Changes to the code of another program, which the selected core runs.
     #[cold]
     pub fn set_program(&mut self, program: ProcessId, memory: &mut Memory) {
-        self.shelf.exchange(&mut self.code, program, memory);
+        self.shelf.exchange(&mut self.code, Use { program, ..self.shelf.running() }, memory);
+    }
+
+    /// Changes to the code that is translated under these rules, or with `None` for no screen.
+    #[inline(always)]
+    fn set_rules(&mut self, rules: Option<Rules>, memory: &mut Memory) {
+        if self.shelf.running().rules != rules {
+            self.shelf.exchange(&mut self.code, Use { rules, ..self.shelf.running() }, memory);
+        }
     }
 
     /// How many instructions have retired in translated code, replays included.
@@ -129,6 +137,7 @@ impl Blocks {
         memory: &mut Memory,
         pc: u64,
         begins_turn: bool,
+        jumps: Option<&dyn QuietJumps>,
     ) -> Result<(), Box<Fault>> {
         self.fetch(core, memory, pc)?;
         if self.code.cache.recent(pc).is_some_and(|block| block.is_hot()) {
@@ -139,7 +148,7 @@ impl Blocks {
                 core,
                 memory,
             };
-            self.code.tiering.translate(pc, begins_turn, fetcher);
+            self.code.tiering.translate(pc, begins_turn, self.shelf.running().rules.zip(jumps), fetcher);
         }
         Ok(())
     }
@@ -154,6 +163,7 @@ impl Blocks {
     /// Runs at most `budget` instructions. With `passed`, a breakpoint on the first is ignored.
     #[inline(never)]
     pub fn run(&mut self, core: &mut Core, memory: &mut Memory, budget: u64, passed: bool) -> Pause {
+        self.set_rules(None, memory);
         let (mut left, mut pc) = (budget, core.pc);
         // Whether translated code has just left the next instruction to the interpreter.
         let mut is_declined = false;
@@ -163,7 +173,7 @@ impl Blocks {
             }
             let is_first = left == budget;
             let Some(block) = self.code.cache.recent(pc).filter(|block| !block.is_hot()) else {
-                match self.fetch_and_translate(core, memory, pc, is_first) {
+                match self.fetch_and_translate(core, memory, pc, is_first, None) {
                     Ok(()) => continue,
                     Err(fault) => break self.pause_at_bad_address(pc, fault, passed && is_first),
                 }
@@ -192,7 +202,7 @@ impl Blocks {
                             is_declined = true;
                             continue;
                         }
-                        Stop::Exited(HandlerExit { exit, pc, next_pc, .. }) => (Sequel::of(Err(exit), pc, next_pc), 0),
+                        Stop::Exited(exit) => (Sequel::of(Err(exit.exit), exit.pc, exit.next_pc), 0),
                     }
                 }
                 _ => {
@@ -241,33 +251,86 @@ impl Blocks {
             if block.has_breakpoint() && !(passed && done == 0) && block.breakpoint_pauses(core, memory) {
                 break Pause::Breakpoint;
             }
-            let (ops, mut index) = (block.ops_within(budget - done), 0);
-            let (step, last): (Step, &Op) = loop {
-                let (op, time) = (&ops[index], Time(start.0 + done + index as u64));
-                let is_skipped = block.is_plain(index) && probe.skips_plain(time);
-                let verdict = if is_skipped { Verdict::Run } else { probe.before(op, time, core, memory) };
-                // The handler runs on into the instructions after it that the probe need not see.
-                let unseen = match verdict {
-                    Verdict::Pause => {
-                        core.pc = op.pc;
-                        core.retired += index as u64;
-                        return Pause::Noticed;
-                    }
-                    Verdict::Run if probe.skips_plain(time) => block.plain_after(index),
-                    Verdict::Run | Verdict::RunAndShow => 0,
-                };
-                let step = (op.run)(core, memory, op, &ops[index + 1..ops.len().min(index + 1 + unseen)]);
-                if verdict == Verdict::RunAndShow && step.is_ok() {
-                    probe.after(op, time, core, memory);
-                }
-                index = usize::from(core.exited_at.0) + 1;
-                if step.is_err() || index == ops.len() {
-                    break (step, &ops[index - 1]);
+            let (sequel, earlier) =
+                probed::interpret(block, budget - done, Time(start.0 + done), core, memory, &mut probe);
+            let retired = u64::from(earlier) + u64::from(sequel.retires);
+            done += retired;
+            core.retired += retired;
+            pc = sequel.pc;
+            if let Some(pause) = sequel.pause {
+                break pause;
+            }
+        };
+        core.pc = pc;
+        pause
+    }
+
+    /// Runs as `run_probed` does, but lets translated code run the instructions that do not concern the screen.
+    #[inline]
+    pub fn run_screened(
+        &mut self,
+        core: &mut Core,
+        memory: &mut Memory,
+        budget: u64,
+        passed: bool,
+        start: Time,
+        screen: impl Screen,
+    ) -> Pause {
+        self.set_rules(Some(screen.rules()), memory);
+        let mut screening = Screening::new(screen, start, core);
+        let (mut left, mut pc) = (budget, core.pc);
+        let mut is_declined = false;
+        let pause = loop {
+            if left == 0 {
+                break Pause::Spent;
+            }
+            let is_first = left == budget;
+            let Some(block) = self.code.cache.recent(pc).filter(|block| !block.is_hot()) else {
+                match self.fetch_and_translate(core, memory, pc, is_first, Some(&screening.screen)) {
+                    Ok(()) => continue,
+                    Err(fault) => break self.pause_at_bad_address(pc, fault, passed && is_first),
                 }
             };
-            let sequel = Sequel::of(step, last.pc, last.next_pc());
-            let retired = u64::from(last.index) + u64::from(sequel.retires);
-            done += retired;
+            if block.has_breakpoint() && !(passed && is_first) && block.breakpoint_pauses(core, memory) {
+                break Pause::Breakpoint;
+            }
+            let now = screening.time_after(core.retired);
+            let unwatched = left.min(screening.screen.watches_from().0.saturating_sub(now.0));
+            let was_declined = std::mem::take(&mut is_declined);
+            if was_declined
+                && unwatched > MAX_LENGTH as u64
+                && screening.answer_at(now).is_none()
+                && screening.screen.concerns(now).registers == 0
+                && self.code.tiering.note_decline(block, core, memory)
+            {
+                self.invalidate_instruction(pc);
+                continue;
+            }
+            let (sequel, earlier) = match block.translation() {
+                Some(entry) if !was_declined && unwatched > 0 => {
+                    let Outcome { retired, stop } =
+                        self.code.tiering.run_screened(entry, core, memory, unwatched, &mut screening);
+                    left -= retired;
+                    match stop {
+                        Stop::Untranslated(next) => {
+                            pc = next;
+                            continue;
+                        }
+                        Stop::Declined(next) => {
+                            pc = next;
+                            is_declined = true;
+                            continue;
+                        }
+                        Stop::Exited(exit) => (Sequel::of(Err(exit.exit), exit.pc, exit.next_pc), 0),
+                    }
+                }
+                _ => {
+                    block.count_run();
+                    probed::interpret(block, left, now, core, memory, &mut screening)
+                }
+            };
+            let retired = u64::from(earlier) + u64::from(sequel.retires);
+            left -= retired;
             core.retired += retired;
             pc = sequel.pc;
             if let Some(pause) = sequel.pause {

@@ -10,6 +10,7 @@ use super::originals::Originals;
 use super::tiering::Tiering;
 use crate::base::ProcessId;
 use crate::memory::{Memory, PAGE_BITS};
+use crate::probe::Rules;
 
 /// The most programs whose code is kept besides the running one's.
 const MAX_SHELVED: usize = 3;
@@ -48,18 +49,26 @@ impl Code {
     }
 }
 
+/// What some code is for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Use {
+    /// A program is named by the process that first ran it.
+    pub program: ProcessId,
+    /// The rules of the screen that its translations serve, if they serve one.
+    pub rules: Option<Rules>,
+}
+
 /// The code of the programs that are not running.
 #[derive(Default)]
 pub struct Shelf {
-    /// The program whose code is in use. A program is named by the process that first ran it.
-    running: ProcessId,
+    running: Use,
     /// The others' code. That which was used last comes last.
-    shelved: Vec<(ProcessId, Code)>,
+    shelved: Vec<(Use, Code)>,
 }
 
 impl Shelf {
     #[inline]
-    pub fn running(&self) -> ProcessId {
+    pub fn running(&self) -> Use {
         self.running
     }
 
@@ -69,14 +78,19 @@ impl Shelf {
 
     /// Exchanges the code in use for that of the selected core's program. A new program takes over the code that has
     /// lain here longest, since the two are likely to have the same dynamic loader.
-    pub fn exchange(&mut self, code: &mut Code, program: ProcessId, memory: &mut Memory) {
-        let own = self.shelved.iter().position(|&(owner, _)| owner == program);
-        let mut next = match own.or((self.shelved.len() == MAX_SHELVED).then_some(0)) {
-            Some(index) => self.shelved.remove(index).1,
-            None => Code { cache: BlockCache::new(), tiering: code.tiering.empty_like(), originals: None },
+    #[cold]
+    pub fn exchange(&mut self, code: &mut Code, wanted: Use, memory: &mut Memory) {
+        let own = self.shelved.iter().position(|&(used, _)| used == wanted);
+        let (used, mut next) = match own.or((self.shelved.len() == MAX_SHELVED).then_some(0)) {
+            Some(index) => self.shelved.remove(index),
+            None => (wanted, Code { cache: BlockCache::new(), tiering: code.tiering.empty_like(), originals: None }),
         };
+        // Which jumps a screen must see depends on the program.
+        if used != wanted && (used.rules.is_some() || wanted.rules.is_some()) {
+            next.clear();
+        }
         next.verify(memory);
-        self.shelved.push((std::mem::replace(&mut self.running, program), std::mem::replace(code, next)));
+        self.shelved.push((std::mem::replace(&mut self.running, wanted), std::mem::replace(code, next)));
     }
 
     pub fn translated_instructions(&self) -> u64 {

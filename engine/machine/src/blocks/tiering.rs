@@ -14,6 +14,7 @@ use crate::base::{Access, Translate};
 use crate::hart::Core;
 use crate::jit::{self, BlockSource, EntryPoint, Jit, Outcome, SourceBlock};
 use crate::memory::{Memory, PAGE_BITS};
+use crate::probe::{QuietJumps, Rules, Screen, Screening};
 
 /// A block is translated after this many runs, which cost about as much as a translation does.
 const HOT_RUNS: u32 = 2000;
@@ -84,13 +85,19 @@ impl Tiering {
     ///
     /// A turn may begin at any instruction of a loop, and so make a block there hot. With `begins_turn`, the region
     /// takes no block that is translated already, so that such a loop is not copied for each of its instructions.
-    pub fn translate(&mut self, hot: u64, begins_turn: bool, mut fetcher: Fetcher) {
+    pub fn translate(
+        &mut self,
+        hot: u64,
+        begins_turn: bool,
+        screen: Option<(Rules, &dyn QuietJumps)>,
+        mut fetcher: Fetcher,
+    ) {
         let mut candidates = Candidates { tiering: self, fetcher: &mut fetcher, takes_translated: !begins_turn };
         let region = jit::select_region(hot, &mut candidates);
         let Fetcher { cache, core, memory, .. } = fetcher;
         let blocks: Vec<_> = region.iter().filter_map(|block| cache.get(block.bytes().start).cloned()).collect();
         let Some(jit) = &mut self.jit else { return };
-        let Ok(entries) = jit.translate(region, core, memory) else {
+        let Ok(entries) = jit.translate(region, core, memory, screen) else {
             self.jit = None;
             cache.clear();
             return;
@@ -108,6 +115,22 @@ impl Tiering {
     pub fn run(&mut self, entry: EntryPoint, core: &mut Core, memory: &mut Memory, budget: u64) -> Outcome {
         let jit = self.jit.as_ref().expect("the blocks that have translations are dropped with the JIT");
         let outcome = jit.run(entry, core, memory, budget);
+        self.translated_instructions += outcome.retired;
+        outcome
+    }
+
+    /// Does the same with code that was translated for a screen.
+    #[inline(always)]
+    pub fn run_screened(
+        &mut self,
+        entry: EntryPoint,
+        core: &mut Core,
+        memory: &mut Memory,
+        budget: u64,
+        screening: &mut Screening<impl Screen>,
+    ) -> Outcome {
+        let jit = self.jit.as_ref().expect("the blocks that have translations are dropped with the JIT");
+        let outcome = jit.run_screened(entry, core, memory, budget, screening);
         self.translated_instructions += outcome.retired;
         outcome
     }

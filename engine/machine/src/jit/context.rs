@@ -21,7 +21,7 @@ pub struct Context {
     pub retired_at_end: u64,
     /// This is nonzero if the code stopped because the interpreter must run the instruction at `pc`.
     pub declined: u64,
-    /// The host's address of the `Option<HandlerExit>` that receives a handler's exit.
+    /// The host's address of the `Option<HandlerExit<Option<Exit>>>` that receives a handler's exit.
     pub exit_address: u64,
     /// The host's address of the core's vector registers.
     pub vector_registers: u64,
@@ -41,6 +41,22 @@ pub struct Context {
     /// none, and that page's addend.
     pub below_stack_page: u64,
     pub stack_page_addend: u64,
+
+    /// The rest is for code that serves a screen. These are the offsets to the marks for each of the lookups above.
+    pub group_marks: [u64; SAVED_LOOKUPS],
+    pub stream_marks: [u64; SAVED_LOOKUPS],
+    pub stack_page_marks: u64,
+    /// The screen's `Concerns`.
+    pub concerned_registers: u64,
+    pub stack_ceiling: u64,
+    /// The lowest that `sp` has been since the screen was last told.
+    pub lowest_sp: u64,
+    /// The host's address of the `Screening`.
+    pub screening: u64,
+    /// The host's addresses of the functions that show an instruction of each `ShowKind`.
+    pub show: [u64; 3],
+    /// Those of the functions that show instructions and run their handlers, without and with floating-point flags.
+    pub show_and_run: [u64; 2],
 }
 
 // SAFETY: a `Context` has C's layout and only `u64`s, so it has no padding and any bits are valid for it.
@@ -58,8 +74,8 @@ impl Context {
 }
 
 /// An instruction whose handler did not simply pass on to the next.
-pub struct HandlerExit {
-    pub exit: Exit,
+pub struct HandlerExit<E = Exit> {
+    pub exit: E,
     pub pc: u64,
     pub next_pc: u64,
     /// How many instructions of its block come before it.
@@ -76,9 +92,19 @@ pub unsafe fn run_handlers(core: &mut Core, memory: &mut Memory, ops: &[Op], bud
     core.retired = Context::of(memory).retired_at_end.wrapping_sub(budget);
     let Err(exit) = (ops[0].run)(core, memory, &ops[0], &ops[1..]) else { return false };
     let op = &ops[usize::from(core.exited_at.0 - ops[0].index)];
+    // SAFETY: the caller is translated code.
+    unsafe { report_exit(memory, op, Some(exit)) };
+    true
+}
+
+/// Tells `Jit::run` why the code stops at an instruction. With no `exit`, the instruction is declined.
+///
+/// # Safety
+/// The caller was called by translated code that `Jit::run` has entered with this memory.
+#[inline(always)]
+pub unsafe fn report_exit(memory: &mut Memory, op: &Op, exit: Option<Exit>) {
     let receiver = std::ptr::with_exposed_provenance_mut(Context::of(memory).exit_address as usize);
     // SAFETY: `Jit::run` has set the address to that of a variable of this type, which it leaves alone until the
     // translated code returns.
     unsafe { *receiver = Some(HandlerExit { exit, pc: op.pc, next_pc: op.next_pc(), index: op.index }) };
-    true
 }

@@ -4,7 +4,10 @@
 //! machine code. `runtime` owns that code and runs it. Common instructions are translated, and the others are run by
 //! calls of their interpreter handlers. When translated code meets something unusual, such as a TLB miss or a budget
 //! that is nearly spent, it *declines* the instruction: it stops just before it and leaves it to the interpreter. So
-//! the interpreter decides every fault. The JIT knows nothing of breakpoints, of observers or of what makes code hot.
+//! the interpreter decides every fault. The JIT knows nothing of breakpoints or of what makes code hot.
+//!
+//! Code may be translated for a *screen*, which is an observer's side of the run. It then tests the observer's marks
+//! and concerns itself, and calls `showing` for the few instructions that the observer must see.
 //!
 //! # What translated code may assume
 //!
@@ -21,6 +24,10 @@
 //!   no page with a watch, a peripheral or an open journal, nor one with decoded code for writing.
 //! - **A TLB lookup stays valid until the next call of a handler.** Translated code never changes the TLB itself, and
 //!   `plan::accesses` ends every group of accesses at such a call.
+//! - **A TLB entry leads to marks that are alive, and that stay so until it stops or calls a handler.** `memory::loans`
+//!   holds them, and `showing` has the code stop after a recall. It changes no marks of a page that lacks its own,
+//!   since it first tests them and finds all set.
+//! - **Code for a screen is entered with one.** [`Jit::run`] asserts that it has no such code.
 //! - **The vector registers have the size that it was made for, and a last chunk may overhang them.**
 //!   [`Jit::translate`] and [`Jit::run`] assert it.
 //! - **`vl` is at most the VLMAX of `vtype`, and a register group ends by `v31`.** `VectorUnit` keeps `vl` and
@@ -43,6 +50,7 @@ mod context;
 mod directory;
 mod plan;
 mod runtime;
+mod showing;
 
 #[cfg(not(target_arch = "x86_64"))]
 mod no_backend;
@@ -54,6 +62,5 @@ use no_backend as host;
 #[cfg(target_arch = "x86_64")]
 use x86_64 as host;
 
-pub(crate) use context::HandlerExit;
 pub(crate) use plan::{BlockSource, SourceBlock, select_region};
 pub(crate) use runtime::{EntryPoint, Jit, Outcome, Stop};

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::code_memory::MachineCode;
+use super::context::Context;
 use super::directory::{Directory, Layout};
 use super::plan::ir::{Formula, Region};
 use super::plan::{Host, RegisterBudget};
@@ -16,6 +17,8 @@ impl Backend {
     pub fn detect() -> Option<Self> {
         None
     }
+
+    pub fn set_trampolines<S>(self, _: &mut Context) {}
 
     pub fn assemble(self, _: &Region, _: Layout, _expects_mirror: bool, _: &mut Directory) -> Option<MachineCode> {
         unreachable!("the host has no back end")

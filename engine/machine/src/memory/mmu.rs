@@ -15,6 +15,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::loans::Loans;
+use super::marks::{PageMarks, Recall};
 use super::mirror::Mirror;
 use super::pages::{PAGE_BITS, PAGE_SIZE, Page, pages_of};
 use super::space::{ALL_PAGES, AddressSpace, Frame};
@@ -36,6 +38,8 @@ pub(crate) struct TlbLayout {
     pub mirrored_write_tag: usize,
     /// The offset of the number that turns a guest address into the host's when added to it.
     pub addend: usize,
+    /// The offset of the number that turns the host's address of a byte into that of its marks.
+    pub marks_offset: usize,
     /// The offset in the MMU of the mirror's host address. A mirrored byte is `address % mirror_size` bytes past that.
     pub mirror_base: usize,
     pub mirror_size: usize,
@@ -48,6 +52,7 @@ pub(super) struct Mmu<const N: usize = ENTRIES> {
     /// The host's address of the mirror, once that is open. Only translated code reads it.
     mirror_base: usize,
     mirror: Mirror,
+    loans: Loans,
     space: AddressSpace,
     /// The core whose local memory is in the TLB. It belongs to the current process.
     selected: CoreId,
@@ -61,6 +66,7 @@ impl Mmu<0> {
             tlb: Tlb::WITHOUT_ENTRIES,
             mirror_base: 0,
             mirror: Mirror::default(),
+            loans: Loans::default(),
             space,
             selected: CoreId(0),
             shared_reads: FxHashMap::default(),
@@ -77,6 +83,7 @@ impl Mmu {
         mirrored_read_tag: Entry::MIRRORED_READ_TAG,
         mirrored_write_tag: Entry::MIRRORED_WRITE_TAG,
         addend: Entry::ADDEND,
+        marks_offset: Entry::MARKS_OFFSET,
         mirror_base: offset_of!(Self, mirror_base),
         mirror_size: Mirror::SIZE,
     };
@@ -141,6 +148,24 @@ impl Mmu {
     fn insert(&mut self, page: u64, host: *mut u8, is_writable: bool) {
         let (is_mirrored, is_local) = (self.mirror.has(page), self.space.map().is_local(page));
         self.tlb.insert(Mapping { page, host, is_writable, is_mirrored, is_local });
+    }
+
+    #[inline]
+    pub fn set_lender(&mut self, lender: usize) {
+        self.loans.set_lender(lender, &mut self.tlb);
+    }
+
+    #[inline(always)]
+    pub fn lacks_marks(&self, page: u64) -> Option<bool> {
+        self.tlb.lacks_marks(page)
+    }
+
+    pub fn lend_marks(&mut self, page: u64, marks: &PageMarks) {
+        self.loans.lend(page, marks, &mut self.tlb);
+    }
+
+    pub fn recall_marks(&mut self, recall: Recall) {
+        self.loans.recall(recall, &mut self.tlb);
     }
 
     pub fn uncache_writes(&mut self, page: u64) {

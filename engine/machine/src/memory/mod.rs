@@ -11,6 +11,8 @@
 
 mod code;
 mod file_contents;
+mod loans;
+mod marks;
 mod mirror;
 mod mmu;
 mod monitor;
@@ -27,6 +29,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 pub use file_contents::{FileContents, WeakFileContents};
+pub use marks::{PageMarks, Recall};
 pub(crate) use mmu::TlbLayout;
 pub(crate) use monitor::WatchedWrite;
 pub(crate) use monitor::Watches;
@@ -43,7 +46,7 @@ use pages::{pages_of, pieces};
 
 /// Words that memory never reads. Code that finds the TLB through a register can keep its own variables here, and so
 /// needs no second register to reach them.
-pub(crate) type Scratch = [u64; 32];
+pub(crate) type Scratch = [u64; 64];
 
 /// The guest's memory. `N` is the number of TLB entries, and differs from its default only inside [`Memory::new`].
 #[repr(C)]
@@ -84,6 +87,27 @@ impl Memory {
     pub fn offer_mirror(&mut self) -> bool {
         self.mmu.offer_mirror()
     }
+
+    /// Notes which observer lends marks from now on. The number need only differ from those of the others.
+    #[inline]
+    pub fn set_lender(&mut self, lender: usize) {
+        self.mmu.set_lender(lender);
+    }
+
+    /// Says whether the page of an address is cached for writing, if it is cached and has been lent no marks.
+    #[inline(always)]
+    pub fn lacks_marks(&self, address: u64) -> Option<bool> {
+        self.mmu.lacks_marks(address >> PAGE_BITS)
+    }
+
+    /// Lends marks to a page that lacks them, until it leaves the TLB or they are recalled.
+    pub fn lend_marks(&mut self, address: u64, marks: &PageMarks) {
+        self.mmu.lend_marks(address >> PAGE_BITS, marks);
+    }
+
+    pub fn recall_marks(&mut self, recall: Recall) {
+        self.mmu.recall_marks(recall);
+    }
 }
 
 /// Creation, checkpoints and the memory map.
@@ -95,7 +119,7 @@ impl Memory {
         const { assert!(offset_of!(Self, mmu) == 0 && size_of::<Self>() == TABLE_BYTES + size_of::<Memory<0>>()) };
         let rest = Memory::<0> {
             mmu: Mmu::without_entries(space),
-            scratch: Scratch::default(),
+            scratch: [0; _],
             needs_attention: false,
             monitor: Monitor::default(),
             code: DecodedCode::default(),

@@ -4,6 +4,7 @@
 
 use std::mem::offset_of;
 
+use super::marks::ALL_MARKS;
 use super::pages::{PAGE_BITS, PAGE_SIZE};
 use crate::base::Access;
 
@@ -32,8 +33,10 @@ pub(super) struct Entry {
     /// Translated code adds this to a guest address to get the host's.
     addend: u64,
     host: *mut u8,
+    /// Translated code adds this to the host's address of a byte to get that of its marks.
+    marks_offset: u64,
     /// A size that is a power of two lets translated code find an entry with a shift.
-    padding: [u64; 2],
+    padding: u64,
 }
 
 impl Entry {
@@ -42,6 +45,7 @@ impl Entry {
     pub const MIRRORED_READ_TAG: usize = offset_of!(Self, mirrored_read_tag);
     pub const MIRRORED_WRITE_TAG: usize = offset_of!(Self, mirrored_write_tag);
     pub const ADDEND: usize = offset_of!(Self, addend);
+    pub const MARKS_OFFSET: usize = offset_of!(Self, marks_offset);
 
     const EMPTY: Self = Self {
         read_tag: NO_PAGE,
@@ -50,7 +54,8 @@ impl Entry {
         mirrored_write_tag: NO_PAGE,
         addend: 0,
         host: std::ptr::null_mut(),
-        padding: [0; 2],
+        marks_offset: 0,
+        padding: 0,
     };
 }
 
@@ -80,6 +85,10 @@ impl Tlb<0> {
 #[inline(always)]
 fn index(page: u64) -> usize {
     page as usize % ENTRIES
+}
+
+fn distance(from: *const u8, to: *const u8) -> u64 {
+    (to.expose_provenance() as u64).wrapping_sub(from.addr() as u64)
 }
 
 impl Tlb {
@@ -125,8 +134,25 @@ impl Tlb {
             mirrored_write_tag: tag(is_mirrored && is_writable),
             addend: (host.expose_provenance() as u64).wrapping_sub(page << PAGE_BITS),
             host,
-            padding: [0; 2],
+            marks_offset: distance(host, ALL_MARKS.as_ptr()),
+            padding: 0,
         };
+    }
+
+    /// Says whether a page's entry allows writes, if there is one and it has been lent no marks.
+    #[inline(always)]
+    pub fn lacks_marks(&self, page: u64) -> Option<bool> {
+        let entry = &self.table[index(page)];
+        let lacks = entry.read_tag == page && entry.marks_offset == distance(entry.host, ALL_MARKS.as_ptr());
+        lacks.then_some(entry.write_tag == page)
+    }
+
+    /// Points a page's entry, if it has one, at its marks.
+    pub fn set_marks(&mut self, page: u64, marks: *const u8) {
+        let entry = &mut self.table[index(page)];
+        if entry.read_tag == page {
+            entry.marks_offset = distance(entry.host, marks);
+        }
     }
 
     /// Empties the entry that this page would use.

@@ -5,15 +5,19 @@
 
 mod observer;
 mod scratch;
+mod screened;
 mod turn;
 mod view;
 
 pub(crate) use observer::{Era, Observers};
 pub use observer::{News, Observer};
 pub use scratch::Scratch;
-pub use turn::{Instructions, Paused, Then, Turn};
+pub use screened::Screened;
+pub use turn::{Instructions, Paused, Turn};
 pub use view::View;
 
 pub use crate::interpreter::Op;
 pub use crate::interpreter::vector::{Lanes, Operands, mask_runs};
+pub use crate::memory::{PageMarks, Recall};
 pub use crate::os::host::{Arguments, Happening, Medium, Message};
+pub use crate::probe::{Concerns, MarkEdit, Rules, Then, scalar_registers};

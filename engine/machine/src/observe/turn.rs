@@ -1,11 +1,12 @@
 //! One core's turn, which an observer runs with itself between the instructions.
 
+use super::screened::Screened;
 use super::view::View;
 use crate::base::{CoreId, Time};
-use crate::blocks::{Blocks, Pause, Probe, Verdict};
+use crate::blocks::{Blocks, Pause};
 use crate::hart::Core;
-use crate::interpreter::Op;
 use crate::memory::Memory;
+use crate::probe::{Probe, Sight, Then};
 
 /// The side of an observer that is shown single instructions.
 pub trait Instructions {
@@ -13,23 +14,17 @@ pub trait Instructions {
     /// retried.
     fn before(&mut self, view: &View) -> Then;
 
+    /// Sees an instruction again just before it runs, if `before` gave [`Then::RunAndShowUnlessFinite`] and its result
+    /// will be shown.
+    fn before_result(&mut self, _view: &View) {}
+
     /// Sees an instruction after it has run, if `before` asked for that.
     fn after(&mut self, view: &View);
 
     /// Says whether the observer can do without the plain instructions that come next. Those are branches, `vsetvl`,
     /// and scalar work that touches no memory, does no float arithmetic and leaves `sp` alone. They then run at the
-    /// interpreter's full speed.
-    fn skips_plain(&self, time: Time) -> bool;
-}
-
-/// What an observer wants done with the instruction that it has been shown.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Then {
-    Run,
-    /// Run the instruction, and then call [`Instructions::after`]. It must be one that touches no memory.
-    RunAndShow,
-    /// Pause the run before the instruction.
-    Pause,
+    /// interpreter's full speed. `registers` is the union of their [`scalar_registers`](super::scalar_registers).
+    fn skips_plain(&self, time: Time, registers: u64) -> bool;
 }
 
 /// A turn that is about to be run.
@@ -65,29 +60,38 @@ impl Turn<'_> {
         let Self { blocks, core, memory, time, budget, skips_breakpoint } = self;
         Paused(blocks.run_probed(core, memory, budget, skips_breakpoint, time, Observing(observer)))
     }
+
+    /// Runs the turn in translated code where it can, and shows the observer only the instructions that concern it.
+    #[inline]
+    pub fn run_screened(self, observer: &mut impl Screened) -> Paused {
+        let Self { blocks, core, memory, time, budget, skips_breakpoint } = self;
+        memory.set_lender(std::ptr::from_mut(observer).addr());
+        Paused(blocks.run_screened(core, memory, budget, skips_breakpoint, time, Observing(observer)))
+    }
 }
 
 /// Shows an observer, through a read-only [`View`], what the interpreter's loop shows a probe.
-struct Observing<'a, I>(&'a mut I);
+pub(super) struct Observing<'a, I>(pub &'a mut I);
 
 impl<I: Instructions> Probe for Observing<'_, I> {
     #[inline(always)]
-    fn before(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory) -> Verdict {
-        match self.0.before(&View { op, time, core, memory }) {
-            Then::Run => Verdict::Run,
-            Then::RunAndShow => Verdict::RunAndShow,
-            Then::Pause => Verdict::Pause,
-        }
+    fn before(&mut self, sight: Sight) -> Then {
+        self.0.before(&View::of(sight))
     }
 
     #[inline(always)]
-    fn after(&mut self, op: &Op, time: Time, core: &Core, memory: &Memory) {
-        self.0.after(&View { op, time, core, memory });
+    fn before_result(&mut self, sight: Sight) {
+        self.0.before_result(&View::of(sight));
     }
 
     #[inline(always)]
-    fn skips_plain(&self, time: Time) -> bool {
-        self.0.skips_plain(time)
+    fn after(&mut self, sight: Sight) {
+        self.0.after(&View::of(sight));
+    }
+
+    #[inline(always)]
+    fn skips_plain(&self, time: Time, registers: u64) -> bool {
+        self.0.skips_plain(time, registers)
     }
 }
 
@@ -127,7 +131,7 @@ mod tests {
             self.sums.push(view.x(view.op.rd));
         }
 
-        fn skips_plain(&self, _: Time) -> bool {
+        fn skips_plain(&self, _: Time, _: u64) -> bool {
             false
         }
     }

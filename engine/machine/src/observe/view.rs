@@ -13,6 +13,7 @@ use crate::interpreter::vector::{self, Operands, agnostic};
 use crate::memory::Memory;
 use crate::os::host::Arguments;
 use crate::os::{header, linux, semihosting};
+use crate::probe::Sight;
 
 /// The bytes of a scalar access that go to or come from one register. The registers are numbered as in [`Op`].
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +33,12 @@ pub struct View<'a> {
     pub(crate) memory: &'a Memory,
 }
 
-impl View<'_> {
+impl<'a> View<'a> {
+    #[inline(always)]
+    pub(super) fn of(Sight { op, time, core, memory }: Sight<'a>) -> Self {
+        Self { op, time, core, memory }
+    }
+
     #[inline(always)]
     pub fn xlen(&self) -> Xlen {
         self.core.xlen
@@ -172,6 +178,23 @@ impl View<'_> {
     #[inline]
     pub fn operands(&self) -> Option<Operands> {
         vector::operands(self.core, self.op)
+    }
+
+    /// Gives `vtype` as a number of nine bits.
+    #[inline(always)]
+    pub fn vtype_code(&self) -> u64 {
+        self.core.v.vtype().code()
+    }
+
+    #[inline(always)]
+    pub fn vstart(&self) -> usize {
+        self.core.v.vstart
+    }
+
+    /// Says whether a legal vector instruction leaves its tail agnostic, and whether it does so to masked-off lanes.
+    pub fn agnostic_policy(&self) -> [bool; 2] {
+        let policy = agnostic::Policy::of(self.op, self.core.v.vtype());
+        policy.map_or([false; 2], |policy| [policy.has_agnostic_tail, policy.has_agnostic_masked_lanes])
     }
 
     /// Calls `visit` with each run of bits that a legal vector instruction will leave agnostic, and with whether the

@@ -342,7 +342,7 @@ impl System {
         Ok(system)
     }
 
-    pub(crate) fn config(&self) -> &Config {
+    pub fn config(&self) -> &Config {
         &self.config
     }
 

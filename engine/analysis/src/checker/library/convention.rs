@@ -156,7 +156,7 @@ impl Convention {
     #[cold]
     fn judge(&mut self, record: Record, view: &View, scalars: &mut ScalarTaints, monitor: &mut Monitor) {
         let sp = unsigned(view, SP);
-        let stack_leaps = monitor.context_mut().calls_mut().selected_mut().stack_leaps(sp);
+        let stack_leaps = monitor.context().calls().stack_leaps();
         let context = monitor.context();
         let program = context.program();
         let (caller, callee) =
@@ -227,14 +227,14 @@ impl Convention {
         } else if view.op.linkage().calls == Some(Link::Standard) && monitor.reporter().wants(Kind::Abi) {
             let has_registers = frame.is_user_code || frame.is_in_transit();
             let sp = unsigned(view, SP);
-            let calls = monitor.context_mut().calls_mut().selected_mut();
+            let calls = monitor.context().calls();
             let record = self.record(calls.depth());
             record.return_address = view.op.next_pc();
             record.sp = sp;
             record.callee =
                 if view.op.row.form.immediate == Immediate::J { relative_target(view) } else { view.address() & !1 };
             record.called_at = view.time;
-            record.stack_leaps = calls.stack_leaps(sp);
+            record.stack_leaps = calls.stack_leaps();
             record.configuration = configuration(view);
             record.has_registers = has_registers;
             record.vectors.clear();
@@ -291,12 +291,7 @@ impl Convention {
         let (after, group) = since.map_or((self.lost_at, 0xff), |time| (time, 1));
         let written = (0..NO_REGISTER).filter(|&first| self.written_at[first] > after);
         let lost = written.fold(0, |lost: u32, first| lost | group << first);
-        let register_bits = 8 * view.vectors().len() / NO_REGISTER;
-        for register in (0..NO_REGISTER).filter(|register| lost >> register & 1 != 0) {
-            vectors
-                .plane(Plane::Undefined)
-                .fill(register * register_bits..(register + 1) * register_bits, Some(origin));
-        }
+        vectors.extents.lose(lost, origin);
         if since.is_none() {
             self.lost_at = view.time;
         }

@@ -110,6 +110,7 @@ fn fork(system: &System, child: CoreId, threads: &mut PerCore<Thread>, monitor: 
         if shares_memory {
             monitor.note_several_cores(true);
         }
+        monitor.context_mut().memory_mut().recall_all();
         let space = monitor.context().space();
         let is_concurrent = shares_memory && space.is_concurrent;
         let copy = Space { id, cores: Vec::new(), made_at: system.time(), is_concurrent, ..space.clone() };

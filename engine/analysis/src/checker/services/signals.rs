@@ -42,6 +42,7 @@ pub(super) fn enter_handler(
         save(address, size, &ChunkTaint::of_scalar(&taints.scalars[slot], size));
     }
     if let Some(address) = frame.vectors {
+        taints.vectors.unfold(u32::MAX);
         for (offset, size) in chunks(system.vector_registers(core).len() as u64) {
             save(address + offset, size, &taints.vectors.read(offset as usize..offset as usize + size));
         }
@@ -73,10 +74,12 @@ pub(super) fn leave_handler(system: &System, frame: &SignalFrame, thread: &mut T
         taints.scalars.set(slot, context.read_taint(span(address, size as u64)).to_scalar(size, true));
     }
     if let Some(address) = frame.vectors {
-        for (offset, size) in chunks(system.vector_registers(context.now().core).len() as u64) {
-            let taint = context.read_taint(span(address + offset, size as u64));
-            taints.vectors.write(offset as usize..offset as usize + size, &taint);
-        }
+        taints.vectors.with_maps(|vectors| {
+            for (offset, size) in chunks(system.vector_registers(context.now().core).len() as u64) {
+                let taint = context.read_taint(span(address + offset, size as u64));
+                vectors.write(offset as usize..offset as usize + size, &taint);
+            }
+        });
     }
     if let Some(index) = thread.interrupted.iter().rposition(|(start, _)| *start == frame.bytes.start) {
         thread.library_calls = thread.interrupted.swap_remove(index).1;

@@ -4,7 +4,9 @@
 //! before the second copy starts, so that its accesses need no lookups. Translated code relies on the strides that
 //! are found here to stay within those pages.
 
-use super::ir::{FastLoop, Instruction, Integer, IntegerOperation, Lookup, SAVED_LOOKUPS, Second, Span, Step, Stream};
+use super::ir::{
+    FastLoop, Instruction, Integer, IntegerOperation, Lookup, SAVED_LOOKUPS, Screen, Second, Span, Step, Stream,
+};
 use crate::base::Xlen;
 use crate::hart::DISCARD;
 
@@ -32,6 +34,10 @@ pub fn make_fast_loop(start: u64, steps: &mut [Step], xlen: Xlen, shares_lookups
     }
     // The first step starts the first stretch, which the loop's header does for this copy.
     let (first_stretch, mut steps) = (steps[0].position.prepaid, steps[1..].to_vec());
+    // The first copy has tested every register, and the code stops if one comes to be of concern.
+    for step in &mut steps {
+        step.screen.take_if(|screen| matches!(screen, Screen::Registers(_)));
+    }
     // A select is one step, and retires only one instruction if it skips the other.
     let retiring = steps.iter().filter(|step| !matches!(step.instruction, Instruction::StartStretch));
     let shortest_iteration = retiring.count() as i32;

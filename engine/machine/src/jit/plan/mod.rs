@@ -4,7 +4,8 @@
 //! through these passes, and comes out as the types of [`ir`]:
 //!
 //! 1. `steps` has `lower` say what each instruction does, or that its handler must run it. At this point every
-//!    instruction makes all its own tests, and every access makes its own TLB lookup.
+//!    instruction makes all its own tests, and every access makes its own TLB lookup. In code that serves a screen,
+//!    `screening` adds what each step does for that.
 //! 2. `nans` spares a float result its test for a NaN if nothing can see that result.
 //! 3. `loops` makes a second copy of a block that is a whole loop, and finds its streams.
 //! 4. `guards` removes the tests that an earlier instruction of the block has made.
@@ -18,6 +19,7 @@ mod lower;
 mod nans;
 mod region;
 mod registers;
+mod screening;
 mod steps;
 mod target;
 
@@ -31,6 +33,7 @@ use ir::{Block, Region};
 pub fn plan_region(blocks: &[SourceBlock], guest: &Guest, host: &impl Host) -> Region {
     Region {
         xlen: guest.xlen,
+        is_screened: guest.screen.is_some(),
         registers: registers::allocate(blocks, host),
         blocks: blocks.iter().map(|block| plan_block(block, guest, host)).collect(),
     }
@@ -93,6 +96,7 @@ pub mod testing {
             agnostic: Agnostic::Keep,
             always_grants_largest_vl: true,
             vector_use: None,
+            screen: None,
         };
         super::plan_block(&block_at(START, words), &guest, &MockHost)
     }

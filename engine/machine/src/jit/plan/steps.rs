@@ -6,10 +6,12 @@ use std::rc::Rc;
 
 use kscript_isa::{Floats, Opcode};
 
-use super::ir::{HandlerCall, Instruction, Position, Step};
+use super::ir::{HandlerCall, Instruction, Position, Screen, Step};
 use super::lower::Lowering;
+use super::screening;
 use super::target::{Guest, Host};
 use crate::interpreter::Op;
+use crate::probe::scalar_registers;
 
 pub fn of_block(ops: &Rc<[Op]>, guest: &Guest, host: &impl Host) -> Vec<Step> {
     let mut lowering = Lowering::new(guest, host);
@@ -19,29 +21,43 @@ pub fn of_block(ops: &Rc<[Op]>, guest: &Guest, host: &impl Host) -> Vec<Step> {
         let last = (index..ops.len()).find(|&index| ends_stretch(index)).unwrap_or(ops.len() - 1);
         Position { pc: ops[index].pc, index: index as u8, prepaid: (last + 1 - index) as i32 }
     };
-    let call = |indices: Range<usize>| handler_call(ops, position(indices.end - 1), indices);
+    let call = |indices: Range<usize>| {
+        let is_shown = guest.screen.is_some() && !ops[indices.start].is_plain();
+        handler_call(ops, position(indices.end - 1), indices, is_shown)
+    };
+    let step = |index, instruction, screen| Step { position: position(index), instruction, screen };
+    let start_stretch = |index: usize| {
+        let stretch = &ops[index..][..position(index).prepaid as usize];
+        let registers = stretch.iter().map(scalar_registers).fold(0, |all, more| all | more);
+        step(index, Instruction::StartStretch, guest.screen.map(|_| Screen::Registers(registers)))
+    };
 
-    let mut steps = vec![Step { position: position(0), instruction: Instruction::StartStretch }];
+    let mut steps = vec![start_stretch(0)];
     let mut index = 0;
     while index < ops.len() {
         if let Some(select) = &selects[index] {
-            steps.push(Step { position: position(index), instruction: select.clone() });
+            steps.push(step(index, select.clone(), None));
             index += 2;
             continue;
         }
         let alone = call(index..index + 1);
         match lowering.lower(&ops[index], &alone) {
-            Some(instruction) => steps.push(Step { position: position(index), instruction }),
+            Some(instruction) => {
+                let screen = screening::of(&instruction, &ops[index], &alone, guest);
+                steps.push(step(index, instruction, screen));
+            }
             // What later instructions assume depends on the modes, so a call ends where they may change.
             None => match steps.last_mut().map(|step| &mut step.instruction) {
-                Some(Instruction::CallHandlers(earlier)) if !earlier.changes_modes => {
+                Some(Instruction::CallHandlers(earlier))
+                    if !earlier.changes_modes && earlier.is_shown == alone.is_shown =>
+                {
                     *earlier = call(earlier.indices.start..index + 1);
                 }
-                _ => steps.push(Step { position: position(index), instruction: Instruction::CallHandlers(alone) }),
+                _ => steps.push(step(index, Instruction::CallHandlers(alone), None)),
             },
         }
         if ends_stretch(index) && index + 1 < ops.len() {
-            steps.push(Step { position: position(index + 1), instruction: Instruction::StartStretch });
+            steps.push(start_stretch(index + 1));
         }
         index += 1;
     }
@@ -49,7 +65,7 @@ pub fn of_block(ops: &Rc<[Op]>, guest: &Guest, host: &impl Host) -> Vec<Step> {
 }
 
 /// Plans a call for some of a block's instructions, of which the last is at `last`.
-fn handler_call(block: &Rc<[Op]>, last: Position, indices: Range<usize>) -> HandlerCall {
+fn handler_call(block: &Rc<[Op]>, last: Position, indices: Range<usize>, is_shown: bool) -> HandlerCall {
     let uses_flags = |op: &Op| op.row.floats != Floats::default() || matches!(op.row.opcode, Opcode::Csr(_));
     HandlerCall {
         block: block.clone(),
@@ -57,6 +73,7 @@ fn handler_call(block: &Rc<[Op]>, last: Position, indices: Range<usize>) -> Hand
         uses_float_flags: block[indices.clone()].iter().any(uses_flags),
         changes_modes: matches!(block[indices.end - 1].row.opcode, Opcode::Csr(_) | Opcode::Configure(_)),
         indices,
+        is_shown,
     }
 }
 

@@ -4,9 +4,10 @@ use super::ir::Formula;
 use crate::base::{Agnostic, Features, VectorUse, Xlen};
 use crate::hart::Core;
 use crate::hart::vector::Vtype;
+use crate::probe::{QuietJumps, Rules};
 
 /// The configuration of the cores that the code is made for.
-pub struct Guest {
+pub struct Guest<'a> {
     pub xlen: Xlen,
     pub features: Features,
     /// The bytes in one vector register.
@@ -21,10 +22,12 @@ pub struct Guest {
     pub always_grants_largest_vl: bool,
     /// The record of the `vsetvl` instructions that have run. Translated code cannot add to it.
     pub vector_use: Option<VectorUse>,
+    /// What the screen that the code serves has said, if it serves one.
+    pub screen: Option<(Rules, &'a dyn QuietJumps)>,
 }
 
-impl Guest {
-    pub fn of(core: &Core) -> Self {
+impl<'a> Guest<'a> {
+    pub fn of(core: &Core, screen: Option<(Rules, &'a dyn QuietJumps)>) -> Self {
         Self {
             xlen: core.xlen,
             features: core.features,
@@ -34,7 +37,16 @@ impl Guest {
             agnostic: core.v.agnostic,
             always_grants_largest_vl: !core.v.smallest_vl && core.v.vl_choice.is_none(),
             vector_use: core.v.uses.clone(),
+            screen,
         }
+    }
+
+    pub fn rules(&self) -> Option<Rules> {
+        self.screen.map(|(rules, _)| rules)
+    }
+
+    pub fn shows_non_finite(&self) -> bool {
+        self.rules().is_some_and(|rules| rules.shows_non_finite)
     }
 }
 

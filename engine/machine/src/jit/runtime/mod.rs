@@ -11,8 +11,11 @@ use super::context::{Context, HandlerExit};
 use super::directory::{Directory, Entry, Layout};
 use super::host::Backend;
 use super::plan::{self, Guest, SourceBlock};
+use super::showing;
 use crate::hart::Core;
+use crate::interpreter::Exit;
 use crate::memory::Memory;
+use crate::probe::{QuietJumps, Rules, Screen, Screening};
 
 /// Translated code compares its budget as a signed number, so a longer run is cut to this.
 const MAX_BUDGET: u64 = 1 << 62;
@@ -65,6 +68,8 @@ pub struct Jit {
     translations: Vec<Option<Translation>>,
     /// The bytes in a vector register, which all the translations were made for.
     vlenb: usize,
+    /// Whether the translations serve a screen.
+    is_screened: bool,
 }
 
 impl Jit {
@@ -80,6 +85,7 @@ impl Jit {
             directory: Directory::default(),
             translations: Vec::new(),
             vlenb: 0,
+            is_screened: false,
         }
     }
 
@@ -99,12 +105,14 @@ impl Jit {
         blocks: Vec<SourceBlock>,
         core: &Core,
         memory: &mut Memory,
+        screen: Option<(Rules, &dyn QuietJumps)>,
     ) -> Result<Vec<EntryPoint>, CodeRefused> {
         if self.translations.is_empty() {
             self.vlenb = core.v.vlenb();
         }
         self.assert_vector_registers_fit(core);
-        let Some(translation) = self.compile(blocks, core, memory) else {
+        self.is_screened |= screen.is_some();
+        let Some(translation) = self.compile(blocks, &Guest::of(core, screen), memory) else {
             self.clear();
             return Err(CodeRefused);
         };
@@ -113,8 +121,8 @@ impl Jit {
         Ok((0..blocks).map(|block| EntryPoint { translation: number, block }).collect())
     }
 
-    fn compile(&mut self, blocks: Vec<SourceBlock>, core: &Core, memory: &mut Memory) -> Option<Translation> {
-        let region = plan::plan_region(&blocks, &Guest::of(core), &self.backend);
+    fn compile(&mut self, blocks: Vec<SourceBlock>, guest: &Guest, memory: &mut Memory) -> Option<Translation> {
+        let region = plan::plan_region(&blocks, guest, &self.backend);
         let layout = if region.registers.is_common { Layout::COMMON } else { self.directory.new_layout() };
         let code = self.backend.assemble(&region, layout, memory.offer_mirror(), &mut self.directory)?;
         let prologue = self.code.place(&code.bytes).ok()?;
@@ -160,13 +168,36 @@ impl Jit {
     /// Runs at most `budget` instructions, from the start of a block and on through other translations.
     #[inline]
     pub fn run(&self, entry: EntryPoint, core: &mut Core, memory: &mut Memory, budget: u64) -> Outcome {
+        assert!(!self.is_screened, "this code needs a screen");
+        self.enter(entry, core, memory, budget)
+    }
+
+    /// Does the same, and shows a screen the instructions that concern it.
+    #[inline]
+    pub fn run_screened<S: Screen>(
+        &self,
+        entry: EntryPoint,
+        core: &mut Core,
+        memory: &mut Memory,
+        budget: u64,
+        screening: &mut Screening<S>,
+    ) -> Outcome {
+        showing::begin(screening, memory, screening.time_after(core.retired));
+        self.backend.set_trampolines::<S>(Context::of(memory));
+        let outcome = self.enter(entry, core, memory, budget);
+        showing::catch_up(screening, memory);
+        outcome
+    }
+
+    #[inline(always)]
+    fn enter(&self, entry: EntryPoint, core: &mut Core, memory: &mut Memory, budget: u64) -> Outcome {
         self.assert_vector_registers_fit(core);
         let translation = self.translation(entry);
         let entry = translation.entries[entry.block as usize];
         self.directory.cache(entry);
 
         let (budget, retired_before) = (budget.min(MAX_BUDGET), core.retired);
-        let mut exit = None::<HandlerExit>;
+        let mut exit = None::<HandlerExit<Option<Exit>>>;
         let context = Context::of(memory);
         context.budget = budget;
         context.retired_at_end = retired_before.wrapping_add(budget);
@@ -182,7 +213,11 @@ impl Jit {
         let (retired, stop) = match exit {
             // The budget is back to what it was at the start of the handler's block, plus one for each instruction
             // that a select has skipped there. So `spent` alone may have wrapped below zero.
-            Some(exit) => (spent.wrapping_add(exit.index.into()), Stop::Exited(exit)),
+            Some(HandlerExit { exit, pc, next_pc, index }) => {
+                let stop =
+                    exit.map_or(Stop::Declined(pc), |exit| Stop::Exited(HandlerExit { exit, pc, next_pc, index }));
+                (spent.wrapping_add(index.into()), stop)
+            }
             None if context.declined != 0 => (spent, Stop::Declined(context.pc)),
             None => (spent, Stop::Untranslated(context.pc)),
         };

@@ -12,8 +12,10 @@ use std::arch::asm;
 use crate::arithmetic::float::flag;
 use crate::hart::Core;
 use crate::interpreter::Op;
-use crate::jit::context::run_handlers;
+use crate::jit::context::{Context, run_handlers};
+use crate::jit::showing::{self, HostFlags};
 use crate::memory::Memory;
+use crate::probe::{Screen, ShowKind};
 
 /// The guest's flag for each of MXCSR's lowest bits. RISC-V has none for a denormal operand, which is the second.
 const GUEST_FLAGS: [u8; 6] = [flag::INVALID, 0, flag::DIVIDE_BY_ZERO, flag::OVERFLOW, flag::UNDERFLOW, flag::INEXACT];
@@ -62,6 +64,70 @@ unsafe extern "sysv64" fn trampoline<const USES_FLOAT_FLAGS: bool>(
         clear_foreign_flags(core);
     }
     has_exited
+}
+
+/// Tells translated code which functions show its instructions to a screen of this type.
+#[inline(always)]
+pub fn set_trampolines<S: Screen>(context: &mut Context) {
+    let show = [
+        show::<S, { ShowKind::Jump as u8 }>,
+        show::<S, { ShowKind::Access as u8 }>,
+        show::<S, { ShowKind::Vector as u8 }>,
+    ];
+    context.show = show.map(|function| function as *const () as u64);
+    context.show_and_run =
+        [show_and_run::<S, false>, show_and_run::<S, true>].map(|function| function as *const () as u64);
+}
+
+/// Shows an instruction, and returns whether the code must leave it to a handler.
+///
+/// # Safety
+/// The caller is translated code that serves an `S`.
+unsafe extern "sysv64" fn show<S: Screen, const KIND: u8>(
+    core: &mut Core,
+    memory: &mut Memory,
+    budget: u64,
+    op: &Op,
+) -> bool {
+    let kind = [ShowKind::Jump, ShowKind::Access, ShowKind::Vector][usize::from(KIND)];
+    // SAFETY: the caller has promised the same.
+    unsafe { showing::show::<S, Mxcsr>(kind, core, memory, op, budget) }
+}
+
+/// Does what `trampoline` does, and shows the instructions to the screen.
+///
+/// # Safety
+/// The caller is translated code that serves an `S`, and `first` points to `count` instructions of one of its blocks.
+unsafe extern "sysv64" fn show_and_run<S: Screen, const USES_FLOAT_FLAGS: bool>(
+    core: &mut Core,
+    memory: &mut Memory,
+    count: usize,
+    first: *const Op,
+    budget: u64,
+) -> bool {
+    if USES_FLOAT_FLAGS {
+        collect_flags(core);
+    }
+    // SAFETY: the caller is translated code, whose `Jit` keeps these instructions alive.
+    let has_exited =
+        unsafe { showing::show_and_run::<S, Mxcsr>(core, memory, std::slice::from_raw_parts(first, count), budget) };
+    if USES_FLOAT_FLAGS {
+        clear_foreign_flags(core);
+    }
+    has_exited
+}
+
+/// The flags as this host keeps them.
+struct Mxcsr;
+
+impl HostFlags for Mxcsr {
+    #[inline(always)]
+    fn in_core<T>(core: &mut Core, work: impl FnOnce(&Core) -> T) -> T {
+        collect_flags(core);
+        let result = work(core);
+        clear_foreign_flags(core);
+        result
+    }
 }
 
 #[inline(always)]

@@ -22,32 +22,44 @@ pub struct HostAddress {
 }
 
 impl HostAddress {
+    pub fn uses(self, register: u8) -> bool {
+        self.base == register || self.index == Some(register)
+    }
+
+    /// Gives the address of the marks of the byte at this one. `rcx` must have the offset to them, and is changed.
+    pub fn of_marks(self, asm: &mut Assembler) -> Self {
+        if self.index.is_some() {
+            emit!(asm; add rcx, Rq(self.base));
+        }
+        Self { base: RCX, index: self.index.or(Some(self.base)), ..self }
+    }
+
+    pub fn plus(self, bytes: i32) -> Self {
+        Self { displacement: self.displacement + bytes, ..self }
+    }
+
+    pub fn parts(self) -> (u8, Option<u8>, i32) {
+        (self.base, self.index, self.displacement)
+    }
+
     fn at(base: u8, displacement: i32) -> Self {
         Self { base, index: None, displacement }
     }
 
     /// The guest address in a host register plus an offset, translated by the addend in `rdx`.
-    fn translated(guest: u8, displacement: i32) -> Self {
+    pub fn translated(guest: u8, displacement: i32) -> Self {
         Self { base: RDX, index: Some(guest), displacement }
     }
-}
-
-/// Emits an instruction with a [`HostAddress`] between two groups of tokens, with a short displacement if that fits.
-macro_rules! emit_at {
-    ($asm:ident, ($($before:tt)*) $address:expr, ($($after:tt)*)) => {{
-        let HostAddress { base, index, displacement } = $address;
-        match (index, i8::try_from(displacement)) {
-            (None, Ok(short)) => emit!($asm; $($before)* [BYTE Rq(base) + short] $($after)*),
-            (None, Err(_)) => emit!($asm; $($before)* [Rq(base) + displacement] $($after)*),
-            (Some(index), Ok(short)) => emit!($asm; $($before)* [BYTE Rq(base) + Rq(index) + short] $($after)*),
-            (Some(index), Err(_)) => emit!($asm; $($before)* [Rq(base) + Rq(index) + displacement] $($after)*),
-        }
-    }};
 }
 
 /// The offset from `rbp` of the variable with a stream's addend.
 pub fn stream_variable(stream: usize) -> i32 {
     context!(stream_addends) + 8 * stream as i32
+}
+
+/// The offset from `rbp` of the variable with the offset to a stream's marks.
+pub fn stream_marks_variable(stream: usize) -> i32 {
+    context!(stream_marks) + 8 * stream as i32
 }
 
 /// The offset from `rbp` of the variable with a saved lookup.
@@ -66,12 +78,23 @@ struct InRdx {
 /// Finds the host's addresses for the accesses of one block.
 pub struct Addresses {
     expects_mirror: bool,
+    finds_marks: bool,
     in_rdx: Option<InRdx>,
 }
 
 impl Addresses {
-    pub fn new(expects_mirror: bool) -> Self {
-        Self { expects_mirror, in_rdx: None }
+    pub fn new(expects_mirror: bool, finds_marks: bool) -> Self {
+        Self { expects_mirror, finds_marks, in_rdx: None }
+    }
+
+    pub fn finds_marks(&self) -> bool {
+        self.finds_marks
+    }
+
+    fn load_marks_offset(&self, asm: &mut Assembler, variable: i32) {
+        if self.finds_marks {
+            emit!(asm; mov rcx, [rbp + variable]);
+        }
     }
 
     /// Notes that `rdx` has been overwritten, at a point after which the plan reuses no earlier lookup.
@@ -96,7 +119,8 @@ impl Addresses {
         }
     }
 
-    /// Emits what an access needs to reach its bytes, and returns their address. That never involves `rcx`.
+    /// Emits what an access needs to reach its bytes, and returns their address. That never involves `rcx`, which in
+    /// code that serves a screen gets the offset to their marks.
     pub fn resolve(
         &mut self,
         asm: &mut Assembler,
@@ -107,6 +131,7 @@ impl Addresses {
         match access.lookup {
             Lookup::Stream(stream) => {
                 self.load_rdx(asm, stream_variable(stream), position);
+                self.load_marks_offset(asm, stream_marks_variable(stream));
                 let base = registers.read_address(asm, access.base);
                 if registers.xlen() == Xlen::Rv64 {
                     return HostAddress::translated(base, access.offset);
@@ -117,6 +142,7 @@ impl Addresses {
             }
             Lookup::Saved { span, slot } => {
                 self.load_rdx(asm, group_variable(slot), position);
+                self.load_marks_offset(asm, context!(group_marks) + 8 * slot as i32);
                 if span.is_on_stack() {
                     HostAddress::translated(registers.read_address(asm, access.base), access.offset)
                 } else {
@@ -133,21 +159,34 @@ impl Addresses {
                 if let Some(SavedLookup { slot, last_use }) = saved {
                     self.in_rdx = Some(InRdx { variable: group_variable(slot), unsaved_until: Some(last_use) });
                 }
-                if span.is_on_stack() {
-                    find_stack_addend(asm, base, span, missed);
-                    return HostAddress::translated(base, access.offset);
-                }
-                if self.expects_mirror {
-                    find_address_by_mirror(asm, to, base, span, missed);
+                let address = if span.is_on_stack() {
+                    find_stack_addend(asm, base, span, self.finds_marks, missed);
+                    HostAddress::translated(base, access.offset)
                 } else {
-                    let first = span_ends(asm, base, span, to);
-                    probe_tlb(asm, first, to, tag(span.is_written));
-                    add_addend(asm, to, base, span, missed);
+                    if self.expects_mirror {
+                        find_address_by_mirror(asm, to, base, span, missed);
+                    } else {
+                        let first = span_ends(asm, base, span, to);
+                        probe_tlb(asm, first, to, tag(span.is_written));
+                        add_addend(asm, to, base, span, missed);
+                    }
+                    if self.finds_marks {
+                        take_marks_offset(asm);
+                    }
+                    HostAddress::at(to, access.offset - span.start)
+                };
+                if let Some(SavedLookup { slot, .. }) = saved.filter(|_| self.finds_marks) {
+                    emit!(asm; mov [rbp + context!(group_marks) + 8 * slot as i32], rcx);
                 }
-                HostAddress::at(to, access.offset - span.start)
+                address
             }
         }
     }
+}
+
+/// Follows a lookup, which has left its entry in `rcx`, and puts the offset to the page's marks there.
+pub fn take_marks_offset(asm: &mut Assembler) {
+    emit!(asm; mov rcx, [rbp + rcx + TLB.marks_offset as i32]);
 }
 
 fn tag(is_written: bool) -> i32 {
@@ -216,23 +255,30 @@ fn find_address_by_mirror(asm: &mut Assembler, to: u8, base: u8, span: Span, mis
     emit!(asm; and Rd(to), TLB.mirror_size as i32 - 1; add Rq(to), [rbp + TLB.mirror_base as i32]; =>found);
 }
 
-/// Puts the addend for a span on the guest's stack in `rdx`. The latest writable page is remembered, so this needs no
-/// TLB lookup while the stack stays in one page.
-fn find_stack_addend(asm: &mut Assembler, base: u8, span: Span, missed: DynamicLabel) {
-    let found = asm.label();
+/// Puts the addend for a span on the guest's stack in `rdx`, and with `finds_marks` the offset to its marks in `rcx`.
+/// The latest writable page is remembered, so this needs no TLB lookup while the stack stays in one page.
+pub fn find_stack_addend(asm: &mut Assembler, base: u8, span: Span, finds_marks: bool, missed: DynamicLabel) {
+    let (found, remembered) = (asm.label(), asm.label());
     let other_page = asm.cold(move |asm| {
         let not_writable = asm.label();
         find_addend(asm, base, Span { is_written: true, ..span }, not_writable);
+        if finds_marks {
+            take_marks_offset(asm);
+            emit!(asm; mov [rbp + context!(stack_page_marks)], rcx);
+        }
         emit!(asm
             ; lea rcx, [Rq(base) + span.start]
             ; and rcx, -(PAGE_SIZE as i32)
             ; dec rcx
             ; mov [rbp + context!(below_stack_page)], rcx
             ; mov [rbp + context!(stack_page_addend)], rdx
-            ; jmp =>found
+            ; jmp =>remembered
             ; =>not_writable
         );
         find_addend(asm, base, span, missed);
+        if finds_marks {
+            take_marks_offset(asm);
+        }
         emit!(asm; jmp =>found);
     });
     // The subtraction gives one more than the span's offset in the remembered page.
@@ -243,8 +289,12 @@ fn find_stack_addend(asm: &mut Assembler, base: u8, span: Span, missed: DynamicL
         ; cmp rcx, PAGE_SIZE as i32 + 1 - (span.end - span.start)
         ; ja =>other_page
         ; mov rdx, [rbp + context!(stack_page_addend)]
-        ; =>found
+        ; =>remembered
     );
+    if finds_marks {
+        emit!(asm; mov rcx, [rbp + context!(stack_page_marks)]);
+    }
+    emit!(asm; =>found);
 }
 
 /// Moves the data of an access, whose address has been resolved.

@@ -24,6 +24,19 @@ macro_rules! emit_float {
     };
 }
 
+/// Emits an instruction with a `HostAddress` between two groups of tokens, with a short displacement if that fits.
+macro_rules! emit_at {
+    ($asm:ident, ($($before:tt)*) $address:expr, ($($after:tt)*)) => {{
+        let (base, index, displacement) = $address.parts();
+        match (index, i8::try_from(displacement)) {
+            (None, Ok(short)) => emit!($asm; $($before)* [BYTE Rq(base) + short] $($after)*),
+            (None, Err(_)) => emit!($asm; $($before)* [Rq(base) + displacement] $($after)*),
+            (Some(index), Ok(short)) => emit!($asm; $($before)* [BYTE Rq(base) + Rq(index) + short] $($after)*),
+            (Some(index), Err(_)) => emit!($asm; $($before)* [Rq(base) + Rq(index) + displacement] $($after)*),
+        }
+    }};
+}
+
 /// The offset from `rbp` of a field of the `Context`.
 macro_rules! context {
     ($field:ident) => {

@@ -6,8 +6,8 @@ use super::access::{self, Addresses};
 use super::assembler::Assembler;
 use super::links::Linker;
 use super::registers::Registers;
-use super::{control, float, integer, stubs, vector};
-use crate::jit::plan::ir::{Block, FastLoop, Instruction, Step};
+use super::{control, float, integer, screening, stubs, vector};
+use crate::jit::plan::ir::{Block, FastLoop, Instruction, Screen, Step};
 use crate::memory::PAGE_SIZE;
 
 /// Where the code goes when it leaves the copy of a block that is being emitted.
@@ -49,7 +49,7 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
 
         let asm = &mut *self.asm;
         emit!(asm; =>preheader);
-        find_streams(asm, self.registers, fast_loop, start);
+        find_streams(asm, self.registers, fast_loop, self.addresses.finds_marks(), start);
         let length = fast_loop.first_stretch;
         let leave = asm.cold(move |asm| emit!(asm; add r12, length; jmp =>start));
         emit!(asm; =>header; sub r12, length; cmp r12, [rbp + context!(stream_floor)]; jl =>leave);
@@ -72,12 +72,26 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
             Instruction::StartStretch => {
                 let too_long = stubs::decline(asm, position);
                 emit!(asm; sub r12, BYTE position.prepaid as i8; jb =>too_long);
+                if let Some(Screen::Registers(named)) = step.screen {
+                    screening::test_registers(asm, named, too_long);
+                }
             }
             Instruction::CallHandlers(call) => {
                 stubs::call_handlers(asm, call);
                 self.addresses.forget_rdx();
             }
-            Instruction::Nop => {}
+            Instruction::Nop => {
+                if let Some(Screen::Show { call, .. }) = &step.screen {
+                    self.addresses.vacate_rdx(asm, position);
+                    screening::show_jump(asm, call, position);
+                }
+            }
+            Instruction::Integer(instruction) if let Some(Screen::Frame { step, edit, call }) = &step.screen => {
+                self.addresses.vacate_rdx(asm, position);
+                let done = screening::follow_frame(asm, registers, *step, *edit, call);
+                integer::emit(asm, registers, instruction, position);
+                emit!(asm; =>done);
+            }
             Instruction::Integer(instruction) => {
                 if integer::uses_rdx(instruction) {
                     self.addresses.vacate_rdx(asm, position);
@@ -86,6 +100,9 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
             }
             Instruction::Access(instruction) => {
                 let address = self.addresses.resolve(asm, registers, instruction, position);
+                if let Some(Screen::Marks { rules, call }) = &step.screen {
+                    screening::test_marks(asm, instruction, address, *rules, call, position);
+                }
                 access::transfer(asm, registers, instruction, address);
             }
             Instruction::Float(instruction) => float::emit(asm, registers, instruction, position),
@@ -103,11 +120,20 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
             Instruction::Select { condition, skipped } => {
                 control::select(asm, registers, *condition, skipped, position)
             }
-            Instruction::Jump(jump) => control::jump(asm, registers, self.linker, jump, successors.next),
+            Instruction::Jump(jump) => {
+                match &step.screen {
+                    Some(Screen::Show { call, .. }) => screening::show_jump(asm, call, position),
+                    Some(Screen::ShowUnlessTo { targets, call }) => {
+                        screening::show_jump_unless_to(asm, registers, jump, targets, call, position)
+                    }
+                    _ => {}
+                }
+                control::jump(asm, registers, self.linker, jump, successors.next)
+            }
             Instruction::Configure(instruction) => vector::configure(asm, registers, instruction),
             &Instruction::SetVxrm(mode) => emit!(asm; mov BYTE [rbx + core_field!(v.vxrm)], mode as i8),
             Instruction::Vector(instruction) => {
-                vector::emit(asm, registers, instruction, position);
+                vector::emit(asm, registers, instruction, step.screen.as_ref(), position);
                 self.addresses.forget_rdx();
             }
         }
@@ -116,12 +142,22 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
 
 /// Looks up each stream's page, and goes to `missed` if one is not in the TLB. It also sets the floor: the budget that
 /// will be left when the first stream may reach the end of its page.
-fn find_streams(asm: &mut Assembler, registers: &Registers, fast_loop: &FastLoop, missed: DynamicLabel) {
+fn find_streams(
+    asm: &mut Assembler,
+    registers: &Registers,
+    fast_loop: &FastLoop,
+    finds_marks: bool,
+    missed: DynamicLabel,
+) {
     emit!(asm; mov QWORD [rbp + context!(stream_floor)], 0);
     for (number, stream) in fast_loop.streams.iter().enumerate() {
         let base = registers.read_address(asm, stream.span.base);
         access::find_addend(asm, base, stream.span, missed);
         emit!(asm; mov [rbp + access::stream_variable(number)], rdx);
+        if finds_marks {
+            access::take_marks_offset(asm);
+            emit!(asm; mov [rbp + access::stream_marks_variable(number)], rcx);
+        }
         // The low bits of `ecx` get the number of bytes between the stream and the edge that it moves towards.
         match stream.stride {
             0 => continue,

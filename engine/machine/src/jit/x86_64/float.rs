@@ -83,9 +83,10 @@ pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Float, pos
 
     macro_rules! arithmetic {
         ($single:ident / $double:ident) => {{
-            let to = registers.f_destination(instruction.rd);
+            // An instruction that may yet be declined must leave its sources as they are.
+            let to = if instruction.tests_finite { 0 } else { registers.f_destination(instruction.rd) };
             emit_float!(asm, precision, $single / $double Rx(to), Rx(a), Rx(b));
-            canonicalize_nan(asm, instruction, to)
+            canonicalize_nan(asm, instruction, to, declined)
         }};
     }
     /// Equal numbers differ at most in the sign of a zero, and the host then gives its second operand. So the result
@@ -108,9 +109,15 @@ pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Float, pos
         FloatOperation::Divide => arithmetic!(vdivss / vdivsd),
         FloatOperation::SquareRoot => {
             emit_float!(asm, precision, vsqrtss / vsqrtsd xmm0, Rx(a), Rx(a));
-            canonicalize_nan(asm, instruction, 0)
+            canonicalize_nan(asm, instruction, 0, declined)
         }
-        FloatOperation::Fused(signs) => fused(asm, precision, signs, sources, declined),
+        FloatOperation::Fused(signs) => {
+            let result = fused(asm, precision, signs, sources, declined);
+            if instruction.tests_finite {
+                jump_unless_finite(asm, precision, result, declined);
+            }
+            result
+        }
         FloatOperation::Min => extreme!(vminss / vminsd, vorps),
         FloatOperation::Max => extreme!(vmaxss / vmaxsd, vandps),
         FloatOperation::InjectSign(injection) => inject_sign(asm, instruction, injection, a, b),
@@ -126,7 +133,7 @@ pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Float, pos
             // The register is filled with ones first, and those that the result leaves are a single's box.
             emit!(asm; vpcmpeqd xmm0, xmm0, xmm0);
             emit_float!(asm, precision, vcvtsd2ss / vcvtss2sd xmm0, xmm0, Rx(a));
-            canonicalize_nan(asm, instruction, 0)
+            canonicalize_nan(asm, instruction, 0, declined)
         }
     };
     if instruction.writes_integer() {
@@ -136,9 +143,19 @@ pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Float, pos
     }
 }
 
+/// Jumps if a float's exponent is all ones. It overwrites `rcx`, and raises no flag.
+pub fn jump_unless_finite(asm: &mut Assembler, precision: Precision, value: u8, target: DynamicLabel) {
+    match precision {
+        Precision::Single => emit!(asm; vmovd ecx, Rx(value); not ecx; test ecx, 0x7f80_0000; jz =>target),
+        Precision::Double => emit!(asm; vpextrd ecx, Rx(value), 1; not ecx; test ecx, 0x7ff0_0000; jz =>target),
+    }
+}
+
 /// Replaces a NaN in `result`, if the plan asks for that, because the host's NaNs have other bits. Returns `result`.
-fn canonicalize_nan(asm: &mut Assembler, instruction: &Float, result: u8) -> u8 {
-    if instruction.canonicalizes_nan {
+fn canonicalize_nan(asm: &mut Assembler, instruction: &Float, result: u8, declined: DynamicLabel) -> u8 {
+    if instruction.tests_finite {
+        jump_unless_finite(asm, instruction.precision, result, declined);
+    } else if instruction.canonicalizes_nan {
         let bits = match instruction.precision {
             Precision::Single => CANONICAL_SINGLE_NAN,
             Precision::Double => CANONICAL_DOUBLE_NAN,

@@ -24,16 +24,19 @@ mod float;
 mod integer;
 mod links;
 mod registers;
+mod screening;
 mod stubs;
 mod vector;
 
 use super::code_memory::{EntryOffsets, MachineCode};
+use super::context::Context;
 use super::directory::{Directory, Layout};
 use super::plan::ir::{Formula, Region};
 use super::plan::{Host, RegisterBudget};
 use crate::arithmetic::simd::Simd;
 use crate::hart::Core;
 use crate::memory::Memory;
+use crate::probe::Screen;
 use access::Addresses;
 use assembler::Assembler;
 use block::BlockEmitter;
@@ -60,13 +63,14 @@ impl Backend {
         let mut asm = Assembler::new();
         let registers = Registers::new(&region.registers, region.xlen);
         let mut linker = Linker::new(&mut asm, region, layout, directory);
-        stubs::emit_stubs(&mut asm, &registers, &mut linker);
+        stubs::emit_stubs(&mut asm, &registers, &mut linker, region.is_screened);
 
         let mut inner_entries = Vec::new();
         for (index, block) in region.blocks.iter().enumerate() {
             inner_entries.push(asm.offset());
             let next = region.blocks.get(index + 1).map(|next| next.start);
-            BlockEmitter::new(&mut asm, &registers, &mut linker, Addresses::new(expects_mirror)).block(block, next);
+            BlockEmitter::new(&mut asm, &registers, &mut linker, Addresses::new(expects_mirror, region.is_screened))
+                .block(block, next);
         }
         asm.emit_cold_paths();
 
@@ -77,6 +81,11 @@ impl Backend {
             emit!(asm; call ->reload; jmp =>start);
         }
         Some(MachineCode { bytes: asm.finish()?, entries })
+    }
+
+    #[inline(always)]
+    pub fn set_trampolines<S: Screen>(self, context: &mut Context) {
+        abi::set_trampolines::<S>(context);
     }
 
     /// Runs translated code until it stops.

@@ -117,6 +117,19 @@ impl Registers {
         }
     }
 
+    /// Loads those that a Rust function may have overwritten, though it has changed none of the guest's.
+    pub fn reload_after_call(&self, asm: &mut Assembler) {
+        const FIRST_PRESERVED: u8 = 12;
+        for register in 0..32 {
+            if let Some(host) = self.x(register).filter(|&host| host < FIRST_PRESERVED) {
+                emit!(asm; mov Rq(host), [rbx + x_offset(register)]);
+            }
+            if let Some(host) = self.f(register) {
+                emit!(asm; vmovsd Rx(host), [rbx + f_offset(register)]);
+            }
+        }
+    }
+
     /// Copies an integer register to a given host register.
     pub fn load_x(&self, asm: &mut Assembler, to: u8, register: u8) {
         match self.x(register) {

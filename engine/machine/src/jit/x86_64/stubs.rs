@@ -11,6 +11,7 @@ use super::links::{self, LAYOUT, Linker, OUTER};
 use super::registers::Registers;
 use crate::jit::directory::Layout;
 use crate::jit::plan::ir::{HandlerCall, Position};
+use crate::probe::ShowKind;
 
 /// The guest's calls may take this much of the host's stack. Past that, all their return addresses are dropped.
 const CALL_STACK_BYTES: i32 = 4096;
@@ -33,23 +34,45 @@ pub fn call_handlers(asm: &mut Assembler, call: &HandlerCall) {
         emit!(asm; jmp ->stop);
     });
     emit!(asm; mov rcx, QWORD ops.as_ptr() as i64; mov edx, ops.len() as i32; mov eax, charged);
-    if call.uses_float_flags {
-        emit!(asm; call ->run_float_handlers);
-    } else {
-        emit!(asm; call ->run_handlers);
+    match (call.is_shown, call.uses_float_flags) {
+        (false, false) => emit!(asm; call ->run_handlers),
+        (false, true) => emit!(asm; call ->run_float_handlers),
+        (true, false) => emit!(asm; call ->show_and_run),
+        (true, true) => emit!(asm; call ->show_and_run_float),
     }
     emit!(asm; jnz =>exited);
 }
 
+/// Shows the screen one instruction, and clears the host's zero flag if the code must not run it itself. It overwrites
+/// every scratch register.
+pub fn show(asm: &mut Assembler, kind: ShowKind, call: &HandlerCall) {
+    emit!(asm; mov rcx, QWORD call.ops().as_ptr() as i64; lea rdx, [r12 + call.charged]);
+    emit!(asm; mov rax, [rbp + context!(show) + 8 * kind as i32]; call ->show);
+}
+
 /// Emits all the stubs, starting with the prologue.
-pub fn emit_stubs(asm: &mut Assembler, registers: &Registers, linker: &mut Linker) {
+pub fn emit_stubs(asm: &mut Assembler, registers: &Registers, linker: &mut Linker, is_screened: bool) {
     prologue(asm, linker);
     ways_out(asm, registers, linker);
 
-    emit!(asm; ->run_handlers:);
-    handler_stub(asm, registers, false);
-    emit!(asm; ->run_float_handlers:);
-    handler_stub(asm, registers, true);
+    emit!(asm; ->run_handlers:; lea rax, [r12 + rax]; push rax; mov rax, QWORD abi::handler_trampoline(false));
+    emit!(asm; jmp >call_handlers);
+    if is_screened {
+        emit!(asm; ->show_and_run:; lea rax, [r12 + rax]; push rax; mov rax, [rbp + context!(show_and_run)]);
+        emit!(asm; jmp >call_handlers);
+        emit!(asm; ->show_and_run_float:; lea rax, [r12 + rax]; push rax; mov rax, [rbp + context!(show_and_run) + 8]);
+        emit!(asm; jmp >call_handlers);
+    }
+    emit!(asm; ->run_float_handlers:; lea rax, [r12 + rax]; push rax; mov rax, QWORD abi::handler_trampoline(true));
+    emit!(asm; call_handlers:);
+    handler_stub(asm, registers);
+    if is_screened {
+        emit!(asm; ->show:);
+        registers.spill(asm);
+        call_rust(asm);
+        registers.reload_after_call(asm);
+        emit!(asm; ret);
+    }
 
     emit!(asm; ->reload:);
     registers.reload(asm);
@@ -111,25 +134,29 @@ fn ways_out(asm: &mut Assembler, registers: &Registers, linker: &mut Linker) {
     linker.jump_indirect(asm);
 }
 
-/// The stub is called with the first instruction in `rcx`, the count in `edx`, and what the block has taken from the
-/// budget in `eax`. It returns with the host's zero flag clear if a handler gave an `Exit`.
-fn handler_stub(asm: &mut Assembler, registers: &Registers, uses_float_flags: bool) {
+/// The stub is reached with a trampoline in `rax`, the first instruction in `rcx`, the count in `edx`, and the budget
+/// at the start of the block on the stack. It returns with the host's zero flag clear if a handler gave an `Exit`.
+fn handler_stub(asm: &mut Assembler, registers: &Registers) {
     registers.spill(asm);
+    emit!(asm; pop r8);
+    call_rust(asm);
+    forget_stack_page(asm);
+    registers.reload(asm);
+    emit!(asm; ret);
+}
+
+/// Calls the function in `rax` with the core and the memory as its first two arguments, and tests its answer.
+fn call_rust(asm: &mut Assembler) {
     emit!(asm
-        ; lea r8, [r12 + rax]
         ; mov rdi, rbx
         ; mov rsi, rbp
         ; mov [rbp + context!(handler_stack)], rsp
         ; and rsp, -16
         ; vzeroupper
-        ; mov rax, QWORD abi::handler_trampoline(uses_float_flags)
         ; call rax
         ; mov rsp, [rbp + context!(handler_stack)]
         ; test al, al
     );
-    forget_stack_page(asm);
-    registers.reload(asm);
-    emit!(asm; ret);
 }
 
 /// Drops the remembered page of the guest's stack, since the TLB may have changed while Rust's code ran.

@@ -16,6 +16,8 @@ pub struct Float {
     pub tests_rounding_mode: bool,
     /// Whether a result that is a NaN must become RISC-V's canonical NaN. That is needless if nothing can see it.
     pub canonicalizes_nan: bool,
+    /// Whether arithmetic must be declined if its result is a NaN or an infinity.
+    pub tests_finite: bool,
 }
 
 /// The two float formats that hosts compute in.

@@ -16,6 +16,8 @@ pub struct HandlerCall {
     pub uses_float_flags: bool,
     /// Whether the last instruction may change a rounding mode, `vtype` or `vstart`.
     pub changes_modes: bool,
+    /// Whether the screen is shown the instructions.
+    pub is_shown: bool,
 }
 
 impl HandlerCall {

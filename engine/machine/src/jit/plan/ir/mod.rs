@@ -10,6 +10,7 @@ mod access;
 mod float;
 mod handlers;
 mod integer;
+mod screening;
 mod vector;
 
 use kscript_isa::Operand;
@@ -18,6 +19,7 @@ pub use access::{Access, Lookup, SAVED_LOOKUPS, SavedLookup, Span, Stream, Trans
 pub use float::{Comparison, Float, FloatOperation, FloatSource, Fused, Precision, SignInjection};
 pub use handlers::HandlerCall;
 pub use integer::{Integer, IntegerOperation, Second};
+pub use screening::Screen;
 pub use vector::{
     Configure, FloatRelation, Formula, IntegerRelation, Lanes, Lanewise, Location, Reduce, Reduction, RequestedLength,
     Scalar, ScalarRegister, ScalarSource, Tail, Vector, VectorOperation, VectorTests,
@@ -28,6 +30,8 @@ use crate::base::Xlen;
 /// Blocks that are translated together, in the order of their addresses.
 pub struct Region {
     pub xlen: Xlen,
+    /// Whether the code serves a screen.
+    pub is_screened: bool,
     pub registers: Allocation,
     pub blocks: Vec<Block>,
 }
@@ -78,6 +82,7 @@ pub struct FastLoop {
 pub struct Step {
     pub position: Position,
     pub instruction: Instruction,
+    pub screen: Option<Screen>,
 }
 
 /// Where a step's first instruction is.

@@ -110,6 +110,8 @@ pub struct Lanewise {
     /// Whether the formula also reads the result's old lanes.
     pub accumulates: bool,
     pub result: Lanes,
+    /// Whether float arithmetic must be left to the fallback if it gives an infinity, as it is for a NaN.
+    pub tests_finite: bool,
 }
 
 /// A vector operand. If it is narrower than the formula, it is extended.
@@ -286,6 +288,8 @@ pub struct Reduce {
     /// The offset of the element that the reduction starts from.
     pub initial_offset: i32,
     pub lanes_offset: i32,
+    /// Whether a sum that is infinite must be left to the fallback, as a NaN is.
+    pub tests_finite: bool,
 }
 
 /// How a reduction combines its lanes.

@@ -73,6 +73,7 @@ pub fn lower(opcode: opcode::Float, precision: opcode::Precision, op: &Op, guest
         sources: floats.map(|(_, register)| FloatSource::new(register, source_precision)).collect(),
         tests_rounding_mode: op.rounding == DYNAMIC,
         canonicalizes_nan: true,
+        tests_finite: guest.shows_non_finite(),
     }))
 }
 

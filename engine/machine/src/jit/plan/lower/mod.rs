@@ -15,6 +15,7 @@ use kscript_isa::opcode::{self, Csr, Fence, Load, Store};
 use super::ir::{
     Access, Branch, Condition, HandlerCall, Instruction, Integer, Jump, JumpKind, JumpTarget, Relation, Transfer,
 };
+use super::screening;
 use super::target::{Guest, Host};
 use crate::hart::DISCARD;
 use crate::hart::vector::Vtype;
@@ -26,7 +27,7 @@ const VLENB: u16 = 0xc22;
 
 /// Lowers the instructions of one block, in order.
 pub struct Lowering<'a, H> {
-    guest: &'a Guest,
+    guest: &'a Guest<'a>,
     host: &'a H,
     /// The `vtype` that the block has set or tested so far.
     vtype: Option<Vtype>,
@@ -40,7 +41,8 @@ impl<'a, H: Host> Lowering<'a, H> {
     /// Lowers the block's next instruction, or returns `None` if it is interpreted. `handler` is the call that would
     /// interpret it.
     pub fn lower(&mut self, op: &Op, handler: &HandlerCall) -> Option<Instruction> {
-        let instruction = self.instruction(op, handler);
+        let needs_handler = self.guest.screen.is_some() && screening::needs_handler(op);
+        let instruction = if needs_handler { None } else { self.instruction(op, handler) };
         match &instruction {
             Some(Instruction::Configure(configure)) => self.vtype = Some(configure.vtype),
             Some(Instruction::Vector(vector)) => self.vtype = vector.tests.vtype.or(self.vtype),
@@ -94,7 +96,7 @@ impl<'a, H: Host> Lowering<'a, H> {
             return None;
         };
         let skipped = integer::lower(operation, next, self.guest.xlen).filter(Integer::is_cheap)?;
-        (self.target(branch) == next.next_pc())
+        (self.target(branch) == next.next_pc() && (self.guest.screen.is_none() || next.is_plain()))
             .then(|| Instruction::Select { condition: condition(relation, branch), skipped })
     }
 

@@ -86,7 +86,7 @@ pub fn lower(
 struct Operands<'a> {
     op: &'a Op,
     vtype: Vtype,
-    guest: &'a Guest,
+    guest: &'a Guest<'a>,
 }
 
 impl Operands<'_> {
@@ -174,6 +174,7 @@ impl Operands<'_> {
             scalar: None,
             accumulates: false,
             result: to,
+            tests_finite: false,
         }
     }
 
@@ -209,6 +210,7 @@ impl Operands<'_> {
             scalar,
             accumulates: self.op.row.flow == Flow::Accumulate,
             result,
+            tests_finite: self.guest.shows_non_finite(),
         }))
     }
 
@@ -231,6 +233,7 @@ impl Operands<'_> {
             result_offset: self.offset(self.op.rd),
             initial_offset: self.offset(self.op.rs1),
             lanes_offset: self.offset(self.op.rs2),
+            tests_finite: self.guest.shows_non_finite(),
         }))
     }
 

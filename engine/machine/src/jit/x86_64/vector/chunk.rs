@@ -238,6 +238,20 @@ impl Chunk {
         self.jump_if_any(asm, B, target);
     }
 
+    /// Jumps if any of some host registers has a NaN or an infinity. It overwrites `B` and `D`, and raises no flag.
+    pub fn jump_unless_finite(self, asm: &mut Assembler, registers: &[u8], target: DynamicLabel) {
+        let exponents = asm.splat(self.lane_bytes, if self.lane_bytes == 4 { 0x7f80_0000 } else { 0x7ff << 52 });
+        for (index, &register) in registers.iter().enumerate() {
+            let to = if index == 0 { B } else { D };
+            emit_wide!(asm, self, vpand to, register; [=>exponents]);
+            emit_by_width!(asm, self, [4 vpcmpeqd, 8 vpcmpeqq] (to, to; [=>exponents]));
+            if index > 0 {
+                emit_wide!(asm, self, vorps B, B, D);
+            }
+        }
+        self.jump_if_any(asm, B, target);
+    }
+
     /// Jumps if any lane of a comparison's result is true. The lanes are at least four bytes wide.
     pub fn jump_if_any(self, asm: &mut Assembler, register: u8, target: DynamicLabel) {
         emit_wide!(asm, self, vtestps register, register);

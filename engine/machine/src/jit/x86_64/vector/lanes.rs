@@ -119,7 +119,7 @@ impl LaneLoop {
                 }
             }
             if tests_nans {
-                self.chunk.jump_if_nan(asm, held, fallback);
+                self.test_results(asm, held, fallback);
             }
             // No float arithmetic narrows, so the batch is then the one chunk in `A`.
             if self.narrows() {
@@ -188,7 +188,16 @@ impl LaneLoop {
     fn compute(&self, asm: &mut Assembler) {
         formulas::emit(asm, self.plan.formula, self.chunk, self.fallback);
         if self.plan.formula.is_float_arithmetic() {
-            self.chunk.jump_if_nan(asm, &[A], self.fallback);
+            self.test_results(asm, &[A], self.fallback);
+        }
+    }
+
+    /// Jumps if float arithmetic has given a result that is not the code's to store.
+    fn test_results(&self, asm: &mut Assembler, results: &[u8], fallback: DynamicLabel) {
+        if self.plan.tests_finite {
+            self.chunk.jump_unless_finite(asm, results, fallback);
+        } else {
+            self.chunk.jump_if_nan(asm, results, fallback);
         }
     }
 

@@ -20,8 +20,8 @@ use super::{access, float, stubs};
 use crate::base::Xlen;
 use crate::hart::vector::{VectorShape, VectorUnit, Written};
 use crate::jit::plan::ir::{
-    Configure, HandlerCall, Lanewise, Position, RequestedLength, Scalar, ScalarRegister, ScalarSource, Tail, Vector,
-    VectorOperation, VectorTests,
+    Configure, HandlerCall, Lanewise, Position, RequestedLength, Scalar, ScalarRegister, ScalarSource, Screen, Tail,
+    Vector, VectorOperation, VectorTests,
 };
 use chunk::SCALAR;
 use lanes::LaneLoop;
@@ -52,9 +52,22 @@ pub fn configure(asm: &mut Assembler, registers: &Registers, configure: &Configu
     registers.write_x(asm, configure.rd, RAX);
 }
 
-pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Vector, position: Position) {
+pub fn emit(
+    asm: &mut Assembler,
+    registers: &Registers,
+    instruction: &Vector,
+    screen: Option<&Screen>,
+    position: Position,
+) {
     let declined = stubs::decline(asm, position);
     test_modes(asm, instruction.tests, declined);
+    let mut left_to_handler = None;
+    if let Some(Screen::Show { kind, call }) = screen {
+        let (refused, done) = fallback(asm, call, Resume::FromStart);
+        stubs::show(asm, *kind, call);
+        emit!(asm; jnz =>refused);
+        left_to_handler = Some(done);
+    }
     record_write(asm, instruction, position);
     match instruction.operation {
         VectorOperation::Access { base, is_store, lanes } => {
@@ -92,6 +105,9 @@ pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Vector, po
     }
     if let Some(tail) = instruction.filled_tail {
         fill_tail(asm, tail);
+    }
+    if let Some(done) = left_to_handler {
+        emit!(asm; =>done);
     }
 }
 

@@ -9,6 +9,7 @@ use super::VL;
 use super::chunk::{self, A, Chunk, T, YMM_BYTES};
 use crate::jit::plan::ir::{Precision, Reduce, Reduction};
 use crate::jit::x86_64::assembler::Assembler;
+use crate::jit::x86_64::float;
 
 /// The orders for `vpermq` and `vpshufd` that swap the two halves of four elements, and each pair of neighbours.
 const SWAP_HALVES: u8 = 0x4e;
@@ -45,7 +46,11 @@ pub fn emit(asm: &mut Assembler, reduce: &Reduce, fallback: DynamicLabel, done: 
     emit!(asm; add rcx, lane_bytes as i32; dec edx; jnz =>next_lane);
 
     emit_float!(asm, precision, vucomiss / vucomisd xmm0, xmm0);
-    emit!(asm; jp =>fallback; =>found);
+    emit!(asm; jp =>fallback);
+    if reduce.tests_finite && reduce.reduction == Reduction::Sum {
+        float::jump_unless_finite(asm, precision, A, fallback);
+    }
+    emit!(asm; =>found);
     emit_float!(asm, precision, vmovss / vmovsd[rax + reduce.result_offset], xmm0);
     emit!(asm; =>done);
 }

@@ -1,0 +1,91 @@
+//! Tells translated code which instructions the checker must see, and takes those that it shows.
+//!
+//! What the code leaves out must be just what the interpreter's paths would do nothing for, or do as the rules say.
+
+use std::ops::Range;
+
+use kscript_isa::Flow;
+use kscript_machine::Time;
+use kscript_machine::observe::{Concerns, PageMarks, Recall, Rules, Screened, Then, View};
+
+use super::{Checker, scalar, scalar_memory};
+use crate::report::Kind;
+use crate::shadow::Marks;
+
+impl Screened for Checker {
+    #[inline(always)]
+    fn rules(&self) -> Rules {
+        let reporter = self.monitor.reporter();
+        Marks::rules(reporter.wants(Kind::Leak), reporter.wants(Kind::Numeric))
+    }
+
+    #[inline(always)]
+    fn concerns(&self, time: Time) -> Concerns {
+        let context = self.monitor.context();
+        let tainted = self.threads.selected().taints.scalars.tainted_registers();
+        Concerns {
+            registers: tainted | u64::from(!self.monitor.is_idle(time)),
+            stack_ceiling: if context.space().pools.has_stacks() { 0 } else { context.calls().stack_ceiling() },
+        }
+    }
+
+    #[inline(always)]
+    fn watches_from(&self) -> Time {
+        self.monitor.checks().watch_from()
+    }
+
+    fn is_quiet_jump(&self, pc: u64, target: u64) -> bool {
+        self.monitor.context().space().code.is_inner_direct_jump(pc, target)
+    }
+
+    fn quiet_targets(&self, pc: u64) -> Range<u64> {
+        self.monitor.context().space().code.inner_targets(pc)
+    }
+
+    #[inline(always)]
+    fn before_jump(&mut self, view: &View) -> Then {
+        self.monitor.context_mut().move_to(view.time, view.op.pc);
+        scalar::follow_jump(view, self.threads.selected_mut(), &mut self.monitor)
+    }
+
+    #[inline(always)]
+    fn before_access(&mut self, view: &View) -> Then {
+        let (thread, monitor) = (self.threads.selected_mut(), &mut self.monitor);
+        if !monitor.watches_accesses(view.address()) && scalar_memory::is_plain_access(view, monitor) {
+            return Then::Run;
+        }
+        monitor.context_mut().move_to(view.time, view.op.pc);
+        if view.op.row.flow == Flow::Load {
+            scalar::follow_load(view, thread, monitor)
+        } else {
+            scalar_memory::store(view, &mut thread.taints.scalars, monitor)
+        }
+    }
+
+    #[inline(always)]
+    fn before_vector(&mut self, view: &View) -> Option<Then> {
+        self.before_clean_vector(view)
+    }
+
+    #[inline(always)]
+    fn lend_marks(&mut self, address: u64, may_change: bool) -> Option<&PageMarks> {
+        if self.monitor.watches_accesses(address) {
+            return None;
+        }
+        self.monitor.context_mut().memory_mut().lend(address, may_change)
+    }
+
+    #[inline(always)]
+    fn has_recall(&self) -> bool {
+        self.monitor.context().memory().has_recall()
+    }
+
+    fn take_recall(&mut self) -> Option<Recall> {
+        self.monitor.context_mut().memory_mut().take_recall()
+    }
+
+    #[inline(always)]
+    fn note_lowest_sp(&mut self, sp: u64) {
+        self.monitor.context_mut().calls_mut().selected_mut().note_lowest_sp(sp);
+    }
+}

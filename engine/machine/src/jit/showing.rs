@@ -1,0 +1,167 @@
+//! What translated code calls to show an instruction to its screen. This module knows no host.
+//!
+//! The code tests for registers of concern only at the start of each stretch. So it is told to stop whenever a
+//! register has come to be of concern, and also when marks have been recalled that it may still point to.
+#![allow(unsafe_code)]
+
+use super::context::{Context, report_exit};
+use crate::base::Time;
+use crate::hart::Core;
+use crate::interpreter::{Exit, Op};
+use crate::memory::Memory;
+use crate::probe::{Probe, Screen, Screening, ShowKind, Sight, Then};
+
+/// Gets the context ready for code that serves this screening from `time` on.
+#[inline(always)]
+pub fn begin<S: Screen>(screening: &mut Screening<S>, memory: &mut Memory, time: Time) {
+    take_concerns(screening, memory, time);
+    let context = Context::of(memory);
+    context.lowest_sp = u64::MAX;
+    context.screening = std::ptr::from_mut(screening).expose_provenance() as u64;
+}
+
+/// Tells the screen what has happened unseen.
+#[inline(always)]
+pub fn catch_up(screening: &mut Screening<impl Screen>, memory: &mut Memory) {
+    screening.screen.note_lowest_sp(std::mem::replace(&mut Context::of(memory).lowest_sp, u64::MAX));
+}
+
+/// Brings the context up to date with the screen, and says whether the code must stop.
+#[inline(always)]
+fn take_concerns(screening: &mut Screening<impl Screen>, memory: &mut Memory, time: Time) -> bool {
+    let (has_recalled, concerns) = (screening.honour_recalls(memory), screening.screen.concerns(time));
+    let context = Context::of(memory);
+    context.stack_ceiling = concerns.stack_ceiling;
+    let earlier = std::mem::replace(&mut context.concerned_registers, concerns.registers);
+    has_recalled | (concerns.registers & !earlier != 0)
+}
+
+/// Brings the core's count up to date, and returns the screening. `budget` is how many instructions could still run at
+/// the start of the block.
+///
+/// # Safety
+/// The caller was called by translated code that `Jit::run_screened` has entered with this memory and an `S`.
+#[inline(always)]
+unsafe fn enter<'a, S: Screen>(core: &mut Core, memory: &mut Memory, budget: u64) -> &'a mut Screening<S> {
+    let context = Context::of(memory);
+    core.retired = context.retired_at_end.wrapping_sub(budget);
+    // SAFETY: `begin` has set the address, and `Jit::run_screened` leaves the screening alone until the code returns.
+    unsafe { &mut *std::ptr::with_exposed_provenance_mut(context.screening as usize) }
+}
+
+/// The host's side of the guest's floating-point flags.
+pub trait HostFlags {
+    /// Does some work with the flags in the core, so that it may read them, and may raise the host's.
+    fn in_core<T>(core: &mut Core, work: impl FnOnce(&Core) -> T) -> T;
+}
+
+/// Shows an instruction that translated code means to run itself, and says whether it must leave it to a handler.
+///
+/// # Safety
+/// The caller is translated code that `Jit::run_screened` has entered with this memory and an `S`.
+#[inline(always)]
+pub unsafe fn show<S: Screen, F: HostFlags>(
+    kind: ShowKind,
+    core: &mut Core,
+    memory: &mut Memory,
+    op: &Op,
+    budget: u64,
+) -> bool {
+    // SAFETY: the caller has promised the same.
+    let screening = unsafe { enter::<S>(core, memory, budget) };
+    let sight = screening.sight(op, core, memory);
+    let time = sight.time;
+    if kind == ShowKind::Vector {
+        if let Some(then) = screening.screen.before_quickly(kind, sight) {
+            screening.note_shown(time, then);
+            return screening.screen.has_recall() | matches!(then, Then::RunAndShow | Then::Pause);
+        }
+        catch_up(screening, memory);
+        let then = before_with_flags::<S, F>(screening, core, memory, op);
+        screening.note_shown(time, then);
+        // The context is left as it is, so that `show_and_run` finds the change too and has the code stop.
+        let concerns = screening.screen.concerns(time);
+        let is_concerned = concerns.registers & !Context::of(memory).concerned_registers != 0;
+        return is_concerned | screening.screen.has_recall() | matches!(then, Then::RunAndShow | Then::Pause);
+    }
+    catch_up(screening, memory);
+    let then = screening.screen.before_quickly(kind, Sight { op, time, core, memory }).unwrap_or(Then::Pause);
+    screening.note_shown(time, then);
+    if kind == ShowKind::Access {
+        borrow_marks(screening, core, memory, op);
+    }
+    take_concerns(screening, memory, time) | (then != Then::Run)
+}
+
+#[inline(never)]
+fn before_with_flags<S: Screen, F: HostFlags>(
+    screening: &mut Screening<S>,
+    core: &mut Core,
+    memory: &Memory,
+    op: &Op,
+) -> Then {
+    F::in_core(core, |core| screening.screen.before(screening.sight(op, core, memory)))
+}
+
+/// Asks for the marks of the page that an access is to, if it is cached and lacks them.
+#[inline(always)]
+fn borrow_marks(screening: &mut Screening<impl Screen>, core: &Core, memory: &mut Memory, op: &Op) {
+    let address = core.xlen.unsigned(core.x(op.rs1).wrapping_add(op.immediate()));
+    if let Some(is_writable) = memory.lacks_marks(address)
+        && let Some(marks) = screening.screen.lend_marks(address, is_writable)
+    {
+        memory.lend_marks(address, marks);
+        Context::of(memory).below_stack_page = u64::MAX;
+    }
+}
+
+/// Shows consecutive instructions of one block and runs their handlers. Returns whether the code must stop.
+///
+/// # Safety
+/// The caller is translated code that `Jit::run_screened` has entered with this memory and an `S`.
+#[inline(always)]
+pub unsafe fn show_and_run<S: Screen, F: HostFlags>(
+    core: &mut Core,
+    memory: &mut Memory,
+    ops: &[Op],
+    budget: u64,
+) -> bool {
+    // SAFETY: the caller has promised the same.
+    let screening = unsafe { enter::<S>(core, memory, budget) };
+    catch_up(screening, memory);
+    for op in ops {
+        let sight = screening.sight(op, core, memory);
+        let time = sight.time;
+        let then = match screening.answer_at(time) {
+            Some(then) => then,
+            None if op.row.is_vector()
+                && let Some(then) = screening.screen.before_quickly(ShowKind::Vector, sight) =>
+            {
+                then
+            }
+            None if op.row.is_vector() => before_with_flags::<S, F>(screening, core, memory, op),
+            None => screening.before(sight),
+        };
+        let exit = if then == Then::Pause {
+            screening.note_shown(time, then);
+            None
+        } else {
+            if then == Then::RunAndShowUnlessFinite {
+                screening.before_result(Sight { op, time, core, memory });
+            }
+            let step = (op.run)(core, memory, op, &[]);
+            if then != Then::Run && step.is_ok() {
+                screening.after(Sight { op, time, core, memory });
+            }
+            match step {
+                Err(exit) => Some(exit),
+                Ok(()) if take_concerns(screening, memory, time) => Some(Exit::Jump(op.next_pc())),
+                Ok(()) => continue,
+            }
+        };
+        // SAFETY: the caller is translated code.
+        unsafe { report_exit(memory, op, exit) };
+        return true;
+    }
+    false
+}
