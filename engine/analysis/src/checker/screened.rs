@@ -6,11 +6,11 @@ use std::ops::Range;
 
 use kscript_isa::Flow;
 use kscript_machine::Time;
-use kscript_machine::observe::{Concerns, PageMarks, Recall, Rules, Screened, Then, View};
+use kscript_machine::observe::{Concerns, PageMarks, Recall, Rules, Screened, Then, Unseen, VectorConcerns, View};
 
 use super::{Checker, scalar, scalar_memory};
 use crate::report::Kind;
-use crate::shadow::Marks;
+use crate::shadow::{Marks, Origin};
 
 impl Screened for Checker {
     #[inline(always)]
@@ -85,7 +85,31 @@ impl Screened for Checker {
     }
 
     #[inline(always)]
-    fn note_lowest_sp(&mut self, sp: u64) {
-        self.monitor.context_mut().calls_mut().selected_mut().note_lowest_sp(sp);
+    fn vector_concerns(&self) -> VectorConcerns<'_> {
+        let (extents, registers) = self.threads.selected().taints.vectors.extents.lend();
+        let frame = self.monitor.frame();
+        VectorConcerns {
+            registers,
+            extents,
+            windows: self.monitor.checks().unwatched_lanes(),
+            writer_tag: Origin::tag_of_tails(self.monitor.context().now().core, frame.path, frame.is_user_code),
+            window_stamp: frame.user_call_began.0,
+        }
+    }
+
+    fn before_fallback(&mut self, view: &View) -> Then {
+        self.monitor.context_mut().move_to(view.time, view.op.pc);
+        self.vector.answer_if_clean(view)
+    }
+
+    #[inline(always)]
+    fn catch_up(&mut self, unseen: Unseen) {
+        self.monitor.context_mut().calls_mut().selected_mut().note_lowest_sp(unseen.lowest_sp);
+        if unseen.vector_results != 0 {
+            let thread = self.threads.selected_mut();
+            thread.taints.vectors.extents.note_results(unseen.vector_results);
+            // Only their order among the calls and the returns counts, and those are all shown.
+            thread.convention.note_vector_results(unseen.vector_results, Time(unseen.now.0 - 1));
+        }
     }
 }

@@ -38,7 +38,13 @@ impl VectorInstructions {
         }
         let context = monitor.context();
         footprint.write(view, &mut vectors.extents, context.frame().vectors_live_since, || context.point());
-        Some(if self.floats.follows(view) { Then::RunAndShowUnlessFinite } else { Then::Run })
+        Some(self.answer_if_clean(view))
+    }
+
+    /// Says what to do with an instruction that reads no taint, and has been followed.
+    #[inline(always)]
+    pub fn answer_if_clean(&self, view: &View) -> Then {
+        if self.floats.follows(view) { Then::RunAndShowUnlessFinite } else { Then::Run }
     }
 
     /// Prepares to judge the result of a float instruction that [`Self::before_if_clean`] has followed.

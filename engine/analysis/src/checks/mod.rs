@@ -16,7 +16,9 @@ mod trace_ranges;
 mod unwritten;
 
 use std::ops::Range;
+use std::rc::Rc;
 
+use kscript_machine::observe::Windows;
 use kscript_machine::{CoreId, System, Time};
 
 pub use unwritten::Unwritten;
@@ -61,11 +63,6 @@ macro_rules! register_checks {
             }
 
             #[inline(always)]
-            pub fn watch_lanes(&self, pc: u64, bytes: &Range<u64>, context: &Context) -> bool {
-                $(self.$name.watches_lanes(pc, bytes, context))|*
-            }
-
-            #[inline(always)]
             pub fn watch_from(&self) -> Time {
                 Time::NEVER$(.min(self.$name.watches_from()))*
             }
@@ -100,8 +97,19 @@ register_checks! {
     deadlock: deadlock::DeadlockCheck,
 }
 
-/// The questions that the debugger asks of particular checks.
+/// The questions that the checker and the debugger ask of particular checks.
 impl Checks {
+    /// Returns the bytes within which [`Self::watch_lanes`] is false for each instruction.
+    #[inline(always)]
+    pub fn unwatched_lanes(&self) -> &Rc<Windows> {
+        self.variables.clearances()
+    }
+
+    #[inline(always)]
+    pub fn watch_lanes(&self, pc: u64, bytes: &Range<u64>, context: &Context) -> bool {
+        self.variables.watches_lanes(pc, bytes, context)
+    }
+
     pub fn polled_by(&self, core: CoreId) -> Option<u64> {
         self.deadlock.polled_by(core)
     }

@@ -1,7 +1,5 @@
 //! The trait that every check implements. It must not know any particular check.
 
-use std::ops::Range;
-
 use kscript_machine::Time;
 
 use super::access::MemoryAccess;
@@ -38,13 +36,6 @@ pub trait Check {
     /// While no check does, an access is not shown if it is aligned, allowed and moves no tainted value.
     #[inline(always)]
     fn watches_accesses(&self, _is_local: bool) -> bool {
-        false
-    }
-
-    /// Says whether the check needs an [`Event::VectorAccess`] for the instruction at `pc`, whose lanes are these
-    /// bytes.
-    #[inline(always)]
-    fn watches_lanes(&self, _pc: u64, _bytes: &Range<u64>, _context: &Context) -> bool {
         false
     }
 

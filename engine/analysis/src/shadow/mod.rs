@@ -18,7 +18,7 @@ mod registers;
 mod taint_map;
 mod values;
 
-pub(crate) use extents::{Extents, registers_from};
+pub(crate) use extents::{Extents, each_register, registers_from};
 pub(crate) use flags::{FlagTaints, StickyFlags};
 pub(crate) use marks::Marks;
 pub(crate) use memory::{Coverage, MarkedBytes, Obstacle, ShadowMemory};

@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use kscript_isa::Format;
+use kscript_machine::observe::Writer;
 use kscript_machine::{CoreId, Time};
 
 use crate::guest::Moment;
@@ -120,6 +121,30 @@ impl Origin {
     pub(crate) fn new(cause: Cause, ExecutionPoint { at, place }: ExecutionPoint, address: u64) -> Self {
         let packed = at.time.0 << CORE_BITS | u64::from(at.core.0);
         Self { packed, address, place: (cause as u32) << PLACE_MASK.count_ones() | place & PLACE_MASK }
+    }
+
+    /// Returns the tag for the tails that translated code leaves in a call with this path. With `adds_pc`, each one's
+    /// place is made from its instruction's address too.
+    #[inline(always)]
+    pub(crate) fn tag_of_tails(core: CoreId, path: u64, adds_pc: bool) -> u64 {
+        let point = ExecutionPoint { at: Moment { time: Time(0), core }, place: path as u32 };
+        Self::new(Cause::Tail, point, 0).to_writer().tag | u64::from(adds_pc) << 63
+    }
+
+    #[inline(always)]
+    pub(super) fn to_writer(self) -> Writer {
+        let Moment { time, core } = self.moment();
+        Writer { time, pc: self.address, tag: u64::from(core.0) << 32 | u64::from(self.place) }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_writer(Writer { time, pc, tag }: Writer) -> Self {
+        let from_pc = if tag >> 63 == 0 { 0 } else { pc as u32 & PLACE_MASK };
+        Self {
+            packed: time.0 << CORE_BITS | (tag >> 32) & ((1 << CORE_BITS) - 1),
+            address: pc,
+            place: tag as u32 ^ from_pc,
+        }
     }
 
     /// Returns the low bits of the place of the instruction that made the value.

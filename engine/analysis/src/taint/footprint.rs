@@ -167,11 +167,10 @@ impl Footprint {
         if self.shape == Shape::Permute(Permute::VmvWhole) {
             return extents.can_write(self.source_registers, true) && extents.can_write(self.result_registers, false);
         }
-        let reads_clean = extents.are_clean(self.source_registers) && self.shape != Shape::Other
-            || match self.shape {
-                Shape::Lanewise => self.sources.iter().all(|source| source.is_clean(view.vl(), extents)),
-                _ => self.reads_clean_lanes(view, extents),
-            };
+        let reads_clean = match self.shape {
+            Shape::Lanewise => self.sources.iter().all(|source| source.is_clean(view.vl(), extents)),
+            _ => self.reads_clean_lanes(view, extents),
+        };
         reads_clean
             && extents.can_write(self.result_registers, !self.has_agnostic_tail)
             && !(self.has_agnostic_masked_lanes && active_lanes(view, 0) < view.vl())

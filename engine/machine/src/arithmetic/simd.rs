@@ -8,8 +8,10 @@ pub(crate) struct Simd(());
 #[cfg(target_arch = "x86_64")]
 impl Simd {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("bmi2"))
-            .then_some(Self(()))
+        use std::is_x86_feature_detected as has;
+        // These make up the level that is called x86-64-v3.
+        let has_vectors = has!("avx2") && has!("fma") && has!("f16c");
+        (has_vectors && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")).then_some(Self(()))
     }
 
     /// Calls `work`, which must be `#[inline(always)]` to be compiled for the units. The arguments

@@ -44,6 +44,8 @@ pub enum Translate {
     #[default]
     Hot,
     Always,
+    /// This is the same, except that the code does without the host's optional features, such as AVX-512.
+    AlwaysForBaseline,
 }
 
 /// Records whether any core has made a request for which the largest and the smallest legal `vl` differ. If none

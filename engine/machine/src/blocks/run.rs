@@ -375,7 +375,7 @@ mod tests {
         assert_eq!(blocks.translated_instructions(), 0);
         assert!(matches!(blocks.run(&mut core, &mut memory, 27_001, false), Pause::Spent));
         assert_eq!((core.retired, core.pc, core.x(A0)), (30_001, CODE + 4, 10_001));
-        assert_eq!(blocks.translated_instructions() > 20_000, crate::jit::Jit::new().is_some());
+        assert_eq!(blocks.translated_instructions() > 20_000, crate::jit::Jit::new(Translate::Hot).is_some());
     }
 
     #[test]
@@ -399,7 +399,7 @@ mod tests {
         let (mut blocks, mut core, mut memory) = load(&reading, Translate::Always);
         core.set_x(A0, CODE + 0x1000 - 8);
         blocks.run(&mut core, &mut memory, 3000, false);
-        assert_eq!(blocks.translated_instructions() > 2900, crate::jit::Jit::new().is_some());
+        assert_eq!(blocks.translated_instructions() > 2900, crate::jit::Jit::new(Translate::Hot).is_some());
     }
 
     #[test]

@@ -29,8 +29,7 @@ const NEEDLESS_DECLINES: u32 = 1000;
 pub struct Tiering {
     /// There is no JIT if translation is off, or if the host has no back end or has refused to run its code.
     jit: Option<Jit>,
-    /// Whether every block is translated before its first run, as tests ask.
-    is_eager: bool,
+    policy: Translate,
     /// The addresses of accesses whose blocks must be translated with no shared TLB lookups.
     unshared_accesses: FxHashSet<u64>,
     translated_instructions: u64,
@@ -39,8 +38,8 @@ pub struct Tiering {
 impl Tiering {
     pub fn new(translate: Translate) -> Self {
         Self {
-            jit: if translate == Translate::Never { None } else { Jit::new() },
-            is_eager: translate == Translate::Always,
+            jit: Jit::new(translate),
+            policy: translate,
             unshared_accesses: FxHashSet::default(),
             translated_instructions: 0,
         }
@@ -48,11 +47,12 @@ impl Tiering {
 
     /// Makes a tiering with the same policy, which has translated nothing.
     pub fn empty_like(&self) -> Self {
-        Self::new(match self.jit {
-            None => Translate::Never,
-            Some(_) if self.is_eager => Translate::Always,
-            Some(_) => Translate::Hot,
-        })
+        Self::new(if self.jit.is_some() { self.policy } else { Translate::Never })
+    }
+
+    /// Whether every block is translated before its first run, as tests ask.
+    fn is_eager(&self) -> bool {
+        matches!(self.policy, Translate::Always | Translate::AlwaysForBaseline)
     }
 
     /// How many instructions have retired in translated code.
@@ -76,7 +76,7 @@ impl Tiering {
     pub fn countdown(&self) -> u32 {
         match self.jit {
             None => 0,
-            Some(_) if self.is_eager => 1,
+            Some(_) if self.is_eager() => 1,
             Some(_) => HOT_RUNS,
         }
     }
@@ -162,7 +162,7 @@ impl Tiering {
         if !memory.is_cached(access, address, op.row.form.bytes.into()) {
             return false;
         }
-        let patience = if self.is_eager { 1 } else { NEEDLESS_DECLINES };
+        let patience = if self.is_eager() { 1 } else { NEEDLESS_DECLINES };
         block.count_needless_decline(address >> PAGE_BITS) == patience && self.unshared_accesses.insert(op.pc)
     }
 }
@@ -181,7 +181,7 @@ struct Candidates<'a, 'code> {
 
 impl BlockSource for Candidates<'_, '_> {
     fn block_at(&mut self, pc: u64) -> Option<SourceBlock> {
-        let block = if self.tiering.is_eager {
+        let block = if self.tiering.is_eager() {
             self.fetcher.block_at(pc, self.tiering.countdown()).ok()?
         } else {
             self.fetcher.cache.get(pc)?.clone()

@@ -70,6 +70,12 @@ impl Vtype {
     }
 }
 
+/// For a request between one and two times VLMAX, a device may grant anything from half the request up to VLMAX.
+#[inline(always)]
+pub(crate) fn leaves_choice(requested: u64, vlmax: u64) -> bool {
+    requested > vlmax && requested.div_ceil(2) < vlmax
+}
+
 /// The type and the size of the register group that an instruction wrote. The debugger shows the group in this form.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C, align(8))]
@@ -181,8 +187,7 @@ impl VectorUnit {
         self.vtype = vtype;
         let vlmax = if vtype == Vtype::ILLEGAL { 0 } else { self.vlmax() as u64 };
         let mut granted = requested.min(vlmax);
-        // For a request between one and two times VLMAX, a device may grant anything from half the request up to VLMAX.
-        if requested > vlmax && requested.div_ceil(2) < vlmax {
+        if leaves_choice(requested, vlmax) {
             if let Some(choice) = &self.vl_choice {
                 choice.record();
             }

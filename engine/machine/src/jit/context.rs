@@ -21,6 +21,8 @@ pub struct Context {
     pub retired_at_end: u64,
     /// This is nonzero if the code stopped because the interpreter must run the instruction at `pc`.
     pub declined: u64,
+    /// This is nonzero if a `vsetvl` has had a choice of `vl`.
+    pub had_vl_choice: u64,
     /// The host's address of the `Option<HandlerExit<Option<Exit>>>` that receives a handler's exit.
     pub exit_address: u64,
     /// The host's address of the core's vector registers.
@@ -51,6 +53,19 @@ pub struct Context {
     pub stack_ceiling: u64,
     /// The lowest that `sp` has been since the screen was last told.
     pub lowest_sp: u64,
+    /// The screen's `VectorConcerns`, with the host's addresses of its two tables. Those are valid unless every register
+    /// is of concern.
+    pub concerned_vectors: u64,
+    pub vector_extents: u64,
+    pub windows: u64,
+    pub writer_tag: u64,
+    pub window_stamp: u64,
+    /// A bit for the first register of each vector result that has been followed since the screen was last told.
+    pub vector_results: u64,
+    /// This is nonzero if a handler is taking over a vector instruction that has been either followed or shown.
+    pub is_fallback: u64,
+    /// What the time will be when the budget is spent.
+    pub time_at_end: u64,
     /// The host's address of the `Screening`.
     pub screening: u64,
     /// The host's addresses of the functions that show an instruction of each `ShowKind`.

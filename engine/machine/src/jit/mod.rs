@@ -27,6 +27,8 @@
 //! - **A TLB entry leads to marks that are alive, and that stay so until it stops or calls a handler.** `memory::loans`
 //!   holds them, and `showing` has the code stop after a recall. It changes no marks of a page that lacks its own,
 //!   since it first tests them and finds all set.
+//! - **The screen's tables for vectors are alive, unless every vector register is of concern.** `Screening` holds them,
+//!   and `showing` makes every register of concern at the start of each run.
 //! - **Code for a screen is entered with one.** [`Jit::run`] asserts that it has no such code.
 //! - **The vector registers have the size that it was made for, and a last chunk may overhang them.**
 //!   [`Jit::translate`] and [`Jit::run`] assert it.
@@ -40,7 +42,8 @@
 //! Two more assumptions decide only whether the result is right. All cores have the configuration of the one that the
 //! code was made for. And the caller discards a translation when its instructions are overwritten or get a breakpoint.
 //!
-//! In return, translated code writes only the core's registers, the `Context` and guest pages that it has looked up. It
+//! In return, translated code writes only the core's registers, the `Context`, what its screen has lent it, and guest
+//! pages that it has looked up. It
 //! retires no more instructions than its budget, and leaves the core exactly as the interpreter would have.
 // A host with no back end uses little of this module.
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]

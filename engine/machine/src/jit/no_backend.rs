@@ -4,7 +4,7 @@
 use super::code_memory::MachineCode;
 use super::context::Context;
 use super::directory::{Directory, Layout};
-use super::plan::ir::{Formula, Region};
+use super::plan::ir::{Region, VectorOperation};
 use super::plan::{Host, RegisterBudget};
 use crate::hart::Core;
 use crate::memory::Memory;
@@ -14,7 +14,7 @@ use crate::memory::Memory;
 pub struct Backend(());
 
 impl Backend {
-    pub fn detect() -> Option<Self> {
+    pub fn detect(_is_baseline: bool) -> Option<Self> {
         None
     }
 
@@ -34,7 +34,7 @@ impl Host for Backend {
         unreachable!("the host has no back end")
     }
 
-    fn has_formula(&self, _: Formula, _lane_bytes: usize, _has_scalar: bool) -> bool {
+    fn can_emit(&self, _: &VectorOperation, _vlenb: usize) -> bool {
         unreachable!("the host has no back end")
     }
 }

@@ -4,26 +4,47 @@
 //! register has come to be of concern, and also when marks have been recalled that it may still point to.
 #![allow(unsafe_code)]
 
+use std::rc::Rc;
+
 use super::context::{Context, report_exit};
 use crate::base::Time;
 use crate::hart::Core;
 use crate::interpreter::{Exit, Op};
 use crate::memory::Memory;
-use crate::probe::{Probe, Screen, Screening, ShowKind, Sight, Then};
+use crate::probe::{Probe, Screen, Screening, ShowKind, Sight, Then, Unseen};
 
 /// Gets the context ready for code that serves this screening from `time` on.
 #[inline(always)]
-pub fn begin<S: Screen>(screening: &mut Screening<S>, memory: &mut Memory, time: Time) {
+pub fn begin<S: Screen>(screening: &mut Screening<S>, memory: &mut Memory, time: Time, budget: u64) {
     take_concerns(screening, memory, time);
     let context = Context::of(memory);
+    context.concerned_vectors = u64::MAX;
+    context.time_at_end = time.0.wrapping_add(budget);
     context.lowest_sp = u64::MAX;
     context.screening = std::ptr::from_mut(screening).expose_provenance() as u64;
 }
 
 /// Tells the screen what has happened unseen.
 #[inline(always)]
-pub fn catch_up(screening: &mut Screening<impl Screen>, memory: &mut Memory) {
-    screening.screen.note_lowest_sp(std::mem::replace(&mut Context::of(memory).lowest_sp, u64::MAX));
+pub fn catch_up(screening: &mut Screening<impl Screen>, memory: &mut Memory, now: Time) {
+    let context = Context::of(memory);
+    let lowest_sp = std::mem::replace(&mut context.lowest_sp, u64::MAX);
+    screening.screen.catch_up(Unseen {
+        lowest_sp,
+        vector_results: std::mem::take(&mut context.vector_results) as u32,
+        now,
+    });
+}
+
+/// Lets the code follow vector instructions, now that the screen has seen one.
+#[inline(always)]
+fn take_vector_concerns(screening: &mut Screening<impl Screen>, memory: &mut Memory) {
+    let (concerns, context) = (screening.vector_concerns(), Context::of(memory));
+    context.concerned_vectors = concerns.registers.into();
+    context.vector_extents = Rc::as_ptr(concerns.extents).expose_provenance() as u64;
+    context.windows = Rc::as_ptr(concerns.windows).expose_provenance() as u64;
+    context.writer_tag = concerns.writer_tag;
+    context.window_stamp = concerns.window_stamp;
 }
 
 /// Brings the context up to date with the screen, and says whether the code must stop.
@@ -69,28 +90,45 @@ pub unsafe fn show<S: Screen, F: HostFlags>(
 ) -> bool {
     // SAFETY: the caller has promised the same.
     let screening = unsafe { enter::<S>(core, memory, budget) };
-    let sight = screening.sight(op, core, memory);
-    let time = sight.time;
+    let time = screening.sight(op, core, memory).time;
     if kind == ShowKind::Vector {
-        if let Some(then) = screening.screen.before_quickly(kind, sight) {
-            screening.note_shown(time, then);
-            return screening.screen.has_recall() | matches!(then, Then::RunAndShow | Then::Pause);
-        }
-        catch_up(screening, memory);
-        let then = before_with_flags::<S, F>(screening, core, memory, op);
-        screening.note_shown(time, then);
-        // The context is left as it is, so that `show_and_run` finds the change too and has the code stop.
-        let concerns = screening.screen.concerns(time);
-        let is_concerned = concerns.registers & !Context::of(memory).concerned_registers != 0;
-        return is_concerned | screening.screen.has_recall() | matches!(then, Then::RunAndShow | Then::Pause);
+        return show_vector::<S, F>(screening, core, memory, op, time);
     }
-    catch_up(screening, memory);
+    catch_up(screening, memory, time);
     let then = screening.screen.before_quickly(kind, Sight { op, time, core, memory }).unwrap_or(Then::Pause);
     screening.note_shown(time, then);
     if kind == ShowKind::Access {
         borrow_marks(screening, core, memory, op);
+    } else {
+        Context::of(memory).concerned_vectors = u64::MAX;
     }
     take_concerns(screening, memory, time) | (then != Then::Run)
+}
+
+#[inline(always)]
+fn show_vector<S: Screen, F: HostFlags>(
+    screening: &mut Screening<S>,
+    core: &mut Core,
+    memory: &mut Memory,
+    op: &Op,
+    time: Time,
+) -> bool {
+    let (then, is_concerned) = match screening.screen.before_quickly(ShowKind::Vector, Sight { op, time, core, memory })
+    {
+        Some(then) => (then, false),
+        None => {
+            catch_up(screening, memory, time);
+            let then = before_with_flags::<S, F>(screening, core, memory, op);
+            // The context is left as it is, so that `show_and_run` finds the change too and has the code stop.
+            (then, screening.screen.concerns(time).registers & !Context::of(memory).concerned_registers != 0)
+        }
+    };
+    screening.note_shown(time, then);
+    if op.row.effects.reads_memory | op.row.effects.writes_memory {
+        borrow_marks(screening, core, memory, op);
+    }
+    take_vector_concerns(screening, memory);
+    is_concerned | screening.screen.has_recall() | matches!(then, Then::RunAndShow | Then::Pause)
 }
 
 #[inline(never)]
@@ -128,12 +166,14 @@ pub unsafe fn show_and_run<S: Screen, F: HostFlags>(
 ) -> bool {
     // SAFETY: the caller has promised the same.
     let screening = unsafe { enter::<S>(core, memory, budget) };
-    catch_up(screening, memory);
+    catch_up(screening, memory, screening.sight(&ops[0], core, memory).time);
+    let is_fallback = std::mem::take(&mut Context::of(memory).is_fallback) != 0;
     for op in ops {
         let sight = screening.sight(op, core, memory);
         let time = sight.time;
         let then = match screening.answer_at(time) {
             Some(then) => then,
+            None if is_fallback => screening.screen.before_fallback(sight),
             None if op.row.is_vector()
                 && let Some(then) = screening.screen.before_quickly(ShowKind::Vector, sight) =>
             {
@@ -152,6 +192,9 @@ pub unsafe fn show_and_run<S: Screen, F: HostFlags>(
             let step = (op.run)(core, memory, op, &[]);
             if then != Then::Run && step.is_ok() {
                 screening.after(Sight { op, time, core, memory });
+            }
+            if op.row.is_vector() {
+                take_vector_concerns(screening, memory);
             }
             match step {
                 Err(exit) => Some(exit),

@@ -20,4 +20,6 @@ pub use crate::interpreter::Op;
 pub use crate::interpreter::vector::{Lanes, Operands, mask_runs};
 pub use crate::memory::{PageMarks, Recall};
 pub use crate::os::host::{Arguments, Happening, Medium, Message};
-pub use crate::probe::{Concerns, MarkEdit, Rules, Then, scalar_registers};
+pub use crate::probe::{
+    Concerns, ExtentTable, MarkEdit, Rules, Then, Unseen, VectorConcerns, Window, Windows, Writer, scalar_registers,
+};

@@ -6,7 +6,7 @@ use super::turn::{Instructions, Observing};
 use super::view::View;
 use crate::base::Time;
 use crate::memory::{PageMarks, Recall};
-use crate::probe::{Concerns, QuietJumps, Rules, Screen, ShowKind, Sight, Then};
+use crate::probe::{Concerns, QuietJumps, Rules, Screen, ShowKind, Sight, Then, Unseen, VectorConcerns};
 
 /// An observer that can say beforehand which instructions are of no concern to it.
 ///
@@ -17,6 +17,7 @@ use crate::probe::{Concerns, QuietJumps, Rules, Screen, ShowKind, Sight, Then};
 /// - The scalar loads and stores that the [`Rules`] allow, in pages whose marks are lent. A store below `sp` is shown.
 /// - `addi sp, sp, N`. Any other write of `sp` is shown.
 /// - The quiet jumps.
+/// - The vector instructions that [`VectorConcerns`] allows, other than the first after a jump that is shown.
 ///
 /// The three `before_` methods may stand in for [`Instructions::before`], for an instruction with no register of
 /// concern. They run with the guest's floating-point flags in the host's, so they must do no float arithmetic.
@@ -53,8 +54,13 @@ pub trait Screened: Instructions {
 
     fn take_recall(&mut self) -> Option<Recall>;
 
-    /// Learns how low `sp` has been in the instructions that were not shown.
-    fn note_lowest_sp(&mut self, sp: u64);
+    fn vector_concerns(&self) -> VectorConcerns<'_>;
+
+    /// Says what to do with a vector instruction that translated code has followed, and then left to the interpreter.
+    fn before_fallback(&mut self, view: &View) -> Then;
+
+    /// Learns what the instructions that were not shown have done. Only [`Self::before_vector`] may come without this.
+    fn catch_up(&mut self, unseen: Unseen);
 }
 
 impl<S: Screened> QuietJumps for Observing<'_, S> {
@@ -108,7 +114,16 @@ impl<S: Screened> Screen for Observing<'_, S> {
     }
 
     #[inline(always)]
-    fn note_lowest_sp(&mut self, sp: u64) {
-        self.0.note_lowest_sp(sp);
+    fn vector_concerns(&self) -> VectorConcerns<'_> {
+        self.0.vector_concerns()
+    }
+
+    fn before_fallback(&mut self, sight: Sight) -> Then {
+        self.0.before_fallback(&View::of(sight))
+    }
+
+    #[inline(always)]
+    fn catch_up(&mut self, unseen: Unseen) {
+        self.0.catch_up(unseen);
     }
 }

@@ -5,10 +5,12 @@
 
 mod screen;
 mod screening;
+mod vectors;
 
 pub use screen::{Concerns, MarkEdit, Rules, scalar_registers};
 pub(crate) use screen::{QuietJumps, Screen};
 pub(crate) use screening::{Screening, ShowKind};
+pub use vectors::{ExtentTable, Unseen, VectorConcerns, Window, Windows, Writer};
 
 use crate::base::Time;
 use crate::hart::Core;

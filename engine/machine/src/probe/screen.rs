@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use kscript_isa::Operand;
 
-use super::{Probe, ShowKind, Sight, Then};
+use super::{Probe, ShowKind, Sight, Then, Unseen, VectorConcerns};
 use crate::base::Time;
 use crate::hart::DISCARD;
 use crate::interpreter::Op;
@@ -74,5 +74,7 @@ pub(crate) trait Screen: Probe + QuietJumps {
     fn lend_marks(&mut self, address: u64, may_change: bool) -> Option<&PageMarks>;
     fn has_recall(&self) -> bool;
     fn take_recall(&mut self) -> Option<Recall>;
-    fn note_lowest_sp(&mut self, sp: u64);
+    fn vector_concerns(&self) -> VectorConcerns<'_>;
+    fn before_fallback(&mut self, sight: Sight) -> Then;
+    fn catch_up(&mut self, unseen: Unseen);
 }

@@ -1,6 +1,8 @@
 //! The state that the interpreter and translated code share while they take turns to serve one [`Screen`].
 
-use super::{Probe, Screen, Sight, Then};
+use std::rc::Rc;
+
+use super::{ExtentTable, Probe, Screen, Sight, Then, VectorConcerns, Windows};
 use crate::base::Time;
 use crate::hart::Core;
 use crate::interpreter::Op;
@@ -24,12 +26,14 @@ pub(crate) struct Screening<S> {
     time_offset: u64,
     /// The time of the last instruction that translated code has shown, and the answer.
     shown: (Time, Then),
+    /// The tables that translated code may point to are kept alive here.
+    tables: Option<(Rc<ExtentTable>, Rc<Windows>)>,
 }
 
 impl<S: Screen> Screening<S> {
     /// Starts a turn whose first instruction has this time.
     pub fn new(screen: S, start: Time, core: &Core) -> Self {
-        Self { screen, time_offset: start.0.wrapping_sub(core.retired), shown: (Time::NEVER, Then::Run) }
+        Self { screen, time_offset: start.0.wrapping_sub(core.retired), shown: (Time::NEVER, Then::Run), tables: None }
     }
 
     /// Gives the time of the instruction that a core runs after it has retired this many.
@@ -53,6 +57,18 @@ impl<S: Screen> Screening<S> {
     #[inline(always)]
     pub fn answer_at(&self, time: Time) -> Option<Then> {
         (self.shown.0 == time).then_some(self.shown.1)
+    }
+
+    /// Asks for the screen's concerns about vectors. Their tables stay alive until this is called again.
+    #[inline(always)]
+    pub fn vector_concerns(&mut self) -> VectorConcerns<'_> {
+        let concerns = self.screen.vector_concerns();
+        let are_held =
+            |(extents, windows): &(_, _)| Rc::ptr_eq(extents, concerns.extents) & Rc::ptr_eq(windows, concerns.windows);
+        if !self.tables.as_ref().is_some_and(are_held) {
+            self.tables = Some((concerns.extents.clone(), concerns.windows.clone()));
+        }
+        concerns
     }
 
     /// Gives back the marks that the screen has recalled, and says whether there were any.

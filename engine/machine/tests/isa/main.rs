@@ -48,7 +48,7 @@ fn check(device: Device, batches: impl Iterator<Item = Batch>, mut expected: imp
     for (row, cases) in batches {
         let outcomes = expected(&cases);
         let retired_before = retired;
-        for path in [Path::HostArithmetic, Path::Translated] {
+        for path in [Path::HostArithmetic, Path::Translated, Path::TranslatedForBaseline] {
             // A machine logs its inputs, so one machine for all batches would grow large.
             let mut simulator = Simulator::new(device, path);
             for (case, expected) in cases.iter().zip(&outcomes) {

@@ -22,6 +22,7 @@ pub enum Path {
     Plain,
     HostArithmetic,
     Translated,
+    TranslatedForBaseline,
 }
 
 pub struct Simulator {
@@ -75,7 +76,11 @@ impl Simulator {
             vlen: device.vlen,
             agnostic: device.agnostic,
             host_arithmetic: path != Path::Plain,
-            translate: if path == Path::Translated { Translate::Always } else { Translate::Never },
+            translate: match path {
+                Path::Plain | Path::HostArithmetic => Translate::Never,
+                Path::Translated => Translate::Always,
+                Path::TranslatedForBaseline => Translate::AlwaysForBaseline,
+            },
             history_memory: 0,
             ..Config::default()
         };

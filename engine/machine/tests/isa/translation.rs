@@ -152,7 +152,7 @@ impl Style {
             return JAL | jump_offset(1);
         }
         if self.mix == Mix::Vectors && dice.one_in(90) {
-            // Only the rounding mode 0 is translated.
+            // Most programs use the rounding mode 0.
             let mode = if dice.one_in(2) { 0 } else { dice.below(4) as u32 };
             return SET_VXRM | mode << RS1;
         }
@@ -252,6 +252,8 @@ struct Trial {
     start: u64,
     program: Vec<u32>,
     vlen: u64,
+    translate: Translate,
+    smallest_vl: bool,
     agnostic: Agnostic,
     /// The values of `x1` and the registers after it.
     integers: Vec<u64>,
@@ -271,8 +273,14 @@ impl Trial {
     /// Makes a machine that is about to run the program.
     fn machine(&self, translate: Translate) -> Machine {
         let image = Image::parse(crate::simulator::elf(self.style.xlen, self.start, true).into()).unwrap();
-        let config =
-            Config { translate, vlen: self.vlen, agnostic: self.agnostic, history_memory: 0, ..Config::default() };
+        let config = Config {
+            translate,
+            vlen: self.vlen,
+            agnostic: self.agnostic,
+            smallest_vl: self.smallest_vl,
+            history_memory: 0,
+            ..Config::default()
+        };
         let mut machine = Machine::new(&image, config).unwrap();
 
         let jump_back = JAL | jump_offset(-(LENGTH as i32));
@@ -349,17 +357,18 @@ prop_compose! {
         style in style(),
         start in select(STARTS.to_vec()),
         rolls in prop::collection::vec(any::<u128>(), LENGTH),
-        vlen in select(vec![128, 256, 1024]),
+        vlen in select(vec![128, 256, 512, 1024]),
+        translate in select(vec![Translate::Always, Translate::Always, Translate::AlwaysForBaseline]),
+        smallest_vl in prop::bool::weighted(0.2),
         agnostic in select(vec![Agnostic::Keep, Agnostic::Keep, Agnostic::Ones]),
         integers in prop::collection::vec(integer(), 15),
         floats in prop::collection::vec(float(), 37),
         budgets in prop::collection::vec(1..300u64, 48),
-        breakpoint in prop::option::of(0..LENGTH),
-        is_watched in any::<bool>(),
+        (breakpoint, is_watched) in (prop::option::of(0..LENGTH), any::<bool>()),
     ) -> Trial {
         let instruction = |(position, roll)| style.instruction(position, &mut Dice(roll));
         let program = rolls.into_iter().enumerate().map(instruction).collect();
-        Trial { style, start, program, vlen, agnostic, integers, floats, budgets, breakpoint, is_watched }
+        Trial { style, start, program, vlen, translate, smallest_vl, agnostic, integers, floats, budgets, breakpoint, is_watched }
     }
 }
 
@@ -383,7 +392,7 @@ fn translated_code_stops_where_the_interpreter_does_and_in_the_same_state() {
     let tallies = MIXES.map(|_| Tally::default());
     let mut runner = TestRunner::new(ProptestConfig { cases: 3000, failure_persistence: None, ..Default::default() });
     let outcome = runner.run(&trial(), |trial| {
-        let (mut translating, mut interpreting) = (trial.machine(Translate::Always), trial.machine(Translate::Never));
+        let (mut translating, mut interpreting) = (trial.machine(trial.translate), trial.machine(Translate::Never));
         for (ours, theirs) in trial.run(&mut translating).iter().zip(&trial.run(&mut interpreting)) {
             let (found, expected) = ((&ours.0, ours.1), (&theirs.0, theirs.1));
             prop_assert!(ours == theirs, "{found:?} and not {expected:?} in {:#?}", trial.listing());

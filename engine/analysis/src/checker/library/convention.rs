@@ -20,7 +20,7 @@ use crate::guest::opcodes::{CONFIGURATION_REACH, depends_on_configuration};
 use crate::guest::registers::{Slot, relative_target, unsigned};
 use crate::program::Owner;
 use crate::report::{Breach, Kind};
-use crate::shadow::{Cause, ExecutionPoint, Origin, Plane, ScalarTaints, VectorTaints};
+use crate::shadow::{Cause, ExecutionPoint, Origin, Plane, ScalarTaints, VectorTaints, each_register};
 
 /// The numbers of `s0` to `s11`, and also of `fs0` to `fs11`.
 const SAVED: [u8; 12] = [8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];
@@ -128,6 +128,11 @@ impl Convention {
                 record.vectors.extend(view.vectors());
             }
         }
+    }
+
+    /// Notes that instructions have had these vector registers as the first of their destinations.
+    pub fn note_vector_results(&mut self, registers: u32, time: Time) {
+        each_register(registers).for_each(|register| self.written_at[register] = time);
     }
 
     /// Checks a jump that is about to run, if it returns from the latest call. It then gives the depth of the callee,

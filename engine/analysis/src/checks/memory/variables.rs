@@ -5,11 +5,12 @@
 //! any other.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use kscript_isa::Opcode;
 use kscript_isa::abi::{A0, SP};
 use kscript_isa::opcode::{Addressing, Vector};
-use kscript_machine::observe::{Operands, View};
+use kscript_machine::observe::{Operands, View, Window, Windows};
 use kscript_machine::{Access, Time};
 
 use crate::calls::StackFrame;
@@ -22,42 +23,32 @@ use crate::program::{Role, Variable};
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter, Style};
 use crate::shadow::Marks;
 
-/// The number of entries in the direct-mapped cache of the bytes that each instruction may use.
-const CACHE_ENTRIES: usize = 256;
 /// A compiler may merge the accesses to neighbouring globals of up to this size into one vector access.
 const MAX_SCALAR: u64 = 8;
 
-/// A run of bytes that no variable starts or ends in.
-#[derive(Clone, Default)]
-struct Clearance {
-    bytes: Range<u64>,
-    /// Bytes on a stack are clear only during the call that began at this time.
-    call: Option<Time>,
+/// Describes a run of bytes that no variable starts or ends in. Bytes on a stack are so only during the `call` that
+/// began at a time.
+fn window(bytes: Range<u64>, call: Option<Time>) -> Window {
+    Window { start: bytes.start, end: bytes.end, stamp: call.map_or(Window::ALWAYS, |time| time.0) }
 }
 
 /// What holds an address.
 struct Holder {
     variable: Option<Variable>,
-    clearance: Clearance,
+    clearance: Window,
 }
 
 /// The check for accesses that run out of a variable.
 pub struct VariablesCheck {
     is_wanted: bool,
     /// Where each instruction last went. One that stays there needs no further look.
-    clearances: Box<[Clearance; CACHE_ENTRIES]>,
-}
-
-#[inline(always)]
-fn index_of(pc: u64) -> usize {
-    (pc / 4) as usize % CACHE_ENTRIES
+    clearances: Rc<Windows>,
 }
 
 impl Check for VariablesCheck {
     fn new(_: &Context, wanted: Kinds) -> Self {
         let is_wanted = wanted.has(Kind::OutOfBounds);
-        let first = Clearance { bytes: 0..if is_wanted { 0 } else { u64::MAX }, call: None };
-        Self { is_wanted, clearances: Box::new(std::array::from_fn(|_| first.clone())) }
+        Self { is_wanted, clearances: Rc::new(Windows::new(window(0..if is_wanted { 0 } else { u64::MAX }, None))) }
     }
 
     #[inline(always)]
@@ -69,23 +60,24 @@ impl Check for VariablesCheck {
             Event::Call(call) if self.is_wanted && call.caller.is_user_code && call.caller.string_depth == 0 => {
                 check_call(call, context, reporter);
             }
-            Event::ProgramChanged | Event::Launch { .. } if self.is_wanted => {
-                self.clearances.fill(Clearance::default())
-            }
+            Event::ProgramChanged | Event::Launch { .. } if self.is_wanted => self.clearances.fill(Window::default()),
             _ => {}
         }
-    }
-
-    #[inline(always)]
-    fn watches_lanes(&self, pc: u64, bytes: &Range<u64>, context: &Context) -> bool {
-        let clear = &self.clearances[index_of(pc)];
-        bytes.start < clear.bytes.start
-            || clear.bytes.end < bytes.end
-            || clear.call.is_some_and(|call| call != context.frame().user_call_began)
     }
 }
 
 impl VariablesCheck {
+    /// Says whether the check needs an [`Event::VectorAccess`] for the instruction at `pc`, whose lanes are these bytes.
+    #[inline(always)]
+    pub fn watches_lanes(&self, pc: u64, bytes: &Range<u64>, context: &Context) -> bool {
+        let Window { start, end, stamp } = self.clearances.of(pc).get();
+        bytes.start < start || end < bytes.end || stamp != Window::ALWAYS && stamp != context.frame().user_call_began.0
+    }
+
+    pub fn clearances(&self) -> &Rc<Windows> {
+        &self.clearances
+    }
+
     fn check_vector(&mut self, view: &View, operands: &Operands, context: &Context, reporter: &mut Reporter) {
         let Opcode::Vector(Vector::Load(addressing) | Vector::Store(addressing)) = view.op.row.opcode else { return };
         let access = if view.op.row.effects.writes_memory { Access::Write } else { Access::Read };
@@ -117,15 +109,15 @@ impl VariablesCheck {
         if !self.watches_lanes(view.op.pc, &reach, context) {
             return;
         }
-        let clearance = &mut self.clearances[index_of(view.op.pc)];
+        let clearance = self.clearances.of(view.op.pc);
         if !context.frame().is_user_code {
             // A library's functions are judged by their arguments.
-            *clearance = Clearance { bytes: 0..u64::MAX, call: Some(context.frame().user_call_began) };
+            clearance.set(window(0..u64::MAX, Some(context.frame().user_call_began)));
             return;
         }
         let own_frame = unsigned(view, SP)..context.calls().callers_frames().start;
         let holder = holder_of(start, Some(StackFrame { pc: view.op.pc, bytes: own_frame }), view, context);
-        *clearance = holder.clearance;
+        clearance.set(holder.clearance);
         let Some(variable) = holder.variable else { return };
         // Without a base in the variable, the indices are pointers, which may lead anywhere.
         let is_gather_of_pointers = is_indexed && !variable.bytes.contains(&view.address());
@@ -218,7 +210,7 @@ fn holder_of(address: u64, own_frame: Option<StackFrame>, view: &View, context: 
         (None, Ok(variable)) => (Some(variable.clone()), variable.bytes.clone()),
         (None, Err(between)) => (None, gap.start.max(between.start)..gap.end.min(between.end)),
     };
-    Holder { variable, clearance: Clearance { bytes, call: None } }
+    Holder { variable, clearance: window(bytes, None) }
 }
 
 fn holder_in_frame(address: u64, frame: &StackFrame, view: &View, context: &Context) -> Holder {
@@ -232,12 +224,12 @@ fn holder_in_frame(address: u64, frame: &StackFrame, view: &View, context: &Cont
         if bytes.contains(&address) {
             let variable =
                 Variable { name: variable.name.clone(), bytes: bytes.clone(), element_size: variable.element_size };
-            return Holder { variable: Some(variable), clearance: Clearance { bytes, call } };
+            return Holder { variable: Some(variable), clearance: window(bytes, call) };
         }
         gap =
             if address < bytes.start { gap.start..gap.end.min(bytes.start) } else { gap.start.max(bytes.end)..gap.end };
     }
-    Holder { variable: None, clearance: Clearance { bytes: gap, call } }
+    Holder { variable: None, clearance: window(gap, call) }
 }
 
 /// Reports an access of `size` bytes whose first byte outside `variable` is at `address`.

@@ -62,6 +62,7 @@ impl Known {
             | Instruction::Nop
             | Instruction::Integer(_)
             | Instruction::MoveFromFloat { .. }
+            | Instruction::ReadControl { .. }
             | Instruction::Branch(_)
             | Instruction::Select { .. }
             | Instruction::Jump(_)
@@ -92,7 +93,7 @@ impl Known {
         self.vtype = Some(configure.vtype);
         self.vl = match configure.request {
             RequestedLength::Constant(vl) => Some(vl),
-            RequestedLength::Unchanged => self.vl.map(|vl| vl.min(configure.vlmax)),
+            RequestedLength::Unchanged => self.vl.filter(|&vl| vl <= configure.vlmax),
             RequestedLength::Register(_) => None,
         };
     }
@@ -105,24 +106,17 @@ impl Known {
         self.vtype = tests.vtype.or(self.vtype);
         test_once(&mut tests.vstart_is_zero, &mut self.vstart_is_zero);
         test_once(&mut tests.rounds_to_nearest, &mut self.rounds_to_nearest);
-        match &mut vector.operation {
-            VectorOperation::Access { lanes, .. } | VectorOperation::Compute(lanes) => {
-                lanes.length = lanes.length.or(self.vl);
-                if let Some(scalar) = &mut lanes.scalar {
-                    self.read_scalar(scalar);
-                }
-            }
-            VectorOperation::SetFirst { scalar, .. } => self.read_scalar(scalar),
-            &mut VectorOperation::GetFirst { to: ScalarRegister::Float(rd), bytes, .. } => self.write_float(rd, bytes),
-            VectorOperation::GetFirst { to: ScalarRegister::Integer(_), .. }
-            | VectorOperation::CopyRegisters { .. }
-            | VectorOperation::Reduce(_) => {}
-        }
-    }
-
-    fn read_scalar(&mut self, scalar: &mut Scalar) {
-        if let ScalarSource::Float(source) = &mut scalar.source {
+        vector.vl = self.vl;
+        if let Some(Scalar { source: ScalarSource::Float(source), .. }) = vector.operation.scalar_mut() {
             self.read_float(source);
+        }
+        if let VectorOperation::Access { lanes, .. } | VectorOperation::Compute(lanes) = &mut vector.operation {
+            lanes.length = lanes.length.or(self.vl);
+        }
+        match vector.operation {
+            VectorOperation::Access { may_shorten: true, .. } => self.vl = None,
+            VectorOperation::GetFirst { to: ScalarRegister::Float(rd), bytes, .. } => self.write_float(rd, bytes),
+            _ => {}
         }
     }
 }

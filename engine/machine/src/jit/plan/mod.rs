@@ -12,6 +12,7 @@
 //! 5. `accesses` lets nearby accesses share one TLB lookup.
 
 mod accesses;
+mod footprint;
 mod guards;
 pub mod ir;
 mod loops;
@@ -33,6 +34,7 @@ use ir::{Block, Region};
 pub fn plan_region(blocks: &[SourceBlock], guest: &Guest, host: &impl Host) -> Region {
     Region {
         xlen: guest.xlen,
+        vlenb: guest.vlenb,
         is_screened: guest.screen.is_some(),
         registers: registers::allocate(blocks, host),
         blocks: blocks.iter().map(|block| plan_block(block, guest, host)).collect(),
@@ -58,7 +60,7 @@ fn plan_block(source: &SourceBlock, guest: &Guest, host: &impl Host) -> Block {
 pub mod testing {
     //! Builds blocks and plans for the tests of the passes, with no host and no machine.
 
-    use super::ir::{Block, Formula};
+    use super::ir::{Block, VectorOperation};
     use super::{Guest, Host, RegisterBudget, SourceBlock};
     use crate::base::{Agnostic, Config, Features, Xlen};
     use crate::hart::vector::Vtype;
@@ -74,8 +76,8 @@ pub mod testing {
             RegisterBudget { integers: 9, floats: 9 }
         }
 
-        fn has_formula(&self, _: Formula, lane_bytes: usize, _: bool) -> bool {
-            lane_bytes > 1
+        fn can_emit(&self, operation: &VectorOperation, _: usize) -> bool {
+            !matches!(operation, VectorOperation::Compute(lanes) if lanes.lane_bytes == 1)
         }
     }
 
@@ -94,7 +96,8 @@ pub mod testing {
             vtype: Vtype::ILLEGAL,
             uses_host_arithmetic: true,
             agnostic: Agnostic::Keep,
-            always_grants_largest_vl: true,
+            notes_vl_choice: false,
+            grants_smallest_vl: false,
             vector_use: None,
             screen: None,
         };

@@ -4,10 +4,10 @@ use kscript_isa::abi::SP;
 use kscript_isa::opcode::Integer;
 use kscript_isa::{Linkage, Opcode, Operand};
 
+use super::footprint;
 use super::ir::{HandlerCall, Instruction, JumpTarget, Screen};
 use super::target::Guest;
 use crate::interpreter::Op;
-use crate::probe::ShowKind;
 
 /// A frame's marks are edited in pieces of this size, which is also what the ABI aligns `sp` to.
 const FRAME_UNIT: i32 = 16;
@@ -33,17 +33,17 @@ pub fn of(instruction: &Instruction, op: &Op, call: &HandlerCall, guest: &Guest)
             Some(Screen::Frame { step: op.immediate, edit, call })
         }
         Instruction::Access(_) => Some(Screen::Marks { rules, call }),
-        Instruction::Vector(_) => Some(Screen::Show { kind: ShowKind::Vector, call }),
+        Instruction::Vector(vector) => {
+            Some(Screen::Vector { footprint: footprint::of(vector, op, rules, guest), call })
+        }
         Instruction::Jump(jump) if op.linkage() == Linkage::NONE => match jump.target {
             JumpTarget::Direct(target) if jumps.is_quiet_jump(op.pc, target) => None,
-            JumpTarget::Direct(_) => Some(Screen::Show { kind: ShowKind::Jump, call }),
+            JumpTarget::Direct(_) => Some(Screen::Show(call)),
             JumpTarget::Indirect { .. } => Some(Screen::ShowUnlessTo { targets: jumps.quiet_targets(op.pc), call }),
         },
-        Instruction::Jump(_) => Some(Screen::Show { kind: ShowKind::Jump, call }),
+        Instruction::Jump(_) => Some(Screen::Show(call)),
         // This is a jump to the next instruction.
-        Instruction::Nop if !jumps.is_quiet_jump(op.pc, op.next_pc()) => {
-            Some(Screen::Show { kind: ShowKind::Jump, call })
-        }
+        Instruction::Nop if !jumps.is_quiet_jump(op.pc, op.next_pc()) => Some(Screen::Show(call)),
         Instruction::Nop
         | Instruction::StartStretch
         | Instruction::CallHandlers(_)
@@ -51,6 +51,7 @@ pub fn of(instruction: &Instruction, op: &Op, call: &HandlerCall, guest: &Guest)
         | Instruction::Float(_)
         | Instruction::MoveFromFloat { .. }
         | Instruction::MoveToFloat { .. }
+        | Instruction::ReadControl { .. }
         | Instruction::Branch(_)
         | Instruction::Select { .. }
         | Instruction::Configure(_)

@@ -104,11 +104,11 @@ mod tests {
     #[test]
     fn one_call_runs_neighbouring_handlers_up_to_a_change_of_modes() {
         let block = plan(&[
-            0x6005_1513, // clz a0, a0
+            0x0aa5_1533, // clmul a0, a0, a0
             0x0025_9073, // fsrm a1
-            0x6025_1513, // cpop a0, a0
+            0x0aa5_2533, // clmulr a0, a0, a0
             0x0015_8593, // addi a1, a1, 1
-            0x6015_1513, // ctz a0, a0
+            0x0aa5_3533, // clmulh a0, a0, a0
         ]);
         let calls = block.steps.iter().filter_map(|step| match &step.instruction {
             Instruction::CallHandlers(call) => Some((call.indices.clone(), call.uses_float_flags, call.charged)),

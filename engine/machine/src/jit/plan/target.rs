@@ -1,6 +1,6 @@
 //! What the plan is told about the two ends of a translation: the guest's core, and the limits of the host.
 
-use super::ir::Formula;
+use super::ir::VectorOperation;
 use crate::base::{Agnostic, Features, VectorUse, Xlen};
 use crate::hart::Core;
 use crate::hart::vector::Vtype;
@@ -18,8 +18,9 @@ pub struct Guest<'a> {
     pub uses_host_arithmetic: bool,
     /// Which agnostic lanes are filled with ones. Translated code can fill a tail, but not masked-off lanes.
     pub agnostic: Agnostic,
-    /// Whether `vsetvl` grants as much as it can, and need not record that it had a choice.
-    pub always_grants_largest_vl: bool,
+    /// Whether `vsetvl` must record that it had a choice of `vl`, and whether it then grants the least that it may.
+    pub notes_vl_choice: bool,
+    pub grants_smallest_vl: bool,
     /// The record of the `vsetvl` instructions that have run. Translated code cannot add to it.
     pub vector_use: Option<VectorUse>,
     /// What the screen that the code serves has said, if it serves one.
@@ -35,7 +36,8 @@ impl<'a> Guest<'a> {
             vtype: core.v.vtype(),
             uses_host_arithmetic: core.host.0.is_some(),
             agnostic: core.v.agnostic,
-            always_grants_largest_vl: !core.v.smallest_vl && core.v.vl_choice.is_none(),
+            notes_vl_choice: core.v.vl_choice.as_ref().is_some_and(|choice| !choice.has_arisen()),
+            grants_smallest_vl: core.v.smallest_vl,
             vector_use: core.v.uses.clone(),
             screen,
         }
@@ -55,9 +57,8 @@ pub trait Host {
     /// How many guest registers can stay in the host's, in a region with vector instructions or in one without.
     fn register_budget(&self, has_vectors: bool) -> RegisterBudget;
 
-    /// Whether the back end can compute a formula in lanes of this width. `has_scalar` says that the second operand
-    /// is the same in every lane.
-    fn has_formula(&self, formula: Formula, lane_bytes: usize, has_scalar: bool) -> bool;
+    /// Whether the back end can emit a vector operation, for registers of `vlenb` bytes.
+    fn can_emit(&self, operation: &VectorOperation, vlenb: usize) -> bool;
 }
 
 /// Numbers of host registers. Without vector instructions, there must be at least nine for integers.

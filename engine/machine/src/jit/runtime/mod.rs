@@ -12,6 +12,7 @@ use super::directory::{Directory, Entry, Layout};
 use super::host::Backend;
 use super::plan::{self, Guest, SourceBlock};
 use super::showing;
+use crate::base::Translate;
 use crate::hart::Core;
 use crate::interpreter::Exit;
 use crate::memory::Memory;
@@ -20,7 +21,7 @@ use crate::probe::{QuietJumps, Rules, Screen, Screening};
 /// Translated code compares its budget as a signed number, so a longer run is cut to this.
 const MAX_BUDGET: u64 = 1 << 62;
 /// Translated code may access this many bytes past the last vector register, when a last chunk is not full.
-const VECTOR_OVERHANG: usize = 32;
+const VECTOR_OVERHANG: usize = 64;
 
 /// One block of one translation. It is only an index, so one that is stale can cause a panic and nothing worse.
 #[derive(Clone, Copy, Debug)]
@@ -73,9 +74,11 @@ pub struct Jit {
 }
 
 impl Jit {
-    /// Returns `None` if there is no back end for the host.
-    pub fn new() -> Option<Self> {
-        Backend::detect().map(Self::empty)
+    /// Returns `None` if nothing is to be translated, or if there is no back end for the host.
+    pub fn new(translate: Translate) -> Option<Self> {
+        Backend::detect(translate == Translate::AlwaysForBaseline)
+            .filter(|_| translate != Translate::Never)
+            .map(Self::empty)
     }
 
     fn empty(backend: Backend) -> Self {
@@ -182,10 +185,10 @@ impl Jit {
         budget: u64,
         screening: &mut Screening<S>,
     ) -> Outcome {
-        showing::begin(screening, memory, screening.time_after(core.retired));
+        showing::begin(screening, memory, screening.time_after(core.retired), budget.min(MAX_BUDGET));
         self.backend.set_trampolines::<S>(Context::of(memory));
         let outcome = self.enter(entry, core, memory, budget);
-        showing::catch_up(screening, memory);
+        showing::catch_up(screening, memory, screening.time_after(core.retired));
         outcome
     }
 
@@ -209,6 +212,11 @@ impl Jit {
         unsafe { self.backend.enter(translation.prologue, entry.outer, core, memory) };
 
         let context = Context::of(memory);
+        if std::mem::take(&mut context.had_vl_choice) != 0
+            && let Some(choice) = &core.v.vl_choice
+        {
+            choice.record();
+        }
         let spent = budget.wrapping_sub(context.budget);
         let (retired, stop) = match exit {
             // The budget is back to what it was at the start of the handler's block, plus one for each instruction

@@ -28,7 +28,7 @@ fn core(vlen: u64) -> Core {
 
 /// Runs a test, unless the host is too old for the back end.
 fn with_bench(test: impl FnOnce(&mut Bench)) {
-    let Some(jit) = Jit::new() else { return };
+    let Some(jit) = Jit::new(crate::base::Translate::Always) else { return };
     let mut bench = Bench { jit, core: core(256), memory: Memory::new(AddressSpace::new(1)) };
     let kind = RegionKind::Buffer("data".into());
     assert!(bench.memory.map(Region { start: Address(DATA), size: DATA_END - DATA, kind }));

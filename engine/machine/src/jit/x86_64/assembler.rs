@@ -52,10 +52,11 @@ macro_rules! core_field {
 pub const RAX: u8 = 0;
 pub const RCX: u8 = 1;
 pub const RDX: u8 = 2;
+pub const RSI: u8 = 6;
 pub const RDI: u8 = 7;
 
 /// A constant fills one of the host's vector registers.
-type Constant = [u8; 32];
+type Constant = Vec<u8>;
 type ColdPath = Box<dyn FnOnce(&mut Assembler)>;
 
 /// The code of one region while it is being emitted.
@@ -100,10 +101,14 @@ impl Assembler {
         }
     }
 
-    /// Returns the label of a constant whose lanes have `lane_bytes` bytes each. `lane` gives each lane's value from
-    /// its index.
+    /// Returns the label of a 32-byte constant whose lanes have `lane_bytes` bytes each. `lane` gives each lane's value
+    /// from its index.
     pub fn constant(&mut self, lane_bytes: usize, lane: impl Fn(usize) -> u64) -> DynamicLabel {
-        let bytes = std::array::from_fn(|at| lane(at / lane_bytes).to_le_bytes()[at % lane_bytes]);
+        self.constant_of_size(32, lane_bytes, lane)
+    }
+
+    pub fn constant_of_size(&mut self, size: usize, lane_bytes: usize, lane: impl Fn(usize) -> u64) -> DynamicLabel {
+        let bytes = (0..size).map(|at| lane(at / lane_bytes).to_le_bytes()[at % lane_bytes]).collect();
         *self.constants.entry(bytes).or_insert_with(|| self.buffer.new_dynamic_label())
     }
 
@@ -126,7 +131,7 @@ impl Assembler {
     /// Appends the constants and resolves the labels.
     pub fn finish(mut self) -> Option<Vec<u8>> {
         for (bytes, label) in std::mem::take(&mut self.constants) {
-            emit!(self; .align 32; =>label; .bytes bytes);
+            emit!(self; .align bytes.len(); =>label; .bytes bytes);
         }
         self.buffer.finalize().ok()
     }

@@ -7,7 +7,7 @@ use super::assembler::Assembler;
 use super::links::Linker;
 use super::registers::Registers;
 use super::{control, float, integer, screening, stubs, vector};
-use crate::jit::plan::ir::{Block, FastLoop, Instruction, Screen, Step};
+use crate::jit::plan::ir::{Block, ControlRegister, FastLoop, Instruction, Screen, Step};
 use crate::memory::PAGE_SIZE;
 
 /// Where the code goes when it leaves the copy of a block that is being emitted.
@@ -25,6 +25,7 @@ pub struct BlockEmitter<'a, 'directory> {
     registers: &'a Registers,
     linker: &'a mut Linker<'directory>,
     addresses: Addresses,
+    unit: vector::Unit,
 }
 
 impl<'a, 'directory> BlockEmitter<'a, 'directory> {
@@ -33,8 +34,9 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
         registers: &'a Registers,
         linker: &'a mut Linker<'directory>,
         addresses: Addresses,
+        unit: vector::Unit,
     ) -> Self {
-        Self { asm, registers, linker, addresses }
+        Self { asm, registers, linker, addresses, unit }
     }
 
     /// Emits a block. `next` is the block whose code follows.
@@ -81,7 +83,7 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
                 self.addresses.forget_rdx();
             }
             Instruction::Nop => {
-                if let Some(Screen::Show { call, .. }) = &step.screen {
+                if let Some(Screen::Show(call)) = &step.screen {
                     self.addresses.vacate_rdx(asm, position);
                     screening::show_jump(asm, call, position);
                 }
@@ -106,9 +108,7 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
                 access::transfer(asm, registers, instruction, address);
             }
             Instruction::Float(instruction) => float::emit(asm, registers, instruction, position),
-            &Instruction::MoveFromFloat { rd, rs1, precision } => {
-                float::move_from_float(asm, registers, rd, rs1, precision)
-            }
+            &Instruction::MoveFromFloat { rd, rs1, bytes } => float::move_from_float(asm, registers, rd, rs1, bytes),
             &Instruction::MoveToFloat { rd, rs1, bytes } => float::move_to_float(asm, registers, rd, rs1, bytes),
             Instruction::Branch(branch) => {
                 let taken = match successors.next_iteration {
@@ -122,7 +122,7 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
             }
             Instruction::Jump(jump) => {
                 match &step.screen {
-                    Some(Screen::Show { call, .. }) => screening::show_jump(asm, call, position),
+                    Some(Screen::Show(call)) => screening::show_jump(asm, call, position),
                     Some(Screen::ShowUnlessTo { targets, call }) => {
                         screening::show_jump_unless_to(asm, registers, jump, targets, call, position)
                     }
@@ -132,8 +132,16 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
             }
             Instruction::Configure(instruction) => vector::configure(asm, registers, instruction),
             &Instruction::SetVxrm(mode) => emit!(asm; mov BYTE [rbx + core_field!(v.vxrm)], mode as i8),
+            &Instruction::ReadControl { rd, register } => {
+                let to = registers.x_destination(rd);
+                match register {
+                    ControlRegister::Frm => emit!(asm; movzx Rd(to), BYTE [rbx + core_field!(frm)]),
+                    ControlRegister::Vl => emit!(asm; mov Rq(to), [rbx + vector::VL]),
+                }
+                registers.write_x(asm, rd, to);
+            }
             Instruction::Vector(instruction) => {
-                vector::emit(asm, registers, instruction, step.screen.as_ref(), position);
+                vector::emit(asm, registers, self.unit, instruction, step.screen.as_ref(), position);
                 self.addresses.forget_rdx();
             }
         }

@@ -4,11 +4,10 @@
 //! bits of its first source, so a NaN-boxed source gives a NaN-boxed result at no cost.
 
 use dynasmrt::DynamicLabel;
-use kscript_isa::opcode::IntegerType;
 
 use super::assembler::{Assembler, RAX, RCX};
 use super::registers::Registers;
-use super::stubs;
+use super::{conversions, stubs};
 use crate::hart::boxing;
 use crate::jit::plan::ir::{Comparison, Float, FloatOperation, FloatSource, Fused, Position, Precision, SignInjection};
 
@@ -39,10 +38,15 @@ pub fn read_source(
 ) -> u8 {
     let host = registers.read_f(asm, source.register, scratch);
     if source.tests_boxing {
-        let upper_half = asm.constant(8, |lane| if lane == 0 { boxing(32) } else { 0 });
-        emit!(asm; vptest Rx(host), [=>upper_half]; jnc =>declined);
+        test_boxing(asm, host, 4, declined);
     }
     host
+}
+
+/// Declines unless a host register has a NaN-boxed value of this size.
+pub fn test_boxing(asm: &mut Assembler, host: u8, bytes: u32, declined: DynamicLabel) {
+    let upper_bits = asm.constant(8, |lane| if lane == 0 { boxing(8 * bytes) } else { 0 });
+    emit!(asm; vptest Rx(host), [=>upper_bits]; jnc =>declined);
 }
 
 /// NaN-boxes the low `bytes` of a host register in place, and writes them to a float register.
@@ -54,11 +58,13 @@ pub fn write_boxed(asm: &mut Assembler, registers: &Registers, rd: u8, from: u8,
     registers.write_f(asm, rd, from);
 }
 
-pub fn move_from_float(asm: &mut Assembler, registers: &Registers, rd: u8, rs1: u8, precision: Precision) {
+pub fn move_from_float(asm: &mut Assembler, registers: &Registers, rd: u8, rs1: u8, bytes: usize) {
     let (from, to) = (registers.read_f(asm, rs1, 0), registers.x_destination(rd));
     emit!(asm; vmovq Rq(to), Rx(from));
-    if precision == Precision::Single {
-        emit!(asm; movsxd Rq(to), Rd(to));
+    match bytes {
+        2 => emit!(asm; movsx Rq(to), Rw(to)),
+        4 => emit!(asm; movsxd Rq(to), Rd(to)),
+        _ => {}
     }
     registers.write_x(asm, rd, to);
 }
@@ -124,11 +130,18 @@ pub fn emit(asm: &mut Assembler, registers: &Registers, instruction: &Float, pos
         FloatOperation::Compare(comparison) => {
             compare(asm, precision, comparison, a, b, registers.x_destination(instruction.rd))
         }
-        FloatOperation::ToInteger { is_word, truncates } => to_integer(asm, precision, is_word, truncates, a, declined),
-        FloatOperation::FromInteger { rs1, source } => {
-            let from = registers.read_x(asm, rs1, RCX);
-            from_integer(asm, precision, source, from, declined)
+        FloatOperation::ToInteger { is_word, direction } => {
+            conversions::to_integer(asm, precision, is_word, direction, a, declined)
         }
+        FloatOperation::FromInteger { rs1, source, must_be_exact } => {
+            let from = registers.read_x(asm, rs1, RCX);
+            conversions::from_integer(asm, precision, source, must_be_exact, from, declined)
+        }
+        FloatOperation::FromHalf { rs1 } => {
+            let from = registers.read_f(asm, rs1, 1);
+            conversions::from_half(asm, from, declined)
+        }
+        FloatOperation::ToHalf => conversions::to_half(asm, a, declined),
         FloatOperation::Convert => {
             // The register is filled with ones first, and those that the result leaves are a single's box.
             emit!(asm; vpcmpeqd xmm0, xmm0, xmm0);
@@ -204,48 +217,4 @@ fn compare(asm: &mut Assembler, precision: Precision, comparison: Comparison, a:
     emit_float!(asm, precision, vcmpss / vcmpsd xmm0, Rx(a), Rx(b), predicate as i8);
     emit!(asm; vmovd Rd(to), xmm0; and Rd(to), 1);
     to
-}
-
-/// The host gives the lowest integer for a value that does not fit, so that result is declined.
-fn to_integer(
-    asm: &mut Assembler,
-    precision: Precision,
-    is_word: bool,
-    truncates: bool,
-    from: u8,
-    declined: DynamicLabel,
-) -> u8 {
-    match (truncates, is_word) {
-        (true, true) => emit_float!(asm, precision, vcvttss2si / vcvttsd2si eax, Rx(from)),
-        (true, false) => emit_float!(asm, precision, vcvttss2si / vcvttsd2si rax, Rx(from)),
-        (false, true) => emit_float!(asm, precision, vcvtss2si / vcvtsd2si eax, Rx(from)),
-        (false, false) => emit_float!(asm, precision, vcvtss2si / vcvtsd2si rax, Rx(from)),
-    }
-    // Only the lowest integer overflows when 1 is subtracted from it.
-    if is_word {
-        emit!(asm; cmp eax, 1; jo =>declined; movsxd rax, eax);
-    } else {
-        emit!(asm; cmp rax, 1; jo =>declined);
-    }
-    RAX
-}
-
-/// The host converts only signed integers, so an unsigned one with all 64 bits in use is declined.
-fn from_integer(
-    asm: &mut Assembler,
-    precision: Precision,
-    source: IntegerType,
-    from: u8,
-    declined: DynamicLabel,
-) -> u8 {
-    match source {
-        IntegerType::I32 => emit!(asm; movsxd rax, Rd(from)),
-        IntegerType::U32 => emit!(asm; mov eax, Rd(from)),
-        IntegerType::I64 => emit!(asm; mov rax, Rq(from)),
-        IntegerType::U64 => emit!(asm; mov rax, Rq(from); test rax, rax; js =>declined),
-    }
-    // The register is filled with ones first, and those that the result leaves are a single's box.
-    emit!(asm; vpcmpeqd xmm0, xmm0, xmm0);
-    emit_float!(asm, precision, vcvtsi2ss / vcvtsi2sd xmm0, xmm0, rax);
-    0
 }

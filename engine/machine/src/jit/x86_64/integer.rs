@@ -62,6 +62,25 @@ pub fn compute(
         }};
     }
 
+    /// Computes a function of the first operand alone.
+    macro_rules! unary {
+        ($name:ident) => {{
+            let from = registers.read_x(asm, instruction.rs1, RAX);
+            if is_word {
+                emit!(asm; $name Rd(preferred), Rd(from));
+            } else {
+                emit!(asm; $name Rq(preferred), Rq(from));
+            }
+            return preferred;
+        }};
+    }
+    /// Computes a change to one bit. The host masks the bit's number just as RISC-V does.
+    macro_rules! on_bit {
+        ($name:ident) => {
+            if is_word { in_scratch!($name eax, ecx) } else { in_scratch!($name rax, rcx) }
+        };
+    }
+
     let result = match instruction.operation {
         IntegerOperation::Constant(value) => {
             asm.load_immediate(preferred, value);
@@ -110,11 +129,21 @@ pub fn compute(
         IntegerOperation::SignExtendByte => in_scratch!(movsx rax, al),
         IntegerOperation::SignExtendHalf => in_scratch!(movsx rax, ax),
         IntegerOperation::ZeroExtendHalf => in_scratch!(movzx eax, ax),
-        IntegerOperation::ShiftAdd { shift, takes_low_word: false } => in_scratch!(shl rax, shift as i8; add rax, rcx),
-        IntegerOperation::ShiftAdd { shift, takes_low_word: true } => {
-            in_scratch!(mov eax, eax; shl rax, shift as i8; add rax, rcx)
+        IntegerOperation::ShiftAdd { shift, takes_low_word } => {
+            shift_add(asm, registers, instruction, shift, takes_low_word, preferred)
         }
-        IntegerOperation::ShiftLowWordLeft => in_scratch!(mov eax, eax; shl rax, cl),
+        IntegerOperation::ShiftLowWordLeft => in_scratch!(mov eax, eax; shlx rax, rax, rcx),
+        IntegerOperation::SetBit => on_bit!(bts),
+        IntegerOperation::ClearBit => on_bit!(btr),
+        IntegerOperation::InvertBit => on_bit!(btc),
+        IntegerOperation::ExtractBit if is_word => in_scratch!(shrx eax, eax, ecx; and eax, 1),
+        IntegerOperation::ExtractBit => in_scratch!(shrx rax, rax, rcx; and eax, 1),
+        IntegerOperation::CountLeadingZeros => unary!(lzcnt),
+        IntegerOperation::CountTrailingZeros => unary!(tzcnt),
+        IntegerOperation::CountOnes => unary!(popcnt),
+        IntegerOperation::FillNonzeroBytes => {
+            in_scratch!(vmovq xmm0, rax; vpxor xmm1, xmm1, xmm1; vpcmpeqb xmm0, xmm0, xmm1; vmovq rax, xmm0; not rax)
+        }
     };
     if is_word {
         emit!(asm; movsxd Rq(result), Rd(result));
@@ -173,6 +202,29 @@ fn add(asm: &mut Assembler, registers: &Registers, instruction: &Integer, to: u8
         }
         Second::Immediate(0) => emit!(asm; mov Rq(to), Rq(first)),
         Second::Immediate(second) => emit!(asm; lea Rq(to), [Rq(first) + second]),
+    }
+    to
+}
+
+fn shift_add(
+    asm: &mut Assembler,
+    registers: &Registers,
+    instruction: &Integer,
+    shift: u8,
+    takes_low_word: bool,
+    to: u8,
+) -> u8 {
+    let second = read_second(asm, registers, instruction.second);
+    let mut first = registers.read_x(asm, instruction.rs1, RAX);
+    if takes_low_word {
+        emit!(asm; mov eax, Rd(first));
+        first = RAX;
+    }
+    match shift {
+        0 => emit!(asm; lea Rq(to), [Rq(second) + Rq(first)]),
+        1 => emit!(asm; lea Rq(to), [Rq(second) + Rq(first) * 2]),
+        2 => emit!(asm; lea Rq(to), [Rq(second) + Rq(first) * 4]),
+        _ => emit!(asm; lea Rq(to), [Rq(second) + Rq(first) * 8]),
     }
     to
 }

@@ -1,4 +1,4 @@
-//! The back end for x86-64 with AVX2, FMA and BMI2. It turns a plan into machine code, and never looks at an opcode.
+//! The back end for x86-64 with AVX2, FMA and BMI2, and AVX-512 if the host has it. It turns a plan into machine code, and never looks at an opcode.
 //!
 //! | Host register | Use |
 //! |---|---|
@@ -7,6 +7,7 @@
 //! | `r12` | The budget: how many instructions may still retire |
 //! | `rax`, `rcx`, `rdx`, `xmm0` to `xmm2` | Scratch |
 //! | `rsi`, `rdi`, `ymm3` to `ymm6` | Scratch in a region with vector code, and otherwise guest registers |
+//! | `zmm16` and up, and the mask registers | Scratch |
 //! | The others | Guest registers |
 //!
 //! A translation is laid out as its stubs, its blocks, their cold paths, their outer entries and the constants. An
@@ -20,6 +21,7 @@ mod abi;
 mod access;
 mod block;
 mod control;
+mod conversions;
 mod float;
 mod integer;
 mod links;
@@ -31,7 +33,7 @@ mod vector;
 use super::code_memory::{EntryOffsets, MachineCode};
 use super::context::Context;
 use super::directory::{Directory, Layout};
-use super::plan::ir::{Formula, Region};
+use super::plan::ir::{Region, VectorOperation};
 use super::plan::{Host, RegisterBudget};
 use crate::arithmetic::simd::Simd;
 use crate::hart::Core;
@@ -45,11 +47,14 @@ use registers::Registers;
 
 /// The back end. A value of this type proves that the host has the features which the code needs.
 #[derive(Clone, Copy)]
-pub struct Backend(());
+pub struct Backend {
+    has_avx512: bool,
+}
 
 impl Backend {
-    pub fn detect() -> Option<Self> {
-        Simd::detect().map(|_| Self(()))
+    /// With `is_baseline`, the code uses only the features that the back end cannot do without.
+    pub fn detect(is_baseline: bool) -> Option<Self> {
+        Simd::detect().map(|_| Self { has_avx512: !is_baseline && vector::detect_avx512() })
     }
 
     /// Emits a region. With `expects_mirror`, scalar accesses try the memory's mirror first.
@@ -69,8 +74,9 @@ impl Backend {
         for (index, block) in region.blocks.iter().enumerate() {
             inner_entries.push(asm.offset());
             let next = region.blocks.get(index + 1).map(|next| next.start);
-            BlockEmitter::new(&mut asm, &registers, &mut linker, Addresses::new(expects_mirror, region.is_screened))
-                .block(block, next);
+            let addresses = Addresses::new(expects_mirror, region.is_screened);
+            let unit = vector::Unit { has_avx512: self.has_avx512, vlenb: region.vlenb };
+            BlockEmitter::new(&mut asm, &registers, &mut linker, addresses, unit).block(block, next);
         }
         asm.emit_cold_paths();
 
@@ -106,7 +112,7 @@ impl Host for Backend {
         registers::budget(has_vectors)
     }
 
-    fn has_formula(&self, formula: Formula, lane_bytes: usize, has_scalar: bool) -> bool {
-        vector::has_formula(formula, lane_bytes, has_scalar)
+    fn can_emit(&self, operation: &VectorOperation, vlenb: usize) -> bool {
+        vector::can_emit(operation, vector::Unit { has_avx512: self.has_avx512, vlenb })
     }
 }

@@ -30,7 +30,7 @@ pub fn test_registers(asm: &mut Assembler, registers: u64, concerned: DynamicLab
 }
 
 /// Jumps if any of `bytes` bytes has one of these marks.
-fn jump_if_marked(asm: &mut Assembler, at: HostAddress, bytes: u8, marks: u8, target: DynamicLabel) {
+pub fn jump_if_marked(asm: &mut Assembler, at: HostAddress, bytes: u8, marks: u8, target: DynamicLabel) {
     let mask = in_each_byte(marks);
     match bytes {
         1 => emit_at!(asm, (test BYTE) at, (, mask as i8)),

@@ -1,5 +1,5 @@
-//! The plan of a scalar floating-point instruction. Only single and double precision are translated, and only when
-//! they round to nearest or truncate to an integer.
+//! The plan of a scalar floating-point instruction. Only single and double precision are translated, with the
+//! conversions to and from half precision. Only a conversion to or from an integer may round other than to nearest.
 
 use kscript_isa::opcode::IntegerType;
 
@@ -72,15 +72,33 @@ pub enum FloatOperation {
     /// The result is a signed integer of 32 or 64 bits.
     ToInteger {
         is_word: bool,
-        truncates: bool,
+        direction: Direction,
     },
     /// The source is an integer register, so the instruction has no float sources.
     FromInteger {
         rs1: u8,
         source: IntegerType,
+        /// Whether the code must decline an integer that may need rounding.
+        must_be_exact: bool,
     },
     /// The source has the other precision.
     Convert,
+    /// The source is this float register, which holds a half. The code must test its NaN-boxing.
+    FromHalf {
+        rs1: u8,
+    },
+    /// The source is a single, and the result is a half.
+    ToHalf,
+}
+
+/// How a float is rounded to an integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    NearestEven,
+    TowardZero,
+    Down,
+    Up,
+    NearestAway,
 }
 
 /// The signs in a fused multiply-add.

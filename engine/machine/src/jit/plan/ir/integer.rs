@@ -73,6 +73,15 @@ pub enum IntegerOperation {
     },
     /// The low 32 bits of the first operand are shifted left as a 64-bit number.
     ShiftLowWordLeft,
+    /// These four work on the bit of the first operand that the second names.
+    SetBit,
+    ClearBit,
+    InvertBit,
+    ExtractBit,
+    CountLeadingZeros,
+    CountTrailingZeros,
+    CountOnes,
+    FillNonzeroBytes,
 }
 
 impl Integer {

@@ -8,6 +8,7 @@
 
 mod access;
 mod float;
+mod formula;
 mod handlers;
 mod integer;
 mod screening;
@@ -16,13 +17,15 @@ mod vector;
 use kscript_isa::Operand;
 
 pub use access::{Access, Lookup, SAVED_LOOKUPS, SavedLookup, Span, Stream, Transfer};
-pub use float::{Comparison, Float, FloatOperation, FloatSource, Fused, Precision, SignInjection};
+pub use float::{Comparison, Direction, Float, FloatOperation, FloatSource, Fused, Precision, SignInjection};
+pub use formula::{FloatRelation, Formula, IntegerRelation, Pick, Table};
 pub use handlers::HandlerCall;
 pub use integer::{Integer, IntegerOperation, Second};
-pub use screening::Screen;
+pub use screening::{Bits, Footprint, Lookout, Reach, Screen};
 pub use vector::{
-    Configure, FloatRelation, Formula, IntegerRelation, Lanes, Lanewise, Location, Reduce, Reduction, RequestedLength,
-    Scalar, ScalarRegister, ScalarSource, Tail, Vector, VectorOperation, VectorTests,
+    Compress, Configure, Elements, FloatReduction, IntegerReduction, Lanes, Lanewise, Location, Logic, MaskOperation,
+    Masks, Reduction, RequestedLength, Scalar, ScalarRegister, ScalarSource, Spacing, Tail, Vector, VectorOperation,
+    VectorTests,
 };
 
 use crate::base::Xlen;
@@ -30,6 +33,8 @@ use crate::base::Xlen;
 /// Blocks that are translated together, in the order of their addresses.
 pub struct Region {
     pub xlen: Xlen,
+    /// The bytes in one vector register.
+    pub vlenb: usize,
     /// Whether the code serves a screen.
     pub is_screened: bool,
     pub registers: Allocation,
@@ -107,11 +112,11 @@ pub enum Instruction {
     Integer(Integer),
     Access(Access),
     Float(Float),
-    /// Copies a float register's low bits to an integer register, sign-extended.
+    /// Copies a float register's low bytes to an integer register, sign-extended.
     MoveFromFloat {
         rd: u8,
         rs1: u8,
-        precision: Precision,
+        bytes: usize,
     },
     /// Copies an integer register's low bytes to a float register, NaN-boxed.
     MoveToFloat {
@@ -130,6 +135,11 @@ pub enum Instruction {
     Configure(Configure),
     /// Sets `vxrm`, the rounding mode of fixed-point instructions.
     SetVxrm(u8),
+    /// Copies a control register to an integer register.
+    ReadControl {
+        rd: u8,
+        register: ControlRegister,
+    },
     Vector(Vector),
 }
 
@@ -143,18 +153,10 @@ impl Instruction {
                 Transfer::LoadFloat { .. } | Transfer::StoreInteger { .. } | Transfer::StoreFloat { .. } => None,
             },
             Self::Float(float) => float.writes_integer().then_some(float.rd),
-            Self::MoveFromFloat { rd, .. } => Some(*rd),
+            Self::MoveFromFloat { rd, .. } | Self::ReadControl { rd, .. } => Some(*rd),
             Self::Jump(jump) => Some(jump.rd),
             Self::Configure(configure) => Some(configure.rd),
-            Self::Vector(vector) => match vector.operation {
-                VectorOperation::GetFirst { to: ScalarRegister::Integer(rd), .. } => Some(rd),
-                VectorOperation::GetFirst { to: ScalarRegister::Float(_), .. }
-                | VectorOperation::Access { .. }
-                | VectorOperation::CopyRegisters { .. }
-                | VectorOperation::Compute(_)
-                | VectorOperation::SetFirst { .. }
-                | VectorOperation::Reduce(_) => None,
-            },
+            Self::Vector(vector) => vector.operation.integer_result(),
             Self::StartStretch
             | Self::CallHandlers(_)
             | Self::Nop
@@ -171,6 +173,13 @@ impl Instruction {
             _ => self.integer_result() == Some(register),
         }
     }
+}
+
+/// The CSRs that are read often, and are plain fields of the core.
+#[derive(Clone, Copy)]
+pub enum ControlRegister {
+    Frm,
+    Vl,
 }
 
 /// A comparison of two integer registers.

@@ -1,10 +1,14 @@
 //! The plan of a vector instruction. Each is made for one `vtype`, so the widths and places of its lanes are known.
 
-use super::float::{FloatSource, Fused, Precision, SignInjection};
+use kscript_isa::LaneKind;
+
+use super::float::{FloatSource, Precision};
+use super::formula::{Formula, Table};
 use super::handlers::HandlerCall;
+use super::integer::Second;
 use crate::hart::vector::{VectorShape, Vtype};
 
-/// A `vsetvli` or a `vsetivli` with a legal `vtype`. It grants the requested length or VLMAX, whichever is less.
+/// A `vsetvli` or a `vsetivli` with a legal `vtype`. It grants at most VLMAX of the requested lanes.
 #[derive(Clone, Copy)]
 pub struct Configure {
     pub rd: u8,
@@ -13,6 +17,10 @@ pub struct Configure {
     pub request: RequestedLength,
     /// Whether `vstart` may be other than zero, so that the code must clear it.
     pub clears_vstart: bool,
+    /// Whether the code must note a request that leaves the device a choice of `vl`.
+    pub notes_choice: bool,
+    /// Whether such a request is granted half of its lanes, and not VLMAX.
+    pub halves_choice: bool,
 }
 
 /// How many lanes a [`Configure`] asks for.
@@ -29,7 +37,11 @@ pub enum RequestedLength {
 #[derive(Clone)]
 pub struct Vector {
     pub operation: VectorOperation,
+    /// The `vtype` that the plan is made for.
+    pub vtype: Vtype,
     pub tests: VectorTests,
+    /// The value of `vl`, if it is known beforehand. Otherwise it usually equals VLMAX.
+    pub vl: Option<usize>,
     /// The register that the instruction writes, and the shape to record for the debugger. The shape is
     /// [`VectorShape::NONE`] if it writes no vector register.
     pub rd: u8,
@@ -63,12 +75,18 @@ pub struct VectorTests {
 /// What a vector instruction does once its tests have passed.
 #[derive(Clone, Copy)]
 pub enum VectorOperation {
-    /// A unit-stride or whole-register load or store, at the address in `base`.
+    /// A load or a store of one run of bytes, at the address in `base`.
     Access {
         base: u8,
         is_store: bool,
+        /// Whether the fallback may shorten `vl`.
+        may_shorten: bool,
         lanes: Lanewise,
     },
+    /// An unmasked access to segments that lie next to each other.
+    Segments(Elements),
+    /// Any load or store, an element at a time.
+    Elements(Elements),
     /// A copy of `count` whole registers from those that start at `source`.
     CopyRegisters {
         source: u8,
@@ -88,7 +106,35 @@ pub enum VectorOperation {
         bytes: usize,
         to: ScalarRegister,
     },
-    Reduce(Reduce),
+    ReduceFloats(FloatReduction),
+    ReduceIntegers(IntegerReduction),
+    Compress(Compress),
+    Masks(Masks),
+}
+
+impl VectorOperation {
+    /// The scalar operand, if the instruction has one that is a value.
+    pub fn scalar_mut(&mut self) -> Option<&mut Scalar> {
+        match self {
+            Self::Compute(lanes) => lanes.scalar.as_mut(),
+            Self::SetFirst { scalar, .. } => Some(scalar),
+            _ => None,
+        }
+    }
+
+    pub fn scalar(mut self) -> Option<Scalar> {
+        self.scalar_mut().copied()
+    }
+
+    pub fn integer_result(&self) -> Option<u8> {
+        match *self {
+            Self::GetFirst { to: ScalarRegister::Integer(rd), .. }
+            | Self::Masks(Masks { operation: MaskOperation::Count { rd } | MaskOperation::FindFirst { rd }, .. }) => {
+                Some(rd)
+            }
+            _ => None,
+        }
+    }
 }
 
 /// An instruction that applies one formula to each active lane. Inactive lanes keep their values.
@@ -114,16 +160,28 @@ pub struct Lanewise {
     pub tests_finite: bool,
 }
 
-/// A vector operand. If it is narrower than the formula, it is extended.
+/// A vector operand. If it is narrower than the formula, it is extended or converted, as its kind says.
 #[derive(Clone, Copy)]
 pub struct Lanes {
     pub location: Location,
     /// The bytes in one lane, or 0 for a mask, which has one bit for each.
     pub bytes: usize,
-    pub is_signed: bool,
+    pub kind: LaneKind,
 }
 
 impl Lanes {
+    pub fn in_registers(offset: i32, bytes: usize) -> Self {
+        Self { location: Location::Registers(offset), bytes, kind: LaneKind::Unsigned }
+    }
+
+    pub fn is_signed(self) -> bool {
+        self.kind == LaneKind::Signed
+    }
+
+    pub fn is_float(self) -> bool {
+        self.kind == LaneKind::Float
+    }
+
     pub fn is_mask(self) -> bool {
         self.bytes == 0
     }
@@ -146,12 +204,26 @@ pub struct Scalar {
     pub is_signed: bool,
 }
 
-/// The register or the immediate that a scalar operand comes from.
+/// Where a scalar operand comes from.
 #[derive(Clone, Copy)]
 pub enum ScalarSource {
     Integer(u8),
     Float(FloatSource),
+    /// A float register with a half-precision value, which the code must always test for its NaN-boxing.
+    Half(u8),
     Immediate(i32),
+    /// A number of lanes, which is limited to the table's.
+    Distance(Table, Second),
+    /// The table's lane with this number, or zero if it has none.
+    Lane(Table, Second),
+    /// The bytes at the address in an integer register. The fallback takes over if they are not in the TLB.
+    Memory(u8),
+}
+
+impl Scalar {
+    pub fn is_float(self) -> bool {
+        matches!(self.source, ScalarSource::Float(_) | ScalarSource::Half(_))
+    }
 }
 
 /// A scalar register, by its bank and its number.
@@ -161,126 +233,9 @@ pub enum ScalarRegister {
     Float(u8),
 }
 
-/// What one lane of the result is. `a` is the first operand, `b` the second and `d` the old result. A widening or
-/// narrowing instruction has the formula of its plain sibling, in the wider lanes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Formula {
-    /// The result is `a`.
-    First,
-    /// The result is `b`.
-    Second,
-    /// The result is `b` where the lane's bit of `v0` is set, and `a` elsewhere.
-    Merge,
-    Add,
-    Subtract,
-    /// The result is `b - a`.
-    ReverseSubtract,
-    And,
-    Or,
-    Xor,
-    Min {
-        is_signed: bool,
-    },
-    Max {
-        is_signed: bool,
-    },
-    Multiply,
-    /// The result is `d + a * b`, or `d - a * b`.
-    MultiplyAccumulate {
-        subtracts: bool,
-    },
-    /// The result is `a + b * d`, or `a - b * d`.
-    MultiplyAdd {
-        subtracts: bool,
-    },
-    ShiftLeft,
-    ShiftRightLogical,
-    ShiftRightArithmetic,
-    /// The result is `a` shifted right by `b`, rounded as `vxrm` says and saturated to half the width.
-    Clip {
-        is_signed: bool,
-    },
-    Compare {
-        relation: IntegerRelation,
-        is_signed: bool,
-    },
-    InjectSign(SignInjection),
-    FloatAdd,
-    FloatSubtract,
-    FloatReverseSubtract,
-    FloatMultiply,
-    FloatDivide,
-    FloatReverseDivide,
-    FloatSquareRoot,
-    /// The product is `a * b`, and the addend is `d`.
-    FloatMultiplyAccumulate(Fused),
-    /// The product is `b * d`, and the addend is `a`.
-    FloatMultiplyAdd(Fused),
-    FloatMin,
-    FloatMax,
-    FloatCompare(FloatRelation),
-    /// The two conversions are between floats and signed integers of the same width.
-    IntegerToFloat,
-    FloatToInteger {
-        truncates: bool,
-    },
-}
-
-/// How `a` must compare with `b` for a mask's bit to be set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum IntegerRelation {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-}
-
-/// How the float `a` must compare with `b` for a mask's bit to be set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FloatRelation {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
-
-impl Formula {
-    /// Whether the formula rounds to a float, which is a NaN for some operands.
-    pub fn is_float_arithmetic(self) -> bool {
-        matches!(
-            self,
-            Self::FloatAdd
-                | Self::FloatSubtract
-                | Self::FloatReverseSubtract
-                | Self::FloatMultiply
-                | Self::FloatDivide
-                | Self::FloatReverseDivide
-                | Self::FloatSquareRoot
-                | Self::FloatMultiplyAccumulate(_)
-                | Self::FloatMultiplyAdd(_)
-        )
-    }
-
-    /// Whether the formula can raise floating-point flags, which an inactive lane must not.
-    pub fn raises_flags(self) -> bool {
-        self.is_float_arithmetic()
-            || matches!(
-                self,
-                Self::FloatMin
-                    | Self::FloatMax
-                    | Self::FloatCompare(_)
-                    | Self::IntegerToFloat
-                    | Self::FloatToInteger { .. }
-            )
-    }
-}
-
 /// An unmasked reduction of floats. The offsets are in the vector registers.
 #[derive(Clone, Copy)]
-pub struct Reduce {
+pub struct FloatReduction {
     pub reduction: Reduction,
     pub precision: Precision,
     pub vlmax: usize,
@@ -292,11 +247,107 @@ pub struct Reduce {
     pub tests_finite: bool,
 }
 
-/// How a reduction combines its lanes.
+/// How a reduction combines floats.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reduction {
     /// The lanes are added in order, which serves the unordered sum too.
     Sum,
     Min,
     Max,
+}
+
+/// A reduction of integers. The offsets are in the vector registers.
+#[derive(Clone, Copy)]
+pub struct IntegerReduction {
+    /// The formula that combines two values.
+    pub formula: Formula,
+    pub lanes: Lanes,
+    pub vlmax: usize,
+    pub is_masked: bool,
+    /// The width of the result, and of the element that the reduction starts from.
+    pub result_bytes: usize,
+    pub result_offset: i32,
+    pub initial_offset: i32,
+}
+
+/// A copy of the lanes that are set in a mask to the first lanes of the result.
+#[derive(Clone, Copy)]
+pub struct Compress {
+    pub lanes: Lanes,
+    pub vlmax: usize,
+    pub mask_offset: i32,
+    pub result_offset: i32,
+}
+
+/// A load or a store of elements, or of segments of them, from the address in `base` on.
+#[derive(Clone, Copy)]
+pub struct Elements {
+    pub base: u8,
+    pub is_store: bool,
+    pub is_masked: bool,
+    pub spacing: Spacing,
+    pub vlmax: usize,
+    /// The offset of the first field's lanes in the vector registers, and the distance from each field to the next.
+    pub offset: i32,
+    pub field_distance: i32,
+    pub fields: usize,
+    pub element_bytes: usize,
+}
+
+/// How far each lane's bytes are from the base address.
+#[derive(Clone, Copy)]
+pub enum Spacing {
+    Adjacent,
+    /// The bytes are adjacent, and there is one for every eight lanes.
+    MaskBytes,
+    /// The distance between two lanes is in this integer register.
+    Strided(u8),
+    /// The distances are unsigned lanes of this width, at this offset in the vector registers.
+    Indexed {
+        offset: i32,
+        bytes: usize,
+    },
+}
+
+/// An instruction that reads the mask at `offset` in the vector registers, and computes no lanes but a mask's.
+#[derive(Clone, Copy)]
+pub struct Masks {
+    pub operation: MaskOperation,
+    pub offset: i32,
+    pub is_masked: bool,
+    pub vlmax: usize,
+}
+
+/// What an instruction makes of a mask. `other` and `result` are offsets in the vector registers.
+#[derive(Clone, Copy)]
+pub enum MaskOperation {
+    Combine {
+        logic: Logic,
+        negates_other: bool,
+        negates_result: bool,
+        other: i32,
+        result: i32,
+    },
+    /// The integer register gets the number of active lanes that are set.
+    Count {
+        rd: u8,
+    },
+    /// The integer register gets the number of the first such lane, or -1.
+    FindFirst {
+        rd: u8,
+    },
+    /// The result has that lane set, or those before it, or both.
+    AroundFirst {
+        sets_earlier: bool,
+        sets_first: bool,
+        result: i32,
+    },
+}
+
+/// How two masks are combined.
+#[derive(Clone, Copy)]
+pub enum Logic {
+    And,
+    Or,
+    Xor,
 }

@@ -5,13 +5,17 @@ use kscript_isa::opcode::{self, IntegerType};
 
 use crate::interpreter::Op;
 use crate::jit::plan::ir::{
-    Comparison, Float, FloatOperation as Operation, FloatSource, Fused, Instruction, Precision, SignInjection,
+    Comparison, Direction, Float, FloatOperation as Operation, FloatSource, Fused, Instruction, Precision,
+    SignInjection,
 };
 use crate::jit::plan::target::Guest;
 
 /// The values of an instruction's rounding mode. One that does not round has the first.
 const NEAREST: u8 = 0;
 const TOWARD_ZERO: u8 = 1;
+const DOWN: u8 = 2;
+const UP: u8 = 3;
+const NEAREST_AWAY: u8 = 4;
 const DYNAMIC: u8 = 7;
 
 /// Returns `None` for an instruction that is interpreted.
@@ -21,15 +25,19 @@ pub fn lower(opcode: opcode::Float, precision: opcode::Precision, op: &Op, guest
         return None;
     }
     let fused = |negates_product, negates_addend| Operation::Fused(Fused { negates_product, negates_addend });
-    let truncates = op.rounding == TOWARD_ZERO;
-    let mut source_precision = precision;
+    let direction = match op.rounding {
+        NEAREST | DYNAMIC => Direction::NearestEven,
+        TOWARD_ZERO => Direction::TowardZero,
+        DOWN => Direction::Down,
+        UP => Direction::Up,
+        NEAREST_AWAY => Direction::NearestAway,
+        _ => return None,
+    };
+    let has_hosts_rounding = direction == Direction::NearestEven;
+    let (mut precision, mut source_precision, bytes) = (precision, precision, precision.format().bytes());
     let operation = match opcode {
-        FmvToInteger => {
-            return Some(Instruction::MoveFromFloat { rd: op.rd, rs1: op.rs1, precision: on_host(precision)? });
-        }
-        FmvFromInteger => {
-            return Some(Instruction::MoveToFloat { rd: op.rd, rs1: op.rs1, bytes: precision.format().bytes() });
-        }
+        FmvToInteger => return Some(Instruction::MoveFromFloat { rd: op.rd, rs1: op.rs1, bytes }),
+        FmvFromInteger => return Some(Instruction::MoveToFloat { rd: op.rd, rs1: op.rs1, bytes }),
         Fadd => Operation::Add,
         Fsub => Operation::Subtract,
         Fmul => Operation::Multiply,
@@ -47,9 +55,17 @@ pub fn lower(opcode: opcode::Float, precision: opcode::Precision, op: &Op, guest
         Feq => Operation::Compare(Comparison::Equal),
         Flt => Operation::Compare(Comparison::Less),
         Fle => Operation::Compare(Comparison::LessOrEqual),
-        FcvtToInteger(IntegerType::I32) => Operation::ToInteger { is_word: true, truncates },
-        FcvtToInteger(IntegerType::I64) => Operation::ToInteger { is_word: false, truncates },
-        FcvtFromInteger(source) => Operation::FromInteger { rs1: op.rs1, source },
+        FcvtToInteger(IntegerType::I32) => Operation::ToInteger { is_word: true, direction },
+        FcvtToInteger(IntegerType::I64) => Operation::ToInteger { is_word: false, direction },
+        FcvtFromInteger(source) => Operation::FromInteger { rs1: op.rs1, source, must_be_exact: !has_hosts_rounding },
+        FcvtFromFloat(opcode::Precision::Half) if precision == opcode::Precision::Single => {
+            source_precision = precision;
+            Operation::FromHalf { rs1: op.rs1 }
+        }
+        FcvtFromFloat(source @ opcode::Precision::Single) if precision == opcode::Precision::Half => {
+            (precision, source_precision) = (source, source);
+            Operation::ToHalf
+        }
         FcvtFromFloat(source) => {
             source_precision = source;
             Operation::Convert
@@ -59,13 +75,14 @@ pub fn lower(opcode: opcode::Float, precision: opcode::Precision, op: &Op, guest
         FcvtToInteger(IntegerType::U32 | IntegerType::U64) | FcvtToBf16 | FcvtFromBf16 | Fcvtmod => return None,
         Fminm | Fmaxm | Fround | Froundnx | Fleq | Fltq | Fclass | Fli | Fmvh | Fmvp => return None,
     };
-    let has_hosts_rounding = matches!(op.rounding, NEAREST | DYNAMIC);
-    if !has_hosts_rounding && !matches!(operation, Operation::ToInteger { truncates: true, .. }) {
+    if !has_hosts_rounding && !matches!(operation, Operation::ToInteger { .. } | Operation::FromInteger { .. }) {
         return None;
     }
     let (form, source_precision) = (op.row.form, on_host(source_precision)?);
     let fields = [(form.rs1, op.rs1), (form.rs2, op.rs2), (form.rs3, op.rs3())];
-    let floats = fields.into_iter().filter(|&(operand, _)| operand == Operand::F);
+    let floats = fields
+        .into_iter()
+        .filter(|&(operand, _)| operand == Operand::F && !matches!(operation, Operation::FromHalf { .. }));
     Some(Instruction::Float(Float {
         operation,
         precision: on_host(precision)?,

@@ -26,7 +26,7 @@ pub fn of_integer(opcode: VectorInteger) -> Option<Formula> {
         Vnmsac => Formula::MultiplyAccumulate { subtracts: true },
         Vmadd => Formula::MultiplyAdd { subtracts: false },
         Vnmsub => Formula::MultiplyAdd { subtracts: true },
-        Vsll => Formula::ShiftLeft,
+        Vsll | Vwsll => Formula::ShiftLeft,
         Vsrl | Vnsrl => Formula::ShiftRightLogical,
         Vsra | Vnsra => Formula::ShiftRightArithmetic,
         Vnclip => Formula::Clip { is_signed: true },
@@ -42,12 +42,25 @@ pub fn of_integer(opcode: VectorInteger) -> Option<Formula> {
         Vmsltu => unsigned(IntegerRelation::Less),
         Vmsleu => unsigned(IntegerRelation::LessOrEqual),
         Vmsgtu => unsigned(IntegerRelation::Greater),
+        Vandn => Formula::AndNot,
+        Vmulh | Vmulhu | Vmulhsu => Formula::MultiplyHigh,
+        Vrol => Formula::Rotate { is_left: true },
+        Vror => Formula::Rotate { is_left: false },
+        Vrev8 => Formula::ReverseBytes,
+        Vcpop => Formula::CountOnes,
+        Vssrl => Formula::RoundingShift { is_signed: false },
+        Vssra => Formula::RoundingShift { is_signed: true },
+        Vsadd => Formula::SaturatingAdd { subtracts: false, is_signed: true },
+        Vsaddu => Formula::SaturatingAdd { subtracts: false, is_signed: false },
+        Vssub => Formula::SaturatingAdd { subtracts: true, is_signed: true },
+        Vssubu => Formula::SaturatingAdd { subtracts: true, is_signed: false },
+        Vaadd | Vaaddu => Formula::Average { subtracts: false },
+        Vasub | Vasubu => Formula::Average { subtracts: true },
+        Vsmul => Formula::FractionalMultiply,
 
         // These are interpreted.
-        Vadc | Vmadc | Vsbc | Vmsbc => return None,
-        Vdivu | Vdiv | Vremu | Vrem | Vmulhu | Vmulhsu | Vmulh => return None,
-        Vsaddu | Vsadd | Vssubu | Vssub | Vsmul | Vssrl | Vssra | Vaaddu | Vaadd | Vasubu | Vasub => return None,
-        Vandn | Vror | Vrol | Vwsll | Vbrev8 | Vrev8 | Vbrev | Vclz | Vctz | Vcpop | Vclmul | Vclmulh => return None,
+        Vadc | Vmadc | Vsbc | Vmsbc | Vdivu | Vdiv | Vremu | Vrem => return None,
+        Vbrev8 | Vbrev | Vclz | Vctz | Vclmul | Vclmulh => return None,
     })
 }
 
@@ -55,17 +68,17 @@ pub fn of_float(opcode: VectorFloat) -> Option<Formula> {
     use VectorFloat::*;
     let signs = |negates_product, negates_addend| Fused { negates_product, negates_addend };
     Some(match opcode {
-        Vfadd => Formula::FloatAdd,
-        Vfsub => Formula::FloatSubtract,
+        Vfadd | Vfwadd | VfwaddW => Formula::FloatAdd,
+        Vfsub | Vfwsub | VfwsubW => Formula::FloatSubtract,
         Vfrsub => Formula::FloatReverseSubtract,
-        Vfmul => Formula::FloatMultiply,
+        Vfmul | Vfwmul => Formula::FloatMultiply,
         Vfdiv => Formula::FloatDivide,
         Vfrdiv => Formula::FloatReverseDivide,
         Vfsqrt => Formula::FloatSquareRoot,
-        Vfmacc => Formula::FloatMultiplyAccumulate(signs(false, false)),
-        Vfmsac => Formula::FloatMultiplyAccumulate(signs(false, true)),
-        Vfnmsac => Formula::FloatMultiplyAccumulate(signs(true, false)),
-        Vfnmacc => Formula::FloatMultiplyAccumulate(signs(true, true)),
+        Vfmacc | Vfwmacc => Formula::FloatMultiplyAccumulate(signs(false, false)),
+        Vfmsac | Vfwmsac => Formula::FloatMultiplyAccumulate(signs(false, true)),
+        Vfnmsac | Vfwnmsac => Formula::FloatMultiplyAccumulate(signs(true, false)),
+        Vfnmacc | Vfwnmacc => Formula::FloatMultiplyAccumulate(signs(true, true)),
         Vfmadd => Formula::FloatMultiplyAdd(signs(false, false)),
         Vfmsub => Formula::FloatMultiplyAdd(signs(false, true)),
         Vfnmsub => Formula::FloatMultiplyAdd(signs(true, false)),
@@ -86,23 +99,23 @@ pub fn of_float(opcode: VectorFloat) -> Option<Formula> {
         Convert(conversion) => return of_conversion(conversion),
 
         // These are interpreted.
-        Vfrsqrt7 | Vfrec7 | Vfclass => return None,
-        Vfwadd | Vfwsub | VfwaddW | VfwsubW | Vfwmul => return None,
-        Vfwmacc | Vfwnmacc | Vfwmsac | Vfwnmsac | Vfwmaccbf16 => return None,
+        Vfrsqrt7 | Vfrec7 | Vfclass | Vfwmaccbf16 => return None,
     })
 }
 
 fn of_conversion(opcode: VectorConversion) -> Option<Formula> {
     use VectorConversion::*;
     match opcode {
-        VfcvtFX => Some(Formula::IntegerToFloat),
-        VfcvtXF => Some(Formula::FloatToInteger { truncates: false }),
-        VfcvtRtzXF => Some(Formula::FloatToInteger { truncates: true }),
+        VfcvtFX | VfcvtFXu | VfwcvtFX | VfwcvtFXu => Some(Formula::IntegerToFloat),
+        VfcvtXF | VfcvtXuF | VfwcvtXF | VfwcvtXuF | VfncvtXF | VfncvtXuF => {
+            Some(Formula::FloatToInteger { truncates: false })
+        }
+        VfcvtRtzXF | VfcvtRtzXuF | VfwcvtRtzXF | VfwcvtRtzXuF | VfncvtRtzXF | VfncvtRtzXuF => {
+            Some(Formula::FloatToInteger { truncates: true })
+        }
+        VfwcvtFF | VfncvtFF => Some(Formula::FloatToFloat),
 
-        // The unsigned conversions, and those that change the width, are interpreted.
-        VfcvtFXu | VfcvtXuF | VfcvtRtzXuF => None,
-        VfwcvtXuF | VfwcvtXF | VfwcvtFF | VfwcvtRtzXuF | VfwcvtRtzXF | VfwcvtFXu | VfwcvtFX | Vfwcvtbf16FF => None,
-        VfncvtXuF | VfncvtXF | VfncvtFF | VfncvtRtzXuF | VfncvtRtzXF | VfncvtFXu | VfncvtFX | Vfncvtbf16FF => None,
-        VfncvtRodFF => None,
+        // These are interpreted.
+        VfncvtFX | VfncvtFXu | VfncvtRodFF | Vfwcvtbf16FF | Vfncvtbf16FF => None,
     }
 }

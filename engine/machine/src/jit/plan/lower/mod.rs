@@ -7,13 +7,15 @@
 mod float;
 mod formulas;
 mod integer;
+mod operands;
 mod vector;
 
 use kscript_isa::Opcode;
 use kscript_isa::opcode::{self, Csr, Fence, Load, Store};
 
 use super::ir::{
-    Access, Branch, Condition, HandlerCall, Instruction, Integer, Jump, JumpKind, JumpTarget, Relation, Transfer,
+    Access, Branch, Condition, ControlRegister, HandlerCall, Instruction, Integer, Jump, JumpKind, JumpTarget,
+    Relation, Transfer,
 };
 use super::screening;
 use super::target::{Guest, Host};
@@ -21,8 +23,10 @@ use crate::hart::DISCARD;
 use crate::hart::vector::Vtype;
 use crate::interpreter::Op;
 
-/// The numbers of the two CSRs that vector loops use.
+/// The numbers of the CSRs that hot code uses.
+const FRM: u16 = 0x002;
 const VXRM: u16 = 0x00a;
+const VL: u16 = 0xc20;
 const VLENB: u16 = 0xc22;
 
 /// Lowers the instructions of one block, in order.
@@ -105,9 +109,12 @@ impl<'a, H: Host> Lowering<'a, H> {
         self.guest.xlen.unsigned(op.pc.wrapping_add(op.immediate()))
     }
 
-    /// Only `csrr rd, vlenb` and `csrwi vxrm, mode` are translated.
+    /// Only a few reads and `csrwi vxrm, mode` are translated.
     fn csr(&self, opcode: Csr, op: &Op) -> Option<Instruction> {
+        let read = |register| Some(Instruction::ReadControl { rd: op.rd, register });
         match opcode {
+            Csr::Csrrs if op.csr() == FRM && op.rs1 == 0 => read(ControlRegister::Frm),
+            Csr::Csrrs if op.csr() == VL && op.rs1 == 0 => read(ControlRegister::Vl),
             Csr::Csrrs if op.csr() == VLENB && op.rs1 == 0 => {
                 Some(Instruction::Integer(Integer::constant(op.rd, self.guest.vlenb as u64)))
             }

@@ -1,113 +1,163 @@
-//! Emits vector instructions with AVX2. They overwrite all the scratch registers.
+//! Emits vector instructions. They overwrite all the scratch registers.
 //!
-//! The guest's vector registers stay in the core, so each instruction loads its operands and stores its result.
+//! The guest's vector registers stay in the core, so each instruction loads its operands and stores its result. The
+//! lanes are computed with AVX-512 where the host has it, and otherwise the commonest instructions are with AVX2.
 
-#[macro_use]
-mod chunk;
-mod formulas;
-mod lanes;
-mod reduce;
+mod avx2;
+mod avx512;
+mod configure;
+mod elements;
+mod masks;
+mod scalars;
+mod screening;
 
 use std::mem::offset_of;
 
 use dynasmrt::DynamicLabel;
 
-pub use formulas::has_formula;
+pub use configure::configure;
 
-use super::assembler::{Assembler, RAX, RCX, RDI};
+use super::assembler::{Assembler, RDI};
 use super::registers::Registers;
 use super::{access, float, stubs};
-use crate::base::Xlen;
 use crate::hart::vector::{VectorShape, VectorUnit, Written};
-use crate::jit::plan::ir::{
-    Configure, HandlerCall, Lanewise, Position, RequestedLength, Scalar, ScalarRegister, ScalarSource, Screen, Tail,
-    Vector, VectorOperation, VectorTests,
-};
-use chunk::SCALAR;
-use lanes::LaneLoop;
+use crate::jit::plan::ir::{HandlerCall, Lanewise, Position, Screen, Tail, Vector, VectorOperation, VectorTests};
+use crate::probe::ShowKind;
+use avx2::SCALAR;
 
 /// The offsets from `rbx` of the core's `vl` and `vtype`.
-const VL: i32 = core_field!(v) + VectorUnit::VL_OFFSET as i32;
+pub const VL: i32 = core_field!(v) + VectorUnit::VL_OFFSET as i32;
 const VTYPE: i32 = core_field!(v) + VectorUnit::VTYPE_OFFSET as i32;
 
-/// Emits a `vsetvli` or a `vsetivli`. It uses only `rax` and `rcx` for scratch.
-pub fn configure(asm: &mut Assembler, registers: &Registers, configure: &Configure) {
-    match configure.request {
-        RequestedLength::Constant(vl) => asm.load_immediate(RAX, vl as u64),
-        RequestedLength::Unchanged => {
-            asm.load_immediate(RAX, configure.vlmax as u64);
-            emit!(asm; cmp rax, [rbx + VL]; cmova rax, [rbx + VL]);
-        }
-        RequestedLength::Register(rs1) => {
-            asm.load_immediate(RAX, configure.vlmax as u64);
-            let request = registers.read_x(asm, rs1, RCX);
-            emit!(asm; cmp rax, Rq(request); cmova rax, Rq(request));
-        }
+/// The host's vector instructions that the code uses, and the size of the guest's registers.
+#[derive(Clone, Copy)]
+pub struct Unit {
+    pub has_avx512: bool,
+    pub vlenb: usize,
+}
+
+/// Whether the host has AVX-512.
+pub fn detect_avx512() -> bool {
+    avx512::is_available()
+}
+
+pub fn can_emit(operation: &VectorOperation, unit: Unit) -> bool {
+    match operation {
+        VectorOperation::Compute(lanes) if unit.has_avx512 => avx512::can_compute(lanes),
+        VectorOperation::Compute(lanes) => avx2::can_compute(lanes),
+        VectorOperation::Segments(segments) => unit.has_avx512 && avx512::can_move_segments(segments, unit.vlenb),
+        VectorOperation::ReduceIntegers(_) | VectorOperation::Compress(_) => unit.has_avx512,
+        VectorOperation::Access { .. }
+        | VectorOperation::Elements(_)
+        | VectorOperation::CopyRegisters { .. }
+        | VectorOperation::SetFirst { .. }
+        | VectorOperation::GetFirst { .. }
+        | VectorOperation::ReduceFloats(_)
+        | VectorOperation::Masks(_) => true,
     }
-    emit!(asm; mov [rbx + VL], rax);
-    emit!(asm; mov WORD [rbx + VTYPE], configure.vtype.code() as i16);
-    if configure.clears_vstart {
-        emit!(asm; mov QWORD [rbx + core_field!(v.vstart)], 0);
-    }
-    registers.write_x(asm, configure.rd, RAX);
 }
 
 pub fn emit(
     asm: &mut Assembler,
     registers: &Registers,
+    unit: Unit,
     instruction: &Vector,
     screen: Option<&Screen>,
     position: Position,
 ) {
-    let declined = stubs::decline(asm, position);
+    let (declined, end) = (stubs::decline(asm, position), asm.label());
     test_modes(asm, instruction.tests, declined);
-    let mut left_to_handler = None;
-    if let Some(Screen::Show { kind, call }) = screen {
-        let (refused, done) = fallback(asm, call, Resume::FromStart);
-        stubs::show(asm, *kind, call);
-        emit!(asm; jnz =>refused);
-        left_to_handler = Some(done);
+    if let Some(scalar) = instruction.operation.scalar() {
+        scalars::test_boxing(asm, registers, scalar, declined);
+    }
+    // From here on the instruction is never declined, since the screen has been told that it runs.
+    if let Some(Screen::Vector { footprint, call }) = screen {
+        let (call, passed) = (call.clone(), asm.label());
+        let show = move |asm: &mut Assembler| {
+            stubs::show(asm, ShowKind::Vector, &call);
+            let refused = asm.cold(move |asm| {
+                stubs::call_handlers(asm, &call);
+                emit!(asm; jmp =>end);
+            });
+            emit!(asm; jnz =>refused);
+        };
+        if let Some(footprint) = footprint {
+            let shown = asm.cold(move |asm| {
+                show(asm);
+                emit!(asm; jmp =>passed);
+            });
+            screening::follow(asm, registers, footprint, instruction.vl, position, shown);
+        } else {
+            show(asm);
+        }
+        emit!(asm; =>passed);
     }
     record_write(asm, instruction, position);
-    match instruction.operation {
-        VectorOperation::Access { base, is_store, lanes } => {
-            let (missed, done) = fallback(asm, &instruction.fallback, Resume::FromStart);
-            let lane_loop = LaneLoop::new(lanes, missed, done);
-            registers.load_x(asm, RDI, base);
-            if registers.xlen() == Xlen::Rv32 {
-                emit!(asm; mov edi, edi);
-            }
-            lane_loop.find_last_byte(asm);
-            access::find_addend_of_range(asm, RDI, is_store, missed);
-            emit!(asm; add rdi, rdx);
-            lane_loop.emit(asm);
-        }
-        VectorOperation::CopyRegisters { source, count, lanes } => {
-            copy_registers(asm, instruction.rd, source, count, lanes)
-        }
-        VectorOperation::Compute(lanes) => {
-            if let Some(scalar) = lanes.scalar {
-                load_scalar(asm, registers, scalar, declined);
-                chunk::broadcast(asm, SCALAR, lanes.lane_bytes);
-            }
-            let (inexact, done) = fallback(asm, &instruction.fallback, Resume::FromLaneInEcx);
-            LaneLoop::new(lanes, inexact, done).emit(asm);
-        }
-        VectorOperation::SetFirst { offset, scalar } => {
-            load_scalar(asm, registers, scalar, declined);
-            set_first(asm, offset, scalar.bytes);
-        }
-        VectorOperation::GetFirst { offset, bytes, to } => get_first(asm, registers, offset, bytes, to),
-        VectorOperation::Reduce(reduction) => {
-            let (has_nan, done) = fallback(asm, &instruction.fallback, Resume::FromStart);
-            reduce::emit(asm, &reduction, has_nan, done);
-        }
-    }
+    operate(asm, registers, unit, instruction);
     if let Some(tail) = instruction.filled_tail {
         fill_tail(asm, tail);
     }
-    if let Some(done) = left_to_handler {
-        emit!(asm; =>done);
+    emit!(asm; =>end);
+}
+
+fn operate(asm: &mut Assembler, registers: &Registers, unit: Unit, instruction: &Vector) {
+    let (call, vl) = (&instruction.fallback, instruction.vl);
+    match instruction.operation {
+        VectorOperation::Access { base, is_store, lanes, .. } => {
+            let (missed, done) = fallback(asm, call, Resume::FromStart);
+            scalars::load_address(asm, registers, base);
+            if unit.has_avx512 {
+                avx512::LaneLoop::new(lanes, unit.vlenb, missed, done).find_last_byte(asm);
+            } else {
+                avx2::LaneLoop::new(lanes, missed, done).find_last_byte(asm);
+            }
+            access::find_addend_of_range(asm, RDI, is_store, missed);
+            emit!(asm; add rdi, rdx);
+            lane_loop(asm, unit, lanes, missed, done);
+        }
+        VectorOperation::Segments(segments) => {
+            let (missed, done) = fallback(asm, call, Resume::FromStart);
+            scalars::load_address(asm, registers, segments.base);
+            avx512::move_segments(asm, segments, vl, unit.vlenb, missed, done);
+        }
+        VectorOperation::Elements(elements) => {
+            let (missed, done) = fallback(asm, call, Resume::FromLaneInEcx);
+            elements::emit(asm, registers, elements, missed, done);
+        }
+        VectorOperation::CopyRegisters { source, count, lanes } => {
+            let done = asm.label();
+            lane_loop(asm, unit, lanes, done, done);
+            copy_shape(asm, instruction.rd, source, count);
+        }
+        VectorOperation::Compute(lanes) => {
+            let (inexact, done) = fallback(asm, call, Resume::FromLaneInEcx);
+            if let Some(scalar) = lanes.scalar {
+                scalars::load(asm, registers, scalar, inexact);
+            }
+            lane_loop(asm, unit, lanes, inexact, done);
+        }
+        VectorOperation::SetFirst { offset, scalar } => {
+            let done = asm.label();
+            scalars::load(asm, registers, scalar, done);
+            scalars::set_first(asm, offset, scalar.bytes);
+            emit!(asm; =>done);
+        }
+        VectorOperation::GetFirst { offset, bytes, to } => scalars::get_first(asm, registers, offset, bytes, to),
+        VectorOperation::ReduceFloats(reduction) => {
+            let (has_nan, done) = fallback(asm, call, Resume::FromStart);
+            avx2::reduce_floats(asm, &reduction, has_nan, done);
+        }
+        VectorOperation::ReduceIntegers(reduction) => avx512::reduce_integers(asm, reduction, vl, unit.vlenb),
+        VectorOperation::Compress(compress) => avx512::compress(asm, compress, vl, unit.vlenb),
+        VectorOperation::Masks(masks) => masks::emit(asm, registers, masks),
+    }
+}
+
+fn lane_loop(asm: &mut Assembler, unit: Unit, lanes: Lanewise, fallback: DynamicLabel, done: DynamicLabel) {
+    if unit.has_avx512 {
+        avx512::LaneLoop::new(lanes, unit.vlenb, fallback, done).emit(asm);
+    } else {
+        avx2::LaneLoop::new(lanes, fallback, done).emit(asm);
     }
 }
 
@@ -183,6 +233,9 @@ enum Resume {
 fn fallback(asm: &mut Assembler, call: &HandlerCall, resume: Resume) -> (DynamicLabel, DynamicLabel) {
     let (call, done) = (call.clone(), asm.label());
     let start = asm.cold(move |asm| {
+        if call.is_shown {
+            emit!(asm; mov BYTE [rbp + context!(is_fallback)], 1);
+        }
         if resume == Resume::FromLaneInEcx {
             emit!(asm; mov [rbx + core_field!(v.vstart)], rcx);
         }
@@ -192,11 +245,9 @@ fn fallback(asm: &mut Assembler, call: &HandlerCall, resume: Resume) -> (Dynamic
     (start, done)
 }
 
-/// Copies whole registers. If the source is one group of the same size, the debugger shows the copy in its shape.
-fn copy_registers(asm: &mut Assembler, rd: u8, source: u8, count: u8, lanes: Lanewise) {
+/// If the source of a copy of whole registers is one group of the same size, the debugger shows the copy in its shape.
+fn copy_shape(asm: &mut Assembler, rd: u8, source: u8, count: u8) {
     const { assert!(offset_of!(VectorShape, groups) == offset_of!(VectorShape, registers) + 1) };
-    let done = asm.label();
-    LaneLoop::new(lanes, done, done).emit(asm);
     let registers_and_groups = written_shape(source) + offset_of!(VectorShape, registers) as i32;
     emit!(asm
         ; mov rax, [rbx + written_shape(source)]
@@ -205,61 +256,4 @@ fn copy_registers(asm: &mut Assembler, rd: u8, source: u8, count: u8, lanes: Lan
         ; mov [rbx + written_shape(rd)], rax
         ; other_size:
     );
-}
-
-/// Puts a scalar operand in the lowest 64 bits of `SCALAR`.
-fn load_scalar(asm: &mut Assembler, registers: &Registers, scalar: Scalar, declined: DynamicLabel) {
-    match scalar.source {
-        ScalarSource::Float(source) => {
-            let from = float::read_source(asm, registers, source, SCALAR, declined);
-            emit!(asm; vmovaps Rx(SCALAR), Rx(from));
-            return;
-        }
-        ScalarSource::Integer(rs1) => registers.load_x(asm, RAX, rs1),
-        ScalarSource::Immediate(value) => asm.load_immediate(RAX, i64::from(value) as u64),
-    }
-    match (scalar.bytes, scalar.is_signed) {
-        (1, true) => emit!(asm; movsx rax, al),
-        (1, false) => emit!(asm; movzx eax, al),
-        (2, true) => emit!(asm; movsx rax, ax),
-        (2, false) => emit!(asm; movzx eax, ax),
-        (4, true) => emit!(asm; movsxd rax, eax),
-        (4, false) => emit!(asm; mov eax, eax),
-        _ => {}
-    }
-    emit!(asm; vmovq Rx(SCALAR), rax);
-}
-
-/// Stores the lowest lane of `SCALAR` in the vector registers, unless `vl` is zero.
-fn set_first(asm: &mut Assembler, offset: i32, bytes: usize) {
-    emit!(asm
-        ; cmp DWORD [rbx + VL], 0
-        ; je >no_lanes
-        ; vmovq rcx, Rx(SCALAR)
-        ; mov rax, [rbp + context!(vector_registers)]
-    );
-    match bytes {
-        1 => emit!(asm; mov [rax + offset], cl),
-        2 => emit!(asm; mov [rax + offset], cx),
-        4 => emit!(asm; mov [rax + offset], ecx),
-        _ => emit!(asm; mov [rax + offset], rcx),
-    }
-    emit!(asm; no_lanes:);
-}
-
-fn get_first(asm: &mut Assembler, registers: &Registers, offset: i32, bytes: usize, to: ScalarRegister) {
-    emit!(asm; mov rax, [rbp + context!(vector_registers)]);
-    match bytes {
-        1 => emit!(asm; movsx rax, BYTE [rax + offset]),
-        2 => emit!(asm; movsx rax, WORD [rax + offset]),
-        4 => emit!(asm; movsxd rax, DWORD [rax + offset]),
-        _ => emit!(asm; mov rax, [rax + offset]),
-    }
-    match to {
-        ScalarRegister::Integer(rd) => registers.write_x(asm, rd, RAX),
-        ScalarRegister::Float(rd) => {
-            emit!(asm; vmovq xmm0, rax);
-            float::write_boxed(asm, registers, rd, 0, bytes);
-        }
-    }
 }

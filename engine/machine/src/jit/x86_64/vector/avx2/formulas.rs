@@ -6,14 +6,22 @@
 use dynasmrt::DynamicLabel;
 
 use super::chunk::{A, B, Chunk, D, T, U, VexOpcode};
-use crate::jit::plan::ir::{FloatRelation, Formula, Fused, IntegerRelation, SignInjection};
+use crate::jit::plan::ir::{FloatRelation, Formula, Fused, IntegerRelation, Lanewise, SignInjection};
 use crate::jit::x86_64::assembler::Assembler;
 use crate::jit::x86_64::float::predicate;
 
-/// Whether AVX2 can compute a formula in lanes of this width. `has_scalar` says that every lane of `B` is the same.
-pub fn has_formula(formula: Formula, lane_bytes: usize, has_scalar: bool) -> bool {
+/// Whether this module has the formula, for operands of these widths and kinds.
+pub fn can_compute(plan: &Lanewise) -> bool {
+    let (formula, lane_bytes) = (plan.formula, plan.lane_bytes);
+    let operands = || [plan.first, plan.second, Some(plan.result)].into_iter().flatten().filter(|it| !it.is_mask());
+    if formula.raises_flags() && operands().any(|it| it.bytes != lane_bytes || !it.is_float() && !it.is_signed()) {
+        return false;
+    }
+    if plan.scalar.is_some_and(|scalar| scalar.is_float() && scalar.bytes != lane_bytes) {
+        return false;
+    }
     // The host shifts 16-bit lanes only by one amount for all of them.
-    let shifts_halves = lane_bytes == 2 && has_scalar;
+    let shifts_halves = lane_bytes == 2 && plan.scalar.is_some();
     match formula {
         Formula::First
         | Formula::Second
@@ -45,6 +53,19 @@ pub fn has_formula(formula: Formula, lane_bytes: usize, has_scalar: bool) -> boo
         | Formula::FloatMax
         | Formula::FloatCompare(_) => lane_bytes >= 4,
         Formula::IntegerToFloat | Formula::FloatToInteger { .. } => lane_bytes == 4,
+        Formula::AndNot
+        | Formula::MultiplyHigh
+        | Formula::Rotate { .. }
+        | Formula::ReverseBytes
+        | Formula::CountOnes
+        | Formula::RoundingShift { .. }
+        | Formula::SaturatingAdd { .. }
+        | Formula::Average { .. }
+        | Formula::FractionalMultiply
+        | Formula::FloatToFloat
+        | Formula::Index
+        | Formula::CountEarlier { .. }
+        | Formula::Pick { .. } => false,
     }
 }
 
@@ -121,6 +142,7 @@ pub fn emit(asm: &mut Assembler, formula: Formula, chunk: Chunk, fallback: Dynam
         Formula::FloatCompare(relation) => compare_floats(asm, chunk, relation),
         Formula::IntegerToFloat => emit_wide!(asm, chunk, vcvtdq2ps A, A),
         Formula::FloatToInteger { truncates } => float_to_integer(asm, chunk, truncates, fallback),
+        _ => unreachable!("`can_compute` allows only the formulas above"),
     }
 }
 

@@ -6,10 +6,11 @@
 
 use dynasmrt::DynamicLabel;
 
-use super::chunk::{A, ACTIVE, B, Chunk, D, SCALAR, T, U, XMM_BYTES};
-use super::{VL, formulas};
+use super::chunk::{A, ACTIVE, B, Chunk, D, SCALAR, T, U, XMM_BYTES, broadcast};
+use super::formulas;
 use crate::jit::plan::ir::Lanewise;
 use crate::jit::x86_64::assembler::Assembler;
+use crate::jit::x86_64::vector::VL;
 
 /// The results of unrolled chunks wait in these registers, so that one test for NaNs serves several.
 const HELD_RESULTS: [u8; 4] = [T, U, ACTIVE, A];
@@ -63,8 +64,11 @@ impl LaneLoop {
         }
     }
 
-    /// Emits the loop, and the label `done` after it.
+    /// Emits the loop, and the label `done` after it. A scalar operand is in the lowest lane of `SCALAR`.
     pub fn emit(self, asm: &mut Assembler) {
+        if self.plan.scalar.is_some() {
+            broadcast(asm, SCALAR, self.plan.lane_bytes);
+        }
         emit!(asm; mov rax, [rbp + context!(vector_registers)]);
         match self.unrolled_length() {
             None => self.rolled(asm),

@@ -43,7 +43,7 @@ macro_rules! emit_by_width {
     ($asm:ident, $chunk:expr, [$($bytes:literal $name:ident),+] $operands:tt) => {
         match $chunk.lane_bytes {
             $($bytes => emit_by_width!(@one $asm, $chunk, $name $operands),)+
-            _ => unreachable!("`has_formula` allows only the widths that the host has"),
+            _ => unreachable!("`can_compute` allows only the widths that the host has"),
         }
     };
     (@one $asm:ident, $chunk:expr, $name:ident ($($operands:tt)*)) => { emit_wide!($asm, $chunk, $name $($operands)*) };
@@ -134,7 +134,7 @@ impl Chunk {
         }
         macro_rules! extend {
             ($signed:ident, $unsigned:ident) => {
-                match (lanes.is_signed, self.is_ymm()) {
+                match (lanes.is_signed(), self.is_ymm()) {
                     (true, true) => emit!(asm; $signed Ry(to), Rx(to)),
                     (true, false) => emit!(asm; $signed Rx(to), Rx(to)),
                     (false, true) => emit!(asm; $unsigned Ry(to), Rx(to)),

@@ -5,18 +5,18 @@
 
 use dynasmrt::DynamicLabel;
 
-use super::VL;
 use super::chunk::{self, A, Chunk, T, YMM_BYTES};
-use crate::jit::plan::ir::{Precision, Reduce, Reduction};
+use crate::jit::plan::ir::{FloatReduction, Precision, Reduction};
 use crate::jit::x86_64::assembler::Assembler;
 use crate::jit::x86_64::float;
+use crate::jit::x86_64::vector::VL;
 
 /// The orders for `vpermq` and `vpshufd` that swap the two halves of four elements, and each pair of neighbours.
 const SWAP_HALVES: u8 = 0x4e;
 const SWAP_NEIGHBOURS: u8 = 0xb1;
 
 /// Emits a reduction, and the label `done` after it.
-pub fn emit(asm: &mut Assembler, reduce: &Reduce, fallback: DynamicLabel, done: DynamicLabel) {
+pub fn reduce_floats(asm: &mut Assembler, reduce: &FloatReduction, fallback: DynamicLabel, done: DynamicLabel) {
     let (precision, lane_bytes) = (reduce.precision, reduce.precision.bytes());
     emit!(asm
         ; mov edx, [rbx + VL]
@@ -56,7 +56,7 @@ pub fn emit(asm: &mut Assembler, reduce: &Reduce, fallback: DynamicLabel, done: 
 }
 
 /// Points `rcx` at the first lane, and loads the initial value.
-fn start(asm: &mut Assembler, reduce: &Reduce) {
+fn start(asm: &mut Assembler, reduce: &FloatReduction) {
     emit!(asm; lea rcx, [rax + reduce.lanes_offset]);
     emit_float!(asm, reduce.precision, vmovss / vmovsd xmm0, [rax + reduce.initial_offset]);
 }
@@ -81,7 +81,7 @@ fn extreme_of_one_lane(asm: &mut Assembler, precision: Precision, is_max: bool, 
 
 /// Finds the extreme of lanes that fill whole chunks. It first keeps one for each position in a chunk, and then folds
 /// those in halves.
-fn extreme_of_whole_chunks(asm: &mut Assembler, reduce: &Reduce, fallback: DynamicLabel) {
+fn extreme_of_whole_chunks(asm: &mut Assembler, reduce: &FloatReduction, fallback: DynamicLabel) {
     let chunk = Chunk::new(reduce.precision.bytes(), reduce.vlmax);
     let combine = |asm: &mut Assembler| {
         if reduce.reduction == Reduction::Max {
