@@ -91,6 +91,14 @@ impl Frame {
         if self.is_user_code { self.path ^ pc } else { self.path }
     }
 
+    /// Returns a bit for each fact that decides the style of an access in this call, unless its accesses are modelled.
+    #[inline(always)]
+    pub fn access_traits(&self) -> Option<u32> {
+        let traits =
+            u32::from(self.is_user_code) | u32::from(self.acts_for_user) << 1 | u32::from(self.ignores_sync) << 2;
+        (self.string_depth | self.atomic_size == 0).then_some(traits)
+    }
+
     /// Forgets what the frame has inherited, since control has passed between the user's code and a library.
     pub(super) fn cross_library_boundary(&mut self, is_user_code: bool, sp: u64) {
         self.is_user_code = is_user_code;

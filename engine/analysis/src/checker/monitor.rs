@@ -11,7 +11,7 @@ use kscript_machine::{Access, CoreId, ProcessId, System, Time};
 use crate::calls::Frame;
 use crate::checks::Checks;
 use crate::context::{Context, StoredData};
-use crate::events::{Event, MemoryAccess, Shape, TaintedUse};
+use crate::events::{Event, MemoryAccess, PlainAccess, Shape, TaintedUse};
 use crate::guest::bytes::span;
 use crate::guest::registers::Slot;
 
@@ -146,6 +146,23 @@ impl Monitor {
         let Some(page) = self.context.memory_mut().page(address) else { return true };
         let is_aligned = address & (size as u64 - 1) == 0;
         page.is_plain_scalar(access, address, size) & is_aligned & !self.checks.watch_accesses(page.is_local())
+    }
+
+    /// Tries the quick way to show the checks an access that they watch. Its bytes have `marks` among them, and the
+    /// registers that it names are clean.
+    #[inline(always)]
+    pub fn repeat_access(&mut self, access: &PlainAccess, marks: Marks) -> bool {
+        let allowed = match access.access {
+            Access::Write => Marks::TAINTED,
+            _ if access.is_constant => Marks::NO_WRITE,
+            _ => Marks::NONE,
+        };
+        let is_plain = marks.without(allowed) == Marks::NONE || marks == Marks::OUTPUT;
+        let is_repeat = is_plain && self.checks.repeat_access(access, &self.context);
+        if is_repeat && marks.has_any(Marks::TAINTED) {
+            self.edit_marks(span(access.address, access.size as u64), Marks::TAINTED, Marks::NONE);
+        }
+        is_repeat
     }
 
     /// Says whether a check needs to see every access to the page of an address.

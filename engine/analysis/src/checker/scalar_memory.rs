@@ -11,23 +11,39 @@ use kscript_machine::observe::{Op, Then, View};
 
 use super::monitor::Monitor;
 use crate::context::Context;
-use crate::events::{MemoryAccess, Shape};
+use crate::events::{MemoryAccess, PlainAccess, Shape};
 use crate::guest::bytes::{little_endian_at, span};
 use crate::guest::registers::{Slot, is_stack_temporary, writes_stack_pointer};
 use crate::report::{Style, Use};
 use crate::shadow::{ChunkTaint, Marks, ScalarTaints, Taint};
 
-/// Says whether an instruction is a load or a store that can take the fast path, given that its registers are
-/// clean.
+/// Tells the kind of a scalar load or store, unless the instruction is another or always takes the general path.
+#[inline(always)]
+fn usual_access(op: &Op) -> Option<Access> {
+    let access = match op.row.flow {
+        Flow::Load if !writes_stack_pointer(op) => Access::Read,
+        Flow::Store if !is_below_stack(op) => Access::Write,
+        _ => return None,
+    };
+    matches!(op.row.form.bytes, 1..=8).then_some(access)
+}
+
+/// Says whether an instruction is a load or a store that concerns no check, given that its registers are clean.
 #[inline(always)]
 pub(super) fn is_plain_access(view: &View, monitor: &mut Monitor) -> bool {
-    let row = view.op.row;
-    let access = match row.flow {
-        Flow::Load if !writes_stack_pointer(view.op) => Access::Read,
-        Flow::Store if !is_below_stack(view.op) => Access::Write,
-        _ => return false,
-    };
-    matches!(row.form.bytes, 1..=8) && monitor.is_plain_scalar(access, view.address(), row.form.bytes.into())
+    usual_access(view.op)
+        .is_some_and(|access| monitor.is_plain_scalar(access, view.address(), view.op.row.form.bytes.into()))
+}
+
+/// Tries the quick way to follow a load or a store that a check watches, given that its registers are clean.
+#[inline(always)]
+pub(super) fn repeat_access(view: &View, monitor: &mut Monitor) -> bool {
+    let (address, size) = (view.address(), usize::from(view.op.row.form.bytes));
+    let Some(access) = usual_access(view.op).filter(|_| address & (size as u64 - 1) == 0) else { return false };
+    let Some(page) = monitor.context_mut().memory_mut().page(address) else { return false };
+    let (marks, is_constant) = page.scalar_marks(address, size);
+    let is_variable = !is_stack_temporary(view, address);
+    monitor.repeat_access(&PlainAccess { pc: view.op.pc, access, address, size, is_variable, is_constant }, marks)
 }
 
 #[inline(always)]

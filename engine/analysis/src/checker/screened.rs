@@ -51,7 +51,11 @@ impl Screened for Checker {
     #[inline(always)]
     fn before_access(&mut self, view: &View) -> Then {
         let (thread, monitor) = (self.threads.selected_mut(), &mut self.monitor);
-        if !monitor.watches_accesses(view.address()) && scalar_memory::is_plain_access(view, monitor) {
+        let is_done = match monitor.watches_accesses(view.address()) {
+            true => scalar_memory::repeat_access(view, monitor),
+            false => scalar_memory::is_plain_access(view, monitor),
+        };
+        if is_done {
             return Then::Run;
         }
         monitor.context_mut().move_to(view.time, view.op.pc);

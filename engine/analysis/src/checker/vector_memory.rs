@@ -9,13 +9,13 @@ use kscript_machine::Access;
 use kscript_machine::observe::{Operands, Then, View};
 
 use super::monitor::Monitor;
-use crate::events::{Event, MemoryAccess, Shape};
+use crate::events::{Event, MemoryAccess, PlainAccess, Shape};
 use crate::guest::bytes::{little_endian_at, span};
 use crate::guest::lanes::{active_runs, lane_address};
 use crate::guest::opcodes::is_fault_only_first;
 use crate::guest::registers::Slot;
 use crate::report::{Style, Use};
-use crate::shadow::{Marks, Plane, RegisterTaints, VectorTaints, chunks};
+use crate::shadow::{Marks, PAGE, Plane, RegisterTaints, VectorTaints, chunks};
 use crate::taint::{Footprint, Layouts};
 
 /// Adjacent elements that move between memory and the registers.
@@ -105,6 +105,20 @@ pub(super) fn follow_if_clean(
         let is_whole = !view.op.masked & (view.op.row.form.fields == 1) & !is_fault_only_first(view.op.row);
         if is_usual && !found.marks.has_any(Marks::notable_for(access)) && !monitor.watches_accesses(bytes.start) {
             return Some(Then::Run);
+        }
+        if is_usual
+            && is_whole
+            && bytes.start / PAGE as u64 == (bytes.end - 1) / PAGE as u64
+            && monitor.watches_accesses(bytes.start)
+        {
+            let (pc, address, size) = (view.op.pc, bytes.start, size as usize);
+            let is_constant = found.marks == Marks::NO_WRITE
+                && monitor.context().memory().marks_in_any_and_all(bytes.clone()).1 == found.marks;
+            if monitor
+                .repeat_access(&PlainAccess { pc, access, address, size, is_variable: false, is_constant }, found.marks)
+            {
+                return Some(Then::Run);
+            }
         }
         if is_usual && is_whole && (access == Access::Write || !found.marks.has_any(Marks::TAINTS_LOAD)) {
             let shape = Shape::Lanes { element_bytes };

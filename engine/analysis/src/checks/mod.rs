@@ -24,7 +24,7 @@ use kscript_machine::{CoreId, System, Time};
 pub use unwritten::Unwritten;
 
 use crate::context::Context;
-use crate::events::{Check, Event, MemoryAccess};
+use crate::events::{Check, Event, MemoryAccess, PlainAccess};
 use crate::report::{Kinds, Lost, Reporter, Shortfall};
 use crate::shadow::Coverage;
 
@@ -60,6 +60,11 @@ macro_rules! register_checks {
             #[inline(always)]
             pub fn watch_accesses(&self, is_local: bool) -> bool {
                 $(self.$name.watches_accesses(is_local))|*
+            }
+
+            #[inline(always)]
+            pub fn repeat_access(&mut self, access: &PlainAccess, context: &Context) -> bool {
+                $(self.$name.repeat_access(access, context))&&*
             }
 
             #[inline(always)]

@@ -15,6 +15,19 @@ pub struct MemoryAccess {
     pub shape: Shape,
 }
 
+/// An access by an instruction that is aligned and allowed, lies within one page and moves no tainted value. No atomic
+/// has accessed its bytes.
+pub struct PlainAccess {
+    pub pc: u64,
+    pub access: Access,
+    pub address: u64,
+    pub size: usize,
+    /// Whether it is a scalar access, and not to one of the running function's own temporaries.
+    pub is_variable: bool,
+    /// Whether its bytes are all read-only.
+    pub is_constant: bool,
+}
+
 /// What an access consists of.
 #[derive(Clone, Copy)]
 pub enum Shape {

@@ -2,7 +2,7 @@
 
 use kscript_machine::Time;
 
-use super::access::MemoryAccess;
+use super::access::{MemoryAccess, PlainAccess};
 use super::event::Event;
 use crate::context::Context;
 use crate::report::{Kinds, Reporter, Shortfall};
@@ -37,6 +37,13 @@ pub trait Check {
     #[inline(always)]
     fn watches_accesses(&self, _is_local: bool) -> bool {
         false
+    }
+
+    /// Takes in a plain access that the check watches, if it can tell at once that there is nothing to report. If it
+    /// says that it cannot, [`Self::check_access`] follows.
+    #[inline(always)]
+    fn repeat_access(&mut self, _: &PlainAccess, _context: &Context) -> bool {
+        true
     }
 
     /// Returns the time from which the check needs an [`Event::Instruction`] for every instruction. Within a turn, it

@@ -6,6 +6,6 @@ mod access;
 mod check;
 mod event;
 
-pub(crate) use access::{MemoryAccess, Shape};
+pub(crate) use access::{MemoryAccess, PlainAccess, Shape};
 pub(crate) use check::Check;
 pub(crate) use event::{AtomicOrdering, Call, Event, Return, Roots, TaintedUse};

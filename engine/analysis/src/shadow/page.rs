@@ -57,6 +57,15 @@ impl ShadowPage {
         Marks::union_of(&self.marks.cells()[offsets])
     }
 
+    /// Returns the union of the marks of 1 to 8 bytes, and whether they are all read-only.
+    #[inline(always)]
+    pub fn scalar_marks(&self, address: u64, size: usize) -> (Marks, bool) {
+        match self.marks.word_at(address) & low_bytes(size) {
+            0 => (Marks::NONE, false),
+            word => (Marks::union_of_word(word), word == Marks::NO_WRITE.in_each_byte() & low_bytes(size)),
+        }
+    }
+
     /// Says whether a clean scalar access of 1 to 8 bytes has no marks to report or to change.
     #[inline(always)]
     pub fn is_plain_scalar(&self, access: Access, address: u64, size: usize) -> bool {

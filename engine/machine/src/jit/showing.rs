@@ -76,6 +76,16 @@ pub trait HostFlags {
     fn in_core<T>(core: &mut Core, work: impl FnOnce(&Core) -> T) -> T;
 }
 
+/// The flags while the core has them all. The host's mean nothing then, since handlers raise some by the way.
+pub struct FlagsInCore;
+
+impl HostFlags for FlagsInCore {
+    #[inline(always)]
+    fn in_core<T>(core: &mut Core, work: impl FnOnce(&Core) -> T) -> T {
+        work(core)
+    }
+}
+
 /// Shows an instruction that translated code means to run itself, and says whether it must leave it to a handler.
 ///
 /// # Safety

@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use kscript_isa::opcode::{Float, Precision};
+use kscript_isa::opcode::{Float, Precision, Vector};
 use kscript_isa::{Opcode, Operand, Row, Xlen};
 use kscript_machine::{
     Address, Agnostic, Config, CoreId, Event, Image, Input, Launch, Machine, Register, Run, Snapshot, Time, Translate,
@@ -171,6 +171,10 @@ impl Style {
             (Mix::Vectors, 2) => |row| matches!(row.opcode, Opcode::Configure(_)),
             // These are mostly the unit-stride accesses and the moves.
             (Mix::Vectors, 3) => |row| row.is_vector() && row.form.rs2 == Operand::None && row.form.fields == 1,
+            (Mix::Vectors, 4) if dice.one_in(2) => {
+                |row| row.is_vector() && accesses_memory(row) && row.form.fields <= 4
+            }
+            (Mix::Vectors, 4) => |row| matches!(row.opcode, Opcode::Vector(Vector::Permute(_))),
             (Mix::Vectors, _) => |row| row.is_vector() && !accesses_memory(row),
         };
         let rows: Vec<_> = kscript_isa::table(self.xlen).rows().iter().filter(|row| is_wanted(row)).collect();
@@ -185,9 +189,9 @@ impl Style {
             word |= DYNAMIC_ROUNDING << FUNCT3;
         }
         if let Opcode::Configure(_) = row.opcode {
-            // This leaves the bits for an LMUL of 1 or 2, for the four legal widths and for an agnostic tail.
-            const RARE_VTYPE_BITS: u32 = 0x7a6;
-            word &= !(RARE_VTYPE_BITS << RS2);
+            // This leaves the bits for the four legal widths and for the policies, and mostly an LMUL of 1 or 2.
+            let unwanted = if dice.one_in(3) { 0x720 } else { 0x726 };
+            word &= !(unwanted << RS2);
         }
         if is_control(row) {
             word = aim_jump(row, word, position, dice);
@@ -219,8 +223,8 @@ impl Style {
         let base = if dice.one_in(30) { CODE_POINTER } else { self.data_pointer };
         let word = with_field(word, RS1, base);
         if row.is_vector() {
-            // A stride is then zero, and the indices are in `v0`.
-            return with_field(word, RS2, 0);
+            // A stride is then mostly zero, and the indices are in `v0`.
+            return if dice.one_in(4) { word } else { with_field(word, RS2, 0) };
         }
         let sign_bits = u32::MAX << FUNCT7;
         if base != CODE_POINTER && dice.one_in(2) { word | sign_bits } else { word & !sign_bits }

@@ -8,59 +8,20 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use kscript_machine::{Access, CoreId, Time};
+use kscript_machine::{Access, CoreId};
 
-use super::hand_over::UnorderedRead;
+use super::comparison::{Comparison, Conflict, Operation, PageAccess};
 use super::happens_before::HappensBefore;
-use super::history::{EMPTY, Histories, History, HistoryId, HistoryPages, HistoryShadow, published};
+use super::history::{EMPTY, Histories, HistoryPages, HistoryShadow, published};
 use super::in_order::ReleasingStores;
 use super::records::{AccessRecord, Records};
+use super::repeats::{AccessKey, Site, Sites, Transitions, run_length};
 use super::thread_clock::{FenceOrder, ThreadClock};
-use super::vector_clock::{VectorClock, joined};
-use super::verdict::{Verdict, is_scalar_write, verdict};
-use crate::events::AtomicOrdering;
+use super::vector_clock::{Epoch, joined};
+use crate::calls::Frame;
+use crate::events::{AtomicOrdering, PlainAccess};
 use crate::report::{HandOver, Side, Style};
-use crate::shadow::page_pieces;
-
-/// The number of entries in the cache of transitions between histories.
-const TRANSITIONS: usize = 4096;
-
-/// An access within one page.
-#[derive(Clone, Copy)]
-pub struct PageAccess {
-    pub side: Side,
-    pub address: u64,
-    /// The same byte, numbered through all the processes. The histories are kept by this.
-    pub location: u64,
-    pub time: Time,
-    /// Whether the access is made under a library's private lock, so that it acquires nothing.
-    pub ignores_sync: bool,
-}
-
-/// An earlier access that does not happen before the present one.
-pub struct Conflict {
-    pub address: u64,
-    pub earlier: Rc<AccessRecord>,
-    /// Whether the two race whatever the debug information says.
-    pub is_certain: bool,
-}
-
-/// An atomic instruction or a releasing store whose accesses are being checked.
-struct Operation {
-    /// What the operation's write publishes.
-    publishes: Option<Rc<VectorClock>>,
-    ordering: AtomicOrdering,
-    reads: bool,
-}
-
-/// The history that one access has made of another, where that was no race.
-#[derive(Clone, Copy, Default)]
-struct Transition {
-    /// The serial number of the access's record, with two bits for how it was made.
-    access: u64,
-    from: HistoryId,
-    to: HistoryId,
-}
+use crate::shadow::{PAGE, page_pieces};
 
 /// The happens-before order and the histories of one launch. Accesses are those of the selected core.
 pub struct Detector {
@@ -78,7 +39,8 @@ pub struct Detector {
     shadow: HistoryShadow,
     histories: Histories,
     records: Records,
-    transitions: Box<[Transition; TRANSITIONS]>,
+    transitions: Transitions,
+    sites: Sites,
     operation: Option<Operation>,
     /// This empty vector spares an allocation for each new history.
     spare_history: Vec<Rc<AccessRecord>>,
@@ -97,7 +59,8 @@ impl Detector {
             shadow: HistoryShadow::new(pages),
             histories: Histories::new(),
             records: Records::new(),
-            transitions: Box::new([Transition::default(); TRANSITIONS]),
+            transitions: Transitions::new(),
+            sites: Sites::new(),
             operation: None,
             spare_history: Vec::new(),
         }
@@ -139,7 +102,8 @@ impl Detector {
         self.shadow.clear();
         self.histories = Histories::new();
         self.records.clear();
-        self.transitions.fill(Transition::default());
+        self.transitions.clear();
+        self.sites.clear();
         if let Some(stores) = &mut self.releasing_stores {
             *stores = ReleasingStores::default();
         }
@@ -247,13 +211,78 @@ impl Detector {
         }
     }
 
-    /// Adds an access to the histories of these offsets of its page, and the accesses that it conflicts with to
-    /// `conflicts`.
+    /// Describes the instruction at `pc` as it is now, unless its accesses must always take the general path.
     #[inline(always)]
-    pub fn check(&mut self, access: PageAccess, offsets: Range<usize>, conflicts: &mut Vec<Conflict>) {
+    pub fn site(&self, pc: u64, access: Access, frame: &Frame) -> Option<Site> {
+        let (epoch, traits) =
+            (self.happens_before[self.core].epoch(), frame.access_traits()? << 1 | u32::from(access == Access::Write));
+        // The last epoch never ends, so what its stores publish may change.
+        (self.is_concurrent & (epoch < Epoch::MAX - 1)).then(|| Site {
+            pc,
+            place: frame.place(pc) as u32,
+            epoch,
+            core: self.core.0,
+            traits,
+        })
+    }
+
+    /// Lets later accesses from a site be repeats of the one that has just been checked.
+    pub fn remember(&mut self, site: Site, side: &Side, key: AccessKey) {
+        if self.operation.is_none() {
+            self.sites.insert(site, side.is_update, key);
+        }
+    }
+
+    /// Says whether an access from a site can be a repeat.
+    #[inline(always)]
+    pub fn remembers(&self, site: Site, side: &Side) -> bool {
+        self.sites.get(site, side.is_update).is_some()
+    }
+
+    /// Takes in an access at a location if earlier ones show what it does, and says whether they do.
+    #[inline(always)]
+    pub fn repeat(&mut self, site: Site, access: &PlainAccess, location: u64, ignores_sync: bool) -> bool {
+        let (page, thread) = (self.shadow.key(self.core, location), &mut self.happens_before[self.core]);
+        let may_release = |stores: &ReleasingStores| access.access == Access::Write && stores.would_release(site.pc);
+        if page.is_local() || self.releasing_stores.as_ref().is_some_and(may_release) {
+            return false;
+        }
+        let is_noted = access.is_variable & !ignores_sync;
+        if !access.is_constant {
+            let is_update = is_noted & thread.is_update(access.access, access.address);
+            let Some(key) = self.sites.get(site, is_update) else { return false };
+            if let Some(ids) = self.shadow.page(page, key.is_kept()) {
+                let ids = &mut ids[location as usize % PAGE..][..access.size];
+                // With the size known, the common cases need no loop.
+                let is_done = match access.size {
+                    1 => self.transitions.apply(key, &mut ids[..1]),
+                    4 => self.transitions.apply(key, &mut ids[..4]),
+                    8 => self.transitions.apply(key, &mut ids[..8]),
+                    _ => self.transitions.apply(key, ids),
+                };
+                if !is_done {
+                    return false;
+                }
+            }
+        }
+        if is_noted {
+            thread.note_scalar_access(access.access, access.address);
+        }
+        true
+    }
+
+    /// Adds an access to the histories of these offsets of its page, and the accesses that it conflicts with to
+    /// `conflicts`. Returns its key, if the page is a global one.
+    #[inline(always)]
+    pub fn check(
+        &mut self,
+        access: PageAccess,
+        offsets: Range<usize>,
+        conflicts: &mut Vec<Conflict>,
+    ) -> Option<AccessKey> {
         let key = self.shadow.key(self.core, access.location);
         if !self.watches(key.is_local()) {
-            return;
+            return None;
         }
         if self.histories.needs_collection() {
             self.collect();
@@ -263,18 +292,13 @@ impl Detector {
         let side = access.side;
         let is_private = side.style == Style::Hidden && (access.ignores_sync || side.access == Access::Read);
         let is_kept = side.style.is_transfer() || self.is_concurrent && !key.is_local() && !is_private;
-        let Some(ids) = self.shadow.page(key, is_kept) else { return };
-
         let thread = &mut self.happens_before[self.core];
         let record = find_record(side, thread, self.operation.as_ref(), &mut self.records, &mut self.histories);
-        let access_key = record.serial() << 2 | u64::from(access.ignores_sync) << 1 | u64::from(is_kept);
-        let mut address = access.address;
-        for run in ids[offsets].chunk_by_mut(|a, b| a == b) {
-            let from = run[0];
-            let cached =
-                &mut self.transitions[(access_key as usize).wrapping_mul(31).wrapping_add(from as usize) % TRANSITIONS];
-            let mut to = cached.to;
-            if cached.access != access_key || cached.from != from {
+        let access_key = AccessKey::new(record.serial(), access.ignores_sync, is_kept);
+        let (mut ids, mut address) =
+            (self.shadow.page(key, is_kept).map_or(&mut [][..], |ids| &mut ids[offsets]), access.address);
+        while let Some(&from) = ids.first() {
+            let to = self.transitions.get(access_key, from).unwrap_or_else(|| {
                 let first_new = conflicts.len();
                 let mut comparison = Comparison {
                     thread: &mut *thread,
@@ -284,15 +308,19 @@ impl Detector {
                 };
                 let history = &mut self.spare_history;
                 comparison.run(PageAccess { address, ..access }, &record, self.histories.get(from), history);
-                to = if is_kept { self.histories.intern(history) } else { from };
+                let to = if is_kept { self.histories.intern(history) } else { from };
                 history.clear();
                 if !conflicts[first_new..].iter().any(|conflict| conflict.is_certain) {
-                    *cached = Transition { access: access_key, from, to };
+                    self.transitions.insert(access_key, from, to);
                 }
-            }
+                to
+            });
+            let run;
+            (run, ids) = ids.split_at_mut(run_length(ids));
             run.fill(to);
             address += run.len() as u64;
         }
+        (!key.is_local()).then_some(access_key)
     }
 
     /// Returns the hand-overs that may have been meant to order an earlier access before the present one, the latest
@@ -312,7 +340,7 @@ impl Detector {
     /// a barrier, which can hide a race but cannot invent one.
     #[cold]
     fn collect(&mut self) {
-        self.transitions.fill(Transition::default());
+        self.transitions.clear();
         let common_past = self.happens_before.common_past();
         let still_matters = |record: &AccessRecord| {
             !record.is_within(&common_past) || record.publishes().is_some_and(|clock| !common_past.covers(clock))
@@ -358,109 +386,12 @@ fn find_record(
     record
 }
 
-/// The comparison of one access with one history, which may also synchronise the accessing core.
-struct Comparison<'a> {
-    thread: &'a mut ThreadClock,
-    operation: Option<&'a Operation>,
-    releasing_stores: Option<&'a mut ReleasingStores>,
-    conflicts: &'a mut Vec<Conflict>,
-}
-
-impl Comparison<'_> {
-    /// Notes the conflicts of an access with the `old` history, and fills `new` with the history after it.
-    #[inline(never)]
-    fn run(&mut self, access: PageAccess, record: &Rc<AccessRecord>, old: &History, new: &mut Vec<Rc<AccessRecord>>) {
-        let side = access.side;
-        let writes = side.access == Access::Write;
-        // The order is judged before anything is acquired: a plain load must not acquire the very store that it races
-        // with.
-        let mut reads_unordered_store = false;
-        for earlier in old.iter() {
-            let earlier_writes = earlier.side().access == Access::Write;
-            if self.happens_after(earlier, &side, old) {
-                if earlier_writes && !writes {
-                    new.push(earlier.clone());
-                }
-                continue;
-            }
-            if !(writes || earlier_writes) || self.judge(earlier, &access) {
-                new.push(earlier.clone());
-            }
-            if earlier.side().style.is_scalar() && side.style.is_scalar() {
-                reads_unordered_store |= earlier_writes;
-                if earlier_writes != writes
-                    && let Some(stores) = &mut self.releasing_stores
-                {
-                    stores.note_flag_store(if writes { side.pc } else { earlier.side().pc });
-                }
-            }
-        }
-
-        let load_acquires = side.style == Style::Hidden || self.releasing_stores.is_some();
-        if !writes
-            && !access.ignores_sync
-            && let Some(clock) = published(old)
-        {
-            self.thread.read_published(clock, load_acquires);
-        }
-        if reads_unordered_store && self.operation.map_or(!writes, |operation| operation.reads) {
-            let acquires = load_acquires || self.operation.is_some_and(|operation| operation.ordering.acquires);
-            self.thread.note_unordered_read(UnorderedRead::new(
-                access.address,
-                side,
-                access.time,
-                old.clone(),
-                acquires,
-            ));
-        }
-
-        new.insert(if writes { 0 } else { new.len() }, record.clone());
-        let after_latest_write = usize::from(new[0].side().access == Access::Write);
-        new[after_latest_write..].sort_unstable_by_key(|record| record.serial());
-    }
-
-    /// Judges an unordered pair of which one writes, and says whether the earlier access must stay in the history.
-    #[inline]
-    fn judge(&mut self, earlier: &Rc<AccessRecord>, access: &PageAccess) -> bool {
-        let writes = access.side.access == Access::Write;
-        let is_certain = match verdict(&earlier.side(), &access.side) {
-            // A library's write is kept only for what it publishes.
-            Verdict::Fine => return !(writes && earlier.side().style == Style::Hidden),
-            Verdict::RaceUnlessAtomic => false,
-            Verdict::Race => true,
-        };
-        self.conflicts.push(Conflict { address: access.address, earlier: earlier.clone(), is_certain });
-        !is_certain || !writes || earlier.is_in_flight()
-    }
-
-    /// Says whether an access in a history happens before the present one.
-    #[inline]
-    fn happens_after(&self, earlier: &AccessRecord, side: &Side, history: &[Rc<AccessRecord>]) -> bool {
-        if self.thread.comes_after(earlier, side.access) {
-            return true;
-        }
-        let other = earlier.side();
-        let is_same_transfer =
-            side.time.is_some() && other.time == side.time && other.core == side.core && other.style == side.style;
-        // A release fence does not order the store that follows it. But a core that has read that store, and has
-        // acquired what it publishes, comes after it too, and so may free the flag.
-        let is_own_read = |record: &Rc<AccessRecord>| {
-            let own = record.side();
-            own.core == side.core && (own.access == Access::Read || own.style.is_atomic())
-        };
-        is_same_transfer
-            || is_scalar_write(&other)
-                && !side.style.is_atomic()
-                && !side.is_update
-                && earlier.publishes().is_some_and(|clock| self.thread.has_acquired(clock, side.access))
-                && history.iter().any(is_own_read)
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use kscript_machine::Time;
+
     use super::*;
-    use crate::shadow::{PAGE, PageTable};
+    use crate::shadow::PageTable;
 
     const DATA: u64 = 0x1000;
     const FLAG: u64 = 0x1040;

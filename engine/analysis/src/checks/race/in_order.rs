@@ -17,6 +17,10 @@ const ALWAYS: u32 = u32::MAX;
 pub struct ReleasingStores(FxHashMap<u64, u32>);
 
 impl ReleasingStores {
+    pub fn would_release(&self, pc: u64) -> bool {
+        self.0.get(&pc) != Some(&0)
+    }
+
     /// Says whether the store at `pc`, which is about to run, releases.
     pub fn releases(&mut self, pc: u64) -> bool {
         let left = self.0.entry(pc).or_insert(TRIAL_RUNS);

@@ -7,6 +7,7 @@
 //! This file turns events into the steps of the `Detector`, and its conflicts into reports. The check must not know any
 //! other check.
 
+mod comparison;
 mod detector;
 mod hand_over;
 mod happens_before;
@@ -15,6 +16,7 @@ mod in_order;
 mod locations;
 mod messages;
 mod records;
+mod repeats;
 mod thread_clock;
 mod vector_clock;
 mod verdict;
@@ -29,13 +31,14 @@ use rustc_hash::FxHashMap;
 
 use crate::calls::PendingCall;
 use crate::context::Context;
-use crate::events::{Call, Check, Event, MemoryAccess, Shape};
+use crate::events::{Call, Check, Event, MemoryAccess, PlainAccess, Shape};
 use crate::guest::bytes::span;
 use crate::guest::registers::unsigned;
 use crate::program::Role;
 use crate::report::{Draft, Kind, Kinds, Problem, Reporter, Shortfall, Side, Style};
 use crate::shadow::{Coverage, Marks, page_pieces};
-use detector::{Conflict, Detector, PageAccess};
+use comparison::{Conflict, PageAccess};
+use detector::Detector;
 use locations::{Locations, all_private, private};
 use thread_clock::FenceOrder;
 
@@ -127,6 +130,13 @@ impl Check for RaceCheck {
         self.detector.watches(is_local)
     }
 
+    #[inline(always)]
+    fn repeat_access(&mut self, access: &PlainAccess, context: &Context) -> bool {
+        let frame = context.frame();
+        let Some(site) = self.detector.site(access.pc, access.access, frame) else { return false };
+        self.detector.repeat(site, access, self.locations.of(access.address, context), frame.ignores_sync)
+    }
+
     fn shortfall(&self) -> Option<Shortfall> {
         self.detector.has_forgotten().then_some(Shortfall::Histories)
     }
@@ -213,15 +223,23 @@ impl RaceCheck {
             Shape::Service if !frame.acts_for_user => side.place = 0,
             Shape::Service | Shape::Lanes { .. } | Shape::Bytes => {}
         }
-        let mut conflicts = Vec::new();
+        let (mut conflicts, mut key) = (Vec::new(), None);
         let may_be_exempt = found.marks.has_any(Marks::NO_WRITE | Marks::PERIPHERAL);
         for (address, offsets) in page_pieces(access.bytes.start..found.end) {
             if !(may_be_exempt && cannot_race(span(address, offsets.len() as u64), context)) {
                 let location = self.locations.of(address, context);
                 let piece =
                     PageAccess { side, address, location, time: context.now().time, ignores_sync: frame.ignores_sync };
-                self.detector.check(piece, offsets, &mut conflicts);
+                key = self.detector.check(piece, offsets, &mut conflicts);
             }
+        }
+        let is_plain = matches!(access.shape, Shape::Scalar { is_aligned: true, .. } | Shape::Lanes { .. });
+        if let Some(key) = key.filter(|_| is_plain && !found.marks.has_any(Marks::ATOMIC))
+            && let Some(site) = self.detector.site(side.pc, side.access, frame)
+            && !self.detector.remembers(site, &side)
+            && !context.program().is_atomic(side.pc)
+        {
+            self.detector.remember(site, &side, key);
         }
         let is_race = !conflicts.is_empty() && self.report(side, &conflicts, context, reporter);
         if matches!(access.shape, Shape::Scalar { .. }) {

@@ -148,10 +148,16 @@ impl ThreadClock {
         }
     }
 
+    /// Says whether a scalar access would be a store to what was just read.
+    #[inline(always)]
+    pub fn is_update(&self, access: Access, address: u64) -> bool {
+        (access != Access::Read) & (self.last_read == address)
+    }
+
     /// Notes a scalar access outside the core's temporaries, and says whether it is a store to what was just read.
     #[inline]
     pub fn note_scalar_access(&mut self, access: Access, address: u64) -> bool {
-        let is_update = access != Access::Read && self.last_read == address;
+        let is_update = self.is_update(access, address);
         self.last_read = if access == Access::Read { address } else { 0 };
         is_update
     }

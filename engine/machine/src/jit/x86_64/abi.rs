@@ -13,7 +13,7 @@ use crate::arithmetic::float::flag;
 use crate::hart::Core;
 use crate::interpreter::Op;
 use crate::jit::context::{Context, run_handlers};
-use crate::jit::showing::{self, HostFlags};
+use crate::jit::showing::{self, FlagsInCore, HostFlags};
 use crate::memory::Memory;
 use crate::probe::{Screen, ShowKind};
 
@@ -105,15 +105,16 @@ unsafe extern "sysv64" fn show_and_run<S: Screen, const USES_FLOAT_FLAGS: bool>(
     first: *const Op,
     budget: u64,
 ) -> bool {
-    if USES_FLOAT_FLAGS {
-        collect_flags(core);
+    // SAFETY: the caller's `Jit` keeps these instructions alive.
+    let ops = unsafe { std::slice::from_raw_parts(first, count) };
+    if !USES_FLOAT_FLAGS {
+        // SAFETY: the caller is translated code.
+        return unsafe { showing::show_and_run::<S, Mxcsr>(core, memory, ops, budget) };
     }
-    // SAFETY: the caller is translated code, whose `Jit` keeps these instructions alive.
-    let has_exited =
-        unsafe { showing::show_and_run::<S, Mxcsr>(core, memory, std::slice::from_raw_parts(first, count), budget) };
-    if USES_FLOAT_FLAGS {
-        clear_foreign_flags(core);
-    }
+    collect_flags(core);
+    // SAFETY: the caller is translated code.
+    let has_exited = unsafe { showing::show_and_run::<S, FlagsInCore>(core, memory, ops, budget) };
+    clear_foreign_flags(core);
     has_exited
 }
 
