@@ -8,6 +8,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// Paths beyond this many are still told apart, but recursion is no longer recognised in them.
 const MAX_PATHS: usize = 1 << 18;
+/// The number of entries in the direct-mapped cache of paths.
+const RECENT: usize = 1024;
 
 /// The last call of a path.
 struct LastCall {
@@ -20,30 +22,43 @@ struct LastCall {
 }
 
 /// The paths that all the cores have taken so far, by their hashes. The empty path is 0.
-#[derive(Default)]
-pub struct CallPaths(FxHashMap<u64, LastCall>);
+pub struct CallPaths {
+    all: FxHashMap<u64, LastCall>,
+    /// The hashes of the paths that were taken last, each with the path that it counts as.
+    recent: Box<[(u64, u64); RECENT]>,
+}
+
+impl Default for CallPaths {
+    fn default() -> Self {
+        Self { all: FxHashMap::default(), recent: Box::new([(0, 0); RECENT]) }
+    }
+}
 
 impl CallPaths {
     /// Returns the path that follows `caller` once the instruction at `site` has called the function at `callee`.
-    #[inline]
+    #[inline(always)]
     pub fn extend(&mut self, caller: u64, site: u64, callee: u64) -> u64 {
         let hash = FxBuildHasher.hash_one((caller, site, callee));
-        match self.0.get(&hash) {
-            Some(call) => call.counts_as,
-            None => self.add(hash, caller, callee),
+        let index = hash as usize % RECENT;
+        if self.recent[index].0 != hash {
+            self.recent[index] = (hash, self.find_or_add(hash, caller, callee));
         }
+        self.recent[index].1
     }
 
-    #[cold]
-    fn add(&mut self, hash: u64, caller: u64, callee: u64) -> u64 {
-        if self.0.len() >= MAX_PATHS {
+    #[inline(never)]
+    fn find_or_add(&mut self, hash: u64, caller: u64, callee: u64) -> u64 {
+        if let Some(call) = self.all.get(&hash) {
+            return call.counts_as;
+        }
+        if self.all.len() >= MAX_PATHS {
             return hash;
         }
-        let outer_calls = std::iter::successors(self.0.get(&caller), |call| self.0.get(&call.caller));
+        let outer_calls = std::iter::successors(self.all.get(&caller), |call| self.all.get(&call.caller));
         // A collision of hashes could make a cycle, so the walk is bounded.
-        let same_function = outer_calls.take(self.0.len()).find(|call| call.callee == callee);
+        let same_function = outer_calls.take(self.all.len()).find(|call| call.callee == callee);
         let counts_as = same_function.map_or(hash, |call| call.counts_as);
-        self.0.insert(hash, LastCall { caller, callee, counts_as });
+        self.all.insert(hash, LastCall { caller, callee, counts_as });
         counts_as
     }
 }

@@ -266,7 +266,7 @@ impl CallStack {
         let arrival = Arrival { target, owner: destination.owner, is_through_stub };
         if (destination.has_role || starts_thread) && !self.frame().is_in_allocator {
             // A stripped library has no name for the function that starts its threads.
-            let role = code.role_at(target).unwrap_or(Role::PrivateLocks { starts_thread: true });
+            let role = code.cached_role_at(target).unwrap_or(Role::PrivateLocks { starts_thread: true });
             // What lies beside the allocator's named functions is its own only if the library calls it directly.
             let is_entry = || (is_direct || op.rs1 == op.rd) && code.program().owner_of(op.pc) == Owner::Library;
             if destination.owner != Owner::Allocator || is_entry() {

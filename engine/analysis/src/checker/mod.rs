@@ -192,6 +192,10 @@ impl Instructions for Checker {
 }
 
 impl Observer for Checker {
+    fn needs_slices_from(&self) -> Time {
+        self.monitor.checks().watch_from()
+    }
+
     fn turn(&mut self, turn: Turn) -> Paused {
         self.monitor.select(turn.core());
         self.threads.select(turn.core());

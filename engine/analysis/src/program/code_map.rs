@@ -13,12 +13,22 @@ use super::object::Owner;
 use super::roles::Role;
 
 /// The number of entries in the direct-mapped cache.
-const CACHE_ENTRIES: usize = 2048;
+const CACHE_ENTRIES: usize = 4096;
 /// A guest can call a resolver for ever, and have it return anything. Real programs have a few dozen.
 const MAX_RESOLVED: usize = 4096;
 /// No jump leads to an odd address, so this entry matches none.
-const NO_ENTRY: (u64, Destination) =
-    (1, Destination { owner: Owner::User, has_role: false, is_named: false, passes_vectors: false });
+const NO_ENTRY: (u64, Destination) = (
+    1,
+    Destination {
+        owner: Owner::User,
+        has_role: false,
+        is_named: false,
+        passes_vectors: false,
+        relies_on_configuration: None,
+    },
+);
+/// The number of entries in the direct-mapped cache of roles.
+const ROLE_ENTRIES: usize = 128;
 
 /// What is known about the target of a jump.
 #[derive(Clone, Copy)]
@@ -28,6 +38,8 @@ pub struct Destination {
     /// Whether a name gives it a role, which therefore never changes.
     is_named: bool,
     pub passes_vectors: bool,
+    /// Whether the code there may rely on `vl` or `vtype`, once that has been asked.
+    relies_on_configuration: Option<bool>,
 }
 
 impl Destination {
@@ -46,11 +58,17 @@ pub struct CodeMap {
     /// The roles of the functions that resolvers have chosen.
     resolved: FxHashMap<u64, Role>,
     cache: Box<[(u64, Destination); CACHE_ENTRIES]>,
+    roles: Box<[Option<(u64, Role)>; ROLE_ENTRIES]>,
 }
 
 impl CodeMap {
     pub fn new(program: Program) -> Self {
-        Self { program: program.into(), resolved: FxHashMap::default(), cache: Box::new([NO_ENTRY; CACHE_ENTRIES]) }
+        Self {
+            program: program.into(),
+            resolved: FxHashMap::default(),
+            cache: Box::new([NO_ENTRY; CACHE_ENTRIES]),
+            roles: Box::new([None; ROLE_ENTRIES]),
+        }
     }
 
     #[inline(always)]
@@ -62,6 +80,7 @@ impl CodeMap {
     pub fn update(&mut self, program: Program) {
         self.program = program.into();
         self.cache.fill(NO_ENTRY);
+        self.roles.fill(None);
     }
 
     #[inline(always)]
@@ -87,7 +106,25 @@ impl CodeMap {
             is_named: object
                 .is_some_and(|it| it.roles.contains_key(&target) || it.indirect_roles.contains_key(&target)),
             passes_vectors: object.is_some_and(|it| it.vector_functions.contains(&target)),
+            relies_on_configuration: None,
         }
+    }
+
+    /// Says whether the code at an address may rely on `vl` or `vtype`. `scan` finds that out the first time.
+    #[inline(always)]
+    pub fn relies_on_configuration(&mut self, pc: u64, scan: impl FnOnce() -> bool) -> bool {
+        self.destination(pc);
+        *self.cache[index_of(pc)].1.relies_on_configuration.get_or_insert_with(scan)
+    }
+
+    /// Does what [`Self::role_at`] does, through a cache.
+    #[inline(always)]
+    pub fn cached_role_at(&mut self, entry: u64) -> Option<Role> {
+        let index = ((entry / 2) ^ (entry >> 8)) as usize % ROLE_ENTRIES;
+        if self.roles[index].is_none_or(|(cached, _)| cached != entry) {
+            self.roles[index] = self.role_at(entry).map(|role| (entry, role));
+        }
+        self.roles[index].map(|(_, role)| role)
     }
 
     /// Says whether a jump that neither calls nor returns means nothing to the checks.
@@ -134,6 +171,7 @@ impl CodeMap {
         {
             self.resolved.insert(entry, role);
             self.cache[index_of(entry)] = NO_ENTRY;
+            self.roles.fill(None);
         }
     }
 }

@@ -28,6 +28,11 @@ pub(super) fn resolve(
     first_index: usize,
     reports: &[Report],
 ) -> Result<Resolved> {
+    let are_atomic = races::are_plainly_atomic(timeline, descriptions, reports)?;
+    let numbered = (first_index..).zip(reports.iter().cloned()).zip(are_atomic);
+    let (indices, reports): (Vec<_>, Vec<_>) =
+        numbered.filter_map(|(report, is_atomic)| (!is_atomic).then_some(report)).unzip();
+    let reports = &reports[..];
     let viewpoints: Vec<_> = reports.iter().map(|it| (diagnosis_of(it).viewpoints(it), it.block)).collect();
     let scenes = scenes(timeline, &viewpoints)?;
     let verdicts = races::review(timeline, descriptions, reports, &scenes)?;
@@ -35,7 +40,7 @@ pub(super) fn resolve(
     let reports = leak::summed(reports, &scenes);
     let target = timeline.target_ref();
     let mut resolved = Resolved::default();
-    for (index, ((report, scene), verdict)) in (first_index..).zip(reports.iter().zip(&scenes).zip(verdicts)) {
+    for (index, ((report, scene), verdict)) in indices.into_iter().zip(reports.iter().zip(&scenes).zip(verdicts)) {
         let Some(report) = report else { continue };
         let (circumstances, unless_polled) = match verdict {
             Verdict::Bug(circumstances) => (circumstances, None),

@@ -32,6 +32,8 @@ pub struct Tiering {
     policy: Translate,
     /// The addresses of accesses whose blocks must be translated with no shared TLB lookups.
     unshared_accesses: FxHashSet<u64>,
+    /// Those among them that store beside a watch or code.
+    guarded_stores: FxHashSet<u64>,
     translated_instructions: u64,
 }
 
@@ -41,6 +43,7 @@ impl Tiering {
             jit: Jit::new(translate),
             policy: translate,
             unshared_accesses: FxHashSet::default(),
+            guarded_stores: FxHashSet::default(),
             translated_instructions: 0,
         }
     }
@@ -152,6 +155,7 @@ impl Tiering {
     /// instruction should now be dropped, to be translated again with no shared TLB lookups.
     ///
     /// A shared lookup fails for as long as its frame or struct lies across two pages, although each access would hit.
+    /// And a store's usual lookup fails throughout a page with a watch or code.
     pub fn note_decline(&mut self, block: &Block, core: &Core, memory: &Memory) -> bool {
         let op = &block.ops()[0];
         if !matches!(op.row.opcode, Opcode::Load(_) | Opcode::Store(_)) {
@@ -159,11 +163,14 @@ impl Tiering {
         }
         let access = if op.row.effects.writes_memory { Access::Write } else { Access::Read };
         let address = core.xlen.unsigned(op.row.address(core.x(op.rs1), op.immediate));
-        if !memory.is_cached(access, address, op.row.form.bytes.into()) {
+        let size = op.row.form.bytes.into();
+        let is_cached = memory.is_cached(access, address, size);
+        if !(is_cached || access == Access::Write && memory.is_unguarded(address, size)) {
             return false;
         }
         let patience = if self.is_eager() { 1 } else { NEEDLESS_DECLINES };
-        block.count_needless_decline(address >> PAGE_BITS) == patience && self.unshared_accesses.insert(op.pc)
+        block.count_needless_decline(address >> PAGE_BITS) == patience
+            && self.unshared_accesses.insert(op.pc) | (!is_cached && self.guarded_stores.insert(op.pc))
     }
 }
 
@@ -193,6 +200,7 @@ impl BlockSource for Candidates<'_, '_> {
             ops: block.ops().clone(),
             weight: 1 + u64::from(runs(&block)),
             shares_lookups: !block.ops().iter().any(|op| self.tiering.unshared_accesses.contains(&op.pc)),
+            stores_beside_guards: block.ops().iter().any(|op| self.tiering.guarded_stores.contains(&op.pc)),
         })
     }
 

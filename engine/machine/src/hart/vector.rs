@@ -224,6 +224,7 @@ impl VectorUnit {
     }
 
     /// Gives `vl` and VLMAX, if `vtype` is set.
+    #[inline]
     pub fn length(&self) -> Option<(u64, u64)> {
         (self.vtype != Vtype::ILLEGAL).then(|| (self.vl as u64, self.vlmax() as u64))
     }

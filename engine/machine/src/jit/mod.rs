@@ -21,7 +21,9 @@
 //! - **A TLB entry whose tag matches points to a live page. With the write tag, no snapshot shares the page.** Only
 //!   `memory::mmu` can change the TLB or the address space, and this is its one invariant.
 //! - **Any byte of a page in the TLB may be accessed unseen, even one that the guest did not ask for.** `Memory` caches
-//!   no page with a watch, a peripheral or an open journal, nor one with decoded code for writing.
+//!   no page with a peripheral, and none with a watch or decoded code for the accesses that must be seen.
+//! - **An entry whose read tag matches leads to guards that are alive. Where they are zero, it is as with the write
+//!   tag.** `memory::mmu` holds them.
 //! - **A TLB lookup stays valid until the next call of a handler.** Translated code never changes the TLB itself, and
 //!   `plan::accesses` ends every group of accesses at such a call.
 //! - **A TLB entry leads to marks that are alive, and that stay so until it stops or calls a handler.** `memory::loans`

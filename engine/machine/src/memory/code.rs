@@ -73,9 +73,9 @@ impl DecodedCode {
         is_news
     }
 
-    /// Whether the page has decoded code.
-    pub fn is_in(&self, page: u64) -> bool {
-        self.spans.contains_key(&page)
+    /// Gives a range that covers the page's decoded code, if it has any.
+    pub fn bytes_in(&self, page: u64) -> Option<Range<u64>> {
+        self.spans.get(&page).map(|span| span.bytes.clone())
     }
 
     pub fn is_in_shared(&self, frame: Frame) -> bool {

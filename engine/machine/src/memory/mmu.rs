@@ -3,7 +3,7 @@
 //! This is the only module that turns the TLB's pointers into references, and the only one that can change the live
 //! address space. It keeps one invariant, on which both those references and translated code rely:
 //!
-//! **A TLB entry points to the live copy of its page. If the entry allows writes, no snapshot shares that copy.**
+//! **A TLB entry points to the live copy of its page. If the entry allows any writes, no snapshot shares that copy.**
 //!
 //! So each method that can move, drop or share a page evicts it, and each that lends the address space says which
 //! changes it has prepared for. Both caches hold only the current process's pages. Which pages deserve an entry is for the caller to
@@ -20,7 +20,7 @@ use super::marks::{PageMarks, Recall};
 use super::mirror::Mirror;
 use super::pages::{PAGE_BITS, PAGE_SIZE, Page, pages_of};
 use super::space::{ALL_PAGES, AddressSpace, Frame};
-use super::tlb::{ENTRIES, Entry, Mapping, Tlb};
+use super::tlb::{self, ENTRIES, Entry, Mapping, Tlb};
 use crate::base::{Access, CoreId, Fault};
 
 /// The shape of the TLB and the mirror, for translated code that makes its own lookups.
@@ -40,6 +40,8 @@ pub(crate) struct TlbLayout {
     pub addend: usize,
     /// The offset of the number that turns the host's address of a byte into that of its marks.
     pub marks_offset: usize,
+    /// The same for a byte's guard, which is zero if the byte may be written whatever the write tag says.
+    pub guards_offset: usize,
     /// The offset in the MMU of the mirror's host address. A mirrored byte is `address % mirror_size` bytes past that.
     pub mirror_base: usize,
     pub mirror_size: usize,
@@ -53,6 +55,9 @@ pub(super) struct Mmu<const N: usize = ENTRIES> {
     mirror_base: usize,
     mirror: Mirror,
     loans: Loans,
+    /// The guards that each entry of the TLB was last given, by its index. A byte that must not be written unseen has a
+    /// nonzero guard.
+    guards: FxHashMap<usize, Box<Page>>,
     space: AddressSpace,
     /// The core whose local memory is in the TLB. It belongs to the current process.
     selected: CoreId,
@@ -67,6 +72,7 @@ impl Mmu<0> {
             mirror_base: 0,
             mirror: Mirror::default(),
             loans: Loans::default(),
+            guards: FxHashMap::default(),
             space,
             selected: CoreId(0),
             shared_reads: FxHashMap::default(),
@@ -84,6 +90,7 @@ impl Mmu {
         mirrored_write_tag: Entry::MIRRORED_WRITE_TAG,
         addend: Entry::ADDEND,
         marks_offset: Entry::MARKS_OFFSET,
+        guards_offset: Entry::GUARDS_OFFSET,
         mirror_base: offset_of!(Self, mirror_base),
         mirror_size: Mirror::SIZE,
     };
@@ -143,6 +150,40 @@ impl Mmu {
         let host = self.private_page(self.selected, page)?.as_mut_ptr();
         self.insert(page, host, true);
         Ok(())
+    }
+
+    /// Does the same, except for writes to the bytes at the `guarded` offsets.
+    pub fn cache_with_guards(&mut self, page: u64, guarded: impl Iterator<Item = Range<usize>>) -> Result<(), Fault> {
+        let host = self.private_page(self.selected, page)?.as_mut_ptr();
+        self.insert(page, host, false);
+        let guards = self.guards.entry(tlb::index(page)).or_insert_with(|| Box::new([0; PAGE_SIZE]));
+        guards.fill(0);
+        guarded.for_each(|offsets| guards[offsets].fill(u8::MAX));
+        self.tlb.set_guards(page, guards.as_ptr());
+        Ok(())
+    }
+
+    /// Gives a page's guards, if it is cached with some.
+    #[inline]
+    pub fn guards(&self, page: u64) -> Option<&Page> {
+        self.guards
+            .get(&tlb::index(page))
+            .map(|guards| &**guards)
+            .filter(|guards| self.tlb.has_guards(page, guards.as_ptr()))
+    }
+
+    /// Gives the host's pointer to bytes that lie in one page with guards, and have none.
+    #[inline]
+    pub fn find_unguarded(&self, address: u64, size: usize) -> Option<*mut u8> {
+        let host = self.tlb.lookup(Access::Read, address, size)?;
+        let guards = &self.guards(address >> PAGE_BITS)?[address as usize % PAGE_SIZE..][..size];
+        (guards.iter().fold(0, |any, guard| any | guard) == 0).then_some(host)
+    }
+
+    #[inline]
+    pub fn unguarded_bytes_mut(&mut self, address: u64, size: usize) -> Option<&mut [u8]> {
+        // SAFETY: the bytes lie within one page whose entry allows some writes, so it is as in `cached_bytes_mut`.
+        self.find_unguarded(address, size).map(|host| unsafe { std::slice::from_raw_parts_mut(host, size) })
     }
 
     fn insert(&mut self, page: u64, host: *mut u8, is_writable: bool) {

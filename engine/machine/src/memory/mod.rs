@@ -287,6 +287,7 @@ impl Memory {
     }
 
     pub fn unwatch(&mut self, id: WatchId) {
+        self.mmu.flush();
         self.monitor.unwatch(id);
     }
 
@@ -301,9 +302,8 @@ impl Memory {
         self.monitor.record_watched_writes(is_on);
     }
 
-    /// Starts a list of all the guest's accesses. No page enters the TLB until the list is closed.
+    /// Starts a list of all the accesses that are made through [`Self::read`] and [`Self::write`].
     pub fn open_journal(&mut self) {
-        self.mmu.flush();
         self.monitor.open_journal();
     }
 
@@ -350,6 +350,11 @@ impl Memory {
     /// Whether the bytes lie in one page that the TLB holds for this kind of access.
     pub fn is_cached(&self, access: Access, address: u64, size: usize) -> bool {
         self.mmu.is_cached(access, address, size)
+    }
+
+    /// Whether the bytes lie in one page that the TLB holds with guards, and may be written unseen.
+    pub fn is_unguarded(&self, address: u64, size: usize) -> bool {
+        self.mmu.find_unguarded(address, size).is_some()
     }
 
     /// Borrows bytes that lie in one page which the TLB holds for reading.
@@ -403,7 +408,7 @@ impl Memory {
     /// Makes a guest's read of any length. A fault leaves `bytes` unchanged.
     #[inline(always)]
     pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Box<Fault>> {
-        match self.cached_bytes(address, bytes.len()) {
+        match self.cached_bytes(address, bytes.len()).filter(|_| !self.monitor.has_journal()) {
             Some(from) => bytes.copy_from_slice(from),
             None => self.read_slowly(address, bytes)?,
         }
@@ -413,7 +418,7 @@ impl Memory {
     /// Makes a guest's write of any length. If any page refuses it, none is changed.
     #[inline(always)]
     pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Box<Fault>> {
-        match self.cached_bytes_mut(address, bytes.len()) {
+        match self.mmu.cached_bytes_mut(address, bytes.len()).filter(|_| !self.monitor.has_journal()) {
             Some(to) => to.copy_from_slice(bytes),
             None => self.write_slowly(address, bytes)?,
         }
@@ -435,6 +440,16 @@ impl Memory {
             bytes[piece.in_access].copy_from_slice(&self.mmu.page(core, piece.page).ok_or(unreadable)?[piece.in_page]);
         }
         Ok(())
+    }
+
+    /// Borrows the page that holds an address, if a core may read all of it.
+    pub fn readable_page(&self, core: CoreId, address: u64) -> Option<&[u8]> {
+        let start = address >> PAGE_BITS << PAGE_BITS;
+        let cached = self.cached_bytes(start, PAGE_SIZE).filter(|_| core == self.selected());
+        cached.or_else(|| {
+            self.check_for(core, Access::Read, start, PAGE_SIZE as u64).ok()?;
+            Some(self.mmu.page(core, address >> PAGE_BITS)?)
+        })
     }
 
     /// Writes from outside the guest. No watch sees it, and it may change read-only memory.
@@ -476,7 +491,9 @@ impl Memory {
 
     #[inline(never)]
     fn read_slowly(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Box<Fault>> {
-        if let Some(split) = self.mmu.split_across_cached_pages(Access::Read, address, bytes.len()) {
+        if !self.monitor.has_journal()
+            && let Some(split) = self.mmu.split_across_cached_pages(Access::Read, address, bytes.len())
+        {
             self.read(address, &mut bytes[..split])?;
             return self.read(address + split as u64, &mut bytes[split..]);
         }
@@ -493,21 +510,42 @@ impl Memory {
 
     #[inline(never)]
     fn write_slowly(&mut self, address: u64, bytes: &[u8]) -> Result<(), Box<Fault>> {
-        if let Some(split) = self.mmu.split_across_cached_pages(Access::Write, address, bytes.len()) {
-            self.write(address, &bytes[..split])?;
-            return self.write(address + split as u64, &bytes[split..]);
+        if !self.monitor.has_journal() {
+            if let Some(to) = self.mmu.unguarded_bytes_mut(address, bytes.len()) {
+                to.copy_from_slice(bytes);
+                return Ok(());
+            }
+            if let Some(split) = self.mmu.split_across_cached_pages(Access::Write, address, bytes.len()) {
+                self.write(address, &bytes[..split])?;
+                return self.write(address + split as u64, &bytes[split..]);
+            }
         }
         let core = self.selected();
         self.check(Access::Write, address, bytes.len() as u64)?;
         self.poke_mapped(core, address, bytes)?;
         self.needs_attention |= self.monitor.note_write(core, address, bytes);
-        for page in pieces(address, bytes.len()).map(|piece| piece.page) {
-            // An entry that allows writes allows reads too.
-            if self.may_cache(Access::Read, page) && self.may_cache(Access::Write, page) && !self.code.is_in(page) {
-                self.mmu.cache_for_writing(page)?;
-            }
+        for piece in pieces(address, bytes.len()) {
+            self.cache_after_write(piece.page)?;
         }
         Ok(())
+    }
+
+    /// Lets later writes to a page bypass all checks, but for those to its watches and its code.
+    fn cache_after_write(&mut self, page: u64) -> Result<(), Fault> {
+        // An entry that allows writes allows reads too.
+        if !self.may_cache(Access::Read, page) || self.mmu.is_cached(Access::Write, page << PAGE_BITS, 1) {
+            return Ok(());
+        }
+        let code = self.code.bytes_in(page);
+        if code.is_none() && self.may_cache(Access::Write, page) {
+            return self.mmu.cache_for_writing(page);
+        }
+        if self.mmu.guards(page).is_some() {
+            return Ok(());
+        }
+        let offset = |address: u64| address.saturating_sub(page << PAGE_BITS).min(PAGE_SIZE as u64) as usize;
+        let guarded = self.monitor.watched_for_writes(page).chain(code);
+        self.mmu.cache_with_guards(page, guarded.map(|bytes| offset(bytes.start)..offset(bytes.end)))
     }
 
     /// Whether accesses of this kind to any byte of the page may go unseen.

@@ -17,6 +17,9 @@ const MAX_FILLS: usize = 8 * ENTRIES;
 /// No page has this number, so it is the tag of an entry that allows nothing.
 const NO_PAGE: u64 = u64::MAX;
 
+/// The guards of a page that allows any write.
+static NO_GUARDS: [u8; PAGE_SIZE] = [0; PAGE_SIZE];
+
 /// The translation of one page. Each tag is the page's number if the entry allows that access, and [`NO_PAGE`] if not.
 ///
 /// A lookup takes the entry for the first byte of an access, and compares a tag with the page of the last byte. So one
@@ -35,8 +38,8 @@ pub(super) struct Entry {
     host: *mut u8,
     /// Translated code adds this to the host's address of a byte to get that of its marks.
     marks_offset: u64,
-    /// A size that is a power of two lets translated code find an entry with a shift.
-    padding: u64,
+    /// The same for its guard. A store needs only the read tag if the guards of all its bytes are zero.
+    guards_offset: u64,
 }
 
 impl Entry {
@@ -46,6 +49,7 @@ impl Entry {
     pub const MIRRORED_WRITE_TAG: usize = offset_of!(Self, mirrored_write_tag);
     pub const ADDEND: usize = offset_of!(Self, addend);
     pub const MARKS_OFFSET: usize = offset_of!(Self, marks_offset);
+    pub const GUARDS_OFFSET: usize = offset_of!(Self, guards_offset);
 
     const EMPTY: Self = Self {
         read_tag: NO_PAGE,
@@ -55,7 +59,7 @@ impl Entry {
         addend: 0,
         host: std::ptr::null_mut(),
         marks_offset: 0,
-        padding: 0,
+        guards_offset: 0,
     };
 }
 
@@ -83,7 +87,7 @@ impl Tlb<0> {
 }
 
 #[inline(always)]
-fn index(page: u64) -> usize {
+pub(super) fn index(page: u64) -> usize {
     page as usize % ENTRIES
 }
 
@@ -135,16 +139,16 @@ impl Tlb {
             addend: (host.expose_provenance() as u64).wrapping_sub(page << PAGE_BITS),
             host,
             marks_offset: distance(host, ALL_MARKS.as_ptr()),
-            padding: 0,
+            guards_offset: distance(host, if is_writable { NO_GUARDS.as_ptr() } else { ALL_MARKS.as_ptr() }),
         };
     }
 
-    /// Says whether a page's entry allows writes, if there is one and it has been lent no marks.
+    /// Says whether a page's entry allows any writes, if there is one and it has been lent no marks.
     #[inline(always)]
     pub fn lacks_marks(&self, page: u64) -> Option<bool> {
         let entry = &self.table[index(page)];
         let lacks = entry.read_tag == page && entry.marks_offset == distance(entry.host, ALL_MARKS.as_ptr());
-        lacks.then_some(entry.write_tag == page)
+        lacks.then_some(entry.guards_offset != distance(entry.host, ALL_MARKS.as_ptr()))
     }
 
     /// Points a page's entry, if it has one, at its marks.
@@ -165,6 +169,20 @@ impl Tlb {
         let entry = &mut self.table[index(page)];
         entry.write_tag = NO_PAGE;
         entry.mirrored_write_tag = NO_PAGE;
+        entry.guards_offset = distance(entry.host, ALL_MARKS.as_ptr());
+    }
+
+    /// Lets writes through to the unguarded bytes of a page that has just been inserted.
+    pub fn set_guards(&mut self, page: u64, guards: *const u8) {
+        let entry = &mut self.table[index(page)];
+        entry.guards_offset = distance(entry.host, guards);
+    }
+
+    /// Says whether the entry for a page points at these guards.
+    #[inline]
+    pub fn has_guards(&self, page: u64, guards: *const u8) -> bool {
+        let entry = &self.table[index(page)];
+        entry.read_tag == page && entry.guards_offset == distance(entry.host, guards)
     }
 
     /// Keeps the page's entry only if the page is still at `host`. The entry then takes that pointer, because the

@@ -9,6 +9,12 @@ use crate::system::{Input, System};
 
 /// Something that watches a run, such as the checker or the profiler.
 pub trait Observer: Any {
+    /// Gives the time from which each slice of the schedule must be a turn of its own. Until then, a core that the
+    /// schedule would only choose again runs on.
+    fn needs_slices_from(&self) -> Time {
+        Time(0)
+    }
+
     /// Runs one core's turn, by calling [`Turn::run`] or [`Turn::run_unobserved`]. The loop over the instructions is
     /// thereby compiled for the observer's own type, and makes no virtual call.
     fn turn(&mut self, turn: Turn) -> Paused;
@@ -47,6 +53,11 @@ impl Observers {
     #[inline]
     pub fn has(&self, era: Era) -> bool {
         self.by_era[era as usize].is_some()
+    }
+
+    #[inline]
+    pub fn need_slices_from(&self, era: Era) -> Time {
+        self.by_era[era as usize].as_ref().map_or(Time::NEVER, |observer| observer.needs_slices_from())
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! One instruction on one core, as an observer sees it. A view can change nothing, and sees no other core.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use kscript_isa::Opcode;
@@ -10,7 +11,7 @@ use crate::base::{Time, Xlen};
 use crate::hart::{Core, DISCARD};
 use crate::interpreter::Op;
 use crate::interpreter::vector::{self, Operands, agnostic};
-use crate::memory::Memory;
+use crate::memory::{Memory, PAGE_BITS, PAGE_SIZE};
 use crate::os::host::Arguments;
 use crate::os::{header, linux, semihosting};
 use crate::probe::Sight;
@@ -84,6 +85,7 @@ impl<'a> View<'a> {
     }
 
     /// Gives VLMAX, or 0 if `vtype` is not set.
+    #[inline]
     pub fn vlmax(&self) -> usize {
         self.core.v.length().map_or(0, |(_, vlmax)| vlmax as usize)
     }
@@ -127,6 +129,21 @@ impl<'a> View<'a> {
         let mut bytes = [0; 8];
         self.memory.peek(self.core.id, address, &mut bytes[..size]).ok()?;
         Some(u64::from_le_bytes(bytes))
+    }
+
+    /// Gives a function that reads single bytes, if they are mapped. It is quick for runs of them in one or two pages.
+    pub fn byte_reader(&self) -> impl Fn(u64) -> Option<u8> {
+        let recent = [(); 2].map(|()| Cell::new((u64::MAX, &[][..])));
+        move |address| {
+            let (page, offset) = (address >> PAGE_BITS, address as usize % PAGE_SIZE);
+            if recent[0].get().0 != page {
+                recent[0].swap(&recent[1]);
+                if recent[0].get().0 != page {
+                    recent[0].set((page, self.memory.readable_page(self.core.id, address).unwrap_or_default()));
+                }
+            }
+            recent[0].get().1.get(offset).copied().or_else(|| self.peek(address, 1).map(|byte| byte as u8))
+        }
     }
 
     /// Says which registers decide what the machine does for an `ecall` or an `ebreak`.

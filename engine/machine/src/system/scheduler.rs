@@ -13,6 +13,10 @@ const ROUND_ROBIN_SLICE: u64 = 4096;
 /// With any other seed, each launch draws its longest slice from the eight powers of two that start at this one.
 const LEAST_SLICE_EXPONENT: u64 = 6;
 const SLICE_EXPONENTS: u64 = 8;
+/// A change of cores costs as much as hundreds of instructions. So once a launch has drawn this many slices, two slices
+/// that are drawn take turns with one that is long.
+const FREE_SLICES: u64 = 1 << 15;
+const LONG_SLICE_EVERY: u64 = 3;
 /// One launch in this many has a starved core.
 const STARVING_ODDS: u64 = 4;
 /// A starved core takes one in this many of its turns, so that a core that spins on it still ends.
@@ -32,6 +36,8 @@ pub(crate) struct Scheduler {
     random: Option<Random>,
     /// The slices of this launch are at most two to this power.
     slice_exponent: u64,
+    /// The number of slices that this launch has drawn.
+    slices_drawn: u64,
     /// The core that this launch mostly passes over, to expose code that relies on its keeping up.
     starved: Option<CoreId>,
     current: CoreId,
@@ -49,6 +55,7 @@ impl Scheduler {
         Self {
             random,
             slice_exponent: 0,
+            slices_drawn: 0,
             starved: None,
             current: CoreId(0),
             slice: 0,
@@ -63,6 +70,7 @@ impl Scheduler {
         self.slice = ROUND_ROBIN_SLICE;
         if let Some(random) = &mut self.random {
             self.slice_exponent = LEAST_SLICE_EXPONENT + random.below(SLICE_EXPONENTS);
+            self.slices_drawn = 0;
             let starves = random.below(STARVING_ODDS) == 0;
             self.starved = starves.then(|| CoreId(first.0 + random.below(count.into()) as u32));
             // The first core is drawn like any other.
@@ -175,6 +183,10 @@ impl Scheduler {
         }
         self.current = core;
         self.slice = random.log_uniform(self.slice_exponent);
+        self.slices_drawn += 1;
+        if self.slices_drawn > FREE_SLICES && self.slices_drawn.is_multiple_of(LONG_SLICE_EVERY) {
+            self.slice += 2 * ROUND_ROBIN_SLICE;
+        }
         true
     }
 

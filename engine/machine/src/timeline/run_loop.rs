@@ -169,7 +169,9 @@ impl Timeline {
         let system = runner.system();
         let now = system.time();
         // A core that the schedule would only choose again runs on through its slices, unless an observer counts turns.
-        let ignores_slices = !runner.observers().has(self.log.era()) && system.is_schedule_trivial();
+        let sliced_from = runner.observers().need_slices_from(self.log.era());
+        let ignores_slices = now < sliced_from && system.is_schedule_trivial();
+        let limit = if ignores_slices { limit.min(sliced_from) } else { limit };
         let is_sliced = next.is_scheduled && !ignores_slices;
         // The end of a slice comes soon enough for a review of the checkpoints, unless they have a fixed interval.
         let stops_for_review = !is_sliced || self.checkpoints.has_fixed_interval();

@@ -4,13 +4,10 @@
 //! agree on anything, and a compiler may use what it knows about a function of the same unit. This module must not know
 //! how a breach is reported.
 
-use std::rc::Rc;
-
 use kscript_isa::abi::SP;
 use kscript_isa::{Flow, Immediate, Link, Linkage, Opcode, Operand, decode};
 use kscript_machine::observe::View;
 use kscript_machine::{CoreId, Register, System, Time};
-use rustc_hash::FxHashMap;
 
 use crate::checker::monitor::Monitor;
 use crate::events::Event;
@@ -30,8 +27,6 @@ const SAVED_VECTORS: [u8; 15] = [1, 2, 3, 4, 5, 6, 7, 24, 25, 26, 27, 28, 29, 30
 const RECORDS: usize = 256;
 /// A core remembers this many of the wrong values that have been reported.
 const MAX_REPORTED: usize = 48;
-/// The answers about the code after calls are forgotten once there are this many.
-const MAX_SCANNED: usize = 1 << 16;
 /// The index in `written_at` for an instruction that writes no vector register.
 const NO_REGISTER: usize = 32;
 
@@ -66,19 +61,11 @@ pub struct Convention {
     written_at: [Time; NO_REGISTER + 1],
     /// When all the vector registers were last made undefined.
     lost_at: Time,
-    /// Whether the code at each return address may rely on `vl` or `vtype`.
-    scanned: Rc<FxHashMap<u64, bool>>,
 }
 
 impl Default for Convention {
     fn default() -> Self {
-        Self {
-            records: Vec::new(),
-            reported: Vec::new(),
-            written_at: [Time(0); NO_REGISTER + 1],
-            lost_at: Time(0),
-            scanned: Rc::default(),
-        }
+        Self { records: Vec::new(), reported: Vec::new(), written_at: [Time(0); NO_REGISTER + 1], lost_at: Time(0) }
     }
 }
 
@@ -93,6 +80,7 @@ impl Convention {
     fn record(&mut self, depth: usize) -> &mut Record {
         let index = depth % RECORDS;
         if self.records.len() <= index {
+            std::hint::cold_path();
             self.records.resize(index + 1, Record::default());
         }
         &mut self.records[index]
@@ -110,7 +98,7 @@ impl Convention {
             stack_leaps,
             configuration: 0,
             has_registers: true,
-            integers: SAVED.map(integer),
+            integers: SAVED.map(|number| system.xlen().signed(read(Register::X(number)))),
             floats: SAVED.map(|number| read(Register::F(number))),
             vectors: Vec::new(),
         };
@@ -145,11 +133,7 @@ impl Convention {
         let depth = monitor.context().calls().depth();
         let record = self.records.get(depth % RECORDS).filter(|record| record.return_address == view.address())?;
         let is_same_stack = record.sp == unsigned(view, SP);
-        let is_changed = |(&number, (&integer, &float)): (&u8, (&u64, &u64))| {
-            (unsigned(view, number) ^ integer) | (view.f(number) ^ float)
-        };
-        let saved = || SAVED.iter().zip(record.integers.iter().zip(&record.floats));
-        if record.has_registers && (!is_same_stack || saved().map(is_changed).fold(0, |all, bits| all | bits) != 0) {
+        if record.has_registers && (!is_same_stack || has_changed_saved_registers(record, view)) {
             self.judge(record.clone(), view, scalars, monitor);
         } else if !record.vectors.is_empty() {
             judge_vectors(record, view, monitor);
@@ -182,8 +166,10 @@ impl Convention {
             0 => 0,
             bytes => low_bytes(bytes),
         };
-        let integers =
-            SAVED.iter().zip(record.integers).map(|(&n, before)| (Register::X(n), before, unsigned(view, n)));
+        let integers = SAVED
+            .iter()
+            .zip(record.integers)
+            .map(|(&n, before)| (Register::X(n), view.xlen().unsigned(before), unsigned(view, n)));
         let floats = SAVED
             .iter()
             .zip(record.floats)
@@ -226,7 +212,10 @@ impl Convention {
     ) {
         let frame = monitor.frame();
         if let Some(depth) = ended_call {
-            if frame.is_user_code && view.vlmax() != 0 {
+            if frame.is_user_code
+                && view.vlmax() != 0
+                && (frame.uses_vectors || may_rely_on_configuration(view, view.address(), monitor))
+            {
                 self.resume(view, depth, vectors, monitor);
             }
         } else if view.op.linkage().calls == Some(Link::Standard) && monitor.reporter().wants(Kind::Abi) {
@@ -244,8 +233,9 @@ impl Convention {
             record.has_registers = has_registers;
             record.vectors.clear();
             if has_registers {
-                record.integers = SAVED.map(|number| unsigned(view, number));
-                record.floats = SAVED.map(|number| view.f(number));
+                for (index, number) in SAVED.into_iter().enumerate() {
+                    (record.integers[index], record.floats[index]) = (view.x(number), view.f(number));
+                }
             }
         }
     }
@@ -254,7 +244,7 @@ impl Convention {
     #[inline(never)]
     fn resume(&mut self, view: &View, depth: usize, vectors: &mut VectorTaints, monitor: &mut Monitor) {
         let Record { return_address, callee, called_at, configuration: old_configuration, .. } = *self.record(depth);
-        let may_rely_on_configuration = self.may_rely_on_configuration(view, return_address);
+        let may_rely_on_configuration = may_rely_on_configuration(view, return_address, monitor);
         let may_rely_on_registers =
             monitor.frame().uses_vectors && self.written_at.iter().any(|&time| time > self.lost_at);
         if depth == 0 || !(may_rely_on_configuration || may_rely_on_registers) {
@@ -284,7 +274,7 @@ impl Convention {
             && view.vlmax() != 0
         {
             self.clobber(view, None, origin_of_loss(view.time, view.op.pc, monitor), vectors);
-            if self.may_rely_on_configuration(view, view.op.next_pc()) {
+            if may_rely_on_configuration(view, view.op.next_pc(), monitor) {
                 monitor.emit(Event::ConfigurationLost { called_at: view.time });
             }
         }
@@ -301,17 +291,20 @@ impl Convention {
             self.lost_at = view.time;
         }
     }
+}
 
-    fn may_rely_on_configuration(&mut self, view: &View, pc: u64) -> bool {
-        if let Some(&answer) = self.scanned.get(&pc) {
-            return answer;
-        }
-        let scanned = Rc::make_mut(&mut self.scanned);
-        if scanned.len() >= MAX_SCANNED {
-            scanned.clear();
-        }
-        *scanned.entry(pc).or_insert(reaches_dependent_instruction(view, pc))
+#[inline(always)]
+fn may_rely_on_configuration(view: &View, pc: u64, monitor: &mut Monitor) -> bool {
+    monitor.context_mut().space_mut().code.relies_on_configuration(pc, || reaches_dependent_instruction(view, pc))
+}
+
+#[inline(always)]
+fn has_changed_saved_registers(record: &Record, view: &View) -> bool {
+    let mut changes = 0;
+    for (index, number) in SAVED.into_iter().enumerate() {
+        changes |= (view.x(number) ^ record.integers[index]) | (view.f(number) ^ record.floats[index]);
     }
+    changes != 0
 }
 
 /// Reports assembly that returns to compiled code with a callee-saved vector register changed. Compilers from before the

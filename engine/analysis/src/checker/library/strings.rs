@@ -41,7 +41,7 @@ impl StringCalls {
     #[inline(never)]
     pub fn load(&mut self, view: &View, scalars: &mut ScalarTaints, monitor: &mut Monitor) -> Option<Then> {
         let call = self.0.get_mut(usize::from(monitor.frame().string_depth) - 1)?;
-        let peek = |address| view.peek(address, 1).map(|byte| byte as u8);
+        let peek = view.byte_reader();
         let examined = call.examined.get_or_insert_with(|| call.function.examined(call.arguments, &peek));
         let loaded = accessed_bytes(view);
         if !examined.iter().any(|bytes| is_load_for(&loaded, bytes)) {

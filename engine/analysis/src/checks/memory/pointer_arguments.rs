@@ -169,7 +169,7 @@ fn report_overlap(first_shared_byte: Option<u64>, is_transfer: bool, context: &C
 
 /// Returns the first byte that is in both the source and the destination of a call, if the function forbids that.
 fn copy_overlap(view: &View, function: StringFunction) -> Option<u64> {
-    let peek = |address| view.peek(address, 1).map(|byte| byte as u8);
+    let peek = view.byte_reader();
     let [destination, source] = function.disjoint_bytes(arguments(view, A0), &peek)?;
     first_shared_byte(&destination, &source)
 }

@@ -164,7 +164,7 @@ fn check_call(call: &Call, context: &Context, reporter: &mut Reporter) {
         }
         Role::String(function) => {
             let given = arguments(view, A0);
-            let peek = |address| view.peek(address, 1).map(|byte| byte as u8);
+            let peek = view.byte_reader();
             if let Some(position) = function.destination() {
                 check(Access::Write, given[position], &|| function.written(given, &peek));
             }

@@ -8,7 +8,7 @@ mod intent;
 
 use kscript_analysis::{Moment, Problem, Report};
 
-use super::scene::Scene;
+use super::scene::{Question, Scene, Sighting, look_back};
 use super::setup::Descriptions;
 use crate::error::Result;
 use crate::history::Timeline;
@@ -49,6 +49,30 @@ fn parties<'a>(report: &Report, scene: &'a Scene) -> Option<(Variable, [Party<'a
         variable,
         [Party { side: this, sighting: &scene.here }, Party { side: other, sighting: scene.other.as_ref()? }],
     ))
+}
+
+/// Says of each report whether it is a race of which the later access alone shows that both sides are atomic. Most races
+/// in working code are such, and finding the earlier access would cost a replay.
+pub(super) fn are_plainly_atomic(
+    timeline: &mut Timeline,
+    descriptions: &Descriptions,
+    reports: &[Report],
+) -> Result<Vec<bool>> {
+    let of_scalars = |(index, report): (usize, &Report)| match report.problem {
+        Problem::Race { address, this, other, .. } if this.style.is_scalar() && other.style.is_scalar() => {
+            Some(((index, this, other), Question::about(report.shown, address, report.block)))
+        }
+        _ => None,
+    };
+    let (races, questions): (Vec<_>, Vec<_>) = reports.iter().enumerate().filter_map(of_scalars).unzip();
+    let (mut evidence, unseen) = (Evidence::new(descriptions, timeline.target().xlen()), &Sighting::default());
+    let mut answers = vec![false; reports.len()];
+    for ((index, this, other), sighting) in races.into_iter().zip(&look_back(timeline, &questions)?) {
+        evidence.turn_to(sighting.program());
+        answers[index] =
+            evidence.judge([Party { side: this, sighting }, Party { side: other, sighting: unseen }]) == Intent::Atomic;
+    }
+    Ok(answers)
 }
 
 /// Returns a verdict for each report.

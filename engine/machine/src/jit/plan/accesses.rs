@@ -14,6 +14,13 @@ struct Group {
     is_valid: bool,
 }
 
+/// Lets each store go to a page that has guarded bytes. The block must share no lookups.
+pub fn guard_stores(steps: &mut [Step]) {
+    for step in steps.iter_mut().filter(|step| access_of(step).is_some_and(|access| access.span().is_written)) {
+        set_lookup(step, Lookup::Guarded);
+    }
+}
+
 /// Decides the lookup of each access that belongs to no stream. Without `shares_lookups`, a lookup covers only the
 /// bytes of its own access.
 pub fn group(steps: &mut [Step], shares_lookups: bool) {

@@ -53,6 +53,7 @@ fn assign_streams(steps: &mut [Step], xlen: Xlen, shares_lookups: bool) -> Vec<S
     for step in steps {
         let result = step.instruction.integer_result().map(|rd| (rd, value_of(&step.instruction, &values, xlen)));
         if let Instruction::Access(access) = &mut step.instruction
+            && access.lookup != Lookup::Guarded
             && let Some(Affine { base, offset }) = values[usize::from(access.base)]
         {
             let own = access.span();

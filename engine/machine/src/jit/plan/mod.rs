@@ -45,6 +45,9 @@ fn plan_block(source: &SourceBlock, guest: &Guest, host: &impl Host) -> Block {
     let start = source.bytes().start;
     let mut steps = steps::of_block(&source.ops, guest, host);
     nans::skip_unseen(&mut steps);
+    if source.stores_beside_guards {
+        accesses::guard_stores(&mut steps);
+    }
     let mut fast_loop = loops::make_fast_loop(start, &mut steps, guest.xlen, source.shares_lookups);
 
     let known_at_end = guards::remove_repeats(&mut steps, Known::default());
@@ -84,7 +87,12 @@ pub mod testing {
     /// A block of RV64 instructions, none of which is compressed.
     pub fn block_at(start: u64, words: &[u32]) -> SourceBlock {
         let op = |(&word, index): (&u32, u8)| Op::new(Xlen::Rv64, start + 4 * u64::from(index), word, index);
-        SourceBlock { ops: words.iter().zip(0..).map(op).collect(), weight: 1, shares_lookups: true }
+        SourceBlock {
+            ops: words.iter().zip(0..).map(op).collect(),
+            weight: 1,
+            shares_lookups: true,
+            stores_beside_guards: false,
+        }
     }
 
     /// Plans a block at [`START`], for a VLEN of 256.

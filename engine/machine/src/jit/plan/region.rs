@@ -22,6 +22,8 @@ pub struct SourceBlock {
     pub weight: u64,
     /// Whether one TLB lookup may serve several of its accesses.
     pub shares_lookups: bool,
+    /// Whether its stores are expected to go to pages that have guarded bytes.
+    pub stores_beside_guards: bool,
 }
 
 /// Where [`select_region`] gets its blocks.

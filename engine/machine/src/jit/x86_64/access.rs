@@ -4,8 +4,9 @@
 
 use dynasmrt::DynamicLabel;
 
-use super::assembler::{Assembler, RAX, RCX, RDX};
+use super::assembler::{Assembler, RAX, RBP, RCX, RDX};
 use super::registers::Registers;
+use super::short::{self, Arithmetic, Place, Size};
 use super::{float, stubs};
 use crate::base::Xlen;
 use crate::jit::plan::ir::{Access, Lookup, Position, SavedLookup, Span, Transfer};
@@ -29,7 +30,7 @@ impl HostAddress {
     /// Gives the address of the marks of the byte at this one. `rcx` must have the offset to them, and is changed.
     pub fn of_marks(self, asm: &mut Assembler) -> Self {
         if self.index.is_some() {
-            emit!(asm; add rcx, Rq(self.base));
+            short::arithmetic(asm, Arithmetic::Add, Size::Qword, RCX, Place::Register(self.base));
         }
         Self { base: RCX, index: self.index.or(Some(self.base)), ..self }
     }
@@ -40,6 +41,10 @@ impl HostAddress {
 
     pub fn parts(self) -> (u8, Option<u8>, i32) {
         (self.base, self.index, self.displacement)
+    }
+
+    fn place(self) -> Place {
+        Place::Memory { base: self.base, index: self.index, displacement: self.displacement }
     }
 
     fn at(base: u8, displacement: i32) -> Self {
@@ -149,6 +154,18 @@ impl Addresses {
                     HostAddress::at(RDX, access.offset - span.start)
                 }
             }
+            Lookup::Guarded => {
+                let (base, span) = (registers.read_address(asm, access.base), access.span());
+                let missed = stubs::decline(asm, position);
+                self.vacate_rdx(asm, position);
+                find_addend(asm, base, Span { is_written: false, ..span }, missed);
+                emit!(asm; lea rdx, [rdx + Rq(base) + span.start]; mov rax, [BYTE rbp + rcx + TLB.guards_offset as i8]);
+                super::screening::jump_if_marked(asm, HostAddress::translated(RAX, 0), access.bytes, u8::MAX, missed);
+                if self.finds_marks {
+                    take_marks_offset(asm);
+                }
+                HostAddress::at(RDX, 0)
+            }
             Lookup::New { span, saved } => {
                 let base = registers.read_address(asm, access.base);
                 let missed = stubs::decline(asm, position);
@@ -200,9 +217,9 @@ fn mirrored_tag(is_written: bool) -> i32 {
 /// Puts the address of a span's last byte in `last`, and returns a register with the low bits of its first address.
 fn span_ends(asm: &mut Assembler, base: u8, span: Span, last: u8) -> u8 {
     if span.start != 0 {
-        emit_at!(asm, (lea ecx,) HostAddress::at(base, span.start), ());
+        short::sum(asm, Size::Dword, RCX, base, span.start);
     }
-    emit_at!(asm, (lea Rq(last),) HostAddress::at(base, span.end - 1), ());
+    short::sum(asm, Size::Qword, last, base, span.end - 1);
     if span.start == 0 { base } else { RCX }
 }
 
@@ -214,7 +231,7 @@ fn probe_tlb(asm: &mut Assembler, first: u8, last: u8, tag: i32) {
         ; rorx ecx, Rd(first), (PAGE_BITS - TLB.entry_bits) as i8
         ; and ecx, entry_mask
         ; shr Rq(last), PAGE_BITS as i8
-        ; cmp Rq(last), [rbp + rcx + tag]
+        ; cmp Rq(last), [BYTE rbp + rcx + tag as i8]
     );
 }
 
@@ -247,12 +264,10 @@ fn find_address_by_mirror(asm: &mut Assembler, to: u8, base: u8, span: Span, mis
     });
     probe_tlb(asm, first, to, mirrored_tag(span.is_written));
     emit!(asm; jne =>not_mirrored);
-    if span.start == 0 {
-        emit!(asm; mov Rd(to), Rd(base));
-    } else {
-        emit_at!(asm, (lea Rd(to),) HostAddress::at(base, span.start), ());
-    }
-    emit!(asm; and Rd(to), TLB.mirror_size as i32 - 1; add Rq(to), [rbp + TLB.mirror_base as i32]; =>found);
+    short::sum(asm, Size::Dword, to, base, span.start);
+    short::arithmetic_with(asm, Arithmetic::And, Size::Dword, Place::Register(to), TLB.mirror_size as i32 - 1);
+    short::arithmetic(asm, Arithmetic::Add, Size::Qword, to, Place::at(RBP, TLB.mirror_base as i32));
+    emit!(asm; =>found);
 }
 
 /// Puts the addend for a span on the guest's stack in `rdx`, and with `finds_marks` the offset to its marks in `rcx`.
@@ -282,8 +297,8 @@ pub fn find_stack_addend(asm: &mut Assembler, base: u8, span: Span, finds_marks:
         emit!(asm; jmp =>found);
     });
     // The subtraction gives one more than the span's offset in the remembered page.
+    short::sum(asm, Size::Qword, RCX, base, span.start);
     emit!(asm
-        ; lea rcx, [Rq(base) + span.start]
         ; sub rcx, [rbp + context!(below_stack_page)]
         ; jbe =>other_page
         ; cmp rcx, PAGE_SIZE as i32 + 1 - (span.end - span.start)
@@ -302,15 +317,16 @@ pub fn transfer(asm: &mut Assembler, registers: &Registers, access: &Access, add
     match access.transfer {
         Transfer::LoadInteger { rd, is_signed } => {
             let to = registers.x_destination(rd);
-            match (access.bytes, is_signed) {
-                (1, true) => emit_at!(asm, (movsx Rq(to), BYTE) address, ()),
-                (1, false) => emit_at!(asm, (movzx Rd(to), BYTE) address, ()),
-                (2, true) => emit_at!(asm, (movsx Rq(to), WORD) address, ()),
-                (2, false) => emit_at!(asm, (movzx Rd(to), WORD) address, ()),
-                (4, true) => emit_at!(asm, (movsxd Rq(to), DWORD) address, ()),
-                (4, false) => emit_at!(asm, (mov Rd(to),) address, ()),
-                _ => emit_at!(asm, (mov Rq(to),) address, ()),
-            }
+            let (opcode, size) = match (access.bytes, is_signed) {
+                (1, true) => (short::MOVSX_BYTE, Size::Qword),
+                (1, false) => (short::MOVZX_BYTE, Size::Dword),
+                (2, true) => (short::MOVSX_WORD, Size::Qword),
+                (2, false) => (short::MOVZX_WORD, Size::Dword),
+                (4, true) => (short::MOVSXD, Size::Qword),
+                (4, false) => (short::LOAD, Size::Dword),
+                _ => (short::LOAD, Size::Qword),
+            };
+            short::instruction(asm, opcode, size, to, address.place());
             registers.write_x(asm, rd, to);
         }
         Transfer::LoadFloat { rd } => {
@@ -325,10 +341,10 @@ pub fn transfer(asm: &mut Assembler, registers: &Registers, access: &Access, add
         Transfer::StoreInteger { rs2 } => {
             let from = registers.read_x(asm, rs2, RCX);
             match access.bytes {
-                1 => emit_at!(asm, (mov) address, (, Rb(from))),
+                1 => short::instruction(asm, short::STORE_BYTE, Size::Byte, from, address.place()),
                 2 => emit_at!(asm, (mov) address, (, Rw(from))),
-                4 => emit_at!(asm, (mov) address, (, Rd(from))),
-                _ => emit_at!(asm, (mov) address, (, Rq(from))),
+                4 => short::instruction(asm, short::STORE, Size::Dword, from, address.place()),
+                _ => short::instruction(asm, short::STORE, Size::Qword, from, address.place()),
             }
         }
         Transfer::StoreFloat { rs2 } => {

@@ -46,12 +46,17 @@ macro_rules! context {
 
 /// The offset from `rbx` of a field of the core.
 macro_rules! core_field {
-    ($($field:tt)*) => { std::mem::offset_of!($crate::hart::Core, $($field)*) as i32 };
+    ($($field:tt)*) => { std::mem::offset_of!($crate::hart::Core, $($field)*) as i32 - $crate::jit::x86_64::assembler::CORE_BIAS };
 }
+
+/// How far `rbx` points into the core.
+pub const CORE_BIAS: i32 = crate::hart::Core::X_OFFSET as i32 + 128;
 
 pub const RAX: u8 = 0;
 pub const RCX: u8 = 1;
 pub const RDX: u8 = 2;
+pub const RBX: u8 = 3;
+pub const RBP: u8 = 5;
 pub const RSI: u8 = 6;
 pub const RDI: u8 = 7;
 
@@ -120,7 +125,8 @@ impl Assembler {
     /// Loads a number with the shortest instruction that leaves the host's flags alone.
     pub fn load_immediate(&mut self, to: u8, value: u64) {
         if let Ok(value) = u32::try_from(value) {
-            emit!(self; mov Rd(to), value as i32);
+            // The opcode holds the register's low bits, and a prefix its high one.
+            self.buffer.extend((to >= 8).then_some(0x41).into_iter().chain([0xb8 | to & 7]).chain(value.to_le_bytes()));
         } else if let Ok(value) = i32::try_from(value as i64) {
             emit!(self; mov Rq(to), value);
         } else {

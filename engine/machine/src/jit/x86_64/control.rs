@@ -5,17 +5,20 @@ use dynasmrt::DynamicLabel;
 use super::assembler::{Assembler, RAX, RCX};
 use super::integer;
 use super::links::Linker;
-use super::registers::{Registers, x_offset};
+use super::registers::Registers;
+use super::short::{self, Arithmetic, Place, Size, TEST};
 use crate::base::Xlen;
 use crate::jit::plan::ir::{Condition, Integer, Jump, JumpKind, JumpTarget, Position, Relation};
 
 /// Sets the host's flags for a condition. It may use `rcx`, and leaves `rax` alone.
 fn compare(asm: &mut Assembler, registers: &Registers, Condition { rs1, rs2, .. }: Condition) {
-    let first = registers.read_x(asm, rs1, RCX);
-    match registers.x(rs2) {
-        Some(second) => emit!(asm; cmp Rq(first), Rq(second)),
-        None if rs2 == 0 => emit!(asm; cmp Rq(first), 0),
-        None => emit!(asm; cmp Rq(first), [rbx + x_offset(rs2)]),
+    match (registers.place_of_x(rs1), rs2) {
+        (Place::Register(first), 0) => short::instruction(asm, TEST, Size::Qword, first, Place::Register(first)),
+        (first, 0) => short::arithmetic_with(asm, Arithmetic::Compare, Size::Qword, first, 0),
+        _ => {
+            let first = registers.read_x(asm, rs1, RCX);
+            short::arithmetic(asm, Arithmetic::Compare, Size::Qword, first, registers.place_of_x(rs2));
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::assembler::{Assembler, RAX, RCX, RDX};
 use super::registers::Registers;
+use super::short::{self, Arithmetic, IMUL, LEA, MOVSXD, Place, Size};
 use super::stubs;
 use crate::jit::plan::ir::{Integer, IntegerOperation, Position, Second};
 
@@ -26,30 +27,29 @@ pub fn compute(
 ) -> u8 {
     let is_word = instruction.is_word;
 
-    /// Computes `first = first OP second`, where the host has both forms of the second operand.
-    macro_rules! in_place {
-        ($name:ident) => {{
-            let (to, second) = load_operands(asm, registers, instruction, preferred);
-            match (second, is_word) {
-                (Second::Register(second), true) => emit!(asm; $name Rd(to), Rd(second)),
-                (Second::Register(second), false) => emit!(asm; $name Rq(to), Rq(second)),
-                (Second::Immediate(second), true) => emit!(asm; $name Rd(to), second),
-                (Second::Immediate(second), false) => emit!(asm; $name Rq(to), second),
-            }
-            to
-        }};
-    }
+    let in_place = |asm: &mut Assembler, operation| in_place(asm, registers, instruction, operation, preferred);
     /// Computes a shift. The host masks an amount in a register just as RISC-V does.
     macro_rules! shift {
         ($by_immediate:ident, $by_register:ident) => {{
-            let (to, amount) = load_operands(asm, registers, instruction, preferred);
-            match (amount, is_word) {
-                (Second::Register(amount), true) => emit!(asm; $by_register Rd(to), Rd(to), Rd(amount)),
-                (Second::Register(amount), false) => emit!(asm; $by_register Rq(to), Rq(to), Rq(amount)),
-                (Second::Immediate(amount), true) => emit!(asm; $by_immediate Rd(to), amount as i8 & 31),
-                (Second::Immediate(amount), false) => emit!(asm; $by_immediate Rq(to), amount as i8 & 63),
+            match instruction.second {
+                Second::Register(rs2) => {
+                    let (from, amount) = (registers.read_x(asm, instruction.rs1, RAX), registers.read_x(asm, rs2, RCX));
+                    if is_word {
+                        emit!(asm; $by_register Rd(preferred), Rd(from), Rd(amount));
+                    } else {
+                        emit!(asm; $by_register Rq(preferred), Rq(from), Rq(amount));
+                    }
+                }
+                Second::Immediate(amount) => {
+                    registers.load_x(asm, preferred, instruction.rs1);
+                    if is_word {
+                        emit!(asm; $by_immediate Rd(preferred), amount as i8 & 31);
+                    } else {
+                        emit!(asm; $by_immediate Rq(preferred), amount as i8 & 63);
+                    }
+                }
             }
-            to
+            preferred
         }};
     }
     /// Emits code that finds the first operand in `rax` and the second in `rcx`, and leaves the result in `rax`.
@@ -87,15 +87,14 @@ pub fn compute(
             return preferred;
         }
         IntegerOperation::Add if is_word && instruction.rs1 != 0 && instruction.second == Second::Immediate(0) => {
-            let from = registers.read_x(asm, instruction.rs1, RAX);
-            emit!(asm; movsxd Rq(preferred), Rd(from));
+            short::instruction(asm, MOVSXD, Size::Qword, preferred, registers.place_of_x(instruction.rs1));
             return preferred;
         }
         IntegerOperation::Add => add(asm, registers, instruction, preferred),
-        IntegerOperation::Subtract => in_place!(sub),
-        IntegerOperation::And => in_place!(and),
-        IntegerOperation::Or => in_place!(or),
-        IntegerOperation::Xor => in_place!(xor),
+        IntegerOperation::Subtract => in_place(asm, Arithmetic::Subtract),
+        IntegerOperation::And => in_place(asm, Arithmetic::And),
+        IntegerOperation::Or => in_place(asm, Arithmetic::Or),
+        IntegerOperation::Xor => in_place(asm, Arithmetic::Xor),
         IntegerOperation::ShiftLeft => shift!(shl, shlx),
         IntegerOperation::ShiftRightLogical => shift!(shr, shrx),
         IntegerOperation::ShiftRightArithmetic => shift!(sar, sarx),
@@ -109,8 +108,10 @@ pub fn compute(
             divide(asm, registers, instruction, is_signed, position);
             RDX
         }
-        IntegerOperation::SetIfLess { is_signed: true } => in_scratch!(cmp rax, rcx; setl al; movzx eax, al),
-        IntegerOperation::SetIfLess { is_signed: false } => in_scratch!(cmp rax, rcx; setb al; movzx eax, al),
+        IntegerOperation::SetIfLess { is_signed } => {
+            set_if_less(asm, registers, instruction, is_signed, preferred);
+            return preferred;
+        }
         IntegerOperation::Min { is_signed: true } => in_scratch!(cmp rax, rcx; cmovg rax, rcx),
         IntegerOperation::Min { is_signed: false } => in_scratch!(cmp rax, rcx; cmova rax, rcx),
         IntegerOperation::Max { is_signed: true } => in_scratch!(cmp rax, rcx; cmovl rax, rcx),
@@ -145,7 +146,10 @@ pub fn compute(
             in_scratch!(vmovq xmm0, rax; vpxor xmm1, xmm1, xmm1; vpcmpeqb xmm0, xmm0, xmm1; vmovq rax, xmm0; not rax)
         }
     };
-    if is_word {
+    // A logical shift right by at least one bit leaves the sign clear, and the host has cleared the upper half.
+    let is_positive = instruction.operation == IntegerOperation::ShiftRightLogical
+        && matches!(instruction.second, Second::Immediate(amount) if amount & 31 != 0);
+    if is_word && !is_positive {
         emit!(asm; movsxd Rq(result), Rd(result));
     }
     result
@@ -170,40 +174,83 @@ fn read_second(asm: &mut Assembler, registers: &Registers, second: Second) -> u8
     }
 }
 
-/// Copies the first operand to the host register that will get the result. It returns that register, and the second
-/// operand as a host register or an immediate.
-fn load_operands(asm: &mut Assembler, registers: &Registers, instruction: &Integer, preferred: u8) -> (u8, Second) {
-    let mut to = preferred;
-    let second = match instruction.second {
-        Second::Register(rs2) => {
-            let second = registers.read_x(asm, rs2, RCX);
-            // Copying the first operand must not overwrite the second.
-            if second == preferred && instruction.rs1 != rs2 {
-                to = RAX;
-            }
-            Second::Register(second)
-        }
-        immediate => immediate,
+/// Copies one operand to the host register that will get the result, and returns that register and the other operand.
+/// With `commutes`, the first operand may be the other one.
+fn load_one_of(
+    asm: &mut Assembler,
+    registers: &Registers,
+    [rs1, rs2]: [u8; 2],
+    commutes: bool,
+    preferred: u8,
+) -> (u8, Place) {
+    // Copying the first operand must not overwrite the second.
+    let (to, [first, second]) = match registers.x(rs2) == Some(preferred) && rs1 != rs2 {
+        false => (preferred, [rs1, rs2]),
+        true if commutes => (preferred, [rs2, rs1]),
+        true => (RAX, [rs1, rs2]),
     };
-    registers.load_x(asm, to, instruction.rs1);
-    (to, second)
+    registers.load_x(asm, to, first);
+    (to, registers.place_of_x(second))
+}
+
+/// Computes an operation for which the host has both forms of the second operand. The low half of its result is the
+/// same for both widths, so a word needs no instruction of its own.
+fn in_place(
+    asm: &mut Assembler,
+    registers: &Registers,
+    instruction: &Integer,
+    operation: Arithmetic,
+    preferred: u8,
+) -> u8 {
+    match instruction.second {
+        Second::Register(rs2) => {
+            let commutes = !matches!(operation, Arithmetic::Subtract);
+            let (to, other) = load_one_of(asm, registers, [instruction.rs1, rs2], commutes, preferred);
+            short::arithmetic(asm, operation, Size::Qword, to, other);
+            to
+        }
+        Second::Immediate(value) => {
+            registers.load_x(asm, preferred, instruction.rs1);
+            short::arithmetic_with(asm, operation, Size::Qword, Place::Register(preferred), value);
+            preferred
+        }
+    }
 }
 
 fn add(asm: &mut Assembler, registers: &Registers, instruction: &Integer, to: u8) -> u8 {
-    if instruction.rs1 == 0 {
-        load_second(asm, registers, instruction.second, to);
-        return to;
-    }
-    let first = registers.read_x(asm, instruction.rs1, RAX);
-    match instruction.second {
-        Second::Register(rs2) => {
-            let second = registers.read_x(asm, rs2, RCX);
-            emit!(asm; lea Rq(to), [Rq(first) + Rq(second)]);
+    match (registers.x(instruction.rs1), instruction.second) {
+        _ if instruction.rs1 == 0 => load_second(asm, registers, instruction.second, to),
+        (_, Second::Immediate(0) | Second::Register(0)) => registers.load_x(asm, to, instruction.rs1),
+        (Some(first), Second::Immediate(value)) if first != to => short::sum(asm, Size::Qword, to, first, value),
+        (Some(first), Second::Register(rs2)) if first != to && registers.x(rs2).is_some_and(|second| second != to) => {
+            short::instruction(
+                asm,
+                LEA,
+                Size::Qword,
+                to,
+                Place::Memory { base: first, index: registers.x(rs2), displacement: 0 },
+            );
         }
-        Second::Immediate(0) => emit!(asm; mov Rq(to), Rq(first)),
-        Second::Immediate(second) => emit!(asm; lea Rq(to), [Rq(first) + second]),
+        _ => return in_place(asm, registers, instruction, Arithmetic::Add, to),
     }
     to
+}
+
+fn set_if_less(asm: &mut Assembler, registers: &Registers, instruction: &Integer, is_signed: bool, to: u8) {
+    match instruction.second {
+        Second::Register(rs2) => {
+            let first = registers.read_x(asm, instruction.rs1, RAX);
+            short::arithmetic(asm, Arithmetic::Compare, Size::Qword, first, registers.place_of_x(rs2));
+        }
+        Second::Immediate(value) => {
+            short::arithmetic_with(asm, Arithmetic::Compare, Size::Qword, registers.place_of_x(instruction.rs1), value);
+        }
+    }
+    if is_signed {
+        emit!(asm; setl al; movzx Rd(to), al);
+    } else {
+        emit!(asm; setb al; movzx Rd(to), al);
+    }
 }
 
 fn shift_add(
@@ -231,11 +278,9 @@ fn shift_add(
 
 /// The low half of a product is the same for both widths, so a word needs no instruction of its own.
 fn multiply(asm: &mut Assembler, registers: &Registers, instruction: &Integer, preferred: u8) -> u8 {
-    let (to, second) = load_operands(asm, registers, instruction, preferred);
-    match second {
-        Second::Register(second) => emit!(asm; imul Rq(to), Rq(second)),
-        Second::Immediate(second) => emit!(asm; imul Rq(to), Rq(to), second),
-    }
+    let Second::Register(rs2) = instruction.second else { unreachable!("no product has an immediate") };
+    let (to, other) = load_one_of(asm, registers, [instruction.rs1, rs2], true, preferred);
+    short::instruction(asm, IMUL, Size::Qword, to, other);
     to
 }
 

@@ -2,7 +2,7 @@
 //!
 //! | Host register | Use |
 //! |---|---|
-//! | `rbx` | The core |
+//! | `rbx` | The middle of the core's integer registers, so that each is within a short displacement |
 //! | `rbp` | The memory, with its TLB and the `Context` |
 //! | `r12` | The budget: how many instructions may still retire |
 //! | `rax`, `rcx`, `rdx`, `xmm0` to `xmm2` | Scratch |
@@ -27,6 +27,7 @@ mod integer;
 mod links;
 mod registers;
 mod screening;
+mod short;
 mod stubs;
 mod vector;
 

@@ -2,9 +2,10 @@
 //!
 //! No instruction that this module emits changes the host's flags.
 
-use super::assembler::{Assembler, RAX};
+use super::assembler::{Assembler, RAX, RBX};
+use super::short::{self, LOAD, Place, STORE, Size};
 use crate::base::Xlen;
-use crate::hart::{Core, DISCARD};
+use crate::hart::DISCARD;
 use crate::jit::plan::RegisterBudget;
 use crate::jit::plan::ir::{Allocation, Resident};
 
@@ -26,8 +27,12 @@ pub fn budget(has_vectors: bool) -> RegisterBudget {
 }
 
 /// The offset from `rbx` of an integer register in the core.
-pub fn x_offset(register: u8) -> i32 {
-    Core::X_OFFSET as i32 + 8 * i32::from(register)
+fn x_offset(register: u8) -> i32 {
+    8 * i32::from(register) - 128
+}
+
+fn in_core(register: u8) -> Place {
+    Place::at(RBX, x_offset(register))
 }
 
 fn f_offset(register: u8) -> i32 {
@@ -79,6 +84,11 @@ impl Registers {
         self.integers[usize::from(register)].map(|home| home.host)
     }
 
+    /// Where an integer register's value is. The core's `x0` is always zero.
+    pub fn place_of_x(&self, register: u8) -> Place {
+        self.x(register).map_or(in_core(register), Place::Register)
+    }
+
     /// The host register in which a result for an integer register is best computed.
     pub fn x_destination(&self, register: u8) -> u8 {
         self.x(register).unwrap_or(RAX)
@@ -97,7 +107,7 @@ impl Registers {
     pub fn spill(&self, asm: &mut Assembler) {
         for register in 0..32 {
             if let Some(Home { host, is_written: true }) = self.integers[usize::from(register)] {
-                emit!(asm; mov [rbx + x_offset(register)], Rq(host));
+                short::instruction(asm, STORE, Size::Qword, host, in_core(register));
             }
             if let Some(Home { host, is_written: true }) = self.floats[usize::from(register)] {
                 emit!(asm; vmovsd [rbx + f_offset(register)], Rx(host));
@@ -109,7 +119,7 @@ impl Registers {
     pub fn reload(&self, asm: &mut Assembler) {
         for register in 0..32 {
             if let Some(host) = self.x(register) {
-                emit!(asm; mov Rq(host), [rbx + x_offset(register)]);
+                short::instruction(asm, LOAD, Size::Qword, host, in_core(register));
             }
             if let Some(host) = self.f(register) {
                 emit!(asm; vmovsd Rx(host), [rbx + f_offset(register)]);
@@ -122,7 +132,7 @@ impl Registers {
         const FIRST_PRESERVED: u8 = 12;
         for register in 0..32 {
             if let Some(host) = self.x(register).filter(|&host| host < FIRST_PRESERVED) {
-                emit!(asm; mov Rq(host), [rbx + x_offset(register)]);
+                short::instruction(asm, LOAD, Size::Qword, host, in_core(register));
             }
             if let Some(host) = self.f(register) {
                 emit!(asm; vmovsd Rx(host), [rbx + f_offset(register)]);
@@ -136,7 +146,7 @@ impl Registers {
             Some(host) if host == to => {}
             Some(host) => emit!(asm; mov Rq(to), Rq(host)),
             None if register == 0 => asm.load_immediate(to, 0),
-            None => emit!(asm; mov Rq(to), [rbx + x_offset(register)]),
+            None => short::instruction(asm, LOAD, Size::Qword, to, in_core(register)),
         }
     }
 
@@ -162,7 +172,7 @@ impl Registers {
             Some(host) if host == from => {}
             Some(host) => emit!(asm; mov Rq(host), Rq(from)),
             None if register == DISCARD => {}
-            None => emit!(asm; mov [rbx + x_offset(register)], Rq(from)),
+            None => short::instruction(asm, STORE, Size::Qword, from, in_core(register)),
         }
     }
 

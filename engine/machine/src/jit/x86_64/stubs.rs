@@ -6,7 +6,7 @@
 use dynasmrt::DynamicLabel;
 
 use super::abi;
-use super::assembler::{Assembler, RAX};
+use super::assembler::{Assembler, CORE_BIAS, RAX};
 use super::links::{self, LAYOUT, Linker, OUTER};
 use super::registers::Registers;
 use crate::jit::directory::Layout;
@@ -19,7 +19,7 @@ const CALL_STACK_BYTES: i32 = 4096;
 /// Returns a label at which the code stops, and leaves the instruction at this position to the interpreter.
 pub fn decline(asm: &mut Assembler, position: Position) -> DynamicLabel {
     asm.cold(move |asm| {
-        emit!(asm; add r12, position.prepaid);
+        emit!(asm; add r12, BYTE position.prepaid as i8);
         asm.load_immediate(RAX, position.pc);
         emit!(asm; jmp ->decline);
     })
@@ -83,7 +83,7 @@ pub fn emit_stubs(asm: &mut Assembler, registers: &Registers, linker: &mut Linke
 fn prologue(asm: &mut Assembler, linker: &mut Linker) {
     emit!(asm
         ; push rbx; push rbp; push r12; push r13; push r14; push r15
-        ; mov rbx, rdi
+        ; lea rbx, [rdi + CORE_BIAS]
         ; mov rbp, rsi
         ; mov r12, [rbp + context!(budget)]
         ; mov [rbp + context!(entry_stack)], rsp
@@ -148,7 +148,7 @@ fn handler_stub(asm: &mut Assembler, registers: &Registers) {
 /// Calls the function in `rax` with the core and the memory as its first two arguments, and tests its answer.
 fn call_rust(asm: &mut Assembler) {
     emit!(asm
-        ; mov rdi, rbx
+        ; lea rdi, [rbx - CORE_BIAS]
         ; mov rsi, rbp
         ; mov [rbp + context!(handler_stack)], rsp
         ; and rsp, -16

@@ -56,6 +56,16 @@ impl Monitor {
         self.journal = Some(Vec::new());
     }
 
+    #[inline(always)]
+    pub fn has_journal(&self) -> bool {
+        self.journal.is_some()
+    }
+
+    /// Lists the bytes of a page whose writes must be noted.
+    pub fn watched_for_writes(&self, page: u64) -> impl Iterator<Item = Range<u64>> {
+        self.watches.touched(Access::Write, page << PAGE_BITS, PAGE_SIZE as u64).map(|it| it.start..it.start + it.size)
+    }
+
     pub fn close_journal(&mut self) -> Vec<(Access, Range<u64>)> {
         self.journal.take().unwrap_or_default()
     }
@@ -71,7 +81,7 @@ impl Monitor {
 
     /// Whether some accesses of this kind to the page must be noted.
     pub fn observes(&self, access: Access, page: u64) -> bool {
-        self.journal.is_some() || self.watches.touched(access, page << PAGE_BITS, PAGE_SIZE as u64).next().is_some()
+        self.watches.touched(access, page << PAGE_BITS, PAGE_SIZE as u64).next().is_some()
     }
 
     /// Notes a read, and returns whether it made a new hit.

@@ -36,6 +36,8 @@ pub enum Lookup {
     Saved { span: Span, slot: usize },
     /// The access belongs to the stream with this number, whose page was looked up before the loop.
     Stream(usize),
+    /// The store makes a lookup of its own, which also serves for the unguarded bytes of a page with a watch or code.
+    Guarded,
 }
 
 /// Where a lookup is kept for later accesses.

@@ -214,7 +214,7 @@ fn record_write(asm: &mut Assembler, instruction: &Vector, position: Position) {
         emit!(asm
             ; mov rax, [rbp + context!(retired_at_end)]
             ; sub rax, r12
-            ; sub rax, position.prepaid
+            ; sub rax, BYTE position.prepaid as i8
             ; mov [rbx + written_time(instruction.rd)], rax
             ; mov rax, QWORD instruction.shape.bits() as i64
             ; mov [rbx + written_shape(instruction.rd)], rax
