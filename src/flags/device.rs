@@ -40,6 +40,9 @@ pub struct Device {
     /// Stop at each new finding; it turns the checks on
     #[arg(long)]
     stop_on_finding: bool,
+    /// Run unchecked until this function is first called, and take all earlier memory as defined; it turns the checks on
+    #[arg(long, value_name = "FUNCTION")]
+    check_from: Option<String>,
     /// Assume that cores never reorder accesses, so a relaxed or volatile flag orders the data that it guards
     #[arg(long)]
     in_order: bool,
@@ -174,7 +177,7 @@ impl Device {
 
     /// Gives the checks that are on.
     pub fn checks(&self) -> Kinds {
-        self.checks.or(self.stop_on_finding.then_some(Kinds::ALL)).unwrap_or_default()
+        self.checks.or((self.stop_on_finding || self.check_from.is_some()).then_some(Kinds::ALL)).unwrap_or_default()
     }
 
     /// Lists the variables of `--environment`, each as `NAME=value`.
@@ -227,6 +230,7 @@ impl Device {
             checks,
             stop_on_finding: self.stop_on_finding,
             in_order: self.in_order,
+            check_from: self.check_from,
             flags: self.flags,
             environment,
             host: HostOptions { sysroot: self.sysroot, ..HostOptions::default() },

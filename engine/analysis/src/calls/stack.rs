@@ -103,6 +103,14 @@ impl CallStack {
         calls
     }
 
+    /// Starts the calls of a core in the middle of a function, with callers that are not known.
+    pub fn resumed(owner: Owner, path: u64, sp: u64, now: Time) -> Self {
+        let mut calls = Self::new(owner, path, 0..0, sp, now);
+        // The function may be a part of the allocator, or hold a library's lock.
+        calls.running.frames.current_mut().is_nameless |= owner != Owner::User;
+        calls
+    }
+
     /// Returns the calls of a core that runs nothing.
     pub fn idle() -> Self {
         Self::new(Owner::User, 0, 0..0, 0, Time(0))

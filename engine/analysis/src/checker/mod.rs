@@ -5,6 +5,7 @@
 
 mod atomics;
 mod inputs;
+mod late_start;
 mod library;
 mod monitor;
 mod scalar;
@@ -29,7 +30,7 @@ use thread::Thread;
 use vector::VectorInstructions;
 
 use crate::checks::Unwritten;
-use crate::context::{Block, Context, PerCore};
+use crate::context::{Block, Context, PerCore, Phase};
 use crate::program::Program;
 use crate::report::{Kind, Kinds, Report, Shortfall};
 
@@ -45,6 +46,8 @@ pub struct Checker {
     /// Whether every vector instruction is followed bit by bit, and no translated code runs. The quick paths are tested
     /// against that.
     is_thorough: bool,
+    /// Whether any instruction has been checked.
+    has_begun: bool,
 }
 
 impl Checker {
@@ -54,6 +57,7 @@ impl Checker {
         // The description may be from before the loader was known, or from the future of a run that is replayed.
         let program = program.describer.clone().map_or(program, |describer| describer.describe(system, CoreId(0)));
         let space = services::initial_space(system, CoreId(0), program);
+        let space_phase = space.phase;
         Self {
             monitor: Monitor::new(Context::with_space(space), wanted),
             threads: PerCore::new(Thread::new(system.vector_registers(CoreId(0)).len())),
@@ -63,6 +67,7 @@ impl Checker {
             vector: VectorInstructions::new(wanted.has(Kind::Numeric)),
             scratch: Scratch::new(system),
             is_thorough: system.config().translate == Translate::Never,
+            has_begun: space_phase == Phase::Checked,
         }
     }
 
@@ -98,6 +103,11 @@ impl Checker {
     /// Returns the parts of the outputs that nothing has written.
     pub fn unwritten(&self) -> Vec<Unwritten> {
         self.monitor.checks().unwritten(self.monitor.context())
+    }
+
+    /// Says whether any instruction has been checked. None has while the checks wait for a function's call.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
     }
 
     /// Returns the limits that the checks have reached.
@@ -193,12 +203,18 @@ impl Instructions for Checker {
 
 impl Observer for Checker {
     fn needs_slices_from(&self) -> Time {
-        self.monitor.checks().watch_from()
+        if self.has_begun { self.monitor.checks().watch_from() } else { Time::NEVER }
     }
 
-    fn turn(&mut self, turn: Turn) -> Paused {
+    fn turn(&mut self, mut turn: Turn) -> Paused {
         self.monitor.select(turn.core());
         self.threads.select(turn.core());
+        if self.monitor.context().space().phase != Phase::Checked
+            && !late_start::begin_turn(&mut turn, &mut self.threads, &mut self.monitor)
+        {
+            return turn.run_unobserved();
+        }
+        self.has_begun = true;
         self.monitor.begin_turn();
         if self.is_thorough { turn.run(self) } else { turn.run_screened(self) }
     }

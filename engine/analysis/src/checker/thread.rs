@@ -19,6 +19,8 @@ pub(super) struct Thread {
     pub lender: Option<CoreId>,
     /// The integer registers at the end of the core's last turn. They are kept only for the search for leaks.
     pub last_registers: Vec<u64>,
+    /// Whether the core has run unseen, so that nothing here or in its calls is up to date.
+    pub has_run_unseen: bool,
 }
 
 impl Thread {
@@ -33,6 +35,7 @@ impl Thread {
             interrupted: Vec::new(),
             lender: None,
             last_registers: Vec::new(),
+            has_run_unseen: false,
         }
     }
 }

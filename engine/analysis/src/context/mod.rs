@@ -21,7 +21,7 @@ pub use heap::Block;
 pub(crate) use heap::Heap;
 pub(crate) use per_core::PerCore;
 pub(crate) use pools::{MAX_DESCRIBED, Pool};
-pub(crate) use space::{SharedMemory, Space};
+pub(crate) use space::{Phase, SharedMemory, Space};
 
 use crate::calls::{CallPaths, CallStack, Frame, Landing};
 use crate::guest::Moment;
@@ -120,6 +120,14 @@ impl Context {
             block.bytes().contains(&address) || of_heap.is_none_or(|outer| outer.bytes().contains(&block.start))
         };
         self.space.pools.blocks().block_near(address).filter(is_meant).or(of_heap)
+    }
+
+    /// Says whether an address may be that of a block from before the checks began.
+    pub fn may_be_unseen_block(&self, address: u64) -> bool {
+        let is_known = self.program().global_at(address).is_ok()
+            || self.heap().block_containing(address).is_some()
+            || self.calls().callers_frames().contains(&address);
+        self.space.phase == Phase::CheckedLate && !is_known
     }
 
     /// Lists the open calls of the other cores that share the present one's address space.

@@ -39,12 +39,24 @@ pub struct Space {
     pub made_at: Time,
     /// Whether the order between cores matters: races are looked for, and several cores have reached this memory.
     pub is_concurrent: bool,
+    pub phase: Phase,
+}
+
+/// How much of an address space's life the checks have seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Checked,
+    /// Its cores run unseen until one of them calls the function that the checks start from.
+    Waiting,
+    /// They have done so, and the space may have heap blocks that are not known.
+    CheckedLate,
 }
 
 impl Space {
     pub fn new(id: ProcessId, program: Program, memory: ShadowMemory, made_at: Time) -> Self {
         Self {
             id,
+            phase: if program.check_from.is_some() { Phase::Waiting } else { Phase::Checked },
             code: CodeMap::new(program),
             memory,
             heap: Heap::default(),

@@ -68,6 +68,8 @@ pub struct Program {
     pub gaps: Vec<Range<u64>>,
     /// Whether a core's accesses take effect in program order, so that every load acquires and every store releases.
     pub is_in_order: bool,
+    /// If the checks wait for a call of some function, these are its entries in the objects that are mapped.
+    pub check_from: Option<Vec<u64>>,
     /// A number that differs between executables, whose addresses may be the same.
     pub id: u64,
     pub debug_info: Option<Rc<dyn DebugInfo>>,

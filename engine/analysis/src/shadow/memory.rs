@@ -347,6 +347,13 @@ impl ShadowMemory {
         pages
     }
 
+    /// Takes all taint off the selected core's local memory.
+    pub fn define_local_memory(&mut self) {
+        for bytes in self.pages.local_memory().to_vec() {
+            self.edit(bytes, Marks::TAINTED, Marks::NONE);
+        }
+    }
+
     /// Forgets what a launch has done to local memory.
     pub fn reset_local_memory(&mut self) {
         self.pages.remove_local();

@@ -143,6 +143,12 @@ impl VectorTaints {
         self.fold(u32::MAX);
     }
 
+    /// Makes every register clean.
+    pub fn clear_all(&mut self) {
+        let bits = 8 * self.bytes;
+        self.with_maps(|vectors| vectors.clear(0..bits));
+    }
+
     /// Returns the map of a plane, and makes it first if need be.
     #[inline(always)]
     pub fn plane(&mut self, plane: Plane) -> &mut TaintMap {

@@ -289,8 +289,12 @@ mod tests {
         rig.run(2);
         let mut timeline = rig.timeline();
         let programs = timeline.stacks().programs();
-        let options =
-            CheckOptions { kinds: [Kind::Unwritten].into_iter().collect(), stop_on_finding: false, in_order: false };
+        let options = CheckOptions {
+            kinds: [Kind::Unwritten].into_iter().collect(),
+            stop_on_finding: false,
+            in_order: false,
+            check_from: None,
+        };
         let mut checks = Checks::start(timeline.target(), programs, options).unwrap();
         let (mut host, exceptions) = (Host::new(Setting::default()).unwrap(), Exceptions::default());
         let mut inputs = Inputs::new(timeline, &mut host, Some(&mut checks), &exceptions);

@@ -208,6 +208,7 @@ impl Debugger {
             kinds: options.checks,
             stop_on_finding: options.stop_on_finding,
             in_order: options.in_order,
+            check_from: options.check_from,
         };
         let programs = Programs::new(program, backend.target());
         let checks =

@@ -20,6 +20,8 @@ pub struct Options {
     pub stop_on_finding: bool,
     /// Whether the race check takes each core's accesses to happen in their order.
     pub in_order: bool,
+    /// The function whose first call starts the checks. Without one, they see the whole run.
+    pub check_from: Option<String>,
     pub timing: Timing,
     /// The flags for the compiler, if the program is given as source.
     pub flags: Vec<OsString>,

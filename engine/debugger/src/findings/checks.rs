@@ -26,6 +26,8 @@ pub(crate) struct CheckOptions {
     pub stop_on_finding: bool,
     /// Whether the race check takes each core's accesses to happen in their order.
     pub in_order: bool,
+    /// The function whose first call starts the checks.
+    pub check_from: Option<String>,
 }
 
 /// A stop that is a finding too.
@@ -74,11 +76,18 @@ impl Checks {
         let program = programs.first();
         let (kinds, impossible) = unchecked::possible(program, options.kinds);
 
+        // A library that is not loaded yet may have a function that the executable lacks.
+        if let Some(name) = &options.check_from
+            && let Err(error) = program.symbols().entry_of(name)
+            && !(program.is_dynamic() && matches!(error, kscript_symbols::Error::Unknown { .. }))
+        {
+            return Err(error.into());
+        }
         let checks = Self {
             kinds,
             impossible,
             stop_on_finding: options.stop_on_finding,
-            descriptions: Descriptions::new(programs.clone(), options.in_order),
+            descriptions: Descriptions::new(programs.clone(), options.in_order, options.check_from),
             notes: Notes::default(),
             ledger: Ledger::default(),
             resolved_reports: 0,
@@ -193,7 +202,13 @@ impl Checks {
     fn unchecked(&self, checker: &Checker, has_launched: bool) -> Vec<Entry> {
         let impossible = self.impossible.clone().filter(|_| has_launched);
         let limits = checker.shortfalls().filter_map(|shortfall| unchecked::past_limit(shortfall, self.kinds));
-        impossible.into_iter().chain(limits).map(|it| Entry::new(it, Source::Unchecked, Moment::default())).collect()
+        let awaited = self.descriptions.check_from().filter(|_| has_launched && !checker.has_begun());
+        impossible
+            .into_iter()
+            .chain(awaited.map(unchecked::never_begun))
+            .chain(limits)
+            .map(|it| Entry::new(it, Source::Unchecked, Moment::default()))
+            .collect()
     }
 
     /// Makes the entries for the reports that follow those in the ledger.

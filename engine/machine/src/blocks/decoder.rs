@@ -1,18 +1,20 @@
-//! Cuts guest code into blocks. It holds what decides the cuts besides the code itself: breakpoints and hooks.
+//! Cuts guest code into blocks. It holds what decides the cuts besides the code itself: breakpoints, landmarks and hooks.
 
 use kscript_isa::{Encoding, Opcode};
 
 use super::block::{Block, MAX_LENGTH};
 use crate::base::Fault;
-use crate::blocks::guard::{Breakpoints, Guard};
+use crate::blocks::guard::{Breakpoints, Guard, never_pausing};
 use crate::hart::Core;
 use crate::interpreter::{self, Op};
 use crate::memory::{Memory, PAGE_BITS};
 
-/// Makes blocks. Whoever changes its breakpoints or hooks must drop the blocks that the change affects.
+/// Makes blocks. Whoever changes any of those must drop the blocks that the change affects.
 #[derive(Default)]
 pub struct Decoder {
     breakpoints: Breakpoints,
+    /// The instructions at which an unobserved turn ends, so that the observer can take over from there.
+    landmarks: Vec<u64>,
     /// The instructions that hooks have taken over.
     hooked: Vec<Encoding>,
 }
@@ -40,6 +42,15 @@ impl Decoder {
         std::mem::replace(&mut self.breakpoints, new)
     }
 
+    pub fn landmarks(&self) -> &[u64] {
+        &self.landmarks
+    }
+
+    /// Swaps in other landmarks, and returns the old ones.
+    pub fn replace_landmarks(&mut self, new: Vec<u64>) -> Vec<u64> {
+        std::mem::replace(&mut self.landmarks, new)
+    }
+
     pub fn set_hooked(&mut self, hooked: Vec<Encoding>) {
         self.hooked = hooked;
     }
@@ -52,7 +63,9 @@ impl Decoder {
             let Ok(op) = self.instruction(core, memory, pc, ops.len()) else { break };
             ops.push(op);
         }
-        let breakpoint = self.breakpoints.get(&start).cloned();
+        // A landmark is made a breakpoint that never pauses, so that the run loops need no further test for it.
+        let of_landmark = || self.landmarks.contains(&start).then(|| Some(never_pausing()));
+        let breakpoint = self.breakpoints.get(&start).cloned().or_else(of_landmark);
         // Translated code tests for no breakpoint, and takes every address that it jumps to for an even one.
         let can_be_translated = breakpoint.is_none() && start.is_multiple_of(2);
         Ok(Block::new(ops, breakpoint, if can_be_translated { countdown } else { 0 }))
@@ -64,7 +77,12 @@ impl Decoder {
         let pc = last.next_pc();
         let closes_loop = matches!(last.row.opcode, Opcode::Branch(_)) && last.immediate < 0;
         let leaves_page = pc >> PAGE_BITS != first.pc >> PAGE_BITS;
-        let ends = last.ends_block || closes_loop || leaves_page || ops.len() == MAX_LENGTH || self.has_breakpoint(pc);
+        let ends = last.ends_block
+            || closes_loop
+            || leaves_page
+            || ops.len() == MAX_LENGTH
+            || self.has_breakpoint(pc)
+            || self.landmarks.contains(&pc);
         (!ends).then_some(pc)
     }
 

@@ -16,6 +16,10 @@ pub type Guard = Rc<dyn Fn(Arrival) -> bool>;
 /// The breakpoints by their addresses, each with its guard if it has one.
 pub(crate) type Breakpoints = BTreeMap<u64, Option<Guard>>;
 
+pub(super) fn never_pausing() -> Guard {
+    std::rc::Rc::new(|_| false)
+}
+
 /// A read-only view of a core that has come to a breakpoint.
 #[derive(Clone, Copy)]
 pub struct Arrival<'a> {

@@ -85,6 +85,15 @@ impl Blocks {
         self.decoder.replace_breakpoints(new)
     }
 
+    /// Sets the instructions before which [`Self::run`] ends its turn, unless that starts there.
+    #[inline]
+    pub fn set_landmarks(&mut self, landmarks: &[u64]) {
+        if self.decoder.landmarks() != landmarks {
+            let old = self.decoder.replace_landmarks(landmarks.to_vec());
+            old.iter().chain(landmarks).for_each(|&address| self.invalidate_instruction(address));
+        }
+    }
+
     /// Returns `false` only if the instruction at this address is known to be no jump.
     #[inline]
     pub fn may_jump_to_itself(&self, pc: u64) -> bool {
@@ -178,8 +187,13 @@ impl Blocks {
                     Err(fault) => break self.pause_at_bad_address(pc, fault, passed && is_first),
                 }
             };
-            if block.has_breakpoint() && !(passed && is_first) && block.breakpoint_pauses(core, memory) {
-                break Pause::Breakpoint;
+            if block.has_breakpoint() {
+                if !is_first && self.decoder.landmarks().contains(&pc) {
+                    break Pause::Spent;
+                }
+                if !(passed && is_first) && block.breakpoint_pauses(core, memory) {
+                    break Pause::Breakpoint;
+                }
             }
             let was_declined = std::mem::take(&mut is_declined);
             // With less left than a block's length, the code may have declined only for want of budget.

@@ -302,7 +302,7 @@ impl Memory {
         self.monitor.record_watched_writes(is_on);
     }
 
-    /// Starts a list of all the accesses that are made through [`Self::read`] and [`Self::write`].
+    /// Starts a list of all the guest's accesses, but for those that ask for cached bytes alone.
     pub fn open_journal(&mut self) {
         self.monitor.open_journal();
     }
@@ -386,7 +386,7 @@ impl Memory {
     /// Makes a guest's load of up to eight bytes.
     #[inline(always)]
     pub fn load<T: Pod>(&mut self, address: u64) -> Result<T, Box<Fault>> {
-        if let Some(value) = self.load_cached(address) {
+        if let Some(value) = self.load_cached(address).filter(|_| !self.monitor.has_journal()) {
             return Ok(value);
         }
         let bytes = self.load_slowly(address, size_of::<T>())?.to_le_bytes();
@@ -396,7 +396,7 @@ impl Memory {
     /// Makes a guest's store of up to eight bytes.
     #[inline(always)]
     pub fn store<T: Pod>(&mut self, address: u64, value: T) -> Result<(), Box<Fault>> {
-        if self.store_cached(address, value) {
+        if !self.monitor.has_journal() && self.store_cached(address, value) {
             return Ok(());
         }
         // The value is passed in a register, so that the fast path needs no stack frame.

@@ -48,6 +48,25 @@ impl Turn<'_> {
         self.core.id
     }
 
+    pub fn pc(&self) -> u64 {
+        self.core.pc
+    }
+
+    pub fn sp(&self) -> u64 {
+        self.core.xlen.unsigned(self.core.x(kscript_isa::abi::SP))
+    }
+
+    /// The time of the turn's first instruction.
+    pub fn time(&self) -> Time {
+        self.time
+    }
+
+    /// Has unobserved turns end before any of these instructions from now on, unless they start there.
+    #[inline]
+    pub fn set_landmarks(&mut self, landmarks: &[u64]) {
+        self.blocks.set_landmarks(landmarks);
+    }
+
     /// Runs the turn at full speed, for a core that is of no interest.
     #[inline]
     pub fn run_unobserved(self) -> Paused {

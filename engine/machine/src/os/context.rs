@@ -317,9 +317,7 @@ impl Context<'_> {
     pub(super) fn read_string(&mut self, address: u64, limit: usize) -> Result<Vec<u8>, Fault> {
         let mut string = Vec::new();
         while string.len() < limit {
-            let mut byte = [0];
-            self.memory.read(address.wrapping_add(string.len() as u64), &mut byte).map_err(|fault| *fault)?;
-            match byte[0] {
+            match self.memory.load::<u8>(address.wrapping_add(string.len() as u64)).map_err(|fault| *fault)? {
                 0 => break,
                 byte => string.push(byte),
             }

@@ -44,6 +44,9 @@ options! {
         /// Stops the run at each new finding. Findings are collected either way. It turns `checks` on, unless that is
         /// given.
         stop_on_finding: bool,
+        /// Runs [unchecked](../checks/overview.md#skipping-set-up-code) until this function is first called, and takes
+        /// all earlier memory as defined. It turns `checks` on, unless that is given.
+        check_from: String,
         /// Says that the device's cores keep their accesses in order. A relaxed or `volatile` hand-over is then no
         /// [race](../checks/races.md).
         in_order: bool,
@@ -208,9 +211,14 @@ impl TryFrom<LoadOptions> for Options {
             device,
             group_names: cores.names,
             budget: options.budget,
-            checks: options.checks.unwrap_or(if stop_on_finding { Kinds::ALL } else { Kinds::default() }),
+            checks: options.checks.unwrap_or(if stop_on_finding || options.check_from.is_some() {
+                Kinds::ALL
+            } else {
+                Kinds::default()
+            }),
             stop_on_finding,
             in_order: options.in_order.unwrap_or(false),
+            check_from: options.check_from,
             timing: options.profile.unwrap_or_default().into_timing()?,
             flags: options.flags.into_iter().flatten().map(Into::into).collect(),
             program_name: None,

@@ -8,7 +8,7 @@ use kscript_machine::observe::View;
 
 use crate::calls::Frame;
 use crate::checker::monitor::Monitor;
-use crate::context::Block;
+use crate::context::{Block, Phase};
 use crate::guest::Moment;
 use crate::guest::bytes::span;
 use crate::guest::registers::{arguments, unsigned};
@@ -18,6 +18,9 @@ use crate::shadow::Marks;
 
 /// A `free` counts as a write of at most this many bytes of its block, which may race with another core.
 const MAX_BYTES_WRITTEN_BY_FREE: u64 = 64 << 10;
+
+/// Beside blocks that are not known, only this many bytes on each side of one are sure to be the allocator's.
+const NARROW_RED_ZONE: u64 = 4;
 
 /// A call of the allocator that has not returned.
 #[derive(Clone)]
@@ -119,14 +122,27 @@ impl AllocatorCall {
     fn add_block(&self, start: u64, size: u64, monitor: &mut Monitor) {
         let Self { at: allocated, place, is_from_user_code: is_users, family, .. } = *self;
         let block = Block { start, size, allocated, freed: None, place, free_place: 0, is_users, family };
-        let with_red_zones = monitor.context_mut().heap_mut().insert(block);
+        let mut with_red_zones = monitor.context_mut().heap_mut().insert(block);
+        let is_late = monitor.context().space().phase == Phase::CheckedLate;
+        if is_late {
+            let narrow = start.saturating_sub(NARROW_RED_ZONE)..block.bytes().end.saturating_add(NARROW_RED_ZONE);
+            with_red_zones = with_red_zones.start.max(narrow.start)..with_red_zones.end.min(narrow.end);
+        }
         monitor.reporter_mut().forget_overruns_into(with_red_zones.clone());
         // The bytes that `realloc` has copied keep their taint.
         let copied = self.old_block.map_or(0, |old| old.size.min(size));
         if self.old_block.is_some_and(|old| old.start != start) {
             monitor.edit_marks(span(start, copied), Marks::NO_ACCESS, Marks::NONE);
         }
-        let marks = if self.function == AllocatorFunction::Calloc { Marks::NONE } else { Marks::UNWRITTEN };
+        let copies_unseen_block = is_late
+            && self.function == AllocatorFunction::Realloc
+            && self.old_block.is_none()
+            && self.arguments[0] != 0;
+        let marks = if self.function == AllocatorFunction::Calloc || copies_unseen_block {
+            Marks::NONE
+        } else {
+            Marks::UNWRITTEN
+        };
         monitor.reuse(start + copied..start + size, marks);
         if self.has_red_zones {
             for red_zone in [with_red_zones.start..start, start + size..with_red_zones.end] {

@@ -26,7 +26,7 @@ use super::inputs::LaunchResult;
 use super::monitor::Monitor;
 use super::thread::Thread;
 use crate::calls::CallStack;
-use crate::context::PerCore;
+use crate::context::{PerCore, Phase};
 use crate::events::{Event, MemoryAccess, Shape};
 use crate::guest::bytes::{low_bytes, span};
 use crate::guest::registers::Slot;
@@ -59,9 +59,11 @@ impl Services {
         let core = monitor.context().now().core;
         let has_ended = system.status(core) == Status::Done;
         let prints = happenings.iter().any(|happening| matches!(happening, Happening::Printed));
+        let is_waiting = monitor.context().space().phase == Phase::Waiting;
         for happening in happenings {
             monitor.emit(Event::Happening(system, happening));
             match *happening {
+                Happening::Touched { .. } | Happening::Exited { .. } | Happening::Transfer(_) if is_waiting => {}
                 // The system clears a word for a thread that has ended, which is no access of the thread's own.
                 Happening::Touched { access: Access::Write, ref bytes } if has_ended => {
                     monitor.edit_marks(bytes.clone(), Marks::TAINTED, Marks::NONE)
@@ -190,7 +192,9 @@ fn follow_transfer(system: &System, transfer: &Transfer, monitor: &mut Monitor) 
 fn start_thread(system: &System, child: CoreId, threads: &mut PerCore<Thread>, monitor: &mut Monitor) {
     let context = monitor.context();
     let scalars = threads.select(context.now().core).taints.scalars.clone();
-    threads.reset(child).taints.scalars = scalars;
+    let thread = threads.reset(child);
+    thread.taints.scalars = scalars;
+    thread.has_run_unseen = context.space().phase == Phase::Waiting;
     let (program, sp) = (context.program(), system.register(child, Register::SP).unwrap_or(0));
     let calls = CallStack::of_thread(
         program.owner_of(context.pc()),

@@ -144,6 +144,9 @@ impl PointerArgumentsCheck {
         if pointer == 0 || context.heap().block_starting_at(pointer).is_some() {
             return;
         }
+        if context.may_be_unseen_block(pointer) {
+            return;
+        }
         if context.program().may_inline_allocator() {
             self.shortfall = Some(Shortfall::UnseenAllocation);
         } else {

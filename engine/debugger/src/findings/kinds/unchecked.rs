@@ -45,6 +45,16 @@ pub(crate) fn possible(program: &Program, wanted: Kinds) -> (Kinds, Option<Findi
     (running, finding("the program is stripped of its symbols", "Check a copy that is not stripped", &affected, wanted))
 }
 
+/// Makes the finding that the checks still wait for a call of a function.
+pub(crate) fn never_begun(function: &str) -> Finding {
+    let message = format!(
+        "nothing has been checked, since the checks start from `{function}` and the program has not called it. Name a \
+         function that is called and is not inlined"
+    );
+    let key = Key::new(Kind::Unchecked, "never begun", &[]);
+    Finding::new(Kind::Unchecked, &message, &Spot::default(), None).with_keys(vec![key])
+}
+
 /// Makes the finding for a shortfall of the checker, if a wanted check suffers from it.
 pub(crate) fn past_limit(shortfall: Shortfall, wanted: Kinds) -> Option<Finding> {
     match shortfall {

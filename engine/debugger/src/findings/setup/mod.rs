@@ -28,6 +28,8 @@ struct Shared {
     programs: Programs,
     /// Whether the user has said that each core's accesses happen in their order.
     in_order: bool,
+    /// The function whose first call starts the checks, if they are to wait for one.
+    check_from: Option<String>,
     described: RefCell<FxHashMap<ProgramId, Described>>,
 }
 
@@ -41,12 +43,16 @@ struct Described {
 }
 
 impl Descriptions {
-    pub fn new(programs: Programs, in_order: bool) -> Self {
-        Self(Rc::new(Shared { programs, in_order, described: RefCell::default() }))
+    pub fn new(programs: Programs, in_order: bool, check_from: Option<String>) -> Self {
+        Self(Rc::new(Shared { programs, in_order, check_from, described: RefCell::default() }))
     }
 
     pub fn programs(&self) -> &Programs {
         &self.0.programs
+    }
+
+    pub fn check_from(&self) -> Option<&str> {
+        self.0.check_from.as_deref()
     }
 
     /// Says whether the compiler has listed the atomic accesses of the code at `pc`.
@@ -77,8 +83,11 @@ impl Descriptions {
             };
             objects.entry(object.id()).or_insert_with(read).clone()
         };
+        let mapped = || symbols.objects().filter(|it| it.is_executable() || it.is_mapped());
+        let entries = |name| mapped().filter_map(|object| symbols.only(object.id()).entry_of(name).ok()).collect();
         kscript_analysis::Program {
-            objects: symbols.objects().filter(|it| it.is_executable() || it.is_mapped()).map(&mut describe).collect(),
+            objects: mapped().map(&mut describe).collect(),
+            check_from: self.check_from().map(entries),
             has_library: image.has_c_library(),
             float_abi_bytes: image.float_abi_bytes as usize,
             extents: if image.has_c_library() { Vec::new() } else { image.extents().collect() },
