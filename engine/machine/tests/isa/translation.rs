@@ -267,7 +267,8 @@ struct Trial {
     budgets: Vec<u64>,
     /// The position of a breakpoint that comes and goes.
     breakpoint: Option<usize>,
-    is_watched: bool,
+    /// Whether a word of the data has a watchpoint, and if so whether that sees reads as well as writes.
+    watches_reads: Option<bool>,
 }
 
 /// Why and when a run paused. Some pauses have the whole state too.
@@ -306,8 +307,8 @@ impl Trial {
         ] {
             machine.apply(input).unwrap();
         }
-        let watch = Watch { start: Address(DATA + PAGE), size: 4, reads: true, writes: true };
-        machine.set_watch(WatchId(1), self.is_watched.then_some(watch));
+        let watch = |reads| Watch { start: Address(DATA + PAGE), size: 4, reads, writes: true };
+        machine.set_watch(WatchId(1), self.watches_reads.map(watch));
         machine
     }
 
@@ -368,11 +369,11 @@ prop_compose! {
         integers in prop::collection::vec(integer(), 15),
         floats in prop::collection::vec(float(), 37),
         budgets in prop::collection::vec(1..300u64, 48),
-        (breakpoint, is_watched) in (prop::option::of(0..LENGTH), any::<bool>()),
+        (breakpoint, watches_reads) in (prop::option::of(0..LENGTH), prop::option::of(any::<bool>())),
     ) -> Trial {
         let instruction = |(position, roll)| style.instruction(position, &mut Dice(roll));
         let program = rolls.into_iter().enumerate().map(instruction).collect();
-        Trial { style, start, program, vlen, translate, smallest_vl, agnostic, integers, floats, budgets, breakpoint, is_watched }
+        Trial { style, start, program, vlen, translate, smallest_vl, agnostic, integers, floats, budgets, breakpoint, watches_reads }
     }
 }
 

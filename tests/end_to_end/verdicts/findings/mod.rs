@@ -2,6 +2,7 @@
 
 mod atomics;
 mod identity;
+mod late_start;
 mod libraries;
 mod ordering;
 mod outputs;

@@ -150,9 +150,10 @@ mod tests {
         const FAULT_ONLY_FIRST: u32 = 0x0305_6207; // vle32ff.v v4, (a0)
         let block = plan(&[CONFIGURE, SUM, FAULT_ONLY_FIRST, SUM]);
         let sums = block.steps.iter().filter_map(|step| match &step.instruction {
-            Instruction::Vector(Vector { operation: VectorOperation::Compute(lanes), tests, .. }) => {
-                Some((lanes.length, tests.vtype))
-            }
+            Instruction::Vector(vector) => match &vector.operation {
+                VectorOperation::Compute(lanes) => Some((lanes.length, vector.tests.vtype)),
+                _ => None,
+            },
             _ => None,
         });
         assert_eq!(sums.collect::<Vec<_>>(), [(Some(3), None), (None, None)]);

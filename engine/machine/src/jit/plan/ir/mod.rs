@@ -140,7 +140,7 @@ pub enum Instruction {
         rd: u8,
         register: ControlRegister,
     },
-    Vector(Vector),
+    Vector(Box<Vector>),
 }
 
 impl Instruction {

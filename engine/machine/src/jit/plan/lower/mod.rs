@@ -83,7 +83,7 @@ impl<'a, H: Host> Lowering<'a, H> {
             Opcode::Vector(opcode) => {
                 // Unless the block has set a `vtype`, the one that the instruction last ran with is the best guess.
                 let vtype = self.vtype.or(op.specialized.get().vtype()).unwrap_or(guest.vtype);
-                vector::lower(opcode, op, vtype, handler, guest, self.host).map(Instruction::Vector)
+                vector::lower(opcode, op, vtype, handler, guest, self.host).map(|it| Instruction::Vector(Box::new(it)))
             }
 
             // These are interpreted.
