@@ -45,8 +45,8 @@
 //! code was made for. And the caller discards a translation when its instructions are overwritten or get a breakpoint.
 //!
 //! In return, translated code writes only the core's registers, the `Context`, what its screen has lent it, and guest
-//! pages that it has looked up. It
-//! retires no more instructions than its budget, and leaves the core exactly as the interpreter would have.
+//! pages that it has looked up. It retires no more instructions than its budget, and leaves the core exactly as the
+//! interpreter would have.
 // A host with no back end uses little of this module.
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 
