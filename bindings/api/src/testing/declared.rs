@@ -51,12 +51,15 @@ impl Test {
 
 /// Lists a script's tests in the order in which it declared them.
 #[derive(Default)]
-pub(super) struct DeclaredTests(Vec<Test>);
+pub(super) struct DeclaredTests {
+    tests: Vec<Test>,
+    names: FxHashSet<String>,
+}
 
 impl DeclaredTests {
     /// Adds a test, unless its name is taken or its matrix would give no case, two of one name or too many.
     pub fn add(&mut self, name: String, axes: Vec<Axis>, function: Rc<dyn Callback>) -> Result<()> {
-        if name.trim().is_empty() || self.0.iter().any(|test| test.name == name) {
+        if name.trim().is_empty() || self.names.contains(&name) {
             return usage!("each test of a script needs a name of its own, and `{name}` is empty or already used");
         }
         for Axis { name, choices } in &axes {
@@ -70,14 +73,15 @@ impl DeclaredTests {
         if test.case_count() > MAX_CASES {
             return usage!("the matrix has more than {MAX_CASES} combinations");
         }
-        self.0.push(test);
+        self.names.insert(test.name.clone());
+        self.tests.push(test);
         Ok(())
     }
 
     /// Lists the cases of all the tests. `file` is the script that declared them.
     pub fn cases(&self, file: &Path) -> Vec<Case> {
         let mut cases = Vec::new();
-        for test in &self.0 {
+        for test in &self.tests {
             cases.extend((0..test.case_count()).map(|combination| test.case(file, combination).0));
         }
         cases
@@ -85,7 +89,7 @@ impl DeclaredTests {
 
     /// Readies a case that an earlier run of the script listed, and gives its function and its argument.
     pub fn prepare(&self, case: &Case) -> Result<(Rc<dyn Callback>, Value)> {
-        if let Some(test) = self.0.iter().find(|test| test.name == case.test) {
+        if let Some(test) = self.tests.iter().find(|test| test.name == case.test) {
             let (declared, argument) = test.case(&case.file, case.combination);
             (test.restore_captures)();
             if declared.name == case.name {

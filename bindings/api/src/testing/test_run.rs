@@ -35,6 +35,8 @@ pub struct Mismatch {
 #[derive(Default)]
 pub struct TestRun {
     tests: RefCell<DeclaredTests>,
+    /// The name of the test whose case is to run, if the script's cases have already been listed.
+    only_test: Option<String>,
     /// This is set while the case's own function runs.
     is_in_case: Cell<bool>,
     evidence: Rc<Evidence>,
@@ -49,6 +51,16 @@ impl TestRun {
     /// With `updates_snapshots`, `ks.snapshot` collects its values to be stored, and does not compare them.
     pub fn new(updates_snapshots: bool) -> Self {
         Self { updates_snapshots, ..Self::default() }
+    }
+
+    /// Makes the run ignore the declarations of all tests but one case's.
+    pub fn only_for(self, case: Option<&Case>) -> Self {
+        Self { only_test: case.map(|case| case.test.clone()), ..self }
+    }
+
+    /// Says whether the declaration of a test can be skipped.
+    pub(crate) fn ignores(&self, test: &str) -> bool {
+        !self.is_in_case.get() && self.only_test.as_deref().is_some_and(|only| only != test)
     }
 
     pub(crate) fn pending_failures(&self) -> Rc<PendingFailures> {

@@ -55,11 +55,12 @@ fn coverage_collector(sum: Rc<RefCell<Coverage>>) -> DeviceCollector {
 /// either has failed.
 fn after_script<T>(
     file: &Path,
+    case: Option<&Case>,
     interrupt: Arc<AtomicBool>,
     collect: Collect,
     work: impl FnOnce(&TestRun) -> Result<T, Ending>,
 ) -> (Option<T>, Outcome) {
-    let test_run = Rc::new(TestRun::new(collect.snapshots));
+    let test_run = Rc::new(TestRun::new(collect.snapshots).only_for(case));
     let coverage = Rc::new(RefCell::default());
     let devices = Rc::new(coverage_collector(coverage.clone()));
     let mut context =
@@ -95,13 +96,13 @@ fn after_script<T>(
 
 /// Lists a script's cases in its own order. There are none if it has failed. Setting `interrupt` ends the script.
 pub(crate) fn list(file: &Path, interrupt: Arc<AtomicBool>, collect: Collect) -> (Vec<Case>, Outcome) {
-    let (cases, outcome) = after_script(file, interrupt, collect, |test_run| Ok(test_run.cases(file)));
+    let (cases, outcome) = after_script(file, None, interrupt, collect, |test_run| Ok(test_run.cases(file)));
     (cases.unwrap_or_default(), outcome)
 }
 
 /// Runs a case's script, and then the case. Setting `interrupt` ends either.
 pub(crate) fn run(case: &Case, interrupt: Arc<AtomicBool>, collect: Collect) -> Outcome {
-    after_script(&case.file, interrupt, collect, |test_run| test_run.run_case(case)).1
+    after_script(&case.file, Some(case), interrupt, collect, |test_run| test_run.run_case(case)).1
 }
 
 #[cfg(test)]

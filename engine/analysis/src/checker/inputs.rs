@@ -51,7 +51,8 @@ impl Inputs {
         match *note {
             Note::Buffer(ref buffer) => {
                 mark_buffer(buffer, monitor);
-                monitor.context_mut().buffers_mut().add(buffer.clone());
+                let is_local = monitor.context().memory().is_local(buffer.bytes.start);
+                monitor.context_mut().buffers_mut().add(buffer.clone(), is_local);
             }
             Note::Padding { ref bytes, ref is_padding } => {
                 for (address, &is_padding) in bytes.clone().zip(is_padding.iter().cycle()) {
@@ -143,10 +144,7 @@ fn begin_launch(system: &System, launch: &Launch, threads: &mut PerCore<Thread>,
     }
 
     // Local memory starts afresh with each launch, so the outputs in it must be marked again.
-    let context = monitor.context();
-    let is_local_output =
-        |buffer: &&Buffer| buffer.purpose == Purpose::Output && context.memory().is_local(buffer.bytes.start);
-    for buffer in context.buffers().iter().filter(is_local_output).cloned().collect::<Vec<_>>() {
+    for buffer in monitor.context().buffers().local_outputs().to_owned() {
         mark_buffer(&buffer, monitor);
     }
 }

@@ -102,7 +102,7 @@ impl Checker {
 
     /// Returns the parts of the outputs that nothing has written.
     pub fn unwritten(&self) -> Vec<Unwritten> {
-        self.monitor.checks().unwritten(self.monitor.context())
+        if self.has_begun { self.monitor.checks().unwritten(self.monitor.context()) } else { Vec::new() }
     }
 
     /// Says whether any instruction has been checked. None has while the checks wait for a function's call.

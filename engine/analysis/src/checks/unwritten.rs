@@ -50,17 +50,29 @@ pub struct UnwrittenCheck {
     arguments: Vec<u64>,
     /// For each page, when an output's byte in it was last given its first proper value.
     latest_fills: PageTable<Moment>,
+    /// The number of buffers at the latest launch, and the indices of the outputs among them that were not full then.
+    earlier_buffers: usize,
+    open_outputs: Vec<usize>,
 }
 
 impl Check for UnwrittenCheck {
     fn new(context: &Context, _: Kinds) -> Self {
-        Self { launched: Moment::default(), arguments: Vec::new(), latest_fills: context.memory().new_table() }
+        Self {
+            launched: Moment::default(),
+            arguments: Vec::new(),
+            latest_fills: context.memory().new_table(),
+            earlier_buffers: 0,
+            open_outputs: Vec::new(),
+        }
     }
 
     #[inline(always)]
     fn observe(&mut self, event: Event, context: &Context, _: &mut Reporter) {
         match event {
-            Event::Launch { system, launch, .. } => self.begin_launch(system, launch),
+            Event::Launch { system, launch, .. } => {
+                self.forget_full_outputs(context);
+                self.begin_launch(system, launch);
+            }
             Event::OutputFilled(bytes) => self.note_fill(bytes, context.now()),
             Event::MemoryReused(bytes) => self.latest_fills.remove_within(bytes),
             _ => {}
@@ -69,6 +81,22 @@ impl Check for UnwrittenCheck {
 }
 
 impl UnwrittenCheck {
+    /// Lists the outputs that may have an unwritten part, each with its index.
+    fn candidates<'a>(&self, context: &'a Context) -> impl Iterator<Item = (usize, &'a Buffer)> {
+        let buffers = context.buffers().all();
+        let indices = self.open_outputs.iter().copied().chain(self.earlier_buffers..buffers.len());
+        indices.map(|index| (index, &buffers[index])).filter(|(_, buffer)| buffer.purpose == Purpose::Output)
+    }
+
+    /// Keeps a long series of launches from going over the same outputs again. A local one is emptied by each launch.
+    fn forget_full_outputs(&mut self, context: &Context) {
+        let is_open = |buffer: &Buffer| {
+            context.memory().is_local(buffer.bytes.start) || self.progress_of(buffer, context).unwritten.is_some()
+        };
+        self.open_outputs = self.candidates(context).filter(|(_, it)| is_open(it)).map(|(index, _)| index).collect();
+        self.earlier_buffers = context.buffers().all().len();
+    }
+
     fn begin_launch(&mut self, system: &System, launch: &Launch) {
         let in_registers = launch.registers.iter().map(|&(_, value)| system.xlen().unsigned(value));
         let on_stack = launch.stack.chunks(system.xlen().bytes()).map(little_endian);
@@ -89,13 +117,9 @@ impl UnwrittenCheck {
     /// Returns the unwritten part of each output that has one.
     pub fn find(&self, context: &Context) -> Vec<Unwritten> {
         let mut all = Vec::new();
-        let mut has_used_any = false;
-        for (index, buffer) in context.buffers().iter().enumerate() {
-            let progress = match buffer.purpose {
-                Purpose::Input => continue,
-                Purpose::Both => Progress::default(),
-                Purpose::Output => self.progress_of(buffer, context),
-            };
+        let mut has_used_any = self.arguments.iter().any(|&argument| context.buffers().is_writable(argument));
+        for (index, buffer) in self.candidates(context) {
+            let progress = self.progress_of(buffer, context);
             let is_passed = self.arguments.iter().any(|argument| buffer.bytes.contains(argument));
             let is_used = is_passed || progress.is_written_by_this_launch;
             has_used_any |= is_used;

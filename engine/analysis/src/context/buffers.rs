@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use kscript_isa::Format;
 use kscript_machine::CoreId;
+use rangemap::RangeSet;
 
 use crate::guest::bytes::span;
 
@@ -72,20 +73,41 @@ impl Buffer {
 
 /// All the buffers, in the order in which the script made them. Where two overlap, the later one counts.
 #[derive(Default)]
-pub struct Buffers(Vec<Buffer>);
+pub struct Buffers {
+    all: Vec<Buffer>,
+    /// The bytes that the outputs and the read-write buffers span.
+    writable: RangeSet<u64>,
+    local_outputs: Vec<Buffer>,
+}
 
 impl Buffers {
-    pub fn add(&mut self, buffer: Buffer) {
-        self.0.push(buffer);
+    pub fn add(&mut self, buffer: Buffer, is_local: bool) {
+        if buffer.purpose != Purpose::Input && !buffer.bytes.is_empty() {
+            self.writable.insert(buffer.bytes.clone());
+        }
+        if buffer.purpose == Purpose::Output && is_local {
+            self.local_outputs.push(buffer.clone());
+        }
+        self.all.push(buffer);
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Buffer> {
-        self.0.iter()
+    pub fn all(&self) -> &[Buffer] {
+        &self.all
+    }
+
+    /// Lists the outputs that lie in local memory.
+    pub fn local_outputs(&self) -> &[Buffer] {
+        &self.local_outputs
+    }
+
+    /// Says whether an output or a read-write buffer spans an address.
+    pub fn is_writable(&self, address: u64) -> bool {
+        self.writable.contains(&address)
     }
 
     /// Says whether any buffer, with its gaps, overlaps these bytes.
     pub fn overlap(&self, bytes: &Range<u64>) -> bool {
-        self.iter().any(|buffer| buffer.bytes.start < bytes.end && bytes.start < buffer.bytes.end)
+        self.all.iter().any(|buffer| buffer.bytes.start < bytes.end && bytes.start < buffer.bytes.end)
     }
 
     /// Returns the start of the buffer that an address lies in or close behind.
@@ -94,19 +116,19 @@ impl Buffers {
             let reach = if buffer.is_placed { 0 } else { MAX_OVERRUN };
             (buffer.bytes.start..buffer.bytes.end.saturating_add(reach)).contains(&address)
         };
-        self.0.iter().rfind(is_near).map(|buffer| buffer.bytes.start)
+        self.all.iter().rfind(is_near).map(|buffer| buffer.bytes.start)
     }
 
     /// Says whether an address is in a buffer's slack, or in a gap between its elements.
     pub fn is_slack_or_gap(&self, address: u64) -> bool {
         let is_spanned =
             |buffer: &Buffer| (buffer.bytes.start..buffer.bytes.end.saturating_add(buffer.slack)).contains(&address);
-        self.iter().any(is_spanned) && !self.iter().any(|buffer| buffer.has_element_at(address))
+        self.all.iter().any(is_spanned) && !self.all.iter().any(|buffer| buffer.has_element_at(address))
     }
 
     /// Says whether a store of `data` from `start` on leaves a NaN or an infinity in the element at `address`.
     pub fn stores_non_finite(&self, address: u64, start: u64, data: StoredData) -> bool {
-        let Some(buffer) = self.0.iter().rfind(|buffer| buffer.has_element_at(address)) else { return false };
+        let Some(buffer) = self.all.iter().rfind(|buffer| buffer.has_element_at(address)) else { return false };
         let Some(format) = buffer.format else { return false };
         let size = format.bytes() as u64;
         let end = address - (address - buffer.bytes.start) % size + size;
@@ -127,13 +149,16 @@ mod tests {
         let format = Some(Format::SINGLE);
         let (purpose, outer) = (Purpose::Output, vec![(3, 16)]);
         let core = CoreId(0);
-        Buffers(vec![Buffer { purpose, bytes: 100..140, slack: 4, run: 8, outer, format, is_placed: false, core }])
+        let mut buffers = Buffers::default();
+        buffers
+            .add(Buffer { purpose, bytes: 100..140, slack: 4, run: 8, outer, format, is_placed: false, core }, false);
+        buffers
     }
 
     #[test]
     fn a_strided_buffer_has_gaps_between_its_runs() {
         let buffers = matrix();
-        assert_eq!(buffers.0[0].runs().collect::<Vec<_>>(), [100..108, 116..124, 132..140]);
+        assert_eq!(buffers.all[0].runs().collect::<Vec<_>>(), [100..108, 116..124, 132..140]);
         let margins = [107, 108, 116, 143, 144].map(|address| buffers.is_slack_or_gap(address));
         assert_eq!(margins, [false, true, false, true, false]);
     }

@@ -22,7 +22,7 @@ const CODE: u64 = 0x1_0000;
 /// The input, the output and the plain memory each have a page of their own.
 const PAGES: [u64; 3] = [0x1_1000, 0x1_2000, 0x1_3000];
 const SEGMENT_SIZE: u64 = 0x5000;
-const TRIALS: u64 = 1200;
+const TRIALS: u64 = 1500;
 
 /// A program and all that its runs share.
 struct Trial {

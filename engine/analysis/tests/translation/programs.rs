@@ -60,6 +60,8 @@ struct Maker {
     vector_share: u32,
     /// The share of those that are masked.
     masked_share: u32,
+    /// The share of the instructions that give a register a defined value. Translated code stops at a tainted one.
+    defining_share: u32,
     /// The few `vtype`s that the program uses.
     vtypes: [u32; 3],
 }
@@ -70,7 +72,8 @@ pub fn program(mut rng: Rng) -> Vec<u32> {
         lmul | sew << 3 | rng.choice([0xc0, 0xc0, 0x40, 0]).unwrap()
     });
     let (vector_share, masked_share) = (rng.choice([0, 30, 70]).unwrap(), rng.choice([0, 5, 30]).unwrap());
-    let mut maker = Maker { rng, vector_share, masked_share, vtypes };
+    let defining_share = rng.choice([0, 25, 50]).unwrap();
+    let mut maker = Maker { rng, vector_share, masked_share, defining_share, vtypes };
     (0..FUNCTIONS).flat_map(|index| maker.function(index)).collect()
 }
 
@@ -99,6 +102,7 @@ impl Maker {
                     let word = self.scalar(|row| matches!(row.opcode, Opcode::Branch(_)));
                     word & 0x01ff_f07f | (2 * (skipped + 1)) << 8
                 }
+                _ if self.chance(self.defining_share) => self.definition(),
                 _ if self.rng.u32(0..100) < self.vector_share => self.vector(),
                 10..40 => self.scalar_access(),
                 40..55 => self.scalar(|row| matches!(row.opcode, Opcode::Float(..))),
@@ -134,6 +138,19 @@ impl Maker {
 
     fn scalar(&mut self, is_wanted: impl Fn(&Row) -> bool) -> u32 {
         self.any(is_wanted).1
+    }
+
+    /// Makes an instruction that defines a scalar register, a group of vector registers or a word of the frame.
+    fn definition(&mut self) -> u32 {
+        const FCVT_S_W: u32 = 0xd000_7053;
+        const VMV_V_X: u32 = 0x5e00_4057;
+        const SD: u32 = 0x3023;
+        match self.rng.u32(0..if self.vector_share == 0 { 3 } else { 4 }) {
+            0 => addi(self.one_of(INTEGERS), LENGTH, self.rng.i32(-8..8)),
+            1 => FCVT_S_W | self.one_of(INTEGERS) << RD | LENGTH << RS1,
+            2 => SD | SP << RS1 | LENGTH << RS2 | store_offset(8 * self.rng.i32(0..FRAME / 8 - 1)),
+            _ => VMV_V_X | self.one_of([0, 8, 16, 24]) << RD | LENGTH << RS1,
+        }
     }
 
     fn scalar_access(&mut self) -> u32 {

@@ -63,7 +63,14 @@ pub(super) fn map_stack(memory: &mut Memory, xlen: Xlen, core: CoreId, lowest: u
 /// Finds a place for a new buffer, away from everything else.
 pub(crate) fn room_for_buffer(memory: &Memory, xlen: Xlen, size: u64, align: u64) -> Option<Address> {
     const PAGE: u64 = PAGE_SIZE as u64;
-    let page = memory.find_room(Layout::of(xlen).buffers, size.checked_add(align)?, align.max(PAGE), GAP)?;
+    let (Layout { buffers: area, mappings, .. }, size) = (Layout::of(xlen), size.checked_add(align)?);
+    let find_from = |start: u64| memory.find_room(start..area.end, size, align.max(PAGE), GAP);
+    // Buffers are never unmapped, so there is seldom room before the last.
+    let regions = memory.regions();
+    let below_mappings = &regions[..regions.partition_point(|region| region.start.0 < mappings.start)];
+    let last_buffer = below_mappings.iter().rfind(|region| matches!(region.kind, RegionKind::Buffer(_)));
+    let page =
+        last_buffer.and_then(|last| find_from(last.start.0.max(area.start))).or_else(|| find_from(area.start))?;
     // A buffer is aligned no better than was asked, so that a kernel that assumes more is found out.
     Some(if align < PAGE { page.offset(align) } else { page })
 }

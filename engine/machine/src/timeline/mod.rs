@@ -101,7 +101,7 @@ impl Timeline {
         }
         runner.perform(&input, self.log.era())?;
         if matches!(input, Input::Launch(_)) {
-            self.checkpoints.hasten();
+            self.checkpoints.note_launch(runner.system());
         }
         self.drop_future(runner);
         if self.is_kept || !matches!(input, Input::Answer { .. }) {
@@ -128,7 +128,7 @@ impl Timeline {
                 // The input was accepted in this same state, so it cannot be refused now.
                 _ = runner.perform(input, era);
                 if matches!(input, Input::Launch(_)) {
-                    self.checkpoints.hasten();
+                    self.checkpoints.note_launch(runner.system());
                     runner.report(Event::Launched);
                 }
             }

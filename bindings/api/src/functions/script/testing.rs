@@ -63,6 +63,9 @@ functions! { FUNCTIONS, (context, catalog);
         let Some(test_run) = context.test_run() else {
             return usage!("this script has tests: run it with `kscript test`");
         };
+        if test_run.ignores(&name) {
+            return Ok(());
+        }
         let (parameters, run) = match (matrix, run) {
             (Value::Function(run), None) => (Vec::new(), run),
             (Value::Table(parameters), Some(run)) => (parameters, run),

@@ -152,7 +152,7 @@ mod tests {
     #[test]
     fn a_loop_that_calls_a_handler_has_no_second_copy() {
         let block = plan(&[
-            0x6005_1513, // clz a0, a0
+            0x0ab5_1533, // clmul a0, a0, a1
             0xfe05_1ee3, // bnez a0, -4
         ]);
         assert!(block.fast_loop.is_none());

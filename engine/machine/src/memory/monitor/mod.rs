@@ -146,11 +146,11 @@ mod tests {
     fn the_journal_joins_the_bytes_of_a_string() {
         let mut monitor = Monitor::default();
         monitor.open_journal();
-        assert!(monitor.observes(Access::Read, 7));
+        assert!(monitor.has_journal());
         for address in [10, 11, 12, 20] {
             monitor.note_read(CORE, address, 1);
         }
         assert_eq!(monitor.close_journal(), [(Access::Read, 10..13), (Access::Read, 20..21)]);
-        assert!(!monitor.observes(Access::Read, 7));
+        assert!(!monitor.has_journal());
     }
 }

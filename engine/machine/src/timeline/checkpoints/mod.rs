@@ -56,9 +56,9 @@ impl Checkpoints {
         self.pacing.review(system.time(), system.space(), system.register_bytes())
     }
 
-    /// Makes a regular checkpoint due before the next instruction.
-    pub fn hasten(&mut self) {
-        self.pacing.hasten();
+    /// Makes a regular checkpoint due before a launch's first instruction, if one is worth its cost.
+    pub fn note_launch(&mut self, system: &System) {
+        self.pacing.note_launch(system.regions().len());
     }
 
     /// Drops all but the first checkpoint, and takes no more.
@@ -111,6 +111,6 @@ impl Checkpoints {
     pub fn drop_after(&mut self, position: Position, live: &AddressSpace) {
         self.regular.drop_after(position, live);
         self.nearby = Chain::default();
-        self.hasten();
+        self.pacing.hasten();
     }
 }

@@ -28,6 +28,8 @@ const FREEING_A_PAGE: Duration = Duration::from_nanos(700);
 /// limit keeps checkpoints coming in a program that writes each page only once.
 const WAIT_PER_NEW_PAGE: Duration = Duration::from_micros(40);
 const MOST_NEW_PAGES: u64 = 1500;
+/// The first new buffer after a checkpoint copies the list of regions. This is about fifty times the cost of one.
+const WAIT_PER_REGION: Duration = Duration::from_micros(1);
 
 /// The memory's running totals of what checkpoints cost.
 #[derive(Clone, Copy, Default)]
@@ -90,6 +92,13 @@ impl Pacing {
     pub fn hasten(&mut self) {
         self.last_checkpoint = None;
         self.next_review = Time(0);
+    }
+
+    /// Makes a checkpoint due at a launch, unless the last one is too recent to have paid for its copy of the regions.
+    pub fn note_launch(&mut self, regions: usize) {
+        if self.last_checkpoint.is_none_or(|(taken, _)| taken.elapsed() > WAIT_PER_REGION * regions as u32) {
+            self.hasten();
+        }
     }
 
     pub fn note_checkpoint(&mut self, live: &AddressSpace) {
