@@ -218,7 +218,7 @@ fn what_a_program_cannot_do_is_named() {
     check(
         folder.run_source("#include <stdlib.h>\nint main(void) {\nabort(); }", &[]),
         1,
-        "program.c:3: core 0: the program raised signal 6",
+        "program.c:3: core 0: the program received signal 6",
     );
     let stuck =
         "#include <pthread.h>\npthread_mutex_t m;\nint main(void) { pthread_mutex_lock(&m);\npthread_mutex_lock(&m); }";

@@ -10,7 +10,9 @@ use super::qemu::Change;
 const SECRET_PARTS: [&str; 9] =
     ["TOKEN", "SECRET", "PASSW", "PASSPHRASE", "CREDENTIAL", "AUTH", "COOKIE", "PRIVATE", "WEBHOOK"];
 /// A variable is secret if a word of its name ends in one of these.
-const SECRET_ENDINGS: [&str; 9] = ["KEY", "KEYS", "PASS", "PW", "PWD", "PAT", "DSN", "JWT", "SESSION"];
+const SECRET_ENDINGS: [&str; 7] = ["KEY", "KEYS", "PASS", "PW", "PWD", "DSN", "JWT"];
+/// A desktop has many variables about its session, whose values are short words. A session's id is no shorter than this.
+const MIN_SESSION_ID_LENGTH: usize = 16;
 /// Variables whose names start like this steer the loader, OpenMP or googletest, and are safe to show.
 const PUBLIC_PREFIXES: [&str; 6] = ["LD_", "OMP_", "GOMP_", "KMP_", "GTEST_", "GLIBC_TUNABLES"];
 
@@ -19,13 +21,19 @@ pub struct Variable {
     pub name: OsString,
     pub value: OsString,
     /// This is set if a flag gave the variable, so that it is no more private than the program's arguments.
-    is_from_flag: bool,
+    pub is_from_flag: bool,
 }
 
-fn is_secret_name(name: &str) -> bool {
-    let name = name.to_uppercase();
-    SECRET_PARTS.iter().any(|part| name.contains(part))
-        || name.split('_').any(|word| SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)))
+/// Says whether a variable's name marks its value as a credential. A small number is a count or a switch.
+fn is_named_as_secret(name: &str, value: &str) -> bool {
+    let name = name.to_uppercase().replace("AUTHOR_", "_");
+    let is_secret_word = |word: &str| {
+        word == "PAT"
+            || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+            || word.ends_with("SESSION") && value.len() >= MIN_SESSION_ID_LENGTH
+    };
+    let is_small_number = value.parse::<u8>().is_ok();
+    !is_small_number && (SECRET_PARTS.iter().any(|part| name.contains(part)) || name.split('_').any(is_secret_word))
 }
 
 /// Says whether a value holds a private key, or a URL with a password.
@@ -49,7 +57,8 @@ impl Variable {
     /// Says whether the variable looks like a credential. The path of a file that holds one is no secret itself.
     pub fn is_secret(&self) -> bool {
         let path = Path::new(&self.value);
-        let has_secret_name = is_secret_name(&self.name.to_string_lossy()) && !(path.is_absolute() && path.exists());
+        let has_secret_name = is_named_as_secret(&self.name.to_string_lossy(), &self.value.to_string_lossy())
+            && !(path.is_absolute() && path.exists());
         has_secret_name || holds_secret(&self.value.to_string_lossy())
     }
 
@@ -98,10 +107,27 @@ mod tests {
 
     #[test]
     fn a_credential_is_known_by_its_name_or_by_its_form() {
-        for text in ["GITHUB_TOKEN=x", "apikey=x", "MYSQL_PWD=x", "A=https://me:x@host/"] {
+        for text in [
+            "GITHUB_TOKEN=x",
+            "apikey=x",
+            "MYSQL_PWD=x",
+            "GH_PAT=x",
+            "OP_SESSION_a=0123456789abcdef",
+            "A=https://me:x@host/",
+        ] {
             assert!(variable(text).is_secret(), "{text}");
         }
-        for text in ["PWD=/", "PATH=/bin", "A=https://host/a@b", "KEYBOARD=us", "GTEST_FILTER=Keys.*"] {
+        for text in [
+            "PWD=/",
+            "PATH=/bin",
+            "A=https://host/a@b",
+            "KEYBOARD=us",
+            "GTEST_FILTER=Keys.*",
+            "COMPAT=old",
+            "NUM_KEYS=5",
+            "GIT_AUTHOR_NAME=ubuntu",
+            "DESKTOP_SESSION=ubuntu",
+        ] {
             assert!(!variable(text).is_secret(), "{text}");
         }
         let public = ["OMP_NUM_THREADS=2", "OMP_TOKEN=x", "MODE=fast"].map(|text| variable(text).is_public());

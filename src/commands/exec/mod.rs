@@ -12,6 +12,7 @@ mod recorder;
 mod reopen;
 mod running;
 mod signals;
+mod stalls;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -36,6 +37,7 @@ use log::{Log, Warnings};
 use qemu::Change;
 use recorder::{Recorder, say};
 use running::Outcome;
+use stalls::Stall;
 
 /// QEMU exits with this code if a program is an ELF that it cannot load. For any other failure of its own it gives 1.
 const CANNOT_LOAD: u8 = 255;
@@ -107,11 +109,16 @@ fn load(line: &CommandLine, options: Options, warnings: &Warnings) -> Result<Ses
 }
 
 /// Runs the set-up script, GDB's session and the rest of the program.
-fn run(line: &CommandLine, session: &Session, recorder: Option<&mut Recorder>) -> Result<Outcome, Failure> {
+fn run(
+    line: &CommandLine,
+    session: &Session,
+    recorder: Option<&mut Recorder>,
+    last_stall: &mut Stall,
+) -> Result<Outcome, Failure> {
     let setup = line.flags.setup.as_ref().map(|it| Script::run(it, Vec::new(), Some(session.clone()))).transpose()?;
     let outcome = match line.qemu.gdb_port.map(|port| running::serve_gdb(session, port)).transpose()?.flatten() {
         Some(outcome) => outcome,
-        None => running::run_to_end(session, recorder)?,
+        None => running::run_to_end(session, recorder, last_stall)?,
     };
     if let (Some(script), End::Exit { .. }) = (setup, outcome.end) {
         script.conclude()?;
@@ -131,11 +138,17 @@ fn load_and_run(
     options.device.vector_use = recorder.is_some().then(|| vector_use.clone());
     let session = load(line, options, warnings)?;
     let _callbacks = session.callback_guard();
-    let outcome = run(line, &session, recorder.as_deref_mut());
+    let mut last_stall = Stall::default();
+    let outcome = run(line, &session, recorder.as_deref_mut(), &mut last_stall);
     if let Some(recorder) = recorder {
-        let mut findings = session.debugger().findings()?;
+        let findings = session.debugger().findings();
+        let mut findings = match findings {
+            Ok(findings) => findings,
+            Err(error) => return outcome.and(Err(error.into())),
+        };
         // A wait that a signal from outside has ended was no deadlock.
-        let is_deadlocked = session.last_stop().is_some_and(|(_, stop)| stop.reason == Reason::Deadlock);
+        let is_deadlocked = session.last_stop().is_some_and(|(_, stop)| stop.reason == Reason::Deadlock)
+            || last_stall.has_left_a_thread_locked_out(&mut session.debugger())?;
         findings.retain(|finding| is_deadlocked || finding.kind != Kind::Deadlock);
         recorder.note_all_findings(&findings);
         if matches!(outcome, Ok(Outcome { end: End::Exit { .. }, .. })) {

@@ -64,6 +64,9 @@ impl Reopen {
         flags.extend(stdin_file().map(|path| own("stdin", path.into())));
         let variables = environment.variables();
         flags.extend(variables.iter().filter(|it| it.is_public()).map(|it| own("env", it.text())));
+        // The name alone shows that the run had a variable, whose value must come from the shell.
+        let hidden = variables.iter().filter(|it| it.is_from_flag && !it.is_public());
+        flags.extend(hidden.map(|it| own("env", it.name.clone())));
 
         // A secret that `-U` has kept from the program may still be among its arguments.
         let mut secrets = [variables, Environment::of_host().variables()].concat();
@@ -80,6 +83,8 @@ impl Reopen {
     pub fn name(&self) -> String {
         let filter = self.arguments.iter().rev().find_map(|word| word.to_str()?.strip_prefix(FILTER_FLAG));
         let words = self.program.file_name().into_iter().chain(self.arguments.iter().map(OsString::as_os_str));
+        let filter =
+            filter.filter(|it| !self.secrets.iter().any(|secret| it.contains(&*secret.value.to_string_lossy())));
         filter.map_or_else(|| self.join(words), str::to_owned)
     }
 
@@ -116,5 +121,8 @@ mod tests {
         let reopen = Reopen::new(&line, &environment);
         assert_eq!(reopen.name(), r#"tests '--login=me '"$MY_TOKEN"'!'"#);
         assert!(reopen.command(None).contains(" -U HOME ") && !reopen.command(None).contains("hunter22"));
+        assert!(reopen.command(None).contains(" --env=MY_TOKEN "));
+        let filtered = Reopen { arguments: vec!["--gtest_filter=Login.hunter22".into()], ..reopen };
+        assert_eq!(filtered.name(), r#"tests --gtest_filter=Login."$MY_TOKEN""#);
     }
 }

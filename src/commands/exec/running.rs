@@ -6,18 +6,16 @@ use std::sync::Arc;
 use kscript_api::error::INTERRUPTED;
 use kscript_api::testing::Problem;
 use kscript_api::{Ending, Session};
-use kscript_debugger::{Debugger, Motion, Reason, Status, Stop};
+use kscript_debugger::{Debugger, Motion, Reason, Stop};
 use kscript_gdb::Parting;
 use kscript_runner::End;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::consts::{SIGKILL, SIGPIPE};
 
 use super::recorder::{Recorder, say};
 use super::signals::HostSignals;
+use super::stalls::Stall;
 use crate::commands::run::describe_stop;
 use crate::failure::Failure;
-
-/// These are the signals by which a person or a test runner asks something of a program.
-const REQUESTS: [i32; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
 /// Says how a run has ended.
 pub struct Outcome {
@@ -86,23 +84,6 @@ pub fn serve_gdb(session: &Session, port: u16) -> Result<Option<Outcome>, Failur
     })
 }
 
-/// Says whether a program in which no thread can make progress is to wait for a signal, as it would under QEMU.
-///
-/// The checks also stop at a thread that spins. If it has a handler, it may be polling a flag that the handler sets.
-fn awaits_signal(debugger: &mut Debugger, stop: &Stop) -> Result<bool, Failure> {
-    let cores = debugger.cores()?;
-    if cores.iter().any(|core| matches!(core.status, Status::AwaitsSignal | Status::Stopped)) {
-        return Ok(true);
-    }
-    let system = debugger.machine("a signal")?.system();
-    let mut spinning = cores.iter().filter(|core| core.status == Status::Ready);
-    let may_poll = spinning.any(|core| REQUESTS.iter().any(|&signal| system.catches_signal(core.id, signal as u8)));
-    if may_poll {
-        say(&format!("kscript: warning: only a signal can end this wait: {}", stop.message));
-    }
-    Ok(may_poll)
-}
-
 /// Says whether an error may be only that of a signal, which came just before a run or during a finding's replay.
 fn is_interruption(ending: &Ending) -> bool {
     matches!(ending, Ending::Refused(_)) || matches!(ending, Ending::Failed(failure) if failure.message == INTERRUPTED)
@@ -113,6 +94,7 @@ fn run_to_last_stop(
     signals: &HostSignals,
     mut recorder: Option<&mut Recorder>,
     ends_at_finding: bool,
+    last_stall: &mut Stall,
 ) -> Result<Stop, Failure> {
     loop {
         for signal in signals.take() {
@@ -128,7 +110,10 @@ fn run_to_last_stop(
                     recorder.note_finding(&finding)?;
                 }
             }
-            Reason::Deadlock if awaits_signal(&mut session.debugger(), &stop)? => signals.wait(),
+            Reason::Deadlock if let Some(stall) = Stall::awaiting_signal(&mut session.debugger(), &stop)? => {
+                *last_stall = stall;
+                signals.wait();
+            }
             Reason::Done | Reason::Fault | Reason::Assert | Reason::Finding | Reason::Deadlock | Reason::Budget => {
                 return Ok(stop);
             }
@@ -143,12 +128,16 @@ fn run_to_last_stop(
 }
 
 /// Runs the program to its end, and passes kscript's signals on to it.
-pub fn run_to_end(session: &Session, recorder: Option<&mut Recorder>) -> Result<Outcome, Failure> {
+pub fn run_to_end(
+    session: &Session,
+    recorder: Option<&mut Recorder>,
+    last_stall: &mut Stall,
+) -> Result<Outcome, Failure> {
     let signals = HostSignals::catch().map_err(|cause| Failure::Usage(format!("cannot catch signals: {cause}")))?;
     let ends_at_finding = session.debugger().stops_on_finding();
     session.debugger().set_stop_on_finding(true);
     session.debugger().stop_on(signals.interrupt());
-    let stop = run_to_last_stop(session, &signals, recorder, ends_at_finding);
+    let stop = run_to_last_stop(session, &signals, recorder, ends_at_finding, last_stall);
     // A second signal must not cut short the replays that word the findings.
     session.debugger().stop_on(Arc::default());
     Outcome::of_stop(&mut session.debugger(), &stop?)

@@ -143,7 +143,11 @@ fn leaks_overruns_of_variables_the_convention_and_client_requests_are_checked() 
 fn the_shared_runtimes_synchronise_and_a_finding_names_its_test() {
     let command = "riscv64-linux-gnu-g++ -g -O1 -fopenmp checked_runtimes.cpp -o program";
     let modes = Modes::build(&["checked_runtimes.cpp"], &[command]);
-    modes.expect(&[("openmp", "race", "`sum`"), ("family", "bad-free", "`delete[]`")]);
+    modes.expect(&[
+        ("openmp", "race", "`sum`"),
+        ("family", "bad-free", "`delete[]`"),
+        ("inheriting", "race", "nothing orders"),
+    ]);
     for (mode, test) in [("named", "Sizes/SuiteWithALongName.Sums/3"), ("printed", "Suite.Printed")] {
         assert_eq!(modes.expect_at(mode, mode, "out-of-bounds", "`text[4]`")["test"], test);
     }

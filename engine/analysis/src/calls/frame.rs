@@ -42,7 +42,8 @@ pub struct Frame {
     pub ignores_sync: bool,
     /// Whether the user's code called this to print, so that what its string functions read is the user's data.
     pub is_printing: bool,
-    /// Whether this is the library's function that calls a new thread's own.
+    /// Whether this is the library's code that starts or ends a thread. What it calls by pointer is the thread's own
+    /// function or one of its destructors.
     pub starts_thread: bool,
     /// The size of the variable if this is one of the library's atomic functions, and otherwise 0.
     pub atomic_size: u8,
@@ -104,6 +105,7 @@ impl Frame {
         self.is_user_code = is_user_code;
         self.acts_for_user = is_user_code;
         self.ignores_sync = false;
+        self.starts_thread = false;
         self.is_printing = false;
         self.atomic_size = 0;
         self.string_depth = 0;
@@ -115,6 +117,7 @@ impl Frame {
     /// Takes on the role of the function that has just been entered from `caller`.
     pub(super) fn assume_role(&mut self, role: &Role, caller: &Self) {
         let is_library = !self.is_user_code;
+        self.starts_thread = false;
         match *role {
             Role::Allocator { .. } => {
                 self.is_in_allocator = true;

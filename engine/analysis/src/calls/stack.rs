@@ -256,7 +256,7 @@ impl CallStack {
                     frame.ignores_sync = true;
                 }
                 *frame = Frame {
-                    starts_thread: false,
+                    starts_thread: frame.starts_thread && !is_by_pointer,
                     is_new_thread: false,
                     uses_vectors: false,
                     saves_context: None,

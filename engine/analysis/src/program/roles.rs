@@ -62,8 +62,8 @@ pub enum Role {
     Lock { to_write: bool },
     /// The function gives up a read-write lock.
     Unlock,
-    /// The function's locks are private, and order nothing that a program may rely on. If it starts a thread, the
-    /// function that it calls through a pointer is the thread's, and that one's locks count again.
+    /// The function's locks are private, and order nothing that a program may rely on. If it starts or ends a
+    /// thread, the functions that it calls through pointers are the thread's, and their locks count again.
     PrivateLocks { starts_thread: bool },
     /// The function puts its caller's text on a stream. Its locks are private.
     Puts,
@@ -237,8 +237,8 @@ impl Role {
             "puts" | "fputs" | "fwrite" => Self::Puts,
             "cxa_allocate_exception" | "cxa_throw" => Self::Throw,
             _ if let Some(routine) = Routine::named(name) => Self::Arithmetic(routine),
-            "pthread_create" | "pthread_exit" => Self::PrivateLocks { starts_thread: false },
-            "start_thread" => Self::PrivateLocks { starts_thread: true },
+            "pthread_create" => Self::PrivateLocks { starts_thread: false },
+            "start_thread" | "pthread_exit" => Self::PrivateLocks { starts_thread: true },
             _ => return None,
         })
     }

@@ -46,10 +46,9 @@ impl From<rustix::io::Errno> for Errno {
 
 impl From<Errno> for io::Error {
     fn from(Errno(number): Errno) -> Self {
-        match NUMBERS.iter().find(|(_, known)| *known == number) {
-            Some(&(kind, _)) => kind.into(),
-            None if cfg!(target_os = "linux") => Self::from_raw_os_error(number as i32),
-            None => ErrorKind::Other.into(),
+        if cfg!(target_os = "linux") {
+            return Self::from_raw_os_error(number as i32);
         }
+        NUMBERS.iter().find(|(_, known)| *known == number).map_or(ErrorKind::Other, |&(kind, _)| kind).into()
     }
 }

@@ -44,7 +44,7 @@ pub enum Fault {
     UnknownCall { interface: &'static str, number: u64 },
     #[error("the peripheral at {0} takes only scalar loads and stores")]
     Peripheral(Address),
-    #[error("the program raised signal {0}{name}", name = signal_hint(*.0))]
+    #[error("the program received signal {0}{name}", name = signal_hint(*.0))]
     Signal(u64),
     #[error("the stack has no room for the handler of {name}: {fault}", name = signal_name(*.signal))]
     SignalFrame { signal: u8, fault: Box<Fault> },

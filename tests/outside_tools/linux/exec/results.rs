@@ -1,6 +1,7 @@
 //! Tests what `exec --checks` says, what `--results` keeps of it, and what `kscript report` makes of that.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 
@@ -60,6 +61,21 @@ fn a_finding_outlasts_the_kill_of_its_process() {
         let report = project.kscript("report out --json all.json");
         assert!(report.code == 1 && report.stdout.contains("error[out-of-bounds]") && report.stdout.contains("FAIL"));
         assert_eq!(project.json("all.json")["cases"][0]["execution"]["end"], ending);
+    }
+}
+
+#[test]
+#[ignore = "needs the cross GCC"]
+fn a_thread_that_never_gets_its_lock_is_deadlocked_even_if_a_signal_ends_the_program() {
+    for (number, code) in [("0", 1), ("1", 0)] {
+        let project = Project::with(&[]);
+        let mut command = exec(&project, "--checks --results out", "locked-out");
+        let mut child = command.arg(number).stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+        assert!(said.next().unwrap().contains("only a signal can end this wait"));
+        send(&child, SIGTERM);
+        assert_eq!(said.filter(|line| line.starts_with("error[deadlock]")).count(), code as usize);
+        assert_eq!((child.wait().unwrap().code(), project.kscript("report out").code), (Some(code), code));
     }
 }
 

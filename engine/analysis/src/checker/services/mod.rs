@@ -27,7 +27,7 @@ use super::monitor::Monitor;
 use super::thread::Thread;
 use crate::calls::CallStack;
 use crate::context::{PerCore, Phase};
-use crate::events::{Event, MemoryAccess, Shape};
+use crate::events::{AtomicOrdering, Event, MemoryAccess, Shape};
 use crate::guest::bytes::{low_bytes, span};
 use crate::guest::registers::Slot;
 use crate::report::{Style, Use};
@@ -118,13 +118,18 @@ impl Services {
                 | Happening::Mark { .. }
                 | Happening::BadPointer(_)
                 | Happening::Piped { .. }
+                | Happening::LockUpdated(_)
                 | Happening::Fault(_) => {}
             }
         }
-        // What has come out of a pipe gets its taint back, now that its bytes have been written.
+        // These two must follow the writes of their bytes.
         for happening in happenings {
-            if let Happening::Piped { pipe, offset, access, ref bytes } = *happening {
-                self.pipes.follow(pipe, offset, access, bytes, monitor);
+            match *happening {
+                Happening::Piped { pipe, offset, access, ref bytes } => {
+                    self.pipes.follow(pipe, offset, access, bytes, monitor)
+                }
+                Happening::LockUpdated(ref bytes) if !is_waiting && !has_ended => update_lock(bytes, monitor),
+                _ => {}
             }
         }
         self.exits.end_turn(system, threads, monitor);
@@ -150,6 +155,13 @@ fn follow_access(system: &System, access: Access, bytes: Range<u64>, prints: boo
     } else if prints && marks.has_any(Marks::TAINTED) {
         check_printed(system, bytes, monitor);
     }
+}
+
+fn update_lock(bytes: &Range<u64>, monitor: &mut Monitor) {
+    let ordering = AtomicOrdering { acquires: true, releases: true };
+    monitor.emit(Event::AtomicBegins { bytes, access: Access::Write, ordering });
+    monitor.check_bytes(Access::Write, bytes.clone(), Style::Atomic);
+    monitor.emit(Event::AtomicEnds);
 }
 
 fn check_printed(system: &System, bytes: Range<u64>, monitor: &mut Monitor) {

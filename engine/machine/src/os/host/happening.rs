@@ -52,6 +52,8 @@ pub enum Happening {
     /// All that the core has done comes before whatever follows the receipt of this message.
     Sent(Message),
     Received(Message),
+    /// The service's write of these bytes, which are a lock's word, was an atomic that acquires and releases.
+    LockUpdated(Range<u64>),
     /// The pipe, counter or timer with this number is gone, with all that was sent through it.
     Closed(u64),
     /// These bytes of memory were read into a pipe, or written from it, after `offset` others.

@@ -3,6 +3,7 @@
 
 use super::Futex;
 use crate::base::CoreId;
+use crate::os::host::Happening;
 use crate::os::host::errno::{EAGAIN, EDEADLK, EINVAL, EPERM, ESRCH, ETIMEDOUT};
 use crate::os::linux::result::{Errno, SysResult, fail};
 use crate::os::linux::tasks::Tasks;
@@ -13,6 +14,13 @@ pub(super) const FUTEX_WAITERS: u32 = 1 << 31;
 pub(super) const FUTEX_OWNER_DIED: u32 = 1 << 30;
 pub(super) const FUTEX_TID_MASK: u32 = FUTEX_OWNER_DIED - 1;
 
+/// Changes a lock's word as the kernel does, with an atomic that orders the caller's accesses.
+fn update(cx: &mut Context, lock: Futex, value: u32) -> SysResult<()> {
+    lock.store(cx, value)?;
+    cx.tell(Happening::LockUpdated(lock.address..lock.address + 4));
+    Ok(())
+}
+
 /// Gives a lock to a thread if it is free, and says whether it was. Otherwise the lock is marked as having waiters.
 fn take_for(tasks: &Tasks, cx: &mut Context, lock: Futex, core: CoreId) -> SysResult<bool> {
     let (value, id) = (lock.load(cx)?, cx.cores()[core].thread_id());
@@ -22,12 +30,12 @@ fn take_for(tasks: &Tasks, cx: &mut Context, lock: Futex, core: CoreId) -> SysRe
     }
     match value & FUTEX_TID_MASK {
         0 => {
-            lock.store(cx, id | value & FUTEX_OWNER_DIED | if waiters.is_empty() { 0 } else { FUTEX_WAITERS })?;
+            update(cx, lock, id | value & FUTEX_OWNER_DIED | if waiters.is_empty() { 0 } else { FUTEX_WAITERS })?;
             Ok(true)
         }
         owner if owner == id => fail(EDEADLK),
         owner if cx.cores().find_thread(owner).is_none() => fail(ESRCH),
-        _ => lock.store(cx, value | FUTEX_WAITERS).map(|()| false),
+        _ => update(cx, lock, value | FUTEX_WAITERS).map(|()| false),
     }
 }
 
@@ -54,9 +62,9 @@ pub(super) fn unlock(tasks: &mut Tasks, cx: &mut Context, lock: Futex) -> SysRes
 /// Gives a lock to the thread that has waited longest, or frees it. `died` is 0 or [`FUTEX_OWNER_DIED`].
 pub(super) fn hand_over(tasks: &mut Tasks, cx: &mut Context, lock: Futex, died: u32) -> SysResult<()> {
     match tasks.futexes.waiters(lock.key).first() {
-        None => lock.store(cx, died),
+        None => update(cx, lock, died),
         Some(&Waiter { core, purpose: Purpose::Lock { .. } }) => {
-            lock.store(cx, cx.cores()[core].thread_id() | FUTEX_WAITERS | died)?;
+            update(cx, lock, cx.cores()[core].thread_id() | FUTEX_WAITERS | died)?;
             tasks.finish(cx.cores_mut(), core, 0);
             Ok(())
         }
