@@ -5,10 +5,12 @@ mod build;
 use std::path::Path;
 use std::process::Command;
 
-use crate::timing::{KSCRIPT, command, medians, qemu10};
+use crate::timing::{KSCRIPT, command, medians_of, qemu10, time};
 use build::Built;
 
 const GUEST_FLAGS: [&str; 4] = ["-L", "/usr/riscv64-linux-gnu", "-cpu", "max,vlen=256"];
+/// These programs take seconds, so they get fewer runs than the small ones. The slow profile gets only one.
+const RUNS: usize = 3;
 const COLUMNS: [&str; 5] = ["kscript", "checked", "profiled", "Valgrind", "native"];
 
 /// One program, with its one argument.
@@ -51,10 +53,12 @@ impl Program {
         let elf = built.guest.join(self.file);
         let mounts = ["--mount", ".", "--mount", built.corpus.parent().unwrap().to_str().unwrap()];
         let profile = [&[KSCRIPT, "profile", elf.to_str().unwrap()], &mounts[..], &["--", &self.argument]].concat();
-        let emulated = [qemu, guest(&[KSCRIPT, "exec"]), guest(&[KSCRIPT, "exec", "--checks"]), command(&profile)];
+        let emulated = [qemu, guest(&[KSCRIPT, "exec"]), guest(&[KSCRIPT, "exec", "--checks"])];
+        let emulated = medians_of(RUNS, &mut { emulated }, result);
+        let profiled = time(&mut command(&profile), result);
         // The host's own vector code rounds in another order, so its result may differ.
         let native = [&["valgrind", "-q"][..], &[]].map(|before| self.command(before, &built.host));
-        [medians(&mut { emulated }, result), medians(&mut { native }, self.result)].concat()
+        [emulated, vec![profiled], medians_of(RUNS, &mut { native }, self.result)].concat()
     }
 }
 

@@ -54,7 +54,11 @@ fn sorted_times(commands: &mut [Command], expected: &str, runs: usize) -> Vec<Ve
 }
 
 pub fn medians(commands: &mut [Command], expected: &str) -> Vec<f64> {
-    sorted_times(commands, expected, RUNS).iter().map(|times| times[RUNS / 2]).collect()
+    medians_of(RUNS, commands, expected)
+}
+
+pub fn medians_of(runs: usize, commands: &mut [Command], expected: &str) -> Vec<f64> {
+    sorted_times(commands, expected, runs).iter().map(|times| times[runs / 2]).collect()
 }
 
 /// Returns the first command's time as a multiple of the second's. A difference of a few percent is lost in the noise

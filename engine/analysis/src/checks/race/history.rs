@@ -14,8 +14,7 @@ use super::vector_clock::VectorClock;
 use crate::shadow::{PAGE, PageKey, PageTable};
 
 /// New histories may take this many bytes between two collections, and half a byte more for each byte with a history.
-/// It is small so that the histories of a busy lock stay in the host's cache.
-const BYTES_BETWEEN_COLLECTIONS: usize = 1 << 20;
+const BYTES_BETWEEN_COLLECTIONS: usize = 24 << 20;
 /// All histories may take this many bytes after a collection, and half a byte more for each byte with a history.
 const MAX_BYTES_KEPT: usize = 256 << 20;
 /// A history or a record takes about this many bytes beyond its entries, in its allocation and in the tables.
