@@ -17,7 +17,7 @@ int main(int, char **arguments) {
     std::vector<float> numbers(depth * rows);
     for (float &number : numbers) number = int(random() % 2001 - 1000) / 1000.0f;
 
-    ggml_context *context = ggml_init({.mem_size = 16 << 20});
+    ggml_context *context = ggml_init({.mem_size = 64 << 20});
     ggml_tensor *weights = ggml_new_tensor_2d(context, type, depth, rows);
     ggml_tensor *input = ggml_new_tensor_2d(context, GGML_TYPE_F32, depth, columns);
     ggml_quantize_chunk(type, numbers.data(), weights->data, 0, rows, depth, nullptr);
