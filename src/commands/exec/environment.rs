@@ -24,16 +24,16 @@ pub struct Variable {
     pub is_from_flag: bool,
 }
 
-/// Says whether a variable's name marks its value as a credential. A small number is a count or a switch.
+/// Says whether a variable's name marks its value as a credential. A small number of keys is only a count.
 fn is_named_as_secret(name: &str, value: &str) -> bool {
     let name = name.to_uppercase().replace("AUTHOR_", "_");
+    let is_count = |word: &str| word == "KEYS" && value.parse::<u8>().is_ok();
     let is_secret_word = |word: &str| {
         word == "PAT"
-            || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
+            || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending)) && !is_count(word)
             || word.ends_with("SESSION") && value.len() >= MIN_SESSION_ID_LENGTH
     };
-    let is_small_number = value.parse::<u8>().is_ok();
-    !is_small_number && (SECRET_PARTS.iter().any(|part| name.contains(part)) || name.split('_').any(is_secret_word))
+    SECRET_PARTS.iter().any(|part| name.contains(part)) || name.split('_').any(is_secret_word)
 }
 
 /// Says whether a value holds a private key, or a URL with a password.
@@ -112,6 +112,8 @@ mod tests {
             "apikey=x",
             "MYSQL_PWD=x",
             "GH_PAT=x",
+            "DB_PASSWORD=123",
+            "DB_PASS=123",
             "OP_SESSION_a=0123456789abcdef",
             "A=https://me:x@host/",
         ] {
