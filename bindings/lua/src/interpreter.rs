@@ -46,6 +46,16 @@ fn install_output(lua: &Lua) -> mlua::Result<Option<Function>> {
     lua.load(include_str!("chunks/direct_output.lua")).set_name("=kscript").call(note_lost_output).map(Some)
 }
 
+/// Tells a test run that only lists its cases when the script uses files or other programs.
+fn watch_for_reaching_out(lua: &Lua, context: &Context) -> mlua::Result<()> {
+    let Some(test_run) = context.test_run().filter(|run| run.is_listing()).map(Rc::downgrade) else { return Ok(()) };
+    let note = lua.create_function(move |_, ()| {
+        test_run.upgrade().inspect(|run| run.note_reaching_out());
+        Ok(())
+    })?;
+    lua.load(include_str!("chunks/reaching_out.lua")).set_name("=kscript").call(note)
+}
+
 /// Lets the context's interrupt, if it has one, end a script that is not calling the API.
 fn install_interrupt(lua: &Lua, context: &Context, errors: Rc<Errors>) -> mlua::Result<()> {
     let Some(interrupt) = context.interrupt().cloned() else { return Ok(()) };
@@ -82,6 +92,7 @@ impl Interpreter {
         lua.load(include_str!("chunks/require.lua")).set_name("=kscript").call::<()>(folder.to_string_lossy())?;
         Bindings::new(context.clone(), converter.clone(), errors.clone()).install(&lua, &objects)?;
         let flush = install_output(&lua)?;
+        watch_for_reaching_out(&lua, &context)?;
         install_interrupt(&lua, &context, errors.clone())?;
         if let Some(tracked) = tracked {
             tracked.install(&lua)?;

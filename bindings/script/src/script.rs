@@ -52,6 +52,11 @@ impl Script {
         Ok(Self { _interpreter: interpreter, _remote_targets: remote_targets, pending })
     }
 
+    /// Lets go of the script's remote targets, and leaves its memory for the end of the process to free.
+    pub fn abandon(self) {
+        std::mem::forget(self._interpreter);
+    }
+
     /// Fails if a comparison or a hunt was not `ok`, and the script never read its result.
     pub fn conclude(&self) -> Result<(), Ending> {
         self.pending.close().map_or(Ok(()), |failure| Err(Ending::Failed(failure)))

@@ -18,3 +18,5 @@ pub const A1: u8 = 11;
 pub const A2: u8 = 12;
 /// The last argument, and the number of a system call.
 pub const A7: u8 = 17;
+/// The numbers of the callee-saved registers `s0` to `s11`, and also of `fs0` to `fs11`.
+pub const SAVED: [u8; 12] = [8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];

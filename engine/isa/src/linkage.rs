@@ -39,6 +39,9 @@ pub struct Linkage {
 impl Linkage {
     /// The linkage of an instruction that neither calls nor returns.
     pub const NONE: Self = Self { returns: None, calls: None };
+    /// The linkages of an ordinary call and of an ordinary return.
+    pub const CALL: Self = Self { returns: None, calls: Some(Link::Standard) };
+    pub const RETURN: Self = Self { returns: Some(Link::Standard), calls: None };
 
     #[inline]
     pub fn of(opcode: Opcode, rd: u8, rs1: u8) -> Self {

@@ -234,7 +234,15 @@ fn a_hostile_or_missing_library_is_an_error_that_names_the_sysroot() {
 
     // With all the host's files, a FIFO can be opened, but the loader must not wait for a writer.
     needing("open/fifo", "open");
-    let mut exec = Command::new("timeout");
-    let ran = run(exec.args(["10", env!("CARGO_BIN_EXE_kscript"), "exec", "hostile"]).current_dir(project.folder()));
-    assert!(ran.code == 127 && ran.stderr.contains("`open/fifo`"), "{ran:?}");
+    let refuses_fifo = || {
+        let mut exec = Command::new("timeout");
+        let ran = run(exec.args(["10", env!("CARGO_BIN_EXE_kscript"), "exec", "hostile"]).current_dir(project.folder()));
+        assert!(ran.code == 127 && ran.stderr.contains("`open/fifo`"), "{ran:?}");
+    };
+    refuses_fifo();
+    // musl's loader is known by its name. It is the C library too, so only its opening of a missing library counts.
+    project.tool(&format!("cp {SYSROOT}/lib/ld-linux-riscv64-lp64d.so.1 ld-musl-riscv64.so.1"));
+    project.tool("cp hostile program");
+    name_loader(&project, b"./ld-musl-riscv64.so.1");
+    refuses_fifo();
 }

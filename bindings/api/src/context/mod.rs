@@ -92,8 +92,8 @@ impl Context {
         self.console.as_deref()
     }
 
-    pub fn test_run(&self) -> Option<&TestRun> {
-        self.test_run.as_deref()
+    pub fn test_run(&self) -> Option<&Rc<TestRun>> {
+        self.test_run.as_ref()
     }
 
     pub fn pending_failures(&self) -> &Rc<PendingFailures> {

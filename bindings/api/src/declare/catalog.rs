@@ -150,6 +150,11 @@ impl Catalog {
     /// object that it belongs to.
     #[inline]
     pub fn call(&self, function: &Function, context: &Context, arguments: &mut [Value]) -> Result<Value> {
+        if let Some(test_run) = context.test_run()
+            && !matches!(function.name, "test" | "here")
+        {
+            test_run.note_reaching_out();
+        }
         (function.run)(&mut Call { catalog: self, context, function, arguments: arguments.iter_mut(), taken: 0 })
     }
 

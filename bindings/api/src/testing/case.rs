@@ -20,6 +20,9 @@ pub struct Case {
     pub parameters: Map<String, Json>,
     /// This is the index of the parameters among the matrix's combinations.
     pub(super) combination: usize,
+    /// This is set if one run of the script, with a copy for each case, is the same as a run for each and is quicker.
+    #[serde(default)]
+    pub shares_set_up: bool,
 }
 
 /// Writes a parameter's value as a case's name shows it: a string as it is, and anything else as JSON.
@@ -31,6 +34,6 @@ impl Case {
     pub fn new(file: PathBuf, test: &str, parameters: Map<String, Json>) -> Self {
         let labels: Vec<_> = parameters.iter().map(|(name, value)| format!("{name}={}", label(value))).collect();
         let name = if labels.is_empty() { test.to_owned() } else { format!("{test}[{}]", labels.join(",")) };
-        Self { file, test: test.to_owned(), name, parameters, combination: 0 }
+        Self { file, test: test.to_owned(), name, parameters, combination: 0, shares_set_up: false }
     }
 }

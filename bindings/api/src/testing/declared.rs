@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::rc::Rc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Map, Value as Json};
 
 use super::case::{Case, label};
@@ -53,13 +53,13 @@ impl Test {
 #[derive(Default)]
 pub(super) struct DeclaredTests {
     tests: Vec<Test>,
-    names: FxHashSet<String>,
+    indices: FxHashMap<String, usize>,
 }
 
 impl DeclaredTests {
     /// Adds a test, unless its name is taken or its matrix would give no case, two of one name or too many.
     pub fn add(&mut self, name: String, axes: Vec<Axis>, function: Rc<dyn Callback>) -> Result<()> {
-        if name.trim().is_empty() || self.names.contains(&name) {
+        if name.trim().is_empty() || self.indices.contains_key(&name) {
             return usage!("each test of a script needs a name of its own, and `{name}` is empty or already used");
         }
         for Axis { name, choices } in &axes {
@@ -73,7 +73,7 @@ impl DeclaredTests {
         if test.case_count() > MAX_CASES {
             return usage!("the matrix has more than {MAX_CASES} combinations");
         }
-        self.names.insert(test.name.clone());
+        self.indices.insert(test.name.clone(), self.tests.len());
         self.tests.push(test);
         Ok(())
     }
@@ -89,7 +89,7 @@ impl DeclaredTests {
 
     /// Readies a case that an earlier run of the script listed, and gives its function and its argument.
     pub fn prepare(&self, case: &Case) -> Result<(Rc<dyn Callback>, Value)> {
-        if let Some(test) = self.tests.iter().find(|test| test.name == case.test) {
+        if let Some(test) = self.indices.get(&case.test).map(|&index| &self.tests[index]) {
             let (declared, argument) = test.case(&case.file, case.combination);
             (test.restore_captures)();
             if declared.name == case.name {

@@ -21,6 +21,8 @@ use crate::value::Callback;
 
 /// A case keeps this many failed comparisons. They are the last ones, since it is those that end it.
 const MAX_MISMATCHES: usize = 4;
+/// With fewer cases than this, sharing a script's set-up saves less than it takes to start a worker for that script.
+const MIN_SHARING_CASES: usize = 200;
 
 /// Holds a comparison that was not `ok`, so that a report can draw it.
 pub struct Mismatch {
@@ -37,8 +39,11 @@ pub struct TestRun {
     tests: RefCell<DeclaredTests>,
     /// The name of the test whose case is to run, if the script's cases have already been listed.
     only_test: Option<String>,
+    is_listing: bool,
     /// This is set while the case's own function runs.
     is_in_case: Cell<bool>,
+    /// This is set once the script may have read or changed something outside its interpreter, other than a module.
+    has_reached_out: Cell<bool>,
     evidence: Rc<Evidence>,
     updates_snapshots: bool,
     snapshots: RefCell<Vec<Snapshot>>,
@@ -54,8 +59,17 @@ impl TestRun {
     }
 
     /// Makes the run ignore the declarations of all tests but one case's.
-    pub fn only_for(self, case: Option<&Case>) -> Self {
-        Self { only_test: case.map(|case| case.test.clone()), ..self }
+    pub fn only_for(self, case: &Case) -> Self {
+        Self { only_test: Some(case.test.clone()), ..self }
+    }
+
+    /// Makes the run one that only lists the script's cases.
+    pub fn for_listing(self) -> Self {
+        Self { is_listing: true, ..self }
+    }
+
+    pub fn is_listing(&self) -> bool {
+        self.is_listing
     }
 
     /// Says whether the declaration of a test can be skipped.
@@ -87,7 +101,15 @@ impl TestRun {
 
     /// Lists the cases that the script at `file` has declared.
     pub fn cases(&self, file: &Path) -> Vec<Case> {
-        self.tests.borrow().cases(file)
+        let mut cases = self.tests.borrow().cases(file);
+        let shares_set_up = cases.len() >= MIN_SHARING_CASES && !self.has_reached_out.get();
+        cases.iter_mut().for_each(|case| case.shares_set_up = shares_set_up);
+        cases
+    }
+
+    /// Notes that the script has called something that may reach outside its interpreter.
+    pub fn note_reaching_out(&self) {
+        self.has_reached_out.set(true);
     }
 
     pub(crate) fn updates_snapshots(&self) -> bool {

@@ -51,16 +51,30 @@ fn coverage_collector(sum: Rc<RefCell<Coverage>>) -> DeviceCollector {
     })
 }
 
+/// Says what a run of a script is for.
+#[derive(Clone, Copy)]
+enum Aim<'a> {
+    Listing,
+    Case(&'a Case),
+    /// The case is chosen after the script has run, and the process ends after it. So nothing need be freed.
+    LastCase,
+}
+
 /// Runs a script, and then `work` while the script's functions can still be called. The first result is `None` if
 /// either has failed.
 fn after_script<T>(
     file: &Path,
-    case: Option<&Case>,
+    aim: Aim,
     interrupt: Arc<AtomicBool>,
     collect: Collect,
     work: impl FnOnce(&TestRun) -> Result<T, Ending>,
 ) -> (Option<T>, Outcome) {
-    let test_run = Rc::new(TestRun::new(collect.snapshots).only_for(case));
+    let test_run = TestRun::new(collect.snapshots);
+    let test_run = Rc::new(match aim {
+        Aim::Listing => test_run.for_listing(),
+        Aim::Case(case) => test_run.only_for(case),
+        Aim::LastCase => test_run,
+    });
     let coverage = Rc::new(RefCell::default());
     let devices = Rc::new(coverage_collector(coverage.clone()));
     let mut context =
@@ -69,13 +83,19 @@ fn after_script<T>(
         context = context.with_device_collector(devices.clone());
     }
     let (result, output) = io::capture(|| {
-        let _script = Script::run_in(context, None)?;
-        work(&test_run)
+        let script = Script::run_in(context, None)?;
+        let result = work(&test_run);
+        if matches!(aim, Aim::LastCase) {
+            script.abandon();
+        }
+        result
     });
     // If the findings cannot be had, the case has already failed for that.
     let findings = test_run.findings().unwrap_or_default();
     devices.close();
-    test_run.release();
+    if !matches!(aim, Aim::LastCase) {
+        test_run.release();
+    }
 
     let mut outcome = Outcome {
         output,
@@ -96,13 +116,23 @@ fn after_script<T>(
 
 /// Lists a script's cases in its own order. There are none if it has failed. Setting `interrupt` ends the script.
 pub(crate) fn list(file: &Path, interrupt: Arc<AtomicBool>, collect: Collect) -> (Vec<Case>, Outcome) {
-    let (cases, outcome) = after_script(file, None, interrupt, collect, |test_run| Ok(test_run.cases(file)));
+    let (cases, outcome) = after_script(file, Aim::Listing, interrupt, collect, |test_run| Ok(test_run.cases(file)));
     (cases.unwrap_or_default(), outcome)
 }
 
 /// Runs a case's script, and then the case. Setting `interrupt` ends either.
 pub(crate) fn run(case: &Case, interrupt: Arc<AtomicBool>, collect: Collect) -> Outcome {
-    after_script(&case.file, Some(case), interrupt, collect, |test_run| test_run.run_case(case)).1
+    after_script(&case.file, Aim::Case(case), interrupt, collect, |test_run| test_run.run_case(case)).1
+}
+
+/// Runs a script, and then the case that `choose` gives. The process must end soon afterwards.
+pub(crate) fn run_chosen(
+    file: &Path,
+    interrupt: Arc<AtomicBool>,
+    collect: Collect,
+    choose: impl FnOnce() -> Case,
+) -> Outcome {
+    after_script(file, Aim::LastCase, interrupt, collect, |test_run| test_run.run_case(&choose())).1
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The worker's own side: one thread listens to the parent, and another does the jobs.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -9,24 +9,24 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossbeam_channel::{Sender, unbounded};
 
-use super::protocol::{Job, Reply, Request, send};
+use super::forking;
+use super::protocol::{Job, Reply, Request, receive, send};
 use crate::case;
 
 /// Passes on each job with the flag that ends it. It ends the process when the parent has gone, whatever a script is
 /// doing.
-fn listen(socket: UnixStream, jobs: Sender<(Job, Arc<AtomicBool>)>) -> ! {
+fn listen(mut request: Request, mut requests: BufReader<UnixStream>, jobs: Sender<(Job, Arc<AtomicBool>)>) -> ! {
     let mut interrupt = Arc::<AtomicBool>::default();
-    for line in BufReader::new(socket).lines().map_while(Result::ok) {
-        match serde_json::from_str(&line) {
-            Ok(Request::Start(job)) => {
+    loop {
+        match request {
+            Request::Start(job) => {
                 interrupt = Arc::default();
                 _ = jobs.send((job, interrupt.clone()));
             }
-            Ok(Request::Interrupt) => interrupt.store(true, Ordering::Relaxed),
-            Err(_) => std::process::exit(1),
+            Request::Interrupt => interrupt.store(true, Ordering::Relaxed),
         }
+        request = receive(&mut requests);
     }
-    std::process::exit(0)
 }
 
 /// Does the parent's jobs on this thread, which must have a stack of [`kscript_api::STACK_SIZE`].
@@ -34,13 +34,17 @@ pub fn serve() -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // Neither a script nor a program that it starts may read the socket, or keep it open.
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    let mut requests = BufReader::new(socket.try_clone()?);
+    let first = receive(&mut requests);
+    if let Request::Start(Job::RunInCopy { case, collect }) = first {
+        return forking::serve(case, collect, requests, &socket);
+    }
     let (enqueue, jobs) = unbounded();
-    let requests = socket.try_clone()?;
-    std::thread::Builder::new().spawn(move || listen(requests, enqueue))?;
+    std::thread::Builder::new().spawn(move || listen(first, requests, enqueue))?;
     for (job, interrupt) in jobs {
         let reply: Reply = match job {
             Job::List { file, collect } => case::list(file.as_ref(), interrupt, collect),
-            Job::Run { case, collect } => (Vec::new(), case::run(&case, interrupt, collect)),
+            Job::Run { case, collect } | Job::RunInCopy { case, collect } => (Vec::new(), case::run(&case, interrupt, collect)),
         };
         send(&socket, &reply)?;
     }

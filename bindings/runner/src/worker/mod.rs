@@ -4,6 +4,7 @@
 //! must not know how the cases are chosen or reported.
 
 mod child;
+mod forking;
 mod parent;
 mod protocol;
 

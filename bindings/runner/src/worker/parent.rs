@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, ErrorKind};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -44,14 +44,16 @@ enum Lost {
 struct Worker {
     process: Child,
     socket: BufReader<UnixStream>,
+    /// The script that the worker runs only once, if it makes a copy of itself for each case.
+    own_script: Option<PathBuf>,
 }
 
 impl Worker {
-    fn start() -> io::Result<Self> {
+    fn start(own_script: Option<PathBuf>) -> io::Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(POLL))?;
         let process = Command::new(std::env::current_exe()?).arg(WORKER_FLAG).stdin(OwnedFd::from(theirs)).spawn()?;
-        Ok(Self { process, socket: BufReader::new(ours) })
+        Ok(Self { process, socket: BufReader::new(ours), own_script })
     }
 
     /// Gives the worker a job, and waits for its reply. If `interrupt` is set meanwhile, that is passed on.
@@ -113,7 +115,8 @@ impl Workers {
 
     /// Has a worker run one case. If the worker dies, the case has failed.
     pub fn run(&self, case: &Case, interrupt: &AtomicBool, collect: Collect) -> Outcome {
-        self.ask(Job::Run { case: case.clone(), collect }, interrupt).1
+        let case = case.clone();
+        self.ask(if case.shares_set_up { Job::RunInCopy { case, collect } } else { Job::Run { case, collect } }, interrupt).1
     }
 
     fn ask(&self, job: Job, interrupt: &AtomicBool) -> Reply {
@@ -122,9 +125,11 @@ impl Workers {
         })
     }
 
-    /// Gives a job to an idle worker or a new one. A worker that is lost is killed, and not used again.
+    /// Gives a job to an idle worker that suits it, or to a new one. A worker that is lost is killed, and not used again.
     fn try_ask(&self, job: Job, interrupt: &AtomicBool) -> Result<Reply, Lost> {
-        let mut worker = self.idle.try_recv().or_else(|_| Worker::start()).map_err(Lost::NotStarted)?;
+        let own_script = if let Job::RunInCopy { case, .. } = &job { Some(case.file.clone()) } else { None };
+        let idle = self.idle.try_recv().ok().filter(|worker| worker.own_script == own_script);
+        let mut worker = idle.map_or_else(|| Worker::start(own_script), Ok).map_err(Lost::NotStarted)?;
         let reply = worker.ask(job, interrupt)?;
         _ = self.returned.send(worker);
         Ok(reply)

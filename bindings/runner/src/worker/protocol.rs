@@ -3,7 +3,7 @@
 //! A worker's standard input is a socket. It gets each [`Request`] there, and sends each [`Reply`], as a line of JSON.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, BufRead, Write};
 use std::os::unix::net::UnixStream;
 
 use kscript_api::testing::Case;
@@ -23,6 +23,9 @@ pub(super) enum Job {
     List { file: OsString, collect: Collect },
     /// The worker runs one case.
     Run { case: Case, collect: Collect },
+    /// The worker runs one case in a copy of itself, and runs the script only for the first such job. It gets no other
+    /// kind of job, and none for another script.
+    RunInCopy { case: Case, collect: Collect },
 }
 
 /// Is what the parent sends.
@@ -35,6 +38,12 @@ pub(super) enum Request {
 
 /// Is what a worker sends for each job: the cases that it listed, if any, and how the job ended.
 pub(super) type Reply = (Vec<Case>, Outcome);
+
+/// Reads the next request. It ends the process when the parent has gone.
+pub(super) fn receive(socket: &mut impl BufRead) -> Request {
+    let Some(Ok(line)) = socket.lines().next() else { std::process::exit(0) };
+    serde_json::from_str(&line).unwrap_or_else(|_| std::process::exit(1))
+}
 
 /// Sends a request or a reply.
 pub(super) fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {

@@ -100,6 +100,15 @@ impl Frame {
         (self.string_depth | self.atomic_size == 0).then_some(traits)
     }
 
+    /// Makes a copy of the caller's frame that of a call which has just been opened.
+    #[inline(always)]
+    pub(super) fn forget_callers_own(&mut self) {
+        self.is_new_thread = false;
+        self.uses_vectors = false;
+        self.saves_context = None;
+        self.transit = Transit::Arrived;
+    }
+
     /// Forgets what the frame has inherited, since control has passed between the user's code and a library.
     pub(super) fn cross_library_boundary(&mut self, is_user_code: bool, sp: u64) {
         self.is_user_code = is_user_code;

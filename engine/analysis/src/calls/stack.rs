@@ -7,23 +7,21 @@ use std::ops::Range;
 use kscript_isa::abi::{A0, SP};
 use kscript_isa::{Immediate, Link, Linkage};
 use kscript_machine::Time;
-use kscript_machine::observe::View;
+use kscript_machine::observe::{DeferredCall, QuietCalls, View};
 
 use super::frame::{Frame, Transit};
 use super::paths::CallPaths;
 use super::stack_pointer::{FrameChange, StackPointer};
-use super::suspended::{Coroutine, Suspended};
+use super::suspended::{Coroutine, MAX_DEPTH, Suspended};
 use super::tracker::{Jump, Transition};
 use crate::guest::bytes::span;
-use crate::guest::registers::{relative_target, unsigned};
+use crate::guest::registers::{jump_target, unsigned};
 use crate::program::{CodeMap, Destination, Owner, Role};
 
 /// A return that leaves `sp` up to this much lower than its call did is taken to stay on the same stack.
 const MAX_LEFT_ON_STACK: u64 = 2048;
 /// Of handlers that are nested deeper than this, the outermost are forgotten.
 const MAX_HANDLERS: usize = 64;
-const CALL: Linkage = Linkage { returns: None, calls: Some(Link::Standard) };
-const RETURN: Linkage = Linkage { returns: Some(Link::Standard), calls: None };
 
 /// Where a jump lands, as far as the checks care.
 pub enum Landing {
@@ -177,8 +175,44 @@ impl CallStack {
     /// Returns how high an `addi` may take `sp`, and still do no more than make or give up a frame.
     #[inline(always)]
     pub fn stack_ceiling(&self) -> u64 {
-        let is_usual = self.stored_below.is_none() & !self.stack_pointer.has_upper_half();
-        self.running.frames.open_calls().last().filter(|_| is_usual).map_or(0, |call| call.sp)
+        self.running.frames.open_calls().last().filter(|_| self.has_usual_stack()).map_or(0, |call| call.sp)
+    }
+
+    #[inline(always)]
+    fn has_usual_stack(&self) -> bool {
+        self.stored_below.is_none() & !self.stack_pointer.has_upper_half()
+    }
+
+    /// Says whether a call within one owner's code would do no more than [`Self::open_quiet_call`] does.
+    #[inline(always)]
+    pub fn allows_quiet_calls(&self) -> bool {
+        let frame = self.frame();
+        let is_special = frame.is_in_transit() | frame.starts_thread | frame.is_new_thread;
+        self.has_usual_stack() & !is_special & (self.depth() < MAX_DEPTH - QuietCalls::MAX_OPEN)
+    }
+
+    /// Opens a call that stays within one owner's code, of a function that has no role and passes no vectors.
+    #[inline(always)]
+    pub fn open_quiet_call(&mut self, call: &DeferredCall, owner: Owner, paths: &mut CallPaths) {
+        let DeferredCall { pc, target, return_address: next_pc, sp, time, .. } = *call;
+        self.running.frames.follow(Jump { linkage: Linkage::CALL, target, next_pc, sp });
+        let frame = self.running.frames.current_mut();
+        if frame.is_user_code {
+            frame.path = paths.extend(frame.path, pc, target);
+            frame.user_call_began = time;
+        }
+        frame.passes_vectors = false;
+        frame.vectors_live_since = time;
+        frame.is_nameless = owner == Owner::Nameless;
+        frame.forget_callers_own();
+    }
+
+    /// Notes that such a call of the running function has returned at this time, unless that is 0.
+    #[inline(always)]
+    pub fn note_quiet_return(&mut self, time: Time) {
+        if time != Time(0) {
+            self.running.frames.current_mut().vectors_live_since = time;
+        }
     }
 
     /// Notes a store below `sp`. Assembly may fill a frame first, and only then move `sp` down to it.
@@ -207,7 +241,7 @@ impl CallStack {
     pub fn follow_jump(&mut self, view: &View, code: &mut CodeMap, paths: &mut CallPaths) -> Landing {
         let op = view.op;
         let is_direct = op.row.form.immediate == Immediate::J;
-        let target = if is_direct { relative_target(view) } else { view.address() & !1 };
+        let target = jump_target(view);
         let Frame { passes_vectors, is_user_code, saves_context, .. } = *self.frame();
         let jump = Jump { linkage: op.linkage(), target, next_pc: op.next_pc(), sp: unsigned(view, SP) };
         if jump.linkage == Linkage::NONE && code.is_inner_jump(op.pc, target, is_direct) {
@@ -216,7 +250,7 @@ impl CallStack {
         let leaves_its_call = match saves_context {
             Some(_) => !is_direct && jump.linkage.calls.is_none(),
             None => {
-                jump.linkage == RETURN
+                jump.linkage == Linkage::RETURN
                     && !self.running.frames.open_calls().last().is_some_and(|it| it.is_ended_by(&jump))
             }
         };
@@ -255,14 +289,8 @@ impl CallStack {
                     frame.cross_library_boundary(false, jump.sp);
                     frame.ignores_sync = true;
                 }
-                *frame = Frame {
-                    starts_thread: frame.starts_thread && !is_by_pointer,
-                    is_new_thread: false,
-                    uses_vectors: false,
-                    saves_context: None,
-                    transit: Transit::Arrived,
-                    ..*frame
-                };
+                frame.starts_thread &= !is_by_pointer;
+                frame.forget_callers_own();
                 destination
             }
             Transition::Stayed => code.destination(target),
@@ -419,7 +447,7 @@ impl CallStack {
             return false;
         }
         let sp = if latest.return_address == jump.target { latest.sp } else { jump.sp };
-        frames.follow(Jump { linkage: RETURN, sp, ..jump });
+        frames.follow(Jump { linkage: Linkage::RETURN, sp, ..jump });
         true
     }
 
@@ -433,9 +461,9 @@ impl CallStack {
         }
         self.handlers.push(Handler { depth, sp: call.sp });
         let frames = &mut self.running.frames;
-        frames.follow(Jump { linkage: CALL, target: call.next_pc, next_pc: pc.wrapping_add(1), sp });
+        frames.follow(Jump { linkage: Linkage::CALL, target: call.next_pc, next_pc: pc.wrapping_add(1), sp });
         *frames.current_mut() = first_frame(Owner::Library, call.target, now);
-        frames.follow(Jump { linkage: CALL, ..call });
+        frames.follow(Jump { linkage: Linkage::CALL, ..call });
         *frames.current_mut() = first_frame(owner, call.target, now);
     }
 

@@ -6,7 +6,7 @@ use super::frame::Frame;
 use super::tracker::CallTracker;
 
 /// Calls that never return, as in a threaded interpreter, must not take unbounded memory.
-const MAX_DEPTH: usize = 1 << 20;
+pub(super) const MAX_DEPTH: usize = 1 << 20;
 
 /// The open calls on one stack.
 #[derive(Clone)]

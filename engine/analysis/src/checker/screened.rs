@@ -3,12 +3,14 @@
 //! What the code leaves out must be just what the interpreter's paths would do nothing for, or do as the rules say.
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use kscript_isa::Flow;
+use kscript_isa::{Flow, Linkage};
 use kscript_machine::Time;
-use kscript_machine::observe::{Concerns, PageMarks, Recall, Rules, Screened, Then, Unseen, VectorConcerns, View};
+use kscript_machine::observe::{Concerns, PageMarks, QuietCalls, Recall, Rules, Screened, Then, Unseen, VectorConcerns, View};
 
-use super::{Checker, scalar, scalar_memory};
+use super::library::quiet_calls;
+use super::{Checker, scalar, scalar_memory, vector_memory};
 use crate::report::Kind;
 use crate::shadow::{Marks, Origin};
 
@@ -16,7 +18,7 @@ impl Screened for Checker {
     #[inline(always)]
     fn rules(&self) -> Rules {
         let reporter = self.monitor.reporter();
-        Marks::rules(reporter.wants(Kind::Leak), reporter.wants(Kind::Numeric))
+        Marks::rules(reporter.wants(Kind::Leak), reporter.wants(Kind::Numeric), reporter.wants(Kind::Abi))
     }
 
     #[inline(always)]
@@ -26,6 +28,7 @@ impl Screened for Checker {
         Concerns {
             registers: tainted | u64::from(!self.monitor.is_idle(time)),
             stack_ceiling: if context.space().pools.has_stacks() { 0 } else { context.calls().stack_ceiling() },
+            call_state: quiet_calls::state(&self.threads.selected().convention, &self.monitor),
         }
     }
 
@@ -45,17 +48,16 @@ impl Screened for Checker {
     #[inline(always)]
     fn before_jump(&mut self, view: &View) -> Then {
         self.monitor.context_mut().move_to(view.time, view.op.pc);
+        if view.op.linkage() == Linkage::CALL {
+            quiet_calls::learn(view, &mut self.monitor);
+        }
         scalar::follow_jump(view, self.threads.selected_mut(), &mut self.monitor)
     }
 
     #[inline(always)]
     fn before_access(&mut self, view: &View) -> Then {
         let (thread, monitor) = (self.threads.selected_mut(), &mut self.monitor);
-        let is_done = match monitor.watches_accesses(view.address()) {
-            true => scalar_memory::repeat_access(view, monitor),
-            false => scalar_memory::is_plain_access(view, monitor),
-        };
-        if is_done {
+        if scalar_memory::is_plain_access(view, monitor) {
             return Then::Run;
         }
         monitor.context_mut().move_to(view.time, view.op.pc);
@@ -69,6 +71,22 @@ impl Screened for Checker {
     #[inline(always)]
     fn before_vector(&mut self, view: &View) -> Option<Then> {
         self.before_clean_vector(view)
+    }
+
+    #[inline(always)]
+    fn repeats_access(&mut self, view: &View, size: usize) -> bool {
+        let monitor = &mut self.monitor;
+        let address = view.address();
+        monitor.watches_accesses(address)
+            && match view.op.row.is_vector() {
+                true => vector_memory::repeat_run(view, address, size, monitor),
+                false => scalar_memory::repeat_access(view, monitor),
+            }
+    }
+
+    #[inline(always)]
+    fn quiet_calls(&self) -> &Rc<QuietCalls> {
+        self.monitor.context().space().code.quiet_calls()
     }
 
     #[inline(always)]
@@ -98,6 +116,7 @@ impl Screened for Checker {
             windows: self.monitor.checks().unwatched_lanes(),
             writer_tag: Origin::tag_of_tails(self.monitor.context().now().core, frame.path, frame.is_user_code),
             window_stamp: frame.user_call_began.0,
+            call_state: quiet_calls::HAS_LIVE_VECTORS,
         }
     }
 
@@ -112,8 +131,14 @@ impl Screened for Checker {
         if unseen.vector_results != 0 {
             let thread = self.threads.selected_mut();
             thread.taints.vectors.extents.note_results(unseen.vector_results);
-            // Only their order among the calls and the returns counts, and those are all shown.
-            thread.convention.note_vector_results(unseen.vector_results, Time(unseen.now.0 - 1));
+            // Only their order among the open calls counts.
+            let next = unseen.calls.first().map_or(unseen.now, |call| call.time);
+            thread.convention.note_vector_results(unseen.vector_results, Time(next.0 - 1));
         }
+        for call in unseen.calls {
+            self.monitor.context_mut().open_quiet_call(call);
+            self.threads.selected_mut().convention.follow_deferred_call(call, &self.monitor);
+        }
+        self.monitor.context_mut().calls_mut().selected_mut().note_quiet_return(unseen.latest_return);
     }
 }

@@ -106,19 +106,8 @@ pub(super) fn follow_if_clean(
         if is_usual && !found.marks.has_any(Marks::notable_for(access)) && !monitor.watches_accesses(bytes.start) {
             return Some(Then::Run);
         }
-        if is_usual
-            && is_whole
-            && bytes.start / PAGE as u64 == (bytes.end - 1) / PAGE as u64
-            && monitor.watches_accesses(bytes.start)
-        {
-            let (pc, address, size) = (view.op.pc, bytes.start, size as usize);
-            let is_constant = found.marks == Marks::NO_WRITE
-                && monitor.context().memory().marks_in_any_and_all(bytes.clone()).1 == found.marks;
-            if monitor
-                .repeat_access(&PlainAccess { pc, access, address, size, is_variable: false, is_constant }, found.marks)
-            {
-                return Some(Then::Run);
-            }
+        if is_usual && is_whole && monitor.watches_accesses(bytes.start) && repeat_run(view, bytes.start, size as usize, monitor) {
+            return Some(Then::Run);
         }
         if is_usual && is_whole && (access == Access::Write || !found.marks.has_any(Marks::TAINTS_LOAD)) {
             let shape = Shape::Lanes { element_bytes };
@@ -131,6 +120,18 @@ pub(super) fn follow_if_clean(
         }
     }
     follow_runs_if_clean(view, access, layouts.get(view)?.operands(), monitor)
+}
+
+/// Tries the quick way to follow some aligned elements that a check watches, given that the registers are clean.
+#[inline(always)]
+pub(super) fn repeat_run(view: &View, address: u64, size: usize, monitor: &mut Monitor) -> bool {
+    let (pc, offsets) = (view.op.pc, address as usize % PAGE..address as usize % PAGE + size);
+    let access = if view.op.row.effects.writes_memory { Access::Write } else { Access::Read };
+    let Some(page) = monitor.context_mut().memory_mut().page(address).filter(|_| size > 0 && offsets.end <= PAGE) else {
+        return false;
+    };
+    let (marks, is_constant) = page.run_marks(offsets);
+    monitor.repeat_access(&PlainAccess { pc, access, address, size, is_variable: false, is_constant }, marks)
 }
 
 #[inline(never)]
@@ -150,6 +151,12 @@ fn follow_runs_if_clean(view: &View, access: Access, operands: &Operands, monito
     monitor.emit(Event::VectorAccess(view, operands));
     if !is_usual || marks.has_any(Marks::notable_for(access)) {
         each_run(view, access, operands, |_, run| {
+            let is_usual = run.address & (run.element_bytes as u64 - 1) == 0
+                && run.required_bytes == run.register_bytes.len()
+                && monitor.watches_accesses(run.address);
+            if is_usual && repeat_run(view, run.address, run.required_bytes, monitor) {
+                return;
+            }
             let marks = check_run(&run, monitor);
             if access == Access::Write {
                 monitor.store_clean(span(run.address, run.register_bytes.len() as u64), marks);

@@ -11,7 +11,7 @@ mod space;
 
 use std::ops::Range;
 
-use kscript_machine::observe::View;
+use kscript_machine::observe::{DeferredCall, View};
 use kscript_machine::{CoreId, ProcessId, Time};
 use rustc_hash::FxHashMap;
 
@@ -227,6 +227,14 @@ impl Context {
     #[inline(always)]
     pub fn follow_jump(&mut self, view: &View) -> Landing {
         self.calls.selected_mut().follow_jump(view, &mut self.space.code, &mut self.paths)
+    }
+
+    /// Opens a call of the present core that translated code has deferred.
+    #[inline(always)]
+    pub fn open_quiet_call(&mut self, call: &DeferredCall) {
+        let calls = self.calls.selected_mut();
+        calls.note_quiet_return(call.earlier_return);
+        calls.open_quiet_call(call, self.space.code.destination(call.target).owner, &mut self.paths);
     }
 
     /// Completes a [`Landing::Return`].

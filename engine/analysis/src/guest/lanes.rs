@@ -26,6 +26,15 @@ pub fn active_runs<'a>(view: &'a View, count: usize) -> impl Iterator<Item = Ran
     unmasked.into_iter().chain(mask_runs(view.vectors(), 0..masked_count, true))
 }
 
+/// Counts the lanes below `vl` that the mask has on.
+#[inline]
+pub fn active_count(view: &View) -> u32 {
+    let (words, _) = view.vectors().as_chunks();
+    let lanes_left = (1..=view.vl()).rev().step_by(64);
+    let on = |(word, left): (&[u8; 8], usize)| (u64::from_le_bytes(*word) << (64 - left.min(64))).count_ones();
+    words.iter().zip(lanes_left).map(on).sum()
+}
+
 /// Returns the value in one lane of an operand whose elements are whole bytes.
 #[inline(always)]
 pub fn lane_value(view: &View, operand: Lanes, lane: usize) -> u64 {

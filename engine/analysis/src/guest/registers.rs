@@ -1,7 +1,7 @@
 //! Names a core's scalar registers in one numbering, and reads them. It must not know any analysis.
 
-use kscript_isa::Operand;
 use kscript_isa::abi::SP;
+use kscript_isa::{Opcode, Operand};
 use kscript_machine::Register;
 use kscript_machine::observe::{Op, View};
 
@@ -118,6 +118,12 @@ pub fn arguments<const COUNT: usize>(view: &View, first: u8) -> [u64; COUNT] {
 #[inline(always)]
 pub fn relative_target(view: &View) -> u64 {
     view.xlen().unsigned(view.op.pc.wrapping_add(view.op.immediate()))
+}
+
+/// Returns the address that a jump is about to go to.
+#[inline(always)]
+pub fn jump_target(view: &View) -> u64 {
+    if view.op.row.opcode == Opcode::Jal { relative_target(view) } else { view.address() & !1 }
 }
 
 /// Says whether an address is close enough above `sp` to be one of the running function's temporaries.

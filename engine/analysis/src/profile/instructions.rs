@@ -6,15 +6,15 @@
 use std::ops::Range;
 
 use kscript_isa::abi::SP;
-use kscript_isa::{Flow, Operand};
+use kscript_isa::{Flow, Xlen};
 use kscript_machine::Time;
-use kscript_machine::observe::{Instructions, Then, View};
+use kscript_machine::observe::{Op, View};
 
 use super::ledger::Ledger;
 use super::model::{CoreModel, Device, Registers, Synchronisation, Work};
-use super::sites::Class;
+use super::sample::Sample;
+use super::sites::{Class, Cost, Sites};
 use super::timeline::Stall;
-use crate::guest::lanes::{active_runs, lane_address};
 use crate::guest::registers::unsigned;
 
 /// The instruction that has been shown last, and that is not counted yet.
@@ -88,73 +88,99 @@ impl<'a> Counter<'a> {
         }
     }
 
-    /// Notes the memory that a masked, strided or indexed access touches, and says whether it is global. The first
-    /// active lane decides that.
-    #[inline(never)]
-    fn touch_lanes(&mut self, view: &View, lane_bytes: u64) -> bool {
-        let Some(operands) = view.operands() else { return false };
-        let mut touch = |lane| self.core.touch(lane_address(view, &operands, lane, 0), lane_bytes);
-        let mut runs = active_runs(view, operands.rd.count).filter(|run| !run.is_empty()).peekable();
-        let Some(first_run) = runs.peek() else { return false };
-        if touch(first_run.start) {
-            return true;
-        }
-        // Local memory has a high-water mark. Only an indexed access can reach it in the middle of a run.
-        let is_indexed = matches!(view.op.row.form.rs2, Operand::Lanes(_));
-        for run in runs {
-            let first = if is_indexed { run.start } else { run.end - 1 };
-            for lane in first..run.end {
-                touch(lane);
-            }
-        }
-        false
-    }
-}
-
-impl Instructions for Counter<'_> {
+    /// Counts the instruction that was shown last, which has left the core at `pc`.
     #[inline(always)]
-    fn before(&mut self, view: &View) -> Then {
-        if self.unretired.time.replace(view.time).is_some() {
-            let pc = view.op.pc;
-            let after = || Registers { pc, sp: unsigned(view, SP), vl: view.vl() as u64 };
+    pub fn retire(&mut self, pc: u64, after: impl FnOnce() -> Registers) {
+        if self.unretired.time.take().is_some() {
             self.core.retire(pc, after, self.unretired.work, self.device, self.ledger);
         }
-        let device = self.device;
-        let cost = self.core.arrive_at(view, &mut self.ledger.sites, || device.cost_of(view));
-        match cost.class {
-            Class::Scalar => {
-                let is_failing_store_conditional = cost.flow == Flow::Atomic && !cost.loads && !view.is_reserved();
-                let is_global = cost.lane_bytes > 0 && self.core.touch(view.address(), cost.lane_bytes.into());
-                self.unretired.work = Work { lanes: u64::from(!is_failing_store_conditional), is_global };
-                if is_global && self.sync.has_thread_exits() {
-                    self.join_thread(view.address());
-                }
-            }
+    }
+
+    /// Makes an instruction the latest one. It is counted once [`Self::retire`] is called.
+    #[inline(always)]
+    pub fn arrive_at(&mut self, op: &Op, xlen: Xlen, time: Time) -> Class {
+        self.unretired.time = Some(time);
+        self.core.arrive_at(op, &mut self.ledger.sites, || self.device.cost_of(op, xlen))
+    }
+
+    /// Notes what the latest instruction does, if it is of [`Class::Scalar`].
+    #[inline(always)]
+    pub fn sample_scalar(&mut self, Sample { address, lanes, .. }: Sample) {
+        let bytes = self.ledger.sites[self.core.site()].cost().lane_bytes;
+        let is_global = bytes > 0 && self.touch_scalar(address, bytes);
+        self.unretired.work = Work { lanes: lanes.unwrap_or(1).into(), is_global };
+    }
+
+    #[inline(always)]
+    fn touch_scalar(&mut self, address: u64, bytes: u8) -> bool {
+        let is_global = self.core.touch(address, bytes.into());
+        if is_global && self.sync.has_thread_exits() {
+            self.join_thread(address);
+        }
+        is_global
+    }
+
+    /// Does the same for [`Class::Vector`]. `fit` must complete its cost for the sample's `vl` and `vtype`.
+    #[inline(always)]
+    pub fn sample_vector(&mut self, sample: Sample, fit: impl FnOnce(&Device, &mut Cost)) {
+        let cost = self.ledger.sites[self.core.site()].cost_mut();
+        if cost.configuration != sample.configuration {
+            fit(self.device, cost);
+        }
+        let (lanes, lane_bytes) = (u64::from(sample.lanes.unwrap_or(cost.lanes)), u64::from(cost.lane_bytes));
+        let size = if sample.is_scattered { lane_bytes } else { lane_bytes * lanes };
+        self.unretired.work = Work { lanes, is_global: lane_bytes * lanes > 0 && self.core.touch(sample.address, size) };
+    }
+
+    /// Takes the sample of an instruction that translated code previews.
+    #[inline(always)]
+    pub fn preview(&mut self, view: &View) -> Sample {
+        if view.op.row.is_vector() { Sample::of_vector(view, self.core) } else { Sample::of_scalar(view) }
+    }
+
+    /// Takes in an instruction that is about to be interpreted.
+    #[inline(always)]
+    pub fn show(&mut self, view: &View) {
+        let pc = view.op.pc;
+        self.retire(pc, || Registers { pc, sp: unsigned(view, SP), vl: view.vl() as u64 });
+        match self.arrive_at(view.op, view.xlen(), view.time) {
+            Class::Scalar => self.sample_scalar(Sample::of_scalar(view)),
             Class::Vector => {
-                if cost.layout_key != view.layout_key() {
-                    device.fit_vector_cost(cost, view);
-                }
-                let lane_bytes = u64::from(cost.lane_bytes);
-                let mut lanes = u64::from(cost.lanes);
-                if view.op.masked {
-                    lanes = active_runs(view, lanes as usize).map(|run| run.len() as u64).sum();
-                }
-                let is_global = match view.op.row.form.rs2 {
-                    _ if lane_bytes * lanes == 0 => false,
-                    Operand::None if !view.op.masked => self.core.touch(view.address(), lane_bytes * lanes),
-                    _ => self.touch_lanes(view, lane_bytes),
-                };
-                self.unretired.work = Work { lanes, is_global };
+                let sample = Sample::of_vector(view, self.core);
+                self.sample_vector(sample, |device, cost| device.fit_vector_cost(cost, view));
             }
             Class::Plain | Class::WritesStackPointer | Class::Jump => {}
         }
-        Then::Run
     }
 
-    fn after(&mut self, _: &View) {}
+    /// Counts the latest instruction at once, after it has been sampled.
+    #[inline(always)]
+    pub fn retire_now(&mut self, after: Registers) {
+        self.core.retire(after.pc, || after, self.unretired.work, self.device, self.ledger);
+    }
+
+    /// Follows a scalar access of the latest site, of which all else is counted later. Says whether it is global.
+    #[inline(always)]
+    pub fn count_access(&mut self, address: u64, bytes: u8, loads: bool) -> bool {
+        let is_global = self.touch_scalar(address, bytes);
+        if is_global {
+            self.core.count_global(bytes.into(), if loads { self.device.timing.global_latency } else { 0 });
+        }
+        is_global
+    }
 
     #[inline(always)]
-    fn skips_plain(&self, _: Time, _: u64) -> bool {
-        false
+    pub fn core(&mut self) -> &mut CoreModel {
+        self.core
+    }
+
+    #[inline(always)]
+    pub fn begin_segment(&mut self, first_site: u32) {
+        self.core.note_arrival(&mut self.ledger.sites, first_site);
+    }
+
+    /// Lends the sites, with the device that gives new ones their costs.
+    pub fn sites(&mut self) -> (&mut Sites, &Device) {
+        (&mut self.ledger.sites, self.device)
     }
 }

@@ -7,12 +7,15 @@
 mod balance;
 mod counts;
 mod instructions;
+mod journal;
 mod launches;
 mod ledger;
 mod model;
 mod profiler;
 mod programs;
 mod ranges;
+mod sample;
+mod segments;
 mod sites;
 mod timeline;
 

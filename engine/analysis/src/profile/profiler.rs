@@ -11,11 +11,13 @@ use kscript_machine::{
 };
 
 use super::instructions::{Counter, Unretired};
+use super::journal::JournalCounter;
 use super::launches::{Launches, Span};
 use super::ledger::Ledger;
 use super::model::{Core, CoreModel, Device, Registers, Signal, Synchronisation, Timing};
 use super::programs::Programs;
 use super::ranges::Ranges;
+use super::segments::Segments;
 use super::sites::Site;
 use super::timeline::{Pipe, Stall, Timeline};
 
@@ -42,6 +44,8 @@ pub struct Profiler {
     programs: Programs,
     cores: Vec<CoreModel>,
     ledger: Ledger,
+    /// These hold counts that the ledger has yet to be given.
+    segments: Segments,
     sync: Synchronisation,
     launches: Launches,
     /// The last instruction of the turn that has just run.
@@ -67,6 +71,7 @@ impl Profiler {
             programs,
             cores: Vec::new(),
             ledger: Ledger::default(),
+            segments: Segments::default(),
             sync: Synchronisation::default(),
             launches: Launches::default(),
             unretired: Unretired::default(),
@@ -80,7 +85,8 @@ impl Profiler {
     /// Returns the measurements as if every core ended here. `is_over` says whether they really have.
     pub fn measurements(mut self, is_over: bool) -> Measurements {
         self.launches.end(&mut self.cores, &mut self.ledger, is_over);
-        let Ledger { sites, ranges, timeline } = self.ledger;
+        let Ledger { mut sites, ranges, timeline } = self.ledger;
+        self.segments.settle(&mut sites);
         let mut shortfalls = Vec::new();
         if sites.is_full() {
             shortfalls.push("there are too many chains of calls, so some instructions are counted under no caller");
@@ -118,6 +124,7 @@ impl Profiler {
             core.forget_cycles();
         }
         let mut sites = std::mem::take(&mut self.ledger.sites);
+        self.segments.settle(&mut sites);
         sites.forget_cycles();
         self.ledger = Ledger { sites, ..Ledger::default() };
         self.launches = Launches::default();
@@ -169,7 +176,7 @@ impl Profiler {
         let times = self.counted..system.time();
         self.counted = system.time();
         self.is_over = system.status(id) == Status::Done && system.is_over();
-        self.counter(id, unretired).end_turn(times, pc, registers(system, id))
+        Counter::new(&mut self.cores[id.index()], &mut self.ledger, &self.device, &mut self.sync, unretired).end_turn(times, pc, registers(system, id))
     }
 
     fn follow(&mut self, system: &System, id: CoreId, happening: &Happening) {
@@ -252,11 +259,6 @@ impl Profiler {
         core.unblock(stall, signal.cycle + self.device.timing.sync_latency, &mut self.ledger);
         self.cores[signal.core.index()].count_being_awaited(waited);
     }
-
-    #[inline]
-    fn counter(&mut self, id: CoreId, unretired: Unretired) -> Counter<'_> {
-        Counter::new(&mut self.cores[id.index()], &mut self.ledger, &self.device, &mut self.sync, unretired)
-    }
 }
 
 fn registers(system: &System, core: CoreId) -> Registers {
@@ -274,8 +276,10 @@ impl Observer for Profiler {
             self.wake(id, Stall::Thread, self.cores[previous.index()].signal());
         }
         self.programs.turn_to(id, &mut self.device.entries);
-        let mut counter = self.counter(id, Unretired::default());
-        let paused = turn.run(&mut counter);
+        let Self { cores, ledger, device, sync, segments, .. } = self;
+        let counter = Counter::new(&mut cores[id.index()], ledger, device, sync, Unretired::default());
+        let mut counter = JournalCounter::new(counter, segments);
+        let paused = turn.run_journaled(&mut counter);
         self.unretired = counter.into_unretired();
         paused
     }
@@ -283,7 +287,10 @@ impl Observer for Profiler {
     fn notice(&mut self, system: &System, news: News) -> Option<Event> {
         match news {
             News::Input(Input::Launch(_)) => self.begin_launch(system),
-            News::Input(Input::Hook(_)) => self.ledger.sites.forget_costs(),
+            News::Input(Input::Hook(_)) => {
+                self.segments.settle(&mut self.ledger.sites);
+                self.ledger.sites.forget_costs();
+            }
             News::Input(_) => {}
             News::Turn { core, pc, happenings, .. } => {
                 // Taking a signal counts as an instruction, which is not the one that the signal comes before.

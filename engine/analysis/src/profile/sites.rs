@@ -52,8 +52,8 @@ pub(super) struct Cost {
     pub lane_bytes: u8,
     /// The factor that the timing model gives this instruction.
     pub weight: u64,
-    /// The key of the `vtype` and `vl` for which the next three fields, and a vector's `lane_bytes`, hold.
-    pub layout_key: u64,
+    /// The `vtype` and `vl` for which the next three fields, and a vector's `lane_bytes`, hold.
+    pub configuration: u64,
     pub lanes: u32,
     /// VLMAX, or 0 if the instruction ignores `vl`.
     pub vlmax: u32,
@@ -77,7 +77,7 @@ impl Cost {
             lane_integer_ops: 0,
             lane_bytes: 0,
             weight: 1,
-            layout_key: 0,
+            configuration: u64::MAX,
             lanes: 1,
             vlmax: 0,
             vector_cycles: 0,
@@ -95,8 +95,9 @@ pub struct Site {
     pub caller: u32,
     /// The instruction's bits, since code may be overwritten.
     word: u32,
-    /// The last two sites that have followed this one.
-    successors: [u32; 2],
+    /// The last two sites that have followed this one, each with the caller that it was wanted for. That is not its
+    /// own if there was no room.
+    successors: [(u32, u32); 2],
     /// How often the site has run since its counts were last brought up to date.
     unsettled_runs: u64,
     /// How many of those runs went on to `next_pc`.
@@ -122,7 +123,7 @@ impl Site {
             pc,
             caller,
             word: u32::MAX,
-            successors: [ROOT; 2],
+            successors: [(ROOT, ROOT); 2],
             unsettled_runs: 0,
             unsettled_fall_throughs: 0,
             next_pc: 0,
@@ -142,8 +143,8 @@ impl Site {
     }
 
     #[inline(always)]
-    fn is_for(&self, caller: u32, op: &Op) -> bool {
-        self.pc == op.pc && self.caller == caller && self.word == op.word
+    fn is_for(&self, op: &Op) -> bool {
+        self.pc == op.pc && self.word == op.word
     }
 
     #[inline(always)]
@@ -216,8 +217,10 @@ impl Sites {
 
     pub fn find_or_add(&mut self, caller: u32, pc: u64) -> u32 {
         let program = self[caller].program;
-        let has_no_room = self.is_full() && !self.by_caller_and_pc.contains_key(&(caller, pc));
-        let caller = if has_no_room { self.root_of(program) } else { caller };
+        if let Some(&site) = self.by_caller_and_pc.get(&(caller, pc)) {
+            return site;
+        }
+        let caller = if self.is_full() { self.root_of(program) } else { caller };
         self.find_or_insert(caller, pc, program)
     }
 
@@ -232,10 +235,10 @@ impl Sites {
     #[inline(always)]
     pub fn successor(&mut self, previous: u32, caller: u32, op: &Op, cost: impl FnOnce() -> Cost) -> u32 {
         let [latest, earlier] = self[previous].successors;
-        if self[latest].is_for(caller, op) {
-            latest
-        } else if self[earlier].is_for(caller, op) {
-            earlier
+        if latest.1 == caller && self[latest.0].is_for(op) {
+            latest.0
+        } else if earlier.1 == caller && self[earlier.0].is_for(op) {
+            earlier.0
         } else {
             self.link_successor(previous, caller, op, cost)
         }
@@ -252,7 +255,7 @@ impl Sites {
             site.cost = cost();
         }
         let successors = &mut self[previous].successors;
-        *successors = [index, successors[0]];
+        *successors = [(index, caller), successors[0]];
         index
     }
 
@@ -272,7 +275,7 @@ impl Sites {
     pub fn forget_costs(&mut self) {
         for site in &mut self.all {
             site.settle();
-            site.successors = [ROOT; 2];
+            site.successors = [(ROOT, ROOT); 2];
             site.cost.issue_cycles = 0;
         }
     }

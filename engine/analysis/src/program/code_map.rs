@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use kscript_machine::observe::QuietCalls;
 use rustc_hash::FxHashMap;
 
 use super::Program;
@@ -51,6 +52,16 @@ impl Destination {
     }
 }
 
+/// The calls that translated code may defer. A copy starts empty, since its process may come to map other code.
+#[derive(Default)]
+struct OwnQuietCalls(Rc<QuietCalls>);
+
+impl Clone for OwnQuietCalls {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
 /// One process's program, with what has been learnt about its code.
 #[derive(Clone)]
 pub struct CodeMap {
@@ -59,6 +70,9 @@ pub struct CodeMap {
     resolved: FxHashMap<u64, Role>,
     cache: Box<[(u64, Destination); CACHE_ENTRIES]>,
     roles: Box<[Option<(u64, Role)>; ROLE_ENTRIES]>,
+    /// Whether the code at each address may rely on `vl` or `vtype`, for those that have been asked about.
+    reliances: FxHashMap<u64, bool>,
+    quiet_calls: OwnQuietCalls,
 }
 
 impl CodeMap {
@@ -68,6 +82,8 @@ impl CodeMap {
             resolved: FxHashMap::default(),
             cache: Box::new([NO_ENTRY; CACHE_ENTRIES]),
             roles: Box::new([None; ROLE_ENTRIES]),
+            reliances: FxHashMap::default(),
+            quiet_calls: OwnQuietCalls::default(),
         }
     }
 
@@ -81,6 +97,14 @@ impl CodeMap {
         self.program = program.into();
         self.cache.fill(NO_ENTRY);
         self.roles.fill(None);
+        self.reliances.clear();
+        self.quiet_calls.0.clear();
+    }
+
+    /// Returns the table of quiet calls, which is emptied whenever what is known about a target changes.
+    #[inline(always)]
+    pub fn quiet_calls(&self) -> &Rc<QuietCalls> {
+        &self.quiet_calls.0
     }
 
     #[inline(always)]
@@ -114,7 +138,7 @@ impl CodeMap {
     #[inline(always)]
     pub fn relies_on_configuration(&mut self, pc: u64, scan: impl FnOnce() -> bool) -> bool {
         self.destination(pc);
-        *self.cache[index_of(pc)].1.relies_on_configuration.get_or_insert_with(scan)
+        *self.cache[index_of(pc)].1.relies_on_configuration.get_or_insert_with(|| *self.reliances.entry(pc).or_insert_with(scan))
     }
 
     /// Does what [`Self::role_at`] does, through a cache.
@@ -172,6 +196,7 @@ impl CodeMap {
             self.resolved.insert(entry, role);
             self.cache[index_of(entry)] = NO_ENTRY;
             self.roles.fill(None);
+            self.quiet_calls.0.clear();
         }
     }
 }

@@ -65,7 +65,7 @@ impl Marks {
     }
 
     /// Returns the rules by which translated code does to the marks what the checker would.
-    pub fn rules(unwrites_popped_frames: bool, follows_non_finite: bool) -> Rules {
+    pub fn rules(unwrites_popped_frames: bool, follows_non_finite: bool, keeps_saved_registers: bool) -> Rules {
         Rules {
             shown_to_loads: Self::notable_for(Access::Read).0,
             shown_to_stores: Self::notable_for(Access::Write).without(Self::TAINTED).0,
@@ -74,6 +74,7 @@ impl Marks {
             push: MarkEdit { removed: Self::LOST_IN_NEW_FRAME.0, added: Self::UNWRITTEN.0 },
             pop: unwrites_popped_frames.then_some(MarkEdit { removed: Self::TAINTED.0, added: Self::UNWRITTEN.0 }),
             shows_non_finite: follows_non_finite,
+            keeps_saved_registers,
         }
     }
 

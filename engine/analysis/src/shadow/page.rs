@@ -66,6 +66,13 @@ impl ShadowPage {
         }
     }
 
+    /// Does the same for the bytes at any offsets.
+    #[inline(always)]
+    pub fn run_marks(&self, offsets: Range<usize>) -> (Marks, bool) {
+        let marks = self.union_of(offsets.clone());
+        (marks, marks == Marks::NO_WRITE && self.each(offsets).all(|each| each == marks))
+    }
+
     /// Says whether a clean scalar access of 1 to 8 bytes has no marks to report or to change.
     #[inline(always)]
     pub fn is_plain_scalar(&self, access: Access, address: u64, size: usize) -> bool {

@@ -3,6 +3,7 @@
 
 #[path = "../../../../tests/common/elf.rs"]
 mod elf_file;
+mod profiles;
 mod programs;
 
 use std::collections::BTreeSet;

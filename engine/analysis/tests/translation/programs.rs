@@ -7,7 +7,7 @@ use kscript_isa::{Opcode, Operand, Row, Xlen};
 
 /// The instructions in each function. The first calls the others for ever, and the last is a library's.
 pub const FUNCTION_LENGTH: usize = 48;
-pub const FUNCTIONS: usize = 3;
+pub const FUNCTIONS: usize = 4;
 
 const RA: u32 = 1;
 const SP: u32 = 2;
@@ -62,6 +62,8 @@ struct Maker {
     masked_share: u32,
     /// The share of the instructions that give a register a defined value. Translated code stops at a tainted one.
     defining_share: u32,
+    /// Whether the function leaves the callee-saved registers alone, so that its return need not be shown.
+    is_careful: bool,
     /// The few `vtype`s that the program uses.
     vtypes: [u32; 3],
 }
@@ -73,7 +75,7 @@ pub fn program(mut rng: Rng) -> Vec<u32> {
     });
     let (vector_share, masked_share) = (rng.choice([0, 30, 70]).unwrap(), rng.choice([0, 5, 30]).unwrap());
     let defining_share = rng.choice([0, 25, 50]).unwrap();
-    let mut maker = Maker { rng, vector_share, masked_share, defining_share, vtypes };
+    let mut maker = Maker { rng, vector_share, masked_share, defining_share, is_careful: false, vtypes };
     (0..FUNCTIONS).flat_map(|index| maker.function(index)).collect()
 }
 
@@ -86,25 +88,32 @@ impl Maker {
         values[self.rng.usize(0..N)]
     }
 
+    fn scalar_register(&mut self) -> u32 {
+        INTEGERS[self.rng.usize(if self.is_careful { 2 } else { 0 }..INTEGERS.len())]
+    }
+
     fn function(&mut self, index: usize) -> Vec<u32> {
         const SAVE_RA: u32 = 0x3023 | SP << RS1 | RA << RS2;
         const RESTORE_RA: u32 = 0x3003 | SP << RS1 | RA << RD;
         let mut code = vec![addi(SP, SP, -FRAME), SAVE_RA | store_offset(FRAME - 8), self.configure()];
-        let body_end = FUNCTION_LENGTH - 3;
+        // Translated code hides the call of a function in which nothing is shown, which a short one often is.
+        self.is_careful = index > 0 && self.chance(60);
+        let body_end = if self.is_careful { self.rng.usize(3..12) } else { FUNCTION_LENGTH - 3 };
+        code.truncate(if self.is_careful { 2 } else { 3 });
         while code.len() < body_end {
             let word = match self.rng.u32(0..100) {
-                0..4 if index + 1 < FUNCTIONS => {
+                chance if chance < if self.is_careful { 20 } else { 6 } && index + 1 < FUNCTIONS => {
                     let callee = self.rng.usize(index + 1..FUNCTIONS);
                     jal(RA, ((callee - index) * FUNCTION_LENGTH - code.len()) as i32)
                 }
-                4..10 => {
+                6..12 => {
                     let skipped = self.rng.usize(0..3).min(body_end - code.len() - 1) as u32;
                     let word = self.scalar(|row| matches!(row.opcode, Opcode::Branch(_)));
                     word & 0x01ff_f07f | (2 * (skipped + 1)) << 8
                 }
                 _ if self.chance(self.defining_share) => self.definition(),
                 _ if self.rng.u32(0..100) < self.vector_share => self.vector(),
-                10..40 => self.scalar_access(),
+                12..40 => self.scalar_access(),
                 40..55 => self.scalar(|row| matches!(row.opcode, Opcode::Float(..))),
                 55..57 => self.atomic(),
                 _ => self.scalar(|row| matches!(row.opcode, Opcode::Integer(_))),
@@ -113,6 +122,7 @@ impl Maker {
         }
         let last = if index == 0 { jal(0, 1 - FUNCTION_LENGTH as i32) } else { RETURN };
         code.extend([RESTORE_RA | load_offset(FRAME - 8), addi(SP, SP, FRAME), last]);
+        code.resize(FUNCTION_LENGTH, NOP);
         code
     }
 
@@ -123,7 +133,7 @@ impl Maker {
         for (operand, field) in [(row.form.rd, RD), (row.form.rs1, RS1), (row.form.rs2, RS2), (row.form.rs3, RS3)] {
             word = match operand {
                 Operand::None => word,
-                Operand::X | Operand::F => with_field(word, field, self.one_of(INTEGERS)),
+                Operand::X | Operand::F => with_field(word, field, self.scalar_register()),
                 _ => with_field(word, field, self.one_of([0, 8, 8, 16, 16, 24, 24, 9, 18])),
             };
         }
@@ -146,8 +156,8 @@ impl Maker {
         const VMV_V_X: u32 = 0x5e00_4057;
         const SD: u32 = 0x3023;
         match self.rng.u32(0..if self.vector_share == 0 { 3 } else { 4 }) {
-            0 => addi(self.one_of(INTEGERS), LENGTH, self.rng.i32(-8..8)),
-            1 => FCVT_S_W | self.one_of(INTEGERS) << RD | LENGTH << RS1,
+            0 => addi(self.scalar_register(), LENGTH, self.rng.i32(-8..8)),
+            1 => FCVT_S_W | self.scalar_register() << RD | LENGTH << RS1,
             2 => SD | SP << RS1 | LENGTH << RS2 | store_offset(8 * self.rng.i32(0..FRAME / 8 - 1)),
             _ => VMV_V_X | self.one_of([0, 8, 16, 24]) << RD | LENGTH << RS1,
         }

@@ -38,6 +38,7 @@ impl fmt::Display for CoreId {
 
 /// The number of instructions that all cores together have retired.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub struct Time(pub u64);
 
 impl Time {

@@ -1,4 +1,4 @@
-//! Decoded code, and the loops that run a core through it.
+//! Decoded code, and the loop that runs a core through it.
 //!
 //! Instructions are decoded once, into blocks. A block is like a basic block, except that it goes on past a forward
 //! branch: it is entered only at the top, and may be left at any branch that is taken. A breakpoint always starts a
@@ -13,6 +13,7 @@ mod cache;
 mod decoder;
 mod fetch;
 mod guard;
+mod modes;
 mod originals;
 mod pause;
 mod probed;
@@ -22,5 +23,6 @@ mod tiering;
 
 pub(crate) use guard::Breakpoints;
 pub use guard::{Arrival, Guard};
+pub(crate) use modes::{Unobserved, WithJournal, WithProbe, WithScreen};
 pub(crate) use pause::Pause;
 pub(crate) use run::Blocks;

@@ -1,6 +1,4 @@
 //! [`Blocks`] joins the cache, the decoder and the tiering, and runs one core through their code.
-//!
-//! It has three loops: a fast one, one that shows each instruction to a probe, and one that serves a screen.
 
 use std::ops::Range;
 
@@ -10,16 +8,16 @@ use super::block::MAX_LENGTH;
 use super::cache::BlockCache;
 use super::decoder::Decoder;
 use super::fetch::Fetcher;
+use super::modes::Mode;
 use super::pause::{Pause, Sequel};
-use super::probed;
 use super::shelf::{Code, Shelf, Use};
 use super::tiering::Tiering;
-use crate::base::{Fault, ProcessId, Time, Translate};
+use crate::base::{Fault, ProcessId, Translate};
 use crate::blocks::guard::{Breakpoints, Guard};
 use crate::hart::Core;
 use crate::jit::{Outcome, Stop};
 use crate::memory::Memory;
-use crate::probe::{Probe, QuietJumps, Rules, Screen, Screening};
+use crate::probe::{Purpose, QuietJumps};
 
 /// Past this many decoded instructions of one program, which take about 250 MB, all are dropped and decoded again as needed.
 const MAX_DECODED_INSTRUCTIONS: usize = 4 << 20;
@@ -52,11 +50,11 @@ impl Blocks {
         self.shelf.exchange(&mut self.code, Use { program, ..self.shelf.running() }, memory);
     }
 
-    /// Changes to the code that is translated under these rules, or with `None` for no screen.
+    /// Changes to the code that is translated for a purpose.
     #[inline(always)]
-    fn set_rules(&mut self, rules: Option<Rules>, memory: &mut Memory) {
-        if self.shelf.running().rules != rules {
-            self.shelf.exchange(&mut self.code, Use { rules, ..self.shelf.running() }, memory);
+    fn set_purpose(&mut self, purpose: Purpose, memory: &mut Memory) {
+        if self.shelf.running().purpose != purpose {
+            self.shelf.exchange(&mut self.code, Use { purpose, ..self.shelf.running() }, memory);
         }
     }
 
@@ -85,7 +83,7 @@ impl Blocks {
         self.decoder.replace_breakpoints(new)
     }
 
-    /// Sets the instructions before which [`Self::run`] ends its turn, unless that starts there.
+    /// Sets the instructions before which an unobserved turn ends, unless that starts there.
     #[inline]
     pub fn set_landmarks(&mut self, landmarks: &[u64]) {
         if self.decoder.landmarks() != landmarks {
@@ -157,7 +155,7 @@ impl Blocks {
                 core,
                 memory,
             };
-            self.code.tiering.translate(pc, begins_turn, self.shelf.running().rules.zip(jumps), fetcher);
+            self.code.tiering.translate(pc, begins_turn, (self.shelf.running().purpose, jumps), fetcher);
         }
         Ok(())
     }
@@ -171,8 +169,8 @@ impl Blocks {
 
     /// Runs at most `budget` instructions. With `passed`, a breakpoint on the first is ignored.
     #[inline(never)]
-    pub fn run(&mut self, core: &mut Core, memory: &mut Memory, budget: u64, passed: bool) -> Pause {
-        self.set_rules(None, memory);
+    pub fn run<M: Mode>(&mut self, core: &mut Core, memory: &mut Memory, budget: u64, passed: bool, mut mode: M) -> Pause {
+        let translates = mode.purpose().inspect(|&purpose| self.set_purpose(purpose, memory)).is_some();
         let (mut left, mut pc) = (budget, core.pc);
         // Whether translated code has just left the next instruction to the interpreter.
         let mut is_declined = false;
@@ -181,149 +179,40 @@ impl Blocks {
                 break Pause::Spent;
             }
             let is_first = left == budget;
-            let Some(block) = self.code.cache.recent(pc).filter(|block| !block.is_hot()) else {
-                match self.fetch_and_translate(core, memory, pc, is_first, None) {
+            let Some(block) = self.code.cache.recent(pc).filter(|block| !(translates && block.is_hot())) else {
+                let fetched = match translates {
+                    true => self.fetch_and_translate(core, memory, pc, is_first, mode.quiet_jumps()),
+                    false => self.fetch(core, memory, pc),
+                };
+                match fetched {
                     Ok(()) => continue,
                     Err(fault) => break self.pause_at_bad_address(pc, fault, passed && is_first),
                 }
             };
             if block.has_breakpoint() {
-                if !is_first && self.decoder.landmarks().contains(&pc) {
+                if M::HEEDS_LANDMARKS && !is_first && self.decoder.landmarks().contains(&pc) {
                     break Pause::Spent;
                 }
                 if !(passed && is_first) && block.breakpoint_pauses(core, memory) {
                     break Pause::Breakpoint;
                 }
             }
+            let allowed = if translates { mode.translated_budget(core, left) } else { 0 };
             let was_declined = std::mem::take(&mut is_declined);
             // With less left than a block's length, the code may have declined only for want of budget.
-            if was_declined && left > MAX_LENGTH as u64 && self.code.tiering.note_decline(block, core, memory) {
-                self.invalidate_instruction(pc);
-                continue;
-            }
-            // `earlier` counts the instructions that ran before the last one, and that are not accounted for yet.
-            let (sequel, earlier) = match block.translation() {
-                Some(entry) if !was_declined => {
-                    let Outcome { retired, stop } = self.code.tiering.run(entry, core, memory, left);
-                    left -= retired;
-                    match stop {
-                        Stop::Untranslated(next) => {
-                            pc = next;
-                            continue;
-                        }
-                        Stop::Declined(next) => {
-                            pc = next;
-                            is_declined = true;
-                            continue;
-                        }
-                        Stop::Exited(exit) => (Sequel::of(Err(exit.exit), exit.pc, exit.next_pc), 0),
-                    }
-                }
-                _ => {
-                    block.count_run();
-                    let ops = block.ops_within(left);
-                    let step = (ops[0].run)(core, memory, &ops[0], &ops[1..]);
-                    let last = &ops[usize::from(core.exited_at.0)];
-                    (Sequel::of(step, last.pc, last.next_pc()), last.index)
-                }
-            };
-            let retired = u64::from(earlier) + u64::from(sequel.retires);
-            left -= retired;
-            core.retired = core.retired.wrapping_add(retired);
-            pc = sequel.pc;
-            if let Some(pause) = sequel.pause {
-                break pause;
-            }
-        };
-        core.pc = pc;
-        pause
-    }
-
-    /// Runs as `run` does, but shows the instructions to a probe, and never runs translated code. `start` is the time
-    /// of the first instruction.
-    #[inline]
-    pub fn run_probed(
-        &mut self,
-        core: &mut Core,
-        memory: &mut Memory,
-        budget: u64,
-        passed: bool,
-        start: Time,
-        mut probe: impl Probe,
-    ) -> Pause {
-        let (mut done, mut pc) = (0, core.pc);
-        let pause = loop {
-            if done == budget {
-                break Pause::Spent;
-            }
-            let Some(block) = self.code.cache.recent(pc) else {
-                match self.fetch(core, memory, pc) {
-                    Ok(()) => continue,
-                    Err(fault) => break self.pause_at_bad_address(pc, fault, passed && done == 0),
-                }
-            };
-            if block.has_breakpoint() && !(passed && done == 0) && block.breakpoint_pauses(core, memory) {
-                break Pause::Breakpoint;
-            }
-            let (sequel, earlier) =
-                probed::interpret(block, budget - done, Time(start.0 + done), core, memory, &mut probe);
-            let retired = u64::from(earlier) + u64::from(sequel.retires);
-            done += retired;
-            core.retired += retired;
-            pc = sequel.pc;
-            if let Some(pause) = sequel.pause {
-                break pause;
-            }
-        };
-        core.pc = pc;
-        pause
-    }
-
-    /// Runs as `run_probed` does, but lets translated code run the instructions that do not concern the screen.
-    #[inline]
-    pub fn run_screened(
-        &mut self,
-        core: &mut Core,
-        memory: &mut Memory,
-        budget: u64,
-        passed: bool,
-        start: Time,
-        screen: impl Screen,
-    ) -> Pause {
-        self.set_rules(Some(screen.rules()), memory);
-        let mut screening = Screening::new(screen, start, core);
-        let (mut left, mut pc) = (budget, core.pc);
-        let mut is_declined = false;
-        let pause = loop {
-            if left == 0 {
-                break Pause::Spent;
-            }
-            let is_first = left == budget;
-            let Some(block) = self.code.cache.recent(pc).filter(|block| !block.is_hot()) else {
-                match self.fetch_and_translate(core, memory, pc, is_first, Some(&screening.screen)) {
-                    Ok(()) => continue,
-                    Err(fault) => break self.pause_at_bad_address(pc, fault, passed && is_first),
-                }
-            };
-            if block.has_breakpoint() && !(passed && is_first) && block.breakpoint_pauses(core, memory) {
-                break Pause::Breakpoint;
-            }
-            let now = screening.time_after(core.retired);
-            let unwatched = left.min(screening.screen.watches_from().0.saturating_sub(now.0));
-            let was_declined = std::mem::take(&mut is_declined);
             if was_declined
-                && unwatched > MAX_LENGTH as u64
-                && screening.answer_at(now).is_none()
-                && screening.screen.concerns(now).registers == 0
+                && allowed > MAX_LENGTH as u64
+                && !mode.may_have_caused_decline(core)
                 && self.code.tiering.note_decline(block, core, memory)
             {
                 self.invalidate_instruction(pc);
                 continue;
             }
+            // `earlier` counts the instructions that ran before the last one, and that are not accounted for yet.
             let (sequel, earlier) = match block.translation() {
-                Some(entry) if !was_declined && unwatched > 0 => {
+                Some(entry) if !was_declined && allowed > 0 => {
                     let Outcome { retired, stop } =
-                        self.code.tiering.run_screened(entry, core, memory, unwatched, &mut screening);
+                        self.code.tiering.run(|jit| mode.run(jit, entry, core, memory, allowed));
                     left -= retired;
                     match stop {
                         Stop::Untranslated(next) => {
@@ -339,13 +228,15 @@ impl Blocks {
                     }
                 }
                 _ => {
-                    block.count_run();
-                    probed::interpret(block, left, now, core, memory, &mut screening)
+                    if translates {
+                        block.count_run();
+                    }
+                    mode.interpret(block, core, memory, left)
                 }
             };
             let retired = u64::from(earlier) + u64::from(sequel.retires);
             left -= retired;
-            core.retired += retired;
+            core.retired = core.retired.wrapping_add(retired);
             pc = sequel.pc;
             if let Some(pause) = sequel.pause {
                 break pause;
@@ -362,6 +253,7 @@ mod tests {
 
     use super::*;
     use crate::base::{Address, Config, CoreId, Xlen};
+    use crate::blocks::Unobserved;
     use crate::memory::{AddressSpace, Region, RegionKind};
 
     const CODE: u64 = 0x1000;
@@ -385,9 +277,9 @@ mod tests {
     #[test]
     fn a_budget_is_spent_exactly_and_only_hot_code_is_translated() {
         let (mut blocks, mut core, mut memory) = load(&COUNTING, Translate::Hot);
-        assert!(matches!(blocks.run(&mut core, &mut memory, 3000, false), Pause::Spent));
+        assert!(matches!(blocks.run(&mut core, &mut memory, 3000, false, Unobserved), Pause::Spent));
         assert_eq!(blocks.translated_instructions(), 0);
-        assert!(matches!(blocks.run(&mut core, &mut memory, 27_001, false), Pause::Spent));
+        assert!(matches!(blocks.run(&mut core, &mut memory, 27_001, false, Unobserved), Pause::Spent));
         assert_eq!((core.retired, core.pc, core.x(A0)), (30_001, CODE + 4, 10_001));
         assert_eq!(blocks.translated_instructions() > 20_000, crate::jit::Jit::new(Translate::Hot).is_some());
     }
@@ -395,10 +287,10 @@ mod tests {
     #[test]
     fn a_breakpoint_in_the_middle_of_translated_code_pauses_unless_it_was_passed() {
         let (mut blocks, mut core, mut memory) = load(&COUNTING, Translate::Always);
-        blocks.run(&mut core, &mut memory, 30, false);
+        blocks.run(&mut core, &mut memory, 30, false, Unobserved);
         blocks.set_breakpoint(CODE + 4, Some(None));
         for (passed, retired) in [(false, 31), (false, 31), (true, 34)] {
-            assert!(matches!(blocks.run(&mut core, &mut memory, 100, passed), Pause::Breakpoint));
+            assert!(matches!(blocks.run(&mut core, &mut memory, 100, passed, Unobserved), Pause::Breakpoint));
             assert_eq!((core.pc, core.retired), (CODE + 4, retired));
         }
     }
@@ -412,7 +304,7 @@ mod tests {
         ];
         let (mut blocks, mut core, mut memory) = load(&reading, Translate::Always);
         core.set_x(A0, CODE + 0x1000 - 8);
-        blocks.run(&mut core, &mut memory, 3000, false);
+        blocks.run(&mut core, &mut memory, 3000, false, Unobserved);
         assert_eq!(blocks.translated_instructions() > 2900, crate::jit::Jit::new(Translate::Hot).is_some());
     }
 
@@ -425,7 +317,7 @@ mod tests {
             blocks.set_program(ProcessId(program), &mut memory);
             let was_kept = blocks.code.cache.instructions() > 0;
             core.set_x(A0, 0);
-            blocks.run(&mut core, &mut memory, 30, false);
+            blocks.run(&mut core, &mut memory, 30, false, Unobserved);
             (was_kept, core.x(A0))
         };
         assert_eq!([visit(1, COUNTING[1]), visit(2, ADD_100)], [(false, 10), (false, 1010)]);
@@ -436,10 +328,10 @@ mod tests {
     fn overwritten_code_is_decoded_again() {
         const ADD_100: u32 = 0x0645_0513; // addi a0, a0, 100
         let (mut blocks, mut core, mut memory) = load(&COUNTING, Translate::Always);
-        blocks.run(&mut core, &mut memory, 30, false);
+        blocks.run(&mut core, &mut memory, 30, false, Unobserved);
         memory.store(CODE + 4, ADD_100).unwrap();
         blocks.invalidate(memory.take_attention().unwrap().overwritten_code.unwrap());
-        blocks.run(&mut core, &mut memory, 30, false);
+        blocks.run(&mut core, &mut memory, 30, false, Unobserved);
         assert_eq!(core.x(A0), 10 + 10 * 101);
     }
 }

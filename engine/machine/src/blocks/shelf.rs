@@ -10,7 +10,7 @@ use super::originals::Originals;
 use super::tiering::Tiering;
 use crate::base::ProcessId;
 use crate::memory::{Memory, PAGE_BITS};
-use crate::probe::Rules;
+use crate::probe::Purpose;
 
 /// The most programs whose code is kept besides the running one's.
 const MAX_SHELVED: usize = 3;
@@ -54,8 +54,7 @@ impl Code {
 pub struct Use {
     /// A program is named by the process that first ran it.
     pub program: ProcessId,
-    /// The rules of the screen that its translations serve, if they serve one.
-    pub rules: Option<Rules>,
+    pub purpose: Purpose,
 }
 
 /// The code of the programs that are not running.
@@ -86,7 +85,7 @@ impl Shelf {
             None => (wanted, Code { cache: BlockCache::new(), tiering: code.tiering.empty_like(), originals: None }),
         };
         // Which jumps a screen must see depends on the program.
-        if used != wanted && (used.rules.is_some() || wanted.rules.is_some()) {
+        if used != wanted && (used.purpose != Purpose::Plain || wanted.purpose != Purpose::Plain) {
             next.clear();
         }
         next.verify(memory);

@@ -12,9 +12,9 @@ use super::cache::BlockCache;
 use super::fetch::Fetcher;
 use crate::base::{Access, Translate};
 use crate::hart::Core;
-use crate::jit::{self, BlockSource, EntryPoint, Jit, Outcome, SourceBlock};
+use crate::jit::{self, BlockSource, Jit, Outcome, SourceBlock};
 use crate::memory::{Memory, PAGE_BITS};
-use crate::probe::{QuietJumps, Rules, Screen, Screening};
+use crate::probe::{Purpose, QuietJumps};
 
 /// A block is translated after this many runs, which cost about as much as a translation does.
 const HOT_RUNS: u32 = 2000;
@@ -92,7 +92,7 @@ impl Tiering {
         &mut self,
         hot: u64,
         begins_turn: bool,
-        screen: Option<(Rules, &dyn QuietJumps)>,
+        purpose: (Purpose, Option<&dyn QuietJumps>),
         mut fetcher: Fetcher,
     ) {
         let mut candidates = Candidates { tiering: self, fetcher: &mut fetcher, takes_translated: !begins_turn };
@@ -100,7 +100,7 @@ impl Tiering {
         let Fetcher { cache, core, memory, .. } = fetcher;
         let blocks: Vec<_> = region.iter().filter_map(|block| cache.get(block.bytes().start).cloned()).collect();
         let Some(jit) = &mut self.jit else { return };
-        let Ok(entries) = jit.translate(region, core, memory, screen) else {
+        let Ok(entries) = jit.translate(region, core, memory, purpose) else {
             self.jit = None;
             cache.clear();
             return;
@@ -113,27 +113,10 @@ impl Tiering {
         }
     }
 
-    /// Runs at most `budget` instructions of translated code.
+    /// Lends the JIT for one run of translated code.
     #[inline(always)]
-    pub fn run(&mut self, entry: EntryPoint, core: &mut Core, memory: &mut Memory, budget: u64) -> Outcome {
-        let jit = self.jit.as_ref().expect("the blocks that have translations are dropped with the JIT");
-        let outcome = jit.run(entry, core, memory, budget);
-        self.translated_instructions += outcome.retired;
-        outcome
-    }
-
-    /// Does the same with code that was translated for a screen.
-    #[inline(always)]
-    pub fn run_screened(
-        &mut self,
-        entry: EntryPoint,
-        core: &mut Core,
-        memory: &mut Memory,
-        budget: u64,
-        screening: &mut Screening<impl Screen>,
-    ) -> Outcome {
-        let jit = self.jit.as_ref().expect("the blocks that have translations are dropped with the JIT");
-        let outcome = jit.run_screened(entry, core, memory, budget, screening);
+    pub fn run(&mut self, run: impl FnOnce(&mut Jit) -> Outcome) -> Outcome {
+        let outcome = run(self.jit.as_mut().expect("the blocks that have translations are dropped with the JIT"));
         self.translated_instructions += outcome.retired;
         outcome
     }

@@ -223,6 +223,20 @@ impl VectorUnit {
         self.vtype.vlmax(self.vlenb)
     }
 
+    /// Gives `vl` and `vtype` as one number, in which `vtype` has the low 16 bits.
+    #[inline(always)]
+    pub fn configuration(&self) -> u64 {
+        (self.vl as u64) << u16::BITS | self.vtype.code()
+    }
+
+    /// Goes back to an earlier [`Self::configuration`].
+    #[inline]
+    pub fn restore_configuration(&mut self, configuration: u64) {
+        self.vtype = Vtype(configuration as u16);
+        let vlmax = if self.vtype == Vtype::ILLEGAL { 0 } else { self.vlmax() };
+        self.vl = vlmax.min((configuration >> u16::BITS) as usize);
+    }
+
     /// Gives `vl` and VLMAX, if `vtype` is set.
     #[inline]
     pub fn length(&self) -> Option<(u64, u64)> {

@@ -44,7 +44,7 @@ pub struct Context {
     pub below_stack_page: u64,
     pub stack_page_addend: u64,
 
-    /// The rest is for code that serves a screen. These are the offsets to the marks for each of the lookups above.
+    /// The next fields are for code that serves a screen. These are the offsets to the marks for each of the lookups above.
     pub group_marks: [u64; SAVED_LOOKUPS],
     pub stream_marks: [u64; SAVED_LOOKUPS],
     pub stack_page_marks: u64,
@@ -64,14 +64,32 @@ pub struct Context {
     pub vector_results: u64,
     /// This is nonzero if a handler is taking over a vector instruction that has been either followed or shown.
     pub is_fallback: u64,
+    /// The host's address of the `QuietCalls`, and the bits in which an entry must equal a call's address.
+    pub quiet_calls: u64,
+    pub quiet_call_mask: u64,
+    /// The host's addresses of the first `DeferredCall`, of the one after the latest, and of the one past the limit.
+    pub deferred_start: u64,
+    pub deferred_end: u64,
+    pub deferred_limit: u64,
+    /// When the running function's latest deferred call returned, or 0 if the screen knows.
+    pub latest_return: u64,
     /// What the time will be when the budget is spent.
     pub time_at_end: u64,
-    /// The host's address of the `Screening`.
-    pub screening: u64,
+    /// The host's address of the `Screening`, or of the journal's reader.
+    pub probe: u64,
     /// The host's addresses of the functions that show an instruction of each `ShowKind`.
     pub show: [u64; 3],
     /// Those of the functions that show instructions and run their handlers, without and with floating-point flags.
     pub show_and_run: [u64; 2],
+    /// That of the function which tries the quick way to show a vector access.
+    pub repeat: u64,
+
+    /// The rest is for code that keeps a journal. These are the host's addresses of the word after its last, and of the
+    /// one from which it begins no block.
+    pub journal_end: u64,
+    pub journal_limit: u64,
+    /// The host's address of the function that previews an instruction.
+    pub preview: u64,
 }
 
 // SAFETY: a `Context` has C's layout and only `u64`s, so it has no padding and any bits are valid for it.

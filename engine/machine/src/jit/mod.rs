@@ -7,7 +7,8 @@
 //! the interpreter decides every fault. The JIT knows nothing of breakpoints or of what makes code hot.
 //!
 //! Code may be translated for a *screen*, which is an observer's side of the run. It then tests the observer's marks
-//! and concerns itself, and calls `showing` for the few instructions that the observer must see.
+//! and concerns itself, and calls `showing` for the few instructions that the observer must see. Or it may keep a
+//! *journal* of all that it runs, which an observer reads when the code stops.
 //!
 //! # What translated code may assume
 //!
@@ -31,7 +32,10 @@
 //!   since it first tests them and finds all set.
 //! - **The screen's tables for vectors are alive, unless every vector register is of concern.** `Screening` holds them,
 //!   and `showing` makes every register of concern at the start of each run.
-//! - **Code for a screen is entered with one.** [`Jit::run`] asserts that it has no such code.
+//! - **The table of quiet calls is alive, and there is room for one deferred call past their limit.** `Screening` holds
+//!   the table, and the [`Jit`] holds the calls.
+//! - **The journal has room for a whole block past its limit.** `journal` sets the limit so.
+//! - **Code is entered in the way that suits its purpose.** All of a [`Jit`]'s code has one, which each way asserts.
 //! - **The vector registers have the size that it was made for, and a last chunk may overhang them.**
 //!   [`Jit::translate`] and [`Jit::run`] assert it.
 //! - **`vl` is at most the VLMAX of `vtype`, and a register group ends by `v31`.** `VectorUnit` keeps `vl` and
@@ -44,8 +48,8 @@
 //! Two more assumptions decide only whether the result is right. All cores have the configuration of the one that the
 //! code was made for. And the caller discards a translation when its instructions are overwritten or get a breakpoint.
 //!
-//! In return, translated code writes only the core's registers, the `Context`, what its screen has lent it, and guest
-//! pages that it has looked up. It retires no more instructions than its budget, and leaves the core exactly as the
+//! In return, translated code writes only the core's registers, the `Context`, its journal and its deferred calls,
+//! what its screen has lent it, and guest pages that it has looked up. It retires no more instructions than its budget, and leaves the core exactly as the
 //! interpreter would have.
 // A host with no back end uses little of this module.
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
@@ -53,6 +57,7 @@
 mod code_memory;
 mod context;
 mod directory;
+mod journal;
 mod plan;
 mod runtime;
 mod showing;

@@ -20,6 +20,8 @@ impl Backend {
 
     pub fn set_trampolines<S>(self, _: &mut Context) {}
 
+    pub fn set_preview<J>(self, _: &mut Context) {}
+
     pub fn assemble(self, _: &Region, _: Layout, _expects_mirror: bool, _: &mut Directory) -> Option<MachineCode> {
         unreachable!("the host has no back end")
     }

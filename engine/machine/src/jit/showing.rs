@@ -11,29 +11,53 @@ use crate::base::Time;
 use crate::hart::Core;
 use crate::interpreter::{Exit, Op};
 use crate::memory::Memory;
-use crate::probe::{Probe, Screen, Screening, ShowKind, Sight, Then, Unseen};
+use crate::probe::{DeferredCall, Probe, QuietCalls, Screen, Screening, ShowKind, Sight, Then, Unseen};
 
 /// Gets the context ready for code that serves this screening from `time` on.
 #[inline(always)]
-pub fn begin<S: Screen>(screening: &mut Screening<S>, memory: &mut Memory, time: Time, budget: u64) {
+pub fn begin<S: Screen>(
+    screening: &mut Screening<S>,
+    deferred: &mut [DeferredCall],
+    memory: &mut Memory,
+    time: Time,
+    budget: u64,
+) {
     take_concerns(screening, memory, time);
     let context = Context::of(memory);
     context.concerned_vectors = u64::MAX;
     context.time_at_end = time.0.wrapping_add(budget);
     context.lowest_sp = u64::MAX;
-    context.screening = std::ptr::from_mut(screening).expose_provenance() as u64;
+    context.quiet_calls = screening.quiet_calls().address();
+    context.deferred_limit = std::ptr::from_ref(&deferred[QuietCalls::MAX_OPEN]).addr() as u64;
+    context.deferred_start = deferred.as_mut_ptr().expose_provenance() as u64;
+    context.deferred_end = context.deferred_start;
+    context.probe = std::ptr::from_mut(screening).expose_provenance() as u64;
 }
 
 /// Tells the screen what has happened unseen.
+///
+/// # Safety
+/// The deferred calls that `begin` was last given for this memory are alive, and have been left alone.
 #[inline(always)]
-pub fn catch_up(screening: &mut Screening<impl Screen>, memory: &mut Memory, now: Time) {
+pub unsafe fn catch_up(screening: &mut Screening<impl Screen>, memory: &mut Memory, now: Time) {
     let context = Context::of(memory);
-    let lowest_sp = std::mem::replace(&mut context.lowest_sp, u64::MAX);
+    let start = context.deferred_start;
+    let count = (std::mem::replace(&mut context.deferred_end, start) - start) as usize / size_of::<DeferredCall>();
     screening.screen.catch_up(Unseen {
-        lowest_sp,
+        lowest_sp: std::mem::replace(&mut context.lowest_sp, u64::MAX),
         vector_results: std::mem::take(&mut context.vector_results) as u32,
+        // SAFETY: the code keeps the end within the calls, and the caller has promised the rest.
+        calls: unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start as usize), count) },
+        latest_return: Time(std::mem::take(&mut context.latest_return)),
         now,
     });
+}
+
+/// Says whether there are calls or returns that the screen has not heard of.
+#[inline(always)]
+fn has_deferred(memory: &mut Memory) -> bool {
+    let context = Context::of(memory);
+    (context.deferred_end != context.deferred_start) | (context.latest_return != 0)
 }
 
 /// Lets the code follow vector instructions, now that the screen has seen one.
@@ -45,6 +69,7 @@ fn take_vector_concerns(screening: &mut Screening<impl Screen>, memory: &mut Mem
     context.windows = Rc::as_ptr(concerns.windows).expose_provenance() as u64;
     context.writer_tag = concerns.writer_tag;
     context.window_stamp = concerns.window_stamp;
+    context.quiet_call_mask |= QuietCalls::mask_for(concerns.call_state);
 }
 
 /// Brings the context up to date with the screen, and says whether the code must stop.
@@ -53,6 +78,7 @@ fn take_concerns(screening: &mut Screening<impl Screen>, memory: &mut Memory, ti
     let (has_recalled, concerns) = (screening.honour_recalls(memory), screening.screen.concerns(time));
     let context = Context::of(memory);
     context.stack_ceiling = concerns.stack_ceiling;
+    context.quiet_call_mask = QuietCalls::mask_for(concerns.call_state);
     let earlier = std::mem::replace(&mut context.concerned_registers, concerns.registers);
     has_recalled | (concerns.registers & !earlier != 0)
 }
@@ -67,7 +93,7 @@ unsafe fn enter<'a, S: Screen>(core: &mut Core, memory: &mut Memory, budget: u64
     let context = Context::of(memory);
     core.retired = context.retired_at_end.wrapping_sub(budget);
     // SAFETY: `begin` has set the address, and `Jit::run_screened` leaves the screening alone until the code returns.
-    unsafe { &mut *std::ptr::with_exposed_provenance_mut(context.screening as usize) }
+    unsafe { &mut *std::ptr::with_exposed_provenance_mut(context.probe as usize) }
 }
 
 /// The host's side of the guest's floating-point flags.
@@ -86,6 +112,20 @@ impl HostFlags for FlagsInCore {
     }
 }
 
+/// Tries the quick way to show an access of `size` bytes, and says whether that is all that the screen needs.
+///
+/// # Safety
+/// The caller is translated code that `Jit::run_screened` has entered with this memory and an `S`.
+#[inline(always)]
+pub unsafe fn repeat<S: Screen>(core: &Core, memory: &mut Memory, op: &Op, size: usize) -> bool {
+    let probe = Context::of(memory).probe as usize;
+    // SAFETY: `begin` has set the address, and `Jit::run_screened` leaves the screening alone until the code returns.
+    let screening: &mut Screening<S> = unsafe { &mut *std::ptr::with_exposed_provenance_mut(probe) };
+    !has_deferred(memory)
+        && screening.screen.repeats_access(Sight { op, time: Time::NEVER, core, memory }, size)
+        && !screening.screen.has_recall()
+}
+
 /// Shows an instruction that translated code means to run itself, and says whether it must leave it to a handler.
 ///
 /// # Safety
@@ -102,9 +142,11 @@ pub unsafe fn show<S: Screen, F: HostFlags>(
     let screening = unsafe { enter::<S>(core, memory, budget) };
     let time = screening.sight(op, core, memory).time;
     if kind == ShowKind::Vector {
-        return show_vector::<S, F>(screening, core, memory, op, time);
+        // SAFETY: the caller is translated code.
+        return unsafe { show_vector::<S, F>(screening, core, memory, op, time) };
     }
-    catch_up(screening, memory, time);
+    // SAFETY: the caller is translated code.
+    unsafe { catch_up(screening, memory, time) };
     let then = screening.screen.before_quickly(kind, Sight { op, time, core, memory }).unwrap_or(Then::Pause);
     screening.note_shown(time, then);
     if kind == ShowKind::Access {
@@ -115,19 +157,26 @@ pub unsafe fn show<S: Screen, F: HostFlags>(
     take_concerns(screening, memory, time) | (then != Then::Run)
 }
 
+/// # Safety
+/// The same holds as for [`catch_up`].
 #[inline(always)]
-fn show_vector<S: Screen, F: HostFlags>(
+unsafe fn show_vector<S: Screen, F: HostFlags>(
     screening: &mut Screening<S>,
     core: &mut Core,
     memory: &mut Memory,
     op: &Op,
     time: Time,
 ) -> bool {
+    if has_deferred(memory) {
+        // SAFETY: the caller has promised the same.
+        unsafe { catch_up(screening, memory, time) };
+    }
     let (then, is_concerned) = match screening.screen.before_quickly(ShowKind::Vector, Sight { op, time, core, memory })
     {
         Some(then) => (then, false),
         None => {
-            catch_up(screening, memory, time);
+            // SAFETY: the caller has promised the same.
+            unsafe { catch_up(screening, memory, time) };
             let then = before_with_flags::<S, F>(screening, core, memory, op);
             // The context is left as it is, so that `show_and_run` finds the change too and has the code stop.
             (then, screening.screen.concerns(time).registers & !Context::of(memory).concerned_registers != 0)
@@ -176,7 +225,8 @@ pub unsafe fn show_and_run<S: Screen, F: HostFlags>(
 ) -> bool {
     // SAFETY: the caller has promised the same.
     let screening = unsafe { enter::<S>(core, memory, budget) };
-    catch_up(screening, memory, screening.sight(&ops[0], core, memory).time);
+    // SAFETY: the caller is translated code.
+    unsafe { catch_up(screening, memory, screening.sight(&ops[0], core, memory).time) };
     let is_fallback = std::mem::take(&mut Context::of(memory).is_fallback) != 0;
     for op in ops {
         let sight = screening.sight(op, core, memory);

@@ -46,7 +46,7 @@ use pages::{pages_of, pieces};
 
 /// Words that memory never reads. Code that finds the TLB through a register can keep its own variables here, and so
 /// needs no second register to reach them.
-pub(crate) type Scratch = [u64; 80];
+pub(crate) type Scratch = [u64; 96];
 
 /// The guest's memory. `N` is the number of TLB entries, and differs from its default only inside [`Memory::new`].
 #[repr(C)]

@@ -3,12 +3,14 @@
 //! An observer is no part of the state, and can change nothing. It can only pause the run. This module does not know
 //! what any observer looks for.
 
+mod journaled;
 mod observer;
 mod scratch;
 mod screened;
 mod turn;
 mod view;
 
+pub use journaled::{Entry, Journal, Journaled};
 pub(crate) use observer::{Era, Observers};
 pub use observer::{News, Observer};
 pub use scratch::Scratch;
@@ -21,5 +23,5 @@ pub use crate::interpreter::vector::{Lanes, Operands, mask_runs};
 pub use crate::memory::{PageMarks, Recall};
 pub use crate::os::host::{Arguments, Happening, Medium, Message};
 pub use crate::probe::{
-    Concerns, ExtentTable, MarkEdit, Rules, Then, Unseen, VectorConcerns, Window, Windows, Writer, scalar_registers,
+    Concerns, DeferredCall, ExtentTable, MarkEdit, Noted, NotedResult, QuietCalls, Rules, Stretch, Then, Unseen, VectorConcerns, Window, Windows, Writer, scalar_registers,
 };

@@ -1,12 +1,13 @@
 //! The interface of an observer that lets translated code run.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::turn::{Instructions, Observing};
 use super::view::View;
 use crate::base::Time;
 use crate::memory::{PageMarks, Recall};
-use crate::probe::{Concerns, QuietJumps, Rules, Screen, ShowKind, Sight, Then, Unseen, VectorConcerns};
+use crate::probe::{Concerns, QuietCalls, QuietJumps, Rules, Screen, ShowKind, Sight, Then, Unseen, VectorConcerns};
 
 /// An observer that can say beforehand which instructions are of no concern to it.
 ///
@@ -17,7 +18,10 @@ use crate::probe::{Concerns, QuietJumps, Rules, Screen, ShowKind, Sight, Then, U
 /// - The scalar loads and stores that the [`Rules`] allow, in pages whose marks are lent. A store below `sp` is shown.
 /// - `addi sp, sp, N`. Any other write of `sp` is shown.
 /// - The quiet jumps.
-/// - The vector instructions that [`VectorConcerns`] allows, other than the first after a jump that is shown.
+/// - The [`QuietCalls`]. [`Self::catch_up`] lists those that are open when something is shown, and only their returns
+///   are shown. Any other return is one through `ra` to its call, with the `sp` of that call.
+/// - The vector instructions that [`VectorConcerns`] allows, other than the first after a call, a return or a
+///   jump that is shown.
 ///
 /// The three `before_` methods may stand in for [`Instructions::before`], for an instruction with no register of
 /// concern. They run with the guest's floating-point flags in the host's, so they must do no float arithmetic.
@@ -45,6 +49,13 @@ pub trait Screened: Instructions {
     /// Sees a vector instruction, or gives `None` and changes nothing if that needs [`Instructions::before`].
     fn before_vector(&mut self, view: &View) -> Option<Then>;
 
+    /// Takes in a clean access of `size` bytes within one page, if that is quick and changes no concern. The
+    /// access is otherwise shown. The view has no time, and the observer has caught up only on the calls.
+    fn repeats_access(&mut self, view: &View, size: usize) -> bool;
+
+    /// Gives the table of quiet calls. It is asked for once in each turn.
+    fn quiet_calls(&self) -> &Rc<QuietCalls>;
+
     /// Lends the marks of the page that holds an address, unless every access to it must be shown. With `may_change`,
     /// translated code may change them.
     fn lend_marks(&mut self, address: u64, may_change: bool) -> Option<&PageMarks>;
@@ -59,7 +70,8 @@ pub trait Screened: Instructions {
     /// Says what to do with a vector instruction that translated code has followed, and then left to the interpreter.
     fn before_fallback(&mut self, view: &View) -> Then;
 
-    /// Learns what the instructions that were not shown have done. Only [`Self::before_vector`] may come without this.
+    /// Learns what the instructions that were not shown have done. Only [`Self::before_vector`] may come without this,
+    /// and only if no call has been deferred.
     fn catch_up(&mut self, unseen: Unseen);
 }
 
@@ -97,6 +109,16 @@ impl<S: Screened> Screen for Observing<'_, S> {
             ShowKind::Access => Some(self.0.before_access(view)),
             ShowKind::Vector => self.0.before_vector(view),
         }
+    }
+
+    #[inline(always)]
+    fn repeats_access(&mut self, sight: Sight, size: usize) -> bool {
+        self.0.repeats_access(&View::of(sight), size)
+    }
+
+    #[inline(always)]
+    fn quiet_calls(&self) -> &Rc<QuietCalls> {
+        self.0.quiet_calls()
     }
 
     #[inline(always)]

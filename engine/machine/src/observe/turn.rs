@@ -1,12 +1,13 @@
 //! One core's turn, which an observer runs with itself between the instructions.
 
+use super::journaled::Journaled;
 use super::screened::Screened;
 use super::view::View;
 use crate::base::{CoreId, Time};
-use crate::blocks::{Blocks, Pause};
+use crate::blocks::{Blocks, Pause, Unobserved, WithJournal, WithProbe, WithScreen};
 use crate::hart::Core;
 use crate::memory::Memory;
-use crate::probe::{Probe, Sight, Then};
+use crate::probe::{Probe, Screening, Sight, Then};
 
 /// The side of an observer that is shown single instructions.
 pub trait Instructions {
@@ -70,14 +71,23 @@ impl Turn<'_> {
     /// Runs the turn at full speed, for a core that is of no interest.
     #[inline]
     pub fn run_unobserved(self) -> Paused {
-        Paused(self.blocks.run(self.core, self.memory, self.budget, self.skips_breakpoint))
+        Paused(self.blocks.run(self.core, self.memory, self.budget, self.skips_breakpoint, Unobserved))
     }
 
     /// Runs the turn, and shows the observer its instructions.
     #[inline]
     pub fn run(self, observer: &mut impl Instructions) -> Paused {
         let Self { blocks, core, memory, time, budget, skips_breakpoint } = self;
-        Paused(blocks.run_probed(core, memory, budget, skips_breakpoint, time, Observing(observer)))
+        let mode = WithProbe::new(Observing(observer), time, core);
+        Paused(blocks.run(core, memory, budget, skips_breakpoint, mode))
+    }
+
+    /// Runs the turn in translated code where it can, and has that code keep a journal for the observer.
+    #[inline]
+    pub fn run_journaled(self, observer: &mut impl Journaled) -> Paused {
+        let Self { blocks, core, memory, time, budget, skips_breakpoint } = self;
+        let mode = WithJournal(WithProbe::new(Observing(observer), time, core));
+        Paused(blocks.run(core, memory, budget, skips_breakpoint, mode))
     }
 
     /// Runs the turn in translated code where it can, and shows the observer only the instructions that concern it.
@@ -85,7 +95,8 @@ impl Turn<'_> {
     pub fn run_screened(self, observer: &mut impl Screened) -> Paused {
         let Self { blocks, core, memory, time, budget, skips_breakpoint } = self;
         memory.set_lender(std::ptr::from_mut(observer).addr());
-        Paused(blocks.run_screened(core, memory, budget, skips_breakpoint, time, Observing(observer)))
+        let mode = WithScreen(Screening::new(Observing(observer), time, core));
+        Paused(blocks.run(core, memory, budget, skips_breakpoint, mode))
     }
 }
 

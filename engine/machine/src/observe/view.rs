@@ -197,6 +197,12 @@ impl<'a> View<'a> {
         vector::operands(self.core, self.op)
     }
 
+    /// Gives a number that tells each `vl` and `vtype` from the others.
+    #[inline(always)]
+    pub fn configuration(&self) -> u64 {
+        self.core.v.configuration()
+    }
+
     /// Gives `vtype` as a number of nine bits.
     #[inline(always)]
     pub fn vtype_code(&self) -> u64 {

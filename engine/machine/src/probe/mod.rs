@@ -1,12 +1,19 @@
 //! The interfaces through which a run shows its instructions. They keep the run loops from knowing any observer.
 //!
 //! A [`Probe`] is shown instructions by the interpreter. A [`Screen`] is a probe that also lets translated code run,
-//! by telling it which instructions are of no concern.
+//! by telling it which instructions are of no concern. A [`JournalReader`] lets it run too, and learns afterwards what
+//! it did.
 
+mod calls;
+mod journal;
 mod screen;
 mod screening;
 mod vectors;
 
+pub(crate) use calls::QuietCall;
+pub use calls::{DeferredCall, QuietCalls};
+pub(crate) use journal::{JournalReader, Written};
+pub use journal::{Noted, NotedResult, Stretch};
 pub use screen::{Concerns, MarkEdit, Rules, scalar_registers};
 pub(crate) use screen::{QuietJumps, Screen};
 pub(crate) use screening::{Screening, ShowKind};
@@ -16,6 +23,17 @@ use crate::base::Time;
 use crate::hart::Core;
 use crate::interpreter::Op;
 use crate::memory::Memory;
+
+/// What translated code does besides running the guest.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    #[default]
+    Plain,
+    /// The code serves a [`Screen`] that has these rules.
+    Screen(Rules),
+    /// The code keeps a journal.
+    Journal,
+}
 
 /// One run of an instruction, with the state that it runs in.
 #[derive(Clone, Copy)]

@@ -3,10 +3,11 @@
 //! Nothing here knows what a mark means, or why a register is of concern.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use kscript_isa::Operand;
 
-use super::{Probe, ShowKind, Sight, Then, Unseen, VectorConcerns};
+use super::{Probe, QuietCalls, ShowKind, Sight, Then, Unseen, VectorConcerns};
 use crate::base::Time;
 use crate::hart::DISCARD;
 use crate::interpreter::Op;
@@ -35,6 +36,8 @@ pub struct Rules {
     pub pop: Option<MarkEdit>,
     /// Whether float arithmetic is shown if it gives a NaN or an infinity.
     pub shows_non_finite: bool,
+    /// Whether a deferred call keeps the callee-saved registers. Its return is then shown if one has changed.
+    pub keeps_saved_registers: bool,
 }
 
 /// The part of an observer's wishes that may change with each instruction that it is shown.
@@ -44,6 +47,8 @@ pub struct Concerns {
     pub registers: u64,
     /// `addi sp, sp, N` is shown if it takes `sp` above this.
     pub stack_ceiling: u64,
+    /// The bits that decide which of the [`QuietCalls`] are shown after all.
+    pub call_state: u8,
 }
 
 /// Returns a bit for each integer register that an instruction names, and above those one for each float register.
@@ -71,6 +76,8 @@ pub(crate) trait Screen: Probe + QuietJumps {
     fn concerns(&self, time: Time) -> Concerns;
     fn watches_from(&self) -> Time;
     fn before_quickly(&mut self, kind: ShowKind, sight: Sight) -> Option<Then>;
+    fn repeats_access(&mut self, sight: Sight, size: usize) -> bool;
+    fn quiet_calls(&self) -> &Rc<QuietCalls>;
     fn lend_marks(&mut self, address: u64, may_change: bool) -> Option<&PageMarks>;
     fn has_recall(&self) -> bool;
     fn take_recall(&mut self) -> Option<Recall>;

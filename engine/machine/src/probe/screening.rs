@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{ExtentTable, Probe, Screen, Sight, Then, VectorConcerns, Windows};
+use super::{ExtentTable, Probe, QuietCalls, Screen, Sight, Then, VectorConcerns, Windows};
 use crate::base::Time;
 use crate::hart::Core;
 use crate::interpreter::Op;
@@ -28,12 +28,18 @@ pub(crate) struct Screening<S> {
     shown: (Time, Then),
     /// The tables that translated code may point to are kept alive here.
     tables: Option<(Rc<ExtentTable>, Rc<Windows>)>,
+    quiet_calls: Rc<QuietCalls>,
 }
 
 impl<S: Screen> Screening<S> {
     /// Starts a turn whose first instruction has this time.
     pub fn new(screen: S, start: Time, core: &Core) -> Self {
-        Self { screen, time_offset: start.0.wrapping_sub(core.retired), shown: (Time::NEVER, Then::Run), tables: None }
+        let (time_offset, quiet_calls) = (start.0.wrapping_sub(core.retired), screen.quiet_calls().clone());
+        Self { screen, time_offset, shown: (Time::NEVER, Then::Run), tables: None, quiet_calls }
+    }
+
+    pub fn quiet_calls(&self) -> &QuietCalls {
+        &self.quiet_calls
     }
 
     /// Gives the time of the instruction that a core runs after it has retired this many.

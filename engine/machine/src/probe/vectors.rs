@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::mem::offset_of;
 use std::rc::Rc;
 
+use super::DeferredCall;
 use crate::base::Time;
 
 const REGISTERS: usize = 32;
@@ -87,15 +88,21 @@ pub struct VectorConcerns<'a> {
     pub windows: &'a Rc<Windows>,
     pub writer_tag: u64,
     pub window_stamp: u64,
+    /// These bits are added to `Concerns::call_state`.
+    pub call_state: u8,
 }
 
 /// What translated code has done since it last told its observer.
 #[derive(Clone, Copy)]
-pub struct Unseen {
+pub struct Unseen<'a> {
     /// The lowest that `sp` has been.
     pub lowest_sp: u64,
     /// A bit for the first register of each vector result.
     pub vector_results: u32,
+    /// The deferred calls that are still open, the outermost first. They all came after those results.
+    pub calls: &'a [DeferredCall],
+    /// When the running function's latest deferred call returned, or time 0 if it has made none.
+    pub latest_return: Time,
     /// The time of the first instruction that has not run.
     pub now: Time,
 }

@@ -4,9 +4,9 @@
 //! agree on anything, and a compiler may use what it knows about a function of the same unit. This module must not know
 //! how a breach is reported.
 
-use kscript_isa::abi::SP;
-use kscript_isa::{Flow, Immediate, Link, Linkage, Opcode, Operand, decode};
-use kscript_machine::observe::View;
+use kscript_isa::abi::{SAVED, SP};
+use kscript_isa::{Flow, Link, Linkage, Opcode, Operand, decode};
+use kscript_machine::observe::{DeferredCall, View};
 use kscript_machine::{CoreId, Register, System, Time};
 
 use crate::checker::monitor::Monitor;
@@ -14,21 +14,18 @@ use crate::events::Event;
 use crate::guest::Moment;
 use crate::guest::bytes::low_bytes;
 use crate::guest::opcodes::{CONFIGURATION_REACH, depends_on_configuration};
-use crate::guest::registers::{Slot, relative_target, unsigned};
-use crate::program::Owner;
+use crate::guest::registers::{Slot, jump_target, unsigned};
+use crate::program::{Owner, Program};
 use crate::report::{Breach, Kind};
 use crate::shadow::{Cause, ExecutionPoint, Origin, Plane, ScalarTaints, VectorTaints, each_register};
 
-/// The numbers of `s0` to `s11`, and also of `fs0` to `fs11`.
-const SAVED: [u8; 12] = [8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27];
 /// The vector registers that a function which takes or returns vectors must restore.
 const SAVED_VECTORS: [u8; 15] = [1, 2, 3, 4, 5, 6, 7, 24, 25, 26, 27, 28, 29, 30, 31];
 /// A core keeps a record of this many of its innermost calls.
 const RECORDS: usize = 256;
 /// A core remembers this many of the wrong values that have been reported.
 const MAX_REPORTED: usize = 48;
-/// The index in `written_at` for an instruction that writes no vector register.
-const NO_REGISTER: usize = 32;
+const VECTOR_REGISTERS: usize = 32;
 
 /// The state of a core at a call.
 #[derive(Clone, Default)]
@@ -39,7 +36,7 @@ struct Record {
     callee: u64,
     called_at: Time,
     stack_leaps: u32,
-    configuration: u32,
+    configuration: u64,
     /// Whether `integers` and `floats` are this call's. They are not kept for a library's function.
     has_registers: bool,
     integers: [u64; SAVED.len()],
@@ -58,21 +55,18 @@ pub struct Convention {
     /// The wrong values that have been reported, which a function's callers then return with too.
     reported: Vec<(Register, u64)>,
     /// When an instruction last had each vector register as the first of its destination.
-    written_at: [Time; NO_REGISTER + 1],
+    written_at: [Time; VECTOR_REGISTERS],
+    /// When the latest vector instruction ran, other than those that translated code has followed since.
+    last_used_at: Time,
     /// When all the vector registers were last made undefined.
     lost_at: Time,
 }
 
 impl Default for Convention {
     fn default() -> Self {
-        Self { records: Vec::new(), reported: Vec::new(), written_at: [Time(0); NO_REGISTER + 1], lost_at: Time(0) }
+        let (records, reported, never) = (Vec::new(), Vec::new(), Time(0));
+        Self { records, reported, written_at: [never; VECTOR_REGISTERS], last_used_at: never, lost_at: never }
     }
-}
-
-/// Returns a number that tells each `vl` and `vtype` from the others.
-#[inline(always)]
-fn configuration(view: &View) -> u32 {
-    view.layout_key() as u32 & !(1 << 31)
 }
 
 impl Convention {
@@ -108,7 +102,10 @@ impl Convention {
     pub fn note_vector_instruction(&mut self, view: &View, monitor: &mut Monitor) {
         let row = view.op.row;
         let writes_vector = row.flow != Flow::Store && !matches!(row.form.rd, Operand::X | Operand::F);
-        self.written_at[if writes_vector { usize::from(view.op.rd) % NO_REGISTER } else { NO_REGISTER }] = view.time;
+        if writes_vector {
+            self.written_at[usize::from(view.op.rd) % VECTOR_REGISTERS] = view.time;
+        }
+        self.last_used_at = view.time;
         monitor.context_mut().calls_mut().selected_mut().note_vector_instruction();
         if monitor.frame().passes_vectors {
             let record = self.record(monitor.context().calls().depth());
@@ -127,7 +124,7 @@ impl Convention {
     /// unless that takes or returns vectors.
     #[inline(always)]
     pub fn check_return(&mut self, view: &View, scalars: &mut ScalarTaints, monitor: &mut Monitor) -> Option<usize> {
-        if view.op.linkage() != (Linkage { returns: Some(Link::Standard), calls: None }) {
+        if view.op.linkage() != Linkage::RETURN {
             return None;
         }
         let depth = monitor.context().calls().depth();
@@ -219,25 +216,46 @@ impl Convention {
                 self.resume(view, depth, vectors, monitor);
             }
         } else if view.op.linkage().calls == Some(Link::Standard) && monitor.reporter().wants(Kind::Abi) {
-            let has_registers = frame.is_user_code || frame.is_in_transit();
-            let sp = unsigned(view, SP);
-            let calls = monitor.context().calls();
-            let record = self.record(calls.depth());
-            record.return_address = view.op.next_pc();
-            record.sp = sp;
-            record.callee =
-                if view.op.row.form.immediate == Immediate::J { relative_target(view) } else { view.address() & !1 };
-            record.called_at = view.time;
-            record.stack_leaps = calls.stack_leaps();
-            record.configuration = configuration(view);
-            record.has_registers = has_registers;
-            record.vectors.clear();
-            if has_registers {
-                for (index, number) in SAVED.into_iter().enumerate() {
-                    (record.integers[index], record.floats[index]) = (view.x(number), view.f(number));
-                }
+            let mut call = DeferredCall::default();
+            (call.return_address, call.target) = (view.op.next_pc(), jump_target(view));
+            (call.sp, call.time, call.configuration) = (unsigned(view, SP), view.time, view.configuration());
+            if let Some(record) = self.open_record(&call, monitor) {
+                record.integers = SAVED.map(|number| view.x(number));
+                record.floats = SAVED.map(|number| view.f(number));
             }
         }
+    }
+
+    /// Follows a deferred call that the call stack has just taken in.
+    #[inline(always)]
+    pub fn follow_deferred_call(&mut self, call: &DeferredCall, monitor: &Monitor) {
+        if monitor.reporter().wants(Kind::Abi)
+            && let Some(record) = self.open_record(call, monitor)
+        {
+            (record.integers, record.floats) = (call.integers, call.floats);
+        }
+    }
+
+    /// Starts the record of the latest call, and returns it if it must be given the registers.
+    #[inline(always)]
+    fn open_record(&mut self, call: &DeferredCall, monitor: &Monitor) -> Option<&mut Record> {
+        let calls = monitor.context().calls();
+        let record = self.record(calls.depth());
+        record.return_address = call.return_address;
+        record.sp = call.sp;
+        record.callee = call.target;
+        record.called_at = call.time;
+        record.stack_leaps = calls.stack_leaps();
+        record.configuration = call.configuration;
+        record.has_registers = calls.frame().is_user_code || calls.frame().is_in_transit();
+        record.vectors.clear();
+        record.has_registers.then_some(record)
+    }
+
+    /// Says whether the running function may have something in the vector registers that a call would take away.
+    #[inline(always)]
+    pub fn may_rely_on_registers(&self, monitor: &Monitor) -> bool {
+        monitor.frame().uses_vectors & (self.last_used_at > self.lost_at)
     }
 
     /// Takes away what the user's code may no longer rely on, now that its call has returned.
@@ -246,21 +264,16 @@ impl Convention {
         let Record { return_address, callee, called_at, configuration: old_configuration, .. } = *self.record(depth);
         let may_rely_on_configuration = may_rely_on_configuration(view, return_address, monitor);
         let may_rely_on_registers =
-            monitor.frame().uses_vectors && self.written_at.iter().any(|&time| time > self.lost_at);
+            self.may_rely_on_registers(monitor);
         if depth == 0 || !(may_rely_on_configuration || may_rely_on_registers) {
             return;
         }
-        let program = monitor.context().program();
-        let is_opaque = program.owner_of(callee) != Owner::User || {
-            // Assembly may have a convention of its own.
-            let Some(unit) = program.function_at(callee).unit else { return };
-            program.function_at(return_address.wrapping_sub(1)).unit != Some(unit)
-        };
+        let Some(is_opaque) = is_opaque(monitor.context().program(), callee, return_address) else { return };
         if may_rely_on_registers {
             let origin = origin_of_loss(called_at, return_address, monitor);
             self.clobber(view, (!is_opaque).then_some(called_at), origin, vectors);
         }
-        if may_rely_on_configuration && (is_opaque || configuration(view) != old_configuration) {
+        if may_rely_on_configuration && (is_opaque || view.configuration() != old_configuration) {
             monitor.emit(Event::ConfigurationLost { called_at });
         }
     }
@@ -284,7 +297,7 @@ impl Convention {
     fn clobber(&mut self, view: &View, since: Option<Time>, origin: Origin, vectors: &mut VectorTaints) {
         // A destination has up to eight registers, of which only the first is sure to have been written.
         let (after, group) = since.map_or((self.lost_at, 0xff), |time| (time, 1));
-        let written = (0..NO_REGISTER).filter(|&first| self.written_at[first] > after);
+        let written = (0..VECTOR_REGISTERS).filter(|&first| self.written_at[first] > after);
         let lost = written.fold(0, |lost: u32, first| lost | group << first);
         vectors.extents.lose(lost, origin);
         if since.is_none() {
@@ -293,8 +306,18 @@ impl Convention {
     }
 }
 
+/// Says whether a caller's compiler cannot have known what its callee does. It gives `None` for a callee in assembly,
+/// which may have a convention of its own.
+pub fn is_opaque(program: &Program, callee: u64, return_address: u64) -> Option<bool> {
+    if program.owner_of(callee) != Owner::User {
+        return Some(true);
+    }
+    let unit = program.function_at(callee).unit?;
+    Some(program.function_at(return_address.wrapping_sub(1)).unit != Some(unit))
+}
+
 #[inline(always)]
-fn may_rely_on_configuration(view: &View, pc: u64, monitor: &mut Monitor) -> bool {
+pub fn may_rely_on_configuration(view: &View, pc: u64, monitor: &mut Monitor) -> bool {
     monitor.context_mut().space_mut().code.relies_on_configuration(pc, || reaches_dependent_instruction(view, pc))
 }
 
@@ -316,7 +339,7 @@ fn judge_vectors(record: &Record, view: &View, monitor: &mut Monitor) {
     if is_compiled(view.op.pc) || !is_compiled(record.return_address.wrapping_sub(1)) {
         return;
     }
-    let size = record.vectors.len() / NO_REGISTER;
+    let size = record.vectors.len() / VECTOR_REGISTERS;
     let is_changed = |&number: &u8| {
         let start = usize::from(number) * size;
         record.vectors[start..][..size] != view.vectors()[start..][..size]

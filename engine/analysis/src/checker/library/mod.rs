@@ -6,6 +6,7 @@
 mod allocator;
 mod arithmetic;
 mod convention;
+pub(super) mod quiet_calls;
 mod strings;
 
 use kscript_isa::abi::A0;

@@ -15,7 +15,7 @@ use super::happens_before::HappensBefore;
 use super::history::{EMPTY, Histories, HistoryPages, HistoryShadow, published};
 use super::in_order::ReleasingStores;
 use super::records::{AccessRecord, Records};
-use super::repeats::{AccessKey, Site, Sites, Transitions, run_length};
+use super::repeats::{AccessKey, Site, Sites, Transitions};
 use super::thread_clock::{FenceOrder, ThreadClock};
 use super::vector_clock::{Epoch, joined};
 use crate::calls::Frame;
@@ -156,8 +156,9 @@ impl Detector {
         let writes = access == Access::Write;
         let acquires = ordering.acquires || is_in_order;
         let releases = writes && (ordering.releases || is_in_order);
-        let ids = self.shadow.ids(self.core, bytes);
-        let found = ids.iter().filter_map(|&id| published(self.histories.get(id)).cloned()).reduce(joined);
+        let mut previous = EMPTY;
+        let ids = self.shadow.ids(self.core, bytes).filter(|&id| std::mem::replace(&mut previous, id) != id);
+        let found = ids.filter_map(|id| published(self.histories.get(id)).cloned()).reduce(joined);
         let thread = self.thread();
         if let Some(clock) = &found {
             thread.read_published(clock, acquires);
@@ -197,7 +198,7 @@ impl Detector {
         let side = Side { core, pc: 0, place: 0, access, style, is_narrow: false, is_update: false, time: None };
         let mut clock = Rc::new(self.thread().release());
         // With musl, the end of every thread clears the same word.
-        let earlier_id = self.shadow.ids(core, bytes.clone()).first().copied().unwrap_or(EMPTY);
+        let earlier_id = self.shadow.ids(core, bytes.clone()).next().unwrap_or(EMPTY);
         if let Some(earlier) = published(self.histories.get(earlier_id)) {
             clock = joined(clock, earlier.clone());
         }
@@ -205,8 +206,8 @@ impl Detector {
         let record = self.records.make(side, clock.epoch(core, access), Some(clock));
         let id = self.histories.intern(&[record]);
         for (address, offsets) in page_pieces(bytes) {
-            if let Some(ids) = self.shadow.page(self.shadow.key(core, address), true) {
-                ids[offsets].fill(id);
+            if let Some(page) = self.shadow.page(self.shadow.key(core, address), true) {
+                page.fill(offsets, id);
             }
         }
     }
@@ -251,14 +252,16 @@ impl Detector {
         if !access.is_constant {
             let is_update = is_noted & thread.is_update(access.access, access.address);
             let Some(key) = self.sites.get(site, is_update) else { return false };
-            if let Some(ids) = self.shadow.page(page, key.is_kept()) {
-                let ids = &mut ids[location as usize % PAGE..][..access.size];
+            if let Some(page) = self.shadow.page(page, key.is_kept()) {
+                // It does no harm to apply an access to a byte twice, so a part may be left to the general path.
+                let (offset, change) = (location as usize % PAGE, |_, from| self.transitions.get(key, from));
                 // With the size known, the common cases need no loop.
                 let is_done = match access.size {
-                    1 => self.transitions.apply(key, &mut ids[..1]),
-                    4 => self.transitions.apply(key, &mut ids[..4]),
-                    8 => self.transitions.apply(key, &mut ids[..8]),
-                    _ => self.transitions.apply(key, ids),
+                    1 => page.update_in_line(offset, 1, change).is_some(),
+                    2 if offset % 2 == 0 => page.update_in_line(offset, 2, change).is_some(),
+                    4 if offset % 4 == 0 => page.update_in_line(offset, 4, change).is_some(),
+                    8 if offset % 8 == 0 => page.update_in_line(offset, 8, change).is_some(),
+                    size => page.update(offset..offset + size, change),
                 };
                 if !is_done {
                     return false;
@@ -295,10 +298,10 @@ impl Detector {
         let thread = &mut self.happens_before[self.core];
         let record = find_record(side, thread, self.operation.as_ref(), &mut self.records, &mut self.histories);
         let access_key = AccessKey::new(record.serial(), access.ignores_sync, is_kept);
-        let (mut ids, mut address) =
-            (self.shadow.page(key, is_kept).map_or(&mut [][..], |ids| &mut ids[offsets]), access.address);
-        while let Some(&from) = ids.first() {
-            let to = self.transitions.get(access_key, from).unwrap_or_else(|| {
+        let first_offset = offsets.start;
+        let change = |offset: usize, from| {
+            self.transitions.get(access_key, from).or_else(|| {
+                let address = access.address + (offset - first_offset) as u64;
                 let first_new = conflicts.len();
                 let mut comparison = Comparison {
                     thread: &mut *thread,
@@ -313,12 +316,11 @@ impl Detector {
                 if !conflicts[first_new..].iter().any(|conflict| conflict.is_certain) {
                     self.transitions.insert(access_key, from, to);
                 }
-                to
-            });
-            let run;
-            (run, ids) = ids.split_at_mut(run_length(ids));
-            run.fill(to);
-            address += run.len() as u64;
+                Some(to)
+            })
+        };
+        if let Some(page) = self.shadow.page(key, is_kept) {
+            page.update(offsets, change);
         }
         (!key.is_local()).then_some(access_key)
     }

@@ -9,6 +9,7 @@ use std::rc::Rc;
 use kscript_machine::CoreId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::history_page::HistoryPage;
 use super::records::AccessRecord;
 use super::vector_clock::VectorClock;
 use crate::shadow::{PAGE, PageKey, PageTable};
@@ -29,7 +30,7 @@ pub const EMPTY: HistoryId = 0;
 pub type History = Rc<[Rc<AccessRecord>]>;
 
 /// The table of a [`HistoryShadow`]. A page that has been looked up, but has no history yet, holds `None`.
-pub type HistoryPages = PageTable<Option<Box<[HistoryId; PAGE]>>>;
+pub type HistoryPages = PageTable<Option<Box<HistoryPage>>>;
 
 /// Returns what the latest write of a history publishes.
 #[inline]
@@ -52,7 +53,7 @@ impl HistoryShadow {
 
     /// Returns the numbers for a page. One without any history gives `None`, unless it `must_exist`.
     #[inline(always)]
-    pub fn page(&mut self, key: PageKey, must_exist: bool) -> Option<&mut [HistoryId; PAGE]> {
+    pub fn page(&mut self, key: PageKey, must_exist: bool) -> Option<&mut HistoryPage> {
         let page = self.0.get_or_make(key, |_| Some(None))?;
         if page.is_none() && must_exist {
             *page = Some(empty_page());
@@ -61,17 +62,17 @@ impl HistoryShadow {
     }
 
     /// Returns the numbers for those of some bytes that lie in their first page, or none if that has no history.
-    pub fn ids(&self, core: CoreId, bytes: Range<u64>) -> &[HistoryId] {
-        let Some(Some(page)) = self.0.get(self.key(core, bytes.start)) else { return &[] };
-        let rest = &page[bytes.start as usize % PAGE..];
-        &rest[..rest.len().min((bytes.end - bytes.start) as usize)]
+    pub fn ids(&self, core: CoreId, bytes: Range<u64>) -> impl Iterator<Item = HistoryId> {
+        let page = self.0.get(self.key(core, bytes.start)).and_then(Option::as_deref);
+        let offsets = (bytes.start as usize % PAGE..PAGE).take((bytes.end - bytes.start) as usize);
+        offsets.filter_map(move |offset| Some(page?.get(offset)))
     }
 
     #[inline]
     pub fn forget(&mut self, core: CoreId, bytes: &Range<u64>) {
         self.0.discard(core, bytes, |page, offsets| {
-            if let Some(ids) = page {
-                ids[offsets].fill(EMPTY);
+            if let Some(page) = page {
+                page.fill(offsets, EMPTY);
             }
         });
     }
@@ -82,8 +83,8 @@ impl HistoryShadow {
 }
 
 #[cold]
-fn empty_page() -> Box<[HistoryId; PAGE]> {
-    Box::new([EMPTY; PAGE])
+fn empty_page() -> Box<HistoryPage> {
+    Box::new(HistoryPage::new())
 }
 
 /// The interned histories, with an estimate of the memory that they take.
@@ -145,7 +146,7 @@ impl Histories {
         let mut shadowed_bytes = 0;
         for page in shadow.0.values_mut().flatten() {
             shadowed_bytes += PAGE;
-            for id in page.iter_mut() {
+            for id in page.ids_mut() {
                 *id = *new_ids[*id as usize].get_or_insert_with(|| {
                     let kept: Vec<_> = old.get(*id).iter().filter(|record| is_kept(record)).cloned().collect();
                     for record in kept.iter().filter(|record| counted_records.insert(record.serial())) {

@@ -12,6 +12,7 @@ mod detector;
 mod hand_over;
 mod happens_before;
 mod history;
+mod history_page;
 mod in_order;
 mod locations;
 mod messages;

@@ -59,31 +59,6 @@ impl Transitions {
     pub fn insert(&mut self, access: AccessKey, from: HistoryId, to: HistoryId) {
         self.0[Self::index(access, from)] = Transition { access, from, to };
     }
-
-    /// Moves on the histories of some bytes, and says whether it could do so for all. It does no harm to apply an access
-    /// to a byte twice, so the others can be left to the general path.
-    #[inline(always)]
-    pub fn apply(&self, access: AccessKey, mut ids: &mut [HistoryId]) -> bool {
-        while let Some(&from) = ids.first() {
-            let Some(to) = self.get(access, from) else { return false };
-            let run;
-            (run, ids) = ids.split_at_mut(run_length(ids));
-            if to != from {
-                run.fill(to);
-            }
-        }
-        true
-    }
-}
-
-/// Counts the numbers at the start of a list that equal its first. Nearly always, they all do.
-#[inline(always)]
-pub fn run_length(ids: &[HistoryId]) -> usize {
-    let first = ids[0];
-    if ids.iter().fold(0, |differences, id| differences | id ^ first) == 0 {
-        return ids.len();
-    }
-    ids.iter().take_while(|&&id| id == first).count()
 }
 
 /// All that decides the record of an instruction's access, except whether it is an update.
@@ -126,20 +101,5 @@ impl Sites {
             *entry = (site, Default::default());
         }
         entry.1[usize::from(is_update)] = key;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_access_stops_at_the_first_history_that_it_has_not_met() {
-        let (mut transitions, access) = (Transitions::new(), AccessKey::new(1, false, true));
-        transitions.insert(access, 1, 5);
-        transitions.insert(access, 2, 6);
-        let mut ids = [1, 1, 2, 3, 1];
-        assert!(!transitions.apply(access, &mut ids));
-        assert_eq!(ids, [5, 5, 6, 3, 1]);
     }
 }

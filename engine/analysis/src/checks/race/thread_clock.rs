@@ -30,6 +30,8 @@ pub struct ThreadClock {
     core: CoreId,
     /// What happens before all the core's later accesses. The core's own entry is its present epoch.
     clock: VectorClock,
+    /// A copy of that entry, which is quicker to read.
+    epoch: Epoch,
     /// What happens before only the core's later reads, and what happens before only its later writes.
     partial: [VectorClock; 2],
     /// What was published by the stores that the core has read. Its next acquire fence takes this in.
@@ -52,7 +54,7 @@ impl ThreadClock {
     /// Returns the present epoch, which is 0 for a core that is not running.
     #[inline]
     pub fn epoch(&self) -> Epoch {
-        self.clock.epoch(self.core, Access::Write)
+        self.epoch
     }
 
     /// Returns what happens before all the core's later accesses.
@@ -68,10 +70,10 @@ impl ThreadClock {
 
     /// Starts the next epoch. The largest one is kept for transfers in flight.
     pub fn tick(&mut self) {
-        let next = (self.epoch() + 1).min(Epoch::MAX - 1);
+        self.epoch = (self.epoch + 1).min(Epoch::MAX - 1);
         self.records.clear();
         for access in READ_AND_WRITE {
-            self.clock.set(self.core, access, next);
+            self.clock.set(self.core, access, self.epoch);
         }
     }
 
@@ -89,12 +91,13 @@ impl ThreadClock {
     /// Orders the accesses of a clock before all the core's later ones.
     pub fn acquire(&mut self, clock: &VectorClock) {
         self.clock.join(clock);
+        self.epoch = self.clock.epoch(self.core, Access::Write);
     }
 
     /// Notes a read of a store that has published a clock. Unless the read `acquires`, that waits for a fence.
     pub fn read_published(&mut self, published: &VectorClock, acquires: bool) {
         if acquires {
-            self.clock.join(published);
+            self.acquire(published);
         } else {
             self.unacquired.join(published);
         }
@@ -130,7 +133,7 @@ impl ThreadClock {
         self.last_read = 0;
         if orders_earlier_reads {
             match order.later {
-                [true, true] => self.clock.join(&self.unacquired),
+                [true, true] => self.acquire(&self.unacquired.clone()),
                 [true, false] => self.partial[index_of(Access::Read)].join(&self.unacquired),
                 [false, true] => self.partial[index_of(Access::Write)].join(&self.unacquired),
                 [false, false] => {}

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use kscript_isa::{Link, Linkage};
-use kscript_machine::observe::View;
+use kscript_isa::{Flow, Linkage};
+use kscript_machine::observe::Op;
 use kscript_machine::{CoreId, Transfer};
 
 use super::cost::Device;
@@ -173,8 +173,7 @@ impl CoreModel {
             ledger.sites[entry].entered += 1;
         }
         self.is_entering = true;
-        let linkage = Linkage { returns: None, calls: Some(Link::Standard) };
-        let transition = self.calls.follow(Jump { linkage, target: pc, next_pc: return_address, sp });
+        let transition = self.calls.follow(Jump { linkage: Linkage::CALL, target: pc, next_pc: return_address, sp });
         if matches!(transition, Transition::Called { is_recorded: true, .. }) {
             *self.calls.current_mut() = Activation { caller: ledger.sites.caller_for_callee(self.site), function: pc };
         }
@@ -213,16 +212,65 @@ impl CoreModel {
         }
     }
 
-    /// Makes an instruction the latest one, and returns its cost. `cost` works that out if the site does not have it.
+    /// Makes an instruction the latest one, and returns its class. `cost` is called if the site does not have that.
     #[inline(always)]
-    pub fn arrive_at<'s>(&mut self, view: &View, sites: &'s mut Sites, cost: impl FnOnce() -> Cost) -> &'s mut Cost {
-        self.site = sites.successor(self.site, self.calls.current().caller, view.op, cost);
-        let site = &mut sites[self.site];
+    pub fn arrive_at(&mut self, op: &Op, sites: &mut Sites, cost: impl FnOnce() -> Cost) -> Class {
+        self.site = sites.successor(self.site, self.caller(), op, cost);
+        self.note_arrival(sites, self.site);
+        sites[self.site].cost().class
+    }
+
+    /// Notes that a site is the next to run, which counts as an entry if a function has just been called.
+    #[inline(always)]
+    pub fn note_arrival(&mut self, sites: &mut Sites, site: u32) {
         if self.is_entering {
             self.is_entering = false;
-            site.entered += 1;
+            sites[site].entered += 1;
         }
-        site.cost_mut()
+    }
+
+    /// Returns the `caller` of the running function's sites.
+    #[inline(always)]
+    pub fn caller(&self) -> u32 {
+        self.calls.current().caller
+    }
+
+    /// Makes a site the latest one, after some cycles of instructions that their own sites count later.
+    #[inline(always)]
+    pub fn skip_to(&mut self, site: u32, cycles: u64) {
+        self.site = site;
+        self.clock += cycles;
+    }
+
+    /// Adds what such instructions have done to the core's totals.
+    #[inline(always)]
+    pub fn count_skipped(&mut self, loaded: u64, stored: u64, flops: u64) {
+        self.totals.counts.loaded += loaded;
+        self.totals.counts.stored += stored;
+        self.totals.counts.flops += flops;
+    }
+
+    /// Adds what it takes for one of them to reach global memory.
+    #[inline(always)]
+    pub fn count_global(&mut self, bytes: u64, latency: u64) {
+        self.totals.counts.global += bytes;
+        self.totals.cycles.loading += latency;
+        self.clock += latency;
+    }
+
+    /// Returns the stack pointer that the model has last been told.
+    #[inline(always)]
+    pub fn sp(&self) -> u64 {
+        self.totals.reach.sp()
+    }
+
+    #[inline(always)]
+    pub fn follow_stack_pointer(&mut self, sp: u64, flow: Flow) {
+        self.totals.reach.follow_stack_pointer(sp, flow);
+    }
+
+    pub fn is_local(&self, address: u64) -> bool {
+        self.totals.reach.local.iter().any(|(region, _)| region.contains(&address))
     }
 
     /// Notes an access, and says whether it is to global memory outside the stack.

@@ -1,12 +1,13 @@
 //! Works out what one instruction does and takes, from its row and its operands. It must not know any core's state.
 
-use kscript_isa::{Flow, Linkage, Opcode, Operand};
-use kscript_machine::observe::View;
+use kscript_isa::{Flow, Linkage, Opcode, Operand, Xlen};
+
+use kscript_machine::observe::{Op, View};
 use rustc_hash::FxHashSet;
 
 use super::timing::Timing;
 use crate::guest::opcodes::is_fault_only_first;
-use crate::guest::registers::{relative_target, writes_stack_pointer};
+use crate::guest::registers::writes_stack_pointer;
 use crate::profile::sites::{Class, Cost};
 
 /// The facts about the device and its program that do not change during a run.
@@ -20,12 +21,12 @@ pub(in crate::profile) struct Device {
 
 impl Device {
     /// Returns the cost of an instruction. That of a vector one also needs [`Self::fit_vector_cost`].
-    pub fn cost_of(&self, view: &View) -> Cost {
-        let (op, row) = (view.op, view.op.row);
+    pub fn cost_of(&self, op: &Op, xlen: Xlen) -> Cost {
+        let row = op.row;
         if op.is_opaque() {
             return Cost::plain(self.timing.scalar_cycles * self.timing.weight(&[Timing::CUSTOM]));
         }
-        let class = self.class_of(view);
+        let class = self.class_of(op, xlen);
         let weight = self.timing.weight(&row.names());
         let is_float = row.floats.source.is_some();
         // A vector instruction's weight counts on the vector pipe.
@@ -46,14 +47,15 @@ impl Device {
         }
     }
 
-    fn class_of(&self, view: &View) -> Class {
-        let (op, row) = (view.op, view.op.row);
+    fn class_of(&self, op: &Op, xlen: Xlen) -> Class {
+        let row = op.row;
+        let target = xlen.unsigned(op.pc.wrapping_add(op.immediate()));
         let has_flops = row.floats.source.is_some() && row.effects.operations > 0;
         match row.opcode {
             Opcode::Vector(_) => Class::Vector,
             Opcode::Load(_) | Opcode::Store(_) | Opcode::Atomic(_) => Class::Scalar,
             Opcode::Float(..) if has_flops => Class::Scalar,
-            Opcode::Jal if op.linkage() == Linkage::NONE && !self.entries.contains(&relative_target(view)) => {
+            Opcode::Jal if op.linkage() == Linkage::NONE && !self.entries.contains(&target) => {
                 Class::Plain
             }
             Opcode::Jal | Opcode::Jalr => Class::Jump,
@@ -67,8 +69,8 @@ impl Device {
     /// Completes the cost of a vector instruction for the present `vtype` and `vl`.
     #[inline(never)]
     pub fn fit_vector_cost(&self, cost: &mut Cost, view: &View) {
-        cost.layout_key = view.layout_key();
         let Some(operands) = view.operands() else { return };
+        cost.configuration = view.configuration();
         let form = &view.op.row.form;
         let is_access = cost.loads || cost.stores;
         let fields = usize::from(form.fields);

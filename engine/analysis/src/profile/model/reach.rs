@@ -40,6 +40,11 @@ impl Reach {
         self.is_half_loaded = false;
     }
 
+    #[inline(always)]
+    pub(super) fn sp(&self) -> u64 {
+        self.sp
+    }
+
     /// Notes the stack pointer after an instruction of some kind.
     #[inline(always)]
     pub(super) fn follow_stack_pointer(&mut self, sp: u64, flow: Flow) {

@@ -23,7 +23,8 @@ pub fn of(vector: &Vector, op: &Op, rules: Rules, guest: &Guest) -> Option<Footp
         VectorOperation::Access { base, is_store, lanes, .. } if !op.masked => {
             let shown_marks =
                 if is_store { rules.shown_to_stores | rules.removed_by_stores } else { rules.shown_to_loads };
-            Some(Lookout { base, is_store, element_bytes: lanes.lane_bytes, shown_marks })
+            let removal = is_store.then_some([rules.removed_by_stores, rules.shown_to_stores | rules.guards_removal]);
+            Some(Lookout { base, is_store, element_bytes: lanes.lane_bytes, shown_marks, removal })
         }
         _ => return None,
     };

@@ -60,6 +60,7 @@ impl Known {
             Instruction::Vector(vector) => self.vector(vector),
             Instruction::StartStretch
             | Instruction::Nop
+            | Instruction::Journal(_)
             | Instruction::Integer(_)
             | Instruction::MoveFromFloat { .. }
             | Instruction::ReadControl { .. }

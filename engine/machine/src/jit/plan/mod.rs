@@ -10,11 +10,13 @@
 //! 3. `loops` makes a second copy of a block that is a whole loop, and finds its streams.
 //! 4. `guards` removes the tests that an earlier instruction of the block has made.
 //! 5. `accesses` lets nearby accesses share one TLB lookup.
+//! 6. `journal` adds the steps that write a journal, if the code keeps one.
 
 mod accesses;
 mod footprint;
 mod guards;
 pub mod ir;
+mod journal;
 mod loops;
 mod lower;
 mod nans;
@@ -24,6 +26,7 @@ mod screening;
 mod steps;
 mod target;
 
+pub use journal::add_journal;
 pub use region::{BlockSource, SourceBlock, select_region};
 pub use target::{Guest, Host, RegisterBudget};
 
@@ -35,7 +38,8 @@ pub fn plan_region(blocks: &[SourceBlock], guest: &Guest, host: &impl Host) -> R
     Region {
         xlen: guest.xlen,
         vlenb: guest.vlenb,
-        is_screened: guest.screen.is_some(),
+        rules: guest.rules(),
+        keeps_journal: guest.keeps_journal,
         registers: registers::allocate(blocks, host),
         blocks: blocks.iter().map(|block| plan_block(block, guest, host)).collect(),
     }
@@ -48,7 +52,10 @@ fn plan_block(source: &SourceBlock, guest: &Guest, host: &impl Host) -> Block {
     if source.stores_beside_guards {
         accesses::guard_stores(&mut steps);
     }
-    let mut fast_loop = loops::make_fast_loop(start, &mut steps, guest.xlen, source.shares_lookups);
+    let mut fast_loop = match guest.keeps_journal {
+        true => None,
+        false => loops::make_fast_loop(start, &mut steps, guest.xlen, source.shares_lookups),
+    };
 
     let known_at_end = guards::remove_repeats(&mut steps, Known::default());
     accesses::group(&mut steps, source.shares_lookups);
@@ -108,6 +115,7 @@ pub mod testing {
             grants_smallest_vl: false,
             vector_use: None,
             screen: None,
+            keeps_journal: false,
         };
         super::plan_block(&block_at(START, words), &guest, &MockHost)
     }

@@ -41,11 +41,14 @@ pub fn of(instruction: &Instruction, op: &Op, call: &HandlerCall, guest: &Guest)
             JumpTarget::Direct(_) => Some(Screen::Show(call)),
             JumpTarget::Indirect { .. } => Some(Screen::ShowUnlessTo { targets: jumps.quiet_targets(op.pc), call }),
         },
+        Instruction::Jump(_) if op.linkage() == Linkage::CALL => Some(Screen::Call(call)),
+        Instruction::Jump(_) if op.linkage() == Linkage::RETURN && op.immediate == 0 => Some(Screen::Return(call)),
         Instruction::Jump(_) => Some(Screen::Show(call)),
         // This is a jump to the next instruction.
         Instruction::Nop if !jumps.is_quiet_jump(op.pc, op.next_pc()) => Some(Screen::Show(call)),
         Instruction::Nop
         | Instruction::StartStretch
+        | Instruction::Journal(_)
         | Instruction::CallHandlers(_)
         | Instruction::Integer(_)
         | Instruction::Float(_)

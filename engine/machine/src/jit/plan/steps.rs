@@ -4,7 +4,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use kscript_isa::{Floats, Opcode};
+use kscript_isa::Opcode;
 
 use super::ir::{HandlerCall, Instruction, Position, Screen, Step};
 use super::lower::Lowering;
@@ -23,7 +23,7 @@ pub fn of_block(ops: &Rc<[Op]>, guest: &Guest, host: &impl Host) -> Vec<Step> {
     };
     let call = |indices: Range<usize>| {
         let is_shown = guest.screen.is_some() && !ops[indices.start].is_plain();
-        handler_call(ops, position(indices.end - 1), indices, is_shown)
+        HandlerCall::new(ops, position(indices.end - 1), indices, is_shown)
     };
     let step = |index, instruction, screen| Step { position: position(index), instruction, screen };
     let start_stretch = |index: usize| {
@@ -49,7 +49,7 @@ pub fn of_block(ops: &Rc<[Op]>, guest: &Guest, host: &impl Host) -> Vec<Step> {
             // What later instructions assume depends on the modes, so a call ends where they may change.
             None => match steps.last_mut().map(|step| &mut step.instruction) {
                 Some(Instruction::CallHandlers(earlier))
-                    if !earlier.changes_modes && earlier.is_shown == alone.is_shown =>
+                    if !earlier.changes_modes && earlier.is_shown == alone.is_shown && !guest.keeps_journal =>
                 {
                     *earlier = call(earlier.indices.start..index + 1);
                 }
@@ -62,19 +62,6 @@ pub fn of_block(ops: &Rc<[Op]>, guest: &Guest, host: &impl Host) -> Vec<Step> {
         index += 1;
     }
     steps
-}
-
-/// Plans a call for some of a block's instructions, of which the last is at `last`.
-fn handler_call(block: &Rc<[Op]>, last: Position, indices: Range<usize>, is_shown: bool) -> HandlerCall {
-    let uses_flags = |op: &Op| op.row.floats != Floats::default() || matches!(op.row.opcode, Opcode::Csr(_));
-    HandlerCall {
-        block: block.clone(),
-        charged: i32::from(last.index) + last.prepaid,
-        uses_float_flags: block[indices.clone()].iter().any(uses_flags),
-        changes_modes: matches!(block[indices.end - 1].row.opcode, Opcode::Csr(_) | Opcode::Configure(_)),
-        indices,
-        is_shown,
-    }
 }
 
 #[cfg(test)]

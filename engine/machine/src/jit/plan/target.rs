@@ -4,7 +4,7 @@ use super::ir::VectorOperation;
 use crate::base::{Agnostic, Features, VectorUse, Xlen};
 use crate::hart::Core;
 use crate::hart::vector::Vtype;
-use crate::probe::{QuietJumps, Rules};
+use crate::probe::{Purpose, QuietJumps, Rules};
 
 /// The configuration of the cores that the code is made for.
 pub struct Guest<'a> {
@@ -25,10 +25,12 @@ pub struct Guest<'a> {
     pub vector_use: Option<VectorUse>,
     /// What the screen that the code serves has said, if it serves one.
     pub screen: Option<(Rules, &'a dyn QuietJumps)>,
+    pub keeps_journal: bool,
 }
 
 impl<'a> Guest<'a> {
-    pub fn of(core: &Core, screen: Option<(Rules, &'a dyn QuietJumps)>) -> Self {
+    pub fn of(core: &Core, purpose: Purpose, jumps: Option<&'a dyn QuietJumps>) -> Self {
+        let rules = if let Purpose::Screen(rules) = purpose { Some(rules) } else { None };
         Self {
             xlen: core.xlen,
             features: core.features,
@@ -39,7 +41,8 @@ impl<'a> Guest<'a> {
             notes_vl_choice: core.v.vl_choice.as_ref().is_some_and(|choice| !choice.has_arisen()),
             grants_smallest_vl: core.v.smallest_vl,
             vector_use: core.v.uses.clone(),
-            screen,
+            screen: rules.zip(jumps),
+            keeps_journal: purpose == Purpose::Journal,
         }
     }
 

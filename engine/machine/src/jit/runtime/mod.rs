@@ -6,17 +6,20 @@
 
 use std::ops::Range;
 
+use kscript_isa::abi::SP;
+
 use super::code_memory::CodeMemory;
 use super::context::{Context, HandlerExit};
 use super::directory::{Directory, Entry, Layout};
 use super::host::Backend;
+use super::journal::JournalBook;
 use super::plan::{self, Guest, SourceBlock};
 use super::showing;
-use crate::base::Translate;
+use crate::base::{Time, Translate};
 use crate::hart::Core;
 use crate::interpreter::Exit;
 use crate::memory::Memory;
-use crate::probe::{QuietJumps, Rules, Screen, Screening};
+use crate::probe::{DeferredCall, JournalReader, Purpose, QuietCalls, QuietJumps, Screen, Screening, Written};
 
 /// Translated code compares its budget as a signed number, so a longer run is cut to this.
 const MAX_BUDGET: u64 = 1 << 62;
@@ -69,8 +72,31 @@ pub struct Jit {
     translations: Vec<Option<Translation>>,
     /// The bytes in a vector register, which all the translations were made for.
     vlenb: usize,
-    /// Whether the translations serve a screen.
-    is_screened: bool,
+    extras: Extras,
+}
+
+/// What the translations write to for their purpose.
+enum Extras {
+    None,
+    Deferred(Box<[DeferredCall]>),
+    Journal(JournalBook),
+}
+
+impl Extras {
+    fn new(purpose: Purpose) -> Self {
+        match purpose {
+            Purpose::Plain => Self::None,
+            Purpose::Screen(_) => Self::Deferred(vec![DeferredCall::default(); QuietCalls::MAX_OPEN + 1].into()),
+            Purpose::Journal => Self::Journal(JournalBook::new()),
+        }
+    }
+
+    fn suit(&self, purpose: Purpose) -> bool {
+        matches!(
+            (self, purpose),
+            (Self::None, Purpose::Plain) | (Self::Deferred(_), Purpose::Screen(_)) | (Self::Journal(_), Purpose::Journal)
+        )
+    }
 }
 
 impl Jit {
@@ -88,7 +114,7 @@ impl Jit {
             directory: Directory::default(),
             translations: Vec::new(),
             vlenb: 0,
-            is_screened: false,
+            extras: Extras::None,
         }
     }
 
@@ -108,14 +134,15 @@ impl Jit {
         blocks: Vec<SourceBlock>,
         core: &Core,
         memory: &mut Memory,
-        screen: Option<(Rules, &dyn QuietJumps)>,
+        (purpose, jumps): (Purpose, Option<&dyn QuietJumps>),
     ) -> Result<Vec<EntryPoint>, CodeRefused> {
         if self.translations.is_empty() {
             self.vlenb = core.v.vlenb();
+            self.extras = Extras::new(purpose);
         }
         self.assert_vector_registers_fit(core);
-        self.is_screened |= screen.is_some();
-        let Some(translation) = self.compile(blocks, &Guest::of(core, screen), memory) else {
+        assert!(self.extras.suit(purpose), "all the translations have one purpose");
+        let Some(translation) = self.compile(blocks, &Guest::of(core, purpose, jumps), memory) else {
             self.clear();
             return Err(CodeRefused);
         };
@@ -125,7 +152,10 @@ impl Jit {
     }
 
     fn compile(&mut self, blocks: Vec<SourceBlock>, guest: &Guest, memory: &mut Memory) -> Option<Translation> {
-        let region = plan::plan_region(&blocks, guest, &self.backend);
+        let mut region = plan::plan_region(&blocks, guest, &self.backend);
+        if let Extras::Journal(book) = &mut self.extras {
+            plan::add_journal(&mut region, &blocks, &mut book.stretches);
+        }
         let layout = if region.registers.is_common { Layout::COMMON } else { self.directory.new_layout() };
         let code = self.backend.assemble(&region, layout, memory.offer_mirror(), &mut self.directory)?;
         let prologue = self.code.place(&code.bytes).ok()?;
@@ -171,24 +201,53 @@ impl Jit {
     /// Runs at most `budget` instructions, from the start of a block and on through other translations.
     #[inline]
     pub fn run(&self, entry: EntryPoint, core: &mut Core, memory: &mut Memory, budget: u64) -> Outcome {
-        assert!(!self.is_screened, "this code needs a screen");
+        assert!(matches!(self.extras, Extras::None), "this code needs a probe");
         self.enter(entry, core, memory, budget)
     }
 
     /// Does the same, and shows a screen the instructions that concern it.
     #[inline]
     pub fn run_screened<S: Screen>(
-        &self,
+        &mut self,
         entry: EntryPoint,
         core: &mut Core,
         memory: &mut Memory,
         budget: u64,
         screening: &mut Screening<S>,
     ) -> Outcome {
-        showing::begin(screening, memory, screening.time_after(core.retired), budget.min(MAX_BUDGET));
+        let Extras::Deferred(deferred) = &mut self.extras else { unreachable!("this code serves no screen") };
+        showing::begin(screening, deferred, memory, screening.time_after(core.retired), budget.min(MAX_BUDGET));
         self.backend.set_trampolines::<S>(Context::of(memory));
         let outcome = self.enter(entry, core, memory, budget);
-        showing::catch_up(screening, memory, screening.time_after(core.retired));
+        // SAFETY: the deferred calls are this JIT's own.
+        unsafe { showing::catch_up(screening, memory, screening.time_after(core.retired)) };
+        outcome
+    }
+
+    /// Does the same from the time `start` on, and then has the journal read. It stops early if that is full.
+    #[inline]
+    pub fn run_journaled<J: JournalReader>(
+        &mut self,
+        entry: EntryPoint,
+        core: &mut Core,
+        memory: &mut Memory,
+        budget: u64,
+        start: Time,
+        reader: &mut J,
+    ) -> Outcome {
+        let Extras::Journal(book) = &mut self.extras else { unreachable!("this code keeps no journal") };
+        let context = Context::of(memory);
+        book.begin(context);
+        context.time_at_end = start.0.wrapping_add(budget.min(MAX_BUDGET));
+        context.probe = std::ptr::from_mut(reader).expose_provenance() as u64;
+        self.backend.set_preview::<J>(context);
+        let (first_sp, first_vl) = (core.xlen.unsigned(core.x(SP)), core.v.vl() as u64);
+        let outcome = self.enter(entry, core, memory, budget);
+        if let Extras::Journal(book) = &self.extras {
+            let times = start..start.after(outcome.retired + u64::from(matches!(outcome.stop, Stop::Exited(_))));
+            let (words, stretches, edition) = (book.written(Context::of(memory)), &book.stretches, book.edition);
+            reader.read(Written { words, stretches, edition, times, first_sp, first_vl, core, memory });
+        }
         outcome
     }
 

@@ -13,9 +13,10 @@ use crate::arithmetic::float::flag;
 use crate::hart::Core;
 use crate::interpreter::Op;
 use crate::jit::context::{Context, run_handlers};
+use crate::jit::journal;
 use crate::jit::showing::{self, FlagsInCore, HostFlags};
 use crate::memory::Memory;
-use crate::probe::{Screen, ShowKind};
+use crate::probe::{JournalReader, Screen, ShowKind};
 
 /// The guest's flag for each of MXCSR's lowest bits. RISC-V has none for a denormal operand, which is the second.
 const GUEST_FLAGS: [u8; 6] = [flag::INVALID, 0, flag::DIVIDE_BY_ZERO, flag::OVERFLOW, flag::UNDERFLOW, flag::INEXACT];
@@ -71,18 +72,54 @@ unsafe extern "sysv64" fn trampoline<const USES_FLOAT_FLAGS: bool>(
 pub fn set_trampolines<S: Screen>(context: &mut Context) {
     let show = [
         show::<S, { ShowKind::Jump as u8 }>,
-        show::<S, { ShowKind::Access as u8 }>,
+        show_access::<S>,
         show::<S, { ShowKind::Vector as u8 }>,
     ];
     context.show = show.map(|function| function as *const () as u64);
     context.show_and_run =
         [show_and_run::<S, false>, show_and_run::<S, true>].map(|function| function as *const () as u64);
+    context.repeat = repeat::<S> as *const () as u64;
+}
+
+/// Tells translated code which function previews its instructions for a reader of this type.
+#[inline(always)]
+pub fn set_preview<J: JournalReader>(context: &mut Context) {
+    context.preview = preview::<J> as *const () as u64;
+}
+
+/// # Safety
+/// The caller is translated code that keeps a journal for a `J`.
+unsafe extern "sysv64" fn preview<J: JournalReader>(core: &mut Core, memory: &mut Memory, budget: u64, op: &Op) {
+    // SAFETY: the caller has promised the same.
+    unsafe { journal::preview::<J>(core, memory, op, budget) }
+}
+
+/// Tries the quick way to show a vector access, and returns whether it must still be shown.
+///
+/// # Safety
+/// The caller is translated code that serves an `S`.
+unsafe extern "sysv64" fn repeat<S: Screen>(core: &mut Core, memory: &mut Memory, size: usize, op: &Op) -> bool {
+    // SAFETY: the caller has promised the same.
+    !unsafe { showing::repeat::<S>(core, memory, op, size) }
+}
+
+/// Does what `show` does for a scalar access, but tries the quick way first.
+///
+/// # Safety
+/// The caller is translated code that serves an `S`.
+unsafe extern "sysv64" fn show_access<S: Screen>(core: &mut Core, memory: &mut Memory, budget: u64, op: &Op) -> bool {
+    // SAFETY: the caller has promised the same.
+    unsafe {
+        !showing::repeat::<S>(core, memory, op, op.row.form.bytes.into())
+            && show::<S, { ShowKind::Access as u8 }>(core, memory, budget, op)
+    }
 }
 
 /// Shows an instruction, and returns whether the code must leave it to a handler.
 ///
 /// # Safety
 /// The caller is translated code that serves an `S`.
+#[inline(never)]
 unsafe extern "sysv64" fn show<S: Screen, const KIND: u8>(
     core: &mut Core,
     memory: &mut Memory,

@@ -6,8 +6,8 @@ use super::access::{self, Addresses};
 use super::assembler::Assembler;
 use super::links::Linker;
 use super::registers::Registers;
-use super::{control, float, integer, screening, stubs, vector};
-use crate::jit::plan::ir::{Block, ControlRegister, FastLoop, Instruction, Screen, Step};
+use super::{calls, control, float, integer, journal, screening, stubs, vector};
+use crate::jit::plan::ir::{Block, ControlRegister, FastLoop, Instruction, Journal, Screen, Step};
 use crate::memory::PAGE_SIZE;
 
 /// Where the code goes when it leaves the copy of a block that is being emitted.
@@ -123,12 +123,20 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
             Instruction::Jump(jump) => {
                 match &step.screen {
                     Some(Screen::Show(call)) => screening::show_jump(asm, call, position),
+                    Some(Screen::Call(call)) => calls::defer_or_show(asm, registers, jump, true, call, position),
+                    Some(Screen::Return(call)) => calls::defer_or_show(asm, registers, jump, false, call, position),
                     Some(Screen::ShowUnlessTo { targets, call }) => {
                         screening::show_jump_unless_to(asm, registers, jump, targets, call, position)
                     }
                     _ => {}
                 }
                 control::jump(asm, registers, self.linker, jump, successors.next)
+            }
+            Instruction::Journal(step) => {
+                if matches!(step, Journal::Preview(_)) {
+                    self.addresses.vacate_rdx(asm, position);
+                }
+                journal::emit(asm, registers, step, position);
             }
             Instruction::Configure(instruction) => vector::configure(asm, registers, instruction),
             &Instruction::SetVxrm(mode) => emit!(asm; mov BYTE [rbx + core_field!(v.vxrm)], mode as i8),

@@ -20,10 +20,12 @@ mod assembler;
 mod abi;
 mod access;
 mod block;
+mod calls;
 mod control;
 mod conversions;
 mod float;
 mod integer;
+mod journal;
 mod links;
 mod registers;
 mod screening;
@@ -39,7 +41,7 @@ use super::plan::{Host, RegisterBudget};
 use crate::arithmetic::simd::Simd;
 use crate::hart::Core;
 use crate::memory::Memory;
-use crate::probe::Screen;
+use crate::probe::{JournalReader, Screen};
 use access::Addresses;
 use assembler::Assembler;
 use block::BlockEmitter;
@@ -69,13 +71,13 @@ impl Backend {
         let mut asm = Assembler::new();
         let registers = Registers::new(&region.registers, region.xlen);
         let mut linker = Linker::new(&mut asm, region, layout, directory);
-        stubs::emit_stubs(&mut asm, &registers, &mut linker, region.is_screened);
+        stubs::emit_stubs(&mut asm, &registers, &mut linker, region);
 
         let mut inner_entries = Vec::new();
         for (index, block) in region.blocks.iter().enumerate() {
             inner_entries.push(asm.offset());
             let next = region.blocks.get(index + 1).map(|next| next.start);
-            let addresses = Addresses::new(expects_mirror, region.is_screened);
+            let addresses = Addresses::new(expects_mirror, region.rules.is_some());
             let unit = vector::Unit { has_avx512: self.has_avx512, vlenb: region.vlenb };
             BlockEmitter::new(&mut asm, &registers, &mut linker, addresses, unit).block(block, next);
         }
@@ -93,6 +95,11 @@ impl Backend {
     #[inline(always)]
     pub fn set_trampolines<S: Screen>(self, context: &mut Context) {
         abi::set_trampolines::<S>(context);
+    }
+
+    #[inline(always)]
+    pub fn set_preview<J: JournalReader>(self, context: &mut Context) {
+        abi::set_preview::<J>(context);
     }
 
     /// Runs translated code until it stops.

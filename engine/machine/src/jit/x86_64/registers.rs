@@ -35,10 +35,6 @@ fn in_core(register: u8) -> Place {
     Place::at(RBX, x_offset(register))
 }
 
-fn f_offset(register: u8) -> i32 {
-    core_field!(f) + 8 * i32::from(register)
-}
-
 /// The host register that a guest register stays in, and whether the region may change it.
 #[derive(Clone, Copy)]
 struct Home {
@@ -72,6 +68,11 @@ impl Registers {
             integers: homes(&allocation.integers, HOST_INTEGERS),
             floats: homes(&allocation.floats, host_floats),
         }
+    }
+
+    /// The offset from `rbx` of a float register in the core.
+    pub fn f_offset(register: u8) -> i32 {
+        core_field!(f) + 8 * i32::from(register)
     }
 
     /// The width of the guest's integer registers.
@@ -109,8 +110,15 @@ impl Registers {
             if let Some(Home { host, is_written: true }) = self.integers[usize::from(register)] {
                 short::instruction(asm, STORE, Size::Qword, host, in_core(register));
             }
+        }
+        self.spill_floats(asm, 0..32);
+    }
+
+    /// Does the same for some of the float registers.
+    pub fn spill_floats(&self, asm: &mut Assembler, registers: impl IntoIterator<Item = u8>) {
+        for register in registers {
             if let Some(Home { host, is_written: true }) = self.floats[usize::from(register)] {
-                emit!(asm; vmovsd [rbx + f_offset(register)], Rx(host));
+                emit!(asm; vmovsd [rbx + Self::f_offset(register)], Rx(host));
             }
         }
     }
@@ -122,7 +130,7 @@ impl Registers {
                 short::instruction(asm, LOAD, Size::Qword, host, in_core(register));
             }
             if let Some(host) = self.f(register) {
-                emit!(asm; vmovsd Rx(host), [rbx + f_offset(register)]);
+                emit!(asm; vmovsd Rx(host), [rbx + Self::f_offset(register)]);
             }
         }
     }
@@ -135,7 +143,7 @@ impl Registers {
                 short::instruction(asm, LOAD, Size::Qword, host, in_core(register));
             }
             if let Some(host) = self.f(register) {
-                emit!(asm; vmovsd Rx(host), [rbx + f_offset(register)]);
+                emit!(asm; vmovsd Rx(host), [rbx + Self::f_offset(register)]);
             }
         }
     }
@@ -191,7 +199,7 @@ impl Registers {
         if let Some(host) = self.f(register) {
             return host;
         }
-        emit!(asm; vmovsd Rx(scratch), [rbx + f_offset(register)]);
+        emit!(asm; vmovsd Rx(scratch), [rbx + Self::f_offset(register)]);
         scratch
     }
 
@@ -200,7 +208,7 @@ impl Registers {
         match self.f(register) {
             Some(host) if host == from => {}
             Some(host) => emit!(asm; vmovaps Rx(host), Rx(from)),
-            None => emit!(asm; vmovsd [rbx + f_offset(register)], Rx(from)),
+            None => emit!(asm; vmovsd [rbx + Self::f_offset(register)], Rx(from)),
         }
     }
 }

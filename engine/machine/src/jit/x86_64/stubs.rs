@@ -5,12 +5,12 @@
 
 use dynasmrt::DynamicLabel;
 
-use super::abi;
+use super::{abi, calls};
 use super::assembler::{Assembler, CORE_BIAS, RAX};
 use super::links::{self, LAYOUT, Linker, OUTER};
 use super::registers::Registers;
 use crate::jit::directory::Layout;
-use crate::jit::plan::ir::{HandlerCall, Position};
+use crate::jit::plan::ir::{HandlerCall, Position, Region};
 use crate::probe::ShowKind;
 
 /// The guest's calls may take this much of the host's stack. Past that, all their return addresses are dropped.
@@ -46,12 +46,25 @@ pub fn call_handlers(asm: &mut Assembler, call: &HandlerCall) {
 /// Shows the screen one instruction, and clears the host's zero flag if the code must not run it itself. It overwrites
 /// every scratch register.
 pub fn show(asm: &mut Assembler, kind: ShowKind, call: &HandlerCall) {
+    call_probe(asm, context!(show) + 8 * kind as i32, call);
+}
+
+/// Does the same with the function whose address is at this offset from `rbp`.
+pub fn call_probe(asm: &mut Assembler, function: i32, call: &HandlerCall) {
     emit!(asm; mov rcx, QWORD call.ops().as_ptr() as i64; lea rdx, [r12 + call.charged]);
-    emit!(asm; mov rax, [rbp + context!(show) + 8 * kind as i32]; call ->show);
+    emit!(asm; mov rax, [rbp + function]; call ->show);
+}
+
+/// Tries the quick way to show a vector access of `size` bytes, and clears the host's zero flag if that has failed. It
+/// overwrites every scratch register.
+pub fn repeat(asm: &mut Assembler, call: &HandlerCall, size: usize) {
+    emit!(asm; mov rcx, QWORD call.ops().as_ptr() as i64; mov edx, size as i32);
+    emit!(asm; mov rax, [rbp + context!(repeat)]; call ->show);
 }
 
 /// Emits all the stubs, starting with the prologue.
-pub fn emit_stubs(asm: &mut Assembler, registers: &Registers, linker: &mut Linker, is_screened: bool) {
+pub fn emit_stubs(asm: &mut Assembler, registers: &Registers, linker: &mut Linker, region: &Region) {
+    let is_screened = region.rules.is_some();
     prologue(asm, linker);
     ways_out(asm, registers, linker);
 
@@ -66,7 +79,8 @@ pub fn emit_stubs(asm: &mut Assembler, registers: &Registers, linker: &mut Linke
     emit!(asm; ->run_float_handlers:; lea rax, [r12 + rax]; push rax; mov rax, QWORD abi::handler_trampoline(true));
     emit!(asm; call_handlers:);
     handler_stub(asm, registers);
-    if is_screened {
+    calls::emit_stubs(asm, registers, region);
+    if is_screened || region.keeps_journal {
         emit!(asm; ->show:);
         registers.spill(asm);
         call_rust(asm);

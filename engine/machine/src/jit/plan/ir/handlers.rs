@@ -3,6 +3,9 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use kscript_isa::{Floats, Opcode};
+
+use super::Position;
 use crate::interpreter::Op;
 
 /// A call of the interpreter's handlers for consecutive instructions of a block.
@@ -21,6 +24,19 @@ pub struct HandlerCall {
 }
 
 impl HandlerCall {
+    /// Plans a call for some of a block's instructions, of which the last is at `last`.
+    pub fn new(block: &Rc<[Op]>, last: Position, indices: Range<usize>, is_shown: bool) -> Self {
+        let uses_flags = |op: &Op| op.row.floats != Floats::default() || matches!(op.row.opcode, Opcode::Csr(_));
+        Self {
+            block: block.clone(),
+            charged: i32::from(last.index) + last.prepaid,
+            uses_float_flags: block[indices.clone()].iter().any(uses_flags),
+            changes_modes: matches!(block[indices.end - 1].row.opcode, Opcode::Csr(_) | Opcode::Configure(_)),
+            indices,
+            is_shown,
+        }
+    }
+
     pub fn ops(&self) -> &[Op] {
         &self.block[self.indices.clone()]
     }

@@ -11,6 +11,7 @@ mod float;
 mod formula;
 mod handlers;
 mod integer;
+mod journal;
 mod screening;
 mod vector;
 
@@ -21,6 +22,7 @@ pub use float::{Comparison, Direction, Float, FloatOperation, FloatSource, Fused
 pub use formula::{FloatRelation, Formula, IntegerRelation, Pick, Table};
 pub use handlers::HandlerCall;
 pub use integer::{Integer, IntegerOperation, Second};
+pub use journal::{Journal, Note};
 pub use screening::{Bits, Footprint, Lookout, Reach, Screen};
 pub use vector::{
     Compress, Configure, Elements, FloatReduction, IntegerReduction, Lanes, Lanewise, Location, Logic, MaskOperation,
@@ -29,14 +31,16 @@ pub use vector::{
 };
 
 use crate::base::Xlen;
+use crate::probe::Rules;
 
 /// Blocks that are translated together, in the order of their addresses.
 pub struct Region {
     pub xlen: Xlen,
     /// The bytes in one vector register.
     pub vlenb: usize,
-    /// Whether the code serves a screen.
-    pub is_screened: bool,
+    /// The rules of the screen that the code serves, if it serves one.
+    pub rules: Option<Rules>,
+    pub keeps_journal: bool,
     pub registers: Allocation,
     pub blocks: Vec<Block>,
 }
@@ -141,6 +145,7 @@ pub enum Instruction {
         register: ControlRegister,
     },
     Vector(Box<Vector>),
+    Journal(Journal),
 }
 
 impl Instruction {
@@ -160,6 +165,7 @@ impl Instruction {
             Self::StartStretch
             | Self::CallHandlers(_)
             | Self::Nop
+            | Self::Journal(_)
             | Self::MoveToFloat { .. }
             | Self::Branch(_)
             | Self::SetVxrm(_) => None,

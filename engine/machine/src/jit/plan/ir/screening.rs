@@ -17,6 +17,10 @@ pub enum Screen {
     Frame { step: i32, edit: Option<MarkEdit>, call: HandlerCall },
     /// The jump is shown.
     Show(HandlerCall),
+    /// The call is deferred if it is quiet, and is otherwise shown.
+    Call(HandlerCall),
+    /// The return is shown unless it ends a deferred call.
+    Return(HandlerCall),
     /// The vector instruction is shown, unless it has a footprint and the screen's extents cover its sources.
     Vector { footprint: Option<Footprint>, call: HandlerCall },
     /// The indirect jump is shown unless it goes to one of these addresses.
@@ -40,8 +44,10 @@ pub struct Lookout {
     pub base: u8,
     pub is_store: bool,
     pub element_bytes: usize,
-    /// The access is shown if a byte has one of these marks.
+    /// The access needs a closer look if a byte has one of these marks.
     pub shown_marks: u8,
+    /// A store then only takes the first marks off its bytes, unless one of them has any of the second.
+    pub removal: Option<[u8; 2]>,
 }
 
 /// The bits of one operand, from the start of a group of registers on.

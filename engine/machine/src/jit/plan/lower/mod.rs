@@ -11,6 +11,7 @@ mod operands;
 mod vector;
 
 use kscript_isa::Opcode;
+use kscript_isa::abi::SP;
 use kscript_isa::opcode::{self, Csr, Fence, Load, Store};
 
 use super::ir::{
@@ -45,7 +46,9 @@ impl<'a, H: Host> Lowering<'a, H> {
     /// Lowers the block's next instruction, or returns `None` if it is interpreted. `handler` is the call that would
     /// interpret it.
     pub fn lower(&mut self, op: &Op, handler: &HandlerCall) -> Option<Instruction> {
-        let needs_handler = self.guest.screen.is_some() && screening::needs_handler(op);
+        let needs_handler = self.guest.screen.is_some() && screening::needs_handler(op)
+            // No step can follow a jump, to note the new `sp`.
+            || self.guest.keeps_journal && matches!(op.row.opcode, Opcode::Jal | Opcode::Jalr) && op.rd == SP;
         let instruction = if needs_handler { None } else { self.instruction(op, handler) };
         match &instruction {
             Some(Instruction::Configure(configure)) => self.vtype = Some(configure.vtype),
@@ -100,7 +103,8 @@ impl<'a, H: Host> Lowering<'a, H> {
             return None;
         };
         let skipped = integer::lower(operation, next, self.guest.xlen).filter(Integer::is_cheap)?;
-        (self.target(branch) == next.next_pc() && (self.guest.screen.is_none() || next.is_plain()))
+        let must_be_seen = self.guest.keeps_journal || self.guest.screen.is_some() && !next.is_plain();
+        (self.target(branch) == next.next_pc() && !must_be_seen)
             .then(|| Instruction::Select { condition: condition(relation, branch), skipped })
     }
 

@@ -36,6 +36,11 @@ pub struct Unit {
     pub vlenb: usize,
 }
 
+/// Puts `VectorUnit::configuration` in `rax`.
+pub fn load_configuration(asm: &mut Assembler) {
+    emit!(asm; mov eax, [rbx + VL]; shl rax, 16; or ax, [rbx + VTYPE]);
+}
+
 /// Whether the host has AVX-512.
 pub fn detect_avx512() -> bool {
     avx512::is_available()
@@ -72,7 +77,7 @@ pub fn emit(
     }
     // From here on the instruction is never declined, since the screen has been told that it runs.
     if let Some(Screen::Vector { footprint, call }) = screen {
-        let (call, passed) = (call.clone(), asm.label());
+        let (alone, call, passed) = (call, call.clone(), asm.label());
         let show = move |asm: &mut Assembler| {
             stubs::show(asm, ShowKind::Vector, &call);
             let refused = asm.cold(move |asm| {
@@ -86,7 +91,7 @@ pub fn emit(
                 show(asm);
                 emit!(asm; jmp =>passed);
             });
-            screening::follow(asm, registers, footprint, instruction.vl, position, shown);
+            screening::follow(asm, registers, footprint, instruction.vl, alone, position, shown);
         } else {
             show(asm);
         }

@@ -7,11 +7,12 @@ use std::mem::offset_of;
 use dynasmrt::DynamicLabel;
 
 use super::{VL, scalars};
-use crate::jit::plan::ir::{Bits, Footprint, Lookout, Position, Reach};
+use crate::jit::plan::ir::{Bits, Footprint, HandlerCall, Lookout, Position, Reach};
 use crate::jit::x86_64::access::{self, HostAddress};
 use crate::jit::x86_64::assembler::{Assembler, RDI};
 use crate::jit::x86_64::registers::Registers;
 use crate::jit::x86_64::screening::jump_if_marked;
+use crate::jit::x86_64::stubs;
 use crate::probe::{ExtentTable, Window, Windows, Writer};
 
 /// The marks of a larger access are left to the screen.
@@ -32,6 +33,7 @@ pub fn follow(
     registers: &Registers,
     footprint: &Footprint,
     vl: Option<usize>,
+    call: &HandlerCall,
     position: Position,
     shown: DynamicLabel,
 ) {
@@ -60,7 +62,8 @@ pub fn follow(
         test_rests(asm, source, length, shown);
     }
     if let Some(lookout) = footprint.access {
-        test_bytes(asm, registers, lookout, accessed_bytes, position, shown);
+        let marks = find_marks(asm, registers, lookout, accessed_bytes, position, shown);
+        test_marks(asm, marks, lookout, accessed_bytes, call.clone(), shown);
     }
     if let Some(result) = footprint.result {
         write_result(asm, result, length, footprint.has_agnostic_tail, position, shown);
@@ -164,15 +167,15 @@ fn note_writer(asm: &mut Assembler, registers: impl Iterator<Item = u8>, positio
     }
 }
 
-/// Tests that an access is aligned, lies within its window and its page, and meets no marks that must be shown.
-fn test_bytes(
+/// Tests that an access is aligned and lies within its window and its page, and returns the address of its marks.
+fn find_marks(
     asm: &mut Assembler,
     registers: &Registers,
     lookout: Lookout,
     size: usize,
     position: Position,
     shown: DynamicLabel,
-) {
+) -> HostAddress {
     let window = |field: usize| (size_of::<Window>() * Windows::index_of(position.pc) + field) as i32;
     scalars::load_address(asm, registers, lookout.base);
     if lookout.element_bytes > 1 {
@@ -194,12 +197,43 @@ fn test_bytes(
     );
     access::find_addend_of_range(asm, RDI, lookout.is_store, shown);
     access::take_marks_offset(asm);
-    let marks = HostAddress::translated(RDI, 0).of_marks(asm);
-    // The last piece overlaps the one before it, if the size is no multiple of theirs.
+    HostAddress::translated(RDI, 0).of_marks(asm)
+}
+
+/// Tests the marks of `size` bytes, and edits those of a store. If the screen must know, it tries the quick way first.
+fn test_marks(
+    asm: &mut Assembler,
+    marks: HostAddress,
+    lookout: Lookout,
+    size: usize,
+    call: HandlerCall,
+    shown: DynamicLabel,
+) {
+    let passed = asm.label();
+    let marked = asm.cold(move |asm| {
+        if let Some([removed, blocking]) = lookout.removal {
+            let blocked = asm.label();
+            jump_if_any_marked(asm, marks, size, blocking, blocked);
+            remove_marks(asm, marks, size, removed);
+            emit!(asm; jmp =>passed; =>blocked);
+        }
+        stubs::repeat(asm, &call, size);
+        emit!(asm; jnz =>shown; mov rsi, [rbp + context!(vector_extents)]; jmp =>passed);
+    });
+    jump_if_any_marked(asm, marks, size, lookout.shown_marks, marked);
+    emit!(asm; =>passed);
+}
+
+/// Cuts `size` bytes into pieces of one size. The last overlaps the one before it, if need be.
+fn pieces(start: HostAddress, size: usize) -> (usize, impl Iterator<Item = HostAddress>) {
     let piece = (1 << size.ilog2()).min(32);
-    let pieces = (0..size).step_by(piece).map(|offset| marks.plus(offset.min(size - piece) as i32));
+    (piece, (0..size).step_by(piece).map(move |offset| start.plus(offset.min(size - piece) as i32)))
+}
+
+fn jump_if_any_marked(asm: &mut Assembler, start: HostAddress, size: usize, marks: u8, target: DynamicLabel) {
+    let (piece, pieces) = pieces(start, size);
     if piece < 16 {
-        return pieces.for_each(|at| jump_if_marked(asm, at, piece as u8, lookout.shown_marks, shown));
+        return pieces.for_each(|at| jump_if_marked(asm, at, piece as u8, marks, target));
     }
     for (index, at) in pieces.enumerate() {
         match (index, piece) {
@@ -209,6 +243,27 @@ fn test_bytes(
             _ => emit_at!(asm, (vpor ymm0, ymm0,) at, ()),
         }
     }
-    let shown_marks = asm.splat(1, lookout.shown_marks.into());
-    emit!(asm; vptest ymm0, [=>shown_marks]; jnz =>shown);
+    let marks = asm.splat(1, marks.into());
+    emit!(asm; vptest ymm0, [=>marks]; jnz =>target);
+}
+
+fn remove_marks(asm: &mut Assembler, start: HostAddress, size: usize, marks: u8) {
+    let ((piece, pieces), kept) = (pieces(start, size), asm.splat(1, (!marks).into()));
+    emit!(asm; mov rax, [=>kept]; vmovdqu ymm1, [=>kept]);
+    for at in pieces {
+        match piece {
+            1 => emit_at!(asm, (and) at, (, al)),
+            2 => emit_at!(asm, (and) at, (, ax)),
+            4 => emit_at!(asm, (and) at, (, eax)),
+            8 => emit_at!(asm, (and) at, (, rax)),
+            16 => {
+                emit_at!(asm, (vpand xmm0, xmm1,) at, ());
+                emit_at!(asm, (vmovdqu) at, (, xmm0));
+            }
+            _ => {
+                emit_at!(asm, (vpand ymm0, ymm1,) at, ());
+                emit_at!(asm, (vmovdqu) at, (, ymm0));
+            }
+        }
+    }
 }

@@ -278,9 +278,10 @@ impl Mappings {
 
     /// Gives the flags with which the caller opens a file. A dynamic loader never waits to read one, so that a library
     /// which is really a FIFO or a terminal is an error, and not a hang.
-    pub fn flags_for_opening(&self, cx: &Context, flags: u32) -> u32 {
-        let is_loading = self.space(cx.space()).objects.is_loaders_own(cx.core().pc);
-        if is_loading && flags & open::ACCESS == open::READ_ONLY { flags | open::NON_BLOCKING } else { flags }
+    pub fn flags_for_opening(&self, cx: &Context, path: &[u8], flags: u32) -> u32 {
+        let only_reads = flags & open::ACCESS == open::READ_ONLY;
+        let is_loading = only_reads && self.space(cx.space()).objects.is_loading(cx.core().pc, path);
+        if is_loading { flags | open::NON_BLOCKING } else { flags }
     }
 
     /// Says where libraries were looked for, if the caller is a dynamic loader that gives up with this exit code.

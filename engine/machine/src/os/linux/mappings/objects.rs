@@ -66,9 +66,11 @@ impl Objects {
         self.0.iter().find(|object| object.role == ObjectRole::Loader && object.span.contains(&pc))
     }
 
-    /// Says whether an address lies in a dynamic loader that is not also the C library.
-    pub fn is_loaders_own(&self, pc: u64) -> bool {
-        self.loader_at(pc).is_some_and(|loader| !is_musl(loader))
+    /// Says whether the code at `pc` is a dynamic loader that opens this path for itself. musl's is also the C library,
+    /// so it does that only for a library that is still missing.
+    pub fn is_loading(&self, pc: u64, path: &[u8]) -> bool {
+        let is_missing = || self.missing_libraries(true).iter().any(|name| file_name(name) == file_name(path));
+        self.loader_at(pc).is_some_and(|loader| !is_musl(loader) || is_missing())
     }
 
     /// Says why the dynamic loader has given up, if the program exits with this code at `pc` for that reason.
@@ -79,7 +81,8 @@ impl Objects {
             return None;
         }
         let program = self.0[0].name();
-        match self.missing_library(is_musl) {
+        let shown = |name: &Vec<u8>| String::from_utf8_lossy(name).chars().take(MAX_SHOWN_NAME).collect::<String>();
+        match self.missing_libraries(is_musl).first().map(shown) {
             Some(library) => Some(format!("the loader found no usable `{library}`, which `{program}` needs")),
             // Any program that uses musl exits from within its loader.
             None if is_musl => None,
@@ -87,8 +90,8 @@ impl Objects {
         }
     }
 
-    /// Finds the first library that a mapped object needs and that is not mapped.
-    fn missing_library(&self, is_musl: bool) -> Option<String> {
+    /// Lists the libraries that a mapped object needs and that are not mapped.
+    fn missing_libraries(&self, is_musl: bool) -> Vec<Vec<u8>> {
         let mapped = || self.0.iter().filter(|object| object.is_mapped);
         let files: Vec<_> = mapped().map(|object| object.file.bytes()).collect();
         let needs: Vec<_> = files.iter().map(|bytes| Needs::read(bytes)).collect();
@@ -97,8 +100,7 @@ impl Objects {
         let is_part_of_musl =
             |name: &[u8]| name.split(|&byte| byte == b'.').next().is_some_and(|stem| PARTS_OF_MUSL.contains(&stem));
         let is_present = |name: &[u8]| present.contains(file_name(name)) || is_musl && is_part_of_musl(name);
-        let missing = needs.iter().flat_map(|needs| &needs.libraries).find(|name| !is_present(name))?;
-        Some(String::from_utf8_lossy(missing).chars().take(MAX_SHOWN_NAME).collect())
+        needs.iter().flat_map(|needs| &needs.libraries).filter(|name| !is_present(name)).map(|name| name.to_vec()).collect()
     }
 }
 

@@ -174,7 +174,7 @@ fn path_row(call: Sysno) -> Option<Syscall> {
     use Sysno::*;
     Some(match call {
         openat => returns(3, |p, cx, [dir, path, flags, mode, ..]| {
-            let flags = p.mappings.flags_for_opening(cx, flags as u32);
+            let flags = |cx: &Context, path: &[u8]| p.mappings.flags_for_opening(cx, path, flags as u32);
             opening::open_at(&mut p.files, cx, PathAt { dir, path }, flags, mode as u32)
         }),
         mkdirat => returns(3, |p, cx, [dir, path, mode, ..]| {

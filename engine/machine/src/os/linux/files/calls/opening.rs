@@ -25,15 +25,16 @@ const KNOWN_FLAGS: u32 = open::ACCESS | (2 * open::UNNAMED - open::CREATE);
 pub(super) const COMMON_FLAGS: u32 = open::CLOSE_ON_EXEC | open::NON_BLOCKING;
 pub(super) const SEAL_SEAL: u32 = 1;
 
-/// Serves `openat`.
+/// Serves `openat`, with the flags that `flags` gives for the path.
 pub(in crate::os) fn open_at(
     files: &mut Files,
     cx: &mut Context,
     at: PathAt,
-    flags: u32,
+    flags: impl FnOnce(&Context, &[u8]) -> u32,
     permissions: u32,
 ) -> SysResult<u64> {
     let path = resolve::read_path(files, cx, at)?;
+    let flags = flags(cx, &path);
     open_path(files, cx, &path, flags, permissions)
 }
 
