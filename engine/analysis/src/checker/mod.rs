@@ -215,7 +215,7 @@ impl Observer for Checker {
             return turn.run_unobserved();
         }
         self.has_begun = true;
-        self.monitor.begin_turn();
+        self.monitor.begin_turn(turn.time());
         if self.is_thorough { turn.run(self) } else { turn.run_screened(self) }
     }
 

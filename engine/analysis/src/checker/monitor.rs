@@ -174,7 +174,8 @@ impl Monitor {
 
     /// Recalls the marks that translated code has been lent, if a check has begun to watch the accesses to them.
     #[inline(always)]
-    pub fn begin_turn(&mut self) {
+    pub fn begin_turn(&mut self, now: Time) {
+        self.context.memory_mut().sweep(now);
         let watched = [false, true].map(|is_local| self.checks.watch_accesses(is_local));
         let earlier = std::mem::replace(&mut self.was_watching, watched);
         if watched[0] & !earlier[0] | watched[1] & !earlier[1] {

@@ -98,6 +98,11 @@ impl Screened for Checker {
     }
 
     #[inline(always)]
+    fn blank_marks(&self) -> &PageMarks {
+        self.monitor.context().memory().blank_marks()
+    }
+
+    #[inline(always)]
     fn has_recall(&self) -> bool {
         self.monitor.context().memory().has_recall()
     }

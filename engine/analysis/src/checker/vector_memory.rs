@@ -102,13 +102,14 @@ pub(super) fn follow_if_clean(
         let is_usual = found.end == bytes.end
             && bytes.start & (element_bytes - 1) == 0
             && monitor.are_plain_lanes(view.op.pc, &bytes);
-        let is_whole = !view.op.masked & (view.op.row.form.fields == 1) & !is_fault_only_first(view.op.row);
+        let is_whole = !view.op.masked & !is_fault_only_first(view.op.row);
         if is_usual && !found.marks.has_any(Marks::notable_for(access)) && !monitor.watches_accesses(bytes.start) {
             return Some(Then::Run);
         }
         if is_usual && is_whole && monitor.watches_accesses(bytes.start) && repeat_run(view, bytes.start, size as usize, monitor) {
             return Some(Then::Run);
         }
+        let is_whole = is_whole & (view.op.row.form.fields == 1);
         if is_usual && is_whole && (access == Access::Write || !found.marks.has_any(Marks::TAINTS_LOAD)) {
             let shape = Shape::Lanes { element_bytes };
             let whole = MemoryAccess::new(monitor.frame(), access, bytes.clone(), Style::Bulk, shape);

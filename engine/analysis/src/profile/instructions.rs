@@ -8,7 +8,7 @@ use std::ops::Range;
 use kscript_isa::abi::SP;
 use kscript_isa::{Flow, Xlen};
 use kscript_machine::Time;
-use kscript_machine::observe::{Op, View};
+use kscript_machine::observe::{Bounds, Op, View};
 
 use super::ledger::Ledger;
 use super::model::{CoreModel, Device, Registers, Synchronisation, Work};
@@ -107,17 +107,11 @@ impl<'a> Counter<'a> {
     #[inline(always)]
     pub fn sample_scalar(&mut self, Sample { address, lanes, .. }: Sample) {
         let bytes = self.ledger.sites[self.core.site()].cost().lane_bytes;
-        let is_global = bytes > 0 && self.touch_scalar(address, bytes);
+        let is_global = bytes > 0 && self.core.touch(address, bytes.into());
         self.unretired.work = Work { lanes: lanes.unwrap_or(1).into(), is_global };
-    }
-
-    #[inline(always)]
-    fn touch_scalar(&mut self, address: u64, bytes: u8) -> bool {
-        let is_global = self.core.touch(address, bytes.into());
         if is_global && self.sync.has_thread_exits() {
             self.join_thread(address);
         }
-        is_global
     }
 
     /// Does the same for [`Class::Vector`]. `fit` must complete its cost for the sample's `vl` and `vtype`.
@@ -159,14 +153,19 @@ impl<'a> Counter<'a> {
         self.core.retire(after.pc, || after, self.unretired.work, self.device, self.ledger);
     }
 
-    /// Follows a scalar access of the latest site, of which all else is counted later. Says whether it is global.
+    /// Follows the latest instruction, which is a jump whose cycles have been counted.
     #[inline(always)]
-    pub fn count_access(&mut self, address: u64, bytes: u8, loads: bool) -> bool {
-        let is_global = self.touch_scalar(address, bytes);
-        if is_global {
-            self.core.count_global(bytes.into(), if loads { self.device.timing.global_latency } else { 0 });
-        }
-        is_global
+    pub fn follow_jump(&mut self, after: Registers) {
+        self.core.follow_jump(after, self.device, self.ledger);
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        self.core.totals().reach.bounds()
+    }
+
+    /// Gives `Reach::floor`, unless accesses must be followed one by one because one may join a thread.
+    pub fn floor(&self, sp: u64, bounds: &Bounds) -> Option<u64> {
+        self.core.totals().reach.floor(sp, bounds).filter(|_| !self.sync.has_thread_exits())
     }
 
     #[inline(always)]

@@ -5,12 +5,12 @@
 use std::collections::VecDeque;
 
 use kscript_machine::Time;
-use kscript_machine::observe::{Entry, Instructions, Journal, Journaled, Noted, NotedResult, Op, Then, View};
+use kscript_machine::observe::{Bounds, Entry, Instructions, Journal, Journaled, Noted, NotedResult, Op, Then, View};
 
 use super::instructions::{Counter, Unretired};
 use super::model::Registers;
 use super::sample::Sample;
-use super::segments::{Action, Segments};
+use super::segments::{Key, Segments, Step};
 use super::sites::Class;
 
 /// The observer of one turn.
@@ -38,60 +38,67 @@ impl<'a> JournalCounter<'a> {
     }
 
     /// Counts a stretch that has run to its end and gone on to `next_pc`. Says whether its segment could do that.
+    /// `floor` is as `Reach::floor` gives it.
     #[inline(always)]
-    fn count_segment(&mut self, entry: Entry, next_pc: u64, journal: &mut Journal) -> bool {
+    fn count_segment(&mut self, entry: Entry, next_pc: u64, floor: u64, journal: &mut Journal) -> bool {
         let reader = &mut self.reader;
         let core = reader.counter.core();
-        let (key, previous) = ((journal.edition(), entry.number as u32, core.caller()), core.site());
-        // Something other than an instruction may have moved the stack.
-        if core.sp() != reader.sp {
-            return false;
-        }
+        let key = Key { heading: entry.heading, edition: journal.edition(), caller: core.caller() };
         let index = match self.segments.recent(key) {
             Some(index) => index,
-            None => self.segments.find(key, entry, previous, journal.xlen(), reader.counter.sites()),
+            None => self.segments.find(key, entry, core.site(), journal.xlen(), reader.counter.sites()),
         };
         let (segment, steps) = self.segments.get(index);
-        if segment.changes_caller {
+        if segment.is_irregular | !reader.counter.core().reach().has_room(segment.stack, floor) {
             return false;
         }
         segment.runs += 1;
         segment.fall_throughs += u64::from(next_pc == segment.end);
         reader.counter.begin_segment(segment.first_site);
-        for step in steps {
-            reader.counter.core().skip_to(step.site, step.cycles_before);
-            let word = usize::from(step.word);
-            match step.action {
-                Action::Access { bytes, loads } => {
-                    step.global_runs += u64::from(reader.counter.count_access(entry.words[word], bytes, loads));
-                }
-                Action::MoveStackPointer(flow) => {
-                    reader.sp = entry.words[word];
-                    reader.counter.core().follow_stack_pointer(reader.sp, flow);
-                }
-                Action::Count { index, class, noted } => {
-                    let (ops, words) = (&entry.stretch.ops()[index.into()..], &entry.words[word..]);
-                    reader.sample(&ops[0], class, noted, words, journal);
-                    let after = reader.registers_after(noted, words, ops.get(1).map_or(next_pc, |next| next.pc));
-                    reader.counter.retire_now(after);
-                }
-            }
+        let [lowest, last] = [segment.stack.lowest_sp, segment.stack.last_sp].map(|by| reader.sp_plus(by));
+        if !steps.is_empty() {
+            reader.count_steps(steps, entry, journal);
         }
+        reader.sp = last;
         let core = reader.counter.core();
+        core.reach().step_to(last, lowest);
         core.skip_to(segment.last_site, segment.cycles_after);
-        core.count_skipped(segment.loaded.into(), segment.stored.into(), segment.flops.into());
+        core.count_skipped(&segment.work);
+        if segment.ends_in_jump {
+            reader.counter.follow_jump(Registers { pc: next_pc, sp: last, vl: 0 });
+        }
         true
     }
 }
 
 impl Reader<'_> {
+    #[inline(always)]
+    fn sp_plus(&self, distance: i32) -> u64 {
+        self.sp.wrapping_add_signed(distance.into())
+    }
+
+    #[inline(never)]
+    fn count_steps(&mut self, steps: &[Step], entry: Entry, journal: &mut Journal) {
+        for &Step { cycles_before, site, sp, index, word, class, noted } in steps {
+            let (op, words, sp) = (&entry.stretch.ops()[usize::from(index)], &entry.words[word.into()..], self.sp_plus(sp));
+            self.counter.core().skip_to(site, cycles_before);
+            self.counter.core().reach().step_to(sp, sp);
+            self.sample(op, class, noted, words, journal);
+            let after = self.registers_after(noted, words, op.next_pc());
+            self.counter.retire_now(Registers { sp, ..after });
+        }
+    }
+
     /// Gives the counter what the latest instruction does. `words` starts with those that are noted for it.
     #[inline(always)]
     fn sample(&mut self, op: &Op, class: Class, noted: Noted, words: &[u64], journal: &mut Journal) {
         let sample = match noted.is_previewed {
             true => self.previews.pop_front().unwrap_or_default(),
             false => Sample {
-                address: if noted.address { journal.untagged(words[0]) } else { 0 },
+                address: match noted.address {
+                    true => journal.untagged(words[0]),
+                    false => journal.xlen().unsigned(self.sp_plus(op.immediate)),
+                },
                 configuration: if noted.configuration { words[usize::from(noted.address)] } else { 0 },
                 ..Sample::default()
             },
@@ -135,6 +142,10 @@ impl Reader<'_> {
 }
 
 impl Journaled for JournalCounter<'_> {
+    fn bounds(&self) -> Bounds {
+        self.reader.counter.bounds()
+    }
+
     #[inline(always)]
     fn preview(&mut self, view: &View) {
         let sample = self.reader.counter.preview(view);
@@ -148,11 +159,14 @@ impl Journaled for JournalCounter<'_> {
             let (pc, (sp, vl)) = (entry.stretch.start(), journal.first_sp_and_vl());
             self.reader.counter.retire(pc, || Registers { pc, sp, vl });
             self.reader.sp = sp;
+            let mut floor = self.reader.counter.floor(sp, journal.bounds());
             while times.start.after(entry.stretch.length()) < times.end
                 && let Some(next) = entries.next()
             {
-                if !self.count_segment(entry, next.stretch.start(), &mut journal) {
-                    self.reader.count_each(entry, times.start, Some(next.stretch.start()), &mut journal);
+                let (next_pc, usual_floor) = (next.stretch.start(), floor.filter(|_| !entry.heading.is_special()));
+                if !usual_floor.is_some_and(|floor| self.count_segment(entry, next_pc, floor, &mut journal)) {
+                    self.reader.count_each(entry, times.start, Some(next_pc), &mut journal);
+                    floor = self.reader.counter.floor(self.reader.sp, journal.bounds());
                 }
                 times.start = times.start.after(entry.stretch.length());
                 entry = next;

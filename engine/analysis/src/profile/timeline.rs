@@ -112,7 +112,7 @@ impl Slice {
     }
 
     /// Merges the next slice into this one if the two lie within `resolution` cycles, and says whether they do.
-    #[inline]
+    #[inline(always)]
     fn absorb(&mut self, next: &Self, resolution: u64) -> bool {
         if next.end - self.start > resolution {
             return false;
@@ -171,18 +171,22 @@ impl Timeline {
     }
 
     /// Adds a slice to the end of a track, unless it is empty.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, core: CoreId, track: Track, slice: Slice) {
-        let resolution = self.resolution;
+        let last = self.cores.get_mut(core.index()).and_then(|core| core.tracks.get_mut(track.index())?.last_mut());
+        if slice.start < slice.end && !last.is_some_and(|last| last.absorb(&slice, self.resolution)) {
+            self.push(core, track, slice);
+        }
+    }
+
+    #[inline(never)]
+    fn push(&mut self, core: CoreId, track: Track, slice: Slice) {
         let tracks = &mut self.core_mut(core).tracks;
         if tracks.len() <= track.index() {
             tracks.resize_with(track.index() + 1, Vec::new);
         }
-        let slices = &mut tracks[track.index()];
-        if slice.start < slice.end && !slices.last_mut().is_some_and(|last| last.absorb(&slice, resolution)) {
-            slices.push(slice);
-            self.count_addition();
-        }
+        tracks[track.index()].push(slice);
+        self.count_addition();
     }
 
     /// Adds an arrow, unless it ends too close to the last one to be told apart.

@@ -67,7 +67,7 @@ impl StringFunction {
     }
 
     /// Returns the one or two runs of bytes that a call examines. `peek` reads a byte of memory, if it is mapped.
-    pub(crate) fn examined(self, arguments: [u64; 4], peek: &dyn Fn(u64) -> Option<u8>) -> [Range<u64>; 2] {
+    pub(crate) fn examined(self, arguments: [u64; 4], peek: &impl Fn(u64) -> Option<u8>) -> [Range<u64>; 2] {
         let call = Call { arguments, peek };
         match self {
             Self::Copy { from, .. } => [span(call.argument(from), call.argument(2)), 0..0],
@@ -100,7 +100,7 @@ impl StringFunction {
     }
 
     /// Returns the bytes from a call's destination to the last that it writes.
-    pub(crate) fn written(self, arguments: [u64; 4], peek: &dyn Fn(u64) -> Option<u8>) -> Range<u64> {
+    pub(crate) fn written(self, arguments: [u64; 4], peek: &impl Fn(u64) -> Option<u8>) -> Range<u64> {
         match self {
             Self::Copy { from, .. } => span(arguments[usize::from(from == 0)], arguments[2]),
             // `strncpy` pads its destination with zeros.
@@ -115,7 +115,7 @@ impl StringFunction {
     pub(crate) fn disjoint_bytes(
         self,
         arguments: [u64; 4],
-        peek: &dyn Fn(u64) -> Option<u8>,
+        peek: &impl Fn(u64) -> Option<u8>,
     ) -> Option<[Range<u64>; 2]> {
         let [to, from, ..] = arguments;
         match self {
@@ -138,16 +138,17 @@ impl StringFunction {
 }
 
 /// The arguments of one call, with the memory that they point at.
-struct Call<'a> {
+struct Call<Peek> {
     arguments: [u64; 4],
-    peek: &'a dyn Fn(u64) -> Option<u8>,
+    peek: Peek,
 }
 
-impl Call<'_> {
+impl<Peek: Fn(u64) -> Option<u8>> Call<Peek> {
     fn argument(&self, position: Position) -> u64 {
         self.arguments[usize::from(position)]
     }
 
+    #[inline(always)]
     fn byte(&self, pointer: Position, offset: u64) -> Option<u8> {
         (self.peek)(self.argument(pointer).wrapping_add(offset))
     }
@@ -181,7 +182,7 @@ impl Call<'_> {
     fn span(&self, of_members: bool) -> [Range<u64>; 2] {
         let set = self.search(1, None, None, true);
         let mut is_member = [false; 256];
-        for byte in set.clone().filter_map(self.peek) {
+        for byte in set.clone().filter_map(&self.peek) {
             is_member[usize::from(byte)] = true;
         }
         let is_last = |byte: u8| byte == 0 || is_member[usize::from(byte)] != of_members;

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use kscript_machine::observe::{PageMarks, Recall};
-use kscript_machine::{Access, CoreId};
+use kscript_machine::{Access, CoreId, Time};
 use rangemap::RangeMap;
 
 use super::marks::Marks;
@@ -23,6 +23,9 @@ use crate::guest::bytes::span;
 const MAX_PAGES: usize = 2 << 20;
 /// Marks for more bytes than this are set in the map of ranges, so that no pages need be made for them.
 const MAX_BYTES_SET_IN_PLACE: u64 = 4 * PAGE as u64;
+/// The instructions between two sweeps for blank pages are at least this many, and this many for each page.
+const SWEEP_INTERVAL: u64 = 1 << 21;
+const SWEEP_INTERVAL_PER_PAGE: u64 = 2048;
 
 /// Makes the page that holds an address, unless nothing is mapped there or `page_count` is at the limit.
 #[cold]
@@ -31,10 +34,14 @@ fn make_page(
     address: u64,
     is_local: bool,
     page_count: usize,
+    blank: &Rc<ShadowPage>,
 ) -> Option<Rc<ShadowPage>> {
     let bytes = span(address - address % PAGE as u64, PAGE as u64);
     if page_count >= MAX_PAGES || !initial.overlaps(&bytes) {
         return None;
+    }
+    if !is_local && initial.overlapping(&bytes).all(|(_, marks)| *marks == Marks::NONE) {
+        return Some(blank.clone());
     }
     let mut page = ShadowPage::new(is_local);
     let offset = |address: u64| (address.clamp(bytes.start, bytes.end) - bytes.start) as usize;
@@ -82,6 +89,10 @@ pub struct ShadowMemory {
     /// The marks that a page starts with. The map has no entry where nothing is mapped.
     initial: RangeMap<u64, Marks>,
     pages: PageTable<Rc<ShadowPage>>,
+    /// The page that those with no marks share, so that they take no memory and stay out of the host's cache.
+    blank: Rc<ShadowPage>,
+    /// When to look again for pages that have become blank.
+    next_sweep: Time,
     core: CoreId,
     recalls: Recalls,
 }
@@ -89,7 +100,7 @@ pub struct ShadowMemory {
 impl ShadowMemory {
     /// Makes a shadow in which nothing is mapped yet. Each core has its own copy of `local_memory`.
     pub fn new(local_memory: &[Range<u64>]) -> Self {
-        Self { initial: RangeMap::new(), pages: PageTable::new(local_memory), core: CoreId(0), recalls: Recalls::new() }
+        Self { initial: RangeMap::new(), pages: PageTable::new(local_memory), blank: ShadowPage::new(false).into(), next_sweep: Time(0), core: CoreId(0), recalls: Recalls::new() }
     }
 
     /// Makes an empty table with the same pages, in which a check can keep shadow state of its own.
@@ -113,13 +124,19 @@ impl ShadowMemory {
     /// Returns the page that holds an address, and makes it first if need be. An unmapped page gives `None`.
     #[inline(always)]
     pub fn page(&mut self, address: u64) -> Option<&ShadowPage> {
-        Self::entry(&mut self.pages, &self.initial, self.core, address).map(|page| &**page)
+        Self::entry(&mut self.pages, (&self.initial, &self.blank), self.core, address).map(|page| &**page)
     }
 
-    /// Does the same, and first copies a page that another process shares.
+    /// Says whether the page that holds an address is the blank one.
+    #[inline(always)]
+    fn is_blank(&mut self, address: u64) -> bool {
+        self.page(address).map(std::ptr::from_ref) == Some(Rc::as_ptr(&self.blank))
+    }
+
+    /// Does what [`Self::page`] does, and first copies a page that is shared.
     #[inline(always)]
     fn page_mut(&mut self, address: u64) -> Option<&mut ShadowPage> {
-        let page = Self::entry(&mut self.pages, &self.initial, self.core, address)?;
+        let page = Self::entry(&mut self.pages, (&self.initial, &self.blank), self.core, address)?;
         if Rc::strong_count(page) > 1 {
             self.recalls.add(Recall::Bytes(span(address, 1)));
         }
@@ -129,20 +146,40 @@ impl ShadowMemory {
     #[inline(always)]
     fn entry<'a>(
         pages: &'a mut PageTable<Rc<ShadowPage>>,
-        initial: &RangeMap<u64, Marks>,
+        (initial, blank): (&RangeMap<u64, Marks>, &Rc<ShadowPage>),
         core: CoreId,
         address: u64,
     ) -> Option<&'a mut Rc<ShadowPage>> {
         let key = pages.key(core, address);
-        pages.get_or_make(key, move |page_count| make_page(initial, address, key.is_local(), page_count))
+        pages.get_or_make(key, move |page_count| make_page(initial, address, key.is_local(), page_count, blank))
     }
 
     /// Returns the marks of the page that holds an address, for translated code that perhaps `may_change` them.
     pub fn lend(&mut self, address: u64, may_change: bool) -> Option<&PageMarks> {
-        if may_change {
+        if may_change && !self.is_blank(address) {
             self.page_mut(address).map(|page| page.marks())
         } else {
             self.page(address).map(ShadowPage::marks)
+        }
+    }
+
+    #[inline(always)]
+    pub fn blank_marks(&self) -> &PageMarks {
+        self.blank.marks()
+    }
+
+    /// Has the pages that have lost all their marks share the blank one, if it is time to look for them.
+    #[inline]
+    pub fn sweep(&mut self, now: Time) {
+        if now < self.next_sweep {
+            return;
+        }
+        self.next_sweep = now.after(SWEEP_INTERVAL.max(SWEEP_INTERVAL_PER_PAGE * self.pages.count() as u64));
+        for (address, page) in self.pages.global_values_mut() {
+            if Rc::strong_count(page) == 1 && page.is_blank() {
+                *page = self.blank.clone();
+                self.recalls.add(Recall::Bytes(span(address, 1)));
+            }
         }
     }
 
@@ -168,7 +205,7 @@ impl ShadowMemory {
         let page = match self.pages.get(key) {
             Some(page) => page,
             None => {
-                untouched = make_page(&self.initial, address, key.is_local(), self.pages.count())?;
+                untouched = make_page(&self.initial, address, key.is_local(), self.pages.count(), &self.blank)?;
                 &untouched
             }
         };
@@ -268,6 +305,9 @@ impl ShadowMemory {
     #[inline]
     pub fn edit(&mut self, bytes: Range<u64>, removed: Marks, added: Marks) {
         for (address, offsets) in page_pieces(bytes) {
+            if added == Marks::NONE && self.is_blank(address) {
+                continue;
+            }
             let Some(page) = self.page_mut(address) else { return };
             page.edit(offsets, removed, added);
         }

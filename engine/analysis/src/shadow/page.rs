@@ -37,6 +37,11 @@ impl ShadowPage {
         &self.marks
     }
 
+    /// Says whether the page is a global one whose bytes have no marks.
+    pub(super) fn is_blank(&self) -> bool {
+        !self.is_local && self.marks.cells().chunks(64).all(|part| Marks::union_of(part) == Marks::NONE)
+    }
+
     /// Returns the marks of the byte at an address in this page.
     #[inline(always)]
     pub fn marks_at(&self, address: u64) -> Marks {

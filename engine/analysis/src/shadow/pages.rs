@@ -162,6 +162,15 @@ impl<T> PageTable<T> {
         self.values.iter_mut().flatten()
     }
 
+    /// Lists the values of the global pages, each with its address, in no particular order.
+    pub fn global_values_mut(&mut self) -> impl Iterator<Item = (u64, &mut T)> {
+        let mut addresses = vec![None; self.values.len()];
+        for (key, &index) in self.indices.iter().filter(|(key, _)| !key.is_local()) {
+            addresses[index] = Some(key.0 * PAGE_BYTES);
+        }
+        addresses.into_iter().zip(&mut self.values).filter_map(|(address, value)| address.zip(value.as_mut()))
+    }
+
     pub fn clear(&mut self) {
         self.remove_where(|_| true);
     }

@@ -9,6 +9,7 @@ use kscript_machine::observe::{Lanes, Operands, Scratch, View, mask_runs};
 use super::flags::taint_flags;
 use super::layout::keeps_lanes;
 use super::trials::Trial;
+use crate::guest::bytes::low_bytes;
 use crate::guest::lanes::{active_runs, is_active};
 use crate::guest::registers::Slot;
 use crate::shadow::{Origin, Plane, RegisterTaints, StickyFlags, TaintMap};
@@ -201,10 +202,11 @@ fn put_patterns(registers: &mut [u8], operands: &Operands, map: &TaintMap, trial
     {
         let (bytes, register) = (operand.bytes(), operand.start / register_bits);
         for start in bytes.clone().step_by(8) {
-            let pattern = trial.word(is_second, register, start / 8).to_le_bytes();
-            for (byte, pattern) in (start..bytes.end).zip(pattern) {
-                registers[byte] = registers[byte] & !taint[byte] | pattern & taint[byte];
-            }
+            let pattern = trial.word(is_second, register, start / 8);
+            let word = |bytes: &[u8]| u64::from_le_bytes(std::array::from_fn(|index| bytes[index]));
+            let tainted = word(&taint[start..start + 8]) & low_bytes((bytes.end - start).min(8));
+            let target = &mut registers[start..start + 8];
+            target.copy_from_slice(&(word(target) & !tainted | pattern & tainted).to_le_bytes());
         }
     }
 }

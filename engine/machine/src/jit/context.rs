@@ -48,6 +48,8 @@ pub struct Context {
     pub group_marks: [u64; SAVED_LOOKUPS],
     pub stream_marks: [u64; SAVED_LOOKUPS],
     pub stack_page_marks: u64,
+    /// The host's address of the marks that pages with none share.
+    pub blank_marks: u64,
     /// The screen's `Concerns`.
     pub concerned_registers: u64,
     pub stack_ceiling: u64,
@@ -88,6 +90,10 @@ pub struct Context {
     /// one from which it begins no block.
     pub journal_end: u64,
     pub journal_limit: u64,
+    /// The reader's `Bounds`.
+    pub stack_end: u64,
+    pub special_start: u64,
+    pub special_size: u64,
     /// The host's address of the function that previews an instruction.
     pub preview: u64,
 }

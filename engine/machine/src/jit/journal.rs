@@ -10,10 +10,10 @@ use crate::base::Time;
 use crate::hart::Core;
 use crate::interpreter::Op;
 use crate::memory::Memory;
-use crate::probe::{JournalReader, Sight, Stretch};
+use crate::probe::{Bounds, JournalReader, Sight, Stretch};
 
-/// The code stops to have its journal read once that has this many words. They then still fit in the host's cache.
-const WORDS: usize = 2048;
+/// The code stops to have its journal read once that has this many words.
+const WORDS: usize = 4096;
 /// A block has at most 256 instructions, each with a stretch of its own and three notes.
 const MAX_BLOCK_WORDS: usize = 4 * 256;
 
@@ -34,7 +34,9 @@ impl JournalBook {
 
     /// Has the code write from the start.
     #[inline(always)]
-    pub fn begin(&mut self, context: &mut Context) {
+    pub fn begin(&mut self, context: &mut Context, Bounds { stack_end, special }: &Bounds) {
+        (context.stack_end, context.special_start) = (*stack_end, special.start);
+        context.special_size = special.end.saturating_sub(special.start);
         context.journal_end = self.words.as_mut_ptr().expose_provenance() as u64;
         context.journal_limit = context.journal_end + (WORDS * size_of::<u64>()) as u64;
     }

@@ -27,6 +27,7 @@ pub fn begin<S: Screen>(
     context.concerned_vectors = u64::MAX;
     context.time_at_end = time.0.wrapping_add(budget);
     context.lowest_sp = u64::MAX;
+    context.blank_marks = screening.screen.blank_marks().as_ptr().addr() as u64;
     context.quiet_calls = screening.quiet_calls().address();
     context.deferred_limit = std::ptr::from_ref(&deferred[QuietCalls::MAX_OPEN]).addr() as u64;
     context.deferred_start = deferred.as_mut_ptr().expose_provenance() as u64;

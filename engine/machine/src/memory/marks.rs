@@ -56,7 +56,7 @@ impl PageMarks {
         Self(self.0.clone())
     }
 
-    pub(super) fn as_ptr(&self) -> *const u8 {
+    pub(crate) fn as_ptr(&self) -> *const u8 {
         self.0.as_ptr().cast()
     }
 }

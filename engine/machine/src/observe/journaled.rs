@@ -6,12 +6,15 @@ use super::turn::{Instructions, Observing};
 use super::view::View;
 use crate::base::{Time, Xlen};
 use crate::interpreter::Op;
-use crate::probe::{JournalReader, Sight, Stretch, Written};
+use crate::probe::{Bounds, Heading, JournalReader, Sight, Stretch, Written};
 
 /// An observer that needs every instruction, but never pauses and asks for no results.
 ///
 /// It is shown those that are interpreted. Those of translated code come in journals, in the same order.
 pub trait Journaled: Instructions {
+    /// Gives the bounds for the next journal.
+    fn bounds(&self) -> Bounds;
+
     /// Sees an instruction that [`Noted`](super::Noted) has as previewed, before the journal that it will be in. The
     /// last one may be left out of that journal, and is then shown as any other.
     ///
@@ -24,8 +27,8 @@ pub trait Journaled: Instructions {
 /// One run of a stretch.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
-    /// The stretch's number within its [`Journal::edition`]. The numbers have no gaps.
-    pub number: usize,
+    /// Within one [`Journal::edition`], no other stretch has the same heading.
+    pub heading: Heading,
     pub stretch: &'a Stretch,
     /// What is noted for its instructions. The words of those that have not run mean nothing.
     pub words: &'a [u64],
@@ -46,6 +49,11 @@ impl<'a> Journal<'a> {
         self.0.edition
     }
 
+    /// Gives the bounds that the headings were made by.
+    pub fn bounds(&self) -> &Bounds {
+        &self.0.bounds
+    }
+
     /// Gives `sp` and `vl` as they were before the first instruction.
     pub fn first_sp_and_vl(&self) -> (u64, u64) {
         (self.0.first_sp, self.0.first_vl)
@@ -60,11 +68,10 @@ impl<'a> Journal<'a> {
     pub fn entries(&self) -> impl Iterator<Item = Entry<'a>> + use<'a> {
         let (mut rest, stretches) = (self.0.words, self.0.stretches);
         std::iter::from_fn(move || {
-            let (&number, after) = rest.split_first()?;
-            let (stretch, words);
-            stretch = &stretches[number as usize];
-            (words, rest) = after.split_at(stretch.words());
-            Some(Entry { number: number as usize, stretch, words })
+            let (&first, after) = rest.split_first()?;
+            let (heading, words) = (Heading(first), after.split_at(Heading(first).words()));
+            rest = words.1;
+            Some(Entry { heading, stretch: &stretches[heading.number()], words: words.0 })
         })
     }
 
@@ -87,6 +94,11 @@ impl<'a> Journal<'a> {
 }
 
 impl<J: Journaled> JournalReader for Observing<'_, J> {
+    #[inline(always)]
+    fn bounds(&self) -> Bounds {
+        self.0.bounds()
+    }
+
     #[inline(always)]
     fn preview(&mut self, sight: Sight) {
         self.0.preview(&View::of(sight));

@@ -60,6 +60,10 @@ pub trait Screened: Instructions {
     /// translated code may change them.
     fn lend_marks(&mut self, address: u64, may_change: bool) -> Option<&PageMarks>;
 
+    /// Gives the marks that pages with none may share. They are lent even with `may_change`, since a store leaves them
+    /// as they are. A step of `sp` that would change them is shown.
+    fn blank_marks(&self) -> &PageMarks;
+
     /// Says whether [`Self::take_recall`] has anything. A new observer must start by recalling all marks.
     fn has_recall(&self) -> bool;
 
@@ -124,6 +128,11 @@ impl<S: Screened> Screen for Observing<'_, S> {
     #[inline(always)]
     fn lend_marks(&mut self, address: u64, may_change: bool) -> Option<&PageMarks> {
         self.0.lend_marks(address, may_change)
+    }
+
+    #[inline(always)]
+    fn blank_marks(&self) -> &PageMarks {
+        self.0.blank_marks()
     }
 
     #[inline(always)]

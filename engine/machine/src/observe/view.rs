@@ -25,6 +25,9 @@ pub struct AccessPart {
     pub rs2: u8,
 }
 
+/// The number of a page, with its bytes if they can all be read.
+type RecentPage<'a> = Cell<(u64, Option<&'a [u8; PAGE_SIZE]>)>;
+
 /// An instruction, with a read-only view of its core and of memory.
 pub struct View<'a> {
     pub op: &'a Op,
@@ -133,17 +136,22 @@ impl<'a> View<'a> {
 
     /// Gives a function that reads single bytes, if they are mapped. It is quick for runs of them in one or two pages.
     pub fn byte_reader(&self) -> impl Fn(u64) -> Option<u8> {
-        let recent = [(); 2].map(|()| Cell::new((u64::MAX, &[][..])));
+        let recent: [RecentPage; 2] = [(); 2].map(|()| Cell::new((u64::MAX, None)));
+        #[inline(always)]
         move |address| {
-            let (page, offset) = (address >> PAGE_BITS, address as usize % PAGE_SIZE);
-            if recent[0].get().0 != page {
-                recent[0].swap(&recent[1]);
-                if recent[0].get().0 != page {
-                    recent[0].set((page, self.memory.readable_page(self.core.id, address).unwrap_or_default()));
-                }
+            let cached = recent.iter().map(Cell::get).find(|&(page, _)| page == address >> PAGE_BITS);
+            match cached.and_then(|(_, bytes)| bytes) {
+                Some(bytes) => Some(bytes[address as usize % PAGE_SIZE]),
+                None => self.read_in_other_page(address, &recent),
             }
-            recent[0].get().1.get(offset).copied().or_else(|| self.peek(address, 1).map(|byte| byte as u8))
         }
+    }
+
+    #[inline(never)]
+    fn read_in_other_page(&self, address: u64, recent: &[RecentPage<'a>; 2]) -> Option<u8> {
+        let bytes = self.memory.readable_page(self.core.id, address).and_then(|bytes| bytes.try_into().ok());
+        recent[1].set(recent[0].replace((address >> PAGE_BITS, bytes)));
+        bytes.map(|bytes| bytes[address as usize % PAGE_SIZE]).or_else(|| self.peek(address, 1).map(|byte| byte as u8))
     }
 
     /// Says which registers decide what the machine does for an `ecall` or an `ebreak`.

@@ -79,6 +79,7 @@ pub(crate) trait Screen: Probe + QuietJumps {
     fn repeats_access(&mut self, sight: Sight, size: usize) -> bool;
     fn quiet_calls(&self) -> &Rc<QuietCalls>;
     fn lend_marks(&mut self, address: u64, may_change: bool) -> Option<&PageMarks>;
+    fn blank_marks(&self) -> &PageMarks;
     fn has_recall(&self) -> bool;
     fn take_recall(&mut self) -> Option<Recall>;
     fn vector_concerns(&self) -> VectorConcerns<'_>;

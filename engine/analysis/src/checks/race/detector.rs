@@ -343,12 +343,15 @@ impl Detector {
     #[cold]
     fn collect(&mut self) {
         self.transitions.clear();
+        if self.histories.collect(&mut self.shadow) {
+            return;
+        }
         let common_past = self.happens_before.common_past();
         let still_matters = |record: &AccessRecord| {
             !record.is_within(&common_past) || record.publishes().is_some_and(|clock| !common_past.covers(clock))
         };
-        if !self.histories.collect(&mut self.shadow, still_matters) {
-            self.histories.collect(&mut self.shadow, AccessRecord::is_in_flight);
+        if !self.histories.prune(&mut self.shadow, still_matters) {
+            self.histories.prune(&mut self.shadow, AccessRecord::is_in_flight);
             self.happens_before.join_all();
             self.has_forgotten = true;
         }

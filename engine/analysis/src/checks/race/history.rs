@@ -14,8 +14,11 @@ use super::records::AccessRecord;
 use super::vector_clock::VectorClock;
 use crate::shadow::{PAGE, PageKey, PageTable};
 
-/// New histories may take this many bytes between two collections, and half a byte more for each byte with a history.
-const BYTES_BETWEEN_COLLECTIONS: usize = 24 << 20;
+/// New histories may take this many bytes between two collections, and four more for each number that one reads.
+/// That is little enough for them to be freed while they are still in the host's cache.
+const BYTES_BETWEEN_COLLECTIONS: usize = 256 << 10;
+/// Finding the records that can no longer race takes time for each core, so it waits for this many bytes of new ones.
+const BYTES_BETWEEN_PRUNINGS: usize = 24 << 20;
 /// All histories may take this many bytes after a collection, and half a byte more for each byte with a history.
 const MAX_BYTES_KEPT: usize = 256 << 20;
 /// A history or a record takes about this many bytes beyond its entries, in its allocation and in the tables.
@@ -94,6 +97,8 @@ pub struct Histories {
     bytes_since_collection: usize,
     /// A collection is due once more bytes than this have been taken.
     bytes_allowed: usize,
+    /// The bytes that were taken from the last pruning until the last collection.
+    bytes_since_pruning: usize,
 }
 
 impl Histories {
@@ -103,6 +108,7 @@ impl Histories {
             ids: FxHashMap::default(),
             bytes_since_collection: 0,
             bytes_allowed: BYTES_BETWEEN_COLLECTIONS,
+            bytes_since_pruning: 0,
         };
         histories.intern(&[]);
         histories
@@ -136,17 +142,27 @@ impl Histories {
         self.bytes_since_collection > self.bytes_allowed
     }
 
+    /// Drops the histories that no byte has, unless it is time for [`Self::prune`]. Says whether that is enough.
+    pub fn collect(&mut self, shadow: &mut HistoryShadow) -> bool {
+        let taken = self.bytes_since_pruning + self.bytes_since_collection;
+        let is_enough = taken < BYTES_BETWEEN_PRUNINGS && self.prune(shadow, |_| true);
+        self.bytes_since_pruning = taken;
+        is_enough
+    }
+
     /// Drops the histories that no byte has, and from the others the records that are not to be kept. Says whether what
     /// is left fits within the limit.
-    pub fn collect(&mut self, shadow: &mut HistoryShadow, is_kept: impl Fn(&AccessRecord) -> bool) -> bool {
+    pub fn prune(&mut self, shadow: &mut HistoryShadow, is_kept: impl Fn(&AccessRecord) -> bool) -> bool {
         let old = std::mem::replace(self, Self::new());
+        self.ids.reserve(old.all.len());
         let mut new_ids = vec![None; old.all.len()];
         let mut counted_records = FxHashSet::default();
         let mut counted_clocks = FxHashSet::default();
-        let mut shadowed_bytes = 0;
+        let (mut shadowed_bytes, mut numbers) = (0, 0);
         for page in shadow.0.values_mut().flatten() {
             shadowed_bytes += PAGE;
             for id in page.ids_mut() {
+                numbers += 1;
                 *id = *new_ids[*id as usize].get_or_insert_with(|| {
                     let kept: Vec<_> = old.get(*id).iter().filter(|record| is_kept(record)).cloned().collect();
                     for record in kept.iter().filter(|record| counted_records.insert(record.serial())) {
@@ -157,9 +173,9 @@ impl Histories {
                 });
             }
         }
-        // A collection reads every shadowed byte, so the next one waits for work in proportion.
+        // A collection reads every number, so the next one waits for work in proportion.
         let bytes_kept = std::mem::take(&mut self.bytes_since_collection);
-        self.bytes_allowed = (BYTES_BETWEEN_COLLECTIONS + shadowed_bytes / 2).max(bytes_kept);
+        self.bytes_allowed = (BYTES_BETWEEN_COLLECTIONS + 4 * numbers).max(bytes_kept);
         bytes_kept <= MAX_BYTES_KEPT + shadowed_bytes / 2
     }
 }

@@ -151,12 +151,6 @@ impl VectorClock {
     }
 }
 
-impl PartialEq for VectorClock {
-    fn eq(&self, other: &Self) -> bool {
-        self.covers(other) && other.covers(self)
-    }
-}
-
 /// Joins two shared clocks, and allocates only if the first does not cover the second already.
 pub fn joined(first: Rc<VectorClock>, mut second: Rc<VectorClock>) -> Rc<VectorClock> {
     if Rc::ptr_eq(&first, &second) || first.covers(&second) {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use kscript_isa::{Flow, Linkage};
+use kscript_isa::Linkage;
 use kscript_machine::observe::Op;
 use kscript_machine::{CoreId, Transfer};
 
@@ -41,6 +41,27 @@ pub struct Work {
     pub lanes: u64,
     /// Whether the instruction accesses global memory outside the stack.
     pub is_global: bool,
+}
+
+/// What some scalar instructions do between them.
+#[derive(Clone, Copy, Default)]
+pub struct SkippedWork {
+    /// The cycles that go to global loads.
+    pub latency: u64,
+    pub loaded: u16,
+    pub stored: u16,
+    pub global: u16,
+    pub flops: u16,
+}
+
+impl SkippedWork {
+    pub fn add(&mut self, other: Self) {
+        self.latency += other.latency;
+        self.loaded += other.loaded;
+        self.stored += other.stored;
+        self.global += other.global;
+        self.flops += other.flops;
+    }
 }
 
 /// The profiler's record of one open call.
@@ -244,29 +265,17 @@ impl CoreModel {
 
     /// Adds what such instructions have done to the core's totals.
     #[inline(always)]
-    pub fn count_skipped(&mut self, loaded: u64, stored: u64, flops: u64) {
-        self.totals.counts.loaded += loaded;
-        self.totals.counts.stored += stored;
-        self.totals.counts.flops += flops;
-    }
-
-    /// Adds what it takes for one of them to reach global memory.
-    #[inline(always)]
-    pub fn count_global(&mut self, bytes: u64, latency: u64) {
-        self.totals.counts.global += bytes;
-        self.totals.cycles.loading += latency;
-        self.clock += latency;
-    }
-
-    /// Returns the stack pointer that the model has last been told.
-    #[inline(always)]
-    pub fn sp(&self) -> u64 {
-        self.totals.reach.sp()
+    pub fn count_skipped(&mut self, work: &SkippedWork) {
+        self.totals.counts.loaded += u64::from(work.loaded);
+        self.totals.counts.stored += u64::from(work.stored);
+        self.totals.counts.global += u64::from(work.global);
+        self.totals.counts.flops += u64::from(work.flops);
+        self.totals.cycles.loading += work.latency;
     }
 
     #[inline(always)]
-    pub fn follow_stack_pointer(&mut self, sp: u64, flow: Flow) {
-        self.totals.reach.follow_stack_pointer(sp, flow);
+    pub fn reach(&mut self) -> &mut Reach {
+        &mut self.totals.reach
     }
 
     pub fn is_local(&self, address: u64) -> bool {
@@ -372,8 +381,9 @@ impl CoreModel {
         }
     }
 
+    /// Follows the latest instruction, which is a jump that has left the core with these registers.
     #[inline(never)]
-    fn follow_jump(&mut self, Registers { pc: target, sp, .. }: Registers, device: &Device, ledger: &mut Ledger) {
+    pub fn follow_jump(&mut self, Registers { pc: target, sp, .. }: Registers, device: &Device, ledger: &mut Ledger) {
         let site = &ledger.sites[self.site];
         let jump = Jump { linkage: site.cost().linkage, target, next_pc: site.next_pc(), sp };
         if jump.linkage == Linkage::NONE && !device.entries.contains(&target) {

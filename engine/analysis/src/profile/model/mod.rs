@@ -11,8 +11,9 @@ mod sync;
 mod timing;
 mod totals;
 
-pub(super) use self::core::{CoreModel, Registers, Work};
+pub(super) use self::core::{CoreModel, Registers, SkippedWork, Work};
 pub(super) use cost::Device;
+pub(super) use reach::StackUse;
 pub(super) use sync::{Signal, Synchronisation};
 pub use timing::Timing;
 pub use totals::{Core, Cycles};

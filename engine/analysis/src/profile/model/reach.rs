@@ -5,11 +5,23 @@
 use std::ops::Range;
 
 use kscript_isa::Flow;
+use kscript_machine::observe::Bounds;
 
 /// A larger step down is taken for a move to another stack.
 const MAX_FRAME: u64 = 8 << 20;
 /// A launch's arguments lie at most this far above the first `sp`.
 const MAX_ARGUMENT_BYTES: u64 = 4096;
+
+/// What some instructions do with the stack, as distances from the `sp` that they start with. They move it only by
+/// constants.
+#[derive(Clone, Copy, Default)]
+pub struct StackUse {
+    pub lowest_sp: i32,
+    pub highest_sp: i32,
+    pub last_sp: i32,
+    /// The highest address that they access from `sp`.
+    pub highest_access: i32,
+}
 
 /// How far one core has reached into its stack and its local memory.
 #[derive(Clone, Default)]
@@ -40,9 +52,34 @@ impl Reach {
         self.is_half_loaded = false;
     }
 
+    pub(in crate::profile) fn bounds(&self) -> Bounds {
+        let start = self.local.iter().map(|(region, _)| region.start).min();
+        let end = self.local.iter().map(|(region, _)| region.end).max();
+        Bounds { stack_end: self.stack_end, special: start.unwrap_or(0)..end.unwrap_or(0) }
+    }
+
+    /// Returns how low `sp` may go before the stack meets local memory. It gives `None` unless the stack pointer has
+    /// been followed to this value, on a stack that these bounds describe.
+    pub(in crate::profile) fn floor(&self, sp: u64, Bounds { stack_end, special }: &Bounds) -> Option<u64> {
+        let is_current = self.sp == sp && self.stack_end == *stack_end && !self.is_half_loaded;
+        let floor = if self.stack_end <= special.start { 0 } else { special.end };
+        is_current.then_some(floor)
+    }
+
+    /// Says whether instructions that start now would stay on the present stack, and above a [`Self::floor`].
     #[inline(always)]
-    pub(super) fn sp(&self) -> u64 {
-        self.sp
+    pub(in crate::profile) fn has_room(&self, used: StackUse, floor: u64) -> bool {
+        let at = |distance: i32| self.sp.wrapping_add_signed(distance.into());
+        (floor..=self.sp).contains(&at(used.lowest_sp))
+            & (at(used.highest_sp) <= self.stack_start)
+            & (at(used.highest_access) < self.stack_end)
+    }
+
+    /// Moves `sp` within the present stack, which it has room for. `lowest` is where it has been on the way.
+    #[inline(always)]
+    pub(in crate::profile) fn step_to(&mut self, sp: u64, lowest: u64) {
+        self.sp = sp;
+        self.stack = self.stack.max(self.stack_start - lowest);
     }
 
     /// Notes the stack pointer after an instruction of some kind.

@@ -237,7 +237,8 @@ impl Jit {
     ) -> Outcome {
         let Extras::Journal(book) = &mut self.extras else { unreachable!("this code keeps no journal") };
         let context = Context::of(memory);
-        book.begin(context);
+        let bounds = reader.bounds();
+        book.begin(context, &bounds);
         context.time_at_end = start.0.wrapping_add(budget.min(MAX_BUDGET));
         context.probe = std::ptr::from_mut(reader).expose_provenance() as u64;
         self.backend.set_preview::<J>(context);
@@ -246,7 +247,7 @@ impl Jit {
         if let Extras::Journal(book) = &self.extras {
             let times = start..start.after(outcome.retired + u64::from(matches!(outcome.stop, Stop::Exited(_))));
             let (words, stretches, edition) = (book.written(Context::of(memory)), &book.stretches, book.edition);
-            reader.read(Written { words, stretches, edition, times, first_sp, first_vl, core, memory });
+            reader.read(Written { words, stretches, edition, times, bounds, first_sp, first_vl, core, memory });
         }
         outcome
     }

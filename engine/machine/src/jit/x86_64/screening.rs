@@ -11,6 +11,7 @@ use super::registers::Registers;
 use super::stubs;
 use crate::base::Xlen;
 use crate::jit::plan::ir::{Access, HandlerCall, Jump, JumpTarget, Position, Span};
+use crate::memory::PAGE_SIZE;
 use crate::probe::{MarkEdit, Rules, ShowKind};
 
 /// The marks of a frame up to this size are edited with no loop.
@@ -145,6 +146,7 @@ pub fn follow_frame(
     access::find_stack_addend(asm, sp, frame, true, shown);
     let at = HostAddress::translated(sp, frame.start).of_marks(asm);
     let (removed, added) = (asm.splat(1, removed.into()), asm.splat(1, added.into()));
+    emit_at!(asm, (lea rdx,) at, (; sub rdx, [rbp + context!(blank_marks)]; cmp rdx, PAGE_SIZE as i32; jb =>shown));
     emit_at!(asm, (cmp BYTE) at, (, -1; je =>shown; vmovdqu xmm1, [=>removed]; vmovdqu xmm2, [=>added]));
     let edit_piece = |asm: &mut Assembler, at: HostAddress| {
         emit_at!(asm, (vmovdqu xmm0,) at, (; vpandn xmm0, xmm1, xmm0; vpor xmm0, xmm0, xmm2));
