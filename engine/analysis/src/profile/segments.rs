@@ -32,8 +32,9 @@ pub(super) struct Key {
 impl Key {
     #[inline(always)]
     fn recent_index(self) -> usize {
-        let mixed = self.heading.0.wrapping_add(u64::from(self.caller) << 20).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (mixed >> (u64::BITS - RECENT_BITS)) as usize
+        // Stretches that lie together get entries that do too.
+        let rest = (self.heading.0 >> 32 << 32 | u64::from(self.caller)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (self.heading.number() + (rest >> (u64::BITS - RECENT_BITS)) as usize) % (1 << RECENT_BITS)
     }
 }
 
@@ -61,6 +62,7 @@ struct Skipped {
 }
 
 #[derive(Clone, Default)]
+#[repr(align(64))]
 pub(super) struct Segment {
     key: Key,
     pub runs: u64,

@@ -1,13 +1,13 @@
 //! Cuts guest code into blocks. It holds what decides the cuts besides the code itself: breakpoints, landmarks and hooks.
 
-use kscript_isa::{Encoding, Opcode};
+use kscript_isa::{Encoding, Opcode, length};
 
 use super::block::{Block, MAX_LENGTH};
-use crate::base::Fault;
+use crate::base::{Access, Fault};
 use crate::blocks::guard::{Breakpoints, Guard, never_pausing};
 use crate::hart::Core;
 use crate::interpreter::{self, Op};
-use crate::memory::{Memory, PAGE_BITS};
+use crate::memory::{Memory, PAGE_BITS, PAGE_SIZE};
 
 /// Makes blocks. Whoever changes any of those must drop the blocks that the change affects.
 #[derive(Default)]
@@ -57,10 +57,21 @@ impl Decoder {
 
     /// Decodes the block that starts at an address. It gets the countdown to its translation, if it can have one.
     pub fn decode(&self, core: &Core, memory: &Memory, start: u64, countdown: u32) -> Result<Block, Fault> {
-        let mut ops = vec![self.instruction(core, memory, start, 0)?];
+        // One look at the memory serves all the instructions that lie in the first one's page, unless some part faults.
+        let mut buffer = [0; 4 * MAX_LENGTH];
+        let ahead = &mut buffer[..(PAGE_SIZE - start as usize % PAGE_SIZE).min(4 * MAX_LENGTH)];
+        let is_read = memory.check(Access::Execute, start, ahead.len() as u64).is_ok()
+            && memory.peek(core.id, start, ahead).is_ok();
+        let instruction = |pc: u64, index| {
+            let word = ahead[(pc - start) as usize..].first_chunk().filter(|_| is_read).copied().map(u32::from_le_bytes);
+            let bits = word.map(|word| if length(word as u16) == 2 { word & 0xffff } else { word });
+            Ok(self.instruction(core, pc, bits.map_or_else(|| interpreter::fetch(memory, core.id, pc), Ok)?, index))
+        };
+        let mut ops = Vec::with_capacity(MAX_LENGTH);
+        ops.push(instruction(start, 0)?);
         while let Some(pc) = self.next_in_block(&ops) {
             // A fault is left for the run to meet, if it gets that far.
-            let Ok(op) = self.instruction(core, memory, pc, ops.len()) else { break };
+            let Ok::<_, Fault>(op) = instruction(pc, ops.len()) else { break };
             ops.push(op);
         }
         // A landmark is made a breakpoint that never pauses, so that the run loops need no further test for it.
@@ -86,12 +97,11 @@ impl Decoder {
         (!ends).then_some(pc)
     }
 
-    fn instruction(&self, core: &Core, memory: &Memory, pc: u64, index: usize) -> Result<Op, Fault> {
-        let bits = interpreter::fetch(memory, core.id, pc)?;
+    fn instruction(&self, core: &Core, pc: u64, bits: u32, index: usize) -> Op {
         if self.hooked.iter().any(|encoding| encoding.matches(bits)) {
-            Ok(Op::hooked(core.xlen, pc, bits, index as u8))
+            Op::hooked(core.xlen, pc, bits, index as u8)
         } else {
-            Ok(Op::for_core(core, pc, bits, index as u8))
+            Op::for_core(core, pc, bits, index as u8)
         }
     }
 }

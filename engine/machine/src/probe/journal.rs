@@ -44,7 +44,7 @@ impl Heading {
     }
 
     #[inline(always)]
-    pub(crate) fn number(self) -> usize {
+    pub fn number(self) -> usize {
         self.0 as u32 as usize >> 8
     }
 

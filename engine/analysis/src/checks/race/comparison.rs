@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use kscript_machine::{Access, Time};
 
+use super::bundles::{has_bundle, unbundled};
 use super::hand_over::UnorderedRead;
 use super::history::{History, published};
 use super::in_order::ReleasingStores;
@@ -64,6 +65,13 @@ impl Comparison<'_> {
     ) {
         let side = access.side;
         let writes = side.access == Access::Write;
+        let whole;
+        let old = if writes && has_bundle(old) {
+            whole = History::from(unbundled(old));
+            &whole
+        } else {
+            old
+        };
         // The order is judged before anything is acquired: a plain load must not acquire the very store that it races
         // with.
         let mut reads_unordered_store = false;
@@ -145,6 +153,6 @@ impl Comparison<'_> {
                 && !side.style.is_atomic()
                 && !side.is_update
                 && earlier.publishes().is_some_and(|clock| self.thread.has_acquired(clock, side.access))
-                && history.iter().any(is_own_read)
+                && (history.iter().any(is_own_read) || has_bundle(history) && unbundled(history).iter().any(is_own_read))
     }
 }

@@ -10,6 +10,7 @@ use std::rc::Rc;
 
 use kscript_machine::{Access, CoreId};
 
+use super::bundles;
 use super::comparison::{Comparison, Conflict, Operation, PageAccess};
 use super::happens_before::HappensBefore;
 use super::history::{EMPTY, Histories, HistoryPages, HistoryShadow, published};
@@ -311,6 +312,9 @@ impl Detector {
                 };
                 let history = &mut self.spare_history;
                 comparison.run(PageAccess { address, ..access }, &record, self.histories.get(from), history);
+                if side.access == Access::Read {
+                    bundles::shorten(history, &mut self.records);
+                }
                 let to = if is_kept { self.histories.intern(history) } else { from };
                 history.clear();
                 if !conflicts[first_new..].iter().any(|conflict| conflict.is_certain) {
@@ -393,6 +397,8 @@ fn find_record(
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use kscript_machine::Time;
 
     use super::*;
@@ -458,6 +464,24 @@ mod tests {
             detector.await_transfers(awaited_tag);
             assert_eq!(races(&mut detector, side(0, Access::Read, Style::Word), DATA), is_race);
         }
+    }
+
+    #[test]
+    fn a_write_races_with_each_of_many_readers_whose_histories_stay_short() {
+        const CORES: u32 = 300;
+        let mut detector = launch(CORES);
+        for core in (0..5).flat_map(|_| 1..CORES) {
+            assert!(!races(&mut detector, side(core, Access::Read, Style::Word), DATA));
+            detector.fence(FULL_FENCE);
+            let id = detector.shadow.ids(CoreId(0), DATA..DATA + 1).next().unwrap();
+            assert!(detector.histories.get(id).len() < 100);
+        }
+        let (side, mut conflicts) = (side(0, Access::Write, Style::Word), Vec::new());
+        detector.select(side.core, true);
+        let access = PageAccess { side, address: DATA, location: DATA, time: Time(0), ignores_sync: false };
+        detector.check(access, 0..4, &mut conflicts);
+        let readers: BTreeSet<_> = conflicts.iter().map(|conflict| conflict.earlier.side().core.0).collect();
+        assert!(readers.into_iter().eq(1..CORES));
     }
 
     #[test]

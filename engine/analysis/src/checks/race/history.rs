@@ -9,6 +9,7 @@ use std::rc::Rc;
 use kscript_machine::CoreId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::bundles::{Bundle, unbundled};
 use super::history_page::HistoryPage;
 use super::records::AccessRecord;
 use super::vector_clock::VectorClock;
@@ -145,7 +146,7 @@ impl Histories {
     /// Drops the histories that no byte has, unless it is time for [`Self::prune`]. Says whether that is enough.
     pub fn collect(&mut self, shadow: &mut HistoryShadow) -> bool {
         let taken = self.bytes_since_pruning + self.bytes_since_collection;
-        let is_enough = taken < BYTES_BETWEEN_PRUNINGS && self.prune(shadow, |_| true);
+        let is_enough = taken < BYTES_BETWEEN_PRUNINGS && self.rebuild(shadow, <[_]>::to_vec);
         self.bytes_since_pruning = taken;
         is_enough
     }
@@ -153,6 +154,11 @@ impl Histories {
     /// Drops the histories that no byte has, and from the others the records that are not to be kept. Says whether what
     /// is left fits within the limit.
     pub fn prune(&mut self, shadow: &mut HistoryShadow, is_kept: impl Fn(&AccessRecord) -> bool) -> bool {
+        self.rebuild(shadow, |history| unbundled(history).into_iter().filter(|record| is_kept(record)).collect())
+    }
+
+    /// Keeps what `thin` makes of each history that a byte has.
+    fn rebuild(&mut self, shadow: &mut HistoryShadow, thin: impl Fn(&[Rc<AccessRecord>]) -> Vec<Rc<AccessRecord>>) -> bool {
         let old = std::mem::replace(self, Self::new());
         self.ids.reserve(old.all.len());
         let mut new_ids = vec![None; old.all.len()];
@@ -164,10 +170,11 @@ impl Histories {
             for id in page.ids_mut() {
                 numbers += 1;
                 *id = *new_ids[*id as usize].get_or_insert_with(|| {
-                    let kept: Vec<_> = old.get(*id).iter().filter(|record| is_kept(record)).cloned().collect();
+                    let kept = thin(old.get(*id));
                     for record in kept.iter().filter(|record| counted_records.insert(record.serial())) {
                         let new_clock = record.publishes().filter(|clock| counted_clocks.insert(Rc::as_ptr(clock)));
                         self.count_record(new_clock.map(Rc::as_ref));
+                        self.bytes_since_collection += record.bundle().map_or(0, Bundle::bytes);
                     }
                     self.intern(&kept)
                 });

@@ -7,6 +7,7 @@
 //! This file turns events into the steps of the `Detector`, and its conflicts into reports. The check must not know any
 //! other check.
 
+mod bundles;
 mod comparison;
 mod detector;
 mod hand_over;

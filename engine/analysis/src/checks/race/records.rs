@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use kscript_machine::{Access, CoreId};
 
+use super::bundles::Bundle;
 use super::vector_clock::{Epoch, VectorClock};
 use crate::report::{Side, Style};
 
@@ -25,9 +26,16 @@ pub struct AccessRecord {
     publishes: Option<Rc<VectorClock>>,
     /// The record's identity. Later records have higher numbers.
     serial: u64,
+    /// This is set if the record stands for many reads. No clock then covers it, and its side is that of any one.
+    bundle: Option<Box<Bundle>>,
 }
 
 impl AccessRecord {
+    #[inline(always)]
+    pub fn bundle(&self) -> Option<&Bundle> {
+        self.bundle.as_deref()
+    }
+
     #[inline(always)]
     pub fn side(&self) -> Side {
         self.side
@@ -97,7 +105,13 @@ impl Records {
 
     pub fn make(&mut self, side: Side, epoch: Epoch, publishes: Option<Rc<VectorClock>>) -> Rc<AccessRecord> {
         self.latest_serial += 1;
-        Rc::new(AccessRecord { side, epoch: Cell::new(epoch), publishes, serial: self.latest_serial })
+        Rc::new(AccessRecord { side, epoch: Cell::new(epoch), publishes, serial: self.latest_serial, bundle: None })
+    }
+
+    pub fn make_bundle(&mut self, side: Side, bundle: Bundle) -> Rc<AccessRecord> {
+        self.latest_serial += 1;
+        let (epoch, serial) = (Cell::new(IN_FLIGHT), self.latest_serial);
+        Rc::new(AccessRecord { side, epoch, publishes: None, serial, bundle: Some(Box::new(bundle)) })
     }
 
     /// Returns the record that the instruction at `pc` last used, or perhaps that of another instruction.
