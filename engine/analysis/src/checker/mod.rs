@@ -57,16 +57,16 @@ impl Checker {
         // The description may be from before the loader was known, or from the future of a run that is replayed.
         let program = program.describer.clone().map_or(program, |describer| describer.describe(system, CoreId(0)));
         let space = services::initial_space(system, CoreId(0), program);
-        let space_phase = space.phase;
+        let (space_phase, is_thorough) = (space.phase, system.config().translate == Translate::Never);
         Self {
             monitor: Monitor::new(Context::with_space(space), wanted),
             threads: PerCore::new(Thread::new(system.vector_registers(CoreId(0)).len())),
             inputs: Inputs::default(),
             services: Services::default(),
             scalar: ScalarInstructions::new(wanted.has(Kind::Numeric)),
-            vector: VectorInstructions::new(wanted.has(Kind::Numeric)),
+            vector: VectorInstructions::new(wanted.has(Kind::Numeric), is_thorough),
             scratch: Scratch::new(system),
-            is_thorough: system.config().translate == Translate::Never,
+            is_thorough,
             has_begun: space_phase == Phase::Checked,
         }
     }

@@ -18,11 +18,13 @@ pub(super) struct VectorInstructions {
     footprints: Footprints,
     layouts: Layouts,
     floats: VectorFloats,
+    /// Whether every run of every access is shown to the checks.
+    is_thorough: bool,
 }
 
 impl VectorInstructions {
-    pub fn new(follows_non_finite: bool) -> Self {
-        Self { footprints: Footprints::new(), layouts: Layouts::new(), floats: VectorFloats::new(follows_non_finite) }
+    pub fn new(follows_non_finite: bool, is_thorough: bool) -> Self {
+        Self { footprints: Footprints::new(), layouts: Layouts::new(), floats: VectorFloats::new(follows_non_finite), is_thorough }
     }
 
     /// Follows an instruction that reads no taint, given that its scalar registers are clean. Returns `None`, and
@@ -68,8 +70,11 @@ impl VectorInstructions {
         taints.vectors.unfold(layout.touched_registers());
         let mut is_paused = false;
         if let Some(access) = access_of(view) {
-            monitor.emit(Event::VectorAccess(view, layout.operands()));
-            vector_memory::follow(view, access, layout.operands(), taints, monitor);
+            let is_plain = !self.is_thorough && vector_memory::is_plain(view, access, layout.operands(), monitor);
+            if !is_plain {
+                monitor.emit(Event::VectorAccess(view, layout.operands()));
+            }
+            vector_memory::follow(view, access, layout.operands(), is_plain, taints, monitor);
             is_paused = monitor.take_pause();
         } else {
             propagate_vector(view, layout.operands(), taints, scratch);

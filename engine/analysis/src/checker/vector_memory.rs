@@ -11,7 +11,7 @@ use kscript_machine::observe::{Operands, Then, View};
 use super::monitor::Monitor;
 use crate::events::{Event, MemoryAccess, PlainAccess, Shape};
 use crate::guest::bytes::{little_endian_at, span};
-use crate::guest::lanes::{active_runs, lane_address};
+use crate::guest::lanes::{active_runs, compact_hull, lane_address};
 use crate::guest::opcodes::is_fault_only_first;
 use crate::guest::registers::Slot;
 use crate::report::{Style, Use};
@@ -29,10 +29,26 @@ struct Run {
     required_bytes: usize,
 }
 
+/// Says whether the checks have no concern with any lane of an access, even if it were active.
+#[inline]
+pub(super) fn is_plain(view: &View, access: Access, operands: &Operands, monitor: &mut Monitor) -> bool {
+    if monitor.watches_accesses(view.address()) {
+        return false;
+    }
+    let Some(hull) = compact_hull(view, operands) else { return false };
+    let is_unwatched = !monitor.watches_accesses(hull.start) && !monitor.watches_accesses(hull.end - 1);
+    is_unwatched && monitor.are_plain_lanes(view.op.pc, &hull) && {
+        let found = monitor.context_mut().memory_mut().touch(hull.clone());
+        found.end == hull.end && !found.marks.has_any(Marks::notable_for(access))
+    }
+}
+
+/// Follows any access. If it [`is_plain`], the checks are not shown its runs.
 pub(super) fn follow(
     view: &View,
     access: Access,
     operands: &Operands,
+    is_plain: bool,
     taints: &mut RegisterTaints,
     monitor: &mut Monitor,
 ) {
@@ -52,7 +68,8 @@ pub(super) fn follow(
         if operands.rs2.count > 0 {
             require_defined_bits(operands.rs2.lane(lane), Use::Address, vectors, monitor);
         }
-        follow_run(view, run, vectors, monitor);
+        let marks = if is_plain { Marks::NONE } else { check_run(&run, monitor) };
+        follow_run(view, run, marks, vectors, monitor);
     });
 }
 
@@ -128,15 +145,18 @@ pub(super) fn follow_if_clean(
 pub(super) fn repeat_run(view: &View, address: u64, size: usize, monitor: &mut Monitor) -> bool {
     let (pc, offsets) = (view.op.pc, address as usize % PAGE..address as usize % PAGE + size);
     let access = if view.op.row.effects.writes_memory { Access::Write } else { Access::Read };
-    let Some(page) = monitor.context_mut().memory_mut().page(address).filter(|_| size > 0 && offsets.end <= PAGE) else {
+    if size == 0 || offsets.end > PAGE {
         return false;
-    };
-    let (marks, is_constant) = page.run_marks(offsets);
+    }
+    let Some((marks, is_constant)) = monitor.context_mut().memory_mut().run_marks(address, offsets) else { return false };
     monitor.repeat_access(&PlainAccess { pc, access, address, size, is_variable: false, is_constant }, marks)
 }
 
 #[inline(never)]
 fn follow_runs_if_clean(view: &View, access: Access, operands: &Operands, monitor: &mut Monitor) -> Option<Then> {
+    if is_plain(view, access, operands, monitor) {
+        return Some(Then::Run);
+    }
     let (mut marks, mut is_usual) = (Marks::NONE, true);
     each_run(view, access, operands, |_, run| {
         let bytes = span(run.address, run.register_bytes.len() as u64);
@@ -186,8 +206,7 @@ fn require_defined_bits(bits: Range<usize>, usage: Use, vectors: &mut VectorTain
 }
 
 #[inline(always)]
-fn follow_run(view: &View, run: Run, vectors: &mut VectorTaints, monitor: &mut Monitor) {
-    let marks = check_run(&run, monitor);
+fn follow_run(view: &View, run: Run, marks: Marks, vectors: &mut VectorTaints, monitor: &mut Monitor) {
     let Run { access, address, register_bytes, required_bytes, .. } = run;
     let bits = 8 * register_bytes.start..8 * register_bytes.end;
     if access == Access::Read {

@@ -54,3 +54,30 @@ pub fn lane_address(view: &View, operands: &Operands, lane: usize, field: usize)
     };
     view.xlen().unsigned(view.address().wrapping_add(offset).wrapping_add((field * element_bytes) as u64))
 }
+
+/// Returns bytes that hold every lane of a vector load or store, active or not. It gives `None` unless all the elements
+/// are aligned and the bytes are few for the lanes.
+#[inline]
+pub fn compact_hull(view: &View, operands: &Operands) -> Option<Range<u64>> {
+    const MAX_BYTES_PER_LANE: u64 = 256;
+    let (form, count) = (&view.op.row.form, operands.rd.count as u64);
+    let element_bytes = operands.rd.width as u64 / 8;
+    let (lane_bytes, base) = (element_bytes * u64::from(form.fields), view.address());
+    let (lowest, highest, low_bits) = match form.rs2 {
+        Operand::None => (base, base.checked_add(count.checked_sub(1)? * lane_bytes)?, 0),
+        Operand::X => {
+            let stride = view.x(view.op.rs2) as i64;
+            let last = base.checked_add_signed(stride.checked_mul(count.checked_sub(1)? as i64)?)?;
+            (base.min(last), base.max(last), stride as u64)
+        }
+        _ => {
+            let offsets = (0..operands.rd.count).map(|lane| lane_value(view, operands.rs2, lane));
+            let (least, most, any) =
+                offsets.fold((u64::MAX, 0, 0), |(least, most, any), it| (it.min(least), it.max(most), any | it));
+            (base.checked_add(least)?, base.checked_add(most)?, any)
+        }
+    };
+    let end = highest.checked_add(lane_bytes).filter(|&end| end == view.xlen().unsigned(end))?;
+    let is_aligned = (base | low_bits) & (element_bytes - 1) == 0;
+    (is_aligned && end - lowest <= count * MAX_BYTES_PER_LANE).then_some(lowest..end)
+}

@@ -256,13 +256,23 @@ impl ShadowMemory {
     pub fn touch(&mut self, bytes: Range<u64>) -> Coverage {
         let mut coverage = Coverage { marks: Marks::NONE, end: bytes.end };
         for (address, offsets) in page_pieces(bytes) {
+            let blank = Rc::as_ptr(&self.blank);
             let Some(page) = self.page(address) else {
                 coverage.end = address;
                 break;
             };
-            coverage.marks |= page.union_of(offsets);
+            if !std::ptr::eq(page, blank) {
+                coverage.marks |= page.union_of(offsets);
+            }
         }
         coverage
+    }
+
+    /// Gives `ShadowPage::run_marks` for the page that holds an address, if that is mapped.
+    #[inline(always)]
+    pub fn run_marks(&mut self, address: u64, offsets: Range<usize>) -> Option<(Marks, bool)> {
+        let (blank, page) = (Rc::as_ptr(&self.blank), self.page(address)?);
+        Some(if std::ptr::eq(page, blank) { (Marks::NONE, false) } else { page.run_marks(offsets) })
     }
 
     /// Finds the first byte that an access may not touch.

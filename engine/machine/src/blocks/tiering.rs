@@ -179,6 +179,10 @@ impl BlockSource for Candidates<'_, '_> {
         if block.has_breakpoint() || block.translation().is_some() && !self.takes_translated {
             return None;
         }
+        // Nothing has run yet, so each `vl` is guessed from the present registers.
+        for op in block.ops().iter().filter(|op| self.tiering.is_eager() && matches!(op.row.opcode, Opcode::Configure(_))) {
+            op.assume_length(self.fetcher.core.x(op.rs1) as u16);
+        }
         Some(SourceBlock {
             ops: block.ops().clone(),
             weight: 1 + u64::from(runs(&block)),

@@ -111,6 +111,17 @@ impl Op {
         if self.is_opaque() { Ordering::None } else { Ordering::of(self.row.opcode, self.word) }
     }
 
+    /// Notes the `vl` that a `vsetvli` has granted.
+    #[inline(always)]
+    pub(crate) fn count_length(&self, vl: usize) {
+        self.specialized.update(|cache| Specialized { lengths: cache.lengths.count(vl), ..cache });
+    }
+
+    /// Takes a `vl` for the one that a `vsetvli` usually grants.
+    pub(crate) fn assume_length(&self, vl: u16) {
+        self.specialized.update(|cache| Specialized { lengths: LengthVotes { vl, lead: u8::MAX }, ..cache });
+    }
+
     /// Makes the fault for this instruction being illegal in the core's present state.
     #[cold]
     pub(crate) fn illegal(&self, core: &Core, reason: &'static str) -> Exit {
@@ -127,6 +138,34 @@ pub(crate) struct Specialized {
     pub(super) kernel: Handler,
     pub(super) vtype: Vtype,
     pub shape: VectorShape,
+    /// This is for a `vsetvli`, which has no kernel.
+    pub lengths: LengthVotes,
+}
+
+/// Finds the `vl` that a `vsetvli` nearly always grants, if there is one.
+#[derive(Clone, Copy)]
+pub(crate) struct LengthVotes {
+    vl: u16,
+    /// This rises while more than four in five runs grant `vl`.
+    lead: u8,
+}
+
+impl LengthVotes {
+    pub const NONE: Self = Self { vl: 0, lead: 0 };
+
+    #[inline(always)]
+    fn count(self, vl: usize) -> Self {
+        match self.lead {
+            _ if vl == self.vl.into() => Self { lead: self.lead.saturating_add(1), ..self },
+            0 => Self { vl: vl as u16, lead: 1 },
+            lead => Self { lead: lead.saturating_sub(4), ..self },
+        }
+    }
+
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    pub fn usual(self) -> Option<usize> {
+        (self.lead >= 64).then_some(self.vl.into())
+    }
 }
 
 impl Specialized {
@@ -135,6 +174,7 @@ impl Specialized {
         kernel: |_, _, _| unreachable!("no core has this `vtype`"),
         vtype: Vtype::NEVER,
         shape: VectorShape::NONE,
+        lengths: LengthVotes::NONE,
     };
 
     /// The `vtype` that the instruction last ran with, or `None` if it has not run.

@@ -169,6 +169,9 @@ impl Histories {
             shadowed_bytes += PAGE;
             for id in page.ids_mut() {
                 numbers += 1;
+                if *id == EMPTY {
+                    continue;
+                }
                 *id = *new_ids[*id as usize].get_or_insert_with(|| {
                     let kept = thin(old.get(*id));
                     for record in kept.iter().filter(|record| counted_records.insert(record.serial())) {

@@ -44,7 +44,7 @@ fn requested(core: &Core, op: &Op) -> u64 {
 
 #[inline(always)]
 fn configure<const RECORDS: bool>(core: &mut Core, op: &Op, requested: u64, vtype: u64) -> Step {
-    // The instruction's cache has no other use, so it remembers that the record has been made.
+    // The `vtype` in the instruction's cache has no other use, so it remembers that the record has been made.
     if RECORDS
         && op.specialized.get().vtype().is_none()
         && let Some(uses) = &core.v.uses
@@ -53,6 +53,7 @@ fn configure<const RECORDS: bool>(core: &mut Core, op: &Op, requested: u64, vtyp
         op.specialized.set(Specialized { vtype: Vtype::ILLEGAL, ..Specialized::NONE });
     }
     core.v.configure(Vtype::new(vtype).within(core.features.elen), requested);
+    op.count_length(core.v.vl());
     core.v.vstart = 0;
     core.set_x(op.rd, core.v.vl() as u64);
     Ok(())

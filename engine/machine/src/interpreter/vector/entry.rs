@@ -36,7 +36,7 @@ impl Specialized {
             return Err(extension.absence());
         }
         groups::check(op, vtype, vlenb, features.elen)?;
-        Ok(Self { kernel, vtype, shape: result_shape(op, vtype, vlenb) })
+        Ok(Self { kernel, vtype, shape: result_shape(op, vtype, vlenb), ..Self::NONE })
     }
 
     #[inline(always)]

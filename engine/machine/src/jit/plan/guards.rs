@@ -95,7 +95,7 @@ impl Known {
         self.vl = match configure.request {
             RequestedLength::Constant(vl) => Some(vl),
             RequestedLength::Unchanged => self.vl.filter(|&vl| vl <= configure.vlmax),
-            RequestedLength::Register(_) => None,
+            RequestedLength::Register(_) => configure.expected.map(|expected| expected.vl),
         };
     }
 

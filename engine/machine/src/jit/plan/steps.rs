@@ -61,6 +61,12 @@ pub fn of_block(ops: &Rc<[Op]>, guest: &Guest, host: &impl Host) -> Vec<Step> {
         }
         index += 1;
     }
+    // A guess at `vl` gains nothing after the block's last vector instruction.
+    for step in steps.iter_mut().rev().take_while(|step| !matches!(step.instruction, Instruction::Vector(_))) {
+        if let Instruction::Configure(configure) = &mut step.instruction {
+            configure.expected = None;
+        }
+    }
     steps
 }
 

@@ -7,7 +7,7 @@ use super::assembler::Assembler;
 use super::links::Linker;
 use super::registers::Registers;
 use super::{calls, control, float, integer, journal, screening, stubs, vector};
-use crate::jit::plan::ir::{Block, ControlRegister, FastLoop, Instruction, Journal, Screen, Step};
+use crate::jit::plan::ir::{Block, ControlRegister, ExpectedLength, FastLoop, Instruction, Journal, Screen, Step};
 use crate::memory::PAGE_SIZE;
 
 /// Where the code goes when it leaves the copy of a block that is being emitted.
@@ -138,7 +138,14 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
                 }
                 journal::emit(asm, registers, step, position);
             }
-            Instruction::Configure(instruction) => vector::configure(asm, registers, instruction),
+            Instruction::Configure(instruction) => {
+                vector::configure(asm, registers, instruction);
+                if let Some(ExpectedLength { vl, next_pc }) = instruction.expected {
+                    let target = self.linker.branch_target(asm, next_pc);
+                    let other = asm.cold(move |asm| emit!(asm; add r12, position.prepaid - 1; jmp =>target));
+                    emit!(asm; cmp eax, vl as i32; jne =>other);
+                }
+            }
             &Instruction::SetVxrm(mode) => emit!(asm; mov BYTE [rbx + core_field!(v.vxrm)], mode as i8),
             &Instruction::ReadControl { rd, register } => {
                 let to = registers.x_destination(rd);

@@ -21,6 +21,15 @@ pub struct Configure {
     pub notes_choice: bool,
     /// Whether such a request is granted half of its lanes, and not VLMAX.
     pub halves_choice: bool,
+    pub expected: Option<ExpectedLength>,
+}
+
+/// The `vl` that the rest of a block is made for.
+#[derive(Clone, Copy)]
+pub struct ExpectedLength {
+    pub vl: usize,
+    /// With any other, the code leaves for the block that starts at this address, which is the next instruction's.
+    pub next_pc: u64,
 }
 
 /// How many lanes a [`Configure`] asks for.

@@ -11,7 +11,7 @@ use crate::interpreter::vector::Group;
 use crate::interpreter::vector::agnostic::Policy;
 use crate::interpreter::{Op, Specialized};
 use crate::jit::plan::ir::{
-    Compress, Configure, Elements, FloatReduction, Formula, HandlerCall, IntegerReduction, Lanes, Lanewise, Location,
+    Compress, Configure, Elements, ExpectedLength, FloatReduction, Formula, HandlerCall, IntegerReduction, Lanes, Lanewise, Location,
     Logic, MaskOperation, Masks, Pick, Precision, Reduction, RequestedLength, Scalar, ScalarRegister, ScalarSource,
     Spacing, Vector, VectorOperation, VectorTests,
 };
@@ -39,7 +39,11 @@ pub fn lower_configure(opcode: opcode::Configure, op: &Op, guest: &Guest) -> Opt
         None if op.rd == DISCARD => RequestedLength::Unchanged,
         None => RequestedLength::Constant(vlmax),
     };
-    Some(Configure { rd: op.rd, vtype, vlmax, request, clears_vstart: true, notes_choice, halves_choice })
+    // A journal has no way to say that a stretch was left early.
+    let may_guess = matches!(request, RequestedLength::Register(_)) && !guest.keeps_journal;
+    let usual = op.specialized.get().lengths.usual().filter(|&vl| may_guess && vl > 0);
+    let expected = usual.map(|vl| ExpectedLength { vl: vl.min(vlmax), next_pc: op.next_pc() });
+    Some(Configure { rd: op.rd, vtype, vlmax, request, clears_vstart: true, notes_choice, halves_choice, expected })
 }
 
 /// Lowers an instruction that works on vector registers, or returns `None` if it is interpreted.

@@ -1,4 +1,4 @@
-//! Emits a `vsetvli` or a `vsetivli`. It uses only `rax` and `rcx` for scratch.
+//! Emits a `vsetvli` or a `vsetivli`. It uses only `rax` and `rcx` for scratch, and leaves `vl` in `rax`.
 
 use super::{VL, VTYPE};
 use crate::jit::plan::ir::{Configure, RequestedLength};
