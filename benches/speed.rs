@@ -3,6 +3,7 @@
 //! `cargo bench --bench speed -- [--PART]... [COMMAND]...`, where each command is another emulator, to which the ELF is
 //! appended.
 
+mod cliffs;
 mod programs;
 mod real;
 mod timing;
@@ -270,6 +271,7 @@ fn main() {
         ("--cores", &|folder: &Path| programs::cores(folder, &further)),
         ("--short", &programs::short_programs),
         ("--checks", &|_: &Path| checks_at_scale()),
+        ("--cliffs", &cliffs::cliffs),
         ("--scale", &|_: &Path| scale()),
         ("--history", &history),
         ("--profiles", &profiles),

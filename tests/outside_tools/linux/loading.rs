@@ -236,7 +236,8 @@ fn a_hostile_or_missing_library_is_an_error_that_names_the_sysroot() {
     needing("open/fifo", "open");
     let refuses_fifo = || {
         let mut exec = Command::new("timeout");
-        let ran = run(exec.args(["10", env!("CARGO_BIN_EXE_kscript"), "exec", "hostile"]).current_dir(project.folder()));
+        let ran =
+            run(exec.args(["10", env!("CARGO_BIN_EXE_kscript"), "exec", "hostile"]).current_dir(project.folder()));
         assert!(ran.code == 127 && ran.stderr.contains("`open/fifo`"), "{ran:?}");
     };
     refuses_fifo();

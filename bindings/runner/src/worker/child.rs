@@ -44,7 +44,9 @@ pub fn serve() -> io::Result<()> {
     for (job, interrupt) in jobs {
         let reply: Reply = match job {
             Job::List { file, collect } => case::list(file.as_ref(), interrupt, collect),
-            Job::Run { case, collect } | Job::RunInCopy { case, collect } => (Vec::new(), case::run(&case, interrupt, collect)),
+            Job::Run { case, collect } | Job::RunInCopy { case, collect } => {
+                (Vec::new(), case::run(&case, interrupt, collect))
+            }
         };
         send(&socket, &reply)?;
     }

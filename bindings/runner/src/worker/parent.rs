@@ -116,7 +116,11 @@ impl Workers {
     /// Has a worker run one case. If the worker dies, the case has failed.
     pub fn run(&self, case: &Case, interrupt: &AtomicBool, collect: Collect) -> Outcome {
         let case = case.clone();
-        self.ask(if case.shares_set_up { Job::RunInCopy { case, collect } } else { Job::Run { case, collect } }, interrupt).1
+        self.ask(
+            if case.shares_set_up { Job::RunInCopy { case, collect } } else { Job::Run { case, collect } },
+            interrupt,
+        )
+        .1
     }
 
     fn ask(&self, job: Job, interrupt: &AtomicBool) -> Reply {

@@ -43,7 +43,10 @@ pub(super) fn repeat_access(view: &View, monitor: &mut Monitor) -> bool {
     let Some(page) = monitor.context_mut().memory_mut().page(address) else { return false };
     let (marks, is_constant) = page.scalar_marks(address, size);
     let is_variable = !is_stack_temporary(view, address);
-    monitor.repeat_access(&PlainAccess { pc: view.op.pc, access, address, size, is_variable, is_constant }, marks)
+    monitor.repeat_access(
+        &PlainAccess { pc: view.op.pc, access, address, size, count: 1, stride: 0, is_variable, is_constant },
+        marks,
+    )
 }
 
 #[inline(always)]

@@ -7,7 +7,9 @@ use std::rc::Rc;
 
 use kscript_isa::{Flow, Linkage};
 use kscript_machine::Time;
-use kscript_machine::observe::{Concerns, PageMarks, QuietCalls, Recall, Rules, Screened, Then, Unseen, VectorConcerns, View};
+use kscript_machine::observe::{
+    Concerns, PageMarks, QuietCalls, Recall, Rules, Screened, Then, Unseen, VectorConcerns, View,
+};
 
 use super::library::quiet_calls;
 use super::{Checker, scalar, scalar_memory, vector_memory};

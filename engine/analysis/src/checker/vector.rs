@@ -24,14 +24,22 @@ pub(super) struct VectorInstructions {
 
 impl VectorInstructions {
     pub fn new(follows_non_finite: bool, is_thorough: bool) -> Self {
-        Self { footprints: Footprints::new(), layouts: Layouts::new(), floats: VectorFloats::new(follows_non_finite), is_thorough }
+        Self {
+            footprints: Footprints::new(),
+            layouts: Layouts::new(),
+            floats: VectorFloats::new(follows_non_finite),
+            is_thorough,
+        }
     }
 
     /// Follows an instruction that reads no taint, given that its scalar registers are clean. Returns `None`, and
     /// changes nothing, if the instruction may be any other.
     #[inline(always)]
     pub fn before_if_clean(&mut self, view: &View, vectors: &mut VectorTaints, monitor: &mut Monitor) -> Option<Then> {
-        let footprint = self.footprints.get(view).filter(|footprint| footprint.is_simple(view, &vectors.extents))?;
+        let footprint = self.footprints.get(view)?;
+        if !footprint.is_simple(view, &vectors.extents) {
+            return None;
+        }
         monitor.context_mut().move_to(view.time, view.op.pc);
         if let Some(access) = access_of(view)
             && vector_memory::follow_if_clean(view, access, footprint, &mut self.layouts, monitor)? == Then::Pause

@@ -123,7 +123,11 @@ pub(super) fn follow_if_clean(
         if is_usual && !found.marks.has_any(Marks::notable_for(access)) && !monitor.watches_accesses(bytes.start) {
             return Some(Then::Run);
         }
-        if is_usual && is_whole && monitor.watches_accesses(bytes.start) && repeat_run(view, bytes.start, size as usize, monitor) {
+        if is_usual
+            && is_whole
+            && monitor.watches_accesses(bytes.start)
+            && repeat_run(view, bytes.start, size as usize, monitor)
+        {
             return Some(Then::Run);
         }
         let is_whole = is_whole & (view.op.row.form.fields == 1);
@@ -148,13 +152,36 @@ pub(super) fn repeat_run(view: &View, address: u64, size: usize, monitor: &mut M
     if size == 0 || offsets.end > PAGE {
         return false;
     }
-    let Some((marks, is_constant)) = monitor.context_mut().memory_mut().run_marks(address, offsets) else { return false };
-    monitor.repeat_access(&PlainAccess { pc, access, address, size, is_variable: false, is_constant }, marks)
+    let Some((marks, is_constant)) = monitor.context_mut().memory_mut().run_marks(address, offsets) else {
+        return false;
+    };
+    monitor.repeat_access(
+        &PlainAccess { pc, access, address, size, count: 1, stride: 0, is_variable: false, is_constant },
+        marks,
+    )
+}
+
+/// Does the same for a whole strided access, if it goes upwards within one page and its bytes have no marks.
+#[inline]
+fn repeat_strided(view: &View, access: Access, operands: &Operands, monitor: &mut Monitor) -> bool {
+    let (op, address) = (view.op, view.address());
+    if op.masked || op.row.form.rs2 != Operand::X || !monitor.watches_accesses(address) {
+        return false;
+    }
+    let is_in_page = |hull: &Range<u64>| hull.start == address && address / PAGE as u64 == (hull.end - 1) / PAGE as u64;
+    let Some(hull) = compact_hull(view, operands).filter(is_in_page) else { return false };
+    let size = operands.rd.width / 8 * usize::from(op.row.form.fields);
+    let (pc, count, stride) = (op.pc, operands.rd.count, view.x(op.rs2) as usize);
+    let repeated = PlainAccess { pc, access, address, size, count, stride, is_variable: false, is_constant: false };
+    let found = monitor.context_mut().memory_mut().touch(hull.clone());
+    (found.end, found.marks) == (hull.end, Marks::NONE)
+        && monitor.are_plain_lanes(pc, &hull)
+        && monitor.repeat_access(&repeated, Marks::NONE)
 }
 
 #[inline(never)]
 fn follow_runs_if_clean(view: &View, access: Access, operands: &Operands, monitor: &mut Monitor) -> Option<Then> {
-    if is_plain(view, access, operands, monitor) {
+    if is_plain(view, access, operands, monitor) || repeat_strided(view, access, operands, monitor) {
         return Some(Then::Run);
     }
     let (mut marks, mut is_usual) = (Marks::NONE, true);

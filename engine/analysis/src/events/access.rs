@@ -22,6 +22,9 @@ pub struct PlainAccess {
     pub access: Access,
     pub address: u64,
     pub size: usize,
+    /// It is made this many times, each `stride` bytes after the last. All of them lie in one page.
+    pub count: usize,
+    pub stride: usize,
     /// Whether it is a scalar access, and not to one of the running function's own temporaries.
     pub is_variable: bool,
     /// Whether its bytes are all read-only.

@@ -61,13 +61,13 @@ pub fn lane_address(view: &View, operands: &Operands, lane: usize, field: usize)
 pub fn compact_hull(view: &View, operands: &Operands) -> Option<Range<u64>> {
     const MAX_BYTES_PER_LANE: u64 = 256;
     let (form, count) = (&view.op.row.form, operands.rd.count as u64);
-    let element_bytes = operands.rd.width as u64 / 8;
+    let (last_lane, element_bytes) = (count.checked_sub(1)?, operands.rd.width as u64 / 8);
     let (lane_bytes, base) = (element_bytes * u64::from(form.fields), view.address());
     let (lowest, highest, low_bits) = match form.rs2 {
-        Operand::None => (base, base.checked_add(count.checked_sub(1)? * lane_bytes)?, 0),
+        Operand::None => (base, base.checked_add(last_lane * lane_bytes)?, 0),
         Operand::X => {
             let stride = view.x(view.op.rs2) as i64;
-            let last = base.checked_add_signed(stride.checked_mul(count.checked_sub(1)? as i64)?)?;
+            let last = base.checked_add_signed(stride.checked_mul(last_lane as i64)?)?;
             (base.min(last), base.max(last), stride as u64)
         }
         _ => {

@@ -123,7 +123,8 @@ impl<'a> Counter<'a> {
         }
         let (lanes, lane_bytes) = (u64::from(sample.lanes.unwrap_or(cost.lanes)), u64::from(cost.lane_bytes));
         let size = if sample.is_scattered { lane_bytes } else { lane_bytes * lanes };
-        self.unretired.work = Work { lanes, is_global: lane_bytes * lanes > 0 && self.core.touch(sample.address, size) };
+        self.unretired.work =
+            Work { lanes, is_global: lane_bytes * lanes > 0 && self.core.touch(sample.address, size) };
     }
 
     /// Takes the sample of an instruction that translated code previews.

@@ -80,7 +80,8 @@ impl Reader<'_> {
     #[inline(never)]
     fn count_steps(&mut self, steps: &[Step], entry: Entry, journal: &mut Journal) {
         for &Step { cycles_before, site, sp, index, word, class, noted } in steps {
-            let (op, words, sp) = (&entry.stretch.ops()[usize::from(index)], &entry.words[word.into()..], self.sp_plus(sp));
+            let (op, words, sp) =
+                (&entry.stretch.ops()[usize::from(index)], &entry.words[word.into()..], self.sp_plus(sp));
             self.counter.core().skip_to(site, cycles_before);
             self.counter.core().reach().step_to(sp, sp);
             self.sample(op, class, noted, words, journal);

@@ -176,7 +176,11 @@ impl Profiler {
         let times = self.counted..system.time();
         self.counted = system.time();
         self.is_over = system.status(id) == Status::Done && system.is_over();
-        Counter::new(&mut self.cores[id.index()], &mut self.ledger, &self.device, &mut self.sync, unretired).end_turn(times, pc, registers(system, id))
+        Counter::new(&mut self.cores[id.index()], &mut self.ledger, &self.device, &mut self.sync, unretired).end_turn(
+            times,
+            pc,
+            registers(system, id),
+        )
     }
 
     fn follow(&mut self, system: &System, id: CoreId, happening: &Happening) {

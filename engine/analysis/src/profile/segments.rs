@@ -115,7 +115,14 @@ impl Segments {
 
     /// Finds a segment or makes it, for a stretch that runs to its end after the site `previous`.
     #[inline(never)]
-    pub fn find(&mut self, key: Key, entry: Entry, previous: u32, xlen: Xlen, (sites, device): (&mut Sites, &Device)) -> usize {
+    pub fn find(
+        &mut self,
+        key: Key,
+        entry: Entry,
+        previous: u32,
+        xlen: Xlen,
+        (sites, device): (&mut Sites, &Device),
+    ) -> usize {
         let index = self.by_key.get(&key).copied().unwrap_or_else(|| {
             if self.all.len() == MAX_SEGMENTS {
                 self.settle(sites);
@@ -138,7 +145,15 @@ impl Segments {
     }
 
     /// Makes a segment, unless its caller may change on the way, or it does more with `sp` than to use a frame.
-    fn make(&mut self, key: Key, entry: Entry, previous: u32, xlen: Xlen, sites: &mut Sites, device: &Device) -> Option<Segment> {
+    fn make(
+        &mut self,
+        key: Key,
+        entry: Entry,
+        previous: u32,
+        xlen: Xlen,
+        sites: &mut Sites,
+        device: &Device,
+    ) -> Option<Segment> {
         let ops = entry.stretch.ops();
         let mut segment = Segment { key, last_site: previous, ..Segment::default() };
         segment.stack.highest_access = -1;

@@ -138,7 +138,10 @@ impl CodeMap {
     #[inline(always)]
     pub fn relies_on_configuration(&mut self, pc: u64, scan: impl FnOnce() -> bool) -> bool {
         self.destination(pc);
-        *self.cache[index_of(pc)].1.relies_on_configuration.get_or_insert_with(|| *self.reliances.entry(pc).or_insert_with(scan))
+        *self.cache[index_of(pc)]
+            .1
+            .relies_on_configuration
+            .get_or_insert_with(|| *self.reliances.entry(pc).or_insert_with(scan))
     }
 
     /// Does what [`Self::role_at`] does, through a cache.

@@ -100,7 +100,14 @@ pub struct ShadowMemory {
 impl ShadowMemory {
     /// Makes a shadow in which nothing is mapped yet. Each core has its own copy of `local_memory`.
     pub fn new(local_memory: &[Range<u64>]) -> Self {
-        Self { initial: RangeMap::new(), pages: PageTable::new(local_memory), blank: ShadowPage::new(false).into(), next_sweep: Time(0), core: CoreId(0), recalls: Recalls::new() }
+        Self {
+            initial: RangeMap::new(),
+            pages: PageTable::new(local_memory),
+            blank: ShadowPage::new(false).into(),
+            next_sweep: Time(0),
+            core: CoreId(0),
+            recalls: Recalls::new(),
+        }
     }
 
     /// Makes an empty table with the same pages, in which a check can keep shadow state of its own.

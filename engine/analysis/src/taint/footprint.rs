@@ -261,7 +261,17 @@ fn gathered_lanes(view: &View, table: Reach, indices: Reach, extents: &Extents) 
     let tainted = clean as u64..view.vlmax() as u64;
     let reads_taint = match indices.per_lane {
         _ if tainted.is_empty() => false,
-        8 => bytes.iter().fold(false, |any, &index| any | tainted.contains(&index.into())),
+        8 if clean > u8::MAX.into() => false,
+        // Arithmetic on the indices' own type lets the compiler test many at once.
+        8 => {
+            let last = (view.vlmax().min(1 << 8) - 1 - clean) as u8;
+            bytes.iter().fold(u8::MAX, |least, index| least.min(index.wrapping_sub(clean as u8))) <= last
+        }
+        16 => {
+            let distances =
+                bytes.as_chunks().0.iter().map(|&index| u16::from_le_bytes(index).wrapping_sub(clean as u16));
+            usize::from(distances.fold(u16::MAX, u16::min)) < view.vlmax() - clean
+        }
         bits => bytes.chunks_exact(usize::from(bits / 8)).any(|index| tainted.contains(&little_endian(index))),
     };
     if reads_taint { view.vlmax() } else { clean.min(view.vlmax()) }

@@ -63,7 +63,8 @@ impl Decoder {
         let is_read = memory.check(Access::Execute, start, ahead.len() as u64).is_ok()
             && memory.peek(core.id, start, ahead).is_ok();
         let instruction = |pc: u64, index| {
-            let word = ahead[(pc - start) as usize..].first_chunk().filter(|_| is_read).copied().map(u32::from_le_bytes);
+            let word =
+                ahead[(pc - start) as usize..].first_chunk().filter(|_| is_read).copied().map(u32::from_le_bytes);
             let bits = word.map(|word| if length(word as u16) == 2 { word & 0xffff } else { word });
             Ok(self.instruction(core, pc, bits.map_or_else(|| interpreter::fetch(memory, core.id, pc), Ok)?, index))
         };

@@ -169,7 +169,14 @@ impl Blocks {
 
     /// Runs at most `budget` instructions. With `passed`, a breakpoint on the first is ignored.
     #[inline(never)]
-    pub fn run<M: Mode>(&mut self, core: &mut Core, memory: &mut Memory, budget: u64, passed: bool, mut mode: M) -> Pause {
+    pub fn run<M: Mode>(
+        &mut self,
+        core: &mut Core,
+        memory: &mut Memory,
+        budget: u64,
+        passed: bool,
+        mut mode: M,
+    ) -> Pause {
         let translates = mode.purpose().inspect(|&purpose| self.set_purpose(purpose, memory)).is_some();
         let (mut left, mut pc) = (budget, core.pc);
         // Whether translated code has just left the next instruction to the interpreter.

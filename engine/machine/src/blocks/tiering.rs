@@ -180,7 +180,9 @@ impl BlockSource for Candidates<'_, '_> {
             return None;
         }
         // Nothing has run yet, so each `vl` is guessed from the present registers.
-        for op in block.ops().iter().filter(|op| self.tiering.is_eager() && matches!(op.row.opcode, Opcode::Configure(_))) {
+        for op in
+            block.ops().iter().filter(|op| self.tiering.is_eager() && matches!(op.row.opcode, Opcode::Configure(_)))
+        {
             op.assume_length(self.fetcher.core.x(op.rs1) as u16);
         }
         Some(SourceBlock {

@@ -203,6 +203,7 @@ impl VectorUnit {
         self.vl = self.vl.min(lanes);
     }
 
+    #[inline(always)]
     pub fn registers(&self) -> &[u8] {
         &self.bytes[..32 * self.vlenb]
     }

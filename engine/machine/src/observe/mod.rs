@@ -23,5 +23,6 @@ pub use crate::interpreter::vector::{Lanes, Operands, mask_runs};
 pub use crate::memory::{PageMarks, Recall};
 pub use crate::os::host::{Arguments, Happening, Medium, Message};
 pub use crate::probe::{
-    Bounds, Concerns, DeferredCall, ExtentTable, Heading, MarkEdit, Noted, NotedResult, QuietCalls, Rules, Stretch, Then, Unseen, VectorConcerns, Window, Windows, Writer, scalar_registers,
+    Bounds, Concerns, DeferredCall, ExtentTable, Heading, MarkEdit, Noted, NotedResult, QuietCalls, Rules, Stretch,
+    Then, Unseen, VectorConcerns, Window, Windows, Writer, scalar_registers,
 };

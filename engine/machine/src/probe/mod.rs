@@ -12,8 +12,8 @@ mod vectors;
 
 pub(crate) use calls::QuietCall;
 pub use calls::{DeferredCall, QuietCalls};
-pub(crate) use journal::{JournalReader, Written};
 pub use journal::{Bounds, Heading, Noted, NotedResult, Stretch};
+pub(crate) use journal::{JournalReader, Written};
 pub use screen::{Concerns, MarkEdit, Rules, scalar_registers};
 pub(crate) use screen::{QuietJumps, Screen};
 pub(crate) use screening::{Screening, ShowKind};

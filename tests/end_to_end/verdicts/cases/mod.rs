@@ -3,6 +3,7 @@
 mod discovery;
 mod holding;
 mod memory;
+mod sharing;
 mod snapshots;
 mod tensors;
 

@@ -263,8 +263,7 @@ impl Convention {
     fn resume(&mut self, view: &View, depth: usize, vectors: &mut VectorTaints, monitor: &mut Monitor) {
         let Record { return_address, callee, called_at, configuration: old_configuration, .. } = *self.record(depth);
         let may_rely_on_configuration = may_rely_on_configuration(view, return_address, monitor);
-        let may_rely_on_registers =
-            self.may_rely_on_registers(monitor);
+        let may_rely_on_registers = self.may_rely_on_registers(monitor);
         if depth == 0 || !(may_rely_on_configuration || may_rely_on_registers) {
             return;
         }

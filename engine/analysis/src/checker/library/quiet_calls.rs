@@ -45,7 +45,8 @@ pub fn learn(view: &View, monitor: &mut Monitor) {
 fn add_if_quiet(view: &View, target: u64, callee: Destination, monitor: &mut Monitor) {
     let (return_address, is_user_code) = (view.op.next_pc(), callee.owner == Owner::User);
     let caller = monitor.context_mut().space_mut().code.destination(return_address).owner;
-    if is_user_code != (caller == Owner::User) || is_user_code && may_rely_on_configuration(view, return_address, monitor)
+    if is_user_code != (caller == Owner::User)
+        || is_user_code && may_rely_on_configuration(view, return_address, monitor)
     {
         return;
     }

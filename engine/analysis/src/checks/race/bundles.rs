@@ -50,7 +50,8 @@ pub fn unbundled(history: &[Rc<AccessRecord>]) -> Vec<Rc<AccessRecord>> {
 /// read of its core does not stand for it.
 #[inline]
 pub fn shorten(history: &mut Vec<Rc<AccessRecord>>, records: &mut Records) {
-    let is_read = |record: &Rc<AccessRecord>| record.side().access == Access::Read && !record.side().style.is_transfer();
+    let is_read =
+        |record: &Rc<AccessRecord>| record.side().access == Access::Read && !record.side().style.is_transfer();
     if history.len() <= MAX_LOOSE || history.iter().filter(|record| is_read(record)).count() <= MAX_LOOSE / 2 {
         return;
     }

@@ -153,6 +153,7 @@ impl Comparison<'_> {
                 && !side.style.is_atomic()
                 && !side.is_update
                 && earlier.publishes().is_some_and(|clock| self.thread.has_acquired(clock, side.access))
-                && (history.iter().any(is_own_read) || has_bundle(history) && unbundled(history).iter().any(is_own_read))
+                && (history.iter().any(is_own_read)
+                    || has_bundle(history) && unbundled(history).iter().any(is_own_read))
     }
 }

@@ -255,17 +255,19 @@ impl Detector {
             let Some(key) = self.sites.get(site, is_update) else { return false };
             if let Some(page) = self.shadow.page(page, key.is_kept()) {
                 // It does no harm to apply an access to a byte twice, so a part may be left to the general path.
-                let (offset, change) = (location as usize % PAGE, |_, from| self.transitions.get(key, from));
-                // With the size known, the common cases need no loop.
-                let is_done = match access.size {
-                    1 => page.update_in_line(offset, 1, change).is_some(),
-                    2 if offset % 2 == 0 => page.update_in_line(offset, 2, change).is_some(),
-                    4 if offset % 4 == 0 => page.update_in_line(offset, 4, change).is_some(),
-                    8 if offset % 8 == 0 => page.update_in_line(offset, 8, change).is_some(),
-                    size => page.update(offset..offset + size, change),
-                };
-                if !is_done {
-                    return false;
+                let change = |_, from| self.transitions.get(key, from);
+                for offset in (0..access.count).map(|index| location as usize % PAGE + index * access.stride) {
+                    // With the size known, the common cases need no loop.
+                    let is_done = match access.size {
+                        1 => page.update_in_line(offset, 1, change).is_some(),
+                        2 if offset % 2 == 0 => page.update_in_line(offset, 2, change).is_some(),
+                        4 if offset % 4 == 0 => page.update_in_line(offset, 4, change).is_some(),
+                        8 if offset % 8 == 0 => page.update_in_line(offset, 8, change).is_some(),
+                        size => page.update(offset..offset + size, change),
+                    };
+                    if !is_done {
+                        return false;
+                    }
                 }
             }
         }

@@ -158,7 +158,11 @@ impl Histories {
     }
 
     /// Keeps what `thin` makes of each history that a byte has.
-    fn rebuild(&mut self, shadow: &mut HistoryShadow, thin: impl Fn(&[Rc<AccessRecord>]) -> Vec<Rc<AccessRecord>>) -> bool {
+    fn rebuild(
+        &mut self,
+        shadow: &mut HistoryShadow,
+        thin: impl Fn(&[Rc<AccessRecord>]) -> Vec<Rc<AccessRecord>>,
+    ) -> bool {
         let old = std::mem::replace(self, Self::new());
         self.ids.reserve(old.all.len());
         let mut new_ids = vec![None; old.all.len()];

@@ -45,18 +45,27 @@ impl HistoryPage {
     /// Gives each run of bytes with one history the one that `change` makes of it, which is also told the run's first
     /// offset. It stops if that gives `None`, and says whether it got to the end.
     #[inline(always)]
-    pub fn update(&mut self, offsets: Range<usize>, mut change: impl FnMut(usize, HistoryId) -> Option<HistoryId>) -> bool {
+    pub fn update(
+        &mut self,
+        offsets: Range<usize>,
+        mut change: impl FnMut(usize, HistoryId) -> Option<HistoryId>,
+    ) -> bool {
         let mut latest = (MIXED, MIXED);
-        let mut change_once = |offset, from| {
-            if latest.0 != from {
-                latest = (from, change(offset, from)?);
-            }
-            Some(latest.1)
-        };
         let mut offset = offsets.start;
         while offset < offsets.end {
             let length = (LINE - offset % LINE).min(offsets.end - offset);
-            if self.update_in_line(offset, length, &mut change_once).is_none() {
+            let is_done = self.update_in_line(
+                offset,
+                length,
+                #[inline(always)]
+                |offset, from| {
+                    if latest.0 != from {
+                        latest = (from, change(offset, from)?);
+                    }
+                    Some(latest.1)
+                },
+            );
+            if is_done.is_none() {
                 return false;
             }
             offset += length;

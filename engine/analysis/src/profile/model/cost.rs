@@ -55,9 +55,7 @@ impl Device {
             Opcode::Vector(_) => Class::Vector,
             Opcode::Load(_) | Opcode::Store(_) | Opcode::Atomic(_) => Class::Scalar,
             Opcode::Float(..) if has_flops => Class::Scalar,
-            Opcode::Jal if op.linkage() == Linkage::NONE && !self.entries.contains(&target) => {
-                Class::Plain
-            }
+            Opcode::Jal if op.linkage() == Linkage::NONE && !self.entries.contains(&target) => Class::Plain,
             Opcode::Jal | Opcode::Jalr => Class::Jump,
             Opcode::Integer(_) | Opcode::Float(..) | Opcode::Csr(_) | Opcode::Configure(_) => {
                 if writes_stack_pointer(op) { Class::WritesStackPointer } else { Class::Plain }

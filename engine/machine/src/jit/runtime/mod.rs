@@ -94,7 +94,9 @@ impl Extras {
     fn suit(&self, purpose: Purpose) -> bool {
         matches!(
             (self, purpose),
-            (Self::None, Purpose::Plain) | (Self::Deferred(_), Purpose::Screen(_)) | (Self::Journal(_), Purpose::Journal)
+            (Self::None, Purpose::Plain)
+                | (Self::Deferred(_), Purpose::Screen(_))
+                | (Self::Journal(_), Purpose::Journal)
         )
     }
 }

@@ -39,7 +39,10 @@ fn with_bench(test: impl FnOnce(&mut Bench)) {
 impl Bench {
     /// Translates one block as a region, and lets other regions jump to it.
     fn translate(&mut self, start: u64, words: &[u32]) -> EntryPoint {
-        let entry = self.jit.translate(vec![block_at(start, words)], &self.core, &mut self.memory, (Purpose::Plain, None)).unwrap()[0];
+        let entry = self
+            .jit
+            .translate(vec![block_at(start, words)], &self.core, &mut self.memory, (Purpose::Plain, None))
+            .unwrap()[0];
         self.jit.publish(entry);
         entry
     }

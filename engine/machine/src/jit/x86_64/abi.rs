@@ -70,11 +70,7 @@ unsafe extern "sysv64" fn trampoline<const USES_FLOAT_FLAGS: bool>(
 /// Tells translated code which functions show its instructions to a screen of this type.
 #[inline(always)]
 pub fn set_trampolines<S: Screen>(context: &mut Context) {
-    let show = [
-        show::<S, { ShowKind::Jump as u8 }>,
-        show_access::<S>,
-        show::<S, { ShowKind::Vector as u8 }>,
-    ];
+    let show = [show::<S, { ShowKind::Jump as u8 }>, show_access::<S>, show::<S, { ShowKind::Vector as u8 }>];
     context.show = show.map(|function| function as *const () as u64);
     context.show_and_run =
         [show_and_run::<S, false>, show_and_run::<S, true>].map(|function| function as *const () as u64);

@@ -5,10 +5,10 @@
 
 use dynasmrt::DynamicLabel;
 
-use super::{abi, calls};
 use super::assembler::{Assembler, CORE_BIAS, RAX};
 use super::links::{self, LAYOUT, Linker, OUTER};
 use super::registers::Registers;
+use super::{abi, calls};
 use crate::jit::directory::Layout;
 use crate::jit::plan::ir::{HandlerCall, Position, Region};
 use crate::probe::ShowKind;

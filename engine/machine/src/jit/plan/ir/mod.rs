@@ -25,9 +25,9 @@ pub use integer::{Integer, IntegerOperation, Second};
 pub use journal::{Journal, Note};
 pub use screening::{Bits, Footprint, Lookout, Reach, Screen};
 pub use vector::{
-    Compress, Configure, Elements, ExpectedLength, FloatReduction, IntegerReduction, Lanes, Lanewise, Location, Logic, MaskOperation,
-    Masks, Reduction, RequestedLength, Scalar, ScalarRegister, ScalarSource, Spacing, Tail, Vector, VectorOperation,
-    VectorTests,
+    Compress, Configure, Elements, ExpectedLength, FloatReduction, IntegerReduction, Lanes, Lanewise, Location, Logic,
+    MaskOperation, Masks, Reduction, RequestedLength, Scalar, ScalarRegister, ScalarSource, Spacing, Tail, Vector,
+    VectorOperation, VectorTests,
 };
 
 use crate::base::Xlen;

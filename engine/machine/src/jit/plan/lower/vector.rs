@@ -11,9 +11,9 @@ use crate::interpreter::vector::Group;
 use crate::interpreter::vector::agnostic::Policy;
 use crate::interpreter::{Op, Specialized};
 use crate::jit::plan::ir::{
-    Compress, Configure, Elements, ExpectedLength, FloatReduction, Formula, HandlerCall, IntegerReduction, Lanes, Lanewise, Location,
-    Logic, MaskOperation, Masks, Pick, Precision, Reduction, RequestedLength, Scalar, ScalarRegister, ScalarSource,
-    Spacing, Vector, VectorOperation, VectorTests,
+    Compress, Configure, Elements, ExpectedLength, FloatReduction, Formula, HandlerCall, IntegerReduction, Lanes,
+    Lanewise, Location, Logic, MaskOperation, Masks, Pick, Precision, Reduction, RequestedLength, Scalar,
+    ScalarRegister, ScalarSource, Spacing, Vector, VectorOperation, VectorTests,
 };
 use crate::jit::plan::target::{Guest, Host};
 

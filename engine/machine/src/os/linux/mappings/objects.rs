@@ -100,7 +100,12 @@ impl Objects {
         let is_part_of_musl =
             |name: &[u8]| name.split(|&byte| byte == b'.').next().is_some_and(|stem| PARTS_OF_MUSL.contains(&stem));
         let is_present = |name: &[u8]| present.contains(file_name(name)) || is_musl && is_part_of_musl(name);
-        needs.iter().flat_map(|needs| &needs.libraries).filter(|name| !is_present(name)).map(|name| name.to_vec()).collect()
+        needs
+            .iter()
+            .flat_map(|needs| &needs.libraries)
+            .filter(|name| !is_present(name))
+            .map(|name| name.to_vec())
+            .collect()
     }
 }
 
