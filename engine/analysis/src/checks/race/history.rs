@@ -15,7 +15,7 @@ use super::records::AccessRecord;
 use super::vector_clock::VectorClock;
 use crate::shadow::{PAGE, PageKey, PageTable};
 
-/// New histories may take this many bytes between two collections, and four more for each number that one reads.
+/// New histories may take this many bytes between two collections, and 16 more for each number that one reads.
 /// That is little enough for them to be freed while they are still in the host's cache.
 const BYTES_BETWEEN_COLLECTIONS: usize = 256 << 10;
 /// Finding the records that can no longer race takes time for each core, so it waits for this many bytes of new ones.
@@ -189,7 +189,7 @@ impl Histories {
         }
         // A collection reads every number, so the next one waits for work in proportion.
         let bytes_kept = std::mem::take(&mut self.bytes_since_collection);
-        self.bytes_allowed = (BYTES_BETWEEN_COLLECTIONS + 4 * numbers).max(bytes_kept);
+        self.bytes_allowed = (BYTES_BETWEEN_COLLECTIONS + 16 * numbers).max(bytes_kept);
         bytes_kept <= MAX_BYTES_KEPT + shadowed_bytes / 2
     }
 }
