@@ -20,7 +20,8 @@ pub struct Case {
     pub parameters: Map<String, Json>,
     /// This is the index of the parameters among the matrix's combinations.
     pub(super) combination: usize,
-    /// This is set if one run of the script, with a copy for each case, is the same as a run for each and is quicker.
+    /// This is set if the script has many cases and changes nothing outside its interpreter as it declares them. Its
+    /// cases can then start from copies of one run.
     #[serde(default)]
     pub shares_set_up: bool,
 }

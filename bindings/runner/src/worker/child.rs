@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crossbeam_channel::{Sender, unbounded};
 
 use super::forking;
-use super::protocol::{Job, Reply, Request, receive, send};
+use super::protocol::{Job, Reply, Request, receive_or_exit, send};
 use crate::case;
 
 /// Passes on each job with the flag that ends it. It ends the process when the parent has gone, whatever a script is
@@ -25,7 +25,7 @@ fn listen(mut request: Request, mut requests: BufReader<UnixStream>, jobs: Sende
             }
             Request::Interrupt => interrupt.store(true, Ordering::Relaxed),
         }
-        request = receive(&mut requests);
+        request = receive_or_exit(&mut requests);
     }
 }
 
@@ -35,7 +35,7 @@ pub fn serve() -> io::Result<()> {
     // Neither a script nor a program that it starts may read the socket, or keep it open.
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     let mut requests = BufReader::new(socket.try_clone()?);
-    let first = receive(&mut requests);
+    let first = receive_or_exit(&mut requests);
     if let Request::Start(Job::RunInCopy { case, collect }) = first {
         return forking::serve(case, collect, requests, &socket);
     }

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use kscript_api::testing::Case;
 
-use super::protocol::{Job, Reply, Request, receive, send};
+use super::protocol::{Job, Reply, Request, receive_or_exit, send};
 use crate::case::{self, Collect};
 
 type Requests = BufReader<UnixStream>;
@@ -40,7 +40,7 @@ pub(super) fn serve(mut case: Case, collect: Collect, mut requests: Requests, so
 
 fn next_case(requests: &mut Requests) -> Case {
     loop {
-        if let Request::Start(Job::RunInCopy { case, .. }) = receive(requests) {
+        if let Request::Start(Job::RunInCopy { case, .. }) = receive_or_exit(requests) {
             return case;
         }
     }
@@ -64,8 +64,9 @@ fn copy_for_each(
         }
         if copy == 0 {
             let mut requests = std::mem::replace(requests, BufReader::new(socket.try_clone()?));
+            // This thread also ends a copy that is stuck, since the parent then closes the socket.
             std::thread::Builder::new().spawn(move || {
-                while let Request::Interrupt = receive(&mut requests) {
+                while let Request::Interrupt = receive_or_exit(&mut requests) {
                     interrupt.store(true, Ordering::Relaxed);
                 }
             })?;

@@ -40,7 +40,7 @@ pub(super) enum Request {
 pub(super) type Reply = (Vec<Case>, Outcome);
 
 /// Reads the next request. It ends the process when the parent has gone.
-pub(super) fn receive(socket: &mut impl BufRead) -> Request {
+pub(super) fn receive_or_exit(socket: &mut impl BufRead) -> Request {
     let Some(Ok(line)) = socket.lines().next() else { std::process::exit(0) };
     serde_json::from_str(&line).unwrap_or_else(|_| std::process::exit(1))
 }

@@ -207,7 +207,8 @@ impl CallStack {
         frame.forget_callers_own();
     }
 
-    /// Notes that such a call of the running function has returned at this time, unless that is 0.
+    /// Notes that a call which the running function made, and which was never shown, returned at this time. A time of
+    /// 0 means that there was none.
     #[inline(always)]
     pub fn note_quiet_return(&mut self, time: Time) {
         if time != Time(0) {

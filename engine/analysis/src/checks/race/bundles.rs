@@ -16,8 +16,9 @@ const MAX_LOOSE: usize = 72;
 /// Some reads, of which one may be an earlier bundle.
 pub struct Bundle {
     reads: Box<[Rc<AccessRecord>]>,
-    /// The number of reads with those of the earlier bundles, and what it was when each core last had only one.
+    /// The number of reads, including those of the earlier bundles.
     count: usize,
+    /// The number that was left when the reads were last thinned to the latest one of each core.
     thinned_count: usize,
 }
 

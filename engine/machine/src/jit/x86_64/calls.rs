@@ -15,6 +15,10 @@ use crate::probe::{DeferredCall, QuietCall, QuietCalls};
 
 const RECORD: i32 = size_of::<DeferredCall>() as i32;
 
+// The stubs find a quiet call with a mask and a shift, and copy the saved floats as runs of neighbouring registers.
+const _: () = assert!(QuietCalls::COUNT.is_power_of_two() && size_of::<QuietCall>().is_power_of_two());
+const _: () = assert!(matches!(SAVED, [8, 9, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27]));
+
 /// The offset of a field in a deferred call.
 macro_rules! field {
     ($name:ident) => {
@@ -75,8 +79,10 @@ fn load_time(asm: &mut Assembler) {
     emit!(asm; mov rax, [rbp + context!(time_at_end)]; sub rax, r12; dec rax);
 }
 
-/// Ends a stub that has done its work. The next vector instruction must be shown, as after any jump that is.
-fn succeed(asm: &mut Assembler) {
+/// Emits both ends of a stub: the one for success, and then the one at the label `failed`.
+///
+/// After a success the next vector instruction must be shown, as after any jump that is.
+fn emit_exits(asm: &mut Assembler) {
     emit!(asm; mov [rbp + context!(deferred_end)], rcx; mov QWORD [rbp + context!(concerned_vectors)], -1);
     emit!(asm; xor eax, eax; ret; failed:; or eax, 1; ret);
 }
@@ -131,9 +137,10 @@ fn defer_call(asm: &mut Assembler, registers: &Registers, keeps_registers: bool)
         }
     }
     emit!(asm; add rcx, RECORD);
-    succeed(asm);
+    emit_exits(asm);
 }
 
+/// A target with its lowest bit set differs from the return address here, so that rare return is shown.
 fn end_call(asm: &mut Assembler, registers: &Registers, keeps_registers: bool) {
     emit!(asm
         ; ->end_call:
@@ -166,5 +173,5 @@ fn end_call(asm: &mut Assembler, registers: &Registers, keeps_registers: bool) {
     emit!(asm; mov rax, [rcx + field!(stack_ceiling)]; mov [rbp + context!(stack_ceiling)], rax);
     load_time(asm);
     emit!(asm; mov [rbp + context!(latest_return)], rax);
-    succeed(asm);
+    emit_exits(asm);
 }
