@@ -30,6 +30,8 @@ const VECTOR_REGISTERS: usize = 32;
 /// The state of a core at a call.
 #[derive(Clone, Default)]
 struct Record {
+    /// The depth of the callee. A deeper call takes over the record of the call that is [`RECORDS`] levels further out.
+    depth: usize,
     return_address: u64,
     sp: u64,
     /// The target of the call, which may be a stub.
@@ -49,8 +51,7 @@ struct Record {
 /// One core's side of the calling convention.
 #[derive(Clone)]
 pub struct Convention {
-    /// The record of each open call, by the depth of its callee. One that is stale has another call's return address
-    /// or stack pointer.
+    /// The record of each open call, by the depth of its callee.
     records: Vec<Record>,
     /// The wrong values that have been reported, which a function's callers then return with too.
     reported: Vec<(Register, u64)>,
@@ -85,6 +86,7 @@ impl Convention {
         let read = |register| system.register(core, register).unwrap_or(0);
         let integer = |number| system.xlen().unsigned(read(Register::X(number)));
         *self.record(0) = Record {
+            depth: 0,
             return_address: system.return_address().0,
             sp: integer(SP),
             callee,
@@ -108,8 +110,9 @@ impl Convention {
         self.last_used_at = view.time;
         monitor.context_mut().calls_mut().selected_mut().note_vector_instruction();
         if monitor.frame().passes_vectors {
-            let record = self.record(monitor.context().calls().depth());
-            if record.has_registers && record.vectors.is_empty() {
+            let depth = monitor.context().calls().depth();
+            let record = self.record(depth);
+            if record.depth == depth && record.has_registers && record.vectors.is_empty() {
                 record.vectors.extend(view.vectors());
             }
         }
@@ -128,7 +131,10 @@ impl Convention {
             return None;
         }
         let depth = monitor.context().calls().depth();
-        let record = self.records.get(depth % RECORDS).filter(|record| record.return_address == view.address())?;
+        let record = self.records.get(depth % RECORDS)?;
+        if record.depth != depth || record.return_address != view.address() {
+            return None;
+        }
         let is_same_stack = record.sp == unsigned(view, SP);
         if record.has_registers && (!is_same_stack || has_changed_saved_registers(record, view)) {
             self.judge(record.clone(), view, scalars, monitor);
@@ -241,6 +247,7 @@ impl Convention {
     fn open_record(&mut self, call: &DeferredCall, monitor: &Monitor) -> Option<&mut Record> {
         let calls = monitor.context().calls();
         let record = self.record(calls.depth());
+        record.depth = calls.depth();
         record.return_address = call.return_address;
         record.sp = call.sp;
         record.callee = call.target;
