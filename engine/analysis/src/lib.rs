@@ -25,7 +25,7 @@ mod shadow;
 mod taint;
 
 pub use checker::{Checker, ClientAnswer, Note};
-pub use checks::Unwritten;
+pub use checks::{Spin, Unwritten};
 pub use context::{Block, Buffer, Purpose};
 pub use guest::Moment;
 pub use origin::{Cell, Home, Operand, Source, Tracer};

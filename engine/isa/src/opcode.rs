@@ -274,3 +274,17 @@ macro_rules! convert {
 convert!(Opcode: Integer(Integer), Load(Load), Store(Store), Branch(Branch), Atomic(Atomic), Fence(Fence));
 convert!(Opcode: System(System), Csr(Csr), Configure(Configure), Vector(Vector));
 convert!(Vector: Integer(VectorInteger), Float(VectorFloat), Permute(Permute));
+
+impl Opcode {
+    /// Says whether the instruction is an integer division or remainder, on scalars or on lanes.
+    #[inline]
+    pub fn divides_integers(self) -> bool {
+        use Integer::{Div, Divu, Divuw, Divw, Rem, Remu, Remuw, Remw};
+        use VectorInteger::{Vdiv, Vdivu, Vrem, Vremu};
+        matches!(
+            self,
+            Self::Integer(Div | Divu | Divw | Divuw | Rem | Remu | Remw | Remuw)
+                | Self::Vector(Vector::Integer(Vdiv | Vdivu | Vrem | Vremu))
+        )
+    }
+}

@@ -22,6 +22,12 @@ pub(super) fn rule(kind: &str) -> Json {
         "deadlock" => {
             ("No core can go on", "Check that every core reaches each barrier, and that each wait has a signal.")
         }
+        "endless-loop" => ("A loop can never end", "Check that its step is not 0, and that it can reach its bound."),
+        "divide-by-zero" => ("The result of an integer division by zero is used", "Test the divisor first."),
+        "lane-collision" => (
+            "Lanes of one store write different values to one address",
+            "Combine those lanes first, or use an ordered store.",
+        ),
         "numeric" => ("A NaN or an infinity reaches an output", "Scale the operands, or use a wider type."),
         "unpaired-trace" => ("A trace mark has no partner", "Pair each TRACE_START with a TRACE_STOP on its core."),
         "bad-free" => (

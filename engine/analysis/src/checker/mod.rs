@@ -29,7 +29,7 @@ use services::Services;
 use thread::Thread;
 use vector::VectorInstructions;
 
-use crate::checks::Unwritten;
+use crate::checks::{Spin, Unwritten};
 use crate::context::{Block, Context, PerCore, Phase};
 use crate::program::Program;
 use crate::report::{Kind, Kinds, Report, Shortfall};
@@ -131,9 +131,9 @@ impl Checker {
         services::answer(request, &self.monitor)
     }
 
-    /// Returns the address that a spinning core was reading at the last deadlock.
-    pub fn polled_by(&self, core: CoreId) -> Option<u64> {
-        self.monitor.checks().polled_by(core)
+    /// Returns what a core was doing at the last deadlock, if it was spinning.
+    pub fn spin_of(&self, core: CoreId) -> Option<Spin> {
+        self.monitor.checks().spin_of(core)
     }
 
     /// Takes the fast path for a vector instruction, if it has one.

@@ -17,7 +17,7 @@ use crate::events::Event;
 use crate::guest::registers::{Slot, hook_result_register, unsigned, writes_stack_pointer};
 use crate::report::{Kind, Use};
 use crate::shadow::{Marks, Plane, RegisterTaints, ScalarTaints};
-use crate::taint::{ScalarFloats, dependent_bits, propagate_csr, propagate_integer};
+use crate::taint::{ScalarFloats, dependent_bits, propagate_csr, propagate_integer, taint_scalar_quotient};
 
 /// What must be kept from before a scalar instruction until it has run.
 pub(super) struct ScalarInstructions {
@@ -38,6 +38,11 @@ impl ScalarInstructions {
             monitor.context_mut().calls_mut().selected_mut().note_stack_leap();
         }
         match op.row.opcode {
+            Opcode::Integer(_) if op.row.opcode.divides_integers() && monitor.reporter().wants(Kind::DivideByZero) => {
+                let then = self.compute(view, scalars, scratch);
+                taint_scalar_quotient(view, scalars, monitor.context().point());
+                then
+            }
             Opcode::Integer(_) => self.compute(view, scalars, scratch),
             Opcode::Float(..) if op.row.flow != Flow::Float => self.compute(view, scalars, scratch),
             Opcode::Float(..) => self.floats.before(view, &mut thread.taints, &mut thread.square_root),

@@ -20,7 +20,12 @@ impl Screened for Checker {
     #[inline(always)]
     fn rules(&self) -> Rules {
         let reporter = self.monitor.reporter();
-        Marks::rules(reporter.wants(Kind::Leak), reporter.wants(Kind::Numeric), reporter.wants(Kind::Abi))
+        Rules {
+            shows_non_finite: reporter.wants(Kind::Numeric),
+            shows_division_by_zero: reporter.wants(Kind::DivideByZero),
+            keeps_saved_registers: reporter.wants(Kind::Abi),
+            ..Marks::rules(reporter.wants(Kind::Leak))
+        }
     }
 
     #[inline(always)]

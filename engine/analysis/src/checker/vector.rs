@@ -10,8 +10,11 @@ use super::monitor::Monitor;
 use super::vector_memory;
 use crate::context::Context;
 use crate::events::Event;
+use crate::report::Kind;
 use crate::shadow::{Plane, RegisterTaints, VectorTaints};
-use crate::taint::{Footprints, Layout, Layouts, VectorFloats, propagate_vector};
+use crate::taint::{
+    Footprints, Layout, Layouts, VectorFloats, lanes_divided_by_zero, propagate_vector, taint_vector_quotient,
+};
 
 /// What is kept from one vector instruction to the next, or from before one until it has run.
 pub(super) struct VectorInstructions {
@@ -38,6 +41,11 @@ impl VectorInstructions {
     pub fn before_if_clean(&mut self, view: &View, vectors: &mut VectorTaints, monitor: &mut Monitor) -> Option<Then> {
         let footprint = self.footprints.get(view)?;
         if !footprint.is_simple(view, &vectors.extents) {
+            return None;
+        }
+        if is_watched_division(view, monitor)
+            && lanes_divided_by_zero(view, self.layouts.get(view)?.operands()).next().is_some()
+        {
             return None;
         }
         monitor.context_mut().move_to(view.time, view.op.pc);
@@ -86,6 +94,9 @@ impl VectorInstructions {
             is_paused = monitor.take_pause();
         } else {
             propagate_vector(view, layout.operands(), taints, scratch);
+            if is_watched_division(view, monitor) {
+                taint_vector_quotient(view, layout.operands(), &mut taints.vectors, monitor.context().point());
+            }
         }
         if !is_paused {
             taint_agnostic(view, layout, &mut taints.vectors, monitor.context());
@@ -101,6 +112,11 @@ impl VectorInstructions {
             self.floats.after(view, layout, taints, || context.point());
         }
     }
+}
+
+#[inline(always)]
+fn is_watched_division(view: &View, monitor: &Monitor) -> bool {
+    view.op.row.opcode.divides_integers() && monitor.reporter().wants(Kind::DivideByZero)
 }
 
 #[inline(always)]

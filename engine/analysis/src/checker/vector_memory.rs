@@ -32,7 +32,7 @@ struct Run {
 /// Says whether the checks have no concern with any lane of an access, even if it were active.
 #[inline]
 pub(super) fn is_plain(view: &View, access: Access, operands: &Operands, monitor: &mut Monitor) -> bool {
-    if monitor.watches_accesses(view.address()) {
+    if monitor.watches_accesses(view.address()) || monitor.checks().watch_scatter(view, operands) {
         return false;
     }
     let Some(hull) = compact_hull(view, operands) else { return false };
@@ -165,7 +165,11 @@ pub(super) fn repeat_run(view: &View, address: u64, size: usize, monitor: &mut M
 #[inline]
 fn repeat_strided(view: &View, access: Access, operands: &Operands, monitor: &mut Monitor) -> bool {
     let (op, address) = (view.op, view.address());
-    if op.masked || op.row.form.rs2 != Operand::X || !monitor.watches_accesses(address) {
+    if op.masked
+        || op.row.form.rs2 != Operand::X
+        || !monitor.watches_accesses(address)
+        || monitor.checks().watch_scatter(view, operands)
+    {
         return false;
     }
     let is_in_page = |hull: &Range<u64>| hull.start == address && address / PAGE as u64 == (hull.end - 1) / PAGE as u64;

@@ -90,6 +90,7 @@ impl DefinednessCheck {
         let kind = match origin.cause() {
             Cause::PastEnd => Kind::OutOfBounds,
             Cause::Clobbered => Kind::Abi,
+            Cause::DividedByZero => Kind::DivideByZero,
             _ => Kind::Uninitialized,
         };
         let problem = Problem::Undefined { usage, origin };

@@ -18,9 +18,10 @@ mod unwritten;
 use std::ops::Range;
 use std::rc::Rc;
 
-use kscript_machine::observe::Windows;
+use kscript_machine::observe::{Operands, View, Windows};
 use kscript_machine::{CoreId, System, Time};
 
+pub use deadlock::Spin;
 pub use unwritten::Unwritten;
 
 use crate::context::Context;
@@ -88,6 +89,7 @@ register_checks! {
     alignment: memory::AlignmentCheck,
     bounds: memory::BoundsCheck,
     variables: memory::VariablesCheck,
+    lane_collision: memory::LaneCollisionCheck,
     heap: memory::HeapCheck,
     pointer_arguments: memory::PointerArgumentsCheck,
     leak: memory::LeakCheck,
@@ -115,8 +117,14 @@ impl Checks {
         self.variables.watches_lanes(pc, bytes, context)
     }
 
-    pub fn polled_by(&self, core: CoreId) -> Option<u64> {
-        self.deadlock.polled_by(core)
+    /// Says whether a check needs to see a vector access, wherever that goes.
+    #[inline(always)]
+    pub fn watch_scatter(&self, view: &View, operands: &Operands) -> bool {
+        self.lane_collision.watches(view, operands)
+    }
+
+    pub fn spin_of(&self, core: CoreId) -> Option<Spin> {
+        self.deadlock.spin_of(core)
     }
 
     pub fn test_at(&self, time: Time) -> Option<&str> {

@@ -81,3 +81,22 @@ pub fn compact_hull(view: &View, operands: &Operands) -> Option<Range<u64>> {
     let is_aligned = (base | low_bits) & (element_bytes - 1) == 0;
     (is_aligned && end - lowest <= count * MAX_BYTES_PER_LANE).then_some(lowest..end)
 }
+
+/// One element that a vector store writes.
+pub struct StoredElement<'a> {
+    pub lane: usize,
+    pub address: u64,
+    pub bytes: &'a [u8],
+}
+
+/// Lists the elements of a vector store's active lanes.
+pub fn stored_elements<'a>(view: &'a View, operands: &'a Operands) -> impl Iterator<Item = StoredElement<'a>> {
+    let fields = usize::from(view.op.row.form.fields);
+    active_runs(view, operands.rd.count).flatten().flat_map(move |lane| {
+        (0..fields).map(move |field| {
+            let start = (operands.rd.lane(lane).start + field * operands.field_stride) / 8;
+            let bytes = &view.vectors()[start..][..operands.rd.width / 8];
+            StoredElement { lane, address: lane_address(view, operands, lane, field), bytes }
+        })
+    })
+}

@@ -18,6 +18,9 @@ pub enum Kind {
     BadFree,
     Overlap,
     Abi,
+    EndlessLoop,
+    DivideByZero,
+    LaneCollision,
     Leak,
     /// A check that was asked for could not be done. This is no check itself, so it is not among the named kinds.
     Unchecked,
@@ -41,6 +44,9 @@ impl Kind {
         (Self::BadFree, "bad-free"),
         (Self::Overlap, "overlap"),
         (Self::Abi, "abi"),
+        (Self::EndlessLoop, "endless-loop"),
+        (Self::DivideByZero, "divide-by-zero"),
+        (Self::LaneCollision, "lane-collision"),
         (Self::Leak, "leak"),
     ];
 

@@ -21,6 +21,8 @@ pub enum Problem {
     Overlap { address: u64, is_transfer: bool },
     /// A vector access to elements of `size` bytes starts at an address that is no multiple of that.
     Misaligned { access: Access, address: u64, size: u64 },
+    /// Two lanes of one store, in no defined order, write different values to the byte at `address`.
+    LaneCollision { address: u64, lanes: [usize; 2], is_strided: bool },
     /// The machine has refused an access.
     Fault(Fault),
     /// A system call has failed with `EFAULT`, because of this access.

@@ -64,8 +64,8 @@ impl Marks {
         Self(Self::TAINTS_LOAD.0 | Self::PERIPHERAL.0 | Self::forbidding(access).0)
     }
 
-    /// Returns the rules by which translated code does to the marks what the checker would.
-    pub fn rules(unwrites_popped_frames: bool, follows_non_finite: bool, keeps_saved_registers: bool) -> Rules {
+    /// Returns the rules by which translated code does to the marks what the checker would. They ask for nothing else.
+    pub fn rules(unwrites_popped_frames: bool) -> Rules {
         Rules {
             shown_to_loads: Self::notable_for(Access::Read).0,
             shown_to_stores: Self::notable_for(Access::Write).without(Self::TAINTED).0,
@@ -73,8 +73,9 @@ impl Marks {
             guards_removal: Self::OUTPUT.0,
             push: MarkEdit { removed: Self::LOST_IN_NEW_FRAME.0, added: Self::UNWRITTEN.0 },
             pop: unwrites_popped_frames.then_some(MarkEdit { removed: Self::TAINTED.0, added: Self::UNWRITTEN.0 }),
-            shows_non_finite: follows_non_finite,
-            keeps_saved_registers,
+            shows_non_finite: false,
+            shows_division_by_zero: false,
+            keeps_saved_registers: false,
         }
     }
 

@@ -60,11 +60,13 @@ pub enum Cause {
     Declared,
     /// The value is in a register that a call or a system call was free to change.
     Clobbered,
+    /// The value is the result of an integer division by zero.
+    DividedByZero,
 }
 
 impl Cause {
     /// Every cause, in the order of the declaration.
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::Register,
         Self::Rest,
         Self::Unwritten,
@@ -75,6 +77,7 @@ impl Cause {
         Self::Nan,
         Self::Declared,
         Self::Clobbered,
+        Self::DividedByZero,
     ];
 
     /// Returns the cause for a float that is not finite.

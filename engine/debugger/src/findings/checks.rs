@@ -248,10 +248,9 @@ impl Checks {
     pub fn finding_for(&mut self, timeline: &mut Timeline, failure: Failure) -> Result<Option<Finding>> {
         self.enter_new_reports(timeline)?;
         if let Some(description) = failure.deadlock
-            && self.kinds.has(Kind::Deadlock)
             && !self.ledger.has(Source::Deadlock, failure.at)
+            && let Some(mut finding) = deadlock::finding(timeline, failure.at.core, description, self.kinds)?
         {
-            let mut finding = deadlock::finding(timeline.stacks(), failure.at.core, description)?;
             finding.name_test(checker(timeline.target_ref()).and_then(|it| it.test_at(failure.at.time)));
             self.ledger.add(Entry::new(finding, Source::Deadlock, failure.at));
         }

@@ -54,14 +54,17 @@ impl Op {
     }
 
     /// Whether the instruction is scalar integer arithmetic, a copy, a comparison, a branch or a `vsetvl`, and leaves
-    /// `sp` alone. An observer may ask not to see these.
+    /// `sp` alone. A division does not count. An observer may ask not to see these.
     pub(crate) fn is_plain(&self) -> bool {
         let moves_stack = self.row.form.rd == Operand::X && self.rd == SP;
         let computes = matches!(
             self.row.flow,
             Flow::Copy | Flow::Bitwise | Flow::Shift | Flow::Arithmetic | Flow::Compare | Flow::Mix | Flow::Gather
         );
-        (computes || matches!(self.row.flow, Flow::Branch | Flow::Configure)) && !moves_stack && !self.row.is_vector()
+        (computes || matches!(self.row.flow, Flow::Branch | Flow::Configure))
+            && !moves_stack
+            && !self.row.is_vector()
+            && !self.row.opcode.divides_integers()
     }
 
     /// For a vector instruction, whether it reads `v0`, either as a mask or as an operand.

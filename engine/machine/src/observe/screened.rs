@@ -14,7 +14,7 @@ use crate::probe::{Concerns, QuietCalls, QuietJumps, Rules, Screen, ShowKind, Si
 /// The interpreter may still show it any instruction. Translated code leaves these out, unless [`Concerns`] has one of
 /// their registers:
 ///
-/// - The plain instructions, and scalar float instructions whose results are finite.
+/// - The plain instructions, divisions by anything but zero, and scalar float instructions whose results are finite.
 /// - The scalar loads and stores that the [`Rules`] allow, in pages whose marks are lent. A store below `sp` is shown.
 /// - `addi sp, sp, N`. Any other write of `sp` is shown.
 /// - The quiet jumps.

@@ -23,7 +23,7 @@ pub trait Instructions {
     fn after(&mut self, view: &View);
 
     /// Says whether the observer can do without the plain instructions that come next. Those are branches, `vsetvl`,
-    /// and scalar work that touches no memory, does no float arithmetic and leaves `sp` alone. They then run at the
+    /// and scalar work that touches no memory, does no division or float arithmetic and leaves `sp` alone. They then run at the
     /// interpreter's full speed. `registers` is the union of their [`scalar_registers`](super::scalar_registers).
     fn skips_plain(&self, time: Time, registers: u64) -> bool;
 }

@@ -36,6 +36,8 @@ pub struct Rules {
     pub pop: Option<MarkEdit>,
     /// Whether float arithmetic is shown if it gives a NaN or an infinity.
     pub shows_non_finite: bool,
+    /// Whether a scalar division by zero is shown.
+    pub shows_division_by_zero: bool,
     /// Whether a deferred call keeps the callee-saved registers. Its return is then shown if one has changed.
     pub keeps_saved_registers: bool,
 }

@@ -1,5 +1,6 @@
 //! A run gives one finding for each bug and none for correct code, whatever the program's names are.
 
+mod arithmetic;
 mod atomics;
 mod identity;
 mod late_start;

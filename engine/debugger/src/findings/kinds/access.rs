@@ -176,3 +176,29 @@ impl Diagnosis for Faulted<'_> {
         true
     }
 }
+
+/// A store in which two lanes write different values to the byte at `address`.
+pub(super) struct LaneCollision {
+    pub address: u64,
+    pub lanes: [usize; 2],
+    pub is_strided: bool,
+}
+
+impl Diagnosis for LaneCollision {
+    fn viewpoints(&self, report: &Report) -> Viewpoints {
+        Viewpoints { here: about(report, self.address), other: None }
+    }
+
+    fn explain(&self, case: &Case) -> Finding {
+        let ([first, second], subject) = (self.lanes, case.subject());
+        let (store, fix) = match self.is_strided {
+            true => ("strided", "treat a stride of 0, or one that is less than an element, as a case of its own"),
+            false => {
+                ("unordered", "combine the lanes with the same index first, or use `vsoxei` if the last should win")
+            }
+        };
+        case.finding(&format!(
+            "lanes {first} and {second} of one {store} store write different values to {subject}, and either may win: {fix}"
+        ))
+    }
+}

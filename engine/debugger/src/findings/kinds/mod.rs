@@ -41,6 +41,12 @@ pub(super) fn diagnosis_of(report: &Report) -> Box<dyn Diagnosis + '_> {
             Box::new(pointer_arguments::WrongFamily { allocated_by, freed_by })
         }
         Problem::Overlap { address, is_transfer } => Box::new(pointer_arguments::Overlap { address, is_transfer }),
+        Problem::Undefined { usage, origin } if report.kind == Kind::DivideByZero => {
+            Box::new(values::DividedByZero(values::BadValue { usage, origin }))
+        }
+        Problem::LaneCollision { address, lanes, is_strided } => {
+            Box::new(access::LaneCollision { address, lanes, is_strided })
+        }
         Problem::Undefined { usage, origin } => Box::new(values::Undefined(values::BadValue { usage, origin })),
         Problem::NonFinite { usage, origin } => Box::new(values::NonFinite(values::BadValue { usage, origin })),
         Problem::Race { address, this, other, has_landed, .. } => {

@@ -1,4 +1,5 @@
-//! The findings about a bad value that has an effect: one that is undefined, and a NaN or an infinity.
+//! The findings about a bad value that has an effect: one that is undefined, the result of a division by zero, and a
+//! NaN or an infinity.
 //!
 //! Each has two moments: where the value was born, and where it was used.
 
@@ -8,7 +9,7 @@ use super::diagnosis::{Case, Diagnosis};
 use crate::findings::finding::{Finding, Key, below_common_caller};
 use crate::findings::scene::{Other, Question, Viewpoints};
 
-/// What the two kinds have in common.
+/// What the kinds have in common.
 pub(super) struct BadValue {
     pub usage: Use,
     pub origin: Origin,
@@ -43,6 +44,13 @@ impl BadValue {
         let used = case.path();
         let [born_below_user, _] = below_common_caller(&born, &used);
         vec![case.key("birth", &[born_below_user]), case.key("birth", &[&born])]
+    }
+
+    /// Makes a finding whose own place is the value's birth, since that is where the fix goes.
+    fn finding_at_birth(case: &Case, message: &str) -> Finding {
+        let used = &case.scene.here;
+        let birth = case.scene.other.as_ref().unwrap_or(used);
+        Finding::new(case.report.kind, message, &birth.spot, Some(("the use of the value", &used.spot)))
     }
 
     /// Says what the value does, as the predicate of a sentence.
@@ -121,7 +129,6 @@ impl Diagnosis for NonFinite {
         self.0.viewpoints(report)
     }
 
-    /// The finding's own place is the value's birth, since that is where the fix goes.
     fn explain(&self, case: &Case) -> Finding {
         let (what, fix) = match self.0.origin.cause() {
             Cause::Nan => {
@@ -130,9 +137,25 @@ impl Diagnosis for NonFinite {
             _ => ("an infinity", "use a wider type or scale the values, or guard against a division by zero"),
         };
         let message = format!("{what} is made here from finite values, and {}: {fix}", self.0.consequence(case));
-        let used = &case.scene.here;
-        let birth = case.scene.other.as_ref().unwrap_or(used);
-        Finding::new(case.report.kind, &message, &birth.spot, Some(("the use of the value", &used.spot)))
+        BadValue::finding_at_birth(case, &message)
+    }
+
+    fn keys(&self, case: &Case) -> Vec<Key> {
+        self.0.keys(case)
+    }
+}
+
+pub(super) struct DividedByZero(pub BadValue);
+
+impl Diagnosis for DividedByZero {
+    fn viewpoints(&self, report: &Report) -> Viewpoints {
+        self.0.viewpoints(report)
+    }
+
+    fn explain(&self, case: &Case) -> Finding {
+        let consequence = self.0.consequence(case);
+        let fix = "RISC-V does not trap that, so test the divisor first";
+        BadValue::finding_at_birth(case, &format!("an integer is divided by zero, and the result {consequence}: {fix}"))
     }
 
     fn keys(&self, case: &Case) -> Vec<Key> {

@@ -32,6 +32,9 @@ pub fn of(instruction: &Instruction, op: &Op, call: &HandlerCall, guest: &Guest)
             let edit = if op.immediate < 0 { Some(rules.push) } else { rules.pop };
             Some(Screen::Frame { step: op.immediate, edit, call })
         }
+        Instruction::Integer(_) if rules.shows_division_by_zero && op.row.opcode.divides_integers() => {
+            Some(Screen::Divisor { register: op.rs2, on_words: op.row.effects.on_words })
+        }
         Instruction::Access(_) => Some(Screen::Marks { rules, call }),
         Instruction::Vector(vector) => {
             Some(Screen::Vector { footprint: footprint::of(vector, op, rules, guest), call })

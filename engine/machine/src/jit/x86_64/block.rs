@@ -95,6 +95,9 @@ impl<'a, 'directory> BlockEmitter<'a, 'directory> {
                 emit!(asm; =>done);
             }
             Instruction::Integer(instruction) => {
+                if let Some(Screen::Divisor { register, on_words }) = step.screen {
+                    screening::decline_if_zero(asm, registers, register, on_words, position);
+                }
                 if integer::uses_rdx(instruction) {
                     self.addresses.vacate_rdx(asm, position);
                 }

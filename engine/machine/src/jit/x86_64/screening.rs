@@ -30,6 +30,14 @@ pub fn test_registers(asm: &mut Assembler, registers: u64, concerned: DynamicLab
     }
 }
 
+pub fn decline_if_zero(asm: &mut Assembler, registers: &Registers, register: u8, on_words: bool, position: Position) {
+    let (value, declined) = (registers.read_x(asm, register, RAX), stubs::decline(asm, position));
+    match on_words {
+        true => emit!(asm; test Rd(value), Rd(value); jz =>declined),
+        false => emit!(asm; test Rq(value), Rq(value); jz =>declined),
+    }
+}
+
 /// Jumps if any of `bytes` bytes has one of these marks.
 pub fn jump_if_marked(asm: &mut Assembler, at: HostAddress, bytes: u8, marks: u8, target: DynamicLabel) {
     let mask = in_each_byte(marks);

@@ -15,6 +15,8 @@ pub enum Screen {
     /// The instruction adds `step` to `sp`, and edits the marks of the bytes that it passes. The call takes over if
     /// `sp` goes above its ceiling, or if those marks are not at hand.
     Frame { step: i32, edit: Option<MarkEdit>, call: HandlerCall },
+    /// The division is declined if this register, or with `on_words` its low half, is zero.
+    Divisor { register: u8, on_words: bool },
     /// The jump is shown.
     Show(HandlerCall),
     /// The call is deferred if it is quiet, and is otherwise shown.
