@@ -140,7 +140,7 @@ fn history(folder: &Path) {
     println!(
         "A billion instructions: the data, that multiple, the memory beyond that with no checkpoints, the run's time,"
     );
-    println!("the slowest reverse step, and the slowest seek and an origin as shares of the run:");
+    println!("the slowest reverse step, and the slowest seek, an origin and an explanation as shares of the run:");
     for elements in [1 << 13, 1 << 19, 1 << 20, 1 << 21, 1 << 22] {
         let count = elements.to_string();
         let [with, without] = ["", "0"].map(|memory| [KSCRIPT, "benches/scripts/history.lua", &count, memory]);

@@ -21,6 +21,8 @@ pub const CONSOLE: Library = library! {
 
 /// These modules are the hunts behind `ks.hunt`. The first one loads the others.
 pub const HUNTS: Library = library! {
-    "hunts": "init", "wrong_output", "patterns", "flaky", "regression", "bisect", "report";
+    "hunts": "init", "wrong_output", "patterns", "flaky", "regression", "bisect", "explain", "report";
+    "causes": "init", "case", "lines", "findings", "arithmetic", "lengths", "inputs", "siblings",
+        "departures", "edits", "repair";
     "console": "common";
 };

@@ -38,7 +38,7 @@ fn stores(program: &str) {
     const COUNT: &str = "500000000";
     let mut commands = [
         kscript(&["run", program, "--", "store", COUNT]),
-        kscript(&["run", "--setup", "benches/scripts/watch.lua", program, "--", "store", COUNT]),
+        kscript(&["run", "--setup", "benches/scripts/watch_setup.lua", program, "--", "store", COUNT]),
         kscript(&["run", program, "--", "store-beside-code", COUNT]),
     ];
     let times = medians_of(RUNS, &mut commands, "done");

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fastrand::Rng;
 use kscript_debugger::{
     Allowance, Base, BufferOptions, Config, Contents, Data, Debugger, Handle, Kinds, Motion, Options, Stride, Style,
-    Trigger, Watched, Where,
+    Subject, Trigger, Watched, Where,
 };
 use kscript_tensor::{DType, Number, Tensor};
 use object::{Object, ObjectSection};
@@ -62,7 +62,7 @@ fn inspect_frames(dbg: &mut Debugger, random: &mut Rng) {
         for value in dbg.variables(frame, random.bool()).unwrap_or_default() {
             inspect_value(dbg, &value, 1);
             match random.u8(..16) {
-                0 => _ = dbg.origin_of(&value),
+                0 => _ = dbg.origin(Subject::Value(&value)),
                 1 => _ = dbg.add_watchpoint(Watched::Expression(&value.name), true, true, Trigger::default()),
                 2 => _ = dbg.evaluate(Some(frame), &format!("{0} = {0}", value.name)),
                 _ => {}

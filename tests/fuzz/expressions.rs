@@ -1,7 +1,7 @@
 //! Fuzzes the evaluator of C expressions. They come from a grammar, and some have a part lost or out of place.
 
 use fastrand::Rng;
-use kscript_debugger::{Data, Debugger, Motion, Options, Trigger, Watched, Where};
+use kscript_debugger::{Data, Debugger, Motion, Options, Subject, Trigger, Watched, Where};
 use kscript_tensor::Number;
 
 use super::common::root;
@@ -65,7 +65,7 @@ fn expressions() {
             match random.u8(..20) {
                 0 => _ = dbg.complete(&text, random.bool()),
                 1 => _ = dbg.add_watchpoint(Watched::Expression(&text), true, true, Trigger::default()),
-                2 => _ = dbg.origin_of_expression(&text),
+                2 => _ = dbg.origin(Subject::Expression(&text)),
                 3 => _ = dbg.add_breakpoint(Where::Named(&text), Trigger::default()),
                 4 => {
                     let place = format!("values.c:{}", random.u32(15..44));

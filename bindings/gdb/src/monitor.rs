@@ -2,7 +2,7 @@
 //!
 //! A command is never run as a script: the only code that it can hold is a C expression.
 
-use kscript_debugger::{Debugger, Result, Step, StepKind, printable};
+use kscript_debugger::{Debugger, Result, Step, StepKind, Subject, printable};
 
 const HELP: &str = "\
 monitor findings     Show what the checks have found so far.
@@ -40,7 +40,7 @@ pub(crate) fn findings(debugger: &mut Debugger) -> Result<String> {
 
 /// Shows an expression's value, and then the steps that made it, from the latest back.
 fn origin(debugger: &mut Debugger, expression: &str) -> Result<String> {
-    let steps = debugger.origin_of_expression(expression)?;
+    let steps = debugger.origin(Subject::Expression(expression))?;
     let mut text = String::new();
     if let Some(latest) = steps.first() {
         push_line(&mut text, &format!("{expression} = {}", latest.value));

@@ -1,10 +1,11 @@
-//! Analyses that observe the simulated machine: the checks, the profiler and the tracer behind origins.
+//! Analyses that observe the simulated machine: the checks, the profiler, and those behind origins and slices.
 //!
 //! This crate reports addresses and moments. It must not know DWARF, or how a finding is worded. The debugger tells it
 //! which code is the user's, and it sees the rest for itself.
 //!
-//! The three observers are [`Checker`], [`profile::Profiler`] and [`Tracer`]. They share only `guest`, which reads
-//! an instruction's operands, and the call tracker in `calls`. All the other modules serve the checker:
+//! The observers are [`Checker`], [`profile::Profiler`], [`Tracer`] and [`slice::Tape`], which builds on the tracer's
+//! rules. Otherwise they share only `guest`, which reads an instruction's operands, and the call tracker in `calls`.
+//! All the other modules serve the checker:
 //!
 //! - `checker` follows the guest, updates the shared state, and turns what the guest does into `events`.
 //! - `context` is that shared state. It includes the `program`, the `calls` and the `shadow` memory.
@@ -22,6 +23,7 @@ pub mod profile;
 mod program;
 mod report;
 mod shadow;
+pub mod slice;
 mod taint;
 
 pub use checker::{Checker, ClientAnswer, Note};

@@ -12,7 +12,7 @@
 //! | `program` | The executables and their libraries: symbols, sources, and what the code says about itself |
 //! | `stack` | Unwinding, frames and the focus |
 //! | `values` | Expressions, registers, memory and buffers |
-//! | `history` | Moving through the past, and origins |
+//! | `history` | Moving through the past, origins and slices |
 //! | `findings` | Turning the checker's reports into findings |
 //! | `profile` | Profiles and coverage |
 //! | `control` | Launches, breakpoints, steps, hooks and stops |
@@ -37,7 +37,7 @@ pub use control::{
 pub use debugger::{Debugger, Options};
 pub use error::{Error, Result};
 pub use findings::{Caller, Finding, Key, Spot};
-pub use history::{Divergence, Launched, Step, StepKind};
+pub use history::{Divergence, Launched, Step, StepKind, Subject, slice};
 pub use host::{HostOptions, Stdin};
 pub use program::code::{Instruction, VectorCode};
 pub use program::{SharedLibrary, Where};
@@ -47,7 +47,7 @@ pub use text::printable;
 pub use values::{Allowance, At, Buffer, Handle, Pointee, Shown, Style};
 
 pub use kscript_analysis::{Kind, Kinds};
-pub use kscript_isa::Xlen;
+pub use kscript_isa::{Edit, Xlen};
 pub use kscript_machine::{
     Access, Address, Agnostic, Answer, BoardRegion, Config, ConfigError, CoreId, Dump, Effect, Ending, Fault,
     HookAccess, ImageError, LinuxConfig, MappedObject, ObjectRole, OutsideSignal, ProcessChange, ProcessId, Register,

@@ -10,6 +10,7 @@
 pub mod abi;
 mod compressed;
 mod decode;
+mod edit;
 mod effects;
 mod encoding;
 mod extensions;
@@ -23,6 +24,7 @@ mod table;
 mod xlen;
 
 pub use decode::{Decoded, decode, decode_from, disassemble, length};
+pub use edit::Edit;
 pub use effects::{Accesses, Effects, Flow, Ordering};
 pub use encoding::Encoding;
 pub use extensions::{Cpu, CpuError, Extension, Extensions, Identity, Isa, IsaError};

@@ -1,6 +1,6 @@
 //! Everything that the table says about one instruction.
 
-use crate::{Effects, Encoding, Floats, Flow, Form, LaneKinds, Opcode};
+use crate::{Effects, Encoding, Floats, Flow, Form, Immediate, LaneKinds, Opcode};
 
 pub struct Row {
     /// The mnemonic is private, so that no code can decide anything by it. `Display` shows it.
@@ -46,6 +46,11 @@ impl Row {
     #[inline(always)]
     pub fn address(&self, base: u64, immediate: i32) -> u64 {
         base.wrapping_add_signed(immediate.into()) & !u64::from(self.form.ignored_address_bits)
+    }
+
+    /// The immediate as assembly states it. In a shift, the upper bits of that field belong to the operation.
+    pub fn stated_immediate(&self, immediate: i32) -> i32 {
+        if self.form.immediate == Immediate::I { immediate & !(self.encoding.mask as i32 >> 20) } else { immediate }
     }
 
     /// Whether a user who typed `text` means this instruction. `vadd.vx` and `vadd` both name the row `vadd.vx`.

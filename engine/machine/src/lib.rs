@@ -36,6 +36,7 @@ mod probe;
 mod run;
 mod system;
 mod timeline;
+mod trial;
 
 pub use base::{
     Access, Address, Agnostic, BoardRegion, Config, ConfigError, CoreId, Fault, Inheritance, InheritedFile,
@@ -57,3 +58,4 @@ pub use os::host::{Ending, Fate, Origin, ProcessChange, ProcessRecord, SignalFra
 pub use os::semihosting::ENTRY_MARKER as SEMIHOSTING_ENTRY;
 pub use system::{Input, InputError, OutsideSignal, System};
 pub use timeline::{Follow, Future, Home, Position, Run, Snapshot, Store};
+pub use trial::{Nudge, NudgedRegister, Trial, TrialEnding, Trials};

@@ -115,6 +115,12 @@ impl Machine {
         self.timeline.run(&mut self.runner, run)
     }
 
+    /// Has these words run in place of the instructions at their addresses. The log does not record that, so the
+    /// substitutes must be taken out again before any replay.
+    pub(crate) fn set_substitutes(&mut self, substitutes: &[(u64, u32)]) {
+        self.runner.set_substitutes(substitutes);
+    }
+
     /// Lends the output to a front end that passes it on as it comes.
     pub fn output_mut(&mut self) -> &mut Output {
         self.runner.system_mut().outbox_mut().output_mut()
@@ -262,8 +268,8 @@ impl Machine {
         self.timeline.snapshot(&mut self.runner)
     }
 
-    /// Stops keeping checkpoints and the answers from the host's files, for a run that will never go back. It then takes
-    /// no memory for its past, and a seek stays where it is.
+    /// Stops keeping checkpoints and the answers from the host's files, for a run that will never go back. It then
+    /// takes no memory for its past, and a seek stays where it is.
     pub fn forget_history(&mut self) {
         self.timeline.forget(&mut self.runner);
     }

@@ -1,4 +1,4 @@
--- The commands that go back in time, and `why`.
+-- The commands that go back in time, `why` and `explain`.
 
 local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
@@ -86,6 +86,30 @@ ks.command("why", {
     end
     common.say("%s = %s", text, report.number(steps[1].value))
     explain(steps)
+  end,
+})
+
+---Splits text at its last comma outside any brackets.
+---@param text string
+---@return string expression, string? expected
+local function split_expected(text)
+  local flat = text:gsub("%b()", function(part) return ("_"):rep(#part) end)
+    :gsub("%b[]", function(part) return ("_"):rep(#part) end)
+  local comma = flat:match(".*(),")
+  if not comma then return text end
+  return text:sub(1, comma - 1), text:sub(comma + 1)
+end
+
+ks.command("explain", {
+  usage = "EXPRESSION [, EXPECTED]",
+  help = "Name the lines that may have caused a wrong number. Give the right number too, if you know it.",
+  complete = common.complete_expression,
+  run = function(text)
+    local dbg = started()
+    local expression, expected = split_expected(common.required(text, "explain EXPRESSION [, EXPECTED]"))
+    local out = report.new()
+    out:causes(dbg:explain(expression, expected and (tonumber(expected) or dbg:evaluate(expected))))
+    common.say("%s", out:close({}).text)
   end,
 })
 

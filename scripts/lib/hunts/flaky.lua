@@ -1,5 +1,6 @@
 -- Tries seeds until two runs end differently, and finds the first write in which the bad run differs from the good one.
 
+local causes = require("kscript.causes.init")
 local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
 
@@ -125,7 +126,7 @@ local function run_hunt(options)
   local bad = first_failure or outvoted
   if not bad then
     out:say(options.check and "All %d seeds pass the check." or "All %d seeds give the same result.", runs)
-    return out:close({ ok = true, runs = runs })
+    return out:close({ ok = true, runs = runs, causes = {} })
   end
   local found = {}
   if good then
@@ -135,12 +136,16 @@ local function run_hunt(options)
       out:say("With no `check` to say which is right, the commonest result, of %d runs in %d, counts as good.",
         good.count, runs)
     end
+    local suspected, shortfall =
+      causes.of_difference(bad.dbg, good.dbg, { rtol = options.rtol, atol = options.atol, has_race = true })
     found = out:difference(bad.dbg, good.dbg, options.variables)
     if not found.name then out:say("Both store the same values in their buffers and variables.") end
+    found.causes = suspected and out:causes(suspected, shortfall)
   else
     out:say("None of the %d seeds gives a good run. With seed %d, %s", runs, bad.seed, bad.failure)
   end
   found.ok = false
+  found.causes = found.causes or {}
   found.runs = runs
   found.seed = bad.seed
   found.good_seed = good and good.seed

@@ -1,5 +1,5 @@
 -- The hunts behind `ks.hunt`. They are built into the binary, and use nothing but the script API.
--- This module returns the function that checks a hunt's options and runs it.
+-- This module returns the function that checks a hunt's options and runs it. The name `explain` is for `dbg:explain`.
 
 local fail = require("kscript.console.common").fail
 
@@ -37,6 +37,7 @@ end
 ---@param options table<string, any>
 ---@return table
 return function(name, options)
+  if name == "explain" then return require("kscript.hunts.explain")(options) end
   local known = name:gsub("[ -]", "_")
   local hunt = HUNTS[known] or fail("there is no hunt `%s`: the hunts are %s", name, table.concat(keys(HUNTS), ", "))
   for _, key in ipairs(keys(options)) do

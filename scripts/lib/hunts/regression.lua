@@ -1,5 +1,6 @@
--- Runs a good and a bad build, and finds the first stored value that differs.
+-- Runs a good and a bad build, and finds the first stored value that differs and its cause.
 
+local causes = require("kscript.causes.init")
 local common = require("kscript.console.common")
 local report = require("kscript.hunts.report")
 
@@ -68,9 +69,12 @@ local function run(options)
   if paired > 0 and not options.bad:first_difference(options.good, { variables = false }) then
     out:say("Both builds store the same values in their buffers.")
   else
+    local suspected, shortfall = causes.of_difference(options.bad, options.good, {})
     found = out:difference(options.bad, options.good, options.variables)
     if not found.name then out:say("Both builds store the same values in the variables that they share.") end
+    found.causes = suspected and out:causes(suspected, shortfall)
   end
+  found.causes = found.causes or {}
   found.ok = is_finished and not differs and not found.name
   return out:close(found)
 end

@@ -168,7 +168,45 @@ function Report:steps(steps, indent)
   end
 end
 
----Reports the first write in which two finished runs differ, and leaves each debugger at its own write.
+---Adds a line for each cause, with its source.
+---@param causes Cause[]
+---@param shortfall string? What the search had to leave out.
+---@return Cause[] causes
+function Report:causes(causes, shortfall)
+  for _, cause in ipairs(causes) do
+    self:say("cause: %s: %s%s", position(cause), cause.message, cause.proven and " (proven by replay)" or "")
+    if cause.source then self:say("    %s", cause.source) end
+  end
+  if #causes == 0 then self:say("No cause was found.") end
+  if shortfall then self:say("%s", shortfall) end
+  return causes
+end
+
+---Returns the nearest element before `index` that a core has written or, if there is none, the nearest after it.
+---@param writers table
+---@param index integer
+---@return integer?
+function report.neighbour(writers, index)
+  for other = index, 0, -1 do
+    if writers:get(other) >= 0 then return other end
+  end
+  for other = index, writers.count - 1 do
+    if writers:get(other) >= 0 then return other end
+  end
+end
+
+---Moves the debugger to just after a step, where `why` explains the value that the step wrote.
+---@param dbg table
+---@param step table
+function report.go_past(dbg, step)
+  dbg:seek(step.landed or step.time + 1)
+  dbg:focus(step.core)
+  for _, frame in ipairs(dbg:backtrace()) do
+    if frame.func == step.func then return dbg:frame(frame.index) end
+  end
+end
+
+---Reports the first write in which two finished runs differ, and leaves each debugger just after its own write.
 ---@param bad table
 ---@param good table
 ---@param variables boolean?
@@ -191,6 +229,8 @@ function Report:difference(bad, good, variables)
     self:say("The first write that is missing should give `%s` the value %s.", theirs.name, report.number(theirs.value))
   end
   found.good_at = theirs and self:moment(good, theirs, "The good run's write is")
+  if ours then report.go_past(bad, ours) end
+  if theirs then report.go_past(good, theirs) end
   return found
 end
 

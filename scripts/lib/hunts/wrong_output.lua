@@ -1,5 +1,6 @@
--- Compares an output with a reference, and follows its first wrong element back to the line that stored the value.
+-- Compares an output with a reference, and follows its first wrong element back to the line that caused it.
 
+local causes = require("kscript.causes.init")
 local patterns = require("kscript.hunts.patterns")
 local report = require("kscript.hunts.report")
 
@@ -24,19 +25,6 @@ local function culprit(steps, start)
   if steps[1].instruction then return steps[1] end
 end
 
----Returns the nearest element before `index` that a core has written or, if there is none, the nearest after it.
----@param writers table
----@param index integer
----@return integer?
-local function neighbour(writers, index)
-  for other = index, 0, -1 do
-    if writers:get(other) >= 0 then return other end
-  end
-  for other = index, writers.count - 1 do
-    if writers:get(other) >= 0 then return other end
-  end
-end
-
 ---@param options table
 ---@return table
 local function run(options)
@@ -51,7 +39,7 @@ local function run(options)
   local indices, first = result.indices, result.first
   result.ok = result.ok and stop.reason == "done"
   result.indices = nil
-  result.patterns = {}
+  result.patterns, result.causes = {}, {}
   if not first then
     out:say("All %d elements of `%s` match the reference.", actual.count, output.name)
     return out:close(result)
@@ -73,17 +61,26 @@ local function run(options)
   local step = culprit(steps, start)
   result.steps = steps
   result.unwritten = last.kind == "unwritten"
+  local near = not step and report.neighbour(writers, first) or nil
+  local found, shortfall = causes.find({
+    dbg = dbg, what = output, index = first, expected = result.expected, all_expected = expected, neighbour = near,
+    mismatches = result.mismatches, other_index = #indices > 1 and indices[#indices] or nil,
+    rtol = options.rtol, atol = options.atol,
+    reference = getmetatable(options.expected) == "buffer" and options.expected or nil,
+  })
   if not step then
-    local near = neighbour(writers, first)
     out:say(near and "No core wrote it." or "No core wrote any element.")
     step = near and culprit(dbg:origin(output, near), start)
     result.near = step and out:moment(dbg, step, ("Its neighbour `%s` was set"):format(report.element(output, near)))
+    result.causes = out:causes(found, shortfall)
     return out:close(result)
   end
   if result.unwritten then out:say("It is a copy of `%s`, which nothing had written.", last.name) end
   result.at = out:moment(dbg, step, step.kind == "dma" and "The transfer started" or "The value was stored")
   out:say("How it got there:")
   out:steps(steps, "    ")
+  result.causes = out:causes(found, shortfall)
+  report.go_past(dbg, step)
   return out:close(result)
 end
 

@@ -1,5 +1,6 @@
 //! Tests of going back in time, of the origins of values, and of the hunts that build on both.
 
+mod causes;
 mod hunts;
 mod origins;
 mod seeking;

@@ -3,7 +3,7 @@
 //! Every element of `x` is different, so an output's value says which of them its origin must end at.
 
 use kscript_debugger::{
-    Buffer, BufferOptions, Config, Contents, Data, Debugger, Motion, Options, Reason, Step, StepKind,
+    Buffer, BufferOptions, Config, Contents, Data, Debugger, Motion, Options, Reason, Step, StepKind, Subject,
 };
 use kscript_tensor::{DType, Number, Tensor};
 
@@ -41,7 +41,7 @@ fn a_copy_is_followed_to_the_element_that_it_is() {
             let before = dbg.machine_mut("the test").unwrap().snapshot();
             for (index, value) in dbg.read_buffer(&z).unwrap().elements().enumerate() {
                 let Number::Integer(whole) = value else { panic!("`z` holds integers") };
-                let steps = dbg.origin_of_element(&z, index).unwrap();
+                let steps = dbg.origin(Subject::Element(&z, index)).unwrap();
                 let path: Vec<_> = steps.iter().map(|step| (step.kind, &step.name, &step.instruction)).collect();
                 let expected = format!("x[{}]", whole - FIRST);
                 assert_eq!(end(&steps), (StepKind::Input, &*expected), "z[{index}] of {kernel} in {build}: {path:#?}");
@@ -56,7 +56,7 @@ fn a_copy_is_followed_to_the_element_that_it_is() {
 fn operands_are_the_lanes_that_gave_the_result() {
     for build in BUILDS {
         let (mut dbg, z) = run(build, "arithmetic", 0);
-        let sum = dbg.origin_of_element(&z, 0).unwrap().pop().unwrap();
+        let sum = dbg.origin(Subject::Element(&z, 0)).unwrap().pop().unwrap();
         let terms = dbg.operands(&sum).unwrap();
         assert_eq!((sum.kind, terms.len()), (StepKind::Compute, 33));
         for (lane, term) in terms[..32].iter().enumerate() {

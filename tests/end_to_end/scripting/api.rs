@@ -43,6 +43,7 @@ macro_rules! pairs {
 pairs! {
     control / breakpoints,
     control / history,
+    control / slices,
     control / stepping,
     control / stops,
     control / watchpoints,

@@ -12,7 +12,11 @@ fn run(name: &str, arguments: &[&str]) -> String {
 #[test]
 fn finds_the_counter_that_starts_too_low() {
     let report = run("hunt", &[]);
-    assert!(report.contains("is 0, and should be 141") && report.ends_with("int phase = 0;\n"), "{report}");
+    assert!(
+        report.contains("is 0, and should be 141")
+            && report.split("cause: ").nth(1).unwrap().ends_with("int phase = 0;\n"),
+        "{report}"
+    );
     insta::assert_snapshot!(report);
 }
 

@@ -23,7 +23,8 @@ macro_rules! item {
 /// }
 /// ```
 ///
-/// The members of a class name the variable that holds the object. A method starts with `fn`, and a field with `let`:
+/// The members of a class name the variable that holds the object, and then any for the `Context`. A method starts with
+/// `fn`, and a field with `let`:
 ///
 /// ```text
 /// functions! { FRAME, (this: FrameRef);
@@ -58,6 +59,9 @@ macro_rules! functions {
     (@bind $call:ident, ($context:ident, $catalog:ident)) => {
         #[allow(unused_variables)]
         let ($context, $catalog) = ($call.context, $call.catalog);
+    };
+    (@bind $call:ident, ($this:ident: $type:ty, $context:ident)) => {
+        let ($context, $this): (_, $type) = ($call.context, $call.take_object()?);
     };
     (@bind $call:ident, ($this:ident: $type:ty)) => {
         let $this: $type = $call.take_object()?;

@@ -22,7 +22,7 @@ use crate::declare::{Catalog, Function, Owner, Table};
 use crate::value::Class;
 use control::{breakpoints, history, running};
 use data::{comparison, reports, tensor_files, tensors};
-use inspection::{findings, frames, origins, processes, profile, state, values};
+use inspection::{findings, frames, origins, processes, profile, slices, state, values};
 use script::{console, environment, hunts, testing};
 use setup::{attaching, buffers, hooks, loading, timing};
 
@@ -48,6 +48,8 @@ fn lists(owner: Owner) -> &'static [&'static [Function]] {
             running::DEBUGGER,
             history::DEBUGGER,
             origins::DEBUGGER,
+            slices::DEBUGGER,
+            hunts::DEBUGGER,
             breakpoints::DEBUGGER,
             frames::DEBUGGER,
             state::DEBUGGER,
@@ -65,6 +67,7 @@ fn lists(owner: Owner) -> &'static [&'static [Function]] {
         Owner::Class(Class::Frame) => &[frames::FRAME],
         Owner::Class(Class::Value) => &[values::VALUE],
         Owner::Class(Class::Step) => &[origins::STEP],
+        Owner::Class(Class::Slice) => &[slices::SLICE],
         Owner::Class(Class::Hook) => &[hooks::HOOK],
     }
 }
@@ -89,6 +92,10 @@ const TABLES: &[Table] = &[
     console::CommandOptions::TABLE,
     findings::FindingOptions::TABLE,
     origins::DifferenceOptions::TABLE,
+    slices::RecomputeOptions::TABLE,
+    slices::DepartureOptions::TABLE,
+    slices::ChangeOptions::TABLE,
+    slices::TrialOptions::TABLE,
     running::LaunchRecord::TABLE,
     records::stop::StopRecord::TABLE,
     records::stop::AccessRecord::TABLE,
@@ -97,6 +104,12 @@ const TABLES: &[Table] = &[
     records::finding::ExcerptRecord::TABLE,
     findings::LibraryRecord::TABLE,
     origins::DifferenceRecord::TABLE,
+    records::slice::SiteRecord::TABLE,
+    records::slice::InputRecord::TABLE,
+    records::slice::RecomputedRecord::TABLE,
+    records::slice::LossRecord::TABLE,
+    records::slice::DepartureRecord::TABLE,
+    records::slice::TrialRecord::TABLE,
     state::CoreRecord::TABLE,
     state::TransferRecord::TABLE,
     processes::ProcessRecord::TABLE,

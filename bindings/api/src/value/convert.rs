@@ -9,7 +9,7 @@ use kscript_tensor::{DType, Number, Tensor};
 
 use super::model::{Callback, TrackedTable, Value};
 use super::object::{
-    BreakpointRef, BufferRef, Class, FrameRef, HookRef, Object, StepRef, TensorCell, TensorRef, ValueRef,
+    BreakpointRef, BufferRef, Class, FrameRef, HookRef, Object, SliceRef, StepRef, TensorCell, TensorRef, ValueRef,
 };
 use crate::error::Result;
 use crate::pending::PendingFailure;
@@ -104,7 +104,7 @@ macro_rules! object_conversions {
 
 object_conversions! {
     Debugger(Session), Tensor(TensorRef), Buffer(BufferRef), Breakpoint(BreakpointRef),
-    Frame(FrameRef), Value(ValueRef), Step(StepRef), Hook(HookRef)
+    Frame(FrameRef), Value(ValueRef), Step(StepRef), Slice(SliceRef), Hook(HookRef)
 }
 
 /// Takes or gives a string of any bytes.

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::rc::Rc;
 
+use kscript_debugger::slice::Slice;
 use kscript_debugger::{BreakpointId, Buffer, Dump, Effect, Frame, Handle, HookCall, Step, Style, printable};
 use kscript_tensor::Tensor;
 
@@ -33,6 +34,7 @@ pub type BreakpointRef = Rc<Owned<BreakpointId>>;
 pub type FrameRef = Rc<Owned<Frame>>;
 pub type ValueRef = Rc<Owned<Handle>>;
 pub type StepRef = Rc<Owned<Step>>;
+pub type SliceRef = Rc<Owned<Slice>>;
 
 /// Declares [`Object`] and [`Class`] from one list.
 macro_rules! classes {
@@ -87,6 +89,7 @@ classes! {
     Frame(FrameRef) = "frame" as "frame",
     Value(ValueRef) = "value" as "value",
     Step(StepRef) = "step" as "step",
+    Slice(SliceRef) = "slice" as "slice",
     Hook(HookRef) = "hook" as "hook",
 }
 
@@ -97,6 +100,7 @@ impl Object {
             Self::Debugger(_) => DEBUGGER_SIZE,
             Self::Tensor(cell) => cell.tensor.borrow().bytes().len(),
             Self::Buffer(buffer) => buffer.item.span as usize,
+            Self::Slice(slice) => slice.item.bytes(),
             Self::Breakpoint(_) | Self::Frame(_) | Self::Value(_) | Self::Step(_) | Self::Hook(_) => 0,
         }
     }
@@ -122,6 +126,7 @@ impl Object {
                     None => format!("{} {name}", kind.name()),
                 }
             }
+            Self::Slice(slice) => format!("slice of {} values", slice.item.size()),
             Self::Hook(hook) => format!("hook at {} on core {}", hook.item.call.pc, hook.item.call.core),
             Self::Value(value) => {
                 let text = match value.session.show(&value.item, Style::default()) {

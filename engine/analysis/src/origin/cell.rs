@@ -51,13 +51,13 @@ pub enum Source {
 }
 
 impl Source {
-    pub(super) const CONSTANT: Self = Self::Computed(Vec::new());
+    pub(crate) const CONSTANT: Self = Self::Computed(Vec::new());
 }
 
 impl Home {
     /// Returns the scalar register that a field of an instruction names. `x0` holds nothing, and is no home.
     #[inline]
-    pub(super) fn of_scalar(field: Field, register: u8) -> Option<Self> {
+    pub(crate) fn of_scalar(field: Field, register: u8) -> Option<Self> {
         match field {
             Field::X if register != 0 => Some(Self::X(register)),
             Field::F => Some(Self::F(register)),

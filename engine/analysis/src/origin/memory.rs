@@ -10,13 +10,13 @@ use super::cell::{Cell, Home, Operand, Source};
 use crate::guest::lanes::{active_runs, lane_address};
 
 /// Adjacent bits of a register that an access moves to or from one address.
-struct Move {
-    register_bits: Range<usize>,
-    address: u64,
+pub(crate) struct Move {
+    pub register_bits: Range<usize>,
+    pub address: u64,
 }
 
 /// Returns what an access moves, in the order in which it does so.
-fn moves(view: &View) -> Vec<Move> {
+pub(crate) fn moves(view: &View) -> Vec<Move> {
     let form = &view.op.row.form;
     let vector_operands = if view.op.row.is_vector() { view.operands() } else { None };
     let Some(operands) = vector_operands else {

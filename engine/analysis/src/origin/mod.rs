@@ -4,9 +4,9 @@
 //! program's variables, or the steps before and after its own.
 
 mod cell;
-mod memory;
-mod scalar;
-mod vector;
+pub(crate) mod memory;
+pub(crate) mod scalar;
+pub(crate) mod vector;
 
 use kscript_isa::abi::A0;
 use kscript_isa::{Flow, Operand as Field};

@@ -12,7 +12,7 @@ use crate::guest::TRIAL_PATTERNS;
 use crate::guest::registers::Slot;
 
 /// Returns where an instruction takes the bits of a cell in its result from.
-pub(super) fn source_of_result(view: &View, cell: &Cell, scratch: &mut Scratch) -> Source {
+pub(crate) fn source_of_result(view: &View, cell: &Cell, scratch: &mut Scratch) -> Source {
     let (op, row) = (view.op, view.op.row);
     if row.effects.reads_memory {
         // The bits that extend a narrow value are loaded from nowhere.

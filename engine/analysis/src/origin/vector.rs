@@ -17,7 +17,7 @@ use crate::guest::registers::unsigned;
 const SCALAR_BITS: Range<usize> = 0..64;
 
 /// Returns where a vector instruction takes the bits of a cell in its scalar result from. An illegal one gives `None`.
-pub(super) fn source_of_scalar_result(view: &View, cell: &Cell) -> Option<Source> {
+pub(crate) fn source_of_scalar_result(view: &View, cell: &Cell) -> Option<Source> {
     let instruction = VectorWrite { view, cell, operands: view.operands()? };
     if view.op.row.flow == Flow::Copy
         && let Some(bits) = cell.bits_copied_from(&SCALAR_BITS, &instruction.operands.rs2.lane(0))
@@ -30,7 +30,7 @@ pub(super) fn source_of_scalar_result(view: &View, cell: &Cell) -> Option<Source
 /// Returns where a vector instruction takes the bits of a cell in the vector registers from, if it writes any of them.
 ///
 /// The instruction also writes those of its agnostic lanes that the device fills.
-pub(super) fn source_of_lanes(view: &View, cell: &Cell, agnostic: Agnostic) -> Option<Source> {
+pub(crate) fn source_of_lanes(view: &View, cell: &Cell, agnostic: Agnostic) -> Option<Source> {
     let instruction = VectorWrite { view, cell, operands: view.operands()? };
     let written =
         if view.op.row.flow == Flow::Load { source_of_load(view, cell) } else { instruction.first_written_lane() };

@@ -12,7 +12,8 @@ use kscript_tensor::{DType, Number, Tensor};
 use super::{Debugger, inputs, past, stacks, timeline, values};
 use crate::control::Core;
 use crate::error::Result;
-use crate::history::{self, Divergence, Step, origin};
+use crate::history::slice::{self, Change, NamedStretch, Outcome, Slice, Stretch, TrialOptions};
+use crate::history::{self, Divergence, Step, Subject, origin};
 use crate::program::code::{Instruction, VectorCode, vector_code};
 use crate::program::{SharedLibrary, Where};
 use crate::stack::Frame;
@@ -333,18 +334,27 @@ impl Debugger {
         history::writers(&mut past!(self), buffer)
     }
 
-    pub fn origin_of(&mut self, handle: &Handle) -> Result<Vec<Step>> {
-        origin::of_value(&mut past!(self), handle)
+    pub fn origin(&mut self, subject: Subject) -> Result<Vec<Step>> {
+        origin::of(&mut past!(self), subject)
     }
 
-    /// Returns the origin of the element of a buffer that has this flat index.
-    pub fn origin_of_element(&mut self, buffer: &Buffer, index: usize) -> Result<Vec<Step>> {
-        origin::of_element(&mut past!(self), buffer, index)
+    pub fn slice(&mut self, subject: Subject) -> Result<Slice> {
+        slice::of(&mut past!(self), subject)
     }
 
-    /// Returns the origin of an expression's value in the focused frame, or of a buffer's element such as `z[2][5]`.
-    pub fn origin_of_expression(&mut self, text: &str) -> Result<Vec<Step>> {
-        origin::of_expression(&mut past!(self), text)
+    /// Returns the slice of all a buffer's elements together.
+    pub fn slice_of_buffer(&mut self, buffer: &Buffer) -> Result<Slice> {
+        slice::of_buffer(&mut past!(self), buffer)
+    }
+
+    /// Names the stretches of memory that a slice has listed.
+    pub fn name_inputs(&mut self, inputs: Vec<Stretch>) -> Result<Vec<NamedStretch>> {
+        Ok(slice::named(past!(self).values(), inputs))
+    }
+
+    /// Runs the launches of a slice again, with some changes to their code. It gives `None` if a change does not fit.
+    pub fn trial(&mut self, slice: &Slice, changes: &[Change], options: TrialOptions) -> Result<Option<Outcome>> {
+        slice::trial(&mut past!(self), slice, changes, options)
     }
 
     /// Returns the origin of each operand of a step that computes.

@@ -9,7 +9,9 @@ mod launches;
 pub(crate) mod origin;
 #[cfg(test)]
 pub(crate) mod rig;
+pub mod slice;
 mod stretches;
+mod subject;
 mod timeline;
 mod transfers;
 mod writers;
@@ -21,6 +23,7 @@ pub use launches::Launched;
 pub(crate) use launches::{Call, Launches};
 pub use origin::{Step, StepKind};
 pub(crate) use stretches::Stretches;
+pub use subject::Subject;
 pub(crate) use timeline::Timeline;
 pub(crate) use transfers::transfers_in_flight;
 pub(crate) use writers::writers;

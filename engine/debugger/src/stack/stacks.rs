@@ -31,12 +31,12 @@ pub(crate) struct Stacks<'a> {
 
 /// Says whether a frame is a function from a standard library's headers, which are compiled into the user's own
 /// objects.
-fn is_from_standard_header(frame: &Frame) -> bool {
-    let name = frame.function().unwrap_or_default();
-    let is_rust = frame.file().is_some_and(|file| file.ends_with(".rs"));
+fn is_from_standard_header(frame: &kscript_symbols::Frame) -> bool {
+    let name = frame.function.as_deref().unwrap_or_default();
+    let is_rust = frame.file.as_ref().is_some_and(|file| file.name.ends_with(".rs"));
     match name.split_once("::") {
         Some((scope, _)) => matches!(scope, "std" | "__gnu_cxx") || (is_rust && matches!(scope, "core" | "alloc")),
-        None => name.starts_with("__gthread_") || (frame.described().is_artificial && Role::of(name).is_some()),
+        None => name.starts_with("__gthread_") || (frame.is_artificial && Role::of(name).is_some()),
     }
 }
 
@@ -288,10 +288,12 @@ impl<'a> Stacks<'a> {
 
     /// Says whether the user wrote a frame's code, as against `kscript.h`, a library or a library's header.
     pub fn is_own(program: &Program, frame: &Frame) -> bool {
-        !frame.is_signal
-            && program.libraries().is_own(frame.scope().source_pc)
-            && !is_in_header(frame.described())
-            && !is_from_standard_header(frame)
+        !frame.is_signal && Self::is_own_code(program, frame.scope().source_pc, frame.described())
+    }
+
+    /// Does what [`Self::is_own`] does, for one of the frames that the debug information has at an address.
+    pub fn is_own_code(program: &Program, pc: u64, frame: &kscript_symbols::Frame) -> bool {
+        program.libraries().is_own(pc) && !is_in_header(frame) && !is_from_standard_header(frame)
     }
 
     /// Returns the frame that a finding is shown at: the innermost that the user wrote, and one with a line if any has

@@ -6,10 +6,11 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use kscript_analysis::profile::{Profiler, Programs, Timing};
+use kscript_analysis::slice::{Slicer, Tape};
 use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source};
 use kscript_machine::{
-    Address, Answer, CoreId, Dump, Event, Fault, FileRequest, Future, Guard, Home, Hook, Input, Launch, MappedObject,
-    Position, ProcessId, Region, Store, Time, Transfer, VectorShape,
+    Address, Answer, Config, CoreId, Dump, Event, Fault, FileRequest, Future, Guard, Home, Hook, Input, Launch,
+    MappedObject, Position, ProcessId, Region, Store, Time, Transfer, VectorShape,
 };
 
 use super::{Birth, Happened, Process, Wanted};
@@ -129,7 +130,7 @@ pub(crate) trait Replaying: Log {
     fn apply_again(&mut self, input: Input) -> Result<()>;
 }
 
-/// The ability to show every instruction to an observer: the checker, the profiler or the tracer of origins.
+/// The ability to show every instruction to an observer: the checker, the profiler, the tracer of origins or a tape.
 pub(crate) trait Observing {
     /// Installs a new checker for the frontier. It is first shown the run so far, with each note at its position.
     fn install_checker(&mut self, program: Program, kinds: Kinds, pauses: bool, notes: &[(Position, &Note)]);
@@ -144,6 +145,12 @@ pub(crate) trait Observing {
 
     /// Replays up to a position, and returns the last instruction on the way that wrote a cell.
     fn last_write(&mut self, cell: &Cell, to: Position) -> Option<(Time, Source)>;
+    /// Makes a slicer for values at the present position.
+    fn new_slicer(&self) -> Slicer;
+    /// Replays up to a position onto a tape, and gives the tape back unless the replay lost it.
+    fn record(&mut self, tape: Box<Tape>, to: Position) -> Option<Box<Tape>>;
+    /// Returns what another machine needs, besides the program and the inputs, to repeat the run.
+    fn config(&self) -> &Config;
     /// Replays up to a position, and returns the last wanted thing on the way that the machine did for a core.
     fn last_happening(&mut self, wanted: Wanted, to: Position) -> Option<Happened>;
 }

@@ -6,6 +6,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use kscript_analysis::profile::{Profiler, Programs, Timing};
+use kscript_analysis::slice::{Slicer, Tape};
 use kscript_analysis::{Cell, Checker, Kinds, Note, Program, Source, Tracer};
 use kscript_isa::Xlen;
 use kscript_machine::{
@@ -515,6 +516,21 @@ impl Observing for Simulator {
     fn last_write(&mut self, cell: &Cell, to: Position) -> Option<(Time, Source)> {
         let tracer = Box::new(Tracer::new(&self.machine, cell.clone(), to.time));
         self.machine.show_past(tracer, to)?.into_last_write()
+    }
+
+    fn new_slicer(&self) -> Slicer {
+        Slicer::new(self.machine.system())
+    }
+
+    fn record(&mut self, mut tape: Box<Tape>, to: Position) -> Option<Box<Tape>> {
+        tape.begin(self.machine.system(), to.time);
+        let mut tape = self.machine.show_past(tape, to)?;
+        tape.note_landings(self.machine.system());
+        Some(tape)
+    }
+
+    fn config(&self) -> &Config {
+        self.machine.system().config()
     }
 
     fn last_happening(&mut self, wanted: Wanted, to: Position) -> Option<Happened> {

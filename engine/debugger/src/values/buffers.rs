@@ -178,10 +178,15 @@ impl Buffer {
     }
 
     pub(crate) fn read(&self, target: &mut dyn State) -> Result<Tensor> {
+        self.read_with(|core, address, bytes| target.read(core, address, bytes))
+    }
+
+    /// Reads the buffer through a function that reads memory as a core sees it.
+    pub(crate) fn read_with(&self, mut read: impl FnMut(CoreId, Address, &mut [u8]) -> Result<()>) -> Result<Tensor> {
         let mut tensor = Tensor::zeros(self.dtype, self.shape.clone())?;
         let (length, addresses) = self.runs();
         for (address, run) in addresses.zip(tensor.bytes_mut().chunks_mut(length)) {
-            target.read(self.core, address, run)?;
+            read(self.core, address, run)?;
         }
         Ok(tensor)
     }

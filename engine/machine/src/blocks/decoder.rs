@@ -1,4 +1,5 @@
-//! Cuts guest code into blocks. It holds what decides the cuts besides the code itself: breakpoints, landmarks and hooks.
+//! Cuts guest code into blocks. It holds what decides the cuts besides the code itself: breakpoints, landmarks, hooks
+//! and substitutes.
 
 use kscript_isa::{Encoding, Opcode, length};
 
@@ -17,6 +18,8 @@ pub struct Decoder {
     landmarks: Vec<u64>,
     /// The instructions that hooks have taken over.
     hooked: Vec<Encoding>,
+    /// The 32-bit words that are run in place of the instructions at some addresses.
+    substitutes: Vec<(u64, u32)>,
 }
 
 impl Decoder {
@@ -53,6 +56,11 @@ impl Decoder {
 
     pub fn set_hooked(&mut self, hooked: Vec<Encoding>) {
         self.hooked = hooked;
+    }
+
+    /// Swaps in other substitutes, and returns the old ones.
+    pub fn replace_substitutes(&mut self, new: Vec<(u64, u32)>) -> Vec<(u64, u32)> {
+        std::mem::replace(&mut self.substitutes, new)
     }
 
     /// Decodes the block that starts at an address. It gets the countdown to its translation, if it can have one.
@@ -99,7 +107,9 @@ impl Decoder {
     }
 
     fn instruction(&self, core: &Core, pc: u64, bits: u32, index: usize) -> Op {
-        if self.hooked.iter().any(|encoding| encoding.matches(bits)) {
+        if let Some(&(_, word)) = self.substitutes.iter().find(|(address, _)| *address == pc) {
+            Op { length: length(bits as u16), ..Op::for_core(core, pc, word, index as u8) }
+        } else if self.hooked.iter().any(|encoding| encoding.matches(bits)) {
             Op::hooked(core.xlen, pc, bits, index as u8)
         } else {
             Op::for_core(core, pc, bits, index as u8)

@@ -19,7 +19,8 @@ use crate::jit::{Outcome, Stop};
 use crate::memory::Memory;
 use crate::probe::{Purpose, QuietJumps};
 
-/// Past this many decoded instructions of one program, which take about 250 MB, all are dropped and decoded again as needed.
+/// Past this many decoded instructions of one program, which take about 250 MB, all are dropped and decoded again as
+/// needed.
 const MAX_DECODED_INSTRUCTIONS: usize = 4 << 20;
 /// Past this many bytes of host code, all code is dropped too.
 const MAX_HOST_CODE_BYTES: usize = 128 << 20;
@@ -72,6 +73,12 @@ impl Blocks {
         if self.decoder.set_breakpoint(address, breakpoint) {
             self.invalidate_instruction(address);
         }
+    }
+
+    /// Has these words run in place of the instructions at their addresses, and no others.
+    pub fn set_substitutes(&mut self, substitutes: &[(u64, u32)]) {
+        let old = self.decoder.replace_substitutes(substitutes.to_vec());
+        old.iter().chain(substitutes).for_each(|&(address, _)| self.invalidate_instruction(address));
     }
 
     /// Swaps in another set of breakpoints, and returns the old one.

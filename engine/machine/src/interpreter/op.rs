@@ -19,6 +19,7 @@ pub(crate) type Handler = fn(&mut Core, &mut Memory, &Op) -> Step;
 pub(crate) type Threaded = fn(&mut Core, &mut Memory, &Op, &[Op]) -> Step;
 
 /// A decoded instruction at its address.
+#[derive(Clone)]
 pub struct Op {
     /// Runs this instruction, and then the rest of its block.
     pub(crate) run: Threaded,

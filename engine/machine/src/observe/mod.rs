@@ -13,7 +13,7 @@ mod view;
 pub use journaled::{Entry, Journal, Journaled};
 pub(crate) use observer::{Era, Observers};
 pub use observer::{News, Observer};
-pub use scratch::Scratch;
+pub use scratch::{Scratch, Still};
 pub use screened::Screened;
 pub use turn::{Instructions, Paused, Turn};
 pub use view::View;

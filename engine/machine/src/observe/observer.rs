@@ -15,6 +15,9 @@ pub trait Observer: Any {
         Time(0)
     }
 
+    /// Sees the system just before a turn, when the transfers that were due have landed.
+    fn before_turn(&mut self, _system: &System) {}
+
     /// Runs one core's turn, by calling [`Turn::run`] or [`Turn::run_unobserved`]. The loop over the instructions is
     /// thereby compiled for the observer's own type, and makes no virtual call.
     fn turn(&mut self, turn: Turn) -> Paused;

@@ -1,14 +1,50 @@
 //! Tries an instruction that touches no memory on other operands, so that an observer needs no formulas of its own.
+//! It can also show an instruction again from a copy of its operands.
 
 use kscript_isa::{Flow, Operand};
 
 use super::view::View;
-use crate::base::{Agnostic, Config, CoreId};
+use crate::base::{Agnostic, Config, CoreId, Time};
 use crate::hart::Core;
-use crate::interpreter::Exit;
-use crate::interpreter::vector::Operands;
+use crate::interpreter::vector::{self, Lanes, Operands};
+use crate::interpreter::{Exit, Op};
 use crate::memory::{AddressSpace, Memory};
 use crate::system::System;
+
+/// What an instruction read from its core. The lanes of its vector operands are kept apart, in a list of bytes.
+#[derive(Clone, Copy)]
+pub struct Still {
+    scalars: [u64; 3],
+    configuration: u64,
+    first_byte: u32,
+    vxrm: u8,
+    frm: u8,
+    pmlen: u8,
+}
+
+fn scalar_fields(op: &Op) -> [(Operand, u8); 3] {
+    [(op.row.form.rs1, op.rs1), (op.row.form.rs2, op.rs2), (op.row.form.rs3, op.rs3())]
+}
+
+/// Lists the vector operands that are computed with. The data of a store is not among them.
+fn lanes_read(op: &Op, operands: &Operands) -> impl Iterator<Item = Lanes> + use<> {
+    operands.all().into_iter().take(3 + usize::from(op.row.effects.reads_destination))
+}
+
+impl Still {
+    /// Copies an instruction's operands, and adds the lanes of `operands`, which are its own, to `bytes`.
+    #[inline]
+    pub fn of(view: &View, operands: Option<&Operands>, bytes: &mut Vec<u8>) -> Self {
+        let (core, first_byte) = (view.core, bytes.len() as u32);
+        for lanes in operands.into_iter().flat_map(|operands| lanes_read(view.op, operands)) {
+            bytes.extend_from_slice(&view.vectors()[lanes.bytes()]);
+        }
+        let scalars = scalar_fields(view.op)
+            .map(|(field, register)| if field == Operand::F { view.f(register) } else { view.x(register % 32) });
+        let configuration = view.configuration();
+        Self { scalars, configuration, first_byte, vxrm: core.v.vxrm, frm: core.frm, pmlen: core.pmlen }
+    }
+}
 
 /// A spare core with no memory, on which instructions are tried. Nothing that it does reaches the machine.
 pub struct Scratch {
@@ -55,6 +91,31 @@ impl Scratch {
         }
         prepare(&mut to.bytes);
         self.scalar(view, [first, 0])
+    }
+
+    /// Shows an instruction with the operands that it once had. The view has no memory, and no other register is right.
+    pub fn show<'a>(&'a mut self, op: &'a Op, time: Time, still: &Still, bytes: &[u8]) -> View<'a> {
+        let core = &mut self.core;
+        for ((field, register), value) in scalar_fields(op).into_iter().zip(still.scalars) {
+            match field {
+                Operand::X if register != 0 => core.set_x(register, value),
+                Operand::F => core.f[usize::from(register)] = value,
+                _ => {}
+            }
+        }
+        core.v.restore_configuration(still.configuration);
+        (core.v.vxrm, core.frm, core.pmlen) = (still.vxrm, still.frm, still.pmlen);
+        if op.row.is_vector()
+            && let Some(operands) = vector::operands(core, op)
+        {
+            let mut rest = &bytes[still.first_byte as usize..];
+            for range in lanes_read(op, &operands).map(Lanes::bytes) {
+                let (own, later) = rest.split_at(range.len());
+                core.v.bytes[range].copy_from_slice(own);
+                rest = later;
+            }
+        }
+        View { op, time, core, memory: &self.memory }
     }
 
     /// Says whether the last vector instruction that was tried saturated a lane.

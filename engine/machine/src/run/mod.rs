@@ -150,6 +150,9 @@ impl Runner {
         self.drop_overwritten_code();
         let TurnPlan { core: id, budget, skips_breakpoint, .. } = plan;
         let time = self.system.time();
+        if let Some(observer) = self.observers.of(era) {
+            observer.before_turn(&self.system);
+        }
         let (core, memory) = self.system.begin_turn(id);
         let retired_before = core.retired;
         let turn = Turn { blocks: &mut self.blocks, core, memory, time, budget, skips_breakpoint };
@@ -291,6 +294,10 @@ impl Runner {
     /// Sets a breakpoint. With a guard, the run pauses there only if the guard says so.
     pub fn set_breakpoint(&mut self, address: Address, guard: Option<Guard>) {
         self.blocks.set_breakpoint(address.0, Some(guard));
+    }
+
+    pub fn set_substitutes(&mut self, substitutes: &[(u64, u32)]) {
+        self.blocks.set_substitutes(substitutes);
     }
 
     pub fn remove_breakpoint(&mut self, address: Address) {

@@ -1,10 +1,11 @@
 //! Origins through libraries, and through the copies that Linux makes.
 
 use super::*;
+use kscript_debugger::Subject;
 
 /// Lists the steps of an origin outside the stack, each as its kind and its mark.
 fn origin(dbg: &mut Debugger, expression: &str) -> Vec<String> {
-    let steps = dbg.origin_of_expression(expression).unwrap();
+    let steps = dbg.origin(Subject::Expression(expression)).unwrap();
     let is_shown = |step: &&kscript_debugger::Step| step.space != "stack" || step.kind.name() == "pipe";
     let describe = |step: &kscript_debugger::Step| {
         format!("{} {}", step.kind.name(), step.place.as_ref().map_or_else(|| step.name.clone(), mark_of))
@@ -30,7 +31,7 @@ fn a_childs_memory_is_followed_into_its_parent_and_a_librarys_into_its_file() {
     run_to(&mut dbg, "in_child");
     assert_eq!(origin(&mut dbg, "shared_value"), ["store before_fork", "compute before_fork"]);
     // The loader itself clears the variables that share a page with the file's data.
-    let cleared = dbg.origin_of_expression("calls").unwrap().remove(0);
+    let cleared = dbg.origin(Subject::Expression("calls")).unwrap().remove(0);
     assert!(cleared.place.unwrap().library.unwrap().starts_with("ld-linux"));
     assert_eq!(origin(&mut dbg, "*(int *)area"), ["input area"]);
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use kscript_debugger::{Config, CoreId, Finding, Kinds, Time, Translate, Watched};
+use kscript_debugger::{Config, CoreId, Finding, Kinds, Subject, Time, Translate, Watched};
 use kscript_machine::Snapshot;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -101,7 +101,7 @@ fn take(dbg: &mut Debugger, look: &Look) {
                 }
             }
         }
-        Look::Origin(variable) => _ = dbg.origin_of_expression(variable),
+        Look::Origin(variable) => _ = dbg.origin(Subject::Expression(variable)),
     }
 }
 

@@ -5,5 +5,6 @@ pub(super) mod frames;
 pub(super) mod origins;
 pub(super) mod processes;
 pub(super) mod profile;
+pub(super) mod slices;
 pub(super) mod state;
 pub(super) mod values;

@@ -1,6 +1,6 @@
 //! Declares the functions that ask how a value came about, and the class `step` of their answers.
 
-use kscript_debugger::{Address, Divergence, Step};
+use kscript_debugger::{self as debugger, Address, Divergence, Step};
 use kscript_tensor::{Number, Tensor};
 
 use crate::declare::{functions, options, record};
@@ -32,8 +32,8 @@ record! {
     }
 }
 
-/// Says whose origin is asked for.
-enum Subject {
+/// Says whose past is asked for.
+pub(super) enum Subject {
     Expression(String),
     Value(ValueRef),
     Buffer(BufferRef),
@@ -45,18 +45,20 @@ conversion! { Subject = "string, value or buffer", from "an expression, a value 
     Value::Object(Object::Buffer(buffer)) => Subject::Buffer(buffer),
 } }
 
-fn trace_origin(dbg: &Session, subject: Subject, index: Option<Index>) -> Result<Vec<Step>> {
-    let mut debugger = dbg.debugger();
-    match (subject, index) {
-        (Subject::Buffer(buffer), Some(index)) => {
-            check_owner(dbg, &buffer)?;
-            Ok(debugger.origin_of_element(&buffer.item, index.flatten(&buffer.item.shape)?)?)
+impl Subject {
+    /// Checks that the subject is one number of this debugger's.
+    pub(super) fn with_index(&self, dbg: &Session, index: Option<Index>) -> Result<debugger::Subject<'_>> {
+        match (self, index) {
+            (Self::Buffer(buffer), Some(index)) => {
+                check_owner(dbg, buffer)?;
+                Ok(debugger::Subject::Element(&buffer.item, index.flatten(&buffer.item.shape)?))
+            }
+            (Self::Buffer(buffer), None) => usage!("which element of `{}`? Give its index too", buffer.item.name),
+            (_, Some(_)) => usage!("only a buffer takes an `index`: put it in the expression, as in `tile[3]`"),
+            (Self::Value(value), None) if value.session.is(dbg) => Ok(debugger::Subject::Value(&value.item)),
+            (Self::Value(value), None) => usage!("the value `{}` belongs to another debugger", value.item.name),
+            (Self::Expression(text), None) => Ok(debugger::Subject::Expression(text)),
         }
-        (Subject::Buffer(buffer), None) => usage!("which element of `{}`? Give its index too", buffer.item.name),
-        (_, Some(_)) => usage!("only a buffer takes an `index`: put it in the expression, as in `tile[3]`"),
-        (Subject::Value(value), None) if value.session.is(dbg) => Ok(debugger.origin_of(&value.item)?),
-        (Subject::Value(value), None) => usage!("the value `{}` belongs to another debugger", value.item.name),
-        (Subject::Expression(text), None) => Ok(debugger.origin_of_expression(&text)?),
     }
 }
 
@@ -71,7 +73,8 @@ functions! { DEBUGGER, (dbg: Session);
     /// number, brought it in or left it unwritten. A buffer needs the `index` of an element. The debugger stays where
     /// it is.
     fn origin(what: Subject, index: Option<Index>) -> Vec<StepRef> {
-        Ok(own_steps(&dbg, trace_origin(&dbg, what, index)?))
+        let steps = dbg.debugger().origin(what.with_index(&dbg, index)?)?;
+        Ok(own_steps(&dbg, steps))
     }
 
     /// Finds the first difference between what this run and another have stored, up to their present times. It gives

@@ -2,4 +2,5 @@
 
 pub(super) mod finding;
 pub(super) mod place;
+pub(super) mod slice;
 pub(super) mod stop;

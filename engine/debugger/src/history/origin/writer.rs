@@ -48,7 +48,7 @@ pub(super) enum Writer {
 }
 
 /// Reads the bytes that hold a cell, at the present position.
-pub(super) fn read_cell(target: &mut dyn State, cell: &Cell) -> Result<Vec<u8>> {
+pub(crate) fn read_cell(target: &mut dyn State, cell: &Cell) -> Result<Vec<u8>> {
     let bytes = cell.bytes();
     Ok(match cell.home {
         Home::Memory(address) => {

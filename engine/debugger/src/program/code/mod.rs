@@ -2,6 +2,7 @@
 //!
 //! It looks at instructions only, never at the values in a core's registers.
 
+mod control;
 pub(crate) mod convention;
 mod disassembly;
 mod graph;
@@ -10,6 +11,7 @@ mod taint;
 mod transfer;
 mod vector_code;
 
+pub(crate) use control::control_dependences;
 pub use disassembly::Instruction;
 pub(crate) use disassembly::{disassemble_in_file, disassemble_one, disassemble_range, word_in_file};
 pub(crate) use graph::FlowGraph;
