@@ -5,7 +5,7 @@ local edits = {}
 
 ---@class Edit
 ---@field change fun(site: table): table Makes the change for one copy of the instruction.
----@field second_change table? A further change to the same instruction.
+---@field second_change table? A further change. With no `address`, it is to the same instruction.
 ---@field tier integer Edits of tier 1 are tried first, and those of tier 3 only if no other has cured.
 ---@field weight number How common the mistake is that the edit undoes, from 0 to 10.
 ---@field text string What is different, as in "with 1 in place of 0".
@@ -251,6 +251,24 @@ local function of_constant(neighbours, add)
   end
 end
 
+---Adds the edit that leaves a number as it is, where a division and then a multiplication round it down.
+---@param site table
+---@param neighbours table[] The sites of the same function.
+---@param add fun(edit: Edit)
+local function without_rounding_down(site, neighbours, add)
+  for _, other in ipairs(neighbours) do
+    local is_division = other.line == site.line and other.address < site.address and other.operation:find("^div")
+    if is_division and (other.rd == site.rs1 or other.rd == site.rs2) then
+      local quotient = tonumber(other.rd:sub(2))
+      add({
+        tier = 1, weight = 9, text = "without rounding down by this division and multiplication",
+        change = function() return { operation = "add", rs1 = quotient, rs2 = 0 } end,
+        second_change = { address = other.address, operation = "add", rs2 = 0 },
+      })
+    end
+  end
+end
+
 ---Lists the edits of one instruction.
 ---@param site table
 ---@param neighbours table[] The sites of the same function.
@@ -264,6 +282,7 @@ function edits.of(site, neighbours)
   for _, amount in ipairs({ 1, -1, 2, 4 }) do list[#list + 1] = other_than_zero(site, amount) end
   if site.uses > 0 then of_operands(site, neighbours, add) end
   if site.uses > 0 and site.operation == "addi" and site.rs1 == "x0" then of_constant(neighbours, add) end
+  if site.operation:find("^mulw?$") then without_rounding_down(site, neighbours, add) end
   return list
 end
 

@@ -69,7 +69,7 @@ function Workshop:try(sites, edit)
     changes[index].address = site.address
   end
   if edit.second_change then
-    edit.second_change.address = sites[1].address
+    edit.second_change.address = edit.second_change.address or sites[1].address
     table.insert(changes, edit.second_change)
   end
   local outcome = self:run(changes, self.early)
