@@ -148,10 +148,12 @@ end
 ---@param width integer
 ---@return table? place, string? name
 local function narrow_variable(case, site, width)
-  local users, feeder = lines.users(case.sites), is_implied_conversion(site) and case.site_at[site.feeders[1]]
-  if feeder and feeder.line and lines.narrow_declaration(case.dbg, feeder, width) then
-    return lines.narrow_declaration(case.dbg, feeder, width)
+  local feeder = is_implied_conversion(site) and case.site_at[site.feeders[1]]
+  if feeder and feeder.line then
+    local place, name = lines.narrow_declaration(case.dbg, feeder, width)
+    if place then return place, name end
   end
+  local users = lines.users(case.sites)
   for _ = 1, MAX_MOVES do
     local place, name = lines.narrow_declaration(case.dbg, site, width)
     if place then return place, name end

@@ -44,8 +44,7 @@ local function code_by_line(sites, has_slots)
 end
 
 ---Lists the lines that both runs have, but with other code. Each comes with a site, and with whether it has an
----instruction
----at a column at which the right run has none.
+---instruction at a column at which the right run has none.
 ---@param sites table[]
 ---@param good_sites table[]
 ---@param has_slots boolean
@@ -122,10 +121,9 @@ return function(case)
   local good = case:right_slice()
   local good_sites = good:sites()
   lines.correct(good_sites)
-  local good_lines = index_by(good_sites, text_key)
-  local good_places = index_by(good_sites, Case.line_key)
   local late = case.has_race and late_transfer(case, good_sites)
   if late then return { late } end
+  local good_lines, good_places = index_by(good_sites, text_key), index_by(good_sites, Case.line_key)
   local count, new_lines = 0, {}
   for key, site in pairs(index_by(case.sites, text_key)) do
     count = count + 1
@@ -137,8 +135,8 @@ return function(case)
   ---Returns whether the right run has another text on this site's line, as against not having run the line.
   local function is_rewritten(site)
     if not by_line or good_lines[text_key(site)] then return false end
-    local has_source, text = pcall(case.good.dbg.source, case.good.dbg, site.file, site.line)
-    return not has_source or text:match("^%s*(.-)%s*$") ~= site.source
+    local text = report.source(case.good.dbg, site.file, site.line)
+    return not text or text ~= site.source
   end
   local function rewording(site)
     for _, other in pairs(good_places) do

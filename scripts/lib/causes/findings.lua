@@ -1,6 +1,7 @@
 -- Does something that is wrong on its face lie on the slice: a finding, or a store that overtook a transfer?
 
 local Case = require("kscript.causes.case")
+local report = require("kscript.hunts.report")
 
 ---After one of these, the result depends on timing.
 local RACES = { race = true, ["dma-race"] = true, ["dma-pending"] = true }
@@ -26,9 +27,8 @@ local function overtaken_transfer(case)
     local store = steps[index + 1]
     if transfer.kind == "dma" and store and store.kind == "store" and store.time > transfer.time then
       case.has_race = true
-      local has_source, text = pcall(case.dbg.source, case.dbg, store.file, store.line)
       local site = { file = store.file, line = store.line, func = store.func, instruction = store.instruction }
-      site.source = has_source and text:match("^%s*(.-)%s*$") or nil
+      site.source = report.source(case.dbg, store.file, store.line)
       return {
         site = site, kind = "dma-race", score = 95, core = store.core, time = store.time,
         message = ("`%s` is overwritten here while the transfer of line %s, which reads it, is in flight: "

@@ -1,8 +1,10 @@
 -- Finds the line that an instruction really stands for.
 --
 -- A compiler gives a constant, a `vsetvl` or a change of rounding mode the line of whatever comes before it, or none.
--- And
--- the line to change for a narrow variable is its declaration, which may have no code. So this module reads the source.
+-- And the line to change for a narrow variable is its declaration, which may have no code. So this module reads the
+-- source.
+
+local report = require("kscript.hunts.report")
 
 local lines = {}
 
@@ -21,8 +23,8 @@ local ROUNDING_OPERATIONS = { "^vnclip", "^vssr", "^vsmul", "^vaadd", "^vasub", 
 ---@param line integer
 ---@return table? place The site as if it were on another line of its file.
 local function moved(dbg, site, line)
-  local has_source, text = pcall(dbg.source, dbg, site.file, line)
-  return has_source and setmetatable({ line = line, source = text:match("^%s*(.-)%s*$") }, { __index = site }) or nil
+  local text = report.source(dbg, site.file, line)
+  return text and setmetatable({ line = line, source = text }, { __index = site })
 end
 
 ---Returns whether a line's text has a number in it, with either sign.
@@ -131,8 +133,7 @@ function lines.correct(sites)
 end
 
 ---Returns the site if its line states one of these numbers. Otherwise it returns the site moved to the nearest earlier
----line
----of its function that does, if there is one.
+---line of its function that does, if there is one.
 ---@param case Case
 ---@param site table
 ---@param values number[]
@@ -157,8 +158,8 @@ end
 ---@param line integer
 ---@return integer? spaces A blank line has none.
 local function indentation(dbg, file, line)
-  local has_source, text = pcall(dbg.source, dbg, file, line)
-  return has_source and text:match("^%s*()%S") or nil
+  local text, column = report.source(dbg, file, line)
+  return text ~= "" and column or nil
 end
 
 ---Lists the loops around a site, from the inside out, as its source is indented. They need have no code of their own.

@@ -66,6 +66,18 @@ function report.element(buffer, index)
   return buffer.name .. text
 end
 
+---Returns a line's text without the space around it, and the column at which that starts. Returns nil with no source.
+---@param dbg table
+---@param file string?
+---@param line integer?
+---@return string? text, integer? column
+function report.source(dbg, file, line)
+  local has_source, whole = pcall(dbg.source, dbg, file, line)
+  if not has_source then return nil end
+  local column, text = whole:match("^%s*()(.-)%s*$")
+  return text, column
+end
+
 ---Runs a launch to its end, past any breakpoints. A fault or a deadlock still stops it.
 ---@param dbg table
 ---@return table stop
@@ -131,8 +143,8 @@ function Report:moment(dbg, place, lead)
   end
   local within = place.func and place.line and (", in %s"):format(place.func) or ""
   self:say("%s at %s%s, on core %d, at time %d:", lead, position(place), within, place.core, place.time)
-  local has_source, text = pcall(dbg.source, dbg, place.file, place.line)
-  moment.source = has_source and text:gsub("\t", " "):match("^%s*(.-)%s*$") or nil
+  local text = report.source(dbg, place.file, place.line)
+  moment.source = text and text:gsub("\t", " ")
   if moment.source then self:say("    %s", moment.source) end
   if #shown > 0 then self:say("    with %s", table.concat(shown, ", ")) end
   if #moment.missing > 0 then self:say("    (optimised out: %s)", table.concat(moment.missing, ", ")) end
